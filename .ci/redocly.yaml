@@ -1,0 +1,3 @@
+telemetry: "off"
+extends:
+  - recommended

@@ -1,0 +1,67 @@
+# Written for GNU make 3.81, as macOS has it.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+TOOLS := $(or $(WEIR_TOOLS_DIR),.tools)
+LDFLAGS = -X main.version=$(VERSION)
+
+.PHONY: help run test demo bench soak build generate lint check static dist clean stores
+# Targets share the tool folders, and benchmarks need the machine to themselves.
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+
+run: stores build ## Start the stores, a server and a compactor, with data in .weir
+	bin/weir dev --dir .weir
+
+test: stores ## Run the tests against real stores
+	@.ci/tools --optional readers proxy
+	go test ./...
+
+demo: stores ## Commit from many writers and watch compaction keep up
+	go run ./cmd/weirbench demo
+
+bench: stores ## Run the benchmarks
+	@.ci/tools --optional readers iceberg
+	go run ./cmd/weirbench all
+
+soak: stores ## Run the fault tests over 20 seeds
+	@.ci/tools --optional readers proxy
+	WEIR_SOAK_SEEDS=$(or $(WEIR_SOAK_SEEDS),20) go test ./internal/faults -run Soak -v -timeout 2h
+
+build: ## Build bin/weir
+	go build -ldflags '$(LDFLAGS)' -o bin/weir ./cmd/weir
+
+generate: ## Generate the api package from openapi.yaml
+	go generate ./...
+
+lint: ## Check format, lint rules and import boundaries
+	@.ci/tools lint
+	'$(TOOLS)/lint/bin/golangci-lint' run ./...
+
+check: static test ## Lint, vet, check go.mod and generated code, and test
+
+static: lint
+	go vet ./...
+	go mod tidy -diff
+	.ci/generated
+
+dist: ## Build release archives into dist
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=weir_$(VERSION)_$${os}_$$arch; \
+		echo "dist/$$name.tar.gz"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch \
+			go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o "dist/$$name/weir" ./cmd/weir; \
+		cp README.md LICENSE "dist/$$name"; \
+		COPYFILE_DISABLE=1 tar -czf "dist/$$name.tar.gz" -C dist "$$name"; \
+		rm -r "dist/$$name"; \
+	done
+
+clean: ## Remove bin and dist; the data in .weir and the programs in .tools stay
+	rm -rf bin dist
+
+stores:
+	@.ci/tools stores
