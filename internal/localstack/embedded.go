@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -28,7 +30,7 @@ func embeddedS3(dir, addr string) *Process {
 			return nil, err
 		}
 		server := &http.Server{
-			Handler:           gofakes3.New(backend, gofakes3.WithoutVersioning()).Server(),
+			Handler:           gofakes3.New(pagedBackend{backend}, gofakes3.WithoutVersioning()).Server(),
 			ReadHeaderTimeout: time.Minute,
 		}
 		r := &run{
@@ -45,4 +47,39 @@ func embeddedS3(dir, addr string) *Process {
 		}()
 		return r, nil
 	}}
+}
+
+// pagedBackend lists as S3 does. The file backend alone ignores where a page
+// starts and ends, and gives keys in the order of its folders.
+type pagedBackend struct{ gofakes3.Backend }
+
+func (b pagedBackend) ListBucket(bucket string, prefix *gofakes3.Prefix, page gofakes3.ListBucketPage) (*gofakes3.ObjectList, error) {
+	all, err := b.Backend.ListBucket(bucket, &gofakes3.Prefix{HasPrefix: prefix.HasPrefix, Prefix: prefix.Prefix}, gofakes3.ListBucketPage{})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(all.Contents, func(a, b *gofakes3.Content) int { return strings.Compare(a.Key, b.Key) })
+
+	list, last, count := gofakes3.NewObjectList(), page.Marker, int64(0)
+	for _, object := range all.Contents {
+		rest, ok := strings.CutPrefix(object.Key, prefix.Prefix)
+		name, grouped := object.Key, false
+		if folder, _, found := strings.Cut(rest, prefix.Delimiter); found && prefix.Delimiter != "" {
+			name, grouped = prefix.Prefix+folder+prefix.Delimiter, true
+		}
+		if !ok || name <= last {
+			continue
+		}
+		if count == page.MaxKeys && count > 0 {
+			list.IsTruncated, list.NextMarker = true, last
+			break
+		}
+		if grouped {
+			list.AddPrefix(name)
+		} else {
+			list.Add(object)
+		}
+		last, count = name, count+1
+	}
+	return list, nil
 }

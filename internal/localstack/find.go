@@ -29,6 +29,15 @@ var sources = map[string]source{
 	"minio":        {"stores", "minio-server", "", "minio"},
 	"nginx":        {"proxy", "nginx", "nginx", "nginx"},
 	"chromium":     {"browser", "", "chromium", ""},
+
+	"docker-compose":     {toolSet: "compose", conda: "docker-compose"},
+	"golangci-lint":      {toolSet: "lint", conda: "golangci-lint"},
+	"newman":             {toolSet: "node"},
+	"openapi-typescript": {toolSet: "node"},
+	"playwright-core":    {toolSet: "node"},
+	"redocly":            {toolSet: "node"},
+	"tsc":                {toolSet: "node"},
+	"tsx":                {toolSet: "node"},
 }
 
 // Find returns the absolute path of a program. It looks in */bin under
@@ -149,7 +158,7 @@ func shared(dir string) bool {
 func installHint(program string) string {
 	src, ok := sources[program]
 	if !ok {
-		return "put it in PATH"
+		return fmt.Sprintf("install %s and put it in PATH", program)
 	}
 	hint := toolSetHint(src.toolSet)
 	for _, way := range []struct{ command, pkg string }{

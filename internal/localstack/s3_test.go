@@ -68,6 +68,7 @@ func TestEmbeddedS3(t *testing.T) {
 		{minio.ListObjectsOptions{Prefix: "t/day=1", Recursive: true, MaxKeys: 2}, []string{"t/day=1/a b%2F+.parquet", "t/day=1/multipart", "t/day=10/empty"}},
 		{minio.ListObjectsOptions{Prefix: "t/", Recursive: true, StartAfter: "t/day=10/empty"}, []string{"t/signed"}},
 		{minio.ListObjectsOptions{Prefix: "t/"}, []string{"t/signed", "t/day=1/", "t/day=10/"}},
+		{minio.ListObjectsOptions{Prefix: "t/day", MaxKeys: 1}, []string{"t/day=1/", "t/day=10/"}},
 		{minio.ListObjectsOptions{Prefix: "missing/"}, nil},
 		{minio.ListObjectsOptions{Prefix: "missing/", Recursive: true}, nil},
 	} {
