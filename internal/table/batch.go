@@ -1,0 +1,102 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+const (
+	// FormatVersion is that of the stream entries and transaction objects that this release writes.
+	FormatVersion = 1
+	// MaxObjectBytes bounds a transaction object that is read on a client's word.
+	MaxObjectBytes = 64 << 20
+)
+
+// ErrNewerFormat marks what a later release wrote. It is not broken, so it must be left for that release.
+var ErrNewerFormat = errors.New("written by a newer release of Weir")
+
+// Batch is the stored form of a list of commits: a stream entry, or a transaction object.
+type Batch struct {
+	FormatVersion int      `json:"formatVersion"`
+	Commits       []Commit `json:"commits"`
+}
+
+// EncodeBatch writes commits in their stored form.
+func EncodeBatch(commits []Commit) ([]byte, error) {
+	size := 64
+	for i := range commits {
+		size += commits[i].StoredBytes()
+	}
+	data := fmt.Appendf(make([]byte, 0, size), `{"formatVersion":%d,"commits":[`, FormatVersion)
+	for i := range commits {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		var err error
+		if data, err = commits[i].appendJSON(data); err != nil {
+			return nil, err
+		}
+	}
+	return append(data, "]}"...), nil
+}
+
+// StoredBytes is about how much room a commit takes in a batch. It is known for commits made by Normalize.
+func (c *Commit) StoredBytes() int { return len(c.encoded) + len(c.ID) + len(c.Digest) + 40 }
+
+func (c *Commit) appendJSON(data []byte) ([]byte, error) {
+	if c.encoded == nil {
+		whole, err := json.Marshal(c, json.Deterministic(true))
+		return append(data, whole...), err
+	}
+	// Normalize has seen to it that neither id nor digest needs escaping, and that the change is not empty.
+	data = append(append(data, `{"id":"`...), c.ID...)
+	data = append(append(data, `","digest":"`...), c.Digest...)
+	data = append(data, `",`...)
+	if c.Follows {
+		data = append(data, `"follows":true,`...)
+	}
+	return append(data, c.encoded[1:]...), nil
+}
+
+// DecodeBatch reads a batch in its stored form.
+func DecodeBatch(data []byte) ([]Commit, error) {
+	var batch Batch
+	err := Decode(data, "", &batch)
+	if err != nil {
+		// A newer format may fail to decode before its version is reached.
+		var header struct {
+			FormatVersion int `json:"formatVersion"`
+		}
+		_ = json.Unmarshal(data, &header)
+		batch.FormatVersion = header.FormatVersion
+	}
+	switch {
+	case batch.FormatVersion > FormatVersion:
+		return nil, fmt.Errorf("formatVersion %d is %w", batch.FormatVersion, ErrNewerFormat)
+	case err != nil:
+		return nil, err
+	case batch.FormatVersion < 1:
+		return nil, Invalidf("formatVersion must be %d", FormatVersion)
+	}
+	return batch.Commits, nil
+}
+
+// NewObjectKey names a transaction object as never before. The name records asOf, a time on Postgres's clock from
+// before the batch was read, which the commit operation holds against the table's fence.
+func (t *Table) NewObjectKey(asOf time.Time) (id, key string) {
+	id = fmt.Sprintf("w-%d-%s", asOf.UnixMicro(), RandomHex(16))
+	return id, t.TransactionPrefix() + id + ".json"
+}
+
+// ObjectTime returns the asOf of a key made by NewObjectKey.
+func (t *Table) ObjectTime(key string) (asOf time.Time, ok bool) {
+	name, ours := strings.CutPrefix(key, t.TransactionPrefix()+"w-")
+	digits, rest, _ := strings.Cut(name, "-")
+	micros, err := strconv.ParseInt(digits, 10, 64)
+	return time.UnixMicro(micros), ours && err == nil && len(digits) == 16 && len(rest) == 16+len(".json")
+}

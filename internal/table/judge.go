@@ -1,0 +1,213 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// NeedOf names all that Judge reads for these commits.
+func NeedOf(commits []Commit) Need {
+	need := Need{CommitIDs: make([]string, len(commits)), Paths: make([]string, 0, len(commits))}
+	tallies := map[PartitionKey]bool{}
+	for i := range commits {
+		commit := &commits[i]
+		need.CommitIDs[i] = commit.ID
+		need.Paths = append(need.Paths, commit.Remove...)
+		for _, file := range commit.Add {
+			need.Paths = append(need.Paths, file.Path)
+			if key := file.Partition.Key(); !tallies[key] {
+				tallies[key] = true
+				need.Tallies = append(need.Tallies, key)
+			}
+		}
+		for _, partition := range commit.RemovePartitions {
+			need.Contents = append(need.Contents, partition.Key())
+		}
+		for _, move := range commit.Offsets {
+			need.Sources = append(need.Sources, move.Source)
+		}
+		if commit.Job != nil {
+			need.JobIDs = append(need.JobIDs, commit.Job.ID)
+		}
+	}
+	return need
+}
+
+// Judge decides each commit against the state that the earlier ones left, and answers it. If any applies, the batch
+// becomes the next version, recorded as entry with its outcomes.
+func (s *State) Judge(entry Entry, commits []Commit) []Receipt {
+	entry.Version, entry.CommittedAt = s.Version+1, s.Now
+	receipts := make([]Receipt, len(commits))
+	broken := false
+	for position := range commits {
+		commit := &commits[position]
+		broken = broken && commit.Follows
+		verdict, judged := s.Verdicts[commit.ID]
+		if !judged && !broken {
+			verdict = s.decide(commit, position, &entry)
+			s.Decide(commit.ID, verdict)
+		}
+		if judged || broken || verdict.Rejection != nil {
+			entry.Outcomes.NotApplied = append(entry.Outcomes.NotApplied, position)
+		}
+		receipts[position] = verdict.Receipt(s.Name, commit.ID, commit.Digest)
+		if broken && !judged {
+			receipts[position].Error = ErrSkipped
+		}
+		broken = broken || receipts[position].Failed()
+	}
+	if len(entry.Outcomes.NotApplied) < len(commits) {
+		s.Version, s.Changes.Entry = entry.Version, &entry
+	}
+	return receipts
+}
+
+// Decide records the verdict on an id that has none.
+func (s *State) Decide(id string, verdict Verdict) {
+	s.Verdicts[id] = verdict
+	s.Changes.Verdicts = append(s.Changes.Verdicts, id)
+}
+
+func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
+	judge := s.judgeChange
+	if commit.Job != nil {
+		judge = s.judgeResult
+	}
+	effect, rejection := judge(commit)
+	if rejection != nil {
+		return Verdict{Digest: commit.Digest, Rejection: rejection}
+	}
+	for i := range commit.Add {
+		s.add(&commit.Add[i], entry.Version)
+	}
+	if len(effect.Removed) > 0 {
+		effect.Position = position
+		entry.Outcomes.Effects = append(entry.Outcomes.Effects, effect)
+	}
+	return Verdict{Digest: commit.Digest, Version: entry.Version}
+}
+
+// judgeChange checks a user's commit and, if it passes, does all of it but the adds.
+func (s *State) judgeChange(commit *Commit) (Effect, *Error) {
+	for _, move := range commit.Offsets {
+		if stored, known := s.Offsets[move.Source]; known && stored != move.From {
+			return Effect{}, Errorf(OffsetConflict, "source %q stands at %d, not at %d", move.Source, stored, move.From)
+		}
+	}
+	for _, path := range commit.Remove {
+		if s.Live[path] == nil {
+			return Effect{}, Errorf(FileNotFound, "%q is not in the table", path)
+		}
+	}
+	if rejection := s.checkAdds(commit.Add); rejection != nil {
+		return Effect{}, rejection
+	}
+	for _, move := range commit.Offsets {
+		s.Offsets[move.Source], s.Changes.Offsets[move.Source] = move.To, move.To
+	}
+	for _, path := range commit.Remove {
+		s.removeForUser(s.Live[path])
+	}
+	var effect Effect
+	for _, partition := range commit.RemovePartitions {
+		for _, path := range s.takeContents(partition.Key()) {
+			if file := s.Live[path]; file != nil {
+				s.removeForUser(file)
+				effect.Removed = append(effect.Removed, path)
+			}
+		}
+	}
+	return effect, nil
+}
+
+func (s *State) checkAdds(files []File) *Error {
+	size, rows := s.Bytes, s.Rows
+	for i := range files {
+		file := &files[i]
+		if s.Live[file.Path] != nil {
+			return Errorf(FileExists, "%q is already in the table", file.Path)
+		}
+		if s.Removed[file.Path] {
+			return Errorf(FileExists, "%q was removed, and its path cannot be used again until clean-up has forgotten it", file.Path)
+		}
+		if size, rows = size+file.Size, rows+file.Rows; size < 0 || rows < 0 {
+			return Invalidf("with the size and rows of %q, the table's totals would overflow", file.Path)
+		}
+	}
+	return nil
+}
+
+// removeForUser lets a user's removal win over a job.
+func (s *State) removeForUser(file *Live) {
+	if file.Job != "" {
+		s.Cancel(s.Jobs[file.Job], fmt.Sprintf("its input %q was removed", file.Path))
+	}
+	s.remove(file)
+}
+
+// takeContents returns, in order, the paths that a partition has held since it was last emptied.
+func (s *State) takeContents(key PartitionKey) []string {
+	if s.contents == nil {
+		s.contents = map[PartitionKey][]string{}
+		for path, file := range s.Live {
+			s.contents[file.Partition] = append(s.contents[file.Partition], path)
+		}
+	}
+	paths := s.contents[key]
+	delete(s.contents, key)
+	slices.Sort(paths)
+	return paths
+}
+
+// judgeResult checks a job's result and, if it passes, does all of it but the adds.
+func (s *State) judgeResult(commit *Commit) (Effect, *Error) {
+	job := s.Jobs[commit.Job.ID]
+	if job == nil || !job.HeldBy(commit.Job.Token) {
+		return Effect{}, LostLease(commit.Job.ID)
+	}
+	if rejection := s.checkOutputs(job, commit.Add); rejection != nil {
+		s.EndAttempt(job, AttemptRejected, rejection.Detail)
+		return Effect{}, rejection
+	}
+	attempt := s.closeAttempt(job, AttemptCommitted, "")
+	s.move(job, Finished)
+	effect := Effect{Attempt: &attempt, Removed: make([]string, len(job.Inputs))}
+	for i, input := range job.Inputs {
+		s.remove(s.Live[input.Path])
+		effect.Removed[i] = input.Path
+	}
+	s.Compacted += int64(max(0, len(job.Inputs)-len(commit.Add)))
+	return effect, nil
+}
+
+func (s *State) checkOutputs(job *Job, outputs []File) *Error {
+	var rowsIn, rowsOut int64
+	for _, input := range job.Inputs {
+		rowsIn += input.Rows
+	}
+	if rejection := s.CheckOutputPaths(job, outputs); rejection != nil {
+		return rejection
+	}
+	for _, output := range outputs {
+		rowsOut += output.Rows
+	}
+	if rowsIn != rowsOut && !s.Compaction.AllowRowChange {
+		return Errorf(RowCountMismatch, "the inputs have %d rows, but the outputs have %d", rowsIn, rowsOut)
+	}
+	return s.checkAdds(outputs)
+}
+
+// CheckOutputPaths refuses outputs that lie outside the prefix or the partition of the job's latest attempt.
+func (t *Table) CheckOutputPaths(job *Job, outputs []File) *Error {
+	prefix := t.OutputPrefix(job)
+	for i, output := range outputs {
+		if !strings.HasPrefix(output.Path, prefix) {
+			return Invalidf("outputs[%d].path %q must start with the attempt's outputPrefix %q", i, output.Path, prefix)
+		}
+		if output.Partition.Key() != job.Partition {
+			return Invalidf("outputs[%d].partition must be the job's, %s", i, job.Partition)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,255 @@
+package table
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	// MaxCommitBytes bounds a commit once the partitions in its paths have been spelled out.
+	MaxCommitBytes = 32 << 20
+	maxSourceBytes = 512
+	maxTokenBytes  = 128
+	maxStatsBytes  = 256 << 10
+)
+
+// Normalize checks all that can be checked without the table's state, and returns the commit in canonical form with
+// its digest. It rewrites the lists of change in place. An empty id is filled in as the API describes; fresh supplies
+// one where the digest will not do.
+func (t *Table) Normalize(id string, change Change, fresh func() string) (Commit, error) {
+	if id != "" {
+		if err := CheckID("id", id); err != nil {
+			return Commit{}, err
+		}
+	}
+	if err := t.NormalizeChange(&change); err != nil {
+		return Commit{}, err
+	}
+	encoded, err := json.Marshal(&change, json.Deterministic(true))
+	if err != nil {
+		return Commit{}, Invalidf("the commit cannot be stored: %v", err)
+	}
+	if len(encoded) > MaxCommitBytes {
+		return Commit{}, Errorf(TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(encoded), MaxCommitBytes)
+	}
+	commit := Commit{ID: id, Digest: Digest(encoded), Change: change, encoded: encoded}
+	switch {
+	case change.Job != nil:
+		commit.ID = change.Job.ResultID()
+	case id == "" && len(change.Remove)+len(change.RemovePartitions)+len(change.Offsets) == 0:
+		commit.ID = commit.Digest
+	case id == "":
+		commit.ID = fresh()
+	}
+	return commit, nil
+}
+
+// FreshID mints an id for a commit that came without one.
+func FreshID() string { return RandomHex(32) }
+
+// NormalizeChange checks a change and rewrites it in canonical form.
+func (t *Table) NormalizeChange(c *Change) error {
+	others := len(c.Remove) + len(c.RemovePartitions) + len(c.Offsets)
+	switch {
+	case c.Job != nil && others > 0:
+		return Invalidf("a job's result may only have add: its inputs are removed for it")
+	case c.Job == nil && len(c.Add)+others == 0:
+		return Invalidf("the commit asks for no change: give add, remove, removePartitions or offsets")
+	case max(len(c.Add), len(c.Remove), len(c.RemovePartitions), len(c.Offsets)) > MaxItems:
+		return Errorf(TooLarge, "add, remove, removePartitions and offsets may each have %d items at most", MaxItems)
+	}
+	if c.Job != nil {
+		if err := t.checkJobRef(c.Job); err != nil {
+			return err
+		}
+	}
+	if err := t.normalizeAdds(c); err != nil {
+		return err
+	}
+	if err := t.normalizeRemovals(c); err != nil {
+		return err
+	}
+	return checkOffsets(c.Offsets)
+}
+
+func (t *Table) checkJobRef(job *JobRef) error {
+	if tableID, ok := TableOfJob(job.ID); !ok || tableID != t.ID {
+		return NoJob(job.ID)
+	}
+	return CheckToken(job.Token)
+}
+
+// CheckToken refuses what cannot be a lease's token.
+func CheckToken(token string) error {
+	if token == "" {
+		return Invalidf("token is missing")
+	}
+	return CheckText("token", token, maxTokenBytes)
+}
+
+func (t *Table) normalizeAdds(c *Change) error {
+	field := "add"
+	if c.Job != nil {
+		field = "outputs"
+	}
+	var size, rows int64
+	for i := range c.Add {
+		file := &c.Add[i]
+		if err := t.normalizeFile(file, c.Job); err != nil {
+			return Invalidf("%s[%d].%v", field, i, err)
+		}
+		if size, rows = size+file.Size, rows+file.Rows; size < 0 || rows < 0 {
+			return Invalidf("%s[%d]: the sum of size or of rows overflows", field, i)
+		}
+	}
+	if i := firstRepeat(c.Add, func(f File) string { return f.Path }); i >= 0 {
+		return Invalidf("%s[%d].path %q is given twice", field, i, c.Add[i].Path)
+	}
+	return nil
+}
+
+// normalizeFile's errors start with the name of the field at fault.
+func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
+	if err := t.CheckAddedPath(file.Path, job); err != nil {
+		return fmt.Errorf("path %w", err)
+	}
+	if file.Size < 0 {
+		return fmt.Errorf("size of %q must be given, and be 0 or more", file.Path)
+	}
+	if file.Rows < 0 {
+		return fmt.Errorf("rows of %q must be given, and be 0 or more", file.Path)
+	}
+	if file.Partition == nil {
+		if file.Partition, err = t.partitionOfPath(file.Path); err != nil {
+			return fmt.Errorf("partition %w", err)
+		}
+	}
+	if file.Partition, err = t.NormalizePartition(file.Partition); err != nil {
+		return fmt.Errorf("partition %w", err)
+	}
+	if file.Stats, err = normalizeStats(file.Stats); err != nil {
+		return err
+	}
+	return nil
+}
+
+// CheckAddedPath also keeps the paths of jobs' outputs apart from all others, so that clean-up may empty the prefix
+// of a dead attempt. job is nil for a user's file.
+func (t *Table) CheckAddedPath(path string, job *JobRef) error {
+	if err := t.Location.CheckPath(path); err != nil {
+		return err
+	}
+	if job == nil && hasSegmentPrefix(path, outputMark+t.ID) {
+		return Invalidf("%q lies under an outputPrefix, which only that job's result may add", path)
+	}
+	if job != nil && !hasSegmentPrefix(path, outputMark+job.ID+"-") {
+		return Invalidf("%q must start with the job's outputPrefix", path)
+	}
+	return nil
+}
+
+func hasSegmentPrefix(path, prefix string) bool {
+	for segment := range strings.SplitSeq(path, "/") {
+		if strings.HasPrefix(segment, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// Stats are a file's column statistics in Delta's form.
+type Stats struct {
+	MinValues map[string]jsontext.Value `json:"minValues,omitempty"`
+	MaxValues map[string]jsontext.Value `json:"maxValues,omitempty"`
+	NullCount map[string]jsontext.Value `json:"nullCount,omitempty"`
+	// Delta's own stats carry these two; a file's rows say the same.
+	NumRecords  int64 `json:"numRecords,omitzero"`
+	TightBounds bool  `json:"tightBounds,omitzero"`
+}
+
+// normalizeStats sorts keys but leaves numbers as they are written, since a rounded bound would hide rows.
+func normalizeStats(stats jsontext.Value) (jsontext.Value, error) {
+	const maxDepth = 2 * maxTypeDepth
+	if len(stats) == 0 || stats.Kind() == 'n' {
+		return nil, nil
+	}
+	if len(stats) > maxStatsBytes {
+		return nil, fmt.Errorf("stats has %d bytes; the limit is %d", len(stats), maxStatsBytes)
+	}
+	if err := Decode(stats, "stats", new(Stats)); err != nil {
+		return nil, fmt.Errorf("stats is not valid: %w", err)
+	}
+	for dec := jsontext.NewDecoder(strings.NewReader(string(stats))); ; {
+		if _, err := dec.ReadToken(); err != nil {
+			break
+		}
+		if dec.StackDepth() > maxDepth {
+			return nil, fmt.Errorf("stats is nested more than %d deep", maxDepth)
+		}
+	}
+	if err := stats.Format(jsontext.ReorderRawObjects(true)); err != nil {
+		return nil, fmt.Errorf("stats is not valid: %w", err)
+	}
+	if string(stats) == "{}" {
+		return nil, nil
+	}
+	return stats, nil
+}
+
+func (t *Table) normalizeRemovals(c *Change) (err error) {
+	for i, path := range c.Remove {
+		if err := t.Location.CheckPath(path); err != nil {
+			return Invalidf("remove[%d] %v", i, err)
+		}
+	}
+	if i := firstRepeat(c.Remove, func(path string) string { return path }); i >= 0 {
+		return Invalidf("remove[%d] %q is given twice", i, c.Remove[i])
+	}
+	for i, partition := range c.RemovePartitions {
+		if partition == nil {
+			return Invalidf("removePartitions[%d] must be an object", i)
+		}
+		if c.RemovePartitions[i], err = t.NormalizePartition(partition); err != nil {
+			return Invalidf("removePartitions[%d] %v", i, err)
+		}
+	}
+	return nil
+}
+
+func checkOffsets(moves []OffsetMove) error {
+	for i, move := range moves {
+		if err := CheckText("source", move.Source, maxSourceBytes); err != nil {
+			return Invalidf("offsets[%d].%v", i, err)
+		}
+		switch {
+		case move.Source == "":
+			return Invalidf("offsets[%d].source is missing", i)
+		case move.From == missing:
+			return Invalidf("offsets[%d].from is missing", i)
+		case move.To == missing:
+			return Invalidf("offsets[%d].to is missing", i)
+		}
+	}
+	if i := firstRepeat(moves, func(m OffsetMove) string { return m.Source }); i >= 0 {
+		return Invalidf("offsets[%d].source %q is given twice", i, moves[i].Source)
+	}
+	return nil
+}
+
+// firstRepeat returns the index of the first item whose key an earlier one has, or -1.
+func firstRepeat[T any](items []T, key func(T) string) int {
+	if len(items) < 2 {
+		return -1
+	}
+	seen := make(map[string]bool, len(items))
+	for i, item := range items {
+		if seen[key(item)] {
+			return i
+		}
+		seen[key(item)] = true
+	}
+	return -1
+}

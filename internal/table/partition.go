@@ -1,0 +1,231 @@
+package table
+
+import (
+	"fmt"
+	"math"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+const (
+	hiveNull = "__HIVE_DEFAULT_PARTITION__"
+	// outputNameBytes is the room that a partition's folder must leave for the names of jobs' outputs.
+	outputNameBytes = 100
+	// maxSegmentBytes is the longest folder name that MinIO stores.
+	maxSegmentBytes = 255
+)
+
+var (
+	decimalValue = regexp.MustCompile(`^([+-]?)0*(\d*?)(?:\.(\d*?)0*)?$`)
+	integerBits  = map[string]int{"byte": 8, "short": 16, "integer": 32, "long": 64}
+)
+
+// Partition gives a value, or nil for null, for each partition column.
+type Partition map[string]*string
+
+// PartitionKey is a Partition as canonical JSON: equal partitions have equal keys.
+type PartitionKey string
+
+// Key returns the partition's canonical form.
+func (p Partition) Key() PartitionKey {
+	if len(p) == 0 {
+		return "{}"
+	}
+	key, _ := json.Marshal(p, json.Deterministic(true)) // only invalid UTF-8 fails, and no checked partition has any
+	return PartitionKey(key)
+}
+
+// Values is the inverse of Key.
+func (k PartitionKey) Values() Partition {
+	values := Partition{}
+	_ = json.Unmarshal([]byte(k), &values) // a key is always made by Key
+	return values
+}
+
+// Folder is the partition's Hive-style folder, such as "day=2001-01-01/". It is empty for an unpartitioned table.
+func (t *Table) Folder(p Partition) string {
+	var folder strings.Builder
+	for _, column := range t.PartitionBy {
+		value := hiveNull
+		if p[column] != nil {
+			value = escapeSegment(*p[column])
+		}
+		folder.WriteString(escapeSegment(column) + "=" + value + "/")
+	}
+	return folder.String()
+}
+
+// escapeSegment also escapes a leading underscore: no path may start with one, and no value may read as null.
+func escapeSegment(s string) string {
+	escaped := strings.ReplaceAll(url.QueryEscape(s), "+", "%20")
+	if rest, ok := strings.CutPrefix(escaped, "_"); ok {
+		return "%5F" + rest
+	}
+	return escaped
+}
+
+// PartitionInPath reads the columns and values that a path's col=value folders name, in order.
+func PartitionInPath(path string) (columns []string, values Partition) {
+	values = Partition{}
+	for segment := range strings.SplitSeq(path[:strings.LastIndexByte(path, '/')+1], "/") {
+		column, value, ok := strings.Cut(segment, "=")
+		if !ok || column == "" {
+			continue
+		}
+		column = unescapeSegment(column)
+		if _, seen := values[column]; !seen {
+			columns = append(columns, column)
+		}
+		values[column] = nil
+		if value != hiveNull {
+			values[column] = new(unescapeSegment(value))
+		}
+	}
+	return columns, values
+}
+
+// unescapeSegment takes text that is no valid escape literally, as Hive does.
+func unescapeSegment(s string) string {
+	if plain, err := url.PathUnescape(s); err == nil {
+		return plain
+	}
+	return s
+}
+
+func (t *Table) partitionOfPath(path string) (Partition, error) {
+	if len(t.PartitionBy) == 0 {
+		return nil, nil
+	}
+	columns, values := PartitionInPath(path)
+	for _, column := range columns {
+		if !slices.Contains(t.PartitionBy, column) {
+			delete(values, column)
+		}
+	}
+	for _, column := range t.PartitionBy {
+		if _, ok := values[column]; !ok {
+			return nil, Invalidf("is missing, and the path %q has no folder %s=…", path, column)
+		}
+	}
+	return values, nil
+}
+
+// NormalizePartition checks p against the partition columns, and spells each value in its one canonical way.
+func (t *Table) NormalizePartition(p Partition) (Partition, error) {
+	for column := range p {
+		if !slices.Contains(t.PartitionBy, column) {
+			return nil, Invalidf("names %.80q, but partitionBy is %q", column, t.PartitionBy)
+		}
+	}
+	if len(t.PartitionBy) == 0 {
+		return nil, nil
+	}
+	normal := make(Partition, len(p))
+	for _, name := range t.PartitionBy {
+		value, ok := p[name]
+		switch {
+		case !ok:
+			return nil, Invalidf("lacks the column %q", name)
+		case value != nil && !isText(*value):
+			return nil, Invalidf("value of %q must be UTF-8 without NUL", name)
+		case value != nil && t.Schema != nil:
+			column, _ := t.Schema.Column(name)
+			canonical, ok := canonicalValue(*value, column.Type)
+			if *value == "" {
+				return nil, Invalidf("value of %q is empty, which Delta reads as null: send null", name)
+			} else if !ok {
+				return nil, Invalidf("value %.80q of %q is not a %v", *value, name, column.Type)
+			}
+			value = &canonical
+		}
+		normal[name] = value
+	}
+	return normal, t.checkFolder(normal)
+}
+
+// checkFolder refuses a partition into which no job could write.
+func (t *Table) checkFolder(p Partition) error {
+	folder := t.Folder(p)
+	if room := MaxKeyBytes - outputNameBytes - len(t.Location.Key); len(folder) > room {
+		return Invalidf("is too long: its folder would have %d bytes, and there is room for %d", len(folder), room)
+	}
+	for segment := range strings.SplitSeq(folder, "/") {
+		if len(segment) > maxSegmentBytes {
+			return Invalidf("is too long: the folder %.40q… would have over %d bytes", segment, maxSegmentBytes)
+		}
+	}
+	return nil
+}
+
+// canonicalValue spells a partition value as Delta's protocol does.
+func canonicalValue(value string, t Type) (string, bool) {
+	switch t.Name {
+	case "string":
+		return value, true
+	case "byte", "short", "integer", "long":
+		n, err := strconv.ParseInt(value, 10, integerBits[t.Name])
+		return strconv.FormatInt(n, 10), err == nil
+	case "float":
+		return canonicalFloat(value, 32)
+	case "double":
+		return canonicalFloat(value, 64)
+	case "boolean":
+		lower := strings.ToLower(value)
+		return lower, lower == "true" || lower == "false"
+	case "date":
+		_, err := time.Parse(time.DateOnly, value)
+		return value, err == nil
+	case "timestamp":
+		return canonicalTime(value, time.DateTime, "2006-01-02T15:04:05", time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07")
+	case "timestamp_ntz":
+		return canonicalTime(value, time.DateTime, "2006-01-02T15:04:05")
+	}
+	return canonicalDecimal(value, t)
+}
+
+func canonicalFloat(value string, bits int) (string, bool) {
+	f, err := strconv.ParseFloat(value, bits)
+	return strconv.FormatFloat(f, 'g', -1, bits), err == nil && !math.IsNaN(f) && !math.IsInf(f, 0)
+}
+
+func canonicalTime(value string, layouts ...string) (string, bool) {
+	for _, layout := range layouts {
+		if at, err := time.Parse(layout, value); err == nil {
+			at = at.UTC()
+			exact := at.Nanosecond()%1000 == 0 && at.Year() >= 0 && at.Year() <= 9999
+			if at.Nanosecond() == 0 {
+				return at.Format(time.DateTime), exact
+			}
+			return at.Format("2006-01-02 15:04:05.000000"), exact
+		}
+	}
+	return "", false
+}
+
+func canonicalDecimal(value string, t Type) (string, bool) {
+	precision, scale, isDecimal := t.Decimal()
+	match := decimalValue.FindStringSubmatch(value)
+	if !isDecimal || match == nil || !strings.ContainsAny(value, "0123456789") {
+		return "", false
+	}
+	sign, whole, fraction := strings.TrimPrefix(match[1], "+"), match[2], match[3]
+	if len(whole) > precision-scale || len(fraction) > scale {
+		return "", false
+	}
+	if whole+fraction == "" {
+		sign = ""
+	}
+	if whole == "" {
+		whole = "0"
+	}
+	if scale == 0 {
+		return sign + whole, true
+	}
+	return fmt.Sprintf("%s%s.%s%s", sign, whole, fraction, strings.Repeat("0", scale-len(fraction))), true
+}

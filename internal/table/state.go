@@ -1,0 +1,224 @@
+package table
+
+import (
+	"math"
+	"time"
+)
+
+// MaxWaitingJobs bounds a partition's queued jobs, so that a backlog makes wide jobs and not many.
+const MaxWaitingJobs = 2
+
+// Live is a file in the table, with what compaction knows of it.
+type Live struct {
+	Input
+	Partition    PartitionKey
+	Stats        []byte
+	AddedVersion int64
+	AddedAt      time.Time
+	// Job is the id of the job that locks the file, if any.
+	Job string
+	// Quarantine is why no job may take the file, if so.
+	Quarantine string
+}
+
+// File returns the file as a commit would add it.
+func (f *Live) File() File {
+	return File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: f.Partition.Values(), Stats: f.Stats}
+}
+
+// Tally is the running count of one partition.
+type Tally struct {
+	Key                PartitionKey
+	Files, Rows, Bytes int64
+	// Small counts the files that await compaction: under half of targetBytes, and neither quarantined nor held.
+	Small int64
+	// Free counts those of the small files that are in no job.
+	Free int64
+	// Waiting and Running count queued and leased jobs.
+	Waiting, Running int64
+	// HeldThrough is the newest version whose files a stage holds back from compaction.
+	HeldThrough int64
+	// PlanAt is when the planner must next look at the partition, or zero for never.
+	PlanAt time.Time
+}
+
+// Backlog is the partition's share of the table's backlog.
+func (p *Tally) Backlog(c *Compaction) int64 {
+	if p.Small < c.MinFiles {
+		return 0
+	}
+	return p.Small
+}
+
+// Need names the part of a table that must be loaded. A loaded file brings its job, and both bring their tally.
+type Need struct {
+	Paths     []string
+	CommitIDs []string
+	Sources   []string
+	JobIDs    []string
+	Tallies   []PartitionKey
+	// Contents are partitions of which every file is needed.
+	Contents []PartitionKey
+}
+
+// State is the loaded part of one table, and the record of what has been done to it.
+type State struct {
+	*Table
+	// Now is Postgres's clock, read while holding the head row.
+	Now time.Time
+
+	Live     map[string]*Live
+	Removed  map[string]bool
+	Verdicts map[string]Verdict
+	Offsets  map[string]int64
+	Jobs     map[string]*Job
+	Tallies  map[PartitionKey]*Tally
+
+	Changes Changes
+
+	wasThrottled bool
+	// contents lists the loaded paths of each partition, some perhaps removed since. It is made on first use.
+	contents map[PartitionKey][]string
+}
+
+// Changes are what storage must save, besides the head.
+type Changes struct {
+	// Added may hold files that Removed names too. Relocked holds files whose job or quarantine changed.
+	Added    []*Live
+	Removed  []string
+	Relocked map[string]*Live
+	Verdicts []string
+	Offsets  map[string]int64
+	NewJobs  map[string]bool
+	Jobs     map[string]*Job
+	Tallies  map[PartitionKey]*Tally
+	Entry    *Entry
+	// DeadPrefixes are the output prefixes of attempts that will never commit.
+	DeadPrefixes []string
+	// Ended are the attempts that ended.
+	Ended []Attempt
+	// Settings is set if they changed, and ReplanAll if every partition needs the planner.
+	Settings, ReplanAll bool
+}
+
+// NewState starts a change to a copy of t.
+func NewState(t *Table, now time.Time) *State {
+	return &State{
+		Table: t.Clone(), Now: now, wasThrottled: t.Throttled(),
+		Live: map[string]*Live{}, Removed: map[string]bool{}, Verdicts: map[string]Verdict{},
+		Offsets: map[string]int64{}, Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{},
+		Changes: Changes{
+			Relocked: map[string]*Live{}, Offsets: map[string]int64{}, NewJobs: map[string]bool{},
+			Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{},
+		},
+	}
+}
+
+// LoadJob adds a stored job. The inputs of one that has not ended are live by that fact, so they need no reading.
+func (s *State) LoadJob(job *Job) {
+	s.Jobs[job.ID] = job
+	if job.Ended() {
+		return
+	}
+	for _, input := range job.Inputs {
+		if s.Live[input.Path] == nil {
+			// No stage holds a job's input, which is all that AddedVersion decides here.
+			s.Live[input.Path] = &Live{Input: input, Partition: job.Partition, Job: job.ID, AddedVersion: math.MaxInt64}
+		}
+	}
+}
+
+// Settle ends a change: it moves the throttle's stop, and calls for emergency jobs if the throttle has come on.
+func (s *State) Settle() {
+	stop := s.Throttle.StopFiles
+	s.Stopped = s.Throttles() && (s.Backlog >= stop || s.Stopped && s.Backlog*10 > stop*9)
+	if s.Throttled() && !s.wasThrottled {
+		s.Changes.ReplanAll = true
+	}
+}
+
+// Configure replaces the settings. If they count files differently, the caller must have the table recounted.
+func (s *State) Configure(next Settings) (recount bool) {
+	was := s.Settings
+	if next.Throttle.StopFiles != was.Throttle.StopFiles {
+		s.Stopped = false
+	}
+	s.Settings, s.Changes.Settings, s.Changes.ReplanAll = next, true, true
+	return next.Compaction.TargetBytes != was.Compaction.TargetBytes || next.Compaction.MinFiles != was.Compaction.MinFiles
+}
+
+// Tally returns a partition's tally for changing.
+func (s *State) Tally(key PartitionKey) *Tally {
+	tally := s.Tallies[key]
+	if tally == nil {
+		tally = &Tally{Key: key}
+		s.Tallies[key] = tally
+	}
+	s.Changes.Tallies[key] = tally
+	return tally
+}
+
+// count adds a file to all counts, or with a sign of -1 takes it out.
+func (s *State) count(file *Live, sign int64) {
+	tally := s.Tally(file.Partition)
+	s.Files, s.Rows, s.Bytes = s.Files+sign, s.Rows+sign*file.Rows, s.Bytes+sign*file.Size
+	tally.Files, tally.Rows, tally.Bytes = tally.Files+sign, tally.Rows+sign*file.Rows, tally.Bytes+sign*file.Size
+	if file.Size >= s.Compaction.SmallBytes() || file.Quarantine != "" || file.AddedVersion <= tally.HeldThrough {
+		return
+	}
+	s.Backlog -= tally.Backlog(&s.Compaction)
+	tally.Small += sign
+	s.Backlog += tally.Backlog(&s.Compaction)
+	if file.Job == "" {
+		tally.Free += sign
+		s.callPlanner(tally)
+	}
+}
+
+// callPlanner marks a partition in which a job might now be planned.
+func (s *State) callPlanner(tally *Tally) {
+	due := !tally.PlanAt.IsZero() && !tally.PlanAt.After(s.Now)
+	if s.Compaction.Enabled && tally.Free >= 2 && tally.Waiting < MaxWaitingJobs && !due {
+		tally.PlanAt = s.Now
+	}
+}
+
+// NeedsPlanner reports whether the change left work for the planner.
+func (s *State) NeedsPlanner() bool {
+	for _, tally := range s.Changes.Tallies {
+		if !tally.PlanAt.IsZero() && !tally.PlanAt.After(s.Now) {
+			return true
+		}
+	}
+	return s.Changes.ReplanAll
+}
+
+func (s *State) add(file *File, version int64) {
+	live := &Live{
+		Input:     Input{Path: file.Path, Size: file.Size, Rows: file.Rows},
+		Partition: file.Partition.Key(), Stats: file.Stats, AddedVersion: version, AddedAt: s.Now,
+	}
+	s.Live[file.Path] = live
+	s.Changes.Added = append(s.Changes.Added, live)
+	if s.contents != nil {
+		s.contents[live.Partition] = append(s.contents[live.Partition], live.Path)
+	}
+	s.count(live, 1)
+}
+
+func (s *State) remove(file *Live) {
+	s.count(file, -1)
+	delete(s.Live, file.Path)
+	delete(s.Changes.Relocked, file.Path)
+	s.Removed[file.Path] = true
+	s.Changes.Removed = append(s.Changes.Removed, file.Path)
+	s.Removals++
+}
+
+// Relock sets which job locks a file, and why it is quarantined.
+func (s *State) Relock(file *Live, jobID, quarantine string) {
+	s.count(file, -1)
+	file.Job, file.Quarantine = jobID, quarantine
+	s.count(file, 1)
+	s.Changes.Relocked[file.Path] = file
+}

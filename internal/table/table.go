@@ -1,0 +1,76 @@
+package table
+
+import (
+	"maps"
+	"time"
+)
+
+// IDLength is the length of a table's id. Stores build keys by appending to an id, so all have one length.
+const IDLength = 12
+
+// Table is a table at one moment. A Table that has been shared is never changed.
+type Table struct {
+	// ID is never used again, unlike Name.
+	ID       string
+	Name     string
+	Location Location
+	Settings
+	Head
+}
+
+// Head is what changes under a table's head row.
+type Head struct {
+	// Revision grows with every change, so that of two copies the newer is known.
+	Revision int64 `json:"-"`
+	Version  int64 `json:"-"`
+	Files    int64 `json:"files"`
+	Rows     int64 `json:"rows"`
+	Bytes    int64 `json:"bytes"`
+	// Backlog counts the small files of partitions that have enough of them for a job.
+	Backlog int64 `json:"backlog"`
+	// Stopped is set when Backlog reaches stopFiles, and stays until it is a tenth lower.
+	Stopped bool `json:"stopped"`
+	// Compacted counts the small files that jobs have done away with. Its growth is the compaction rate.
+	Compacted int64 `json:"compacted"`
+	// QueuedJobs counts by group and kind, so that idle pollers need no queries.
+	QueuedJobs map[string]KindCounts `json:"queuedJobs"`
+	ParkedJobs int64                 `json:"parkedJobs"`
+	// LastJob is the number in the newest job's id.
+	LastJob int64 `json:"lastJob"`
+	// Removals counts the files ever removed.
+	Removals int64 `json:"removals"`
+	// OldestVersion is the oldest whose files are all kept. Raising it condemns the files removed up to it.
+	OldestVersion int64 `json:"oldestVersion"`
+	// TrimmedVersion is the newest version whose log entry is gone.
+	TrimmedVersion int64 `json:"trimmedVersion"`
+	// Fence refuses batches that were read before it: clean-up may have deleted their objects or verdicts.
+	Fence time.Time `json:"fence,omitzero"`
+	// PublishedVersion is the newest version that the Delta log shows.
+	PublishedVersion int64 `json:"publishedVersion"`
+	// Troubles holds the present error of each kind of background work.
+	Troubles map[string]string `json:"troubles,omitempty"`
+}
+
+// NewID mints an id for a table or a stage.
+func NewID() string { return RandomHex(IDLength) }
+
+// OwnPrefix is where Weir keeps a table's records in the server's bucket.
+func OwnPrefix(tableID string) string { return ownFolder + tableID + "/" }
+
+// TransactionPrefix is where the table's transaction objects lie in the server's bucket.
+func (t *Table) TransactionPrefix() string { return OwnPrefix(t.ID) + "transactions/" }
+
+// Throttled reports whether the files already committed are enough to hold writers back.
+func (t *Table) Throttled() bool {
+	return t.Throttles() && (t.Stopped || t.Backlog >= t.Throttle.SlowFiles)
+}
+
+// Clone returns a copy whose Head may be changed.
+func (t *Table) Clone() *Table {
+	clone := *t
+	clone.QueuedJobs = map[string]KindCounts{}
+	maps.Copy(clone.QueuedJobs, t.QueuedJobs)
+	clone.Troubles = map[string]string{}
+	maps.Copy(clone.Troubles, t.Troubles)
+	return &clone
+}

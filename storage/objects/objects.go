@@ -1,0 +1,196 @@
+// Package objects is Weir's client of S3 and its likes. It is not offered to other programs.
+//
+// A missing object is fs.ErrNotExist, a store that does not answer is table.Unavailable, and any other refusal, such
+// as wrong keys, is a plain error that retrying will not cure.
+package objects
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/weir/weir/internal/table"
+)
+
+const idleConnections = 128
+
+// Config says how to reach the store.
+type Config struct {
+	// Endpoint is a URL. PublicEndpoint is the one that clients see, if it differs.
+	Endpoint, PublicEndpoint string
+	Region                   string
+	// Without keys, the AWS chain is asked: variables, the credentials file, then the instance's role.
+	AccessKey, SecretKey string
+}
+
+// Store reads and writes objects in any bucket.
+type Store struct {
+	client, public *minio.Client
+	transport      *http.Transport
+}
+
+// Info describes an object.
+type Info struct {
+	Key        string
+	Size       int64
+	ModifiedAt time.Time
+}
+
+// Open makes a client. It sends nothing yet.
+func Open(config Config) (*Store, error) {
+	transport, err := minio.DefaultTransport(true)
+	if err != nil {
+		return nil, err
+	}
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
+	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second, KeepAlive: 15 * time.Second}).DialContext
+	keys := credentials.NewStaticV4(config.AccessKey, config.SecretKey, "")
+	if config.AccessKey == "" && config.SecretKey == "" {
+		keys = credentials.NewChainCredentials([]credentials.Provider{
+			&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}, &credentials.IAM{},
+		})
+	}
+	connect := func(endpoint string) (*minio.Client, error) {
+		at, err := url.Parse(endpoint)
+		if err != nil || at.Host == "" || at.Scheme != "http" && at.Scheme != "https" || len(at.Path) > 1 {
+			return nil, errors.New("an S3 endpoint must be a URL without a path, such as http://127.0.0.1:9000")
+		}
+		// Callers retry with their own patience, so the library's ten tries would only hide an outage.
+		return minio.New(at.Host, &minio.Options{
+			Creds: keys, Secure: at.Scheme == "https", Region: config.Region, Transport: transport, MaxRetries: 2,
+		})
+	}
+	s := &Store{transport: transport}
+	if s.client, err = connect(config.Endpoint); err != nil {
+		return nil, err
+	}
+	if s.public = s.client; config.PublicEndpoint != "" {
+		s.public, err = connect(config.PublicEndpoint)
+	}
+	return s, err
+}
+
+// Close drops idle connections.
+func (s *Store) Close() { s.transport.CloseIdleConnections() }
+
+// Ping checks that a bucket can be reached.
+func (s *Store) Ping(ctx context.Context, bucket string) error {
+	exists, err := s.client.BucketExists(ctx, bucket)
+	if err == nil && !exists {
+		return fmt.Errorf("the bucket %q: %w", bucket, fs.ErrNotExist)
+	}
+	return explain(table.Location{Bucket: bucket}, err)
+}
+
+// EnsureBucket creates a bucket if it is missing.
+func (s *Store) EnsureBucket(ctx context.Context, bucket string) error {
+	if err := s.Ping(ctx, bucket); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	err := s.client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{})
+	if err != nil && s.Ping(ctx, bucket) == nil {
+		return nil // another replica was quicker
+	}
+	return explain(table.Location{Bucket: bucket}, err)
+}
+
+// Put writes an object.
+func (s *Store) Put(ctx context.Context, at table.Location, data []byte) error {
+	return s.Upload(ctx, at, bytes.NewReader(data), int64(len(data)))
+}
+
+// Upload writes an object of a known size, without holding it in memory.
+func (s *Store) Upload(ctx context.Context, at table.Location, body io.ReadSeeker, size int64) error {
+	_, err := s.client.PutObject(ctx, at.Bucket, at.Key, body, size, minio.PutObjectOptions{DisableContentSha256: true})
+	return explain(at, err)
+}
+
+// Get reads a whole object, unless it is larger than maxBytes.
+func (s *Store) Get(ctx context.Context, at table.Location, maxBytes int64) ([]byte, error) {
+	body, info, _, err := minio.Core{Client: s.client}.GetObject(ctx, at.Bucket, at.Key, minio.GetObjectOptions{})
+	if err != nil {
+		return nil, explain(at, err)
+	}
+	defer func() { _ = body.Close() }()
+	if info.Size < 0 || info.Size > maxBytes {
+		return nil, table.Errorf(table.TooLarge, "the object %q has %d bytes; the limit is %d", at.Key, info.Size, maxBytes)
+	}
+	data := make([]byte, info.Size)
+	_, err = io.ReadFull(body, data)
+	return data, explain(at, err)
+}
+
+// Stat describes an object.
+func (s *Store) Stat(ctx context.Context, at table.Location) (Info, error) {
+	info, err := s.client.StatObject(ctx, at.Bucket, at.Key, minio.StatObjectOptions{})
+	return Info{Key: at.Key, Size: info.Size, ModifiedAt: info.LastModified}, explain(at, err)
+}
+
+// List yields the objects whose keys start with prefix's and come after the key after, in byte order.
+func (s *Store) List(ctx context.Context, prefix table.Location, after string) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		options := minio.ListObjectsOptions{Prefix: prefix.Key, StartAfter: after, Recursive: true}
+		for info := range s.client.ListObjectsIter(ctx, prefix.Bucket, options) {
+			if !yield(Info{Key: info.Key, Size: info.Size, ModifiedAt: info.LastModified}, explain(prefix, info.Err)) || info.Err != nil {
+				return
+			}
+		}
+		// The library ends a cancelled listing as if it were complete.
+		if err := ctx.Err(); err != nil {
+			yield(Info{}, explain(prefix, err))
+		}
+	}
+}
+
+// Delete removes objects. One that is already gone is no error.
+func (s *Store) Delete(ctx context.Context, bucket string, keys []string) error {
+	objects := make(chan minio.ObjectInfo, len(keys))
+	for _, key := range keys {
+		objects <- minio.ObjectInfo{Key: key}
+	}
+	close(objects)
+	var first error
+	for failure := range s.client.RemoveObjects(ctx, bucket, objects, minio.RemoveObjectsOptions{}) {
+		if err := explain(table.Location{Bucket: bucket, Key: failure.ObjectName}, failure.Err); first == nil && !errors.Is(err, fs.ErrNotExist) {
+			first = err
+		}
+	}
+	if first == nil {
+		return explain(table.Location{Bucket: bucket}, ctx.Err())
+	}
+	return first
+}
+
+// PresignCreate returns a URL for a PUT that cannot overwrite, and the headers that the PUT must carry.
+func (s *Store) PresignCreate(ctx context.Context, at table.Location, life time.Duration) (string, map[string]string, error) {
+	signed, err := s.public.PresignHeader(ctx, http.MethodPut, at.Bucket, at.Key, life, nil, http.Header{"If-None-Match": {"*"}})
+	if err != nil {
+		return "", nil, explain(at, err)
+	}
+	return signed.String(), map[string]string{"If-None-Match": "*"}, nil
+}
+
+func explain(at table.Location, err error) error {
+	if err == nil {
+		return nil
+	}
+	reply := minio.ToErrorResponse(err)
+	switch status := reply.StatusCode; {
+	case reply.Code == minio.NoSuchKey:
+		return fmt.Errorf("%q: %w", at, fs.ErrNotExist)
+	case status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:
+		return fmt.Errorf("the object store refused %q: %s (%s)", at, reply.Message, reply.Code)
+	}
+	return table.Outage("the object store", err)
+}

@@ -1,0 +1,54 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/weir/weir/internal/table"
+)
+
+var errCutShort = errors.New("the reply was cut short")
+
+// Reader reads parts of one object, each with a ranged GET. It is safe for concurrent use.
+type Reader struct {
+	ctx   context.Context // io.ReaderAt has no place for one
+	store *Store
+	at    table.Location
+}
+
+// Reader opens an object lazily: a missing one shows at the first read.
+func (s *Store) Reader(ctx context.Context, at table.Location) *Reader {
+	return &Reader{ctx: ctx, store: s, at: at}
+}
+
+// ReadAt returns io.EOF only if the object ends before p is full, never for a broken connection.
+func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	var options minio.GetObjectOptions
+	if err := options.SetRange(offset, offset+int64(len(p))-1); err != nil {
+		return 0, err
+	}
+	body, info, _, err := minio.Core{Client: r.store.client}.GetObject(r.ctx, r.at.Bucket, r.at.Key, options)
+	if minio.ToErrorResponse(err).Code == minio.InvalidRange {
+		return 0, io.EOF
+	} else if err != nil {
+		return 0, explain(r.at, err)
+	}
+	defer func() { _ = body.Close() }()
+	n, err := io.ReadFull(body, p[:min(int64(len(p)), max(0, info.Size))])
+	if err != nil {
+		return n, table.Outage("the object store", errCutShort)
+	}
+	if n < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// Close does nothing: no connection is held between reads.
+func (r *Reader) Close() error { return nil }
