@@ -22,7 +22,6 @@ linters:
     - gocheckcompilerdirectives
     - gocritic
     - godox
-    - makezero
     - misspell
     - nilnesserr
     - nolintlint

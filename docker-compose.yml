@@ -31,7 +31,7 @@ x-probe: &probe
 services:
   nginx:
     image: nginx:1.28-alpine
-    command: [nginx, -p, /tmp/, -c, /etc/nginx/nginx.conf]
+    command: [nginx, -p, /tmp/, -c, /etc/nginx/nginx.conf, -e, stderr]
     user: nginx
     restart: unless-stopped
     ports: ["127.0.0.1:8080:8080"]
@@ -109,8 +109,7 @@ services:
     volumes: ["minio:/data"]
     healthcheck:
       <<: *probe
-      # Images differ in which of the two clients they carry.
-      test: [CMD-SHELL, "curl -fsS http://127.0.0.1:9000/minio/health/cluster || mc ready local"]
+      test: [CMD, curl, -fsS, "http://127.0.0.1:9000/minio/health/cluster"]
 
 volumes:
   postgres:

@@ -1,3 +1,6 @@
 telemetry: "off"
 extends:
-  - recommended
+  - recommended-strict
+rules:
+  # Each operation's default response is a problem, which covers every error status.
+  operation-4xx-response: "off"
