@@ -1,0 +1,248 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+	"unicode/utf8"
+
+	pq "github.com/apache/arrow-go/v18/parquet"
+)
+
+const (
+	julianDayOfEpoch = 2440588
+	day              = 24 * time.Hour
+)
+
+var errDecimalRange = errors.New("a value has more digits than its type allows")
+
+// converter appends the first n values of src to dst, or fails if one cannot be kept exactly.
+type converter func(dst, src values, n int) error
+
+// newConverter returns nil if the types are incompatible.
+func newConverter(from, to leafType) converter {
+	switch {
+	case from.same(to):
+		return copyValues
+	case from.kind == kindInteger && to.kind == kindDecimal:
+		if from.unsigned && from.bits == 64 && to.scale == 0 && to.precision >= uint64Digits {
+			return each(func(v int64) (pq.FixedLenByteArray, error) {
+				return resize(binary.BigEndian.AppendUint64([]byte{0}, uint64(v)), to.length)
+			})
+		}
+		return nil
+	case from.kind == kindBinary && to.kind == kindString && from.physical == pq.Types.ByteArray:
+		return each(checkText) // Impala does not mark its strings.
+	case from.kind != to.kind:
+		return nil
+	}
+	switch from.kind {
+	case kindInteger:
+		return integerConverter(from, to)
+	case kindFloat:
+		return floatConverter(from, to)
+	case kindDecimal:
+		return decimalConverter(from, to)
+	case kindTimestamp:
+		return timestampConverter(from, to)
+	case kindString, kindBinary:
+		if to.physical != pq.Types.ByteArray {
+			return nil
+		}
+		if from.physical == pq.Types.FixedLenByteArray {
+			return each(func(v pq.FixedLenByteArray) (pq.ByteArray, error) { return pq.ByteArray(v), nil })
+		}
+		return copyValues
+	}
+	return nil
+}
+
+func each[From, To physicalValue](convert func(From) (To, error)) converter {
+	return func(dst, src values, n int) error {
+		out := dst.(*vector[To])
+		for _, value := range itemsOf[From](src)[:n] {
+			converted, err := convert(value)
+			if err != nil {
+				return err
+			}
+			out.items = append(out.items, converted)
+		}
+		return nil
+	}
+}
+
+func copyValues(dst, src values, n int) error {
+	dst.appendFrom(src, n)
+	return nil
+}
+
+func checkText(v pq.ByteArray) (pq.ByteArray, error) {
+	if !utf8.Valid(v) {
+		return nil, errors.New("a binary value is not UTF-8, so it is no string")
+	}
+	return v, nil
+}
+
+func integerConverter(from, to leafType) converter {
+	switch {
+	case to.unsigned && !from.unsigned, to.signedBits() < from.signedBits():
+		return nil
+	case from.physical == to.physical:
+		return copyValues
+	case from.unsigned:
+		return each(func(v int32) (int64, error) { return int64(uint32(v)), nil })
+	}
+	return each(func(v int32) (int64, error) { return int64(v), nil })
+}
+
+func floatConverter(from, to leafType) converter {
+	switch {
+	case from.bits > to.bits:
+		return nil
+	case from.bits == 32:
+		return each(func(v float32) (float64, error) { return float64(v), nil })
+	case to.bits == 32:
+		return each(func(v pq.FixedLenByteArray) (float32, error) { return float32(halfFloat(v)), nil })
+	}
+	return each(func(v pq.FixedLenByteArray) (float64, error) { return halfFloat(v), nil })
+}
+
+// halfFloat decodes an IEEE 754 binary16 number, subnormals included.
+func halfFloat(v []byte) float64 {
+	bits := binary.LittleEndian.Uint16(v)
+	exponent, fraction := int(bits>>10&31), float64(bits&1023)
+	var value float64
+	switch {
+	case exponent == 0:
+		value = math.Ldexp(fraction, -24)
+	case exponent < 31:
+		value = math.Ldexp(1024+fraction, exponent-25)
+	case fraction == 0:
+		value = math.Inf(1)
+	default:
+		return math.NaN()
+	}
+	if bits>>15 == 1 {
+		return -value
+	}
+	return value
+}
+
+func decimalConverter(from, to leafType) converter {
+	if from.scale != to.scale || from.precision > to.precision {
+		return nil
+	}
+	switch from.physical {
+	case pq.Types.Int32:
+		return toDecimal(to, func(v int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(v)) })
+	case pq.Types.Int64:
+		return toDecimal(to, func(v int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(v)) })
+	case pq.Types.ByteArray:
+		return toDecimal(to, pq.ByteArray.Bytes)
+	}
+	return toDecimal(to, pq.FixedLenByteArray.Bytes)
+}
+
+// toDecimal converts values by way of their big-endian two's complement.
+func toDecimal[From physicalValue](to leafType, encode func(From) []byte) converter {
+	switch to.physical {
+	case pq.Types.Int32:
+		return each(func(v From) (int32, error) {
+			number, err := decodeSigned(encode(v), 4)
+			return int32(number), err
+		})
+	case pq.Types.Int64:
+		return each(func(v From) (int64, error) { return decodeSigned(encode(v), 8) })
+	}
+	return each(func(v From) (pq.FixedLenByteArray, error) { return resize(encode(v), to.length) })
+}
+
+// trimSign removes the leading bytes of a two's complement number that only repeat its sign.
+func trimSign(number []byte) []byte {
+	for len(number) > 1 && number[0] == signByte(number[1:]) {
+		number = number[1:]
+	}
+	return number
+}
+
+func signByte(number []byte) byte {
+	if len(number) > 0 && number[0] >= 0x80 {
+		return 0xff
+	}
+	return 0
+}
+
+func decodeSigned(number []byte, maxLength int) (int64, error) {
+	if number = trimSign(number); len(number) > maxLength {
+		return 0, errDecimalRange
+	}
+	value := int64(int8(signByte(number)))
+	for _, digit := range number {
+		value = value<<8 | int64(digit)
+	}
+	return value, nil
+}
+
+func resize(number []byte, length int) ([]byte, error) {
+	if number = trimSign(number); len(number) > length {
+		return nil, errDecimalRange
+	}
+	resized := make([]byte, length)
+	padding := length - len(number)
+	for i := range padding {
+		resized[i] = signByte(number)
+	}
+	copy(resized[padding:], number)
+	return resized, nil
+}
+
+func timestampConverter(from, to leafType) converter {
+	switch {
+	case to.isInt96():
+		return nil
+	case from.isInt96():
+		return each(func(v pq.Int96) (int64, error) { return int96Ticks(v, to.unit) })
+	case from.utc != to.utc:
+		return nil
+	}
+	return each(func(v int64) (int64, error) { return rescale(v, from.unit, to.unit) })
+}
+
+// rescale changes the unit of a time since the epoch.
+func rescale(ticks int64, from, to time.Duration) (int64, error) {
+	if from < to {
+		if ticks%int64(to/from) != 0 {
+			return 0, errors.New("a timestamp in nanoseconds is not a whole number of microseconds")
+		}
+		return ticks / int64(to/from), nil
+	}
+	factor := int64(from / to)
+	if ticks > math.MaxInt64/factor || ticks < math.MinInt64/factor {
+		return 0, fmt.Errorf("a timestamp is out of range for units of %v", to)
+	}
+	return ticks * factor, nil
+}
+
+// splitInt96 gives the days since the epoch and the nanoseconds since midnight.
+func splitInt96(v pq.Int96) (days, nanos int64) {
+	return int64(int32(binary.LittleEndian.Uint32(v[8:]))) - julianDayOfEpoch, int64(binary.LittleEndian.Uint64(v[:8]))
+}
+
+func int96Ticks(v pq.Int96, unit time.Duration) (int64, error) {
+	days, nanos := splitInt96(v)
+	sinceMidnight, err := rescale(nanos, time.Nanosecond, unit)
+	if err != nil {
+		return 0, err
+	}
+	// Spark's microseconds wrap around on the way to a negative Julian day, so they must wrap around on the way back.
+	if unit == time.Microsecond && days < -julianDayOfEpoch {
+		return days*day.Microseconds() + sinceMidnight, nil
+	}
+	midnight, err := rescale(days, day, unit)
+	if ticks := midnight + sinceMidnight; err == nil && (ticks < midnight) == (sinceMidnight < 0) {
+		return ticks, nil
+	}
+	return 0, fmt.Errorf("a timestamp is out of range for units of %v", unit)
+}

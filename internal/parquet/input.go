@@ -1,0 +1,57 @@
+package parquet
+
+import (
+	"context"
+	"fmt"
+	"io"
+)
+
+// Source is an open file. ReadAt may be called concurrently, and returns io.EOF itself, unwrapped, at the file's end.
+type Source interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// Input is a file to read. Open may be called more than once.
+type Input struct {
+	Name string
+	Size int64
+	Open func(ctx context.Context) (Source, error)
+}
+
+// BadInputError says that a file is missing, damaged or incompatible, so that trying again cannot help.
+type BadInputError struct {
+	Name string
+	Err  error
+}
+
+func (e BadInputError) Error() string { return e.Name + ": " + e.Err.Error() }
+
+func (e BadInputError) Unwrap() error { return e.Err }
+
+// BadInputs lists the bad inputs that err reports.
+func BadInputs(err error) []BadInputError {
+	switch err := err.(type) { //nolint:errorlint // errors.As would stop at the first.
+	case BadInputError:
+		return []BadInputError{err}
+	case interface{ Unwrap() error }:
+		return BadInputs(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		var all []BadInputError
+		for _, part := range err.Unwrap() {
+			all = append(all, BadInputs(part)...)
+		}
+		return all
+	}
+	return nil
+}
+
+// guarded turns a panic into an error: arrow-go panics on some damaged files.
+func guarded(do func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("invalid Parquet data: %v", cause)
+		}
+	}()
+	return do()
+}

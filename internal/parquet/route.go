@@ -1,0 +1,88 @@
+package parquet
+
+import (
+	"fmt"
+	"slices"
+)
+
+// route says how to fill one leaf column of the output from a file.
+//
+// If the file lacks the leaf but has a struct around it, source is another leaf of that struct: its levels tell
+// which of the enclosing structs and lists are null or empty, and its values are not used.
+type route struct {
+	path    string
+	source  *field    // nil if the file lacks the whole top-level column
+	convert converter // nil if the file lacks the leaf
+	def     []int16   // the output's definition level for each of the source's, or -1 for a null it cannot hold
+	maxRep  int16     // slots that repeat deeper than this are the source's own
+}
+
+// findRoutes fits a file's tree to the output's. The file's columns that are named in ignore are left out.
+func findRoutes(file, out *field, ignore []string) ([]route, error) {
+	kept := *file
+	kept.children = slices.DeleteFunc(slices.Clone(file.children), func(f *field) bool {
+		return slices.Contains(ignore, f.name)
+	})
+	return appendRoutes(nil, &kept, out, "", nil)
+}
+
+// appendRoutes adds the routes of the leaves of out. def translates the levels at which the two are not reached.
+func appendRoutes(routes []route, in, out *field, path string, def []int16) ([]route, error) {
+	def = slices.Clone(def)
+	if !in.required {
+		if out.required {
+			def = append(def, -1)
+		} else {
+			def = append(def, out.present-1)
+		}
+	}
+	switch {
+	case in.isNull() && !out.isNull():
+		return appendNullRoutes(routes, in, out, path, append(def, -1)), nil
+	case in.shape != out.shape || in.variant != out.variant:
+		return nil, wrongType(path, in, out)
+	case in.shape == shapeLeaf:
+		convert := newConverter(in.leaf, out.leaf)
+		if convert == nil {
+			return nil, wrongType(path, in, out)
+		}
+		return append(routes, route{path, in, convert, append(def, out.present), in.repeats}), nil
+	case in.isCollection():
+		def = append(def, out.present) // It is there, but empty.
+	}
+	for _, child := range in.children {
+		if out.child(child.name) == nil {
+			return nil, unknownColumn(join(path, child.name))
+		}
+	}
+	for _, child := range out.children {
+		var err error
+		name := join(path, child.name)
+		switch source := in.child(child.name); {
+		case source != nil:
+			routes, err = appendRoutes(routes, source, child, name, def)
+		case child.required:
+			err = fmt.Errorf("column %q is missing", name)
+		case path == "":
+			routes = append(routes, make([]route, len(child.leaves()))...)
+		default:
+			routes = appendNullRoutes(routes, in, child, name, append(slices.Clone(def), out.present))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return routes, nil
+}
+
+// appendNullRoutes makes every leaf of out null wherever in is reached. The last level of def stands for all above.
+func appendNullRoutes(routes []route, in, out *field, path string, def []int16) []route {
+	source := in.leaves()[0]
+	for len(def) <= int(source.present) {
+		def = append(def, def[len(def)-1])
+	}
+	for range out.leaves() {
+		routes = append(routes, route{path: path, source: source, def: def, maxRep: in.repeats})
+	}
+	return routes
+}

@@ -1,0 +1,183 @@
+package parquet
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"slices"
+)
+
+// sortLimits bounds the memory of a sort.
+type sortLimits struct {
+	bufferBytes int // rows held before they are spilled as a run
+	fanIn       int // runs merged at once
+}
+
+var defaultSortLimits = sortLimits{bufferBytes: 64 << 20, fanIn: 48}
+
+const (
+	bytesPerSortedRow    = 56  // its key's offset, and its entry twice
+	bytesPerSortedColumn = 256 // what a column of a batch takes when empty, which counts when files are tiny
+)
+
+// sorter is an external merge sort. It merges the stretches that are already in order, so k sorted inputs cost a
+// k-way merge. Inputs are still read one at a time, and what does not fit the buffer goes through runs on disk.
+type sorter struct {
+	root     *field
+	keys     []*field
+	limits   sortLimits
+	tempDir  string
+	out      *writer
+	progress func(rows int)
+
+	held      []keyedBatch
+	heldBytes int
+	runs      []*run // in the order of the inputs, which keeps the sort stable
+}
+
+func (s *sorter) buffer() *batch { return newBatch(s.root.leaves()) }
+
+func (s *sorter) add(ctx context.Context, b *batch) error {
+	keyed := withKeys(b, s.keys)
+	s.held = append(s.held, keyed)
+	s.heldBytes += b.sizeBytes() + cap(keyed.keys) + bytesPerSortedRow*b.rows + bytesPerSortedColumn*len(b.columns)
+	if s.heldBytes < s.limits.bufferBytes {
+		return nil
+	}
+	return s.spillHeld(ctx)
+}
+
+func (s *sorter) flush(ctx context.Context) error {
+	if len(s.runs) == 0 {
+		return s.writeHeld(ctx, s.out)
+	}
+	if len(s.held) > 0 {
+		if err := s.spillHeld(ctx); err != nil {
+			return err
+		}
+	}
+	// Merge neighbours until one pass can take what is left, rewriting no more runs than that needs.
+	for at := 0; len(s.runs) > s.limits.fanIn; at++ {
+		if at >= len(s.runs)-1 {
+			at = 0
+		}
+		end := min(at+s.limits.fanIn, at+len(s.runs)-s.limits.fanIn+1, len(s.runs))
+		merged, err := s.spill(func(w *writer) error { return s.mergeRuns(ctx, s.runs[at:end], w) })
+		if err != nil {
+			return err
+		}
+		closeRuns(s.runs[at:end])
+		s.runs = slices.Replace(s.runs, at, end, merged)
+	}
+	return s.mergeRuns(ctx, s.runs, s.out)
+}
+
+func (s *sorter) close() { closeRuns(s.runs) }
+
+func (s *sorter) spillHeld(ctx context.Context) error {
+	spilled, err := s.spill(func(w *writer) error { return s.writeHeld(ctx, w) })
+	if err == nil {
+		s.runs = append(s.runs, spilled)
+	}
+	return err
+}
+
+// writeHeld empties the buffer into w, in order.
+func (s *sorter) writeHeld(ctx context.Context, w *writer) error {
+	held, heldBytes := s.held, s.heldBytes
+	s.held, s.heldBytes = nil, 0
+	if len(held) == 0 {
+		return nil
+	}
+	batches := make([]*batch, len(held))
+	for i := range held {
+		batches[i] = held[i].batch
+	}
+	order, scratch := sortRows(held), s.buffer()
+	for refs := range slices.Chunk(order, rowsWithin(min(batchBytes, w.groupLimit), len(order), heldBytes)) {
+		if err := s.emit(ctx, w, scratch, batches, refs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sorter) emit(ctx context.Context, w *writer, scratch *batch, from []*batch, refs []rowRef) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := scratch.gather(from, refs); err != nil {
+		return err
+	}
+	s.progress(len(refs))
+	return w.write(scratch)
+}
+
+// sortEntry carries the start of a row's key, which settles most comparisons without a visit to the batch.
+type sortEntry struct {
+	high, low uint64
+	rowRef
+}
+
+func newSortEntry(key []byte, ref rowRef) sortEntry {
+	var start [16]byte
+	copy(start[:], key)
+	return sortEntry{binary.BigEndian.Uint64(start[:8]), binary.BigEndian.Uint64(start[8:]), ref}
+}
+
+// before reports whether a's key is less than b's.
+func (a *sortEntry) before(b *sortEntry, batches []keyedBatch) bool {
+	switch {
+	case a.high != b.high:
+		return a.high < b.high
+	case a.low != b.low:
+		return a.low < b.low
+	}
+	return bytes.Compare(batches[a.batch].key(a.row), batches[b.batch].key(b.row)) < 0
+}
+
+// sortRows is a stable natural merge sort.
+func sortRows(batches []keyedBatch) []rowRef {
+	rows := 0
+	for _, b := range batches {
+		rows += b.rows
+	}
+	entries := make([]sortEntry, 0, rows)
+	for i, b := range batches {
+		for row := range int32(b.rows) {
+			entries = append(entries, newSortEntry(b.key(row), rowRef{int32(i), row}))
+		}
+	}
+	var ends []int // of the stretches that are in order
+	for i := 1; i <= rows; i++ {
+		if i == rows || entries[i].before(&entries[i-1], batches) {
+			ends = append(ends, i)
+		}
+	}
+	merged := make([]sortEntry, rows)
+	for len(ends) > 1 {
+		start, pairs := 0, ends[:0]
+		for pair := range slices.Chunk(ends, 2) {
+			middle, end := pair[0], pair[len(pair)-1]
+			mergeEntries(merged[start:end], entries[start:middle], entries[middle:end], batches)
+			start, pairs = end, append(pairs, end)
+		}
+		entries, merged, ends = merged, entries, pairs
+	}
+	order := make([]rowRef, rows)
+	for i := range entries {
+		order[i] = entries[i].rowRef
+	}
+	return order
+}
+
+func mergeEntries(dst, left, right []sortEntry, batches []keyedBatch) {
+	for ; len(left) > 0 && len(right) > 0; dst = dst[1:] {
+		if right[0].before(&left[0], batches) {
+			dst[0], right = right[0], right[1:]
+		} else {
+			dst[0], left = left[0], left[1:]
+		}
+	}
+	copy(dst[copy(dst, left):], right)
+}

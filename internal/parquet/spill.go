@@ -1,0 +1,167 @@
+package parquet
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	pq "github.com/apache/arrow-go/v18/parquet"
+)
+
+// A merge holds a row group and a batch of every run.
+const (
+	runGroupBytes = 1 << 20
+	runBatchBytes = 512 << 10
+)
+
+// run is a temporary Parquet file of sorted rows. It has no name, so not even a killed process leaves it behind.
+type run struct {
+	file *os.File
+	size int64
+}
+
+func closeRuns(runs []*run) {
+	for _, r := range runs {
+		_ = r.file.Close() // Its rows are no longer needed.
+	}
+}
+
+// borrowedSource leaves closing to the file's owner.
+type borrowedSource struct{ io.ReaderAt }
+
+func (borrowedSource) Close() error { return nil }
+
+// spill makes a run of the rows that fill writes.
+func (s *sorter) spill(fill func(*writer) error) (_ *run, err error) {
+	temp, err := os.CreateTemp(s.tempDir, "weir-sort-*")
+	if err != nil {
+		return nil, fmt.Errorf("spill sorted rows: %w", err)
+	}
+	defer func() {
+		if err != nil {
+			_ = temp.Close()
+			err = fmt.Errorf("spill sorted rows: %w", err)
+		}
+	}()
+	if err := os.Remove(temp.Name()); err != nil {
+		return nil, err
+	}
+	w, err := newWriter(temp, s.root, runGroupBytes, pq.WithDictionaryDefault(false), pq.WithStats(false))
+	if err != nil {
+		return nil, err
+	}
+	if err := fill(w); err != nil {
+		return nil, err
+	}
+	if _, err := w.finish(); err != nil {
+		return nil, err
+	}
+	return &run{file: temp, size: w.file.TotalBytesWritten()}, nil
+}
+
+func (s *sorter) openRun(ctx context.Context, r *run) (*rowReader, error) {
+	open := func(context.Context) (Source, error) { return borrowedSource{r.file}, nil }
+	f, err := openFooter(ctx, Input{Name: r.file.Name(), Size: r.size, Open: open})
+	if err != nil {
+		return nil, err
+	}
+	f.root = s.root // The footer alone may not tell a duration from an integer.
+	return newRowReader(f, s.root, nil, min(runBatchBytes, s.limits.bufferBytes))
+}
+
+// runFailure keeps a fault in a run from being taken for a bad input.
+func runFailure(err error) error {
+	return fmt.Errorf("read spilled rows: %v", err) //nolint:errorlint // Wrapping would expose the BadInputError.
+}
+
+// runMerge is the state of a k-way merge. An entry's batch is the number of its run.
+type runMerge struct {
+	keys    []*field
+	readers []*rowReader
+	batches []*batch
+	keyed   []keyedBatch
+	heap    []sortEntry // the next row of each run that has one
+}
+
+// mergeRuns writes the rows of the runs to w, in order.
+func (s *sorter) mergeRuns(ctx context.Context, runs []*run, w *writer) error {
+	m := &runMerge{keys: s.keys, keyed: make([]keyedBatch, len(runs))}
+	for i, r := range runs {
+		reader, err := s.openRun(ctx, r)
+		if err != nil {
+			return runFailure(err)
+		}
+		m.readers, m.batches = append(m.readers, reader), append(m.batches, s.buffer())
+		if err := m.refill(int32(i)); err != nil {
+			return err
+		}
+	}
+	scratch := s.buffer()
+	var refs []rowRef
+	for len(m.heap) > 0 {
+		// Rows point into the runs' batches, so they are written out before any batch is refilled.
+		var spent bool
+		for refs = refs[:0]; !spent && len(refs) < m.batches[m.heap[0].batch].rows; {
+			refs = append(refs, m.heap[0].rowRef)
+			spent = m.step()
+		}
+		if err := s.emit(ctx, w, scratch, m.batches, refs); err != nil {
+			return err
+		}
+		if spent {
+			if err := m.refill(refs[len(refs)-1].batch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// refill reads a run's next batch, if it has one, and puts its first row on the heap.
+func (m *runMerge) refill(run int32) error {
+	b := m.batches[run]
+	if err := m.readers[run].read(b); err != nil {
+		return runFailure(err)
+	}
+	if b.rows > 0 {
+		m.keyed[run] = withKeys(b, m.keys)
+		m.heap = append(m.heap, newSortEntry(m.keyed[run].key(0), rowRef{run, 0}))
+		for i := len(m.heap) - 1; i > 0 && m.less(i, (i-1)/2); i = (i - 1) / 2 {
+			m.swap(i, (i-1)/2)
+		}
+	}
+	return nil
+}
+
+// step replaces the least row by the next of its batch. If there is none, it reports that the batch is spent.
+func (m *runMerge) step() (spent bool) {
+	next := rowRef{m.heap[0].batch, m.heap[0].row + 1}
+	if spent = int(next.row) == m.batches[next.batch].rows; spent {
+		last := len(m.heap) - 1
+		m.heap[0], m.heap = m.heap[last], m.heap[:last]
+	} else {
+		m.heap[0] = newSortEntry(m.keyed[next.batch].key(next.row), next)
+	}
+	for parent, child := 0, 1; child < len(m.heap); parent, child = child, 2*child+1 {
+		if child+1 < len(m.heap) && m.less(child+1, child) {
+			child++
+		}
+		if !m.less(child, parent) {
+			break
+		}
+		m.swap(child, parent)
+	}
+	return spent
+}
+
+// less breaks a tie in favour of the earlier run.
+func (m *runMerge) less(i, j int) bool {
+	a, b := &m.heap[i], &m.heap[j]
+	if a.batch < b.batch {
+		return !b.before(a, m.keyed)
+	}
+	return a.before(b, m.keyed)
+}
+
+func (m *runMerge) swap(i, j int) { m.heap[i], m.heap[j] = m.heap[j], m.heap[i] }

@@ -1,0 +1,302 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+)
+
+const maxDepth = 32
+
+// shape is the role of a field in a schema's tree.
+type shape int
+
+const (
+	shapeLeaf shape = iota
+	shapeStruct
+	shapeList // its child is "element"
+	shapeMap  // its children are "key" and "value"
+)
+
+// field is a node of a schema, free of the many ways to spell a list or map. A file's root is a struct.
+type field struct {
+	name     string
+	shape    shape
+	required bool
+	children []*field
+	leaf     leafType
+	variant  bool           // a struct that holds Parquet's variant encoding
+	hint     arrow.DataType // what an Arrow writer said of a top-level field, if anything
+
+	// These place the field in a file.
+	present int16 // the definition level from which it is not null
+	repeats int16 // how many lists and maps enclose it
+	column  int   // its first leaf column
+
+	unusual bool // some Delta reader refuses the way the file spells it
+}
+
+func (f *field) child(name string) *field {
+	for _, child := range f.children {
+		if child.name == name {
+			return child
+		}
+	}
+	return nil
+}
+
+func (f *field) isCollection() bool { return f.shape == shapeList || f.shape == shapeMap }
+
+func (f *field) isNull() bool { return f.shape == shapeLeaf && f.leaf.kind == kindNull }
+
+// leaves lists the primitive columns in the order of the file.
+func (f *field) leaves() []*field {
+	if f.shape == shapeLeaf {
+		return []*field{f}
+	}
+	var all []*field
+	for _, child := range f.children {
+		all = append(all, child.leaves()...)
+	}
+	return all
+}
+
+// contains reports whether the field or any below it passes the test.
+func (f *field) contains(test func(*field) bool) bool {
+	return test(f) || slices.ContainsFunc(f.children, func(child *field) bool { return child.contains(test) })
+}
+
+// place sets the levels and columns of the fields below f, and returns the column after its last.
+func (f *field) place(column int) int {
+	f.column = column
+	if f.shape == shapeLeaf {
+		return column + 1
+	}
+	for _, child := range f.children {
+		child.present, child.repeats = f.present, f.repeats
+		if f.isCollection() {
+			child.present++
+			child.repeats++
+		}
+		if !child.required {
+			child.present++
+		}
+		column = child.place(column)
+	}
+	return column
+}
+
+func (f *field) String() string {
+	switch f.shape {
+	case shapeStruct:
+		return "struct"
+	case shapeList:
+		return "array"
+	case shapeMap:
+		return "map"
+	}
+	return f.leaf.String()
+}
+
+// join names a nested field in messages.
+func join(path, name string) string {
+	if path == "" {
+		return name
+	}
+	return path + "." + name
+}
+
+// readTree reduces a file's schema to a tree.
+func readTree(s *schema.Schema) (*field, error) {
+	root := &field{shape: shapeStruct, required: true}
+	if err := root.readChildren(s.Root(), 0); err != nil {
+		return nil, err
+	}
+	root.place(0)
+	return root, nil
+}
+
+func (f *field) readChildren(group *schema.GroupNode, depth int) error {
+	if group.NumFields() == 0 {
+		return fmt.Errorf("group %q has no columns", group.Name())
+	}
+	seen := map[string]bool{}
+	for i := range group.NumFields() {
+		child, err := readField(group.Field(i), depth+1)
+		if err != nil {
+			return err
+		}
+		if seen[child.name] {
+			return fmt.Errorf("column %q appears twice", child.name)
+		}
+		seen[child.name] = true
+		f.children = append(f.children, child)
+	}
+	return nil
+}
+
+func readField(node schema.Node, depth int) (*field, error) {
+	f, err := readValue(node, depth)
+	if err != nil || node.RepetitionType() != pq.Repetitions.Repeated {
+		return f, err
+	}
+	f.name = "element"
+	return &field{name: node.Name(), shape: shapeList, required: true, children: []*field{f}, unusual: true}, nil
+}
+
+// readValue reads a node as one value, even if it is repeated.
+func readValue(node schema.Node, depth int) (*field, error) {
+	if depth > maxDepth {
+		return nil, errors.New("the schema is nested too deeply")
+	}
+	f := &field{name: node.Name(), required: node.RepetitionType() != pq.Repetitions.Optional}
+	if primitive, ok := node.(*schema.PrimitiveNode); ok {
+		f.leaf = newLeafType(primitive.PhysicalType(), primitive.TypeLength(), primitive.LogicalType())
+		return f, nil
+	}
+	group := node.(*schema.GroupNode)
+	switch group.LogicalType().(type) {
+	case schema.ListLogicalType:
+		return f, f.readList(group, depth)
+	case schema.MapLogicalType:
+		return f, f.readMap(group, depth)
+	case schema.VariantLogicalType:
+		f.variant = true
+	}
+	f.shape = shapeStruct
+	return f, f.readChildren(group, depth)
+}
+
+func repeatedChild(group *schema.GroupNode) (schema.Node, error) {
+	if group.NumFields() != 1 || group.Field(0).RepetitionType() != pq.Repetitions.Repeated {
+		return nil, fmt.Errorf("column %q is not a valid list or map", group.Path())
+	}
+	return group.Field(0), nil
+}
+
+func (f *field) readList(group *schema.GroupNode, depth int) error {
+	node, err := repeatedChild(group)
+	if err != nil {
+		return err
+	}
+	// By the format's rules for old files, the repeated node is the element unless it is a plain wrapper.
+	wrapper, ok := node.(*schema.GroupNode)
+	if ok && wrapper.NumFields() == 1 && wrapper.Field(0).RepetitionType() != pq.Repetitions.Repeated &&
+		wrapper.Name() != "array" && wrapper.Name() != group.Name()+"_tuple" {
+		node = wrapper.Field(0)
+	} else {
+		f.unusual = true
+	}
+	element, err := readValue(node, depth+1)
+	if err != nil {
+		return err
+	}
+	element.name = "element"
+	f.shape, f.children = shapeList, []*field{element}
+	return nil
+}
+
+func (f *field) readMap(group *schema.GroupNode, depth int) error {
+	node, err := repeatedChild(group)
+	if err != nil {
+		return err
+	}
+	entry, ok := node.(*schema.GroupNode)
+	if !ok || entry.NumFields() > 2 {
+		return fmt.Errorf("column %q is not a valid map", group.Path())
+	}
+	if err := f.readChildren(entry, depth); err != nil {
+		return err
+	}
+	if len(f.children) == 1 { // Keys alone are read as a list.
+		f.shape, f.unusual, f.children[0].name = shapeList, true, "element"
+		return nil
+	}
+	f.shape, f.unusual = shapeMap, !f.children[0].required
+	f.children[0].name, f.children[1].name = "key", "value"
+	return nil
+}
+
+// node spells the field in the format's standard way.
+func (f *field) node() (schema.Node, error) {
+	repetition := pq.Repetitions.Optional
+	if f.required {
+		repetition = pq.Repetitions.Required
+	}
+	if f.shape == shapeLeaf {
+		return schema.NewPrimitiveNodeLogical(f.name, repetition, f.leaf.logical, f.leaf.physical, f.leaf.length, -1)
+	}
+	children, err := f.childNodes()
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case f.variant:
+		return schema.NewGroupNodeLogical(f.name, repetition, children, schema.VariantLogicalType{}, -1)
+	case f.shape == shapeStruct:
+		return schema.NewGroupNode(f.name, repetition, children, -1)
+	}
+	name, logical := "list", schema.NewListLogicalType()
+	if f.shape == shapeMap {
+		name, logical = "key_value", schema.MapLogicalType{}
+	}
+	entries, err := schema.NewGroupNode(name, pq.Repetitions.Repeated, children, -1)
+	if err != nil {
+		return nil, err
+	}
+	return schema.NewGroupNodeLogical(f.name, repetition, schema.FieldList{entries}, logical, -1)
+}
+
+func (f *field) childNodes() (nodes schema.FieldList, err error) {
+	nodes = make(schema.FieldList, len(f.children))
+	for i, child := range f.children {
+		if nodes[i], err = child.node(); err != nil {
+			return nil, err
+		}
+	}
+	return nodes, nil
+}
+
+// unite returns a field that holds the values of both a and b, and changes neither. It is not placed.
+func unite(a, b *field, path string) (*field, error) {
+	switch {
+	case a == nil || b != nil && a.isNull():
+		return optional(b), nil
+	case b == nil || b.isNull():
+		return optional(a), nil
+	}
+	united := &field{name: a.name, shape: a.shape, required: a.required && b.required, variant: a.variant}
+	ok := a.shape == b.shape && a.variant == b.variant
+	if ok && a.shape == shapeLeaf {
+		united.leaf, ok = widen(a.leaf, b.leaf)
+	}
+	if !ok {
+		return nil, fmt.Errorf("column %q is %v here and %v in other files", path, b, a)
+	}
+	if a.hint != nil && arrow.TypeEqual(a.hint, b.hint) {
+		united.hint = a.hint
+	}
+	for _, child := range a.children {
+		child, err := unite(child, b.child(child.name), join(path, child.name))
+		if err != nil {
+			return nil, err
+		}
+		united.children = append(united.children, child)
+	}
+	for _, child := range b.children {
+		if a.child(child.name) == nil {
+			united.children = append(united.children, optional(child))
+		}
+	}
+	return united, nil
+}
+
+func optional(f *field) *field {
+	relaxed := *f
+	relaxed.required = false
+	return &relaxed
+}

@@ -1,0 +1,123 @@
+package parquet
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"math"
+	"slices"
+
+	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+)
+
+const (
+	maxGroupRows       = 1 << 20
+	maxGroupBytes      = 64 << 20 // before encoding
+	maxDictionaryBytes = 256 << 10
+	writeBufferBytes   = 256 << 10
+	createdBy          = "weir version 1.0.0"
+)
+
+// writer encodes batches as one file. It holds the current row group in memory, compressed.
+type writer struct {
+	out        *bufio.Writer
+	file       *file.Writer
+	group      file.BufferedRowGroupWriter
+	groupLimit int
+	groupRows  int
+	groupBytes int
+	hasNaN     []bool // by column; the footer's bounds pass over NaN without saying so
+}
+
+// newOutputWriter writes a file that is meant to be kept.
+func newOutputWriter(out io.Writer, root *field) (*writer, error) {
+	return newWriter(out, root, maxGroupBytes, pq.WithDictionaryPageSizeLimit(maxDictionaryBytes))
+}
+
+func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterProperty) (*writer, error) {
+	columns, err := root.childNodes()
+	if err != nil {
+		return nil, err
+	}
+	node, err := schema.NewGroupNode("schema", pq.Repetitions.Required, columns, -1)
+	if err != nil {
+		return nil, err
+	}
+	hints, err := arrowHints(root)
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy(createdBy))
+	// The buffer also keeps the library from closing out.
+	w := &writer{out: bufio.NewWriterSize(out, writeBufferBytes), groupLimit: groupBytes}
+	w.hasNaN = make([]bool, len(root.leaves()))
+	w.file, err = file.NewParquetWriterWithError(w.out, node,
+		file.WithWriterProps(pq.NewWriterProperties(options...)), file.WithWriteMetadata(hints))
+	return w, err
+}
+
+func (w *writer) write(b *batch) error {
+	if w.group == nil || w.groupRows >= maxGroupRows || w.groupBytes >= w.groupLimit {
+		if err := guarded(w.startGroup); err != nil {
+			return w.explain(err)
+		}
+	}
+	w.groupRows += b.rows
+	w.groupBytes += b.sizeBytes()
+	return eachColumn(len(b.columns), b.rows, func(i int) error {
+		chunk, err := w.group.Column(i)
+		if err != nil {
+			return err
+		}
+		c := b.columns[i]
+		w.hasNaN[i] = w.hasNaN[i] || hasNaN(c.values)
+		return c.values.write(chunk, c.def, c.rep)
+	})
+}
+
+func (w *writer) startGroup() (err error) {
+	w.groupRows, w.groupBytes = 0, 0
+	if w.group, err = w.file.AppendBufferedRowGroupChecked(); err != nil {
+		return err
+	}
+	for i := range w.group.NumColumns() {
+		chunk, err := w.group.Column(i)
+		if err != nil {
+			return err
+		}
+		// The library holds a page's first bound of "" as nil, and then leaves the page out of the chunk's bounds.
+		// Giving the bounds a buffer beforehand avoids that.
+		if stats, ok := chunk.PageStatistics().(*metadata.ByteArrayStatistics); ok {
+			stats.SetMinMax(pq.ByteArray{0}, pq.ByteArray{0})
+			stats.Reset()
+		}
+	}
+	return nil
+}
+
+// finish writes the footer and returns it.
+func (w *writer) finish() (*metadata.FileMetaData, error) {
+	if err := w.explain(guarded(w.file.Close)); err != nil {
+		return nil, err
+	}
+	return w.file.FileMetadata()
+}
+
+// explain prefers the destination's own error, which the buffer remembers, to the library's account of it.
+func (w *writer) explain(err error) error { return cmp.Or(w.out.Flush(), err) }
+
+func hasNaN(v values) bool {
+	switch v := v.(type) {
+	case *vector[float32]:
+		return slices.ContainsFunc(v.items, isNaN)
+	case *vector[float64]:
+		return slices.ContainsFunc(v.items, isNaN)
+	}
+	return false
+}
+
+func isNaN[T float32 | float64](v T) bool { return math.IsNaN(float64(v)) }
