@@ -4,6 +4,7 @@ package progress
 import (
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -51,4 +52,33 @@ func (b *Bar) Close() {
 	if b != nil {
 		_ = b.bar.Finish()
 	}
+}
+
+// Reader moves a Bar as it is read.
+type Reader struct {
+	from io.Reader
+	bar  *Bar
+
+	mu      sync.Mutex // an HTTP transport may go on reading after its call has returned
+	counted int64
+}
+
+// Reader counts what is read from r.
+func (b *Bar) Reader(r io.Reader) *Reader { return &Reader{from: r, bar: b} }
+
+func (r *Reader) Read(p []byte) (int, error) {
+	n, err := r.from.Read(p)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counted += int64(n)
+	r.bar.Add(int64(n))
+	return n, err
+}
+
+// Settle makes the reader count as n bytes for good, however much was read: 0 for a transfer that will be tried again.
+func (r *Reader) Settle(n int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.bar.Add(n - r.counted)
+	r.bar = nil
 }
