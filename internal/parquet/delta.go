@@ -72,6 +72,8 @@ func (f *field) needsRewrite() bool {
 		return t.unsigned
 	case kindFloat:
 		return t.bits == 16
+	case kindDecimal:
+		return t.physical == pq.Types.ByteArray
 	case kindTimestamp:
 		return t.unit != time.Microsecond && !t.isInt96() // INT96 depends on its values.
 	case kindString, kindBinary:

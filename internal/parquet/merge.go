@@ -97,6 +97,7 @@ func (m *merger) layOut(ctx context.Context, inputs []Input) (sound []Input, err
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
 	m.root, m.ignore = deltaField("", table.Type{Name: table.Struct, Fields: columns}), m.options.PartitionBy
+	m.root.required = true
 	m.root.place(0)
 	return inputs, nil
 }

@@ -11,7 +11,7 @@ import (
 // which of the enclosing structs and lists are null or empty, and its values are not used.
 type route struct {
 	path    string
-	source  *field    // nil if the file lacks the whole top-level column
+	source  *field    // nil if the file lacks the leaf and nothing around it can be null
 	convert converter // nil if the file lacks the leaf
 	def     []int16   // the output's definition level for each of the source's, or -1 for a null it cannot hold
 	maxRep  int16     // slots that repeat deeper than this are the source's own
@@ -37,7 +37,7 @@ func appendRoutes(routes []route, in, out *field, path string, def []int16) ([]r
 		}
 	}
 	switch {
-	case in.isNull() && !out.isNull():
+	case in.isNull():
 		return appendNullRoutes(routes, in, out, path, append(def, -1)), nil
 	case in.shape != out.shape || in.variant != out.variant:
 		return nil, wrongType(path, in, out)
@@ -63,7 +63,7 @@ func appendRoutes(routes []route, in, out *field, path string, def []int16) ([]r
 			routes, err = appendRoutes(routes, source, child, name, def)
 		case child.required:
 			err = fmt.Errorf("column %q is missing", name)
-		case path == "":
+		case out.present == 0:
 			routes = append(routes, make([]route, len(child.leaves()))...)
 		default:
 			routes = appendNullRoutes(routes, in, child, name, append(slices.Clone(def), out.present))

@@ -30,7 +30,7 @@ type writer struct {
 	groupLimit int
 	groupRows  int
 	groupBytes int
-	hasNaN     []bool // by column; the footer's bounds pass over NaN without saying so
+	hasNaN     []bool // by column
 }
 
 // newOutputWriter writes a file that is meant to be kept.
@@ -74,7 +74,10 @@ func (w *writer) write(b *batch) error {
 			return err
 		}
 		c := b.columns[i]
-		w.hasNaN[i] = w.hasNaN[i] || hasNaN(c.values)
+		if hasNaN(c.values) {
+			w.hasNaN[i] = true
+			unbound(chunk)
+		}
 		return c.values.write(chunk, c.def, c.rep)
 	})
 }
@@ -109,6 +112,16 @@ func (w *writer) finish() (*metadata.FileMetaData, error) {
 
 // explain prefers the destination's own error, which the buffer remembers, to the library's account of it.
 func (w *writer) explain(err error) error { return cmp.Or(w.out.Flush(), err) }
+
+// unbound widens a float column's bounds as far as they go. Readers take bounds to hold for every row, NaN included.
+func unbound(chunk file.ColumnChunkWriter) {
+	switch stats := chunk.PageStatistics().(type) {
+	case *metadata.Float32Statistics:
+		stats.SetMinMax(float32(math.Inf(-1)), float32(math.Inf(1)))
+	case *metadata.Float64Statistics:
+		stats.SetMinMax(math.Inf(-1), math.Inf(1))
+	}
+}
 
 func hasNaN(v values) bool {
 	switch v := v.(type) {

@@ -57,7 +57,7 @@ func parquetSchema() *schema.GroupNode {
 // Write makes a file whose ids count up from firstID. The same arguments give the same file.
 func Write(w io.Writer, firstID int64, rows int) error {
 	out := bufio.NewWriter(w) // The library would close w if it could.
-	props := pq.NewWriterProperties(pq.WithCompression(compress.Codecs.Snappy),
+	props := pq.NewWriterProperties(pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy("weir-sample version 1.0.0"),
 		pq.WithDictionaryFor("id", false), pq.WithDictionaryFor("time", false))
 	writer, err := file.NewParquetWriterWithError(out, parquetSchema(), file.WithWriterProps(props))
 	if err != nil {

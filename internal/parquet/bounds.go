@@ -1,0 +1,196 @@
+package parquet
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Below the lengths at which writers cut strings, some without saying so.
+const maxBoundBytes = 48
+
+// bounds spells a column's least and greatest value as Delta does. Either is nil if it is not sure.
+func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high jsontext.Value) {
+	switch t := f.leaf; {
+	case t.kind == kindString:
+		if strings.HasPrefix(footer.GetCreatedBy(), "parquet-go") { // See writer.startGroup.
+			return nil, nil
+		}
+		if low, high, ok := extremes(footer, f, decodeText, strings.Compare); ok {
+			return lowerText(low), upperText(high)
+		}
+	case t.kind == kindFloat && t.bits > 16 && withoutNaN:
+		if low, high, ok := extremes(footer, f, decodeFloat, cmp.Compare); ok {
+			return strconv.AppendFloat(nil, low, 'g', -1, 64), strconv.AppendFloat(nil, high, 'g', -1, 64)
+		}
+	case t.kind == kindDecimal && t.precision <= maxDeltaPrecision:
+		if low, high, ok := extremes(footer, f, t.decodeDecimal, (*big.Rat).Cmp); ok {
+			return jsontext.Value(low.FloatString(t.scale)), jsontext.Value(high.FloatString(t.scale))
+		}
+	case t.storedAsInteger() && !t.unsigned:
+		if low, high, ok := extremes(footer, f, decodeInteger, cmp.Compare); ok {
+			return formatBound(t, low, false), formatBound(t, high, true)
+		}
+	}
+	return nil, nil
+}
+
+// extremes finds a column's bounds over all row groups.
+func extremes[T string | int64 | float64 | *big.Rat](
+	footer *metadata.FileMetaData, f *field, decode func([]byte) (T, bool), compare func(a, b T) int,
+) (low, high T, ok bool) {
+	for i, group := range footer.RowGroups {
+		if stats := group.Columns[f.column].MetaData.Statistics; group.NumRows == 0 ||
+			stats != nil && stats.GetNullCount() == group.NumRows {
+			continue
+		}
+		rawLow, rawHigh := chunkBounds(footer, i, f)
+		if rawLow == nil || rawHigh == nil {
+			return low, high, false
+		}
+		groupLow, lowOK := decode(rawLow)
+		groupHigh, highOK := decode(rawHigh)
+		if !lowOK || !highOK || compare(groupLow, groupHigh) > 0 {
+			return low, high, false
+		}
+		if !ok || compare(groupLow, low) < 0 {
+			low = groupLow
+		}
+		if !ok || compare(groupHigh, high) > 0 {
+			high = groupHigh
+		}
+		ok = true
+	}
+	return low, high, ok
+}
+
+// chunkBounds gives the encoded bounds of a column in one row group, if they are in the order of its type.
+func chunkBounds(footer *metadata.FileMetaData, group int, f *field) (low, high []byte) {
+	stats := footer.RowGroups[group].Columns[f.column].MetaData.Statistics
+	if orders := footer.ColumnOrders; stats == nil || f.column < len(orders) && !orders[f.column].IsSetTYPE_ORDER() {
+		return nil, nil
+	}
+	if f.leaf.storedAsInteger() && stats.MinValue == nil { // The old fields are in signed order.
+		return stats.Min, stats.Max
+	}
+	if exact := stats.IsMaxValueExact; exact != nil && !*exact && len(stats.MaxValue) <= maxBoundBytes {
+		return nil, nil
+	}
+	if f.leaf.kind == kindDecimal && !f.leaf.storedAsInteger() { // Several old writers got their order wrong.
+		version := footer.WriterVersion()
+		if !version.HasCorrectStatistics(f.leaf.physical, f.leaf.logical, metadata.EncodedStatistics{}, f.leaf.logical.SortOrder()) {
+			return nil, nil
+		}
+	}
+	return stats.MinValue, stats.MaxValue
+}
+
+func (t leafType) storedAsInteger() bool {
+	return t.physical == pq.Types.Int32 || t.physical == pq.Types.Int64
+}
+
+func decodeText(raw []byte) (string, bool) { return string(raw), true }
+
+// textPrefix gives as much of the text as a bound may hold. It stops at a NUL, which Postgres would refuse.
+func textPrefix(text string) string {
+	for at, r := range text {
+		if r == 0 || r == utf8.RuneError || at+utf8.RuneLen(r) > maxBoundBytes {
+			return text[:at]
+		}
+	}
+	return text
+}
+
+func lowerText(text string) jsontext.Value { return quote(textPrefix(text)) }
+
+// upperText raises the last character of a text that had to be cut, so that it is still an upper bound.
+func upperText(text string) jsontext.Value {
+	prefix := textPrefix(text)
+	if prefix == text {
+		return quote(text)
+	}
+	last, size := utf8.DecodeLastRuneInString(prefix)
+	if prefix == "" || last == unicode.MaxRune || !utf8.ValidRune(last+1) {
+		return nil
+	}
+	return quote(prefix[:len(prefix)-size] + string(last+1))
+}
+
+func decodeInteger(raw []byte) (int64, bool) {
+	switch len(raw) {
+	case 4:
+		return int64(int32(binary.LittleEndian.Uint32(raw))), true
+	case 8:
+		return int64(binary.LittleEndian.Uint64(raw)), true
+	}
+	return 0, false
+}
+
+func decodeFloat(raw []byte) (float64, bool) {
+	bits, ok := decodeInteger(raw)
+	value := math.Float64frombits(uint64(bits))
+	if len(raw) == 4 {
+		value = float64(math.Float32frombits(uint32(bits)))
+	}
+	return value, ok && !math.IsInf(value, 0) && !math.IsNaN(value)
+}
+
+func (t leafType) decodeDecimal(raw []byte) (*big.Rat, bool) {
+	digits, ok := new(big.Int).SetBytes(raw), len(raw) > 0
+	if t.storedAsInteger() {
+		var small int64
+		small, ok = decodeInteger(raw)
+		digits.SetInt64(small)
+	} else if signByte(raw) != 0 {
+		digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
+	}
+	return new(big.Rat).SetFrac(digits, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.scale)), nil)), ok
+}
+
+// formatBound spells a bound that is stored as an integer, or returns nil. Delta keeps times in milliseconds.
+func formatBound(t leafType, bound int64, upper bool) jsontext.Value {
+	switch t.kind {
+	case kindInteger:
+		return strconv.AppendInt(nil, bound, 10)
+	case kindDate:
+		return formatTime(time.Unix(0, 0).UTC().AddDate(0, 0, int(bound)), time.DateOnly)
+	case kindTimestamp:
+		perMilli := int64(time.Millisecond / t.unit)
+		millis, rest := bound/perMilli, bound%perMilli
+		if upper && rest > 0 {
+			millis++
+		} else if !upper && rest < 0 {
+			millis--
+		}
+		if t.utc {
+			return formatTime(time.UnixMilli(millis), "2006-01-02T15:04:05.000Z07:00")
+		}
+		return formatTime(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
+	}
+	return nil
+}
+
+func formatTime(t time.Time, layout string) jsontext.Value {
+	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
+		return nil
+	}
+	return quote(t.Format(layout))
+}
+
+func quote(text string) jsontext.Value {
+	quoted, err := jsontext.AppendQuote(nil, text)
+	if err != nil {
+		return nil
+	}
+	return quoted
+}

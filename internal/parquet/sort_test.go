@@ -1,0 +1,155 @@
+package parquet
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	pq "github.com/apache/arrow-go/v18/parquet"
+	"pgregory.net/rapid"
+)
+
+const modelSchema = `[{"name":"n","type":"long"},{"name":"s","type":"string"},{"name":"f","type":"double"},
+	{"name":"d","type":"decimal(30,0)"},{"name":"l","type":{"type":"array","elementType":"long"}}]`
+
+// modelRow is a row of modelSchema. The list makes every row unique, which shows whether a sort is stable.
+type modelRow struct {
+	n, d *int64
+	s    *string
+	f    *float64
+	l    []int64
+}
+
+func nullsLast[T cmp.Ordered](a, b *T) int {
+	rank := func(v *T) int {
+		switch {
+		case v == nil:
+			return 2
+		case fmt.Sprint(*v) == "NaN":
+			return 1
+		}
+		return 0
+	}
+	if rank(a) != 0 || rank(b) != 0 {
+		return rank(a) - rank(b)
+	}
+	return cmp.Compare(*a, *b)
+}
+
+func sortModel(rows []modelRow, sortBy []string) {
+	slices.SortStableFunc(rows, func(a, b modelRow) (order int) {
+		orders := map[string]int{
+			"n": nullsLast(a.n, b.n), "s": nullsLast(a.s, b.s), "f": nullsLast(a.f, b.f), "d": nullsLast(a.d, b.d),
+		}
+		for _, name := range sortBy {
+			order = cmp.Or(order, orders[name])
+		}
+		return order
+	})
+}
+
+func put[Model cmp.Ordered, T physicalValue](c *column, value *Model, convert func(Model) T) {
+	if value == nil {
+		c.def = append(c.def, 0)
+		return
+	}
+	v := c.values.(*vector[T])
+	c.def, v.items = append(c.def, 1), append(v.items, convert(*value))
+}
+
+func modelFile(t failer, root *field, rows []modelRow) []byte {
+	b := newBatch(root.leaves())
+	b.rows = len(rows)
+	for _, row := range rows {
+		put(b.columns[0], row.n, func(v int64) int64 { return v })
+		put(b.columns[1], row.s, func(v string) pq.ByteArray { return pq.ByteArray(v) })
+		put(b.columns[2], row.f, func(v float64) float64 { return v })
+		put(b.columns[3], row.d, func(v int64) pq.FixedLenByteArray {
+			number, _ := resize(appendInteger(nil, v, true), root.children[3].leaf.length)
+			return number
+		})
+		list := b.columns[4]
+		list.values.appendFrom(&vector[int64]{row.l}, len(row.l))
+		for i := range row.l {
+			list.def, list.rep = append(list.def, list.leaf.present), append(list.rep, int16(min(i, 1)))
+		}
+	}
+	var out bytes.Buffer
+	w, err := newOutputWriter(&out, root)
+	must(t, err)
+	if b.rows > 0 {
+		must(t, w.write(b))
+	}
+	_, err = w.finish()
+	must(t, err)
+	return out.Bytes()
+}
+
+var modelRows = rapid.Custom(func(t *rapid.T) modelRow {
+	numbers := rapid.Ptr(rapid.OneOf(rapid.Int64Range(-2, 2), rapid.Int64()), true)
+	long := strings.Repeat("x", 20)
+	return modelRow{
+		n: numbers.Draw(t, "n"),
+		d: numbers.Draw(t, "d"),
+		s: rapid.Ptr(rapid.SampledFrom([]string{"", "\x00", "a", "a\x00", "a\x01", "é", long + "a", long + "b"}), true).Draw(t, "s"),
+		f: rapid.Ptr(rapid.SampledFrom([]float64{math.NaN(), math.Inf(-1), -2, -0.5, math.Copysign(0, -1), 0, 3}), true).Draw(t, "f"),
+	}
+})
+
+func TestSortMatchesModel(t *testing.T) {
+	t.Parallel()
+	schema, tempDir := parseSchema(t, modelSchema), t.TempDir()
+	layout := &merger{options: MergeOptions{Schema: schema}}
+	_, err := layout.layOut(t.Context(), nil)
+	must(t, err)
+	rapid.Check(t, func(t *rapid.T) {
+		sortBy := rapid.Permutation([]string{"n", "s", "f", "d"}).Draw(t, "keys")[:rapid.IntRange(1, 4).Draw(t, "count")]
+		var inputs []Input
+		var all []modelRow
+		for _, rows := range rapid.SliceOfN(rapid.SliceOfN(modelRows, 0, 60), 1, 12).Draw(t, "files") {
+			if rapid.Bool().Draw(t, "sorted") {
+				sortModel(rows, sortBy)
+			}
+			for i := range rows {
+				rows[i].l = slices.Repeat([]int64{int64(len(all) + i)}, 1+i%3)
+			}
+			inputs, all = append(inputs, memoryInput("in", modelFile(t, layout.root, rows))), append(all, rows...)
+		}
+		var done int64
+		m := &merger{
+			options: MergeOptions{Schema: schema, SortBy: sortBy, TempDir: tempDir, Progress: func(rows int64) {
+				if rows <= done {
+					t.Fatalf("progress went from %d to %d", done, rows)
+				}
+				done = rows
+			}},
+			sortLimits: sortLimits{
+				bufferBytes: rapid.SampledFrom([]int{300, 4000, 1 << 20}).Draw(t, "buffer"),
+				fanIn:       rapid.IntRange(2, 5).Draw(t, "fanIn"),
+			},
+		}
+		var out bytes.Buffer
+		_, err := m.merge(context.Background(), inputs, &out)
+		must(t, err)
+		sortModel(all, sortBy)
+		if got, want := describe(readAll(t, out.Bytes())), describe(readAll(t, modelFile(t, layout.root, all))); got != want {
+			t.Fatalf("got\n%swant\n%s", got, want)
+		}
+	})
+	if left, _ := os.ReadDir(tempDir); len(left) > 0 {
+		t.Errorf("%d temporary files are left", len(left))
+	}
+}
+
+func describe(b *batch) (text string) {
+	for _, c := range b.columns {
+		text += fmt.Sprintln(c.def, c.rep, c.values)
+	}
+	return text
+}
