@@ -88,12 +88,17 @@ type history struct {
 	trimmed    bool
 }
 
-// readHistory reads the log and the live files up to one version. The files must be in order of path.
-func (p *put) readHistory(ctx context.Context, files []*file) (*history, error) {
+func newHistory(files []*file) *history {
 	h := &history{wanted: map[string]bool{}, added: map[string]*api.File{}, mergedInto: map[string][]string{}}
 	for _, f := range files {
 		h.wanted[f.Path] = true
 	}
+	return h
+}
+
+// readHistory reads the log and the live files up to one version. The files must be in order of path.
+func (p *put) readHistory(ctx context.Context, files []*file) (*history, error) {
+	h := newHistory(files)
 	head, err := api.Value(p.Client.ListFilesWithResponse(ctx, p.Table, &api.ListFilesParams{Limit: new(1)}))
 	if err != nil {
 		return nil, err
