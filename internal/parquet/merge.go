@@ -38,12 +38,9 @@ func Merge(ctx context.Context, inputs []Input, out io.Writer, options MergeOpti
 
 // sink takes the rows of a merge.
 type sink interface {
-	// buffer gives a batch to fill and pass to add.
+	// buffer gives the batch to fill before each add.
 	buffer() *batch
 	add(ctx context.Context, b *batch) error
-	// flush passes on the rows that were held back.
-	flush(ctx context.Context) error
-	close()
 }
 
 type merger struct {
@@ -64,13 +61,19 @@ func (m *merger) merge(ctx context.Context, inputs []Input, out io.Writer) (Info
 	if err != nil {
 		return Info{}, err
 	}
-	rows, err := m.newSink(w)
+	defer w.wait() //nolint:errcheck // Its error matters only if finish is reached, which returns it.
+	keys, err := m.sortKeys()
 	if err != nil {
 		return Info{}, err
 	}
-	defer rows.close()
+	sorted := &sorter{root: m.root, keys: keys, limits: m.sortLimits, tempDir: m.options.TempDir, progress: m.progress}
+	defer sorted.close()
+	var rows sink = sorted
+	if keys == nil {
+		rows = writerSink{w}
+	}
 
-	discard := &plainSink{batch: newBatch(m.root.leaves()), write: func(*batch) error { return nil }}
+	discard := discardSink{newBatch(m.root.leaves())}
 	bad, err := eachFile(ctx, inputs, openRows, func(f *inputFile, spoiled bool) error {
 		// After one bad input the rest are only checked, so that one attempt names them all.
 		if spoiled || len(m.bad) > 0 {
@@ -81,7 +84,7 @@ func (m *merger) merge(ctx context.Context, inputs []Input, out io.Writer) (Info
 	if err := errors.Join(slices.Concat(m.bad, bad, []error{err})...); err != nil {
 		return Info{}, err
 	}
-	if err := rows.flush(ctx); err != nil {
+	if err := sorted.flush(ctx, w); err != nil {
 		return Info{}, err
 	}
 	return m.finish(w)
@@ -120,8 +123,8 @@ func (m *merger) uniteInputs(ctx context.Context, inputs []Input) (sound []Input
 	return sound, err
 }
 
-func (m *merger) newSink(w *writer) (sink, error) {
-	var keys []*field
+// sortKeys leaves out a partition column, and one that no input has: each is the same in every row.
+func (m *merger) sortKeys() (keys []*field, err error) {
 	for _, name := range m.options.SortBy {
 		switch column := m.root.child(name); {
 		case column != nil && column.shape == shapeLeaf:
@@ -132,12 +135,7 @@ func (m *merger) newSink(w *writer) (sink, error) {
 			return nil, fmt.Errorf("cannot sort: %w", unknownColumn(name))
 		}
 	}
-	if keys == nil { // A partition column, or one that no input has, is the same in every row.
-		return &plainSink{batch: newBatch(m.root.leaves()), write: w.write}, nil
-	}
-	return &sorter{
-		root: m.root, keys: keys, limits: m.sortLimits, tempDir: m.options.TempDir, out: w, progress: m.progress,
-	}, nil
+	return keys, nil
 }
 
 func (m *merger) copyRows(ctx context.Context, f *inputFile, to sink) error {
@@ -176,13 +174,14 @@ func (m *merger) finish(w *writer) (Info, error) {
 	return info, err
 }
 
-// plainSink passes rows on as they come.
-type plainSink struct {
-	batch *batch
-	write func(*batch) error
-}
+// writerSink passes rows on as they come.
+type writerSink struct{ *writer }
 
-func (s *plainSink) buffer() *batch                        { return s.batch }
-func (s *plainSink) add(_ context.Context, b *batch) error { return s.write(b) }
-func (s *plainSink) flush(context.Context) error           { return nil }
-func (s *plainSink) close()                                {}
+func (s writerSink) add(context.Context, *batch) error { return s.write() }
+
+// discardSink takes rows that are read only to check them.
+type discardSink struct{ scratch *batch }
+
+func (s discardSink) buffer() *batch { return s.scratch }
+
+func (discardSink) add(context.Context, *batch) error { return nil }

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxBatchRows = 1 << 15
+	maxBatchRows = 1 << 13
 	// A dictionary hides how large rows are, so the first batch is small and the next go by what was seen.
 	firstBatchRows = 128
 	minLevelsRead  = 256

@@ -27,7 +27,6 @@ type sorter struct {
 	keys     []*field
 	limits   sortLimits
 	tempDir  string
-	out      *writer
 	progress func(rows int)
 
 	held      []keyedBatch
@@ -47,9 +46,10 @@ func (s *sorter) add(ctx context.Context, b *batch) error {
 	return s.spillHeld(ctx)
 }
 
-func (s *sorter) flush(ctx context.Context) error {
+// flush writes all rows to out, in order.
+func (s *sorter) flush(ctx context.Context, out *writer) error {
 	if len(s.runs) == 0 {
-		return s.writeHeld(ctx, s.out)
+		return s.writeHeld(ctx, out)
 	}
 	if len(s.held) > 0 {
 		if err := s.spillHeld(ctx); err != nil {
@@ -69,7 +69,7 @@ func (s *sorter) flush(ctx context.Context) error {
 		closeRuns(s.runs[at:end])
 		s.runs = slices.Replace(s.runs, at, end, merged)
 	}
-	return s.mergeRuns(ctx, s.runs, s.out)
+	return s.mergeRuns(ctx, s.runs, out)
 }
 
 func (s *sorter) close() { closeRuns(s.runs) }
@@ -93,24 +93,24 @@ func (s *sorter) writeHeld(ctx context.Context, w *writer) error {
 	for i := range held {
 		batches[i] = held[i].batch
 	}
-	order, scratch := sortRows(held), s.buffer()
+	order := sortRows(held)
 	for refs := range slices.Chunk(order, rowsWithin(min(batchBytes, w.groupLimit), len(order), heldBytes)) {
-		if err := s.emit(ctx, w, scratch, batches, refs); err != nil {
+		if err := s.emit(ctx, w, batches, refs); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sorter) emit(ctx context.Context, w *writer, scratch *batch, from []*batch, refs []rowRef) error {
+func (s *sorter) emit(ctx context.Context, w *writer, from []*batch, refs []rowRef) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := scratch.gather(from, refs); err != nil {
+	if err := w.buffer().gather(from, refs); err != nil {
 		return err
 	}
 	s.progress(len(refs))
-	return w.write(scratch)
+	return w.write()
 }
 
 // sortEntry carries the start of a row's key, which settles most comparisons without a visit to the batch.

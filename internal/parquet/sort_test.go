@@ -64,7 +64,10 @@ func put[Model cmp.Ordered, T physicalValue](c *column, value *Model, convert fu
 }
 
 func modelFile(t failer, root *field, rows []modelRow) []byte {
-	b := newBatch(root.leaves())
+	var out bytes.Buffer
+	w, err := newOutputWriter(&out, root)
+	must(t, err)
+	b := w.buffer()
 	b.rows = len(rows)
 	for _, row := range rows {
 		put(b.columns[0], row.n, func(v int64) int64 { return v })
@@ -80,11 +83,8 @@ func modelFile(t failer, root *field, rows []modelRow) []byte {
 			list.def, list.rep = append(list.def, list.leaf.present), append(list.rep, int16(min(i, 1)))
 		}
 	}
-	var out bytes.Buffer
-	w, err := newOutputWriter(&out, root)
-	must(t, err)
 	if b.rows > 0 {
-		must(t, w.write(b))
+		must(t, w.write())
 	}
 	_, err = w.finish()
 	must(t, err)

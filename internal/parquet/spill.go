@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -52,7 +53,7 @@ func (s *sorter) spill(fill func(*writer) error) (_ *run, err error) {
 		return nil, err
 	}
 	if err := fill(w); err != nil {
-		return nil, err
+		return nil, cmp.Or(w.wait(), err)
 	}
 	if _, err := w.finish(); err != nil {
 		return nil, err
@@ -97,7 +98,6 @@ func (s *sorter) mergeRuns(ctx context.Context, runs []*run, w *writer) error {
 			return err
 		}
 	}
-	scratch := s.buffer()
 	var refs []rowRef
 	for len(m.heap) > 0 {
 		// Rows point into the runs' batches, so they are written out before any batch is refilled.
@@ -106,7 +106,7 @@ func (s *sorter) mergeRuns(ctx context.Context, runs []*run, w *writer) error {
 			refs = append(refs, m.heap[0].rowRef)
 			spent = m.step()
 		}
-		if err := s.emit(ctx, w, scratch, m.batches, refs); err != nil {
+		if err := s.emit(ctx, w, m.batches, refs); err != nil {
 			return err
 		}
 		if spent {

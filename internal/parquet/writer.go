@@ -12,18 +12,24 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	maxGroupRows       = 1 << 20
 	maxGroupBytes      = 64 << 20 // before encoding
 	maxDictionaryBytes = 256 << 10
+	pageBytes          = 256 << 10
 	writeBufferBytes   = 256 << 10
 	createdBy          = "weir version 1.0.0"
 )
 
 // writer encodes batches as one file. It holds the current row group in memory, compressed.
+// One batch is encoded in the background while the caller fills the other, so every path must end in finish or wait.
 type writer struct {
+	filling, encoding *batch
+	background        errgroup.Group
+
 	out        *bufio.Writer
 	file       *file.Writer
 	group      file.BufferedRowGroupWriter
@@ -31,6 +37,7 @@ type writer struct {
 	groupRows  int
 	groupBytes int
 	hasNaN     []bool // by column
+	plain      []bool // by column: its dictionary overflowed, so later row groups do not try one
 }
 
 // newOutputWriter writes a file that is meant to be kept.
@@ -51,16 +58,33 @@ func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterP
 	if err != nil {
 		return nil, err
 	}
-	options = append(options, pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy(createdBy))
+	options = append(options, pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy(createdBy),
+		pq.WithDataPageSize(pageBytes))
 	// The buffer also keeps the library from closing out.
 	w := &writer{out: bufio.NewWriterSize(out, writeBufferBytes), groupLimit: groupBytes}
-	w.hasNaN = make([]bool, len(root.leaves()))
+	leaves := root.leaves()
+	w.filling, w.encoding = newBatch(leaves), newBatch(leaves)
+	w.hasNaN, w.plain = make([]bool, len(leaves)), make([]bool, len(leaves))
 	w.file, err = file.NewParquetWriterWithError(w.out, node,
 		file.WithWriterProps(pq.NewWriterProperties(options...)), file.WithWriteMetadata(hints))
 	return w, err
 }
 
-func (w *writer) write(b *batch) error {
+// buffer gives the batch that the next write will take.
+func (w *writer) buffer() *batch { return w.filling }
+
+func (w *writer) write() error {
+	if err := w.wait(); err != nil {
+		return err
+	}
+	w.filling, w.encoding = w.encoding, w.filling
+	w.background.Go(func() error { return w.encode(w.encoding) })
+	return nil
+}
+
+func (w *writer) wait() error { return w.background.Wait() }
+
+func (w *writer) encode(b *batch) error {
 	if w.group == nil || w.groupRows >= maxGroupRows || w.groupBytes >= w.groupLimit {
 		if err := guarded(w.startGroup); err != nil {
 			return w.explain(err)
@@ -78,7 +102,9 @@ func (w *writer) write(b *batch) error {
 			w.hasNaN[i] = true
 			unbound(chunk)
 		}
-		return c.values.write(chunk, c.def, c.rep)
+		err = c.values.write(chunk, c.def, c.rep)
+		w.plain[i] = chunk.CurrentEncoder().Encoding() == pq.Encodings.Plain
+		return err
 	})
 }
 
@@ -92,6 +118,9 @@ func (w *writer) startGroup() (err error) {
 		if err != nil {
 			return err
 		}
+		if w.plain[i] && chunk.CurrentEncoder().Encoding() != pq.Encodings.Plain {
+			chunk.FallbackToPlain()
+		}
 		// The library holds a page's first bound of "" as nil, and then leaves the page out of the chunk's bounds.
 		// Giving the bounds a buffer beforehand avoids that.
 		if stats, ok := chunk.PageStatistics().(*metadata.ByteArrayStatistics); ok {
@@ -104,6 +133,9 @@ func (w *writer) startGroup() (err error) {
 
 // finish writes the footer and returns it.
 func (w *writer) finish() (*metadata.FileMetaData, error) {
+	if err := w.wait(); err != nil {
+		return nil, err
+	}
 	if err := w.explain(guarded(w.file.Close)); err != nil {
 		return nil, err
 	}
