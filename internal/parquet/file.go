@@ -129,6 +129,7 @@ func (f *inputFile) openChunk(group, column int) (file.ColumnChunkReader, error)
 		return nil, err
 	}
 	descriptor := f.footer.MetaData().Schema.Column(column)
+	//nolint:staticcheck // There is no other way to see a page before it is decoded.
 	return file.NewColumnReader(descriptor, checkedPages{pages}, f.props.Allocator(), f.footer.BufferPool()), nil
 }
 

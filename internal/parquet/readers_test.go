@@ -105,7 +105,30 @@ func mergeToFile(t *testing.T, paths []string, schema table.Schema) (string, Inf
 func opaqueCheck(t *testing.T, name string, paths []string) check {
 	t.Helper()
 	path, _ := mergeToFile(t, paths, nil)
+	checkSpilling(t, path)
 	return check{Name: name + " opaque", File: path, Inputs: paths, Int96Unit: "us"}
+}
+
+// checkSpilling sorts a file by its first primitive column, in memory and through runs, and compares the two.
+func checkSpilling(t *testing.T, path string) {
+	t.Helper()
+	inputs := fileInputs(t, []string{path, path})
+	f, err := openFooter(t.Context(), inputs[0])
+	must(t, err)
+	f.close()
+	at := slices.IndexFunc(f.root.children, func(column *field) bool { return column.shape == shapeLeaf })
+	if at < 0 {
+		return
+	}
+	options := MergeOptions{SortBy: []string{f.root.children[at].name}, TempDir: t.TempDir()}
+	want, _ := mergeBytes(t, inputs, options)
+	var got bytes.Buffer
+	m := &merger{options: options, sortLimits: sortLimits{bufferBytes: int(f.size), fanIn: 8}}
+	_, err = m.merge(t.Context(), inputs, &got)
+	must(t, err)
+	if describe(readAll(t, got.Bytes())) != describe(readAll(t, want)) {
+		t.Errorf("%s: spilling changes the rows", path)
+	}
 }
 
 // deltaChecks claims that the merge under the files' own schema has their rows, and that Delta readers take it and

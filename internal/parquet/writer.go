@@ -16,12 +16,14 @@ import (
 )
 
 const (
-	maxGroupRows       = 1 << 20
-	maxGroupBytes      = 64 << 20 // before encoding
-	maxDictionaryBytes = 256 << 10
-	pageBytes          = 256 << 10
-	writeBufferBytes   = 256 << 10
-	createdBy          = "weir version 1.0.0"
+	maxGroupRows         = 1 << 20
+	maxGroupBytes        = 64 << 20 // before encoding
+	maxDictionaryBytes   = 256 << 10
+	allDictionariesBytes = 8 << 20 // their hash tables take many times as much
+	allPagesBytes        = 16 << 20
+	maxPageBytes         = 256 << 10
+	writeBufferBytes     = 256 << 10
+	createdBy            = "weir version 1.0.0"
 )
 
 // writer encodes batches as one file. It holds the current row group in memory, compressed.
@@ -42,7 +44,8 @@ type writer struct {
 
 // newOutputWriter writes a file that is meant to be kept.
 func newOutputWriter(out io.Writer, root *field) (*writer, error) {
-	return newWriter(out, root, maxGroupBytes, pq.WithDictionaryPageSizeLimit(maxDictionaryBytes))
+	dictionaryBytes := min(maxDictionaryBytes, allDictionariesBytes/len(root.leaves()))
+	return newWriter(out, root, maxGroupBytes, pq.WithDictionaryPageSizeLimit(int64(dictionaryBytes)))
 }
 
 func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterProperty) (*writer, error) {
@@ -58,11 +61,11 @@ func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterP
 	if err != nil {
 		return nil, err
 	}
+	leaves := root.leaves()
 	options = append(options, pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy(createdBy),
-		pq.WithDataPageSize(pageBytes))
+		pq.WithDataPageSize(int64(min(maxPageBytes, allPagesBytes/len(leaves)))))
 	// The buffer also keeps the library from closing out.
 	w := &writer{out: bufio.NewWriterSize(out, writeBufferBytes), groupLimit: groupBytes}
-	leaves := root.leaves()
 	w.filling, w.encoding = newBatch(leaves), newBatch(leaves)
 	w.hasNaN, w.plain = make([]bool, len(leaves)), make([]bool, len(leaves))
 	w.file, err = file.NewParquetWriterWithError(w.out, node,
