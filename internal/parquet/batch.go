@@ -66,7 +66,7 @@ func (b *batch) gather(from []*batch, refs []rowRef) error {
 
 // eachColumn runs do for all columns, in parallel where there are rows enough to pay for it.
 func eachColumn(columns, rows int, do func(i int) error) error {
-	const minParallelRows = 512
+	const minParallelRows = 256
 	if rows < minParallelRows {
 		return guarded(func() (err error) {
 			for i := 0; i < columns && err == nil; i++ {

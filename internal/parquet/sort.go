@@ -16,8 +16,9 @@ type sortLimits struct {
 var defaultSortLimits = sortLimits{bufferBytes: 64 << 20, fanIn: 48}
 
 const (
-	bytesPerSortedRow    = 56  // its key's offset, and its entry twice
-	bytesPerSortedColumn = 256 // what a column of a batch takes when empty, which counts when files are tiny
+	maxOpenRunColumns    = 1500 // each has its own buffers
+	bytesPerSortedRow    = 56   // its key's offset, and its entry twice
+	bytesPerSortedColumn = 256  // what a column of a batch takes when empty, which counts when files are tiny
 )
 
 // sorter is an external merge sort. It merges the stretches that are already in order, so k sorted inputs cost a
@@ -57,11 +58,12 @@ func (s *sorter) flush(ctx context.Context, out *writer) error {
 		}
 	}
 	// Merge neighbours until one pass can take what is left, rewriting no more runs than that needs.
-	for at := 0; len(s.runs) > s.limits.fanIn; at++ {
+	fanIn := min(s.limits.fanIn, max(2, maxOpenRunColumns/len(s.root.leaves())))
+	for at := 0; len(s.runs) > fanIn; at++ {
 		if at >= len(s.runs)-1 {
 			at = 0
 		}
-		end := min(at+s.limits.fanIn, at+len(s.runs)-s.limits.fanIn+1, len(s.runs))
+		end := min(at+fanIn, at+len(s.runs)-fanIn+1, len(s.runs))
 		merged, err := s.spill(func(w *writer) error { return s.mergeRuns(ctx, s.runs[at:end], w) })
 		if err != nil {
 			return err

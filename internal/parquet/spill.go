@@ -10,9 +10,10 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 )
 
-// A merge holds a row group and a batch of every run.
+// A merge holds a row group, a batch and the footer of every run.
 const (
 	runGroupBytes = 1 << 20
+	runChunkBytes = 16 << 10 // at least, or a wide run would be mostly footer
 	runBatchBytes = 512 << 10
 )
 
@@ -48,7 +49,8 @@ func (s *sorter) spill(fill func(*writer) error) (_ *run, err error) {
 	if err := os.Remove(temp.Name()); err != nil {
 		return nil, err
 	}
-	w, err := newWriter(temp, s.root, runGroupBytes, pq.WithDictionaryDefault(false), pq.WithStats(false))
+	groupBytes := max(runGroupBytes, runChunkBytes*len(s.root.leaves()))
+	w, err := newWriter(temp, s.root, groupBytes, pq.WithDictionaryDefault(false), pq.WithStats(false))
 	if err != nil {
 		return nil, err
 	}
