@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/put"
+	"github.com/weir/weir/storage/objects"
+)
+
+func putCommand() *cobra.Command {
+	var (
+		client  clientFlags
+		s3      objects.Config
+		options put.Options
+	)
+	cmd := &cobra.Command{
+		Use:   "put TABLE PATH...",
+		Short: "Check, upload and commit Parquet files or folders",
+		Long: `Checks every file, creates the table from them if it is missing or appends the columns that it lacks, then
+uploads and commits them, 10,000 to a commit. Files keep their paths below the folder given, and col=value folders
+become partitions. Hidden files and markers such as _SUCCESS are skipped.
+
+It is safe to run again: files that were put before are skipped, also after compaction, for as long as the table's
+log remembers them (a week by default).
+
+Local files need only --url and --token. An s3:// folder needs the --s3-* flags, and is adopted in place: it becomes
+the table's location, and nothing is copied.`,
+		Example: `  weir put events ./parquet
+  weir put events ./parquet/day=2026-01-01 ./parquet/day=2026-01-02
+  weir put events s3://lake/events/ --s3-endpoint https://s3.us-east-1.amazonaws.com`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return errors.New("give a table and at least one file or folder, as in: weir put events ./parquet")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			options.Table, options.Paths, options.Messages = args[0], args[1:], cmd.ErrOrStderr()
+			if s3.Endpoint != "" {
+				if options.Objects, err = objects.Open(s3); err != nil {
+					return err
+				}
+				defer options.Objects.Close()
+			}
+			if err := checkServer(cmd.Context(), client); err != nil {
+				return err
+			}
+			options.Client, err = client.connect(reportRetries(func(cause error) { cmd.PrintErrln("Waiting for the server:", cause) }))
+			if err != nil {
+				return err
+			}
+			defer options.Client.Close()
+			result, err := put.Run(cmd.Context(), options)
+			_, printErr := fmt.Fprint(cmd.OutOrStdout(), describePut(options.Table, result))
+			if err != nil && cmd.Context().Err() != nil {
+				return errors.New("interrupted: run the same command again to finish")
+			}
+			return errors.Join(err, printErr)
+		},
+	}
+	flags := cmd.Flags()
+	client.add(flags)
+	s3Flags(flags, &s3, new(string))
+	flags.Lookup("s3-bucket").Hidden, flags.Lookup("s3-public-endpoint").Hidden = true, true
+	flags.IntVar(&options.Concurrency, "concurrency", 8, "files to check or upload at once")
+	flags.StringVar(&options.TempDir, "temp-dir", "", "the folder for copies of files that must be converted (default: the system's)")
+	return cmd
+}
+
+// checkServer fails fast if no server answers, for a command that would otherwise wait for one.
+func checkServer(ctx context.Context, client clientFlags) error {
+	conn, err := client.connect(api.WithPatience(time.Second))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = api.Value(conn.GetHealthWithResponse(ctx))
+	return err
+}
+
+func describePut(table string, result put.Result) string {
+	count := func(n int64, noun string) string { return english.Plural(int(n), noun, "") }
+	var text strings.Builder
+	if result.Created {
+		fmt.Fprintf(&text, "Created the table %s.\n", table)
+	}
+	if len(result.NewColumns) > 0 {
+		fmt.Fprintf(&text, "Added columns: %s.\n", strings.Join(result.NewColumns, ", "))
+	}
+	if result.Rewritten > 0 {
+		fmt.Fprintf(&text, "Converted %s to types that Delta readers take.\n", count(result.Rewritten, "file"))
+	}
+	if result.Skipped > 0 {
+		fmt.Fprintf(&text, "Skipped %s that the table already has.\n", count(result.Skipped, "file"))
+	}
+	if result.Files > 0 {
+		fmt.Fprintf(&text, "Committed %s (%s, %s) to %s, version %d.\n",
+			count(result.Files, "file"), count(result.Rows, "row"), humanize.Bytes(uint64(result.Bytes)), table, result.Version)
+	}
+	return text.String()
+}
