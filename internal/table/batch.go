@@ -1,6 +1,9 @@
 package table
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
@@ -86,6 +89,24 @@ func DecodeBatch(data []byte) ([]Commit, error) {
 	return batch.Commits, nil
 }
 
+// ReadQueued decodes a stream entry, and checks that it is one that intake could have made.
+func (t *Table) ReadQueued(data []byte) ([]Commit, error) {
+	commits, err := DecodeBatch(data)
+	if err != nil {
+		return nil, err
+	}
+	for i := range commits {
+		commit := &commits[i]
+		if digest, err := hex.DecodeString(commit.Digest); err != nil || len(digest) != sha256.Size {
+			return nil, Invalidf("commits[%d].digest is not a digest", i)
+		}
+		if err := cmp.Or(CheckID("id", commit.ID), t.NormalizeChange(&commit.Change)); err != nil {
+			return nil, Invalidf("commits[%d]: %v", i, err)
+		}
+	}
+	return commits, nil
+}
+
 // NewObjectKey names a transaction object as never before. The name records asOf, a time on Postgres's clock from
 // before the batch was read, which the commit operation holds against the table's fence.
 func (t *Table) NewObjectKey(asOf time.Time) (id, key string) {
@@ -99,4 +120,13 @@ func (t *Table) ObjectTime(key string) (asOf time.Time, ok bool) {
 	digits, rest, _ := strings.Cut(name, "-")
 	micros, err := strconv.ParseInt(digits, 10, 64)
 	return time.UnixMicro(micros), ours && err == nil && len(digits) == 16 && len(rest) == 16+len(".json")
+}
+
+// CheckFence refuses an object made by NewObjectKey that clean-up may have taken for an orphan, or whose commits'
+// verdicts it may have forgotten.
+func (t *Table) CheckFence(key string) error {
+	if asOf, _ := t.ObjectTime(key); asOf.Before(t.Fence) {
+		return Errorf(Unavailable, "the batch is older than the table's last clean-up, and must be written again")
+	}
+	return nil
 }

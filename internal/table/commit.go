@@ -63,7 +63,7 @@ type Commit struct {
 	Digest string `json:"digest"`
 	// Follows ties the commit to the one before it: if that fails, this one is skipped.
 	Follows bool `json:"follows,omitzero"`
-	Change  `json:",inline"`
+	Change
 
 	// encoded is Change as JSON. It is kept because encoding is most of a commit's cost.
 	encoded []byte

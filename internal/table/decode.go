@@ -12,12 +12,19 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var strictJSON = json.RejectUnknownMembers(true)
+var (
+	strictJSON    = json.RejectUnknownMembers(true)
+	byteOrderMark = []byte("\xef\xbb\xbf")
+)
 
 // Decode reads JSON that a user wrote. Its error names the field at fault, below the field called root, if any.
 func Decode[T any](data []byte, root string, into *T) error {
-	data = bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
-	if err := json.Unmarshal(data, into, strictJSON); err != nil {
+	return decode(data, root, into, strictJSON)
+}
+
+func decode[T any](data []byte, root string, into *T, options ...json.Options) error {
+	data = bytes.TrimPrefix(data, byteOrderMark)
+	if err := json.Unmarshal(data, into, options...); err != nil {
 		return explainJSON(data, root, err)
 	}
 	return nil

@@ -43,6 +43,9 @@ const (
 	Unavailable Code = "unavailable"
 )
 
+// ErrPoison marks a failure that lies in the data and would recur on every try, unlike an outage.
+var ErrPoison = errors.New("it can never be applied")
+
 // Error is a fault that a client may be told of.
 type Error struct {
 	Code       Code          `json:"code"`

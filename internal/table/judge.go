@@ -186,28 +186,16 @@ func (s *State) checkOutputs(job *Job, outputs []File) *Error {
 	for _, input := range job.Inputs {
 		rowsIn += input.Rows
 	}
-	if rejection := s.CheckOutputPaths(job, outputs); rejection != nil {
-		return rejection
-	}
-	for _, output := range outputs {
+	prefix := s.OutputPrefix(job)
+	for i, output := range outputs {
+		// Normalize has tied each output's partition to its path, so the prefix settles both.
+		if !strings.HasPrefix(output.Path, prefix) {
+			return Invalidf("outputs[%d].path %q must start with the attempt's outputPrefix %q", i, output.Path, prefix)
+		}
 		rowsOut += output.Rows
 	}
 	if rowsIn != rowsOut && !s.Compaction.AllowRowChange {
 		return Errorf(RowCountMismatch, "the inputs have %d rows, but the outputs have %d", rowsIn, rowsOut)
 	}
 	return s.checkAdds(outputs)
-}
-
-// CheckOutputPaths refuses outputs that lie outside the prefix or the partition of the job's latest attempt.
-func (t *Table) CheckOutputPaths(job *Job, outputs []File) *Error {
-	prefix := t.OutputPrefix(job)
-	for i, output := range outputs {
-		if !strings.HasPrefix(output.Path, prefix) {
-			return Invalidf("outputs[%d].path %q must start with the attempt's outputPrefix %q", i, output.Path, prefix)
-		}
-		if output.Partition.Key() != job.Partition {
-			return Invalidf("outputs[%d].partition must be the job's, %s", i, job.Partition)
-		}
-	}
-	return nil
 }

@@ -44,6 +44,12 @@ func (s *State) Grant(job *Job, worker, token string) {
 	s.move(job, Leased)
 }
 
+// Ungrant takes back a lease that its worker was never told of, as if it had not been.
+func (s *State) Ungrant(job *Job) {
+	job.Attempt, job.Attempts, job.Lease = job.Attempt-1, job.Attempts[:len(job.Attempts)-1], Lease{}
+	s.move(job, Queued)
+}
+
 // Prolong keeps a leased job from falling due before the given time.
 func (s *State) Prolong(job *Job, until time.Time) {
 	if job.ExpiresAt.Before(until) {

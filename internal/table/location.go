@@ -8,6 +8,9 @@ import (
 // MaxKeyBytes is S3's limit on an object key, and so on a path with its location.
 const MaxKeyBytes = 1024
 
+// DeltaFolder holds a table's Delta log, below its location.
+const DeltaFolder = "_delta_log/"
+
 // Folders of the server's bucket.
 const (
 	ownFolder    = "_weir/"

@@ -17,9 +17,16 @@ const (
 )
 
 // Normalize checks all that can be checked without the table's state, and returns the commit in canonical form with
-// its digest. It rewrites the lists of change in place. An empty id is filled in as the API describes; fresh supplies
+// its digest. It rewrites the draft's lists in place. An empty id is filled in as the API describes; fresh supplies
 // one where the digest will not do.
-func (t *Table) Normalize(id string, change Change, fresh func() string) (Commit, error) {
+func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
+	id, change := draft.ID, draft.Change
+	if draft.Fault != nil {
+		return Commit{}, draft.Fault
+	}
+	if draft.Table != "" && draft.Table != t.Name {
+		return Commit{}, Invalidf("table is %.80q, but the request is for %q", draft.Table, t.Name)
+	}
 	if id != "" {
 		if err := CheckID("id", id); err != nil {
 			return Commit{}, err
@@ -35,7 +42,7 @@ func (t *Table) Normalize(id string, change Change, fresh func() string) (Commit
 	if len(encoded) > MaxCommitBytes {
 		return Commit{}, Errorf(TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(encoded), MaxCommitBytes)
 	}
-	commit := Commit{ID: id, Digest: Digest(encoded), Change: change, encoded: encoded}
+	commit := Commit{ID: id, Digest: Digest(encoded), Follows: draft.Follows, Change: change, encoded: encoded}
 	switch {
 	case change.Job != nil:
 		commit.ID = change.Job.ResultID()
@@ -113,7 +120,11 @@ func (t *Table) normalizeAdds(c *Change) error {
 
 // normalizeFile's errors start with the name of the field at fault.
 func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
-	if err := t.CheckAddedPath(file.Path, job); err != nil {
+	checkPath := t.CheckUserPath
+	if job != nil {
+		checkPath = t.Location.CheckPath
+	}
+	if err := checkPath(file.Path); err != nil {
 		return fmt.Errorf("path %w", err)
 	}
 	if file.Size < 0 {
@@ -130,34 +141,21 @@ func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
 	if file.Partition, err = t.NormalizePartition(file.Partition); err != nil {
 		return fmt.Errorf("partition %w", err)
 	}
-	if file.Stats, err = normalizeStats(file.Stats); err != nil {
-		return err
+	if job != nil && !strings.HasPrefix(file.Path, t.Folder(file.Partition)+outputMark+job.ID+"-") {
+		return fmt.Errorf("path %q must start with the job's outputPrefix, and its partition must be the job's", file.Path)
 	}
-	return nil
+	file.Stats, err = normalizeStats(file.Stats)
+	return err
 }
 
-// CheckAddedPath also keeps the paths of jobs' outputs apart from all others, so that clean-up may empty the prefix
-// of a dead attempt. job is nil for a user's file.
-func (t *Table) CheckAddedPath(path string, job *JobRef) error {
-	if err := t.Location.CheckPath(path); err != nil {
-		return err
-	}
-	if job == nil && hasSegmentPrefix(path, outputMark+t.ID) {
-		return Invalidf("%q lies under an outputPrefix, which only that job's result may add", path)
-	}
-	if job != nil && !hasSegmentPrefix(path, outputMark+job.ID+"-") {
-		return Invalidf("%q must start with the job's outputPrefix", path)
-	}
-	return nil
-}
-
-func hasSegmentPrefix(path, prefix string) bool {
+// CheckUserPath also keeps users' paths apart from jobs' outputs, so that clean-up may empty a dead attempt's prefix.
+func (t *Table) CheckUserPath(path string) error {
 	for segment := range strings.SplitSeq(path, "/") {
-		if strings.HasPrefix(segment, prefix) {
-			return true
+		if rest, marked := strings.CutPrefix(segment, outputMark); marked && strings.HasPrefix(rest, t.ID) {
+			return Invalidf("%.200q lies under an outputPrefix, which only that job's result may add", path)
 		}
 	}
-	return false
+	return t.Location.CheckPath(path)
 }
 
 // Stats are a file's column statistics in Delta's form.

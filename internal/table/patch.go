@@ -16,7 +16,7 @@ var replyOnly = []string{
 
 // Definition is all that a user says about a table. An empty Location leaves the choice to Weir.
 type Definition struct {
-	Settings `json:",inline"`
+	Settings
 	Location string `json:"location,omitzero"`
 }
 
@@ -110,9 +110,8 @@ func (m members) withoutNulls(depth int) (jsontext.Value, error) {
 	return json.Marshal(m, json.Deterministic(true))
 }
 
-// Equal reports whether two definitions say the same.
-func (d Definition) Equal(other Definition) bool {
-	mine, err := json.Marshal(d)
-	theirs, otherErr := json.Marshal(other)
-	return err == nil && otherErr == nil && string(mine) == string(theirs)
+// Digest is the same for definitions that say the same.
+func (d Definition) Digest() (string, error) {
+	encoded, err := json.Marshal(d)
+	return Digest(encoded), err
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -137,14 +138,15 @@ func (s *State) Settle() {
 	}
 }
 
-// Configure replaces the settings. If they count files differently, the caller must have the table recounted.
-func (s *State) Configure(next Settings) (recount bool) {
+// Configure replaces the settings, and reports whether files must be counted afresh and queued jobs regrouped.
+func (s *State) Configure(next Settings) (recount, regroup bool) {
 	was := s.Settings
 	if next.Throttle.StopFiles != was.Throttle.StopFiles {
 		s.Stopped = false
 	}
 	s.Settings, s.Changes.Settings, s.Changes.ReplanAll = next, true, true
-	return next.Compaction.TargetBytes != was.Compaction.TargetBytes || next.Compaction.MinFiles != was.Compaction.MinFiles
+	recount = next.Compaction.TargetBytes != was.Compaction.TargetBytes || next.Compaction.MinFiles != was.Compaction.MinFiles
+	return recount, !slices.Equal(next.Compaction.Groups, was.Compaction.Groups)
 }
 
 // Tally returns a partition's tally for changing.

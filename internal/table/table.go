@@ -65,6 +65,19 @@ func (t *Table) Throttled() bool {
 	return t.Throttles() && (t.Stopped || t.Backlog >= t.Throttle.SlowFiles)
 }
 
+// CheckListable refuses a version that does not exist or is beyond retention. superseded is the age of the next one.
+// A pinned version is held only to what is still kept.
+func (t *Table) CheckListable(version int64, superseded time.Duration, pinned bool) error {
+	if version < 0 || version > t.Version {
+		return Invalidf("version %d does not exist; the newest is %d", version, t.Version)
+	}
+	aged := version < t.Version && !pinned && superseded > t.Retention.RemovedFileSeconds.Duration()
+	if aged || version < t.OldestVersion {
+		return Errorf(VersionExpired, "version %d is beyond retention.removedFileSeconds; the newest is %d", version, t.Version)
+	}
+	return nil
+}
+
 // Clone returns a copy whose Head may be changed.
 func (t *Table) Clone() *Table {
 	clone := *t
@@ -73,4 +86,12 @@ func (t *Table) Clone() *Table {
 	clone.Troubles = map[string]string{}
 	maps.Copy(clone.Troubles, t.Troubles)
 	return &clone
+}
+
+// Unpublished counts the versions that the table's Delta log, if it has one, does not show yet.
+func (t *Table) Unpublished() int64 {
+	if t.Schema == nil {
+		return 0
+	}
+	return t.Version - t.PublishedVersion
 }

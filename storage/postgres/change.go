@@ -1,0 +1,91 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/weir/weir/internal/table"
+)
+
+// Tx is one change to a table, made while holding its head row.
+type Tx struct {
+	*table.State
+	conn *pgxpool.Conn
+	// writes are sent with the save, before the state's own.
+	writes pgx.Batch
+}
+
+// Change locks a table's head row, loads what need names, lets decide change the state, and saves it. If the error is
+// table.Unavailable, the change may have been saved all the same.
+func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decide func(*Tx) error) (*table.State, error) {
+	conn, err := db.pool.Acquire(ctx)
+	if err != nil {
+		return nil, explain(err)
+	}
+	defer func() {
+		// Should this fail too, Release closes the connection, which also ends the transaction.
+		if conn.Conn().PgConn().TxStatus() != 'I' {
+			_, _ = conn.Exec(ctx, `ROLLBACK`)
+		}
+		conn.Release()
+	}()
+
+	tx := &Tx{conn: conn}
+	var begin pgx.Batch
+	begin.Queue(`BEGIN`)
+	begin.Queue(`
+		SELECT *, clock_timestamp()
+		FROM (SELECT `+tableColumns+` FROM tables WHERE id = $1 AND deleted_at IS NULL FOR UPDATE) head`, tableID,
+	).QueryRow(func(row pgx.Row) error {
+		var now time.Time
+		t, err := scanTableAnd(row, &now)
+		if err == nil {
+			tx.State = table.NewState(t, now.UTC())
+		}
+		return err
+	})
+	if err := tx.load(ctx, &begin, tableID, need); err != nil {
+		return nil, err
+	}
+	if err := decide(tx); err != nil {
+		return nil, err
+	}
+	return tx.State, tx.save(ctx)
+}
+
+// Load adds to the loaded state. It must come before any change to what it loads.
+func (tx *Tx) Load(ctx context.Context, need table.Need) error {
+	return tx.load(ctx, &pgx.Batch{}, tx.ID, need)
+}
+
+// Patient lets the change pause between statements for longer than a frozen replica is otherwise given.
+func (tx *Tx) Patient(ctx context.Context, pause time.Duration) error {
+	_, err := tx.conn.Exec(ctx, `SELECT set_config('idle_in_transaction_session_timeout', $1, true)`, fmt.Sprint(pause.Milliseconds()))
+	return explain(err)
+}
+
+func (tx *Tx) send(ctx context.Context, batch *pgx.Batch) error {
+	if batch.Len() == 0 {
+		return nil
+	}
+	return explain(tx.conn.SendBatch(ctx, batch).Close())
+}
+
+// each queues a query, unless its list of keys is empty, and calls scan for every row.
+func each(batch *pgx.Batch, sql string, keys []string, scan func(pgx.CollectableRow) error) {
+	if len(keys) == 0 {
+		return
+	}
+	batch.Queue(sql, keys).Query(func(rows pgx.Rows) error {
+		for rows.Next() {
+			if err := scan(rows); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+}

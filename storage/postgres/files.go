@@ -1,0 +1,116 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/table"
+)
+
+// The columns that scanLive reads. A change never needs a stored file's stats.
+const (
+	lockColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, NULL::bytea`
+	liveColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, stats`
+	removedColumns = `key, partition, size, rows, added_version, NULL::timestamptz, '', '', stats`
+)
+
+// Listing asks for the files of one version.
+type Listing struct {
+	Range
+	Prefix  string
+	Version int64
+	// Pinned lists a version beyond removedFileSeconds too, for as long as its files are kept.
+	Pinned bool
+}
+
+// Offset is where a stream source stands.
+type Offset struct {
+	Source string `json:"source"`
+	Offset int64  `json:"offset"`
+}
+
+func scanLive(row pgx.CollectableRow) (*table.Live, error) {
+	var f table.Live
+	var key, partition string
+	if err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, timeOrZero{&f.AddedAt}, &f.Job, &f.Quarantine, &f.Stats); err != nil {
+		return nil, err
+	}
+	f.Path, f.Partition = unkey(key), table.PartitionKey(unkey(partition))
+	return &f, nil
+}
+
+func scanOffset(row pgx.CollectableRow) (offset Offset, err error) {
+	if err = row.Scan(&offset.Source, &offset.Offset); err == nil {
+		offset.Source = unkey(offset.Source)
+	}
+	return offset, err
+}
+
+// Files lists the files of a version in byte order of path.
+func (db *DB) Files(ctx context.Context, tableID string, l Listing) (files Page[*table.Live], err error) {
+	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
+	err = pgx.BeginTxFunc(ctx, db.pool, options, func(tx pgx.Tx) error {
+		newest, err := checkListable(ctx, tx, tableID, l)
+		if err != nil {
+			return err
+		}
+		after, from, to := tableID+l.After, tableID+l.Prefix, beyond(tableID+l.Prefix)
+		files, err = page(ctx, tx, l.Limit, scanLive, `
+			SELECT `+liveColumns+` FROM live_files
+			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 ORDER BY key LIMIT $5`,
+			after, from, to, l.Version, l.Limit+1)
+		if err != nil || l.Version == newest {
+			return err
+		}
+		if files.More {
+			to = tableID + files.Items[len(files.Items)-1].Path
+		}
+		removed, err := page(ctx, tx, l.Limit, scanLive, `
+			SELECT `+removedColumns+` FROM removed_files
+			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 AND removed_version > $4 ORDER BY key LIMIT $5`,
+			after, from, to, l.Version, l.Limit+1)
+		files = mergeFiles(files, removed, l.Limit)
+		return err
+	})
+	return files, explain(err)
+}
+
+// checkListable returns the table's newest version.
+func checkListable(ctx context.Context, tx pgx.Tx, tableID string, l Listing) (int64, error) {
+	var now, supersededAt time.Time
+	t, err := scanTableAnd(tx.QueryRow(ctx, `
+		SELECT `+tableColumns+`, now(), (SELECT committed_at FROM log WHERE table_id = $1 AND log.version = $2)
+		FROM tables WHERE id = $1 AND deleted_at IS NULL`, tableID, l.Version+1), &now, timeOrZero{&supersededAt})
+	if err != nil {
+		return 0, err
+	}
+	return t.Version, t.CheckListable(l.Version, now.Sub(supersededAt), l.Pinned)
+}
+
+// mergeFiles joins a page of live files with the removed ones that fall within it.
+func mergeFiles(live, removed Page[*table.Live], limit int) Page[*table.Live] {
+	files := slices.Concat(live.Items, removed.Items)
+	slices.SortFunc(files, func(a, b *table.Live) int { return strings.Compare(a.Path, b.Path) })
+	if removed.More {
+		// Past the last removed file that was read, the merge would have holes.
+		files = files[:slices.Index(files, removed.Items[len(removed.Items)-1])+1]
+	}
+	return Page[*table.Live]{Items: files[:min(limit, len(files))], More: live.More || removed.More || len(files) > limit}
+}
+
+// Offsets lists a table's stream offsets in order of source.
+func (db *DB) Offsets(ctx context.Context, tableID string, r Range) (Page[Offset], error) {
+	return page(ctx, db.pool, r.Limit, scanOffset,
+		`SELECT key, value FROM offsets WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, beyond(tableID), r.Limit+1)
+}
+
+// Quarantined lists the quarantined files in order of path.
+func (db *DB) Quarantined(ctx context.Context, tableID string, r Range) (Page[*table.Live], error) {
+	return page(ctx, db.pool, r.Limit, scanLive, `
+		SELECT `+lockColumns+` FROM live_files WHERE key > $1 AND key < $2 AND quarantine <> '' ORDER BY key LIMIT $3`,
+		tableID+r.After, beyond(tableID), r.Limit+1)
+}

@@ -1,0 +1,43 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/table"
+)
+
+func (tx *Tx) saveEntry() error {
+	entry := tx.Changes.Entry
+	if entry == nil {
+		return nil
+	}
+	outcomes, err := json.Marshal(entry.Outcomes)
+	tx.writes.Queue(`INSERT INTO log (table_id, version, id, object, digest, outcomes, committed_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		tx.ID, entry.Version, entry.ID, entry.Object, entry.Digest, outcomes, entry.CommittedAt)
+	return err
+}
+
+// Log returns the entries after one version and up to another, which must exist. It never skips one: if the first has
+// been trimmed, the error is table.VersionExpired.
+func (db *DB) Log(ctx context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error) {
+	entries, err := page(ctx, db.pool, limit, scanEntry, `
+		SELECT version, id, object, digest, committed_at, outcomes FROM log
+		WHERE table_id = $1 AND version > $2 AND version <= $3 AND outcomes IS NOT NULL ORDER BY version`,
+		tableID, after, min(through, after+int64(limit)))
+	if err == nil && after < through && (len(entries.Items) == 0 || entries.Items[0].Version != after+1) {
+		return nil, table.Errorf(table.VersionExpired,
+			"the log entry of version %d has been trimmed: list the files, and follow the log from their version", after+1)
+	}
+	return entries.Items, err
+}
+
+func scanEntry(row pgx.CollectableRow) (entry table.Entry, err error) {
+	var outcomes []byte
+	if err := row.Scan(&entry.Version, &entry.ID, &entry.Object, &entry.Digest, timeOrZero{&entry.CommittedAt}, &outcomes); err != nil {
+		return entry, err
+	}
+	return entry, json.Unmarshal(outcomes, &entry.Outcomes)
+}

@@ -1,0 +1,42 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const maxPageBytes = 8 << 20
+
+// Range asks for up to Limit items that come after the one named After.
+type Range struct {
+	After string
+	Limit int
+}
+
+// Page is a part of a list, bounded in count and in bytes.
+type Page[T any] struct {
+	Items []T
+	More  bool
+}
+
+// page reads rows until it has limit of them or they weigh too much. The query must ask for one more than limit.
+func page[T any](ctx context.Context, q querier, limit int, scan pgx.RowToFunc[T], sql string, args ...any) (Page[T], error) {
+	rows, _ := q.Query(ctx, sql, args...) // the rows report the error
+	defer rows.Close()
+	var p Page[T]
+	for size := 0; rows.Next(); {
+		if p.More = len(p.Items) == limit || size >= maxPageBytes; p.More {
+			break
+		}
+		item, err := scan(rows)
+		if err != nil {
+			return p, explain(err)
+		}
+		p.Items = append(p.Items, item)
+		for _, value := range rows.RawValues() {
+			size += len(value)
+		}
+	}
+	return p, explain(rows.Err())
+}

@@ -1,0 +1,127 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/table"
+)
+
+const (
+	tallyColumns  = `key, files, rows, bytes, small, free, waiting, running, held_through, plan_at`
+	selectTallies = `SELECT ` + tallyColumns + ` FROM partitions WHERE key = ANY($1)`
+)
+
+func scanTally(row pgx.CollectableRow) (*table.Tally, error) {
+	var p table.Tally
+	var key string
+	if err := row.Scan(&key, &p.Files, &p.Rows, &p.Bytes, &p.Small, &p.Free, &p.Waiting, &p.Running, &p.HeldThrough, timeOrZero{&p.PlanAt}); err != nil {
+		return nil, err
+	}
+	p.Key = table.PartitionKey(unkey(key))
+	return &p, nil
+}
+
+func (tx *Tx) saveTallies() {
+	type tally = *table.Tally
+	var kept []tally
+	var emptied []table.PartitionKey
+	for key, p := range tx.Changes.Tallies {
+		if p.Files > 0 {
+			kept = append(kept, p)
+		} else {
+			emptied = append(emptied, key)
+		}
+	}
+	if len(emptied) > 0 {
+		tx.writes.Queue(`DELETE FROM partitions WHERE key = ANY($1)`, keys(tx.ID, emptied))
+	}
+	if len(kept) > 0 {
+		tx.writes.Queue(`
+			INSERT INTO partitions (`+tallyColumns+`)
+			SELECT * FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[],
+				$7::bigint[], $8::bigint[], $9::bigint[], $10::timestamptz[])
+			ON CONFLICT (key) DO UPDATE SET
+				files = excluded.files, rows = excluded.rows, bytes = excluded.bytes, small = excluded.small, free = excluded.free,
+				waiting = excluded.waiting, running = excluded.running, held_through = excluded.held_through, plan_at = excluded.plan_at`,
+			column(kept, func(p tally) string { return tx.ID + string(p.Key) }),
+			column(kept, func(p tally) int64 { return p.Files }),
+			column(kept, func(p tally) int64 { return p.Rows }),
+			column(kept, func(p tally) int64 { return p.Bytes }),
+			column(kept, func(p tally) int64 { return p.Small }),
+			column(kept, func(p tally) int64 { return p.Free }),
+			column(kept, func(p tally) int64 { return p.Waiting }),
+			column(kept, func(p tally) int64 { return p.Running }),
+			column(kept, func(p tally) int64 { return p.HeldThrough }),
+			column(kept, func(p tally) timestamp { return nullTime(p.PlanAt) }))
+	}
+	if tx.Changes.ReplanAll {
+		tx.writes.Queue(`UPDATE partitions SET plan_at = $3 WHERE key > $1 AND key < $2 AND free >= 2`, tx.ID, beyond(tx.ID), tx.Now)
+	}
+}
+
+// Partitions lists the tallies of a table in order of key.
+func (db *DB) Partitions(ctx context.Context, tableID string, r Range) (Page[*table.Tally], error) {
+	return page(ctx, db.pool, r.Limit, scanTally,
+		`SELECT `+tallyColumns+` FROM partitions WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, beyond(tableID), r.Limit+1)
+}
+
+// TablesToPlan returns the ids of tables with a partition whose "plan at" mark has come.
+func (db *DB) TablesToPlan(ctx context.Context) ([]string, error) {
+	return collect(ctx, db.pool, pgx.RowTo[string], `
+		SELECT id FROM tables
+		WHERE deleted_at IS NULL AND (SELECT min(plan_at) FROM partitions WHERE left(key, 12) = id) <= now()`)
+}
+
+// TalliesToPlan loads the partitions whose "plan at" mark has come, longest waiting first.
+func (tx *Tx) TalliesToPlan(ctx context.Context, limit int) ([]*table.Tally, error) {
+	tallies, err := collect(ctx, tx.conn, scanTally, `
+		SELECT `+tallyColumns+` FROM partitions WHERE left(key, 12) = $1 AND plan_at <= $2 ORDER BY plan_at LIMIT $3`, tx.ID, tx.Now, limit)
+	for _, tally := range tallies {
+		tx.Tallies[tally.Key] = tally
+	}
+	return tallies, err
+}
+
+// FreeFiles loads up to limit of the free files of each of the loaded partitions, smallest first.
+func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64) (map[table.PartitionKey][]*table.Live, error) {
+	if len(tallies) == 0 {
+		return nil, nil
+	}
+	files, err := collect(ctx, tx.conn, scanLive, `
+		SELECT f.* FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS p(name, held_through, wanted), LATERAL (
+			SELECT `+lockColumns+` FROM live_files
+			WHERE partition = p.name AND size < $4 AND added_version > p.held_through AND job_id = '' AND quarantine = ''
+			ORDER BY size, added_version LIMIT p.wanted) f`,
+		column(tallies, func(p *table.Tally) string { return tx.ID + string(p.Key) }),
+		column(tallies, func(p *table.Tally) int64 { return p.HeldThrough }),
+		column(tallies, func(p *table.Tally) int64 { return min(p.Free, limit) }),
+		tx.Compaction.SmallBytes())
+	free := map[table.PartitionKey][]*table.Live{}
+	for _, file := range files {
+		tx.Live[file.Path] = file
+		free[file.Partition] = append(free[file.Partition], file)
+	}
+	return free, err
+}
+
+// Recount counts the small files afresh, after a change to what makes a file one. It reads the files of the given
+// partitions, or with nil of all, and must come before any tally is loaded.
+func (tx *Tx) Recount(ctx context.Context, partitions []table.PartitionKey) error {
+	var only []string
+	if partitions != nil {
+		only = keys(tx.ID, partitions)
+	}
+	var batch pgx.Batch
+	batch.Queue(`
+		UPDATE partitions p SET (small, free) = (
+			SELECT count(*), count(*) FILTER (WHERE job_id = '') FROM live_files
+			WHERE partition = p.key AND size < $3 AND added_version > p.held_through AND quarantine = '')
+		WHERE key > $1 AND key < $2 AND ($4::text[] IS NULL OR key = ANY($4))`, tx.ID, beyond(tx.ID), tx.Compaction.SmallBytes(), only)
+	batch.Queue(`SELECT coalesce(sum(small), 0) FROM partitions WHERE key > $1 AND key < $2 AND small >= $3`,
+		tx.ID, beyond(tx.ID), tx.Compaction.MinFiles,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.Backlog) })
+	tx.Changes.ReplanAll = true
+	return tx.send(ctx, &batch)
+}

@@ -1,0 +1,150 @@
+// Package postgres keeps the state that decides everything: head rows, the log, verdicts, files and jobs. It is not
+// offered to other programs.
+//
+// The SQL here holds no rules. Change loads a table.State, the caller decides, and Change saves the result with a
+// fixed number of set-wise statements. The lock order is a table's head row, then its jobs; only a heartbeat locks a
+// job without the head, and it locks nothing else.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/weir/weir/internal/table"
+)
+
+const defaultConnections = 20
+
+// sessionSettings keep plans on their indexes whatever the statistics say, and free the locks of a frozen replica.
+const sessionSettings = `
+	SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
+	SET default_transaction_isolation = 'read committed'; SET max_parallel_workers_per_gather = 0;
+	SET idle_in_transaction_session_timeout = '3s'; SET tcp_user_timeout = '10s'`
+
+// DB is a pool of connections to Weir's database.
+type DB struct {
+	pool *pgxpool.Pool
+}
+
+// Open makes a pool. It connects on first use.
+func Open(ctx context.Context, url string) (*DB, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// The library's message may quote the URL, password and all.
+		return nil, errors.New("the Postgres URL is not valid; it should look like postgres://user:password@host:5432/database")
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = defaultConnections
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 3 * time.Second
+	}
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sessionSettings)
+		return err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &DB{pool: pool}, nil
+}
+
+// Close ends all connections.
+func (db *DB) Close() { db.pool.Close() }
+
+// Ping checks that Postgres answers.
+func (db *DB) Ping(ctx context.Context) error { return explain(db.pool.Ping(ctx)) }
+
+// Installation returns the id that tells this database's queues from others in a shared Redis.
+func (db *DB) Installation(ctx context.Context) (id string, err error) {
+	return id, explain(db.pool.QueryRow(ctx, `SELECT id FROM installation WHERE only_row`).Scan(&id))
+}
+
+// explain tells data that Postgres will never take from everything else, which may pass.
+func explain(err error) error {
+	if _, ours := errors.AsType[*table.Error](err); err == nil || ours {
+		return err
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		switch refusal.Code[:2] {
+		case "22", "23", "54": // bad data, a broken constraint, a limit of the server
+			return fmt.Errorf("%w: %s", table.ErrPoison, refusal.Message)
+		}
+	}
+	return table.Outage("Postgres", err)
+}
+
+// querier is a pool, a connection or a transaction.
+type querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+}
+
+// collect runs a query and scans all its rows.
+func collect[T any](ctx context.Context, q querier, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	rows, _ := q.Query(ctx, sql, args...) // the rows report the error
+	items, err := pgx.CollectRows(rows, scan)
+	return items, explain(err)
+}
+
+func (db *DB) exec(ctx context.Context, sql string, args ...any) (int64, error) {
+	tag, err := db.pool.Exec(ctx, sql, args...)
+	return tag.RowsAffected(), explain(err)
+}
+
+// keys puts a table's id before each name.
+func keys[T ~string](tableID string, names []T) []string {
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = tableID + string(name)
+	}
+	return keys
+}
+
+// unkey takes the table's id off a key.
+func unkey(key string) string { return key[table.IDLength:] }
+
+// beyond is the first key after all that start with prefix, which itself starts with a table's id.
+func beyond(prefix string) string {
+	last, size := utf8.DecodeLastRuneInString(prefix)
+	rest := prefix[:len(prefix)-size]
+	if last == utf8.MaxRune {
+		return beyond(rest)
+	}
+	next := last + 1
+	for !utf8.ValidRune(next) {
+		next++
+	}
+	return rest + string(next)
+}
+
+type timestamp = pgtype.Timestamptz
+
+// nullTime stores the zero time as NULL.
+func nullTime(t time.Time) timestamp { return timestamp{Time: t, Valid: !t.IsZero()} }
+
+// timeOrZero scans NULL as the zero time.
+type timeOrZero struct{ into *time.Time }
+
+func (t timeOrZero) ScanTimestamptz(value timestamp) error {
+	*t.into = value.Time.UTC()
+	return nil
+}
+
+// column makes one array for a set-wise statement.
+func column[Row, Value any](rows []Row, value func(Row) Value) []Value {
+	values := make([]Value, len(rows))
+	for i, row := range rows {
+		values[i] = value(row)
+	}
+	return values
+}

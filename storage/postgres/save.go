@@ -1,0 +1,89 @@
+package postgres
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/internal/table"
+)
+
+// save writes the state's changes and commits, in one round trip.
+func (tx *Tx) save(ctx context.Context) error {
+	tx.Settle()
+	tx.Revision++
+	tx.saveFiles()
+	tx.saveVerdicts()
+	tx.saveOffsets()
+	tx.saveTallies()
+	tx.saveDeadPrefixes()
+	for _, save := range []func() error{tx.saveJobs, tx.saveEntry, tx.saveHead} {
+		if err := save(); err != nil {
+			return err
+		}
+	}
+	tx.writes.Queue(`COMMIT`)
+	return tx.send(ctx, &tx.writes)
+}
+
+func (tx *Tx) saveHead() error {
+	head, err := json.Marshal(tx.Head)
+	if err != nil {
+		return err
+	}
+	var settings []byte
+	if tx.Changes.Settings {
+		if settings, err = json.Marshal(tx.Settings); err != nil {
+			return err
+		}
+	}
+	tx.writes.Queue(`UPDATE tables SET revision = $2, version = $3, head = $4, settings = coalesce($5, settings) WHERE id = $1`,
+		tx.ID, tx.Revision, tx.Version, head, settings)
+	return nil
+}
+
+func (tx *Tx) saveFiles() {
+	// The order matters: one batch may add a file and remove it.
+	tx.insertFiles(tx.Changes.Added, ``)
+	// An upsert finds each row through the key's index, which an UPDATE with a join need not.
+	tx.insertFiles(slices.Collect(maps.Values(tx.Changes.Relocked)),
+		`ON CONFLICT (key) DO UPDATE SET job_id = excluded.job_id, quarantine = excluded.quarantine`)
+	for paths := range slices.Chunk(tx.Changes.Removed, largeState) {
+		tx.writes.Queue(`
+			WITH gone AS (DELETE FROM live_files WHERE key = ANY($1) RETURNING *)
+			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats)
+			SELECT key, $2, partition, size, rows, added_version, $3, stats FROM gone`, keys(tx.ID, paths), tx.ID, tx.Version)
+	}
+}
+
+func (tx *Tx) insertFiles(all []*table.Live, onConflict string) {
+	type live = *table.Live
+	for files := range slices.Chunk(all, largeState) {
+		tx.writes.Queue(`
+			INSERT INTO live_files (key, partition, size, rows, added_version, added_at, job_id, quarantine, stats)
+			SELECT $1 || path, $1 || partition, size, rows, version, $2, job_id, quarantine, stats
+			FROM unnest($3::text[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[], $8::text[], $9::text[], $10::bytea[])
+				AS f(path, partition, size, rows, version, job_id, quarantine, stats) `+onConflict,
+			tx.ID, tx.Now,
+			column(files, func(f live) string { return f.Path }),
+			column(files, func(f live) string { return string(f.Partition) }),
+			column(files, func(f live) int64 { return f.Size }),
+			column(files, func(f live) int64 { return f.Rows }),
+			column(files, func(f live) int64 { return f.AddedVersion }),
+			column(files, func(f live) string { return f.Job }),
+			column(files, func(f live) string { return f.Quarantine }),
+			column(files, func(f live) []byte { return f.Stats }))
+	}
+}
+
+func (tx *Tx) saveOffsets() {
+	if len(tx.Changes.Offsets) == 0 {
+		return
+	}
+	sources := slices.Collect(maps.Keys(tx.Changes.Offsets))
+	tx.writes.Queue(`
+		INSERT INTO offsets SELECT * FROM unnest($1::text[], $2::bigint[]) ON CONFLICT (key) DO UPDATE SET value = excluded.value`,
+		keys(tx.ID, sources), column(sources, func(source string) int64 { return tx.Changes.Offsets[source] }))
+}

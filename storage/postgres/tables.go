@@ -1,0 +1,109 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/table"
+)
+
+const tableColumns = `id, name, bucket, folder, revision, version, settings, head`
+
+// errGone answers a change to a table that has been deleted meanwhile.
+var errGone = table.Errorf(table.TableNotFound, "the table has been deleted")
+
+func scanTable(row pgx.CollectableRow) (*table.Table, error) { return scanTableAnd(row) }
+
+func scanTableAnd(row pgx.Row, more ...any) (*table.Table, error) {
+	var t table.Table
+	var settings, head []byte
+	fields := []any{&t.ID, &t.Name, &t.Location.Bucket, &t.Location.Key, &t.Revision, &t.Version, &settings, &head}
+	if err := row.Scan(append(fields, more...)...); errors.Is(err, pgx.ErrNoRows) {
+		return nil, errGone
+	} else if err != nil {
+		return nil, err
+	}
+	t.Settings = table.DefaultSettings() // for settings that are newer than the row
+	return &t, errors.Join(json.Unmarshal(settings, &t.Settings), json.Unmarshal(head, &t.Head))
+}
+
+// Creation is the view of all tables that creating one needs. No other table is created while it lasts.
+type Creation struct{ tx pgx.Tx }
+
+// CreateTable stores the table that choose returns, unless the name is taken. Then it returns that table, with the
+// digest of the definition that created it.
+func (db *DB) CreateTable(ctx context.Context, name, definition string, choose func(Creation) (*table.Table, error)) (t *table.Table, existing string, err error) {
+	err = pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT FROM installation WHERE only_row FOR UPDATE`); err != nil {
+			return err
+		}
+		row := tx.QueryRow(ctx, `SELECT `+tableColumns+`, definition FROM tables WHERE name = $1 AND deleted_at IS NULL`, name)
+		if t, err = scanTableAnd(row, &existing); !errors.Is(err, errGone) {
+			return err
+		}
+		if t, err = choose(Creation{tx}); err != nil {
+			return err
+		}
+		settings, err := json.Marshal(t.Settings)
+		if err != nil {
+			return err
+		}
+		t, err = scanTableAnd(tx.QueryRow(ctx, `
+			WITH used AS (INSERT INTO used_names VALUES ($2) ON CONFLICT DO NOTHING)
+			INSERT INTO tables (id, name, bucket, folder, definition, settings) VALUES ($1, $2, $3, $4, $5, $6)
+			RETURNING `+tableColumns, t.ID, name, t.Location.Bucket, t.Location.Key, definition, settings))
+		return err
+	})
+	return t, existing, explain(err)
+}
+
+// NameUsed reports whether a table has ever had this name.
+func (c Creation) NameUsed(ctx context.Context, name string) (used bool, err error) {
+	return used, explain(c.tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM used_names WHERE name = $1)`, name).Scan(&used))
+}
+
+// Overlapping names the tables whose locations lie in or around this one.
+func (c Creation) Overlapping(ctx context.Context, at table.Location) ([]string, error) {
+	return collect(ctx, c.tx, pgx.RowTo[string], `
+		SELECT name FROM tables
+		WHERE deleted_at IS NULL AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
+}
+
+// DeleteTable hides a table and frees its name. Clean-up removes its rows.
+func (db *DB) DeleteTable(ctx context.Context, id string) error {
+	_, err := db.exec(ctx, `UPDATE tables SET deleted_at = now() WHERE id = $1 AND deleted_at IS NULL`, id)
+	return err
+}
+
+// TableByName reads one table.
+func (db *DB) TableByName(ctx context.Context, name string) (*table.Table, error) {
+	t, err := scanTableAnd(db.pool.QueryRow(ctx, `SELECT `+tableColumns+` FROM tables WHERE name = $1 AND deleted_at IS NULL`, name))
+	if errors.Is(err, errGone) {
+		return nil, table.NoTable(name)
+	}
+	return t, explain(err)
+}
+
+// TablesByID reads those of the given tables that exist.
+func (db *DB) TablesByID(ctx context.Context, ids []string) ([]*table.Table, error) {
+	return collect(ctx, db.pool, scanTable, `SELECT `+tableColumns+` FROM tables WHERE id = ANY($1) AND deleted_at IS NULL`, ids)
+}
+
+// Tables lists tables in order of name.
+func (db *DB) Tables(ctx context.Context, r Range) (Page[*table.Table], error) {
+	return page(ctx, db.pool, r.Limit, scanTable,
+		`SELECT `+tableColumns+` FROM tables WHERE name > $1 AND deleted_at IS NULL ORDER BY name LIMIT $2`, r.After, r.Limit+1)
+}
+
+// Revisions returns the revision of every table by id, and Postgres's clock.
+func (db *DB) Revisions(ctx context.Context) (map[string]int64, time.Time, error) {
+	var revisions map[string]int64
+	var now time.Time
+	err := db.pool.QueryRow(ctx, `
+		SELECT coalesce(json_object_agg(id, revision), '{}'), now() FROM tables WHERE deleted_at IS NULL`).Scan(&revisions, &now)
+	return revisions, now, explain(err)
+}

@@ -1,0 +1,188 @@
+package redis
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/internal/table"
+)
+
+// LockLife is how long a table's flush lock outlives its last renewal.
+const LockLife = 2 * time.Second
+
+// conditionalMark starts the pending digest of a commit that may be skipped, and so may never take its id.
+const conditionalMark = "~"
+
+var (
+	//go:embed queue.lua
+	queueSource string
+	queueScript = goredis.NewScript(queueSource)
+)
+
+// Depth is how much a table's queue holds.
+type Depth struct {
+	Entries, Commits, Files, Bytes int64
+	// Oldest is the age of the first entry.
+	Oldest time.Duration
+}
+
+// Bound is the depth from which a queue takes no more.
+type Bound struct {
+	Commits, Bytes int64
+}
+
+// Entry is one element of a table's stream: a batch of commits in stored form.
+type Entry struct {
+	ID string
+	// Nonce tells the entry from a later one that got the same ID after a loss of data.
+	Nonce string
+	Data  []byte
+}
+
+// Pending is what the queue holds under a commit id. An empty Digest means nothing.
+type Pending struct {
+	Digest string
+	// Conditional marks a commit that may be skipped.
+	Conditional bool
+}
+
+func (c *Client) keys(tableID string) []string {
+	base := c.prefix + "{" + tableID + "}:"
+	return []string{base + "stream", base + "counts", base + "pending", base + "lock", base + "tokens"}
+}
+
+// run calls one function of the script. Every reply starts with the queue's depth.
+func (c *Client) run(ctx context.Context, tableID string, args ...any) (Depth, []string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	reply, err := queueScript.Run(ctx, c.redis, c.keys(tableID), args...).StringSlice()
+	if err != nil {
+		return Depth{}, nil, explain(err)
+	}
+	var d Depth
+	var oldestMs int64
+	if _, err := fmt.Sscan(reply[0], &d.Entries, &d.Commits, &d.Files, &d.Bytes, &oldestMs); err != nil {
+		return Depth{}, nil, explain(err)
+	}
+	d.Oldest = time.Duration(oldestMs) * time.Millisecond
+	return d, reply[1:], nil
+}
+
+// Append queues commits as one entry, unless the queue has reached bound: then the error is table.QueueFull. After any
+// other error the entry may be queued all the same.
+func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commits []table.Commit, bound Bound) (Depth, error) {
+	var files int64
+	args := make([]any, 6, 6+2*len(commits))
+	for i := range commits {
+		commit := &commits[i]
+		files += commit.UserFiles()
+		if commit.Follows {
+			args = append(args, commit.ID, conditionalMark+commit.Digest)
+		} else {
+			args = append(args, commit.ID, commit.Digest)
+		}
+	}
+	copy(args, []any{"append", bound.Commits, bound.Bytes, entry.Nonce, files, entry.Data})
+	depth, reply, err := c.run(ctx, tableID, args...)
+	if err == nil && len(reply) > 0 {
+		full := table.Errorf(table.QueueFull, "the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes)
+		full.RetryAfter = time.Second
+		return depth, full
+	}
+	return depth, err
+}
+
+// Claim takes or renews the table's flush lock and reads the first entries: one, and then as many as stay within bound.
+// It returns none if the queue is empty, which frees the lock, or if another owner has the lock.
+func (c *Client) Claim(ctx context.Context, tableID, owner string, bound Bound) ([]Entry, Depth, error) {
+	depth, reply, err := c.run(ctx, tableID, "claim", owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes)
+	entries := make([]Entry, 0, len(reply)/3)
+	for ; len(reply) >= 3; reply = reply[3:] {
+		entries = append(entries, Entry{ID: reply[0], Nonce: reply[1], Data: []byte(reply[2])})
+	}
+	return entries, depth, err
+}
+
+// Renew prolongs the flush lock if owner has it, or with a life of 0 frees it.
+func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Duration) error {
+	_, _, err := c.run(ctx, tableID, "renew", owner, life.Milliseconds())
+	return err
+}
+
+// Remove deletes exactly these entries, and forgets that the commits in them are pending.
+func (c *Client) Remove(ctx context.Context, tableID string, entries []Entry, commits []table.Commit) (Depth, error) {
+	args := append(make([]any, 0, 2+2*len(entries)+len(commits)), "remove", len(entries))
+	for _, entry := range entries {
+		args = append(args, entry.ID, entry.Nonce)
+	}
+	for i := range commits {
+		args = append(args, commits[i].ID)
+	}
+	depth, _, err := c.run(ctx, tableID, args...)
+	return depth, err
+}
+
+// Depth measures a table's queue.
+func (c *Client) Depth(ctx context.Context, tableID string) (Depth, error) {
+	depth, _, err := c.run(ctx, tableID, "depth")
+	return depth, err
+}
+
+// Take draws on a budget of files a second that all replicas share. It returns how many of the wants, in order, pass.
+func (c *Client) Take(ctx context.Context, tableID string, filesPerSecond float64, wants []int64) (int, error) {
+	args := []any{"take", filesPerSecond}
+	for _, want := range wants {
+		args = append(args, want)
+	}
+	_, reply, err := c.run(ctx, tableID, args...)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(reply[0])
+}
+
+// Pending tells, for each commit id, what was first queued under it and is not yet flushed.
+func (c *Client) Pending(ctx context.Context, tableID string, ids []string) ([]Pending, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	values, err := c.redis.HMGet(ctx, c.keys(tableID)[2], ids...).Result()
+	pending := make([]Pending, len(ids))
+	for i, value := range values {
+		digest, _ := value.(string)
+		pending[i].Digest, pending[i].Conditional = strings.CutPrefix(digest, conditionalMark)
+	}
+	return pending, explain(err)
+}
+
+// Waiting returns those of the tables whose queues hold anything. With an error it still returns those it could read,
+// so that one shard's outage does not hide the others' queues.
+func (c *Client) Waiting(ctx context.Context, tableIDs []string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	pipe := c.redis.Pipeline()
+	lengths := make([]*goredis.IntCmd, len(tableIDs))
+	for i, id := range tableIDs {
+		lengths[i] = pipe.XLen(ctx, c.keys(id)[0])
+	}
+	_, err := pipe.Exec(ctx)
+	var waiting []string
+	for i, length := range lengths {
+		if length.Val() > 0 {
+			waiting = append(waiting, tableIDs[i])
+		}
+	}
+	return waiting, explain(err)
+}
+
+// Drop deletes all keys of a deleted table.
+func (c *Client) Drop(ctx context.Context, tableID string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return explain(c.redis.Unlink(ctx, c.keys(tableID)...).Err())
+}
