@@ -1,0 +1,29 @@
+package main
+
+import (
+	"errors"
+	"net/url"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/table"
+)
+
+var adviceByCode = map[table.Code]string{
+	table.Unauthenticated: "Give a token from the server's tokens file with --token or WEIR_TOKEN.",
+	table.Forbidden:       "Give a token with that role, with --token or WEIR_TOKEN.",
+	table.TableNotFound:   "weir tables lists the tables.",
+}
+
+// advise adds to an error what the user can do about it.
+func advise(err error) string {
+	if advice, known := adviceByCode[table.Code(api.ErrorCode(err))]; known {
+		return err.Error() + "\n" + advice
+	}
+	if fault, ok := errors.AsType[*table.Error](err); ok && fault.Code == table.Unavailable {
+		return err.Error() + "\nCheck that it is running, and the flags that name it."
+	}
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
+		return err.Error() + "\nIs the server running? Start one with weir dev, or name another with --url or WEIR_URL."
+	}
+	return err.Error()
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/weir/weir/internal/server"
+)
+
+// exitTimeout ends a shutdown that a hung store holds up. Nothing is lost by it: any step may be cut short.
+const exitTimeout = 8 * time.Second
+
+func serveCommand() *cobra.Command {
+	config := server.Defaults()
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a replica: the API, batching and background work",
+		Long: `Runs one replica. It migrates the database and creates the bucket if need be. Any number of replicas may share
+the same three stores. SIGTERM shuts down within 10 seconds, and SIGHUP reloads the tokens file.`,
+		Example: `  weir serve --postgres-url postgres://weir@db/weir --redis-url redis://cache:6379 \
+    --s3-endpoint http://minio:9000 --listen 0.0.0.0:8080 --tokens-file /etc/weir/tokens`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.Log = slog.Default()
+			replica, err := server.New(cmd.Context(), config)
+			if err != nil {
+				return err
+			}
+			slog.Info("serving", "url", replica.URL())
+			return serve(cmd.Context(), replica)
+		},
+	}
+	flags := cmd.Flags()
+	storeFlags(flags, &config.StoreConfig)
+	replicaFlags(flags, &config)
+	flags.StringVar(&config.CommitURL, "commit-url", "", "flush through this server's transactions route, not in process")
+	flags.StringVar(&config.CommitToken, "commit-token", "", "an admin token for --commit-url")
+	return cmd
+}
+
+func replicaFlags(flags *pflag.FlagSet, c *server.Config) {
+	flags.StringVar(&c.Listen, "listen", c.Listen, "the address to serve on")
+	flags.StringVar(&c.TokensFile, "tokens-file", "", "a file with one ROLE TOKEN a line; without it anyone may do anything")
+	flags.BoolVar(&c.InsecureNoAuth, "insecure-no-auth", false, "allow an address beyond loopback without --tokens-file")
+	flags.StringVar(&c.TLSCert, "tls-cert", "", "a PEM certificate, to serve HTTPS")
+	flags.StringVar(&c.TLSKey, "tls-key", "", "the PEM key of --tls-cert")
+	flags.IntVar(&c.Workers, "workers", c.Workers, "tables that are flushed at once")
+	flags.Var(seconds{&c.MaxWait}, "max-wait", "the longest wait of a request; keep it below the load balancer's timeout")
+	flags.Var(seconds{&c.UploadLife}, "upload-life", "how long a presigned upload is valid")
+	flags.Int64Var(&c.MaxWaiting, "max-waiting", c.MaxWaiting, "requests that may wait at once")
+	flags.Int64Var(&c.MaxBodyBytes, "max-body-bytes", c.MaxBodyBytes, "bytes of request bodies in flight, half of them kept for small ones")
+	flags.Int64Var(&c.MaxQueuedCommits, "max-queued-commits", c.MaxQueuedCommits, "commits in one table's queue")
+	flags.Int64Var(&c.MaxQueuedBytes, "max-queued-bytes", c.MaxQueuedBytes, "bytes in one table's queue")
+}
+
+// serve runs a replica until ctx ends, and reloads its tokens on SIGHUP.
+func serve(ctx context.Context, replica *server.Server) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	done := make(chan error, 1)
+	go func() { done <- replica.Run(ctx) }()
+	for ctx.Err() == nil {
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+		case <-hangups:
+			if err := replica.ReloadTokens(); err != nil {
+				slog.Error("the tokens stay as they were", "error", err)
+			} else {
+				slog.Info("reloaded the tokens")
+			}
+		}
+	}
+	slog.Info("shutting down")
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(exitTimeout):
+		slog.Warn("a store does not answer; leaving its work to the next replica")
+		return nil
+	}
+}

@@ -1,0 +1,147 @@
+package handlers
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir/internal/table"
+)
+
+const (
+	smallBodyBytes = 64 << 10
+	// roomWait is how long a body waits for others to make room.
+	roomWait = time.Second
+)
+
+var (
+	errBodyTooLarge = table.Errorf(table.TooLarge, "the body is over the limit of %d bytes", table.MaxBodyBytes)
+	errNoRoom       = table.Errorf(table.Unavailable, "this replica has too many request bodies in flight")
+)
+
+// bodyBudget bounds the bytes of bodies in flight. Small bodies have a share of their own, so that large ones cannot
+// crowd them out.
+type bodyBudget struct {
+	small, large *semaphore.Weighted
+	inFlight     prometheus.Gauge
+}
+
+func newBodyBudget(total int64, inFlight prometheus.Gauge) *bodyBudget {
+	share := max(total/2, table.MaxBodyBytes)
+	return &bodyBudget{small: semaphore.NewWeighted(share), large: semaphore.NewWeighted(share), inFlight: inFlight}
+}
+
+// reserve takes room for a body until the request ends.
+func (c *call) reserve(size int64) error {
+	budget := c.api.bodies
+	share := budget.small
+	if size > smallBodyBytes {
+		share = budget.large
+	}
+	if !share.TryAcquire(size) {
+		ctx, cancel := context.WithTimeout(c.ctx, roomWait)
+		defer cancel()
+		if share.Acquire(ctx, size) != nil {
+			return errNoRoom
+		}
+	}
+	budget.inFlight.Add(float64(size))
+	c.cleanup = append(c.cleanup, func() {
+		share.Release(size)
+		budget.inFlight.Sub(float64(size))
+	})
+	return nil
+}
+
+// body reads the request's body, whatever its Content-Type.
+func (c *call) body() ([]byte, error) {
+	body, err := c.readBody()
+	if err == nil {
+		return body, table.CheckShape(body, table.MaxListItems)
+	}
+	if _, refused := errors.AsType[*table.Error](err); refused {
+		// A client that is cut off in mid-send never reads the refusal.
+		if c.r.Header.Get("Expect") == "" {
+			_, _ = io.CopyN(io.Discard, c.r.Body, 4*table.MaxBodyBytes)
+		}
+		return nil, err
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, table.Invalidf("the body took too long to arrive")
+	}
+	return nil, table.Invalidf("the body was cut short")
+}
+
+func (c *call) readBody() ([]byte, error) {
+	if encoding := c.r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return nil, table.Invalidf("Content-Encoding %.20q is not supported: send plain JSON", encoding)
+	}
+	size := c.r.ContentLength
+	if size > table.MaxBodyBytes {
+		return nil, errBodyTooLarge
+	}
+	if size >= 0 {
+		if err := c.reserve(size); err != nil {
+			return nil, err
+		}
+		body := make([]byte, size)
+		_, err := io.ReadFull(c.r.Body, body)
+		return body, err
+	}
+	// A body of unknown length is taken for small until it proves otherwise.
+	var body bytes.Buffer
+	for _, room := range []int64{smallBodyBytes, table.MaxBodyBytes} {
+		if err := c.reserve(room); err != nil {
+			return nil, err
+		}
+		if _, err := io.CopyN(&body, c.r.Body, room+1-int64(body.Len())); errors.Is(err, io.EOF) {
+			return body.Bytes(), nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, errBodyTooLarge
+}
+
+// decode reads the request's body into a value.
+func decode[T any](c *call, into *T) error {
+	body, err := c.body()
+	if err != nil {
+		return err
+	}
+	return table.Decode(body, "", into)
+}
+
+// decodeList is decode for a body with commits that may fail one by one.
+func decodeList[T any](c *call, into *T, drafts *table.Drafts) error {
+	body, err := c.body()
+	if err == nil {
+		err = table.DecodeList(body, into)
+	}
+	if err != nil {
+		return err
+	}
+	files := 0
+	for i := range *drafts {
+		files += len((*drafts)[i].Add)
+	}
+	if len(*drafts) > table.MaxItems || files > table.MaxItems {
+		return table.Errorf(table.TooLarge, "commits has %d commits that add %d files; the limit on each is %d", len(*drafts), files, table.MaxItems)
+	}
+	return nil
+}
+
+// decodeOptional is decode for a body that may be left out.
+func decodeOptional[T any](c *call, into *T) error {
+	body, err := c.body()
+	if err != nil || len(bytes.TrimSpace(body)) == 0 {
+		return err
+	}
+	return table.Decode(body, "", into)
+}

@@ -1,0 +1,993 @@
+openapi: 3.0.3
+info:
+  title: Weir
+  version: 1.0.0
+  license: {name: Apache-2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
+  description: |
+    Weir lets any number of writers commit Parquet files to one table without conflicts, and keeps the table compacted.
+
+    - A body is read as JSON whatever its Content-Type. An unknown field is a 400 that names it; reply-only fields are ignored.
+    - A request holds at most 8 MiB, and at most 10,000 commits or files.
+    - Errors are RFC 9457 problems with a stable `code`. A 429 means "not queued"; a 503 means "outcome unknown".
+      After either, wait for `Retry-After` and send the same request again.
+    - Codes, states and kinds are open strings: expect new ones.
+servers:
+  - {url: /, description: The server that this document came from}
+security:
+  - bearer: []
+  - {}
+tags:
+  - {name: tables, description: Tables and their settings.}
+  - {name: commits, description: Changing which files a table holds.}
+  - {name: reading, description: "Files, partitions, offsets and the log."}
+  - {name: jobs, description: Compaction.}
+  - {name: operations, description: Health and diagnosis.}
+paths:
+  /tables:
+    get:
+      operationId: listTables
+      tags: [tables]
+      summary: List tables
+      description: Tables in order of name, with their settings and status.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of tables.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TablePage"}
+              example: {tables: []}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    put:
+      operationId: createTable
+      tags: [tables]
+      summary: Create a table
+      description: Any setting may be left out. The creation body again is a 200, and a different one is `table_exists`.
+      x-role: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TableSettings"}
+            example: {schema: [{name: day, type: date}, {name: clicks, type: long}], partitionBy: [day]}
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        "201": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: getTable
+      tags: [tables]
+      summary: Read a table
+      description: The table's settings, counts, queue and admission.
+      x-role: reader
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: updateTable
+      tags: [tables]
+      summary: Change settings
+      description: |
+        Merges the given settings into the table's. Lists are replaced whole. A `schema` must repeat the present columns
+        and may append new ones. `location` and `partitionBy` cannot change.
+      x-role: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TableSettings"}
+            example: {compaction: {minFiles: 20}}
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteTable
+      tags: [tables]
+      summary: Delete a table
+      description: Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are.
+      x-role: admin
+      responses:
+        "204": {description: The table is gone.}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/commits:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: commit
+      tags: [commits]
+      summary: Commit a change
+      description: |
+        Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
+        the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+      x-role: writer
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - {name: Idempotency-Key, in: header, description: "The commit's id, if the body has none.", schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Commit"}
+            example: {id: writer1-42, add: [{path: day=2001-01-01/a.parquet, size: 5120, rows: 250}]}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/commits/{id}:
+    parameters:
+      - $ref: "#/components/parameters/table"
+      - {name: id, in: path, required: true, description: The commit's id., schema: {type: string}, example: writer1-42}
+    get:
+      operationId: getCommit
+      tags: [commits]
+      summary: Wait for a verdict
+      description: Answers `committed` or `rejected` as soon as there is a verdict, and `accepted` once `wait` is over.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - {name: digest, in: query, description: "From the receipt. If the id belongs to another body, the answer is `id_reused`.", schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+  /commits:
+    post:
+      operationId: commitMany
+      tags: [commits]
+      summary: Commit many changes
+      description: |
+        Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
+        `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+        other needs the writer role.
+      x-role: per-item
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CommitList"}
+            example: {commits: [{table: events, add: [{path: day=2001-01-01/b.parquet, size: 5120, rows: 250}]}]}
+      responses:
+        "200":
+          description: One receipt for each item, in the request's order.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ReceiptList"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/transactions:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: commitTransaction
+      tags: [commits]
+      summary: Apply a batch directly
+      description: |
+        The commit operation that workers use: judges a batch and appends it to the log as one version, past the queue
+        and the throttle. Give either `commits`, or `object`: a key under the table's `transactionPrefix` that holds
+        `{"formatVersion": 1, "commits": [...]}`. Every repeat gets the same answer.
+      x-role: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Transaction"}
+            example: {id: import-1, commits: [{add: [{path: day=2001-01-01/c.parquet, size: 5120, rows: 250}]}]}
+      responses:
+        "200":
+          description: The version, if any commit applied, and a receipt for each.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TransactionResult"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/uploads:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: createUploads
+      tags: [commits]
+      summary: Get upload URLs
+      description: Presigned PUTs, valid for an hour, that cannot overwrite an object. Send each with its `headers`, then commit the path.
+      x-role: writer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/UploadRequest"}
+            example: {paths: [day=2001-01-01/a.parquet]}
+      responses:
+        "200":
+          description: One upload for each path, in order.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/UploadList"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/files:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    get:
+      operationId: listFiles
+      tags: [reading]
+      summary: List live files
+      description: Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`.
+      x-role: reader
+      parameters:
+        - {name: version, in: query, description: The version to list; by default the newest., schema: {type: integer, format: int64}}
+        - $ref: "#/components/parameters/prefix"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200": {$ref: "#/components/responses/FilePage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/log:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    get:
+      operationId: readLog
+      tags: [reading]
+      summary: Follow the log
+      description: |
+        The entries after a version, with applied commits only; waits while there are none. A page is bounded in bytes
+        too. A follower that has fallen behind the trimmed log gets `version_expired`, never a gap.
+      x-role: reader
+      parameters:
+        - {name: after, in: query, description: The last version seen; by default 0., schema: {type: integer, format: int64}}
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: The next entries; none once `wait` is over.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/LogPage"}
+              example: {entries: [{version: 1, id: import-1, committedAt: "2026-01-01T00:00:00Z", commits: [{id: c1, added: [], removed: [a.parquet]}]}]}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/partitions:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    get:
+      operationId: listPartitions
+      tags: [reading]
+      summary: List partitions
+      description: The partitions that hold files, with their counts.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of partitions.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/PartitionPage"}
+              example: {partitions: [{partition: {day: "2001-01-01"}, files: 1, rows: 250, bytes: 5120}]}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/offsets:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    get:
+      operationId: listOffsets
+      tags: [reading]
+      summary: List stream offsets
+      description: Where each source stands. A stream consumer resumes from here after a restart.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of offsets, in order of source.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/OffsetPage"}
+              example: {offsets: [{source: clicks-3, offset: 1250}]}
+        default: {$ref: "#/components/responses/Problem"}
+  /jobs:
+    get:
+      operationId: leaseJobs
+      tags: [jobs]
+      summary: Lease jobs
+      description: Waits for compaction jobs and leases them to the caller. Only this reply holds a job's `token`.
+      x-role: compactor
+      parameters:
+        - {name: worker, in: query, description: A name for the job's history., schema: {type: string}}
+        - {name: group, in: query, description: The size group to serve; by default `default`., schema: {type: string}}
+        - {name: table, in: query, description: Only this table's jobs., schema: {type: string}}
+        - {name: max, in: query, description: "The most jobs to lease: 1 by default, at most 1,000.", schema: {type: integer}}
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200": {$ref: "#/components/responses/JobPage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /jobs/{id}:
+    parameters:
+      - $ref: "#/components/parameters/job"
+    get:
+      operationId: getJob
+      tags: [jobs]
+      summary: Read a job
+      description: The job with the history of its attempts.
+      x-role: reader
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /jobs/{id}/heartbeat:
+    parameters:
+      - $ref: "#/components/parameters/job"
+    post:
+      operationId: heartbeatJob
+      tags: [jobs]
+      summary: Renew a lease
+      description: On `lease_lost`, stop work. Once `rowsDone` has been reported, it must grow within every `stallSeconds`.
+      x-role: compactor
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Heartbeat"}
+            example: {token: from-the-lease, rowsDone: 1000}
+      responses:
+        "200":
+          description: The lease is renewed.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Lease"}
+        default: {$ref: "#/components/responses/Problem"}
+  /jobs/{id}/complete:
+    parameters:
+      - $ref: "#/components/parameters/job"
+    post:
+      operationId: completeJob
+      tags: [jobs]
+      summary: Commit a job's result
+      description: Replaces the inputs with the outputs. Answers like a commit, under an id made from job and token.
+      x-role: compactor
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Completion"}
+            example: {token: from-the-lease, outputs: [{path: day=2001-01-01/c-5f3a9c01b2d4-8e1f00a7c3b95d26-1-0.parquet, size: 40000, rows: 2500}]}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /jobs/{id}/fail:
+    parameters:
+      - $ref: "#/components/parameters/job"
+    post:
+      operationId: failJob
+      tags: [jobs]
+      summary: Give up an attempt
+      description: Ends the attempt. `badInputs` are quarantined and the other inputs planned again. A `release` costs no attempt.
+      x-role: compactor
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Failure"}
+            example: {token: from-the-lease, reason: not a Parquet file, badInputs: [day=2001-01-01/a.parquet]}
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /jobs/{id}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/job"
+    post:
+      operationId: cancelJob
+      tags: [jobs]
+      summary: Cancel a job
+      description: Voids its token and frees its inputs, which may be planned again. A job that has ended is left as it is.
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /jobs/{id}/retry:
+    parameters:
+      - $ref: "#/components/parameters/job"
+    post:
+      operationId: retryJob
+      tags: [jobs]
+      summary: Retry a parked job
+      description: Queues a parked job at once. A job in any other state is left as it is.
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/jobs:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    get:
+      operationId: listJobs
+      tags: [jobs]
+      summary: List a table's jobs
+      description: Jobs with their attempts, newest first. A page is bounded in bytes too.
+      x-role: reader
+      parameters:
+        - {name: state, in: query, description: "`queued`, `leased`, `finished`, `parked` or `cancelled`.", schema: {type: string}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200": {$ref: "#/components/responses/JobPage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/compactions:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: compact
+      tags: [jobs]
+      summary: Compact now
+      description: Plans all small files of the table, or of one partition, whatever the ratio rule says. The reply shows the first jobs.
+      x-role: admin
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Compaction"}
+            example: {partition: {day: "2001-01-01"}}
+      responses:
+        "202": {$ref: "#/components/responses/JobPage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/quarantine:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    get:
+      operationId: listQuarantine
+      tags: [jobs]
+      summary: List quarantined files
+      description: Live files that a compactor could not read, with its reasons. They are not planned.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200": {$ref: "#/components/responses/QuarantinePage"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: releaseQuarantine
+      tags: [jobs]
+      summary: Release quarantined files
+      description: Lets all of them be planned again. The reply shows the first 1,000.
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/QuarantinePage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/dead-letters:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    get:
+      operationId: listDeadLetters
+      tags: [operations]
+      summary: List dead letters
+      description: Queue entries that could never be applied, kept for `logSeconds` so that the table could move on.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of dead letters.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DeadLetterPage"}
+              example: {deadLetters: []}
+        default: {$ref: "#/components/responses/Problem"}
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [operations]
+      summary: Liveness
+      description: Answers while the process runs.
+      x-role: anyone
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [operations]
+      summary: Readiness
+      description: A 200 while Postgres answers and the replica is not shutting down, else a 503.
+      x-role: anyone
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [operations]
+      summary: Metrics
+      description: This replica's metrics in Prometheus's text format.
+      x-role: reader
+      responses:
+        "200":
+          description: The metrics.
+          content:
+            text/plain:
+              schema: {type: string}
+              example: "weir_jobs_queued{group=\"default\"} 0\n"
+        default: {$ref: "#/components/responses/Problem"}
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: Needed when the server has a tokens file. Each operation's `x-role` names the role; `admin` may do everything, and every role may read.
+  parameters:
+    table: {name: table, in: path, required: true, x-go-name: TableName, description: The table's name., schema: {type: string}, example: events}
+    job: {name: id, in: path, required: true, x-go-name: JobID, description: The job's id., schema: {type: string}, example: 5f3a9c01b2d4-8e1f00a7c3b95d26}
+    wait: {name: wait, in: query, description: "Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).", schema: {type: number, format: double}}
+    limit: {name: limit, in: query, description: "The most items in a page: 1,000 by default, at most 10,000.", schema: {type: integer}}
+    cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string}}
+    prefix: {name: prefix, in: query, description: Only paths that start with this., schema: {type: string}}
+  responses:
+    Problem:
+      description: |
+        400 `invalid_request`, `invalid_file`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
+        `commit_not_found`, `job_not_found`, `stage_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
+        `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`; 410 `version_expired`;
+        413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 503 `unavailable`.
+      headers:
+        Retry-After: {description: "With 429 and 503: seconds to wait.", schema: {type: integer}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+          example: {title: Not Found, status: 404, code: table_not_found, detail: there is no table "events"}
+    Table:
+      description: The table.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Table"}
+          example:
+            name: events
+            location: s3://weir/tables/events/
+            transactionPrefix: _weir/5f3a9c01b2d4/transactions/
+            schema: [{name: day, type: date}, {name: clicks, type: long}]
+            partitionBy: [day]
+            sortBy: []
+            verifyFiles: false
+            batching: {maxCommits: 10000, windowMs: 0}
+            compaction: {enabled: true, ratio: 3, minFiles: 10, maxFiles: 100}
+            throttle: {slowFiles: 5000, stopFiles: 20000}
+            retention: {deleteFiles: true, removedFileSeconds: 86400, commitSeconds: 86400, logSeconds: 604800}
+            version: 1
+            files: 1
+            rows: 250
+            bytes: 5120
+            queued: 0
+            oldestQueuedSeconds: 0
+            backlog: 0
+            admission: open
+            parkedJobs: 0
+            publishedVersion: 1
+            lastError: ""
+    Receipt:
+      description: The commit's receipt.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Receipt"}
+          example: {table: events, id: writer1-42, digest: 9c1185a5c5e9fc54, status: committed, version: 1}
+    Accepted:
+      description: Queued, with no verdict yet.
+      headers:
+        Location: {description: Where to wait for the verdict., schema: {type: string}}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Receipt"}
+          example: {table: events, id: writer1-42, digest: 9c1185a5c5e9fc54, status: accepted}
+    FilePage:
+      description: One page of files.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/FilePage"}
+          example: {version: 1, files: [{path: day=2001-01-01/a.parquet, size: 5120, rows: 250, partition: {day: "2001-01-01"}}]}
+    Job:
+      description: The job.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Job"}
+          example:
+            id: 5f3a9c01b2d4-8e1f00a7c3b95d26
+            table: events
+            partition: {day: "2001-01-01"}
+            kind: system
+            group: default
+            state: queued
+            attempt: 0
+            leaseSeconds: 30
+            location: s3://weir/tables/events/
+            outputPrefix: day=2001-01-01/c-5f3a9c01b2d4-8e1f00a7c3b95d26-0-
+            createdAt: "2026-01-01T00:00:00Z"
+            inputs: [{path: day=2001-01-01/a.parquet, size: 5120, rows: 250}, {path: day=2001-01-01/b.parquet, size: 5120, rows: 250}]
+            attempts: []
+    JobPage:
+      description: The jobs.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/JobPage"}
+          example: {jobs: []}
+    QuarantinePage:
+      description: Quarantined files.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/QuarantinePage"}
+          example: {files: [{path: day=2001-01-01/a.parquet, size: 5120, rows: 250, reason: not a Parquet file}]}
+    Health:
+      description: All is well.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Health"}
+          example: {status: ok}
+  schemas:
+    Problem:
+      type: object
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        code: {type: string, description: Stable; for programs.}
+        detail: {type: string, description: Names the field or file at fault; for people.}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string}
+    Column:
+      type: object
+      required: [name, type]
+      properties:
+        name: {type: string}
+        type: {description: "A Delta type: a name such as `long`, `timestamp_ntz` or `decimal(9,2)`, or an object for a struct, array or map."}
+    Partition:
+      type: object
+      description: A value, or null, for each `partitionBy` column.
+      additionalProperties: {type: string, nullable: true}
+    BatchingSettings:
+      type: object
+      properties:
+        maxCommits: {type: integer, format: int64, description: "The most commits in one version (10,000)."}
+        windowMs: {type: integer, format: int64, description: How long a batch that is not full waits for more (0).}
+    Group:
+      type: object
+      required: [name, maxBytes]
+      properties:
+        name: {type: string}
+        maxBytes: {type: integer, format: int64, description: The largest input that the group takes; 0 is no limit.}
+    CompactionSettings:
+      type: object
+      properties:
+        enabled: {type: boolean, description: Whether jobs are planned and writers throttled (true).}
+        ratio: {type: number, format: double, description: A job's total size is at least this many times its largest input (3).}
+        minFiles: {type: integer, format: int64, description: The fewest inputs of a job (10).}
+        maxFiles: {type: integer, format: int64, description: The most inputs of a job (100).}
+        targetBytes: {type: integer, format: int64, description: "The most input bytes of a job; files under half of it are small (134,217,728)."}
+        maxAgeSeconds: {type: integer, format: int64, description: "From this age on, two files are enough for a job (600)."}
+        leaseSeconds: {type: integer, format: int64, description: An attempt ends after this long without a heartbeat (30).}
+        stallSeconds: {type: integer, format: int64, description: An attempt ends after this long without progress (600).}
+        maxAttempts: {type: integer, format: int64, description: A job is parked after this many failures (3).}
+        allowRowChange: {type: boolean, description: Whether a result may hold another number of rows than its inputs (false).}
+        groups: {type: array, items: {$ref: "#/components/schemas/Group"}, description: Size classes of jobs; one must have no limit.}
+    ThrottleSettings:
+      type: object
+      properties:
+        slowFiles: {type: integer, format: int64, description: "The backlog from which adds are slowed (5,000)."}
+        stopFiles: {type: integer, format: int64, description: "The backlog from which adds are refused; 0 turns the throttle off (20,000)."}
+    RetentionSettings:
+      type: object
+      properties:
+        deleteFiles: {type: boolean, description: "Whether removed files are deleted (true, but false with a given location)."}
+        removedFileSeconds: {type: integer, format: int64, description: "How long removed files and past versions stay readable (86,400)."}
+        commitSeconds: {type: integer, format: int64, description: "How long verdicts are remembered (86,400)."}
+        logSeconds: {type: integer, format: int64, description: "How long log entries, job history and dead letters are kept (604,800)."}
+    TableSettings:
+      type: object
+      properties:
+        location: {type: string, description: "An `s3://bucket/folder/` that overlaps no other table's."}
+        schema: {type: array, nullable: true, x-omitempty: true, items: {$ref: "#/components/schemas/Column"}, description: "The columns, partition columns included. Without them files are opaque, and no Delta log is written."}
+        partitionBy: {type: array, items: {type: string}}
+        sortBy: {type: array, items: {type: string}, description: The columns that compactors sort by.}
+        verifyFiles: {type: boolean, description: Whether each file's size and footer are checked at intake.}
+        batching: {$ref: "#/components/schemas/BatchingSettings"}
+        compaction: {$ref: "#/components/schemas/CompactionSettings"}
+        throttle: {$ref: "#/components/schemas/ThrottleSettings"}
+        retention: {$ref: "#/components/schemas/RetentionSettings"}
+    Table:
+      type: object
+      required: [name, location, transactionPrefix, schema, partitionBy, sortBy, verifyFiles, batching, compaction, throttle, retention,
+        version, files, rows, bytes, queued, oldestQueuedSeconds, backlog, admission, parkedJobs, publishedVersion, lastError]
+      properties:
+        name: {type: string}
+        location: {type: string}
+        transactionPrefix: {type: string, description: The key prefix of transaction objects in the server's bucket.}
+        schema: {type: array, nullable: true, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/Column"}}
+        partitionBy: {type: array, items: {type: string}}
+        sortBy: {type: array, items: {type: string}}
+        verifyFiles: {type: boolean}
+        batching: {$ref: "#/components/schemas/BatchingSettings"}
+        compaction: {$ref: "#/components/schemas/CompactionSettings"}
+        throttle: {$ref: "#/components/schemas/ThrottleSettings"}
+        retention: {$ref: "#/components/schemas/RetentionSettings"}
+        version: {type: integer, format: int64}
+        files: {type: integer, format: int64}
+        rows: {type: integer, format: int64}
+        bytes: {type: integer, format: int64}
+        queued: {type: integer, format: int64, description: Commits accepted but not yet flushed.}
+        oldestQueuedSeconds: {type: number, format: double}
+        backlog: {type: integer, format: int64, description: "Small files that await compaction, and files in the queue."}
+        admission: {type: string, description: "`open`, `slow` or `stopped`."}
+        parkedJobs: {type: integer, format: int64}
+        publishedVersion: {type: integer, format: int64, description: The newest version that the Delta log shows.}
+        lastError: {type: string, description: What keeps this table's background work from going on; empty when all is well.}
+    TablePage:
+      type: object
+      required: [tables]
+      properties:
+        tables: {type: array, items: {$ref: "#/components/schemas/Table"}}
+        nextCursor: {type: string}
+    File:
+      type: object
+      required: [path, size, rows]
+      properties:
+        path: {type: string, description: "The object's key below the table's location, taken literally."}
+        size: {type: integer, format: int64}
+        rows: {type: integer, format: int64}
+        partition:
+          type: object
+          description: "If left out, it is read from the path's `col=value` folders."
+          additionalProperties: {type: string, nullable: true}
+          x-go-type: Partition
+          x-go-type-skip-optional-pointer: true
+        stats:
+          type: object
+          description: "Delta's `minValues`, `maxValues` and `nullCount`. Readers skip files by them, so give only bounds that are sure."
+          additionalProperties: true
+          x-go-type: json.RawMessage
+          x-go-type-skip-optional-pointer: true
+    OffsetMove:
+      type: object
+      required: [source, from, to]
+      properties:
+        source: {type: string}
+        from: {type: integer, format: int64, description: "Must equal the stored offset, unless the source is new."}
+        to: {type: integer, format: int64}
+    JobRef:
+      type: object
+      required: [id, token]
+      properties:
+        id: {type: string}
+        token: {type: string}
+    Commit:
+      type: object
+      properties:
+        id: {type: string, x-go-type-skip-optional-pointer: true, description: "Without one, a commit that only adds gets its digest, and any other a fresh id."}
+        add: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/File"}}
+        remove: {type: array, x-go-type-skip-optional-pointer: true, items: {type: string}}
+        removePartitions: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/Partition"}}
+        offsets: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/OffsetMove"}}
+    TableCommit:
+      allOf:
+        - $ref: "#/components/schemas/Commit"
+        - type: object
+          required: [table]
+          properties:
+            table: {type: string}
+            job: {$ref: "#/components/schemas/JobRef"}
+    CommitList:
+      type: object
+      required: [commits]
+      properties:
+        commits: {type: array, items: {$ref: "#/components/schemas/TableCommit"}}
+        ordered: {type: boolean, x-go-type-skip-optional-pointer: true, description: Whether a table's items after its first failure are `skipped`.}
+    Rejection:
+      type: object
+      required: [code, detail]
+      properties:
+        code: {type: string}
+        detail: {type: string}
+    Receipt:
+      type: object
+      required: [table, id, digest, status]
+      properties:
+        table: {type: string}
+        id: {type: string}
+        digest: {type: string, description: "Identifies the body, whatever its key order and white space."}
+        status: {type: string, description: "`committed`, `rejected`, `accepted` (queued), or `refused` (no verdict; may be sent again)."}
+        version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true}
+        error: {$ref: "#/components/schemas/Rejection"}
+    ReceiptList:
+      type: object
+      required: [results]
+      properties:
+        results: {type: array, items: {$ref: "#/components/schemas/Receipt"}}
+    Transaction:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        object: {type: string, x-go-type-skip-optional-pointer: true}
+        commits: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/Commit"}}
+    TransactionResult:
+      type: object
+      required: [id, results]
+      properties:
+        id: {type: string}
+        version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true}
+        results: {type: array, items: {$ref: "#/components/schemas/Receipt"}}
+    UploadRequest:
+      type: object
+      required: [paths]
+      properties:
+        paths: {type: array, items: {type: string}}
+    Upload:
+      type: object
+      required: [path, url, headers, expiresAt]
+      properties:
+        path: {type: string}
+        url: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+        expiresAt: {type: string, format: date-time}
+    UploadList:
+      type: object
+      required: [uploads]
+      properties:
+        uploads: {type: array, items: {$ref: "#/components/schemas/Upload"}}
+    FilePage:
+      type: object
+      required: [version, files]
+      properties:
+        version: {type: integer, format: int64}
+        files: {type: array, items: {$ref: "#/components/schemas/File"}}
+        nextCursor: {type: string}
+    AppliedCommit:
+      type: object
+      required: [id, added, removed]
+      properties:
+        id: {type: string}
+        job: {type: string, description: "For a compaction, the job's id."}
+        attempt: {$ref: "#/components/schemas/Attempt"}
+        added: {type: array, items: {$ref: "#/components/schemas/File"}}
+        removed: {type: array, items: {type: string}}
+    LogEntry:
+      type: object
+      required: [version, id, committedAt, commits]
+      properties:
+        version: {type: integer, format: int64}
+        id: {type: string, description: The transaction's id.}
+        object: {type: string, description: The transaction object's key.}
+        committedAt: {type: string, format: date-time}
+        commits: {type: array, items: {$ref: "#/components/schemas/AppliedCommit"}}
+    LogPage:
+      type: object
+      required: [entries]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/LogEntry"}}
+        nextCursor: {type: string}
+    PartitionCounts:
+      type: object
+      required: [partition, files, rows, bytes]
+      properties:
+        partition: {$ref: "#/components/schemas/Partition"}
+        files: {type: integer, format: int64}
+        rows: {type: integer, format: int64}
+        bytes: {type: integer, format: int64}
+    PartitionPage:
+      type: object
+      required: [partitions]
+      properties:
+        partitions: {type: array, items: {$ref: "#/components/schemas/PartitionCounts"}}
+        nextCursor: {type: string}
+    Offset:
+      type: object
+      required: [source, offset]
+      properties:
+        source: {type: string}
+        offset: {type: integer, format: int64}
+    OffsetPage:
+      type: object
+      required: [offsets]
+      properties:
+        offsets: {type: array, items: {$ref: "#/components/schemas/Offset"}}
+        nextCursor: {type: string}
+    Attempt:
+      type: object
+      required: [attempt, worker, startedAt]
+      properties:
+        attempt: {type: integer, format: int64}
+        worker: {type: string}
+        startedAt: {type: string, format: date-time}
+        endedAt: {type: string, format: date-time}
+        outcome: {type: string, x-go-type-skip-optional-pointer: true, description: "`committed`, `failed`, `rejected`, `expired`, `stalled`, `released`, `interrupted` or `cancelled`; absent while it runs."}
+        reason: {type: string, x-go-type-skip-optional-pointer: true}
+    Job:
+      type: object
+      required: [id, table, partition, kind, group, state, attempt, leaseSeconds, location, outputPrefix, inputs, createdAt, attempts]
+      properties:
+        id: {type: string}
+        table: {type: string}
+        partition: {$ref: "#/components/schemas/Partition"}
+        kind: {type: string, description: "`system`, `user` or `emergency`."}
+        group: {type: string}
+        state: {type: string, description: "`queued`, `leased`, `finished`, `parked` or `cancelled`."}
+        attempt: {type: integer, format: int64}
+        leaseSeconds: {type: integer, format: int64}
+        location: {type: string}
+        outputPrefix: {type: string, description: Every output's path is this plus a name.}
+        inputs: {type: array, items: {$ref: "#/components/schemas/File"}}
+        createdAt: {type: string, format: date-time}
+        retryAt: {type: string, format: date-time, description: When a parked job is queued again.}
+        rowsDone: {type: integer, format: int64, description: The running attempt's last reported progress.}
+        attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: The last 100 attempts.}
+        token: {type: string, x-go-type-skip-optional-pointer: true, description: Only in the lease reply.}
+        schema: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/Column"}, description: Only in the lease reply.}
+        sortBy: {type: array, x-go-type-skip-optional-pointer: true, items: {type: string}, description: Only in the lease reply.}
+        targetBytes: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: Only in the lease reply.}
+    JobPage:
+      type: object
+      required: [jobs]
+      properties:
+        jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        nextCursor: {type: string}
+    Heartbeat:
+      type: object
+      required: [token]
+      properties:
+        token: {type: string}
+        rowsDone: {type: integer, format: int64}
+    Lease:
+      type: object
+      required: [expiresAt]
+      properties:
+        expiresAt: {type: string, format: date-time}
+    Completion:
+      type: object
+      required: [token, outputs]
+      properties:
+        token: {type: string}
+        outputs: {type: array, items: {$ref: "#/components/schemas/File"}}
+    Failure:
+      type: object
+      required: [token]
+      properties:
+        token: {type: string}
+        reason: {type: string, x-go-type-skip-optional-pointer: true}
+        badInputs: {type: array, x-go-type-skip-optional-pointer: true, items: {type: string}}
+        release: {type: boolean, x-go-type-skip-optional-pointer: true}
+    Compaction:
+      type: object
+      properties:
+        partition: {$ref: "#/components/schemas/Partition"}
+    QuarantinedFile:
+      allOf:
+        - $ref: "#/components/schemas/File"
+        - type: object
+          required: [reason]
+          properties:
+            reason: {type: string}
+    QuarantinePage:
+      type: object
+      required: [files]
+      properties:
+        files: {type: array, items: {$ref: "#/components/schemas/QuarantinedFile"}}
+        nextCursor: {type: string}
+    DeadLetter:
+      type: object
+      required: [id, reason, at, body]
+      properties:
+        id: {type: string, description: The commit's or the stream entry's id.}
+        reason: {type: string}
+        at: {type: string, format: date-time}
+        body: {type: string, description: "The entry's first 64 KiB, as text."}
+    DeadLetterPage:
+      type: object
+      required: [deadLetters]
+      properties:
+        deadLetters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
+        nextCursor: {type: string}

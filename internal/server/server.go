@@ -1,0 +1,166 @@
+// Package server wires one replica together, for the weir command, tests and benchmarks alike. It is not offered to
+// other programs.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/batching"
+	"github.com/weir/weir/handlers"
+	"github.com/weir/weir/internal/auth"
+	"github.com/weir/weir/internal/catalog"
+	"github.com/weir/weir/internal/jobs"
+	"github.com/weir/weir/internal/metrics"
+	"github.com/weir/weir/storage/redis"
+)
+
+const (
+	// drainTimeout is how long requests in hand may take once the replica is stopping.
+	drainTimeout = 3 * time.Second
+	// idleTimeout outlasts those of common load balancers, so that they are the ones to close.
+	idleTimeout = 620 * time.Second
+)
+
+// Server is one replica.
+type Server struct {
+	config   Config
+	listener net.Listener
+	tokens   *auth.Tokens
+	stores   catalog.Stores
+	remote   *batching.Remote
+	api      *handlers.API
+	// background is the work that runs beside the routes.
+	background []func(context.Context)
+}
+
+// New connects to the stores and starts to listen. Run must follow, as it frees all that New takes.
+func New(ctx context.Context, config Config) (s *Server, err error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	s = &Server{config: config}
+	if config.TokensFile != "" {
+		if s.tokens, err = auth.Load(config.TokensFile); err != nil {
+			return nil, err
+		}
+	}
+	if config.CommitURL != "" {
+		if s.remote, err = batching.NewRemote(config.CommitURL, config.CommitToken); err != nil {
+			return nil, err
+		}
+	}
+	if s.stores, err = OpenStores(ctx, config.StoreConfig, config.Log); err != nil {
+		return nil, err
+	}
+	warnOfRedis(ctx, s.stores.Redis, config.Log)
+	if err = patiently(ctx, config.Log, s.wire().Refresh); err == nil {
+		s.listener, err = listen(ctx, config)
+	}
+	if err != nil {
+		s.stores.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) wire() *catalog.Catalog {
+	c := s.config
+	meters := metrics.New()
+	tables := catalog.New(s.stores, c.Log)
+	commits := batching.New(tables, meters, batching.Options{
+		Workers: c.Workers, Queue: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes},
+		Remote: s.remote, Checkpoint: c.Checkpoint,
+	})
+	coordinator := jobs.New(tables, meters)
+	tables.OnChange(coordinator.Committed)
+	tables.OnChange(meters.Changed)
+	meters.WatchTables(func() (all []metrics.TableStatus) {
+		for _, t := range tables.All() {
+			all = append(all, commits.LastStatus(t))
+		}
+		return all
+	})
+	s.background = []func(context.Context){tables.Run, commits.Run, coordinator.Run}
+	s.api = handlers.New(
+		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Metrics: meters},
+		handlers.Options{Tokens: s.tokens, MaxWait: c.MaxWait, UploadLife: c.UploadLife, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes})
+	return tables
+}
+
+func listen(ctx context.Context, config Config) (net.Listener, error) {
+	var secure *tls.Config
+	if config.TLSCert != "" {
+		certificate, err := tls.LoadX509KeyPair(config.TLSCert, config.TLSKey)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	return listener, nil
+}
+
+// URL is where the replica listens.
+func (s *Server) URL() string {
+	if s.config.TLSCert != "" {
+		return "https://" + s.listener.Addr().String()
+	}
+	return "http://" + s.listener.Addr().String()
+}
+
+// ReloadTokens reads the tokens file again, if there is one.
+func (s *Server) ReloadTokens() error {
+	if s.tokens == nil {
+		return nil
+	}
+	return s.tokens.Reload()
+}
+
+// Run serves until ctx ends. Then it answers the waiting requests, finishes the flushes in hand and closes the stores.
+func (s *Server) Run(ctx context.Context) error {
+	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	for _, run := range s.background {
+		running.Go(func() { run(work) })
+	}
+	web := &http.Server{
+		Handler: s.api, BaseContext: func(net.Listener) context.Context { return work },
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: idleTimeout,
+		WriteTimeout: s.config.MaxWait + 5*time.Minute, MaxHeaderBytes: 32 << 10,
+		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
+	}
+	failed := make(chan error, 1)
+	running.Go(func() { failed <- web.Serve(s.listener) })
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-failed:
+	}
+
+	s.api.Drain()
+	draining, cancel := context.WithTimeout(work, drainTimeout)
+	defer cancel()
+	_ = web.Shutdown(draining) // what has not ended by then is cut off below
+	stopWork()
+	err = errors.Join(err, web.Close())
+	running.Wait()
+	if s.remote != nil {
+		s.remote.Close()
+	}
+	s.stores.Close()
+	return err
+}

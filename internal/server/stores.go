@@ -1,0 +1,86 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/weir/weir/internal/catalog"
+	"github.com/weir/weir/internal/loop"
+	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/storage/objects"
+	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/redis"
+)
+
+// startPatience is how long a store may take to come up, as when all containers start together.
+const startPatience = 20 * time.Second
+
+// OpenStores connects to the stores, migrates the database and creates the bucket. Close them with Stores.Close.
+func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stores catalog.Stores, err error) {
+	if err := config.check(); err != nil {
+		return stores, err
+	}
+	defer func() {
+		if err != nil {
+			stores.Close()
+		}
+	}()
+	stores.Bucket = config.Bucket
+	if stores.Objects, err = objects.Open(config.S3); err != nil {
+		return stores, fmt.Errorf("--s3-endpoint: %w", err)
+	}
+	if stores.DB, err = postgres.Open(ctx, config.PostgresURL); err != nil {
+		return stores, fmt.Errorf("--postgres-url: %w", err)
+	}
+	var installation string
+	err = patiently(ctx, log, func(ctx context.Context) (err error) {
+		if err = stores.DB.Ping(ctx); err == nil {
+			err = stores.DB.Migrate()
+		}
+		if err == nil {
+			installation, err = stores.DB.Installation(context.WithoutCancel(ctx))
+		}
+		return err
+	})
+	if err != nil {
+		return stores, fmt.Errorf("check --postgres-url: %w", err)
+	}
+	if err = patiently(ctx, log, func(ctx context.Context) error { return stores.Objects.EnsureBucket(ctx, config.Bucket) }); err != nil {
+		return stores, fmt.Errorf("the bucket %q cannot be reached; check --s3-endpoint, --s3-region and the keys: %w", config.Bucket, err)
+	}
+	if stores.Redis, err = redis.Open(ctx, config.RedisURL, installation); err != nil {
+		return stores, fmt.Errorf("--redis-url: %w", err)
+	}
+	return stores, nil
+}
+
+func patiently(ctx context.Context, log *slog.Logger, try func(context.Context) error) error {
+	deadline := time.Now().Add(startPatience)
+	for tries := 0; ; tries++ {
+		limited, cancel := context.WithTimeout(ctx, 5*time.Second)
+		err := try(limited)
+		cancel()
+		if !table.Is(err, table.Unavailable) || time.Now().After(deadline) {
+			return err
+		}
+		if tries == 0 {
+			log.Warn("waiting for a store", "for", startPatience, "error", err)
+		}
+		if !loop.Sleep(ctx, 250*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+// warnOfRedis does not stop the start: reads work without Redis, and its settings are the operator's choice.
+func warnOfRedis(ctx context.Context, client *redis.Client, log *slog.Logger) {
+	risks, err := client.Risks(ctx)
+	if err != nil {
+		log.Warn("Redis does not answer, so commits get a 503 until it does; check --redis-url", "error", err)
+	}
+	for _, risk := range risks {
+		log.Warn(risk)
+	}
+}

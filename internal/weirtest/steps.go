@@ -1,0 +1,108 @@
+package weirtest
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/weir/weir/api"
+)
+
+// Create makes a table.
+func (c *Client) Create(name, settings string) api.Table {
+	c.env.T.Helper()
+	return As[api.Table](c.Do("PUT /tables/"+name, settings).Want(http.StatusCreated))
+}
+
+// Patch changes a table's settings.
+func (c *Client) Patch(name, settings string) api.Table {
+	c.env.T.Helper()
+	return As[api.Table](c.Do("PATCH /tables/"+name, settings).Want(http.StatusOK))
+}
+
+// Table reads a table.
+func (c *Client) Table(name string) api.Table {
+	c.env.T.Helper()
+	return As[api.Table](c.Do("GET /tables/"+name, "").Want(http.StatusOK))
+}
+
+// Commit commits, and ends the test unless that succeeds.
+func (c *Client) Commit(name string, commit api.Commit) api.Receipt {
+	c.env.T.Helper()
+	return As[api.Receipt](c.Do("POST /tables/"+name+"/commits", JSON(commit)).Want(http.StatusOK))
+}
+
+// Add commits n files of 1,000 bytes and 10 rows, whose paths start with prefix.
+func (c *Client) Add(name, prefix string, n int) api.Receipt {
+	c.env.T.Helper()
+	return c.Commit(name, api.Commit{Add: Files(prefix, n)})
+}
+
+// Files describes n files of 1,000 bytes and 10 rows, whose paths start with prefix.
+func Files(prefix string, n int) []api.File {
+	files := make([]api.File, n)
+	for i := range files {
+		files[i] = api.File{Path: fmt.Sprintf("%s%06d", prefix, i), Size: 1000, Rows: 10}
+	}
+	return files
+}
+
+// List returns all live files of a table.
+func (c *Client) List(name string) (files []api.File) {
+	c.env.T.Helper()
+	for file, err := range c.Conn.Files(c.env.T.Context(), name, &api.ListFilesParams{Limit: new(10_000)}) {
+		Must(c.env.T, err)
+		files = append(files, file)
+	}
+	return files
+}
+
+// Paths returns the paths of files.
+func Paths(files []api.File) []string {
+	paths := make([]string, len(files))
+	for i, file := range files {
+		paths[i] = file.Path
+	}
+	return paths
+}
+
+// Poll leases jobs with the given query.
+func (c *Client) Poll(query string) []api.Job {
+	c.env.T.Helper()
+	return As[api.JobPage](c.Do("GET /jobs?"+query, "").Want(http.StatusOK)).Jobs
+}
+
+// Lease waits for one job.
+func (c *Client) Lease() api.Job {
+	c.env.T.Helper()
+	jobs := c.Poll("worker=test&wait=25")
+	if len(jobs) != 1 {
+		c.env.T.Fatalf("leased %d jobs, want 1", len(jobs))
+	}
+	return jobs[0]
+}
+
+// Job reads a job.
+func (c *Client) Job(id string) api.Job {
+	c.env.T.Helper()
+	return As[api.Job](c.Do("GET /jobs/"+id, "").Want(http.StatusOK))
+}
+
+// Jobs lists a table's jobs in a state, or with "" in any.
+func (c *Client) Jobs(name, state string) []api.Job {
+	c.env.T.Helper()
+	return As[api.JobPage](c.Do("GET /tables/"+name+"/jobs?state="+state, "").Want(http.StatusOK)).Jobs
+}
+
+// Result is what a compactor would send for a job: one output with all the inputs' bytes and rows.
+func Result(job api.Job) api.Completion {
+	output := api.File{Path: job.OutputPrefix + "0.parquet"}
+	for _, input := range job.Inputs {
+		output.Size, output.Rows = output.Size+input.Size, output.Rows+input.Rows
+	}
+	return api.Completion{Token: job.Token, Outputs: []api.File{output}}
+}
+
+// Complete sends a job's Result.
+func (c *Client) Complete(job api.Job) Reply {
+	return c.Do("POST /jobs/"+job.ID+"/complete", JSON(Result(job)))
+}
