@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"time"
@@ -18,14 +17,14 @@ func ExampleConn_CommitAndWait() {
 
 	conn, err := api.Connect(server.URL, api.WithToken("a-writer-token"))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	receipt, err := conn.CommitAndWait(context.Background(), "events", api.Commit{
 		ID:  "writer1-42",
 		Add: []api.File{{Path: "day=2001-01-01/a.parquet", Size: 5120, Rows: 250}},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(receipt.ID, receipt.Status, "in version", receipt.Version)
 	// Output: writer1-42 committed in version 7
@@ -37,11 +36,11 @@ func ExampleConn_Files() {
 
 	conn, err := api.Connect(server.URL)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for file, err := range conn.Files(context.Background(), "events", nil) {
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(file.Path, file.Rows)
 	}
@@ -54,14 +53,14 @@ func ExampleValue() {
 
 	conn, err := api.Connect(server.URL, api.WithPatience(3*time.Second))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	table, err := api.Value(conn.GetTableWithResponse(context.Background(), "clicks"))
 	switch {
 	case api.ErrorCode(err) == "table_not_found":
 		fmt.Println(err)
 	case err != nil:
-		log.Fatal(err)
+		panic(err)
 	default:
 		fmt.Println(table.Rows, "rows")
 	}

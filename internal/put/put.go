@@ -99,22 +99,21 @@ func (p *put) readArguments() error {
 	if err := table.CheckName("the table's name", p.Table); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(p.Paths, IsAdopted) {
+	if !slices.ContainsFunc(p.Paths, isAdopted) {
 		return nil
 	}
 	if len(p.Paths) > 1 {
 		return errors.New("an s3:// folder is adopted alone: give no other path with it")
 	}
 	if p.Objects == nil {
-		return errors.New("adopting an s3:// folder needs the --s3-* flags")
+		return errors.New("adopting an s3:// folder needs --s3-endpoint and the other --s3-* flags")
 	}
 	folder, err := table.ParseLocation(p.Paths[0])
 	p.adopted = &folder
 	return err
 }
 
-// IsAdopted reports whether a path names a folder in the object store.
-func IsAdopted(path string) bool { return strings.HasPrefix(path, s3Scheme) }
+func isAdopted(path string) bool { return strings.HasPrefix(path, s3Scheme) }
 
 func (p *put) run(ctx context.Context) error {
 	if err := p.readTable(ctx); err != nil {

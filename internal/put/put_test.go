@@ -3,11 +3,13 @@ package put_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -90,6 +92,35 @@ func TestAGrowingFolderCanBePutAgainAndAgain(t *testing.T) {
 	w.write("k=1/03.parquet")
 	_, err := w.put(w.dir)
 	wantError(t, err, "03.parquet: the table already has a different file")
+}
+
+// trimmedLog answers as a server does whose log is gone up to a version.
+type trimmedLog struct {
+	watchedDoer
+	version int
+}
+
+func (l trimmedLog) Do(req *http.Request) (*http.Response, error) {
+	if after, err := strconv.Atoi(req.URL.Query().Get("after")); err == nil && after < l.version {
+		return &http.Response{StatusCode: http.StatusGone, Body: io.NopCloser(strings.NewReader(`{"code": "version_expired"}`))}, nil
+	}
+	return l.watchedDoer.Do(req)
+}
+
+func TestFilesAreKnownByTheirCompactionOnceTheirCommitsAreTrimmed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, path := range numbered("", 10) {
+		w.write(path)
+		w.mustPut(w.dir)
+	}
+	w.compactTo(1)
+	var err error
+	w.conn, err = api.Connect(w.server.URL, api.WithDoer(trimmedLog{func(*http.Request) {}, 10}))
+	w.must(err)
+	if got := w.mustPut(w.dir); got.Files != 0 || got.Skipped != 10 {
+		t.Errorf("got %+v", got)
+	}
 }
 
 func TestRemovedFilesAreNotReportedAsPut(t *testing.T) {
