@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"log/slog"
+	"net/http"
+	_ "net/http/pprof" //nolint:gosec // only --pprof-listen serves the default mux
 	"os"
 	"os/signal"
 	"syscall"
@@ -19,6 +21,7 @@ const exitTimeout = 8 * time.Second
 
 func serveCommand() *cobra.Command {
 	config := server.Defaults()
+	var profiles string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a replica: the API, batching and background work",
@@ -33,6 +36,9 @@ the same three stores. SIGTERM shuts down within 10 seconds, and SIGHUP reloads 
 			if err != nil {
 				return err
 			}
+			if profiles != "" {
+				go serveProfiles(profiles)
+			}
 			slog.Info("serving", "url", replica.URL())
 			return serve(cmd.Context(), replica)
 		},
@@ -42,7 +48,14 @@ the same three stores. SIGTERM shuts down within 10 seconds, and SIGHUP reloads 
 	replicaFlags(flags, &config)
 	flags.StringVar(&config.CommitURL, "commit-url", "", "flush through this server's transactions route, not in process")
 	flags.StringVar(&config.CommitToken, "commit-token", "", "an admin token for --commit-url")
+	flags.StringVar(&profiles, "pprof-listen", "", "an address for Go's profiles; it takes no token, so keep it on loopback")
 	return cmd
+}
+
+// serveProfiles runs until the process ends, so that a shutdown can be profiled too.
+func serveProfiles(address string) {
+	web := &http.Server{Addr: address, Handler: http.DefaultServeMux, ReadHeaderTimeout: 10 * time.Second}
+	slog.Error("--pprof-listen", "error", web.ListenAndServe())
 }
 
 func replicaFlags(flags *pflag.FlagSet, c *server.Config) {
