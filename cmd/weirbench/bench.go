@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/cmd/weirbench/internal/load"
+	"github.com/weir/weir/cmd/weirbench/internal/report"
+	"github.com/weir/weir/cmd/weirbench/internal/rig"
+)
+
+// scenario is one subcommand, and one table of results.
+type scenario struct {
+	name, title string
+	run         func(*bench, context.Context) ([]report.Row, error)
+}
+
+// bench is what all scenarios share.
+type bench struct {
+	rig       *rig.Rig
+	runs      int
+	quick     bool
+	chartFile string
+	out, log  io.Writer
+
+	// label names the work in hand, for progress and profiles.
+	label string
+	bars  []report.Bar
+}
+
+// pick chooses between the full size and that of --quick.
+func pick[T int | time.Duration](b *bench, full, quick T) T {
+	if b.quick {
+		return quick
+	}
+	return full
+}
+
+// measure runs scenarios and prints their tables. One that fails does not stop the rest.
+func (b *bench) measure(ctx context.Context, list ...scenario) (failures error) {
+	fmt.Fprintf(b.out, "%s/%s, %d cores, %s. Runs to a median: %d.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.runs)
+	if b.quick {
+		fmt.Fprintln(b.out, "With --quick, sizes are tiny and the figures mean nothing.")
+	}
+	if b.rig.Stack.EmbeddedS3 {
+		fmt.Fprintln(b.out, "MinIO is not installed: the object store is an embedded one, which is not durable.")
+	}
+	for _, s := range list {
+		b.label = s.name
+		fmt.Fprintf(b.log, "\n%s...\n", s.name)
+		start := time.Now()
+		rows, err := s.run(b, ctx)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.name, err))
+			rows = []report.Row{{Work: "The benchmark", Target: "runs to its end", Measured: "failed: see the error at the end"}}
+		}
+		fmt.Fprintf(b.log, "%s took %s\n", s.name, time.Since(start).Round(time.Second))
+		report.Print(b.out, s.title, rows)
+	}
+	return errors.Join(failures, b.writeChart())
+}
+
+func (b *bench) writeChart() error {
+	switch {
+	case b.chartFile == "":
+		return nil
+	case len(b.bars) == 0:
+		return errors.New("--chart needs the results of commits, peers or all")
+	}
+	title := fmt.Sprintf("Commits a second on one table, %d cores", runtime.NumCPU())
+	return os.WriteFile(b.chartFile, report.Chart(title, b.bars), 0o644)
+}
+
+// sample is what one run measured. A trial fills in the figures that it has.
+type sample struct {
+	// rate and failures are counts a second.
+	rate, failures float64
+	// seconds is the typical time of one operation, and p99 that of a slow one.
+	seconds, p99 float64
+	// baseline is a figure from the same run to compare with.
+	baseline  float64
+	peakBytes float64
+}
+
+// trial is one side of a comparison.
+type trial struct {
+	name string
+	into *sample
+	run  func(context.Context) (sample, error)
+}
+
+// compare runs the trials in turn, b.runs times over, so that a slow spell of the machine falls on all alike. Each gets
+// the medians of its runs, but the highest of their peaks.
+func (b *bench) compare(ctx context.Context, trials ...trial) error {
+	scenario := b.label
+	defer func() { b.label = scenario }()
+	samples := make([][]sample, len(trials))
+	for run := 1; run <= b.runs; run++ {
+		for i, t := range trials {
+			b.label = fmt.Sprintf("%s-%s-%d", scenario, t.name, run)
+			s, err := t.run(ctx)
+			if err != nil {
+				return fmt.Errorf("%s: %w", t.name, err)
+			}
+			fmt.Fprintf(b.log, "  %-28s %s\n", b.label, s.headline())
+			samples[i] = append(samples[i], s)
+		}
+	}
+	for i, t := range trials {
+		*t.into = summarize(samples[i])
+	}
+	return nil
+}
+
+func (s sample) headline() string {
+	if s.rate > 0 {
+		return report.Number(s.rate) + " a second"
+	}
+	return report.Millis(s.seconds)
+}
+
+func summarize(samples []sample) sample {
+	column := func(figure func(sample) float64) (values []float64) {
+		for _, s := range samples {
+			values = append(values, figure(s))
+		}
+		return values
+	}
+	return sample{
+		rate:      load.Median(column(func(s sample) float64 { return s.rate })),
+		failures:  load.Median(column(func(s sample) float64 { return s.failures })),
+		seconds:   load.Median(column(func(s sample) float64 { return s.seconds })),
+		p99:       load.Median(column(func(s sample) float64 { return s.p99 })),
+		baseline:  load.Median(column(func(s sample) float64 { return s.baseline })),
+		peakBytes: slices.Max(column(func(s sample) float64 { return s.peakBytes })),
+	}
+}
+
+// timings is the sample of operations that took so many seconds each.
+func timings(seconds []float64) sample {
+	return sample{seconds: load.Median(seconds), p99: load.Quantile(seconds, 0.99)}
+}
+
+// onServer makes a trial's run from work on a fresh server, whose peak memory it adds.
+func (b *bench) onServer(work func(context.Context, *rig.Server) (sample, error)) func(context.Context) (sample, error) {
+	return func(ctx context.Context) (s sample, err error) {
+		err = b.rig.WithServer(ctx, func(server *rig.Server) (err error) {
+			s, err = work(ctx, server)
+			s.peakBytes = rig.PeakBytes(server.Process)
+			return err
+		})
+		return s, err
+	}
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/cmd/weirbench/internal/load"
+	"github.com/weir/weir/cmd/weirbench/internal/report"
+	"github.com/weir/weir/cmd/weirbench/internal/rig"
+)
+
+func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
+	bulkPlan := b.plan(32)
+	bulkPlan.PerRequest = 100
+	var floor, unbatched, single, bulk, defaults, distant sample
+	err := b.compare(ctx,
+		trial{"floor", &floor, b.floor},
+		trial{"unbatched", &unbatched, b.driveNew(unbatchedTable, b.plan(manyClients))},
+		trial{"single", &single, b.driveNew(uncompactedTable, b.plan(manyClients))},
+		trial{"bulk", &bulk, b.driveNew(uncompactedTable, bulkPlan)},
+		trial{"defaults", &defaults, b.onServer(b.withEverythingOn)},
+		trial{"distant", &distant, b.withDistantStore},
+	)
+	if err != nil {
+		return nil, err
+	}
+	b.bars = append(b.bars,
+		report.Bar{Label: "Floor: HTTP and JSON, nothing stored", Rate: floor.rate},
+		report.Bar{Label: "Weir, batching off", Rate: unbatched.rate, Weir: true},
+		report.Bar{Label: "Weir, one commit a request", Rate: single.rate, Weir: true},
+		report.Bar{Label: "Weir, 100 commits a request", Rate: bulk.rate, Weir: true},
+	)
+	everything := report.AtLeast("Default settings: planning, job results (metadata only) and Delta publishing",
+		fmt.Sprintf("%s; %.0f%% of versions published by the end", defaults.throughput(), 100*defaults.baseline),
+		defaults.rate/single.rate, 0.6, "one commit a request")
+	everything.Met = everything.Met && defaults.baseline > 0
+	return []report.Row{
+		{Work: "Floor: parse the commit and store nothing, 256 clients", Measured: floor.throughput()},
+		{Work: "Unbatched (`maxCommits: 1`), 256 clients", Measured: unbatched.throughput()},
+		report.AtLeast("One commit a request, 256 clients", single.throughput(), single.rate/floor.rate, 0.33, "the floor"),
+		report.AtLeast("The gain from batching", report.Number(single.rate)+" against "+report.Number(unbatched.rate),
+			single.rate/unbatched.rate, 10, "unbatched"),
+		report.AtLeast("100 commits a request, 32 clients", bulk.throughput(), bulk.rate/floor.rate, 1.5, "the floor"),
+		everything,
+		{Work: "One commit a request, 256 clients, 30 ms added to every PUT", Measured: distant.throughput()},
+		serverMemoryRow(unbatched, single, bulk, defaults, distant),
+	}, nil
+}
+
+// withEverythingOn gives as its baseline the share of versions that the Delta log showed when the load ended.
+func (b *bench) withEverythingOn(ctx context.Context, server *rig.Server) (sample, error) {
+	if err := createDeltaTable(ctx, server); err != nil {
+		return sample{}, err
+	}
+	result, err := b.sendBeside(ctx, server, bulkMerger(server.API), b.plan(manyClients))
+	if err != nil {
+		return sample{}, err
+	}
+	status, err := server.Table(ctx, events)
+	s := sampleOf(result)
+	s.baseline = float64(status.PublishedVersion) / float64(status.Version)
+	return s, err
+}
+
+// sendBeside sends a load to empty tables while m compacts them, and checks the file count that both leave.
+func (b *bench) sendBeside(ctx context.Context, server *rig.Server, m *merger, plan load.Plan) (result load.Result, err error) {
+	err = m.beside(ctx, func(ctx context.Context) (err error) {
+		result, err = b.send(ctx, server, plan)
+		return err
+	})
+	switch {
+	case err != nil:
+		return result, err
+	case m.filesSaved() == 0:
+		return result, errors.New("no job was finished during the run")
+	}
+	return result, server.CheckFiles(ctx, result.Committed-m.filesSaved(), plan.Tables...)
+}
+
+func (b *bench) withDistantStore(ctx context.Context) (s sample, err error) {
+	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
+		site.DelayPuts(30 * time.Millisecond)
+		server, err := site.Serve(ctx)
+		if err != nil {
+			return err
+		}
+		if err := server.CreateTables(ctx, uncompactedTable, events); err != nil {
+			return err
+		}
+		s, err = b.drive(ctx, server, b.plan(manyClients))
+		return err
+	})
+	return s, err
+}

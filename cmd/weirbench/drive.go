@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/cmd/weirbench/internal/load"
+	"github.com/weir/weir/cmd/weirbench/internal/report"
+	"github.com/weir/weir/cmd/weirbench/internal/rig"
+	parquetsample "github.com/weir/weir/internal/parquet/sample"
+	"github.com/weir/weir/internal/table"
+)
+
+const (
+	// events is the table of every scenario that needs only one.
+	events      = "events"
+	manyClients = 256
+	// serverMemory is the most that a replica may take, in bytes.
+	serverMemory = 300e6
+
+	uncompactedTable = `{"partitionBy": ["day"], "compaction": {"enabled": false}}`
+	unbatchedTable   = `{"partitionBy": ["day"], "compaction": {"enabled": false}, "batching": {"maxCommits": 1}}`
+)
+
+// createDeltaTable makes the events table with default settings, and a schema so that it is published.
+func createDeltaTable(ctx context.Context, server *rig.Server) error {
+	schema, err := json.Marshal(append(parquetsample.Schema(), table.Schema{{Name: "day", Type: table.Type{Name: "date"}}}...))
+	if err != nil {
+		return err
+	}
+	return server.CreateTables(ctx, fmt.Sprintf(`{"partitionBy": ["day"], "schema": %s}`, schema), events)
+}
+
+func tableNames(count int) []string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = fmt.Sprintf("table%d", i)
+	}
+	return names
+}
+
+// span is the measured time of a run.
+func (b *bench) span() time.Duration { return pick(b, 3*time.Second, time.Second) }
+
+// plan is the usual run: one commit a request to the events table.
+func (b *bench) plan(clients int) load.Plan {
+	return load.Plan{Tables: []string{events}, Clients: clients, Warm: 500 * time.Millisecond, Span: b.span()}
+}
+
+// send runs a load against a server, under the profiler if one was asked for.
+func (b *bench) send(ctx context.Context, server *rig.Server, plan load.Plan) (result load.Result, err error) {
+	err = server.Profile(ctx, b.label, plan.Span, func() (err error) {
+		result, err = load.Run(ctx, server.Addr(), plan)
+		return err
+	})
+	if result.Failed > 0 {
+		fmt.Fprintf(b.log, "  %d commits are not counted, with replies such as %s\n", result.Failed, result.Failure)
+	}
+	return result, err
+}
+
+// drive sends a load to tables that exist, and checks that they grow by exactly what was committed.
+func (b *bench) drive(ctx context.Context, server *rig.Server, plan load.Plan) (sample, error) {
+	before, err := server.Files(ctx, plan.Tables...)
+	if err != nil {
+		return sample{}, err
+	}
+	result, err := b.send(ctx, server, plan)
+	if err != nil {
+		return sample{}, err
+	}
+	s := sampleOf(result)
+	s.peakBytes = rig.PeakBytes(server.Process)
+	return s, server.CheckFiles(ctx, before+result.Committed, plan.Tables...)
+}
+
+// driveNew makes a trial's run that drives new tables on a fresh server.
+func (b *bench) driveNew(settings string, plan load.Plan) func(context.Context) (sample, error) {
+	return b.onServer(func(ctx context.Context, server *rig.Server) (sample, error) {
+		if err := server.CreateTables(ctx, settings, plan.Tables...); err != nil {
+			return sample{}, err
+		}
+		return b.drive(ctx, server, plan)
+	})
+}
+
+func sampleOf(result load.Result) sample {
+	s := timings(result.Latencies)
+	s.rate = result.Rate
+	return s
+}
+
+// throughput describes a sample of commits.
+func (s sample) throughput() string {
+	return fmt.Sprintf("%s commits/s, %s", report.Number(s.rate), s.latencies())
+}
+
+func (s sample) latencies() string {
+	return fmt.Sprintf("p50 %s, p99 %s", report.Millis(s.seconds), report.Millis(s.p99))
+}
+
+func serverMemoryRow(samples ...sample) report.Row {
+	return report.Memory("Peak server memory", summarize(samples).peakBytes, serverMemory)
+}

@@ -1,0 +1,110 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/localstack"
+)
+
+// Server is a running `weir serve`, with a client that does not retry: a benchmark must not hide failures.
+type Server struct {
+	*localstack.Process
+	Site *Site
+	API  *api.Conn
+
+	pprofAddr string
+}
+
+// Serve starts a replica.
+func (s *Site) Serve(ctx context.Context, flags ...string) (*Server, error) {
+	addr, err := localstack.FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	replica := &Server{Site: s}
+	args := append([]string{"serve", "--listen", addr}, flags...)
+	if s.rig.options.ProfileDir != "" {
+		if replica.pprofAddr, err = localstack.FreeAddr(); err != nil {
+			return nil, err
+		}
+		args = append(args, "--pprof-listen", replica.pprofAddr)
+	}
+	replica.Process, err = s.weir(ctx, localstack.Command{Args: args, Addr: addr, Ready: localstack.HTTPProbe("/readyz")})
+	if err != nil {
+		return nil, err
+	}
+	replica.API, err = api.Connect(replica.URL(), api.WithPatience(0))
+	return replica, err
+}
+
+// URL is where the server listens.
+func (s *Server) URL() string { return "http://" + s.Addr() }
+
+// Compactor starts a `weir compactor` for the server.
+func (s *Server) Compactor(ctx context.Context) (*localstack.Process, error) {
+	return s.Site.weir(ctx, localstack.Command{Args: []string{"compactor", "--url", s.URL()}})
+}
+
+// CreateTables makes tables with settings given as JSON.
+func (s *Server) CreateTables(ctx context.Context, settings string, names ...string) error {
+	for _, name := range names {
+		if _, err := s.Do(ctx, http.MethodPut, "/tables/"+name, settings); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Table reads a table's status.
+func (s *Server) Table(ctx context.Context, name string) (api.Table, error) {
+	return api.Value(s.API.GetTableWithResponse(ctx, name))
+}
+
+// Files counts the live files of some tables.
+func (s *Server) Files(ctx context.Context, names ...string) (files int64, err error) {
+	for _, name := range names {
+		status, err := s.Table(ctx, name)
+		if err != nil {
+			return 0, err
+		}
+		files += status.Files
+	}
+	return files, nil
+}
+
+// CheckFiles fails unless the tables hold exactly so many files between them.
+func (s *Server) CheckFiles(ctx context.Context, want int64, names ...string) error {
+	files, err := s.Files(ctx, names...)
+	if err == nil && files != want {
+		err = fmt.Errorf("the server counts %d files, but its verdicts add up to %d", files, want)
+	}
+	return err
+}
+
+// Do sends a request and returns the reply's body unparsed. Any status but 2xx is an error.
+func (s *Server) Do(ctx context.Context, method, path, body string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, s.URL()+path, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	return Send(request)
+}
+
+// Send is like Server.Do, for any request.
+func Send(request *http.Request) ([]byte, error) {
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	if err == nil && reply.StatusCode/100 != 2 {
+		err = fmt.Errorf("%s %s: %s: %.300s", request.Method, request.URL.Path, reply.Status, body)
+	}
+	return body, err
+}

@@ -1,0 +1,72 @@
+// Command weirbench measures Weir on real stores, beside a floor and its peers, and runs the demo.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/cmd/weirbench/internal/rig"
+)
+
+var scenarios = []scenario{
+	{"commits", "Commits a second on one table", (*bench).commits},
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := rootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "weirbench:", err)
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	var (
+		b       bench
+		options rig.Options
+	)
+	root := &cobra.Command{
+		Use:   "weirbench",
+		Short: "Measure Weir on this machine",
+		Long: `Starts Redis, Postgres and MinIO in a temporary folder, with durability on, and measures real weir processes on
+loopback. Results go to standard output as Markdown. A missed target is reported there; only a run that fails, or whose
+file count is wrong, ends with an error. Memory is measured on Linux only.`,
+		SilenceUsage: true, SilenceErrors: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	flags := root.PersistentFlags()
+	flags.IntVar(&b.runs, "runs", 5, "interleaved runs to take the median of")
+	flags.BoolVar(&b.quick, "quick", false, "one run at tiny sizes, to see that all works; its figures mean nothing")
+	flags.StringVar(&b.chartFile, "chart", "", "write an SVG chart of the measured commit rates to this file")
+	flags.StringVar(&options.Weir, "weir", "", "the weir program to measure (default: build this checkout)")
+	flags.StringVar(&options.ProfileDir, "profile", "", "save the server's CPU profile of each run in this folder")
+
+	add := func(name, short string, run func(context.Context) error) {
+		root.AddCommand(&cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if b.runs < 1 {
+				return errors.New("--runs must be 1 or more")
+			}
+			b.runs, b.out, b.log = pick(&b, b.runs, 1), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			fmt.Fprintln(b.log, "Preparing weir and its three stores in a temporary folder...")
+			if b.rig, err = rig.Start(cmd.Context(), options); err != nil {
+				return err
+			}
+			defer func() { err = errors.Join(err, b.rig.Close()) }()
+			return run(cmd.Context())
+		}})
+	}
+	add("demo", "Commit real files from many writers, and watch compaction keep up", b.demo)
+	add("all", "Run every benchmark", func(ctx context.Context) error { return b.measure(ctx, scenarios...) })
+	for _, s := range scenarios {
+		add(s.name, s.title, func(ctx context.Context) error { return b.measure(ctx, s) })
+	}
+	root.AddCommand(floorCommand())
+	return root
+}
