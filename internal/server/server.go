@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/handlers"
 	"github.com/weir/weir/internal/auth"
 	"github.com/weir/weir/internal/catalog"
+	"github.com/weir/weir/internal/delta"
 	"github.com/weir/weir/internal/jobs"
 	"github.com/weir/weir/internal/metrics"
 	"github.com/weir/weir/storage/redis"
@@ -80,6 +81,7 @@ func (s *Server) wire() *catalog.Catalog {
 		Remote: s.remote, Checkpoint: c.Checkpoint,
 	})
 	coordinator := jobs.New(tables, meters)
+	publisher := delta.New(tables, meters, c.Checkpoint)
 	tables.OnChange(coordinator.Committed)
 	tables.OnChange(meters.Changed)
 	meters.WatchTables(func() (all []metrics.TableStatus) {
@@ -88,7 +90,7 @@ func (s *Server) wire() *catalog.Catalog {
 		}
 		return all
 	})
-	s.background = []func(context.Context){tables.Run, commits.Run, coordinator.Run}
+	s.background = []func(context.Context){tables.Run, commits.Run, coordinator.Run, publisher.Run}
 	s.api = handlers.New(
 		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Metrics: meters},
 		handlers.Options{Tokens: s.tokens, MaxWait: c.MaxWait, UploadLife: c.UploadLife, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes})
