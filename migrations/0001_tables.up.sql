@@ -82,6 +82,7 @@ CREATE TABLE IF NOT EXISTS removed_files (
     rows            bigint NOT NULL,
     added_version   bigint NOT NULL,
     removed_version bigint NOT NULL,
+    removed_at      timestamptz NOT NULL DEFAULT now(),
     gone_at         timestamptz,
     stats           bytea
 );
@@ -147,4 +148,11 @@ CREATE TABLE IF NOT EXISTS dead_letters (
     reason     text NOT NULL,
     body       text NOT NULL,
     created_at timestamptz NOT NULL
+);
+
+-- Which replica cleans up. It only saves duplicate work: every step is safe on two at once.
+CREATE TABLE IF NOT EXISTS cleaner (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    replica  text NOT NULL,
+    until    timestamptz NOT NULL
 );

@@ -17,9 +17,11 @@ import (
 	"github.com/weir/weir/handlers"
 	"github.com/weir/weir/internal/auth"
 	"github.com/weir/weir/internal/catalog"
+	"github.com/weir/weir/internal/cleanup"
 	"github.com/weir/weir/internal/delta"
 	"github.com/weir/weir/internal/jobs"
 	"github.com/weir/weir/internal/metrics"
+	"github.com/weir/weir/internal/snapshot"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -90,7 +92,10 @@ func (s *Server) wire() *catalog.Catalog {
 		}
 		return all
 	})
-	s.background = []func(context.Context){tables.Run, commits.Run, coordinator.Run, publisher.Run}
+	snapshotStore := snapshot.NewStore(s.stores)
+	snapshots := snapshot.NewService(tables, snapshotStore, meters, snapshot.Triggers{Entries: c.SnapshotEntries, Removals: c.SnapshotRemovals})
+	cleaner := cleanup.New(tables, snapshotStore, snapshots, meters, c.Checkpoint)
+	s.background = []func(context.Context){tables.Run, snapshots.Run, cleaner.Run, commits.Run, coordinator.Run, publisher.Run}
 	s.api = handlers.New(
 		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Metrics: meters},
 		handlers.Options{Tokens: s.tokens, MaxWait: c.MaxWait, UploadLife: c.UploadLife, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes})

@@ -113,6 +113,9 @@ type Lease struct {
 	RowsDone int64
 }
 
+// JobID names a table's job. Its number is at least the microsecond of its planning, so ids sort by age.
+func JobID(tableID string, number int64) string { return fmt.Sprintf("%s-%016x", tableID, number) }
+
 // TableOfJob returns the table id that a well-formed job id starts with.
 func TableOfJob(id string) (tableID string, ok bool) {
 	if !jobID.MatchString(id) {

@@ -2,7 +2,6 @@ package table
 
 import (
 	"crypto/subtle"
-	"fmt"
 	"time"
 )
 
@@ -22,7 +21,7 @@ func (j *Job) HeldBy(token string) bool {
 func (s *State) AddJob(kind Kind, files []*Live) *Job {
 	s.LastJob = max(s.LastJob+1, s.Now.UnixMicro())
 	job := &Job{
-		ID: fmt.Sprintf("%s-%016x", s.ID, s.LastJob), Partition: files[0].Partition, Kind: kind,
+		ID: JobID(s.ID, s.LastJob), Partition: files[0].Partition, Kind: kind,
 		Weight: s.Tally(files[0].Partition).Small, CreatedAt: s.Now, Inputs: make([]Input, len(files)),
 	}
 	for i, file := range files {

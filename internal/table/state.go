@@ -27,6 +27,11 @@ func (f *Live) File() File {
 	return File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: f.Partition.Values(), Stats: f.Stats}
 }
 
+// Live returns the file as a version holds it.
+func (f *File) Live(version int64) *Live {
+	return &Live{Input: Input{Path: f.Path, Size: f.Size, Rows: f.Rows}, Partition: f.Partition.Key(), Stats: f.Stats, AddedVersion: version}
+}
+
 // Tally is the running count of one partition.
 type Tally struct {
 	Key                PartitionKey
@@ -196,10 +201,8 @@ func (s *State) NeedsPlanner() bool {
 }
 
 func (s *State) add(file *File, version int64) {
-	live := &Live{
-		Input:     Input{Path: file.Path, Size: file.Size, Rows: file.Rows},
-		Partition: file.Partition.Key(), Stats: file.Stats, AddedVersion: version, AddedAt: s.Now,
-	}
+	live := file.Live(version)
+	live.AddedAt = s.Now
 	s.Live[file.Path] = live
 	s.Changes.Added = append(s.Changes.Added, live)
 	if s.contents != nil {

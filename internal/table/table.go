@@ -46,7 +46,10 @@ type Head struct {
 	// Fence refuses batches that were read before it: clean-up may have deleted their objects or verdicts.
 	Fence time.Time `json:"fence,omitzero"`
 	// PublishedVersion is the newest version that the Delta log shows.
-	PublishedVersion int64 `json:"publishedVersion"`
+	PublishedVersion int64     `json:"publishedVersion"`
+	Snapshots        Snapshots `json:"snapshots"`
+	// Stages holds the base version of each stage that needs its files kept, by the stage's id.
+	Stages map[string]int64 `json:"stages,omitempty"`
 	// Troubles holds the present error of each kind of background work.
 	Troubles map[string]string `json:"troubles,omitempty"`
 }
@@ -83,6 +86,8 @@ func (t *Table) Clone() *Table {
 	clone := *t
 	clone.QueuedJobs = map[string]KindCounts{}
 	maps.Copy(clone.QueuedJobs, t.QueuedJobs)
+	clone.Stages = map[string]int64{}
+	maps.Copy(clone.Stages, t.Stages)
 	clone.Troubles = map[string]string{}
 	maps.Copy(clone.Troubles, t.Troubles)
 	return &clone
@@ -94,4 +99,13 @@ func (t *Table) Unpublished() int64 {
 		return 0
 	}
 	return t.Version - t.PublishedVersion
+}
+
+// Horizon is the newest version behind which clean-up may work: it passes neither the publisher nor a stage.
+func (t *Table) Horizon() int64 {
+	horizon := t.Version - t.Unpublished()
+	for _, base := range t.Stages {
+		horizon = min(horizon, base)
+	}
+	return horizon
 }

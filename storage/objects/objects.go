@@ -155,6 +155,9 @@ func (s *Store) List(ctx context.Context, prefix table.Location, after string) i
 
 // Delete removes objects. One that is already gone is no error.
 func (s *Store) Delete(ctx context.Context, bucket string, keys []string) error {
+	if len(keys) == 0 {
+		return nil
+	}
 	objects := make(chan minio.ObjectInfo, len(keys))
 	for _, key := range keys {
 		objects <- minio.ObjectInfo{Key: key}
@@ -170,6 +173,20 @@ func (s *Store) Delete(ctx context.Context, bucket string, keys []string) error 
 		return explain(table.Location{Bucket: bucket}, ctx.Err())
 	}
 	return first
+}
+
+// DeleteUnder removes up to limit of the objects under a prefix, and reports whether more may be left.
+func (s *Store) DeleteUnder(ctx context.Context, prefix table.Location, limit int) (more bool, err error) {
+	var keys []string
+	for object, err := range s.List(ctx, prefix, "") {
+		if err != nil {
+			return false, err
+		}
+		if keys = append(keys, object.Key); len(keys) == limit {
+			break
+		}
+	}
+	return len(keys) == limit, s.Delete(ctx, prefix.Bucket, keys)
 }
 
 // PresignCreate returns a URL for a PUT that cannot overwrite, and the headers that the PUT must carry.

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -77,6 +78,14 @@ func (db *DB) Files(ctx context.Context, tableID string, l Listing) (files Page[
 		return err
 	})
 	return files, explain(err)
+}
+
+// AllFiles yields the files of a pinned version that come after a path. A first page of firstPage files keeps a short
+// read cheap.
+func (db *DB) AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error] {
+	return paged(Range{After: after, Limit: firstPage}, func(f *table.Live) string { return f.Path }, func(r Range) (Page[*table.Live], error) {
+		return db.Files(ctx, tableID, Listing{Range: r, Prefix: prefix, Version: version, Pinned: true})
+	})
 }
 
 // checkListable returns the table's newest version.

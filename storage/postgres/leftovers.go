@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 )
 
 func (tx *Tx) saveDeadPrefixes() {
@@ -19,4 +21,40 @@ func (db *DB) RecordUploads(ctx context.Context, tableID string, paths []string,
 		INSERT INTO leftovers SELECT DISTINCT key, $2, false, now(), now() + $3::interval FROM unnest($1::text[]) AS key ORDER BY key
 		ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`, keys(tableID, paths), tableID, life)
 	return err
+}
+
+// Leftover is a place that Weir handed out, between two times.
+type Leftover struct {
+	Path     string
+	IsPrefix bool
+	OpenedAt time.Time
+}
+
+// Leftovers returns the places that were closed before a time. It leaves out single paths unless asked for them.
+func (db *DB) Leftovers(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]Leftover, error) {
+	return collect(ctx, db.pool, pgx.RowToStructByPos[Leftover], `
+		SELECT substr(key, 13), is_prefix, opened_at FROM leftovers
+		WHERE table_id = $1 AND closed_at < $2 AND (is_prefix OR $3) ORDER BY closed_at LIMIT $4`, tableID, before, paths, limit)
+}
+
+// ForgetLeftovers drops the records of places, unless they have been handed out again.
+func (db *DB) ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error {
+	_, err := db.exec(ctx, `DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2`, keys(tableID, paths), before)
+	return err
+}
+
+// CondemnLeftovers records paths as removed before any version, unless they have been handed out again. From then on
+// no commit can add them, and they are deleted like any removed file.
+func (tx *Tx) CondemnLeftovers(paths []string, before time.Time) {
+	tx.writes.Queue(`
+		WITH condemned AS (DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2 RETURNING key)
+		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version)
+		SELECT key, $3, $3, 0, 0, 0, 0 FROM condemned`, keys(tx.ID, paths), before, tx.ID)
+}
+
+// Recorded returns those of the paths that are live or remembered as removed.
+func (db *DB) Recorded(ctx context.Context, tableID string, paths []string) ([]string, error) {
+	return collect(ctx, db.pool, pgx.RowTo[string], `
+		SELECT substr(key, 13) FROM live_files WHERE key = ANY($1)
+		UNION ALL SELECT substr(key, 13) FROM removed_files WHERE key = ANY($1)`, keys(tableID, paths))
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"iter"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -39,4 +40,27 @@ func page[T any](ctx context.Context, q querier, limit int, scan pgx.RowToFunc[T
 		}
 	}
 	return p, explain(rows.Err())
+}
+
+// paged yields a whole list, read in pages that grow. It holds no connection between them.
+func paged[T any](r Range, name func(T) string, read func(Range) (Page[T], error)) iter.Seq2[T, error] {
+	const maxLimit = 10_000
+	return func(yield func(T, error) bool) {
+		for r := r; ; r.Limit = min(4*r.Limit, maxLimit) {
+			p, err := read(r)
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, item := range p.Items {
+				if r.After = name(item); !yield(item, nil) {
+					return
+				}
+			}
+			if !p.More {
+				return
+			}
+		}
+	}
 }

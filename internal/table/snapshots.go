@@ -1,0 +1,58 @@
+package table
+
+import "time"
+
+// SnapshotLease is how long a snapshot's writer may go without a sign of life before another takes over.
+const SnapshotLease = 10 * time.Second
+
+// SnapshotRef points to a snapshot's manifest. Its zero value is the empty snapshot.
+type SnapshotRef struct {
+	Key    string `json:"key,omitzero"`
+	Digest string `json:"digest,omitzero"`
+}
+
+// Snapshots is the record of a table's or a stage's snapshot, and of the one being written.
+//
+// Every try at writing one has a generation, which is in the names of its objects. Only the newest generation can be
+// installed, so clean-up knows which objects will never be needed.
+type Snapshots struct {
+	Installed SnapshotRef `json:"installed"`
+	// Through is the last version, or layer, that the installed snapshot covers, and Removals the count of them then.
+	Through    int64 `json:"through"`
+	Removals   int64 `json:"removals"`
+	Generation int64 `json:"generation"`
+	// BusyUntil is zero once the newest generation has ended.
+	BusyUntil time.Time `json:"busyUntil,omitzero"`
+}
+
+// Begin starts a generation, unless one is running.
+func (s *Snapshots) Begin(now time.Time) bool {
+	if s.BusyUntil.After(now) {
+		return false
+	}
+	s.Generation, s.BusyUntil = s.Generation+1, now.Add(SnapshotLease)
+	return true
+}
+
+// Renew prolongs a generation, unless it has been overtaken.
+func (s *Snapshots) Renew(generation int64, now time.Time) bool {
+	if !s.Running(generation) {
+		return false
+	}
+	s.BusyUntil = now.Add(SnapshotLease)
+	return true
+}
+
+// End ends a generation, and reports whether it was still the running one. Only then may its snapshot be installed.
+func (s *Snapshots) End(generation int64) bool {
+	if !s.Running(generation) {
+		return false
+	}
+	s.BusyUntil = time.Time{}
+	return true
+}
+
+// Running reports whether a generation could yet be installed.
+func (s *Snapshots) Running(generation int64) bool {
+	return generation == s.Generation && !s.BusyUntil.IsZero()
+}
