@@ -1,0 +1,64 @@
+"""Answers each line of JSON on standard input by calling the function that it names."""
+
+import datetime
+import json
+import os
+import sys
+import traceback
+
+import duckdb
+import polars as pl
+import pyarrow.compute as pc
+from deltalake import DeltaTable
+
+storage = {}
+database = duckdb.connect(config={"autoinstall_known_extensions": False})
+
+
+def open_table(url, version=None):
+    return DeltaTable(url, version=version, storage_options=storage)
+
+
+def scan(table, engine, where=""):
+    """Gives the rows as an Arrow table. Each engine gets the filter itself, so that it skips files by it."""
+
+    def condition(col):
+        return eval(where, {"col": col, "datetime": datetime})
+
+    if engine == "polars":
+        frame = pl.scan_delta(table, storage_options=storage)
+        return (frame.filter(condition(pl.col)) if where else frame).collect().to_arrow()
+    dataset = table.to_pyarrow_dataset()
+    if engine == "duckdb":
+        rows = database.from_arrow(dataset)
+        if where:
+            rows = rows.filter(condition(lambda name: duckdb.SQLExpression('"' + name.replace('"', '""') + '"')))
+        return rows.to_arrow_table()
+    return dataset.to_table(filter=condition(pc.field) if where else None)
+
+
+def read(url, query, version=None):
+    query, table = json.loads(query), open_table(url, version)
+    rows = scan(table, query["engine"], query["where"])
+    total = pc.sum(rows[query["sum"]]).as_py() if query["sum"] else 0
+    return {"version": table.version(), "files": len(table.file_uris()), "rows": len(rows), "sum": total or 0}
+
+
+def read_each(url, query):
+    return [read(url, query, version) for version in range(open_table(url).version() + 1)]
+
+
+def answer(request):
+    storage.update(request["storage"])
+    names = dict(globals())
+    try:
+        exec(request["source"], names)
+        return {"value": names[request["function"]](*request["args"])}
+    except BaseException:  # A panic in a reader is no Exception.
+        return {"error": traceback.format_exc()[-6000:]}
+
+
+replies, sys.stdout = sys.stdout, sys.stderr
+for line in sys.stdin:
+    print(json.dumps(answer(json.loads(line))), file=replies, flush=True)
+os._exit(0)  # The readers' threads can abort an orderly exit.
