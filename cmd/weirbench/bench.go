@@ -59,7 +59,9 @@ func (b *bench) measure(ctx context.Context, list ...scenario) (failures error) 
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err != nil {
+		if missing, ok := errors.AsType[rig.MissingError](err); ok {
+			rows = []report.Row{{Work: "The benchmark", Measured: "skipped: " + missing.Error()}}
+		} else if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.name, err))
 			rows = []report.Row{{Work: "The benchmark", Target: "runs to its end", Measured: "failed: see the error at the end"}}
 		}
@@ -86,8 +88,10 @@ type sample struct {
 	rate, failures float64
 	// seconds is the typical time of one operation, and p99 that of a slow one.
 	seconds, p99 float64
-	// baseline is a figure from the same run to compare with.
-	baseline  float64
+	// flush is the table's median flush, in seconds.
+	flush float64
+	// published is the share of versions that the Delta log showed when the load ended.
+	published float64
 	peakBytes float64
 }
 
@@ -122,7 +126,7 @@ func (b *bench) compare(ctx context.Context, trials ...trial) error {
 }
 
 func (s sample) headline() string {
-	if s.rate > 0 {
+	if s.rate > 0 || s.seconds == 0 {
 		return report.Number(s.rate) + " a second"
 	}
 	return report.Millis(s.seconds)
@@ -140,7 +144,8 @@ func summarize(samples []sample) sample {
 		failures:  load.Median(column(func(s sample) float64 { return s.failures })),
 		seconds:   load.Median(column(func(s sample) float64 { return s.seconds })),
 		p99:       load.Median(column(func(s sample) float64 { return s.p99 })),
-		baseline:  load.Median(column(func(s sample) float64 { return s.baseline })),
+		flush:     load.Median(column(func(s sample) float64 { return s.flush })),
+		published: load.Median(column(func(s sample) float64 { return s.published })),
 		peakBytes: slices.Max(column(func(s sample) float64 { return s.peakBytes })),
 	}
 }

@@ -33,9 +33,9 @@ func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
 		report.Bar{Label: "Weir, 100 commits a request", Rate: bulk.rate, Weir: true},
 	)
 	everything := report.AtLeast("Default settings: planning, job results (metadata only) and Delta publishing",
-		fmt.Sprintf("%s; %.0f%% of versions published by the end", defaults.throughput(), 100*defaults.baseline),
+		fmt.Sprintf("%s; %.0f%% of versions published by the end", defaults.throughput(), 100*defaults.published),
 		defaults.rate/single.rate, 0.6, "one commit a request")
-	everything.Met = everything.Met && defaults.baseline > 0
+	everything.Met = everything.Met && defaults.published > 0
 	return []report.Row{
 		{Work: "Floor: parse the commit and store nothing, 256 clients", Measured: floor.throughput()},
 		{Work: "Unbatched (`maxCommits: 1`), 256 clients", Measured: unbatched.throughput()},
@@ -49,9 +49,8 @@ func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
 	}, nil
 }
 
-// withEverythingOn gives as its baseline the share of versions that the Delta log showed when the load ended.
 func (b *bench) withEverythingOn(ctx context.Context, server *rig.Server) (sample, error) {
-	if err := createDeltaTable(ctx, server); err != nil {
+	if err := server.CreateTables(ctx, deltaTable(), events); err != nil {
 		return sample{}, err
 	}
 	result, err := b.sendBeside(ctx, server, bulkMerger(server.API), b.plan(manyClients))
@@ -60,7 +59,7 @@ func (b *bench) withEverythingOn(ctx context.Context, server *rig.Server) (sampl
 	}
 	status, err := server.Table(ctx, events)
 	s := sampleOf(result)
-	s.baseline = float64(status.PublishedVersion) / float64(status.Version)
+	s.published = float64(status.PublishedVersion) / float64(status.Version)
 	return s, err
 }
 

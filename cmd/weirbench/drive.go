@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/cmd/weirbench/internal/load"
@@ -24,13 +25,19 @@ const (
 	unbatchedTable   = `{"partitionBy": ["day"], "compaction": {"enabled": false}, "batching": {"maxCommits": 1}}`
 )
 
-// createDeltaTable makes the events table with default settings, and a schema so that it is published.
-func createDeltaTable(ctx context.Context, server *rig.Server) error {
-	schema, err := json.Marshal(append(parquetsample.Schema(), table.Schema{{Name: "day", Type: table.Type{Name: "date"}}}...))
+// deltaTable has default settings, and a schema so that it is published.
+func deltaTable() string {
+	day := table.Schema{{Name: "day", Type: table.Type{Name: "date"}}}
+	return fmt.Sprintf(`{"partitionBy": ["day"], "schema": %s}`, toJSON(append(parquetsample.Schema(), day...)))
+}
+
+// toJSON is for the program's own values, which always encode.
+func toJSON[T any](value T) string {
+	encoded, err := json.Marshal(value)
 	if err != nil {
-		return err
+		panic(err)
 	}
-	return server.CreateTables(ctx, fmt.Sprintf(`{"partitionBy": ["day"], "schema": %s}`, schema), events)
+	return string(encoded)
 }
 
 func tableNames(count int) []string {
@@ -56,7 +63,7 @@ func (b *bench) send(ctx context.Context, server *rig.Server, plan load.Plan) (r
 		return err
 	})
 	if result.Failed > 0 {
-		fmt.Fprintf(b.log, "  %d commits are not counted, with replies such as %s\n", result.Failed, result.Failure)
+		fmt.Fprintf(b.log, "  %d commits are not counted, with replies such as %s\n", result.Failed, strings.TrimSpace(result.Failure))
 	}
 	return result, err
 }
@@ -84,6 +91,13 @@ func (b *bench) driveNew(settings string, plan load.Plan) func(context.Context) 
 		}
 		return b.drive(ctx, server, plan)
 	})
+}
+
+// unbatched is a short run of the baseline that other scenarios compare with.
+func (b *bench) unbatched(into *sample) trial {
+	plan := b.plan(32)
+	plan.Span = time.Second
+	return trial{"unbatched", into, b.driveNew(unbatchedTable, plan)}
 }
 
 func sampleOf(result load.Result) sample {

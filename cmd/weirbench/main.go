@@ -16,6 +16,19 @@ import (
 
 var scenarios = []scenario{
 	{"commits", "Commits a second on one table", (*bench).commits},
+	{"latency", "Latency on an idle table", (*bench).latency},
+	{"jobs", "Leasing and completing jobs in bulk", (*bench).jobs},
+	{"scale", "Large tables and many tables", (*bench).scale},
+	{"backpressure", "Writers that outrun compaction", (*bench).backpressure},
+	{"polls", "The cost of parked polls", (*bench).polls},
+	{"amplification", "Write amplification, simulated on the planner", (*bench).amplification},
+	{"peers", "PyIceberg and delta-rs on the same stores", (*bench).peers},
+	{"merge", "Merging Parquet, beside DuckDB", (*bench).merge},
+	{"fairness", "Quiet tables beside a saturated one", (*bench).fairness},
+	{"overload", "A flood of large bodies", (*bench).overload},
+	{"listing", "Listing after a mass removal", (*bench).listing},
+	{"delta-open", "Opening a long Delta log", (*bench).deltaOpen},
+	{"stages", "Stages under tombstones", (*bench).stages},
 }
 
 func main() {

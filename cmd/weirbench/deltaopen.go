@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/batching"
+	"github.com/weir/weir/cmd/weirbench/internal/report"
+	"github.com/weir/weir/cmd/weirbench/internal/rig"
+	"github.com/weir/weir/internal/catalog"
+	"github.com/weir/weir/internal/delta"
+	"github.com/weir/weir/internal/loop"
+	"github.com/weir/weir/internal/metrics"
+	"github.com/weir/weir/internal/progress"
+	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/table"
+)
+
+// checkpointRest outlasts the pause that the publisher keeps between checkpoints of a table of this size.
+const checkpointRest = 2500 * time.Millisecond
+
+// deltaLog is a published table.
+type deltaLog struct {
+	*table.Table
+	versions int
+	// tail counts the versions after the newest checkpoint, which a reader must replay.
+	tail int
+}
+
+func (b *bench) deltaOpen(ctx context.Context) (rows []report.Row, err error) {
+	python, err := rig.FindPython("readers")
+	if err != nil {
+		return nil, err
+	}
+	files := pick(b, 10_000, 100)
+	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
+		logs, err := b.publishLogs(ctx, site, files, pick(b, 100, 10), files)
+		if err != nil {
+			return err
+		}
+		opening := func(log deltaLog) func(context.Context) (sample, error) {
+			return func(ctx context.Context) (sample, error) { return log.timeOpening(ctx, site, python, files) }
+		}
+		var short, long sample
+		if err := b.compare(ctx, trial{"short", &short, opening(logs[0])}, trial{"long", &long, opening(logs[1])}); err != nil {
+			return err
+		}
+		rows = []report.Row{
+			{Work: logs[0].describe(files), Measured: report.Millis(short.seconds)},
+			report.AtMost(logs[1].describe(files), report.Millis(long.seconds), long.seconds/short.seconds, 2, "the shorter log"),
+		}
+		return nil
+	})
+	return rows, err
+}
+
+func (l deltaLog) describe(files int) string {
+	return fmt.Sprintf("delta-rs opens %s files in %s versions, %d of them after the last checkpoint", report.Count(files), report.Count(l.versions), l.tail)
+}
+
+func (l deltaLog) timeOpening(ctx context.Context, site *rig.Site, python rig.Python, files int) (sample, error) {
+	type outcome struct {
+		Seconds        float64
+		Files, Version int
+	}
+	opened, err := rig.RunScript[outcome](ctx, site, python, commonScript+deltaOpenScript, l.Location.String())
+	if err == nil && (opened.Files != files || opened.Version < l.versions-1) {
+		err = fmt.Errorf("delta-rs sees %d files at version %d, after %d files in %d ticks", opened.Files, opened.Version, files, l.versions)
+	}
+	return sample{seconds: opened.Seconds}, err
+}
+
+// ticker runs the commit operation and the publisher in this process. A server would take a second for each version.
+type ticker struct {
+	tables    *catalog.Catalog
+	commits   *batching.Service
+	publisher *delta.Publisher
+}
+
+// publishLogs makes tables with the same files, one for each count of versions.
+func (b *bench) publishLogs(ctx context.Context, site *rig.Site, files int, versionCounts ...int) (logs []deltaLog, err error) {
+	quiet := slog.New(slog.DiscardHandler)
+	stores, err := server.OpenStores(ctx, site.StoreConfig, quiet)
+	if err != nil {
+		return nil, err
+	}
+	defer stores.Close()
+	tables, meters := catalog.New(stores, quiet), metrics.New()
+	if err := tables.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	t := ticker{tables, batching.New(tables, meters, batching.Options{Workers: 1}), delta.New(tables, meters, nil)}
+	for _, versions := range versionCounts {
+		bar := progress.Count(b.log, "  versions", int64(versions))
+		log, err := t.publishLog(ctx, files, versions, bar)
+		if bar.Close(); err != nil {
+			return nil, err
+		}
+		logs = append(logs, log)
+	}
+	return logs, nil
+}
+
+func (t ticker) publishLog(ctx context.Context, files, versions int, bar *progress.Bar) (log deltaLog, err error) {
+	log.versions = versions
+	if log.Table, _, err = t.tables.Create(ctx, "versions"+strconv.Itoa(versions), []byte(deltaTable())); err != nil {
+		return log, err
+	}
+	for n := range versions {
+		if err := t.tick(ctx, log.Table, n*files/versions, (n+1)*files/versions); err != nil {
+			return log, err
+		}
+		bar.Add(1)
+	}
+	// At a server's pace, a checkpoint that is due would not have been put off.
+	loop.Sleep(ctx, checkpointRest)
+	if _, err := t.publisher.Publish(ctx, log.ID); err != nil {
+		return log, err
+	}
+	log.tail, err = t.tail(ctx, log.Table)
+	return log, err
+}
+
+func (t ticker) tick(ctx context.Context, into *table.Table, from, to int) error {
+	var draft table.Draft
+	if err := table.Decode([]byte(toJSON(addSeeds(from, to))), "", &draft); err != nil {
+		return err
+	}
+	if _, err := t.commits.Transact(ctx, into, strconv.Itoa(from), table.Drafts{draft}); err != nil {
+		return err
+	}
+	_, err := t.publisher.Publish(ctx, into.ID)
+	return err
+}
+
+func (t ticker) tail(ctx context.Context, of *table.Table) (versions int, err error) {
+	for object, err := range t.tables.Objects.List(ctx, of.Location.Join(table.DeltaFolder), "") {
+		switch {
+		case err != nil:
+			return 0, err
+		case strings.HasSuffix(object.Key, ".checkpoint.parquet"):
+			versions = -1 // its own version's file comes next
+		case strings.HasSuffix(object.Key, ".json"):
+			versions++
+		}
+	}
+	return versions, nil
+}

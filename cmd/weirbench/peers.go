@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/weir/weir/cmd/weirbench/internal/report"
+	"github.com/weir/weir/cmd/weirbench/internal/rig"
+)
+
+// peerRates are commits and failed attempts a second.
+type peerRates struct{ Rate, Failures float64 }
+
+func (b *bench) peers(ctx context.Context) (rows []report.Row, err error) {
+	var trials []trial
+	var labels []string
+	for _, peer := range []struct{ name, toolSet, script string }{
+		{"PyIceberg", "iceberg", icebergAppendScript},
+		{"delta-rs", "readers", deltaAppendScript},
+	} {
+		python, err := rig.FindPython(peer.toolSet)
+		if err != nil {
+			return nil, err
+		}
+		for _, writers := range []int{1, 8} {
+			run := func(ctx context.Context) (sample, error) { return b.race(ctx, python, peer.script, writers) }
+			trials = append(trials, trial{fmt.Sprintf("%s-%d", peer.name, writers), new(sample), run})
+			labels = append(labels, peer.name+", "+english.Plural(writers, "writer", ""))
+		}
+	}
+	if err := b.compare(ctx, trials...); err != nil {
+		return nil, err
+	}
+	for i, t := range trials {
+		b.bars = append(b.bars, report.Bar{Label: labels[i], Rate: t.into.rate})
+		rows = append(rows, report.Row{Work: labels[i] + ", metadata-only appends",
+			Measured: fmt.Sprintf("%s commits/s, %s failed attempts/s", report.Number(t.into.rate), report.Number(t.into.failures))})
+	}
+	return append(rows, report.Row{Work: "Note", Measured: "They do other work for each commit than Weir does. " +
+		"delta-rs retries inside a call, and only a call that gives up counts as failed."}), nil
+}
+
+func (b *bench) race(ctx context.Context, python rig.Python, script string, writers int) (s sample, err error) {
+	plan := b.plan(writers)
+	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
+		rates, err := rig.RunScript[peerRates](ctx, site, python, commonScript+script,
+			strconv.Itoa(writers), fmt.Sprint(plan.Warm.Seconds()), fmt.Sprint(plan.Span.Seconds()))
+		s.rate, s.failures = rates.Rate, rates.Failures
+		return err
+	})
+	return s, err
+}

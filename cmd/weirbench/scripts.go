@@ -1,0 +1,17 @@
+package main
+
+import _ "embed"
+
+// Each script runs after commonScript, and uses its names.
+var (
+	//go:embed python/common.py
+	commonScript string
+	//go:embed python/iceberg_append.py
+	icebergAppendScript string
+	//go:embed python/delta_append.py
+	deltaAppendScript string
+	//go:embed python/delta_open.py
+	deltaOpenScript string
+	//go:embed python/duckdb_copy.py
+	duckDBCopyScript string
+)
