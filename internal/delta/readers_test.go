@@ -25,15 +25,16 @@ var checks string
 // service is a whole server, with the real readers as its users.
 type service struct {
 	*weirtest.Replica
-	t   *testing.T
-	env *weirtest.Env
+	t       *testing.T
+	env     *weirtest.Env
+	engines []deltatest.Engine
 }
 
 func newService(t *testing.T) *service {
 	t.Parallel()
 	weirtest.Tool(t, "readers", "python")
 	env := weirtest.New(t)
-	return &service{Replica: env.Start(), t: t, env: env}
+	return &service{Replica: env.Start(), t: t, env: env, engines: deltatest.Engines}
 }
 
 func (s *service) call(function string, args ...string) {
@@ -70,7 +71,7 @@ func (s *service) awaitCheckpoint(name string) {
 
 func (s *service) want(column, where string, rows, sum int64) {
 	s.t.Helper()
-	for _, engine := range deltatest.Engines {
+	for _, engine := range s.engines {
 		got := deltatest.Read(s.env, name, deltatest.Query{Engine: engine, Sum: column, Where: where})
 		if got.Rows != rows || got.Sum != sum {
 			s.t.Errorf("%s where %s: got %+v, want %d rows with a sum of %d", engine, where, got, rows, sum)
@@ -149,12 +150,7 @@ func TestDefaultFilesOfCommonWriters(t *testing.T) {
 		s.want("id", `col("even") == True`, 25, 600)
 		s.want("id", `col("late") == "l30"`, 1, 30)
 		s.want("id", `col("at") > datetime.datetime(2001, 1, 1, 0, 0, 0, 47)`, 2, 97)
-		for _, engine := range []deltatest.Engine{deltatest.DeltaRS, deltatest.Polars} {
-			got := deltatest.Read(s.env, name, deltatest.Query{Engine: engine, Where: `col("late").is_null()`})
-			if got.Rows != 25 {
-				t.Errorf("%s finds %d rows without the late column", engine, got.Rows)
-			}
-		}
+		s.want("id", `col("late").is_null()`, 25, 300)
 	}
 	check()
 	s.awaitCheckpoint(name)
@@ -166,27 +162,34 @@ func TestDefaultFilesOfCommonWriters(t *testing.T) {
 }
 
 func TestOddNames(t *testing.T) {
+	t.Parallel()
+	throughArrow := []deltatest.Engine{deltatest.DeltaRS, deltatest.PolarsArrow, deltatest.DuckDB}
+	// Polars's own scan finds no key with a space or an accent, and decodes the values in paths but not the columns.
+	t.Run("values", func(t *testing.T) { testOddNames(t, "kind", throughArrow, deltatest.Engines) })
+	t.Run("column", func(t *testing.T) { testOddNames(t, "clé a+b%/c", throughArrow, throughArrow) })
+}
+
+func testOddNames(t *testing.T, column string, afterPut, afterCompaction []deltatest.Engine) {
 	s := newService(t)
-	const column = "kind"
 	values := []*string{nil, new("a b"), new("a+b"), new("100%"), new("%20"), new("x/y"), new("Zürich"), new("a=b:c")}
+	check := func(engines []deltatest.Engine) {
+		t.Helper()
+		s.engines = engines
+		s.want("größe +/%", `col("größe +/%") < 2`, 4, 2)
+		s.want("id", fmt.Sprintf("col(%q).is_null()", column), 2, 0)
+		for i, value := range values[1:] {
+			s.want("id", fmt.Sprintf("col(%q) == %q", column, *value), 2, int64(2*(i+1)))
+		}
+	}
 	folder := t.TempDir()
 	s.call("write_odd_names", folder, column, weirtest.JSON(values))
 	s.put(name, folder)
 	deltatest.Await(s.env, name)
-	check := func() {
-		t.Helper()
-		s.want("größe +/%", `col("größe +/%") < 2`, 4, 2)
-		for i, value := range values[1:] {
-			s.want("id", fmt.Sprintf("col(%q) == %q", column, *value), 2, int64(2*(i+1)))
-		}
-		got := deltatest.Read(s.env, name, deltatest.Query{Sum: "id", Where: fmt.Sprintf("col(%q).is_null()", column)})
-		weirtest.Equal(t, "rows and sum of the null partition", [2]int64{got.Rows, got.Sum}, [2]int64{2, 0})
-	}
-	check()
+	check(afterPut)
 	s.Compactor()
 	s.compact(name, int64(len(values)))
 	s.awaitCheckpoint(name)
-	check()
+	check(afterCompaction)
 }
 
 func TestSloppyStatsHideNoRows(t *testing.T) {

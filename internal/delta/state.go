@@ -132,7 +132,7 @@ func (s *state) checkpointAt(t *table.Table) time.Time {
 	every := min(max(t.Files/filesPerVersion, minCheckpointGap), maxCheckpointGap)
 	long := s.Versions-1-s.Checkpoint.Version >= every || s.Tail.Actions >= t.Files+spareActions
 	// Even a short tail needs a checkpoint in the end, or it could never be trimmed.
-	if aged := s.Tail.Since.Add(keepFor(t)); !long && aged.After(rested) {
+	if aged := s.Tail.Since.Add(keepFor(t) / 2); !long && aged.After(rested) {
 		return aged
 	}
 	return rested

@@ -16,7 +16,7 @@ func TestCheckpointsKeepPaceWithTheTable(t *testing.T) {
 		least, most           int
 	}{
 		{"small", 100, 1, 86400, 170, 180},
-		{"small, short retention", 100, 1, 1, 500, 720},
+		{"small, short retention", 100, 1, 1, 720, 1200},
 		{"large", 1_000_000, 1, 86400, 3, 4},
 		{"large and busy", 1_000_000, 50_000, 86400, 15, 18},
 		{"large, short retention", 1_000_000, 1, 1, 15, 18},

@@ -23,14 +23,16 @@ var program string
 // Engine is a reader of Delta tables.
 type Engine string
 
-// DuckDB reads through delta-rs.
+// DuckDB reads through delta-rs. So does PolarsArrow, which Polars needs for paths that its own scan misreads.
 const (
 	DeltaRS Engine = "delta-rs"
 	Polars  Engine = "polars"
 	DuckDB  Engine = "duckdb"
+
+	PolarsArrow Engine = "polars-pyarrow"
 )
 
-// Engines lists them all.
+// Engines are those that users get by default.
 var Engines = []Engine{DeltaRS, Polars, DuckDB}
 
 // Query says what to read. The zero Query counts all rows with delta-rs.
@@ -38,7 +40,7 @@ type Query struct {
 	Engine Engine `json:"engine"`
 	// Sum names an integer column.
 	Sum string `json:"sum"`
-	// Where is a Python expression such as `col("id") > 5`. It may use the module datetime.
+	// Where is a Python expression such as `col("id") > 5` or `col("id").is_null()`. It may use the module datetime.
 	Where string `json:"where"`
 }
 

@@ -15,6 +15,28 @@ storage = {}
 database = duckdb.connect(config={"autoinstall_known_extensions": False})
 
 
+class DuckColumn:
+    """Compares with constants, where DuckDB's own expressions would take a string for a column's name."""
+
+    def __init__(self, name):
+        self.column = duckdb.SQLExpression('"' + name.replace('"', '""') + '"')
+
+    def __eq__(self, value):
+        return self.column == duckdb.ConstantExpression(value)
+
+    def __lt__(self, value):
+        return self.column < duckdb.ConstantExpression(value)
+
+    def __gt__(self, value):
+        return self.column > duckdb.ConstantExpression(value)
+
+    def __ge__(self, value):
+        return self.column >= duckdb.ConstantExpression(value)
+
+    def is_null(self):
+        return self.column.isnull()
+
+
 def open_table(url, version=None):
     return DeltaTable(url, version=version, storage_options=storage)
 
@@ -25,14 +47,14 @@ def scan(table, engine, where=""):
     def condition(col):
         return eval(where, {"col": col, "datetime": datetime})
 
-    if engine == "polars":
-        frame = pl.scan_delta(table, storage_options=storage)
+    if engine.startswith("polars"):
+        frame = pl.scan_delta(table, storage_options=storage, use_pyarrow=engine == "polars-pyarrow")
         return (frame.filter(condition(pl.col)) if where else frame).collect().to_arrow()
     dataset = table.to_pyarrow_dataset()
     if engine == "duckdb":
         rows = database.from_arrow(dataset)
         if where:
-            rows = rows.filter(condition(lambda name: duckdb.SQLExpression('"' + name.replace('"', '""') + '"')))
+            rows = rows.filter(condition(DuckColumn))
         return rows.to_arrow_table()
     return dataset.to_table(filter=condition(pc.field) if where else None)
 

@@ -84,7 +84,7 @@ def write_odd_names(folder, column, values):
     """Writes two files of one row for each partition value, whose id is the value's position."""
     for index, value in enumerate(json.loads(values)):
         segment = "__HIVE_DEFAULT_PARTITION__" if value is None else quote(value, safe="")
-        partition = Path(folder) / f"{column}={segment}"
+        partition = Path(folder) / f"{quote(column, safe='')}={segment}"
         partition.mkdir()
         for name in ["a b+c%20é.parquet", "100%#?:&.parquet"]:
             pq.write_table(pa.table({"id": [index], "größe +/%": [index]}), partition / name)
