@@ -59,7 +59,7 @@ func (b *bench) deltaOpen(ctx context.Context) (rows []report.Row, err error) {
 }
 
 func (l deltaLog) describe(files int) string {
-	return fmt.Sprintf("delta-rs opens %s files in %s versions, %d of them after the last checkpoint", report.Count(files), report.Count(l.versions), l.tail)
+	return fmt.Sprintf("delta-rs opens %s files added over %s versions (%d to replay)", report.Count(files), report.Count(l.versions), l.tail)
 }
 
 func (l deltaLog) timeOpening(ctx context.Context, site *rig.Site, python rig.Python, files int) (sample, error) {
