@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/weir/weir/internal/table"
 )
@@ -35,7 +36,7 @@ func (db *DB) Log(ctx context.Context, tableID string, after, through int64, lim
 }
 
 func scanEntry(row pgx.CollectableRow) (entry table.Entry, err error) {
-	var outcomes []byte
+	var outcomes pgtype.DriverBytes // not copied: it may name a million paths
 	if err := row.Scan(&entry.Version, &entry.ID, &entry.Object, &entry.Digest, timeOrZero{&entry.CommittedAt}, &outcomes); err != nil {
 		return entry, err
 	}

@@ -3,13 +3,20 @@
 import datetime
 import json
 import os
+import ssl
 import sys
+import tempfile
 import traceback
 
 import duckdb
 import polars as pl
 import pyarrow.compute as pc
 from deltalake import DeltaTable
+
+# Loading certificates is most of the cost of a read. The stores speak plain HTTP, but Polars insists on having one.
+certificate = tempfile.NamedTemporaryFile("w")
+print(ssl.DER_cert_to_PEM_cert(ssl.create_default_context().get_ca_certs(True)[0]), file=certificate, flush=True)
+os.environ.update(SSL_CERT_FILE=certificate.name, SSL_CERT_DIR=os.devnull)
 
 storage = {}
 database = duckdb.connect(config={"autoinstall_known_extensions": False})
@@ -83,4 +90,5 @@ def answer(request):
 replies, sys.stdout = sys.stdout, sys.stderr
 for line in sys.stdin:
     print(json.dumps(answer(json.loads(line))), file=replies, flush=True)
+certificate.close()
 os._exit(0)  # The readers' threads can abort an orderly exit.
