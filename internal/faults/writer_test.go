@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/weir/weir/api"
@@ -149,15 +150,20 @@ func (w *writer) reuse(ctx context.Context, used *letter) *letter {
 func (w *writer) upload(ctx context.Context, day string) []api.File {
 	rows := 1 + w.dice.Int64N(20)
 	first := w.ledger.lastRow.Add(rows) - rows + 1
-	var data bytes.Buffer
-	if err := sample.Write(&data, first, int(rows)); err != nil {
-		w.env.T.Error(err)
-	}
+	data := parquetFile(w.env.T, first, rows)
 	path := fmt.Sprintf("day=%s/%s.parquet", day, w.nextName())
-	for w.env.Stores.Objects.Put(ctx, w.location.Join(path), data.Bytes()) != nil && loop.Sleep(ctx, resendPause) {
+	for w.env.Stores.Objects.Put(ctx, w.location.Join(path), data) != nil && loop.Sleep(ctx, resendPause) {
 	}
 	w.ledger.uploaded(path, content{rows: rows, idSum: rows*first + rows*(rows-1)/2})
-	return []api.File{{Path: path, Size: int64(data.Len()), Rows: rows}}
+	return []api.File{{Path: path, Size: int64(len(data)), Rows: rows}}
+}
+
+func parquetFile(t testing.TB, firstID, rows int64) []byte {
+	var data bytes.Buffer
+	if err := sample.Write(&data, firstID, int(rows)); err != nil {
+		t.Error(err)
+	}
+	return data.Bytes()
 }
 
 // settle sends letters until no answer can change. It gives up those that were never queued, so that the checker can
