@@ -87,3 +87,13 @@ func storeFlags(flags *pflag.FlagSet, config *server.StoreConfig) {
 	flags.StringVar(&config.RedisURL, "redis-url", "", "redis://, rediss://, redis+cluster:// or redis+sentinel://")
 	s3Flags(flags, &config.S3, &config.Bucket)
 }
+
+// needs takes exactly the named arguments.
+func needs(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != len(names) {
+			return fmt.Errorf("%s takes %s; see %[1]s --help", cmd.CommandPath(), strings.Join(names, " and "))
+		}
+		return nil
+	}
+}

@@ -38,11 +38,12 @@ Every flag has a variable: --postgres-url is WEIR_POSTGRES_URL.`,
 			return setUpLog(cmd)
 		},
 	}
+	root.SetOut(os.Stdout)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().String("log-format", "text", "text or json")
 	root.PersistentFlags().String("log-level", "info", "debug, info, warn or error")
-	root.AddCommand(serveCommand(), devCommand(), compactorCommand(), putCommand(), healthCommand())
+	root.AddCommand(serveCommand(), devCommand(), compactorCommand(), putCommand(), verifyCommand(), rebuildCommand(), healthCommand())
 	return root
 }

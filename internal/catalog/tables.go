@@ -93,35 +93,21 @@ func (c *Catalog) Patch(ctx context.Context, tableID string, body []byte) (*tabl
 				return err
 			}
 		}
-		if regroup {
-			return regroupJobs(ctx, tx)
+		if !regroup {
+			return nil
 		}
-		return nil
+		// Or else jobs would wait in a group that no longer exists.
+		jobs, err := tx.OpenJobs(ctx, nil)
+		for _, job := range jobs {
+			tx.Regroup(job)
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	c.announce(ctx, tableID)
 	return state.Table, nil
-}
-
-// regroupJobs keeps queued jobs from waiting in a group that no longer exists.
-func regroupJobs(ctx context.Context, tx *postgres.Tx) error {
-	if err := tx.Patient(ctx, time.Minute); err != nil {
-		return err
-	}
-	var queued []*table.Job
-	for group, counts := range tx.QueuedJobs {
-		jobs, err := tx.NextJobs(ctx, group, int(counts.Total()))
-		if err != nil {
-			return err
-		}
-		queued = append(queued, jobs...)
-	}
-	for _, job := range queued {
-		tx.Regroup(job)
-	}
-	return nil
 }
 
 // Delete forgets a table. Its data files stay.

@@ -83,9 +83,21 @@ func (tx *Tx) saveJobs() (err error) {
 
 // NextJobs loads the most urgent queued jobs of a group, in order.
 func (tx *Tx) NextJobs(ctx context.Context, group string, limit int) ([]*table.Job, error) {
-	jobs, err := collect(ctx, tx.conn, scanJob, `
-		SELECT `+jobColumns+` FROM jobs WHERE state = 'queued' AND left(id, 12) || size_group = $1
-		ORDER BY rank, weight DESC, id LIMIT $2`, tx.ID+group, limit)
+	return tx.loadJobs(ctx, `state = 'queued' AND left(id, 12) || size_group = $1 ORDER BY rank, weight DESC, id LIMIT $2`, tx.ID+group, limit)
+}
+
+// OpenJobs loads all jobs that have not ended, in the given partitions or with nil in all.
+func (tx *Tx) OpenJobs(ctx context.Context, partitions []table.PartitionKey) ([]*table.Job, error) {
+	if err := tx.Patient(ctx, time.Minute); err != nil {
+		return nil, err
+	}
+	return tx.loadJobs(ctx, `
+		id > $1 AND id < $2 AND state NOT IN ('finished', 'cancelled') AND ($3::text[] IS NULL OR partition = ANY($3)) FOR UPDATE`,
+		tx.ID, beyond(tx.ID), keysOrNull("", partitions))
+}
+
+func (tx *Tx) loadJobs(ctx context.Context, where string, args ...any) ([]*table.Job, error) {
+	jobs, err := collect(ctx, tx.conn, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE `+where, args...)
 	if err != nil {
 		return nil, err
 	}

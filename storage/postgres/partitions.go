@@ -109,16 +109,12 @@ func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64
 // Recount counts the small files afresh, after a change to what makes a file one. It reads the files of the given
 // partitions, or with nil of all, and must come before any tally is loaded.
 func (tx *Tx) Recount(ctx context.Context, partitions []table.PartitionKey) error {
-	var only []string
-	if partitions != nil {
-		only = keys(tx.ID, partitions)
-	}
 	var batch pgx.Batch
 	batch.Queue(`
 		UPDATE partitions p SET (small, free) = (
 			SELECT count(*), count(*) FILTER (WHERE job_id = '') FROM live_files
 			WHERE partition = p.key AND size < $3 AND added_version > p.held_through AND quarantine = '')
-		WHERE key > $1 AND key < $2 AND ($4::text[] IS NULL OR key = ANY($4))`, tx.ID, beyond(tx.ID), tx.Compaction.SmallBytes(), only)
+		WHERE key > $1 AND key < $2 AND ($4::text[] IS NULL OR key = ANY($4))`, tx.ID, beyond(tx.ID), tx.Compaction.SmallBytes(), keysOrNull(tx.ID, partitions))
 	batch.Queue(`SELECT coalesce(sum(small), 0) FROM partitions WHERE key > $1 AND key < $2 AND small >= $3`,
 		tx.ID, beyond(tx.ID), tx.Compaction.MinFiles,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.Backlog) })

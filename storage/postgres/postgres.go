@@ -110,6 +110,14 @@ func keys[T ~string](tableID string, names []T) []string {
 	return keys
 }
 
+// keysOrNull is keys for a filter in which nil stands for all.
+func keysOrNull[T ~string](tableID string, names []T) []string {
+	if names == nil {
+		return nil
+	}
+	return keys(tableID, names)
+}
+
 // unkey takes the table's id off a key.
 func unkey(key string) string { return key[table.IDLength:] }
 

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/catalog"
+	"github.com/weir/weir/internal/repair"
+	"github.com/weir/weir/internal/server"
+)
+
+// onStores makes a command work on the stores themselves, with the flags of weir serve.
+func onStores(cmd *cobra.Command, run func(stores catalog.Stores, tableName string) error) *cobra.Command {
+	var config server.StoreConfig
+	storeFlags(cmd.Flags(), &config)
+	cmd.Args = needs("TABLE")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		stores, err := server.OpenStores(cmd.Context(), config, slog.Default())
+		if err != nil {
+			return err
+		}
+		defer stores.Close()
+		return run(stores, args[0])
+	}
+	return cmd
+}
+
+func verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify TABLE",
+		Short: "Check a table's snapshot, log, file rows and objects against each other",
+		Long: `Replays the snapshot and the log, checks their digests and that every live object exists with its size, and
+compares the result with the file rows. It changes nothing, and the table may be in use. It reads the stores
+directly, with the flags or variables of weir serve.`,
+		Example: "  . .weir/env && weir verify events",
+	}
+	return onStores(cmd, func(stores catalog.Stores, name string) error {
+		report, err := repair.Verify(cmd.Context(), stores, name, cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		for _, fault := range report.Faults {
+			cmd.Println(fault)
+		}
+		if report.FaultCount > 0 {
+			return fmt.Errorf("found %d faults in version %d; weir rebuild restores rows and counts, but not objects", report.FaultCount, report.Version)
+		}
+		cmd.Printf("%s is sound: version %d, %d files\n", name, report.Version, report.Files)
+		return nil
+	})
+}
+
+func rebuildCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rebuild TABLE",
+		Short: "Restore a table's file rows from its snapshot and log",
+		Long: `Replaces the rows of live files, and the counts, with what the snapshot and the log give. Open jobs are cancelled
+and quarantines lifted. Servers may keep running: the table's commits wait in its queue meanwhile.`,
+		Example: "  . .weir/env && weir rebuild events",
+	}
+	return onStores(cmd, func(stores catalog.Stores, name string) error {
+		t, err := repair.Rebuild(cmd.Context(), stores, name, cmd.ErrOrStderr())
+		if err == nil {
+			cmd.Printf("rebuilt %s: version %d, %d files\n", name, t.Version, t.Files)
+		}
+		return err
+	})
+}

@@ -1,0 +1,54 @@
+package postgres
+
+import (
+	"context"
+	"iter"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/table"
+)
+
+// ReplaceFiles makes the given files the live ones, and counts the table afresh. No job may be open. What the state
+// holds of files and tallies is dropped, since it came from the rows that are replaced.
+func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, error]) error {
+	clear(tx.Changes.Relocked)
+	clear(tx.Changes.Tallies)
+	clear(tx.QueuedJobs)
+	tx.ParkedJobs = 0
+	first, last := tx.ID, beyond(tx.ID)
+	tx.writes.Queue(`DELETE FROM live_files WHERE key > $1 AND key < $2`, first, last)
+	var pending []*table.Live
+	flush := func() error {
+		tx.insertFiles(pending, ``)
+		tx.writes.Queue(`DELETE FROM removed_files WHERE key = ANY($1)`, column(pending, func(f *table.Live) string { return tx.ID + f.Path }))
+		defer func() { pending, tx.writes = nil, pgx.Batch{} }()
+		return tx.send(ctx, &tx.writes)
+	}
+	for file, err := range files {
+		if err == nil && len(pending) == largeState {
+			err = flush()
+		}
+		if err != nil {
+			return err
+		}
+		pending = append(pending, file)
+	}
+	if err := flush(); err != nil {
+		return err
+	}
+	var counts pgx.Batch
+	counts.Queue(`UPDATE partitions SET files = 0 WHERE key > $1 AND key < $2`, first, last)
+	counts.Queue(`
+		INSERT INTO partitions (`+tallyColumns+`)
+		SELECT partition, count(*), sum(rows), sum(size), 0, 0, 0, 0, 0, NULL FROM live_files WHERE key > $1 AND key < $2 GROUP BY partition
+		ON CONFLICT (key) DO UPDATE SET files = excluded.files, rows = excluded.rows, bytes = excluded.bytes, waiting = 0, running = 0`, first, last)
+	counts.Queue(`DELETE FROM partitions WHERE key > $1 AND key < $2 AND files = 0`, first, last)
+	counts.Queue(`
+		SELECT coalesce(sum(files), 0), coalesce(sum(rows), 0), coalesce(sum(bytes), 0) FROM partitions WHERE key > $1 AND key < $2`, first, last,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.Files, &tx.Rows, &tx.Bytes) })
+	if err := tx.send(ctx, &counts); err != nil {
+		return err
+	}
+	return tx.Recount(ctx, nil)
+}
