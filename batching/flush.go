@@ -130,7 +130,23 @@ func (s *Service) claim(ctx context.Context, l *lane, t *table.Table) (*claim, e
 		}
 		c.entries, c.commits = append(c.entries, entry), append(c.commits, commits...)
 	}
+	if int64(len(c.commits)) > t.Batching.MaxCommits {
+		s.skipJudged(ctx, l, c)
+	}
 	return c, s.options.Checkpoint.Pass(Claimed)
+}
+
+// skipJudged resumes an entry of many batches where an earlier claim left off, so that every claim makes progress.
+func (s *Service) skipJudged(ctx context.Context, l *lane, c *claim) {
+	verdicts := s.verdicts(ctx, l.id, table.IDsOf(c.commits))
+	l.waiting.deliver(verdicts)
+	for next := c.nextBatch(1); len(next) > 0; next = c.nextBatch(1) {
+		verdict, judged := verdicts[next[0].ID]
+		if !judged {
+			return
+		}
+		c.judged([]table.Receipt{verdict.Receipt("", next[0].ID, next[0].Digest)})
+	}
 }
 
 // nextBatch passes over the commits that follow a failure in the batch before, as Judge does within one.

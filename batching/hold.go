@@ -8,6 +8,10 @@ import (
 	"github.com/weir/weir/internal/table"
 )
 
+// maxHeldBytes bounds the requests that wait on one table's throttle, so that they cannot use up what all tables
+// share. Each counts for heldOverhead more than its commits, which bounds their number too.
+const maxHeldBytes, heldOverhead = 6 << 20, 2 << 10
+
 // queue gets commits past the throttle and into the stream. It returns nil if all are there, or have been before;
 // otherwise, for each commit, why it is not.
 func (s *Service) queue(ctx context.Context, l *lane, commits []table.Commit, patience <-chan struct{}) []error {
@@ -27,25 +31,43 @@ func (s *Service) queue(ctx context.Context, l *lane, commits []table.Commit, pa
 	case <-o.held:
 	}
 
-	defer func(start time.Time) { s.metrics.HeldSeconds.Observe(time.Since(start).Seconds()) }(time.Now())
 	// The throttle is for new files: a resend must get its verdict.
-	known := s.known(ctx, l.id, commits)
-	if !slices.Contains(known, false) && o.take() {
+	standings := s.standings(ctx, l.id, commits)
+	if slices.Min(standings) == certain && o.take() {
 		return nil
 	}
-	if firstNewAdd(commits, known) < len(commits) {
-		select {
-		case err := <-o.done:
-			return s.refuseNew(ctx, l, commits, err)
-		case <-patience:
-		case <-l.deleted:
-		case <-ctx.Done():
+	if first := firstNewAdd(commits, standings); first < len(commits) {
+		if first > 0 {
+			// What comes before may be the very removal that opens the table. Queued twice, it still applies once.
+			s.offer(l, commits[:first], 0)
 		}
+		s.hold(ctx, l, o, patience)
 	}
 	if !o.take() {
 		return s.refuseNew(ctx, l, commits, l.await(ctx, o))
 	}
 	return s.queueAllButNewAdds(ctx, l, commits)
+}
+
+// hold waits until the offer is answered, or is not worth waiting for.
+func (s *Service) hold(ctx context.Context, l *lane, o *offer, patience <-chan struct{}) {
+	size := int64(heldOverhead)
+	for i := range o.commits {
+		size += int64(o.commits[i].StoredBytes())
+	}
+	defer l.heldBytes.Add(-size)
+	if l.heldBytes.Add(size)-size >= maxHeldBytes {
+		return
+	}
+	start := time.Now()
+	select {
+	case err := <-o.done:
+		o.done <- err // left for the caller to read
+	case <-patience:
+	case <-l.deleted:
+	case <-ctx.Done():
+	}
+	s.metrics.HeldSeconds.Observe(time.Since(start).Seconds())
 }
 
 func (l *lane) await(ctx context.Context, o *offer) error {
@@ -59,9 +81,9 @@ func (l *lane) await(ctx context.Context, o *offer) error {
 	}
 }
 
-func firstNewAdd(commits []table.Commit, known []bool) int {
+func firstNewAdd(commits []table.Commit, standings []standing) int {
 	for i := range commits {
-		if !known[i] && commits[i].UserFiles() > 0 {
+		if standings[i] == unknown && commits[i].UserFiles() > 0 {
 			return i
 		}
 	}
@@ -72,15 +94,15 @@ func firstNewAdd(commits []table.Commit, known []bool) int {
 func (s *Service) queueAllButNewAdds(ctx context.Context, l *lane, commits []table.Commit) []error {
 	admission, _ := l.admission(0)
 	throttled := admission.Refusal(l.current())
-	known := s.known(ctx, l.id, commits)
-	first := firstNewAdd(commits, known)
+	standings := s.standings(ctx, l.id, commits)
+	first := firstNewAdd(commits, standings)
 	refusals := make([]error, len(commits))
 	var rest []table.Commit
 	for i := range commits {
 		switch {
 		case i > first && commits[i].Follows:
 			refusals[i] = table.ErrSkipped
-		case !known[i] && commits[i].UserFiles() > 0:
+		case standings[i] == unknown && commits[i].UserFiles() > 0:
 			refusals[i] = throttled
 			s.metrics.Refusals.WithLabelValues(string(table.Throttled)).Inc()
 		default:
@@ -90,7 +112,7 @@ func (s *Service) queueAllButNewAdds(ctx context.Context, l *lane, commits []tab
 	if len(rest) > 0 {
 		err := l.await(ctx, s.offer(l, rest, 0))
 		for i := range refusals {
-			if refusals[i] == nil && !known[i] {
+			if refusals[i] == nil && standings[i] == unknown {
 				refusals[i] = err
 			}
 		}
@@ -106,20 +128,11 @@ func (s *Service) refuseNew(ctx context.Context, l *lane, commits []table.Commit
 	if err == nil {
 		return nil
 	}
-	refusals := slices.Repeat([]error{err}, len(commits))
-	if !table.Is(err, table.QueueFull) {
-		return refusals
-	}
-	known := s.known(ctx, l.id, commits)
-	if !slices.Contains(known, false) {
-		return nil
-	}
-	for i := range commits {
-		if known[i] {
-			refusals[i] = nil
-		} else {
-			s.metrics.Refusals.WithLabelValues(string(table.QueueFull)).Inc()
+	if table.Is(err, table.QueueFull) {
+		if slices.Min(s.standings(ctx, l.id, commits)) > unknown {
+			return nil
 		}
+		s.metrics.Refusals.WithLabelValues(string(table.QueueFull)).Add(float64(len(commits)))
 	}
-	return refusals
+	return slices.Repeat([]error{err}, len(commits))
 }

@@ -18,6 +18,7 @@ type lane struct {
 	waiting waiters
 	// These are set while a timer is due to try the held offers again, and to end the batching window.
 	retrying, windowing atomic.Bool
+	heldBytes           atomic.Int64
 	// flush belongs to the table's flush turn.
 	flush flushState
 

@@ -12,21 +12,32 @@ import (
 // lookupTimeout bounds the queries that only make an answer better than accepted.
 const lookupTimeout = time.Second
 
-// known tells for each commit whether its id has a verdict, or is sure to get one from the queue.
-func (s *Service) known(ctx context.Context, tableID string, commits []table.Commit) []bool {
-	ids := make([]string, len(commits))
-	for i := range commits {
-		ids[i] = commits[i].ID
-	}
+// standing is what the stores know of a commit before it is queued.
+type standing int
+
+const (
+	// unknown is a new commit, or one that the stores could not be asked about.
+	unknown standing = iota
+	// conditional is queued already, but behind a commit whose failure would skip it.
+	conditional
+	// certain has a verdict on its id, or is sure to get one from the queue.
+	certain
+)
+
+func (s *Service) standings(ctx context.Context, tableID string, commits []table.Commit) []standing {
+	ids := table.IDsOf(commits)
 	// In this order, a commit that is flushed between the two reads is found by the second.
 	pending, _ := s.catalog.Redis.Pending(ctx, tableID, ids)
 	verdicts := s.verdicts(ctx, tableID, ids)
-	known := make([]bool, len(ids))
+	standings := make([]standing, len(ids))
 	for i, id := range ids {
-		_, judged := verdicts[id]
-		known[i] = judged || pending[i].Digest != "" && !pending[i].Conditional
+		if _, judged := verdicts[id]; judged || pending[i].Digest != "" && !pending[i].Conditional {
+			standings[i] = certain
+		} else if pending[i].Digest == commits[i].Digest {
+			standings[i] = conditional
+		}
 	}
-	return known
+	return standings
 }
 
 // verdicts returns nil if Postgres does not answer quickly.
@@ -51,34 +62,51 @@ func (s *Service) settle(ctx context.Context, t *table.Table, receipts []table.R
 	if len(ids) == 0 {
 		return
 	}
-	pending := make([]redis.Pending, len(ids))
-	if refusals == nil || !table.Is(refusals[0], table.Unavailable) {
-		pending, _ = s.catalog.Redis.Pending(ctx, t.ID, ids)
+	if refusals == nil {
+		refusals = make([]error, len(receipts))
+	}
+	pending, blind := make([]redis.Pending, len(ids)), refusals[0]
+	if !table.Is(blind, table.Unavailable) {
+		pending, blind = s.catalog.Redis.Pending(ctx, t.ID, ids)
 	}
 	verdicts := s.verdicts(ctx, t.ID, ids)
+	if verdicts == nil {
+		blind = table.Outage("Postgres", nil)
+	}
 	broken := false
 	for i := range receipts {
 		r := &receipts[i]
-		if r.Status == table.Accepted {
-			queued := pending[0]
-			pending = pending[1:]
-			var why error
-			if refusals != nil {
-				why = refusals[i]
-			}
-			switch verdict, judged := verdicts[r.ID]; {
-			case judged:
+		if verdict, judged := verdicts[r.ID]; r.Status == table.Accepted {
+			why := refusalOf(r, refusals[i], pending[0], broken, blind)
+			if pending = pending[1:]; judged {
 				*r = verdict.Receipt(t.Name, r.ID, r.Digest)
-			case broken && !table.Is(why, table.Unavailable):
-				*r = table.Refusal(t.Name, r.ID, r.Digest, table.ErrSkipped)
-			case verdicts != nil && queued.Digest != "" && !queued.Conditional && queued.Digest != r.Digest:
-				*r = table.Refusal(t.Name, r.ID, r.Digest, table.Reused(r.ID))
-			case why != nil:
+			} else if why != nil {
 				*r = table.Refusal(t.Name, r.ID, r.Digest, why)
 			}
 		}
 		broken = broken || ordered && r.Failed()
 	}
+}
+
+// refusalOf answers a commit that has no verdict, with nil for accepted. why is the reason that this request did not
+// queue it, broken tells whether it follows a failure, and blind is set if a store could not be asked about it.
+func refusalOf(r *table.Receipt, why error, queued redis.Pending, broken bool, blind error) error {
+	sure := queued.Digest != "" && !queued.Conditional
+	switch {
+	case table.Is(why, table.Unavailable) || table.Is(why, table.TableNotFound):
+		return why
+	case queued.Digest == r.Digest && (sure || !broken):
+		return nil
+	case blind != nil && (why != nil || broken):
+		// An earlier copy may have been queued or committed, so this one must not be reported as failed.
+		return table.Errorf(table.Unavailable, "%s, so an earlier copy of the commit cannot be ruled out. This one was refused: %v",
+			table.AsError(blind).Detail, cmp.Or(why, error(table.ErrSkipped)))
+	case broken:
+		return table.ErrSkipped
+	case sure && blind == nil:
+		return table.Reused(r.ID)
+	}
+	return why
 }
 
 // Await waits until patience is closed for the verdict on an id. digest may be empty.

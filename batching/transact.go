@@ -103,7 +103,8 @@ func (s *Service) transact(ctx context.Context, t *table.Table, id string, commi
 		}
 	}
 	entry.ID = id
-	result, err := s.commit(ctx, t, transaction{entry: entry, commits: commits, request: req})
+	// A large commit goes on after its caller has given up, so that the caller's next try finds it done.
+	result, err := s.commit(context.WithoutCancel(ctx), t, transaction{entry: entry, commits: commits, request: req})
 	switch l := s.lane(t.ID); {
 	case errors.Is(err, errRepeat):
 		var repeat bool

@@ -37,8 +37,9 @@ func newBodyBudget(total int64, inFlight prometheus.Gauge) *bodyBudget {
 	return &bodyBudget{small: semaphore.NewWeighted(share), large: semaphore.NewWeighted(share), inFlight: inFlight}
 }
 
-// reserve takes room for a body until the request ends.
+// reserve takes room for a body until the request ends, in place of any that the request had.
 func (c *call) reserve(size int64) error {
+	c.freeRoom()
 	budget := c.api.bodies
 	share := budget.small
 	if size > smallBodyBytes {
@@ -52,11 +53,16 @@ func (c *call) reserve(size int64) error {
 		}
 	}
 	budget.inFlight.Add(float64(size))
-	c.cleanup = append(c.cleanup, func() {
-		share.Release(size)
-		budget.inFlight.Sub(float64(size))
-	})
+	c.room, c.roomIn = size, share
 	return nil
+}
+
+func (c *call) freeRoom() {
+	if c.roomIn != nil {
+		c.roomIn.Release(c.room)
+		c.api.bodies.inFlight.Sub(float64(c.room))
+		c.roomIn = nil
+	}
 }
 
 // body reads the request's body, whatever its Content-Type.
@@ -101,7 +107,7 @@ func (c *call) readBody() ([]byte, error) {
 			return nil, err
 		}
 		if _, err := io.CopyN(&body, c.r.Body, room+1-int64(body.Len())); errors.Is(err, io.EOF) {
-			return body.Bytes(), nil
+			return body.Bytes(), c.reserve(int64(body.Len()))
 		} else if err != nil {
 			return nil, err
 		}
@@ -129,7 +135,8 @@ func decodeList[T any](c *call, into *T, drafts *table.Drafts) error {
 	}
 	files := 0
 	for i := range *drafts {
-		files += len((*drafts)[i].Add)
+		draft := &(*drafts)[i]
+		draft.Fault, files = draft.CheckSent(), files+len(draft.Add)
 	}
 	if len(*drafts) > table.MaxItems || files > table.MaxItems {
 		return table.Errorf(table.TooLarge, "commits has %d commits that add %d files; the limit on each is %d", len(*drafts), files, table.MaxItems)

@@ -21,7 +21,7 @@ func (a *API) Commit(w http.ResponseWriter, r *http.Request, name api.TableName,
 		if err := decode(c, &draft); err != nil {
 			return err
 		}
-		if draft.Job != nil {
+		if draft.Fault = draft.CheckSent(); draft.Job != nil {
 			return table.Invalidf("job is not a field of this route: send a result to /jobs/{id}/complete or /commits")
 		}
 		if key := strings.Trim(or(params.IdempotencyKey, ""), `"`); draft.ID == "" {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching"
@@ -74,20 +75,25 @@ func (a *API) Drain() { a.drain() }
 
 // call is one request on its way through a route.
 type call struct {
-	api     *API
-	w       http.ResponseWriter
-	r       *http.Request
-	ctx     context.Context
-	roles   auth.Roles
-	cleanup []func()
+	api   *API
+	w     http.ResponseWriter
+	r     *http.Request
+	ctx   context.Context
+	roles auth.Roles
+	// room is the bytes that the body takes of a share of the budget.
+	room   int64
+	roomIn *semaphore.Weighted
+	// endWait is set once the request counts as waiting.
+	endWait context.CancelFunc
 }
 
 // serve runs a route for a caller who has the needed role.
 func (a *API) serve(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*call) error) {
 	c := &call{api: a, w: w, r: r, ctx: r.Context()}
 	defer func() {
-		for _, release := range c.cleanup {
-			release()
+		if c.freeRoom(); c.endWait != nil {
+			c.endWait()
+			a.waiting.Add(-1)
 		}
 	}()
 	err := loop.Guard(a.Catalog.Log, func() error {

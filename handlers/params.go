@@ -61,10 +61,7 @@ func (c *call) patience(seconds *api.Wait) (<-chan struct{}, error) {
 		return nil, errCrowded
 	}
 	ctx, cancel := context.WithTimeout(c.api.serving, time.Duration(min(wait, c.api.options.MaxWait.Seconds())*float64(time.Second)))
-	c.cleanup = append(c.cleanup, func() {
-		cancel()
-		c.api.waiting.Add(-1)
-	})
+	c.endWait = cancel
 	return ctx.Done(), nil
 }
 

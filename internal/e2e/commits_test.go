@@ -128,7 +128,7 @@ func TestBadCommitsNameTheirFieldAndQueueNothing(t *testing.T) {
 		`{}`: "no change", `{"add": [`: "ends too early", `{"adds": []}`: "adds", `{"add": {}}`: "add must be a list",
 		`{"id": "a b", "remove": ["a"]}`: "id", `{"remove": ["a", "a"]}`: "remove[1]", `{"remove": [1]}`: "remove[0]",
 		`{"removePartitions": [{}]}`: "day", `{"offsets": [{"source": "s", "to": 1}]}`: "offsets[0].from",
-		`{"job": {"id": "a", "token": "b"}}`: "job", "\xff\xfe{\x00}\x00": "UTF-16",
+		`{"job": {"id": "a", "token": "b"}}`: "job", `{"follows": true}`: "follows", "\xff\xfe{\x00}\x00": "UTF-16",
 		path("../a"): "add[0].path", path("/a"): "add[0].path", path("_a"): "add[0].path", path(`a\u0000`): "NUL",
 		path("a\xff"): "add[0].path", path(strings.Repeat("a", 1024)): "1024", path("a"): "add[0].partition", path("day=x/a"): "date",
 		file(`"path": "a", "rows": 1`): "add[0].size", file(`"path": "a", "size": 1, "rows": -1`): "add[0].rows",

@@ -125,3 +125,22 @@ func TestANewerReleasesEntryIsLeftForIt(t *testing.T) {
 	weirtest.Must(t, client.XDel(t.Context(), key, id).Err())
 	weirtest.Eventually(t, "the error is gone", func() bool { return weir.Table("t").LastError == "" })
 }
+
+func TestAnEntryOfManyBatchesResumesWhereItFailed(t *testing.T) {
+	t.Parallel()
+	var written atomic.Int64
+	weir := weirtest.New(t).Start(func(c *server.Config) {
+		c.Checkpoint = func(step string) error {
+			if step == batching.Written && written.Add(1)%3 == 0 {
+				return errCrash
+			}
+			return nil
+		}
+	})
+	weir.Create("t", `{"batching": {"maxCommits": 1}}`)
+	var list api.CommitList
+	for _, file := range weirtest.Files("f", 6) {
+		list.Commits = append(list.Commits, api.TableCommit{Table: "t", Add: []api.File{file}})
+	}
+	equal(t, "the last commit", bulk(weir.Client, "", weirtest.JSON(list))[5], "committed")
+}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/weir/weir/api"
@@ -96,4 +97,48 @@ func TestAFullQueueKeepsRoomForResults(t *testing.T) {
 	weir.Patch("t", `{"batching": {"windowMs": 0}}`)
 	weir.Complete(job).Want(200)
 	equal(t, "files", weir.Table("t").Files, 5)
+}
+
+func TestAQueuedOrderedRequestIsNeverReportedAsThrottled(t *testing.T) {
+	_, weir := start(t, `{"throttle": {"slowFiles": 10, "stopFiles": 10}, "batching": {"windowMs": 60000}}`)
+	list := api.CommitList{Ordered: true}
+	for _, prefix := range []string{"a", "b", "c"} {
+		list.Commits = append(list.Commits, api.TableCommit{Table: "t", Add: weirtest.Files(prefix, 6)})
+	}
+	for range 2 {
+		equal(t, "outcomes", bulk(weir.Client, "?wait=0", weirtest.JSON(list)), []string{"accepted", "accepted", "accepted"})
+	}
+}
+
+func TestAResendIsNotRefusedWhileItsVerdictCannotBeRead(t *testing.T) {
+	env, weir := start(t, tight)
+	weir.Add("t", "f", 40)
+	env.Exec(`ALTER TABLE verdicts RENAME TO hidden`)
+	weir.Do("POST /tables/t/commits?wait=0", weirtest.JSON(api.Commit{Add: weirtest.Files("f", 40)})).WantProblem(503, "unavailable", "stopFiles")
+}
+
+func TestARemovalOpensTheTableForTheAddsBehindIt(t *testing.T) {
+	_, weir := start(t, tight)
+	weir.Add("t", "f", 40)
+	equal(t, "outcomes", bulk(weir.Client, "", `{"ordered": true, "commits": [
+		{"table": "t", "removePartitions": [{}]}, {"table": "t", "add": [{"path": "a", "size": 1, "rows": 1}]}]}`), []string{"committed", "committed"})
+	equal(t, "files", weirtest.Paths(weir.List("t")), []string{"a"})
+}
+
+func TestHeldWritersCannotCrowdOutOtherTables(t *testing.T) {
+	_, weir := start(t, tight)
+	weir.Create("other", noCompaction)
+	weir.Add("t", "f", 40)
+	large := func(i int) string {
+		return weirtest.JSON(api.Commit{Add: weirtest.Files(fmt.Sprint(strings.Repeat("x", 200), i, "-"), 10_000)})
+	}
+	refused := make(chan weirtest.Reply, 4)
+	writers := later(func() []bool {
+		return together(4, func(i int) bool { refused <- weir.Do("POST /tables/t/commits?wait=25", large(i)); return true })
+	})
+	(<-refused).WantProblem(429, "throttled")
+	weir.Do("POST /tables/other/commits", large(0)).Want(200)
+	weir.Patch("t", noCompaction)
+	writers()
+	equal(t, "the held writers' files", weir.Table("t").Files, 30_040)
 }

@@ -77,6 +77,15 @@ func (c *Commit) UserFiles() int64 {
 	return int64(len(c.Add))
 }
 
+// IDsOf lists the commits' ids.
+func IDsOf(commits []Commit) []string {
+	ids := make([]string, len(commits))
+	for i := range commits {
+		ids[i] = commits[i].ID
+	}
+	return ids
+}
+
 // Digest identifies a sequence of bytes.
 func Digest(data []byte) string {
 	sum := sha256.Sum256(data)

@@ -28,6 +28,14 @@ type ignored struct{}
 
 func (ignored) UnmarshalJSONFrom(dec *jsontext.Decoder) error { return dec.SkipValue() }
 
+// CheckSent refuses in a request what only a transaction object may hold.
+func (d *Draft) CheckSent() error {
+	if d.Follows {
+		return Invalidf(`unknown field "follows"`)
+	}
+	return d.Fault
+}
+
 // Drafts is a list of commits in which a malformed one spoils only itself.
 type Drafts []Draft
 

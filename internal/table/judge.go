@@ -8,11 +8,10 @@ import (
 
 // NeedOf names all that Judge reads for these commits.
 func NeedOf(commits []Commit) Need {
-	need := Need{CommitIDs: make([]string, len(commits)), Paths: make([]string, 0, len(commits))}
+	need := Need{CommitIDs: IDsOf(commits), Paths: make([]string, 0, len(commits))}
 	tallies := map[PartitionKey]bool{}
 	for i := range commits {
 		commit := &commits[i]
-		need.CommitIDs[i] = commit.ID
 		need.Paths = append(need.Paths, commit.Remove...)
 		for _, file := range commit.Add {
 			need.Paths = append(need.Paths, file.Path)

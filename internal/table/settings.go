@@ -161,8 +161,8 @@ func (s *Settings) rangeFaults() []string {
 	within("compaction.maxAttempts", c.MaxAttempts, 1, maxCount)
 	within("throttle.slowFiles", s.Throttle.SlowFiles, 0, maxCount)
 	within("throttle.stopFiles", s.Throttle.StopFiles, 0, maxCount)
+	notBelow("throttle.slowFiles", s.Throttle.SlowFiles, "compaction.minFiles", c.MinFiles)
 	if s.Throttle.StopFiles != 0 {
-		notBelow("throttle.slowFiles", s.Throttle.SlowFiles, "compaction.minFiles", c.MinFiles)
 		notBelow("throttle.stopFiles", s.Throttle.StopFiles, "throttle.slowFiles", s.Throttle.SlowFiles)
 	}
 	span("retention.removedFileSeconds", s.Retention.RemovedFileSeconds)

@@ -70,8 +70,12 @@ func (db *DB) Files(ctx context.Context, tableID string, l Listing) (files Page[
 		if files.More {
 			to = tableID + files.Items[len(files.Items)-1].Path
 		}
+		source, err := removedSince(ctx, tx, tableID, l.Version)
+		if err != nil {
+			return err
+		}
 		removed, err := page(ctx, tx, l.Limit, scanLive, `
-			SELECT `+removedColumns+` FROM removed_files
+			SELECT `+removedColumns+` FROM `+source+`
 			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 AND removed_version > $4 ORDER BY key LIMIT $5`,
 			after, from, to, l.Version, l.Limit+1)
 		files = mergeFiles(files, removed, l.Limit)
@@ -98,6 +102,21 @@ func checkListable(ctx context.Context, tx pgx.Tx, tableID string, l Listing) (i
 		return 0, err
 	}
 	return t.Version, t.CheckListable(l.Version, now.Sub(supersededAt), l.Pinned)
+}
+
+// removedSince chooses where to look for the files removed after a version. While they are few, reading just those is
+// cheaper than walking all removed files in order of path.
+func removedSince(ctx context.Context, tx pgx.Tx, tableID string, version int64) (source string, err error) {
+	const few = 5000
+	var count int
+	err = tx.QueryRow(ctx, `
+		SELECT count(*) FROM (SELECT FROM removed_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version > $2 LIMIT $3) since`,
+		tableID, version, few).Scan(&count)
+	if count == few {
+		return `removed_files`, err
+	}
+	// OFFSET keeps the planner from going back to the path's index.
+	return `(SELECT * FROM removed_files WHERE table_id = left($1, 12) AND gone_at IS NULL AND removed_version > $4 OFFSET 0) since`, err
 }
 
 // mergeFiles joins a page of live files with the removed ones that fall within it.
