@@ -87,7 +87,9 @@ def answer(request):
         return {"error": traceback.format_exc()[-6000:]}
 
 
-replies, sys.stdout = sys.stdout, sys.stderr
+# Native code, such as DuckDB's progress bar, also writes to standard output.
+replies = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
 for line in sys.stdin:
     print(json.dumps(answer(json.loads(line))), file=replies, flush=True)
 certificate.close()
