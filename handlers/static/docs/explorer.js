@@ -1,0 +1,8 @@
+SwaggerUIBundle({
+  url: "/openapi.yaml",
+  dom_id: "#explorer",
+  deepLinking: true,
+  defaultModelsExpandDepth: 0,
+  // The default sends the spec's address to an outside validator.
+  validatorUrl: null,
+});
