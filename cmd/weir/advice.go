@@ -12,6 +12,10 @@ var adviceByCode = map[table.Code]string{
 	table.Unauthenticated: "Give a token from the server's tokens file with --token or WEIR_TOKEN.",
 	table.Forbidden:       "Give a token with that role, with --token or WEIR_TOKEN.",
 	table.TableNotFound:   "weir tables lists the tables.",
+	table.StageNotFound:   "weir stage list TABLE lists the stages, and weir stage open TABLE STAGE opens one.",
+	table.VersionExpired:  "Ask for a newer version; the table's retention settings say how long old ones are kept.",
+	table.StageExists:     "Use the stage as it is, choose another name, or drop it with weir stage drop TABLE STAGE.",
+	table.StageFrozen:     "weir stage publish TABLE STAGE gives the verdict.",
 }
 
 // advise adds to an error what the user can do about it.

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/table"
+)
+
+const recentVersions = 20
+
+var logColumns = columns[api.LogEntry]{
+	[]string{"VERSION", "TIME", "COMMITS", "COMPACTIONS", "ADDED", "REMOVED", "FIRST COMMIT"},
+	func(entry api.LogEntry) []string {
+		var jobs, added, removed int64
+		var first string
+		for i, commit := range entry.Commits {
+			if i == 0 {
+				first = commit.ID
+			}
+			if commit.Job != nil {
+				jobs++
+			}
+			added, removed = added+int64(len(commit.Added)), removed+int64(len(commit.Removed))
+		}
+		return []string{
+			strconv.FormatInt(entry.Version, 10), formatTime(entry.CommittedAt), humanize.Comma(int64(len(entry.Commits)) - jobs),
+			humanize.Comma(jobs), humanize.Comma(added), humanize.Comma(removed), first,
+		}
+	},
+}
+
+func logCommand() *cobra.Command {
+	var reader logReader
+	cmd := &cobra.Command{
+		Use:   "log TABLE",
+		Short: "Show a table's latest versions, or follow them",
+		Long: `Prints one line for each version, oldest first: how many commits and compactions it holds, and how many files they
+added and removed. --json has every commit and path.`,
+		Example: "  weir log events\n  weir log events --follow\n  weir log events --after 0 --json",
+	}
+	cmd.Flags().BoolVarP(&reader.follow, "follow", "f", false, "keep printing new versions until Ctrl-C")
+	cmd.Flags().Int64Var(&reader.after, "after", 0, "start after this version (default: the last 20 versions)")
+	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
+		head, err := api.Value(conn.GetTableWithResponse(ctx, args[0]))
+		if err != nil {
+			return err
+		}
+		if reader.skipTrimmed = !cmd.Flags().Changed("after"); reader.skipTrimmed {
+			reader.after = max(0, head.Version-recentVersions)
+		} else if reader.after < 0 {
+			return errors.New("--after must be 0 or more")
+		}
+		err = logColumns.print(out, reader.entries(ctx, conn, head, out.flush), "There are no versions to show.")
+		if reader.follow && ctx.Err() != nil {
+			return nil
+		}
+		return err
+	})
+}
+
+type logReader struct {
+	after  int64
+	follow bool
+	// skipTrimmed lets the start move past versions that the log no longer has.
+	skipTrimmed bool
+}
+
+// entries yields the log up to head, or without end. It calls idle before each request, which may wait.
+func (r logReader) entries(ctx context.Context, conn *api.Conn, head api.Table, idle func() error) iter.Seq2[api.LogEntry, error] {
+	return func(yield func(api.LogEntry, error) bool) {
+		for r.follow || r.after < head.Version {
+			var page api.LogPage
+			err := idle()
+			if err == nil {
+				page, err = api.Value(conn.ReadLogWithResponse(ctx, head.Name, &api.ReadLogParams{After: &r.after}))
+			}
+			if r.skipTrimmed && r.after < head.Version && api.ErrorCode(err) == string(table.VersionExpired) {
+				r.after++
+				continue
+			} else if err != nil {
+				yield(api.LogEntry{}, err)
+				return
+			}
+			for _, entry := range page.Entries {
+				if r.after, r.skipTrimmed = entry.Version, false; !yield(entry, nil) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/api"
+)
+
+const nullValue = "__HIVE_DEFAULT_PARTITION__"
+
+// parsePartition reads COLUMN=VALUE pairs joined by slashes, as in a path.
+func parsePartition(text string) (api.Partition, error) {
+	partition := api.Partition{}
+	for pair := range strings.SplitSeq(strings.TrimSuffix(text, "/"), "/") {
+		column, value, found := strings.Cut(pair, "=")
+		if !found || column == "" {
+			return nil, fmt.Errorf("--partition must look like day=2026-01-01 or day=2026-01-01/region=eu, not %q", text)
+		}
+		if partition[unescape(column)] = nil; value != nullValue {
+			partition[unescape(column)] = new(unescape(value))
+		}
+	}
+	return partition, nil
+}
+
+// unescape leaves text that is not percent-encoded as it is.
+func unescape(text string) string {
+	if decoded, err := url.PathUnescape(text); err == nil {
+		return decoded
+	}
+	return text
+}
+
+var partitionEscapes = strings.NewReplacer("%", "%25", "/", "%2F", "=", "%3D")
+
+// formatPartition writes what parsePartition reads.
+func formatPartition(partition api.Partition) string {
+	var pairs []string
+	for _, column := range slices.Sorted(maps.Keys(partition)) {
+		value := nullValue
+		if partition[column] != nil {
+			value = partitionEscapes.Replace(*partition[column])
+		}
+		pairs = append(pairs, partitionEscapes.Replace(column)+"="+value)
+	}
+	return strings.Join(pairs, "/")
+}
