@@ -1,0 +1,43 @@
+// Calls the server, and turns its problems into sentences.
+import { askForToken, token } from "./token.js";
+
+const timeoutMs = 30_000;
+
+export class Problem extends Error {
+  /** @param {string} code @param {string} message */
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** @param {string} name */
+export const tablePath = (name) => `/tables/${encodeURIComponent(name)}`;
+
+/** @param {string} path @param {string} method @returns {Promise<any>} */
+export async function request(path, method = "GET") {
+  for (;;) {
+    const sent = token();
+    const response = await fetch(path, {
+      method,
+      cache: "no-store",
+      headers: sent ? { Authorization: `Bearer ${sent}` } : {},
+      signal: AbortSignal.timeout(timeoutMs),
+    }).catch(() => {
+      throw new Problem("unreachable", "The server does not answer.");
+    });
+    if (response.ok) return response.json();
+    if (response.status !== 401) throw await problem(response);
+    if (sent === token()) await askForToken(sent ? "The server does not know that token." : "This server needs a token.");
+  }
+}
+
+/** @param {Response} response */
+async function problem(response) {
+  // A proxy's error page is not JSON.
+  const { code = "", detail = response.statusText } = await response.json().catch(() => ({}));
+  if (response.status === 403 && token()) {
+    return new Problem(code, `Your token may not do that: ${detail}. Use “Change token” to enter another.`);
+  }
+  return new Problem(code, `The server answered ${response.status}: ${detail}.`);
+}

@@ -1,0 +1,16 @@
+// Shows the view that the address names.
+import { overview } from "./overview.js";
+import { tablePage } from "./table.js";
+
+let view = new AbortController();
+
+function route() {
+  view.abort();
+  view = new AbortController();
+  const name = location.hash.match(/^#\/tables\/([\w-]+)$/)?.[1];
+  document.title = name ? `${name} · Weir` : "Weir";
+  document.querySelector("main")?.replaceChildren(...(name ? tablePage(view.signal, name) : overview(view.signal)));
+}
+
+addEventListener("hashchange", route);
+route();

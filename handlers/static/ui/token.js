@@ -1,0 +1,26 @@
+// Asks for the token, and keeps it for the life of the tab.
+import { byId } from "./dom.js";
+
+const key = "weir-token";
+const dialog = /** @type {HTMLDialogElement} */ (byId("sign-in"));
+const input = /** @type {HTMLInputElement} */ (byId("token"));
+const change = byId("change-token");
+
+export const token = () => sessionStorage.getItem(key);
+
+/** Resolves once the dialog closes. All who ask meanwhile share it. @param {string} reason */
+export function askForToken(reason) {
+  if (!dialog.open) {
+    byId("sign-in-reason").textContent = reason;
+    input.value = "";
+    dialog.showModal();
+  }
+  return new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+}
+
+dialog.addEventListener("submit", () => {
+  sessionStorage.setItem(key, input.value.trim());
+  change.hidden = false;
+});
+change.hidden = !token();
+change.addEventListener("click", () => askForToken("It replaces the token that this tab uses now."));

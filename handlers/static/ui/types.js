@@ -1,0 +1,52 @@
+// The parts of openapi.yaml's schemas that the dashboard reads. Only type checkers load this file.
+
+/**
+ * @typedef {object} Table
+ * @property {string} name
+ * @property {string} location
+ * @property {string} transactionPrefix
+ * @property {object[] | null} schema
+ * @property {string[]} partitionBy
+ * @property {{enabled: boolean}} compaction
+ * @property {{slowFiles: number, stopFiles: number}} throttle
+ * @property {number} version
+ * @property {number} publishedVersion
+ * @property {number} commits
+ * @property {number} files
+ * @property {number} rows
+ * @property {number} bytes
+ * @property {number} queued
+ * @property {number} oldestQueuedSeconds
+ * @property {number} backlog
+ * @property {string} admission
+ * @property {number} parkedJobs
+ * @property {string} lastError
+ */
+
+/** @typedef {Record<string, string | null>} Partition */
+/** @typedef {{partition: Partition, files: number, rows: number, bytes: number}} PartitionCounts */
+/** @typedef {{path: string, size: number, rows: number}} DataFile */
+/** @typedef {{id: string, job?: string, added: DataFile[], removed: string[]}} Commit */
+/** @typedef {{version: number, committedAt: string, commits: Commit[]}} LogEntry */
+/** @typedef {{attempt: number, worker: string, startedAt: string, endedAt?: string, outcome?: string, reason?: string}} Attempt */
+
+/**
+ * @typedef {object} Job
+ * @property {string} id
+ * @property {Partition} partition
+ * @property {string} kind
+ * @property {string} group
+ * @property {string} state
+ * @property {DataFile[]} inputs
+ * @property {Attempt[]} attempts
+ * @property {string} createdAt
+ * @property {string} [retryAt]
+ * @property {number} [rowsDone]
+ */
+
+/**
+ * A part of a table's page that loads its own data.
+ * @typedef {{node: HTMLElement, everyMs: number, refresh: (table: Table) => Promise<void>}} Panel
+ */
+
+export {};
