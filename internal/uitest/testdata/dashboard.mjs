@@ -1,0 +1,119 @@
+// Walks through the dashboard and the API explorer, on the tables that browser_test.go has made.
+import assert from "node:assert/strict";
+import { createRequire } from "node:module";
+
+const { chromium } = createRequire(import.meta.url)("playwright-core");
+const [open, guarded, markup] = process.argv.slice(2);
+const screenshots = process.env.WEIR_TEST_SCREENSHOTS;
+const desktop = { width: 1280, height: 1000 };
+
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+const page = await browser.newPage({ viewport: desktop });
+page.setDefaultTimeout(45_000);
+
+const faults = [];
+let origin = open;
+page.on("request", (request) => {
+  if (!request.url().startsWith(`${origin}/`) && !request.url().startsWith("data:")) faults.push(`request to ${request.url()}`);
+});
+page.on("pageerror", (error) => faults.push(error.message));
+page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
+
+const see = (text, within = page) => within.getByText(text).first().waitFor();
+const panel = (name) => page.getByRole("region", { name, exact: true });
+const press = (name) => page.getByRole("button", { name, exact: true }).first().click();
+const picture = (name, fullPage = true) => screenshots && page.screenshot({ path: `${screenshots}/${name}.png`, fullPage });
+
+async function openTable(name) {
+  await page.getByRole("link", { name: "Tables" }).click();
+  await page.getByRole("link", { name }).click();
+}
+
+async function enterToken(token) {
+  await page.getByLabel("Token", { exact: true }).fill(token);
+  await press("Use token");
+}
+
+async function troubledTable() {
+  await page.goto(open);
+  await see("1 parked");
+  await openTable("stuck");
+  await see("Writers are stopped.");
+  await see(`day=1/${markup}`, panel("Recent log"));
+  await see(`not Parquet: ${markup}`, panel("Quarantined files"));
+  await see(`out of memory: ${markup}`, panel("Jobs"));
+  await see("day=1", panel("Fullest partitions"));
+  assert.equal(await page.locator("main img").count(), 0, "a user's text became an element");
+
+  await page.emulateMedia({ colorScheme: "dark" });
+  await picture("stuck-dark");
+  await page.emulateMedia({ colorScheme: "light" });
+  await page.setViewportSize({ width: 390, height: 800 });
+  await page.waitForFunction(() => document.querySelector(".plot svg").clientWidth < 360);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "a narrow window scrolls sideways");
+  await picture("stuck-narrow");
+  await page.setViewportSize(desktop);
+
+  await press("Retry");
+  await see("The job is queued.");
+  await press("Cancel");
+  await see("The job is cancelled.");
+  await press("Release all");
+  await panel("Quarantined files").waitFor({ state: "hidden" });
+}
+
+async function busyTable() {
+  await openTable("events");
+  await see(/peak [1-9]/, panel("Commits a second"));
+  await see("compactor-1", panel("Jobs"));
+  // A picture wants charts with some history.
+  if (screenshots) await page.waitForTimeout(25_000);
+  await picture("dashboard", false);
+  await page.getByRole("link", { name: "Tables" }).click();
+  await see("idle");
+  await picture("overview");
+
+  await page.goto(`${open}/ui#/tables/missing`);
+  await see("The server answered 404");
+}
+
+async function tokens() {
+  await page.goto("about:blank");
+  origin = guarded;
+  await page.goto(`${guarded}/ui#/tables/idle`);
+  await see("This server needs a token.");
+  await picture("token");
+  await enterToken("wrong");
+  await see("The server does not know that token.");
+  await enterToken("reader-token-0123456789");
+  await see(markup, panel("Recent log"));
+
+  await page.reload();
+  await press("Compact now");
+  await see(/Your token may not do that.*admin role/);
+  await press("Change token");
+  await enterToken("admin-token-0123456789");
+  await press("Compact now");
+  await see("Planned 1 job.");
+  await see("Waits for a compactor", panel("Jobs"));
+  assert.equal(await page.evaluate(() => localStorage.length), 0, "the token outlives the tab");
+}
+
+async function explorer() {
+  await page.goto(`${guarded}/docs`);
+  await page.getByText("List tables", { exact: true }).click();
+  await press("Try it out");
+  await press("Execute");
+  await see("this server needs a token");
+  await picture("docs", false);
+}
+
+try {
+  for (const step of [troubledTable, busyTable, tokens, explorer]) await step();
+} catch (error) {
+  console.error(faults, await page.locator("body").innerText());
+  throw error;
+} finally {
+  await browser.close();
+}
+assert.deepEqual(faults, []);
