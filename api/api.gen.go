@@ -144,6 +144,20 @@ type DeadLetterPage struct {
 	NextCursor  *string      `json:"nextCursor,omitempty"`
 }
 
+// DiffPage defines model for DiffPage.
+type DiffPage struct {
+	Changes    []Difference `json:"changes"`
+	NextCursor *string      `json:"nextCursor,omitempty"`
+}
+
+// Difference defines model for Difference.
+type Difference struct {
+	Path string `json:"path"`
+
+	// Type `added` or `removed`.
+	Type string `json:"type"`
+}
+
 // Failure defines model for Failure.
 type Failure struct {
 	BadInputs []string `json:"badInputs,omitempty"`
@@ -171,6 +185,12 @@ type FilePage struct {
 	Files      []File  `json:"files"`
 	NextCursor *string `json:"nextCursor,omitempty"`
 	Version    int64   `json:"version"`
+}
+
+// FoldSettings defines model for FoldSettings.
+type FoldSettings struct {
+	// FoldRemovals The removals in a stage after which it is folded, which keeps its listing fast (1,000).
+	FoldRemovals *int64 `json:"foldRemovals,omitempty"`
 }
 
 // Group defines model for Group.
@@ -382,15 +402,66 @@ type RetentionSettings struct {
 	RemovedFileSeconds *int64 `json:"removedFileSeconds,omitempty"`
 }
 
+// Stage defines model for Stage.
+type Stage struct {
+	BaseVersion int64     `json:"baseVersion"`
+	CreatedAt   time.Time `json:"createdAt"`
+	ExpiresAt   time.Time `json:"expiresAt"`
+	Folds       int64     `json:"folds"`
+	Name        string    `json:"name"`
+
+	// Partitions The held partitions; absent if all are held.
+	Partitions *[]Partition `json:"partitions,omitempty"`
+
+	// PublishID The id of the commit that publishes the stage.
+	PublishID string `json:"publishId"`
+
+	// SealedLayers Layers of changes that wait for a fold to end.
+	SealedLayers int64 `json:"sealedLayers"`
+
+	// State `open`, `publishing` or `rejected`.
+	State      string `json:"state"`
+	Table      string `json:"table"`
+	TTLSeconds int64  `json:"ttlSeconds"`
+}
+
+// StageChange defines model for StageChange.
+type StageChange struct {
+	Add []File `json:"add,omitempty"`
+
+	// ID With an id, a repeat does nothing. Without one, adding a staged file again or removing a removed one is no fault.
+	ID               string      `json:"id,omitempty"`
+	Remove           []string    `json:"remove,omitempty"`
+	RemovePartitions []Partition `json:"removePartitions,omitempty"`
+}
+
+// StagePage defines model for StagePage.
+type StagePage struct {
+	NextCursor *string `json:"nextCursor,omitempty"`
+	Stages     []Stage `json:"stages"`
+}
+
+// StageSettings defines model for StageSettings.
+type StageSettings struct {
+	// Partitions The partitions whose files may be removed in the stage; by default all.
+	Partitions *[]Partition `json:"partitions,omitempty"`
+
+	// TTLSeconds How long after its last change the stage is dropped (86,400).
+	TTLSeconds *int64 `json:"ttlSeconds,omitempty"`
+}
+
 // Table defines model for Table.
 type Table struct {
 	// Admission `open`, `slow` or `stopped`.
 	Admission string `json:"admission"`
 
 	// Backlog Small files that await compaction, and files in the queue.
-	Backlog    int64              `json:"backlog"`
-	Batching   BatchingSettings   `json:"batching"`
-	Bytes      int64              `json:"bytes"`
+	Backlog  int64            `json:"backlog"`
+	Batching BatchingSettings `json:"batching"`
+	Bytes    int64            `json:"bytes"`
+
+	// Commits The commits applied since the table was created.
+	Commits    int64              `json:"commits"`
 	Compaction CompactionSettings `json:"compaction"`
 	Files      int64              `json:"files"`
 
@@ -411,6 +482,7 @@ type Table struct {
 	Rows      int64             `json:"rows"`
 	Schema    []Column          `json:"schema"`
 	SortBy    []string          `json:"sortBy"`
+	Stages    FoldSettings      `json:"stages"`
 	Throttle  ThrottleSettings  `json:"throttle"`
 
 	// TransactionPrefix The key prefix of transaction objects in the server's bucket.
@@ -453,6 +525,7 @@ type TableSettings struct {
 
 	// SortBy The columns that compactors sort by.
 	SortBy   *[]string         `json:"sortBy,omitempty"`
+	Stages   *FoldSettings     `json:"stages,omitempty"`
 	Throttle *ThrottleSettings `json:"throttle,omitempty"`
 
 	// VerifyFiles Whether each file's size and footer are checked at intake.
@@ -511,6 +584,9 @@ type Limit = int
 
 // Prefix defines model for prefix.
 type Prefix = string
+
+// StageName defines model for stage.
+type StageName = string
 
 // TableName defines model for table.
 type TableName = string
@@ -656,6 +732,36 @@ type ListQuarantineParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ListStagesParams defines parameters for ListStages.
+type ListStagesParams struct {
+	// Limit The most items in a page: 1,000 by default, at most 10,000.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `nextCursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// DiffStageParams defines parameters for DiffStage.
+type DiffStageParams struct {
+	// Limit The most items in a page: 1,000 by default, at most 10,000.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `nextCursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// ListStageFilesParams defines parameters for ListStageFiles.
+type ListStageFilesParams struct {
+	// Prefix Only paths that start with this.
+	Prefix *Prefix `form:"prefix,omitempty" json:"prefix,omitempty"`
+
+	// Limit The most items in a page: 1,000 by default, at most 10,000.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `nextCursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
 // CommitManyJSONRequestBody defines body for CommitMany for application/json ContentType.
 type CommitManyJSONRequestBody = CommitList
 
@@ -679,6 +785,12 @@ type CommitJSONRequestBody = Commit
 
 // CompactJSONRequestBody defines body for Compact for application/json ContentType.
 type CompactJSONRequestBody = Compaction
+
+// OpenStageJSONRequestBody defines body for OpenStage for application/json ContentType.
+type OpenStageJSONRequestBody = StageSettings
+
+// ChangeStageJSONRequestBody defines body for ChangeStage for application/json ContentType.
+type ChangeStageJSONRequestBody = StageChange
 
 // CommitTransactionJSONRequestBody defines body for CommitTransaction for application/json ContentType.
 type CommitTransactionJSONRequestBody = Transaction
@@ -763,7 +875,8 @@ type ClientInterface interface {
 	// CommitManyWithBody Commit many changes
 	//
 	// Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-	// `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+	// `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+	// receipt's id. An item with `job` is that job's result, and needs the compactor role; any
 	// other needs the writer role.
 	//
 	// Takes any type of body and a specified content type.
@@ -774,7 +887,8 @@ type ClientInterface interface {
 	// CommitMany Commit many changes
 	//
 	// Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-	// `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+	// `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+	// receipt's id. An item with `job` is that job's result, and needs the compactor role; any
 	// other needs the writer role.
 	//
 	// Takes a body of the `application/json` content type.
@@ -1046,6 +1160,89 @@ type ClientInterface interface {
 	// Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 	ListQuarantine(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListStages List stages
+	//
+	// The stages that have not been published or dropped, in order of name.
+	//
+	// Corresponds with GET /tables/{table}/stages (the `ListStages` operationId).
+	ListStages(ctx context.Context, tableName TableName, params *ListStagesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DropStage Drop a stage
+	//
+	// Forgets its changes and lets its base files be compacted again.
+	//
+	// Corresponds with DELETE /tables/{table}/stages/{stage} (the `DropStage` operationId).
+	DropStage(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetStage Read a stage
+	//
+	// Its state, base version, expiry and count of folds.
+	//
+	// Corresponds with GET /tables/{table}/stages/{stage} (the `GetStage` operationId).
+	GetStage(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// OpenStageWithBody Open a stage
+	//
+	// Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+	// The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with PUT /tables/{table}/stages/{stage} (the `OpenStage` operationId).
+	OpenStageWithBody(ctx context.Context, tableName TableName, stageName StageName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// OpenStage Open a stage
+	//
+	// Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+	// The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with PUT /tables/{table}/stages/{stage} (the `OpenStage` operationId).
+	OpenStage(ctx context.Context, tableName TableName, stageName StageName, body OpenStageJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ChangeStageWithBody Change a stage
+	//
+	// Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+	// Once publishing has begun, the answer is `stage_frozen`.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /tables/{table}/stages/{stage}/changes (the `ChangeStage` operationId).
+	ChangeStageWithBody(ctx context.Context, tableName TableName, stageName StageName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ChangeStage Change a stage
+	//
+	// Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+	// Once publishing has begun, the answer is `stage_frozen`.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /tables/{table}/stages/{stage}/changes (the `ChangeStage` operationId).
+	ChangeStage(ctx context.Context, tableName TableName, stageName StageName, body ChangeStageJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DiffStage Show a stage's changes
+	//
+	// What publishing would add and remove, in byte order of path.
+	//
+	// Corresponds with GET /tables/{table}/stages/{stage}/diff (the `DiffStage` operationId).
+	DiffStage(ctx context.Context, tableName TableName, stageName StageName, params *DiffStageParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListStageFiles List a stage's files
+	//
+	// The base version with the stage's changes, in byte order of path. `version` is the base version.
+	//
+	// Corresponds with GET /tables/{table}/stages/{stage}/files (the `ListStageFiles` operationId).
+	ListStageFiles(ctx context.Context, tableName TableName, stageName StageName, params *ListStageFilesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PublishStage Publish a stage
+	//
+	// Freezes the stage and commits its diff as one version; an empty diff uses none. It is rejected only if a user has
+	// meanwhile removed or added one of its paths. Every repeat gets the same answer until the name is opened again.
+	//
+	// Corresponds with POST /tables/{table}/stages/{stage}/publish (the `PublishStage` operationId).
+	PublishStage(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// CommitTransactionWithBody Apply a batch directly
 	//
 	// The commit operation that workers use: judges a batch and appends it to the log as one version, past the queue
@@ -1090,7 +1287,8 @@ type ClientInterface interface {
 // CommitManyWithBody Commit many changes
 //
 // Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-// `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+// `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+// receipt's id. An item with `job` is that job's result, and needs the compactor role; any
 // other needs the writer role.
 //
 // Takes any type of body and a specified content type.
@@ -1111,7 +1309,8 @@ func (c *Client) CommitManyWithBody(ctx context.Context, params *CommitManyParam
 // CommitMany Commit many changes
 //
 // Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-// `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+// `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+// receipt's id. An item with `job` is that job's result, and needs the compactor role; any
 // other needs the writer role.
 //
 // Takes a body of the `application/json` content type.
@@ -1713,6 +1912,189 @@ func (c *Client) ReleaseQuarantine(ctx context.Context, tableName TableName, req
 // Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 func (c *Client) ListQuarantine(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListQuarantineRequest(c.Server, tableName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListStages List stages
+//
+// The stages that have not been published or dropped, in order of name.
+//
+// Corresponds with GET /tables/{table}/stages (the `ListStages` operationId).
+func (c *Client) ListStages(ctx context.Context, tableName TableName, params *ListStagesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListStagesRequest(c.Server, tableName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DropStage Drop a stage
+//
+// Forgets its changes and lets its base files be compacted again.
+//
+// Corresponds with DELETE /tables/{table}/stages/{stage} (the `DropStage` operationId).
+func (c *Client) DropStage(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDropStageRequest(c.Server, tableName, stageName)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetStage Read a stage
+//
+// Its state, base version, expiry and count of folds.
+//
+// Corresponds with GET /tables/{table}/stages/{stage} (the `GetStage` operationId).
+func (c *Client) GetStage(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetStageRequest(c.Server, tableName, stageName)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// OpenStageWithBody Open a stage
+//
+// Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+// The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with PUT /tables/{table}/stages/{stage} (the `OpenStage` operationId).
+func (c *Client) OpenStageWithBody(ctx context.Context, tableName TableName, stageName StageName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewOpenStageRequestWithBody(c.Server, tableName, stageName, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// OpenStage Open a stage
+//
+// Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+// The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with PUT /tables/{table}/stages/{stage} (the `OpenStage` operationId).
+func (c *Client) OpenStage(ctx context.Context, tableName TableName, stageName StageName, body OpenStageJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewOpenStageRequest(c.Server, tableName, stageName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ChangeStageWithBody Change a stage
+//
+// Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+// Once publishing has begun, the answer is `stage_frozen`.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /tables/{table}/stages/{stage}/changes (the `ChangeStage` operationId).
+func (c *Client) ChangeStageWithBody(ctx context.Context, tableName TableName, stageName StageName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewChangeStageRequestWithBody(c.Server, tableName, stageName, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ChangeStage Change a stage
+//
+// Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+// Once publishing has begun, the answer is `stage_frozen`.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /tables/{table}/stages/{stage}/changes (the `ChangeStage` operationId).
+func (c *Client) ChangeStage(ctx context.Context, tableName TableName, stageName StageName, body ChangeStageJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewChangeStageRequest(c.Server, tableName, stageName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DiffStage Show a stage's changes
+//
+// What publishing would add and remove, in byte order of path.
+//
+// Corresponds with GET /tables/{table}/stages/{stage}/diff (the `DiffStage` operationId).
+func (c *Client) DiffStage(ctx context.Context, tableName TableName, stageName StageName, params *DiffStageParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDiffStageRequest(c.Server, tableName, stageName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListStageFiles List a stage's files
+//
+// The base version with the stage's changes, in byte order of path. `version` is the base version.
+//
+// Corresponds with GET /tables/{table}/stages/{stage}/files (the `ListStageFiles` operationId).
+func (c *Client) ListStageFiles(ctx context.Context, tableName TableName, stageName StageName, params *ListStageFilesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListStageFilesRequest(c.Server, tableName, stageName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PublishStage Publish a stage
+//
+// Freezes the stage and commits its diff as one version; an empty diff uses none. It is rejected only if a user has
+// meanwhile removed or added one of its paths. Every repeat gets the same answer until the name is opened again.
+//
+// Corresponds with POST /tables/{table}/stages/{stage}/publish (the `PublishStage` operationId).
+func (c *Client) PublishStage(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPublishStageRequest(c.Server, tableName, stageName)
 	if err != nil {
 		return nil, err
 	}
@@ -3372,6 +3754,482 @@ func NewListQuarantineRequest(server string, tableName TableName, params *ListQu
 	return req, nil
 }
 
+// NewListStagesRequest constructs an http.Request for the ListStages method
+func NewListStagesRequest(server string, tableName TableName, params *ListStagesParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/stages"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewDropStageRequest constructs an http.Request for the DropStage method
+func NewDropStageRequest(server string, tableName TableName, stageName StageName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stage", stageName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/stages/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetStageRequest constructs an http.Request for the GetStage method
+func NewGetStageRequest(server string, tableName TableName, stageName StageName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stage", stageName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/stages/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewOpenStageRequest calls the generic OpenStage builder with application/json body
+func NewOpenStageRequest(server string, tableName TableName, stageName StageName, body OpenStageJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewOpenStageRequestWithBody(server, tableName, stageName, "application/json", bodyReader)
+}
+
+// NewOpenStageRequestWithBody constructs an http.Request for the OpenStage method, with any body, and a specified content type
+func NewOpenStageRequestWithBody(server string, tableName TableName, stageName StageName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stage", stageName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/stages/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPut, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewChangeStageRequest calls the generic ChangeStage builder with application/json body
+func NewChangeStageRequest(server string, tableName TableName, stageName StageName, body ChangeStageJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewChangeStageRequestWithBody(server, tableName, stageName, "application/json", bodyReader)
+}
+
+// NewChangeStageRequestWithBody constructs an http.Request for the ChangeStage method, with any body, and a specified content type
+func NewChangeStageRequestWithBody(server string, tableName TableName, stageName StageName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stage", stageName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/stages/" + pathParam1 + "/changes"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewDiffStageRequest constructs an http.Request for the DiffStage method
+func NewDiffStageRequest(server string, tableName TableName, stageName StageName, params *DiffStageParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stage", stageName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/stages/" + pathParam1 + "/diff"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListStageFilesRequest constructs an http.Request for the ListStageFiles method
+func NewListStageFilesRequest(server string, tableName TableName, stageName StageName, params *ListStageFilesParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stage", stageName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/stages/" + pathParam1 + "/files"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Prefix != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "prefix", *params.Prefix, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewPublishStageRequest constructs an http.Request for the PublishStage method
+func NewPublishStageRequest(server string, tableName TableName, stageName StageName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "stage", stageName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/stages/" + pathParam1 + "/publish"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewCommitTransactionRequest calls the generic CommitTransaction builder with application/json body
 func NewCommitTransactionRequest(server string, tableName TableName, body CommitTransactionJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -3513,7 +4371,8 @@ type ClientWithResponsesInterface interface {
 	// CommitManyWithBodyWithResponse Commit many changes
 	//
 	// Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-	// `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+	// `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+	// receipt's id. An item with `job` is that job's result, and needs the compactor role; any
 	// other needs the writer role.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -3524,7 +4383,8 @@ type ClientWithResponsesInterface interface {
 	// CommitManyWithResponse Commit many changes
 	//
 	// Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-	// `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+	// `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+	// receipt's id. An item with `job` is that job's result, and needs the compactor role; any
 	// other needs the writer role.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
@@ -3833,6 +4693,101 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 	ListQuarantineWithResponse(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*ListQuarantineReply, error)
+
+	// ListStagesWithResponse List stages
+	//
+	// The stages that have not been published or dropped, in order of name.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /tables/{table}/stages (the `ListStages` operationId).
+	ListStagesWithResponse(ctx context.Context, tableName TableName, params *ListStagesParams, reqEditors ...RequestEditorFn) (*ListStagesReply, error)
+
+	// DropStageWithResponse Drop a stage
+	//
+	// Forgets its changes and lets its base files be compacted again.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /tables/{table}/stages/{stage} (the `DropStage` operationId).
+	DropStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*DropStageReply, error)
+
+	// GetStageWithResponse Read a stage
+	//
+	// Its state, base version, expiry and count of folds.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /tables/{table}/stages/{stage} (the `GetStage` operationId).
+	GetStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*GetStageReply, error)
+
+	// OpenStageWithBodyWithResponse Open a stage
+	//
+	// Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+	// The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PUT /tables/{table}/stages/{stage} (the `OpenStage` operationId).
+	OpenStageWithBodyWithResponse(ctx context.Context, tableName TableName, stageName StageName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*OpenStageReply, error)
+
+	// OpenStageWithResponse Open a stage
+	//
+	// Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+	// The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with PUT /tables/{table}/stages/{stage} (the `OpenStage` operationId).
+	OpenStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, body OpenStageJSONRequestBody, reqEditors ...RequestEditorFn) (*OpenStageReply, error)
+
+	// ChangeStageWithBodyWithResponse Change a stage
+	//
+	// Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+	// Once publishing has begun, the answer is `stage_frozen`.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/stages/{stage}/changes (the `ChangeStage` operationId).
+	ChangeStageWithBodyWithResponse(ctx context.Context, tableName TableName, stageName StageName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ChangeStageReply, error)
+
+	// ChangeStageWithResponse Change a stage
+	//
+	// Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+	// Once publishing has begun, the answer is `stage_frozen`.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/stages/{stage}/changes (the `ChangeStage` operationId).
+	ChangeStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, body ChangeStageJSONRequestBody, reqEditors ...RequestEditorFn) (*ChangeStageReply, error)
+
+	// DiffStageWithResponse Show a stage's changes
+	//
+	// What publishing would add and remove, in byte order of path.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /tables/{table}/stages/{stage}/diff (the `DiffStage` operationId).
+	DiffStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, params *DiffStageParams, reqEditors ...RequestEditorFn) (*DiffStageReply, error)
+
+	// ListStageFilesWithResponse List a stage's files
+	//
+	// The base version with the stage's changes, in byte order of path. `version` is the base version.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /tables/{table}/stages/{stage}/files (the `ListStageFiles` operationId).
+	ListStageFilesWithResponse(ctx context.Context, tableName TableName, stageName StageName, params *ListStageFilesParams, reqEditors ...RequestEditorFn) (*ListStageFilesReply, error)
+
+	// PublishStageWithResponse Publish a stage
+	//
+	// Freezes the stage and commits its diff as one version; an empty diff uses none. It is rejected only if a user has
+	// meanwhile removed or added one of its paths. Every repeat gets the same answer until the name is opened again.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/stages/{stage}/publish (the `PublishStage` operationId).
+	PublishStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*PublishStageReply, error)
 
 	// CommitTransactionWithBodyWithResponse Apply a batch directly
 	//
@@ -5381,6 +6336,446 @@ func (r ListQuarantineReply) ContentType() string {
 	return ""
 }
 
+// ListStagesReplyDefaultHeaders the declared response headers of an HTTP default response for ListStages
+type ListStagesReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type ListStagesReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *StagePage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *ListStagesReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListStagesReply) GetJSON200() *StagePage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListStagesReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListStagesReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListStagesReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListStagesReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListStagesReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// DropStageReplyDefaultHeaders the declared response headers of an HTTP default response for DropStage
+type DropStageReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type DropStageReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *DropStageReplyDefaultHeaders
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DropStageReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DropStageReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DropStageReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DropStageReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DropStageReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// GetStageReplyDefaultHeaders the declared response headers of an HTTP default response for GetStage
+type GetStageReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type GetStageReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Stage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *GetStageReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetStageReply) GetJSON200() *Stage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetStageReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetStageReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetStageReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetStageReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetStageReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// OpenStageReplyDefaultHeaders the declared response headers of an HTTP default response for OpenStage
+type OpenStageReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type OpenStageReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Stage
+	// JSON201 the response for an HTTP 201 `application/json` response
+	JSON201 *Stage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *OpenStageReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r OpenStageReply) GetJSON200() *Stage {
+	return r.JSON200
+}
+
+// GetJSON201 returns the response for an HTTP 201 `application/json` response
+func (r OpenStageReply) GetJSON201() *Stage {
+	return r.JSON201
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r OpenStageReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r OpenStageReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r OpenStageReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r OpenStageReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r OpenStageReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// ChangeStageReplyDefaultHeaders the declared response headers of an HTTP default response for ChangeStage
+type ChangeStageReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type ChangeStageReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Stage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *ChangeStageReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ChangeStageReply) GetJSON200() *Stage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ChangeStageReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ChangeStageReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ChangeStageReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ChangeStageReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ChangeStageReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// DiffStageReplyDefaultHeaders the declared response headers of an HTTP default response for DiffStage
+type DiffStageReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type DiffStageReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *DiffPage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *DiffStageReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r DiffStageReply) GetJSON200() *DiffPage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DiffStageReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DiffStageReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DiffStageReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DiffStageReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DiffStageReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// ListStageFilesReplyDefaultHeaders the declared response headers of an HTTP default response for ListStageFiles
+type ListStageFilesReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type ListStageFilesReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *FilePage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *ListStageFilesReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListStageFilesReply) GetJSON200() *FilePage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListStageFilesReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListStageFilesReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListStageFilesReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListStageFilesReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListStageFilesReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// PublishStageReplyDefaultHeaders the declared response headers of an HTTP default response for PublishStage
+type PublishStageReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type PublishStageReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Receipt
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *PublishStageReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PublishStageReply) GetJSON200() *Receipt {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PublishStageReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PublishStageReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PublishStageReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PublishStageReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PublishStageReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // CommitTransactionReplyDefaultHeaders the declared response headers of an HTTP default response for CommitTransaction
 type CommitTransactionReplyDefaultHeaders struct {
 	RetryAfter *int
@@ -5494,7 +6889,8 @@ func (r CreateUploadsReply) ContentType() string {
 // CommitManyWithBodyWithResponse Commit many changes
 //
 // Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-// `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+// `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+// receipt's id. An item with `job` is that job's result, and needs the compactor role; any
 // other needs the writer role.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -5511,7 +6907,8 @@ func (c *ClientWithResponses) CommitManyWithBodyWithResponse(ctx context.Context
 // CommitManyWithResponse Commit many changes
 //
 // Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-// `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+// `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+// receipt's id. An item with `job` is that job's result, and needs the compactor role; any
 // other needs the writer role.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
@@ -6023,6 +7420,161 @@ func (c *ClientWithResponses) ListQuarantineWithResponse(ctx context.Context, ta
 		return nil, err
 	}
 	return ParseListQuarantineReply(rsp)
+}
+
+// ListStagesWithResponse List stages
+//
+// The stages that have not been published or dropped, in order of name.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /tables/{table}/stages (the `ListStages` operationId).
+func (c *ClientWithResponses) ListStagesWithResponse(ctx context.Context, tableName TableName, params *ListStagesParams, reqEditors ...RequestEditorFn) (*ListStagesReply, error) {
+	rsp, err := c.ListStages(ctx, tableName, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListStagesReply(rsp)
+}
+
+// DropStageWithResponse Drop a stage
+//
+// Forgets its changes and lets its base files be compacted again.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /tables/{table}/stages/{stage} (the `DropStage` operationId).
+func (c *ClientWithResponses) DropStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*DropStageReply, error) {
+	rsp, err := c.DropStage(ctx, tableName, stageName, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDropStageReply(rsp)
+}
+
+// GetStageWithResponse Read a stage
+//
+// Its state, base version, expiry and count of folds.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /tables/{table}/stages/{stage} (the `GetStage` operationId).
+func (c *ClientWithResponses) GetStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*GetStageReply, error) {
+	rsp, err := c.GetStage(ctx, tableName, stageName, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetStageReply(rsp)
+}
+
+// OpenStageWithBodyWithResponse Open a stage
+//
+// Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+// The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PUT /tables/{table}/stages/{stage} (the `OpenStage` operationId).
+func (c *ClientWithResponses) OpenStageWithBodyWithResponse(ctx context.Context, tableName TableName, stageName StageName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*OpenStageReply, error) {
+	rsp, err := c.OpenStageWithBody(ctx, tableName, stageName, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseOpenStageReply(rsp)
+}
+
+// OpenStageWithResponse Open a stage
+//
+// Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+// The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with PUT /tables/{table}/stages/{stage} (the `OpenStage` operationId).
+func (c *ClientWithResponses) OpenStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, body OpenStageJSONRequestBody, reqEditors ...RequestEditorFn) (*OpenStageReply, error) {
+	rsp, err := c.OpenStage(ctx, tableName, stageName, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseOpenStageReply(rsp)
+}
+
+// ChangeStageWithBodyWithResponse Change a stage
+//
+// Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+// Once publishing has begun, the answer is `stage_frozen`.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/stages/{stage}/changes (the `ChangeStage` operationId).
+func (c *ClientWithResponses) ChangeStageWithBodyWithResponse(ctx context.Context, tableName TableName, stageName StageName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ChangeStageReply, error) {
+	rsp, err := c.ChangeStageWithBody(ctx, tableName, stageName, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseChangeStageReply(rsp)
+}
+
+// ChangeStageWithResponse Change a stage
+//
+// Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+// Once publishing has begun, the answer is `stage_frozen`.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/stages/{stage}/changes (the `ChangeStage` operationId).
+func (c *ClientWithResponses) ChangeStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, body ChangeStageJSONRequestBody, reqEditors ...RequestEditorFn) (*ChangeStageReply, error) {
+	rsp, err := c.ChangeStage(ctx, tableName, stageName, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseChangeStageReply(rsp)
+}
+
+// DiffStageWithResponse Show a stage's changes
+//
+// What publishing would add and remove, in byte order of path.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /tables/{table}/stages/{stage}/diff (the `DiffStage` operationId).
+func (c *ClientWithResponses) DiffStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, params *DiffStageParams, reqEditors ...RequestEditorFn) (*DiffStageReply, error) {
+	rsp, err := c.DiffStage(ctx, tableName, stageName, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDiffStageReply(rsp)
+}
+
+// ListStageFilesWithResponse List a stage's files
+//
+// The base version with the stage's changes, in byte order of path. `version` is the base version.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /tables/{table}/stages/{stage}/files (the `ListStageFiles` operationId).
+func (c *ClientWithResponses) ListStageFilesWithResponse(ctx context.Context, tableName TableName, stageName StageName, params *ListStageFilesParams, reqEditors ...RequestEditorFn) (*ListStageFilesReply, error) {
+	rsp, err := c.ListStageFiles(ctx, tableName, stageName, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListStageFilesReply(rsp)
+}
+
+// PublishStageWithResponse Publish a stage
+//
+// Freezes the stage and commits its diff as one version; an empty diff uses none. It is rejected only if a user has
+// meanwhile removed or added one of its paths. Every repeat gets the same answer until the name is opened again.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/stages/{stage}/publish (the `PublishStage` operationId).
+func (c *ClientWithResponses) PublishStageWithResponse(ctx context.Context, tableName TableName, stageName StageName, reqEditors ...RequestEditorFn) (*PublishStageReply, error) {
+	rsp, err := c.PublishStage(ctx, tableName, stageName, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePublishStageReply(rsp)
 }
 
 // CommitTransactionWithBodyWithResponse Apply a batch directly
@@ -7361,6 +8913,377 @@ func ParseListQuarantineReply(rsp *http.Response) (*ListQuarantineReply, error) 
 	return response, nil
 }
 
+// ParseListStagesReply parses an HTTP response from a ListStagesWithResponse call
+func ParseListStagesReply(rsp *http.Response) (*ListStagesReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListStagesReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest StagePage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers ListStagesReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseDropStageReply parses an HTTP response from a DropStageWithResponse call
+func ParseDropStageReply(rsp *http.Response) (*DropStageReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DropStageReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case rsp.StatusCode == 204:
+		break // No content-type
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers DropStageReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseGetStageReply parses an HTTP response from a GetStageWithResponse call
+func ParseGetStageReply(rsp *http.Response) (*GetStageReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetStageReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Stage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers GetStageReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseOpenStageReply parses an HTTP response from a OpenStageWithResponse call
+func ParseOpenStageReply(rsp *http.Response) (*OpenStageReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &OpenStageReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Stage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 201:
+		var dest Stage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON201 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers OpenStageReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseChangeStageReply parses an HTTP response from a ChangeStageWithResponse call
+func ParseChangeStageReply(rsp *http.Response) (*ChangeStageReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ChangeStageReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Stage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers ChangeStageReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseDiffStageReply parses an HTTP response from a DiffStageWithResponse call
+func ParseDiffStageReply(rsp *http.Response) (*DiffStageReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DiffStageReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest DiffPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers DiffStageReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseListStageFilesReply parses an HTTP response from a ListStageFilesWithResponse call
+func ParseListStageFilesReply(rsp *http.Response) (*ListStageFilesReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListStageFilesReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest FilePage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers ListStageFilesReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParsePublishStageReply parses an HTTP response from a PublishStageWithResponse call
+func ParsePublishStageReply(rsp *http.Response) (*PublishStageReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PublishStageReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Receipt
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers PublishStageReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
 // ParseCommitTransactionReply parses an HTTP response from a CommitTransactionWithResponse call
 func ParseCommitTransactionReply(rsp *http.Response) (*CommitTransactionReply, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -7536,6 +9459,30 @@ type ServerInterface interface {
 	// ListQuarantine List quarantined files
 	// (GET /tables/{table}/quarantine)
 	ListQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ListQuarantineParams)
+	// ListStages List stages
+	// (GET /tables/{table}/stages)
+	ListStages(w http.ResponseWriter, r *http.Request, tableName TableName, params ListStagesParams)
+	// DropStage Drop a stage
+	// (DELETE /tables/{table}/stages/{stage})
+	DropStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName)
+	// GetStage Read a stage
+	// (GET /tables/{table}/stages/{stage})
+	GetStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName)
+	// OpenStage Open a stage
+	// (PUT /tables/{table}/stages/{stage})
+	OpenStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName)
+	// ChangeStage Change a stage
+	// (POST /tables/{table}/stages/{stage}/changes)
+	ChangeStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName)
+	// DiffStage Show a stage's changes
+	// (GET /tables/{table}/stages/{stage}/diff)
+	DiffStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName, params DiffStageParams)
+	// ListStageFiles List a stage's files
+	// (GET /tables/{table}/stages/{stage}/files)
+	ListStageFiles(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName, params ListStageFilesParams)
+	// PublishStage Publish a stage
+	// (POST /tables/{table}/stages/{stage}/publish)
+	PublishStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName)
 	// CommitTransaction Apply a batch directly
 	// (POST /tables/{table}/transactions)
 	CommitTransaction(w http.ResponseWriter, r *http.Request, tableName TableName)
@@ -7706,6 +9653,54 @@ func (_ Unimplemented) ReleaseQuarantine(w http.ResponseWriter, r *http.Request,
 // ListQuarantine List quarantined files
 // (GET /tables/{table}/quarantine)
 func (_ Unimplemented) ListQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ListQuarantineParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListStages List stages
+// (GET /tables/{table}/stages)
+func (_ Unimplemented) ListStages(w http.ResponseWriter, r *http.Request, tableName TableName, params ListStagesParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DropStage Drop a stage
+// (DELETE /tables/{table}/stages/{stage})
+func (_ Unimplemented) DropStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetStage Read a stage
+// (GET /tables/{table}/stages/{stage})
+func (_ Unimplemented) GetStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// OpenStage Open a stage
+// (PUT /tables/{table}/stages/{stage})
+func (_ Unimplemented) OpenStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ChangeStage Change a stage
+// (POST /tables/{table}/stages/{stage}/changes)
+func (_ Unimplemented) ChangeStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DiffStage Show a stage's changes
+// (GET /tables/{table}/stages/{stage}/diff)
+func (_ Unimplemented) DiffStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName, params DiffStageParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListStageFiles List a stage's files
+// (GET /tables/{table}/stages/{stage}/files)
+func (_ Unimplemented) ListStageFiles(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName, params ListStageFilesParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PublishStage Publish a stage
+// (POST /tables/{table}/stages/{stage}/publish)
+func (_ Unimplemented) PublishStage(w http.ResponseWriter, r *http.Request, tableName TableName, stageName StageName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -8841,6 +10836,377 @@ func (siw *ServerInterfaceWrapper) ListQuarantine(w http.ResponseWriter, r *http
 	handler.ServeHTTP(w, r)
 }
 
+// ListStages operation middleware
+func (siw *ServerInterfaceWrapper) ListStages(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListStagesParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListStages(w, r, tableName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DropStage operation middleware
+func (siw *ServerInterfaceWrapper) DropStage(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stage" -------------
+	var stageName StageName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stage", chi.URLParam(r, "stage"), &stageName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stage", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DropStage(w, r, tableName, stageName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetStage operation middleware
+func (siw *ServerInterfaceWrapper) GetStage(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stage" -------------
+	var stageName StageName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stage", chi.URLParam(r, "stage"), &stageName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stage", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetStage(w, r, tableName, stageName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// OpenStage operation middleware
+func (siw *ServerInterfaceWrapper) OpenStage(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stage" -------------
+	var stageName StageName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stage", chi.URLParam(r, "stage"), &stageName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stage", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.OpenStage(w, r, tableName, stageName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ChangeStage operation middleware
+func (siw *ServerInterfaceWrapper) ChangeStage(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stage" -------------
+	var stageName StageName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stage", chi.URLParam(r, "stage"), &stageName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stage", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ChangeStage(w, r, tableName, stageName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DiffStage operation middleware
+func (siw *ServerInterfaceWrapper) DiffStage(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stage" -------------
+	var stageName StageName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stage", chi.URLParam(r, "stage"), &stageName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stage", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DiffStageParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DiffStage(w, r, tableName, stageName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListStageFiles operation middleware
+func (siw *ServerInterfaceWrapper) ListStageFiles(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stage" -------------
+	var stageName StageName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stage", chi.URLParam(r, "stage"), &stageName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stage", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListStageFilesParams
+
+	// ------------- Optional query parameter "prefix" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "prefix", r.URL.Query(), &params.Prefix, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "prefix"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "prefix", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListStageFiles(w, r, tableName, stageName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PublishStage operation middleware
+func (siw *ServerInterfaceWrapper) PublishStage(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "stage" -------------
+	var stageName StageName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "stage", chi.URLParam(r, "stage"), &stageName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "stage", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PublishStage(w, r, tableName, stageName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // CommitTransaction operation middleware
 func (siw *ServerInterfaceWrapper) CommitTransaction(w http.ResponseWriter, r *http.Request) {
 
@@ -9081,6 +11447,30 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/tables/{table}/quarantine", wrapper.ListQuarantine)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/tables/{table}/stages", wrapper.ListStages)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/tables/{table}/stages/{stage}", wrapper.DropStage)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/tables/{table}/stages/{stage}", wrapper.GetStage)
+	})
+	r.Group(func(r chi.Router) {
+		r.Put(options.BaseURL+"/tables/{table}/stages/{stage}", wrapper.OpenStage)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/stages/{stage}/changes", wrapper.ChangeStage)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/tables/{table}/stages/{stage}/files", wrapper.ListStageFiles)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/tables/{table}/stages/{stage}/diff", wrapper.DiffStage)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/stages/{stage}/publish", wrapper.PublishStage)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/tables/{table}/dead-letters", wrapper.ListDeadLetters)

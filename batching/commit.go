@@ -30,6 +30,26 @@ type transaction struct {
 	commits []table.Commit
 	// request is set for a transaction that came over HTTP.
 	request *request
+	// also, if set, adds to the change once the batch is judged. Its error undoes all.
+	also func(*postgres.Tx, []table.Receipt) error
+}
+
+// CommitAlone runs the commit operation on one commit of any size, past the queue and the throttle. also is called
+// with its receipt in the same Postgres transaction, which an error from it undoes.
+func (s *Service) CommitAlone(ctx context.Context, t *table.Table, commit table.Commit, also func(*postgres.Tx, table.Receipt) error) error {
+	commits := []table.Commit{commit}
+	object, err := table.EncodeBatch(commits)
+	if err != nil {
+		return err
+	}
+	entry, err := s.write(ctx, t, s.catalog.Clock(), object, 0)
+	if err != nil {
+		return err
+	}
+	_, err = s.commit(ctx, t, transaction{entry: entry, commits: commits, also: func(tx *postgres.Tx, receipts []table.Receipt) error {
+		return also(tx, receipts[0])
+	}})
+	return err
 }
 
 // write stores a transaction object, and returns the log entry that would point to it. After a few failures in a row
@@ -64,6 +84,11 @@ func (s *Service) commit(ctx context.Context, t *table.Table, txn transaction) (
 		result.Results = tx.Judge(txn.entry, txn.commits)
 		if tx.Changes.Entry != nil {
 			result.Version = tx.Version
+		}
+		if txn.also != nil {
+			if err := txn.also(tx, result.Results); err != nil {
+				return err
+			}
 		}
 		var record postgres.Transaction
 		if txn.request != nil {

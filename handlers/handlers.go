@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/jobs"
 	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/metrics"
+	"github.com/weir/weir/internal/stages"
 	"github.com/weir/weir/internal/table"
 )
 
@@ -27,6 +28,7 @@ type Services struct {
 	Catalog *catalog.Catalog
 	Commits *batching.Service
 	Jobs    *jobs.Service
+	Stages  *stages.Service
 	Metrics *metrics.Metrics
 }
 

@@ -18,7 +18,7 @@ var statuses = map[table.Code]int{
 	table.InvalidRequest: 400, table.InvalidFile: 400,
 	table.Unauthenticated: 401, table.Forbidden: 403,
 	table.TableNotFound: 404, table.CommitNotFound: 404, table.JobNotFound: 404, table.StageNotFound: 404,
-	table.TableExists: 409, table.LocationInUse: 409, table.Skipped: 409,
+	table.TableExists: 409, table.LocationInUse: 409, table.Skipped: 409, table.StageExists: 409, table.StageFrozen: 409,
 	table.FileExists: 409, table.FileNotFound: 409, table.OffsetConflict: 409, table.LeaseLost: 409, table.RowCountMismatch: 409,
 	table.VersionExpired: 410, table.TooLarge: 413, table.IDReused: 422,
 	table.Throttled: 429, table.QueueFull: 429, table.Unavailable: 503,

@@ -26,6 +26,7 @@ type tableView struct {
 	Schema *table.Schema `json:"schema"`
 	table.Settings
 	Version             int64     `json:"version"`
+	Commits             int64     `json:"commits"`
 	Files               int64     `json:"files"`
 	Rows                int64     `json:"rows"`
 	Bytes               int64     `json:"bytes"`
@@ -41,7 +42,7 @@ type tableView struct {
 func viewTable(s metrics.TableStatus) tableView {
 	view := tableView{
 		Name: s.Name, Location: s.Location.String(), TransactionPrefix: s.TransactionPrefix(), Settings: s.Settings,
-		Version: s.Version, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
+		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
 		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Admission.Backlog, Admission: s.Gate,
 		ParkedJobs: s.ParkedJobs, PublishedVersion: s.PublishedVersion, LastError: catalog.LastError(s.Table),
 	}

@@ -60,7 +60,7 @@ the table's location, and nothing is copied.`,
 			}
 			defer options.Client.Close()
 			result, err := put.Run(cmd.Context(), options)
-			_, printErr := fmt.Fprint(cmd.OutOrStdout(), describePut(options.Table, result))
+			_, printErr := fmt.Fprint(cmd.OutOrStdout(), describePut(options.Table, options.Stage, result))
 			if err != nil && cmd.Context().Err() != nil {
 				return errors.New("interrupted: run the same command again to finish")
 			}
@@ -71,6 +71,7 @@ the table's location, and nothing is copied.`,
 	client.add(flags)
 	s3Flags(flags, &s3, new(string))
 	flags.Lookup("s3-bucket").Hidden, flags.Lookup("s3-public-endpoint").Hidden = true, true
+	flags.StringVar(&options.Stage, "stage", "", "add the files to this stage, out of readers' sight; it is opened if it is missing")
 	flags.IntVar(&options.Concurrency, "concurrency", 8, "files to check or upload at once")
 	flags.StringVar(&options.TempDir, "temp-dir", "", "the folder for copies of files that must be converted (default: the system's)")
 	return cmd
@@ -87,7 +88,7 @@ func checkServer(ctx context.Context, client clientFlags) error {
 	return err
 }
 
-func describePut(table string, result put.Result) string {
+func describePut(table, stage string, result put.Result) string {
 	count := func(n int64, noun string) string { return english.Plural(int(n), noun, "") }
 	var text strings.Builder
 	if result.Created {
@@ -102,7 +103,9 @@ func describePut(table string, result put.Result) string {
 	if result.Skipped > 0 {
 		fmt.Fprintf(&text, "Skipped %s that the table already has.\n", count(result.Skipped, "file"))
 	}
-	if result.Files > 0 {
+	if result.Files > 0 && stage != "" {
+		fmt.Fprintf(&text, "Staged %s (%s). Readers see them after: weir stage publish %s %s\n", count(result.Files, "file"), count(result.Rows, "row"), table, stage)
+	} else if result.Files > 0 {
 		fmt.Fprintf(&text, "Committed %s (%s, %s) to %s, version %d.\n",
 			count(result.Files, "file"), count(result.Rows, "row"), humanize.Bytes(uint64(result.Bytes)), table, result.Version)
 	}

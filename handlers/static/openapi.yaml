@@ -21,6 +21,7 @@ tags:
   - {name: commits, description: Changing which files a table holds.}
   - {name: reading, description: "Files, partitions, offsets and the log."}
   - {name: jobs, description: Compaction.}
+  - {name: stages, description: "Changes that are collected out of sight, and published at once."}
   - {name: operations, description: Health and diagnosis.}
 paths:
   /tables:
@@ -142,7 +143,8 @@ paths:
       summary: Commit many changes
       description: |
         Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
-        `refused` and may be sent again. An item with `job` is that job's result, and needs the compactor role; any
+        `refused` and may be sent again; with the code `unavailable` its outcome is unknown, so send it under the
+        receipt's id. An item with `job` is that job's result, and needs the compactor role; any
         other needs the writer role.
       x-role: per-item
       parameters:
@@ -458,6 +460,139 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/QuarantinePage"}
         default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/stages:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    get:
+      operationId: listStages
+      tags: [stages]
+      summary: List stages
+      description: The stages that have not been published or dropped, in order of name.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of stages.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StagePage"}
+              example: {stages: []}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/stages/{stage}:
+    parameters:
+      - $ref: "#/components/parameters/table"
+      - $ref: "#/components/parameters/stage"
+    put:
+      operationId: openStage
+      tags: [stages]
+      summary: Open a stage
+      description: |
+        Starts from the table's newest version, and holds its files (all, or those of `partitions`) back from compaction.
+        The same body again is a 200; another one, while the stage is open, is `stage_exists`.
+      x-role: writer
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/StageSettings"}
+            example: {partitions: [{day: "2001-01-01"}], ttlSeconds: 3600}
+      responses:
+        "200": {$ref: "#/components/responses/Stage"}
+        "201": {$ref: "#/components/responses/Stage"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: getStage
+      tags: [stages]
+      summary: Read a stage
+      description: Its state, base version, expiry and count of folds.
+      x-role: reader
+      responses:
+        "200": {$ref: "#/components/responses/Stage"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: dropStage
+      tags: [stages]
+      summary: Drop a stage
+      description: Forgets its changes and lets its base files be compacted again.
+      x-role: writer
+      responses:
+        "204": {description: The stage is gone.}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/stages/{stage}/changes:
+    parameters:
+      - $ref: "#/components/parameters/table"
+      - $ref: "#/components/parameters/stage"
+    post:
+      operationId: changeStage
+      tags: [stages]
+      summary: Change a stage
+      description: |
+        Applies whole or not at all, removals first, and is safe to repeat. Only held or staged files can be removed.
+        Once publishing has begun, the answer is `stage_frozen`.
+      x-role: writer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/StageChange"}
+            example: {removePartitions: [{day: "2001-01-01"}], add: [{path: day=2001-01-01/new.parquet, size: 5120, rows: 250}]}
+      responses:
+        "200": {$ref: "#/components/responses/Stage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/stages/{stage}/files:
+    parameters:
+      - $ref: "#/components/parameters/table"
+      - $ref: "#/components/parameters/stage"
+    get:
+      operationId: listStageFiles
+      tags: [stages]
+      summary: List a stage's files
+      description: The base version with the stage's changes, in byte order of path. `version` is the base version.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/prefix"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200": {$ref: "#/components/responses/FilePage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/stages/{stage}/diff:
+    parameters:
+      - $ref: "#/components/parameters/table"
+      - $ref: "#/components/parameters/stage"
+    get:
+      operationId: diffStage
+      tags: [stages]
+      summary: Show a stage's changes
+      description: What publishing would add and remove, in byte order of path.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of changes.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DiffPage"}
+              example: {changes: [{type: added, path: day=2001-01-01/new.parquet}]}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/stages/{stage}/publish:
+    parameters:
+      - $ref: "#/components/parameters/table"
+      - $ref: "#/components/parameters/stage"
+    post:
+      operationId: publishStage
+      tags: [stages]
+      summary: Publish a stage
+      description: |
+        Freezes the stage and commits its diff as one version; an empty diff uses none. It is rejected only if a user has
+        meanwhile removed or added one of its paths. Every repeat gets the same answer until the name is opened again.
+      x-role: writer
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
   /tables/{table}/dead-letters:
     parameters:
       - $ref: "#/components/parameters/table"
@@ -523,6 +658,7 @@ components:
       description: Needed when the server has a tokens file. Each operation's `x-role` names the role; `admin` may do everything, and every role may read.
   parameters:
     table: {name: table, in: path, required: true, x-go-name: TableName, description: The table's name., schema: {type: string}, example: events}
+    stage: {name: stage, in: path, required: true, x-go-name: StageName, description: The stage's name., schema: {type: string}, example: backfill}
     job: {name: id, in: path, required: true, x-go-name: JobID, description: The job's id., schema: {type: string}, example: 5f3a9c01b2d4-8e1f00a7c3b95d26}
     wait: {name: wait, in: query, description: "Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).", schema: {type: number, format: double}}
     limit: {name: limit, in: query, description: "The most items in a page: 1,000 by default, at most 10,000.", schema: {type: integer}}
@@ -533,7 +669,7 @@ components:
       description: |
         400 `invalid_request`, `invalid_file`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
         `commit_not_found`, `job_not_found`, `stage_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
-        `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`; 410 `version_expired`;
+        `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`; 410 `version_expired`;
         413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 503 `unavailable`.
       headers:
         Retry-After: {description: "With 429 and 503: seconds to wait.", schema: {type: integer}}
@@ -558,7 +694,9 @@ components:
             compaction: {enabled: true, ratio: 3, minFiles: 10, maxFiles: 100}
             throttle: {slowFiles: 5000, stopFiles: 20000}
             retention: {deleteFiles: true, removedFileSeconds: 86400, commitSeconds: 86400, logSeconds: 604800}
+            stages: {foldRemovals: 1000}
             version: 1
+            commits: 1
             files: 1
             rows: 250
             bytes: 5120
@@ -620,6 +758,23 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/QuarantinePage"}
           example: {files: [{path: day=2001-01-01/a.parquet, size: 5120, rows: 250, reason: not a Parquet file}]}
+    Stage:
+      description: The stage.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Stage"}
+          example:
+            name: backfill
+            table: events
+            state: open
+            baseVersion: 12
+            partitions: [{day: "2001-01-01"}]
+            publishId: publish-0a1b2c3d4e5f
+            ttlSeconds: 3600
+            createdAt: "2026-01-01T00:00:00Z"
+            expiresAt: "2026-01-01T01:00:00Z"
+            folds: 0
+            sealedLayers: 0
     Health:
       description: All is well.
       content:
@@ -687,6 +842,10 @@ components:
         removedFileSeconds: {type: integer, format: int64, description: "How long removed files and past versions stay readable (86,400)."}
         commitSeconds: {type: integer, format: int64, description: "How long verdicts are remembered (86,400)."}
         logSeconds: {type: integer, format: int64, description: "How long log entries, job history and dead letters are kept (604,800)."}
+    FoldSettings:
+      type: object
+      properties:
+        foldRemovals: {type: integer, format: int64, description: "The removals in a stage after which it is folded, which keeps its listing fast (1,000)."}
     TableSettings:
       type: object
       properties:
@@ -699,10 +858,11 @@ components:
         compaction: {$ref: "#/components/schemas/CompactionSettings"}
         throttle: {$ref: "#/components/schemas/ThrottleSettings"}
         retention: {$ref: "#/components/schemas/RetentionSettings"}
+        stages: {$ref: "#/components/schemas/FoldSettings"}
     Table:
       type: object
       required: [name, location, transactionPrefix, schema, partitionBy, sortBy, verifyFiles, batching, compaction, throttle, retention,
-        version, files, rows, bytes, queued, oldestQueuedSeconds, backlog, admission, parkedJobs, publishedVersion, lastError]
+        stages, version, commits, files, rows, bytes, queued, oldestQueuedSeconds, backlog, admission, parkedJobs, publishedVersion, lastError]
       properties:
         name: {type: string}
         location: {type: string}
@@ -715,7 +875,9 @@ components:
         compaction: {$ref: "#/components/schemas/CompactionSettings"}
         throttle: {$ref: "#/components/schemas/ThrottleSettings"}
         retention: {$ref: "#/components/schemas/RetentionSettings"}
+        stages: {$ref: "#/components/schemas/FoldSettings"}
         version: {type: integer, format: int64}
+        commits: {type: integer, format: int64, description: The commits applied since the table was created.}
         files: {type: integer, format: int64}
         rows: {type: integer, format: int64}
         bytes: {type: integer, format: int64}
@@ -990,4 +1152,49 @@ components:
       required: [deadLetters]
       properties:
         deadLetters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
+        nextCursor: {type: string}
+    StageSettings:
+      type: object
+      properties:
+        partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}, description: The partitions whose files may be removed in the stage; by default all.}
+        ttlSeconds: {type: integer, format: int64, description: "How long after its last change the stage is dropped (86,400)."}
+    Stage:
+      type: object
+      required: [name, table, state, baseVersion, publishId, ttlSeconds, createdAt, expiresAt, folds, sealedLayers]
+      properties:
+        name: {type: string}
+        table: {type: string}
+        state: {type: string, description: "`open`, `publishing` or `rejected`."}
+        baseVersion: {type: integer, format: int64}
+        partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}, description: The held partitions; absent if all are held.}
+        publishId: {type: string, description: The id of the commit that publishes the stage.}
+        ttlSeconds: {type: integer, format: int64}
+        createdAt: {type: string, format: date-time}
+        expiresAt: {type: string, format: date-time}
+        folds: {type: integer, format: int64}
+        sealedLayers: {type: integer, format: int64, description: Layers of changes that wait for a fold to end.}
+    StagePage:
+      type: object
+      required: [stages]
+      properties:
+        stages: {type: array, items: {$ref: "#/components/schemas/Stage"}}
+        nextCursor: {type: string}
+    StageChange:
+      type: object
+      properties:
+        id: {type: string, x-go-type-skip-optional-pointer: true, description: "With an id, a repeat does nothing. Without one, adding a staged file again or removing a removed one is no fault."}
+        add: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/File"}}
+        remove: {type: array, x-go-type-skip-optional-pointer: true, items: {type: string}}
+        removePartitions: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/Partition"}}
+    Difference:
+      type: object
+      required: [type, path]
+      properties:
+        type: {type: string, description: "`added` or `removed`."}
+        path: {type: string}
+    DiffPage:
+      type: object
+      required: [changes]
+      properties:
+        changes: {type: array, items: {$ref: "#/components/schemas/Difference"}}
         nextCursor: {type: string}

@@ -32,6 +32,7 @@ type Metrics struct {
 	Verdicts, Refusals         *prometheus.CounterVec
 	JobsPlanned, Attempts      *prometheus.CounterVec
 	DeadLetters                prometheus.Counter
+	SealedLayers               prometheus.Gauge
 	ParkedPolls, BodyBytes     prometheus.Gauge
 	Flush                      Work
 	Publish, Snapshot, Cleanup Work
@@ -85,6 +86,7 @@ func New() *Metrics {
 		JobsPlanned:   counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
 		Attempts:      counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
 		DeadLetters:   auto.NewCounter(prometheus.CounterOpts{Name: "weir_dead_letters_total", Help: "Queue entries that could never be applied."}),
+		SealedLayers:  auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
 		ParkedPolls:   auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
 		BodyBytes:     auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
 		Flush:         work("flush", "flushing a batch: its object and the commit operation"),

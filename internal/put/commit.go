@@ -36,8 +36,26 @@ func (p *put) deliver(ctx context.Context, files []*file) error {
 // commit returns the version that added the files. Its id is a fresh one: with an id made from the files, a run after
 // the user has removed them would be given the old verdict, and report rows that are not there.
 func (p *put) commit(ctx context.Context, adds []api.File) (version int64, err error) {
+	if p.Stage != "" {
+		return 0, p.stage(ctx, adds)
+	}
 	receipt, err := p.Client.CommitAndWait(ctx, p.Table, api.Commit{Add: adds})
 	return receipt.Version, err
+}
+
+// stage sends no id, so that a file which an earlier run has staged is no fault.
+func (p *put) stage(ctx context.Context, adds []api.File) error {
+	change := func() error {
+		return api.Check(p.Client.ChangeStageWithResponse(ctx, p.Table, p.Stage, api.StageChange{Add: adds}))
+	}
+	err := change()
+	if api.ErrorCode(err) != string(table.StageNotFound) {
+		return err
+	}
+	if err := api.Check(p.Client.OpenStageWithResponse(ctx, p.Table, p.Stage, api.StageSettings{})); err != nil {
+		return err
+	}
+	return change()
 }
 
 func (p *put) count(batch []*file, version int64) {

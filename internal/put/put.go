@@ -30,6 +30,8 @@ const (
 type Options struct {
 	Client *api.Conn
 	Table  string
+	// Stage, if set, takes the files in the table's place. It is opened if it is missing.
+	Stage string
 	// Paths are local files and folders, or one s3:// folder to adopt in place.
 	Paths []string
 	// Objects is needed to adopt a folder. Otherwise it is optional, and only read.

@@ -22,6 +22,7 @@ import (
 	"github.com/weir/weir/internal/jobs"
 	"github.com/weir/weir/internal/metrics"
 	"github.com/weir/weir/internal/snapshot"
+	"github.com/weir/weir/internal/stages"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -95,9 +96,10 @@ func (s *Server) wire() *catalog.Catalog {
 	snapshotStore := snapshot.NewStore(s.stores)
 	snapshots := snapshot.NewService(tables, snapshotStore, meters, snapshot.Triggers{Entries: c.SnapshotEntries, Removals: c.SnapshotRemovals})
 	cleaner := cleanup.New(tables, snapshotStore, snapshots, meters, c.Checkpoint)
-	s.background = []func(context.Context){tables.Run, snapshots.Run, cleaner.Run, commits.Run, coordinator.Run, publisher.Run}
+	staging := stages.New(tables, commits, snapshotStore, meters, c.Checkpoint)
+	s.background = []func(context.Context){tables.Run, staging.Run, snapshots.Run, cleaner.Run, commits.Run, coordinator.Run, publisher.Run}
 	s.api = handlers.New(
-		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Metrics: meters},
+		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Stages: staging, Metrics: meters},
 		handlers.Options{Tokens: s.tokens, MaxWait: c.MaxWait, UploadLife: c.UploadLife, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes})
 	return tables
 }

@@ -20,6 +20,8 @@ const (
 	JobNotFound     Code = "job_not_found"
 	StageNotFound   Code = "stage_not_found"
 	TableExists     Code = "table_exists"
+	StageExists     Code = "stage_exists"
+	StageFrozen     Code = "stage_frozen"
 	LocationInUse   Code = "location_in_use"
 	VersionExpired  Code = "version_expired"
 	TooLarge        Code = "too_large"

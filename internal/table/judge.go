@@ -56,8 +56,8 @@ func (s *State) Judge(entry Entry, commits []Commit) []Receipt {
 		}
 		broken = broken || receipts[position].Failed()
 	}
-	if len(entry.Outcomes.NotApplied) < len(commits) {
-		s.Version, s.Changes.Entry = entry.Version, &entry
+	if applied := len(commits) - len(entry.Outcomes.NotApplied); applied > 0 {
+		s.Version, s.Commits, s.Changes.Entry = entry.Version, s.Commits+int64(applied), &entry
 	}
 	return receipts
 }

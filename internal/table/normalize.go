@@ -35,14 +35,14 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 	if err := t.NormalizeChange(&change); err != nil {
 		return Commit{}, err
 	}
-	encoded, err := json.Marshal(&change, json.Deterministic(true))
+	commit, err := NewCommit(id, change)
 	if err != nil {
-		return Commit{}, Invalidf("the commit cannot be stored: %v", err)
+		return Commit{}, err
 	}
-	if len(encoded) > MaxCommitBytes {
-		return Commit{}, Errorf(TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(encoded), MaxCommitBytes)
+	if len(commit.encoded) > MaxCommitBytes {
+		return Commit{}, Errorf(TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(commit.encoded), MaxCommitBytes)
 	}
-	commit := Commit{ID: id, Digest: Digest(encoded), Follows: draft.Follows, Change: change, encoded: encoded}
+	commit.Follows = draft.Follows
 	switch {
 	case change.Job != nil:
 		commit.ID = change.Job.ResultID()
@@ -52,6 +52,15 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 		commit.ID = fresh()
 	}
 	return commit, nil
+}
+
+// NewCommit makes a commit, of any size, from a change that is in canonical form already.
+func NewCommit(id string, change Change) (Commit, error) {
+	encoded, err := json.Marshal(&change, json.Deterministic(true))
+	if err != nil {
+		return Commit{}, Invalidf("the commit cannot be stored: %v", err)
+	}
+	return Commit{ID: id, Digest: Digest(encoded), Change: change, encoded: encoded}, nil
 }
 
 // FreshID mints an id for a commit that came without one.

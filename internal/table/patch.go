@@ -10,7 +10,7 @@ import (
 
 // replyOnly are the fields of a table's reply that a request may carry back to no effect.
 var replyOnly = []string{
-	"name", "transactionPrefix", "version", "files", "rows", "bytes", "queued", "oldestQueuedSeconds",
+	"name", "transactionPrefix", "version", "commits", "files", "rows", "bytes", "queued", "oldestQueuedSeconds",
 	"backlog", "admission", "parkedJobs", "lastError", "publishedVersion",
 }
 

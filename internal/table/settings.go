@@ -39,6 +39,7 @@ type Settings struct {
 	Compaction  Compaction `json:"compaction"`
 	Throttle    Throttle   `json:"throttle"`
 	Retention   Retention  `json:"retention"`
+	Folding     Folding    `json:"stages"`
 }
 
 // Batching shapes the batches that workers flush.
@@ -82,6 +83,11 @@ type Retention struct {
 	LogSeconds         Seconds `json:"logSeconds"`
 }
 
+// Folding says after how many removals a stage is folded.
+type Folding struct {
+	FoldRemovals int64 `json:"foldRemovals"`
+}
+
 // DefaultSettings are those of a table created with an empty body.
 func DefaultSettings() Settings {
 	const day = 24 * 60 * 60
@@ -94,6 +100,7 @@ func DefaultSettings() Settings {
 		},
 		Throttle:  Throttle{SlowFiles: 5_000, StopFiles: 20_000},
 		Retention: Retention{DeleteFiles: true, RemovedFileSeconds: day, CommitSeconds: day, LogSeconds: 7 * day},
+		Folding:   Folding{FoldRemovals: 1_000},
 	}
 }
 
@@ -168,6 +175,7 @@ func (s *Settings) rangeFaults() []string {
 	span("retention.removedFileSeconds", s.Retention.RemovedFileSeconds)
 	span("retention.commitSeconds", s.Retention.CommitSeconds)
 	span("retention.logSeconds", s.Retention.LogSeconds)
+	within("stages.foldRemovals", s.Folding.FoldRemovals, 1, maxCount)
 	return faults
 }
 

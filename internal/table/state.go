@@ -182,6 +182,12 @@ func (s *State) count(file *Live, sign int64) {
 	}
 }
 
+// Hold keeps all of a partition's present files from compaction. No job may lock any of them.
+func (s *State) Hold(tally *Tally) {
+	s.Backlog -= s.Tally(tally.Key).Backlog(&s.Compaction)
+	tally.HeldThrough, tally.Small, tally.Free, tally.PlanAt = s.Version, 0, 0, time.Time{}
+}
+
 // callPlanner marks a partition in which a job might now be planned.
 func (s *State) callPlanner(tally *Tally) {
 	due := !tally.PlanAt.IsZero() && !tally.PlanAt.After(s.Now)

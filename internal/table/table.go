@@ -23,9 +23,11 @@ type Head struct {
 	// Revision grows with every change, so that of two copies the newer is known.
 	Revision int64 `json:"-"`
 	Version  int64 `json:"-"`
-	Files    int64 `json:"files"`
-	Rows     int64 `json:"rows"`
-	Bytes    int64 `json:"bytes"`
+	// Commits counts those that have applied.
+	Commits int64 `json:"commits"`
+	Files   int64 `json:"files"`
+	Rows    int64 `json:"rows"`
+	Bytes   int64 `json:"bytes"`
 	// Backlog counts the small files of partitions that have enough of them for a job.
 	Backlog int64 `json:"backlog"`
 	// Stopped is set when Backlog reaches stopFiles, and stays until it is a tenth lower.

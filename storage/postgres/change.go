@@ -26,11 +26,13 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 	if err != nil {
 		return nil, explain(err)
 	}
+	stopWatching := db.watch(ctx, conn.Conn())
 	defer func() {
 		// Should this fail too, Release closes the connection, which also ends the transaction.
 		if conn.Conn().PgConn().TxStatus() != 'I' {
 			_, _ = conn.Exec(ctx, `ROLLBACK`)
 		}
+		stopWatching()
 		conn.Release()
 	}()
 

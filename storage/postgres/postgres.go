@@ -2,8 +2,8 @@
 // offered to other programs.
 //
 // The SQL here holds no rules. Change loads a table.State, the caller decides, and Change saves the result with a
-// fixed number of set-wise statements. The lock order is a table's head row, then its jobs; only a heartbeat locks a
-// job without the head, and it locks nothing else.
+// fixed number of set-wise statements. The lock order is a table's head row, then its jobs or a stage; a heartbeat locks one
+// job without the head, and a change to a stage locks that stage, but neither locks anything more.
 package postgres
 
 import (
@@ -48,9 +48,14 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 3 * time.Second
 	}
+	if config.PingTimeout == 0 {
+		config.PingTimeout = silence / 2
+	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
+		if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+			return err
+		}
+		return noteBackend(ctx, conn)
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {

@@ -1,0 +1,147 @@
+package table
+
+import (
+	"bytes"
+	"slices"
+	"time"
+)
+
+// StageState is where a stage stands.
+type StageState string
+
+// Only an open stage takes changes. A rejected one can still be read, until it is dropped or opened again.
+const (
+	StageOpen       StageState = "open"
+	StagePublishing StageState = "publishing"
+	StageRejected   StageState = "rejected"
+	StagePublished  StageState = "published"
+	StageDropped    StageState = "dropped"
+)
+
+// Stage collects changes to a table out of readers' sight.
+type Stage struct {
+	ID      string     `json:"id"`
+	TableID string     `json:"tableId"`
+	Name    string     `json:"name"`
+	State   StageState `json:"state"`
+	Base    int64      `json:"base"`
+	// Partitions are those whose base files are held, in order. Nil stands for all.
+	Partitions []PartitionKey `json:"partitions,omitzero"`
+	TTL        Seconds        `json:"ttl"`
+	CreatedAt  time.Time      `json:"createdAt"`
+	ExpiresAt  time.Time      `json:"expiresAt"`
+	// Layer is the open one. Those between it and Snapshots.Through are sealed.
+	Layer int64 `json:"layer"`
+	// Removals is the sensor's count, and SealedRemovals what it was when a layer was last sealed.
+	Removals       int64     `json:"removals"`
+	SealedRemovals int64     `json:"sealedRemovals"`
+	Snapshots      Snapshots `json:"snapshots"`
+	Folds          int64     `json:"folds"`
+	// Receipt is the answer to publishing.
+	Receipt *Receipt `json:"receipt,omitzero"`
+	// Swept is set once nothing but this record is left of the stage.
+	Swept bool `json:"swept"`
+}
+
+// StagedKind is what a stage has last done to a path.
+type StagedKind string
+
+// An Undone path was added in the stage and removed again, so it is no part of the diff.
+const (
+	Added   StagedKind = "added"
+	Removed StagedKind = "removed"
+	Undone  StagedKind = "undone"
+)
+
+// Staged is a stage's last change to a path. Only an added one has more than its Path.
+type Staged struct {
+	Kind StagedKind
+	Live
+}
+
+// StageView is what is stored of the paths that a change names.
+type StageView struct {
+	Staged map[string]*Staged
+	// Base gives the partition of each path that the base version holds.
+	Base map[string]PartitionKey
+	// Taken are the paths that are live in the table, or remembered as removed.
+	Taken map[string]bool
+}
+
+// NoStage says that no stage has this name.
+func NoStage(name string) *Error { return Errorf(StageNotFound, "there is no stage %.80q", name) }
+
+// PublishID is the id of the commit that publishes the stage.
+func (s *Stage) PublishID() string { return "publish-" + s.ID }
+
+// Prefix is the folder of the stage's snapshots in the server's bucket.
+func (s *Stage) Prefix() string { return OwnPrefix(s.TableID) + "stages/" + s.ID + "/" }
+
+// Ended reports whether the stage has been published or dropped.
+func (s *Stage) Ended() bool { return s.State == StagePublished || s.State == StageDropped }
+
+// Holds reports whether a partition's base files are held, and so may be removed in the stage.
+func (s *Stage) Holds(key PartitionKey) bool {
+	_, named := slices.BinarySearch(s.Partitions, key)
+	return named || s.Partitions == nil
+}
+
+// SealedLayers counts the layers that wait for a fold to end.
+func (s *Stage) SealedLayers() int64 { return s.Layer - 1 - s.Snapshots.Through }
+
+// FoldDue is the sensor. It also calls for a fold that was interrupted to be finished.
+func (s *Stage) FoldDue(settings Folding, now time.Time) bool {
+	wanted := s.SealedLayers() > 0 || s.Removals-s.Snapshots.Removals >= settings.FoldRemovals
+	return wanted && s.State == StageOpen && !s.Snapshots.BusyUntil.After(now)
+}
+
+// Seal closes the open layer for a fold, unless an interrupted fold has left one, so that layers never pile up.
+func (s *Stage) Seal() {
+	if s.SealedLayers() == 0 {
+		s.Layer, s.SealedRemovals = s.Layer+1, s.Removals
+	}
+}
+
+// Judge checks a change, and returns what it does to the paths that it removes and to those that it adds. With
+// lenient, for a change that has no id to tell a repeat by, what has been done already is no fault.
+func (s *Stage) Judge(change *Change, view StageView, lenient bool) (removals, adds []*Staged, err error) {
+	removed := map[string]bool{}
+	for _, path := range change.Remove {
+		staged := view.Staged[path]
+		partition, inBase := view.Base[path]
+		kind := Removed
+		switch {
+		case staged != nil && staged.Kind == Added:
+			kind, removed[path] = Undone, true
+		case staged != nil && lenient:
+			continue
+		case staged != nil || !inBase:
+			return nil, nil, Errorf(FileNotFound, "%q is not in the stage", path)
+		case !s.Holds(partition):
+			return nil, nil, NotHeld(partition)
+		}
+		removals = append(removals, &Staged{Kind: kind, Live: Live{Input: Input{Path: path}}})
+	}
+	emptied := map[PartitionKey]bool{}
+	for _, partition := range change.RemovePartitions {
+		emptied[partition.Key()] = true
+	}
+	for i := range change.Add {
+		file := change.Add[i].Live(0)
+		was := view.Staged[file.Path]
+		present := was != nil && was.Kind == Added && !removed[file.Path] && !emptied[was.Partition]
+		repeated := present && lenient && was.Input == file.Input && was.Partition == file.Partition && bytes.Equal(was.Stats, file.Stats)
+		if present && !repeated {
+			return nil, nil, Errorf(FileExists, "%q is already in the stage", file.Path)
+		} else if view.Taken[file.Path] && !repeated {
+			return nil, nil, Errorf(FileExists, "%q is in the table, or was until lately; a stage needs new paths", file.Path)
+		}
+		adds = append(adds, &Staged{Kind: Added, Live: *file})
+	}
+	return removals, adds, nil
+}
+
+// NotHeld refuses to remove base files that compaction may replace before the stage is published.
+func NotHeld(key PartitionKey) *Error {
+	return Errorf(FileNotFound, "the stage does not hold the partition %s, so it cannot remove its files; open one that names it", key)
+}

@@ -1,0 +1,66 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	// silence is how long a connection may keep quiet before it is doubted.
+	silence = 2 * time.Second
+	// backendKey names the server's process id among a connection's data. A pooler makes up the one in the handshake.
+	backendKey = "backend"
+)
+
+func noteBackend(ctx context.Context, conn *pgx.Conn) error {
+	var backend int32
+	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&backend)
+	conn.PgConn().CustomData()[backendKey] = backend
+	return err
+}
+
+// watch cuts a transaction's connection if Postgres turns out to have no such transaction, as after a failover that
+// closed nothing. A timeout could not tell that from a large change.
+func (db *DB) watch(ctx context.Context, conn *pgx.Conn) (stop func()) {
+	socket := conn.PgConn().Conn()
+	backend, _ := conn.PgConn().CustomData()[backendKey].(int32)
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	timer := time.AfterFunc(silence, func() {
+		defer close(done)
+		for !db.abandoned(ctx, backend) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(silence):
+			}
+		}
+		_ = socket.Close()
+		db.pool.Reset() // the others lead to the same place
+	})
+	return func() {
+		if cancel(); !timer.Stop() {
+			<-done
+		}
+	}
+}
+
+// abandoned asks over a new connection, since any in the pool may be dead too. In doubt it says no.
+func (db *DB) abandoned(ctx context.Context, backend int32) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*silence)
+	defer cancel()
+	conn, err := pgx.ConnectConfig(ctx, db.pool.Config().ConnConfig)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	var working bool
+	err = conn.QueryRow(ctx, `
+		SELECT EXISTS (
+			SELECT FROM pg_stat_activity
+			WHERE pid = $1 AND pid <> pg_backend_pid() AND (state <> 'idle' OR state_change > now() - interval '1 second'))`,
+		backend).Scan(&working)
+	return err == nil && !working
+}

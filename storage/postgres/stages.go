@@ -1,0 +1,172 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/table"
+)
+
+const (
+	stageByName = `SELECT record FROM stages WHERE table_id = $1 AND name = $2 AND state <> 'dropped'`
+	stageByID   = `SELECT record FROM stages WHERE id = $1`
+	saveStage   = `
+		INSERT INTO stages VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (id) DO UPDATE SET state = excluded.state, swept = excluded.swept, record = excluded.record`
+)
+
+func scanStage(row pgx.CollectableRow) (*table.Stage, error) {
+	record, err := pgx.RowTo[[]byte](row)
+	if err != nil {
+		return nil, err
+	}
+	var stage table.Stage
+	return &stage, json.Unmarshal(record, &stage)
+}
+
+// oneStage returns nil if there is none.
+func oneStage(ctx context.Context, q querier, sql string, args ...any) (*table.Stage, error) {
+	stages, err := collect(ctx, q, scanStage, sql, args...)
+	if len(stages) == 0 {
+		return nil, err
+	}
+	return stages[0], nil
+}
+
+func queueStage(batch *pgx.Batch, s *table.Stage) error {
+	record, err := json.Marshal(s)
+	batch.Queue(saveStage, s.ID, s.TableID, s.Name, string(s.State), s.Swept, record)
+	return err
+}
+
+// Stage returns the stage that has a name, or nil.
+func (db *DB) Stage(ctx context.Context, tableID, name string) (*table.Stage, error) {
+	return oneStage(ctx, db.pool, stageByName, tableID, name)
+}
+
+// Stages lists a table's stages that have not ended, in order of name.
+func (db *DB) Stages(ctx context.Context, tableID string, r Range) (Page[*table.Stage], error) {
+	return page(ctx, db.pool, r.Limit, scanStage, `
+		SELECT record FROM stages WHERE table_id = $1 AND name > $2 AND state <> 'dropped' AND state <> 'published' ORDER BY name LIMIT $3`,
+		tableID, r.After, r.Limit+1)
+}
+
+// UnsweptStages returns the stages of all tables that are in use or have left something behind.
+func (db *DB) UnsweptStages(ctx context.Context) ([]*table.Stage, error) {
+	return collect(ctx, db.pool, scanStage, `SELECT record FROM stages WHERE NOT swept`)
+}
+
+// StageNamed locks and returns the stage that has a name, or nil.
+func (tx *Tx) StageNamed(ctx context.Context, name string) (*table.Stage, error) {
+	return oneStage(ctx, tx.conn, stageByName+` FOR UPDATE`, tx.ID, name)
+}
+
+// Stage locks and returns a stage, or nil.
+func (tx *Tx) Stage(ctx context.Context, id string) (*table.Stage, error) {
+	return oneStage(ctx, tx.conn, stageByID+` FOR UPDATE`, id)
+}
+
+// SaveStage stores a new or locked stage with the change.
+func (tx *Tx) SaveStage(stage *table.Stage) error { return queueStage(&tx.writes, stage) }
+
+// AllTallies loads the given partitions, or with nil all.
+func (tx *Tx) AllTallies(ctx context.Context, partitions []table.PartitionKey) ([]*table.Tally, error) {
+	tallies, err := collect(ctx, tx.conn, scanTally, `
+		SELECT `+tallyColumns+` FROM partitions WHERE key > $1 AND key < $2 AND ($3::text[] IS NULL OR key = ANY($3))`,
+		tx.ID, beyond(tx.ID), keysOrNull(tx.ID, partitions))
+	for _, tally := range tallies {
+		tx.Tallies[tally.Key] = tally
+	}
+	return tallies, err
+}
+
+// Unhold ends a stage's hold on its partitions, leaving those of the table's other stages.
+func (tx *Tx) Unhold(ctx context.Context, ended *table.Stage) error {
+	delete(tx.Stages, ended.ID)
+	others, err := collect(ctx, tx.conn, scanStage, `SELECT record FROM stages WHERE id = ANY($1)`, slices.Collect(maps.Keys(tx.Stages)))
+	if err != nil {
+		return err
+	}
+	const partitions = ` WHERE key > $1 AND key < $2 AND ($3::text[] IS NULL OR key = ANY($3))`
+	var batch pgx.Batch
+	batch.Queue(`UPDATE partitions SET held_through = 0`+partitions, tx.ID, beyond(tx.ID), keysOrNull(tx.ID, ended.Partitions))
+	for _, other := range others {
+		batch.Queue(`UPDATE partitions SET held_through = $4`+partitions+` AND held_through < $4`,
+			tx.ID, beyond(tx.ID), keysOrNull(tx.ID, other.Partitions), other.Base)
+	}
+	if err := tx.send(ctx, &batch); err != nil {
+		return err
+	}
+	return tx.Recount(ctx, ended.Partitions)
+}
+
+// StageTx is one change to a stage, made while holding the stage's row but not the table's head, so that commits go on.
+type StageTx struct {
+	*table.Stage
+	Now time.Time
+	tx  pgx.Tx
+}
+
+// ChangeStage locks a stage, lets decide change it, and saves it.
+func (db *DB) ChangeStage(ctx context.Context, id string, decide func(*StageTx) error) (*table.Stage, error) {
+	var refusal error
+	stx := &StageTx{}
+	err := pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) (err error) {
+		if stx.Stage, err = oneStage(ctx, tx, stageByID+` FOR UPDATE`, id); err != nil {
+			return err
+		} else if stx.Stage == nil {
+			return table.Errorf(table.StageNotFound, "the stage has been dropped")
+		}
+		if err := tx.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(timeOrZero{&stx.Now}); err != nil {
+			return err
+		}
+		stx.tx = tx
+		var save pgx.Batch
+		if refusal = decide(stx); refusal != nil {
+			return refusal
+		} else if err := queueStage(&save, stx.Stage); err != nil {
+			return err
+		}
+		return tx.SendBatch(ctx, &save).Close()
+	})
+	return stx.Stage, cmp.Or(refusal, explain(err))
+}
+
+// SweepStage deletes some of what is stored for a stage that has ended, and reports whether more is left. The files
+// that a dropped stage added become leftovers. With the last step, a dropped stage's row goes too.
+func (db *DB) SweepStage(ctx context.Context, s *table.Stage, limit int) (more bool, err error) {
+	first := s.TableID + s.ID
+	var changes int
+	err = db.pool.QueryRow(ctx, `
+		WITH gone AS (
+			DELETE FROM stage_changes WHERE key = ANY(ARRAY(SELECT key FROM stage_changes WHERE key > $1 AND key < $2 LIMIT $3))
+			RETURNING key, kind
+		), noted AS (
+			INSERT INTO leftovers SELECT $4::text || substr(key, 25), $4, false, $5, now() FROM gone WHERE $6 AND kind <> 'removed' ORDER BY key
+			ON CONFLICT (key) DO UPDATE SET closed_at = greatest(leftovers.closed_at, excluded.closed_at)
+		)
+		SELECT count(*) FROM gone`, first, beyond(first), limit, s.TableID, s.CreatedAt, s.State == table.StageDropped).Scan(&changes)
+	if err != nil {
+		return false, explain(err)
+	}
+	requests, err := db.exec(ctx, `
+		DELETE FROM stage_requests WHERE key = ANY(ARRAY(SELECT key FROM stage_requests WHERE key > $1 AND key < $2 LIMIT $3))`, first, beyond(first), limit)
+	if more = changes == limit || requests == int64(limit); more || err != nil {
+		return more, err
+	}
+	if s.State == table.StageDropped {
+		_, err = db.exec(ctx, `DELETE FROM stages WHERE id = $1`, s.ID)
+		return false, err
+	}
+	_, err = db.ChangeStage(ctx, s.ID, func(stx *StageTx) error {
+		stx.Swept = stx.State == table.StagePublished
+		return nil
+	})
+	return false, err
+}
