@@ -3,10 +3,12 @@ package batching
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/tracing"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -31,6 +33,7 @@ type flushState struct {
 type claim struct {
 	entries []redis.Entry
 	commits []table.Commit
+	origins []string
 	// asOf is Postgres's clock from before the read.
 	asOf      time.Time
 	renewedAt time.Time
@@ -118,7 +121,10 @@ func (s *Service) claim(ctx context.Context, l *lane, t *table.Table) (*claim, e
 		return nil, s.catalog.Redis.Renew(ctx, l.id, s.catalog.Replica(), 0)
 	}
 	for _, entry := range entries {
-		commits, err := t.ReadQueued(entry.Data)
+		commits, err := s.recent.take(entry.Nonce), error(nil)
+		if commits == nil {
+			commits, err = t.ReadQueued(entry.Data)
+		}
 		if errors.Is(err, table.ErrNewerFormat) && len(c.entries) > 0 {
 			break
 		} else if errors.Is(err, table.ErrNewerFormat) {
@@ -129,6 +135,7 @@ func (s *Service) claim(ctx context.Context, l *lane, t *table.Table) (*claim, e
 			}
 		}
 		c.entries, c.commits = append(c.entries, entry), append(c.commits, commits...)
+		c.origins = append(c.origins, entry.Origins...)
 	}
 	if int64(len(c.commits)) > t.Batching.MaxCommits {
 		s.skipJudged(ctx, l, c)
@@ -179,12 +186,14 @@ func (s *Service) apply(ctx context.Context, l *lane, c *claim, batch []table.Co
 	t := l.current()
 	for remote := s.options.Remote; ; remote = nil {
 		var receipts []table.Receipt
-		start := time.Now()
+		start, span := time.Now(), s.options.Tracer.Flush(ctx, t.Name, len(batch), c.origins)
 		err := loop.Guard(s.catalog.Log, func() (err error) {
 			receipts, err = s.writeAndCommit(ctx, l, c.asOf, batch, remote)
 			return err
 		})
+		span.End(err)
 		s.metrics.Flush.Observe(start, err)
+		s.logFlush(ctx, l, c, len(batch), err)
 		switch {
 		case err == nil:
 			c.judged(receipts)
@@ -199,6 +208,18 @@ func (s *Service) apply(ctx context.Context, l *lane, c *claim, batch []table.Co
 		default:
 			return s.buryCommit(ctx, l, t, c, err)
 		}
+	}
+}
+
+// logFlush names the requests behind a batch: always at debug level, and else for the first failure in a row.
+func (s *Service) logFlush(ctx context.Context, l *lane, c *claim, commits int, err error) {
+	const shownInWarning = 20
+	log := s.catalog.Log
+	if log.Enabled(ctx, slog.LevelDebug) {
+		log.Debug("flush", "table", l.current().Name, "commits", commits, "requests", tracing.RequestIDs(c.origins), "error", err)
+	} else if err != nil && l.flush.failures == 0 && ctx.Err() == nil {
+		log.Warn("a flush did not go through", "table", l.current().Name, "commits", commits,
+			"requests", tracing.RequestIDs(c.origins[:min(len(c.origins), shownInWarning)]))
 	}
 }
 

@@ -19,7 +19,7 @@ func (s *Service) queue(ctx context.Context, l *lane, commits []table.Commit, pa
 	for i := range commits {
 		files += commits[i].UserFiles()
 	}
-	o := s.offer(l, commits, files)
+	o := s.offer(ctx, l, commits, files)
 	select {
 	case err := <-o.done:
 		return s.refuseNew(ctx, l, commits, err)
@@ -39,7 +39,7 @@ func (s *Service) queue(ctx context.Context, l *lane, commits []table.Commit, pa
 	if first := firstNewAdd(commits, standings); first < len(commits) {
 		if first > 0 {
 			// What comes before may be the very removal that opens the table. Queued twice, it still applies once.
-			s.offer(l, commits[:first], 0)
+			s.offer(ctx, l, commits[:first], 0)
 		}
 		s.hold(ctx, l, o, patience)
 	}
@@ -110,7 +110,7 @@ func (s *Service) queueAllButNewAdds(ctx context.Context, l *lane, commits []tab
 		}
 	}
 	if len(rest) > 0 {
-		err := l.await(ctx, s.offer(l, rest, 0))
+		err := l.await(ctx, s.offer(ctx, l, rest, 0))
 		for i := range refusals {
 			if refusals[i] == nil && standings[i] == unknown {
 				refusals[i] = err

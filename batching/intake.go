@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/tracing"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -25,6 +26,7 @@ var errShuttingDown = table.Errorf(table.Unavailable, "this replica is shutting 
 // offer is one request's commits on their way into the stream. They stay together and in order.
 type offer struct {
 	commits []table.Commit
+	origin  string
 	// files is what the throttle counts: the users' files of commits that are not known to be resends.
 	files int64
 	// taken is won either by the intake turn, which then answers on done, or by the request that withdraws.
@@ -35,8 +37,8 @@ type offer struct {
 	done    chan error
 }
 
-func (s *Service) offer(l *lane, commits []table.Commit, files int64) *offer {
-	o := &offer{commits: commits, files: files, held: make(chan struct{}), done: make(chan error, 1)}
+func (s *Service) offer(ctx context.Context, l *lane, commits []table.Commit, files int64) *offer {
+	o := &offer{commits: commits, origin: tracing.OriginOf(ctx), files: files, held: make(chan struct{}), done: make(chan error, 1)}
 	l.add(o)
 	if !s.intakes.Kick(l.id) && o.take() {
 		o.done <- errShuttingDown
@@ -134,10 +136,11 @@ func sharingEntry(offers []*offer, maxCommits int64) int {
 }
 
 func (s *Service) enqueue(ctx context.Context, l *lane, offers []*offer) error {
-	var commits []table.Commit
-	for _, o := range offers {
-		commits = append(commits, o.commits...)
+	lists, origins := make([][]table.Commit, len(offers)), make([]string, len(offers))
+	for i, o := range offers {
+		lists[i], origins[i] = o.commits, o.origin
 	}
+	commits := slices.Concat(lists...)
 	data, err := table.EncodeBatch(commits)
 	if err != nil {
 		return err
@@ -146,7 +149,9 @@ func (s *Service) enqueue(ctx context.Context, l *lane, offers []*offer) error {
 	if offers[0].files == 0 {
 		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}
 	}
-	depth, err := s.catalog.Redis.Append(ctx, l.id, redis.Entry{Nonce: table.RandomHex(16), Data: data}, commits, bound)
+	entry := redis.Entry{Nonce: table.RandomHex(16), Origins: origins, Data: data}
+	s.recent.keep(entry.Nonce, commits, len(data))
+	depth, err := s.catalog.Redis.Append(ctx, l.id, entry, commits, bound)
 	if err != nil {
 		return err
 	}

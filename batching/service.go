@@ -20,6 +20,7 @@ import (
 	"github.com/weir/weir/internal/metrics"
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/tracing"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -49,6 +50,7 @@ type Options struct {
 	Queue redis.Bound
 	// Remote, if set, runs the commit operation for the workers.
 	Remote     *Remote
+	Tracer     *tracing.Tracer
 	Checkpoint loop.Checkpoint
 }
 
@@ -59,6 +61,7 @@ type Service struct {
 	options Options
 	// Each pool's keys are table ids.
 	intakes, flushes, lookups *loop.Pool
+	recent                    recent
 
 	mu    sync.RWMutex
 	lanes map[string]*lane
@@ -134,6 +137,7 @@ func (s *Service) tableUpdated(u catalog.Update) {
 
 // sweep starts a flush for every queue that holds anything.
 func (s *Service) sweep(ctx context.Context) error {
+	s.recent.forget(time.Now().Add(-sweepInterval))
 	lanes := s.allLanes()
 	ids := make([]string, len(lanes))
 	for i, l := range lanes {

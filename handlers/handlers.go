@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/metrics"
 	"github.com/weir/weir/internal/stages"
 	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/tracing"
 )
 
 // Services are what the routes call.
@@ -30,6 +31,7 @@ type Services struct {
 	Jobs    *jobs.Service
 	Stages  *stages.Service
 	Metrics *metrics.Metrics
+	Tracer  *tracing.Tracer
 }
 
 // Options configure the routes.
@@ -91,7 +93,9 @@ type call struct {
 
 // serve runs a route for a caller who has the needed role.
 func (a *API) serve(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*call) error) {
-	c := &call{api: a, w: w, r: r, ctx: r.Context()}
+	ctx, id, span := a.Tracer.Request(r)
+	w.Header()[tracing.Header] = []string{id}
+	c := &call{api: a, w: w, r: r, ctx: ctx}
 	defer func() {
 		if c.freeRoom(); c.endWait != nil {
 			c.endWait()
@@ -104,7 +108,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, needed auth.Roles, r
 		}
 		return route(c)
 	})
-	if err != nil {
+	if span.End(err); err != nil {
 		c.fail(err)
 	}
 }

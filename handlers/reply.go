@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/tracing"
 )
 
 var statuses = map[table.Code]int{
@@ -48,7 +49,7 @@ func (c *call) send(status int, contentType string, body []byte) error {
 // fail answers with the problem that err stands for.
 func (c *call) fail(err error) {
 	if _, explained := errors.AsType[*table.Error](err); !explained && c.ctx.Err() == nil {
-		c.api.Catalog.Log.Error("a request failed", "method", c.r.Method, "path", c.r.URL.Path, "error", err)
+		c.api.Catalog.Log.Error("a request failed", "request", c.w.Header().Get(tracing.Header), "method", c.r.Method, "path", c.r.URL.Path, "error", err)
 	}
 	fault := table.AsError(err)
 	status, known := statuses[fault.Code]

@@ -66,6 +66,7 @@ func replicaFlags(flags *pflag.FlagSet, c *server.Config) {
 	flags.BoolVar(&c.InsecureNoAuth, "insecure-no-auth", false, "allow an address beyond loopback without --tokens-file")
 	flags.StringVar(&c.TLSCert, "tls-cert", "", "a PEM certificate, to serve HTTPS")
 	flags.StringVar(&c.TLSKey, "tls-key", "", "the PEM key of --tls-cert")
+	flags.StringVar(&c.OTLPEndpoint, "otlp-endpoint", os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), "send traces to this OTLP/HTTP collector, such as http://collector:4318")
 	flags.IntVar(&c.Workers, "workers", c.Workers, "tables that are flushed at once")
 	flags.Var(seconds{&c.MaxWait}, "max-wait", "the longest wait of a request; keep it below the load balancer's timeout")
 	flags.Var(seconds{&c.UploadLife}, "upload-life", "how long a presigned upload is valid")

@@ -38,6 +38,9 @@ type Config struct {
 	// A table gets a snapshot after this many log entries, or this many removed files.
 	SnapshotEntries, SnapshotRemovals int64
 
+	// OTLPEndpoint, if set, is the URL of a collector of traces.
+	OTLPEndpoint string
+
 	Log *slog.Logger
 	// Checkpoint lets tests stop work between two steps.
 	Checkpoint loop.Checkpoint

@@ -23,6 +23,7 @@ import (
 	"github.com/weir/weir/internal/metrics"
 	"github.com/weir/weir/internal/snapshot"
 	"github.com/weir/weir/internal/stages"
+	"github.com/weir/weir/internal/tracing"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -40,6 +41,7 @@ type Server struct {
 	tokens   *auth.Tokens
 	stores   catalog.Stores
 	remote   *batching.Remote
+	tracer   *tracing.Tracer
 	api      *handlers.API
 	// background is the work that runs beside the routes.
 	background []func(context.Context)
@@ -64,6 +66,12 @@ func New(ctx context.Context, config Config) (s *Server, err error) {
 	if s.stores, err = OpenStores(ctx, config.StoreConfig, config.Log); err != nil {
 		return nil, err
 	}
+	if config.OTLPEndpoint != "" {
+		if s.tracer, err = tracing.New(ctx, config.OTLPEndpoint); err != nil {
+			s.stores.Close()
+			return nil, fmt.Errorf("--otlp-endpoint: %w", err)
+		}
+	}
 	warnOfRedis(ctx, s.stores.Redis, config.Log)
 	if err = patiently(ctx, config.Log, s.wire().Refresh); err == nil {
 		s.listener, err = listen(ctx, config)
@@ -81,7 +89,7 @@ func (s *Server) wire() *catalog.Catalog {
 	tables := catalog.New(s.stores, c.Log)
 	commits := batching.New(tables, meters, batching.Options{
 		Workers: c.Workers, Queue: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes},
-		Remote: s.remote, Checkpoint: c.Checkpoint,
+		Remote: s.remote, Tracer: s.tracer, Checkpoint: c.Checkpoint,
 	})
 	coordinator := jobs.New(tables, meters)
 	publisher := delta.New(tables, meters, c.Checkpoint)
@@ -99,7 +107,7 @@ func (s *Server) wire() *catalog.Catalog {
 	staging := stages.New(tables, commits, snapshotStore, meters, c.Checkpoint)
 	s.background = []func(context.Context){tables.Run, staging.Run, snapshots.Run, cleaner.Run, commits.Run, coordinator.Run, publisher.Run}
 	s.api = handlers.New(
-		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Stages: staging, Metrics: meters},
+		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Stages: staging, Metrics: meters, Tracer: s.tracer},
 		handlers.Options{Tokens: s.tokens, MaxWait: c.MaxWait, UploadLife: c.UploadLife, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes})
 	return tables
 }
@@ -167,6 +175,7 @@ func (s *Server) Run(ctx context.Context) error {
 	stopWork()
 	err = errors.Join(err, web.Close())
 	running.Wait()
+	s.tracer.Close(ctx)
 	if s.remote != nil {
 		s.remote.Close()
 	}

@@ -39,8 +39,11 @@ func (d *Draft) CheckSent() error {
 // Drafts is a list of commits in which a malformed one spoils only itself.
 type Drafts []Draft
 
-// UnmarshalJSONFrom needs a decoder that lets through duplicate names and invalid UTF-8, as DecodeList's does.
+// UnmarshalJSONFrom reads the commits one by one only from a lenient decoder, since that takes a second pass.
 func (d *Drafts) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if lenient, _ := json.GetOption(dec.Options(), jsontext.AllowDuplicateNames); !lenient {
+		return json.UnmarshalDecode(dec, (*[]Draft)(d))
+	}
 	var items []jsontext.Value
 	if err := json.UnmarshalDecode(dec, &items); err != nil {
 		return err
@@ -62,6 +65,9 @@ func (d *Drafts) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 
 // DecodeList is Decode for a body that holds Drafts.
 func DecodeList[T any](data []byte, into *T) error {
+	if json.Unmarshal(data, into, strictJSON) == nil {
+		return nil
+	}
 	return decode(data, "", into, strictJSON, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 

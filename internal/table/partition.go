@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -37,8 +38,23 @@ func (p Partition) Key() PartitionKey {
 	if len(p) == 0 {
 		return "{}"
 	}
-	key, _ := json.Marshal(p, json.Deterministic(true)) // only invalid UTF-8 fails, and no checked partition has any
-	return PartitionKey(key)
+	// By hand, because every added file needs its key and a map's encoding by reflection is slow.
+	columns := make([]string, 0, 4)
+	for column := range p {
+		columns = append(columns, column)
+	}
+	slices.Sort(columns)
+	key := make([]byte, 0, 64)
+	for _, column := range columns {
+		key, _ = jsontext.AppendQuote(append(key, ','), column) // only invalid UTF-8 fails, and no checked partition has any
+		if key = append(key, ':'); p[column] == nil {
+			key = append(key, "null"...)
+		} else {
+			key, _ = jsontext.AppendQuote(key, *p[column])
+		}
+	}
+	key[0] = '{'
+	return PartitionKey(append(key, '}'))
 }
 
 // Values is the inverse of Key.

@@ -42,7 +42,9 @@ type Entry struct {
 	ID string
 	// Nonce tells the entry from a later one that got the same ID after a loss of data.
 	Nonce string
-	Data  []byte
+	// Origins name the requests that the commits came with. None holds a space.
+	Origins []string
+	Data    []byte
 }
 
 // Pending is what the queue holds under a commit id. An empty Digest means nothing.
@@ -61,7 +63,7 @@ func (c *Client) keys(tableID string) []string {
 func (c *Client) run(ctx context.Context, tableID string, args ...any) (Depth, []string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := queueScript.Run(ctx, c.redis, c.keys(tableID), args...).StringSlice()
+	reply, err := queueScript.Run(ctx, c.redis(), c.keys(tableID), args...).StringSlice()
 	if err != nil {
 		return Depth{}, nil, explain(err)
 	}
@@ -78,7 +80,7 @@ func (c *Client) run(ctx context.Context, tableID string, args ...any) (Depth, [
 // other error the entry may be queued all the same.
 func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commits []table.Commit, bound Bound) (Depth, error) {
 	var files int64
-	args := make([]any, 6, 6+2*len(commits))
+	args := make([]any, 7, 7+2*len(commits))
 	for i := range commits {
 		commit := &commits[i]
 		files += commit.UserFiles()
@@ -88,7 +90,7 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 			args = append(args, commit.ID, commit.Digest)
 		}
 	}
-	copy(args, []any{"append", bound.Commits, bound.Bytes, entry.Nonce, files, entry.Data})
+	copy(args, []any{"append", bound.Commits, bound.Bytes, entry.Nonce, files, entry.Data, strings.Join(entry.Origins, " ")})
 	depth, reply, err := c.run(ctx, tableID, args...)
 	if err == nil && len(reply) > 0 {
 		full := table.Errorf(table.QueueFull, "the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes)
@@ -102,9 +104,9 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 // It returns none if the queue is empty, which frees the lock, or if another owner has the lock.
 func (c *Client) Claim(ctx context.Context, tableID, owner string, bound Bound) ([]Entry, Depth, error) {
 	depth, reply, err := c.run(ctx, tableID, "claim", owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes)
-	entries := make([]Entry, 0, len(reply)/3)
-	for ; len(reply) >= 3; reply = reply[3:] {
-		entries = append(entries, Entry{ID: reply[0], Nonce: reply[1], Data: []byte(reply[2])})
+	entries := make([]Entry, 0, len(reply)/4)
+	for ; len(reply) >= 4; reply = reply[4:] {
+		entries = append(entries, Entry{ID: reply[0], Nonce: reply[1], Data: []byte(reply[2]), Origins: strings.Fields(reply[3])})
 	}
 	return entries, depth, err
 }
@@ -151,7 +153,7 @@ func (c *Client) Take(ctx context.Context, tableID string, filesPerSecond float6
 func (c *Client) Pending(ctx context.Context, tableID string, ids []string) ([]Pending, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	values, err := c.redis.HMGet(ctx, c.keys(tableID)[2], ids...).Result()
+	values, err := c.redis().HMGet(ctx, c.keys(tableID)[2], ids...).Result()
 	pending := make([]Pending, len(ids))
 	for i, value := range values {
 		digest, _ := value.(string)
@@ -165,7 +167,7 @@ func (c *Client) Pending(ctx context.Context, tableID string, ids []string) ([]P
 func (c *Client) Waiting(ctx context.Context, tableIDs []string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	pipe := c.redis.Pipeline()
+	pipe := c.redis().Pipeline()
 	lengths := make([]*goredis.IntCmd, len(tableIDs))
 	for i, id := range tableIDs {
 		lengths[i] = pipe.XLen(ctx, c.keys(id)[0])
@@ -184,5 +186,5 @@ func (c *Client) Waiting(ctx context.Context, tableIDs []string) ([]string, erro
 func (c *Client) Drop(ctx context.Context, tableID string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return explain(c.redis.Unlink(ctx, c.keys(tableID)...).Err())
+	return explain(c.redis().Unlink(ctx, c.keys(tableID)...).Err())
 }

@@ -18,7 +18,7 @@ local function read(from, to)
   for i = 1, #found[2], 2 do fields[found[2][i]] = found[2][i + 1] end
   return {
     id = found[1], nonce = fields.nonce or '', data = fields.data or table.concat(found[2], ' '),
-    commits = tonumber(fields.commits) or 0, files = tonumber(fields.files) or 0,
+    origins = fields.origins or '', commits = tonumber(fields.commits) or 0, files = tonumber(fields.files) or 0,
   }
 end
 
@@ -40,18 +40,18 @@ end
 
 function call.depth() end
 
--- maxCommits, maxBytes, nonce, files, data, then each commit's id and digest
+-- maxCommits, maxBytes, nonce, files, data, origins, then each commit's id and digest
 function call.append()
   local commits, _, bytes, since = counted()
   if commits >= tonumber(ARGV[2]) or bytes >= tonumber(ARGV[3]) then
     reply[2] = 'full'
     return
   end
-  local added = (#ARGV - 6) / 2
-  local id = redis.call('XADD', stream, '*', 'nonce', ARGV[4], 'commits', added, 'files', ARGV[5], 'data', ARGV[6])
+  local added = (#ARGV - 7) / 2
+  local id = redis.call('XADD', stream, '*', 'nonce', ARGV[4], 'commits', added, 'files', ARGV[5], 'origins', ARGV[7], 'data', ARGV[6])
   if not since then mark_first(id) end
   count(added, tonumber(ARGV[5]), #ARGV[6])
-  for first = 7, #ARGV, CHUNK do
+  for first = 8, #ARGV, CHUNK do
     local last, ids, fresh = math.min(first + CHUNK - 1, #ARGV), {}, {}
     for i = first, last, 2 do ids[#ids + 1] = ARGV[i] end
     local known = redis.call('HMGET', pending, unpack(ids))
@@ -84,6 +84,7 @@ function call.claim()
     reply[#reply + 1] = entry.id
     reply[#reply + 1] = entry.nonce
     reply[#reply + 1] = entry.data
+    reply[#reply + 1] = entry.origins
     entry = read('(' .. entry.id, '+')
   end
 end
