@@ -31,6 +31,15 @@ func TestPagesNeedNoTokenAndAreLockedDown(t *testing.T) {
 	replica.Do("GET /ui/missing.js", "").Want(http.StatusNotFound)
 }
 
+func TestScriptsTypeCheck(t *testing.T) {
+	main := filepath.Join(weirtest.Root(), "handlers", "static", "ui", "main.js")
+	output, err := exec.CommandContext(t.Context(), weirtest.Tool(t, "node", "tsc"), "--noEmit", "--allowJs", "--checkJs", "--strict",
+		"--noUnusedLocals", "--skipLibCheck", "--target", "es2024", "--lib", "es2024,dom,dom.iterable", main).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+}
+
 func TestInBrowser(t *testing.T) {
 	browse := browser(t)
 	env := weirtest.New(t)

@@ -45,7 +45,7 @@ const cells = (job) => [
 
 /** @param {Job} job */
 function attempts(job) {
-  if (job.attempts.length === 0) return muted(job.state === "queued" ? `Waits for a compactor of the group ${job.group}` : "None");
+  if (job.attempts.length === 0) return muted(job.state === "queued" ? `Waits for a compactor in group “${job.group}”` : "None");
   const lines = job.attempts.map((attempt) => attemptLine(attempt, job)).reverse();
   const earlier = lines.splice(shownAttempts);
   return el("div", {}, ...lines, earlier.length > 0 && el("details", {}, el("summary", {}, `${earlier.length} earlier`), ...earlier));

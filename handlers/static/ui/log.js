@@ -15,10 +15,13 @@ export function logPanel() {
   /** @type {ReturnType<typeof summarize>[]} */
   let rows = [];
   let seen = 0;
+  let prefix = "";
   return {
     node: card("Recent log", body, note),
     everyMs: 2000,
     async refresh(table) {
+      // A table made again under its old name has a new prefix and a new log.
+      if (table.transactionPrefix !== prefix) [prefix, seen, rows] = [table.transactionPrefix, 0, []];
       if (table.version > seen) {
         const filesPerEntry = rows.length ? sum(rows, (row) => row.added + row.removed) / rows.length : table.commits / table.version;
         const limit = Math.max(1, Math.min(maxRows, Math.floor(filesPerRead / filesPerEntry)));

@@ -6,7 +6,6 @@
  * @property {string} location
  * @property {string} transactionPrefix
  * @property {object[] | null} schema
- * @property {string[]} partitionBy
  * @property {{enabled: boolean}} compaction
  * @property {{slowFiles: number, stopFiles: number}} throttle
  * @property {number} version

@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 const { chromium } = createRequire(import.meta.url)("playwright-core");
 const [open, guarded, markup] = process.argv.slice(2);
 const screenshots = process.env.WEIR_TEST_SCREENSHOTS;
-const desktop = { width: 1280, height: 1000 };
+const desktop = { width: 1280, height: 1029 };
 
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 const page = await browser.newPage({ viewport: desktop });
@@ -62,6 +62,18 @@ async function troubledTable() {
   await panel("Quarantined files").waitFor({ state: "hidden" });
 }
 
+// A real lastError needs a broken store, so this step edits the server's reply.
+async function failingTable() {
+  await page.route("**/tables/idle", async (route) => {
+    const table = await (await route.fetch()).json();
+    await route.fulfill({ json: { ...table, admission: "slow", lastError: markup } });
+  });
+  await openTable("idle");
+  await see("Writers are being slowed.");
+  await see(`Background work is failing. ${markup}`);
+  await page.unrouteAll({ behavior: "wait" });
+}
+
 async function busyTable() {
   await openTable("events");
   await see(/peak [1-9]/, panel("Commits a second"));
@@ -109,7 +121,7 @@ async function explorer() {
 }
 
 try {
-  for (const step of [troubledTable, busyTable, tokens, explorer]) await step();
+  for (const step of [troubledTable, failingTable, busyTable, tokens, explorer]) await step();
 } catch (error) {
   console.error(faults, await page.locator("body").innerText());
   throw error;
