@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -141,6 +142,34 @@ func TestOutages(t *testing.T) {
 		weirtest.Must(t, env.Stack.S3.Start(t.Context()))
 		c.Complete(c.Lease()).Want(http.StatusOK)
 	})
+}
+
+func TestFlushingOutlivesConnectionsThatGoSilent(t *testing.T) {
+	for _, store := range []string{"Postgres", "Redis", "MinIO"} {
+		t.Run(store, func(t *testing.T) {
+			t.Parallel()
+			const tables = 16
+			env := weirtest.New(t)
+			config := &env.Config
+			w := reroute(t, map[string]*string{"Postgres": &config.PostgresURL, "Redis": &config.RedisURL, "MinIO": &config.S3.Endpoint}[store])
+			_, c := serve(env, "replica", "--workers", fmt.Sprint(tables))
+			var list api.CommitList
+			for i := range tables {
+				list.Commits = append(list.Commits, api.TableCommit{Table: c.Create(fmt.Sprint("t", i), `{}`).Name, Add: weirtest.Files("before", 1)})
+			}
+			// Slow replies make the replica open many connections, which then lie idle.
+			w.replies.trap.Store(&trap{delay: 100 * time.Millisecond, spring: func() {}})
+			_, err := c.Conn.CommitAllAndWait(t.Context(), list)
+			weirtest.Must(t, err)
+			w.replies.trap.Store(nil)
+
+			w.silence()
+			ctx, cancel := context.WithTimeout(t.Context(), 2*quick)
+			defer cancel()
+			_, err = c.Conn.CommitAndWait(ctx, "t0", api.Commit{Add: weirtest.Files("after", 1)})
+			weirtest.Must(t, err)
+		})
+	}
 }
 
 func TestWarnsOfARedisThatCanLoseCommits(t *testing.T) {

@@ -39,6 +39,12 @@ func newWire(t testing.TB, upstream string) *wire {
 	return w
 }
 
+// silence leaves the open connections open but dead, as when an address has moved to another machine. New ones work.
+func (w *wire) silence() {
+	w.requests.era.Add(1)
+	w.replies.era.Add(1)
+}
+
 // reroute puts a wire before the server in a URL.
 func reroute(t testing.TB, address *string) *wire {
 	t.Helper()
@@ -51,7 +57,11 @@ func reroute(t testing.TB, address *string) *wire {
 }
 
 // tap is a toxic that acts on what the bytes say, which toxiproxy's own cannot.
-type tap struct{ trap atomic.Pointer[trap] }
+type tap struct {
+	trap atomic.Pointer[trap]
+	// Connections that were opened in an earlier era carry nothing.
+	era atomic.Int64
+}
 
 // trap springs on every chunk that holds its bait.
 type trap struct {
@@ -79,6 +89,7 @@ func (t *tap) set(bait string, delay, hold time.Duration) bool {
 // Pipe implements toxics.Toxic. A tap is never removed, so it is never interrupted.
 func (t *tap) Pipe(stub *toxics.ToxicStub) {
 	defer stub.Close()
+	era := t.era.Load()
 	for chunk := range stub.Input {
 		if trap := t.trap.Load(); trap != nil && bytes.Contains(chunk.Data, []byte(trap.bait)) {
 			trap.spring()
@@ -86,7 +97,7 @@ func (t *tap) Pipe(stub *toxics.ToxicStub) {
 				stub.Close()
 			}
 		}
-		if !stub.Closed() {
+		if !stub.Closed() && t.era.Load() == era {
 			stub.Output <- chunk
 		}
 	}

@@ -23,7 +23,11 @@ import (
 	"github.com/weir/weir/internal/table"
 )
 
-const idleConnections = 128
+const (
+	idleConnections = 128
+	// idleLife is short because each connection that has died in silence would cost a flush its whole timeout.
+	idleLife = 4 * time.Second
+)
 
 // Config says how to reach the store.
 type Config struct {
@@ -54,6 +58,7 @@ func Open(config Config) (*Store, error) {
 		return nil, err
 	}
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
+	transport.IdleConnTimeout = idleLife
 	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second, KeepAlive: 15 * time.Second}).DialContext
 	keys := credentials.NewStaticV4(config.AccessKey, config.SecretKey, "")
 	if config.AccessKey == "" && config.SecretKey == "" {
