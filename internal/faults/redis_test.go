@@ -1,11 +1,13 @@
 package faults
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -50,27 +52,62 @@ func startRedis(t *testing.T, settings string, flags ...string) redisServer {
 // guarded are the settings of a durable Redis with a password.
 const guarded = "appendonly yes\nappendfsync always\nrequirepass " + redisPassword + "\nmasterauth " + redisPassword + "\n"
 
+// startNode starts a node of a cluster, and introduces it to those that are there.
+func startNode(t *testing.T, others []redisServer) redisServer {
+	t.Helper()
+	bus := port(freeAddr(t))
+	node := startRedis(t, guarded+"cluster-enabled yes\ncluster-node-timeout 2000\nrepl-diskless-sync-delay 0\ncluster-port "+bus)
+	for _, other := range others {
+		weirtest.Must(t, other.admin.Do(t.Context(), "CLUSTER", "MEET", "127.0.0.1", port(node.Addr()), bus).Err())
+	}
+	return node
+}
+
 func startCluster(t *testing.T) (nodes []redisServer) {
 	t.Helper()
 	const size, slots = 3, 16384
-	ctx := t.Context()
-	var firstBus string
 	for i := range size {
-		bus := port(freeAddr(t))
-		node := startRedis(t, guarded+"cluster-enabled yes\ncluster-port "+bus)
-		weirtest.Must(t, node.admin.ClusterAddSlotsRange(ctx, i*slots/size, (i+1)*slots/size-1).Err())
-		if nodes = append(nodes, node); i == 0 {
-			firstBus = bus
-		} else {
-			weirtest.Must(t, node.admin.Do(ctx, "CLUSTER", "MEET", "127.0.0.1", port(nodes[0].Addr()), firstBus).Err())
-		}
+		nodes = append(nodes, startNode(t, nodes))
+		weirtest.Must(t, nodes[i].admin.ClusterAddSlotsRange(t.Context(), i*slots/size, (i+1)*slots/size-1).Err())
 	}
 	for _, node := range nodes {
 		weirtest.Eventually(t, "the cluster has formed", func() bool {
-			return strings.Contains(node.admin.ClusterInfo(ctx).Val(), "cluster_state:ok")
+			return strings.Contains(node.admin.ClusterInfo(t.Context()).Val(), "cluster_state:ok")
 		})
 	}
 	return nodes
+}
+
+func (s redisServer) says(section, text string) bool {
+	return strings.Contains(s.admin.Info(s.t.Context(), section).Val(), text)
+}
+
+func (s redisServer) await(section, text string) {
+	s.t.Helper()
+	weirtest.Eventually(s.t, "Redis says "+text, func() bool { return s.says(section, text) })
+}
+
+// spread makes tables until every node has served a queue, and returns their names.
+func spread(c *weirtest.Client, nodes []redisServer) (names []string) {
+	for len(nodes) > 0 {
+		name := c.Create(fmt.Sprint("t", len(names)), `{}`).Name
+		c.Add(name, "first", 1)
+		if names = append(names, name); nodes[0].says("commandstats", "cmdstat_xadd") {
+			nodes = nodes[1:]
+		}
+	}
+	return names
+}
+
+// commitToAll requires that each table takes a commit, soon.
+func commitToAll(t *testing.T, c *weirtest.Client, names []string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), quick)
+	defer cancel()
+	for _, name := range names {
+		_, err := c.Conn.CommitAndWait(ctx, name, api.Commit{Add: weirtest.Files("second", 1)})
+		weirtest.Must(t, err)
+	}
 }
 
 // endure runs writers and a compactor through a disruption, and checks all that they were told.
@@ -93,20 +130,19 @@ func TestRedisCluster(t *testing.T) {
 	env, nodes := weirtest.New(t), startCluster(t)
 	login := "://:" + redisPassword + "@"
 	env.Config.RedisURL = "redis+cluster" + login + nodes[0].Addr() + "?addr=" + nodes[1].Addr()
-	_, named := serve(env, "named")
-	env.Config.RedisURL = "redis" + login + nodes[2].Addr()
-	_, detected := serve(env, "detected")
+	weirtest.Must(t, nodes[2].admin.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
+	replica, named := serve(env, "named")
+	weirtest.Equal(t, "warnings of one node's settings", len(replica.logged("noeviction")), 1)
+	names := spread(named, nodes)
 
-	// Tables are made until every node has served a queue.
-	for i, idle := 0, nodes; len(idle) > 0; i++ {
-		name := fmt.Sprint("t", i)
-		named.Create(name, `{}`)
-		named.Add(name, "a", 1)
-		detected.Add(name, "b", 1)
-		if strings.Contains(idle[0].admin.Info(t.Context(), "commandstats").Val(), "cmdstat_xadd") {
-			idle = idle[1:]
-		}
-	}
+	// A plain URL will do, even if its node cannot be asked at the start what it is.
+	env.Config.RedisURL = "redis" + login + nodes[2].Addr()
+	w := reroute(t, &env.Config.RedisURL)
+	w.Stop()
+	_, detected := serve(env, "detected")
+	weirtest.Must(t, w.Start())
+	commitToAll(t, detected, names)
+
 	endure(t, env, detected, func() {
 		for _, node := range nodes {
 			weirtest.Must(t, node.Kill())
@@ -115,28 +151,45 @@ func TestRedisCluster(t *testing.T) {
 	})
 }
 
+func TestClusterFailover(t *testing.T) {
+	t.Parallel()
+	env, nodes := weirtest.New(t), startCluster(t)
+	standby, id := startNode(t, nodes), nodes[0].admin.ClusterMyID(t.Context()).Val()
+	weirtest.Eventually(t, "the standby knows its primary", func() bool { return standby.admin.ClusterReplicate(t.Context(), id).Err() == nil })
+	standby.await("replication", "master_link_status:up")
+	for _, node := range nodes {
+		// A node gives no vote to a standby that it has not heard of.
+		weirtest.Eventually(t, "all know the standby", func() bool { return strings.Contains(node.admin.ClusterNodes(t.Context()).Val(), "slave "+id) })
+	}
+	env.Config.RedisURL = "redis://:" + redisPassword + "@" + nodes[0].Addr()
+	_, c := serve(env, "replica")
+	names := spread(c, nodes)
+	standby.await("commandstats", "cmdstat_xadd") // one that has replicated nothing may not stand for election
+
+	weirtest.Must(t, nodes[0].Signal(syscall.SIGSTOP))
+	standby.await("replication", "role:master")
+	commitToAll(t, c, names)
+}
+
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
 	primary := startRedis(t, guarded+"repl-diskless-sync-delay 0")
 	standby := startRedis(t, guarded+"replicaof 127.0.0.1 "+port(primary.Addr()))
-	has := func(server redisServer, section, text string) func() bool {
-		return func() bool { return strings.Contains(server.admin.Info(t.Context(), section).Val(), text) }
-	}
-	weirtest.Eventually(t, "the standby follows", has(standby, "replication", "master_link_status:up"))
+	standby.await("replication", "master_link_status:up")
 	sentinel := startRedis(t, fmt.Sprintf(`requirepass %[2]s
 		sentinel monitor queues 127.0.0.1 %[1]s 1
 		sentinel auth-pass queues %[2]s
 		sentinel down-after-milliseconds queues 2000
 		sentinel failover-timeout queues 5000`, port(primary.Addr()), redisPassword), "--sentinel")
-	weirtest.Eventually(t, "the sentinel knows the standby", has(sentinel, "sentinel", "slaves=1"))
+	sentinel.await("sentinel", "slaves=1")
 
 	// The first sentinel is down. The password before the @ is the sentinels', and the other the servers'.
 	env.Config.RedisURL = fmt.Sprintf("redis+sentinel://:%[3]s@%[1]s?addr=%[2]s&master_name=queues&password=%[3]s", freeAddr(t), sentinel.Addr(), redisPassword)
 	_, c := serve(env, "replica")
 	endure(t, env, c, func() {
 		weirtest.Must(t, primary.Kill())
-		weirtest.Eventually(t, "the standby takes over", has(standby, "replication", "role:master"))
+		standby.await("replication", "role:master")
 		// It comes back believing that it is still the primary.
 		weirtest.Must(t, primary.Start(t.Context()))
 	})
