@@ -38,18 +38,29 @@ type transaction struct {
 // with its receipt in the same Postgres transaction, which an error from it undoes.
 func (s *Service) CommitAlone(ctx context.Context, t *table.Table, commit table.Commit, also func(*postgres.Tx, table.Receipt) error) error {
 	commits := []table.Commit{commit}
-	object, err := table.EncodeBatch(commits)
+	object, err := s.writeBatch(ctx, t, s.catalog.Clock(), commits, 0)
 	if err != nil {
 		return err
 	}
-	entry, err := s.write(ctx, t, s.catalog.Clock(), object, 0)
-	if err != nil {
-		return err
-	}
-	_, err = s.commit(ctx, t, transaction{entry: entry, commits: commits, also: func(tx *postgres.Tx, receipts []table.Receipt) error {
+	_, err = s.commit(ctx, t, transaction{entry: object.entry, commits: commits, also: func(tx *postgres.Tx, receipts []table.Receipt) error {
 		return also(tx, receipts[0])
 	}})
 	return err
+}
+
+// written is a batch in its transaction object.
+type written struct {
+	entry table.Entry
+	bytes int
+}
+
+func (s *Service) writeBatch(ctx context.Context, t *table.Table, asOf time.Time, batch []table.Commit, failures int) (*written, error) {
+	object, err := table.EncodeBatch(batch)
+	if err != nil {
+		return nil, errors.Join(table.ErrPoison, err)
+	}
+	entry, err := s.write(ctx, t, asOf, object, failures)
+	return &written{entry, len(object)}, err
 }
 
 // write stores a transaction object, and returns the log entry that would point to it. After a few failures in a row

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/batching"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/weirtest"
 )
@@ -214,4 +215,20 @@ func TestFlushingThroughTheCommitURL(t *testing.T) {
 		equal(t, "the logged object is the worker's own", *entry.Object, weir.Table("t").TransactionPrefix+entry.ID+".json")
 	}
 	equal(t, "files", weir.Table("t").Files, 1)
+}
+
+func TestLargeBatchesKeepTheOrderOfTheQueue(t *testing.T) {
+	_, weir, worker := startPaused(t, batching.Written, `{"batching": {"maxCommits": 1000}, "compaction": {"enabled": false}}`)
+	// Each commit applies only directly after the one before it.
+	const requests, commits = 8, 600
+	for request := range int64(requests) {
+		var list api.CommitList
+		for at := request * commits; at < (request+1)*commits; at++ {
+			list.Commits = append(list.Commits, api.TableCommit{Table: "t", Offsets: []api.OffsetMove{{Source: "s", From: at, To: at + 1}}})
+		}
+		weir.Do("POST /commits?wait=0", weirtest.JSON(list)).Want(200)
+	}
+	worker.release()
+	weirtest.Eventually(t, "the queue is empty", func() bool { return weir.Table("t").Queued == 0 })
+	equal(t, "commits applied", weir.Table("t").Commits, requests*commits)
 }

@@ -132,7 +132,7 @@ func (t *Table) partitionOfPath(path string) (Partition, error) {
 	return values, nil
 }
 
-// NormalizePartition checks p against the partition columns, and spells each value in its one canonical way.
+// NormalizePartition checks p against the partition columns, and spells each of its values in the one canonical way.
 func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 	for column := range p {
 		if !slices.Contains(t.PartitionBy, column) {
@@ -142,7 +142,7 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 	if len(t.PartitionBy) == 0 {
 		return nil, nil
 	}
-	normal := make(Partition, len(p))
+	length := 0
 	for _, name := range t.PartitionBy {
 		value, ok := p[name]
 		switch {
@@ -160,9 +160,15 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 			}
 			value = &canonical
 		}
-		normal[name] = value
+		if length += len(name) + 1; value != nil {
+			p[name], length = value, length+len(*value)
+		}
 	}
-	return normal, t.checkFolder(normal)
+	// Escaping at most triples a length, so a short partition needs no closer look.
+	if 3*length+len(hiveNull)*len(p) < maxSegmentBytes {
+		return p, nil
+	}
+	return p, t.checkFolder(p)
 }
 
 // checkFolder refuses a partition into which no job could write.

@@ -80,18 +80,17 @@ func (c *Client) run(ctx context.Context, tableID string, args ...any) (Depth, [
 // other error the entry may be queued all the same.
 func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commits []table.Commit, bound Bound) (Depth, error) {
 	var files int64
-	args := make([]any, 7, 7+2*len(commits))
+	ids := make([]byte, 0, 100*len(commits))
 	for i := range commits {
 		commit := &commits[i]
 		files += commit.UserFiles()
-		if commit.Follows {
-			args = append(args, commit.ID, conditionalMark+commit.Digest)
-		} else {
-			args = append(args, commit.ID, commit.Digest)
+		if ids = append(append(ids, commit.ID...), ' '); commit.Follows {
+			ids = append(ids, conditionalMark...)
 		}
+		ids = append(append(ids, commit.Digest...), ' ')
 	}
-	copy(args, []any{"append", bound.Commits, bound.Bytes, entry.Nonce, files, entry.Data, strings.Join(entry.Origins, " ")})
-	depth, reply, err := c.run(ctx, tableID, args...)
+	depth, reply, err := c.run(ctx, tableID, "append", bound.Commits, bound.Bytes,
+		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Data)
 	if err == nil && len(reply) > 0 {
 		full := table.Errorf(table.QueueFull, "the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes)
 		full.RetryAfter = time.Second
@@ -101,9 +100,10 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 }
 
 // Claim takes or renews the table's flush lock and reads the first entries: one, and then as many as stay within bound.
-// It returns none if the queue is empty, which frees the lock, or if another owner has the lock.
-func (c *Client) Claim(ctx context.Context, tableID, owner string, bound Bound) ([]Entry, Depth, error) {
-	depth, reply, err := c.run(ctx, tableID, "claim", owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes)
+// It returns none if the queue is empty, which frees the lock, or if another owner has the lock. With an entry's id as
+// after, it reads on from there.
+func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound Bound) ([]Entry, Depth, error) {
+	depth, reply, err := c.run(ctx, tableID, "claim", owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes, after)
 	entries := make([]Entry, 0, len(reply)/4)
 	for ; len(reply) >= 4; reply = reply[4:] {
 		entries = append(entries, Entry{ID: reply[0], Nonce: reply[1], Data: []byte(reply[2]), Origins: strings.Fields(reply[3])})
@@ -117,14 +117,11 @@ func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Dur
 	return err
 }
 
-// Remove deletes exactly these entries, and forgets that the commits in them are pending.
-func (c *Client) Remove(ctx context.Context, tableID string, entries []Entry, commits []table.Commit) (Depth, error) {
-	args := append(make([]any, 0, 2+2*len(entries)+len(commits)), "remove", len(entries))
+// Remove deletes exactly these entries.
+func (c *Client) Remove(ctx context.Context, tableID string, entries []Entry) (Depth, error) {
+	args := append(make([]any, 0, 1+2*len(entries)), "remove")
 	for _, entry := range entries {
 		args = append(args, entry.ID, entry.Nonce)
-	}
-	for i := range commits {
-		args = append(args, commits[i].ID)
 	}
 	depth, _, err := c.run(ctx, tableID, args...)
 	return depth, err
@@ -151,15 +148,16 @@ func (c *Client) Take(ctx context.Context, tableID string, filesPerSecond float6
 
 // Pending tells, for each commit id, what was first queued under it and is not yet flushed.
 func (c *Client) Pending(ctx context.Context, tableID string, ids []string) ([]Pending, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	values, err := c.redis().HMGet(ctx, c.keys(tableID)[2], ids...).Result()
+	args := append(make([]any, 0, 1+len(ids)), "pending")
+	for _, id := range ids {
+		args = append(args, id)
+	}
+	_, digests, err := c.run(ctx, tableID, args...)
 	pending := make([]Pending, len(ids))
-	for i, value := range values {
-		digest, _ := value.(string)
+	for i, digest := range digests {
 		pending[i].Digest, pending[i].Conditional = strings.CutPrefix(digest, conditionalMark)
 	}
-	return pending, explain(err)
+	return pending, err
 }
 
 // Waiting returns those of the tables whose queues hold anything. With an error it still returns those it could read,

@@ -2,8 +2,9 @@
 local stream, counts, pending, lock, tokens = unpack(KEYS)
 local call, reply = {}, {''}
 
--- Lua's stack limits how many values unpack can spread.
-local CHUNK = 2000
+-- The hash of pending ids is filled only when somebody asks, which a waiting writer never does. From this many queued
+-- commits on it is kept up to date, so that no single call has much to catch up on.
+local INDEX_FROM = 20000
 
 local function now_ms()
   local time = redis.call('TIME')
@@ -18,73 +19,72 @@ local function read(from, to)
   for i = 1, #found[2], 2 do fields[found[2][i]] = found[2][i + 1] end
   return {
     id = found[1], nonce = fields.nonce or '', data = fields.data or table.concat(found[2], ' '),
-    origins = fields.origins or '', commits = tonumber(fields.commits) or 0, files = tonumber(fields.files) or 0,
+    ids = fields.ids or '', origins = fields.origins or '',
+    commits = tonumber(fields.commits) or 0, files = tonumber(fields.files) or 0,
   }
 end
 
-local function count(commits, files, bytes)
-  redis.call('HINCRBY', counts, 'commits', string.format('%d', commits))
-  redis.call('HINCRBY', counts, 'files', string.format('%d', files))
-  redis.call('HINCRBY', counts, 'bytes', string.format('%d', bytes))
+-- Besides the sums, counts holds since, the arrival of the first entry, and indexed, the last entry in the hash.
+local saved = redis.call('HMGET', counts, 'commits', 'files', 'bytes', 'since', 'indexed')
+local commits, files, bytes = tonumber(saved[1]) or 0, tonumber(saved[2]) or 0, tonumber(saved[3]) or 0
+local since, indexed = tonumber(saved[4]), saved[5]
+
+local function save(first_id)
+  since = since or tonumber(string.match(first_id, '^%d+'))
+  local whole = function(n) return string.format('%d', n) end
+  redis.call('HSET', counts, 'commits', whole(commits), 'files', whole(files), 'bytes', whole(bytes), 'since', whole(since))
 end
 
-local function counted()
-  local values = redis.call('HMGET', counts, 'commits', 'files', 'bytes', 'since')
-  return tonumber(values[1]) or 0, tonumber(values[2]) or 0, tonumber(values[3]) or 0, tonumber(values[4])
-end
-
--- An entry's id starts with the time of its arrival. The first one's is kept with the counts, to spare reading it.
-local function mark_first(id)
-  redis.call('HSET', counts, 'since', string.match(id, '^%d+'))
+-- Of two bodies under one id, the first is kept.
+local function index()
+  local entry = read(indexed and '(' .. indexed or '-', '+')
+  if not entry then return end
+  while entry do
+    for id, digest in string.gmatch(entry.ids, '(%S+) (%S+)') do redis.call('HSETNX', pending, id, digest) end
+    indexed = entry.id
+    entry = read('(' .. indexed, '+')
+  end
+  redis.call('HSET', counts, 'indexed', indexed)
 end
 
 function call.depth() end
 
--- maxCommits, maxBytes, nonce, files, data, origins, then each commit's id and digest
+-- the commit ids
+function call.pending()
+  index()
+  for i = 2, #ARGV do reply[i] = redis.call('HGET', pending, ARGV[i]) or '' end
+end
+
+-- maxCommits, maxBytes, nonce, commits, files, ids, origins, data
 function call.append()
-  local commits, _, bytes, since = counted()
   if commits >= tonumber(ARGV[2]) or bytes >= tonumber(ARGV[3]) then
     reply[2] = 'full'
     return
   end
-  local added = (#ARGV - 7) / 2
-  local id = redis.call('XADD', stream, '*', 'nonce', ARGV[4], 'commits', added, 'files', ARGV[5], 'origins', ARGV[7], 'data', ARGV[6])
-  if not since then mark_first(id) end
-  count(added, tonumber(ARGV[5]), #ARGV[6])
-  for first = 8, #ARGV, CHUNK do
-    local last, ids, fresh = math.min(first + CHUNK - 1, #ARGV), {}, {}
-    for i = first, last, 2 do ids[#ids + 1] = ARGV[i] end
-    local known = redis.call('HMGET', pending, unpack(ids))
-    -- Backwards, so that of two bodies under one id the first is kept.
-    for i = #ids, 1, -1 do
-      if not known[i] then
-        fresh[#fresh + 1] = ids[i]
-        fresh[#fresh + 1] = ARGV[first + 2 * i - 1]
-      end
-    end
-    if #fresh > 0 then redis.call('HSET', pending, unpack(fresh)) end
-  end
+  local id = redis.call('XADD', stream, '*',
+    'nonce', ARGV[4], 'commits', ARGV[5], 'files', ARGV[6], 'ids', ARGV[7], 'origins', ARGV[8], 'data', ARGV[9])
+  commits, files, bytes = commits + ARGV[5], files + ARGV[6], bytes + #ARGV[9]
+  save(id)
+  if commits >= INDEX_FROM then index() end
 end
 
--- owner, lifeMs, maxCommits, maxBytes
+-- owner, lifeMs, maxCommits, maxBytes, and the id after which to read, if any
 function call.claim()
   local holder = redis.call('GET', lock)
   if holder and holder ~= ARGV[2] then return end
-  local entry = read('-', '+')
+  local after = ARGV[6] ~= '' and '(' .. ARGV[6]
+  local entry = read(after or '-', '+')
   if not entry then
-    if holder then redis.call('DEL', lock) end
+    if holder and not after then redis.call('DEL', lock) end
     return
   end
   -- Renewing costs a write to disk, so it waits until it is needed.
   if not holder or redis.call('PTTL', lock) < ARGV[3] * 0.75 then redis.call('SET', lock, ARGV[2], 'PX', ARGV[3]) end
-  local commits, bytes = 0, 0
+  local taken, size = 0, 0
   while entry do
-    commits, bytes = commits + math.max(1, entry.commits), bytes + #entry.data
-    if #reply > 1 and (commits > tonumber(ARGV[4]) or bytes > tonumber(ARGV[5])) then return end
-    reply[#reply + 1] = entry.id
-    reply[#reply + 1] = entry.nonce
-    reply[#reply + 1] = entry.data
-    reply[#reply + 1] = entry.origins
+    taken, size = taken + math.max(1, entry.commits), size + #entry.data
+    if #reply > 1 and (taken > tonumber(ARGV[4]) or size > tonumber(ARGV[5])) then return end
+    for _, field in ipairs({entry.id, entry.nonce, entry.data, entry.origins}) do reply[#reply + 1] = field end
     entry = read('(' .. entry.id, '+')
   end
 end
@@ -94,41 +94,38 @@ function call.renew()
   if redis.call('GET', lock) == ARGV[2] then redis.call('PEXPIRE', lock, ARGV[3]) end
 end
 
--- the number of entries, each entry's id and nonce, then the commits' ids
+-- each entry's id and nonce
 function call.remove()
-  local ids_from, all_found = 3 + 2 * ARGV[2], true
-  local commits, files, bytes = 0, 0, 0
-  for i = 3, ids_from - 1, 2 do
+  for i = 2, #ARGV, 2 do
     local entry = read(ARGV[i], ARGV[i])
     if entry and entry.nonce == ARGV[i + 1] then
       redis.call('XDEL', stream, entry.id)
       if entry.commits > 0 then
-        commits, files, bytes = commits + entry.commits, files + entry.files, bytes + #entry.data
+        commits, files, bytes = commits - entry.commits, files - entry.files, bytes - #entry.data
       end
-    else
-      all_found = false
+      if indexed then
+        for id in string.gmatch(entry.ids, '(%S+) %S+') do redis.call('HDEL', pending, id) end
+      end
+      -- That was the last entry in the hash. An id that another entry repeats has its verdict by now.
+      if indexed == entry.id then
+        indexed = nil
+        redis.call('HDEL', counts, 'indexed')
+      end
     end
   end
-  local first_left = read('-', '+')
-  if not first_left then
-    redis.call('UNLINK', counts, pending)
-    return
-  end
-  mark_first(first_left.id)
-  count(0 - commits, 0 - files, 0 - bytes)
-  -- If another worker removed the entries, the ids may be pending again for later ones.
-  if not all_found then return end
-  for first = ids_from, #ARGV, CHUNK do
-    redis.call('HDEL', pending, unpack(ARGV, first, math.min(first + CHUNK - 1, #ARGV)))
-  end
+  local first = read('-', '+')
+  since = nil
+  if first then return save(first.id) end
+  commits, files, bytes = 0, 0, 0
+  redis.call('UNLINK', counts, pending)
 end
 
 -- filesPerSecond, then the wants. A want may overdraw the bucket, so that a large commit passes too.
 function call.take()
   local rate, now = tonumber(ARGV[2]), now_ms()
   local burst, most_debt = rate / 4, rate * 5
-  local saved = redis.call('HMGET', tokens, 'level', 'at')
-  local level = math.min(burst, (tonumber(saved[1]) or burst) + math.max(0, now - (tonumber(saved[2]) or now)) * rate / 1000)
+  local bucket = redis.call('HMGET', tokens, 'level', 'at')
+  local level = math.min(burst, (tonumber(bucket[1]) or burst) + math.max(0, now - (tonumber(bucket[2]) or now)) * rate / 1000)
   local passed = 0
   while level > 0 and 3 + passed <= #ARGV do
     level = math.max(-most_debt, level - ARGV[3 + passed])
@@ -142,7 +139,6 @@ function call.take()
 end
 
 call[ARGV[1]]()
-local commits, files, bytes, since = counted()
 local oldest = since and math.max(0, now_ms() - since) or 0
 reply[1] = string.format('%d %d %d %d %d', redis.call('XLEN', stream), commits, files, bytes, oldest)
 return reply
