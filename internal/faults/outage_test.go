@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -70,6 +71,8 @@ func TestOutages(t *testing.T) {
 	env := weirtest.NewAlone(t)
 	// Each part starts a replica of its own, for a log of its own.
 	begin := func(t *testing.T, name, settings string) (*process, *weirtest.Client) {
+		// A part that failed may have left a store down.
+		weirtest.Must(t, errors.Join(env.Stack.Postgres.Start(t.Context()), env.Stack.Redis.Start(t.Context()), env.Stack.S3.Start(t.Context())))
 		part := *env
 		part.T = t
 		replica, c := serve(&part, "replica", "--max-queued-commits", fmt.Sprint(queueBound))
@@ -88,7 +91,12 @@ func TestOutages(t *testing.T) {
 			for i := range queueBound {
 				c.Do(commits, adding(fmt.Sprint("during", i))).Want(http.StatusAccepted)
 			}
-			c.Do(commits, adding("beyond")).WantProblem(http.StatusTooManyRequests, "queue_full")
+			if beyond := c.Do(commits, adding("beyond")); store == env.Stack.Postgres {
+				// Only Postgres could tell that no earlier copy has been committed.
+				beyond.WantProblem(http.StatusServiceUnavailable, "unavailable", "queue is full")
+			} else {
+				beyond.WantProblem(http.StatusTooManyRequests, "queue_full")
+			}
 			c.Do(commits, adding("during0")).Want(http.StatusAccepted)
 			awaitLastError(t, c, name, words)
 			weirtest.Equal(t, "queued", c.Table(name).Queued, queueBound)
@@ -145,6 +153,7 @@ func TestOutages(t *testing.T) {
 }
 
 func TestFlushingOutlivesConnectionsThatGoSilent(t *testing.T) {
+	t.Parallel()
 	for _, store := range []string{"Postgres", "Redis", "MinIO"} {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()

@@ -71,11 +71,16 @@ func startCluster(t *testing.T) (nodes []redisServer) {
 		weirtest.Must(t, nodes[i].admin.ClusterAddSlotsRange(t.Context(), i*slots/size, (i+1)*slots/size-1).Err())
 	}
 	for _, node := range nodes {
-		weirtest.Eventually(t, "the cluster has formed", func() bool {
-			return strings.Contains(node.admin.ClusterInfo(t.Context()).Val(), "cluster_state:ok")
-		})
+		node.awaitSlots()
 	}
 	return nodes
+}
+
+func (s redisServer) awaitSlots() {
+	s.t.Helper()
+	weirtest.Eventually(s.t, "the node knows who has each slot", func() bool {
+		return strings.Contains(s.admin.ClusterInfo(s.t.Context()).Val(), "cluster_state:ok")
+	})
 }
 
 func (s redisServer) says(section, text string) bool {
@@ -155,6 +160,7 @@ func TestClusterFailover(t *testing.T) {
 	t.Parallel()
 	env, nodes := weirtest.New(t), startCluster(t)
 	standby, id := startNode(t, nodes), nodes[0].admin.ClusterMyID(t.Context()).Val()
+	standby.awaitSlots()
 	weirtest.Eventually(t, "the standby knows its primary", func() bool { return standby.admin.ClusterReplicate(t.Context(), id).Err() == nil })
 	standby.await("replication", "master_link_status:up")
 	for _, node := range nodes {
@@ -164,7 +170,6 @@ func TestClusterFailover(t *testing.T) {
 	env.Config.RedisURL = "redis://:" + redisPassword + "@" + nodes[0].Addr()
 	_, c := serve(env, "replica")
 	names := spread(c, nodes)
-	standby.await("commandstats", "cmdstat_xadd") // one that has replicated nothing may not stand for election
 
 	weirtest.Must(t, nodes[0].Signal(syscall.SIGSTOP))
 	standby.await("replication", "role:master")
