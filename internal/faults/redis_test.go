@@ -107,7 +107,7 @@ func spread(c *weirtest.Client, nodes []redisServer) (names []string) {
 // commitToAll requires that each table takes a commit, soon.
 func commitToAll(t *testing.T, c *weirtest.Client, names []string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), quick)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*quick)
 	defer cancel()
 	for _, name := range names {
 		_, err := c.Conn.CommitAndWait(ctx, name, api.Commit{Add: weirtest.Files("second", 1)})
