@@ -10,8 +10,8 @@ import (
 	"github.com/weir/weir/storage/redis"
 )
 
-// Reading ahead makes more and smaller batches, which only pays when they are large.
-const aheadFromCommits = 500
+// Writing ahead hides the object store's latency, but makes more batches, which does not pay while they are small.
+const aheadFromCommits = 50
 
 // claim is the head of a stream, read under the table's flush lock.
 type claim struct {

@@ -1,7 +1,9 @@
 package handlers
 
 import (
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/weir/weir/internal/auth"
@@ -31,6 +33,12 @@ func (c *call) authorize(needed auth.Roles) error {
 func (c *call) checkOrigin() error {
 	if c.api.origins.Check(&http.Request{Method: http.MethodPost, Host: c.r.Host, URL: c.r.URL, Header: c.r.Header}) != nil {
 		return table.Errorf(table.Forbidden, "a server without tokens refuses cross-origin requests from browsers")
+	}
+	// A page can also point its own name at loopback, which makes its requests same-origin.
+	if !c.api.options.AnyHost && strings.HasPrefix(c.r.UserAgent(), "Mozilla/") {
+		if host := (&url.URL{Host: c.r.Host}).Hostname(); host != "localhost" && net.ParseIP(host) == nil {
+			return table.Errorf(table.Forbidden, "a server without tokens answers browsers only as localhost or by its address")
+		}
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func newBodyBudget(total int64, inFlight prometheus.Gauge) *bodyBudget {
 
 // reserve takes room for a body until the request ends, in place of any that the request had.
 func (c *call) reserve(size int64) error {
-	c.freeRoom()
+	c.freeRoom(c.room)
 	budget := c.api.bodies
 	share := budget.small
 	if size > smallBodyBytes {
@@ -57,11 +57,11 @@ func (c *call) reserve(size int64) error {
 	return nil
 }
 
-func (c *call) freeRoom() {
-	if c.roomIn != nil {
-		c.roomIn.Release(c.room)
-		c.api.bodies.inFlight.Sub(float64(c.room))
-		c.roomIn = nil
+func (c *call) freeRoom(size int64) {
+	if size > 0 {
+		c.roomIn.Release(size)
+		c.api.bodies.inFlight.Sub(float64(size))
+		c.room -= size
 	}
 }
 
@@ -107,7 +107,8 @@ func (c *call) readBody() ([]byte, error) {
 			return nil, err
 		}
 		if _, err := io.CopyN(&body, c.r.Body, room+1-int64(body.Len())); errors.Is(err, io.EOF) {
-			return body.Bytes(), c.reserve(int64(body.Len()))
+			c.freeRoom(c.room - int64(body.Len()))
+			return body.Bytes(), nil
 		} else if err != nil {
 			return nil, err
 		}

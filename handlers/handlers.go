@@ -38,6 +38,8 @@ type Services struct {
 type Options struct {
 	// Tokens is nil if anyone may do anything.
 	Tokens *auth.Tokens
+	// AnyHost lets browsers reach a server without tokens under any name.
+	AnyHost bool
 	// MaxWait cuts every wait. UploadLife is how long a presigned URL is valid.
 	MaxWait, UploadLife time.Duration
 	// MaxWaiting bounds the requests that wait at once, and MaxBodyBytes the bodies that are in memory.
@@ -97,7 +99,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, needed auth.Roles, r
 	w.Header()[tracing.Header] = []string{id}
 	c := &call{api: a, w: w, r: r, ctx: ctx}
 	defer func() {
-		if c.freeRoom(); c.endWait != nil {
+		if c.freeRoom(c.room); c.endWait != nil {
 			c.endWait()
 			a.waiting.Add(-1)
 		}

@@ -107,6 +107,7 @@ func TestWithoutTokensOnlyThisMachineAndNoWebPageGetsIn(t *testing.T) {
 	for _, request := range []string{"GET /jobs?wait=0", "DELETE /tables/t"} {
 		weir.Do(request, "", "Sec-Fetch-Site: cross-site").WantProblem(403, "forbidden")
 		weir.Do(request, "", "Origin: http://elsewhere.test").WantProblem(403, "forbidden")
+		weir.Do(request, "", "Host: rebound.test", "User-Agent: Mozilla/5.0").WantProblem(403, "forbidden")
 	}
 	weir.Do("GET /tables/t", "", "Origin: "+weir.URL, "Sec-Fetch-Site: same-origin").Want(200)
 

@@ -232,3 +232,13 @@ func TestLargeBatchesKeepTheOrderOfTheQueue(t *testing.T) {
 	weirtest.Eventually(t, "the queue is empty", func() bool { return weir.Table("t").Queued == 0 })
 	equal(t, "commits applied", weir.Table("t").Commits, requests*commits)
 }
+
+func TestAResendOfASkippedCommitStaysKnownWhileItIsQueued(t *testing.T) {
+	_, weir := start(t, batchOf(100))
+	const b = `{"table": "t", "id": "b", "add": [{"path": "b", "size": 1, "rows": 1}]}`
+	bulk(weir.Client, "?wait=0", `{"ordered": true, "commits": [{"table": "t", "id": "a", "remove": ["missing"]}, `+b+`]}`)
+	bulk(weir.Client, "?wait=0", `{"commits": [`+b+`]}`)
+	weir.Patch("t", batchOf(2))
+	weirtest.Eventually(t, "the ordered request is flushed", func() bool { return weir.Table("t").Queued == 1 })
+	equal(t, "the resend", receipt(weir.Do("GET /tables/t/commits/b?wait=0", "").Want(200)).Status, "accepted")
+}

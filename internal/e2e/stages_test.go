@@ -230,12 +230,13 @@ func TestAddingAndRemovingLeavesNothingToPublish(t *testing.T) {
 		change(weir.Client, api.StageChange{Remove: weirtest.Paths(weirtest.Files(fmt.Sprint(i, "-"), 10_000))}).Want(200)
 	}
 	equal(t, "changes and files", len(diff(weir.Client))+len(stageFiles(weir.Client, "")), 0)
-	equal(t, "status", receipt(weir.Do("POST "+staged+"/publish", "").Want(200)).Status, "committed")
+	published := receipt(weir.Do("POST "+staged+"/publish", "").Want(200))
+	equal(t, "the verdict", receipt(weir.Do("GET /tables/t/commits/"+published.ID, "").Want(200)), published)
 	equal(t, "version", weir.Table("t").Version, 0)
 }
 
 func TestAChangeDuringAPublishIsRefusedAndTheNameCanBeUsedAgain(t *testing.T) {
-	_, weir, publish := startPaused(t, stages.Frozen, noCompaction)
+	env, weir, publish := startPaused(t, stages.Frozen, noCompaction)
 	weir.Do("PUT "+staged, `{}`).Want(201)
 	weir.Do("PUT "+staged, `{}`).Want(200)
 	weir.Do("PUT "+staged, `{"ttlSeconds": 5}`).WantProblem(409, "stage_exists")
@@ -249,7 +250,7 @@ func TestAChangeDuringAPublishIsRefusedAndTheNameCanBeUsedAgain(t *testing.T) {
 	<-publish.reached
 	change(weir.Client, api.StageChange{Add: weirtest.Files("late", 1)}).WantProblem(409, "stage_frozen")
 	change(weir.Client, first).Want(200)
-	published := receipt(weir.Do("POST "+staged+"/publish", "").Want(200))
+	published := receipt(env.Start().Do("POST "+staged+"/publish", "").Want(200))
 	publish.release()
 	equal(t, "the slower publish", receipt(slow().Want(200)), published)
 	equal(t, "a repeat", receipt(weir.Do("POST "+staged+"/publish", "")), published)

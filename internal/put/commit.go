@@ -39,7 +39,7 @@ func (p *put) commit(ctx context.Context, adds []api.File) (version int64, err e
 	if p.Stage != "" {
 		return 0, p.stage(ctx, adds)
 	}
-	receipt, err := p.Client.CommitAndWait(ctx, p.Table, api.Commit{Add: adds})
+	receipt, err := p.Client.CommitAndWait(ctx, p.Table, api.Commit{ID: "put-" + table.FreshID(), Add: adds})
 	return receipt.Version, err
 }
 

@@ -59,8 +59,10 @@ func Verify(ctx context.Context, stores catalog.Stores, name string, terminal io
 			return v.report, nil
 		}
 		// What is missing may only have been cleaned up meanwhile.
-		if t, err = stores.DB.TableByName(ctx, name); err == nil && (try == triesWhenBusy || !overtaken(v.t, t)) {
+		if t, err = stores.DB.TableByName(ctx, name); err == nil && !overtaken(v.t, t) {
 			return v.report, nil
+		} else if err == nil && try == triesWhenBusy {
+			err = fmt.Errorf("clean-up overtook all %d tries; raise the table's retention, or try when it is quieter. The last saw: %s", try, v.report.Faults[0])
 		}
 	}
 	return Report{}, err

@@ -108,7 +108,10 @@ func (s *Server) wire() *catalog.Catalog {
 	s.background = []func(context.Context){tables.Run, staging.Run, snapshots.Run, cleaner.Run, commits.Run, coordinator.Run, publisher.Run}
 	s.api = handlers.New(
 		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Stages: staging, Metrics: meters, Tracer: s.tracer},
-		handlers.Options{Tokens: s.tokens, MaxWait: c.MaxWait, UploadLife: c.UploadLife, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes})
+		handlers.Options{
+			Tokens: s.tokens, AnyHost: c.InsecureNoAuth,
+			MaxWait: c.MaxWait, UploadLife: c.UploadLife, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes,
+		})
 	return tables
 }
 

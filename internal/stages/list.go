@@ -13,7 +13,6 @@ import (
 const (
 	// triesPerPage covers folds that replace the snapshot while a page is read from it.
 	triesPerPage = 10
-	maxPageBytes = 8 << 20
 	// leastChanges is the first read of a layer, which a short page may have to step over.
 	leastChanges = 100
 )
@@ -43,7 +42,7 @@ func (s *Service) readPage(ctx context.Context, stage *table.Stage, prefix strin
 		if err != nil || !strings.HasPrefix(file.Path, prefix) {
 			return page, err
 		}
-		if page.More = len(page.Items) == r.Limit || size >= maxPageBytes; page.More {
+		if page.More = len(page.Items) == r.Limit || size >= postgres.MaxPageBytes; page.More {
 			break
 		}
 		page.Items, size = append(page.Items, file), size+len(file.Path)+len(file.Stats)

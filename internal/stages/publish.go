@@ -29,7 +29,8 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 			return nil
 		})
 		if err == nil && stage.Receipt == nil {
-			err = s.commitDiff(ctx, t, stage)
+			// Repeats share the work, which takes memory for the whole diff.
+			_, err, _ = s.publishing.Do(stage.ID, func() (any, error) { return nil, s.commitDiff(ctx, t, stage) })
 		}
 		if err != nil && !errors.Is(err, errSettled) {
 			return table.Receipt{}, err
@@ -85,6 +86,9 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 		return s.commits.CommitAlone(ctx, t, commit, settle)
 	}
 	return s.under(ctx, stage, func(tx *postgres.Tx, _ *table.Stage) error {
-		return settle(tx, table.Verdict{Digest: commit.Digest}.Receipt(t.Name, commit.ID, commit.Digest))
+		verdict := table.Verdict{Digest: commit.Digest}
+		tx.Decide(commit.ID, verdict)
+		tx.RecordTransaction(commit.ID, postgres.Transaction{})
+		return settle(tx, verdict.Receipt(t.Name, commit.ID, commit.Digest))
 	})
 }

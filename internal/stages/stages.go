@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/weir/weir/batching"
 	"github.com/weir/weir/internal/catalog"
 	"github.com/weir/weir/internal/loop"
@@ -37,7 +39,8 @@ type Service struct {
 	metrics    *metrics.Metrics
 	checkpoint loop.Checkpoint
 	// folders' keys are a table's id followed by a stage's.
-	folders *loop.Pool
+	folders    *loop.Pool
+	publishing singleflight.Group
 }
 
 // Settings are what a user says when opening a stage.

@@ -130,10 +130,12 @@ func (s *Stage) Judge(change *Change, view StageView, lenient bool) (removals, a
 		file := change.Add[i].Live(0)
 		was := view.Staged[file.Path]
 		present := was != nil && was.Kind == Added && !removed[file.Path] && !emptied[was.Partition]
-		repeated := present && lenient && was.Input == file.Input && was.Partition == file.Partition && bytes.Equal(was.Stats, file.Stats)
-		if present && !repeated {
+		switch {
+		case present && lenient && was.Input == file.Input && was.Partition == file.Partition && bytes.Equal(was.Stats, file.Stats):
+			continue
+		case present:
 			return nil, nil, Errorf(FileExists, "%q is already in the stage", file.Path)
-		} else if view.Taken[file.Path] && !repeated {
+		case view.Taken[file.Path]:
 			return nil, nil, Errorf(FileExists, "%q is in the table, or was until lately; a stage needs new paths", file.Path)
 		}
 		adds = append(adds, &Staged{Kind: Added, Live: *file})

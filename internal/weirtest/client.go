@@ -60,7 +60,9 @@ func (c *Client) DoContext(ctx context.Context, request, body string, headers ..
 	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		req.Header.Set(name, value)
+		if req.Header.Set(name, value); name == "Host" {
+			req.Host = value
+		}
 	}
 	response, err := c.http.Do(req)
 	if err == nil {

@@ -7,7 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-const maxPageBytes = 8 << 20
+// MaxPageBytes is the size from which a page takes no more items.
+const MaxPageBytes = 8 << 20
 
 // Range asks for up to Limit items that come after the one named After.
 type Range struct {
@@ -27,7 +28,7 @@ func page[T any](ctx context.Context, q querier, limit int, scan pgx.RowToFunc[T
 	defer rows.Close()
 	var p Page[T]
 	for size := 0; rows.Next(); {
-		if p.More = len(p.Items) == limit || size >= maxPageBytes; p.More {
+		if p.More = len(p.Items) == limit || size >= MaxPageBytes; p.More {
 			break
 		}
 		item, err := scan(rows)

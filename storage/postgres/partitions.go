@@ -11,6 +11,8 @@ import (
 const (
 	tallyColumns  = `key, files, rows, bytes, small, free, waiting, running, held_through, plan_at`
 	selectTallies = `SELECT ` + tallyColumns + ` FROM partitions WHERE key = ANY($1)`
+	// somePartitions takes a table's first and last key, and the keys wanted or NULL for all.
+	somePartitions = ` WHERE key > $1 AND key < $2 AND ($3::text[] IS NULL OR key = ANY($3))`
 )
 
 func scanTally(row pgx.CollectableRow) (*table.Tally, error) {
@@ -113,8 +115,8 @@ func (tx *Tx) Recount(ctx context.Context, partitions []table.PartitionKey) erro
 	batch.Queue(`
 		UPDATE partitions p SET (small, free) = (
 			SELECT count(*), count(*) FILTER (WHERE job_id = '') FROM live_files
-			WHERE partition = p.key AND size < $3 AND added_version > p.held_through AND quarantine = '')
-		WHERE key > $1 AND key < $2 AND ($4::text[] IS NULL OR key = ANY($4))`, tx.ID, beyond(tx.ID), tx.Compaction.SmallBytes(), keysOrNull(tx.ID, partitions))
+			WHERE partition = p.key AND size < $4 AND added_version > p.held_through AND quarantine = '')`+somePartitions,
+		tx.ID, beyond(tx.ID), keysOrNull(tx.ID, partitions), tx.Compaction.SmallBytes())
 	batch.Queue(`SELECT coalesce(sum(small), 0) FROM partitions WHERE key > $1 AND key < $2 AND small >= $3`,
 		tx.ID, beyond(tx.ID), tx.Compaction.MinFiles,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.Backlog) })

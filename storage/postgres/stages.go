@@ -3,12 +3,14 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/weir/weir/internal/table"
 )
@@ -64,12 +66,25 @@ func (db *DB) UnsweptStages(ctx context.Context) ([]*table.Stage, error) {
 
 // StageNamed locks and returns the stage that has a name, or nil.
 func (tx *Tx) StageNamed(ctx context.Context, name string) (*table.Stage, error) {
-	return oneStage(ctx, tx.conn, stageByName+` FOR UPDATE`, tx.ID, name)
+	return tx.lockStage(ctx, stageByName, tx.ID, name)
 }
 
 // Stage locks and returns a stage, or nil.
 func (tx *Tx) Stage(ctx context.Context, id string) (*table.Stage, error) {
-	return oneStage(ctx, tx.conn, stageByID+` FOR UPDATE`, id)
+	return tx.lockStage(ctx, stageByID, id)
+}
+
+// lockStage does not wait out a large change to the stage, because the table's commits would wait with it.
+func (tx *Tx) lockStage(ctx context.Context, sql string, args ...any) (*table.Stage, error) {
+	const lockNotAvailable = "55P03"
+	if _, err := tx.conn.Exec(ctx, `SET LOCAL lock_timeout = '2s'`); err != nil {
+		return nil, explain(err)
+	}
+	stage, err := oneStage(ctx, tx.conn, sql+` FOR UPDATE`, args...)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == lockNotAvailable {
+		return nil, table.Errorf(table.Unavailable, "the stage is busy with a large change")
+	}
+	return stage, err
 }
 
 // SaveStage stores a new or locked stage with the change.
@@ -77,8 +92,7 @@ func (tx *Tx) SaveStage(stage *table.Stage) error { return queueStage(&tx.writes
 
 // AllTallies loads the given partitions, or with nil all.
 func (tx *Tx) AllTallies(ctx context.Context, partitions []table.PartitionKey) ([]*table.Tally, error) {
-	tallies, err := collect(ctx, tx.conn, scanTally, `
-		SELECT `+tallyColumns+` FROM partitions WHERE key > $1 AND key < $2 AND ($3::text[] IS NULL OR key = ANY($3))`,
+	tallies, err := collect(ctx, tx.conn, scanTally, `SELECT `+tallyColumns+` FROM partitions`+somePartitions,
 		tx.ID, beyond(tx.ID), keysOrNull(tx.ID, partitions))
 	for _, tally := range tallies {
 		tx.Tallies[tally.Key] = tally
@@ -93,11 +107,10 @@ func (tx *Tx) Unhold(ctx context.Context, ended *table.Stage) error {
 	if err != nil {
 		return err
 	}
-	const partitions = ` WHERE key > $1 AND key < $2 AND ($3::text[] IS NULL OR key = ANY($3))`
 	var batch pgx.Batch
-	batch.Queue(`UPDATE partitions SET held_through = 0`+partitions, tx.ID, beyond(tx.ID), keysOrNull(tx.ID, ended.Partitions))
+	batch.Queue(`UPDATE partitions SET held_through = 0`+somePartitions, tx.ID, beyond(tx.ID), keysOrNull(tx.ID, ended.Partitions))
 	for _, other := range others {
-		batch.Queue(`UPDATE partitions SET held_through = $4`+partitions+` AND held_through < $4`,
+		batch.Queue(`UPDATE partitions SET held_through = $4`+somePartitions+` AND held_through < $4`,
 			tx.ID, beyond(tx.ID), keysOrNull(tx.ID, other.Partitions), other.Base)
 	}
 	if err := tx.send(ctx, &batch); err != nil {

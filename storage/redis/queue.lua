@@ -106,9 +106,10 @@ function call.remove()
       if indexed then
         for id in string.gmatch(entry.ids, '(%S+) %S+') do redis.call('HDEL', pending, id) end
       end
-      -- That was the last entry in the hash. An id that another entry repeats has its verdict by now.
-      if indexed == entry.id then
+      -- An id that a later entry repeats has its verdict by now, unless it was skipped: then the hash starts afresh.
+      if indexed == entry.id or indexed and string.find(entry.ids, '~', 1, true) then
         indexed = nil
+        redis.call('UNLINK', pending)
         redis.call('HDEL', counts, 'indexed')
       end
     end
