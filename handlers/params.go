@@ -145,7 +145,7 @@ func serveList[T, View any](c *call, member, list string, limit *api.Limit, give
 		return err
 	}
 	return reply(c, http.StatusOK, struct {
-		Items map[string][]View `json:",embed"`
+		Items map[string][]View `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
 		pageEnd
 	}{map[string][]View{member: views(page.Items, view)}, endOf(page, at, name)})
 }

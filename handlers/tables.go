@@ -43,7 +43,7 @@ func viewTable(s metrics.TableStatus) tableView {
 	view := tableView{
 		Name: s.Name, Location: s.Location.String(), TransactionPrefix: s.TransactionPrefix(), Settings: s.Settings,
 		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
-		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Admission.Backlog, Admission: s.Gate,
+		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Backlog, Admission: s.Gate,
 		ParkedJobs: s.ParkedJobs, PublishedVersion: s.PublishedVersion, LastError: catalog.LastError(s.Table),
 	}
 	if s.Schema != nil {

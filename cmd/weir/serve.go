@@ -33,6 +33,7 @@ the same three stores. SIGTERM shuts down within 10 seconds, and SIGHUP reloads 
     --s3-endpoint http://minio:9000 --listen 0.0.0.0:8080 --tokens-file /etc/weir/tokens`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			signal.Ignore(syscall.SIGHUP) // until there are tokens to reload
 			config.Log = slog.Default()
 			replica, err := server.New(cmd.Context(), config)
 			if err != nil {

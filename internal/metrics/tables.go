@@ -15,7 +15,7 @@ import (
 // maxSeries bounds each gauge by table or by group.
 const maxSeries = 100
 
-// TableStatus is what a scrape shows of one table.
+// TableStatus is what a scrape shows of one table. Its Backlog is that of Admission, which counts the queue too.
 type TableStatus struct {
 	*table.Table
 	plan.Admission
@@ -36,7 +36,7 @@ var (
 	gateLevels  = map[plan.Gate]float64{plan.GateOpen: 0, plan.GateSlow: 1, plan.GateStopped: 2}
 	tableGauges = []tableGauge{
 		byTable("weir_files", "Live files.", func(s TableStatus) float64 { return float64(s.Files) }),
-		byTable("weir_backlog_files", "Small files that await compaction.", func(s TableStatus) float64 { return float64(s.Admission.Backlog) }),
+		byTable("weir_backlog_files", "Small files that await compaction.", func(s TableStatus) float64 { return float64(s.Backlog) }),
 		byTable("weir_admission", "0 open, 1 slow, 2 stopped.", func(s TableStatus) float64 { return gateLevels[s.Gate] }),
 		byTable("weir_queue_commits", "Commits accepted but not flushed.", func(s TableStatus) float64 { return float64(s.Queued) }),
 		byTable("weir_queue_oldest_seconds", "Age of the oldest queued commit.", func(s TableStatus) float64 { return s.OldestQueued.Seconds() }),

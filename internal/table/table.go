@@ -51,7 +51,7 @@ type Head struct {
 	PublishedVersion int64     `json:"publishedVersion"`
 	Snapshots        Snapshots `json:"snapshots"`
 	// Stages holds the base version of each stage that needs its files kept, by the stage's id.
-	Stages map[string]int64 `json:"stages,omitempty"`
+	Stages map[string]int64 `json:"stageBases,omitempty"`
 	// Troubles holds the present error of each kind of background work.
 	Troubles map[string]string `json:"troubles,omitempty"`
 }
