@@ -21,6 +21,7 @@ db = duckdb.connect(
     }
 )
 db.execute("LOAD httpfs")
+db.execute("SET enable_progress_bar = false")  # it would go to standard output, with the result
 db.execute(
     f"CREATE SECRET (TYPE s3, KEY_ID '{ACCESS_KEY}', SECRET '{SECRET_KEY}', REGION '{REGION}',"
     f" ENDPOINT '{ENDPOINT.removeprefix('http://')}', URL_STYLE 'path', USE_SSL false)"
