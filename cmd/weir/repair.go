@@ -45,7 +45,7 @@ directly, with the flags or variables of weir serve.`,
 			cmd.Println(fault)
 		}
 		if report.FaultCount > 0 {
-			return fmt.Errorf("found %d faults in version %d; weir rebuild restores rows and counts, but not objects", report.FaultCount, report.Version)
+			return fmt.Errorf("version %d is not sound (faults: %d); weir rebuild restores rows and counts, but not objects", report.Version, report.FaultCount)
 		}
 		cmd.Printf("%s is sound: version %d, %d files\n", name, report.Version, report.Files)
 		return nil

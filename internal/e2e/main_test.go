@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"sync"
 	"testing"
 
@@ -19,6 +20,8 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	// Most of these tests wait more than they work. A flag on the command line still wins.
+	_ = flag.Set("test.parallel", "6")
 	weirtest.Main(m, func() error {
 		// Idle connections of the libraries' default transports are not Weir's to close.
 		return goleak.Find(goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))

@@ -55,14 +55,15 @@ func TestLocationsStayApart(t *testing.T) {
 func TestBadSettingsNameTheirField(t *testing.T) {
 	_, weir := start(t, `{"schema": [{"name": "day", "type": "date"}, {"name": "n", "type": "long"}], "partitionBy": ["day"]}`)
 	for body, field := range map[string]string{
-		``:                                    "empty",
-		`[]`:                                  "object",
-		`{"compaction": {"minfiles": 3}}`:     "minfiles",
-		`{"compaction": {"minFiles": 1}}`:     "minFiles",
-		`{"compaction": {"minFiles": "3"}}`:   "compaction.minFiles",
-		`{"compaction": {"maxFiles": 5}}`:     "maxFiles",
-		`{"compaction": {"leaseSeconds": 0}}`: "leaseSeconds",
-		`{"throttle": {"slowFiles": 30000}}`:  "slowFiles",
+		``:                                               "empty",
+		`{"partitionBy": [" day"]}`:                      "partitionBy",
+		`[]`:                                             "object",
+		`{"compaction": {"minfiles": 3}}`:                "minfiles",
+		`{"compaction": {"minFiles": 1}}`:                "minFiles",
+		`{"compaction": {"minFiles": "3"}}`:              "compaction.minFiles",
+		`{"compaction": {"maxFiles": 5}}`:                "maxFiles",
+		`{"compaction": {"leaseSeconds": 0}}`:            "leaseSeconds",
+		`{"throttle": {"slowFiles": 30000}}`:             "slowFiles",
 		`{"throttle": {"slowFiles": 5, "stopFiles": 0}}`: "slowFiles",
 		`{"compaction": {"groups": []}}`:                 "groups",
 		`{"schema": [{"name":"a","type":"x"}]}`:          "schema[0]",

@@ -74,7 +74,7 @@ func (c *StoreConfig) check() error {
 	f.unless(c.RedisURL != "", "--redis-url is missing")
 	f.unless(c.S3.Endpoint != "", "--s3-endpoint is missing")
 	if len(f) > 0 {
-		f.unless(false, "name the three stores, or run weir dev, which starts its own")
+		f.unless(false, "name the three stores; weir dev starts its own, and `. .weir/env` then names them")
 	}
 	return errors.Join(f...)
 }

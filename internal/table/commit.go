@@ -12,6 +12,13 @@ import (
 // missing stands for a number that a request left out.
 const missing = math.MinInt64
 
+func orMissing(number *int64) int64 {
+	if number == nil {
+		return missing
+	}
+	return *number
+}
+
 // File is a data file as a commit adds it.
 type File struct {
 	Path      string         `json:"path"`
@@ -21,11 +28,18 @@ type File struct {
 	Stats     jsontext.Value `json:"stats,omitzero"`
 }
 
-// UnmarshalJSONFrom tells a count of zero from one that was left out.
+// UnmarshalJSONFrom tells a count of zero from one that was left out or null.
 func (f *File) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	type fields File
-	*f = File{Size: missing, Rows: missing}
-	return json.UnmarshalDecode(dec, (*fields)(f))
+	var given struct {
+		fields
+		Size *int64 `json:"size"`
+		Rows *int64 `json:"rows"`
+	}
+	err := json.UnmarshalDecode(dec, &given)
+	*f = File(given.fields)
+	f.Size, f.Rows = orMissing(given.Size), orMissing(given.Rows)
+	return err
 }
 
 // OffsetMove advances a stream source from one offset to the next.
@@ -35,11 +49,16 @@ type OffsetMove struct {
 	To     int64  `json:"to"`
 }
 
-// UnmarshalJSONFrom tells an offset of zero from one that was left out.
+// UnmarshalJSONFrom tells an offset of zero from one that was left out or null.
 func (m *OffsetMove) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	type fields OffsetMove
-	*m = OffsetMove{From: missing, To: missing}
-	return json.UnmarshalDecode(dec, (*fields)(m))
+	var given struct {
+		Source string `json:"source"`
+		From   *int64 `json:"from"`
+		To     *int64 `json:"to"`
+	}
+	err := json.UnmarshalDecode(dec, &given)
+	*m = OffsetMove{Source: given.Source, From: orMissing(given.From), To: orMissing(given.To)}
+	return err
 }
 
 // JobRef makes a commit the result of a job's attempt.

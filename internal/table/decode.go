@@ -65,6 +65,9 @@ func explainSyntax(data []byte, root string, err *jsontext.SyntacticError) error
 		return Invalidf("the JSON ends too early, within %s", field)
 	}
 	line := 1 + bytes.Count(data[:min(int(err.ByteOffset), len(data))], []byte("\n"))
+	if rest := bytes.TrimSpace(data[min(int(err.ByteOffset), len(data)):]); bytes.HasPrefix(rest, []byte(",")) {
+		return Invalidf("the body has a comma too many at line %d, in %s; JSON allows none after the last item", line, field)
+	}
 	return Invalidf("the body is not valid JSON at line %d, byte %d, in %s: %v", line, err.ByteOffset, field, err.Err)
 }
 
@@ -106,7 +109,7 @@ func kindName(t reflect.Type) string {
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Int, reflect.Int64:
-		return "a whole number"
+		return "a whole number, without quotes, point or exponent"
 	case reflect.Float64:
 		return "a number"
 	case reflect.Slice:

@@ -230,6 +230,8 @@ func (s *Settings) keyFaults(field string, names []string) []string {
 		switch {
 		case name == "" || CheckText(field, name, maxColumnBytes) != nil:
 			faults = append(faults, fmt.Sprintf("%s[%d] must be text of 1 to %d bytes, without NUL", field, i, maxColumnBytes))
+		case !known && name != strings.TrimSpace(name):
+			faults = append(faults, fmt.Sprintf("%s names %q, with white space around it", field, name))
 		case slices.Contains(names[:i], name):
 			faults = append(faults, fmt.Sprintf("%s names %q twice", field, name))
 		case s.Schema != nil && !known:
