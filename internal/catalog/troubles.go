@@ -64,7 +64,7 @@ func (c *Catalog) Report(ctx context.Context, tableID, work string, err error) {
 	} else if turned {
 		c.Log.Info(work+" works again", "table", t.Name)
 	}
-	if _, stored := t.Troubles[work]; stored == (err != nil) {
+	if t.Failing(work) == (err != nil) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)

@@ -103,7 +103,7 @@ func (s *Service) schedule(ctx context.Context) error {
 			// Starting a replica is no reason to visit every table at once.
 			v = &visit{at: time.Now().Add(-rand.N(maxInterval)), retention: t.Retention} //nolint:gosec // only spreads load
 		}
-		if visits[t.ID] = v; v.retention != t.Retention || time.Since(v.at) >= interval(t.Retention)-minInterval/2 {
+		if visits[t.ID] = v; v.retention != t.Retention || t.Failing(cleaning) || time.Since(v.at) >= interval(t.Retention)-minInterval/2 {
 			v.at, v.retention = time.Now(), t.Retention
 			s.cleaners.Kick(t.ID)
 		}

@@ -100,7 +100,7 @@ func (p *Publisher) tablesDue() (ids []string) {
 			continue
 		}
 		n := p.notes[t.ID]
-		if kept[t.ID] = n; n.seen != outlineOf(t) || !now.Before(n.wakeAt) {
+		if kept[t.ID] = n; n.seen != outlineOf(t) || !now.Before(n.wakeAt) || t.Failing(publishing) {
 			ids = append(ids, t.ID)
 		}
 	}

@@ -144,3 +144,12 @@ func TestAnEntryOfManyBatchesResumesWhereItFailed(t *testing.T) {
 	}
 	equal(t, "the last commit", bulk(weir.Client, "", weirtest.JSON(list))[5], "committed")
 }
+
+func TestAnErrorEndsEvenIfItsWorkHasNothingLeftToDo(t *testing.T) {
+	env, weir := start(t, `{"schema": [{"name": "v", "type": "long"}]}`)
+	weir.Add("t", "f", 1)
+	weirtest.Eventually(t, "the table is published", func() bool { return weir.Table("t").PublishedVersion == 1 })
+	env.Exec(`UPDATE tables SET revision = revision + 1, head = jsonb_set(head::jsonb, '{troubles}', $1)`,
+		`{"flushing": "x", "planning": "x", "publishing": "x", "writing a snapshot": "x", "cleaning up": "x", "folding a stage": "x"}`)
+	weirtest.Eventually(t, "every error has ended", func() bool { return weir.Table("t").LastError == "" })
+}

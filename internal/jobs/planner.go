@@ -22,6 +22,11 @@ func (s *Service) sweep(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	ids, err := s.catalog.DB.TablesToPlan(ctx)
+	for _, t := range s.catalog.All() {
+		if t.Failing(planning) {
+			ids = append(ids, t.ID)
+		}
+	}
 	for _, id := range ids {
 		s.planners.Kick(id)
 	}

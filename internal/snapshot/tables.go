@@ -56,7 +56,7 @@ func (s *Service) Run(ctx context.Context) {
 	work.Go(func() { s.writers.Run(ctx) })
 	loop.Every(ctx, s.catalog.Log, "finding tables for snapshots", checkInterval, nil, func(context.Context) error {
 		for _, t := range s.catalog.All() {
-			if s.due(t) {
+			if s.due(t) || t.Failing(snapshotting) {
 				s.Request(t.ID)
 			}
 		}
@@ -74,7 +74,10 @@ func (s *Service) due(t *table.Table) bool {
 
 func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	t, _ := s.catalog.Watch(tableID)
-	if t == nil || t.Version == t.Snapshots.Through || t.Snapshots.BusyUntil.After(s.catalog.Clock()) {
+	if t == nil || t.Snapshots.BusyUntil.After(s.catalog.Clock()) {
+		return false
+	} else if t.Version == t.Snapshots.Through {
+		s.catalog.Report(ctx, tableID, snapshotting, nil)
 		return false
 	}
 	start := time.Now()

@@ -70,6 +70,13 @@ func (t *Table) Throttled() bool {
 	return t.Throttles() && (t.Stopped || t.Backlog >= t.Throttle.SlowFiles)
 }
 
+// Failing reports whether a kind of background work last failed on the table. It must then run again even if it has
+// nothing left to do, as after a change that was saved but not confirmed, since only a success clears the error.
+func (t *Table) Failing(work string) bool {
+	_, failing := t.Troubles[work]
+	return failing
+}
+
 // CheckListable refuses a version that does not exist or is beyond retention. superseded is the age of the next one.
 // A pinned version is held only to what is still kept.
 func (t *Table) CheckListable(version int64, superseded time.Duration, pinned bool) error {
