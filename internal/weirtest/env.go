@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,6 +37,8 @@ func Main(m *testing.M, after ...func() error) {
 	code := m.Run()
 	checks := after
 	if shared.stack != nil {
+		// A clean stop would first sync every test's database to disk, only for all to be deleted.
+		_ = shared.stack.Postgres.Signal(syscall.SIGQUIT)
 		checks = append([]func() error{shared.stack.Stop}, after...)
 	}
 	for _, check := range checks {
