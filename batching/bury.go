@@ -19,8 +19,7 @@ var leaseToken = regexp.MustCompile(`("token"\s*:\s*")[^"]*`)
 // buryCommit rejects the claim's next commit, which can never be applied, and keeps it as a dead letter.
 func (s *Service) buryCommit(ctx context.Context, l *lane, t *table.Table, c *claim, cause error) error {
 	commit := c.commits[c.next]
-	body, _ := table.EncodeBatch([]table.Commit{commit}) // if even this fails, the letter has no body
-	if err := s.bury(ctx, t, commit.ID, body, cause, &commit); err != nil {
+	if err := s.bury(ctx, t, commit.ID, table.EncodeBatch([]table.Commit{commit}), cause, &commit); err != nil {
 		return err
 	}
 	c.next, c.broken = c.next+1, true

@@ -3,6 +3,7 @@ package batching
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/weir/weir/internal/loop"
@@ -46,6 +47,7 @@ func (s *Service) claim(ctx context.Context, l *lane, t *table.Table, after stri
 		// Whichever replica fills the batch should be free to flush it.
 		return nil, s.catalog.Redis.Renew(ctx, l.id, s.catalog.Replica(), 0)
 	}
+	c.commits = make([]table.Commit, 0, min(depth.Commits, t.Batching.MaxCommits))
 	for _, entry := range entries {
 		commits, err := s.recent.take(entry.Nonce), error(nil)
 		if commits == nil {
@@ -72,7 +74,7 @@ func (s *Service) claim(ctx context.Context, l *lane, t *table.Table, after stri
 // skipJudged resumes an entry of many batches where an earlier claim left off, so that every claim makes progress.
 func (s *Service) skipJudged(ctx context.Context, l *lane, c *claim) {
 	verdicts := s.verdicts(ctx, l.id, table.IDsOf(c.commits))
-	l.waiting.deliver(verdicts)
+	l.waiting.deliver(maps.All(verdicts))
 	for next := c.nextBatch(1); len(next) > 0; next = c.nextBatch(1) {
 		verdict, judged := verdicts[next[0].ID]
 		if !judged {

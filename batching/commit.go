@@ -55,10 +55,7 @@ type written struct {
 }
 
 func (s *Service) writeBatch(ctx context.Context, t *table.Table, asOf time.Time, batch []table.Commit, failures int) (*written, error) {
-	object, err := table.EncodeBatch(batch)
-	if err != nil {
-		return nil, errors.Join(table.ErrPoison, err)
-	}
+	object := table.EncodeBatch(batch)
 	entry, err := s.write(ctx, t, asOf, object, failures)
 	return &written{entry, len(object)}, err
 }

@@ -141,10 +141,7 @@ func (s *Service) enqueue(ctx context.Context, l *lane, offers []*offer) error {
 		lists[i], origins[i] = o.commits, o.origin
 	}
 	commits := slices.Concat(lists...)
-	data, err := table.EncodeBatch(commits)
-	if err != nil {
-		return err
-	}
+	data := table.EncodeBatch(commits)
 	bound := s.options.Queue
 	if offers[0].files == 0 {
 		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}

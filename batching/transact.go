@@ -92,12 +92,9 @@ func normalizeAll(t *table.Table, id string, drafts []table.Draft) ([]table.Comm
 // transact commits given, the object that the request named, only if a worker wrote it. Any other could change or
 // vanish under the log, so Weir writes its own.
 func (s *Service) transact(ctx context.Context, t *table.Table, id string, commits []table.Commit, req *request, given table.Entry) (Result, error) {
-	object, err := table.EncodeBatch(commits)
-	if err != nil {
-		return Result{}, err
-	}
-	entry := given
+	object, entry := table.EncodeBatch(commits), given
 	if _, byWorker := t.ObjectTime(given.Object); !byWorker || given.Digest != table.Digest(object) {
+		var err error
 		if entry, err = s.write(ctx, t, s.catalog.Clock(), object, 0); err != nil {
 			return Result{}, err
 		}

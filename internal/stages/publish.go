@@ -66,10 +66,7 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 			Path: staged.Path, Size: staged.Size, Rows: staged.Rows, Partition: partitions[staged.Partition], Stats: staged.Stats,
 		})
 	}
-	commit, err := table.NewCommit(stage.PublishID(), change)
-	if err != nil {
-		return err
-	}
+	commit := table.NewCommit(stage.PublishID(), change)
 	settle := func(tx *postgres.Tx, receipt table.Receipt) error {
 		locked, err := tx.Stage(ctx, stage.ID)
 		if err != nil {

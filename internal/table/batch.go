@@ -30,7 +30,7 @@ type Batch struct {
 }
 
 // EncodeBatch writes commits in their stored form.
-func EncodeBatch(commits []Commit) ([]byte, error) {
+func EncodeBatch(commits []Commit) []byte {
 	size := 64
 	for i := range commits {
 		size += commits[i].StoredBytes()
@@ -40,31 +40,13 @@ func EncodeBatch(commits []Commit) ([]byte, error) {
 		if i > 0 {
 			data = append(data, ',')
 		}
-		var err error
-		if data, err = commits[i].appendJSON(data); err != nil {
-			return nil, err
-		}
+		data = commits[i].appendJSON(data)
 	}
-	return append(data, "]}"...), nil
+	return append(data, "]}"...)
 }
 
 // StoredBytes is about how much room a commit takes in a batch. It is known for commits made by Normalize.
 func (c *Commit) StoredBytes() int { return len(c.encoded) + len(c.ID) + len(c.Digest) + 40 }
-
-func (c *Commit) appendJSON(data []byte) ([]byte, error) {
-	if c.encoded == nil {
-		whole, err := json.Marshal(c, json.Deterministic(true))
-		return append(data, whole...), err
-	}
-	// Normalize has seen to it that neither id nor digest needs escaping, and that the change is not empty.
-	data = append(append(data, `{"id":"`...), c.ID...)
-	data = append(append(data, `","digest":"`...), c.Digest...)
-	data = append(data, `",`...)
-	if c.Follows {
-		data = append(data, `"follows":true,`...)
-	}
-	return append(data, c.encoded[1:]...), nil
-}
 
 // DecodeBatch reads a batch in its stored form.
 func DecodeBatch(data []byte) ([]Commit, error) {

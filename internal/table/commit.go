@@ -26,6 +26,17 @@ type File struct {
 	Rows      int64          `json:"rows"`
 	Partition Partition      `json:"partition,omitzero"`
 	Stats     jsontext.Value `json:"stats,omitzero"`
+
+	// key is set by Normalize, so that judging a batch under the head row need not work it out.
+	key PartitionKey
+}
+
+// PartitionKey returns the key of the file's partition.
+func (f *File) PartitionKey() PartitionKey {
+	if f.key != "" {
+		return f.key
+	}
+	return f.Partition.Key()
 }
 
 // UnmarshalJSONFrom tells a count of zero from one that was left out or null.
@@ -67,7 +78,7 @@ type JobRef struct {
 	Token string `json:"token"`
 }
 
-// Change is what a commit asks for. Its encoding defines the digest, so fields may only be added, with omitempty.
+// Change is what a commit asks for. Its encoding defines the digest, so fields may only be added, and left out when empty.
 type Change struct {
 	Add              []File       `json:"add,omitempty"`
 	Remove           []string     `json:"remove,omitempty"`
@@ -84,7 +95,7 @@ type Commit struct {
 	Follows bool `json:"follows,omitzero"`
 	Change
 
-	// encoded is Change as JSON. It is kept because encoding is most of a commit's cost.
+	// encoded is Change as JSON. It is kept from the digest for the stream entry and the transaction object.
 	encoded []byte
 }
 
@@ -108,7 +119,7 @@ func IDsOf(commits []Commit) []string {
 // Digest identifies a sequence of bytes.
 func Digest(data []byte) string {
 	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
+	return string(hex.AppendEncode(make([]byte, 0, 2*sha256.Size), sum[:]))
 }
 
 // Status is how far a commit has come.

@@ -15,7 +15,7 @@ func NeedOf(commits []Commit) Need {
 		need.Paths = append(need.Paths, commit.Remove...)
 		for _, file := range commit.Add {
 			need.Paths = append(need.Paths, file.Path)
-			if key := file.Partition.Key(); !tallies[key] {
+			if key := file.PartitionKey(); !tallies[key] {
 				tallies[key] = true
 				need.Tallies = append(need.Tallies, key)
 			}

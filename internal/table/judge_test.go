@@ -107,7 +107,7 @@ func (w *world) judge(commits []table.Commit) ([]table.Receipt, *table.Entry) {
 		s.Removed[path] = w.Removed[path]
 	}
 	s.Tallies, s.Verdicts, s.Offsets = w.Tallies, w.Verdicts, w.Offsets
-	object, _ := table.EncodeBatch(commits)
+	object := table.EncodeBatch(commits)
 	receipts := s.Judge(table.Entry{Digest: table.Digest(object)}, commits)
 
 	w.Table = s.Table
@@ -221,7 +221,7 @@ func TestJudgeAgreesWithTheModelAtAnyBatchBoundaries(t *testing.T) {
 }
 
 func replay(r *rapid.T, entry *table.Entry, batch []table.Commit, live map[string]string) {
-	object, _ := table.EncodeBatch(batch)
+	object := table.EncodeBatch(batch)
 	commits, err := entry.Replay(object)
 	if err != nil {
 		r.Fatal(err)

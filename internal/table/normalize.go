@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -35,10 +34,7 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 	if err := t.NormalizeChange(&change); err != nil {
 		return Commit{}, err
 	}
-	commit, err := NewCommit(id, change)
-	if err != nil {
-		return Commit{}, err
-	}
+	commit := NewCommit(id, change)
 	if len(commit.encoded) > MaxCommitBytes {
 		return Commit{}, Errorf(TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(commit.encoded), MaxCommitBytes)
 	}
@@ -55,12 +51,9 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 }
 
 // NewCommit makes a commit, of any size, from a change that is in canonical form already.
-func NewCommit(id string, change Change) (Commit, error) {
-	encoded, err := json.Marshal(&change, json.Deterministic(true))
-	if err != nil {
-		return Commit{}, Invalidf("the commit cannot be stored: %v", err)
-	}
-	return Commit{ID: id, Digest: Digest(encoded), Change: change, encoded: encoded}, nil
+func NewCommit(id string, change Change) Commit {
+	encoded := change.appendJSON(make([]byte, 0, 160*max(1, len(change.Add))))
+	return Commit{ID: id, Digest: Digest(encoded), Change: change, encoded: encoded}
 }
 
 // FreshID mints an id for a commit that came without one.
@@ -150,6 +143,7 @@ func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
 	if file.Partition, err = t.NormalizePartition(file.Partition); err != nil {
 		return fmt.Errorf("partition %w", err)
 	}
+	file.key = file.Partition.Key()
 	if job != nil && !strings.HasPrefix(file.Path, t.Folder(file.Partition)+outputMark+job.ID+"-") {
 		return fmt.Errorf("path %q must start with the job's outputPrefix, and its partition must be the job's", file.Path)
 	}

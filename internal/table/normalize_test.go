@@ -34,7 +34,7 @@ func TestTheStoredFormIsFixed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if stored, _ := table.EncodeBatch([]table.Commit{commit}); string(stored) != storedBatch {
+	if stored := table.EncodeBatch([]table.Commit{commit}); string(stored) != storedBatch {
 		t.Errorf("stored as %s", stored)
 	}
 	if _, err := table.DecodeBatch([]byte(`{"commits": 7, "formatVersion": 2}`)); !errors.Is(err, table.ErrNewerFormat) {
@@ -76,15 +76,13 @@ func TestAFolderReadsBackAsItsPartition(t *testing.T) {
 
 // checkStorable holds an accepted commit to what the stream and the commit URL rely on.
 func checkStorable(t *testing.T, commit table.Commit) {
-	stored, err := table.EncodeBatch([]table.Commit{commit})
-	if err != nil {
-		t.Fatal(err)
-	}
+	stored := table.EncodeBatch([]table.Commit{commit})
+	checkEncoding(t, commit)
 	queued, err := newTable("p").ReadQueued(stored)
 	if err != nil {
 		t.Fatalf("%s cannot be read back: %v", stored, err)
 	}
-	if again, _ := table.EncodeBatch(queued); !bytes.Equal(again, stored) {
+	if again := table.EncodeBatch(queued); !bytes.Equal(again, stored) {
 		t.Fatalf("%s is written again as %s", stored, again)
 	}
 	drafts, err := table.DecodeDrafts(stored)

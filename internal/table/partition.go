@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -46,11 +45,11 @@ func (p Partition) Key() PartitionKey {
 	slices.Sort(columns)
 	key := make([]byte, 0, 64)
 	for _, column := range columns {
-		key, _ = jsontext.AppendQuote(append(key, ','), column) // only invalid UTF-8 fails, and no checked partition has any
+		key = appendText(append(key, ','), column)
 		if key = append(key, ':'); p[column] == nil {
 			key = append(key, "null"...)
 		} else {
-			key, _ = jsontext.AppendQuote(key, *p[column])
+			key = appendText(key, *p[column])
 		}
 	}
 	key[0] = '{'

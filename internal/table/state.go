@@ -29,7 +29,7 @@ func (f *Live) File() File {
 
 // Live returns the file as a version holds it.
 func (f *File) Live(version int64) *Live {
-	return &Live{Input: Input{Path: f.Path, Size: f.Size, Rows: f.Rows}, Partition: f.Partition.Key(), Stats: f.Stats, AddedVersion: version}
+	return &Live{Input: Input{Path: f.Path, Size: f.Size, Rows: f.Rows}, Partition: f.PartitionKey(), Stats: f.Stats, AddedVersion: version}
 }
 
 // Tally is the running count of one partition.
@@ -118,6 +118,12 @@ func NewState(t *Table, now time.Time) *State {
 			Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{},
 		},
 	}
+}
+
+// MakeRoom sizes a new state for a need, which spares a large batch the rehashing of growing maps.
+func (s *State) MakeRoom(need Need) {
+	s.Live, s.Changes.Added = make(map[string]*Live, len(need.Paths)), make([]*Live, 0, len(need.Paths))
+	s.Verdicts, s.Changes.Verdicts = make(map[string]Verdict, len(need.CommitIDs)), make([]string, 0, len(need.CommitIDs))
 }
 
 // LoadJob adds a stored job. The inputs of one that has not ended are live by that fact, so they need no reading.

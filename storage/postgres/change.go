@@ -47,6 +47,7 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 		t, err := scanTableAnd(row, &now)
 		if err == nil {
 			tx.State = table.NewState(t, now.UTC())
+			tx.MakeRoom(need)
 		}
 		return err
 	})

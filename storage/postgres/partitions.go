@@ -42,8 +42,8 @@ func (tx *Tx) saveTallies() {
 	if len(kept) > 0 {
 		tx.writes.Queue(`
 			INSERT INTO partitions (`+tallyColumns+`)
-			SELECT * FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[],
-				$7::bigint[], $8::bigint[], $9::bigint[], $10::timestamptz[])
+			SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[]),
+				unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::bigint[]), unnest($9::bigint[]), unnest($10::timestamptz[])
 			ON CONFLICT (key) DO UPDATE SET
 				files = excluded.files, rows = excluded.rows, bytes = excluded.bytes, small = excluded.small, free = excluded.free,
 				waiting = excluded.waiting, running = excluded.running, held_through = excluded.held_through, plan_at = excluded.plan_at`,

@@ -52,6 +52,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		config.PingTimeout = silence / 2
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		useFastArrays(conn.TypeMap())
 		if _, err := conn.Exec(ctx, sessionSettings); err != nil {
 			return err
 		}

@@ -58,14 +58,14 @@ func (tx *Tx) saveFiles() {
 	}
 }
 
+// insertFiles unnests in the select list, which streams its rows; in FROM, each array would first be copied to a table.
 func (tx *Tx) insertFiles(all []*table.Live, onConflict string) {
 	type live = *table.Live
 	for files := range slices.Chunk(all, largeState) {
 		tx.writes.Queue(`
 			INSERT INTO live_files (key, partition, size, rows, added_version, added_at, job_id, quarantine, stats)
-			SELECT $1 || path, $1 || partition, size, rows, version, $2, job_id, quarantine, stats
-			FROM unnest($3::text[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[], $8::text[], $9::text[], $10::bytea[])
-				AS f(path, partition, size, rows, version, job_id, quarantine, stats) `+onConflict,
+			SELECT $1 || unnest($3::text[]), $1 || unnest($4::text[]), unnest($5::bigint[]), unnest($6::bigint[]),
+				unnest($7::bigint[]), $2, unnest($8::text[]), unnest($9::text[]), unnest($10::bytea[]) `+onConflict,
 			tx.ID, tx.Now,
 			column(files, func(f live) string { return f.Path }),
 			column(files, func(f live) string { return string(f.Partition) }),

@@ -59,8 +59,7 @@ func (tx *Tx) saveVerdicts() {
 	}
 	tx.writes.Queue(`
 		INSERT INTO verdicts
-		SELECT $1 || id, digest, version, code, detail
-		FROM unnest($2::text[], $3::bytea[], $4::bigint[], $5::text[], $6::text[]) AS v(id, digest, version, code, detail)`,
+		SELECT $1 || unnest($2::text[]), unnest($3::bytea[]), unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[])`,
 		tx.ID, ids, digests, versions, codes, details)
 }
 

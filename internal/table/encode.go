@@ -1,0 +1,84 @@
+package table
+
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The stored form of a commit is spelled out here, since it defines the digest and so must not follow a library's
+// changes, and since reflection would be most of a commit's cost. All text in it has been checked to be UTF-8.
+
+func (c *Commit) appendJSON(data []byte) []byte {
+	data = appendText(append(data, `{"id":`...), c.ID)
+	data = appendText(append(data, `,"digest":`...), c.Digest)
+	if c.Follows {
+		data = append(data, `,"follows":true`...)
+	}
+	change := c.encoded
+	if change == nil {
+		change = c.Change.appendJSON(nil)
+	}
+	if len(change) > len("{}") {
+		data = append(data, ',')
+	}
+	return append(data, change[1:]...)
+}
+
+func (c *Change) appendJSON(data []byte) []byte {
+	data = append(data, '{')
+	data = appendList(data, "add", c.Add, appendFile)
+	data = appendList(data, "remove", c.Remove, appendText)
+	data = appendList(data, "removePartitions", c.RemovePartitions, func(data []byte, p Partition) []byte { return append(data, p.Key()...) })
+	data = appendList(data, "offsets", c.Offsets, appendMove)
+	if c.Job != nil {
+		data = appendText(append(appendName(data, "job"), `{"id":`...), c.Job.ID)
+		data = append(appendText(append(data, `,"token":`...), c.Job.Token), '}')
+	}
+	return append(data, '}')
+}
+
+func appendFile(data []byte, f File) []byte {
+	data = appendText(append(data, `{"path":`...), f.Path)
+	data = strconv.AppendInt(append(data, `,"size":`...), f.Size, 10)
+	data = strconv.AppendInt(append(data, `,"rows":`...), f.Rows, 10)
+	if f.Partition != nil {
+		data = append(append(data, `,"partition":`...), f.PartitionKey()...)
+	}
+	if len(f.Stats) > 0 {
+		data = append(append(data, `,"stats":`...), f.Stats...)
+	}
+	return append(data, '}')
+}
+
+func appendMove(data []byte, m OffsetMove) []byte {
+	data = appendText(append(data, `{"source":`...), m.Source)
+	data = strconv.AppendInt(append(data, `,"from":`...), m.From, 10)
+	data = strconv.AppendInt(append(data, `,"to":`...), m.To, 10)
+	return append(data, '}')
+}
+
+// appendList adds a member to an open object, unless its list is empty.
+func appendList[T any](data []byte, name string, items []T, appendItem func([]byte, T) []byte) []byte {
+	if len(items) == 0 {
+		return data
+	}
+	data = append(appendName(data, name), '[')
+	for _, item := range items {
+		data = append(appendItem(data, item), ',')
+	}
+	data[len(data)-1] = ']'
+	return data
+}
+
+func appendName(data []byte, name string) []byte {
+	if data[len(data)-1] != '{' {
+		data = append(data, ',')
+	}
+	return append(appendText(data, name), ':')
+}
+
+func appendText(data []byte, text string) []byte {
+	data, _ = jsontext.AppendQuote(data, text) // only invalid UTF-8 fails
+	return data
+}
