@@ -6,13 +6,9 @@ import (
 	"maps"
 	"time"
 
-	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/table"
 	"github.com/weir/weir/storage/redis"
 )
-
-// Writing ahead hides the object store's latency, but makes more batches, which does not pay while they are small.
-const aheadFromCommits = 50
 
 // claim is the head of a stream, read under the table's flush lock.
 type claim struct {
@@ -27,6 +23,8 @@ type claim struct {
 	broken bool
 	// written is set if all the commits are in a transaction object already.
 	written *written
+	// behind are the entries of the claim before, if they are judged but still in the stream.
+	behind []redis.Entry
 }
 
 // claim returns nil if there is nothing to flush yet, or if another replica is at it.
@@ -106,39 +104,4 @@ func (s *Service) renew(ctx context.Context, l *lane, c *claim) error {
 	}
 	c.renewedAt = time.Now()
 	return s.catalog.Redis.Renew(ctx, l.id, s.catalog.Replica(), redis.LockLife)
-}
-
-// claimAhead claims and writes the batch after c while c is being committed, once enough has queued for one. The
-// returned function ends the wait for that, and returns the claim or nil.
-func (s *Service) claimAhead(ctx context.Context, l *lane, c *claim) func() *claim {
-	t := l.current()
-	if commits := int64(len(c.commits)); commits < aheadFromCommits || commits > t.Batching.MaxCommits || t.Batching.WindowMs > 0 {
-		return func() *claim { return nil }
-	}
-	waiting, stopWaiting := context.WithCancel(ctx)
-	ahead := make(chan *claim, 1)
-	go func() {
-		var next *claim
-		defer func() { ahead <- next }()
-		for l.status(t).Queued < int64(len(c.commits))*3/2 {
-			if !loop.Sleep(waiting, time.Millisecond) {
-				return
-			}
-		}
-		// Whatever fails here is tried again, and reported, in the batch's own turn.
-		_ = loop.Guard(s.catalog.Log, func() error {
-			claimed, err := s.claim(ctx, l, t, c.entries[len(c.entries)-1].ID)
-			if claimed == nil || err != nil || int64(len(claimed.commits)) > t.Batching.MaxCommits {
-				return err
-			}
-			if claimed.written, err = s.writeBatch(ctx, t, claimed.asOf, claimed.commits, 0); err == nil {
-				next = claimed
-			}
-			return err
-		})
-	}()
-	return func() *claim {
-		stopWaiting()
-		return <-ahead
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/table"
 	"github.com/weir/weir/internal/tracing"
+	"github.com/weir/weir/storage/redis"
 )
 
 const (
@@ -35,8 +36,14 @@ func (s *Service) flushTurn(ctx context.Context, l *lane) (again bool) {
 	}
 	work, cancel := outlive(ctx, finishTimeout)
 	defer cancel()
+	flushed := false
 	err := loop.Guard(s.catalog.Log, func() (err error) {
-		again, err = s.flushBatch(work, l)
+		if l.flush.claim == nil {
+			l.flush.claim, err = s.claim(work, l, l.current(), "")
+		}
+		if flushed = l.flush.claim != nil && err == nil; flushed {
+			again, err = s.flushBatch(work, l)
+		}
 		return err
 	})
 	if err != nil {
@@ -47,7 +54,7 @@ func (s *Service) flushTurn(ctx context.Context, l *lane) (again bool) {
 		// Another replica may do better. If this fails too, the lock runs out.
 		_ = s.catalog.Redis.Renew(work, l.id, s.catalog.Replica(), 0)
 	}
-	if err != nil || again {
+	if err != nil || flushed {
 		s.catalog.Report(ctx, l.id, flushing, err)
 	}
 	return again && err == nil
@@ -60,38 +67,38 @@ func outlive(ctx context.Context, by time.Duration) (context.Context, context.Ca
 	return longer, func() { stop(); cancel() }
 }
 
-// flushBatch reports whether it did anything.
-func (s *Service) flushBatch(ctx context.Context, l *lane) (_ bool, err error) {
-	t := l.current()
-	if l.flush.claim == nil {
-		if l.flush.claim, err = s.claim(ctx, l, t, ""); l.flush.claim == nil || err != nil {
-			return false, err
-		}
-	}
-	c := l.flush.claim
-	ahead := s.claimAhead(ctx, l, c)
-	defer func() {
-		// A batch must never be committed before all that was queued ahead of it.
-		if next := ahead(); l.flush.claim == nil {
-			l.flush.claim = next
-		}
-	}()
+// flushBatch flushes the claim's next batch, and reports whether more is left.
+func (s *Service) flushBatch(ctx context.Context, l *lane) (again bool, err error) {
+	t, c := l.current(), l.flush.claim
+	ahead := s.workAhead(ctx, l, c)
 	if batch := c.nextBatch(t.Batching.MaxCommits); len(batch) > 0 {
-		if err := s.apply(ctx, l, c, batch); err != nil {
-			return false, err
-		}
+		err = s.apply(ctx, l, c, batch)
 	}
-	l.flush.failures = 0
-	if c.next < len(c.commits) {
-		return true, s.renew(ctx, l, c)
-	}
-	depth, err := s.catalog.Redis.Remove(ctx, l.id, c.entries)
+	next := ahead()
 	if err != nil {
 		return false, err
 	}
+	l.flush.failures = 0
+	switch {
+	case c.next < len(c.commits):
+		// A batch must never be committed before all that was queued ahead of it.
+		return true, s.renew(ctx, l, c)
+	case next != nil:
+		next.behind, l.flush.claim = c.entries, next
+		return true, nil
+	}
 	l.flush.claim = nil
+	return s.remove(ctx, l, append(c.behind, c.entries...))
+}
+
+// remove takes judged entries out of the stream, and reports whether it holds more.
+func (s *Service) remove(ctx context.Context, l *lane, entries []redis.Entry) (more bool, err error) {
+	depth, err := s.catalog.Redis.Remove(ctx, l.id, s.catalog.Replica(), entries)
+	if err != nil {
+		return false, err
+	}
 	l.measured(depth)
-	return true, s.options.Checkpoint.Pass(Removed)
+	return depth.Entries > 0, s.options.Checkpoint.Pass(Removed)
 }
 
 // apply writes and commits a batch. If its data is at fault, only the first half is tried, until one commit is left to

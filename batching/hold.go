@@ -14,12 +14,21 @@ const maxHeldBytes, heldOverhead = 6 << 20, 2 << 10
 
 // queue gets commits past the throttle and into the stream. It returns nil if all are there, or have been before;
 // otherwise, for each commit, why it is not.
-func (s *Service) queue(ctx context.Context, l *lane, commits []table.Commit, patience <-chan struct{}) []error {
+func (s *Service) queue(ctx context.Context, l *lane, commits []table.Commit, judged, patience <-chan struct{}) []error {
 	var files int64
 	for i := range commits {
 		files += commits[i].UserFiles()
 	}
 	o := s.offer(ctx, l, commits, files)
+	// Being queued is no news to a request that waits for its verdicts, so it sleeps through that.
+	select {
+	case <-o.held:
+	case <-o.failed:
+	case <-judged:
+	case <-patience:
+	case <-l.deleted:
+	case <-ctx.Done():
+	}
 	select {
 	case err := <-o.done:
 		return s.refuseNew(ctx, l, commits, err)

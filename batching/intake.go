@@ -31,17 +31,20 @@ type offer struct {
 	files int64
 	// taken is won either by the intake turn, which then answers on done, or by the request that withdraws.
 	taken atomic.Bool
-	// held is closed once the throttle has held the offer back.
-	held    chan struct{}
-	wasHeld bool
-	done    chan error
+	// held is closed once the throttle has held the offer back, and failed once done has an error.
+	held, failed chan struct{}
+	wasHeld      bool
+	done         chan error
 }
 
 func (s *Service) offer(ctx context.Context, l *lane, commits []table.Commit, files int64) *offer {
-	o := &offer{commits: commits, origin: tracing.OriginOf(ctx), files: files, held: make(chan struct{}), done: make(chan error, 1)}
+	o := &offer{
+		commits: commits, origin: tracing.OriginOf(ctx), files: files,
+		held: make(chan struct{}), failed: make(chan struct{}), done: make(chan error, 1),
+	}
 	l.add(o)
 	if !s.intakes.Kick(l.id) && o.take() {
-		o.done <- errShuttingDown
+		answer([]*offer{o}, errShuttingDown)
 	}
 	return o
 }
@@ -83,7 +86,9 @@ func (s *Service) intakeTurn(ctx context.Context, l *lane) (again bool) {
 
 func answer(offers []*offer, err error) {
 	for _, o := range offers {
-		o.done <- err
+		if o.done <- err; err != nil {
+			close(o.failed)
+		}
 	}
 }
 

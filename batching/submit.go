@@ -64,7 +64,7 @@ func (s *Service) submit(ctx context.Context, t *table.Table, commits []table.Co
 		return s.refuse(ctx, t, commits, slices.Repeat([]error{errDeleted}, len(commits)))
 	}
 	w := l.waiting.add(t.Name, commits)
-	refusals := s.queue(ctx, l, commits, patience)
+	refusals := s.queue(ctx, l, commits, w.done, patience)
 	if refusals == nil {
 		select {
 		case <-w.done:

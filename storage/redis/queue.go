@@ -117,9 +117,9 @@ func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Dur
 	return err
 }
 
-// Remove deletes exactly these entries.
-func (c *Client) Remove(ctx context.Context, tableID string, entries []Entry) (Depth, error) {
-	args := append(make([]any, 0, 1+2*len(entries)), "remove")
+// Remove deletes exactly these entries. If none is left, it frees the flush lock if owner has it.
+func (c *Client) Remove(ctx context.Context, tableID, owner string, entries []Entry) (Depth, error) {
+	args := append(make([]any, 0, 2+2*len(entries)), "remove", owner)
 	for _, entry := range entries {
 		args = append(args, entry.ID, entry.Nonce)
 	}

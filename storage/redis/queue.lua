@@ -94,9 +94,9 @@ function call.renew()
   if redis.call('GET', lock) == ARGV[2] then redis.call('PEXPIRE', lock, ARGV[3]) end
 end
 
--- each entry's id and nonce
+-- owner, then each entry's id and nonce
 function call.remove()
-  for i = 2, #ARGV, 2 do
+  for i = 3, #ARGV, 2 do
     local entry = read(ARGV[i], ARGV[i])
     if entry and entry.nonce == ARGV[i + 1] then
       redis.call('XDEL', stream, entry.id)
@@ -119,6 +119,7 @@ function call.remove()
   if first then return save(first.id) end
   commits, files, bytes = 0, 0, 0
   redis.call('UNLINK', counts, pending)
+  if redis.call('GET', lock) == ARGV[2] then redis.call('DEL', lock) end
 end
 
 -- filesPerSecond, then the wants. A want may overdraw the bucket, so that a large commit passes too.

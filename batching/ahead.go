@@ -1,0 +1,61 @@
+package batching
+
+import (
+	"context"
+	"time"
+
+	"github.com/weir/weir/internal/loop"
+)
+
+// Writing ahead hides the object store's latency, but makes more batches, which does not pay while they are small.
+const aheadFromCommits = 50
+
+// workAhead does, while c is being committed, what would otherwise come between two commits: it removes the entries
+// behind c, and claims and writes the batch after c once enough has queued for one. The returned function ends the wait
+// for that, and returns the claim or nil.
+func (s *Service) workAhead(ctx context.Context, l *lane, c *claim) func() *claim {
+	t, commits := l.current(), int64(len(c.commits))
+	worthwhile := commits >= aheadFromCommits && commits <= t.Batching.MaxCommits && t.Batching.WindowMs == 0
+	if !worthwhile && c.behind == nil {
+		return func() *claim { return nil }
+	}
+	waiting, stopWaiting := context.WithCancel(ctx)
+	ahead := make(chan *claim, 1)
+	go func() {
+		var next *claim
+		// Whatever fails here is tried again, and reported, by the flush itself.
+		_ = loop.Guard(s.catalog.Log, func() (err error) {
+			if c.behind != nil {
+				if _, err := s.remove(ctx, l, c.behind); err != nil {
+					return err
+				}
+				c.behind = nil
+			}
+			for worthwhile && l.status(t).Queued < commits*3/2 {
+				worthwhile = loop.Sleep(waiting, time.Millisecond)
+			}
+			if worthwhile {
+				next, err = s.writeAfter(ctx, l, c)
+			}
+			return err
+		})
+		ahead <- next
+	}()
+	return func() *claim {
+		stopWaiting()
+		return <-ahead
+	}
+}
+
+// writeAfter returns nil unless it has claimed the batch after c and written it whole.
+func (s *Service) writeAfter(ctx context.Context, l *lane, c *claim) (*claim, error) {
+	t := l.current()
+	next, err := s.claim(ctx, l, t, c.entries[len(c.entries)-1].ID)
+	if next == nil || err != nil || int64(len(next.commits)) > t.Batching.MaxCommits {
+		return nil, err
+	}
+	if next.written, err = s.writeBatch(ctx, t, next.asOf, next.commits, 0); err != nil {
+		return nil, err
+	}
+	return next, nil
+}
