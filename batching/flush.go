@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/table"
 	"github.com/weir/weir/internal/tracing"
+	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -105,11 +106,11 @@ func (s *Service) remove(ctx context.Context, l *lane, entries []redis.Entry) (m
 // be buried. Later turns see to the rest.
 func (s *Service) apply(ctx context.Context, l *lane, c *claim, batch []table.Commit) error {
 	t := l.current()
-	for remote := s.options.Remote; ; remote = nil {
+	for plain := false; ; plain = true {
 		var receipts []table.Receipt
 		start, span := time.Now(), s.options.Tracer.Flush(ctx, t.Name, len(batch), c.origins)
 		err := loop.Guard(s.catalog.Log, func() (err error) {
-			receipts, err = s.writeAndCommit(ctx, l, c, batch, remote)
+			receipts, err = s.writeAndCommit(ctx, l, c, batch, plain)
 			return err
 		})
 		span.End(err)
@@ -122,8 +123,8 @@ func (s *Service) apply(ctx context.Context, l *lane, c *claim, batch []table.Co
 			return nil
 		case !errors.Is(err, table.ErrPoison) && !errors.Is(err, loop.ErrPanic):
 			return err
-		case remote != nil:
-			// Only this replica's own word is enough to bury a commit.
+		case !plain:
+			// Neither another replica's word nor a fault in what follows a batch is enough to bury a commit.
 		case len(batch) > 1:
 			batch = batch[:len(batch)/2]
 		default:
@@ -144,7 +145,8 @@ func (s *Service) logFlush(ctx context.Context, l *lane, c *claim, commits int, 
 	}
 }
 
-func (s *Service) writeAndCommit(ctx context.Context, l *lane, c *claim, batch []table.Commit, remote *Remote) (_ []table.Receipt, err error) {
+// writeAndCommit uses neither Remote nor Follow if plain is set.
+func (s *Service) writeAndCommit(ctx context.Context, l *lane, c *claim, batch []table.Commit, plain bool) (_ []table.Receipt, err error) {
 	t, object := l.current(), c.written
 	if c.written = nil; object == nil || len(batch) < len(c.commits) {
 		if object, err = s.writeBatch(ctx, t, c.asOf, batch, l.flush.failures); err != nil {
@@ -155,10 +157,14 @@ func (s *Service) writeAndCommit(ctx context.Context, l *lane, c *claim, batch [
 		return nil, err
 	}
 	var result Result
-	if remote != nil {
+	if remote := s.options.Remote; remote != nil && !plain {
 		result, err = remote.commit(ctx, t, object.entry, len(batch))
 	} else {
-		result, err = s.commit(ctx, t, transaction{entry: object.entry, commits: batch})
+		txn := transaction{entry: object.entry, commits: batch}
+		if follow := s.options.Follow; follow != nil && !plain && l.flush.failures == 0 {
+			txn.also = func(tx *postgres.Tx, _ []table.Receipt) error { return follow(ctx, tx) }
+		}
+		result, err = s.commit(ctx, t, txn)
 	}
 	if err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/plan"
 	"github.com/weir/weir/internal/table"
 	"github.com/weir/weir/internal/tracing"
+	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -29,7 +30,7 @@ const (
 	// sweepInterval is how soon a queue is found that nobody was told of, as after a restart.
 	sweepInterval = time.Second
 	// recheckInterval is how soon a waiting request finds a verdict that it was not told of.
-	recheckInterval = 250 * time.Millisecond
+	recheckInterval = time.Second
 	lookupWorkers   = 4
 )
 
@@ -49,7 +50,9 @@ type Options struct {
 	// Queue bounds each table's stream. Commits that add no user's files may exceed it by a quarter.
 	Queue redis.Bound
 	// Remote, if set, runs the commit operation for the workers.
-	Remote     *Remote
+	Remote *Remote
+	// Follow, if set, adds to a worker's change once its batch is judged. Should that fail, the batch goes on without.
+	Follow     func(context.Context, *postgres.Tx) error
 	Tracer     *tracing.Tracer
 	Checkpoint loop.Checkpoint
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -14,6 +15,8 @@ const (
 	planning = "planning"
 	// maxPartitions bounds the partitions of one planning turn.
 	maxPartitions = 1000
+	// These bound the planning that writers wait for.
+	maxPartitionsWithin, maxFilesWithin = 50, 5000
 	// maxShownJobs bounds the reply to a request for compaction.
 	maxShownJobs = 1000
 )
@@ -43,18 +46,9 @@ func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 			if err != nil {
 				return err
 			}
-			wanted := plan.Wanted(&tx.Compaction)
-			tallies := withinBudget(marked, wanted)
+			tallies := withinBudget(marked, plan.Wanted(&tx.Compaction), maxInputs/2)
 			again = len(tallies) < len(marked) || len(marked) == maxPartitions
-			open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !plan.Open(tx.State, p) })
-			free, err := tx.FreeFiles(limited, open, wanted)
-			if err != nil {
-				return err
-			}
-			for _, tally := range tallies {
-				plan.Partition(tx.State, tally, free[tally.Key])
-			}
-			return nil
+			return planPartitions(limited, tx, tallies)
 		})
 		return err
 	})
@@ -62,11 +56,38 @@ func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 	return again && err == nil
 }
 
-// withinBudget keeps as many partitions as one change can read the wanted files of.
-func withinBudget(tallies []*table.Tally, wanted int64) []*table.Tally {
+// PlanWithin plans the partitions that a batch has just marked, in the batch's own transaction. That saves a turn at the
+// head row, and lets a new file be stored with its lock. What it leaves stays marked for the planner.
+func PlanWithin(ctx context.Context, tx *postgres.Tx) error {
+	marked := tx.Marked()
+	if tx.Changes.UserRemoved || len(marked) > maxPartitionsWithin {
+		return nil
+	}
+	slices.SortFunc(marked, func(a, b *table.Tally) int { return cmp.Compare(a.Key, b.Key) })
+	tx.Settle() // the throttle decides the kind of job
+	return planPartitions(ctx, tx, withinBudget(marked, plan.Wanted(&tx.Compaction), maxFilesWithin))
+}
+
+func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally) error {
+	if len(tallies) == 0 {
+		return nil
+	}
+	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !plan.Open(tx.State, p) })
+	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.Compaction))
+	if err != nil {
+		return err
+	}
+	for _, tally := range tallies {
+		plan.Partition(tx.State, tally, free[tally.Key])
+	}
+	return nil
+}
+
+// withinBudget keeps as many partitions as the budget of files allows reading the wanted files of, and one at least.
+func withinBudget(tallies []*table.Tally, wanted, budget int64) []*table.Tally {
 	var files int64
 	for i, tally := range tallies {
-		if files += min(tally.Free, wanted); files > maxInputs/2 && i > 0 {
+		if files += min(tally.Free, wanted); files > budget && i > 0 {
 			return tallies[:i]
 		}
 	}
@@ -117,7 +138,7 @@ func (s *Service) compact(ctx context.Context, tableID string, keys []table.Part
 				tallies[i] = tx.Tally(key)
 			}
 			const wanted = 2 * table.MaxItems
-			tallies = withinBudget(tallies, wanted)
+			tallies = withinBudget(tallies, wanted, maxInputs/2)
 			keys = keys[len(tallies):]
 			free, err := tx.FreeFiles(ctx, tallies, wanted)
 			for _, tally := range tallies {

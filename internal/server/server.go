@@ -89,7 +89,7 @@ func (s *Server) wire() *catalog.Catalog {
 	tables := catalog.New(s.stores, c.Log)
 	commits := batching.New(tables, meters, batching.Options{
 		Workers: c.Workers, Queue: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes},
-		Remote: s.remote, Tracer: s.tracer, Checkpoint: c.Checkpoint,
+		Remote: s.remote, Follow: jobs.PlanWithin, Tracer: s.tracer, Checkpoint: c.Checkpoint,
 	})
 	coordinator := jobs.New(tables, meters)
 	publisher := delta.New(tables, meters, c.Checkpoint)

@@ -152,7 +152,10 @@ func (s *State) move(job *Job, to JobState) {
 	}
 	s.countJob(job, tally, 1)
 	s.Changes.Jobs[job.ID] = job
-	s.callPlanner(tally)
+	// A lease is news to the planner only if it makes room among the waiting jobs.
+	if to != Leased || tally.Waiting == MaxWaitingJobs-1 {
+		s.callPlanner(tally)
+	}
 }
 
 func (s *State) countJob(job *Job, tally *Tally, sign int64) {

@@ -89,7 +89,7 @@ type State struct {
 
 // Changes are what storage must save, besides the head.
 type Changes struct {
-	// Added may hold files that Removed names too. Relocked holds files whose job or quarantine changed.
+	// Added may hold files that Removed names too. Relocked holds stored files whose job or quarantine changed.
 	Added    []*Live
 	Removed  []string
 	Relocked map[string]*Live
@@ -105,6 +105,8 @@ type Changes struct {
 	Ended []Attempt
 	// Settings is set if they changed, and ReplanAll if every partition needs the planner.
 	Settings, ReplanAll bool
+	// UserRemoved is set if a user's commit removed a file.
+	UserRemoved bool
 }
 
 // NewState starts a change to a copy of t.
@@ -176,7 +178,7 @@ func (s *State) count(file *Live, sign int64) {
 	tally := s.Tally(file.Partition)
 	s.Files, s.Rows, s.Bytes = s.Files+sign, s.Rows+sign*file.Rows, s.Bytes+sign*file.Size
 	tally.Files, tally.Rows, tally.Bytes = tally.Files+sign, tally.Rows+sign*file.Rows, tally.Bytes+sign*file.Size
-	if file.Size >= s.Compaction.SmallBytes() || file.Quarantine != "" || file.AddedVersion <= tally.HeldThrough {
+	if !s.awaitsCompaction(file, tally) {
 		return
 	}
 	s.Backlog -= tally.Backlog(&s.Compaction)
@@ -188,6 +190,21 @@ func (s *State) count(file *Live, sign int64) {
 	}
 }
 
+func (s *State) awaitsCompaction(file *Live, tally *Tally) bool {
+	return file.Size < s.Compaction.SmallBytes() && file.Quarantine == "" && file.AddedVersion > tally.HeldThrough
+}
+
+// AddedFree returns, by partition, the free files that the change has added.
+func (s *State) AddedFree() map[PartitionKey][]*Live {
+	free := map[PartitionKey][]*Live{}
+	for _, file := range s.Changes.Added {
+		if file.Job == "" && s.awaitsCompaction(file, s.Tallies[file.Partition]) {
+			free[file.Partition] = append(free[file.Partition], file)
+		}
+	}
+	return free
+}
+
 // Hold keeps all of a partition's present files from compaction. No job may lock any of them.
 func (s *State) Hold(tally *Tally) {
 	s.Backlog -= s.Tally(tally.Key).Backlog(&s.Compaction)
@@ -196,21 +213,25 @@ func (s *State) Hold(tally *Tally) {
 
 // callPlanner marks a partition in which a job might now be planned.
 func (s *State) callPlanner(tally *Tally) {
-	due := !tally.PlanAt.IsZero() && !tally.PlanAt.After(s.Now)
-	if s.Compaction.Enabled && tally.Free >= 2 && tally.Waiting < MaxWaitingJobs && !due {
+	if s.Compaction.Enabled && tally.Free >= 2 && tally.Waiting < MaxWaitingJobs && !s.due(tally) {
 		tally.PlanAt = s.Now
 	}
 }
 
-// NeedsPlanner reports whether the change left work for the planner.
-func (s *State) NeedsPlanner() bool {
+func (s *State) due(tally *Tally) bool { return !tally.PlanAt.IsZero() && !tally.PlanAt.After(s.Now) }
+
+// Marked returns the changed partitions whose "plan at" mark has come, in no order.
+func (s *State) Marked() (marked []*Tally) {
 	for _, tally := range s.Changes.Tallies {
-		if !tally.PlanAt.IsZero() && !tally.PlanAt.After(s.Now) {
-			return true
+		if s.due(tally) {
+			marked = append(marked, tally)
 		}
 	}
-	return s.Changes.ReplanAll
+	return marked
 }
+
+// NeedsPlanner reports whether the change left work for the planner.
+func (s *State) NeedsPlanner() bool { return s.Changes.ReplanAll || len(s.Marked()) > 0 }
 
 func (s *State) add(file *File, version int64) {
 	live := file.Live(version)
@@ -237,5 +258,7 @@ func (s *State) Relock(file *Live, jobID, quarantine string) {
 	s.count(file, -1)
 	file.Job, file.Quarantine = jobID, quarantine
 	s.count(file, 1)
-	s.Changes.Relocked[file.Path] = file
+	if entry := s.Changes.Entry; entry == nil || file.AddedVersion != entry.Version {
+		s.Changes.Relocked[file.Path] = file
+	}
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -83,7 +84,8 @@ func each(batch *pgx.Batch, sql string, keys []string, scan func(pgx.Collectable
 	if len(keys) == 0 {
 		return
 	}
-	batch.Queue(sql, keys).Query(func(rows pgx.Rows) error {
+	// Postgres sorts them before it searches an index, and takes far longer to if they are out of order.
+	batch.Queue(sql, slices.Sorted(slices.Values(keys))).Query(func(rows pgx.Rows) error {
 		for rows.Next() {
 			if err := scan(rows); err != nil {
 				return err

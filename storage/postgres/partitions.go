@@ -1,7 +1,9 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -86,10 +88,24 @@ func (tx *Tx) TalliesToPlan(ctx context.Context, limit int) ([]*table.Tally, err
 	return tallies, err
 }
 
-// FreeFiles loads up to limit of the free files of each of the loaded partitions, smallest first.
+// FreeFiles loads up to limit of the free files of each of the loaded partitions, smallest first. The change may have
+// added files so far, but must not have removed, locked or freed any stored one that is or was free.
 func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64) (map[table.PartitionKey][]*table.Live, error) {
+	added := tx.AddedFree()
+	stored := func(p *table.Tally) int64 { return min(p.Free-int64(len(added[p.Key])), limit) }
+	free, err := tx.storedFree(ctx, slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return stored(p) <= 0 }), stored)
+	for _, p := range tallies {
+		files := append(free[p.Key], added[p.Key]...)
+		slices.SortStableFunc(files, func(a, b *table.Live) int { return cmp.Compare(a.Size, b.Size) })
+		free[p.Key] = files[:min(len(files), int(limit))]
+	}
+	return free, err
+}
+
+func (tx *Tx) storedFree(ctx context.Context, tallies []*table.Tally, wanted func(*table.Tally) int64) (map[table.PartitionKey][]*table.Live, error) {
+	free := map[table.PartitionKey][]*table.Live{}
 	if len(tallies) == 0 {
-		return nil, nil
+		return free, nil
 	}
 	files, err := collect(ctx, tx.conn, scanLive, `
 		SELECT f.* FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS p(name, held_through, wanted), LATERAL (
@@ -98,9 +114,8 @@ func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64
 			ORDER BY size, added_version LIMIT p.wanted) f`,
 		column(tallies, func(p *table.Tally) string { return tx.ID + string(p.Key) }),
 		column(tallies, func(p *table.Tally) int64 { return p.HeldThrough }),
-		column(tallies, func(p *table.Tally) int64 { return min(p.Free, limit) }),
+		column(tallies, wanted),
 		tx.Compaction.SmallBytes())
-	free := map[table.PartitionKey][]*table.Live{}
 	for _, file := range files {
 		tx.Live[file.Path] = file
 		free[file.Partition] = append(free[file.Partition], file)
