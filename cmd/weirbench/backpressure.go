@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
 	"github.com/weir/weir/internal/loop"
@@ -39,7 +38,7 @@ func (b *bench) backpressure(ctx context.Context) ([]report.Row, error) {
 	writers := b.plan(manyClients)
 	writers.Offered, writers.Warm, writers.Span = 2*mergeRate, 0, pick(b, time.Minute, 4*time.Second)
 	var (
-		result load.Result
+		result outcome
 		seen   = pressure{looks: map[plan.Gate]int{}}
 	)
 	err := b.rig.WithServer(ctx, func(server *rig.Server) error {

@@ -93,6 +93,8 @@ type sample struct {
 	// published is the share of versions that the Delta log showed when the load ended.
 	published float64
 	peakBytes float64
+	// cpu is what one commit cost.
+	cpu rig.CPU
 }
 
 // trial is one side of a comparison.
@@ -139,7 +141,12 @@ func summarize(samples []sample) sample {
 		}
 		return values
 	}
+	var cpu rig.CPU
+	for i := range cpu {
+		cpu[i] = load.Median(column(func(s sample) float64 { return s.cpu[i] }))
+	}
 	return sample{
+		cpu:       cpu,
 		rate:      load.Median(column(func(s sample) float64 { return s.rate })),
 		failures:  load.Median(column(func(s sample) float64 { return s.failures })),
 		seconds:   load.Median(column(func(s sample) float64 { return s.seconds })),

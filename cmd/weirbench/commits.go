@@ -45,6 +45,7 @@ func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
 		report.AtLeast("100 commits a request, 32 clients", bulk.throughput(), bulk.rate/floor.rate, 1.5, "the floor"),
 		everything,
 		{Work: "One commit a request, 256 clients, 30 ms added to every PUT", Measured: distant.throughput()},
+		floor.costRow("the floor"), single.costRow("one a request"), bulk.costRow("100 a request"), defaults.costRow("default settings"),
 		serverMemoryRow(unbatched, single, bulk, defaults, distant),
 	}, nil
 }
@@ -64,7 +65,7 @@ func (b *bench) withEverythingOn(ctx context.Context, server *rig.Server) (sampl
 }
 
 // sendBeside sends a load to empty tables while m compacts them, and checks the file count that both leave.
-func (b *bench) sendBeside(ctx context.Context, server *rig.Server, m *merger, plan load.Plan) (result load.Result, err error) {
+func (b *bench) sendBeside(ctx context.Context, server *rig.Server, m *merger, plan load.Plan) (result outcome, err error) {
 	err = m.beside(ctx, func(ctx context.Context) (err error) {
 		result, err = b.send(ctx, server, plan)
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
+	"github.com/weir/weir/internal/localstack"
 	parquetsample "github.com/weir/weir/internal/parquet/sample"
 	"github.com/weir/weir/internal/table"
 )
@@ -56,10 +57,24 @@ func (b *bench) plan(clients int) load.Plan {
 	return load.Plan{Tables: []string{events}, Clients: clients, Warm: 500 * time.Millisecond, Span: b.span()}
 }
 
+// outcome is what came of a load, and what it cost.
+type outcome struct {
+	load.Result
+	spent rig.CPU
+}
+
+func (b *bench) run(ctx context.Context, server *localstack.Process, plan load.Plan) (result outcome, err error) {
+	result.spent, err = b.rig.Spend(server, func() (err error) {
+		result.Result, err = load.Run(ctx, server.Addr(), plan)
+		return err
+	})
+	return result, err
+}
+
 // send runs a load against a server, under the profiler if one was asked for.
-func (b *bench) send(ctx context.Context, server *rig.Server, plan load.Plan) (result load.Result, err error) {
+func (b *bench) send(ctx context.Context, server *rig.Server, plan load.Plan) (result outcome, err error) {
 	err = server.Profile(ctx, b.label, plan.Span, func() (err error) {
-		result, err = load.Run(ctx, server.Addr(), plan)
+		result, err = b.run(ctx, server.Process, plan)
 		return err
 	})
 	if result.Failed > 0 {
@@ -100,9 +115,12 @@ func (b *bench) unbatched(into *sample) trial {
 	return trial{"unbatched", into, b.driveNew(unbatchedTable, plan)}
 }
 
-func sampleOf(result load.Result) sample {
+func sampleOf(result outcome) sample {
 	s := timings(result.Latencies)
 	s.rate = result.Rate
+	for i, seconds := range result.spent {
+		s.cpu[i] = seconds / float64(result.Committed)
+	}
 	return s
 }
 
@@ -113,6 +131,16 @@ func (s sample) throughput() string {
 
 func (s sample) latencies() string {
 	return fmt.Sprintf("p50 %s, p99 %s", report.Millis(s.seconds), report.Millis(s.p99))
+}
+
+// costRow shows where a commit's processor time goes.
+func (s sample) costRow(work string) report.Row {
+	var total float64
+	parts := make([]string, len(s.cpu))
+	for i, seconds := range s.cpu {
+		total, parts[i] = total+seconds, rig.Spenders[i]+" "+report.Number(seconds*1e6)
+	}
+	return report.Row{Work: "CPU for a commit: " + work, Measured: fmt.Sprintf("%s µs: %s", report.Number(total*1e6), strings.Join(parts, ", "))}
 }
 
 func serverMemoryRow(samples ...sample) report.Row {

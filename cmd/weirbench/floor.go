@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/internal/localstack"
 	"github.com/weir/weir/internal/table"
 )
@@ -59,6 +58,6 @@ func (b *bench) floor(ctx context.Context) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	result, err := load.Run(ctx, addr, b.plan(manyClients))
+	result, err := b.run(ctx, process, b.plan(manyClients))
 	return sampleOf(result), errors.Join(err, process.Kill())
 }

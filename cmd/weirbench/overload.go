@@ -43,7 +43,7 @@ func (b *bench) overload(ctx context.Context) ([]report.Row, error) {
 	plan := b.plan(4)
 	plan.Span = pick(b, 10*time.Second, 4*time.Second)
 	var (
-		small load.Result
+		small outcome
 		peak  float64
 		f     = flood{tail: floodTail(), outcomes: map[string]int{}}
 	)

@@ -56,6 +56,7 @@ func (b *bench) scale(ctx context.Context) ([]report.Row, error) {
 		{Work: "The object store alone, with the machine to itself", Measured: fmt.Sprintf(
 			"%s PUTs/s, which at %.2f clients a table allows %s commits/s; 100 tables reach %.0f%% of that",
 			report.Number(puts.rate), perPut, report.Number(allowed), 100*many.rate/allowed)},
+		many.costRow("100 tables"),
 		serverMemoryRow(small, large, one, many),
 	}, nil
 }
