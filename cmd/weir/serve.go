@@ -7,8 +7,6 @@ import (
 	_ "net/http/pprof" //nolint:gosec // only --pprof-listen serves the default mux
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -81,7 +79,7 @@ func replicaFlags(flags *pflag.FlagSet, c *server.Config) {
 
 // serve runs a replica until ctx ends, and reloads its tokens on SIGHUP.
 func serve(ctx context.Context, replica *server.Server) error {
-	defer runtime.KeepAlive(tuneCollector())
+	tuneCollector()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
@@ -108,15 +106,4 @@ func serve(ctx context.Context, replica *server.Server) error {
 		slog.Warn("a store does not answer; leaving its work to the next replica")
 		return nil
 	}
-}
-
-// tuneCollector lets the heap grow by 64 MB plus half, where Go would double it: a replica's heap is mostly so small
-// that it would be collected all the time, and now and then so large that doubling hurts. The result counts as heap
-// for as long as it is kept, but takes no memory, since it is never touched.
-func tuneCollector() (ballast []byte) {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	debug.SetGCPercent(50)
-	return make([]byte, 128<<20)
 }
