@@ -84,12 +84,14 @@ func (s *Service) flushBatch(ctx context.Context, l *lane) (again bool, err erro
 	case c.next < len(c.commits):
 		// A batch must never be committed before all that was queued ahead of it.
 		return true, s.renew(ctx, l, c)
-	case next != nil:
-		next.behind, l.flush.claim = c.entries, next
+	case next != nil && !s.flushes.Crowded():
+		// Entries count against the throttle until they are removed, so that waits only for a turn that starts at once.
+		next.behind, l.flush.claim = append(c.behind, c.entries...), next
 		return true, nil
 	}
-	l.flush.claim = nil
-	return s.remove(ctx, l, append(c.behind, c.entries...))
+	l.flush.claim = next
+	more, err := s.remove(ctx, l, append(c.behind, c.entries...))
+	return more || next != nil, err
 }
 
 // remove takes judged entries out of the stream, and reports whether it holds more.

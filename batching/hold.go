@@ -35,7 +35,9 @@ func (s *Service) queue(ctx context.Context, l *lane, commits []table.Commit, ju
 	case <-l.deleted:
 		return nil
 	case <-ctx.Done():
-		o.take()
+		if !o.take() && len(o.done) > 0 {
+			return s.refuseNew(ctx, l, commits, <-o.done)
+		}
 		return s.refuseNew(ctx, l, commits, errShuttingDown)
 	case <-o.held:
 	}

@@ -60,18 +60,17 @@ func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 // head row, and lets a new file be stored with its lock. What it leaves stays marked for the planner.
 func PlanWithin(ctx context.Context, tx *postgres.Tx) error {
 	marked := tx.Marked()
-	if tx.Changes.UserRemoved || len(marked) > maxPartitionsWithin {
+	if len(marked) == 0 || len(marked) > maxPartitionsWithin || tx.Changes.UserRemoved || tx.Failing(planning) {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
 	slices.SortFunc(marked, func(a, b *table.Tally) int { return cmp.Compare(a.Key, b.Key) })
 	tx.Settle() // the throttle decides the kind of job
 	return planPartitions(ctx, tx, withinBudget(marked, plan.Wanted(&tx.Compaction), maxFilesWithin))
 }
 
 func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally) error {
-	if len(tallies) == 0 {
-		return nil
-	}
 	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !plan.Open(tx.State, p) })
 	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.Compaction))
 	if err != nil {
