@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -22,7 +20,6 @@ const (
 	maxChunkBytes = 1 << 20
 	// A remnant smaller than this is joined with the next chunk, so that removals do not leave a trail of tiny ones.
 	minChunkFiles = maxChunkFiles / 16
-	sweptAtOnce   = 1000
 )
 
 // Generation is one try at writing a snapshot.
@@ -157,31 +154,4 @@ func put[T any](ctx context.Context, w *writer, value T) (table.SnapshotRef, err
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	return table.SnapshotRef{Key: key, Digest: table.Digest(data)}, w.store.stores.Objects.Put(ctx, w.store.stores.Own(key), data)
-}
-
-// Sweep deletes some of the objects under prefix that neither the installed snapshot nor a running or later generation
-// can need, and reports whether more may be left.
-func (s *Store) Sweep(ctx context.Context, prefix string, record table.Snapshots) (more bool, err error) {
-	manifest, err := s.Manifest(ctx, record.Installed)
-	if err != nil {
-		return false, err
-	}
-	needed := map[string]bool{record.Installed.Key: true}
-	for _, chunk := range manifest.Chunks {
-		needed[chunk.Key] = true
-	}
-	var dead []string
-	for object, err := range s.stores.Objects.List(ctx, s.stores.Own(prefix), "") {
-		if err != nil {
-			return false, err
-		}
-		digits, _, _ := strings.Cut(strings.TrimPrefix(object.Key, prefix), "-")
-		generation, notOurs := strconv.ParseInt(digits, 10, 64)
-		if notOurs == nil && generation <= record.Generation && !record.Running(generation) && !needed[object.Key] {
-			if dead = append(dead, object.Key); len(dead) == sweptAtOnce {
-				break
-			}
-		}
-	}
-	return len(dead) == sweptAtOnce, s.stores.Objects.Delete(ctx, s.stores.Bucket, dead)
 }

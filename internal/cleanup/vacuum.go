@@ -1,0 +1,32 @@
+package cleanup
+
+import (
+	"context"
+)
+
+// vacuumRemovals is the least number of removed files that is worth a vacuum.
+const vacuumRemovals = 100_000
+
+// vacuumer returns a pass that vacuums once a table has lost more files than it has left, and the removals have paused.
+// Autovacuum would come too, but its threshold is a share of all tables' files together.
+func (s *Service) vacuumer() func(context.Context) error {
+	type removals struct{ atVacuum, atLastPass int64 }
+	seen := map[string]removals{}
+	return func(ctx context.Context) error {
+		next, due := map[string]removals{}, false
+		for _, t := range s.catalog.All() {
+			was, known := seen[t.ID]
+			if !known {
+				was.atVacuum = t.Removals
+			}
+			if t.Removals == was.atLastPass && t.Removals-was.atVacuum >= max(vacuumRemovals, t.Files) {
+				was.atVacuum, due = t.Removals, true
+			}
+			next[t.ID] = removals{was.atVacuum, t.Removals}
+		}
+		if seen = next; !due || !s.leading.Load() {
+			return nil
+		}
+		return s.catalog.DB.VacuumFiles(ctx)
+	}
+}
