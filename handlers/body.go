@@ -6,11 +6,13 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/weir/weir/internal/loop"
 	"github.com/weir/weir/internal/table"
 )
 
@@ -30,6 +32,8 @@ var (
 type bodyBudget struct {
 	small, large *semaphore.Weighted
 	inFlight     prometheus.Gauge
+	// discarding counts the refused bodies that are being read.
+	discarding atomic.Int64
 }
 
 func newBodyBudget(total int64, inFlight prometheus.Gauge) *bodyBudget {
@@ -74,7 +78,7 @@ func (c *call) body() ([]byte, error) {
 	if _, refused := errors.AsType[*table.Error](err); refused {
 		// A client that is cut off in mid-send never reads the refusal.
 		if c.r.Header.Get("Expect") == "" {
-			_, _ = io.CopyN(io.Discard, c.r.Body, 4*table.MaxBodyBytes)
+			c.discardBody()
 		}
 		return nil, err
 	}
@@ -82,6 +86,20 @@ func (c *call) body() ([]byte, error) {
 		return nil, table.Invalidf("the body took too long to arrive")
 	}
 	return nil, table.Invalidf("the body was cut short")
+}
+
+// discardBody reads a refused body. All such reads share one pace, or a flood of them would take every core.
+func (c *call) discardBody() {
+	const stepBytes, stepTime = 256 << 10, time.Millisecond
+	discarding := &c.api.bodies.discarding
+	discarding.Add(1)
+	defer discarding.Add(-1)
+	for range 4 * table.MaxBodyBytes / stepBytes {
+		_, err := io.CopyN(io.Discard, c.r.Body, stepBytes)
+		if err != nil || !loop.Sleep(c.ctx, time.Duration(discarding.Load())*stepTime) {
+			return
+		}
+	}
 }
 
 func (c *call) readBody() ([]byte, error) {
