@@ -5,17 +5,25 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/loop"
+	"github.com/weir/weir/internal/table"
 )
 
-// Writing ahead hides the object store's latency, but makes more batches, which does not pay while they are small.
-const aheadFromCommits = 50
+// Writing ahead hides the object store's latency, but makes more batches, each with its fixed cost.
+const smallBatch, largeBatch = 50, 500
+
+// paysToWriteAhead goes by the batch's size. In between, it leaves a quick PUT as the time for the head row's other users.
+func (f *flushState) paysToWriteAhead(t *table.Table, commits int64) bool {
+	shared := t.Revision-f.revision > 1
+	f.revision = t.Revision
+	return commits >= largeBatch || commits >= smallBatch && (!shared || f.slowPut)
+}
 
 // workAhead does, while c is being committed, what would otherwise come between two commits: it removes the entries
 // behind c, and claims and writes the batch after c once enough has queued for one. The returned function ends the wait
 // for that, and returns the claim or nil.
 func (s *Service) workAhead(ctx context.Context, l *lane, c *claim) func() *claim {
 	t, commits := l.current(), int64(len(c.commits))
-	worthwhile := commits >= aheadFromCommits && commits <= t.Batching.MaxCommits && t.Batching.WindowMs == 0
+	worthwhile := l.flush.paysToWriteAhead(t, commits) && commits <= t.Batching.MaxCommits && t.Batching.WindowMs == 0
 	if !worthwhile && c.behind == nil {
 		return func() *claim { return nil }
 	}

@@ -52,12 +52,13 @@ func (s *Service) CommitAlone(ctx context.Context, t *table.Table, commit table.
 type written struct {
 	entry table.Entry
 	bytes int
+	took  time.Duration
 }
 
 func (s *Service) writeBatch(ctx context.Context, t *table.Table, asOf time.Time, batch []table.Commit, failures int) (*written, error) {
-	object := table.EncodeBatch(batch)
+	start, object := time.Now(), table.EncodeBatch(batch)
 	entry, err := s.write(ctx, t, asOf, object, failures)
-	return &written{entry, len(object)}, err
+	return &written{entry, len(object), time.Since(start)}, err
 }
 
 // write stores a transaction object, and returns the log entry that would point to it. After a few failures in a row

@@ -28,6 +28,9 @@ type flushState struct {
 	// failures counts the flushes that have failed in a row; none is tried before notBefore.
 	failures  int
 	notBefore time.Time
+	// revision is the table's at the start of the last batch, and slowPut tells if that took longer to write than to commit.
+	revision int64
+	slowPut  bool
 }
 
 // flushTurn flushes one batch.
@@ -159,6 +162,7 @@ func (s *Service) writeAndCommit(ctx context.Context, l *lane, c *claim, batch [
 		return nil, err
 	}
 	var result Result
+	start := time.Now()
 	if remote := s.options.Remote; remote != nil && !plain {
 		result, err = remote.commit(ctx, t, object.entry, len(batch))
 	} else {
@@ -171,6 +175,7 @@ func (s *Service) writeAndCommit(ctx context.Context, l *lane, c *claim, batch [
 	if err != nil {
 		return nil, err
 	}
+	l.flush.slowPut = object.took > time.Since(start)
 	s.metrics.BatchCommits.Observe(float64(len(batch)))
 	s.metrics.BatchBytes.Observe(float64(object.bytes))
 	return result.Results, s.options.Checkpoint.Pass(Committed)
