@@ -11,7 +11,8 @@ import (
 // Writing ahead hides the object store's latency, but makes more batches, each with its fixed cost.
 const smallBatch, largeBatch = 50, 500
 
-// paysToWriteAhead goes by the batch's size. In between, it leaves a quick PUT as the time for the head row's other users.
+// paysToWriteAhead goes by the batch's size. For one of middling size it does not pay if the PUT is quick and other
+// changes, such as leases, use the head row meanwhile.
 func (f *flushState) paysToWriteAhead(t *table.Table, commits int64) bool {
 	shared := t.Revision-f.revision > 1
 	f.revision = t.Revision

@@ -28,7 +28,7 @@ type flushState struct {
 	// failures counts the flushes that have failed in a row; none is tried before notBefore.
 	failures  int
 	notBefore time.Time
-	// revision is the table's at the start of the last batch, and slowPut tells if that took longer to write than to commit.
+	// revision is the table's as the last batch began. slowPut is set if that batch took longer to write than to commit.
 	revision int64
 	slowPut  bool
 }
