@@ -55,7 +55,7 @@ dist: ## Build release archives into dist
 		echo "dist/$$name.tar.gz"; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch \
 			go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o "dist/$$name/weir" ./cmd/weir; \
-		cp README.md LICENSE "dist/$$name"; \
+		cp -R README.md LICENSE docs "dist/$$name"; \
 		COPYFILE_DISABLE=1 tar -czf "dist/$$name.tar.gz" -C dist "$$name"; \
 		rm -r "dist/$$name"; \
 	done

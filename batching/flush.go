@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/loop"
@@ -89,11 +90,11 @@ func (s *Service) flushBatch(ctx context.Context, l *lane) (again bool, err erro
 		return true, s.renew(ctx, l, c)
 	case next != nil && !s.flushes.Crowded():
 		// Entries count against the throttle until they are removed, so that waits only for a turn that starts at once.
-		next.behind, l.flush.claim = append(c.behind, c.entries...), next
+		next.behind, l.flush.claim = slices.Concat(c.behind, c.entries), next
 		return true, nil
 	}
 	l.flush.claim = next
-	more, err := s.remove(ctx, l, append(c.behind, c.entries...))
+	more, err := s.remove(ctx, l, slices.Concat(c.behind, c.entries))
 	return more || next != nil, err
 }
 

@@ -160,17 +160,17 @@ func installHint(program string) string {
 	if !ok {
 		return fmt.Sprintf("install %s and put it in PATH", program)
 	}
-	hint := toolSetHint(src.toolSet)
+	var ways []string
 	for _, way := range []struct{ command, pkg string }{
 		{"conda install -c conda-forge", src.conda},
-		{"apt-get install", src.apt},
+		{"sudo apt-get install", src.apt},
 		{"brew install", src.brew},
 	} {
 		if way.pkg != "" {
-			hint += fmt.Sprintf(", or `%s %s`", way.command, way.pkg)
+			ways = append(ways, fmt.Sprintf("run `%s %s`", way.command, way.pkg))
 		}
 	}
-	return hint
+	return strings.Join(append(ways, toolSetHint(src.toolSet)), ", or ")
 }
 
 func toolSetHint(toolSet string) string {

@@ -40,3 +40,21 @@ func TestHintNamesOnlyPackagesThatExist(t *testing.T) {
 		t.Errorf("got %q, want conda-forge's package and none from apt", hint)
 	}
 }
+
+func TestAStartNamesEveryMissingStoreAndLeavesNothing(t *testing.T) {
+	t.Setenv("WEIR_TOOLS_DIR", t.TempDir())
+	t.Setenv("PATH", t.TempDir())
+	if _, err := Find("redis-server"); err == nil {
+		t.Skip("Redis is installed in a system folder")
+	}
+	dir := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "postgres"), 0o700))
+	must(t, os.WriteFile(filepath.Join(dir, "postgres", "PG_VERSION"), []byte("1"), 0o600))
+	_, err := Start(t.Context(), Options{Dir: dir})
+	if err == nil || !strings.Contains(err.Error(), "install postgresql") || !strings.Contains(err.Error(), "install redis") {
+		t.Errorf("got %v, want the commands that install both", err)
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
+		t.Errorf("the folder now holds %v", entries)
+	}
+}

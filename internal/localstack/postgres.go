@@ -28,12 +28,8 @@ var postgresSettings = []string{
 	"max_wal_size=2GB",
 }
 
-func (s *Stack) startPostgres(ctx context.Context, st state) error {
+func (s *Stack) startPostgres(ctx context.Context, program string, st state) error {
 	data := s.path("postgres")
-	program, err := findPostgres(ctx, data)
-	if err != nil {
-		return err
-	}
 	account, err := postgresAccount()
 	if err != nil {
 		return err

@@ -20,12 +20,12 @@ maxmemory-policy noeviction
 save ""
 `
 
-func (s *Stack) startRedis(ctx context.Context, st state) error {
-	program, err := findVersion(ctx, "redis-server", fmt.Sprintf("%d or later", minRedisMajor),
+func findRedis(ctx context.Context) (string, error) {
+	return findVersion(ctx, "redis-server", fmt.Sprintf("%d or later", minRedisMajor),
 		func(major int) bool { return major >= minRedisMajor })
-	if err != nil {
-		return err
-	}
+}
+
+func (s *Stack) startRedis(ctx context.Context, program string, st state) (err error) {
 	if err := os.MkdirAll(s.path("redis"), 0o700); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (s *Stack) startS3(ctx context.Context, st state, embedded bool) error {
 	case embedded:
 		why = "it was asked for"
 	case exists(embeddedDir):
-		why = "it made the data in " + embeddedDir
+		why = "it made the data in " + embeddedDir + "; a new --dir would use MinIO"
 	}
 	if why == "" {
 		return s.startMinIO(ctx, program, minioDir, addr)

@@ -74,6 +74,12 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 }
 
 func (s *Stack) start(ctx context.Context, embeddedS3 bool) error {
+	// Nothing starts unless all can, or a folder would be tied to the embedded S3 server before MinIO is installed.
+	postgres, noPostgres := findPostgres(ctx, s.path("postgres"))
+	redis, noRedis := findRedis(ctx)
+	if err := errors.Join(noPostgres, noRedis); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(s.path("logs"), 0o700); err != nil {
 		return err
 	}
@@ -100,8 +106,8 @@ func (s *Stack) start(ctx context.Context, embeddedS3 bool) error {
 	}
 
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return s.startPostgres(ctx, st) })
-	g.Go(func() error { return s.startRedis(ctx, st) })
+	g.Go(func() error { return s.startPostgres(ctx, postgres, st) })
+	g.Go(func() error { return s.startRedis(ctx, redis, st) })
 	g.Go(func() error { return s.startS3(ctx, st, embeddedS3) })
 	if err := g.Wait(); err != nil {
 		return err

@@ -95,7 +95,7 @@ func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64
 	stored := func(p *table.Tally) int64 { return min(p.Free-int64(len(added[p.Key])), limit) }
 	free, err := tx.storedFree(ctx, slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return stored(p) <= 0 }), stored)
 	for _, p := range tallies {
-		files := append(free[p.Key], added[p.Key]...)
+		files := slices.Concat(free[p.Key], added[p.Key])
 		slices.SortStableFunc(files, func(a, b *table.Live) int { return cmp.Compare(a.Size, b.Size) })
 		free[p.Key] = files[:min(len(files), int(limit))]
 	}
