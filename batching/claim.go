@@ -3,7 +3,6 @@ package batching
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/weir/weir/internal/table"
@@ -72,7 +71,7 @@ func (s *Service) claim(ctx context.Context, l *lane, t *table.Table, after stri
 // skipJudged resumes an entry of many batches where an earlier claim left off, so that every claim makes progress.
 func (s *Service) skipJudged(ctx context.Context, l *lane, c *claim) {
 	verdicts := s.verdicts(ctx, l.id, table.IDsOf(c.commits))
-	l.waiting.deliver(maps.All(verdicts))
+	l.waiting.deliver(verdicts)
 	for next := c.nextBatch(1); len(next) > 0; next = c.nextBatch(1) {
 		verdict, judged := verdicts[next[0].ID]
 		if !judged {

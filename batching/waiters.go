@@ -2,8 +2,6 @@ package batching
 
 import (
 	"context"
-	"iter"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -86,7 +84,7 @@ func (ws *waiters) ids(before time.Time) []string {
 }
 
 // deliver answers all who wait for the ids of these verdicts.
-func (ws *waiters) deliver(verdicts iter.Seq2[string, table.Verdict]) {
+func (ws *waiters) deliver(verdicts map[string]table.Verdict) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for id, verdict := range verdicts {
@@ -113,20 +111,20 @@ func (w *waiter) advance() {
 
 // deliver passes on what this replica's own flush has learnt.
 func (s *Service) deliver(l *lane, receipts []table.Receipt) {
-	l.waiting.deliver(func(yield func(string, table.Verdict) bool) {
-		for _, r := range receipts {
-			if r.Status != table.Refused {
-				yield(r.ID, table.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error})
-			} else if r.Error.Code == table.IDReused {
-				s.lookups.Kick(l.id) // the receipt does not tell the verdict behind it
-			}
+	verdicts := make(map[string]table.Verdict, len(receipts))
+	for _, r := range receipts {
+		if r.Status != table.Refused {
+			verdicts[r.ID] = table.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error}
+		} else if r.Error.Code == table.IDReused {
+			s.lookups.Kick(l.id) // the receipt does not tell the verdict behind it
 		}
-	})
+	}
+	l.waiting.deliver(verdicts)
 }
 
 // lookupTurn asks Postgres, in one query, for all that this replica waits for on a table.
 func (s *Service) lookupTurn(ctx context.Context, l *lane) (again bool) {
-	l.waiting.deliver(maps.All(s.verdicts(ctx, l.id, l.waiting.ids(time.Now()))))
+	l.waiting.deliver(s.verdicts(ctx, l.id, l.waiting.ids(time.Now())))
 	return false
 }
 

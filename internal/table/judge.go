@@ -139,7 +139,8 @@ func (s *State) checkAdds(files []File) *Error {
 
 // removeForUser lets a user's removal win over a job.
 func (s *State) removeForUser(file *Live) {
-	if s.Changes.UserRemoved = true; file.Job != "" {
+	s.Changes.UserRemoved = true
+	if file.Job != "" {
 		s.Cancel(s.Jobs[file.Job], fmt.Sprintf("its input %q was removed", file.Path))
 	}
 	s.remove(file)
