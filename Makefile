@@ -29,7 +29,7 @@ bench: stores ## Run the benchmarks
 
 soak: stores ## Run the fault tests over 20 seeds
 	@.ci/tools --optional readers proxy
-	WEIR_SOAK_SEEDS=$(or $(WEIR_SOAK_SEEDS),20) go test ./internal/faults -run Soak -v -timeout 2h
+	WEIR_SOAK_SEEDS=$(or $(WEIR_SOAK_SEEDS),20) go test ./internal/test/faults -run Soak -v -timeout 2h
 
 build: ## Build bin/weir
 	go build -ldflags '$(LDFLAGS)' -o bin/weir ./cmd/weir

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 // Writing ahead hides the object store's latency, but makes more batches, each with its fixed cost.

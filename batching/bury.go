@@ -4,7 +4,7 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/postgres"
 )
 

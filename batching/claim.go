@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/redis"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/table"
-	"github.com/weir/weir/internal/tracing"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/tracing"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )

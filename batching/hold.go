@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // maxHeldBytes bounds the requests that wait on one table's throttle, so that they cannot use up what all tables

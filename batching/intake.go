@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/table"
-	"github.com/weir/weir/internal/tracing"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/tracing"
 	"github.com/weir/weir/storage/redis"
 )
 

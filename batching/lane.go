@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/metrics"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/redis"
 )
 

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // maxRecentBytes bounds the stored size of the commits that recent keeps for all tables.

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // remoteTimeout gives up on a frozen replica. A commit that takes longer goes on, and the next try finds its verdicts.

@@ -15,12 +15,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/catalog"
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/metrics"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/table"
-	"github.com/weir/weir/internal/tracing"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/tracing"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 var errDeleted = table.Errorf(table.TableNotFound, "the table has been deleted")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // request is what a transaction that came over HTTP adds to its batch.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // waiter is one request's wait for its verdicts.

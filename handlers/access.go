@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
 )
 
 func (c *call) authorize(needed auth.Roles) error {

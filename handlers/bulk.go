@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 // strand is those items of a request that go to one table together.

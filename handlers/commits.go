@@ -6,8 +6,8 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
 )
 
 // Commit implements POST /tables/{table}/commits.

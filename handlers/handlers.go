@@ -14,14 +14,14 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/catalog"
-	"github.com/weir/weir/internal/jobs"
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/metrics"
-	"github.com/weir/weir/internal/stages"
-	"github.com/weir/weir/internal/table"
-	"github.com/weir/weir/internal/tracing"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/jobs"
+	"github.com/weir/weir/internal/service/stages"
+	"github.com/weir/weir/internal/support/auth"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/tracing"
 )
 
 // Services are what the routes call.

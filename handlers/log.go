@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/history"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/internal/support/auth"
 )
 
 const maxLogPageBytes = 4 << 20

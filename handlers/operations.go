@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
 )
 
 const readinessTimeout = 2 * time.Second

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/postgres"
 )
 

@@ -3,7 +3,7 @@ package handlers
 import (
 	"testing"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 func FuzzCursor(f *testing.F) {

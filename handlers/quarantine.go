@@ -4,8 +4,8 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
 	"github.com/weir/weir/storage/postgres"
 )
 

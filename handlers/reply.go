@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/table"
-	"github.com/weir/weir/internal/tracing"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/tracing"
 )
 
 var statuses = map[table.Code]int{

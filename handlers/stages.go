@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/stages"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/stages"
+	"github.com/weir/weir/internal/support/auth"
 	"github.com/weir/weir/storage/postgres"
 )
 

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/auth"
-	"github.com/weir/weir/internal/catalog"
-	"github.com/weir/weir/internal/metrics"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/support/auth"
+	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/postgres"
 )
 

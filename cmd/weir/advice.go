@@ -5,7 +5,7 @@ import (
 	"net/url"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 var adviceByCode = map[table.Code]string{

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/compactor"
+	"github.com/weir/weir/internal/client/compactor"
 	"github.com/weir/weir/storage/objects"
 )
 

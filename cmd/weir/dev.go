@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/compactor"
-	"github.com/weir/weir/internal/localstack"
+	"github.com/weir/weir/internal/client/compactor"
 	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/storage/objects"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/put"
+	"github.com/weir/weir/internal/client/put"
 	"github.com/weir/weir/storage/objects"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/catalog"
-	"github.com/weir/weir/internal/repair"
 	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/repair"
 )
 
 // onStores makes a command work on the stores themselves, with the flags of weir serve.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
-	"github.com/weir/weir/internal/plan"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
 )
 
 const maxAmplification = 4

@@ -10,8 +10,8 @@ import (
 
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/plan"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 const (

@@ -11,13 +11,13 @@ import (
 	"github.com/weir/weir/batching"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/catalog"
-	"github.com/weir/weir/internal/delta"
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/metrics"
-	"github.com/weir/weir/internal/progress"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/delta"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/progress"
 )
 
 // checkpointRest outlasts the pause that the publisher keeps between checkpoints of a table of this size.

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/localstack"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/server/localstack"
 )
 
 // floorCommand serves the floor: what HTTP and JSON alone cost. It is a process of its own, as Weir is.

@@ -14,8 +14,8 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	parquetsample "github.com/weir/weir/internal/parquet/sample"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	parquetsample "github.com/weir/weir/internal/format/parquet/sample"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/jobs"
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/jobs"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 // merger is a compactor for files that exist only as metadata: it leases jobs and sends their results.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/loop"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/table"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/weir/weir/internal/localstack"
-	"github.com/weir/weir/internal/loop"
+	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 )
 

@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/weir/weir/internal/catalog"
-	"github.com/weir/weir/internal/loop"
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"

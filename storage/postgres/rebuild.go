@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // ReplaceFiles makes the given files the live ones, and counts the table afresh. No job may be open. What the state

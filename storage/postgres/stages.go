@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 const (

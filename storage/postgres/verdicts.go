@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 const selectVerdicts = `SELECT key, digest, version, code, detail FROM verdicts WHERE key = ANY($1)`

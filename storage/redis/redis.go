@@ -14,7 +14,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/weir/weir/internal/table"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // callTimeout bounds every call, so that a hung Redis gives a quick 503.

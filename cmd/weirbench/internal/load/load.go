@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/loop"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 // replyTimeout is how long after the end of a run its last reply may come.

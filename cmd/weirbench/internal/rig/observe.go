@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/localstack"
-	"github.com/weir/weir/internal/loop"
+	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 // patience bounds every wait for a state.

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/loop"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 // DelayPuts makes every object PUT of the site's later processes take longer, as on a distant store.

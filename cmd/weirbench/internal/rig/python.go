@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weir/weir/internal/localstack"
+	"github.com/weir/weir/internal/server/localstack"
 )
 
 // scriptTimeout ends a script that hangs.

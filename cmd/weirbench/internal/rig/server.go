@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/localstack"
+	"github.com/weir/weir/internal/server/localstack"
 )
 
 // Server is a running `weir serve`, with a client that does not retry: a benchmark must not hide failures.

@@ -1,0 +1,120 @@
+package compactor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/support/loop"
+)
+
+const (
+	// At shutdown, a finished result and then a release may each take this long.
+	shutdownGrace  = 3 * time.Second
+	maxReasonBytes = 2000
+)
+
+// attempt is one lease of one job.
+type attempt struct {
+	*worker
+	job   api.Job
+	log   *slog.Logger
+	meter meter
+}
+
+// run does the job and tells the server how it went. It returns an error only if the worker should pause or stop.
+func (a *attempt) run(ctx context.Context) error {
+	started := time.Now()
+	// Losing the lease stops only the merge. Heartbeats are also refused once the result has been committed.
+	merging, stopMerging := context.WithCancelCause(ctx)
+	defer stopMerging(nil)
+	beating, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
+	beatsEnded := make(chan struct{})
+	go func() {
+		defer close(beatsEnded)
+		if err := a.heartbeat(beating); err != nil {
+			stopMerging(err)
+		}
+	}()
+	defer func() { stopBeating(); <-beatsEnded }()
+
+	var outputs []api.File
+	err := loop.Guard(a.log, func() (err error) {
+		outputs, err = a.merge(merging)
+		return err
+	})
+	if err != nil && merging.Err() != nil {
+		err = context.Cause(merging)
+	}
+	if err == nil {
+		err = a.complete(ctx, outputs)
+	}
+	if err != nil {
+		return a.giveUp(ctx, err)
+	}
+	a.log.Info("compacted", "inputs", len(a.job.Inputs), "took", time.Since(started).Round(time.Millisecond))
+	return nil
+}
+
+func (a *attempt) complete(ctx context.Context, outputs []api.File) error {
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
+	_, err := a.Client.CompleteAndWait(ctx, a.job.ID, api.Completion{Token: a.job.Token, Outputs: outputs})
+	return err
+}
+
+// giveUp ends the attempt. What is no fault of the job's releases it, which costs it no attempt.
+func (a *attempt) giveUp(ctx context.Context, cause error) error {
+	failure := api.Failure{Token: a.job.Token, Reason: cause.Error()}
+	var outage error
+	switch bad := parquet.BadInputs(cause); {
+	case isDenied(cause):
+		return cause
+	case isLost(cause):
+		a.log.Info("stopped work on a job that is no longer ours", "reason", cause)
+		return nil
+	case ctx.Err() != nil:
+		failure.Release, failure.Reason = true, "the compactor is shutting down"
+	case table.Is(cause, table.Unavailable):
+		failure.Release, failure.Reason, outage = true, table.AsError(cause).Detail, cause
+	case len(bad) > 0:
+		failure.BadInputs, failure.Reason = blame(bad)
+	}
+	failure.Reason = table.Clip(failure.Reason, maxReasonBytes)
+	if failure.Release {
+		a.log.Info("releasing a job", "reason", failure.Reason)
+	} else {
+		a.log.Warn("a job failed", "reason", failure.Reason, "badInputs", len(failure.BadInputs))
+	}
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
+	if err := api.Check(a.Client.FailJobWithResponse(ctx, a.job.ID, failure)); err != nil && !isLost(err) {
+		return errors.Join(outage, fmt.Errorf("giving up job %s: %w", a.job.ID, err))
+	}
+	return outage
+}
+
+// blame lists the paths of bad inputs, and gives their reasons as one text.
+func blame(bad []parquet.BadInputError) (paths []string, reason string) {
+	reasons := make([]string, len(bad))
+	for i, input := range bad {
+		paths, reasons[i] = append(paths, input.Name), input.Error()
+	}
+	return paths, strings.Join(reasons, "; ")
+}
+
+// withGrace returns a context that ends shutdownGrace after ctx does.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		loop.Sleep(graceful, shutdownGrace)
+		cancel()
+	})
+	return graceful, func() { stop(); cancel() }
+}

@@ -1,0 +1,88 @@
+package compactor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/support/loop"
+)
+
+const (
+	concurrentChecks = 8
+	// keptBytes bounds the small inputs that a job keeps in memory between checking and merging them.
+	keptBytes = 16 << 20
+)
+
+// inputs opens the job's files in the object store.
+func (a *attempt) inputs(location table.Location) []parquet.Input {
+	inputs := make([]parquet.Input, len(a.job.Inputs))
+	for i, file := range a.job.Inputs {
+		kept := new(atomic.Pointer[bytes.Reader])
+		inputs[i] = parquet.Input{Name: file.Path, Size: file.Size, Open: func(ctx context.Context) (parquet.Source, error) {
+			var from io.ReaderAt = a.Objects.Reader(ctx, location.Join(file.Path))
+			if file.Size <= keptBytes/int64(len(inputs)) {
+				from = keepingReader{from: from, size: file.Size, kept: kept}
+			}
+			return meteredReader{from, &a.meter}, nil
+		}}
+	}
+	return inputs
+}
+
+// keepingReader remembers a read of the whole object. Requests are most of the cost of merging small files.
+type keepingReader struct {
+	from io.ReaderAt
+	size int64
+	kept *atomic.Pointer[bytes.Reader]
+}
+
+func (r keepingReader) ReadAt(p []byte, offset int64) (int, error) {
+	if whole := r.kept.Load(); whole != nil {
+		return whole.ReadAt(p, offset)
+	}
+	n, err := r.from.ReadAt(p, offset)
+	if offset == 0 && int64(n) == r.size {
+		r.kept.Store(bytes.NewReader(bytes.Clone(p[:n])))
+	}
+	return n, err
+}
+
+// checkRows names every input that has no readable footer, or not the number of rows that it was committed with.
+// The server would reject each result of such a job, without knowing which file is to blame.
+func (a *attempt) checkRows(ctx context.Context, inputs []parquet.Input) error {
+	bad := make([]error, len(inputs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentChecks)
+	for i, input := range inputs {
+		group.Go(func() error {
+			err := loop.Guard(a.log, func() error { return checkInput(ctx, input, a.job.Inputs[i].Rows) })
+			if parquet.BadInputs(err) != nil {
+				bad[i], err = err, nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return errors.Join(bad...)
+}
+
+func checkInput(ctx context.Context, input parquet.Input, rows int64) error {
+	info, err := parquet.Inspect(ctx, input)
+	if err != nil && !errors.Is(err, parquet.ErrNoDeltaSchema) {
+		return err
+	}
+	if info.Rows != rows {
+		return parquet.BadInputError{Name: input.Name, Err: fmt.Errorf("it has %d rows, but was committed with %d", info.Rows, rows)}
+	}
+	return nil
+}

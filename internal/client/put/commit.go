@@ -1,0 +1,96 @@
+package put
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// maxBatchBytes leaves room in a request for all but the files.
+const maxBatchBytes = table.MaxBodyBytes - 1<<10
+
+// deliver uploads and commits the files, one batch after the other, so that an interruption loses little.
+func (p *put) deliver(ctx context.Context, files []*file) error {
+	for _, batch := range split(files, table.MaxItems, maxBatchBytes, encodedBytes) {
+		if p.adopted == nil {
+			if err := p.upload(ctx, batch); err != nil {
+				return err
+			}
+		}
+		adds := make([]api.File, len(batch))
+		for i, f := range batch {
+			adds[i] = f.File
+		}
+		version, err := p.commit(ctx, adds)
+		if err != nil {
+			return fmt.Errorf("committing: %w", err)
+		}
+		p.count(batch, version)
+	}
+	return nil
+}
+
+// commit returns the version that added the files. Its id is a fresh one: with an id made from the files, a run after
+// the user has removed them would be given the old verdict, and report rows that are not there.
+func (p *put) commit(ctx context.Context, adds []api.File) (version int64, err error) {
+	if p.Stage != "" {
+		return 0, p.stage(ctx, adds)
+	}
+	receipt, err := p.Client.CommitAndWait(ctx, p.Table, api.Commit{ID: "put-" + table.FreshID(), Add: adds})
+	return receipt.Version, err
+}
+
+// stage sends no id, so that a file which an earlier run has staged is no fault.
+func (p *put) stage(ctx context.Context, adds []api.File) error {
+	change := func() error {
+		return api.Check(p.Client.ChangeStageWithResponse(ctx, p.Table, p.Stage, api.StageChange{Add: adds}))
+	}
+	err := change()
+	if api.ErrorCode(err) != string(table.StageNotFound) {
+		return err
+	}
+	if err := api.Check(p.Client.OpenStageWithResponse(ctx, p.Table, p.Stage, api.StageSettings{})); err != nil {
+		return err
+	}
+	return change()
+}
+
+func (p *put) count(batch []*file, version int64) {
+	p.result.Version = version
+	for _, f := range batch {
+		f.done = true
+		p.result.Files++
+		p.result.Rows += f.Rows
+		p.result.Bytes += f.Size
+		if f.rewritten {
+			p.result.Rewritten++
+		}
+	}
+}
+
+func (p *put) skip(f *file) {
+	f.done = true
+	p.result.Skipped++
+}
+
+func encodedBytes(f *file) int64 {
+	encoded, _ := json.Marshal(f.File) // sending it reports the error
+	return int64(len(encoded) + len(","))
+}
+
+// split cuts files into runs within both limits. A file that is over maxBytes by itself is a run of its own.
+func split(files []*file, maxFiles int, maxBytes int64, bytesOf func(*file) int64) [][]*file {
+	var runs [][]*file
+	var bytes int64
+	for _, f := range files {
+		size := bytesOf(f)
+		if bytes += size; runs == nil || len(runs[len(runs)-1]) == maxFiles || bytes > maxBytes {
+			runs, bytes = append(runs, nil), size
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], f)
+	}
+	return runs
+}

@@ -1,0 +1,147 @@
+package put
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// columns reads "name type" pairs.
+func columns(pairs ...string) (schema table.Schema) {
+	for _, pair := range pairs {
+		name, kind, _ := strings.Cut(pair, " ")
+		schema = append(schema, table.Column{Name: name, Type: table.Type{Name: kind}})
+	}
+	return schema
+}
+
+func described(path string, pairs ...string) *file {
+	return &file{File: api.File{Path: path}, name: path, schema: columns(pairs...)}
+}
+
+func TestPartitionTypesAreInferredOnlyWhereNothingIsLost(t *testing.T) {
+	for values, want := range map[string]string{
+		"2001-01-01 2001-12-31":                 "date",
+		"2001-01-01 __HIVE_DEFAULT_PARTITION__": "date",
+		"2001-01-01 2001-02-30":                 "string",
+		"2001-01-01 7":                          "string",
+		"0 -12 9223372036854775807":             "long",
+		"1 007":                                 "string",
+		"+1":                                    "string",
+		"-0":                                    "string",
+		"9223372036854775808":                   "string",
+		"1.5":                                   "string",
+		"__HIVE_DEFAULT_PARTITION__":            "string",
+	} {
+		var files []*file
+		for value := range strings.FieldsSeq(values) {
+			files = append(files, described("k="+value+"/a.parquet"))
+		}
+		if got := inferType("k", files); got.Name != want {
+			t.Errorf("%s: got %v, want %s", values, got, want)
+		}
+	}
+}
+
+func TestFit(t *testing.T) {
+	existing := table.Table{Settings: table.Settings{Schema: columns("day date", "n integer"), PartitionBy: []string{"day"}}}
+	for name, c := range map[string]struct {
+		table table.Table
+		files []*file
+		want  table.Schema
+		fault string
+	}{
+		"a new table has the union of the files, then the folders": {
+			files: []*file{described("k=1/a", "n integer"), described("k=2/b", "s string", "n long")},
+			want:  columns("n long", "s string", "k long"),
+		},
+		"a column of both file and folder keeps the file's type": {
+			files: []*file{described("k=1/a", "k short", "n long")},
+			want:  columns("k short", "n long"),
+		},
+		"a folder must parse as the file's type": {
+			files: []*file{described("k=x/a", "k short", "n long")}, fault: `k=x/a: its partition value "x"`,
+		},
+		"files must agree": {
+			files: []*file{described("a", "n long"), described("b", "n string")}, fault: "b does not agree",
+		},
+		"folders must agree": {
+			files: []*file{described("k=1/a", "n long"), described("z", "n long")}, fault: "z: it lies in no folder k=",
+		},
+		"new columns are appended": {
+			table: existing, files: []*file{described("day=2001-01-01/a", "s string", "n short", "day string")},
+			want: columns("day date", "n integer", "s string"),
+		},
+		"a table's column is never widened": {
+			table: existing, files: []*file{described("day=2001-01-01/a", "n long")}, fault: `column "n" is long in the file`,
+		},
+		"a folder's value is never dropped": {
+			table: existing, files: []*file{described("day=2001-01-01/hour=1/a", "n integer")}, fault: "would be lost",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := fit(c.table, c.table.Schema != nil, c.files)
+			if c.fault != "" {
+				if err == nil || !strings.Contains(err.Error(), c.fault) {
+					t.Errorf("got %v, want %q", err, c.fault)
+				}
+			} else if err != nil || fmt.Sprint(got.Schema) != fmt.Sprint(c.want) {
+				t.Errorf("got %v, %v, want %v", got.Schema, err, c.want)
+			}
+		})
+	}
+}
+
+func TestBatchesStayWithinARequestsLimits(t *testing.T) {
+	for statsBytes, want := range map[int]int{0: 2, 2000: 3} {
+		files := make([]*file, 10_001)
+		for i := range files {
+			files[i] = &file{File: api.File{Path: fmt.Sprintf("%05d", i), Stats: fmt.Appendf(nil, `{"a":"%*s"}`, statsBytes, "")}}
+		}
+		batches := split(files, table.MaxItems, maxBatchBytes, encodedBytes)
+		if len(batches) != want || !slices.Equal(slices.Concat(batches...), files) {
+			t.Fatalf("with %d bytes of stats: got %d batches, want %d with all the files", statsBytes, len(batches), want)
+		}
+		commit := api.Commit{ID: strings.Repeat("i", 128)}
+		for _, f := range batches[0] {
+			commit.Add = append(commit.Add, f.File)
+		}
+		if body, _ := json.Marshal(commit); len(commit.Add) > table.MaxItems || len(body) > table.MaxBodyBytes {
+			t.Errorf("a commit has %d files in %d bytes", len(commit.Add), len(body))
+		}
+	}
+}
+
+func TestHistoryFollowsRowsThroughCompactions(t *testing.T) {
+	h := newHistory([]*file{described("a"), described("b"), described("c"), described("old")})
+	job := new("job")
+	for _, step := range []struct {
+		commit api.AppliedCommit
+		want   string
+	}{
+		{api.AppliedCommit{Added: []api.File{{Path: "a"}, {Path: "b"}, {Path: "c"}, {Path: "other"}}}, "a b c"},
+		{api.AppliedCommit{Job: job, Removed: []string{"a", "old"}, Added: []api.File{{Path: "c-1"}}}, "a b c old"},
+		{api.AppliedCommit{Job: job, Removed: []string{"c-1", "b"}, Added: []api.File{{Path: "c-2"}}}, "a b c old"},
+		{api.AppliedCommit{Removed: []string{"c-2"}}, "c"},
+		{api.AppliedCommit{Removed: []string{"c"}}, ""},
+	} {
+		h.apply(step.commit)
+		if got := strings.Join(slices.Sorted(maps.Keys(h.added)), " "); got != step.want {
+			t.Fatalf("after %+v: got %q, want %q", step.commit, got, step.want)
+		}
+	}
+}
+
+func TestCommonFolder(t *testing.T) {
+	for _, c := range [][3]string{{"a", "b", ""}, {"x/a", "x/b", "x/"}, {"x/y/a", "x/yy/a", "x/"}, {"x/a", "y/a", ""}} {
+		if got := commonFolder([]*file{described(c[0]), described(c[1])}); got != c[2] {
+			t.Errorf("%q: got %q", c, got)
+		}
+	}
+}

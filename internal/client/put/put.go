@@ -1,0 +1,174 @@
+// Package put checks, uploads and commits Parquet files for `weir put`. It is not offered to other programs.
+//
+// Every file is checked before anything is changed. A file keeps its relative path, and the server takes a path only
+// once, so running again doubles no rows: files that the table already has are skipped, also after compaction.
+package put
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/storage/objects"
+)
+
+const (
+	s3Scheme           = "s3://"
+	defaultConcurrency = 8
+)
+
+// Options says what to put where.
+type Options struct {
+	Client *api.Conn
+	Table  string
+	// Stage, if set, takes the files in the table's place. It is opened if it is missing.
+	Stage string
+	// Paths are local files and folders, or one s3:// folder to adopt in place.
+	Paths []string
+	// Objects is needed to adopt a folder. Otherwise it is optional, and only read.
+	Objects *objects.Store
+	// Concurrency is the number of files that are checked or uploaded at a time.
+	Concurrency int
+	// TempDir holds the copies of files that need rewriting.
+	TempDir string
+	// Messages, if set, takes notes for the user, and progress bars if it is a terminal.
+	Messages io.Writer
+}
+
+// Result says what a run did, also when it then failed.
+type Result struct {
+	Created    bool
+	NewColumns []string
+	// Files, Rows and Bytes count what was committed. Rewritten counts those of Files that had to be converted.
+	Files, Rows, Bytes, Rewritten int64
+	// Skipped counts the files that an earlier run had put.
+	Skipped int64
+	// Version is that of the last commit, if there was one.
+	Version int64
+}
+
+// put is one run.
+type put struct {
+	Options
+	adopted *table.Location
+	// table is the server's if it exists, and else the one that is about to be created.
+	table   table.Table
+	exists  bool
+	scratch string
+	result  Result
+}
+
+// file is a file on its way into the table.
+type file struct {
+	api.File
+	name      string // as the user knows it
+	open      func(context.Context) (parquet.Source, error)
+	schema    table.Schema
+	storedAt  time.Time // of an adopted object
+	rewritten bool
+	uploaded  bool
+	done      bool // the table has it
+}
+
+func (f *file) input() parquet.Input { return parquet.Input{Name: f.name, Size: f.Size, Open: f.open} }
+
+// Run puts the files into the table, which it creates or extends as they require.
+func Run(ctx context.Context, options Options) (Result, error) {
+	options.Concurrency = cmp.Or(max(0, options.Concurrency), defaultConcurrency)
+	p := &put{Options: options}
+	err := p.readArguments()
+	if err != nil {
+		return Result{}, err
+	}
+	if p.scratch, err = os.MkdirTemp(p.TempDir, "weir-put-"); err != nil {
+		return Result{}, err
+	}
+	defer func() { _ = os.RemoveAll(p.scratch) }()
+	err = p.run(ctx)
+	return p.result, err
+}
+
+func (p *put) readArguments() error {
+	if err := table.CheckName("the table's name", p.Table); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(p.Paths, isAdopted) {
+		return nil
+	}
+	if len(p.Paths) > 1 {
+		return errors.New("an s3:// folder is adopted alone: give no other path with it")
+	}
+	if p.Objects == nil {
+		return errors.New("adopting an s3:// folder needs --s3-endpoint and the other --s3-* flags")
+	}
+	folder, err := table.ParseLocation(p.Paths[0])
+	p.adopted = &folder
+	return err
+}
+
+func isAdopted(path string) bool { return strings.HasPrefix(path, s3Scheme) }
+
+func (p *put) run(ctx context.Context) error {
+	if err := p.readTable(ctx); err != nil {
+		return err
+	}
+	files, err := p.find(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.inspect(ctx, files); err != nil {
+		return err
+	}
+	if p.worthRecalling() {
+		if err := p.recall(ctx, files); err != nil {
+			return err
+		}
+	}
+	if err := p.prepareTable(ctx, pending(files)); err != nil {
+		return err
+	}
+	for {
+		err := p.deliver(ctx, pending(files))
+		if !errors.Is(err, errOccupied) && api.ErrorCode(err) != string(table.FileExists) {
+			return err
+		}
+		// Another run, earlier or at the same time, may have put some of the files.
+		skipped := p.result.Skipped
+		if recallErr := p.recall(ctx, pending(files)); recallErr != nil || p.result.Skipped == skipped {
+			return cmp.Or(recallErr, err)
+		}
+	}
+}
+
+func pending(files []*file) []*file {
+	return slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return f.done })
+}
+
+func (p *put) note(format string, args ...any) {
+	if p.Messages != nil {
+		_, _ = fmt.Fprintf(p.Messages, format+"\n", args...)
+	}
+}
+
+// refusal reports the faults of files, which may be thousands, or returns nil if there are none.
+func refusal(faults []error) error {
+	const shown = 10
+	faults = slices.DeleteFunc(faults, func(err error) bool { return err == nil })
+	if len(faults) <= 1 {
+		return errors.Join(faults...)
+	}
+	count := len(faults)
+	if count > shown {
+		faults = append(faults[:shown], fmt.Errorf("and %d more", count-shown))
+	}
+	return fmt.Errorf("%d files cannot be put:\n%w", count, errors.Join(faults...))
+}

@@ -1,0 +1,204 @@
+package put
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/md5"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/progress"
+)
+
+const (
+	// URLs expire, so they are fetched for only this much at a time.
+	maxPresignedFiles = 500
+	maxPresignedBytes = 128 << 20
+	// Above askFirstBytes, the store is given the chance to refuse an upload before its body is sent.
+	askFirstBytes   = 256 << 10
+	uploadTries     = 6
+	firstRetryPause = 200 * time.Millisecond
+)
+
+// errOccupied says that the store has an object at a file's path, and that it is not known to be that file.
+var errOccupied = errors.New("another object is already stored under its path")
+
+// uploader sends files to presigned URLs.
+type uploader struct {
+	*put
+	client *http.Client
+	bar    *progress.Bar
+}
+
+func (p *put) upload(ctx context.Context, files []*file) error {
+	files = slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return f.uploaded })
+	var total int64
+	for _, f := range files {
+		total += f.Size
+	}
+	u := uploader{put: p, bar: progress.Bytes(p.Messages, "uploading", total), client: &http.Client{Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: p.Concurrency,
+		TLSHandshakeTimeout: 10 * time.Second, ExpectContinueTimeout: time.Second, ResponseHeaderTimeout: 2 * time.Minute,
+	}}}
+	defer u.bar.Close()
+	defer u.client.CloseIdleConnections()
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(p.Concurrency)
+	for _, run := range split(files, maxPresignedFiles, maxPresignedBytes, func(f *file) int64 { return f.Size }) {
+		targets, err := p.presign(ctx, run)
+		if err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
+		for i, f := range run {
+			group.Go(func() error {
+				if err := u.uploadFile(ctx, f, targets[i]); err != nil {
+					return fmt.Errorf("uploading %s: %w", f.name, err)
+				}
+				f.uploaded = true
+				return nil
+			})
+		}
+	}
+	return group.Wait()
+}
+
+func (p *put) presign(ctx context.Context, files []*file) ([]api.Upload, error) {
+	var request api.UploadRequest
+	for _, f := range files {
+		request.Paths = append(request.Paths, f.Path)
+	}
+	list, err := api.Value(p.Client.CreateUploadsWithResponse(ctx, p.Table, request))
+	if err != nil {
+		return nil, fmt.Errorf("asking for upload URLs: %w", err)
+	}
+	if len(list.Uploads) != len(files) {
+		return nil, fmt.Errorf("the server gave %d upload URLs for %d files", len(list.Uploads), len(files))
+	}
+	return list.Uploads, nil
+}
+
+// uploadFile returns nil only if the object at the file's path has the file's bytes.
+func (u uploader) uploadFile(ctx context.Context, f *file, target api.Upload) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	source, err := f.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	sum, err := checksum(source, f.Size)
+	if err != nil {
+		return err
+	}
+	for try := 1; ; try++ {
+		body := u.bar.Reader(io.NewSectionReader(source, 0, f.Size))
+		reply, err := u.send(ctx, target, body, f.Size, sum)
+		if reply.status == http.StatusPreconditionFailed {
+			err = u.checkStored(ctx, f, sum, reply.etag)
+		}
+		if err == nil {
+			body.Settle(f.Size)
+			return nil
+		}
+		if body.Settle(0); !reply.passing() || try == uploadTries {
+			return err
+		}
+		if !loop.Sleep(ctx, firstRetryPause<<(try-1)) {
+			return ctx.Err()
+		}
+	}
+}
+
+// storeReply is what the store said to a PUT. Its status is 0 if it said nothing.
+type storeReply struct {
+	status int
+	etag   string
+}
+
+// passing reports whether another try may go differently. A 409 is a conditional write that met another.
+func (r storeReply) passing() bool {
+	return r.status == 0 || r.status >= 500 ||
+		slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, r.status)
+}
+
+func (u uploader) send(ctx context.Context, target api.Upload, body io.Reader, size int64, sum []byte) (storeReply, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPut, target.URL, body)
+	if err != nil {
+		return storeReply{}, err
+	}
+	req.ContentLength = size
+	req.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(sum))
+	if size > askFirstBytes {
+		req.Header.Set("Expect", "100-continue")
+	}
+	for name, value := range target.Headers {
+		req.Header.Set(name, value)
+	}
+	reply, err := u.client.Do(req)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		// The URL stays out of the message, since it grants access.
+		return storeReply{}, fmt.Errorf("the object store at %s cannot be reached (the server's --s3-public-endpoint names it): %w",
+			req.URL.Host, failure.Err)
+	} else if err != nil {
+		return storeReply{}, err
+	}
+	defer func() { _ = reply.Body.Close() }()
+	if reply.StatusCode >= 300 {
+		var fault struct{ Message string }
+		_ = xml.NewDecoder(io.LimitReader(reply.Body, 1<<16)).Decode(&fault) // the status is enough
+		err = fmt.Errorf("the object store answered %s: %s", reply.Status, fault.Message)
+	}
+	return storeReply{status: reply.StatusCode, etag: strings.Trim(reply.Header.Get("ETag"), `"`)}, err
+}
+
+// checkStored passes an object that an interrupted run uploaded. MinIO names the object's MD5 in its refusal; with
+// other stores the object has to be read.
+func (u uploader) checkStored(ctx context.Context, f *file, sum []byte, etag string) error {
+	const different = "%w, with different content: rename the file"
+	switch {
+	case etag == hex.EncodeToString(sum):
+		return nil
+	case u.Objects == nil && len(etag) == hex.EncodedLen(md5.Size):
+		return fmt.Errorf(different, errOccupied)
+	case u.Objects == nil:
+		return fmt.Errorf("%w: give the --s3-* flags, so that the two can be compared, or rename the file", errOccupied)
+	}
+	same, err := u.storedEquals(ctx, u.table.Location.Join(f.Path), f.Size, sum)
+	if err == nil && !same {
+		return fmt.Errorf(different, errOccupied)
+	}
+	return err
+}
+
+func (u uploader) storedEquals(ctx context.Context, at table.Location, size int64, sum []byte) (bool, error) {
+	if stored, err := u.Objects.Stat(ctx, at); err != nil || stored.Size != size {
+		return false, err
+	}
+	storedSum, err := checksum(u.Objects.Reader(ctx, at), size)
+	return bytes.Equal(sum, storedSum), err
+}
+
+// checksum is MD5 because that is what S3 checks uploads against.
+func checksum(content io.ReaderAt, size int64) ([]byte, error) {
+	const maxReadBytes = 4 << 20
+	hash := md5.New()
+	_, err := io.CopyBuffer(hash, io.NewSectionReader(content, 0, size), make([]byte, min(size+1, maxReadBytes)))
+	return hash.Sum(nil), err
+}

@@ -1,0 +1,118 @@
+// Package plan decides which files to merge and which writers to admit. It is pure, and is not offered to other
+// programs.
+//
+// Both decisions rest on one count, the backlog. Whenever it throttles a table, every partition that adds to it has a
+// job or gets one here, and each job lowers it.
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+// maxStarts bounds the search for a run. Sizes that defeat so many starts are left to emergency jobs.
+const maxStarts = 200
+
+// Wanted is how many of a partition's smallest free files Partition needs to see.
+func Wanted(c *table.Compaction) int64 { return (table.MaxWaitingJobs+1)*c.MaxFiles + 100 }
+
+// Open reports whether a partition could take another job, and so whether its files are worth reading.
+func Open(s *table.State, tally *table.Tally) bool {
+	return s.Compaction.Enabled && tally.Free >= 2 && tally.Waiting < table.MaxWaitingJobs
+}
+
+// Partition plans jobs among a partition's free files, given smallest first, and sets when to look again.
+func Partition(s *table.State, tally *table.Tally, free []*table.Live) {
+	kind := table.System
+	if s.Throttled() {
+		kind = table.Emergency
+	}
+	free = slices.Clone(free)
+	for Open(s, tally) {
+		start, end := Run(free, &s.Compaction, s.Now)
+		if start == end && kind == table.Emergency && tally.Backlog(&s.Compaction) > 0 && tally.Waiting+tally.Running == 0 {
+			start, end = 0, fitting(free, &s.Compaction)
+		}
+		if end-start < 2 {
+			break
+		}
+		s.AddJob(kind, free[start:end])
+		free = slices.Delete(free, start, end)
+	}
+	// A partition that is not open is marked again by whatever opens it.
+	s.Tally(tally.Key).PlanAt = time.Time{}
+	if Open(s, tally) {
+		tally.PlanAt = nextToAge(free, &s.Compaction, s.Now)
+	}
+}
+
+// Run finds the run to merge among files sorted by size: the longest that qualifies, from as near the small end as
+// one does. It is empty if there is none.
+func Run(files []*table.Live, c *table.Compaction, now time.Time) (start, end int) {
+	agedBefore := now.Add(-c.MaxAgeSeconds.Duration())
+	for start := range min(len(files), maxStarts) {
+		if length := longestRun(files[start:], c, agedBefore); length > 0 {
+			return start, start + length
+		}
+	}
+	return 0, 0
+}
+
+func longestRun(files []*table.Live, c *table.Compaction, agedBefore time.Time) (longest int) {
+	fit := fitting(files, c)
+	// A run that targetBytes cuts short makes a file that is done for good, so neither count nor ratio matters.
+	if fit >= 2 && fit < len(files) && int64(fit) < c.MaxFiles {
+		return fit
+	}
+	var total int64
+	aged := false
+	for i, file := range files[:fit] {
+		total += file.Size
+		aged = aged || !file.AddedAt.After(agedBefore)
+		enough := int64(i+1) >= c.MinFiles || aged && i > 0
+		if enough && float64(total) >= c.Ratio*float64(file.Size) {
+			longest = i + 1
+		}
+	}
+	return longest
+}
+
+// fitting is how many of the first files one job can take.
+func fitting(files []*table.Live, c *table.Compaction) int {
+	var total int64
+	for i, file := range files {
+		if total += file.Size; total > c.TargetBytes || int64(i) == c.MaxFiles {
+			return i
+		}
+	}
+	return len(files)
+}
+
+// nextToAge is when the next of the files becomes old, or zero if all are.
+func nextToAge(files []*table.Live, c *table.Compaction, now time.Time) (next time.Time) {
+	for _, file := range files {
+		if at := file.AddedAt.Add(c.MaxAgeSeconds.Duration()); at.After(now) && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
+	}
+	return next
+}
+
+// All plans user jobs for free files, given smallest first, whatever the ratio. Unless these are the last of the
+// partition's files, it leaves those that would not fill a job for the next call.
+func All(s *table.State, free []*table.Live, last bool) (jobs []*table.Job) {
+	for len(free) >= 2 {
+		take := fitting(free, &s.Compaction)
+		if take == len(free) && !last && len(jobs) > 0 {
+			break
+		}
+		if last && take == len(free)-1 && take > 2 {
+			take-- // so that the last file has a partner
+		}
+		jobs = append(jobs, s.AddJob(table.User, free[:take]))
+		free = free[take:]
+	}
+	return jobs
+}

@@ -1,0 +1,170 @@
+package plan_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+)
+
+var now = time.Unix(1e9, 0)
+
+func TestMain(m *testing.M) {
+	// Flags on the command line still win.
+	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "1000")
+	os.Exit(m.Run())
+}
+
+func TestRun(t *testing.T) {
+	settings := table.Compaction{Ratio: 3, MinFiles: 4, MaxFiles: 6, TargetBytes: 1000, MaxAgeSeconds: 60}
+	for name, c := range map[string]struct {
+		sizes      []int64
+		age        time.Duration
+		start, end int
+	}{
+		"too few":                        {sizes: []int64{1, 1, 1}},
+		"enough":                         {sizes: []int64{1, 1, 1, 1}, end: 4},
+		"at most maxFiles":               {sizes: []int64{1, 1, 1, 1, 1, 1, 1}, end: 6},
+		"a large file stays out":         {sizes: []int64{1, 1, 1, 1, 100}, end: 4},
+		"the longest run":                {sizes: []int64{1, 1, 1, 1, 2, 3}, end: 6},
+		"no run passes the ratio":        {sizes: []int64{1, 3, 9, 27, 81}},
+		"a run further up":               {sizes: []int64{1, 2, 4, 8, 99, 99, 99}, start: 1, end: 7},
+		"cut short by targetBytes":       {sizes: []int64{400, 400, 400}, end: 2},
+		"old files need no minFiles":     {sizes: []int64{1, 1, 1}, age: time.Minute, end: 3},
+		"old files still need the ratio": {sizes: []int64{1, 100}, age: time.Minute},
+		"empty files":                    {sizes: []int64{0, 0, 0, 0}, end: 4},
+	} {
+		var files []*table.Live
+		for _, size := range c.sizes {
+			files = append(files, &table.Live{Input: table.Input{Size: size}, AddedAt: now.Add(-c.age)})
+		}
+		if start, end := plan.Run(files, &settings, now); start != c.start || end != c.end {
+			t.Errorf("%s: got [%d:%d], want [%d:%d]", name, start, end, c.start, c.end)
+		}
+	}
+}
+
+func TestAdmit(t *testing.T) {
+	for _, c := range []struct {
+		backlog, queued int64
+		stopped         bool
+		compaction      float64
+		gate            plan.Gate
+		rate            float64
+	}{
+		{backlog: 4_999, gate: plan.GateOpen},
+		{backlog: 4_999, queued: 1, compaction: 1000, gate: plan.GateSlow, rate: 2000},
+		{backlog: 15_000, compaction: 1000, gate: plan.GateSlow, rate: 1000},
+		{backlog: 5_000, gate: plan.GateSlow, rate: 500},
+		{backlog: 19_999, gate: plan.GateSlow, rate: 10},
+		{backlog: 20_000, compaction: 1000, gate: plan.GateStopped},
+		{backlog: 19_000, stopped: true, gate: plan.GateStopped},
+	} {
+		got := plan.Admit(&table.Table{Settings: table.DefaultSettings(), Head: table.Head{Backlog: c.backlog, Stopped: c.stopped}}, c.queued, c.compaction)
+		if got.Gate != c.gate || got.FilesPerSecond != c.rate {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
+// simulation runs a table as the server does: the planner sees a partition only when it has been marked.
+type simulation struct {
+	*table.State
+	r *rapid.T
+}
+
+func (s *simulation) change(decide func()) {
+	next := table.NewState(s.Table, now)
+	next.Live, next.Jobs, next.Tallies = s.Live, s.Jobs, s.Tallies
+	s.State = next
+	decide()
+	s.Settle()
+	for _, tally := range s.Tallies {
+		if s.Changes.ReplanAll && tally.Free >= 2 {
+			tally.PlanAt = now
+		}
+	}
+}
+
+func (s *simulation) commit(change table.Change) {
+	commit, err := s.Normalize(table.Draft{Change: change}, table.FreshID)
+	if err != nil {
+		s.r.Fatal(err)
+	}
+	s.change(func() {
+		if receipt := s.Judge(table.Entry{}, []table.Commit{commit})[0]; receipt.Failed() {
+			s.r.Fatal(receipt.Error)
+		}
+	})
+	s.plan()
+}
+
+func (s *simulation) plan() {
+	for _, key := range slices.Sorted(maps.Keys(s.Tallies)) {
+		if tally := s.Tallies[key]; tally.PlanAt.Equal(now) {
+			free := slices.DeleteFunc(slices.Collect(maps.Values(s.Live)), func(f *table.Live) bool {
+				return f.Partition != key || f.Job != "" || f.Size >= s.Compaction.SmallBytes()
+			})
+			slices.SortFunc(free, func(a, b *table.Live) int { return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(a.Path, b.Path)) })
+			s.change(func() { plan.Partition(s.State, tally, free[:min(int64(len(free)), plan.Wanted(&s.Compaction))]) })
+		}
+	}
+}
+
+func (s *simulation) openJobs() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Jobs)), func(id string) bool { return s.Jobs[id].Ended() })
+}
+
+func (s *simulation) finish(job *table.Job) {
+	s.change(func() { s.Grant(job, "worker", "token") })
+	s.plan()
+	output := table.File{Path: s.OutputPrefix(job) + "0"}
+	for _, input := range job.Inputs {
+		output.Size += input.Size
+	}
+	if n := int64(len(job.Inputs)); n < 2 || n > s.Compaction.MaxFiles || output.Size > s.Compaction.TargetBytes {
+		s.r.Fatalf("a job has %d inputs and %d bytes", n, output.Size)
+	}
+	s.commit(table.Change{Add: []table.File{output}, Job: &table.JobRef{ID: job.ID, Token: "token"}})
+}
+
+func TestAThrottledTableHasAJobAndRecovers(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		settings := table.DefaultSettings()
+		c := &settings.Compaction
+		settings.PartitionBy, c.Ratio = []string{"p"}, rapid.Float64Range(1, 50).Draw(r, "ratio")
+		c.MinFiles, c.TargetBytes = rapid.Int64Range(2, 8).Draw(r, "minFiles"), rapid.Int64Range(1, 1<<20).Draw(r, "targetBytes")
+		c.MaxFiles = c.MinFiles + rapid.Int64Range(0, 8).Draw(r, "maxFiles")
+		settings.Throttle.SlowFiles = c.MinFiles + rapid.Int64Range(0, 20).Draw(r, "slowFiles")
+		settings.Throttle.StopFiles = settings.Throttle.SlowFiles + rapid.Int64Range(0, 20).Draw(r, "stopFiles")
+		if err := settings.Check(); err != nil {
+			r.Fatal(err)
+		}
+		s := &simulation{table.NewState(&table.Table{ID: "0123456789ab", Settings: settings}, now), r}
+		open := func() bool {
+			gate := plan.Admit(s.Table, 0, 0).Gate
+			if gate != plan.GateOpen && len(s.openJobs()) == 0 {
+				r.Fatalf("the table is %s with a backlog of %d, and has no job", gate, s.Backlog)
+			}
+			return gate == plan.GateOpen
+		}
+		for i := range rapid.IntRange(1, 80).Draw(r, "files") {
+			path := fmt.Sprintf("p=%d/%d", rapid.IntRange(0, 2).Draw(r, "partition"), i)
+			s.commit(table.Change{Add: []table.File{{Path: path, Size: rapid.Int64Range(0, c.TargetBytes).Draw(r, "size")}}})
+			open()
+		}
+		// Each job leaves fewer files, so this ends.
+		for !open() {
+			s.finish(s.Jobs[rapid.SampledFrom(s.openJobs()).Draw(r, "job")])
+		}
+	})
+}

@@ -1,0 +1,234 @@
+package parquet
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet/sample"
+)
+
+// readerFunc is a Source that a test controls.
+type readerFunc func(p []byte, at int64) (int, error)
+
+func (f readerFunc) ReadAt(p []byte, at int64) (int, error) { return f(p, at) }
+func (readerFunc) Close() error                             { return nil }
+
+func funcInput(name string, size int, read readerFunc) Input {
+	return Input{name, int64(size), func(context.Context) (Source, error) { return read, nil }}
+}
+
+func failingOpen(name string, err error) Input {
+	return Input{name, 100, func(context.Context) (Source, error) { return nil, err }}
+}
+
+func badNames(err error) (names []string) {
+	for _, bad := range BadInputs(err) {
+		names = append(names, bad.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func TestTinyFilesShareARowGroupAndCostOneReadEach(t *testing.T) {
+	var inputs []Input
+	var reads atomic.Int64
+	for i := range int64(50) {
+		data := sampleFile(t, 10*i, 10)
+		inputs = append(inputs, funcInput("in", len(data), func(p []byte, at int64) (int, error) {
+			reads.Add(1)
+			return bytes.NewReader(data).ReadAt(p, at)
+		}))
+	}
+	data, info := mergeBytes(t, inputs, MergeOptions{Schema: sample.Schema()})
+	wantSum(t, data, "id", 500, 499*500/2)
+	f, err := openFooter(t.Context(), memoryInput("merged", data))
+	must(t, err)
+	if groups := f.footer.NumRowGroups(); groups != 1 || reads.Load() != 50 || info.Rows != 500 {
+		t.Errorf("got %d row groups, %d reads and %d rows, want 1, 50 and 500", groups, reads.Load(), info.Rows)
+	}
+}
+
+func TestLargeFileIsReadInFewRequests(t *testing.T) {
+	t.Parallel()
+	const rows = 600_000
+	data := sampleFile(t, 0, rows)
+	if len(data) <= readAheadBytes {
+		t.Fatalf("%d bytes would be read whole", len(data))
+	}
+	var reads atomic.Int64
+	merged, _ := mergeBytes(t, []Input{funcInput("large", len(data), func(p []byte, at int64) (int, error) {
+		reads.Add(1)
+		return bytes.NewReader(data).ReadAt(p, at)
+	})}, MergeOptions{Schema: sample.Schema()})
+	wantSum(t, merged, "id", rows, rows*(rows-1)/2)
+	if reads.Load() > 4 {
+		t.Errorf("%d bytes took %d reads", len(data), reads.Load())
+	}
+
+	// The footer is read first, so this failure passes through the reading of rows.
+	outage := errors.New("outage")
+	_, err := Merge(t.Context(), []Input{funcInput("large", len(data), func(p []byte, at int64) (int, error) {
+		if len(p) > footerReadBytes {
+			return 0, outage
+		}
+		return bytes.NewReader(data).ReadAt(p, at)
+	})}, io.Discard, MergeOptions{})
+	if !errors.Is(err, outage) || BadInputs(err) != nil {
+		t.Errorf("got %v, want the outage and no bad input", err)
+	}
+}
+
+func TestEveryBadInputIsNamed(t *testing.T) {
+	good := sampleFile(t, 0, 1000)
+	pages := slices.Clone(good)
+	copy(pages[4:], bytes.Repeat([]byte{0xff}, 2000))
+	short := memoryInput("short", good)
+	short.Size++
+	other, _ := mergeBytes(t, nil, MergeOptions{Schema: parseSchema(t, `[{"name":"id","type":"string"}]`)})
+	inputs := []Input{
+		memoryInput("good", good), memoryInput("pages", pages), memoryInput("truncated", good[:len(good)/2]),
+		memoryInput("text", []byte("id,time\n1,2\n")), memoryInput("empty", nil), memoryInput("type", other), short,
+		failingOpen("gone", fs.ErrNotExist), memoryInput("good", good), memoryInput("pages again", pages),
+		funcInput("gone later", 100, func([]byte, int64) (int, error) { return 0, fmt.Errorf("get: %w", fs.ErrNotExist) }),
+	}
+	want := []string{"empty", "gone", "gone later", "pages", "pages again", "short", "text", "truncated", "type"}
+	for _, options := range []MergeOptions{{}, {Schema: sample.Schema()}, {SortBy: []string{"id"}}} {
+		_, err := Merge(t.Context(), inputs, io.Discard, options)
+		if got := badNames(err); !slices.Equal(got, want) {
+			t.Errorf("got bad inputs %q, want %q: %v", got, want, err)
+		}
+	}
+}
+
+func TestFailuresOfTheStoreBlameNoInput(t *testing.T) {
+	for _, cause := range []error{errors.New("slow down"), io.ErrUnexpectedEOF, fmt.Errorf("connection: %w", io.EOF)} {
+		for _, in := range []Input{
+			failingOpen("in", cause),
+			funcInput("in", 100, func([]byte, int64) (int, error) { return 7, cause }),
+		} {
+			_, inspectErr := Inspect(t.Context(), in)
+			_, mergeErr := Merge(t.Context(), []Input{in}, io.Discard, MergeOptions{})
+			for _, err := range []error{inspectErr, mergeErr} {
+				if !errors.Is(err, cause) || BadInputs(err) != nil {
+					t.Errorf("got %v, want %v and no bad input", err, cause)
+				}
+			}
+		}
+	}
+}
+
+func TestFailureToWriteBlamesNoInput(t *testing.T) {
+	reader, out := io.Pipe()
+	full := errors.New("disk full")
+	must(t, reader.CloseWithError(full))
+	_, err := Merge(t.Context(), []Input{memoryInput("in", sampleFile(t, 0, 50_000))}, out, MergeOptions{})
+	if !errors.Is(err, full) || BadInputs(err) != nil {
+		t.Errorf("got %v, want %v and no bad input", err, full)
+	}
+}
+
+func TestCancellingStopsAMerge(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	inputs := slices.Repeat([]Input{memoryInput("in", sampleFile(t, 0, 10))}, 50)
+	_, err := Merge(ctx, inputs, io.Discard, MergeOptions{Progress: func(int64) { cancel() }})
+	if !errors.Is(err, context.Canceled) || BadInputs(err) != nil {
+		t.Errorf("got %v, want a cancellation", err)
+	}
+}
+
+// Damage may go unseen, as pages have no checksums, but it never does worse than make a bad input.
+func TestRandomDamage(t *testing.T) {
+	t.Parallel()
+	layout := &merger{options: MergeOptions{Schema: parseSchema(t, modelSchema)}}
+	_, err := layout.layOut(t.Context(), nil)
+	must(t, err)
+	rows := make([]modelRow, 40)
+	for i := range rows {
+		rows[i] = modelRows.Example(i)
+		rows[i].l = make([]int64, 1+i%4)
+	}
+	sound, random := modelFile(t, layout.root, rows), rand.New(rand.NewPCG(1, 2))
+	for i := range 1500 {
+		data := slices.Clone(sound)
+		data[random.IntN(len(data))] = byte(random.Uint32())
+		in := memoryInput("damaged", data)
+		_, inspectErr := Inspect(t.Context(), in)
+		options := []MergeOptions{{}, layout.options, {Schema: layout.options.Schema, SortBy: []string{"s"}}}[i%3]
+		_, mergeErr := Merge(t.Context(), []Input{in}, io.Discard, options)
+		for _, err := range []error{inspectErr, mergeErr} {
+			if err != nil && BadInputs(err) == nil {
+				t.Errorf("damage %d: got %v, want a bad input", i, err)
+			}
+		}
+	}
+}
+
+func TestSchemaDecidesTheColumns(t *testing.T) {
+	inputs := []Input{memoryInput("in", sampleFile(t, 0, 10))}
+	_, err := Merge(t.Context(), inputs, io.Discard, MergeOptions{Schema: sample.Schema()[:5]})
+	if BadInputs(err) == nil || !strings.Contains(err.Error(), `"amount"`) {
+		t.Errorf("got %v, want a refusal to drop the column", err)
+	}
+
+	schema := append(sample.Schema(), parseSchema(t, `[{"name":"day","type":"date"},{"name":"new","type":"long"}]`)...)
+	options := MergeOptions{Schema: schema, PartitionBy: []string{"day", "action"}, SortBy: []string{"day", "new"}}
+	data, info := mergeBytes(t, inputs, options)
+	wantSum(t, data, "new", 10, 0)
+	if want := withoutColumns(schema, options.PartitionBy); !slices.EqualFunc(info.Schema, want, sameColumn) {
+		t.Errorf("got columns %v, want %v", info.Schema, want)
+	}
+
+	options.SortBy = []string{"nothing"}
+	if _, err := Merge(t.Context(), inputs, io.Discard, options); err == nil || BadInputs(err) != nil {
+		t.Errorf("got %v, want an error that blames no input", err)
+	}
+}
+
+func sameColumn(a, b table.Column) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }
+
+func TestStats(t *testing.T) {
+	layout := &merger{options: MergeOptions{Schema: parseSchema(t, modelSchema)}}
+	_, err := layout.layOut(t.Context(), nil)
+	must(t, err)
+	row := func(n int64, s string, f float64) modelRow { return modelRow{n: &n, s: &s, f: &f, l: []int64{1}} }
+	const nulls = `"nullCount":{"d":2,"f":0,"n":0,"s":0}}`
+	long := strings.Repeat("y", maxBoundBytes-1)
+	for _, test := range []struct {
+		rows   []modelRow
+		bounds string
+	}{
+		{
+			[]modelRow{row(7, "", 2), row(-1, "é", -0.5)},
+			`"minValues":{"f":-0.5,"n":-1,"s":""},"maxValues":{"f":2,"n":7,"s":"é"},`,
+		},
+		{
+			[]modelRow{row(1, "a\x00", 1), row(1, long+"yy", 1)},
+			`"minValues":{"f":1,"n":1,"s":"a"},"maxValues":{"f":1,"n":1,"s":"` + long + `z"},`,
+		},
+		{[]modelRow{row(1, "a", 1), row(2, "b", math.NaN())}, ""},
+	} {
+		in := memoryInput("in", modelFile(t, layout.root, test.rows))
+		_, merged := mergeBytes(t, []Input{in}, layout.options)
+		inspected, err := Inspect(t.Context(), in)
+		must(t, err)
+		if want := "{" + test.bounds + nulls; string(merged.Stats) != want || string(inspected.Stats) != want {
+			t.Errorf("got %s from Merge and %s from Inspect, want %s", merged.Stats, inspected.Stats, want)
+		}
+	}
+	low, high := formatBound(microsType(false), -1500, false), formatBound(microsType(true), 1500, true)
+	if string(low) != `"1969-12-31T23:59:59.998"` || string(high) != `"1970-01-01T00:00:00.002Z"` {
+		t.Errorf("got timestamp bounds %s and %s", low, high)
+	}
+}

@@ -1,0 +1,234 @@
+package parquet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+// python finds the interpreter that has the real readers.
+func python(t testing.TB) string {
+	t.Helper()
+	path, err := filepath.Abs("../../.tools/readers/bin/python")
+	must(t, err)
+	if _, err := os.Stat(path); err != nil {
+		if os.Getenv("WEIR_TEST_STRICT") == "1" {
+			t.Fatalf("the Python readers are not installed: %v", err)
+		}
+		t.Skipf("the Python readers are not installed: %v", err)
+	}
+	return path
+}
+
+func runPython(t testing.TB, stdin []byte, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), python(t), args...)
+	cmd.Stdin = bytes.NewReader(stdin)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", args[0], err, output)
+	}
+}
+
+func testData(t *testing.T) string {
+	t.Helper()
+	folder := os.Getenv("WEIR_TEST_DATA")
+	if folder == "" {
+		t.Skip("WEIR_TEST_DATA is not set")
+	}
+	return folder
+}
+
+func glob(t *testing.T, parts ...string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(parts...))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("nothing matches %v: %v", parts, err)
+	}
+	return paths
+}
+
+// check is a claim about a file, for testdata/check.py.
+type check struct {
+	Name      string      `json:"name"`
+	File      string      `json:"file"`
+	Inputs    []string    `json:"inputs"`    // whose rows it has
+	SameTypes bool        `json:"sameTypes"` // as its first input
+	Int96Unit string      `json:"int96Unit"`
+	Schema    *table.Type `json:"schema,omitzero"` // under which Delta readers read it
+	Stats     string      `json:"stats"`
+}
+
+type checks []check
+
+func (c checks) run(t *testing.T) {
+	t.Helper()
+	encoded, err := json.Marshal(c)
+	must(t, err)
+	runPython(t, encoded, "testdata/check.py")
+}
+
+func deltaCheck(name, path string, info Info) check {
+	schema := &table.Type{Name: table.Struct, Fields: info.Schema}
+	stats := fmt.Sprintf(`{"numRecords":%d}`, info.Rows)
+	if info.Stats != nil {
+		stats = fmt.Sprintf(`{"numRecords":%d,%s`, info.Rows, info.Stats[1:])
+	}
+	return check{Name: name, File: path, Int96Unit: "us", Schema: schema, Stats: stats}
+}
+
+func fileInputs(t *testing.T, paths []string) (inputs []Input) {
+	for _, path := range paths {
+		inputs = append(inputs, fileInput(t, path))
+	}
+	return inputs
+}
+
+func mergeToFile(t *testing.T, paths []string, schema table.Schema) (string, Info) {
+	t.Helper()
+	data, info := mergeBytes(t, fileInputs(t, paths), MergeOptions{Schema: schema})
+	path := filepath.Join(t.TempDir(), "merged.parquet")
+	must(t, os.WriteFile(path, data, 0o600))
+	return path, info
+}
+
+func opaqueCheck(t *testing.T, name string, paths []string) check {
+	t.Helper()
+	path, _ := mergeToFile(t, paths, nil)
+	checkSpilling(t, path)
+	return check{Name: name + " opaque", File: path, Inputs: paths, Int96Unit: "us"}
+}
+
+// checkSpilling sorts a file by its first primitive column, in memory and through runs, and compares the two.
+func checkSpilling(t *testing.T, path string) {
+	t.Helper()
+	inputs := fileInputs(t, []string{path, path})
+	f, err := openFooter(t.Context(), inputs[0])
+	must(t, err)
+	f.close()
+	at := slices.IndexFunc(f.root.children, func(column *field) bool { return column.shape == shapeLeaf })
+	if at < 0 {
+		return
+	}
+	options := MergeOptions{SortBy: []string{f.root.children[at].name}, TempDir: t.TempDir()}
+	want, _ := mergeBytes(t, inputs, options)
+	var got bytes.Buffer
+	m := &merger{options: options, sortLimits: sortLimits{bufferBytes: int(f.size), fanIn: 8}}
+	_, err = m.merge(t.Context(), inputs, &got)
+	must(t, err)
+	if describe(readAll(t, got.Bytes())) != describe(readAll(t, want)) {
+		t.Errorf("%s: spilling changes the rows", path)
+	}
+}
+
+// deltaChecks claims that the merge under the files' own schema has their rows, and that Delta readers take it and
+// every file that is said to need no rewrite.
+func deltaChecks(t *testing.T, name string, paths []string) (all checks) {
+	t.Helper()
+	var schema table.Schema
+	for _, path := range slices.Compact(slices.Clone(paths)) {
+		info, err := Inspect(t.Context(), fileInput(t, path))
+		must(t, err)
+		schema, err = Union(schema, info.Schema)
+		must(t, err)
+		must(t, Fits(info.Schema, schema, nil))
+		if !info.NeedsRewrite {
+			all = append(all, deltaCheck(name+" "+filepath.Base(path)+" as it is", path, info))
+		}
+	}
+	path, info := mergeToFile(t, paths, schema)
+	if again, err := Inspect(t.Context(), fileInput(t, path)); err != nil || again.NeedsRewrite || info.NeedsRewrite {
+		t.Errorf("%s: the merged file needs a rewrite, or %v", name, err)
+	}
+	merged := deltaCheck(name+" with a schema", path, info)
+	merged.Inputs = paths
+	return append(all, merged)
+}
+
+func TestFilesOfRealWriters(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	runPython(t, nil, "testdata/write.py", folder)
+	var all checks
+	for _, merge := range glob(t, folder, "good", "*") {
+		name, paths := filepath.Base(merge), glob(t, merge, "*")
+		opaque := opaqueCheck(t, name, paths)
+		opaque.SameTypes = name == "paris"
+		all = append(append(all, opaque), deltaChecks(t, name, paths)...)
+	}
+	for _, path := range glob(t, folder, "opaque", "*", "*") {
+		name := filepath.Base(filepath.Dir(path))
+		opaque := opaqueCheck(t, name, []string{path, path})
+		opaque.SameTypes = true
+		all = append(all, opaque)
+
+		info, err := Inspect(t.Context(), fileInput(t, path))
+		if name == "nanos" {
+			_, err = Merge(t.Context(), []Input{fileInput(t, path)}, io.Discard, MergeOptions{Schema: info.Schema})
+		} else if !errors.Is(err, ErrNoDeltaSchema) || info.Rows != 1 {
+			t.Errorf("%s: got %d rows and %v, want 1 and ErrNoDeltaSchema", name, info.Rows, err)
+		}
+		if len(BadInputs(err)) != 1 || !strings.Contains(err.Error(), `"when"`) {
+			t.Errorf("%s: got %v, want a refusal that names the column", name, err)
+		}
+	}
+	all.run(t)
+}
+
+func TestParquetTestingFiles(t *testing.T) {
+	t.Parallel()
+	var all checks
+	for _, path := range glob(t, testData(t), "parquet-testing", "*.parquet") {
+		name, paths := filepath.Base(path), []string{path, path, path}
+		opaque := opaqueCheck(t, name, paths)
+		opaque.Int96Unit = "ns"
+		all = append(all, opaque)
+		if name != "int96_from_spark.parquet" { // See TestSparkTimestampsBeyondNanoseconds.
+			all = append(all, deltaChecks(t, name, paths)...)
+		}
+	}
+	all.run(t)
+}
+
+// No unit makes pyarrow read all of this file correctly, so the values are those that Spark was given.
+func TestSparkTimestampsBeyondNanoseconds(t *testing.T) {
+	in := fileInput(t, filepath.Join(testData(t), "parquet-testing", "int96_from_spark.parquet"))
+	info, err := Inspect(t.Context(), in)
+	must(t, err)
+	if !info.NeedsRewrite {
+		t.Error("the file should need a rewrite")
+	}
+	data, _ := mergeBytes(t, []Input{in, in, in}, MergeOptions{Schema: info.Schema})
+	const year290000 = 9089380393200000000
+	want := slices.Repeat([]int64{1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000, year290000}, 3)
+	if b := readAll(t, data); b.rows != 18 || !slices.Equal(itemsOf[int64](b.columns[0].values), want) {
+		t.Errorf("got %d rows with values %v, want 18 with %v", b.rows, b.columns[0].values, want)
+	}
+}
+
+func TestFlightsTotals(t *testing.T) {
+	t.Parallel()
+	inputs := fileInputs(t, glob(t, testData(t), "flights", "*", "*.parquet"))
+	var schema table.Schema
+	for _, in := range inputs {
+		info, err := Inspect(t.Context(), in)
+		must(t, err)
+		schema, err = Union(schema, info.Schema)
+		must(t, err)
+	}
+	for _, options := range []MergeOptions{{}, {Schema: schema}, {Schema: schema, SortBy: []string{"origin", "date"}}} {
+		data, _ := mergeBytes(t, inputs, options)
+		wantSum(t, data, "delay", 48_626, 737_342)
+		wantSum(t, data, "distance", 48_626, 35_813_520)
+	}
+}

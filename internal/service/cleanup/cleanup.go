@@ -1,0 +1,168 @@
+// Package cleanup deletes what retention no longer asks for. It is not offered to other programs.
+//
+// It works in bounded steps, on one replica at a time. An object is deleted only after a change under the table's head
+// row has condemned it: raising the oldest version condemns removed files, trimming condemns transaction objects, the
+// fence condemns orphans, and ending an attempt condemns its prefix. Any error ends the step before it deletes.
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/snapshot"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+)
+
+const (
+	cleaning = "cleaning up"
+	// A table is visited ten times within its shortest retention, but within these bounds.
+	minInterval, maxInterval = time.Second, 5 * time.Minute
+	leaseLife                = 4 * time.Second
+	workers                  = 2
+	// A step deletes at most this many objects, or rows.
+	stepObjects, stepRows = 1000, 10_000
+	// stepTimeout also keeps a replica that was frozen from acting on what it read long ago.
+	stepTimeout = 30 * time.Second
+)
+
+// The steps of clean-up, for a checkpoint.
+const (
+	FoundOrphans = "cleanup: found orphans"
+	Condemned    = "cleanup: condemned"
+)
+
+// Service cleans up whenever this replica holds the lease.
+type Service struct {
+	catalog    *catalog.Catalog
+	store      *snapshot.Store
+	snapshots  *snapshot.Service
+	metrics    *metrics.Metrics
+	checkpoint loop.Checkpoint
+	cleaners   *loop.Pool
+	leading    atomic.Bool
+
+	mu     sync.Mutex
+	visits map[string]*visit
+}
+
+// visit is what is remembered of a table between turns. Losing it only repeats work.
+type visit struct {
+	// These two are guarded by Service.mu; the rest belongs to the table's turn.
+	at        time.Time
+	retention table.Retention
+
+	queue        queueSighting
+	orphansAfter string
+	orphansAt    time.Time
+	swept        table.Snapshots
+}
+
+// New makes the service.
+func New(tables *catalog.Catalog, store *snapshot.Store, snapshots *snapshot.Service, m *metrics.Metrics, checkpoint loop.Checkpoint) *Service {
+	s := &Service{catalog: tables, store: store, snapshots: snapshots, metrics: m, checkpoint: checkpoint, visits: map[string]*visit{}}
+	s.cleaners = loop.NewPool(workers, s.turn)
+	return s
+}
+
+// Run works until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var work sync.WaitGroup
+	work.Go(func() { s.cleaners.Run(ctx) })
+	work.Go(func() { loop.Every(ctx, s.catalog.Log, "purging deleted tables", 2*minInterval, nil, s.purge) })
+	work.Go(func() { loop.Every(ctx, s.catalog.Log, "vacuuming", minInterval, nil, s.vacuumer()) })
+	loop.Every(ctx, s.catalog.Log, "scheduling clean-up", minInterval, nil, s.schedule)
+	work.Wait()
+	if s.leading.Load() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_, _ = s.catalog.DB.ClaimCleaning(ctx, s.catalog.Replica(), 0) // or else it runs out
+	}
+}
+
+func (s *Service) schedule(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, leaseLife)
+	defer cancel()
+	leading, err := s.catalog.DB.ClaimCleaning(ctx, s.catalog.Replica(), leaseLife)
+	if s.leading.Store(leading); !leading {
+		return err
+	}
+	tables := s.catalog.All()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	visits := make(map[string]*visit, len(tables))
+	for _, t := range tables {
+		v := s.visits[t.ID]
+		if v == nil {
+			// Starting a replica is no reason to visit every table at once.
+			v = &visit{at: time.Now().Add(-rand.N(maxInterval)), retention: t.Retention} //nolint:gosec // only spreads load
+		}
+		if visits[t.ID] = v; v.retention != t.Retention || t.Failing(cleaning) || time.Since(v.at) >= interval(t.Retention)-minInterval/2 {
+			v.at, v.retention = time.Now(), t.Retention
+			s.cleaners.Kick(t.ID)
+		}
+	}
+	s.visits = visits
+	return nil
+}
+
+func interval(r table.Retention) time.Duration {
+	return min(maxInterval, max(minInterval, min(r.RemovedFileSeconds, r.CommitSeconds, r.LogSeconds).Duration()/10))
+}
+
+// pass is one turn on one table.
+type pass struct {
+	*Service
+	*visit
+	t *table.Table
+	// now is Postgres's clock.
+	now time.Time
+	// soon asks for another visit at the next chance, because a step waits for something.
+	soon bool
+}
+
+// turn takes one step of each kind on a table.
+func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
+	s.mu.Lock()
+	p := &pass{Service: s, visit: s.visits[tableID]}
+	s.mu.Unlock()
+	if p.visit == nil || !s.leading.Load() {
+		return false
+	}
+	start := time.Now()
+	var errs []error
+	for _, step := range []func(context.Context) (more bool, err error){
+		p.condemnFiles, p.settleLeftovers, p.deleteFiles, p.forgetPaths,
+		p.trimLog, p.sweepSnapshots, p.forgetVerdicts, p.deleteOrphans, p.forgetHistory,
+	} {
+		if p.t, _ = s.catalog.Watch(tableID); p.t == nil || ctx.Err() != nil {
+			return false
+		}
+		p.now = s.catalog.Clock()
+		errs = append(errs, loop.Guard(s.catalog.Log, func() error {
+			ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+			defer cancel()
+			more, err := step(ctx)
+			again = again || more && err == nil
+			return err
+		}))
+	}
+	err := errors.Join(errs...)
+	s.metrics.Cleanup.Observe(start, err)
+	s.catalog.Report(ctx, tableID, cleaning, err)
+	if p.soon || err != nil {
+		s.mu.Lock()
+		p.at = time.Time{}
+		s.mu.Unlock()
+	}
+	return again
+}
+
+// ago is the time that a retention reaches back to.
+func (p *pass) ago(span table.Seconds) time.Time { return p.now.Add(-span.Duration()) }

@@ -1,0 +1,126 @@
+package cleanup
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	// fenceLag is how far the fence stays behind the present, so that a healthy flush never meets it.
+	fenceLag = 4 * time.Second
+	// orphanInterval spaces out the listings of a table's transaction objects.
+	orphanInterval = 3 * time.Second
+)
+
+// queueSighting says that at one time, the table's queue held nothing from before another.
+type queueSighting struct{ at, oldest time.Time }
+
+// forgetVerdicts must not let a queued copy of a commit outlive the verdict on it. So it counts the retention back from
+// the oldest queued entry, and fences off workers that read the queue before that was seen.
+func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
+	retention := p.t.Retention.CommitSeconds
+	if p.queue.at.IsZero() {
+		if due, err := p.catalog.DB.HasVerdictsBefore(ctx, p.t.ID, p.ago(retention)); !due || err != nil {
+			return false, err
+		}
+		depth, err := p.catalog.Redis.Depth(ctx, p.t.ID)
+		if err != nil {
+			return false, err
+		}
+		p.queue = queueSighting{at: p.catalog.Clock(), oldest: p.now.Add(-depth.Oldest)}
+	}
+	if p.now.Sub(p.queue.at) < fenceLag {
+		p.soon = true
+		return false, nil
+	}
+	before := p.queue.oldest.Add(-retention.Duration())
+	due, err := p.catalog.DB.HasVerdictsBefore(ctx, p.t.ID, before)
+	if !due || err != nil {
+		p.queue = queueSighting{}
+		return false, err
+	}
+	if err := p.fence(ctx, p.queue.at); err != nil {
+		return false, err
+	}
+	_, err = p.catalog.DB.ForgetVerdicts(ctx, p.t.ID, before, stepRows)
+	return true, err
+}
+
+func (p *pass) fence(ctx context.Context, at time.Time) error {
+	if !p.t.Fence.Before(at) {
+		return nil
+	}
+	_, err := p.catalog.Change(ctx, p.t.ID, table.Need{}, func(tx *postgres.Tx) error {
+		if tx.Fence.Before(at) {
+			tx.Fence = at
+		}
+		return nil
+	})
+	return err
+}
+
+// deleteOrphans goes round the transaction objects, a page at a time, and deletes the old ones that no entry points to.
+func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
+	if time.Since(p.orphansAt) < orphanInterval {
+		return false, nil
+	}
+	p.orphansAt = time.Now()
+	before := p.now.Add(-max(p.t.Retention.CommitSeconds.Duration(), fenceLag))
+	var old []string
+	listed, last := 0, ""
+	for object, err := range p.catalog.Objects.List(ctx, p.catalog.Own(p.t.TransactionPrefix()), p.orphansAfter) {
+		if err != nil {
+			return false, err
+		}
+		at, byWorker := p.t.ObjectTime(object.Key)
+		if !byWorker {
+			at = object.ModifiedAt // the log never points to a client's object, so it needs no fence
+		}
+		if at.Before(before) {
+			old = append(old, object.Key)
+		}
+		if listed++; listed == stepRows {
+			last = object.Key
+			break
+		}
+	}
+	orphans, err := p.unlogged(ctx, old)
+	if err == nil && len(orphans) > 0 {
+		err = p.condemnAndDelete(ctx, orphans, before)
+	}
+	if err == nil {
+		p.orphansAfter = last
+	}
+	return false, err
+}
+
+func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before time.Time) error {
+	if err := p.checkpoint.Pass(FoundOrphans); err != nil {
+		return err
+	}
+	if err := p.fence(ctx, before); err != nil {
+		return err
+	}
+	// A slow worker may have committed one before the fence went up. None can after.
+	orphans, err := p.unlogged(ctx, orphans)
+	if err != nil {
+		return err
+	}
+	return p.catalog.Objects.Delete(ctx, p.catalog.Bucket, orphans)
+}
+
+func (p *pass) unlogged(ctx context.Context, objects []string) ([]string, error) {
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	logged, err := p.catalog.DB.Logged(ctx, objects)
+	slices.Sort(logged)
+	return slices.DeleteFunc(objects, func(key string) bool {
+		_, found := slices.BinarySearch(logged, key)
+		return found
+	}), err
+}

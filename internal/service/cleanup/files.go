@@ -1,0 +1,158 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// clockSlack allows for an object store whose clock is behind Postgres's, or counts in whole seconds.
+const clockSlack = 2 * time.Second
+
+// condemnFiles raises the oldest version, and so condemns the files that only older ones hold.
+func (p *pass) condemnFiles(ctx context.Context) (more bool, err error) {
+	t := p.t
+	limit := min(t.Horizon(), t.OldestVersion+stepRows)
+	if limit <= t.OldestVersion {
+		return false, nil
+	}
+	aged, err := p.catalog.DB.AgedThrough(ctx, t.ID, t.OldestVersion, limit, p.ago(t.Retention.RemovedFileSeconds), t.Schema != nil)
+	if err != nil || aged == t.OldestVersion {
+		return false, err
+	}
+	_, err = p.catalog.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
+		if tx.Retention == t.Retention {
+			tx.OldestVersion = max(tx.OldestVersion, min(aged, tx.Horizon()))
+		}
+		return nil
+	})
+	return aged == t.OldestVersion+stepRows, err
+}
+
+// deleteFiles deletes the objects of condemned files.
+func (p *pass) deleteFiles(ctx context.Context) (more bool, err error) {
+	if !p.t.Retention.DeleteFiles {
+		return false, nil
+	}
+	paths, err := p.catalog.DB.Condemned(ctx, p.t.ID, p.t.OldestVersion, stepObjects)
+	if err != nil || len(paths) == 0 {
+		return false, err
+	}
+	if err := p.checkpoint.Pass(Condemned); err != nil {
+		return false, err
+	}
+	// The view may be a moment old, and a user who has just turned deletion off must be heard.
+	if t, err := p.catalog.Fresh(ctx, p.t.Name); err != nil || t.ID != p.t.ID || !t.Retention.DeleteFiles {
+		return false, err
+	}
+	if err := p.deleteData(ctx, paths); err != nil {
+		return false, err
+	}
+	return len(paths) == stepObjects, p.catalog.DB.MarkGone(ctx, p.t.ID, paths)
+}
+
+func (p *pass) deleteData(ctx context.Context, paths []string) error {
+	keys := make([]string, len(paths))
+	for i, path := range paths {
+		keys[i] = p.t.Location.Join(path).Key
+	}
+	return p.catalog.Objects.Delete(ctx, p.t.Location.Bucket, keys)
+}
+
+// forgetPaths lets removed paths be used again.
+func (p *pass) forgetPaths(ctx context.Context) (more bool, err error) {
+	r := p.t.Retention
+	forgotten, err := p.catalog.DB.ForgetGone(ctx, p.t.ID, p.ago(r.CommitSeconds), stepRows)
+	if err == nil && forgotten < stepRows && !r.DeleteFiles {
+		forgotten, err = p.catalog.DB.ForgetKept(ctx, p.t.ID, p.t.OldestVersion, p.ago(r.RemovedFileSeconds+r.CommitSeconds), stepRows)
+	}
+	return forgotten == stepRows, err
+}
+
+// settleLeftovers empties the prefixes of dead attempts, and condemns uploads that were never committed.
+func (p *pass) settleLeftovers(ctx context.Context) (more bool, err error) {
+	before := p.ago(p.t.Retention.RemovedFileSeconds)
+	// An open stage may name any upload, and the table's rows would not show it.
+	leftovers, err := p.catalog.DB.Leftovers(ctx, p.t.ID, before, len(p.t.Stages) == 0, stepObjects/5)
+	if err != nil || len(leftovers) == 0 {
+		return false, err
+	}
+	var paths []string
+	for _, leftover := range leftovers {
+		paths = append(paths, leftover.Path)
+	}
+	recorded, err := p.catalog.DB.Recorded(ctx, p.t.ID, paths)
+	if err != nil {
+		return false, err
+	}
+	var settled, abandoned []string
+	for _, leftover := range leftovers {
+		var isAbandoned bool
+		if leftover.IsPrefix {
+			err = p.emptyPrefix(ctx, leftover.Path)
+		} else if p.t.Retention.DeleteFiles && !slices.Contains(recorded, leftover.Path) {
+			isAbandoned, err = p.uploadedSince(ctx, leftover)
+		}
+		switch {
+		case err != nil:
+			return false, err
+		case isAbandoned:
+			abandoned = append(abandoned, leftover.Path)
+		default:
+			settled = append(settled, leftover.Path)
+		}
+	}
+	if err := p.condemnUploads(ctx, abandoned, before); err != nil {
+		return false, err
+	}
+	return len(leftovers) == stepObjects/5, p.catalog.DB.ForgetLeftovers(ctx, p.t.ID, settled, before)
+}
+
+// uploadedSince tells an object that came through a handed-out URL from one that was in its way.
+func (p *pass) uploadedSince(ctx context.Context, leftover postgres.Leftover) (bool, error) {
+	object, err := p.catalog.Objects.Stat(ctx, p.t.Location.Join(leftover.Path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && object.ModifiedAt.After(leftover.OpenedAt.Add(-clockSlack)), err
+}
+
+func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.Time) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	_, err := p.catalog.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx *postgres.Tx) error {
+		if len(tx.Stages) == 0 {
+			tx.CondemnLeftovers(slices.DeleteFunc(paths, func(path string) bool { return tx.Live[path] != nil || tx.Removed[path] }), before)
+		}
+		return nil
+	})
+	return err
+}
+
+// emptyPrefix deletes the outputs of an attempt that can never commit.
+func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
+	var paths []string
+	for object, err := range p.catalog.Objects.List(ctx, p.t.Location.Join(prefix), "") {
+		if err != nil {
+			return err
+		}
+		if paths = append(paths, strings.TrimPrefix(object.Key, p.t.Location.Key)); len(paths) == table.MaxItems {
+			break
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	recorded, err := p.catalog.DB.Recorded(ctx, p.t.ID, paths)
+	if err != nil || len(recorded) > 0 {
+		return err // a version names something here after all, so nothing is deleted
+	}
+	return p.deleteData(ctx, paths)
+}

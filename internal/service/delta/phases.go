@@ -1,0 +1,64 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+// phase is the net effect of some commits of one kind. It becomes one Delta version.
+//
+// A path is never added after it was removed: it stays refused until its removal has been published.
+type phase struct {
+	dataChange bool
+	// added has nil for a file that a later commit of the phase removed.
+	added []*table.File
+	// position finds the files that are still in added.
+	position map[string]int
+	removed  []string
+}
+
+func (p *phase) adds(path string) bool {
+	_, ok := p.position[path]
+	return ok
+}
+
+func (p *phase) actions() int { return len(p.position) + len(p.removed) }
+
+func (p *phase) apply(commit *table.Applied) {
+	p.removed = slices.Grow(p.removed, len(commit.Removed))
+	for _, path := range commit.Removed {
+		if at, ok := p.position[path]; ok {
+			p.added[at] = nil
+			delete(p.position, path)
+		} else {
+			p.removed = append(p.removed, path)
+		}
+	}
+	for i := range commit.Added {
+		p.position[commit.Added[i].Path] = len(p.added)
+		p.added = append(p.added, &commit.Added[i])
+	}
+}
+
+// phases sorts commits into pairs: users' changes, then compactions. A user's commit may go ahead of the compactions
+// before it, since those change no rows, unless it removes one of their outputs; then it opens the next pair.
+type phases []*phase
+
+func (ps *phases) add(commit *table.Applied) {
+	// A job that leaves no output deletes rows, as a user does.
+	compaction := commit.Job != "" && len(commit.Added) > 0
+	if n := len(*ps); n == 0 || !compaction && slices.ContainsFunc(commit.Removed, (*ps)[n-1].adds) {
+		*ps = append(*ps, &phase{dataChange: true, position: map[string]int{}}, &phase{position: map[string]int{}})
+	}
+	if pair := (*ps)[len(*ps)-2:]; compaction {
+		pair[1].apply(commit)
+	} else {
+		pair[0].apply(commit)
+	}
+}
+
+// versions leaves out the phases that come to nothing.
+func (ps phases) versions() []*phase {
+	return slices.DeleteFunc(slices.Clone(ps), func(p *phase) bool { return p.actions() == 0 })
+}

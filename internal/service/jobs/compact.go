@@ -1,0 +1,75 @@
+package jobs
+
+import (
+	"context"
+
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// maxShownJobs bounds the reply to a request for compaction.
+const maxShownJobs = 1000
+
+// Compact plans all free files of one partition, or with nil of all, and returns the first jobs.
+func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.Partition) (shown []*table.Job, err error) {
+	inputs := 0
+	show := func(jobs []*table.Job) {
+		for _, job := range jobs {
+			if inputs += len(job.Inputs); len(shown) < maxShownJobs && inputs <= maxInputs {
+				shown = append(shown, job)
+			}
+		}
+	}
+	if partition != nil {
+		if partition, err = t.NormalizePartition(partition); err != nil {
+			return nil, table.Invalidf("partition %v", err)
+		}
+		err = s.compact(ctx, t.ID, []table.PartitionKey{partition.Key()}, show)
+		return shown, err
+	}
+	for r := (postgres.Range{Limit: maxPartitions}); ; {
+		page, err := s.catalog.DB.Partitions(ctx, t.ID, r)
+		if err != nil {
+			return nil, err
+		}
+		var keys []table.PartitionKey
+		for _, tally := range page.Items {
+			if r.After = string(tally.Key); tally.Free >= 2 {
+				keys = append(keys, tally.Key)
+			}
+		}
+		if err := s.compact(ctx, t.ID, keys, show); err != nil || !page.More {
+			return shown, err
+		}
+	}
+}
+
+// compact plans the partitions in bounded changes, so that commits get their turns in between.
+func (s *Service) compact(ctx context.Context, tableID string, keys []table.PartitionKey, planned func([]*table.Job)) error {
+	for len(keys) > 0 {
+		var jobs []*table.Job
+		_, err := s.catalog.Change(ctx, tableID, table.Need{Tallies: keys}, func(tx *postgres.Tx) error {
+			tallies := make([]*table.Tally, len(keys))
+			for i, key := range keys {
+				tallies[i] = tx.Tally(key)
+			}
+			const wanted = 2 * table.MaxItems
+			tallies = withinBudget(tallies, wanted, maxInputs/2)
+			keys = keys[len(tallies):]
+			free, err := tx.FreeFiles(ctx, tallies, wanted)
+			for _, tally := range tallies {
+				last := int64(len(free[tally.Key])) < wanted
+				if jobs = append(jobs, plan.All(tx.State, free[tally.Key], last)...); !last {
+					keys = append(keys, tally.Key)
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		planned(jobs)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package jobs
+
+import (
+	"context"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// MaxLeased is the most jobs that one poll may ask for.
+const MaxLeased = 1000
+
+// Poll is a compactor's request for work. An empty TableID stands for any table.
+type Poll struct {
+	Worker, Group, TableID string
+	Max                    int64
+}
+
+// Grant is some jobs of one table, leased together.
+type Grant struct {
+	Table *table.Table
+	Jobs  []*table.Job
+}
+
+// Lease waits for jobs until patience is closed, and leases them. If ctx has ended by then, it takes them back.
+func (s *Service) Lease(ctx context.Context, poll Poll, patience <-chan struct{}) ([]Grant, error) {
+	p := &poller{wish: wish{poll.Group, poll.TableID}, max: poll.Max, matched: make(chan reservation, 1)}
+	select {
+	case <-patience:
+		// A poll that will not wait must see a job that another replica has only just planned.
+		if err := s.catalog.Refresh(ctx); err != nil {
+			return nil, err
+		}
+	default:
+	}
+	var grants []Grant
+	for inputs := 0; p.max > 0 && inputs < maxInputs/2 && ctx.Err() == nil; {
+		r, ok := s.board.reserve(p, len(grants) == 0)
+		if !ok && len(grants) == 0 {
+			r, ok = s.park(ctx, p, patience)
+		}
+		if !ok {
+			break
+		}
+		grant, err := s.grant(ctx, r, poll.Worker)
+		s.board.release(r)
+		if err != nil && !table.Is(err, table.TableNotFound) {
+			if len(grants) > 0 {
+				break
+			}
+			return nil, err
+		}
+		if len(grant.Jobs) > 0 {
+			grants, p.max = append(grants, grant), p.max-int64(len(grant.Jobs))
+		}
+		for _, job := range grant.Jobs {
+			inputs += len(job.Inputs)
+		}
+	}
+	if ctx.Err() != nil {
+		s.takeBack(ctx, grants, (*table.State).Ungrant)
+		return nil, nil
+	}
+	return grants, nil
+}
+
+func (s *Service) park(ctx context.Context, p *poller, patience <-chan struct{}) (reservation, bool) {
+	s.metrics.ParkedPolls.Inc()
+	defer s.metrics.ParkedPolls.Dec()
+	select {
+	case r := <-p.matched:
+		return r, true
+	case <-patience:
+	case <-ctx.Done():
+	}
+	s.board.leave(p)
+	return reservation{}, false
+}
+
+// grant runs to its end even if the poller leaves, so that it is known which jobs to take back.
+func (s *Service) grant(ctx context.Context, r reservation, worker string) (Grant, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+	defer cancel()
+	var jobs []*table.Job
+	state, err := s.catalog.Change(ctx, r.shelf.tableID, table.Need{}, func(tx *postgres.Tx) (err error) {
+		jobs, err = tx.NextJobs(ctx, r.shelf.group, int(min(r.jobs, maxInputs/tx.Compaction.MaxFiles)))
+		if len(jobs) == 0 && err == nil {
+			// The count can only be wrong after an outside change to the rows, but then pollers would spin on it.
+			delete(tx.QueuedJobs, r.shelf.group)
+		}
+		for _, job := range jobs {
+			s.metrics.PickupSeconds.Observe(tx.Now.Sub(job.Since).Seconds())
+			tx.Grant(job, worker, table.RandomHex(32))
+		}
+		return err
+	})
+	if err != nil {
+		return Grant{}, err
+	}
+	return Grant{Table: state.Table, Jobs: jobs}, nil
+}
+
+// Release takes back jobs whose lease reply could not be delivered. It costs no attempt.
+func (s *Service) Release(ctx context.Context, grants []Grant) {
+	s.takeBack(ctx, grants, func(state *table.State, job *table.Job) {
+		state.EndAttempt(job, table.AttemptReleased, "the poller had gone")
+	})
+}
+
+func (s *Service) takeBack(ctx context.Context, grants []Grant, undo func(*table.State, *table.Job)) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+	defer cancel()
+	for _, grant := range grants {
+		var need table.Need
+		for _, job := range grant.Jobs {
+			need.JobIDs = append(need.JobIDs, job.ID)
+		}
+		// If this fails, the leases run out.
+		_, _ = s.catalog.Change(ctx, grant.Table.ID, need, func(tx *postgres.Tx) error {
+			for _, granted := range grant.Jobs {
+				if job := tx.Jobs[granted.ID]; job != nil && job.HeldBy(granted.Token) {
+					undo(tx.State, job)
+				}
+			}
+			return nil
+		})
+	}
+}

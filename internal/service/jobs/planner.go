@@ -1,0 +1,92 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	planning = "planning"
+	// maxPartitions bounds the partitions of one planning turn.
+	maxPartitions = 1000
+	// These bound the planning that writers wait for.
+	maxPartitionsWithin, maxFilesWithin = 50, 5000
+)
+
+func (s *Service) sweep(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	ids, err := s.catalog.DB.TablesToPlan(ctx)
+	for _, t := range s.catalog.All() {
+		if t.Failing(planning) {
+			ids = append(ids, t.ID)
+		}
+	}
+	for _, id := range ids {
+		s.planners.Kick(id)
+	}
+	return err
+}
+
+// planTurn plans some of the partitions whose mark has come.
+func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
+	limited, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	err := loop.Guard(s.catalog.Log, func() error {
+		_, err := s.catalog.Change(limited, tableID, table.Need{}, func(tx *postgres.Tx) error {
+			marked, err := tx.TalliesToPlan(limited, maxPartitions)
+			if err != nil {
+				return err
+			}
+			tallies := withinBudget(marked, plan.Wanted(&tx.Compaction), maxInputs/2)
+			again = len(tallies) < len(marked) || len(marked) == maxPartitions
+			return planPartitions(limited, tx, tallies)
+		})
+		return err
+	})
+	s.catalog.Report(ctx, tableID, planning, err)
+	return again && err == nil
+}
+
+// PlanWithin plans the partitions that a batch has just marked, in the batch's own transaction. That saves a turn at the
+// head row, and lets a new file be stored with its lock. What it leaves stays marked for the planner.
+func PlanWithin(ctx context.Context, tx *postgres.Tx) error {
+	marked := tx.Marked()
+	if len(marked) == 0 || len(marked) > maxPartitionsWithin || tx.Changes.UserRemoved || tx.Failing(planning) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	slices.SortFunc(marked, func(a, b *table.Tally) int { return cmp.Compare(a.Key, b.Key) })
+	tx.Settle() // the throttle decides the kind of job
+	return planPartitions(ctx, tx, withinBudget(marked, plan.Wanted(&tx.Compaction), maxFilesWithin))
+}
+
+func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally) error {
+	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !plan.Open(tx.State, p) })
+	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.Compaction))
+	if err != nil {
+		return err
+	}
+	for _, tally := range tallies {
+		plan.Partition(tx.State, tally, free[tally.Key])
+	}
+	return nil
+}
+
+// withinBudget keeps as many partitions as the budget of files allows reading the wanted files of, and one at least.
+func withinBudget(tallies []*table.Tally, wanted, budget int64) []*table.Tally {
+	var files int64
+	for i, tally := range tallies {
+		if files += min(tally.Free, wanted); files > budget && i > 0 {
+			return tallies[:i]
+		}
+	}
+	return tallies
+}

@@ -1,0 +1,109 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	reapedAtOnce = 500
+	// grace lets compactors get their heartbeats through after an outage.
+	grace = 2 * time.Second
+	// resultRecheck is how long a lease is kept at a time while its result is queued.
+	resultRecheck = time.Second
+	// slowPass is how long a pass may wait for a store before that counts as an outage.
+	slowPass = 3 * time.Second
+)
+
+// reap ends the attempts whose time has run out, and queues parked jobs whose backoff is over.
+func (s *Service) reap(ctx context.Context) error {
+	for {
+		due, err := s.findDue(ctx)
+		if err != nil {
+			return err
+		}
+		byTable := map[string][]table.JobRef{}
+		for _, ref := range due {
+			tableID, _ := table.TableOfJob(ref.ID)
+			byTable[tableID] = append(byTable[tableID], ref)
+		}
+		var errs []error
+		for tableID, refs := range byTable {
+			errs = append(errs, s.reapTable(ctx, tableID, refs))
+		}
+		if err := errors.Join(errs...); err != nil || len(due) < reapedAtOnce {
+			return err
+		}
+	}
+}
+
+// findDue also watches for outages, and finds nothing just after one.
+func (s *Service) findDue(ctx context.Context) ([]table.JobRef, error) {
+	ctx, cancel := context.WithTimeout(ctx, slowPass)
+	defer cancel()
+	due, err := s.catalog.DB.DueJobs(ctx, reapedAtOnce)
+	if err == nil {
+		err = s.catalog.Redis.Ping(ctx)
+	}
+	if err != nil {
+		s.calmSince = time.Time{}
+		return nil, err
+	}
+	if s.calmSince.IsZero() {
+		s.calmSince = s.catalog.Clock()
+	}
+	if s.catalog.Clock().Sub(s.calmSince) < grace {
+		return nil, nil
+	}
+	return due, nil
+}
+
+func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.JobRef) error {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	var need table.Need
+	var resultIDs []string
+	for _, ref := range refs {
+		need.JobIDs, resultIDs = append(need.JobIDs, ref.ID), append(resultIDs, ref.ResultID())
+	}
+	results, err := s.catalog.Redis.Pending(ctx, tableID, resultIDs)
+	if err != nil {
+		return err
+	}
+	_, err = s.catalog.Change(ctx, tableID, need, func(tx *postgres.Tx) error {
+		for i, ref := range refs {
+			job := tx.Jobs[ref.ID]
+			switch {
+			case job == nil || job.Token != ref.Token || job.DueAt().IsZero() || job.DueAt().After(tx.Now):
+				// It has moved on since it was found.
+			case job.State == table.Parked:
+				tx.Retry(job)
+			case results[i].Digest != "":
+				tx.Prolong(job, tx.Now.Add(resultRecheck))
+			default:
+				outcome, reason := s.blame(job, tx.Compaction.StallSeconds)
+				tx.EndAttempt(job, outcome, reason)
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// blame decides why an attempt ran out. Silence that began before Weir was last out of reach is not the job's fault.
+func (s *Service) blame(job *table.Job, stall table.Seconds) (table.Outcome, string) {
+	outcome, span, missing := table.AttemptExpired, job.LeaseSeconds, "heartbeat"
+	if job.DueAt().Equal(job.StallsAt) && job.StallsAt.Before(job.ExpiresAt) {
+		outcome, span, missing = table.AttemptStalled, stall, "progress"
+	}
+	reason := fmt.Sprintf("no %s for %d s", missing, span)
+	if job.DueAt().Add(-span.Duration()).Before(s.calmSince) {
+		return table.AttemptInterrupted, reason + ", during which Weir restarted or a store was down"
+	}
+	return outcome, reason
+}

@@ -1,0 +1,57 @@
+package repair
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/snapshot"
+	"github.com/weir/weir/internal/support/progress"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// Rebuild replaces a table's file rows and counts with what its snapshot and log give. Open jobs are cancelled and
+// quarantines lifted. It is one transaction, during which the table's commits wait in its queue.
+func Rebuild(ctx context.Context, stores catalog.Stores, name string, terminal io.Writer) (*table.Table, error) {
+	t, err := stores.DB.TableByName(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	state, err := stores.DB.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
+		jobs, err := tx.OpenJobs(ctx, nil)
+		if err != nil {
+			return err
+		}
+		for _, job := range jobs {
+			tx.Cancel(job, "the table was rebuilt")
+		}
+		if err := tx.Patient(ctx, 10*time.Minute); err != nil {
+			return err
+		}
+		bar := progress.Count(terminal, "files", tx.Files)
+		defer bar.Close()
+		return tx.ReplaceFiles(ctx, counted(replay(ctx, stores, tx.Table), bar))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return state.Table, nil
+}
+
+// replay yields the files that a table's snapshot and log give for its newest version.
+func replay(ctx context.Context, stores catalog.Stores, t *table.Table) snapshot.Files {
+	log := &snapshot.Replay{Stores: stores, Table: t}
+	return snapshot.Overlay(log.Changes(ctx), snapshot.NewStore(stores).Files(ctx, t.Snapshots.Installed, ""))
+}
+
+func counted(files snapshot.Files, bar *progress.Bar) snapshot.Files {
+	return func(yield func(*table.Live, error) bool) {
+		for file, err := range files {
+			if bar.Add(1); !yield(file, err) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package snapshot
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/history"
+)
+
+// Replay nets a table's log after its snapshot into changes.
+type Replay struct {
+	Stores catalog.Stores
+	Table  *table.Table
+	// MaxBytes, unless 0, ends the replay with the version that reaches it.
+	MaxBytes int
+	// Through and Removals tell, once the changes have been read, how far the replay got.
+	Through, Removals int64
+}
+
+// Changes reads the log when it is first asked for a change.
+func (r *Replay) Changes(ctx context.Context) Changes {
+	return func(yield func(Change, error) bool) {
+		net, err := r.read(ctx)
+		if err != nil {
+			yield(Change{}, err)
+			return
+		}
+		for _, path := range slices.Sorted(maps.Keys(net)) {
+			if !yield(Change{Path: path, File: net[path]}, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (r *Replay) read(ctx context.Context) (map[string]*table.Live, error) {
+	net, size := map[string]*table.Live{}, 0
+	r.Through, r.Removals = r.Table.Snapshots.Through, 0
+	for version, err := range history.Read(ctx, r.Stores, r.Table.ID, r.Through, r.Table.Version) {
+		if err != nil {
+			return nil, err
+		}
+		for _, commit := range version.Commits {
+			for _, path := range commit.Removed {
+				net[path] = nil
+			}
+			for i := range commit.Added {
+				net[commit.Added[i].Path] = commit.Added[i].Live(version.Version)
+			}
+			r.Removals += int64(len(commit.Removed))
+		}
+		if r.Through, size = version.Version, size+version.Bytes; r.MaxBytes > 0 && size >= r.MaxBytes {
+			break
+		}
+	}
+	return net, nil
+}

@@ -1,0 +1,144 @@
+// Package snapshot stores a sorted list of files as a manifest and chunks, for tables and for stages. It is not offered
+// to other programs.
+//
+// Objects are written once and never changed. A snapshot holds no tombstones, and shares with the one before it all
+// chunks that no change touched.
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"sort"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+)
+
+const (
+	formatVersion  = 1
+	maxObjectBytes = 256 << 20
+	cachedObjects  = 16
+)
+
+// Files is a list of files in byte order of path. It ends after an error.
+type Files = iter.Seq2[*table.Live, error]
+
+// Manifest lists a snapshot's chunks in order.
+type Manifest struct {
+	FormatVersion int     `json:"formatVersion"`
+	Chunks        []Chunk `json:"chunks"`
+}
+
+// Chunk points to some consecutive files.
+type Chunk struct {
+	table.SnapshotRef
+	First string `json:"first"`
+	Last  string `json:"last"`
+	Files int    `json:"files"`
+}
+
+type chunkObject struct {
+	FormatVersion int         `json:"formatVersion"`
+	Files         []chunkFile `json:"files"`
+}
+
+type chunkFile struct {
+	table.Input
+	Partition    jsontext.Value `json:"partition"`
+	Stats        jsontext.Value `json:"stats,omitzero"`
+	AddedVersion int64          `json:"addedVersion"`
+}
+
+// Store reads and writes snapshots. It keeps the last few objects that it read, for pages that follow each other.
+type Store struct {
+	stores    catalog.Stores
+	manifests *lru.Cache[string, *Manifest]
+	chunks    *lru.Cache[string, []*table.Live]
+}
+
+// NewStore makes a store.
+func NewStore(stores catalog.Stores) *Store {
+	manifests, _ := lru.New[string, *Manifest](cachedObjects) // fails only for a size below 1
+	chunks, _ := lru.New[string, []*table.Live](cachedObjects)
+	return &Store{stores: stores, manifests: manifests, chunks: chunks}
+}
+
+// Replaced reports whether a read failed because clean-up has deleted the snapshot, so that a newer one must be read.
+func Replaced(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+// Manifest reads a snapshot's manifest.
+func (s *Store) Manifest(ctx context.Context, ref table.SnapshotRef) (*Manifest, error) {
+	if ref.Key == "" {
+		return &Manifest{}, nil
+	}
+	if manifest, cached := s.manifests.Get(ref.Key); cached {
+		return manifest, nil
+	}
+	var manifest Manifest
+	if err := read(ctx, s, ref, &manifest, &manifest.FormatVersion); err != nil {
+		return nil, err
+	}
+	s.manifests.Add(ref.Key, &manifest)
+	return &manifest, nil
+}
+
+// Files yields a snapshot's files from a path on. They are shared, so they must not be changed.
+func (s *Store) Files(ctx context.Context, ref table.SnapshotRef, from string) Files {
+	return func(yield func(*table.Live, error) bool) {
+		manifest, err := s.Manifest(ctx, ref)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		chunks := manifest.Chunks
+		for _, chunk := range chunks[sort.Search(len(chunks), func(i int) bool { return chunks[i].Last >= from }):] {
+			files, err := s.chunk(ctx, chunk)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, file := range files[sort.Search(len(files), func(i int) bool { return files[i].Path >= from }):] {
+				if !yield(file, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Store) chunk(ctx context.Context, chunk Chunk) ([]*table.Live, error) {
+	if files, cached := s.chunks.Get(chunk.Key); cached {
+		return files, nil
+	}
+	var object chunkObject
+	if err := read(ctx, s, chunk.SnapshotRef, &object, &object.FormatVersion); err != nil {
+		return nil, err
+	}
+	files := make([]*table.Live, len(object.Files))
+	for i, f := range object.Files {
+		files[i] = &table.Live{Input: f.Input, Partition: table.PartitionKey(f.Partition), Stats: f.Stats, AddedVersion: f.AddedVersion}
+	}
+	s.chunks.Add(chunk.Key, files)
+	return files, nil
+}
+
+func read[T any](ctx context.Context, s *Store, ref table.SnapshotRef, into *T, version *int) error {
+	data, err := s.stores.Objects.Get(ctx, s.stores.Own(ref.Key), maxObjectBytes)
+	if err != nil {
+		return err
+	}
+	if table.Digest(data) != ref.Digest {
+		return fmt.Errorf("the snapshot object %s does not have the digest that was recorded", ref.Key)
+	}
+	if err = json.Unmarshal(data, into); *version > formatVersion {
+		return fmt.Errorf("the snapshot object %s is %w", ref.Key, table.ErrNewerFormat)
+	}
+	return err
+}

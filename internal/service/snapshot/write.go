@@ -1,0 +1,157 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+)
+
+const (
+	maxChunkFiles = 4096
+	maxChunkBytes = 1 << 20
+	// A remnant smaller than this is joined with the next chunk, so that removals do not leave a trail of tiny ones.
+	minChunkFiles = maxChunkFiles / 16
+)
+
+// Generation is one try at writing a snapshot.
+type Generation struct {
+	// Prefix is the folder of all the owner's snapshots.
+	Prefix string
+	Number int64
+	// Renew tells the owner's record that the writer is alive. An error ends the write.
+	Renew func(context.Context) error
+}
+
+// Write stores what changes make of the snapshot base. It rewrites only the chunks that they touch.
+func (s *Store) Write(ctx context.Context, g Generation, base table.SnapshotRef, changes Changes) (ref table.SnapshotRef, err error) {
+	work, ctx := errgroup.WithContext(ctx)
+	writing, done := context.WithCancel(ctx)
+	work.Go(func() error {
+		for loop.Sleep(writing, table.SnapshotLease/4) {
+			if err := g.Renew(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	w := &writer{store: s, generation: g, manifest: Manifest{FormatVersion: formatVersion}}
+	func() {
+		defer done()
+		if err = w.merge(ctx, base, changes); err == nil {
+			ref, err = put(ctx, w, w.manifest)
+		}
+	}()
+	return ref, cmp.Or(work.Wait(), err)
+}
+
+type writer struct {
+	store      *Store
+	generation Generation
+	manifest   Manifest
+	objects    int
+	// pending are the files of the chunk in the making.
+	pending      []chunkFile
+	pendingBytes int
+}
+
+func (w *writer) merge(ctx context.Context, base table.SnapshotRef, changes Changes) error {
+	manifest, err := w.store.Manifest(ctx, base)
+	if err != nil {
+		return err
+	}
+	next, stop := iter.Pull2(changes)
+	defer stop()
+	change, err, more := next()
+	// through yields the changes up to a path, or with "" all that are left.
+	through := func(last string) Changes {
+		return func(yield func(Change, error) bool) {
+			for more && (err != nil || last == "" || change.Path <= last) && yield(change, err) {
+				change, err, more = next()
+			}
+		}
+	}
+	for i, chunk := range manifest.Chunks {
+		touched := more && (err != nil || change.Path <= chunk.Last)
+		remnant := len(w.pending) > 0 && len(w.pending) < minChunkFiles
+		growing := more && i == len(manifest.Chunks)-1 && chunk.Files < maxChunkFiles/2
+		if touched || remnant || growing {
+			if err := w.rewrite(ctx, chunk, through(chunk.Last)); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := w.flush(ctx); err != nil {
+			return err
+		}
+		w.manifest.Chunks = append(w.manifest.Chunks, chunk)
+	}
+	if err := w.add(ctx, Overlay(through(""), each(nil))); err != nil {
+		return err
+	}
+	return w.flush(ctx)
+}
+
+func (w *writer) rewrite(ctx context.Context, chunk Chunk, changes Changes) error {
+	files, err := w.store.chunk(ctx, chunk)
+	if err != nil {
+		return err
+	}
+	return w.add(ctx, Overlay(changes, each(files)))
+}
+
+func each(files []*table.Live) Files {
+	return func(yield func(*table.Live, error) bool) {
+		for _, file := range files {
+			if !yield(file, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (w *writer) add(ctx context.Context, files Files) error {
+	for file, err := range files {
+		if err == nil && (len(w.pending) == maxChunkFiles || w.pendingBytes >= maxChunkBytes) {
+			err = w.flush(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		w.pending = append(w.pending, chunkFile{file.Input, jsontext.Value(file.Partition), file.Stats, file.AddedVersion})
+		w.pendingBytes += len(file.Path) + len(file.Partition) + len(file.Stats)
+	}
+	return nil
+}
+
+func (w *writer) flush(ctx context.Context) error {
+	files := w.pending
+	if len(files) == 0 {
+		return nil
+	}
+	ref, err := put(ctx, w, chunkObject{FormatVersion: formatVersion, Files: files})
+	w.manifest.Chunks = append(w.manifest.Chunks, Chunk{ref, files[0].Path, files[len(files)-1].Path, len(files)})
+	w.pending, w.pendingBytes = files[:0], 0
+	return err
+}
+
+func put[T any](ctx context.Context, w *writer, value T) (table.SnapshotRef, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return table.SnapshotRef{}, err
+	}
+	w.objects++
+	// The random part keeps names unique even after the database has been restored to an earlier generation.
+	key := fmt.Sprintf("%s%d-%d-%s.json", w.generation.Prefix, w.generation.Number, w.objects, table.RandomHex(8))
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return table.SnapshotRef{Key: key, Digest: table.Digest(data)}, w.store.stores.Objects.Put(ctx, w.store.stores.Own(key), data)
+}

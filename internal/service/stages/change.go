@@ -1,0 +1,72 @@
+package stages
+
+import (
+	"context"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// Change applies a draft to a stage, whole or not at all.
+func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft table.Draft) (*table.Stage, error) {
+	stage, err := s.Get(ctx, t, name)
+	if err != nil {
+		return nil, err
+	}
+	if draft.Offsets != nil || draft.Job != nil {
+		return nil, table.Invalidf("offsets and job are not fields of a stage's change")
+	}
+	change, err := t.Normalize(draft, table.FreshID)
+	if err == nil {
+		err = s.commits.Verify(ctx, t, change.Add)
+	}
+	if err != nil {
+		return nil, err
+	}
+	stage, err = s.catalog.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
+		if stx.Ended() {
+			return table.NoStage(name)
+		}
+		if draft.ID != "" {
+			if before, err := stx.Remember(ctx, draft.ID, change.Digest); err != nil || before == change.Digest {
+				return err
+			} else if before != "" {
+				return table.Reused(draft.ID)
+			}
+		}
+		if stx.State != table.StageOpen {
+			return table.Errorf(table.StageFrozen, "publishing has frozen the stage %q, so the change is not in it", name)
+		}
+		stx.ExpiresAt = stx.Now.Add(stx.TTL.Duration())
+		return apply(ctx, stx, &change.Change, draft.ID == "")
+	})
+	if err == nil && stage.FoldDue(t.Folding, s.catalog.Clock()) {
+		s.folders.Kick(t.ID + stage.ID)
+	}
+	return stage, err
+}
+
+func apply(ctx context.Context, stx *postgres.StageTx, change *table.Change, lenient bool) error {
+	view, err := stx.View(ctx, table.NeedOf([]table.Commit{{Change: *change}}).Paths)
+	if err != nil {
+		return err
+	}
+	removals, adds, err := stx.Judge(change, view, lenient)
+	if err != nil {
+		return err
+	}
+	if err := stx.Put(ctx, removals); err != nil {
+		return err
+	}
+	stx.Removals += int64(len(removals))
+	for _, partition := range change.RemovePartitions {
+		base, staged, err := stx.Empty(ctx, partition.Key())
+		if err != nil {
+			return err
+		} else if base > 0 && !stx.Holds(partition.Key()) {
+			return table.NotHeld(partition.Key())
+		}
+		stx.Removals += base + staged
+	}
+	return stx.Put(ctx, adds)
+}

@@ -1,0 +1,91 @@
+package stages
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// errSettled undoes a publishing commit whose stage was published by another request, or dropped, meanwhile.
+var errSettled = errors.New("the stage is no longer being published")
+
+// Publish freezes a stage and commits its diff as one version. Every repeat gets the same receipt.
+func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (table.Receipt, error) {
+	stage, err := s.find(ctx, t, name)
+	if err != nil {
+		return table.Receipt{}, err
+	}
+	// A large stage goes on after its caller has given up, so that the caller's next try finds it done.
+	ctx = context.WithoutCancel(ctx)
+	for stage.Receipt == nil {
+		stage, err = s.catalog.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
+			if stx.State == table.StageOpen {
+				stx.State, stx.ExpiresAt = table.StagePublishing, stx.Now.Add(stx.TTL.Duration())
+			} else if stx.State == table.StageDropped && stx.Receipt == nil {
+				return table.NoStage(name)
+			}
+			return nil
+		})
+		if err == nil && stage.Receipt == nil {
+			// Repeats share the work, which takes memory for the whole diff.
+			_, err, _ = s.publishing.Do(stage.ID, func() (any, error) { return nil, s.commitDiff(ctx, t, stage) })
+		}
+		if err != nil && !errors.Is(err, errSettled) {
+			return table.Receipt{}, err
+		}
+	}
+	if holds(t, stage) && stage.Ended() {
+		// If this fails, the sweep does it.
+		_ = s.under(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error { return release(ctx, tx, stage) })
+	}
+	return *stage.Receipt, nil
+}
+
+// commitDiff gives a frozen stage its receipt, in the Postgres transaction that commits it.
+func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.Stage) error {
+	if err := s.checkpoint.Pass(Frozen); err != nil {
+		return err
+	}
+	var change table.Change
+	// Files of one partition share its values, which are most of a large stage's memory otherwise.
+	partitions := map[table.PartitionKey]table.Partition{"{}": nil}
+	for staged, err := range s.catalog.DB.WholeDiff(ctx, stage) {
+		if err != nil {
+			return err
+		}
+		if staged.Kind == table.Removed {
+			change.Remove = append(change.Remove, staged.Path)
+			continue
+		}
+		if _, known := partitions[staged.Partition]; !known {
+			partitions[staged.Partition] = staged.Partition.Values()
+		}
+		change.Add = append(change.Add, table.File{
+			Path: staged.Path, Size: staged.Size, Rows: staged.Rows, Partition: partitions[staged.Partition], Stats: staged.Stats,
+		})
+	}
+	commit := table.NewCommit(stage.PublishID(), change)
+	settle := func(tx *postgres.Tx, receipt table.Receipt) error {
+		locked, err := tx.Stage(ctx, stage.ID)
+		if err != nil {
+			return err
+		} else if locked == nil || locked.State != table.StagePublishing {
+			return errSettled
+		}
+		if locked.State, locked.Receipt = table.StagePublished, &receipt; receipt.Failed() {
+			locked.State = table.StageRejected
+		}
+		return tx.SaveStage(locked)
+	}
+	if len(change.Add)+len(change.Remove) > 0 {
+		return s.commits.CommitAlone(ctx, t, commit, settle)
+	}
+	return s.under(ctx, stage, func(tx *postgres.Tx, _ *table.Stage) error {
+		verdict := table.Verdict{Digest: commit.Digest}
+		tx.Decide(commit.ID, verdict)
+		tx.RecordTransaction(commit.ID, postgres.Transaction{})
+		return settle(tx, verdict.Receipt(t.Name, commit.ID, commit.Digest))
+	})
+}

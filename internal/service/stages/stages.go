@@ -1,0 +1,204 @@
+// Package stages collects changes to a table out of readers' sight, and publishes them as one version. It is not
+// offered to other programs.
+//
+// A stage is read in layers: its open changes, its sealed ones, then its folded snapshot or else the base version. A
+// fold only moves what a listing must step over into a snapshot. Changes, the diff and publishing never read that
+// snapshot, so no fold can fail or delay them.
+package stages
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/weir/weir/batching"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/snapshot"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	defaultTTL, maxTTL table.Seconds = 24 * 60 * 60, 366 * 24 * 60 * 60
+	maxStages                        = 100
+	sweepInterval                    = time.Second
+)
+
+// Service is one replica's part of all stages.
+type Service struct {
+	catalog    *catalog.Catalog
+	commits    *batching.Service
+	store      *snapshot.Store
+	metrics    *metrics.Metrics
+	checkpoint loop.Checkpoint
+	// folders' keys are a table's id followed by a stage's.
+	folders    *loop.Pool
+	publishing singleflight.Group
+}
+
+// Settings are what a user says when opening a stage.
+type Settings struct {
+	Partitions []table.Partition `json:"partitions"`
+	TTLSeconds *table.Seconds    `json:"ttlSeconds"`
+}
+
+// New makes the service.
+func New(tables *catalog.Catalog, commits *batching.Service, store *snapshot.Store, m *metrics.Metrics, checkpoint loop.Checkpoint) *Service {
+	s := &Service{catalog: tables, commits: commits, store: store, metrics: m, checkpoint: checkpoint}
+	s.folders = loop.NewPool(2, s.foldTurn)
+	return s
+}
+
+// Run works until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var work sync.WaitGroup
+	work.Go(func() { s.folders.Run(ctx) })
+	loop.Every(ctx, s.catalog.Log, "looking after stages", sweepInterval, nil, s.sweep)
+	work.Wait()
+}
+
+// Get returns a stage that has not ended.
+func (s *Service) Get(ctx context.Context, t *table.Table, name string) (*table.Stage, error) {
+	stage, err := s.find(ctx, t, name)
+	if err == nil && stage.Ended() {
+		return nil, table.Errorf(table.StageNotFound, "the stage %q has been published", name)
+	}
+	return stage, err
+}
+
+// find also returns a stage that has been published.
+func (s *Service) find(ctx context.Context, t *table.Table, name string) (*table.Stage, error) {
+	if table.CheckName("stage", name) != nil {
+		return nil, table.NoStage(name)
+	}
+	stage, err := s.catalog.DB.Stage(ctx, t.ID, name)
+	if err == nil && (stage == nil || s.expired(stage)) {
+		return nil, table.NoStage(name)
+	}
+	return stage, err
+}
+
+func (s *Service) expired(stage *table.Stage) bool {
+	return !stage.Ended() && stage.ExpiresAt.Before(s.catalog.Clock())
+}
+
+// Open starts a stage from the table's newest version. If the same settings opened it before, created is false.
+func (s *Service) Open(ctx context.Context, t *table.Table, name string, settings Settings) (stage *table.Stage, created bool, err error) {
+	if stage, err = define(t, name, settings); err != nil {
+		return nil, false, err
+	}
+	_, err = s.catalog.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
+		old, err := tx.StageNamed(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case old == nil:
+		case old.Receipt != nil || s.expired(old):
+			if err := drop(ctx, tx, old); err != nil {
+				return err
+			}
+		case old.State == table.StageOpen && old.TTL == stage.TTL && reflect.DeepEqual(old.Partitions, stage.Partitions):
+			stage = old
+			return nil
+		default:
+			return table.Errorf(table.StageExists, "the stage %q is being published, or is open with other settings", name)
+		}
+		if len(tx.Stages) >= maxStages {
+			return table.Invalidf("the table has %d stages, which is the limit; publish or drop one", maxStages)
+		}
+		stage.Base, stage.CreatedAt, stage.ExpiresAt = tx.Version, tx.Now, tx.Now.Add(stage.TTL.Duration())
+		tx.Stages[stage.ID], created = stage.Base, true
+		return cmp.Or(hold(ctx, tx, stage), tx.SaveStage(stage))
+	})
+	return stage, created, err
+}
+
+func define(t *table.Table, name string, settings Settings) (*table.Stage, error) {
+	if err := table.CheckName("the stage's name", name); err != nil {
+		return nil, err
+	}
+	stage := &table.Stage{ID: table.NewID(), TableID: t.ID, Name: name, State: table.StageOpen, TTL: defaultTTL, Layer: 1}
+	if settings.TTLSeconds != nil {
+		if stage.TTL = *settings.TTLSeconds; stage.TTL < 1 || stage.TTL > maxTTL {
+			return nil, table.Invalidf("ttlSeconds must be from 1 to %d", maxTTL)
+		}
+	}
+	if len(settings.Partitions) > table.MaxItems {
+		return nil, table.Errorf(table.TooLarge, "partitions may have %d items at most; leave it out to hold all", table.MaxItems)
+	}
+	if settings.Partitions != nil {
+		stage.Partitions = make([]table.PartitionKey, len(settings.Partitions))
+	}
+	for i, partition := range settings.Partitions {
+		normal, err := t.NormalizePartition(partition)
+		if err != nil {
+			return nil, table.Invalidf("partitions[%d] %v", i, err)
+		}
+		stage.Partitions[i] = normal.Key()
+	}
+	slices.Sort(stage.Partitions)
+	stage.Partitions = slices.Compact(stage.Partitions)
+	return stage, nil
+}
+
+// hold keeps a new stage's base files from compaction, and cancels the jobs that have them.
+func hold(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
+	tallies, err := tx.AllTallies(ctx, stage.Partitions)
+	if err != nil {
+		return err
+	}
+	jobs, err := tx.OpenJobs(ctx, stage.Partitions)
+	for _, job := range jobs {
+		tx.Cancel(job, "the stage "+stage.Name+" holds its inputs")
+	}
+	for _, tally := range tallies {
+		tx.Hold(tally)
+	}
+	return err
+}
+
+// Drop forgets a stage.
+func (s *Service) Drop(ctx context.Context, t *table.Table, name string) error {
+	stage, err := s.Get(ctx, t, name)
+	if err != nil {
+		return err
+	}
+	return s.under(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
+		if stage.Ended() {
+			return table.NoStage(name)
+		}
+		return drop(ctx, tx, stage)
+	})
+}
+
+// under runs decide on a stage as it is now, while holding both the table's head and the stage.
+func (s *Service) under(ctx context.Context, stage *table.Stage, decide func(*postgres.Tx, *table.Stage) error) error {
+	_, err := s.catalog.Change(ctx, stage.TableID, table.Need{}, func(tx *postgres.Tx) error {
+		locked, err := tx.Stage(ctx, stage.ID)
+		if locked == nil {
+			return cmp.Or(err, error(table.NoStage(stage.Name)))
+		}
+		return decide(tx, locked)
+	})
+	return err
+}
+
+func drop(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
+	stage.State, stage.Swept = table.StageDropped, false
+	return cmp.Or(tx.SaveStage(stage), release(ctx, tx, stage))
+}
+
+// release lets an ended stage's base files be compacted and cleaned up again.
+func release(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
+	if !holds(tx.Table, stage) {
+		return nil
+	}
+	return tx.Unhold(ctx, stage)
+}

@@ -1,0 +1,80 @@
+package stages
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	sweptRows, sweptObjects = 50_000, 1000
+	sweepTimeout            = time.Minute
+)
+
+// sweep starts the folds that are due, drops the stages that have expired, and clears away those that have ended.
+// Every step may run on several replicas at once.
+func (s *Service) sweep(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+	defer cancel()
+	stages, err := s.catalog.DB.UnsweptStages(ctx)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	var sealed int64
+	folds := map[string]bool{}
+	for _, stage := range stages {
+		t, _ := s.catalog.Watch(stage.TableID)
+		if t == nil {
+			continue // clean-up purges a deleted table's stages
+		}
+		if stage.State == table.StageOpen && stage.SealedLayers() > 0 {
+			sealed, folds[t.ID] = sealed+stage.SealedLayers(), true
+		}
+		if err := s.tend(ctx, t, stage); !table.Is(err, table.StageNotFound) {
+			errs = append(errs, err)
+		}
+	}
+	s.metrics.SealedLayers.Set(float64(sealed))
+	for _, t := range s.catalog.All() {
+		if !folds[t.ID] {
+			s.catalog.Report(ctx, t.ID, folding, nil) // a fold that failed may have lost its stage since
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Service) tend(ctx context.Context, t *table.Table, stage *table.Stage) error {
+	switch {
+	case s.expired(stage) || stage.Ended() && holds(t, stage):
+		return s.under(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
+			if s.expired(stage) {
+				return drop(ctx, tx, stage)
+			} else if stage.Ended() {
+				return release(ctx, tx, stage)
+			}
+			return nil
+		})
+	case stage.FoldDue(t.Folding, s.catalog.Clock()):
+		s.folders.Kick(t.ID + stage.ID)
+	case stage.Ended() && stage.Snapshots.BusyUntil.Before(s.catalog.Clock()):
+		// The view may be older than the stage, and its record must outlive its hold.
+		if now, err := s.catalog.Fresh(ctx, t.Name); err != nil || holds(now, stage) {
+			return err
+		}
+		if more, err := s.catalog.Objects.DeleteUnder(ctx, s.catalog.Own(stage.Prefix()), sweptObjects); more || err != nil {
+			return err
+		}
+		_, err := s.catalog.DB.SweepStage(ctx, stage, sweptRows)
+		return err
+	}
+	return nil
+}
+
+func holds(t *table.Table, stage *table.Stage) bool {
+	_, holding := t.Stages[stage.ID]
+	return holding
+}

@@ -1,0 +1,117 @@
+// Package metrics names everything that Weir measures. It is not offered to other programs.
+//
+// Counters and histograms carry only labels from fixed sets. Gauges by table or group show the fullest few, so the
+// number of series is bounded however many tables there are.
+package metrics
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+var (
+	secondsBuckets = prometheus.ExponentialBuckets(0.001, 2, 20)
+	countBuckets   = prometheus.ExponentialBuckets(1, 2, 15)
+	bytesBuckets   = prometheus.ExponentialBuckets(256, 4, 10)
+)
+
+// Metrics are one replica's instruments.
+type Metrics struct {
+	Registry *prometheus.Registry
+
+	Requests                   *prometheus.CounterVec
+	BatchCommits, BatchBytes   prometheus.Histogram
+	CommitSeconds, HeldSeconds prometheus.Histogram
+	PickupSeconds              prometheus.Histogram
+	Verdicts, Refusals         *prometheus.CounterVec
+	JobsPlanned, Attempts      *prometheus.CounterVec
+	DeadLetters                prometheus.Counter
+	SealedLayers               prometheus.Gauge
+	ParkedPolls, BodyBytes     prometheus.Gauge
+	Flush                      Work
+	Publish, Snapshot, Cleanup Work
+	Fold                       Work
+}
+
+// Work measures the runs of one kind of background work.
+type Work struct {
+	runs    *prometheus.CounterVec
+	seconds prometheus.Histogram
+}
+
+// Observe counts a run that began at start and has just ended.
+func (w Work) Observe(start time.Time, err error) {
+	w.runs.WithLabelValues(strconv.FormatBool(err == nil)).Inc()
+	w.seconds.Observe(time.Since(start).Seconds())
+}
+
+// New makes the instruments in a registry of their own.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	auto := promauto.With(registry)
+	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
+		return auto.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
+	}
+	// Known values start at zero, so that an alert sees their first rise.
+	counters := func(name, help, label string, known ...string) *prometheus.CounterVec {
+		vec := auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+		for _, value := range known {
+			vec.WithLabelValues(value)
+		}
+		return vec
+	}
+	work := func(name, what string) Work {
+		return Work{
+			runs:    counters("weir_"+name+"_runs_total", "Runs of "+what+".", "success", "true", "false"),
+			seconds: histogram("weir_"+name+"_seconds", "Duration of "+what+".", secondsBuckets),
+		}
+	}
+	return &Metrics{
+		Registry:      registry,
+		Requests:      counters("weir_requests_total", "HTTP replies by status.", "status", "200", "429", "503"),
+		BatchCommits:  histogram("weir_batch_commits", "Commits in a flushed batch.", countBuckets),
+		BatchBytes:    histogram("weir_batch_bytes", "Size of a flushed batch's transaction object.", bytesBuckets),
+		CommitSeconds: histogram("weir_commit_seconds", "Time from a request's intake to its last verdict.", secondsBuckets),
+		HeldSeconds:   histogram("weir_held_seconds", "Time for which the throttle held a request.", secondsBuckets),
+		PickupSeconds: histogram("weir_job_pickup_seconds", "Time from a job's queueing to its lease.", secondsBuckets),
+		Verdicts:      counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(table.Committed)),
+		Refusals:      counters("weir_refusals_total", "Commits that were not queued.", "code", string(table.Throttled), string(table.QueueFull)),
+		JobsPlanned:   counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
+		Attempts:      counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
+		DeadLetters:   auto.NewCounter(prometheus.CounterOpts{Name: "weir_dead_letters_total", Help: "Queue entries that could never be applied."}),
+		SealedLayers:  auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
+		ParkedPolls:   auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
+		BodyBytes:     auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
+		Flush:         work("flush", "flushing a batch: its object and the commit operation"),
+		Publish:       work("publish", "publishing to a Delta log"),
+		Snapshot:      work("snapshot", "writing a table's snapshot"),
+		Cleanup:       work("cleanup", "cleaning up a table"),
+		Fold:          work("fold", "folding a stage"),
+	}
+}
+
+// Changed counts what a committed change did.
+func (m *Metrics) Changed(s *table.State) {
+	committed := 0
+	for _, id := range s.Changes.Verdicts {
+		if rejection := s.Verdicts[id].Rejection; rejection != nil {
+			m.Verdicts.WithLabelValues(string(rejection.Code)).Inc()
+		} else {
+			committed++
+		}
+	}
+	m.Verdicts.WithLabelValues(string(table.Committed)).Add(float64(committed))
+	for id := range s.Changes.NewJobs {
+		m.JobsPlanned.WithLabelValues(string(s.Jobs[id].Kind)).Inc()
+	}
+	for _, attempt := range s.Changes.Ended {
+		m.Attempts.WithLabelValues(string(attempt.Outcome)).Inc()
+	}
+}

@@ -1,0 +1,82 @@
+package metrics
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// maxSeries bounds each gauge by table or by group.
+const maxSeries = 100
+
+// TableStatus is what a scrape shows of one table. Its Backlog is that of Admission, which counts the queue too.
+type TableStatus struct {
+	*table.Table
+	plan.Admission
+	Queued       int64
+	OldestQueued time.Duration
+}
+
+type tableGauge struct {
+	desc  *prometheus.Desc
+	value func(TableStatus) float64
+}
+
+func byTable(name, help string, value func(TableStatus) float64) tableGauge {
+	return tableGauge{prometheus.NewDesc(name, help, []string{"table"}, nil), value}
+}
+
+var (
+	gateLevels  = map[plan.Gate]float64{plan.GateOpen: 0, plan.GateSlow: 1, plan.GateStopped: 2}
+	tableGauges = []tableGauge{
+		byTable("weir_files", "Live files.", func(s TableStatus) float64 { return float64(s.Files) }),
+		byTable("weir_backlog_files", "Small files that await compaction.", func(s TableStatus) float64 { return float64(s.Backlog) }),
+		byTable("weir_admission", "0 open, 1 slow, 2 stopped.", func(s TableStatus) float64 { return gateLevels[s.Gate] }),
+		byTable("weir_queue_commits", "Commits accepted but not flushed.", func(s TableStatus) float64 { return float64(s.Queued) }),
+		byTable("weir_queue_oldest_seconds", "Age of the oldest queued commit.", func(s TableStatus) float64 { return s.OldestQueued.Seconds() }),
+		byTable("weir_jobs_parked", "Jobs that failed too often.", func(s TableStatus) float64 { return float64(s.ParkedJobs) }),
+		byTable("weir_failing_work", "Kinds of background work that fail.", func(s TableStatus) float64 { return float64(len(s.Troubles)) }),
+		byTable("weir_publish_lag_versions", "Versions that the Delta log does not show yet.", func(s TableStatus) float64 { return float64(s.Unpublished()) }),
+	}
+	tablesDesc = prometheus.NewDesc("weir_tables", "Tables by admission.", []string{"admission"}, nil)
+	queuedDesc = prometheus.NewDesc("weir_jobs_queued", "Jobs that wait for a compactor.", []string{"group"}, nil)
+)
+
+// WatchTables has every scrape call status, which must not wait for a store.
+func (m *Metrics) WatchTables(status func() []TableStatus) {
+	m.Registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		tables := status()
+		for _, gauge := range tableGauges {
+			values := make(map[string]float64, len(tables))
+			for _, s := range tables {
+				values[s.Name] = gauge.value(s)
+			}
+			emitLargest(out, gauge.desc, values)
+		}
+		gates := map[string]float64{string(plan.GateOpen): 0, string(plan.GateSlow): 0, string(plan.GateStopped): 0}
+		queued := map[string]float64{table.DefaultGroup: 0}
+		for _, s := range tables {
+			gates[string(s.Gate)]++
+			for _, group := range s.Compaction.Groups {
+				queued[group.Name] += float64(s.QueuedJobs[group.Name].Total())
+			}
+		}
+		emitLargest(out, tablesDesc, gates)
+		emitLargest(out, queuedDesc, queued)
+	}))
+}
+
+func emitLargest(out chan<- prometheus.Metric, desc *prometheus.Desc, values map[string]float64) {
+	labels := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
+		return cmp.Or(cmp.Compare(values[b], values[a]), cmp.Compare(a, b))
+	})
+	for _, label := range labels[:min(len(labels), maxSeries)] {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, values[label], label)
+	}
+}

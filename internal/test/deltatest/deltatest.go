@@ -1,0 +1,154 @@
+// Package deltatest reads published tables with real engines, for tests. It is not offered to other programs.
+//
+// A test binary shares one Python process, because its imports are slow. It ends when the binary closes its input.
+package deltatest
+
+import (
+	"bufio"
+	_ "embed"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+//go:embed readers.py
+var program string
+
+// Engine is a reader of Delta tables.
+type Engine string
+
+// DuckDB reads through delta-rs. So does PolarsArrow, which Polars needs for paths that its own scan misreads.
+const (
+	DeltaRS Engine = "delta-rs"
+	Polars  Engine = "polars"
+	DuckDB  Engine = "duckdb"
+
+	PolarsArrow Engine = "polars-pyarrow"
+)
+
+// Engines are those that users get by default.
+var Engines = []Engine{DeltaRS, Polars, DuckDB}
+
+// Query says what to read. The zero Query counts all rows with delta-rs.
+type Query struct {
+	Engine Engine `json:"engine"`
+	// Sum names an integer column.
+	Sum string `json:"sum"`
+	// Where is a Python expression such as `col("id") > 5` or `col("id").is_null()`. It may use the module datetime.
+	Where string `json:"where"`
+}
+
+// Totals describe the rows that a query found in one Delta version.
+type Totals struct {
+	Version int64 `json:"version"`
+	// Files counts all of the version's, whatever the filter.
+	Files int64 `json:"files"`
+	Rows  int64 `json:"rows"`
+	Sum   int64 `json:"sum"`
+}
+
+// Await waits until a table's Delta log shows all that has been committed so far.
+func Await(env *weirtest.Env, name string) {
+	env.T.Helper()
+	t := env.Table(name)
+	weirtest.Eventually(env.T, name+" is published", func() bool {
+		return env.Count(`
+			SELECT count(*) FROM delta_logs
+			WHERE table_id = $1 AND (state->'shown'->>'through')::bigint >= $2 AND (state->'shown'->>'columns')::int >= $3`,
+			t.ID, t.Version, len(t.Schema)) == 1
+	})
+}
+
+// Read queries the newest Delta version. It does not wait for the publisher.
+func Read(env *weirtest.Env, name string, q Query) Totals {
+	env.T.Helper()
+	return Call[Totals](env, "", "read", URL(env, name), weirtest.JSON(q))
+}
+
+// ReadEach queries every Delta version from 0 on.
+func ReadEach(env *weirtest.Env, name string, q Query) []Totals {
+	env.T.Helper()
+	return Call[[]Totals](env, "", "read_each", URL(env, name), weirtest.JSON(q))
+}
+
+// URL is a table's location.
+func URL(env *weirtest.Env, name string) string { return env.Table(name).Location.String() }
+
+type request struct {
+	Storage  map[string]string `json:"storage"`
+	Source   string            `json:"source"`
+	Function string            `json:"function"`
+	Args     []string          `json:"args"`
+}
+
+type reply struct {
+	Value jsontext.Value `json:"value"`
+	Error string         `json:"error"`
+}
+
+// Call runs a Python function from source, which sees all that readers.py defines. An exception ends the test.
+func Call[T any](env *weirtest.Env, source, function string, args ...string) (value T) {
+	env.T.Helper()
+	s3 := env.Config.S3
+	storage := map[string]string{
+		"aws_endpoint_url": s3.Endpoint, "aws_region": s3.Region, "aws_allow_http": "true",
+		"aws_access_key_id": s3.AccessKey, "aws_secret_access_key": s3.SecretKey,
+	}
+	answer, err := python.ask(weirtest.Tool(env.T, "readers", "python"), request{storage, source, function, args})
+	weirtest.Must(env.T, err)
+	if answer.Error != "" {
+		env.T.Fatalf("%s%.300q: %s", function, args, answer.Error)
+	}
+	weirtest.Must(env.T, json.Unmarshal(answer.Value, &value))
+	return value
+}
+
+var python process
+
+type process struct {
+	mu  sync.Mutex
+	in  io.Writer
+	out *bufio.Reader
+}
+
+func (p *process) ask(path string, r request) (answer reply, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.in == nil {
+		if err := p.start(path); err != nil {
+			return answer, err
+		}
+	}
+	if err := json.MarshalEncode(jsontext.NewEncoder(p.in), r); err != nil {
+		return answer, err
+	}
+	line, err := p.out.ReadBytes('\n')
+	if err != nil {
+		return answer, err
+	}
+	return answer, json.Unmarshal(line, &answer)
+}
+
+func (p *process) start(path string) error {
+	cmd := exec.Command(path, "-c", program)
+	// A bare environment leaves the readers no proxy, profile or metadata service to turn to.
+	cmd.Env, cmd.Stderr = []string{"AWS_EC2_METADATA_DISABLED=true", "PYTHONUTF8=1", "TZ=UTC"}, os.Stderr
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	out, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err == nil {
+		p.in, p.out = in, bufio.NewReader(out)
+	}
+	return err
+}

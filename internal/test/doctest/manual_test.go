@@ -1,0 +1,56 @@
+package doctest
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+var (
+	shellBlock   = regexp.MustCompile("(?ms)^```(?:sh|bash)\n(.*?)^```$")
+	startsServer = regexp.MustCompile(`(?m)^(\S*/)?weir dev\b.*$`)
+)
+
+// prelude makes every failure end the script, HTTP errors included. A make target is only checked to exist.
+const prelude = `set -euo pipefail
+trap 'echo "failed: $BASH_COMMAND" >&2' ERR
+curl() { command curl --fail-with-body --silent --show-error "$@"; }
+make() { command make -n -C "$CHECKOUT" "$@" >/dev/null; }
+`
+
+func TestTutorial(t *testing.T) {
+	t.Parallel()
+	output := runPage(t, "docs/tutorial.md")
+	wantWords(t, output, "Committed 48 files", "Skipped 48 files", "-2400", "2500", "Published mend as version", "visits is sound")
+}
+
+func TestReadme(t *testing.T) {
+	t.Parallel()
+	runPage(t, "README.md")
+}
+
+// runPage runs a page's shell blocks in order in one shell. The test's own server stands in for the page's.
+func runPage(t *testing.T, page string) string {
+	python := weirtest.Tool(t, "readers", "python")
+	blocks := shellBlock.FindAllStringSubmatch(read(t, inRepo(page)), -1)
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no shell blocks", page)
+	}
+	d := startDev(t)
+	weirtest.Must(t, os.Symlink(binDir, filepath.Join(d.dir, "bin")))
+	script := prelude
+	for _, block := range blocks {
+		script += startsServer.ReplaceAllString(block[1], "")
+	}
+	write(t, d.dir, "page.sh", strings.ReplaceAll(script, "127.0.0.1:8080", strings.TrimPrefix(d.url, "http://")))
+
+	cmd := d.command(t, "bash", "page.sh")
+	cmd.Env = append(cmd.Env, "CHECKOUT="+weirtest.Root(), "PATH="+binDir+":"+filepath.Dir(python)+":"+os.Getenv("PATH"))
+	output := run(t, cmd)
+	t.Log(output)
+	return output
+}

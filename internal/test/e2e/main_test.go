@@ -1,0 +1,89 @@
+// Package e2e tests Weir as its users meet it: over HTTP, on real stores.
+package e2e
+
+import (
+	"flag"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+// Settings that many tests share.
+const (
+	noCompaction = `{"compaction": {"enabled": false}}`
+	// pairs makes a job of every two files.
+	pairs = `{"compaction": {"ratio": 1, "minFiles": 2, "maxFiles": 2}}`
+)
+
+func TestMain(m *testing.M) {
+	// Most of these tests wait more than they work. A flag on the command line still wins.
+	_ = flag.Set("test.parallel", "6")
+	weirtest.Main(m, func() error {
+		// Idle connections of the libraries' default transports are not Weir's to close.
+		return goleak.Find(goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
+	})
+}
+
+// start runs a replica with one table, named t.
+func start(t *testing.T, settings string) (*weirtest.Env, *weirtest.Replica) {
+	t.Helper()
+	t.Parallel()
+	env := weirtest.New(t)
+	weir := env.Start()
+	weir.Create("t", settings)
+	return env, weir
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	weirtest.Equal(t, what, got, want)
+}
+
+func receipt(reply weirtest.Reply) api.Receipt { return weirtest.As[api.Receipt](reply) }
+
+// adding is the body of a commit that adds one file.
+func adding(id, path string) string {
+	return weirtest.JSON(api.Commit{ID: id, Add: []api.File{{Path: path, Size: 1000, Rows: 10}}})
+}
+
+// bulk posts items to /commits and returns each one's status, or its code if it failed.
+func bulk(c *weirtest.Client, query, body string) []string {
+	return outcomes(weirtest.As[api.ReceiptList](c.Do("POST /commits"+query, body).Want(200)).Results)
+}
+
+func outcomes(receipts []api.Receipt) (words []string) {
+	for _, r := range receipts {
+		if r.Error != nil {
+			words = append(words, r.Status+" "+r.Error.Code)
+		} else {
+			words = append(words, r.Status)
+		}
+	}
+	return words
+}
+
+// together runs n calls at once and returns their results.
+func together[T any](n int, call func(i int) T) []T {
+	results := make([]T, n)
+	var calls sync.WaitGroup
+	for i := range n {
+		calls.Go(func() { results[i] = call(i) })
+	}
+	calls.Wait()
+	return results
+}
+
+// later starts a call and returns a function that waits for its result.
+func later[T any](call func() T) func() T {
+	result := make(chan T, 1)
+	go func() { result <- call() }()
+	return func() T { return <-result }
+}
+
+func readLog(c *weirtest.Client, query string) []api.LogEntry {
+	return weirtest.As[api.LogPage](c.Do("GET /tables/t/log?"+query, "").Want(200)).Entries
+}

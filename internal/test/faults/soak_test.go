@@ -1,0 +1,167 @@
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+const (
+	shortFaults, soakFaults = 20, 50
+	writersPerStorm         = 8
+	// commitsPerBurst must land after each burst before the next one starts.
+	commitsPerBurst = 20
+)
+
+// tally counts things by name.
+type tally map[string]int
+
+func (t tally) total() (sum int) {
+	for _, n := range t {
+		sum += n
+	}
+	return sum
+}
+
+func (t tally) add(other tally) {
+	for name, n := range other {
+		t[name] += n
+	}
+}
+
+func (t tally) String() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		parts = append(parts, fmt.Sprint(name, " ", t[name]))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// report is what one storm, or several, came to.
+type report struct{ faults, work, answers tally }
+
+func newReport() report { return report{tally{}, tally{}, tally{}} }
+
+func (r report) String() string {
+	return fmt.Sprintf("%d faults\nfaults: %v\nwork: %v\nanswers: %v", r.faults.total(), r.faults, r.work, r.answers)
+}
+
+func TestSoak(t *testing.T) {
+	weirtest.Tool(t, "proxy", "nginx")
+	seeds, faults := chooseSeeds(t)
+	var mu sync.Mutex
+	total, passed := newReport(), 0
+	t.Cleanup(func() { t.Logf("%d of %d seeds passed, with %v", passed, len(seeds), total) })
+	for _, seed := range seeds {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			r := storm(t, seed, faults)
+			t.Logf("WEIR_SOAK_SEED=%d: %v", seed, r)
+			mu.Lock()
+			defer mu.Unlock()
+			total.faults.add(r.faults)
+			total.work.add(r.work)
+			total.answers.add(r.answers)
+			if !t.Failed() {
+				passed++
+			}
+		})
+	}
+}
+
+func chooseSeeds(t *testing.T) (seeds []uint64, faults int) {
+	number := func(variable string) uint64 {
+		n, err := strconv.ParseUint(os.Getenv(variable), 10, 64)
+		if err != nil {
+			t.Fatalf("%s must be a whole number", variable)
+		}
+		return n
+	}
+	switch {
+	case os.Getenv("WEIR_SOAK_SEED") != "":
+		return []uint64{number("WEIR_SOAK_SEED")}, soakFaults
+	case os.Getenv("WEIR_SOAK_SEEDS") != "":
+		for range number("WEIR_SOAK_SEEDS") {
+			seeds = append(seeds, uint64(rand.Uint32()))
+		}
+		return seeds, soakFaults
+	}
+	return []uint64{1}, shortFaults
+}
+
+// storm runs writers against a deployment through at least so many faults, and then checks all that they were told.
+func storm(t *testing.T, seed uint64, faults int) report {
+	env := weirtest.NewAlone(t)
+	if env.Stack.EmbeddedS3 {
+		t.Skip("only MinIO can be crashed")
+	}
+	site, book, r := newSite(env), newLedger(), newReport()
+	client := env.Client(site.url, "")
+	tables := []api.Table{
+		createTable(client, "plain", ""),
+		// This one splits requests over batches, and is throttled as soon as compaction falters.
+		createTable(client, "tight", `, "batching": {"maxCommits": 2}, "throttle": {"slowFiles": 8, "stopFiles": 16}`),
+	}
+	finish := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
+	dice := rand.New(rand.NewPCG(seed, 0))
+	for awaitCommits(t, book, commitsPerBurst); r.faults.total() < faults; awaitCommits(t, book, commitsPerBurst) {
+		kinds, err := site.burst(dice)
+		weirtest.Must(t, err)
+		for _, kind := range kinds {
+			r.faults[kind]++
+		}
+	}
+	finish()
+	// nginx may shun a replica for a while yet, and would answer in its place.
+	client = env.Client(site.replicas[0].url(), "")
+	for _, created := range tables {
+		r.work.add(audit(env, client, book, created.Name).work())
+	}
+	for _, l := range book.letters {
+		for _, a := range l.answers {
+			r.answers[a.outcome]++
+		}
+	}
+	for _, kind := range []string{"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions"} {
+		if r.work[kind] == 0 {
+			t.Errorf("the storm proves little, as it saw no %s", kind)
+		}
+	}
+	return r
+}
+
+func awaitCommits(t *testing.T, book *ledger, more int64) {
+	t.Helper()
+	goal := book.commits.Load() + more
+	weirtest.Eventually(t, "commits go through", func() bool { return book.commits.Load() >= goal })
+}
+
+// work counts what a drained table has been through.
+func (e *evidence) work() tally {
+	work := tally{"versions": len(e.log), "Delta versions": e.firstDelta + len(e.delta)}
+	for _, entry := range e.log {
+		for _, commit := range entry.Commits {
+			if work["files cleaned up"] += len(commit.Removed); commit.Job != nil {
+				work["compactions"]++
+			} else {
+				work["commits"]++
+			}
+		}
+	}
+	own := strings.TrimSuffix(e.table.TransactionPrefix, "transactions/")
+	for key := range e.keys {
+		if strings.HasPrefix(key, own+"snapshots/") {
+			work["snapshot objects"]++
+		}
+	}
+	return work
+}

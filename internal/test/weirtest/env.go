@@ -1,0 +1,163 @@
+// Package weirtest runs real replicas on real stores for tests. It is not offered to other programs.
+//
+// A test package shares one set of stores, in which every Env has a database, a bucket and Redis keys of its own.
+package weirtest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/service/catalog"
+)
+
+// patience is far longer than anything should take, so that a slow machine fails no test.
+const patience = 90 * time.Second
+
+var shared struct {
+	once  sync.Once
+	dir   string
+	stack *localstack.Stack
+	err   error
+}
+
+// Main runs a package's tests and stops the stores afterwards. after may check what the tests left behind.
+func Main(m *testing.M, after ...func() error) {
+	code := m.Run()
+	checks := after
+	if shared.stack != nil {
+		// A clean stop would first sync every test's database to disk, only for all to be deleted.
+		_ = shared.stack.Postgres.Signal(syscall.SIGQUIT)
+		checks = append([]func() error{shared.stack.Stop}, after...)
+	}
+	for _, check := range checks {
+		if err := check(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
+	}
+	if shared.dir != "" {
+		_ = os.RemoveAll(shared.dir)
+	}
+	os.Exit(code)
+}
+
+// Env is one test's private installation.
+type Env struct {
+	T testing.TB
+	// Stack may be stopped or killed only by a test that made it with NewAlone.
+	Stack  *localstack.Stack
+	Config server.Config
+	// Stores are the test's own connections.
+	Stores catalog.Stores
+}
+
+// New makes an installation in the package's shared stores.
+func New(t testing.TB) *Env {
+	t.Helper()
+	shared.once.Do(func() {
+		if shared.dir, shared.err = os.MkdirTemp("", "weirtest"); shared.err == nil {
+			shared.stack, shared.err = localstack.Start(context.Background(), localstack.Options{Dir: shared.dir})
+		}
+	})
+	Must(t, shared.err)
+	return newEnv(t, shared.stack)
+}
+
+// NewAlone makes an installation with stores of its own.
+func NewAlone(t testing.TB) *Env {
+	t.Helper()
+	stack, err := localstack.Start(t.Context(), localstack.Options{Dir: t.TempDir()})
+	Must(t, err)
+	t.Cleanup(func() { Must(t, stack.Stop()) })
+	return newEnv(t, stack)
+}
+
+func newEnv(t testing.TB, stack *localstack.Stack) *Env {
+	t.Helper()
+	if stack.EmbeddedS3 && strict() {
+		t.Fatal("MinIO is not installed, and WEIR_TEST_STRICT asks for the real one")
+	}
+	name := "test" + table.NewID()
+	e := &Env{T: t, Stack: stack, Config: server.Defaults()}
+	e.Config.StoreConfig = server.LocalStores(stack)
+	e.Exec("CREATE DATABASE " + name)
+
+	database, err := url.Parse(stack.PostgresURL)
+	Must(t, err)
+	database.Path = "/" + name
+	e.Config.PostgresURL, e.Config.Bucket, e.Config.Listen = database.String(), name, "127.0.0.1:0"
+	e.Config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
+	e.Stores, err = server.OpenStores(t.Context(), e.Config.StoreConfig, e.Config.Log)
+	Must(t, err)
+	t.Cleanup(e.Stores.Close)
+	return e
+}
+
+// Exec runs SQL in the installation's database.
+func (e *Env) Exec(sql string, args ...any) {
+	e.T.Helper()
+	conn := e.connect()
+	defer func() { _ = conn.Close(e.T.Context()) }()
+	_, err := conn.Exec(e.T.Context(), sql, args...)
+	Must(e.T, err)
+}
+
+// Count runs a query for one number in the installation's database.
+func (e *Env) Count(sql string, args ...any) (n int64) {
+	e.T.Helper()
+	conn := e.connect()
+	defer func() { _ = conn.Close(e.T.Context()) }()
+	Must(e.T, conn.QueryRow(e.T.Context(), sql, args...).Scan(&n))
+	return n
+}
+
+func (e *Env) connect() *pgx.Conn {
+	e.T.Helper()
+	conn, err := pgx.Connect(e.T.Context(), e.Config.PostgresURL)
+	Must(e.T, err)
+	return conn
+}
+
+// Table reads a table as Postgres has it.
+func (e *Env) Table(name string) *table.Table {
+	e.T.Helper()
+	t, err := e.Stores.DB.TableByName(e.T.Context(), name)
+	Must(e.T, err)
+	return t
+}
+
+// Keys lists the objects under a prefix.
+func (e *Env) Keys(prefix table.Location) (keys []string) {
+	e.T.Helper()
+	for object, err := range e.Stores.Objects.List(e.T.Context(), prefix, "") {
+		Must(e.T, err)
+		keys = append(keys, object.Key)
+	}
+	return keys
+}
+
+// Put writes an object.
+func (e *Env) Put(at table.Location, data []byte) {
+	e.T.Helper()
+	Must(e.T, e.Stores.Objects.Put(e.T.Context(), at, data))
+}
+
+// Get reads an object.
+func (e *Env) Get(at table.Location) []byte {
+	e.T.Helper()
+	data, err := e.Stores.Objects.Get(e.T.Context(), at, 1<<30)
+	Must(e.T, err)
+	return data
+}

@@ -1,0 +1,70 @@
+package weirtest
+
+import (
+	"context"
+	"net/url"
+	"sync"
+
+	"github.com/weir/weir/internal/client/compactor"
+	"github.com/weir/weir/internal/server"
+)
+
+// Replica is a server in the test's process, with a client for it.
+type Replica struct {
+	*Client
+	Server *server.Server
+	// Stop shuts the server down. It is also called when the test ends.
+	Stop   func()
+	config server.Config
+}
+
+// Start runs a replica, with the installation's configuration as the tweaks leave it.
+func (e *Env) Start(tweaks ...func(*server.Config)) *Replica {
+	e.T.Helper()
+	r := &Replica{config: e.Config}
+	for _, tweak := range tweaks {
+		tweak(&r.config)
+	}
+	r.run(e)
+	r.Client = e.Client(r.Server.URL(), "")
+	address, err := url.Parse(r.URL)
+	Must(e.T, err)
+	r.config.Listen = address.Host
+	return r
+}
+
+// Restart stops the replica, if it runs, and starts it again at the same address.
+func (r *Replica) Restart() {
+	r.env.T.Helper()
+	r.Stop()
+	r.http.CloseIdleConnections()
+	r.run(r.env)
+}
+
+func (r *Replica) run(e *Env) {
+	e.T.Helper()
+	running, err := server.New(e.T.Context(), r.config)
+	Must(e.T, err)
+	r.Server, r.Stop = running, e.Background(running.Run)
+}
+
+// Background runs work until the returned function is called or the test ends.
+func (e *Env) Background(work func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- work(ctx) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-done; err != nil {
+			e.T.Error(err)
+		}
+	})
+	e.T.Cleanup(stop)
+	return stop
+}
+
+// Compactor runs a real compactor against the client's server.
+func (c *Client) Compactor() (stop func()) {
+	options := compactor.Options{Client: c.Conn, Objects: c.env.Stores.Objects, Concurrency: 2, TempDir: c.env.T.TempDir(), Log: c.env.Config.Log}
+	return c.env.Background(func(ctx context.Context) error { return compactor.Run(ctx, options) })
+}
