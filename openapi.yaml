@@ -1089,7 +1089,13 @@ components:
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: The last 100 attempts.}
         token: {type: string, x-go-type-skip-optional-pointer: true, description: Only in the lease reply.}
         schema: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/Column"}, description: Only in the lease reply.}
-        sortBy: {type: array, x-go-type-skip-optional-pointer: true, items: {type: string}, description: Only in the lease reply.}
+        sortBy:
+          type: array
+          items: {type: string}
+          description: Only in the lease reply.
+          x-go-type-skip-optional-pointer: true
+          x-omitempty: false
+          x-omitzero: true
         targetBytes: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: Only in the lease reply.}
     JobPage:
       type: object

@@ -243,7 +243,7 @@ type Job struct {
 	Schema []Column `json:"schema,omitempty"`
 
 	// SortBy Only in the lease reply.
-	SortBy []string `json:"sortBy,omitempty"`
+	SortBy []string `json:"sortBy,omitzero"`
 
 	// State `queued`, `leased`, `finished`, `parked` or `cancelled`.
 	State string `json:"state"`

@@ -5,87 +5,105 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/batching/answer"
+	"github.com/weir/weir/batching/intake"
+	"github.com/weir/weir/batching/verdicts"
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/metrics"
 )
 
-var errDeleted = table.Errorf(table.TableNotFound, "the table has been deleted")
+// FileChecker holds what a commit says of its files against the files themselves.
+type FileChecker interface {
+	Check(ctx context.Context, t *table.Table, files []table.File) error
+}
 
-// Commit checks drafts, queues the sound ones in order, and waits for their verdicts until patience is closed. If they
-// are ordered, those after the first failure are skipped.
-func (s *Service) Commit(ctx context.Context, t *table.Table, drafts []table.Draft, ordered bool, patience <-chan struct{}) []table.Receipt {
-	receipts := make([]table.Receipt, len(drafts))
-	commits := make([]table.Commit, 0, len(drafts))
-	var refused []table.Commit
-	var reasons []error
-	broken := false
+// Submitter takes the commits of every way in.
+type Submitter struct {
+	Checker FileChecker
+	Intake  *intake.Intake
+	Waiters *verdicts.Waiters
+	Finder  *verdicts.Finder
+	Metrics *metrics.Metrics
+}
+
+// Commit checks drafts, queues the sound ones in order, and waits for their verdicts until the deadline. If they are
+// ordered, those after the first failure are skipped.
+func (s *Submitter) Commit(ctx context.Context, t *table.Table, drafts []table.Draft, ordered bool, deadline <-chan struct{}) []table.Receipt {
+	request := answer.Request{Table: t.Name, Ordered: ordered, Commits: make([]answer.Commit, len(drafts))}
+	commits, places := s.check(ctx, t, drafts, &request)
+	redisIsDown := false
+	if len(commits) > 0 {
+		refusals, judged := s.queueAndWait(ctx, t, commits, deadline)
+		for i, place := range places {
+			request.Commits[place].NotQueued = refusals[i]
+			request.Commits[place].Verdict = judged[i]
+		}
+		redisIsDown = fault.Is(refusals[0], fault.Unavailable)
+	}
+	s.Finder.Complete(ctx, t.ID, &request, redisIsDown)
+	return answer.Receipts(request)
+}
+
+// check fills in the request, and returns the commits that may be queued with their places in it.
+func (s *Submitter) check(ctx context.Context, t *table.Table, drafts []table.Draft, request *answer.Request) (commits []table.Commit, places []int) {
+	commits = make([]table.Commit, 0, len(drafts))
+	places = make([]int, 0, len(drafts))
+	skipping := false
 	for i, draft := range drafts {
-		draft.Follows = ordered && i > 0
+		draft.Follows = request.Ordered && i > 0
 		commit, err := t.Normalize(draft, table.FreshID)
-		sound := err == nil
-		if broken {
-			err = table.ErrSkipped
-		} else if sound {
-			err = s.Verify(ctx, t, commit.Add)
-		}
 		switch {
-		case err == nil:
-			commits = append(commits, commit)
-		case sound:
-			receipts[i].Status, refused, reasons = table.Accepted, append(refused, commit), append(reasons, err)
+		case err != nil:
+			commit.ID = draft.ID
+		case skipping:
+			err = table.ErrSkipped
 		default:
-			receipts[i] = table.Refusal(t.Name, draft.ID, "", err)
+			err = s.Checker.Check(ctx, t, commit.Add)
 		}
-		broken = broken || ordered && err != nil
-	}
-	fill(receipts, table.Accepted, s.refuse(ctx, t, refused, reasons))
-	fill(receipts, "", s.submit(ctx, t, commits, patience))
-	if first := slices.IndexFunc(receipts, func(r table.Receipt) bool { return r.Failed() }); ordered && first >= 0 {
-		for i := first + 1; i < len(receipts); i++ {
-			if receipts[i].Status == table.Refused && receipts[i].Error.Code != table.Unavailable {
-				receipts[i].Error = table.ErrSkipped
-			}
+		request.Commits[i] = answer.Commit{ID: commit.ID, Digest: commit.Digest, NotQueued: err}
+		if err != nil {
+			skipping = request.Ordered
+			continue
 		}
+		commits = append(commits, commit)
+		places = append(places, i)
 	}
-	return receipts
+	return commits, places
 }
 
-// fill puts answers, in order, in the places of the receipts that have a given status.
-func fill(receipts []table.Receipt, status table.Status, answers []table.Receipt) {
-	for i := 0; len(answers) > 0; i++ {
-		if receipts[i].Status == status {
-			receipts[i], answers = answers[0], answers[1:]
-		}
+// queueAndWait returns, for each commit, why it was not queued and the verdict on its id. Either may be nil.
+func (s *Submitter) queueAndWait(ctx context.Context, t *table.Table, commits []table.Commit, deadline <-chan struct{}) ([]error, []*table.Verdict) {
+	start := time.Now()
+	wait := s.Waiters.Register(t.ID, commits)
+	refusals := s.Intake.Queue(ctx, t.ID, commits, deadline)
+	if slices.ContainsFunc(refusals, func(err error) bool { return err != nil }) {
+		return refusals, wait.End()
 	}
+	switch wait.Until(ctx, deadline) {
+	case verdicts.AllJudged:
+		s.Metrics.CommitSeconds.Observe(time.Since(start).Seconds())
+	case verdicts.TableDeleted:
+		refusals = slices.Repeat([]error{table.ErrDeleted}, len(commits))
+	case verdicts.GaveUp:
+	}
+	return refusals, wait.End()
 }
 
-func (s *Service) submit(ctx context.Context, t *table.Table, commits []table.Commit, patience <-chan struct{}) []table.Receipt {
-	l := s.lane(t.ID)
-	if l == nil || len(commits) == 0 {
-		return s.refuse(ctx, t, commits, slices.Repeat([]error{errDeleted}, len(commits)))
+// Await waits until the deadline for the verdict on an id. digest may be empty.
+func (s *Submitter) Await(ctx context.Context, t *table.Table, id, digest string, deadline <-chan struct{}) (table.Receipt, error) {
+	wait := s.Waiters.Register(t.ID, []table.Commit{{ID: id}})
+	defer wait.End()
+	lookUp := func() (table.Receipt, error) {
+		found := s.Finder.Find(ctx, t.ID, []string{id})
+		return answer.Status(t.Name, id, digest, found.Known[0], found.Err())
 	}
-	w := l.waiting.add(t.Name, commits)
-	refusals := s.queue(ctx, l, commits, w.done, patience)
-	if refusals == nil {
-		select {
-		case <-w.done:
-			s.metrics.CommitSeconds.Observe(time.Since(w.since).Seconds())
-		case <-patience:
-		case <-ctx.Done():
-		case <-l.deleted:
-			refusals = slices.Repeat([]error{errDeleted}, len(commits))
-		}
+	receipt, err := lookUp()
+	if err != nil || receipt.Status != table.Accepted {
+		return receipt, err
 	}
-	receipts := l.waiting.remove(w)
-	s.settle(ctx, t, receipts, refusals, w.ordered)
-	return receipts
-}
-
-// refuse answers commits that will not be queued. One that has a verdict from before gets that instead.
-func (s *Service) refuse(ctx context.Context, t *table.Table, commits []table.Commit, reasons []error) []table.Receipt {
-	receipts := make([]table.Receipt, len(commits))
-	for i := range commits {
-		receipts[i] = table.Receipt{Table: t.Name, ID: commits[i].ID, Digest: commits[i].Digest, Status: table.Accepted}
+	if wait.Until(ctx, deadline) == verdicts.TableDeleted {
+		return table.Receipt{}, table.ErrDeleted
 	}
-	s.settle(ctx, t, receipts, reasons, false)
-	return receipts
+	return lookUp()
 }

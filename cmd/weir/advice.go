@@ -5,25 +5,25 @@ import (
 	"net/url"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/fault"
 )
 
-var adviceByCode = map[table.Code]string{
-	table.Unauthenticated: "Give a token from the server's tokens file with --token or WEIR_TOKEN.",
-	table.Forbidden:       "Give a token with that role, with --token or WEIR_TOKEN.",
-	table.TableNotFound:   "weir tables lists the tables.",
-	table.StageNotFound:   "weir stage list TABLE lists the stages, and weir stage open TABLE STAGE opens one.",
-	table.VersionExpired:  "Ask for a newer version; the table's retention settings say how long old ones are kept.",
-	table.StageExists:     "Use the stage as it is, choose another name, or drop it with weir stage drop TABLE STAGE.",
-	table.StageFrozen:     "weir stage publish TABLE STAGE gives the verdict.",
+var adviceByCode = map[fault.Code]string{
+	fault.Unauthenticated: "Give a token from the server's tokens file with --token or WEIR_TOKEN.",
+	fault.Forbidden:       "Give a token with that role, with --token or WEIR_TOKEN.",
+	fault.TableNotFound:   "weir tables lists the tables.",
+	fault.StageNotFound:   "weir stage list TABLE lists the stages, and weir stage open TABLE STAGE opens one.",
+	fault.VersionExpired:  "Ask for a newer version; the table's retention settings say how long old ones are kept.",
+	fault.StageExists:     "Use the stage as it is, choose another name, or drop it with weir stage drop TABLE STAGE.",
+	fault.StageFrozen:     "weir stage publish TABLE STAGE gives the verdict.",
 }
 
 // advise adds to an error what the user can do about it.
 func advise(err error) string {
-	if advice, known := adviceByCode[table.Code(api.ErrorCode(err))]; known {
+	if advice, known := adviceByCode[fault.Code(api.ErrorCode(err))]; known {
 		return err.Error() + "\n" + advice
 	}
-	if fault, ok := errors.AsType[*table.Error](err); ok && fault.Code == table.Unavailable {
+	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code == fault.Unavailable {
 		return err.Error() + "\nCheck that it is running, and the flags that name it."
 	}
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/fault"
 )
 
 const recentVersions = 20
@@ -81,7 +81,7 @@ func (r logReader) entries(ctx context.Context, conn *api.Conn, head api.Table, 
 			if err == nil {
 				page, err = api.Value(conn.ReadLogWithResponse(ctx, head.Name, &api.ReadLogParams{After: &r.after}))
 			}
-			if r.skipTrimmed && r.after < head.Version && api.ErrorCode(err) == string(table.VersionExpired) {
+			if r.skipTrimmed && r.after < head.Version && api.ErrorCode(err) == string(fault.VersionExpired) {
 				r.after++
 				continue
 			} else if err != nil {

@@ -7,12 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/repair"
 )
 
 // onStores makes a command work on the stores themselves, with the flags of weir serve.
-func onStores(cmd *cobra.Command, run func(stores catalog.Stores, tableName string) error) *cobra.Command {
+func onStores(cmd *cobra.Command, run func(stores repair.Stores, tableName string) error) *cobra.Command {
 	var config server.StoreConfig
 	storeFlags(cmd.Flags(), &config)
 	cmd.Args = needs("TABLE")
@@ -22,7 +21,7 @@ func onStores(cmd *cobra.Command, run func(stores catalog.Stores, tableName stri
 			return err
 		}
 		defer stores.Close()
-		return run(stores, args[0])
+		return run(stores.ForRepair(), args[0])
 	}
 	return cmd
 }
@@ -36,7 +35,7 @@ compares the result with the file rows. It changes nothing, and the table may be
 directly, with the flags or variables of weir serve.`,
 		Example: "  . .weir/env && weir verify events",
 	}
-	return onStores(cmd, func(stores catalog.Stores, name string) error {
+	return onStores(cmd, func(stores repair.Stores, name string) error {
 		report, err := repair.Verify(cmd.Context(), stores, name, cmd.ErrOrStderr())
 		if err != nil {
 			return err
@@ -60,7 +59,7 @@ func rebuildCommand() *cobra.Command {
 and quarantines lifted. Servers may keep running: the table's commits wait in its queue meanwhile.`,
 		Example: "  . .weir/env && weir rebuild events",
 	}
-	return onStores(cmd, func(stores catalog.Stores, name string) error {
+	return onStores(cmd, func(stores repair.Stores, name string) error {
 		t, err := repair.Rebuild(cmd.Context(), stores, name, cmd.ErrOrStderr())
 		if err == nil {
 			cmd.Printf("rebuilt %s: version %d, %d files\n", name, t.Version, t.Files)

@@ -8,15 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/batching"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/strictjson"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/delta"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/progress"
 )
 
@@ -76,9 +75,8 @@ func (l deltaLog) timeOpening(ctx context.Context, site *rig.Site, python rig.Py
 
 // ticker runs the commit operation and the publisher in this process. A server would take a second for each version.
 type ticker struct {
-	tables    *catalog.Catalog
-	commits   *batching.Service
-	publisher *delta.Publisher
+	*server.Services
+	stores server.Stores
 }
 
 // publishLogs makes tables with the same files, one for each count of versions.
@@ -89,11 +87,12 @@ func (b *bench) publishLogs(ctx context.Context, site *rig.Site, files int, vers
 		return nil, err
 	}
 	defer stores.Close()
-	tables, meters := catalog.New(stores, quiet), metrics.New()
-	if err := tables.Refresh(ctx); err != nil {
+	config := server.Defaults()
+	config.Log = quiet
+	t := ticker{server.NewServices(stores, config, nil, nil), stores}
+	if err := t.Start(ctx); err != nil {
 		return nil, err
 	}
-	t := ticker{tables, batching.New(tables, meters, batching.Options{Workers: 1}), delta.New(tables, meters, nil)}
 	for _, versions := range versionCounts {
 		bar := progress.Count(b.log, "  versions", int64(versions))
 		log, err := t.publishLog(ctx, files, versions, bar)
@@ -107,7 +106,7 @@ func (b *bench) publishLogs(ctx context.Context, site *rig.Site, files int, vers
 
 func (t ticker) publishLog(ctx context.Context, files, versions int, bar *progress.Bar) (log deltaLog, err error) {
 	log.versions = versions
-	if log.Table, _, err = t.tables.Create(ctx, "versions"+strconv.Itoa(versions), []byte(deltaTable())); err != nil {
+	if log.Table, _, err = t.Tables.Create(ctx, "versions"+strconv.Itoa(versions), strictjson.Patch[table.Definition]([]byte(deltaTable()))); err != nil {
 		return log, err
 	}
 	for n := range versions {
@@ -118,7 +117,7 @@ func (t ticker) publishLog(ctx context.Context, files, versions int, bar *progre
 	}
 	// At a server's pace, a checkpoint that is due would not have been put off.
 	loop.Sleep(ctx, checkpointRest)
-	if _, err := t.publisher.Publish(ctx, log.ID); err != nil {
+	if _, err := t.Delta.Publish(ctx, log.ID); err != nil {
 		return log, err
 	}
 	log.tail, err = t.tail(ctx, log.Table)
@@ -127,18 +126,18 @@ func (t ticker) publishLog(ctx context.Context, files, versions int, bar *progre
 
 func (t ticker) tick(ctx context.Context, into *table.Table, from, to int) error {
 	var draft table.Draft
-	if err := table.Decode([]byte(toJSON(addSeeds(from, to))), "", &draft); err != nil {
+	if err := strictjson.Decode([]byte(toJSON(addSeeds(from, to))), "", &draft); err != nil {
 		return err
 	}
-	if _, err := t.commits.Transact(ctx, into, strconv.Itoa(from), table.Drafts{draft}); err != nil {
+	if _, err := t.Transactions.Transact(ctx, into, strconv.Itoa(from), batch.Drafts{draft}); err != nil {
 		return err
 	}
-	_, err := t.publisher.Publish(ctx, into.ID)
+	_, err := t.Delta.Publish(ctx, into.ID)
 	return err
 }
 
 func (t ticker) tail(ctx context.Context, of *table.Table) (versions int, err error) {
-	for object, err := range t.tables.Objects.List(ctx, of.Location.Join(table.DeltaFolder), "") {
+	for object, err := range t.stores.Objects.List(ctx, of.Location.Join(delta.Folder), "") {
 		switch {
 		case err != nil:
 			return 0, err

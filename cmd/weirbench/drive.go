@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/schema"
 	parquetsample "github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/server/localstack"
 )
@@ -28,7 +28,7 @@ const (
 
 // deltaTable has default settings, and a schema so that it is published.
 func deltaTable() string {
-	day := table.Schema{{Name: "day", Type: table.Type{Name: "date"}}}
+	day := schema.Schema{{Name: "day", Type: schema.Type{Name: "date"}}}
 	return fmt.Sprintf(`{"partitionBy": ["day"], "schema": %s}`, toJSON(append(parquetsample.Schema(), day...)))
 }
 

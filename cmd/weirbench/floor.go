@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/internal/core/strictjson"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/server/localstack"
 )
@@ -34,7 +35,7 @@ func parseAndForget(w http.ResponseWriter, r *http.Request) {
 	var draft table.Draft
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, table.MaxBodyBytes))
 	if err == nil {
-		err = table.Decode(body, "", &draft)
+		err = strictjson.Decode(body, "", &draft)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)

@@ -42,8 +42,8 @@ type Config struct {
 	OTLPEndpoint string
 
 	Log *slog.Logger
-	// Checkpoint lets tests stop work between two steps.
-	Checkpoint loop.Checkpoint
+	// Hook lets tests stop work between two steps.
+	Hook loop.Hook
 }
 
 // Defaults lacks only the stores' addresses.

@@ -13,18 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/handlers"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/cleanup"
-	"github.com/weir/weir/internal/service/delta"
-	"github.com/weir/weir/internal/service/jobs"
-	"github.com/weir/weir/internal/service/snapshot"
-	"github.com/weir/weir/internal/service/stages"
+	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/support/auth"
-	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/tracing"
-	"github.com/weir/weir/storage/redis"
 )
 
 const (
@@ -39,12 +32,10 @@ type Server struct {
 	config   Config
 	listener net.Listener
 	tokens   *auth.Tokens
-	stores   catalog.Stores
-	remote   *batching.Remote
+	stores   Stores
+	remote   *transact.Remote
 	tracer   *tracing.Tracer
-	api      *handlers.API
-	// background is the work that runs beside the routes.
-	background []func(context.Context)
+	services *Services
 }
 
 // New connects to the stores and starts to listen. Run must follow, as it frees all that New takes.
@@ -59,7 +50,7 @@ func New(ctx context.Context, config Config) (s *Server, err error) {
 		}
 	}
 	if config.CommitURL != "" {
-		if s.remote, err = batching.NewRemote(config.CommitURL, config.CommitToken); err != nil {
+		if s.remote, err = transact.NewRemote(config.CommitURL, config.CommitToken); err != nil {
 			return nil, err
 		}
 	}
@@ -73,7 +64,9 @@ func New(ctx context.Context, config Config) (s *Server, err error) {
 		}
 	}
 	warnOfRedis(ctx, s.stores.Redis, config.Log)
-	if err = patiently(ctx, config.Log, s.wire().Refresh); err == nil {
+	s.services = NewServices(s.stores, config, s.remote, s.tracer)
+	err = retryOutages(ctx, config.Log, s.services.Start)
+	if err == nil {
 		s.listener, err = listen(ctx, config)
 	}
 	if err != nil {
@@ -83,36 +76,12 @@ func New(ctx context.Context, config Config) (s *Server, err error) {
 	return s, nil
 }
 
-func (s *Server) wire() *catalog.Catalog {
+func (s *Server) newFront() *web.Front {
 	c := s.config
-	meters := metrics.New()
-	tables := catalog.New(s.stores, c.Log)
-	commits := batching.New(tables, meters, batching.Options{
-		Workers: c.Workers, Queue: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes},
-		Remote: s.remote, Follow: jobs.PlanWithin, Tracer: s.tracer, Checkpoint: c.Checkpoint,
+	return web.NewFront(web.Options{
+		Tokens: s.tokens, AnyHost: c.InsecureNoAuth, MaxWait: c.MaxWait, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes,
+		Metrics: s.services.Metrics, Tracer: s.tracer, Log: c.Log,
 	})
-	coordinator := jobs.New(tables, meters)
-	publisher := delta.New(tables, meters, c.Checkpoint)
-	tables.OnChange(coordinator.Committed)
-	tables.OnChange(meters.Changed)
-	meters.WatchTables(func() (all []metrics.TableStatus) {
-		for _, t := range tables.All() {
-			all = append(all, commits.LastStatus(t))
-		}
-		return all
-	})
-	snapshotStore := snapshot.NewStore(s.stores)
-	snapshots := snapshot.NewService(tables, snapshotStore, meters, snapshot.Triggers{Entries: c.SnapshotEntries, Removals: c.SnapshotRemovals})
-	cleaner := cleanup.New(tables, snapshotStore, snapshots, meters, c.Checkpoint)
-	staging := stages.New(tables, commits, snapshotStore, meters, c.Checkpoint)
-	s.background = []func(context.Context){tables.Run, staging.Run, snapshots.Run, cleaner.Run, commits.Run, coordinator.Run, publisher.Run}
-	s.api = handlers.New(
-		handlers.Services{Catalog: tables, Commits: commits, Jobs: coordinator, Stages: staging, Metrics: meters, Tracer: s.tracer},
-		handlers.Options{
-			Tokens: s.tokens, AnyHost: c.InsecureNoAuth,
-			MaxWait: c.MaxWait, UploadLife: c.UploadLife, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes,
-		})
-	return tables
 }
 
 func listen(ctx context.Context, config Config) (net.Listener, error) {
@@ -154,29 +123,28 @@ func (s *Server) ReloadTokens() error {
 func (s *Server) Run(ctx context.Context) error {
 	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	for _, run := range s.background {
-		running.Go(func() { run(work) })
-	}
-	web := &http.Server{
-		Handler: s.api, BaseContext: func(net.Listener) context.Context { return work },
+	running.Go(func() { s.services.Run(work) })
+	front := s.newFront()
+	httpServer := &http.Server{
+		Handler: handlers.New(front, s.services.Services), BaseContext: func(net.Listener) context.Context { return work },
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: idleTimeout,
 		WriteTimeout: s.config.MaxWait + 5*time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
-	running.Go(func() { failed <- web.Serve(s.listener) })
+	running.Go(func() { failed <- httpServer.Serve(s.listener) })
 	var err error
 	select {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
 
-	s.api.Drain()
+	front.Drain()
 	draining, cancel := context.WithTimeout(work, drainTimeout)
 	defer cancel()
-	_ = web.Shutdown(draining) // what has not ended by then is cut off below
+	_ = httpServer.Shutdown(draining) // what has not ended by then is cut off below
 	stopWork()
-	err = errors.Join(err, web.Close())
+	err = errors.Join(err, httpServer.Close())
 	running.Wait()
 	s.tracer.Close(ctx)
 	if s.remote != nil {

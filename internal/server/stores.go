@@ -6,19 +6,55 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/internal/service/repair"
+	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
 
-// startPatience is how long a store may take to come up, as when all containers start together.
-const startPatience = 20 * time.Second
+// startTimeout is how long a store may take to come up, as when all containers start together.
+const startTimeout = 20 * time.Second
+
+// Stores are the three stores and the name of the server's bucket. Only wiring holds all of them.
+type Stores struct {
+	DB      *postgres.DB
+	Redis   *redis.Client
+	Objects *objects.Store
+	Bucket  string
+}
+
+// Close closes those of the stores that are open.
+func (s Stores) Close() {
+	if s.Redis != nil {
+		s.Redis.Close()
+	}
+	if s.Objects != nil {
+		s.Objects.Close()
+	}
+	if s.DB != nil {
+		s.DB.Close()
+	}
+}
+
+// Own returns the place of a key in the server's bucket.
+func (s Stores) Own(key string) table.Location { return table.Location{Bucket: s.Bucket, Key: key} }
+
+func (s Stores) own() objects.Bucket { return s.Objects.Bucket(s.Bucket) }
+
+func (s Stores) history() *history.Reader { return &history.Reader{DB: s.DB, Bucket: s.own()} }
+
+// ForRepair returns what weir verify and weir rebuild work on.
+func (s Stores) ForRepair() repair.Stores {
+	return repair.Stores{DB: s.DB, Objects: s.Objects, History: s.history(), Snapshots: snapshot.NewStore(s.own())}
+}
 
 // OpenStores connects to the stores, migrates the database and creates the bucket. Close them with Stores.Close.
-func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stores catalog.Stores, err error) {
+func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stores Stores, err error) {
 	if err := config.check(); err != nil {
 		return stores, err
 	}
@@ -35,7 +71,7 @@ func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stor
 		return stores, fmt.Errorf("--postgres-url: %w", err)
 	}
 	var installation string
-	err = patiently(ctx, log, func(ctx context.Context) (err error) {
+	err = retryOutages(ctx, log, func(ctx context.Context) (err error) {
 		if err = stores.DB.Ping(ctx); err == nil {
 			err = stores.DB.Migrate()
 		}
@@ -47,7 +83,7 @@ func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stor
 	if err != nil {
 		return stores, fmt.Errorf("check --postgres-url: %w", err)
 	}
-	if err = patiently(ctx, log, func(ctx context.Context) error { return stores.Objects.EnsureBucket(ctx, config.Bucket) }); err != nil {
+	if err = retryOutages(ctx, log, func(ctx context.Context) error { return stores.Objects.EnsureBucket(ctx, config.Bucket) }); err != nil {
 		return stores, fmt.Errorf("the bucket %q cannot be reached; check --s3-endpoint, --s3-region and the keys: %w", config.Bucket, err)
 	}
 	if stores.Redis, err = redis.Open(ctx, config.RedisURL, installation); err != nil {
@@ -56,17 +92,17 @@ func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stor
 	return stores, nil
 }
 
-func patiently(ctx context.Context, log *slog.Logger, try func(context.Context) error) error {
-	deadline := time.Now().Add(startPatience)
+func retryOutages(ctx context.Context, log *slog.Logger, try func(context.Context) error) error {
+	deadline := time.Now().Add(startTimeout)
 	for tries := 0; ; tries++ {
 		limited, cancel := context.WithTimeout(ctx, 5*time.Second)
 		err := try(limited)
 		cancel()
-		if !table.Is(err, table.Unavailable) || time.Now().After(deadline) {
+		if !fault.Is(err, fault.Unavailable) || time.Now().After(deadline) {
 			return err
 		}
 		if tries == 0 {
-			log.Warn("waiting for a store", "for", startPatience, "error", err)
+			log.Warn("waiting for a store", "for", startTimeout, "error", err)
 		}
 		if !loop.Sleep(ctx, 250*time.Millisecond) {
 			return err

@@ -1,6 +1,6 @@
 // Package objects is Weir's client of S3 and its likes. It is not offered to other programs.
 //
-// A missing object is fs.ErrNotExist, a store that does not answer is table.Unavailable, and any other refusal, such
+// A missing object is fs.ErrNotExist, a store that does not answer is fault.Unavailable, and any other refusal, such
 // as wrong keys, is a plain error that retrying will not cure.
 package objects
 
@@ -20,6 +20,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -129,7 +130,7 @@ func (s *Store) Get(ctx context.Context, at table.Location, maxBytes int64) ([]b
 	}
 	defer func() { _ = body.Close() }()
 	if info.Size < 0 || info.Size > maxBytes {
-		return nil, table.Errorf(table.TooLarge, "the object %q has %d bytes; the limit is %d", at.Key, info.Size, maxBytes)
+		return nil, fault.Errorf(fault.TooLarge, "the object %q has %d bytes; the limit is %d", at.Key, info.Size, maxBytes)
 	}
 	data := make([]byte, info.Size)
 	_, err = io.ReadFull(body, data)
@@ -214,5 +215,5 @@ func explain(at table.Location, err error) error {
 	case status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:
 		return fmt.Errorf("the object store refused %q: %s (%s)", at, reply.Message, reply.Code)
 	}
-	return table.Outage("the object store", err)
+	return fault.Outage("the object store", err)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -42,7 +43,7 @@ func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
 	defer func() { _ = body.Close() }()
 	n, err := io.ReadFull(body, p[:min(int64(len(p)), max(0, info.Size))])
 	if err != nil {
-		return n, table.Outage("the object store", errCutShort)
+		return n, fault.Outage("the object store", errCutShort)
 	}
 	if n < len(p) {
 		return n, io.EOF

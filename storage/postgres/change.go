@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,19 +14,25 @@ import (
 )
 
 // Tx is one change to a table, made while holding its head row.
+//
+// Its methods load more rows into State, or do what is too large to do row by row. A method that cannot see what has
+// been done to State so far refuses with errStaleRows.
 type Tx struct {
-	*table.State
-	conn *pgxpool.Conn
+	// State is what the caller decides on. It is saved when the change ends.
+	State *table.State
+	conn  *pgxpool.Conn
 	// writes are sent with the save, before the state's own.
 	writes pgx.Batch
 }
 
+var errStaleRows = errors.New("the stored rows are behind the change that reads them")
+
 // Change locks a table's head row, loads what need names, lets decide change the state, and saves it. If the error is
-// table.Unavailable, the change may have been saved all the same.
+// fault.Unavailable, the change may have been saved all the same.
 func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decide func(*Tx) error) (*table.State, error) {
 	conn, err := db.pool.Acquire(ctx)
 	if err != nil {
-		return nil, explain(err)
+		return nil, explain("beginning a change", err)
 	}
 	stopWatching := db.watch(ctx, conn.Conn())
 	defer func() {
@@ -48,7 +55,7 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 		t, err := scanTableAnd(row, &now)
 		if err == nil {
 			tx.State = table.NewState(t, now.UTC())
-			tx.MakeRoom(need)
+			tx.State.MakeRoom(need)
 		}
 		return err
 	})
@@ -61,22 +68,17 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 	return tx.State, tx.save(ctx)
 }
 
-// Load adds to the loaded state. It must come before any change to what it loads.
-func (tx *Tx) Load(ctx context.Context, need table.Need) error {
-	return tx.load(ctx, &pgx.Batch{}, tx.ID, need)
-}
-
-// Patient lets the change pause between statements for longer than a frozen replica is otherwise given.
-func (tx *Tx) Patient(ctx context.Context, pause time.Duration) error {
+// AllowPause lets the change pause between statements for longer than a frozen replica is otherwise given.
+func (tx *Tx) AllowPause(ctx context.Context, pause time.Duration) error {
 	_, err := tx.conn.Exec(ctx, `SELECT set_config('idle_in_transaction_session_timeout', $1, true)`, fmt.Sprint(pause.Milliseconds()))
-	return explain(err)
+	return explain("allowing a longer pause", err)
 }
 
-func (tx *Tx) send(ctx context.Context, batch *pgx.Batch) error {
+func (tx *Tx) send(ctx context.Context, doing string, batch *pgx.Batch) error {
 	if batch.Len() == 0 {
 		return nil
 	}
-	return explain(tx.conn.SendBatch(ctx, batch).Close())
+	return explain(doing, tx.conn.SendBatch(ctx, batch).Close())
 }
 
 // each queues a query, unless its list of keys is empty, and calls scan for every row.

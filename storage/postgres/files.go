@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -18,21 +19,6 @@ const (
 	liveColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, stats`
 	removedColumns = `key, partition, size, rows, added_version, NULL::timestamptz, '', '', stats`
 )
-
-// Listing asks for the files of one version.
-type Listing struct {
-	Range
-	Prefix  string
-	Version int64
-	// Pinned lists a version beyond removedFileSeconds too, for as long as its files are kept.
-	Pinned bool
-}
-
-// Offset is where a stream source stands.
-type Offset struct {
-	Source string `json:"source"`
-	Offset int64  `json:"offset"`
-}
 
 func scanLive(row pgx.CollectableRow) (*table.Live, error) {
 	var f table.Live
@@ -44,15 +30,16 @@ func scanLive(row pgx.CollectableRow) (*table.Live, error) {
 	return &f, nil
 }
 
-func scanOffset(row pgx.CollectableRow) (offset Offset, err error) {
-	if err = row.Scan(&offset.Source, &offset.Offset); err == nil {
-		offset.Source = unkey(offset.Source)
+func scanOffset(row pgx.CollectableRow) (offset table.Offset, err error) {
+	if err := row.Scan(&offset.Source, &offset.Offset); err != nil {
+		return offset, err
 	}
-	return offset, err
+	offset.Source = unkey(offset.Source)
+	return offset, nil
 }
 
 // Files lists the files of a version in byte order of path.
-func (db *DB) Files(ctx context.Context, tableID string, l Listing) (files Page[*table.Live], err error) {
+func (db *DB) Files(ctx context.Context, tableID string, l table.FileQuery) (files page.Of[*table.Live], err error) {
 	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 	err = pgx.BeginTxFunc(ctx, db.pool, options, func(tx pgx.Tx) error {
 		newest, err := checkListable(ctx, tx, tableID, l)
@@ -60,7 +47,7 @@ func (db *DB) Files(ctx context.Context, tableID string, l Listing) (files Page[
 			return err
 		}
 		after, from, to := tableID+l.After, tableID+l.Prefix, beyond(tableID+l.Prefix)
-		files, err = page(ctx, tx, l.Limit, scanLive, `
+		files, err = readPage(ctx, "listing files", tx, l.Limit, scanLive, `
 			SELECT `+liveColumns+` FROM live_files
 			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 ORDER BY key LIMIT $5`,
 			after, from, to, l.Version, l.Limit+1)
@@ -74,26 +61,26 @@ func (db *DB) Files(ctx context.Context, tableID string, l Listing) (files Page[
 		if err != nil {
 			return err
 		}
-		removed, err := page(ctx, tx, l.Limit, scanLive, `
+		removed, err := readPage(ctx, "listing files", tx, l.Limit, scanLive, `
 			SELECT `+removedColumns+` FROM `+source+`
 			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 AND removed_version > $4 ORDER BY key LIMIT $5`,
 			after, from, to, l.Version, l.Limit+1)
 		files = mergeFiles(files, removed, l.Limit)
 		return err
 	})
-	return files, explain(err)
+	return files, explain("listing files", err)
 }
 
 // AllFiles yields the files of a pinned version that come after a path. A first page of firstPage files keeps a short
 // read cheap.
 func (db *DB) AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error] {
-	return paged(Range{After: after, Limit: firstPage}, func(f *table.Live) string { return f.Path }, func(r Range) (Page[*table.Live], error) {
-		return db.Files(ctx, tableID, Listing{Range: r, Prefix: prefix, Version: version, Pinned: true})
+	return page.All(page.Range{After: after, Limit: firstPage}, func(f *table.Live) string { return f.Path }, func(r page.Range) (page.Of[*table.Live], error) {
+		return db.Files(ctx, tableID, table.FileQuery{Range: r, Prefix: prefix, Version: version, Pinned: true})
 	})
 }
 
 // checkListable returns the table's newest version.
-func checkListable(ctx context.Context, tx pgx.Tx, tableID string, l Listing) (int64, error) {
+func checkListable(ctx context.Context, tx pgx.Tx, tableID string, l table.FileQuery) (int64, error) {
 	var now, supersededAt time.Time
 	t, err := scanTableAnd(tx.QueryRow(ctx, `
 		SELECT `+tableColumns+`, now(), (SELECT committed_at FROM log WHERE table_id = $1 AND log.version = $2)
@@ -120,25 +107,25 @@ func removedSince(ctx context.Context, tx pgx.Tx, tableID string, version int64)
 }
 
 // mergeFiles joins a page of live files with the removed ones that fall within it.
-func mergeFiles(live, removed Page[*table.Live], limit int) Page[*table.Live] {
+func mergeFiles(live, removed page.Of[*table.Live], limit int) page.Of[*table.Live] {
 	files := slices.Concat(live.Items, removed.Items)
 	slices.SortFunc(files, func(a, b *table.Live) int { return strings.Compare(a.Path, b.Path) })
 	if removed.More {
 		// Past the last removed file that was read, the merge would have holes.
 		files = files[:slices.Index(files, removed.Items[len(removed.Items)-1])+1]
 	}
-	return Page[*table.Live]{Items: files[:min(limit, len(files))], More: live.More || removed.More || len(files) > limit}
+	return page.Of[*table.Live]{Items: files[:min(limit, len(files))], More: live.More || removed.More || len(files) > limit}
 }
 
 // Offsets lists a table's stream offsets in order of source.
-func (db *DB) Offsets(ctx context.Context, tableID string, r Range) (Page[Offset], error) {
-	return page(ctx, db.pool, r.Limit, scanOffset,
+func (db *DB) Offsets(ctx context.Context, tableID string, r page.Range) (page.Of[table.Offset], error) {
+	return readPage(ctx, "listing offsets", db.pool, r.Limit, scanOffset,
 		`SELECT key, value FROM offsets WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, beyond(tableID), r.Limit+1)
 }
 
 // Quarantined lists the quarantined files in order of path.
-func (db *DB) Quarantined(ctx context.Context, tableID string, r Range) (Page[*table.Live], error) {
-	return page(ctx, db.pool, r.Limit, scanLive, `
+func (db *DB) Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Live], error) {
+	return readPage(ctx, "listing quarantined files", db.pool, r.Limit, scanLive, `
 		SELECT `+lockColumns+` FROM live_files WHERE key > $1 AND key < $2 AND quarantine <> '' ORDER BY key LIMIT $3`,
 		tableID+r.After, beyond(tableID), r.Limit+1)
 }

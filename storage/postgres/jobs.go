@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -35,7 +36,7 @@ func scanJob(row pgx.CollectableRow) (*table.Job, error) {
 
 func (tx *Tx) saveJobs() (err error) {
 	type job = *table.Job
-	jobs := slices.Collect(maps.Values(tx.Changes.Jobs))
+	jobs := slices.Collect(maps.Values(tx.State.Changes.Jobs))
 	if len(jobs) == 0 {
 		return nil
 	}
@@ -45,7 +46,7 @@ func (tx *Tx) saveJobs() (err error) {
 			return err
 		}
 		// Inputs never change, so only a new job sends them.
-		if inputs[i] = []byte{}; tx.Changes.NewJobs[j.ID] {
+		if inputs[i] = []byte{}; tx.State.Changes.NewJobs[j.ID] {
 			if inputs[i], err = json.Marshal(j.Inputs); err != nil {
 				return err
 			}
@@ -83,33 +84,33 @@ func (tx *Tx) saveJobs() (err error) {
 
 // NextJobs loads the most urgent queued jobs of a group, in order.
 func (tx *Tx) NextJobs(ctx context.Context, group string, limit int) ([]*table.Job, error) {
-	return tx.loadJobs(ctx, `state = 'queued' AND left(id, 12) || size_group = $1 ORDER BY rank, weight DESC, id LIMIT $2`, tx.ID+group, limit)
+	return tx.loadJobs(ctx, `state = 'queued' AND left(id, 12) || size_group = $1 ORDER BY rank, weight DESC, id LIMIT $2`, tx.State.ID+group, limit)
 }
 
 // OpenJobs loads all jobs that have not ended, in the given partitions or with nil in all.
 func (tx *Tx) OpenJobs(ctx context.Context, partitions []table.PartitionKey) ([]*table.Job, error) {
-	if err := tx.Patient(ctx, time.Minute); err != nil {
+	if err := tx.AllowPause(ctx, time.Minute); err != nil {
 		return nil, err
 	}
 	return tx.loadJobs(ctx, `
 		id > $1 AND id < $2 AND state NOT IN ('finished', 'cancelled') AND ($3::text[] IS NULL OR partition = ANY($3)) FOR UPDATE`,
-		tx.ID, beyond(tx.ID), keysOrNull("", partitions))
+		tx.State.ID, beyond(tx.State.ID), keysOrNull("", partitions))
 }
 
 func (tx *Tx) loadJobs(ctx context.Context, where string, args ...any) ([]*table.Job, error) {
-	jobs, err := collect(ctx, tx.conn, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE `+where, args...)
+	jobs, err := collect(ctx, "loading jobs", tx.conn, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE `+where, args...)
 	if err != nil {
 		return nil, err
 	}
-	for _, job := range jobs {
-		tx.LoadJob(job)
+	for i, job := range jobs {
+		jobs[i] = tx.State.LoadJob(job)
 	}
 	return jobs, tx.loadReferred(ctx)
 }
 
 // Job reads one job.
 func (db *DB) Job(ctx context.Context, id string) (*table.Job, error) {
-	jobs, err := collect(ctx, db.pool, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE id = $1`, id)
+	jobs, err := collect(ctx, "reading a job", db.pool, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE id = $1`, id)
 	if err != nil {
 		return nil, err
 	} else if len(jobs) == 0 {
@@ -119,19 +120,19 @@ func (db *DB) Job(ctx context.Context, id string) (*table.Job, error) {
 }
 
 // Jobs lists a table's jobs, newest first. An empty state stands for all.
-func (db *DB) Jobs(ctx context.Context, tableID string, state table.JobState, r Range) (Page[*table.Job], error) {
+func (db *DB) Jobs(ctx context.Context, tableID string, state table.JobState, r page.Range) (page.Of[*table.Job], error) {
 	before := beyond(tableID)
 	if r.After != "" {
 		before = min(before, r.After)
 	}
-	return page(ctx, db.pool, r.Limit, scanJob, `
+	return readPage(ctx, "listing jobs", db.pool, r.Limit, scanJob, `
 		SELECT `+jobColumns+` FROM jobs WHERE id > $1 AND id < $2 AND $3 IN ('', state) ORDER BY id DESC LIMIT $4`,
 		tableID, before, string(state), r.Limit+1)
 }
 
 // DueJobs returns leased and parked jobs whose time has come. Only the leased have a token.
 func (db *DB) DueJobs(ctx context.Context, limit int) ([]table.JobRef, error) {
-	return collect(ctx, db.pool, pgx.RowToStructByPos[table.JobRef], `
+	return collect(ctx, "finding due jobs", db.pool, pgx.RowToStructByPos[table.JobRef], `
 		SELECT id, token FROM jobs
 		WHERE state IN ('leased', 'parked') AND least(expires_at, stalls_at, retry_at) <= now()
 			AND (SELECT deleted_at IS NULL FROM tables WHERE tables.id = left(jobs.id, 12))
@@ -141,7 +142,7 @@ func (db *DB) DueJobs(ctx context.Context, limit int) ([]table.JobRef, error) {
 // Heartbeat renews a lease and returns its new end, or zero if the token is not the running attempt's. Progress, if
 // given and greater than before, puts off the stall.
 func (db *DB) Heartbeat(ctx context.Context, ref table.JobRef, rowsDone *int64, stall table.Seconds) (time.Time, error) {
-	ends, err := collect(ctx, db.pool, pgx.RowTo[time.Time], `
+	ends, err := collect(ctx, "renewing a lease", db.pool, pgx.RowTo[time.Time], `
 		UPDATE jobs SET
 			expires_at = now() + make_interval(secs => lease_seconds),
 			stalls_at = CASE WHEN $3::bigint > rows_done OR ($3 IS NOT NULL AND stalls_at IS NULL)

@@ -8,16 +8,16 @@ import (
 )
 
 func (tx *Tx) saveDeadPrefixes() {
-	if len(tx.Changes.DeadPrefixes) > 0 {
+	if len(tx.State.Changes.DeadPrefixes) > 0 {
 		tx.writes.Queue(`INSERT INTO leftovers SELECT unnest($1::text[]), $2, true, $3, $3 ON CONFLICT DO NOTHING`,
-			keys(tx.ID, tx.Changes.DeadPrefixes), tx.ID, tx.Now)
+			keys(tx.State.ID, tx.State.Changes.DeadPrefixes), tx.State.ID, tx.State.Now)
 	}
 }
 
 // RecordUploads notes distinct paths for which URLs are handed out, so that clean-up finds those never committed.
 func (db *DB) RecordUploads(ctx context.Context, tableID string, paths []string, life time.Duration) error {
 	// Sorted, so that two requests for the same paths cannot deadlock.
-	_, err := db.exec(ctx, `
+	_, err := db.exec(ctx, "recording uploads", `
 		INSERT INTO leftovers SELECT DISTINCT key, $2, false, now(), now() + $3::interval FROM unnest($1::text[]) AS key ORDER BY key
 		ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`, keys(tableID, paths), tableID, life)
 	return err
@@ -32,14 +32,14 @@ type Leftover struct {
 
 // Leftovers returns the places that were closed before a time. It leaves out single paths unless asked for them.
 func (db *DB) Leftovers(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]Leftover, error) {
-	return collect(ctx, db.pool, pgx.RowToStructByPos[Leftover], `
+	return collect(ctx, "finding leftovers", db.pool, pgx.RowToStructByPos[Leftover], `
 		SELECT substr(key, 13), is_prefix, opened_at FROM leftovers
 		WHERE table_id = $1 AND closed_at < $2 AND (is_prefix OR $3) ORDER BY closed_at LIMIT $4`, tableID, before, paths, limit)
 }
 
 // ForgetLeftovers drops the records of places, unless they have been handed out again.
 func (db *DB) ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error {
-	_, err := db.exec(ctx, `DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2`, keys(tableID, paths), before)
+	_, err := db.exec(ctx, "forgetting leftovers", `DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2`, keys(tableID, paths), before)
 	return err
 }
 
@@ -49,12 +49,12 @@ func (tx *Tx) CondemnLeftovers(paths []string, before time.Time) {
 	tx.writes.Queue(`
 		WITH condemned AS (DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2 RETURNING key)
 		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version)
-		SELECT key, $3, $3, 0, 0, 0, 0 FROM condemned`, keys(tx.ID, paths), before, tx.ID)
+		SELECT key, $3, $3, 0, 0, 0, 0 FROM condemned`, keys(tx.State.ID, paths), before, tx.State.ID)
 }
 
 // Recorded returns those of the paths that are live or remembered as removed.
 func (db *DB) Recorded(ctx context.Context, tableID string, paths []string) ([]string, error) {
-	return collect(ctx, db.pool, pgx.RowTo[string], `
+	return collect(ctx, "looking up paths", db.pool, pgx.RowTo[string], `
 		SELECT substr(key, 13) FROM live_files WHERE key = ANY($1)
 		UNION ALL SELECT substr(key, 13) FROM removed_files WHERE key = ANY($1)`, keys(tableID, paths))
 }

@@ -7,29 +7,30 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
 func (tx *Tx) saveEntry() error {
-	entry := tx.Changes.Entry
+	entry := tx.State.Changes.Entry
 	if entry == nil {
 		return nil
 	}
 	outcomes, err := json.Marshal(entry.Outcomes)
 	tx.writes.Queue(`INSERT INTO log (table_id, version, id, object, digest, outcomes, committed_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		tx.ID, entry.Version, entry.ID, entry.Object, entry.Digest, outcomes, entry.CommittedAt)
+		tx.State.ID, entry.Version, entry.ID, entry.Object, entry.Digest, outcomes, entry.CommittedAt)
 	return err
 }
 
 // Log returns the entries after one version and up to another, which must exist. It never skips one: if the first has
-// been trimmed, the error is table.VersionExpired.
+// been trimmed, the error is fault.VersionExpired.
 func (db *DB) Log(ctx context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error) {
-	entries, err := page(ctx, db.pool, limit, scanEntry, `
+	entries, err := readPage(ctx, "reading the log", db.pool, limit, scanEntry, `
 		SELECT version, id, object, digest, committed_at, outcomes FROM log
 		WHERE table_id = $1 AND version > $2 AND version <= $3 AND outcomes IS NOT NULL ORDER BY version`,
 		tableID, after, min(through, after+int64(limit)))
 	if err == nil && after < through && (len(entries.Items) == 0 || entries.Items[0].Version != after+1) {
-		return nil, table.Errorf(table.VersionExpired,
+		return nil, fault.Errorf(fault.VersionExpired,
 			"the log entry of version %d has been trimmed: list the files, and follow the log from their version", after+1)
 	}
 	return entries.Items, err

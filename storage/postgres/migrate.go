@@ -24,7 +24,7 @@ func (db *DB) Migrate() error {
 	defer func() { _ = conn.Close() }()
 	driver, err := pgxmigrate.WithInstance(conn, &pgxmigrate.Config{})
 	if err != nil {
-		return explain(err)
+		return explain("migrating", err)
 	}
 	defer func() { _ = driver.Close() }()
 	migrator, err := migrate.NewWithInstance("iofs", source, "pgx", driver)
@@ -48,5 +48,5 @@ func (db *DB) Migrate() error {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("a newer release of Weir has migrated this database: %w", err)
 	}
-	return explain(err)
+	return explain("migrating", err)
 }

@@ -3,10 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -15,6 +17,9 @@ const (
 	selectTallies = `SELECT ` + tallyColumns + ` FROM partitions WHERE key = ANY($1)`
 	// somePartitions takes a table's first and last key, and the keys wanted or NULL for all.
 	somePartitions = ` WHERE key > $1 AND key < $2 AND ($3::text[] IS NULL OR key = ANY($3))`
+	// smallInPartition picks the small files of the partition p, given the size from which a file is not small as $4.
+	// It is table.State's own rule, for rows too many to load.
+	smallInPartition = ` partition = p.key AND size < $4 AND added_version > p.held_through AND quarantine = ''`
 )
 
 func scanTally(row pgx.CollectableRow) (*table.Tally, error) {
@@ -31,7 +36,7 @@ func (tx *Tx) saveTallies() {
 	type tally = *table.Tally
 	var kept []tally
 	var emptied []table.PartitionKey
-	for key, p := range tx.Changes.Tallies {
+	for key, p := range tx.State.Changes.Tallies {
 		if p.Files > 0 {
 			kept = append(kept, p)
 		} else {
@@ -39,7 +44,7 @@ func (tx *Tx) saveTallies() {
 		}
 	}
 	if len(emptied) > 0 {
-		tx.writes.Queue(`DELETE FROM partitions WHERE key = ANY($1)`, keys(tx.ID, emptied))
+		tx.writes.Queue(`DELETE FROM partitions WHERE key = ANY($1)`, keys(tx.State.ID, emptied))
 	}
 	if len(kept) > 0 {
 		tx.writes.Queue(`
@@ -49,7 +54,7 @@ func (tx *Tx) saveTallies() {
 			ON CONFLICT (key) DO UPDATE SET
 				files = excluded.files, rows = excluded.rows, bytes = excluded.bytes, small = excluded.small, free = excluded.free,
 				waiting = excluded.waiting, running = excluded.running, held_through = excluded.held_through, plan_at = excluded.plan_at`,
-			column(kept, func(p tally) string { return tx.ID + string(p.Key) }),
+			column(kept, func(p tally) string { return tx.State.ID + string(p.Key) }),
 			column(kept, func(p tally) int64 { return p.Files }),
 			column(kept, func(p tally) int64 { return p.Rows }),
 			column(kept, func(p tally) int64 { return p.Bytes }),
@@ -60,38 +65,45 @@ func (tx *Tx) saveTallies() {
 			column(kept, func(p tally) int64 { return p.HeldThrough }),
 			column(kept, func(p tally) timestamp { return nullTime(p.PlanAt) }))
 	}
-	if tx.Changes.ReplanAll {
-		tx.writes.Queue(`UPDATE partitions SET plan_at = $3 WHERE key > $1 AND key < $2 AND free >= 2`, tx.ID, beyond(tx.ID), tx.Now)
+	if tx.State.Changes.ReplanAll {
+		tx.writes.Queue(`UPDATE partitions SET plan_at = $3 WHERE key > $1 AND key < $2 AND free >= 2`, tx.State.ID, beyond(tx.State.ID), tx.State.Now)
 	}
 }
 
 // Partitions lists the tallies of a table in order of key.
-func (db *DB) Partitions(ctx context.Context, tableID string, r Range) (Page[*table.Tally], error) {
-	return page(ctx, db.pool, r.Limit, scanTally,
+func (db *DB) Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Tally], error) {
+	return readPage(ctx, "listing partitions", db.pool, r.Limit, scanTally,
 		`SELECT `+tallyColumns+` FROM partitions WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, beyond(tableID), r.Limit+1)
 }
 
 // TablesToPlan returns the ids of tables with a partition whose "plan at" mark has come.
 func (db *DB) TablesToPlan(ctx context.Context) ([]string, error) {
-	return collect(ctx, db.pool, pgx.RowTo[string], `
+	return collect(ctx, "finding tables to plan", db.pool, pgx.RowTo[string], `
 		SELECT id FROM tables
 		WHERE deleted_at IS NULL AND (SELECT min(plan_at) FROM partitions WHERE left(key, 12) = id) <= now()`)
 }
 
 // TalliesToPlan loads the partitions whose "plan at" mark has come, longest waiting first.
 func (tx *Tx) TalliesToPlan(ctx context.Context, limit int) ([]*table.Tally, error) {
-	tallies, err := collect(ctx, tx.conn, scanTally, `
-		SELECT `+tallyColumns+` FROM partitions WHERE left(key, 12) = $1 AND plan_at <= $2 ORDER BY plan_at LIMIT $3`, tx.ID, tx.Now, limit)
-	for _, tally := range tallies {
-		tx.Tallies[tally.Key] = tally
-	}
-	return tallies, err
+	tallies, err := collect(ctx, "loading partitions to plan", tx.conn, scanTally, `
+		SELECT `+tallyColumns+` FROM partitions WHERE left(key, 12) = $1 AND plan_at <= $2 ORDER BY plan_at LIMIT $3`, tx.State.ID, tx.State.Now, limit)
+	return tx.loadTallies(tallies), err
 }
 
-// FreeFiles loads up to limit of the free files of each of the loaded partitions, smallest first. The change may have
-// added files so far, but must not have removed, locked or freed any stored one that is or was free.
+func (tx *Tx) loadTallies(tallies []*table.Tally) []*table.Tally {
+	for i, tally := range tallies {
+		tallies[i] = tx.State.LoadTally(tally)
+	}
+	return tallies
+}
+
+// FreeFiles loads up to limit of the free files of each of the loaded partitions, smallest first. Files that the change
+// has added are among them.
 func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64) (map[table.PartitionKey][]*table.Live, error) {
-	added := tx.AddedFree()
+	if tx.State.Changes.FreeFilesChanged {
+		return nil, fmt.Errorf("loading free files: %w", errStaleRows)
+	}
+	added := tx.State.AddedFree()
 	stored := func(p *table.Tally) int64 { return min(p.Free-int64(len(added[p.Key])), limit) }
 	free, err := tx.storedFree(ctx, slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return stored(p) <= 0 }), stored)
 	for _, p := range tallies {
@@ -107,34 +119,36 @@ func (tx *Tx) storedFree(ctx context.Context, tallies []*table.Tally, wanted fun
 	if len(tallies) == 0 {
 		return free, nil
 	}
-	files, err := collect(ctx, tx.conn, scanLive, `
-		SELECT f.* FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS p(name, held_through, wanted), LATERAL (
+	files, err := collect(ctx, "loading free files", tx.conn, scanLive, `
+		SELECT f.* FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS p(key, held_through, wanted), LATERAL (
 			SELECT `+lockColumns+` FROM live_files
-			WHERE partition = p.name AND size < $4 AND added_version > p.held_through AND job_id = '' AND quarantine = ''
+			WHERE`+smallInPartition+` AND job_id = ''
 			ORDER BY size, added_version LIMIT p.wanted) f`,
-		column(tallies, func(p *table.Tally) string { return tx.ID + string(p.Key) }),
+		column(tallies, func(p *table.Tally) string { return tx.State.ID + string(p.Key) }),
 		column(tallies, func(p *table.Tally) int64 { return p.HeldThrough }),
 		column(tallies, wanted),
-		tx.Compaction.SmallBytes())
+		tx.State.Compaction.SmallBytes())
 	for _, file := range files {
-		tx.Live[file.Path] = file
-		free[file.Partition] = append(free[file.Partition], file)
+		free[file.Partition] = append(free[file.Partition], tx.State.LoadFile(file))
 	}
 	return free, err
 }
 
 // Recount counts the small files afresh, after a change to what makes a file one. It reads the files of the given
-// partitions, or with nil of all, and must come before any tally is loaded.
+// partitions, or with nil of all.
 func (tx *Tx) Recount(ctx context.Context, partitions []table.PartitionKey) error {
+	if len(tx.State.Tallies) > 0 {
+		return fmt.Errorf("counting small files: %w", errStaleRows)
+	}
 	var batch pgx.Batch
 	batch.Queue(`
 		UPDATE partitions p SET (small, free) = (
 			SELECT count(*), count(*) FILTER (WHERE job_id = '') FROM live_files
-			WHERE partition = p.key AND size < $4 AND added_version > p.held_through AND quarantine = '')`+somePartitions,
-		tx.ID, beyond(tx.ID), keysOrNull(tx.ID, partitions), tx.Compaction.SmallBytes())
+			WHERE`+smallInPartition+`)`+somePartitions,
+		tx.State.ID, beyond(tx.State.ID), keysOrNull(tx.State.ID, partitions), tx.State.Compaction.SmallBytes())
 	batch.Queue(`SELECT coalesce(sum(small), 0) FROM partitions WHERE key > $1 AND key < $2 AND small >= $3`,
-		tx.ID, beyond(tx.ID), tx.Compaction.MinFiles,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.Backlog) })
-	tx.Changes.ReplanAll = true
-	return tx.send(ctx, &batch)
+		tx.State.ID, beyond(tx.State.ID), tx.State.Compaction.MinFiles,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.State.Backlog) })
+	tx.State.Changes.ReplanAll = true
+	return tx.send(ctx, "counting small files", &batch)
 }

@@ -10,6 +10,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -19,6 +21,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -53,7 +56,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		useFastArrays(conn.TypeMap())
-		if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+		if _, err := conn.Exec(ctx, sessionSettings+`; SET weir.level = `+strconv.Itoa(Level)); err != nil {
 			return err
 		}
 		return noteBackend(ctx, conn)
@@ -69,25 +72,25 @@ func Open(ctx context.Context, url string) (*DB, error) {
 func (db *DB) Close() { db.pool.Close() }
 
 // Ping checks that Postgres answers.
-func (db *DB) Ping(ctx context.Context) error { return explain(db.pool.Ping(ctx)) }
+func (db *DB) Ping(ctx context.Context) error { return explain("pinging", db.pool.Ping(ctx)) }
 
 // Installation returns the id that tells this database's queues from others in a shared Redis.
 func (db *DB) Installation(ctx context.Context) (id string, err error) {
-	return id, explain(db.pool.QueryRow(ctx, `SELECT id FROM installation WHERE only_row`).Scan(&id))
+	return id, explain("reading the installation's id", db.pool.QueryRow(ctx, `SELECT id FROM installation WHERE only_row`).Scan(&id))
 }
 
-// explain tells data that Postgres will never take from everything else, which may pass.
-func explain(err error) error {
-	if _, ours := errors.AsType[*table.Error](err); err == nil || ours {
+// explain says what was being done, and tells data that Postgres will never take from everything else, which may pass.
+func explain(doing string, err error) error {
+	_, explained := errors.AsType[*fault.Error](err)
+	if err == nil || explained || errors.Is(err, fault.ErrPoison) {
 		return err
 	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		switch refusal.Code[:2] {
-		case "22", "23", "54": // bad data, a broken constraint, a limit of the server
-			return fmt.Errorf("%w: %s", table.ErrPoison, refusal.Message)
-		}
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	// The classes are bad data, a broken constraint and a limit of the server.
+	if refused && slices.Contains([]string{"22", "23", "54"}, refusal.Code[:2]) {
+		return fmt.Errorf("%s: %w: %s", doing, fault.ErrPoison, refusal.Message)
 	}
-	return table.Outage("Postgres", err)
+	return fault.Outage("Postgres", fmt.Errorf("%s: %w", doing, err))
 }
 
 // querier is a pool, a connection or a transaction.
@@ -96,15 +99,15 @@ type querier interface {
 }
 
 // collect runs a query and scans all its rows.
-func collect[T any](ctx context.Context, q querier, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+func collect[T any](ctx context.Context, doing string, q querier, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
 	rows, _ := q.Query(ctx, sql, args...) // the rows report the error
 	items, err := pgx.CollectRows(rows, scan)
-	return items, explain(err)
+	return items, explain(doing, err)
 }
 
-func (db *DB) exec(ctx context.Context, sql string, args ...any) (int64, error) {
+func (db *DB) exec(ctx context.Context, doing string, sql string, args ...any) (int64, error) {
 	tag, err := db.pool.Exec(ctx, sql, args...)
-	return tag.RowsAffected(), explain(err)
+	return tag.RowsAffected(), explain(doing, err)
 }
 
 // keys puts a table's id before each name.

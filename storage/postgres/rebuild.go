@@ -12,18 +12,19 @@ import (
 // ReplaceFiles makes the given files the live ones, and counts the table afresh. No job may be open. What the state
 // holds of files and tallies is dropped, since it came from the rows that are replaced.
 func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, error]) error {
-	clear(tx.Changes.Relocked)
-	clear(tx.Changes.Tallies)
-	clear(tx.QueuedJobs)
-	tx.ParkedJobs = 0
-	first, last := tx.ID, beyond(tx.ID)
+	clear(tx.State.Changes.Relocked)
+	clear(tx.State.Changes.Tallies)
+	clear(tx.State.Tallies)
+	clear(tx.State.QueuedJobs)
+	tx.State.ParkedJobs = 0
+	first, last := tx.State.ID, beyond(tx.State.ID)
 	tx.writes.Queue(`DELETE FROM live_files WHERE key > $1 AND key < $2`, first, last)
 	var pending []*table.Live
 	flush := func() error {
 		tx.insertFiles(pending, ``)
-		tx.writes.Queue(`DELETE FROM removed_files WHERE key = ANY($1)`, column(pending, func(f *table.Live) string { return tx.ID + f.Path }))
+		tx.writes.Queue(`DELETE FROM removed_files WHERE key = ANY($1)`, column(pending, func(f *table.Live) string { return tx.State.ID + f.Path }))
 		defer func() { pending, tx.writes = nil, pgx.Batch{} }()
-		return tx.send(ctx, &tx.writes)
+		return tx.send(ctx, "replacing files", &tx.writes)
 	}
 	for file, err := range files {
 		if err == nil && len(pending) == largeState {
@@ -46,8 +47,8 @@ func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, err
 	counts.Queue(`DELETE FROM partitions WHERE key > $1 AND key < $2 AND files = 0`, first, last)
 	counts.Queue(`
 		SELECT coalesce(sum(files), 0), coalesce(sum(rows), 0), coalesce(sum(bytes), 0) FROM partitions WHERE key > $1 AND key < $2`, first, last,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.Files, &tx.Rows, &tx.Bytes) })
-	if err := tx.send(ctx, &counts); err != nil {
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.State.Files, &tx.State.Rows, &tx.State.Bytes) })
+	if err := tx.send(ctx, "replacing files", &counts); err != nil {
 		return err
 	}
 	return tx.Recount(ctx, nil)

@@ -12,7 +12,7 @@ import (
 
 // ClaimCleaning makes a replica the one that cleans up, unless another is. A life of 0 gives that up.
 func (db *DB) ClaimCleaning(ctx context.Context, replica string, life time.Duration) (bool, error) {
-	claimed, err := db.exec(ctx, `
+	claimed, err := db.exec(ctx, "claiming clean-up", `
 		INSERT INTO cleaner VALUES (true, $1, now() + $2::interval)
 		ON CONFLICT (only_row) DO UPDATE SET replica = $1, until = excluded.until WHERE cleaner.replica = $1 OR cleaner.until < now()`,
 		replica, life)
@@ -27,13 +27,13 @@ func (db *DB) AgedThrough(ctx context.Context, tableID string, after, through in
 			SELECT version - 1 FROM log
 			WHERE table_id = $1 AND version > $2 AND version <= $3 AND NOT (committed_at < $4 AND (NOT $5 OR coalesce(published_at < $4, false)))
 			ORDER BY version LIMIT 1), $3)`, tableID, after, through, before, published).Scan(&version)
-	return version, explain(err)
+	return version, explain("finding aged versions", err)
 }
 
 // Condemned returns paths that were removed up to a version and whose objects may still exist.
 func (db *DB) Condemned(ctx context.Context, tableID string, through int64, limit int) ([]string, error) {
 	// No path is both live and removed. Asking anyway means that damaged rows cannot cost a live file.
-	return collect(ctx, db.pool, pgx.RowTo[string], `
+	return collect(ctx, "finding condemned files", db.pool, pgx.RowTo[string], `
 		SELECT substr(key, 13) FROM removed_files r
 		WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2 AND (SELECT true FROM live_files l WHERE l.key = r.key) IS NULL
 		ORDER BY removed_version LIMIT $3`, tableID, through, limit)
@@ -41,20 +41,20 @@ func (db *DB) Condemned(ctx context.Context, tableID string, through int64, limi
 
 // MarkGone notes that the objects of removed files have been deleted.
 func (db *DB) MarkGone(ctx context.Context, tableID string, paths []string) error {
-	_, err := db.exec(ctx, `UPDATE removed_files SET gone_at = now() WHERE key = ANY($1)`, keys(tableID, paths))
+	_, err := db.exec(ctx, "marking files as gone", `UPDATE removed_files SET gone_at = now() WHERE key = ANY($1)`, keys(tableID, paths))
 	return err
 }
 
 // ForgetGone frees paths whose objects were deleted before a time, and returns how many.
 func (db *DB) ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error) {
-	return db.exec(ctx, `
+	return db.exec(ctx, "forgetting deleted files", `
 		DELETE FROM removed_files WHERE key = ANY(ARRAY(
 			SELECT key FROM removed_files WHERE table_id = $1 AND gone_at < $2 LIMIT $3))`, tableID, before, limit)
 }
 
 // ForgetKept is ForgetGone for a table that deletes no objects: it frees paths removed up to a version and before a time.
 func (db *DB) ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error) {
-	return db.exec(ctx, `
+	return db.exec(ctx, "forgetting removed files", `
 		DELETE FROM removed_files WHERE key = ANY(ARRAY(
 			SELECT key FROM removed_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2
 			ORDER BY removed_version LIMIT $4)) AND removed_at < $3`, tableID, through, before, limit)
@@ -62,28 +62,28 @@ func (db *DB) ForgetKept(ctx context.Context, tableID string, through int64, bef
 
 // TrimLog empties the entries up to a version, and returns the keys of their objects.
 func (tx *Tx) TrimLog(ctx context.Context, through int64) ([]string, error) {
-	after := tx.TrimmedVersion
-	tx.TrimmedVersion = max(after, through)
-	tx.writes.Queue(`UPDATE log SET object = NULL, outcomes = NULL WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.ID, after, through)
-	return collect(ctx, tx.conn, pgx.RowTo[string], `SELECT object FROM log WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.ID, after, through)
+	after := tx.State.TrimmedVersion
+	tx.State.TrimmedVersion = max(after, through)
+	tx.writes.Queue(`UPDATE log SET object = NULL, outcomes = NULL WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.State.ID, after, through)
+	return collect(ctx, "trimming the log", tx.conn, pgx.RowTo[string], `SELECT object FROM log WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.State.ID, after, through)
 }
 
 // DropLogRows deletes what is left of the entries up to a version, and returns how many.
 func (db *DB) DropLogRows(ctx context.Context, tableID string, through int64, limit int) (int64, error) {
-	return db.exec(ctx, `
+	return db.exec(ctx, "dropping trimmed entries", `
 		DELETE FROM log WHERE table_id = $1 AND version <= least($2, (SELECT min(version) + $3 - 1 FROM log WHERE table_id = $1))`,
 		tableID, through, limit)
 }
 
 // Logged returns those of the object keys that the log points to.
 func (db *DB) Logged(ctx context.Context, objects []string) ([]string, error) {
-	return collect(ctx, db.pool, pgx.RowTo[string], `SELECT object FROM log WHERE object = ANY($1)`, objects)
+	return collect(ctx, "looking up transaction objects", db.pool, pgx.RowTo[string], `SELECT object FROM log WHERE object = ANY($1)`, objects)
 }
 
 // HasVerdictsBefore reports whether any of a table's verdicts is older than a time.
 func (db *DB) HasVerdictsBefore(ctx context.Context, tableID string, before time.Time) (has bool, err error) {
 	err = db.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM transactions WHERE table_id = $1 AND created_at < $2)`, tableID, before).Scan(&has)
-	return has, explain(err)
+	return has, explain("finding old verdicts", err)
 }
 
 // ForgetVerdicts deletes the oldest transactions from before a time with their verdicts, about limit of those at most.
@@ -99,19 +99,19 @@ func (db *DB) ForgetVerdicts(ctx context.Context, tableID string, before time.Ti
 			DELETE FROM verdicts WHERE key = ANY(ARRAY(SELECT $1 || unnest(commit_ids) FROM gone))
 		)
 		SELECT count(*) FROM gone`, tableID, before, limit).Scan(&forgotten)
-	return forgotten, explain(err)
+	return forgotten, explain("forgetting verdicts", err)
 }
 
 // ForgetHistory deletes ended jobs and dead letters from before a time, and returns how many.
 func (db *DB) ForgetHistory(ctx context.Context, tableID string, before time.Time, limit int) (int64, error) {
-	jobs, err := db.exec(ctx, `
+	jobs, err := db.exec(ctx, "forgetting jobs and dead letters", `
 		DELETE FROM jobs WHERE id = ANY(ARRAY(
 			SELECT id FROM jobs WHERE id > $1 AND id < $2 AND state IN ('finished', 'cancelled') AND since < $3 LIMIT $4))`,
 		tableID, table.JobID(tableID, max(0, before.UnixMicro())), before, limit)
 	if err != nil {
 		return 0, err
 	}
-	letters, err := db.exec(ctx, `
+	letters, err := db.exec(ctx, "forgetting jobs and dead letters", `
 		DELETE FROM dead_letters WHERE key = ANY(ARRAY(
 			SELECT key FROM dead_letters WHERE key > $1 AND key < $2 AND created_at < $3 LIMIT $4))`, tableID, beyond(tableID), before, limit)
 	return jobs + letters, err
@@ -119,13 +119,13 @@ func (db *DB) ForgetHistory(ctx context.Context, tableID string, before time.Tim
 
 // VacuumFiles clears the index entries of removed files, which a listing would otherwise step over until autovacuum came.
 func (db *DB) VacuumFiles(ctx context.Context) error {
-	_, err := db.exec(ctx, `VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) live_files`)
+	_, err := db.exec(ctx, "vacuuming", `VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) live_files`)
 	return err
 }
 
 // DeletedTables returns the ids of tables that were deleted before a time and still have rows.
 func (db *DB) DeletedTables(ctx context.Context, before time.Time) ([]string, error) {
-	return collect(ctx, db.pool, pgx.RowTo[string], `SELECT id FROM tables WHERE id > '' AND deleted_at < $1`, before)
+	return collect(ctx, "finding deleted tables", db.pool, pgx.RowTo[string], `SELECT id FROM tables WHERE id > '' AND deleted_at < $1`, before)
 }
 
 // Purge deletes some rows of a deleted table, the head row last, and reports whether any are left.
@@ -135,13 +135,13 @@ func (db *DB) Purge(ctx context.Context, tableID string, limit int) (more bool, 
 		{"offsets", "key"}, {"leftovers", "key"}, {"dead_letters", "key"}, {"jobs", "id"}, {"log", "table_id"},
 		{"stage_changes", "key"}, {"stage_requests", "key"},
 	} {
-		deleted, err := db.exec(ctx, fmt.Sprintf(
+		deleted, err := db.exec(ctx, "purging a table", fmt.Sprintf(
 			`DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(SELECT ctid FROM %[1]s WHERE %[2]s >= $1 AND %[2]s < $2 LIMIT $3))`, rows[0], rows[1]),
 			tableID, beyond(tableID), limit)
 		if err != nil || deleted == int64(limit) {
 			return true, err
 		}
 	}
-	_, err = db.exec(ctx, `DELETE FROM tables WHERE id = $1 AND deleted_at IS NOT NULL`, tableID)
+	_, err = db.exec(ctx, "purging a table", `DELETE FROM tables WHERE id = $1 AND deleted_at IS NOT NULL`, tableID)
 	return false, err
 }

@@ -12,10 +12,13 @@ import (
 
 // save writes the state's changes and commits, in one round trip.
 func (tx *Tx) save(ctx context.Context) error {
-	tx.Settle()
-	tx.Revision++
+	tx.State.Settle()
+	tx.State.Revision++
 	tx.saveFiles()
 	tx.saveVerdicts()
+	tx.saveTransaction()
+	tx.saveDeadLetters()
+	tx.savePublished()
 	tx.saveOffsets()
 	tx.saveTallies()
 	tx.saveDeadPrefixes()
@@ -25,36 +28,37 @@ func (tx *Tx) save(ctx context.Context) error {
 		}
 	}
 	tx.writes.Queue(`COMMIT`)
-	return tx.send(ctx, &tx.writes)
+	return tx.send(ctx, "saving a change", &tx.writes)
 }
 
+// saveHead writes the members that this release knows. A trigger keeps any others.
 func (tx *Tx) saveHead() error {
-	head, err := json.Marshal(tx.Head)
+	head, err := json.Marshal(tx.State.Head)
 	if err != nil {
 		return err
 	}
 	var settings []byte
-	if tx.Changes.Settings {
-		if settings, err = json.Marshal(tx.Settings); err != nil {
+	if tx.State.Changes.Settings {
+		if settings, err = encodeSettings(tx.State.Settings); err != nil {
 			return err
 		}
 	}
 	tx.writes.Queue(`UPDATE tables SET revision = $2, version = $3, head = $4, settings = coalesce($5, settings) WHERE id = $1`,
-		tx.ID, tx.Revision, tx.Version, head, settings)
+		tx.State.ID, tx.State.Revision, tx.State.Version, head, settings)
 	return nil
 }
 
 func (tx *Tx) saveFiles() {
 	// The order matters: one batch may add a file and remove it.
-	tx.insertFiles(tx.Changes.Added, ``)
+	tx.insertFiles(tx.State.Changes.Added, ``)
 	// An upsert finds each row through the key's index, which an UPDATE with a join need not.
-	tx.insertFiles(slices.Collect(maps.Values(tx.Changes.Relocked)),
+	tx.insertFiles(slices.Collect(maps.Values(tx.State.Changes.Relocked)),
 		`ON CONFLICT (key) DO UPDATE SET job_id = excluded.job_id, quarantine = excluded.quarantine`)
-	for paths := range slices.Chunk(tx.Changes.Removed, largeState) {
+	for paths := range slices.Chunk(tx.State.Changes.Removed, largeState) {
 		tx.writes.Queue(`
 			WITH gone AS (DELETE FROM live_files WHERE key = ANY($1) RETURNING *)
 			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats)
-			SELECT key, $2, partition, size, rows, added_version, $3, stats FROM gone`, keys(tx.ID, paths), tx.ID, tx.Version)
+			SELECT key, $2, partition, size, rows, added_version, $3, stats FROM gone`, keys(tx.State.ID, paths), tx.State.ID, tx.State.Version)
 	}
 }
 
@@ -66,7 +70,7 @@ func (tx *Tx) insertFiles(all []*table.Live, onConflict string) {
 			INSERT INTO live_files (key, partition, size, rows, added_version, added_at, job_id, quarantine, stats)
 			SELECT $1 || unnest($3::text[]), $1 || unnest($4::text[]), unnest($5::bigint[]), unnest($6::bigint[]),
 				unnest($7::bigint[]), $2, unnest($8::text[]), unnest($9::text[]), unnest($10::bytea[]) `+onConflict,
-			tx.ID, tx.Now,
+			tx.State.ID, tx.State.Now,
 			column(files, func(f live) string { return f.Path }),
 			column(files, func(f live) string { return string(f.Partition) }),
 			column(files, func(f live) int64 { return f.Size }),
@@ -79,11 +83,11 @@ func (tx *Tx) insertFiles(all []*table.Live, onConflict string) {
 }
 
 func (tx *Tx) saveOffsets() {
-	if len(tx.Changes.Offsets) == 0 {
+	if len(tx.State.Changes.Offsets) == 0 {
 		return
 	}
-	sources := slices.Collect(maps.Keys(tx.Changes.Offsets))
+	sources := slices.Collect(maps.Keys(tx.State.Changes.Offsets))
 	tx.writes.Queue(`
 		INSERT INTO offsets SELECT * FROM unnest($1::text[], $2::bigint[]) ON CONFLICT (key) DO UPDATE SET value = excluded.value`,
-		keys(tx.ID, sources), column(sources, func(source string) int64 { return tx.Changes.Offsets[source] }))
+		keys(tx.State.ID, sources), column(sources, func(source string) int64 { return tx.State.Changes.Offsets[source] }))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -30,23 +31,23 @@ func stagedPath(s *table.Staged) string { return s.Path }
 func layerName(layer int64) string { return fmt.Sprintf("%012x", layer) }
 
 // Diff lists what a stage adds and removes, in order of path.
-func (db *DB) Diff(ctx context.Context, s *table.Stage, r Range) (Page[*table.Staged], error) {
+func (db *DB) Diff(ctx context.Context, s *table.Stage, r page.Range) (page.Of[*table.Staged], error) {
 	first := s.TableID + s.ID
-	return page(ctx, db.pool, r.Limit, scanStaged, `
+	return readPage(ctx, "listing a stage's diff", db.pool, r.Limit, scanStaged, `
 		SELECT `+stagedColumns+` FROM stage_changes WHERE key > $1 AND key < $2 AND kind <> 'undone' ORDER BY key LIMIT $3`,
 		first+r.After, beyond(first), r.Limit+1)
 }
 
 // WholeDiff yields all of Diff.
 func (db *DB) WholeDiff(ctx context.Context, s *table.Stage) iter.Seq2[*table.Staged, error] {
-	return paged(Range{Limit: table.MaxItems}, stagedPath, func(r Range) (Page[*table.Staged], error) { return db.Diff(ctx, s, r) })
+	return page.All(page.Range{Limit: table.MaxItems}, stagedPath, func(r page.Range) (page.Of[*table.Staged], error) { return db.Diff(ctx, s, r) })
 }
 
 // Layer yields the changes in one layer of a stage whose paths have a prefix, in order, from r on.
-func (db *DB) Layer(ctx context.Context, s *table.Stage, layer int64, prefix string, r Range) iter.Seq2[*table.Staged, error] {
+func (db *DB) Layer(ctx context.Context, s *table.Stage, layer int64, prefix string, r page.Range) iter.Seq2[*table.Staged, error] {
 	first := layerName(layer) + s.TableID + s.ID
-	return paged(r, stagedPath, func(r Range) (Page[*table.Staged], error) {
-		return page(ctx, db.pool, r.Limit, scanStaged, `
+	return page.All(r, stagedPath, func(r page.Range) (page.Of[*table.Staged], error) {
+		return readPage(ctx, "reading a stage's layer", db.pool, r.Limit, scanStaged, `
 			SELECT `+stagedColumns+` FROM stage_changes
 			WHERE layer || key > $1 AND layer || key >= $2 AND layer || key < $3 ORDER BY layer || key LIMIT $4`,
 			first+r.After, first+prefix, beyond(first+prefix), r.Limit+1)
@@ -57,15 +58,15 @@ func (db *DB) Layer(ctx context.Context, s *table.Stage, layer int64, prefix str
 func (stx *StageTx) Remember(ctx context.Context, id, digest string) (before string, err error) {
 	err = stx.tx.QueryRow(ctx, `
 		WITH new AS (INSERT INTO stage_requests VALUES ($1, $2) ON CONFLICT DO NOTHING)
-		SELECT coalesce((SELECT digest FROM stage_requests WHERE key = $1), '')`, stx.TableID+stx.ID+id, digest).Scan(&before)
-	return before, explain(err)
+		SELECT coalesce((SELECT digest FROM stage_requests WHERE key = $1), '')`, stx.Stage.TableID+stx.Stage.ID+id, digest).Scan(&before)
+	return before, explain("recording a change's id", err)
 }
 
 // View loads what the stage and its table know of some paths.
 func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, error) {
 	view := table.StageView{Staged: map[string]*table.Staged{}, Base: map[string]table.PartitionKey{}, Taken: map[string]bool{}}
 	var batch pgx.Batch
-	each(&batch, `SELECT `+stagedColumns+` FROM stage_changes WHERE key = ANY($1)`, keys(stx.TableID+stx.ID, paths), func(row pgx.CollectableRow) error {
+	each(&batch, `SELECT `+stagedColumns+` FROM stage_changes WHERE key = ANY($1)`, keys(stx.Stage.TableID+stx.Stage.ID, paths), func(row pgx.CollectableRow) error {
 		staged, err := scanStaged(row)
 		view.Staged[staged.Path] = staged
 		return err
@@ -74,19 +75,19 @@ func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, 
 	each(&batch, `
 		SELECT key, partition, added_version, NULL FROM live_files WHERE key = ANY($1)
 		UNION ALL SELECT key, partition, added_version, removed_version FROM removed_files WHERE key = ANY($1)`,
-		keys(stx.TableID, paths), func(row pgx.CollectableRow) error {
+		keys(stx.Stage.TableID, paths), func(row pgx.CollectableRow) error {
 			var key, partition string
 			var added int64
 			var removed *int64
 			if err := row.Scan(&key, &partition, &added, &removed); err != nil {
 				return err
 			}
-			if view.Taken[unkey(key)] = true; added <= stx.Base && (removed == nil || *removed > stx.Base) {
+			if view.Taken[unkey(key)] = true; added <= stx.Stage.Base && (removed == nil || *removed > stx.Stage.Base) {
 				view.Base[unkey(key)] = table.PartitionKey(unkey(partition))
 			}
 			return nil
 		})
-	return view, explain(stx.tx.SendBatch(ctx, &batch).Close())
+	return view, explain("loading staged paths", stx.tx.SendBatch(ctx, &batch).Close())
 }
 
 // Put writes changes into the open layer.
@@ -101,19 +102,19 @@ func (stx *StageTx) Put(ctx context.Context, changes []*table.Staged) error {
 		FROM unnest($3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::bytea[]) AS c(path, kind, partition, size, rows, stats)
 		ON CONFLICT (key) DO UPDATE SET layer = excluded.layer, kind = excluded.kind, partition = excluded.partition,
 			size = excluded.size, rows = excluded.rows, stats = excluded.stats`,
-		stx.TableID+stx.ID, layerName(stx.Layer),
+		stx.Stage.TableID+stx.Stage.ID, layerName(stx.Stage.Layer),
 		column(changes, stagedPath),
 		column(changes, func(c staged) string { return string(c.Kind) }),
 		column(changes, func(c staged) string { return string(c.Partition) }),
 		column(changes, func(c staged) int64 { return c.Size }),
 		column(changes, func(c staged) int64 { return c.Rows }),
 		column(changes, func(c staged) []byte { return c.Stats }))
-	return explain(err)
+	return explain("staging changes", err)
 }
 
 // Empty removes a partition's files from the stage, and returns how many of them were base files and how many staged.
 func (stx *StageTx) Empty(ctx context.Context, key table.PartitionKey) (base, staged int64, err error) {
-	first := stx.TableID + stx.ID
+	first := stx.Stage.TableID + stx.Stage.ID
 	err = stx.tx.QueryRow(ctx, `
 		WITH base AS (
 			INSERT INTO stage_changes (key, layer, kind) SELECT $4::text || substr(key, 13), $5, 'removed' FROM (`+baseFiles+`) f
@@ -122,6 +123,6 @@ func (stx *StageTx) Empty(ctx context.Context, key table.PartitionKey) (base, st
 			UPDATE stage_changes SET kind = 'undone', layer = $5 WHERE key > $4 AND key < $6 AND kind = 'added' AND partition = $7 RETURNING 1
 		)
 		SELECT (SELECT count(*) FROM base), (SELECT count(*) FROM staged)`,
-		stx.TableID, stx.Base, stx.TableID+string(key), first, layerName(stx.Layer), beyond(first), string(key)).Scan(&base, &staged)
-	return base, staged, explain(err)
+		stx.Stage.TableID, stx.Stage.Base, stx.Stage.TableID+string(key), first, layerName(stx.Stage.Layer), beyond(first), string(key)).Scan(&base, &staged)
+	return base, staged, explain("emptying a staged partition", err)
 }

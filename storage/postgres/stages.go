@@ -12,6 +12,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -34,7 +36,7 @@ func scanStage(row pgx.CollectableRow) (*table.Stage, error) {
 
 // oneStage returns nil if there is none.
 func oneStage(ctx context.Context, q querier, sql string, args ...any) (*table.Stage, error) {
-	stages, err := collect(ctx, q, scanStage, sql, args...)
+	stages, err := collect(ctx, "reading a stage", q, scanStage, sql, args...)
 	if len(stages) == 0 {
 		return nil, err
 	}
@@ -53,20 +55,20 @@ func (db *DB) Stage(ctx context.Context, tableID, name string) (*table.Stage, er
 }
 
 // Stages lists a table's stages that have not ended, in order of name.
-func (db *DB) Stages(ctx context.Context, tableID string, r Range) (Page[*table.Stage], error) {
-	return page(ctx, db.pool, r.Limit, scanStage, `
+func (db *DB) Stages(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Stage], error) {
+	return readPage(ctx, "listing stages", db.pool, r.Limit, scanStage, `
 		SELECT record FROM stages WHERE table_id = $1 AND name > $2 AND state <> 'dropped' AND state <> 'published' ORDER BY name LIMIT $3`,
 		tableID, r.After, r.Limit+1)
 }
 
 // UnsweptStages returns the stages of all tables that are in use or have left something behind.
 func (db *DB) UnsweptStages(ctx context.Context) ([]*table.Stage, error) {
-	return collect(ctx, db.pool, scanStage, `SELECT record FROM stages WHERE NOT swept`)
+	return collect(ctx, "finding stages to sweep", db.pool, scanStage, `SELECT record FROM stages WHERE NOT swept`)
 }
 
 // StageNamed locks and returns the stage that has a name, or nil.
 func (tx *Tx) StageNamed(ctx context.Context, name string) (*table.Stage, error) {
-	return tx.lockStage(ctx, stageByName, tx.ID, name)
+	return tx.lockStage(ctx, stageByName, tx.State.ID, name)
 }
 
 // Stage locks and returns a stage, or nil.
@@ -78,11 +80,11 @@ func (tx *Tx) Stage(ctx context.Context, id string) (*table.Stage, error) {
 func (tx *Tx) lockStage(ctx context.Context, sql string, args ...any) (*table.Stage, error) {
 	const lockNotAvailable = "55P03"
 	if _, err := tx.conn.Exec(ctx, `SET LOCAL lock_timeout = '2s'`); err != nil {
-		return nil, explain(err)
+		return nil, explain("locking a stage", err)
 	}
 	stage, err := oneStage(ctx, tx.conn, sql+` FOR UPDATE`, args...)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == lockNotAvailable {
-		return nil, table.Errorf(table.Unavailable, "the stage is busy with a large change")
+		return nil, fault.Errorf(fault.Unavailable, "the stage is busy with a large change")
 	}
 	return stage, err
 }
@@ -92,28 +94,25 @@ func (tx *Tx) SaveStage(stage *table.Stage) error { return queueStage(&tx.writes
 
 // AllTallies loads the given partitions, or with nil all.
 func (tx *Tx) AllTallies(ctx context.Context, partitions []table.PartitionKey) ([]*table.Tally, error) {
-	tallies, err := collect(ctx, tx.conn, scanTally, `SELECT `+tallyColumns+` FROM partitions`+somePartitions,
-		tx.ID, beyond(tx.ID), keysOrNull(tx.ID, partitions))
-	for _, tally := range tallies {
-		tx.Tallies[tally.Key] = tally
-	}
-	return tallies, err
+	tallies, err := collect(ctx, "loading partitions", tx.conn, scanTally, `SELECT `+tallyColumns+` FROM partitions`+somePartitions,
+		tx.State.ID, beyond(tx.State.ID), keysOrNull(tx.State.ID, partitions))
+	return tx.loadTallies(tallies), err
 }
 
 // Unhold ends a stage's hold on its partitions, leaving those of the table's other stages.
 func (tx *Tx) Unhold(ctx context.Context, ended *table.Stage) error {
-	delete(tx.Stages, ended.ID)
-	others, err := collect(ctx, tx.conn, scanStage, `SELECT record FROM stages WHERE id = ANY($1)`, slices.Collect(maps.Keys(tx.Stages)))
+	delete(tx.State.Stages, ended.ID)
+	others, err := collect(ctx, "ending a stage's hold", tx.conn, scanStage, `SELECT record FROM stages WHERE id = ANY($1)`, slices.Collect(maps.Keys(tx.State.Stages)))
 	if err != nil {
 		return err
 	}
 	var batch pgx.Batch
-	batch.Queue(`UPDATE partitions SET held_through = 0`+somePartitions, tx.ID, beyond(tx.ID), keysOrNull(tx.ID, ended.Partitions))
+	batch.Queue(`UPDATE partitions SET held_through = 0`+somePartitions, tx.State.ID, beyond(tx.State.ID), keysOrNull(tx.State.ID, ended.Partitions))
 	for _, other := range others {
 		batch.Queue(`UPDATE partitions SET held_through = $4`+somePartitions+` AND held_through < $4`,
-			tx.ID, beyond(tx.ID), keysOrNull(tx.ID, other.Partitions), other.Base)
+			tx.State.ID, beyond(tx.State.ID), keysOrNull(tx.State.ID, other.Partitions), other.Base)
 	}
-	if err := tx.send(ctx, &batch); err != nil {
+	if err := tx.send(ctx, "ending a stage's hold", &batch); err != nil {
 		return err
 	}
 	return tx.Recount(ctx, ended.Partitions)
@@ -121,34 +120,44 @@ func (tx *Tx) Unhold(ctx context.Context, ended *table.Stage) error {
 
 // StageTx is one change to a stage, made while holding the stage's row but not the table's head, so that commits go on.
 type StageTx struct {
-	*table.Stage
-	Now time.Time
-	tx  pgx.Tx
+	// Stage is what the caller decides on. It is saved when the change ends.
+	Stage *table.Stage
+	Now   time.Time
+	tx    pgx.Tx
 }
 
 // ChangeStage locks a stage, lets decide change it, and saves it.
 func (db *DB) ChangeStage(ctx context.Context, id string, decide func(*StageTx) error) (*table.Stage, error) {
 	var refusal error
 	stx := &StageTx{}
-	err := pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) (err error) {
-		if stx.Stage, err = oneStage(ctx, tx, stageByID+` FOR UPDATE`, id); err != nil {
-			return err
-		} else if stx.Stage == nil {
-			return table.Errorf(table.StageNotFound, "the stage has been dropped")
-		}
-		if err := tx.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(timeOrZero{&stx.Now}); err != nil {
+	err := pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) error {
+		if err := stx.lock(ctx, tx, id); err != nil {
 			return err
 		}
-		stx.tx = tx
-		var save pgx.Batch
-		if refusal = decide(stx); refusal != nil {
+		refusal = decide(stx)
+		if refusal != nil {
 			return refusal
-		} else if err := queueStage(&save, stx.Stage); err != nil {
+		}
+		var save pgx.Batch
+		if err := queueStage(&save, stx.Stage); err != nil {
 			return err
 		}
 		return tx.SendBatch(ctx, &save).Close()
 	})
-	return stx.Stage, cmp.Or(refusal, explain(err))
+	return stx.Stage, cmp.Or(refusal, explain("changing a stage", err))
+}
+
+func (stx *StageTx) lock(ctx context.Context, tx pgx.Tx, id string) error {
+	stage, err := oneStage(ctx, tx, stageByID+` FOR UPDATE`, id)
+	if err != nil {
+		return err
+	}
+	if stage == nil {
+		return fault.Errorf(fault.StageNotFound, "the stage has been dropped")
+	}
+	stx.Stage = stage
+	stx.tx = tx
+	return tx.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(timeOrZero{&stx.Now})
 }
 
 // SweepStage deletes some of what is stored for a stage that has ended, and reports whether more is left. The files
@@ -166,19 +175,19 @@ func (db *DB) SweepStage(ctx context.Context, s *table.Stage, limit int) (more b
 		)
 		SELECT count(*) FROM gone`, first, beyond(first), limit, s.TableID, s.CreatedAt, s.State == table.StageDropped).Scan(&changes)
 	if err != nil {
-		return false, explain(err)
+		return false, explain("sweeping a stage", err)
 	}
-	requests, err := db.exec(ctx, `
+	requests, err := db.exec(ctx, "sweeping a stage", `
 		DELETE FROM stage_requests WHERE key = ANY(ARRAY(SELECT key FROM stage_requests WHERE key > $1 AND key < $2 LIMIT $3))`, first, beyond(first), limit)
 	if more = changes == limit || requests == int64(limit); more || err != nil {
 		return more, err
 	}
 	if s.State == table.StageDropped {
-		_, err = db.exec(ctx, `DELETE FROM stages WHERE id = $1`, s.ID)
+		_, err = db.exec(ctx, "sweeping a stage", `DELETE FROM stages WHERE id = $1`, s.ID)
 		return false, err
 	}
 	_, err = db.ChangeStage(ctx, s.ID, func(stx *StageTx) error {
-		stx.Swept = stx.State == table.StagePublished
+		stx.Stage.Swept = stx.Stage.State == table.StagePublished
 		return nil
 	})
 	return false, err

@@ -8,13 +8,29 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 )
 
 const tableColumns = `id, name, bucket, folder, revision, version, settings, head`
 
-// errGone answers a change to a table that has been deleted meanwhile.
-var errGone = table.Errorf(table.TableNotFound, "the table has been deleted")
+// storedSettings adds to the settings what the API's spelling of them has no place for.
+type storedSettings struct {
+	table.Settings
+	// FieldIDs may be fewer than the fields, if the first release has added columns.
+	FieldIDs []int `json:"fieldIds"`
+}
+
+func encodeSettings(settings table.Settings) ([]byte, error) {
+	return json.Marshal(storedSettings{Settings: settings, FieldIDs: settings.Schema.IDs()})
+}
+
+func decodeSettings(data []byte) (table.Settings, error) {
+	stored := storedSettings{Settings: table.DefaultSettings()} // for settings that are newer than the row
+	err := json.Unmarshal(data, &stored)
+	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
+	return stored.Settings, err
+}
 
 func scanTable(row pgx.CollectableRow) (*table.Table, error) { return scanTableAnd(row) }
 
@@ -22,13 +38,15 @@ func scanTableAnd(row pgx.Row, more ...any) (*table.Table, error) {
 	var t table.Table
 	var settings, head []byte
 	fields := []any{&t.ID, &t.Name, &t.Location.Bucket, &t.Location.Key, &t.Revision, &t.Version, &settings, &head}
-	if err := row.Scan(append(fields, more...)...); errors.Is(err, pgx.ErrNoRows) {
-		return nil, errGone
-	} else if err != nil {
+	err := row.Scan(append(fields, more...)...)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, table.ErrDeleted
+	}
+	if err != nil {
 		return nil, err
 	}
-	t.Settings = table.DefaultSettings() // for settings that are newer than the row
-	return &t, errors.Join(json.Unmarshal(settings, &t.Settings), json.Unmarshal(head, &t.Head))
+	t.Settings, err = decodeSettings(settings)
+	return &t, errors.Join(err, json.Unmarshal(head, &t.Head))
 }
 
 // Creation is the view of all tables that creating one needs. No other table is created while it lasts.
@@ -42,13 +60,13 @@ func (db *DB) CreateTable(ctx context.Context, name, definition string, choose f
 			return err
 		}
 		row := tx.QueryRow(ctx, `SELECT `+tableColumns+`, definition FROM tables WHERE name = $1 AND deleted_at IS NULL`, name)
-		if t, err = scanTableAnd(row, &existing); !errors.Is(err, errGone) {
+		if t, err = scanTableAnd(row, &existing); !errors.Is(err, table.ErrDeleted) {
 			return err
 		}
 		if t, err = choose(Creation{tx}); err != nil {
 			return err
 		}
-		settings, err := json.Marshal(t.Settings)
+		settings, err := encodeSettings(t.Settings)
 		if err != nil {
 			return err
 		}
@@ -58,44 +76,44 @@ func (db *DB) CreateTable(ctx context.Context, name, definition string, choose f
 			RETURNING `+tableColumns, t.ID, name, t.Location.Bucket, t.Location.Key, definition, settings))
 		return err
 	})
-	return t, existing, explain(err)
+	return t, existing, explain("creating a table", err)
 }
 
 // NameUsed reports whether a table has ever had this name.
 func (c Creation) NameUsed(ctx context.Context, name string) (used bool, err error) {
-	return used, explain(c.tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM used_names WHERE name = $1)`, name).Scan(&used))
+	return used, explain("looking up a name", c.tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM used_names WHERE name = $1)`, name).Scan(&used))
 }
 
 // Overlapping names the tables whose locations lie in or around this one.
 func (c Creation) Overlapping(ctx context.Context, at table.Location) ([]string, error) {
-	return collect(ctx, c.tx, pgx.RowTo[string], `
+	return collect(ctx, "finding overlapping tables", c.tx, pgx.RowTo[string], `
 		SELECT name FROM tables
 		WHERE deleted_at IS NULL AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
 }
 
 // DeleteTable hides a table and frees its name. Clean-up removes its rows.
 func (db *DB) DeleteTable(ctx context.Context, id string) error {
-	_, err := db.exec(ctx, `UPDATE tables SET deleted_at = now() WHERE id = $1 AND deleted_at IS NULL`, id)
+	_, err := db.exec(ctx, "deleting a table", `UPDATE tables SET deleted_at = now() WHERE id = $1 AND deleted_at IS NULL`, id)
 	return err
 }
 
 // TableByName reads one table.
 func (db *DB) TableByName(ctx context.Context, name string) (*table.Table, error) {
 	t, err := scanTableAnd(db.pool.QueryRow(ctx, `SELECT `+tableColumns+` FROM tables WHERE name = $1 AND deleted_at IS NULL`, name))
-	if errors.Is(err, errGone) {
+	if errors.Is(err, table.ErrDeleted) {
 		return nil, table.NoTable(name)
 	}
-	return t, explain(err)
+	return t, explain("reading a table", err)
 }
 
 // TablesByID reads those of the given tables that exist.
 func (db *DB) TablesByID(ctx context.Context, ids []string) ([]*table.Table, error) {
-	return collect(ctx, db.pool, scanTable, `SELECT `+tableColumns+` FROM tables WHERE id = ANY($1) AND deleted_at IS NULL`, ids)
+	return collect(ctx, "reading tables", db.pool, scanTable, `SELECT `+tableColumns+` FROM tables WHERE id = ANY($1) AND deleted_at IS NULL`, ids)
 }
 
 // Tables lists tables in order of name.
-func (db *DB) Tables(ctx context.Context, r Range) (Page[*table.Table], error) {
-	return page(ctx, db.pool, r.Limit, scanTable,
+func (db *DB) Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error) {
+	return readPage(ctx, "listing tables", db.pool, r.Limit, scanTable,
 		`SELECT `+tableColumns+` FROM tables WHERE name > $1 AND deleted_at IS NULL ORDER BY name LIMIT $2`, r.After, r.Limit+1)
 }
 
@@ -105,5 +123,5 @@ func (db *DB) Revisions(ctx context.Context) (map[string]int64, time.Time, error
 	var now time.Time
 	err := db.pool.QueryRow(ctx, `
 		SELECT coalesce(json_object_agg(id, revision), '{}'), now() FROM tables WHERE deleted_at IS NULL`).Scan(&revisions, &now)
-	return revisions, now, explain(err)
+	return revisions, now, explain("reading revisions", err)
 }

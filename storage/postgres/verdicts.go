@@ -7,24 +7,18 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
 const selectVerdicts = `SELECT key, digest, version, code, detail FROM verdicts WHERE key = ANY($1)`
-
-// Transaction is the record of one run of the commit operation.
-type Transaction struct {
-	// Digest identifies the request. Reply is its answer, if it came over HTTP and so may be repeated.
-	Digest string
-	Reply  []byte
-}
 
 // Verdicts returns the verdicts that exist on the given ids.
 func (db *DB) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
 	verdicts := map[string]table.Verdict{}
 	var batch pgx.Batch
 	each(&batch, selectVerdicts, keys(tableID, ids), func(row pgx.CollectableRow) error { return scanVerdict(row, verdicts) })
-	return verdicts, explain(db.pool.SendBatch(ctx, &batch).Close())
+	return verdicts, explain("reading verdicts", db.pool.SendBatch(ctx, &batch).Close())
 }
 
 func scanVerdict(row pgx.Row, into map[string]table.Verdict) error {
@@ -36,21 +30,21 @@ func scanVerdict(row pgx.Row, into map[string]table.Verdict) error {
 	}
 	verdict.Digest = hex.EncodeToString(digest)
 	if code != "" {
-		verdict.Rejection = &table.Error{Code: table.Code(code), Detail: detail}
+		verdict.Rejection = &fault.Error{Code: fault.Code(code), Detail: detail}
 	}
 	into[unkey(key)] = verdict
 	return nil
 }
 
 func (tx *Tx) saveVerdicts() {
-	ids := tx.Changes.Verdicts
+	ids := tx.State.Changes.Verdicts
 	if len(ids) == 0 {
 		return
 	}
 	digests, versions := make([][]byte, len(ids)), make([]int64, len(ids))
 	codes, details := make([]string, len(ids)), make([]string, len(ids))
 	for i, id := range ids {
-		verdict := tx.Verdicts[id]
+		verdict := tx.State.Verdicts[id]
 		digests[i], _ = hex.DecodeString(verdict.Digest) // made by table.Digest
 		versions[i] = verdict.Version
 		if verdict.Rejection != nil {
@@ -60,30 +54,37 @@ func (tx *Tx) saveVerdicts() {
 	tx.writes.Queue(`
 		INSERT INTO verdicts
 		SELECT $1 || unnest($2::text[]), unnest($3::bytea[]), unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[])`,
-		tx.ID, ids, digests, versions, codes, details)
+		tx.State.ID, ids, digests, versions, codes, details)
 }
 
-// RecordTransaction must follow the last verdict of a change, because the verdicts expire with this record.
-func (tx *Tx) RecordTransaction(id string, record Transaction) {
+// saveTransaction stores the record that new verdicts expire with, and that answers a repeat.
+func (tx *Tx) saveTransaction() {
+	s, record := tx.State, tx.State.Changes.Transaction
+	if len(s.Changes.Verdicts) == 0 && record.Reply == nil {
+		return
+	}
+	if record.ID == "" {
+		record.ID = table.FreshID()
+	}
 	tx.writes.Queue(`INSERT INTO transactions VALUES ($1, $2, $3, $4, coalesce($5::text[], '{}'), $6)`,
-		tx.ID+id, tx.ID, record.Digest, record.Reply, tx.Changes.Verdicts, tx.Now)
+		s.ID+record.ID, s.ID, record.Digest, record.Reply, s.Changes.Verdicts, s.Now)
 }
 
 // Transaction returns the record under an id, or nil.
-func (db *DB) Transaction(ctx context.Context, tableID, id string) (*Transaction, error) {
+func (db *DB) Transaction(ctx context.Context, tableID, id string) (*table.Transaction, error) {
 	return transaction(ctx, db.pool, tableID+id)
 }
 
 // Transaction returns the record under an id, or nil.
-func (tx *Tx) Transaction(ctx context.Context, id string) (*Transaction, error) {
-	return transaction(ctx, tx.conn, tx.ID+id)
+func (tx *Tx) Transaction(ctx context.Context, id string) (*table.Transaction, error) {
+	return transaction(ctx, tx.conn, tx.State.ID+id)
 }
 
-func transaction(ctx context.Context, q querier, key string) (*Transaction, error) {
-	rows, _ := q.Query(ctx, `SELECT digest, reply FROM transactions WHERE key = $1`, key) // the rows report the error
-	record, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[Transaction])
+func transaction(ctx context.Context, q querier, key string) (*table.Transaction, error) {
+	rows, _ := q.Query(ctx, `SELECT substr(key, 13), digest, reply FROM transactions WHERE key = $1`, key) // the rows report the error
+	record, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[table.Transaction])
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
-	return record, explain(err)
+	return record, explain("reading a transaction", err)
 }

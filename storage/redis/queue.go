@@ -10,6 +10,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -76,7 +77,7 @@ func (c *Client) run(ctx context.Context, tableID string, args ...any) (Depth, [
 	return d, reply[1:], nil
 }
 
-// Append queues commits as one entry, unless the queue has reached bound: then the error is table.QueueFull. After any
+// Append queues commits as one entry, unless the queue has reached bound: then the error is fault.QueueFull. After any
 // other error the entry may be queued all the same.
 func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commits []table.Commit, bound Bound) (Depth, error) {
 	var files int64
@@ -92,7 +93,7 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 	depth, reply, err := c.run(ctx, tableID, "append", bound.Commits, bound.Bytes,
 		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Data)
 	if err == nil && len(reply) > 0 {
-		full := table.Errorf(table.QueueFull, "the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes)
+		full := fault.Errorf(fault.QueueFull, "the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes)
 		full.RetryAfter = time.Second
 		return depth, full
 	}

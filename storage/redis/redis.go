@@ -14,7 +14,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/fault"
 )
 
 // callTimeout bounds every call, so that a hung Redis gives a quick 503.
@@ -98,5 +98,5 @@ func explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return table.Outage("Redis", err)
+	return fault.Outage("Redis", err)
 }

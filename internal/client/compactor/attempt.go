@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/support/loop"
@@ -63,7 +64,7 @@ func (a *attempt) run(ctx context.Context) error {
 }
 
 func (a *attempt) complete(ctx context.Context, outputs []api.File) error {
-	ctx, cancel := withGrace(ctx)
+	ctx, cancel := loop.WithGrace(ctx, shutdownGrace)
 	defer cancel()
 	_, err := a.Client.CompleteAndWait(ctx, a.job.ID, api.Completion{Token: a.job.Token, Outputs: outputs})
 	return err
@@ -81,8 +82,8 @@ func (a *attempt) giveUp(ctx context.Context, cause error) error {
 		return nil
 	case ctx.Err() != nil:
 		failure.Release, failure.Reason = true, "the compactor is shutting down"
-	case table.Is(cause, table.Unavailable):
-		failure.Release, failure.Reason, outage = true, table.AsError(cause).Detail, cause
+	case fault.Is(cause, fault.Unavailable):
+		failure.Release, failure.Reason, outage = true, fault.From(cause).Detail, cause
 	case len(bad) > 0:
 		failure.BadInputs, failure.Reason = blame(bad)
 	}
@@ -92,7 +93,7 @@ func (a *attempt) giveUp(ctx context.Context, cause error) error {
 	} else {
 		a.log.Warn("a job failed", "reason", failure.Reason, "badInputs", len(failure.BadInputs))
 	}
-	ctx, cancel := withGrace(ctx)
+	ctx, cancel := loop.WithGrace(ctx, shutdownGrace)
 	defer cancel()
 	if err := api.Check(a.Client.FailJobWithResponse(ctx, a.job.ID, failure)); err != nil && !isLost(err) {
 		return errors.Join(outage, fmt.Errorf("giving up job %s: %w", a.job.ID, err))
@@ -107,14 +108,4 @@ func blame(bad []parquet.BadInputError) (paths []string, reason string) {
 		paths, reasons[i] = append(paths, input.Name), input.Error()
 	}
 	return paths, strings.Join(reasons, "; ")
-}
-
-// withGrace returns a context that ends shutdownGrace after ctx does.
-func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
-	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		loop.Sleep(graceful, shutdownGrace)
-		cancel()
-	})
-	return graceful, func() { stop(); cancel() }
 }

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 )
@@ -75,7 +75,7 @@ func (w *worker) run(ctx context.Context) error {
 		switch {
 		case isDenied(err):
 			return fmt.Errorf("the server refused this compactor, which needs a token with the compactor role: %w", err)
-		case api.ErrorCode(err) == string(table.InvalidRequest):
+		case api.ErrorCode(err) == string(fault.InvalidRequest):
 			return err
 		case err == nil || ctx.Err() != nil:
 			pause = 0

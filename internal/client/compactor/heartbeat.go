@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/fault"
 )
 
 const beatsPerLease = 3
@@ -40,8 +40,8 @@ func (a *attempt) heartbeat(ctx context.Context) error {
 
 // isLost reports whether the server says that the job is no longer this attempt's.
 func isLost(err error) bool {
-	code := table.Code(api.ErrorCode(err))
-	return code == table.LeaseLost || code == table.JobNotFound || code == table.TableNotFound
+	code := fault.Code(api.ErrorCode(err))
+	return code == fault.LeaseLost || code == fault.JobNotFound || code == fault.TableNotFound
 }
 
 // meter measures an attempt's progress.

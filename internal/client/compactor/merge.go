@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/strictjson"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 )
@@ -60,10 +61,11 @@ func (a *attempt) mergeOptions() (parquet.MergeOptions, error) {
 		PartitionBy: slices.Collect(maps.Keys(a.job.Partition)), SortBy: a.job.SortBy,
 		TempDir: a.TempDir, Progress: a.meter.rows.Store,
 	}
-	schema, err := json.Marshal(a.job.Schema)
-	if err == nil {
-		err = table.Decode(schema, "schema", &options.Schema)
+	columns, err := json.Marshal(a.job.Schema)
+	if err != nil {
+		return options, fmt.Errorf("reading the job's schema: %w", err)
 	}
+	err = strictjson.Decode(columns, "schema", &options.Schema)
 	return options, err
 }
 

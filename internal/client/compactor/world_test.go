@@ -17,6 +17,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/compactor"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -55,8 +56,8 @@ func newWorld(t *testing.T, settings string) *world {
 
 // createTable gives the table a partition column, and a column that no file has.
 func (w *world) createTable(settings string) {
-	schema, err := json.Marshal(append(sample.Schema(),
-		table.Column{Name: "k", Type: table.Type{Name: "long"}}, table.Column{Name: "later", Type: table.Type{Name: "string"}}))
+	columns, err := json.Marshal(append(sample.Schema(),
+		schema.Field{Name: "k", Type: schema.Type{Name: "long"}}, schema.Field{Name: "later", Type: schema.Type{Name: "string"}}))
 	w.must(err)
 	body := fmt.Sprintf(`{"schema": %s, "partitionBy": ["k"], %s}`, schema, settings)
 	w.location, err = table.ParseLocation(w.server.Create(tableName, body).Location)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -49,7 +50,7 @@ func (p *put) stage(ctx context.Context, adds []api.File) error {
 		return api.Check(p.Client.ChangeStageWithResponse(ctx, p.Table, p.Stage, api.StageChange{Add: adds}))
 	}
 	err := change()
-	if api.ErrorCode(err) != string(table.StageNotFound) {
+	if api.ErrorCode(err) != string(fault.StageNotFound) {
 		return err
 	}
 	if err := api.Check(p.Client.OpenStageWithResponse(ctx, p.Table, p.Stage, api.StageSettings{})); err != nil {

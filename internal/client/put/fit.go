@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 )
@@ -20,9 +21,9 @@ func fit(t table.Table, exists bool, files []*file) (table.Table, error) {
 		t.PartitionBy, _ = table.PartitionInPath(files[0].Path)
 	}
 	if !exists || t.Schema != nil {
-		var added table.Schema
+		var added schema.Schema
 		for i, f := range files {
-			unknown := slices.DeleteFunc(slices.Clone(f.schema), func(c table.Column) bool { return hasColumn(t.Schema, c.Name) })
+			unknown := slices.DeleteFunc(slices.Clone(f.schema), func(c schema.Field) bool { return hasColumn(t.Schema, c.Name) })
 			if united, err := parquet.Union(added, unknown); err != nil {
 				faults[i] = fmt.Errorf("%s does not agree with the files before it: %w", f.name, err)
 			} else {
@@ -31,7 +32,7 @@ func fit(t table.Table, exists bool, files []*file) (table.Table, error) {
 		}
 		for _, name := range t.PartitionBy {
 			if !exists && !hasColumn(added, name) {
-				added = append(added, table.Column{Name: name, Type: inferType(name, files)})
+				added = append(added, schema.Field{Name: name, Type: inferType(name, files)})
 			}
 		}
 		var err error
@@ -49,8 +50,8 @@ func fit(t table.Table, exists bool, files []*file) (table.Table, error) {
 	return t, refusal(faults)
 }
 
-func hasColumn(schema table.Schema, name string) bool {
-	_, ok := schema.Column(name)
+func hasColumn(columns schema.Schema, name string) bool {
+	_, ok := columns.Column(name)
 	return ok
 }
 
@@ -108,7 +109,7 @@ func (f *file) dropStats(columns []string) error {
 
 // inferType picks a partition column's type from its folders. Only a type that gives every value back as it is
 // spelled will do, so "007" is a string.
-func inferType(column string, files []*file) table.Type {
+func inferType(column string, files []*file) schema.Type {
 	seen, dates, longs := false, true, true
 	for _, f := range files {
 		_, values := table.PartitionInPath(f.Path)
@@ -120,9 +121,9 @@ func inferType(column string, files []*file) table.Type {
 	}
 	switch {
 	case seen && dates:
-		return table.Type{Name: "date"}
+		return schema.Type{Name: "date"}
 	case seen && longs:
-		return table.Type{Name: "long"}
+		return schema.Type{Name: "long"}
 	}
-	return table.Type{Name: "string"}
+	return schema.Type{Name: "string"}
 }

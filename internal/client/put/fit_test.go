@@ -9,16 +9,17 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 )
 
 // columns reads "name type" pairs.
-func columns(pairs ...string) (schema table.Schema) {
+func columns(pairs ...string) (list schema.Schema) {
 	for _, pair := range pairs {
 		name, kind, _ := strings.Cut(pair, " ")
-		schema = append(schema, table.Column{Name: name, Type: table.Type{Name: kind}})
+		list = append(list, schema.Field{Name: name, Type: schema.Type{Name: kind}})
 	}
-	return schema
+	return list
 }
 
 func described(path string, pairs ...string) *file {
@@ -54,7 +55,7 @@ func TestFit(t *testing.T) {
 	for name, c := range map[string]struct {
 		table table.Table
 		files []*file
-		want  table.Schema
+		want  schema.Schema
 		fault string
 	}{
 		"a new table has the union of the files, then the folders": {

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/storage/objects"
@@ -72,7 +74,7 @@ type file struct {
 	api.File
 	name      string // as the user knows it
 	open      func(context.Context) (parquet.Source, error)
-	schema    table.Schema
+	schema    schema.Schema
 	storedAt  time.Time // of an adopted object
 	rewritten bool
 	uploaded  bool
@@ -138,7 +140,7 @@ func (p *put) run(ctx context.Context) error {
 	}
 	for {
 		err := p.deliver(ctx, pending(files))
-		if !errors.Is(err, errOccupied) && api.ErrorCode(err) != string(table.FileExists) {
+		if !errors.Is(err, errOccupied) && api.ErrorCode(err) != string(fault.FileExists) {
 			return err
 		}
 		// Another run, earlier or at the same time, may have put some of the files.

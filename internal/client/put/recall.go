@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -168,7 +169,7 @@ func (p *put) firstReadable(ctx context.Context, expired, newest int64) (int64, 
 
 func (p *put) readLog(ctx context.Context, after int64, limit int) (entries []api.LogEntry, expired bool, err error) {
 	page, err := api.Value(p.Client.ReadLogWithResponse(ctx, p.Table, &api.ReadLogParams{After: &after, Limit: &limit, Wait: new(0.0)}))
-	if api.ErrorCode(err) == string(table.VersionExpired) {
+	if api.ErrorCode(err) == string(fault.VersionExpired) {
 		return nil, true, nil
 	}
 	return page.Entries, false, err

@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -15,8 +17,8 @@ import (
 func (p *put) readTable(ctx context.Context) error {
 	reply, err := p.Client.GetTableWithResponse(ctx, p.Table)
 	found, err := api.Value(reply, err)
-	if api.ErrorCode(err) == string(table.TableNotFound) {
-		p.table = table.Table{Location: table.DefaultLocation("", p.Table)}
+	if api.ErrorCode(err) == string(fault.TableNotFound) {
+		p.table = table.Table{Location: objectkey.DefaultLocation("", p.Table)}
 		if p.adopted != nil {
 			p.table.Location = *p.adopted
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -52,13 +53,13 @@ func Admit(t *table.Table, queuedFiles int64, compactionRate float64) Admission 
 }
 
 // Refusal explains to a writer why it was held back.
-func (a Admission) Refusal(t *table.Table) *table.Error {
+func (a Admission) Refusal(t *table.Table) *fault.Error {
 	const advice = "Run more compactors or raise the throttle's limits; the commit was not queued and can be sent again"
-	refusal := table.Errorf(table.Throttled,
+	refusal := fault.Errorf(fault.Throttled,
 		"adds are slowed to %.0f files a second, because the backlog of %d small files has reached slowFiles (%d). %s",
 		a.FilesPerSecond, a.Backlog, t.Throttle.SlowFiles, advice)
 	if a.Gate == GateStopped {
-		refusal = table.Errorf(table.Throttled,
+		refusal = fault.Errorf(fault.Throttled,
 			"adds are stopped, because the backlog reached stopFiles (%d). It is %d small files, and must fall to %d. %s",
 			t.Throttle.StopFiles, a.Backlog, t.Throttle.StopFiles*9/10, advice)
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/strictjson"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -21,7 +23,7 @@ func BenchmarkCommitPath(b *testing.B) {
 			`"size":100000,"rows":1000,"partition":{"day":"2026-01-01"}}]}`, i)
 	}
 	body := []byte("[" + strings.Join(items, ",") + "]")
-	var drafts table.Drafts
+	var drafts batch.Drafts
 	var receipts []table.Receipt
 	commits := make([]table.Commit, len(items))
 	step := func(name string, work func() error) {
@@ -35,7 +37,7 @@ func BenchmarkCommitPath(b *testing.B) {
 			}
 		})
 	}
-	step("decode", func() error { drafts = nil; return table.DecodeList(body, &drafts) })
+	step("decode", func() error { drafts = nil; return strictjson.DecodeLoosely(body, &drafts) })
 	step("normalize", func() (err error) {
 		for i := 0; i < len(drafts) && err == nil; i++ {
 			commits[i], err = t.Normalize(drafts[i], table.FreshID)

@@ -121,3 +121,24 @@ func Digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return string(hex.AppendEncode(make([]byte, 0, 2*sha256.Size), sum[:]))
 }
+
+// Draft is a commit as a client wrote it.
+type Draft struct {
+	Table string `json:"table"`
+	ID    string `json:"id"`
+	Change
+	// Follows is for workers' objects and ordered requests.
+	Follows bool `json:"follows"`
+
+	// Fault is why the commit could not be read, if so.
+	Fault error `json:"-"`
+}
+
+// StoredBytes is about how much room a commit takes in a batch. It is known for commits made by Normalize.
+func (c *Commit) StoredBytes() int { return len(c.encoded) + len(c.ID) + len(c.Digest) + 40 }
+
+// Offset is where a stream source stands.
+type Offset struct {
+	Source string
+	Offset int64
+}

@@ -1,5 +1,5 @@
-// Package table holds Weir's domain types and the pure rules that change them. It does no I/O and imports nothing
-// else of Weir's.
+// Package table holds Weir's domain types and the pure rules that change them. It does no I/O, and is not offered
+// to other programs.
 //
 // A State is the part of one table that a change needs. Storage loads it while holding the table's head row, the
 // methods here decide, and storage saves what they changed. These hold after every method:

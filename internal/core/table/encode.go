@@ -9,7 +9,8 @@ import (
 // The stored form of a commit is spelled out here, since it defines the digest and so must not follow a library's
 // changes, and since reflection would be most of a commit's cost. All text in it has been checked to be UTF-8.
 
-func (c *Commit) appendJSON(data []byte) []byte {
+// AppendJSON appends the commit in its stored form.
+func (c *Commit) AppendJSON(data []byte) []byte {
 	data = appendText(append(data, `{"id":`...), c.ID)
 	data = appendText(append(data, `,"digest":`...), c.Digest)
 	if c.Follows {

@@ -8,14 +8,15 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
+	"github.com/weir/weir/internal/core/batch"
 	"github.com/weir/weir/internal/core/table"
 )
 
 // checkEncoding holds the stored form to what the struct tags say, since those read it back.
 func checkEncoding(t rapid.TB, commit table.Commit) {
 	commits := []table.Commit{commit}
-	want, err := json.Marshal(table.Batch{FormatVersion: table.FormatVersion, Commits: commits}, json.Deterministic(true))
-	if got := table.EncodeBatch(commits); err != nil || !bytes.Equal(got, want) {
+	want, err := json.Marshal(batch.Stored[table.Commit]{FormatVersion: batch.FormatVersion, Commits: commits}, json.Deterministic(true))
+	if got := batch.Encode(commits); err != nil || !bytes.Equal(got, want) {
 		t.Fatalf("stored as %s, want %s (%v)", got, want, err)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/weir/weir/internal/core/fault"
 )
 
 // outputMark starts the name of every output of a job.
@@ -147,6 +149,11 @@ func (j *Job) DueAt() time.Time {
 }
 
 // LostLease says that a token is not, or no longer, the job's.
-func LostLease(jobID string) *Error {
-	return Errorf(LeaseLost, "the token is not that of the running attempt of job %s: stop work on it", jobID)
+func LostLease(jobID string) *fault.Error {
+	return fault.Errorf(fault.LeaseLost, "the token is not that of the running attempt of job %s: stop work on it", jobID)
+}
+
+// NoJob says that no job has this id.
+func NoJob(id string) *fault.Error {
+	return fault.Errorf(fault.JobNotFound, "there is no job %.80q", id)
 }

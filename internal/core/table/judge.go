@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/weir/weir/internal/core/fault"
 )
 
 // NeedOf names all that Judge reads for these commits.
@@ -37,6 +39,7 @@ func NeedOf(commits []Commit) Need {
 // becomes the next version, recorded as entry with its outcomes.
 func (s *State) Judge(entry Entry, commits []Commit) []Receipt {
 	entry.Version, entry.CommittedAt = s.Version+1, s.Now
+	s.Changes.Transaction.ID = entry.ID
 	receipts := make([]Receipt, len(commits))
 	broken := false
 	for position := range commits {
@@ -88,15 +91,15 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 }
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
-func (s *State) judgeChange(commit *Commit) (Effect, *Error) {
+func (s *State) judgeChange(commit *Commit) (Effect, *fault.Error) {
 	for _, move := range commit.Offsets {
 		if stored, known := s.Offsets[move.Source]; known && stored != move.From {
-			return Effect{}, Errorf(OffsetConflict, "source %q stands at %d, not at %d", move.Source, stored, move.From)
+			return Effect{}, fault.Errorf(fault.OffsetConflict, "source %q stands at %d, not at %d", move.Source, stored, move.From)
 		}
 	}
 	for _, path := range commit.Remove {
 		if s.Live[path] == nil {
-			return Effect{}, Errorf(FileNotFound, "%q is not in the table", path)
+			return Effect{}, fault.Errorf(fault.FileNotFound, "%q is not in the table", path)
 		}
 	}
 	if rejection := s.checkAdds(commit.Add); rejection != nil {
@@ -120,18 +123,18 @@ func (s *State) judgeChange(commit *Commit) (Effect, *Error) {
 	return effect, nil
 }
 
-func (s *State) checkAdds(files []File) *Error {
+func (s *State) checkAdds(files []File) *fault.Error {
 	size, rows := s.Bytes, s.Rows
 	for i := range files {
 		file := &files[i]
 		if s.Live[file.Path] != nil {
-			return Errorf(FileExists, "%q is already in the table", file.Path)
+			return fault.Errorf(fault.FileExists, "%q is already in the table", file.Path)
 		}
 		if s.Removed[file.Path] {
-			return Errorf(FileExists, "%q was removed, and its path cannot be used again until clean-up has forgotten it", file.Path)
+			return fault.Errorf(fault.FileExists, "%q was removed, and its path cannot be used again until clean-up has forgotten it", file.Path)
 		}
 		if size, rows = size+file.Size, rows+file.Rows; size < 0 || rows < 0 {
-			return Invalidf("with the size and rows of %q, the table's totals would overflow", file.Path)
+			return fault.Invalidf("with the size and rows of %q, the table's totals would overflow", file.Path)
 		}
 	}
 	return nil
@@ -139,7 +142,7 @@ func (s *State) checkAdds(files []File) *Error {
 
 // removeForUser lets a user's removal win over a job.
 func (s *State) removeForUser(file *Live) {
-	s.Changes.UserRemoved = true
+	s.Changes.FreeFilesChanged = true
 	if file.Job != "" {
 		s.Cancel(s.Jobs[file.Job], fmt.Sprintf("its input %q was removed", file.Path))
 	}
@@ -161,7 +164,7 @@ func (s *State) takeContents(key PartitionKey) []string {
 }
 
 // judgeResult checks a job's result and, if it passes, does all of it but the adds.
-func (s *State) judgeResult(commit *Commit) (Effect, *Error) {
+func (s *State) judgeResult(commit *Commit) (Effect, *fault.Error) {
 	job := s.Jobs[commit.Job.ID]
 	if job == nil || !job.HeldBy(commit.Job.Token) {
 		return Effect{}, LostLease(commit.Job.ID)
@@ -181,7 +184,7 @@ func (s *State) judgeResult(commit *Commit) (Effect, *Error) {
 	return effect, nil
 }
 
-func (s *State) checkOutputs(job *Job, outputs []File) *Error {
+func (s *State) checkOutputs(job *Job, outputs []File) *fault.Error {
 	var rowsIn, rowsOut int64
 	for _, input := range job.Inputs {
 		rowsIn += input.Rows
@@ -190,12 +193,12 @@ func (s *State) checkOutputs(job *Job, outputs []File) *Error {
 	for i, output := range outputs {
 		// Normalize has tied each output's partition to its path, so the prefix settles both.
 		if !strings.HasPrefix(output.Path, prefix) {
-			return Invalidf("outputs[%d].path %q must start with the attempt's outputPrefix %q", i, output.Path, prefix)
+			return fault.Invalidf("outputs[%d].path %q must start with the attempt's outputPrefix %q", i, output.Path, prefix)
 		}
 		rowsOut += output.Rows
 	}
 	if rowsIn != rowsOut && !s.Compaction.AllowRowChange {
-		return Errorf(RowCountMismatch, "the inputs have %d rows, but the outputs have %d", rowsIn, rowsOut)
+		return fault.Errorf(fault.RowCountMismatch, "the inputs have %d rows, but the outputs have %d", rowsIn, rowsOut)
 	}
 	return s.checkAdds(outputs)
 }

@@ -11,6 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -21,7 +23,7 @@ func TestMain(m *testing.M) {
 }
 
 func newTable(partitionBy ...string) *table.Table {
-	t := &table.Table{ID: "0123456789ab", Name: "t", Location: table.DefaultLocation("weir", "t"), Settings: table.DefaultSettings()}
+	t := &table.Table{ID: "0123456789ab", Name: "t", Location: objectkey.DefaultLocation("weir", "t"), Settings: table.DefaultSettings()}
 	t.PartitionBy, t.Compaction.MinFiles = partitionBy, 2
 	return t
 }
@@ -107,7 +109,7 @@ func (w *world) judge(commits []table.Commit) ([]table.Receipt, *table.Entry) {
 		s.Removed[path] = w.Removed[path]
 	}
 	s.Tallies, s.Verdicts, s.Offsets = w.Tallies, w.Verdicts, w.Offsets
-	object := table.EncodeBatch(commits)
+	object := batch.Encode(commits)
 	receipts := s.Judge(table.Entry{Digest: table.Digest(object)}, commits)
 
 	w.Table = s.Table
@@ -182,20 +184,20 @@ func TestJudgeAgreesWithTheModelAtAnyBatchBoundaries(t *testing.T) {
 		replayed := maps.Clone(m.live)
 		var sent []table.Commit
 		for range rapid.IntRange(1, 8).Draw(r, "batches") {
-			batch := make([]table.Commit, rapid.IntRange(1, 10).Draw(r, "size"))
-			for i := range batch {
+			drawn := make([]table.Commit, rapid.IntRange(1, 10).Draw(r, "size"))
+			for i := range drawn {
 				if len(sent) > 0 && rapid.IntRange(0, 5).Draw(r, "resend") == 0 {
-					batch[i] = rapid.SampledFrom(sent).Draw(r, "resent")
+					drawn[i] = rapid.SampledFrom(sent).Draw(r, "resent")
 				} else {
-					batch[i] = drawCommit(r, w, results)
+					drawn[i] = drawCommit(r, w, results)
 				}
-				batch[i].Follows = i > 0 && rapid.IntRange(0, 3).Draw(r, "follows") == 0
-				sent = append(sent, batch[i])
+				drawn[i].Follows = i > 0 && rapid.IntRange(0, 3).Draw(r, "follows") == 0
+				sent = append(sent, drawn[i])
 			}
 			version := w.Version
-			receipts, entry := w.judge(batch)
+			receipts, entry := w.judge(drawn)
 			broken := false
-			for i, commit := range batch {
+			for i, commit := range drawn {
 				broken = broken && commit.Follows
 				want, got := m.judge(commit, broken), string(receipts[i].Status)
 				if receipts[i].Error != nil {
@@ -210,7 +212,7 @@ func TestJudgeAgreesWithTheModelAtAnyBatchBoundaries(t *testing.T) {
 				r.Fatalf("version %d follows %d, though applied is %v", w.Version, version, applied)
 			}
 			if entry != nil {
-				replay(r, entry, batch, replayed)
+				replay(r, entry, drawn, replayed)
 			}
 			checkCounts(r, w.State)
 		}
@@ -220,9 +222,9 @@ func TestJudgeAgreesWithTheModelAtAnyBatchBoundaries(t *testing.T) {
 	})
 }
 
-func replay(r *rapid.T, entry *table.Entry, batch []table.Commit, live map[string]string) {
-	object := table.EncodeBatch(batch)
-	commits, err := entry.Replay(object)
+func replay(r *rapid.T, entry *table.Entry, drawn []table.Commit, live map[string]string) {
+	object := batch.Encode(drawn)
+	commits, err := batch.Replay(entry, object)
 	if err != nil {
 		r.Fatal(err)
 	}

@@ -3,6 +3,8 @@ package table
 import (
 	"crypto/subtle"
 	"time"
+
+	"github.com/weir/weir/internal/core/fault"
 )
 
 const (
@@ -78,7 +80,7 @@ func (s *State) EndAttempt(job *Job, outcome Outcome, reason string) {
 func (s *State) Quarantine(job *Job, badInputs []string, reason string) error {
 	for i, path := range badInputs {
 		if file := s.Live[path]; file == nil || file.Job != job.ID {
-			return Invalidf("badInputs[%d] %.200q is not an input of the job", i, path)
+			return fault.Invalidf("badInputs[%d] %.200q is not an input of the job", i, path)
 		}
 	}
 	if reason == "" {

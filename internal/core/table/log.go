@@ -1,9 +1,6 @@
 package table
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // Entry is one version in a table's log: a pointer to the batch, and what came of it.
 type Entry struct {
@@ -34,47 +31,27 @@ type Effect struct {
 
 // Applied is a commit as the log shows it.
 type Applied struct {
-	ID      string       `json:"id"`
-	Job     string       `json:"job,omitzero"`
-	Attempt *Attempt     `json:"attempt,omitzero"`
-	Added   []File       `json:"added"`
-	Removed []string     `json:"removed"`
-	Offsets []OffsetMove `json:"-"`
+	ID string
+	// Job and Attempt are set for a job's result.
+	Job     string
+	Attempt *Attempt
+	Added   []File
+	Removed []string
+	Offsets []OffsetMove
 }
 
-// Replay reads what the entry did from the bytes of its transaction object.
-func (e *Entry) Replay(object []byte) ([]Applied, error) {
-	if Digest(object) != e.Digest {
-		return nil, fmt.Errorf("the object %s of version %d does not have the digest that the log recorded", e.Object, e.Version)
-	}
-	commits, err := DecodeBatch(object)
-	if err != nil {
-		return nil, fmt.Errorf("the object %s of version %d: %s", e.Object, e.Version, err.Error())
-	}
-	notApplied, effects := e.Outcomes.NotApplied, e.Outcomes.Effects
-	applied := make([]Applied, 0, len(commits))
-	for position, commit := range commits {
-		if len(notApplied) > 0 && notApplied[0] == position {
-			notApplied = notApplied[1:]
-			continue
-		}
-		next := Applied{ID: commit.ID, Added: commit.Add, Removed: commit.Remove, Offsets: commit.Offsets}
-		if commit.Job != nil {
-			next.Job = commit.Job.ID
-		}
-		if len(effects) > 0 && effects[0].Position == position {
-			next.Removed, next.Attempt = append(next.Removed, effects[0].Removed...), effects[0].Attempt
-			effects = effects[1:]
-		}
-		applied = append(applied, next)
-	}
-	return applied, nil
+// Transaction is the record of one run of the commit operation. The verdicts of the run expire with it.
+type Transaction struct {
+	ID string
+	// Digest and Reply are set for a run that came over HTTP, so that a repeat can be told and gets the same answer.
+	Digest string
+	Reply  []byte
 }
 
 // DeadLetter is something from a table's queue that could never be applied.
 type DeadLetter struct {
-	ID     string    `json:"id"`
-	Reason string    `json:"reason"`
-	At     time.Time `json:"at"`
-	Body   string    `json:"body"`
+	ID     string
+	Reason string
+	At     time.Time
+	Body   string
 }

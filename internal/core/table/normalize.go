@@ -3,6 +3,8 @@ package table
 import (
 	"fmt"
 	"strings"
+
+	"github.com/weir/weir/internal/core/fault"
 )
 
 const (
@@ -21,7 +23,7 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 		return Commit{}, draft.Fault
 	}
 	if draft.Table != "" && draft.Table != t.Name {
-		return Commit{}, Invalidf("table is %.80q, but the request is for %q", draft.Table, t.Name)
+		return Commit{}, fault.Invalidf("table is %.80q, but the request is for %q", draft.Table, t.Name)
 	}
 	if id != "" {
 		if err := CheckID("id", id); err != nil {
@@ -33,7 +35,7 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 	}
 	commit := NewCommit(id, change)
 	if len(commit.encoded) > MaxCommitBytes {
-		return Commit{}, Errorf(TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(commit.encoded), MaxCommitBytes)
+		return Commit{}, fault.Errorf(fault.TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(commit.encoded), MaxCommitBytes)
 	}
 	commit.Follows = draft.Follows
 	switch {
@@ -61,11 +63,11 @@ func (t *Table) NormalizeChange(c *Change) error {
 	others := len(c.Remove) + len(c.RemovePartitions) + len(c.Offsets)
 	switch {
 	case c.Job != nil && others > 0:
-		return Invalidf("a job's result may only have add: its inputs are removed for it")
+		return fault.Invalidf("a job's result may only have add: its inputs are removed for it")
 	case c.Job == nil && len(c.Add)+others == 0:
-		return Invalidf("the commit asks for no change: give add, remove, removePartitions or offsets")
+		return fault.Invalidf("the commit asks for no change: give add, remove, removePartitions or offsets")
 	case max(len(c.Add), len(c.Remove), len(c.RemovePartitions), len(c.Offsets)) > MaxItems:
-		return Errorf(TooLarge, "add, remove, removePartitions and offsets may each have %d items at most", MaxItems)
+		return fault.Errorf(fault.TooLarge, "add, remove, removePartitions and offsets may each have %d items at most", MaxItems)
 	}
 	if c.Job != nil {
 		if err := t.checkJobRef(c.Job); err != nil {
@@ -91,7 +93,7 @@ func (t *Table) checkJobRef(job *JobRef) error {
 // CheckToken refuses what cannot be a lease's token.
 func CheckToken(token string) error {
 	if token == "" {
-		return Invalidf("token is missing")
+		return fault.Invalidf("token is missing")
 	}
 	return CheckText("token", token, maxTokenBytes)
 }
@@ -105,14 +107,14 @@ func (t *Table) normalizeAdds(c *Change) error {
 	for i := range c.Add {
 		file := &c.Add[i]
 		if err := t.normalizeFile(file, c.Job); err != nil {
-			return Invalidf("%s[%d].%v", field, i, err)
+			return fault.Invalidf("%s[%d].%v", field, i, err)
 		}
 		if size, rows = size+file.Size, rows+file.Rows; size < 0 || rows < 0 {
-			return Invalidf("%s[%d]: the sum of size or of rows overflows", field, i)
+			return fault.Invalidf("%s[%d]: the sum of size or of rows overflows", field, i)
 		}
 	}
 	if i := firstRepeat(c.Add, func(f File) string { return f.Path }); i >= 0 {
-		return Invalidf("%s[%d].path %q is given twice", field, i, c.Add[i].Path)
+		return fault.Invalidf("%s[%d].path %q is given twice", field, i, c.Add[i].Path)
 	}
 	return nil
 }
@@ -152,7 +154,7 @@ func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
 func (t *Table) CheckUserPath(path string) error {
 	for segment := range strings.SplitSeq(path, "/") {
 		if rest, marked := strings.CutPrefix(segment, outputMark); marked && strings.HasPrefix(rest, t.ID) {
-			return Invalidf("%.200q lies under an outputPrefix, which only that job's result may add", path)
+			return fault.Invalidf("%.200q lies under an outputPrefix, which only that job's result may add", path)
 		}
 	}
 	return t.Location.CheckPath(path)
@@ -161,18 +163,18 @@ func (t *Table) CheckUserPath(path string) error {
 func (t *Table) normalizeRemovals(c *Change) (err error) {
 	for i, path := range c.Remove {
 		if err := t.Location.CheckPath(path); err != nil {
-			return Invalidf("remove[%d] %v", i, err)
+			return fault.Invalidf("remove[%d] %v", i, err)
 		}
 	}
 	if i := firstRepeat(c.Remove, func(path string) string { return path }); i >= 0 {
-		return Invalidf("remove[%d] %q is given twice", i, c.Remove[i])
+		return fault.Invalidf("remove[%d] %q is given twice", i, c.Remove[i])
 	}
 	for i, partition := range c.RemovePartitions {
 		if partition == nil {
-			return Invalidf("removePartitions[%d] must be an object", i)
+			return fault.Invalidf("removePartitions[%d] must be an object", i)
 		}
 		if c.RemovePartitions[i], err = t.NormalizePartition(partition); err != nil {
-			return Invalidf("removePartitions[%d] %v", i, err)
+			return fault.Invalidf("removePartitions[%d] %v", i, err)
 		}
 	}
 	return nil
@@ -181,19 +183,19 @@ func (t *Table) normalizeRemovals(c *Change) (err error) {
 func checkOffsets(moves []OffsetMove) error {
 	for i, move := range moves {
 		if err := CheckText("source", move.Source, maxSourceBytes); err != nil {
-			return Invalidf("offsets[%d].%v", i, err)
+			return fault.Invalidf("offsets[%d].%v", i, err)
 		}
 		switch {
 		case move.Source == "":
-			return Invalidf("offsets[%d].source is missing", i)
+			return fault.Invalidf("offsets[%d].source is missing", i)
 		case move.From == missing:
-			return Invalidf("offsets[%d].from is missing", i)
+			return fault.Invalidf("offsets[%d].from is missing", i)
 		case move.To == missing:
-			return Invalidf("offsets[%d].to is missing", i)
+			return fault.Invalidf("offsets[%d].to is missing", i)
 		}
 	}
 	if i := firstRepeat(moves, func(m OffsetMove) string { return m.Source }); i >= 0 {
-		return Invalidf("offsets[%d].source %q is given twice", i, moves[i].Source)
+		return fault.Invalidf("offsets[%d].source %q is given twice", i, moves[i].Source)
 	}
 	return nil
 }

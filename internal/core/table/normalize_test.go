@@ -10,6 +10,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -22,8 +25,8 @@ const storedBatch = `{"formatVersion":1,"commits":[{"id":"c","digest":"1f4ec5359
 	`"remove":["z"],"removePartitions":[{"p":null}],"offsets":[{"source":"s","from":1,"to":2}]}]}`
 
 func normalize(t *table.Table, body []byte) (table.Commit, error) {
-	var draft table.Draft
-	if err := table.Decode(body, "", &draft); err != nil {
+	draft, err := batch.DecodeDraft(body)
+	if err != nil {
 		return table.Commit{}, err
 	}
 	return t.Normalize(draft, table.FreshID)
@@ -34,10 +37,10 @@ func TestTheStoredFormIsFixed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if stored := table.EncodeBatch([]table.Commit{commit}); string(stored) != storedBatch {
+	if stored := batch.Encode([]table.Commit{commit}); string(stored) != storedBatch {
 		t.Errorf("stored as %s", stored)
 	}
-	if _, err := table.DecodeBatch([]byte(`{"commits": 7, "formatVersion": 2}`)); !errors.Is(err, table.ErrNewerFormat) {
+	if _, err := batch.Decode([]byte(`{"commits": 7, "formatVersion": 2}`)); !errors.Is(err, fault.ErrNewerFormat) {
 		t.Errorf("a newer format: %v", err)
 	}
 }
@@ -54,7 +57,7 @@ func TestPartitionValuesHaveOneSpelling(t *testing.T) {
 		{"timestamp_ntz", "2001-01-01 00:00:00.0000001", ""}, {"timestamp_ntz", "2001-01-01T00:00:00Z", ""},
 	} {
 		typed := newTable("p")
-		typed.Schema = table.Schema{{Name: "p", Type: table.Type{Name: c.kind}}}
+		typed.Schema = schema.Schema{{Name: "p", Type: schema.Type{Name: c.kind}}}
 		got, err := typed.NormalizePartition(table.Partition{"p": &c.given})
 		if (err != nil) != (c.want == "") || err == nil && *got["p"] != c.want {
 			t.Errorf("%s %q: got %s, %v; want %q", c.kind, c.given, got.Key(), err, c.want)
@@ -76,16 +79,16 @@ func TestAFolderReadsBackAsItsPartition(t *testing.T) {
 
 // checkStorable holds an accepted commit to what the stream and the commit URL rely on.
 func checkStorable(t *testing.T, commit table.Commit) {
-	stored := table.EncodeBatch([]table.Commit{commit})
+	stored := batch.Encode([]table.Commit{commit})
 	checkEncoding(t, commit)
-	queued, err := newTable("p").ReadQueued(stored)
-	if err != nil {
-		t.Fatalf("%s cannot be read back: %v", stored, err)
+	queued, unfit, err := batch.ReadQueued(newTable("p"), stored)
+	if err != nil || len(unfit) > 0 {
+		t.Fatalf("%s cannot be read back: %v, %v", stored, err, unfit)
 	}
-	if again := table.EncodeBatch(queued); !bytes.Equal(again, stored) {
+	if again := batch.Encode(queued); !bytes.Equal(again, stored) {
 		t.Fatalf("%s is written again as %s", stored, again)
 	}
-	drafts, err := table.DecodeDrafts(stored)
+	drafts, err := batch.DecodeDrafts(stored)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +105,7 @@ func FuzzCommitBody(f *testing.F) {
 		commit, err := normalize(newTable("p"), body)
 		if err == nil {
 			checkStorable(t, commit)
-		} else if table.Is(table.AsError(err), table.Unavailable) {
+		} else if fault.Is(fault.From(err), fault.Unavailable) {
 			t.Fatalf("bad input is answered as an outage: %v", err)
 		}
 	})
@@ -112,8 +115,8 @@ func FuzzTransactionObject(f *testing.F) {
 	f.Add([]byte(storedBatch))
 	f.Add([]byte(`{"formatVersion": 1, "commits": [7, null, {"add": 1, "add": 2}]}`))
 	f.Fuzz(func(t *testing.T, object []byte) {
-		_, _ = newTable("p").ReadQueued(object)
-		drafts, _ := table.DecodeDrafts(object)
+		_, _, _ = batch.ReadQueued(newTable("p"), object)
+		drafts, _ := batch.DecodeDrafts(object)
 		for _, draft := range drafts {
 			if commit, err := newTable("p").Normalize(draft, table.FreshID); err == nil {
 				checkStorable(t, commit)

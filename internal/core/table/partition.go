@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/internal/core/fault"
 )
 
 const (
@@ -115,7 +117,7 @@ func (t *Table) partitionOfPath(path string) (Partition, error) {
 	}
 	for _, column := range t.PartitionBy {
 		if _, ok := values[column]; !ok {
-			return nil, Invalidf("is missing, and the path %q has no folder %s=…", path, column)
+			return nil, fault.Invalidf("is missing, and the path %q has no folder %s=…", path, column)
 		}
 	}
 	return values, nil
@@ -125,7 +127,7 @@ func (t *Table) partitionOfPath(path string) (Partition, error) {
 func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 	for column := range p {
 		if !slices.Contains(t.PartitionBy, column) {
-			return nil, Invalidf("names %.80q, but partitionBy is %q", column, t.PartitionBy)
+			return nil, fault.Invalidf("names %.80q, but partitionBy is %q", column, t.PartitionBy)
 		}
 	}
 	if len(t.PartitionBy) == 0 {
@@ -136,16 +138,16 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 		value, ok := p[name]
 		switch {
 		case !ok:
-			return nil, Invalidf("lacks the column %q", name)
+			return nil, fault.Invalidf("lacks the column %q", name)
 		case value != nil && !isText(*value):
-			return nil, Invalidf("value of %q must be UTF-8 without NUL", name)
+			return nil, fault.Invalidf("value of %q must be UTF-8 without NUL", name)
 		case value != nil && t.Schema != nil:
 			column, _ := t.Schema.Column(name)
-			canonical, ok := canonicalValue(*value, column.Type)
+			canonical, ok := column.Type.Canonical(*value)
 			if *value == "" {
-				return nil, Invalidf("value of %q is empty, which Delta reads as null: send null", name)
+				return nil, fault.Invalidf("value of %q is empty, which Delta reads as null: send null", name)
 			} else if !ok {
-				return nil, Invalidf("value %.80q of %q is not a %v", *value, name, column.Type)
+				return nil, fault.Invalidf("value %.80q of %q is not a %v", *value, name, column.Type)
 			}
 			value = &canonical
 		}
@@ -164,11 +166,11 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 func (t *Table) checkFolder(p Partition) error {
 	folder := t.Folder(p)
 	if room := MaxKeyBytes - outputNameBytes - len(t.Location.Key); len(folder) > room {
-		return Invalidf("is too long: its folder would have %d bytes, and there is room for %d", len(folder), room)
+		return fault.Invalidf("is too long: its folder would have %d bytes, and there is room for %d", len(folder), room)
 	}
 	for segment := range strings.SplitSeq(folder, "/") {
 		if len(segment) > maxSegmentBytes {
-			return Invalidf("is too long: the folder %.40q… would have over %d bytes", segment, maxSegmentBytes)
+			return fault.Invalidf("is too long: the folder %.40q… would have over %d bytes", segment, maxSegmentBytes)
 		}
 	}
 	return nil

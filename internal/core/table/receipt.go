@@ -1,5 +1,7 @@
 package table
 
+import "github.com/weir/weir/internal/core/fault"
+
 // Status is how far a commit has come.
 type Status string
 
@@ -13,12 +15,12 @@ const (
 
 // Receipt is the answer to a commit.
 type Receipt struct {
-	Table   string `json:"table"`
-	ID      string `json:"id"`
-	Digest  string `json:"digest"`
-	Status  Status `json:"status"`
-	Version int64  `json:"version,omitzero"`
-	Error   *Error `json:"error,omitzero"`
+	Table   string       `json:"table"`
+	ID      string       `json:"id"`
+	Digest  string       `json:"digest"`
+	Status  Status       `json:"status"`
+	Version int64        `json:"version,omitzero"`
+	Error   *fault.Error `json:"error,omitzero"`
 }
 
 // Failed reports whether the commit is known not to have applied.
@@ -28,7 +30,7 @@ func (r *Receipt) Failed() bool { return r.Status == Rejected || r.Status == Ref
 type Verdict struct {
 	Digest    string
 	Version   int64
-	Rejection *Error
+	Rejection *fault.Error
 }
 
 // Receipt answers the commit with this id and digest, which may not be the one that the verdict is about.
@@ -44,13 +46,13 @@ func (v Verdict) Receipt(tableName, id, digest string) Receipt {
 
 // Refusal answers a commit that gets no verdict.
 func Refusal(tableName, id, digest string, why error) Receipt {
-	return Receipt{Table: tableName, ID: id, Digest: digest, Status: Refused, Error: AsError(why)}
+	return Receipt{Table: tableName, ID: id, Digest: digest, Status: Refused, Error: fault.From(why)}
 }
 
 // Reused says that an id belongs to another body.
-func Reused(id string) *Error {
-	return Errorf(IDReused, "the id %q was already used for a different body", id)
+func Reused(id string) *fault.Error {
+	return fault.Errorf(fault.IDReused, "the id %q was already used for a different body", id)
 }
 
 // ErrSkipped answers the commits of an ordered request after its first failure.
-var ErrSkipped = Errorf(Skipped, "an earlier commit to this table in the same ordered request failed")
+var ErrSkipped = fault.Errorf(fault.Skipped, "an earlier commit to this table in the same ordered request failed")

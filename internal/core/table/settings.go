@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/schema"
 )
 
 // Limits of one request, and so of one batch and one job.
@@ -31,15 +34,15 @@ func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Secon
 
 // Settings are what a user chooses for a table.
 type Settings struct {
-	Schema      Schema     `json:"schema,omitzero"`
-	PartitionBy []string   `json:"partitionBy"`
-	SortBy      []string   `json:"sortBy"`
-	VerifyFiles bool       `json:"verifyFiles"`
-	Batching    Batching   `json:"batching"`
-	Compaction  Compaction `json:"compaction"`
-	Throttle    Throttle   `json:"throttle"`
-	Retention   Retention  `json:"retention"`
-	Folding     Folding    `json:"stages"`
+	Schema      schema.Schema `json:"schema,omitzero"`
+	PartitionBy []string      `json:"partitionBy"`
+	SortBy      []string      `json:"sortBy"`
+	VerifyFiles bool          `json:"verifyFiles"`
+	Batching    Batching      `json:"batching"`
+	Compaction  Compaction    `json:"compaction"`
+	Throttle    Throttle      `json:"throttle"`
+	Retention   Retention     `json:"retention"`
+	Folding     Folding       `json:"stages"`
 }
 
 // Batching shapes the batches that workers flush.
@@ -136,7 +139,7 @@ func faultList(faults []string) error {
 	if len(faults) > shown {
 		faults = append(faults[:shown], fmt.Sprintf("and %d more", len(faults)-shown))
 	}
-	return Invalidf("%s", strings.Join(faults, "; "))
+	return fault.Invalidf("%s", strings.Join(faults, "; "))
 }
 
 func (s *Settings) rangeFaults() []string {

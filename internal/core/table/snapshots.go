@@ -52,6 +52,13 @@ func (s *Snapshots) End(generation int64) bool {
 	return true
 }
 
+// Install makes a snapshot the one that is read.
+func (s *Snapshots) Install(ref SnapshotRef, through, removals int64) {
+	s.Installed = ref
+	s.Through = through
+	s.Removals = removals
+}
+
 // Running reports whether a generation could yet be installed.
 func (s *Snapshots) Running(generation int64) bool {
 	return generation == s.Generation && !s.BusyUntil.IsZero()

@@ -4,6 +4,10 @@ import (
 	"bytes"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/fault"
 )
 
 // StageState is where a stage stands.
@@ -41,6 +45,8 @@ type Stage struct {
 	Receipt *Receipt `json:"receipt,omitzero"`
 	// Swept is set once nothing but this record is left of the stage.
 	Swept bool `json:"swept"`
+	// Unknown keeps the members that a newer release has stored.
+	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
 }
 
 // StagedKind is what a stage has last done to a path.
@@ -69,13 +75,12 @@ type StageView struct {
 }
 
 // NoStage says that no stage has this name.
-func NoStage(name string) *Error { return Errorf(StageNotFound, "there is no stage %.80q", name) }
+func NoStage(name string) *fault.Error {
+	return fault.Errorf(fault.StageNotFound, "there is no stage %.80q", name)
+}
 
 // PublishID is the id of the commit that publishes the stage.
 func (s *Stage) PublishID() string { return "publish-" + s.ID }
-
-// Prefix is the folder of the stage's snapshots in the server's bucket.
-func (s *Stage) Prefix() string { return OwnPrefix(s.TableID) + "stages/" + s.ID + "/" }
 
 // Ended reports whether the stage has been published or dropped.
 func (s *Stage) Ended() bool { return s.State == StagePublished || s.State == StageDropped }
@@ -116,7 +121,7 @@ func (s *Stage) Judge(change *Change, view StageView, lenient bool) (removals, a
 		case staged != nil && lenient:
 			continue
 		case staged != nil || !inBase:
-			return nil, nil, Errorf(FileNotFound, "%q is not in the stage", path)
+			return nil, nil, fault.Errorf(fault.FileNotFound, "%q is not in the stage", path)
 		case !s.Holds(partition):
 			return nil, nil, NotHeld(partition)
 		}
@@ -134,9 +139,9 @@ func (s *Stage) Judge(change *Change, view StageView, lenient bool) (removals, a
 		case present && lenient && was.Input == file.Input && was.Partition == file.Partition && bytes.Equal(was.Stats, file.Stats):
 			continue
 		case present:
-			return nil, nil, Errorf(FileExists, "%q is already in the stage", file.Path)
+			return nil, nil, fault.Errorf(fault.FileExists, "%q is already in the stage", file.Path)
 		case view.Taken[file.Path]:
-			return nil, nil, Errorf(FileExists, "%q is in the table, or was until lately; a stage needs new paths", file.Path)
+			return nil, nil, fault.Errorf(fault.FileExists, "%q is in the table, or was until lately; a stage needs new paths", file.Path)
 		}
 		adds = append(adds, &Staged{Kind: Added, Live: *file})
 	}
@@ -144,6 +149,6 @@ func (s *Stage) Judge(change *Change, view StageView, lenient bool) (removals, a
 }
 
 // NotHeld refuses to remove base files that compaction may replace before the stage is published.
-func NotHeld(key PartitionKey) *Error {
-	return Errorf(FileNotFound, "the stage does not hold the partition %s, so it cannot remove its files; open one that names it", key)
+func NotHeld(key PartitionKey) *fault.Error {
+	return fault.Errorf(fault.FileNotFound, "the stage does not hold the partition %s, so it cannot remove its files; open one that names it", key)
 }

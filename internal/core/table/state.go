@@ -105,8 +105,13 @@ type Changes struct {
 	Ended []Attempt
 	// Settings is set if they changed, and ReplanAll if every partition needs the planner.
 	Settings, ReplanAll bool
-	// UserRemoved is set if a user's commit removed a file.
-	UserRemoved bool
+	// FreeFilesChanged is set once the stored rows may no longer tell which files are free.
+	FreeFilesChanged bool
+	// Transaction names the record that the new verdicts expire with. Without an ID it gets a fresh one.
+	Transaction Transaction
+	DeadLetters []DeadLetter
+	// Published holds the versions that a cursor has passed.
+	Published VersionRange
 }
 
 // NewState starts a change to a copy of t.
@@ -128,11 +133,33 @@ func (s *State) MakeRoom(need Need) {
 	s.Verdicts, s.Changes.Verdicts = make(map[string]Verdict, len(need.CommitIDs)), make([]string, 0, len(need.CommitIDs))
 }
 
-// LoadJob adds a stored job. The inputs of one that has not ended are live by that fact, so they need no reading.
-func (s *State) LoadJob(job *Job) {
+// The three Load methods take in a stored row and return the state's copy. What the state has already is newer than
+// the row, and stays; so rows may be loaded at any point of a change, and more than once.
+
+// LoadFile returns nil for a file that the change has removed.
+func (s *State) LoadFile(file *Live) *Live {
+	if s.Live[file.Path] == nil && !s.Removed[file.Path] {
+		s.Live[file.Path] = file
+	}
+	return s.Live[file.Path]
+}
+
+// LoadTally takes in a partition's counts.
+func (s *State) LoadTally(tally *Tally) *Tally {
+	if s.Tallies[tally.Key] == nil {
+		s.Tallies[tally.Key] = tally
+	}
+	return s.Tallies[tally.Key]
+}
+
+// LoadJob also takes in the inputs of a job that has not ended. They are live by that fact, so they need no reading.
+func (s *State) LoadJob(job *Job) *Job {
+	if s.Jobs[job.ID] != nil {
+		return s.Jobs[job.ID]
+	}
 	s.Jobs[job.ID] = job
 	if job.Ended() {
-		return
+		return job
 	}
 	for _, input := range job.Inputs {
 		if s.Live[input.Path] == nil {
@@ -140,6 +167,7 @@ func (s *State) LoadJob(job *Job) {
 			s.Live[input.Path] = &Live{Input: input, Partition: job.Partition, Job: job.ID, AddedVersion: math.MaxInt64}
 		}
 	}
+	return job
 }
 
 // Settle ends a change: it moves the throttle's stop, and calls for emergency jobs if the throttle has come on.
@@ -190,6 +218,7 @@ func (s *State) count(file *Live, sign int64) {
 	}
 }
 
+// awaitsCompaction is the rule for a small file. Storage counts by the same rule, and a test holds the two together.
 func (s *State) awaitsCompaction(file *Live, tally *Tally) bool {
 	return file.Size < s.Compaction.SmallBytes() && file.Quarantine == "" && file.AddedVersion > tally.HeldThrough
 }
@@ -198,7 +227,7 @@ func (s *State) awaitsCompaction(file *Live, tally *Tally) bool {
 func (s *State) AddedFree() map[PartitionKey][]*Live {
 	free := map[PartitionKey][]*Live{}
 	for _, file := range s.Changes.Added {
-		if file.Job == "" && s.awaitsCompaction(file, s.Tallies[file.Partition]) {
+		if file.Job == "" && !s.Removed[file.Path] && s.awaitsCompaction(file, s.Tallies[file.Partition]) {
 			free[file.Partition] = append(free[file.Partition], file)
 		}
 	}
@@ -256,7 +285,9 @@ func (s *State) remove(file *Live) {
 // Relock sets which job locks a file, and why it is quarantined.
 func (s *State) Relock(file *Live, jobID, quarantine string) {
 	s.count(file, -1)
-	file.Job, file.Quarantine = jobID, quarantine
+	file.Job = jobID
+	file.Quarantine = quarantine
+	s.Changes.FreeFilesChanged = true
 	s.count(file, 1)
 	if entry := s.Changes.Entry; entry == nil || file.AddedVersion != entry.Version {
 		s.Changes.Relocked[file.Path] = file

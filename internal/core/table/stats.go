@@ -5,30 +5,33 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/strictjson"
 )
 
 const maxStatsBytes = 256 << 10
 
-// Stats are a file's column statistics in Delta's form.
+// Stats are a file's column statistics, in the form that commits give them.
 type Stats struct {
 	MinValues map[string]jsontext.Value `json:"minValues,omitempty"`
 	MaxValues map[string]jsontext.Value `json:"maxValues,omitempty"`
 	NullCount map[string]jsontext.Value `json:"nullCount,omitempty"`
-	// Delta's own stats carry these two; a file's rows say the same.
+	// These two let statistics from a Delta log be pasted. A file's rows say the same.
 	NumRecords  int64 `json:"numRecords,omitzero"`
 	TightBounds bool  `json:"tightBounds,omitzero"`
 }
 
 // normalizeStats sorts keys but leaves numbers as they are written, since a rounded bound would hide rows.
 func normalizeStats(stats jsontext.Value) (jsontext.Value, error) {
-	const maxDepth = 2 * maxTypeDepth
+	const maxDepth = 2 * schema.MaxDepth
 	if len(stats) == 0 || stats.Kind() == 'n' {
 		return nil, nil
 	}
 	if len(stats) > maxStatsBytes {
 		return nil, fmt.Errorf("stats has %d bytes; the limit is %d", len(stats), maxStatsBytes)
 	}
-	if err := Decode(stats, "stats", new(Stats)); err != nil {
+	if err := strictjson.Decode(stats, "stats", new(Stats)); err != nil {
 		return nil, fmt.Errorf("stats is not valid: %w", err)
 	}
 	for dec := jsontext.NewDecoder(strings.NewReader(string(stats))); ; {

@@ -2,7 +2,12 @@ package table
 
 import (
 	"maps"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
 )
 
 // IDLength is the length of a table's id. Stores build keys by appending to an id, so all have one length.
@@ -19,6 +24,9 @@ type Table struct {
 }
 
 // Head is what changes under a table's head row.
+//
+// Postgres keeps a stored member that a writer leaves out, for the sake of releases that do not know it. So a new
+// member must be written even when it is empty: no omitempty and no omitzero.
 type Head struct {
 	// Revision grows with every change, so that of two copies the newer is known.
 	Revision int64 `json:"-"`
@@ -47,23 +55,19 @@ type Head struct {
 	TrimmedVersion int64 `json:"trimmedVersion"`
 	// Fence refuses batches that were read before it: clean-up may have deleted their objects or verdicts.
 	Fence time.Time `json:"fence,omitzero"`
-	// PublishedVersion is the newest version that the Delta log shows.
-	PublishedVersion int64     `json:"publishedVersion"`
-	Snapshots        Snapshots `json:"snapshots"`
+	// PublishedVersion is the cursor of the Delta log. It lies apart because the first release reads and moves it too.
+	PublishedVersion int64 `json:"publishedVersion"`
+	// Cursors are those of the other publishers, by name.
+	Cursors   map[string]int64 `json:"cursors"`
+	Snapshots Snapshots        `json:"snapshots"`
 	// Stages holds the base version of each stage that needs its files kept, by the stage's id.
 	Stages map[string]int64 `json:"stageBases,omitempty"`
-	// Troubles holds the present error of each kind of background work.
-	Troubles map[string]string `json:"troubles,omitempty"`
+	// WorkErrors holds the present error of each kind of background work.
+	WorkErrors map[string]string `json:"troubles,omitempty"`
 }
 
 // NewID mints an id for a table or a stage.
 func NewID() string { return RandomHex(IDLength) }
-
-// OwnPrefix is where Weir keeps a table's records in the server's bucket.
-func OwnPrefix(tableID string) string { return ownFolder + tableID + "/" }
-
-// TransactionPrefix is where the table's transaction objects lie in the server's bucket.
-func (t *Table) TransactionPrefix() string { return OwnPrefix(t.ID) + "transactions/" }
 
 // Throttled reports whether the files already committed are enough to hold writers back.
 func (t *Table) Throttled() bool {
@@ -73,19 +77,37 @@ func (t *Table) Throttled() bool {
 // Failing reports whether a kind of background work last failed on the table. It must then run again even if it has
 // nothing left to do, as after a change that was saved but not confirmed, since only a success clears the error.
 func (t *Table) Failing(work string) bool {
-	_, failing := t.Troubles[work]
+	_, failing := t.WorkErrors[work]
 	return failing
+}
+
+// LastError says what keeps the table's background work from going on, or is empty.
+func (t *Table) LastError() string {
+	var messages []string
+	for _, work := range slices.Sorted(maps.Keys(t.WorkErrors)) {
+		messages = append(messages, work+": "+t.WorkErrors[work])
+	}
+	return strings.Join(messages, "; ")
+}
+
+// CheckFence refuses a batch that was read before the fence: clean-up may have taken its object for an orphan, or
+// forgotten the verdicts of its commits.
+func (t *Table) CheckFence(readAt time.Time) error {
+	if readAt.Before(t.Fence) {
+		return fault.Errorf(fault.Unavailable, "the batch is older than the table's last clean-up, and must be written again")
+	}
+	return nil
 }
 
 // CheckListable refuses a version that does not exist or is beyond retention. superseded is the age of the next one.
 // A pinned version is held only to what is still kept.
 func (t *Table) CheckListable(version int64, superseded time.Duration, pinned bool) error {
 	if version < 0 || version > t.Version {
-		return Invalidf("version %d does not exist; the newest is %d", version, t.Version)
+		return fault.Invalidf("version %d does not exist; the newest is %d", version, t.Version)
 	}
 	aged := version < t.Version && !pinned && superseded > t.Retention.RemovedFileSeconds.Duration()
 	if aged || version < t.OldestVersion {
-		return Errorf(VersionExpired, "version %d is beyond retention.removedFileSeconds; the newest is %d", version, t.Version)
+		return fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds; the newest is %d", version, t.Version)
 	}
 	return nil
 }
@@ -97,24 +119,33 @@ func (t *Table) Clone() *Table {
 	maps.Copy(clone.QueuedJobs, t.QueuedJobs)
 	clone.Stages = map[string]int64{}
 	maps.Copy(clone.Stages, t.Stages)
-	clone.Troubles = map[string]string{}
-	maps.Copy(clone.Troubles, t.Troubles)
+	clone.Cursors = map[string]int64{}
+	maps.Copy(clone.Cursors, t.Cursors)
+	clone.WorkErrors = map[string]string{}
+	maps.Copy(clone.WorkErrors, t.WorkErrors)
 	return &clone
 }
 
-// Unpublished counts the versions that the table's Delta log, if it has one, does not show yet.
-func (t *Table) Unpublished() int64 {
-	if t.Schema == nil {
-		return 0
-	}
-	return t.Version - t.PublishedVersion
+// NoTable says that no table has this name.
+func NoTable(name string) *fault.Error {
+	return fault.Errorf(fault.TableNotFound, "there is no table %.80q", name)
 }
 
-// Horizon is the newest version behind which clean-up may work: it passes neither the publisher nor a stage.
-func (t *Table) Horizon() int64 {
-	horizon := t.Version - t.Unpublished()
-	for _, base := range t.Stages {
-		horizon = min(horizon, base)
-	}
-	return horizon
+// ErrDeleted answers a request whose table was deleted while it ran.
+var ErrDeleted = fault.Errorf(fault.TableNotFound, "the table has been deleted")
+
+// Update tells that a replica's view of a table has changed. Old is nil for a new table, and New for a deleted one.
+type Update struct {
+	Old, New *Table
+	// Foreign is set if another replica may have made some of the change.
+	Foreign bool
+}
+
+// FileQuery asks for a page of the files of one version.
+type FileQuery struct {
+	page.Range
+	Prefix  string
+	Version int64
+	// Pinned lists a version beyond removedFileSeconds too, for as long as its files are kept.
+	Pinned bool
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/weir/weir/internal/core/fault"
 )
 
 const (
@@ -18,10 +20,10 @@ func isText(s string) bool { return utf8.ValidString(s) && strings.IndexByte(s, 
 // CheckText refuses what Postgres cannot store, and text longer than maxBytes.
 func CheckText(field, s string, maxBytes int) error {
 	if !isText(s) {
-		return Invalidf("%s must be UTF-8 without NUL", field)
+		return fault.Invalidf("%s must be UTF-8 without NUL", field)
 	}
 	if len(s) > maxBytes {
-		return Invalidf("%s has %d bytes; the limit is %d", field, len(s), maxBytes)
+		return fault.Invalidf("%s has %d bytes; the limit is %d", field, len(s), maxBytes)
 	}
 	return nil
 }
@@ -37,7 +39,7 @@ func Clip(s string, maxBytes int) string {
 // CheckName refuses what cannot name a table, a stage or a group.
 func CheckName(field, name string) error {
 	if !isWord(name, maxNameBytes, "_-") || name != strings.ToLower(name) {
-		return Invalidf("%s %.80q must match [a-z0-9][a-z0-9_-]{0,62}", field, name)
+		return fault.Invalidf("%s %.80q must match [a-z0-9][a-z0-9_-]{0,62}", field, name)
 	}
 	return nil
 }
@@ -45,7 +47,7 @@ func CheckName(field, name string) error {
 // CheckID refuses what cannot identify a commit or a transaction.
 func CheckID(field, id string) error {
 	if !isWord(id, maxIDBytes, "._:-") {
-		return Invalidf("%s %.140q must match [A-Za-z0-9][A-Za-z0-9._:-]{0,127}", field, id)
+		return fault.Invalidf("%s %.140q must match [A-Za-z0-9][A-Za-z0-9._:-]{0,127}", field, id)
 	}
 	return nil
 }

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/schema"
+	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/schema"
 )
 
 const (
@@ -16,6 +16,7 @@ const (
 )
 
 var (
+	shapes       = map[string]shape{schema.Struct: shapeStruct, schema.Array: shapeList, schema.Map: shapeMap}
 	integerNames = map[int]string{8: "byte", 16: "short", 32: "integer", 64: "long"}
 
 	// primitives says how each Delta type but decimal is written.
@@ -29,7 +30,7 @@ var (
 		"double":        bareType(pq.Types.Double),
 		"string":        stringType(),
 		"binary":        bareType(pq.Types.ByteArray),
-		"date":          newLeafType(pq.Types.Int32, 0, schema.DateLogicalType{}),
+		"date":          newLeafType(pq.Types.Int32, 0, pqschema.DateLogicalType{}),
 		"timestamp":     microsType(true),
 		"timestamp_ntz": microsType(false),
 	}
@@ -83,52 +84,49 @@ func (f *field) needsRewrite() bool {
 }
 
 // deltaType gives the Delta type of a field.
-func (f *field) deltaType(path string) (table.Type, error) {
+func (f *field) deltaType(path string) (schema.Type, error) {
 	if f.variant {
-		return table.Type{}, fmt.Errorf("column %q has type variant, which Weir's Delta tables cannot express", path)
+		return schema.Type{}, fmt.Errorf("column %q has type variant, which Weir's Delta tables cannot express", path)
 	}
-	var children table.Schema
+	var children schema.Schema
 	for _, child := range f.children {
 		t, err := child.deltaType(join(path, child.name))
 		if err != nil {
 			return t, err
 		}
-		children = append(children, table.Column{Name: child.name, Type: t})
+		children = append(children, schema.Field{Name: child.name, Type: t})
 	}
 	switch f.shape {
 	case shapeStruct:
-		return table.Type{Name: table.Struct, Fields: children}, nil
+		return schema.StructOf(children), nil
 	case shapeList:
-		return table.Type{Name: table.Array, Element: &children[0].Type}, nil
+		return schema.ArrayOf(children[0].Type), nil
 	case shapeMap:
-		return table.Type{Name: table.Map, Key: &children[0].Type, Value: &children[1].Type}, nil
+		return schema.MapOf(children[0].Type, children[1].Type), nil
 	}
 	name := f.leaf.deltaName()
 	if name == "" {
-		return table.Type{}, fmt.Errorf("column %q has type %v, which Delta cannot express", path, f.leaf)
+		return schema.Type{}, fmt.Errorf("column %q has type %v, which Delta cannot express", path, f.leaf)
 	}
-	return table.Type{Name: name}, nil
+	return schema.Type{Name: name}, nil
 }
 
-// deltaField gives the field that a valid Delta type is written as.
-func deltaField(name string, t table.Type) *field {
-	f := &field{name: name}
-	switch t.Name {
-	case table.Struct:
-		f.shape = shapeStruct
-		for _, column := range t.Fields {
-			f.children = append(f.children, deltaField(column.Name, column.Type))
-		}
-	case table.Array:
-		f.shape, f.children = shapeList, []*field{deltaField("element", *t.Element)}
-	case table.Map:
-		f.shape, f.children = shapeMap, []*field{deltaField("key", *t.Key), deltaField("value", *t.Value)}
-		f.children[0].required = true
-	default:
-		f.leaf = primitives[t.Name]
-		if precision, scale, ok := t.Decimal(); ok {
-			f.leaf = decimalType(precision, scale)
-		}
+// deltaField gives the field that a valid type is written as.
+func deltaField(name string, t schema.Type) *field {
+	f := &field{name: name, shape: shapes[t.Name]}
+	for _, part := range t.Fields {
+		child := deltaField(part.Name, part.Type)
+		child.required = part.Required
+		f.children = append(f.children, child)
+	}
+	if t.Nested() {
+		return f
+	}
+	f.shape = shapeLeaf
+	f.leaf = primitives[t.Name]
+	precision, scale, isDecimal := t.Decimal()
+	if isDecimal {
+		f.leaf = decimalType(precision, scale)
 	}
 	return f
 }

@@ -6,10 +6,10 @@ import (
 	"os"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"go.uber.org/goleak"
 
-	"github.com/go-json-experiment/json"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/format/parquet/sample"
 )
 
@@ -56,9 +56,9 @@ func mergeBytes(t testing.TB, inputs []Input, options MergeOptions) ([]byte, Inf
 	return out.Bytes(), info
 }
 
-func parseSchema(t testing.TB, text string) table.Schema {
+func parseSchema(t testing.TB, text string) schema.Schema {
 	t.Helper()
-	var s table.Schema
+	var s schema.Schema
 	must(t, json.Unmarshal([]byte(text), &s))
 	return s
 }

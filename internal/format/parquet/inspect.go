@@ -11,7 +11,7 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/schema"
 )
 
 const searchRows = 4096
@@ -21,7 +21,7 @@ var ErrNoDeltaSchema = errors.New("the file has no Delta schema")
 
 // Info describes a file.
 type Info struct {
-	Schema table.Schema
+	Schema schema.Schema
 	Rows   int64
 	// Stats is a JSON object with Delta's minValues, maxValues and nullCount, or nil if nothing is sure.
 	// It has bounds for every column that has values and is not boolean, binary, array or map; or for none.
@@ -59,7 +59,7 @@ func Inspect(ctx context.Context, in Input) (Info, error) {
 	return info, nil
 }
 
-func deltaSchema(root *field) (table.Schema, error) {
+func deltaSchema(root *field) (schema.Schema, error) {
 	t, err := root.deltaType("")
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoDeltaSchema, err)

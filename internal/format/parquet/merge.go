@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/schema"
 )
 
 const batchBytes = 4 << 20
@@ -17,7 +17,7 @@ const batchBytes = 4 << 20
 // MergeOptions says what a merge should produce.
 type MergeOptions struct {
 	// Schema is the table's. If it is nil, the output has the union of the inputs' own columns and types.
-	Schema table.Schema
+	Schema schema.Schema
 	// PartitionBy names the columns of Schema that are left out of the output, since the log holds their values.
 	PartitionBy []string
 	// SortBy names top-level primitive columns. The order is ascending, with NaN and then null last, and is stable.
@@ -99,7 +99,7 @@ func (m *merger) layOut(ctx context.Context, inputs []Input) (sound []Input, err
 	if faults := columns.Faults("schema"); faults != nil {
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
-	m.root, m.ignore = deltaField("", table.Type{Name: table.Struct, Fields: columns}), m.options.PartitionBy
+	m.root, m.ignore = deltaField("", schema.Type{Name: schema.Struct, Fields: columns}), m.options.PartitionBy
 	m.root.required = true
 	m.root.place(0)
 	return inputs, nil

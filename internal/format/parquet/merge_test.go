@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/format/parquet/sample"
 )
 
@@ -182,11 +182,11 @@ func TestSchemaDecidesTheColumns(t *testing.T) {
 		t.Errorf("got %v, want a refusal to drop the column", err)
 	}
 
-	schema := append(sample.Schema(), parseSchema(t, `[{"name":"day","type":"date"},{"name":"new","type":"long"}]`)...)
-	options := MergeOptions{Schema: schema, PartitionBy: []string{"day", "action"}, SortBy: []string{"day", "new"}}
+	columns := append(sample.Schema(), parseSchema(t, `[{"name":"day","type":"date"},{"name":"new","type":"long"}]`)...)
+	options := MergeOptions{Schema: columns, PartitionBy: []string{"day", "action"}, SortBy: []string{"day", "new"}}
 	data, info := mergeBytes(t, inputs, options)
 	wantSum(t, data, "new", 10, 0)
-	if want := withoutColumns(schema, options.PartitionBy); !slices.EqualFunc(info.Schema, want, sameColumn) {
+	if want := withoutColumns(columns, options.PartitionBy); !slices.EqualFunc(info.Schema, want, sameColumn) {
 		t.Errorf("got columns %v, want %v", info.Schema, want)
 	}
 
@@ -196,7 +196,7 @@ func TestSchemaDecidesTheColumns(t *testing.T) {
 	}
 }
 
-func sameColumn(a, b table.Column) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }
+func sameColumn(a, b schema.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }
 
 func TestStats(t *testing.T) {
 	layout := &merger{options: MergeOptions{Schema: parseSchema(t, modelSchema)}}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/schema"
 )
 
 // python finds the interpreter that has the real readers.
@@ -60,13 +60,13 @@ func glob(t *testing.T, parts ...string) []string {
 
 // check is a claim about a file, for testdata/check.py.
 type check struct {
-	Name      string      `json:"name"`
-	File      string      `json:"file"`
-	Inputs    []string    `json:"inputs"`    // whose rows it has
-	SameTypes bool        `json:"sameTypes"` // as its first input
-	Int96Unit string      `json:"int96Unit"`
-	Schema    *table.Type `json:"schema,omitzero"` // under which Delta readers read it
-	Stats     string      `json:"stats"`
+	Name      string       `json:"name"`
+	File      string       `json:"file"`
+	Inputs    []string     `json:"inputs"`    // whose rows it has
+	SameTypes bool         `json:"sameTypes"` // as its first input
+	Int96Unit string       `json:"int96Unit"`
+	Schema    *schema.Type `json:"schema,omitzero"` // under which Delta readers read it
+	Stats     string       `json:"stats"`
 }
 
 type checks []check
@@ -79,12 +79,12 @@ func (c checks) run(t *testing.T) {
 }
 
 func deltaCheck(name, path string, info Info) check {
-	schema := &table.Type{Name: table.Struct, Fields: info.Schema}
+	columns := &schema.Type{Name: schema.Struct, Fields: info.Schema}
 	stats := fmt.Sprintf(`{"numRecords":%d}`, info.Rows)
 	if info.Stats != nil {
 		stats = fmt.Sprintf(`{"numRecords":%d,%s`, info.Rows, info.Stats[1:])
 	}
-	return check{Name: name, File: path, Int96Unit: "us", Schema: schema, Stats: stats}
+	return check{Name: name, File: path, Int96Unit: "us", Schema: columns, Stats: stats}
 }
 
 func fileInputs(t *testing.T, paths []string) (inputs []Input) {
@@ -94,9 +94,9 @@ func fileInputs(t *testing.T, paths []string) (inputs []Input) {
 	return inputs
 }
 
-func mergeToFile(t *testing.T, paths []string, schema table.Schema) (string, Info) {
+func mergeToFile(t *testing.T, paths []string, columns schema.Schema) (string, Info) {
 	t.Helper()
-	data, info := mergeBytes(t, fileInputs(t, paths), MergeOptions{Schema: schema})
+	data, info := mergeBytes(t, fileInputs(t, paths), MergeOptions{Schema: columns})
 	path := filepath.Join(t.TempDir(), "merged.parquet")
 	must(t, os.WriteFile(path, data, 0o600))
 	return path, info
@@ -135,18 +135,18 @@ func checkSpilling(t *testing.T, path string) {
 // every file that is said to need no rewrite.
 func deltaChecks(t *testing.T, name string, paths []string) (all checks) {
 	t.Helper()
-	var schema table.Schema
+	var columns schema.Schema
 	for _, path := range slices.Compact(slices.Clone(paths)) {
 		info, err := Inspect(t.Context(), fileInput(t, path))
 		must(t, err)
-		schema, err = Union(schema, info.Schema)
+		columns, err = Union(columns, info.Schema)
 		must(t, err)
-		must(t, Fits(info.Schema, schema, nil))
+		must(t, Fits(info.Schema, columns, nil))
 		if !info.NeedsRewrite {
 			all = append(all, deltaCheck(name+" "+filepath.Base(path)+" as it is", path, info))
 		}
 	}
-	path, info := mergeToFile(t, paths, schema)
+	path, info := mergeToFile(t, paths, columns)
 	if again, err := Inspect(t.Context(), fileInput(t, path)); err != nil || again.NeedsRewrite || info.NeedsRewrite {
 		t.Errorf("%s: the merged file needs a rewrite, or %v", name, err)
 	}
@@ -219,14 +219,14 @@ func TestSparkTimestampsBeyondNanoseconds(t *testing.T) {
 func TestFlightsTotals(t *testing.T) {
 	t.Parallel()
 	inputs := fileInputs(t, glob(t, testData(t), "flights", "*", "*.parquet"))
-	var schema table.Schema
+	var columns schema.Schema
 	for _, in := range inputs {
 		info, err := Inspect(t.Context(), in)
 		must(t, err)
-		schema, err = Union(schema, info.Schema)
+		columns, err = Union(columns, info.Schema)
 		must(t, err)
 	}
-	for _, options := range []MergeOptions{{}, {Schema: schema}, {Schema: schema, SortBy: []string{"origin", "date"}}} {
+	for _, options := range []MergeOptions{{}, {Schema: columns}, {Schema: columns, SortBy: []string{"origin", "date"}}} {
 		data, _ := mergeBytes(t, inputs, options)
 		wantSum(t, data, "delay", 48_626, 737_342)
 		wantSum(t, data, "distance", 48_626, 35_813_520)

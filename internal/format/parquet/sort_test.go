@@ -104,8 +104,8 @@ var modelRows = rapid.Custom(func(t *rapid.T) modelRow {
 
 func TestSortMatchesModel(t *testing.T) {
 	t.Parallel()
-	schema, tempDir := parseSchema(t, modelSchema), t.TempDir()
-	layout := &merger{options: MergeOptions{Schema: schema}}
+	columns, tempDir := parseSchema(t, modelSchema), t.TempDir()
+	layout := &merger{options: MergeOptions{Schema: columns}}
 	_, err := layout.layOut(t.Context(), nil)
 	must(t, err)
 	rapid.Check(t, func(t *rapid.T) {
@@ -123,7 +123,7 @@ func TestSortMatchesModel(t *testing.T) {
 		}
 		var done int64
 		m := &merger{
-			options: MergeOptions{Schema: schema, SortBy: sortBy, TempDir: tempDir, Progress: func(rows int64) {
+			options: MergeOptions{Schema: columns, SortBy: sortBy, TempDir: tempDir, Progress: func(rows int64) {
 				if rows <= done {
 					t.Fatalf("progress went from %d to %d", done, rows)
 				}

@@ -2,10 +2,13 @@ package catalog
 
 import (
 	"context"
+	"log/slog"
 	"maps"
-	"sync"
+	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -16,92 +19,87 @@ const (
 	deletionMemory = 10 * time.Minute
 )
 
-// clockReading pairs a time on Postgres's clock with a later one on this machine's.
-type clockReading struct{ postgres, local time.Time }
-
-// Run keeps the view fresh and sends this replica's hints, until ctx ends.
-func (c *Catalog) Run(ctx context.Context) {
-	var loops sync.WaitGroup
-	loops.Go(func() { c.Redis.Listen(ctx, c.replica, func(ids []string) { c.stale.Add(ids...) }) })
-	loops.Go(func() { loop.Every(ctx, c.Log, "reading tables from Postgres", sweepInterval, nil, c.Refresh) })
-	// Both sweeps report an outage, so these two may drop what they cannot do.
-	loops.Go(func() {
-		drain(ctx, c.stale, func(ids []string) { _ = c.reload(ctx, ids) })
-	})
-	drain(ctx, c.unsent, func(ids []string) { _ = c.Redis.Announce(ctx, c.replica, ids) })
-	loops.Wait()
+// Run refreshes the view until ctx ends.
+func (v *View) Run(ctx context.Context, log *slog.Logger) {
+	loop.Every(ctx, log, "reading tables from Postgres", sweepInterval, nil, v.Refresh)
 }
 
-func drain(ctx context.Context, set *loop.Set, work func(ids []string)) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-set.Wake():
-			if ids := set.Take(); len(ids) > 0 {
-				work(ids)
-			}
+// Fresh reads a table from Postgres.
+func (v *View) Fresh(ctx context.Context, name string) (*table.Table, error) {
+	if table.CheckName("table", name) != nil {
+		return nil, table.NoTable(name)
+	}
+	known := v.Named(name)
+	t, err := v.rows.TableByName(ctx, name)
+	replaced := known != nil && err == nil && t.ID != known.ID
+	if replaced || known != nil && fault.Is(err, fault.TableNotFound) {
+		v.Forget(known.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	v.Put(t)
+	return t, nil
+}
+
+// Find is Get, but asks Postgres for a table that is not in the view.
+func (v *View) Find(ctx context.Context, id string) (*table.Table, error) {
+	if v.Get(id) == nil {
+		if err := v.reload(ctx, []string{id}); err != nil {
+			return nil, err
 		}
 	}
+	return v.Get(id), nil
 }
 
 // Refresh brings the whole view up to date.
-func (c *Catalog) Refresh(ctx context.Context) error {
-	known := c.All()
+func (v *View) Refresh(ctx context.Context) error {
+	known := v.All()
 	limited, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	revisions, now, err := c.DB.Revisions(limited)
+	revisions, now, err := v.rows.Revisions(limited)
 	if err != nil {
 		return err
 	}
-	c.clock.Store(&clockReading{postgres: now, local: time.Now()})
+	v.clock.Set(now)
 	for _, t := range known {
-		if revision, exists := revisions[t.ID]; !exists {
-			c.forget(t.ID)
-		} else if revision <= t.Revision {
+		revision, exists := revisions[t.ID]
+		switch {
+		case !exists:
+			v.Forget(t.ID)
+		case revision <= t.Revision:
 			delete(revisions, t.ID)
 		}
 	}
-	c.mu.Lock()
-	maps.DeleteFunc(c.deleted, func(_ string, at time.Time) bool { return time.Since(at) > deletionMemory })
-	c.mu.Unlock()
-
-	var changed []string
-	for id := range revisions {
-		changed = append(changed, id)
-	}
-	return c.reload(ctx, changed)
+	v.mu.Lock()
+	maps.DeleteFunc(v.deleted, func(_ string, at time.Time) bool { return time.Since(at) > deletionMemory })
+	v.mu.Unlock()
+	return v.reload(ctx, slices.Collect(maps.Keys(revisions)))
 }
 
-func (c *Catalog) reload(ctx context.Context, ids []string) error {
+func (v *View) reload(ctx context.Context, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
 	// Only a table that was known before the query can be taken for deleted by its absence.
 	missing := map[string]bool{}
 	for _, id := range ids {
-		if t, _ := c.Watch(id); t != nil {
+		if v.Get(id) != nil {
 			missing[id] = true
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	tables, err := c.DB.TablesByID(ctx, ids)
+	tables, err := v.rows.TablesByID(ctx, ids)
 	if err != nil {
 		return err
 	}
 	for _, t := range tables {
 		delete(missing, t.ID)
-		c.put(t, true)
+		v.Put(t)
 	}
 	for id := range missing {
-		c.forget(id)
+		v.Forget(id)
 	}
 	return nil
-}
-
-// Clock estimates Postgres's clock, and errs early. Refresh must have succeeded once.
-func (c *Catalog) Clock() time.Time {
-	reading := c.clock.Load()
-	return reading.postgres.Add(time.Since(reading.local))
 }

@@ -14,10 +14,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/internal/support/metrics"
 )
 
 const (
@@ -32,7 +29,7 @@ const (
 	stepTimeout = 30 * time.Second
 )
 
-// The steps of clean-up, for a checkpoint.
+// The steps of clean-up, for a loop.Hook.
 const (
 	FoundOrphans = "cleanup: found orphans"
 	Condemned    = "cleanup: condemned"
@@ -40,13 +37,9 @@ const (
 
 // Service cleans up whenever this replica holds the lease.
 type Service struct {
-	catalog    *catalog.Catalog
-	store      *snapshot.Store
-	snapshots  *snapshot.Service
-	metrics    *metrics.Metrics
-	checkpoint loop.Checkpoint
-	cleaners   *loop.Pool
-	leading    atomic.Bool
+	Deps
+	cleaners *loop.Pool
+	leading  atomic.Bool
 
 	mu     sync.Mutex
 	visits map[string]*visit
@@ -58,15 +51,15 @@ type visit struct {
 	at        time.Time
 	retention table.Retention
 
-	queue        queueSighting
+	queue        queueAge
 	orphansAfter string
 	orphansAt    time.Time
 	swept        table.Snapshots
 }
 
 // New makes the service.
-func New(tables *catalog.Catalog, store *snapshot.Store, snapshots *snapshot.Service, m *metrics.Metrics, checkpoint loop.Checkpoint) *Service {
-	s := &Service{catalog: tables, store: store, snapshots: snapshots, metrics: m, checkpoint: checkpoint, visits: map[string]*visit{}}
+func New(deps Deps) *Service {
+	s := &Service{Deps: deps, visits: map[string]*visit{}}
 	s.cleaners = loop.NewPool(workers, s.turn)
 	return s
 }
@@ -75,25 +68,25 @@ func New(tables *catalog.Catalog, store *snapshot.Store, snapshots *snapshot.Ser
 func (s *Service) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	work.Go(func() { s.cleaners.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, s.catalog.Log, "purging deleted tables", 2*minInterval, nil, s.purge) })
-	work.Go(func() { loop.Every(ctx, s.catalog.Log, "vacuuming", minInterval, nil, s.vacuumer()) })
-	loop.Every(ctx, s.catalog.Log, "scheduling clean-up", minInterval, nil, s.schedule)
+	work.Go(func() { loop.Every(ctx, s.Log, "purging deleted tables", 2*minInterval, nil, s.purge) })
+	work.Go(func() { loop.Every(ctx, s.Log, "vacuuming", minInterval, nil, s.vacuumer()) })
+	loop.Every(ctx, s.Log, "scheduling clean-up", minInterval, nil, s.schedule)
 	work.Wait()
 	if s.leading.Load() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_, _ = s.catalog.DB.ClaimCleaning(ctx, s.catalog.Replica(), 0) // or else it runs out
+		_, _ = s.DB.ClaimCleaning(ctx, s.Replica, 0) // or else it runs out
 	}
 }
 
 func (s *Service) schedule(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseLife)
 	defer cancel()
-	leading, err := s.catalog.DB.ClaimCleaning(ctx, s.catalog.Replica(), leaseLife)
+	leading, err := s.DB.ClaimCleaning(ctx, s.Replica, leaseLife)
 	if s.leading.Store(leading); !leading {
 		return err
 	}
-	tables := s.catalog.All()
+	tables := s.View.All()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	visits := make(map[string]*visit, len(tables))
@@ -141,11 +134,12 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 		p.condemnFiles, p.settleLeftovers, p.deleteFiles, p.forgetPaths,
 		p.trimLog, p.sweepSnapshots, p.forgetVerdicts, p.deleteOrphans, p.forgetHistory,
 	} {
-		if p.t, _ = s.catalog.Watch(tableID); p.t == nil || ctx.Err() != nil {
+		p.t = s.View.Get(tableID)
+		if p.t == nil || ctx.Err() != nil {
 			return false
 		}
-		p.now = s.catalog.Clock()
-		errs = append(errs, loop.Guard(s.catalog.Log, func() error {
+		p.now = s.Clock.Now()
+		errs = append(errs, loop.Guard(s.Log, func() error {
 			ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 			defer cancel()
 			more, err := step(ctx)
@@ -154,8 +148,8 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 		}))
 	}
 	err := errors.Join(errs...)
-	s.metrics.Cleanup.Observe(start, err)
-	s.catalog.Report(ctx, tableID, cleaning, err)
+	s.Metrics.Cleanup.Observe(start, err)
+	s.Health.Report(ctx, tableID, cleaning, err)
 	if p.soon || err != nil {
 		s.mu.Lock()
 		p.at = time.Time{}

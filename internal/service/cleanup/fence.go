@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -16,37 +16,37 @@ const (
 	orphanInterval = 3 * time.Second
 )
 
-// queueSighting says that at one time, the table's queue held nothing from before another.
-type queueSighting struct{ at, oldest time.Time }
+// queueAge says that at one time, the table's queue held nothing from before another.
+type queueAge struct{ at, oldest time.Time }
 
 // forgetVerdicts must not let a queued copy of a commit outlive the verdict on it. So it counts the retention back from
 // the oldest queued entry, and fences off workers that read the queue before that was seen.
 func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
 	retention := p.t.Retention.CommitSeconds
 	if p.queue.at.IsZero() {
-		if due, err := p.catalog.DB.HasVerdictsBefore(ctx, p.t.ID, p.ago(retention)); !due || err != nil {
+		if due, err := p.DB.HasVerdictsBefore(ctx, p.t.ID, p.ago(retention)); !due || err != nil {
 			return false, err
 		}
-		depth, err := p.catalog.Redis.Depth(ctx, p.t.ID)
+		depth, err := p.Queue.Depth(ctx, p.t.ID)
 		if err != nil {
 			return false, err
 		}
-		p.queue = queueSighting{at: p.catalog.Clock(), oldest: p.now.Add(-depth.Oldest)}
+		p.queue = queueAge{at: p.Clock.Now(), oldest: p.now.Add(-depth.Oldest)}
 	}
 	if p.now.Sub(p.queue.at) < fenceLag {
 		p.soon = true
 		return false, nil
 	}
 	before := p.queue.oldest.Add(-retention.Duration())
-	due, err := p.catalog.DB.HasVerdictsBefore(ctx, p.t.ID, before)
+	due, err := p.DB.HasVerdictsBefore(ctx, p.t.ID, before)
 	if !due || err != nil {
-		p.queue = queueSighting{}
+		p.queue = queueAge{}
 		return false, err
 	}
 	if err := p.fence(ctx, p.queue.at); err != nil {
 		return false, err
 	}
-	_, err = p.catalog.DB.ForgetVerdicts(ctx, p.t.ID, before, stepRows)
+	_, err = p.DB.ForgetVerdicts(ctx, p.t.ID, before, stepRows)
 	return true, err
 }
 
@@ -54,9 +54,9 @@ func (p *pass) fence(ctx context.Context, at time.Time) error {
 	if !p.t.Fence.Before(at) {
 		return nil
 	}
-	_, err := p.catalog.Change(ctx, p.t.ID, table.Need{}, func(tx *postgres.Tx) error {
-		if tx.Fence.Before(at) {
-			tx.Fence = at
+	_, err := p.Gate.Decide(ctx, p.t.ID, table.Need{}, func(state *table.State) error {
+		if state.Fence.Before(at) {
+			state.Fence = at
 		}
 		return nil
 	})
@@ -72,11 +72,11 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 	before := p.now.Add(-max(p.t.Retention.CommitSeconds.Duration(), fenceLag))
 	var old []string
 	listed, last := 0, ""
-	for object, err := range p.catalog.Objects.List(ctx, p.catalog.Own(p.t.TransactionPrefix()), p.orphansAfter) {
+	for object, err := range p.Bucket.List(ctx, objectkey.Transactions(p.t.ID), p.orphansAfter) {
 		if err != nil {
 			return false, err
 		}
-		at, byWorker := p.t.ObjectTime(object.Key)
+		at, byWorker := objectkey.ReadAt(p.t.ID, object.Key)
 		if !byWorker {
 			at = object.ModifiedAt // the log never points to a client's object, so it needs no fence
 		}
@@ -99,7 +99,7 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 }
 
 func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before time.Time) error {
-	if err := p.checkpoint.Pass(FoundOrphans); err != nil {
+	if err := p.Hook.Pass(FoundOrphans); err != nil {
 		return err
 	}
 	if err := p.fence(ctx, before); err != nil {
@@ -110,14 +110,14 @@ func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before ti
 	if err != nil {
 		return err
 	}
-	return p.catalog.Objects.Delete(ctx, p.catalog.Bucket, orphans)
+	return p.Bucket.Delete(ctx, orphans)
 }
 
 func (p *pass) unlogged(ctx context.Context, objects []string) ([]string, error) {
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	logged, err := p.catalog.DB.Logged(ctx, objects)
+	logged, err := p.DB.Logged(ctx, objects)
 	slices.Sort(logged)
 	return slices.DeleteFunc(objects, func(key string) bool {
 		_, found := slices.BinarySearch(logged, key)

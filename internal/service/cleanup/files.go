@@ -22,13 +22,13 @@ func (p *pass) condemnFiles(ctx context.Context) (more bool, err error) {
 	if limit <= t.OldestVersion {
 		return false, nil
 	}
-	aged, err := p.catalog.DB.AgedThrough(ctx, t.ID, t.OldestVersion, limit, p.ago(t.Retention.RemovedFileSeconds), t.Schema != nil)
+	aged, err := p.DB.AgedThrough(ctx, t.ID, t.OldestVersion, limit, p.ago(t.Retention.RemovedFileSeconds), t.Published())
 	if err != nil || aged == t.OldestVersion {
 		return false, err
 	}
-	_, err = p.catalog.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
-		if tx.Retention == t.Retention {
-			tx.OldestVersion = max(tx.OldestVersion, min(aged, tx.Horizon()))
+	_, err = p.Gate.Decide(ctx, t.ID, table.Need{}, func(state *table.State) error {
+		if state.Retention == t.Retention {
+			state.OldestVersion = max(state.OldestVersion, min(aged, state.Horizon()))
 		}
 		return nil
 	})
@@ -40,21 +40,21 @@ func (p *pass) deleteFiles(ctx context.Context) (more bool, err error) {
 	if !p.t.Retention.DeleteFiles {
 		return false, nil
 	}
-	paths, err := p.catalog.DB.Condemned(ctx, p.t.ID, p.t.OldestVersion, stepObjects)
+	paths, err := p.DB.Condemned(ctx, p.t.ID, p.t.OldestVersion, stepObjects)
 	if err != nil || len(paths) == 0 {
 		return false, err
 	}
-	if err := p.checkpoint.Pass(Condemned); err != nil {
+	if err := p.Hook.Pass(Condemned); err != nil {
 		return false, err
 	}
 	// The view may be a moment old, and a user who has just turned deletion off must be heard.
-	if t, err := p.catalog.Fresh(ctx, p.t.Name); err != nil || t.ID != p.t.ID || !t.Retention.DeleteFiles {
+	if t, err := p.View.Fresh(ctx, p.t.Name); err != nil || t.ID != p.t.ID || !t.Retention.DeleteFiles {
 		return false, err
 	}
 	if err := p.deleteData(ctx, paths); err != nil {
 		return false, err
 	}
-	return len(paths) == stepObjects, p.catalog.DB.MarkGone(ctx, p.t.ID, paths)
+	return len(paths) == stepObjects, p.DB.MarkGone(ctx, p.t.ID, paths)
 }
 
 func (p *pass) deleteData(ctx context.Context, paths []string) error {
@@ -62,15 +62,15 @@ func (p *pass) deleteData(ctx context.Context, paths []string) error {
 	for i, path := range paths {
 		keys[i] = p.t.Location.Join(path).Key
 	}
-	return p.catalog.Objects.Delete(ctx, p.t.Location.Bucket, keys)
+	return p.Objects.Delete(ctx, p.t.Location.Bucket, keys)
 }
 
 // forgetPaths lets removed paths be used again.
 func (p *pass) forgetPaths(ctx context.Context) (more bool, err error) {
 	r := p.t.Retention
-	forgotten, err := p.catalog.DB.ForgetGone(ctx, p.t.ID, p.ago(r.CommitSeconds), stepRows)
+	forgotten, err := p.DB.ForgetGone(ctx, p.t.ID, p.ago(r.CommitSeconds), stepRows)
 	if err == nil && forgotten < stepRows && !r.DeleteFiles {
-		forgotten, err = p.catalog.DB.ForgetKept(ctx, p.t.ID, p.t.OldestVersion, p.ago(r.RemovedFileSeconds+r.CommitSeconds), stepRows)
+		forgotten, err = p.DB.ForgetKept(ctx, p.t.ID, p.t.OldestVersion, p.ago(r.RemovedFileSeconds+r.CommitSeconds), stepRows)
 	}
 	return forgotten == stepRows, err
 }
@@ -79,7 +79,7 @@ func (p *pass) forgetPaths(ctx context.Context) (more bool, err error) {
 func (p *pass) settleLeftovers(ctx context.Context) (more bool, err error) {
 	before := p.ago(p.t.Retention.RemovedFileSeconds)
 	// An open stage may name any upload, and the table's rows would not show it.
-	leftovers, err := p.catalog.DB.Leftovers(ctx, p.t.ID, before, len(p.t.Stages) == 0, stepObjects/5)
+	leftovers, err := p.DB.Leftovers(ctx, p.t.ID, before, len(p.t.Stages) == 0, stepObjects/5)
 	if err != nil || len(leftovers) == 0 {
 		return false, err
 	}
@@ -87,7 +87,7 @@ func (p *pass) settleLeftovers(ctx context.Context) (more bool, err error) {
 	for _, leftover := range leftovers {
 		paths = append(paths, leftover.Path)
 	}
-	recorded, err := p.catalog.DB.Recorded(ctx, p.t.ID, paths)
+	recorded, err := p.DB.Recorded(ctx, p.t.ID, paths)
 	if err != nil {
 		return false, err
 	}
@@ -111,12 +111,12 @@ func (p *pass) settleLeftovers(ctx context.Context) (more bool, err error) {
 	if err := p.condemnUploads(ctx, abandoned, before); err != nil {
 		return false, err
 	}
-	return len(leftovers) == stepObjects/5, p.catalog.DB.ForgetLeftovers(ctx, p.t.ID, settled, before)
+	return len(leftovers) == stepObjects/5, p.DB.ForgetLeftovers(ctx, p.t.ID, settled, before)
 }
 
 // uploadedSince tells an object that came through a handed-out URL from one that was in its way.
 func (p *pass) uploadedSince(ctx context.Context, leftover postgres.Leftover) (bool, error) {
-	object, err := p.catalog.Objects.Stat(ctx, p.t.Location.Join(leftover.Path))
+	object, err := p.Objects.Stat(ctx, p.t.Location.Join(leftover.Path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
@@ -127,9 +127,9 @@ func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.T
 	if len(paths) == 0 {
 		return nil
 	}
-	_, err := p.catalog.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx *postgres.Tx) error {
-		if len(tx.Stages) == 0 {
-			tx.CondemnLeftovers(slices.DeleteFunc(paths, func(path string) bool { return tx.Live[path] != nil || tx.Removed[path] }), before)
+	_, err := p.Gate.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx *postgres.Tx) error {
+		if len(tx.State.Stages) == 0 {
+			tx.CondemnLeftovers(slices.DeleteFunc(paths, func(path string) bool { return tx.State.Live[path] != nil || tx.State.Removed[path] }), before)
 		}
 		return nil
 	})
@@ -139,7 +139,7 @@ func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.T
 // emptyPrefix deletes the outputs of an attempt that can never commit.
 func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
 	var paths []string
-	for object, err := range p.catalog.Objects.List(ctx, p.t.Location.Join(prefix), "") {
+	for object, err := range p.Objects.List(ctx, p.t.Location.Join(prefix), "") {
 		if err != nil {
 			return err
 		}
@@ -150,7 +150,7 @@ func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	recorded, err := p.catalog.DB.Recorded(ctx, p.t.ID, paths)
+	recorded, err := p.DB.Recorded(ctx, p.t.ID, paths)
 	if err != nil || len(recorded) > 0 {
 		return err // a version names something here after all, so nothing is deleted
 	}

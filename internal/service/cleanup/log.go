@@ -3,35 +3,35 @@ package cleanup
 import (
 	"context"
 
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/storage/postgres"
 )
 
 // trimLog drops the entries that are old and that a snapshot covers.
 func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 	t := p.t
-	dropped, err := p.catalog.DB.DropLogRows(ctx, t.ID, min(t.TrimmedVersion, t.OldestVersion), stepRows)
+	dropped, err := p.DB.DropLogRows(ctx, t.ID, min(t.TrimmedVersion, t.OldestVersion), stepRows)
 	limit := min(t.Horizon(), t.TrimmedVersion+stepObjects)
 	if err != nil || limit <= t.TrimmedVersion {
 		return dropped == stepRows, err
 	}
-	aged, err := p.catalog.DB.AgedThrough(ctx, t.ID, t.TrimmedVersion, limit, p.ago(t.Retention.LogSeconds), false)
+	aged, err := p.DB.AgedThrough(ctx, t.ID, t.TrimmedVersion, limit, p.ago(t.Retention.LogSeconds), false)
 	if err != nil {
 		return false, err
 	}
 	if aged > t.Snapshots.Through {
 		// A quiet table may never reach the counts that trigger a snapshot.
-		p.snapshots.Request(t.ID)
+		p.Snapshots.Request(t.ID)
 		aged, p.soon = t.Snapshots.Through, true
 	}
 	if aged <= t.TrimmedVersion {
 		return dropped == stepRows, nil
 	}
 	var objects []string
-	_, err = p.catalog.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) (err error) {
-		if tx.Retention == t.Retention {
-			objects, err = tx.TrimLog(ctx, min(aged, tx.Horizon()))
+	_, err = p.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) (err error) {
+		if tx.State.Retention == t.Retention {
+			objects, err = tx.TrimLog(ctx, min(aged, tx.State.Horizon()))
 		}
 		return err
 	})
@@ -39,20 +39,20 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	// If this fails, the objects are orphans, and are found as such.
-	return len(objects) == stepObjects, p.catalog.Objects.Delete(ctx, p.catalog.Bucket, objects)
+	return len(objects) == stepObjects, p.Bucket.Delete(ctx, objects)
 }
 
 func (p *pass) sweepSnapshots(ctx context.Context) (more bool, err error) {
 	if p.swept == p.t.Snapshots {
 		return false, nil
 	}
-	if more, err = p.store.Sweep(ctx, snapshot.TablePrefix(p.t.ID), p.t.Snapshots); !more && err == nil {
+	if more, err = p.Store.Sweep(ctx, objectkey.Snapshots(p.t.ID), p.t.Snapshots); !more && err == nil {
 		p.swept = p.t.Snapshots
 	}
 	return more, err
 }
 
 func (p *pass) forgetHistory(ctx context.Context) (more bool, err error) {
-	forgotten, err := p.catalog.DB.ForgetHistory(ctx, p.t.ID, p.ago(p.t.Retention.LogSeconds), stepObjects)
+	forgotten, err := p.DB.ForgetHistory(ctx, p.t.ID, p.ago(p.t.Retention.LogSeconds), stepObjects)
 	return forgotten >= stepObjects, err
 }

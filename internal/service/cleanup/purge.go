@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/objectkey"
 )
 
 // purgeDelay lets every replica learn of a deletion, so that none writes to the table's keys again.
@@ -15,7 +15,7 @@ func (s *Service) purge(ctx context.Context) error {
 	if !s.leading.Load() {
 		return nil
 	}
-	ids, err := s.catalog.DB.DeletedTables(ctx, s.catalog.Clock().Add(-purgeDelay))
+	ids, err := s.DB.DeletedTables(ctx, s.Clock.Now().Add(-purgeDelay))
 	for _, id := range ids {
 		for more := true; more && s.leading.Load(); {
 			if more, err = s.purgeStep(ctx, id); err != nil {
@@ -29,11 +29,11 @@ func (s *Service) purge(ctx context.Context) error {
 func (s *Service) purgeStep(ctx context.Context, tableID string) (more bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	if err := s.catalog.Redis.Drop(ctx, tableID); err != nil {
+	if err := s.Queue.Drop(ctx, tableID); err != nil {
 		return false, err
 	}
-	if more, err := s.catalog.Objects.DeleteUnder(ctx, s.catalog.Own(table.OwnPrefix(tableID)), stepObjects); more || err != nil {
+	if more, err := s.Bucket.DeleteUnder(ctx, objectkey.Records(tableID), stepObjects); more || err != nil {
 		return more, err
 	}
-	return s.catalog.DB.Purge(ctx, tableID, stepRows)
+	return s.DB.Purge(ctx, tableID, stepRows)
 }

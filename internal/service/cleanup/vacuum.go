@@ -1,8 +1,6 @@
 package cleanup
 
-import (
-	"context"
-)
+import "context"
 
 // vacuumRemovals is the least number of removed files that is worth a vacuum.
 const vacuumRemovals = 100_000
@@ -14,7 +12,7 @@ func (s *Service) vacuumer() func(context.Context) error {
 	seen := map[string]removals{}
 	return func(ctx context.Context) error {
 		next, due := map[string]removals{}, false
-		for _, t := range s.catalog.All() {
+		for _, t := range s.View.All() {
 			was, known := seen[t.ID]
 			if !known {
 				was.atVacuum = t.Removals
@@ -27,6 +25,6 @@ func (s *Service) vacuumer() func(context.Context) error {
 		if seen = next; !due || !s.leading.Load() {
 			return nil
 		}
-		return s.catalog.DB.VacuumFiles(ctx)
+		return s.DB.VacuumFiles(ctx)
 	}
 }

@@ -4,14 +4,15 @@ package history
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"math"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/core/batch"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
 )
 
 const (
@@ -21,6 +22,22 @@ const (
 	smallObject = 256 << 10
 )
 
+// DB is what the reader asks of Postgres.
+type DB interface {
+	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error)
+}
+
+// Bucket is what the reader asks of the server's bucket.
+type Bucket interface {
+	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
+}
+
+// Reader reads the logs of all tables.
+type Reader struct {
+	DB     DB
+	Bucket Bucket
+}
+
 // Version is a log entry with the commits that it applied.
 type Version struct {
 	table.Entry
@@ -29,29 +46,31 @@ type Version struct {
 	Bytes int
 }
 
-// Read yields the versions after one and up to another, without gaps. A trimmed one is table.VersionExpired.
-func Read(ctx context.Context, stores catalog.Stores, tableID string, after, through int64) iter.Seq2[Version, error] {
+// Read yields the versions after one and up to another, without gaps. A trimmed one is fault.VersionExpired.
+func (r *Reader) Read(ctx context.Context, tableID string, after, through int64) iter.Seq2[Version, error] {
 	return func(yield func(Version, error) bool) {
 		var entries []table.Entry
 		for width := 1; after < through; {
 			var err error
 			if len(entries) == 0 {
-				entries, err = stores.DB.Log(ctx, tableID, after, through, entriesPerQuery)
+				entries, err = r.DB.Log(ctx, tableID, after, through, entriesPerQuery)
 			}
 			var versions []Version
 			if err == nil {
-				versions, err = replay(ctx, stores, tableID, entries[:min(width, len(entries))])
+				versions, err = r.readAll(ctx, tableID, entries[:min(width, len(entries))])
 			}
 			if err != nil {
 				yield(Version{}, err)
 				return
 			}
-			entries, width = entries[len(versions):], min(2*width, readAhead)
+			entries = entries[len(versions):]
+			width = min(2*width, readAhead)
 			for _, version := range versions {
 				if !yield(version, nil) {
 					return
 				}
-				if after = version.Version; version.Bytes > smallObject {
+				after = version.Version
+				if version.Bytes > smallObject {
 					width = 1
 				}
 			}
@@ -59,30 +78,35 @@ func Read(ctx context.Context, stores catalog.Stores, tableID string, after, thr
 	}
 }
 
-func replay(ctx context.Context, stores catalog.Stores, tableID string, entries []table.Entry) ([]Version, error) {
+func (r *Reader) readAll(ctx context.Context, tableID string, entries []table.Entry) ([]Version, error) {
 	versions := make([]Version, len(entries))
 	var reads errgroup.Group
 	for i, entry := range entries {
-		reads.Go(func() error {
-			object, err := stores.Objects.Get(ctx, stores.Own(entry.Object), math.MaxInt32)
-			if errors.Is(err, fs.ErrNotExist) {
-				// A trim may have come between the query and this read.
-				if _, trimmed := stores.DB.Log(ctx, tableID, entry.Version-1, entry.Version, 1); trimmed != nil {
-					return trimmed
-				}
-			}
-			if err != nil {
-				return err
-			}
-			versions[i] = Version{Entry: entry, Bytes: len(object)}
-			for _, effect := range entry.Outcomes.Effects {
-				for _, path := range effect.Removed {
-					versions[i].Bytes += len(path)
-				}
-			}
-			versions[i].Commits, err = entry.Replay(object)
+		reads.Go(func() (err error) {
+			versions[i], err = r.readOne(ctx, tableID, entry)
 			return err
 		})
 	}
 	return versions, reads.Wait()
+}
+
+func (r *Reader) readOne(ctx context.Context, tableID string, entry table.Entry) (Version, error) {
+	object, err := r.Bucket.Get(ctx, entry.Object, math.MaxInt32)
+	if errors.Is(err, fs.ErrNotExist) {
+		// A trim may have come between the query and this read.
+		if _, err := r.DB.Log(ctx, tableID, entry.Version-1, entry.Version, 1); err != nil {
+			return Version{}, err
+		}
+	}
+	if err != nil {
+		return Version{}, fmt.Errorf("reading the object of version %d: %w", entry.Version, err)
+	}
+	version := Version{Entry: entry, Bytes: len(object)}
+	for _, effect := range entry.Outcomes.Effects {
+		for _, path := range effect.Removed {
+			version.Bytes += len(path)
+		}
+	}
+	version.Commits, err = batch.Replay(&entry, object)
+	return version, err
 }

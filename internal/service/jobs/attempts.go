@@ -4,16 +4,18 @@ import (
 	"context"
 	"time"
 
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // Failure is a compactor's report that its attempt will have no result.
 type Failure struct {
-	Token     string   `json:"token"`
-	Reason    string   `json:"reason"`
-	BadInputs []string `json:"badInputs"`
-	Release   bool     `json:"release"`
+	BadInputs []string
+	Reason    string
+	// Release ends the attempt at no cost to the job.
+	Release bool
+	Token   string
 }
 
 // Heartbeat renews a lease and returns its new end.
@@ -26,13 +28,13 @@ func (s *Service) Heartbeat(ctx context.Context, ref table.JobRef, rowsDone *int
 		return time.Time{}, err
 	}
 	if rowsDone != nil && *rowsDone < 0 {
-		return time.Time{}, table.Invalidf("rowsDone must be 0 or more")
+		return time.Time{}, fault.Invalidf("rowsDone must be 0 or more")
 	}
-	end, err := s.catalog.DB.Heartbeat(ctx, ref, rowsDone, t.Compaction.StallSeconds)
+	end, err := s.DB.Heartbeat(ctx, ref, rowsDone, t.Compaction.StallSeconds)
 	if err != nil || !end.IsZero() {
 		return end, err
 	}
-	if _, err := s.catalog.DB.Job(ctx, ref.ID); err != nil {
+	if _, err := s.DB.Job(ctx, ref.ID); err != nil {
 		return time.Time{}, err
 	}
 	return time.Time{}, table.LostLease(ref.ID)
@@ -65,7 +67,7 @@ func (s *Service) Fail(ctx context.Context, id string, failure Failure) (*table.
 func (s *Service) objectsDown(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	return table.Is(s.catalog.Objects.Ping(ctx, s.catalog.Bucket), table.Unavailable)
+	return fault.Is(s.Bucket.Ping(ctx), fault.Unavailable)
 }
 
 // Cancel ends a job and frees its inputs.
@@ -87,27 +89,27 @@ func (s *Service) Retry(ctx context.Context, id string) (*table.Table, *table.Jo
 // ReleaseQuarantine lets all quarantined files be planned again, and returns the first of them as they were.
 func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string) ([]*table.Live, error) {
 	var first []*table.Live
-	for r := (postgres.Range{Limit: 1000}); ; {
-		page, err := s.catalog.DB.Quarantined(ctx, tableID, r)
-		if err != nil || len(page.Items) == 0 {
+	for r := (page.Range{Limit: 1000}); ; {
+		found, err := s.DB.Quarantined(ctx, tableID, r)
+		if err != nil || len(found.Items) == 0 {
 			return first, err
 		}
 		var need table.Need
-		for _, file := range page.Items {
+		for _, file := range found.Items {
 			need.Paths, r.After = append(need.Paths, file.Path), file.Path
 		}
 		if first == nil {
-			first = page.Items
+			first = found.Items
 		}
-		_, err = s.catalog.Change(ctx, tableID, need, func(tx *postgres.Tx) error {
+		_, err = s.Gate.Decide(ctx, tableID, need, func(state *table.State) error {
 			for _, path := range need.Paths {
-				if file := tx.Live[path]; file != nil && file.Quarantine != "" {
-					tx.Relock(file, "", "")
+				if file := state.Live[path]; file != nil && file.Quarantine != "" {
+					state.Relock(file, "", "")
 				}
 			}
 			return nil
 		})
-		if err != nil || !page.More {
+		if err != nil || !found.More {
 			return first, err
 		}
 	}

@@ -5,69 +5,68 @@ import (
 	"sync"
 
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
 )
 
 // maxPassedOver is how often a table may lose to more urgent ones before it is served anyway.
 const maxPassedOver = 8
 
-// board matches this replica's pollers with the tables that have queued jobs. It works from the catalog's counts and
+// board matches this replica's pollers with the tables that have queued jobs. It works from the view's counts and
 // touches no store. A poller that is matched gets a reservation, so no more pollers wake than there are jobs.
 type board struct {
 	mu sync.Mutex
-	// shelves are by group and then by table id.
-	shelves map[string]map[string]*shelf
-	// parked holds a queue of *poller for each wish.
-	parked map[wish]*list.List
+	// queues are by group and then by table id.
+	queues map[string]map[string]*jobQueue
+	// parked holds a list of *poller for each filter.
+	parked map[filter]*list.List
 	served int64
 }
 
-// wish is what a poller takes: jobs of one group, from one table or, with an empty id, from any.
-type wish struct{ group, tableID string }
+// filter is what a poller takes: jobs of one group, from one table or, with an empty id, from any.
+type filter struct{ group, tableID string }
 
-// shelf is one table's queued jobs of one group.
-type shelf struct {
-	wish
+// jobQueue is one table's queued jobs of one group.
+type jobQueue struct {
+	filter
 	queued     table.KindCounts
 	reserved   int64
 	lastServed int64
 	passedOver int
 }
 
-// reservation is the right to try for some jobs of a shelf.
+// reservation is the right to try for some jobs of a queue.
 type reservation struct {
-	shelf *shelf
-	jobs  int64
+	from *jobQueue
+	jobs int64
 }
 
 type poller struct {
-	wish
+	filter
 	max     int64
 	matched chan reservation
 	place   *list.Element
 }
 
 func newBoard() *board {
-	return &board{shelves: map[string]map[string]*shelf{}, parked: map[wish]*list.List{}}
+	return &board{queues: map[string]map[string]*jobQueue{}, parked: map[filter]*list.List{}}
 }
 
-func (s *shelf) available() int64 { return s.queued.Total() - s.reserved }
+func (q *jobQueue) available() int64 { return q.queued.Total() - q.reserved }
 
 // urgency is the rank of the next job, or better than any for a table that has waited too long.
-func (s *shelf) urgency() int {
-	if s.passedOver >= maxPassedOver {
+func (q *jobQueue) urgency() int {
+	if q.passedOver >= maxPassedOver {
 		return -1
 	}
-	ahead := s.reserved
-	for rank, count := range s.queued {
+	ahead := q.reserved
+	for rank, count := range q.queued {
 		if ahead -= count; ahead < 0 {
 			return rank
 		}
 	}
-	return len(s.queued)
+	return len(q.queued)
 }
 
-func (b *board) tableUpdated(u catalog.Update) {
+func (b *board) tableUpdated(u table.Update) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if u.Old != nil {
@@ -75,9 +74,9 @@ func (b *board) tableUpdated(u catalog.Update) {
 			if u.New != nil && u.New.QueuedJobs[group].Total() > 0 {
 				continue
 			}
-			b.shelves[group][u.Old.ID].queued = table.KindCounts{}
-			if delete(b.shelves[group], u.Old.ID); len(b.shelves[group]) == 0 {
-				delete(b.shelves, group)
+			b.queues[group][u.Old.ID].queued = table.KindCounts{}
+			if delete(b.queues[group], u.Old.ID); len(b.queues[group]) == 0 {
+				delete(b.queues, group)
 			}
 		}
 	}
@@ -85,66 +84,66 @@ func (b *board) tableUpdated(u catalog.Update) {
 		return
 	}
 	for group, queued := range u.New.QueuedJobs {
-		if b.shelves[group] == nil {
-			b.shelves[group] = map[string]*shelf{}
+		if b.queues[group] == nil {
+			b.queues[group] = map[string]*jobQueue{}
 		}
-		s := b.shelves[group][u.New.ID]
-		if s == nil {
+		q := b.queues[group][u.New.ID]
+		if q == nil {
 			// It joins the back of the line, or a table that empties and refills would always be first.
-			s = &shelf{wish: wish{group, u.New.ID}, lastServed: b.served}
-			b.shelves[group][u.New.ID] = s
+			q = &jobQueue{filter: filter{group, u.New.ID}, lastServed: b.served}
+			b.queues[group][u.New.ID] = q
 		}
-		s.queued = queued
-		b.wake(s)
+		q.queued = queued
+		b.wake(q)
 	}
 }
 
-// wake hands a shelf's available jobs to parked pollers, longest waiting first.
-func (b *board) wake(s *shelf) {
-	for _, w := range []wish{s.wish, {group: s.group}} {
-		for s.available() > 0 && b.parked[w] != nil {
+// wake hands a queue's available jobs to parked pollers, longest waiting first.
+func (b *board) wake(q *jobQueue) {
+	for _, w := range []filter{q.filter, {group: q.group}} {
+		for q.available() > 0 && b.parked[w] != nil {
 			p, _ := b.parked[w].Front().Value.(*poller)
 			b.unpark(p)
-			p.matched <- b.reserveFrom(s, p.max)
+			p.matched <- b.reserveFrom(q, p.max)
 		}
 	}
 }
 
-func (b *board) reserveFrom(s *shelf, most int64) reservation {
+func (b *board) reserveFrom(q *jobQueue, most int64) reservation {
 	b.served++
-	r := reservation{shelf: s, jobs: min(most, s.available())}
-	s.reserved, s.lastServed, s.passedOver = s.reserved+r.jobs, b.served, 0
+	r := reservation{from: q, jobs: min(most, q.available())}
+	q.reserved, q.lastServed, q.passedOver = q.reserved+r.jobs, b.served, 0
 	return r
 }
 
-// reserve picks the most urgent shelf for p, and among equals the one served longest ago. If there is none and park is
+// reserve picks the most urgent queue for p, and among equals the one served longest ago. If there is none and park is
 // set, p is parked until it is matched or leaves.
 func (b *board) reserve(p *poller, park bool) (reservation, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var best *shelf
-	var candidates []*shelf
-	for _, s := range b.shelves[p.group] {
-		if s.available() <= 0 || p.tableID != "" && p.tableID != s.tableID {
+	var best *jobQueue
+	var candidates []*jobQueue
+	for _, q := range b.queues[p.group] {
+		if q.available() <= 0 || p.tableID != "" && p.tableID != q.tableID {
 			continue
 		}
-		candidates = append(candidates, s)
-		if best == nil || s.urgency() < best.urgency() || s.urgency() == best.urgency() && s.lastServed < best.lastServed {
-			best = s
+		candidates = append(candidates, q)
+		if best == nil || q.urgency() < best.urgency() || q.urgency() == best.urgency() && q.lastServed < best.lastServed {
+			best = q
 		}
 	}
 	if best == nil {
 		if park {
-			if b.parked[p.wish] == nil {
-				b.parked[p.wish] = list.New()
+			if b.parked[p.filter] == nil {
+				b.parked[p.filter] = list.New()
 			}
-			p.place = b.parked[p.wish].PushBack(p)
+			p.place = b.parked[p.filter].PushBack(p)
 		}
 		return reservation{}, false
 	}
-	for _, s := range candidates {
-		if s.lastServed < best.lastServed {
-			s.passedOver++
+	for _, q := range candidates {
+		if q.lastServed < best.lastServed {
+			q.passedOver++
 		}
 	}
 	return b.reserveFrom(best, p.max), true
@@ -154,8 +153,8 @@ func (b *board) reserve(p *poller, park bool) (reservation, bool) {
 func (b *board) release(r reservation) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r.shelf.reserved -= r.jobs
-	b.wake(r.shelf)
+	r.from.reserved -= r.jobs
+	b.wake(r.from)
 }
 
 // leave takes a parked poller off the board, and passes on a reservation that reached it meanwhile.
@@ -174,8 +173,8 @@ func (b *board) unpark(p *poller) {
 	if p.place == nil {
 		return
 	}
-	if b.parked[p.wish].Remove(p.place); b.parked[p.wish].Len() == 0 {
-		delete(b.parked, p.wish)
+	if b.parked[p.filter].Remove(p.place); b.parked[p.filter].Len() == 0 {
+		delete(b.parked, p.filter)
 	}
 	p.place = nil
 }

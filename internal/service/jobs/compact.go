@@ -3,6 +3,8 @@ package jobs
 import (
 	"context"
 
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/plan"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/postgres"
@@ -23,23 +25,23 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 	}
 	if partition != nil {
 		if partition, err = t.NormalizePartition(partition); err != nil {
-			return nil, table.Invalidf("partition %v", err)
+			return nil, fault.Invalidf("partition %v", err)
 		}
 		err = s.compact(ctx, t.ID, []table.PartitionKey{partition.Key()}, show)
 		return shown, err
 	}
-	for r := (postgres.Range{Limit: maxPartitions}); ; {
-		page, err := s.catalog.DB.Partitions(ctx, t.ID, r)
+	for r := (page.Range{Limit: maxPartitions}); ; {
+		found, err := s.DB.Partitions(ctx, t.ID, r)
 		if err != nil {
 			return nil, err
 		}
 		var keys []table.PartitionKey
-		for _, tally := range page.Items {
+		for _, tally := range found.Items {
 			if r.After = string(tally.Key); tally.Free >= 2 {
 				keys = append(keys, tally.Key)
 			}
 		}
-		if err := s.compact(ctx, t.ID, keys, show); err != nil || !page.More {
+		if err := s.compact(ctx, t.ID, keys, show); err != nil || !found.More {
 			return shown, err
 		}
 	}
@@ -49,10 +51,10 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 func (s *Service) compact(ctx context.Context, tableID string, keys []table.PartitionKey, planned func([]*table.Job)) error {
 	for len(keys) > 0 {
 		var jobs []*table.Job
-		_, err := s.catalog.Change(ctx, tableID, table.Need{Tallies: keys}, func(tx *postgres.Tx) error {
+		_, err := s.Gate.Change(ctx, tableID, table.Need{Tallies: keys}, func(tx *postgres.Tx) error {
 			tallies := make([]*table.Tally, len(keys))
 			for i, key := range keys {
-				tallies[i] = tx.Tally(key)
+				tallies[i] = tx.State.Tally(key)
 			}
 			const wanted = 2 * table.MaxItems
 			tallies = withinBudget(tallies, wanted, maxInputs/2)

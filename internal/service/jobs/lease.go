@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/postgres"
 )
@@ -22,13 +23,13 @@ type Grant struct {
 	Jobs  []*table.Job
 }
 
-// Lease waits for jobs until patience is closed, and leases them. If ctx has ended by then, it takes them back.
-func (s *Service) Lease(ctx context.Context, poll Poll, patience <-chan struct{}) ([]Grant, error) {
-	p := &poller{wish: wish{poll.Group, poll.TableID}, max: poll.Max, matched: make(chan reservation, 1)}
+// Lease waits for jobs until the deadline, and leases them. If ctx has ended by then, it takes them back.
+func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}) ([]Grant, error) {
+	p := &poller{filter: filter{poll.Group, poll.TableID}, max: poll.Max, matched: make(chan reservation, 1)}
 	select {
-	case <-patience:
+	case <-deadline:
 		// A poll that will not wait must see a job that another replica has only just planned.
-		if err := s.catalog.Refresh(ctx); err != nil {
+		if err := s.View.Refresh(ctx); err != nil {
 			return nil, err
 		}
 	default:
@@ -37,14 +38,14 @@ func (s *Service) Lease(ctx context.Context, poll Poll, patience <-chan struct{}
 	for inputs := 0; p.max > 0 && inputs < maxInputs/2 && ctx.Err() == nil; {
 		r, ok := s.board.reserve(p, len(grants) == 0)
 		if !ok && len(grants) == 0 {
-			r, ok = s.park(ctx, p, patience)
+			r, ok = s.park(ctx, p, deadline)
 		}
 		if !ok {
 			break
 		}
 		grant, err := s.grant(ctx, r, poll.Worker)
 		s.board.release(r)
-		if err != nil && !table.Is(err, table.TableNotFound) {
+		if err != nil && !fault.Is(err, fault.TableNotFound) {
 			if len(grants) > 0 {
 				break
 			}
@@ -64,13 +65,13 @@ func (s *Service) Lease(ctx context.Context, poll Poll, patience <-chan struct{}
 	return grants, nil
 }
 
-func (s *Service) park(ctx context.Context, p *poller, patience <-chan struct{}) (reservation, bool) {
-	s.metrics.ParkedPolls.Inc()
-	defer s.metrics.ParkedPolls.Dec()
+func (s *Service) park(ctx context.Context, p *poller, deadline <-chan struct{}) (reservation, bool) {
+	s.Metrics.ParkedPolls.Inc()
+	defer s.Metrics.ParkedPolls.Dec()
 	select {
 	case r := <-p.matched:
 		return r, true
-	case <-patience:
+	case <-deadline:
 	case <-ctx.Done():
 	}
 	s.board.leave(p)
@@ -82,15 +83,15 @@ func (s *Service) grant(ctx context.Context, r reservation, worker string) (Gran
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	var jobs []*table.Job
-	state, err := s.catalog.Change(ctx, r.shelf.tableID, table.Need{}, func(tx *postgres.Tx) (err error) {
-		jobs, err = tx.NextJobs(ctx, r.shelf.group, int(min(r.jobs, maxInputs/tx.Compaction.MaxFiles)))
+	state, err := s.Gate.Change(ctx, r.from.tableID, table.Need{}, func(tx *postgres.Tx) (err error) {
+		jobs, err = tx.NextJobs(ctx, r.from.group, int(min(r.jobs, maxInputs/tx.State.Compaction.MaxFiles)))
 		if len(jobs) == 0 && err == nil {
 			// The count can only be wrong after an outside change to the rows, but then pollers would spin on it.
-			delete(tx.QueuedJobs, r.shelf.group)
+			delete(tx.State.QueuedJobs, r.from.group)
 		}
 		for _, job := range jobs {
-			s.metrics.PickupSeconds.Observe(tx.Now.Sub(job.Since).Seconds())
-			tx.Grant(job, worker, table.RandomHex(32))
+			s.Metrics.PickupSeconds.Observe(tx.State.Now.Sub(job.Since).Seconds())
+			tx.State.Grant(job, worker, table.RandomHex(32))
 		}
 		return err
 	})
@@ -116,10 +117,10 @@ func (s *Service) takeBack(ctx context.Context, grants []Grant, undo func(*table
 			need.JobIDs = append(need.JobIDs, job.ID)
 		}
 		// If this fails, the leases run out.
-		_, _ = s.catalog.Change(ctx, grant.Table.ID, need, func(tx *postgres.Tx) error {
+		_, _ = s.Gate.Decide(ctx, grant.Table.ID, need, func(state *table.State) error {
 			for _, granted := range grant.Jobs {
-				if job := tx.Jobs[granted.ID]; job != nil && job.HeldBy(granted.Token) {
-					undo(tx.State, job)
+				if job := state.Jobs[granted.ID]; job != nil && job.HeldBy(granted.Token) {
+					undo(state, job)
 				}
 			}
 			return nil

@@ -22,8 +22,8 @@ const (
 func (s *Service) sweep(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	ids, err := s.catalog.DB.TablesToPlan(ctx)
-	for _, t := range s.catalog.All() {
+	ids, err := s.DB.TablesToPlan(ctx)
+	for _, t := range s.View.All() {
 		if t.Failing(planning) {
 			ids = append(ids, t.ID)
 		}
@@ -38,39 +38,39 @@ func (s *Service) sweep(ctx context.Context) error {
 func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 	limited, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	err := loop.Guard(s.catalog.Log, func() error {
-		_, err := s.catalog.Change(limited, tableID, table.Need{}, func(tx *postgres.Tx) error {
+	err := loop.Guard(s.Log, func() error {
+		_, err := s.Gate.Change(limited, tableID, table.Need{}, func(tx *postgres.Tx) error {
 			marked, err := tx.TalliesToPlan(limited, maxPartitions)
 			if err != nil {
 				return err
 			}
-			tallies := withinBudget(marked, plan.Wanted(&tx.Compaction), maxInputs/2)
+			tallies := withinBudget(marked, plan.Wanted(&tx.State.Compaction), maxInputs/2)
 			again = len(tallies) < len(marked) || len(marked) == maxPartitions
 			return planPartitions(limited, tx, tallies)
 		})
 		return err
 	})
-	s.catalog.Report(ctx, tableID, planning, err)
+	s.Health.Report(ctx, tableID, planning, err)
 	return again && err == nil
 }
 
 // PlanWithin plans the partitions that a batch has just marked, in the batch's own transaction. That saves a turn at the
 // head row, and lets a new file be stored with its lock. What it leaves stays marked for the planner.
 func PlanWithin(ctx context.Context, tx *postgres.Tx) error {
-	marked := tx.Marked()
-	if len(marked) == 0 || len(marked) > maxPartitionsWithin || tx.Changes.UserRemoved || tx.Failing(planning) {
+	marked := tx.State.Marked()
+	if len(marked) == 0 || len(marked) > maxPartitionsWithin || tx.State.Changes.FreeFilesChanged || tx.State.Failing(planning) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	slices.SortFunc(marked, func(a, b *table.Tally) int { return cmp.Compare(a.Key, b.Key) })
-	tx.Settle() // the throttle decides the kind of job
-	return planPartitions(ctx, tx, withinBudget(marked, plan.Wanted(&tx.Compaction), maxFilesWithin))
+	tx.State.Settle() // the throttle decides the kind of job
+	return planPartitions(ctx, tx, withinBudget(marked, plan.Wanted(&tx.State.Compaction), maxFilesWithin))
 }
 
 func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally) error {
 	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !plan.Open(tx.State, p) })
-	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.Compaction))
+	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.State.Compaction))
 	if err != nil {
 		return err
 	}

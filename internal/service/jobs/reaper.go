@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -46,18 +45,18 @@ func (s *Service) reap(ctx context.Context) error {
 func (s *Service) findDue(ctx context.Context) ([]table.JobRef, error) {
 	ctx, cancel := context.WithTimeout(ctx, slowPass)
 	defer cancel()
-	due, err := s.catalog.DB.DueJobs(ctx, reapedAtOnce)
+	due, err := s.DB.DueJobs(ctx, reapedAtOnce)
 	if err == nil {
-		err = s.catalog.Redis.Ping(ctx)
+		err = s.Queue.Ping(ctx)
 	}
 	if err != nil {
-		s.calmSince = time.Time{}
+		s.reachableSince = time.Time{}
 		return nil, err
 	}
-	if s.calmSince.IsZero() {
-		s.calmSince = s.catalog.Clock()
+	if s.reachableSince.IsZero() {
+		s.reachableSince = s.Clock.Now()
 	}
-	if s.catalog.Clock().Sub(s.calmSince) < grace {
+	if s.Clock.Now().Sub(s.reachableSince) < grace {
 		return nil, nil
 	}
 	return due, nil
@@ -71,23 +70,23 @@ func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.Jo
 	for _, ref := range refs {
 		need.JobIDs, resultIDs = append(need.JobIDs, ref.ID), append(resultIDs, ref.ResultID())
 	}
-	results, err := s.catalog.Redis.Pending(ctx, tableID, resultIDs)
+	results, err := s.Queue.Pending(ctx, tableID, resultIDs)
 	if err != nil {
 		return err
 	}
-	_, err = s.catalog.Change(ctx, tableID, need, func(tx *postgres.Tx) error {
+	_, err = s.Gate.Decide(ctx, tableID, need, func(state *table.State) error {
 		for i, ref := range refs {
-			job := tx.Jobs[ref.ID]
+			job := state.Jobs[ref.ID]
 			switch {
-			case job == nil || job.Token != ref.Token || job.DueAt().IsZero() || job.DueAt().After(tx.Now):
+			case job == nil || job.Token != ref.Token || job.DueAt().IsZero() || job.DueAt().After(state.Now):
 				// It has moved on since it was found.
 			case job.State == table.Parked:
-				tx.Retry(job)
+				state.Retry(job)
 			case results[i].Digest != "":
-				tx.Prolong(job, tx.Now.Add(resultRecheck))
+				state.Prolong(job, state.Now.Add(resultRecheck))
 			default:
-				outcome, reason := s.blame(job, tx.Compaction.StallSeconds)
-				tx.EndAttempt(job, outcome, reason)
+				outcome, reason := s.expiryOutcome(job, state.Compaction.StallSeconds)
+				state.EndAttempt(job, outcome, reason)
 			}
 		}
 		return nil
@@ -95,14 +94,14 @@ func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.Jo
 	return err
 }
 
-// blame decides why an attempt ran out. Silence that began before Weir was last out of reach is not the job's fault.
-func (s *Service) blame(job *table.Job, stall table.Seconds) (table.Outcome, string) {
+// expiryOutcome decides why an attempt ran out. Silence that began before Weir was last out of reach is not the job's fault.
+func (s *Service) expiryOutcome(job *table.Job, stall table.Seconds) (table.Outcome, string) {
 	outcome, span, missing := table.AttemptExpired, job.LeaseSeconds, "heartbeat"
 	if job.DueAt().Equal(job.StallsAt) && job.StallsAt.Before(job.ExpiresAt) {
 		outcome, span, missing = table.AttemptStalled, stall, "progress"
 	}
 	reason := fmt.Sprintf("no %s for %d s", missing, span)
-	if job.DueAt().Add(-span.Duration()).Before(s.calmSince) {
+	if job.DueAt().Add(-span.Duration()).Before(s.reachableSince) {
 		return table.AttemptInterrupted, reason + ", during which Weir restarted or a store was down"
 	}
 	return outcome, reason

@@ -2,7 +2,7 @@
 // Results do not pass through here; they are commits. It is not offered to other programs.
 //
 // Every step is driven by something durable in Postgres (a partition's "plan at" mark, a job's due time, the head's
-// count of queued jobs), so a crash strands nothing and a lost hint only costs a wait.
+// count of queued jobs), so a crash leaves nothing undone and a lost hint only costs a wait.
 package jobs
 
 import (
@@ -10,11 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/internal/support/metrics"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -28,24 +26,24 @@ const (
 
 // Service is one replica's part of the coordinator.
 type Service struct {
-	catalog  *catalog.Catalog
-	metrics  *metrics.Metrics
+	Deps
 	planners *loop.Pool
 	board    *board
-	// calmSince is when Weir last became reachable for heartbeats. It belongs to the reaper.
-	calmSince time.Time
+	// reachableSince is when Weir last became reachable for heartbeats. It belongs to the reaper.
+	reachableSince time.Time
 }
 
-// New makes the service. The catalog must not have loaded any table yet.
-func New(tables *catalog.Catalog, m *metrics.Metrics) *Service {
-	s := &Service{catalog: tables, metrics: m, board: newBoard()}
+// New makes the service.
+func New(deps Deps) *Service {
+	s := &Service{Deps: deps, board: newBoard()}
 	s.planners = loop.NewPool(plannerWorkers, s.planTurn)
-	tables.OnUpdate(s.board.tableUpdated)
+	s.View.OnUpdate(s.board.tableUpdated)
+	s.Gate.OnChange(s.planIfNeeded)
 	return s
 }
 
-// Committed starts the planner if a change has left it work.
-func (s *Service) Committed(state *table.State) {
+// planIfNeeded starts the planner if a change has left it work.
+func (s *Service) planIfNeeded(state *table.State) {
 	if state.NeedsPlanner() {
 		s.planners.Kick(state.ID)
 	}
@@ -55,8 +53,8 @@ func (s *Service) Committed(state *table.State) {
 func (s *Service) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	work.Go(func() { s.planners.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, s.catalog.Log, "finding partitions to plan", sweepInterval, nil, s.sweep) })
-	work.Go(func() { loop.Every(ctx, s.catalog.Log, "expiring leases", sweepInterval, nil, s.reap) })
+	work.Go(func() { loop.Every(ctx, s.Log, "finding partitions to plan", sweepInterval, nil, s.sweep) })
+	work.Go(func() { loop.Every(ctx, s.Log, "expiring leases", sweepInterval, nil, s.reap) })
 	work.Wait()
 }
 
@@ -66,8 +64,13 @@ func (s *Service) Get(ctx context.Context, id string) (*table.Table, *table.Job,
 	if err != nil {
 		return nil, nil, err
 	}
-	job, err := s.catalog.DB.Job(ctx, id)
+	job, err := s.DB.Job(ctx, id)
 	return t, job, err
+}
+
+// List lists a table's jobs, newest first. An empty state stands for all.
+func (s *Service) List(ctx context.Context, t *table.Table, state table.JobState, r page.Range) (page.Of[*table.Job], error) {
+	return s.DB.Jobs(ctx, t.ID, state, r)
 }
 
 // TableOf returns the table that a job's id names. The job itself need not exist.
@@ -76,7 +79,7 @@ func (s *Service) TableOf(ctx context.Context, id string) (*table.Table, error) 
 	if !ok {
 		return nil, table.NoJob(id)
 	}
-	t, err := s.catalog.ByID(ctx, tableID)
+	t, err := s.View.Find(ctx, tableID)
 	if t == nil && err == nil {
 		return nil, table.NoJob(id)
 	}
@@ -89,11 +92,11 @@ func (s *Service) change(ctx context.Context, id string, decide func(*table.Stat
 	if err != nil {
 		return nil, nil, err
 	}
-	state, err := s.catalog.Change(ctx, t.ID, table.Need{JobIDs: []string{id}}, func(tx *postgres.Tx) error {
-		if tx.Jobs[id] == nil {
+	state, err := s.Gate.Decide(ctx, t.ID, table.Need{JobIDs: []string{id}}, func(state *table.State) error {
+		if state.Jobs[id] == nil {
 			return table.NoJob(id)
 		}
-		return decide(tx.State, tx.Jobs[id])
+		return decide(state, state.Jobs[id])
 	})
 	if err != nil {
 		return nil, nil, err

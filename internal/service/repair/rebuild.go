@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/progress"
 	"github.com/weir/weir/storage/postgres"
@@ -14,7 +13,7 @@ import (
 
 // Rebuild replaces a table's file rows and counts with what its snapshot and log give. Open jobs are cancelled and
 // quarantines lifted. It is one transaction, during which the table's commits wait in its queue.
-func Rebuild(ctx context.Context, stores catalog.Stores, name string, terminal io.Writer) (*table.Table, error) {
+func Rebuild(ctx context.Context, stores Stores, name string, terminal io.Writer) (*table.Table, error) {
 	t, err := stores.DB.TableByName(ctx, name)
 	if err != nil {
 		return nil, err
@@ -25,14 +24,14 @@ func Rebuild(ctx context.Context, stores catalog.Stores, name string, terminal i
 			return err
 		}
 		for _, job := range jobs {
-			tx.Cancel(job, "the table was rebuilt")
+			tx.State.Cancel(job, "the table was rebuilt")
 		}
-		if err := tx.Patient(ctx, 10*time.Minute); err != nil {
+		if err := tx.AllowPause(ctx, 10*time.Minute); err != nil {
 			return err
 		}
-		bar := progress.Count(terminal, "files", tx.Files)
+		bar := progress.Count(terminal, "files", tx.State.Files)
 		defer bar.Close()
-		return tx.ReplaceFiles(ctx, counted(replay(ctx, stores, tx.Table), bar))
+		return tx.ReplaceFiles(ctx, counted(replay(ctx, stores, tx.State.Table), bar))
 	})
 	if err != nil {
 		return nil, err
@@ -41,9 +40,9 @@ func Rebuild(ctx context.Context, stores catalog.Stores, name string, terminal i
 }
 
 // replay yields the files that a table's snapshot and log give for its newest version.
-func replay(ctx context.Context, stores catalog.Stores, t *table.Table) snapshot.Files {
-	log := &snapshot.Replay{Stores: stores, Table: t}
-	return snapshot.Overlay(log.Changes(ctx), snapshot.NewStore(stores).Files(ctx, t.Snapshots.Installed, ""))
+func replay(ctx context.Context, stores Stores, t *table.Table) snapshot.Files {
+	log := &snapshot.Replay{History: stores.History, Table: t}
+	return snapshot.Overlay(log.Changes(ctx), stores.Snapshots.Files(ctx, t.Snapshots.Installed, ""))
 }
 
 func counted(files snapshot.Files, bar *progress.Bar) snapshot.Files {

@@ -1,5 +1,3 @@
-// Package repair holds a table's file rows against its snapshot and log, and restores them from those. It is not
-// offered to other programs.
 package repair
 
 import (
@@ -14,9 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/support/progress"
 )
 
@@ -36,7 +33,7 @@ type Report struct {
 }
 
 type verification struct {
-	stores   catalog.Stores
+	stores   Stores
 	t        *table.Table
 	terminal io.Writer
 
@@ -46,14 +43,14 @@ type verification struct {
 
 // Verify replays a table's snapshot and log, checks their digests and the live objects, and compares the result with
 // the file rows. It changes nothing, and the table may be in use. An error means that it could not tell.
-func Verify(ctx context.Context, stores catalog.Stores, name string, terminal io.Writer) (Report, error) {
+func Verify(ctx context.Context, stores Stores, name string, terminal io.Writer) (Report, error) {
 	t, err := stores.DB.TableByName(ctx, name)
 	for try := 1; err == nil; try++ {
 		v := &verification{stores: stores, t: t, terminal: terminal, report: Report{Version: t.Version}}
-		if err := v.run(ctx); table.Is(err, table.Unavailable) || ctx.Err() != nil {
+		if err := v.run(ctx); fault.Is(err, fault.Unavailable) || ctx.Err() != nil {
 			return Report{}, err
 		} else if err != nil {
-			v.fault("%v", err)
+			v.addFault("%v", err)
 		}
 		if v.report.FaultCount == 0 {
 			return v.report, nil
@@ -72,7 +69,7 @@ func overtaken(before, now *table.Table) bool {
 	return now.Snapshots.Installed != before.Snapshots.Installed || now.TrimmedVersion != before.TrimmedVersion || now.OldestVersion > before.Version
 }
 
-func (v *verification) fault(format string, args ...any) {
+func (v *verification) addFault(format string, args ...any) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.report.FaultCount++; len(v.report.Faults) < shownFaults {
@@ -88,8 +85,8 @@ func (v *verification) run(ctx context.Context) error {
 	// The replay has read only the entries after the snapshot.
 	bar := progress.Count(v.terminal, "older log entries", v.t.Snapshots.Through-v.t.TrimmedVersion)
 	defer bar.Close()
-	for _, err := range history.Read(ctx, v.stores, v.t.ID, v.t.TrimmedVersion, v.t.Snapshots.Through) {
-		if table.Is(err, table.VersionExpired) {
+	for _, err := range v.stores.History.Read(ctx, v.t.ID, v.t.TrimmedVersion, v.t.Snapshots.Through) {
+		if fault.Is(err, fault.VersionExpired) {
 			return nil // clean-up is trimming them
 		} else if err != nil {
 			return err
@@ -111,7 +108,7 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 	row, rowErr, _ := nextRow()
 	strays := func(before *table.Live) {
 		for ; row != nil && (before == nil || row.Path < before.Path); row, rowErr, _ = nextRow() {
-			v.fault("%q has a row, but the log does not hold it", row.Path)
+			v.addFault("%q has a row, but the log does not hold it", row.Path)
 		}
 	}
 	var rows, size int64
@@ -123,10 +120,10 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 			return rowErr
 		}
 		if row == nil || row.Path != file.Path {
-			v.fault("%q is in the log, but has no row", file.Path)
+			v.addFault("%q is in the log, but has no row", file.Path)
 		} else {
 			if !same(row, file) {
-				v.fault("the row of %q differs from the log", file.Path)
+				v.addFault("the row of %q differs from the log", file.Path)
 			}
 			row, rowErr, _ = nextRow()
 		}
@@ -134,7 +131,7 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 		stats.Go(func() error { return v.checkObject(ctx, file) })
 	}
 	if strays(nil); v.report.Files != v.t.Files || rows != v.t.Rows || size != v.t.Bytes {
-		v.fault("the table counts %d files, %d rows and %d bytes, but the log gives %d, %d and %d", v.t.Files, v.t.Rows, v.t.Bytes, v.report.Files, rows, size)
+		v.addFault("the table counts %d files, %d rows and %d bytes, but the log gives %d, %d and %d", v.t.Files, v.t.Rows, v.t.Bytes, v.report.Files, rows, size)
 	}
 	return rowErr
 }
@@ -147,11 +144,11 @@ func (v *verification) checkObject(ctx context.Context, file *table.Live) error 
 	object, err := v.stores.Objects.Stat(ctx, v.t.Location.Join(file.Path))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		v.fault("the object of %q is missing", file.Path)
+		v.addFault("the object of %q is missing", file.Path)
 	case err != nil:
 		return err
 	case object.Size != file.Size:
-		v.fault("the object of %q has %d bytes, not %d", file.Path, object.Size, file.Size)
+		v.addFault("the object of %q has %d bytes, not %d", file.Path, object.Size, file.Size)
 	}
 	return nil
 }

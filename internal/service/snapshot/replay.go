@@ -6,19 +6,21 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/history"
 )
 
 // Replay nets a table's log after its snapshot into changes.
 type Replay struct {
-	Stores catalog.Stores
-	Table  *table.Table
+	History *history.Reader
+	Table   *table.Table
 	// MaxBytes, unless 0, ends the replay with the version that reaches it.
 	MaxBytes int
-	// Through and Removals tell, once the changes have been read, how far the replay got.
-	Through, Removals int64
+
+	covered Coverage
 }
+
+// Coverage tells, once the changes have been read, how far the replay got.
+func (r *Replay) Coverage() Coverage { return r.covered }
 
 // Changes reads the log when it is first asked for a change.
 func (r *Replay) Changes(ctx context.Context) Changes {
@@ -38,8 +40,8 @@ func (r *Replay) Changes(ctx context.Context) Changes {
 
 func (r *Replay) read(ctx context.Context) (map[string]*table.Live, error) {
 	net, size := map[string]*table.Live{}, 0
-	r.Through, r.Removals = r.Table.Snapshots.Through, 0
-	for version, err := range history.Read(ctx, r.Stores, r.Table.ID, r.Through, r.Table.Version) {
+	r.covered = Coverage{Through: r.Table.Snapshots.Through, Removals: r.Table.Snapshots.Removals}
+	for version, err := range r.History.Read(ctx, r.Table.ID, r.covered.Through, r.Table.Version) {
 		if err != nil {
 			return nil, err
 		}
@@ -50,9 +52,9 @@ func (r *Replay) read(ctx context.Context) (map[string]*table.Live, error) {
 			for i := range commit.Added {
 				net[commit.Added[i].Path] = commit.Added[i].Live(version.Version)
 			}
-			r.Removals += int64(len(commit.Removed))
+			r.covered.Removals += int64(len(commit.Removed))
 		}
-		if r.Through, size = version.Version, size+version.Bytes; r.MaxBytes > 0 && size >= r.MaxBytes {
+		if r.covered.Through, size = version.Version, size+version.Bytes; r.MaxBytes > 0 && size >= r.MaxBytes {
 			break
 		}
 	}

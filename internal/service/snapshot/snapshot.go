@@ -17,8 +17,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/storage/objects"
 )
 
 const (
@@ -56,18 +57,26 @@ type chunkFile struct {
 	AddedVersion int64          `json:"addedVersion"`
 }
 
+// Bucket is what the store asks of the server's bucket.
+type Bucket interface {
+	Put(ctx context.Context, key string, data []byte) error
+	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
+	List(ctx context.Context, prefix, after string) iter.Seq2[objects.Info, error]
+	Delete(ctx context.Context, keys []string) error
+}
+
 // Store reads and writes snapshots. It keeps the last few objects that it read, for pages that follow each other.
 type Store struct {
-	stores    catalog.Stores
+	bucket    Bucket
 	manifests *lru.Cache[string, *Manifest]
 	chunks    *lru.Cache[string, []*table.Live]
 }
 
 // NewStore makes a store.
-func NewStore(stores catalog.Stores) *Store {
+func NewStore(bucket Bucket) *Store {
 	manifests, _ := lru.New[string, *Manifest](cachedObjects) // fails only for a size below 1
 	chunks, _ := lru.New[string, []*table.Live](cachedObjects)
-	return &Store{stores: stores, manifests: manifests, chunks: chunks}
+	return &Store{bucket: bucket, manifests: manifests, chunks: chunks}
 }
 
 // Replaced reports whether a read failed because clean-up has deleted the snapshot, so that a newer one must be read.
@@ -130,15 +139,15 @@ func (s *Store) chunk(ctx context.Context, chunk Chunk) ([]*table.Live, error) {
 }
 
 func read[T any](ctx context.Context, s *Store, ref table.SnapshotRef, into *T, version *int) error {
-	data, err := s.stores.Objects.Get(ctx, s.stores.Own(ref.Key), maxObjectBytes)
+	data, err := s.bucket.Get(ctx, ref.Key, maxObjectBytes)
 	if err != nil {
-		return err
+		return fmt.Errorf("reading a snapshot: %w", err)
 	}
 	if table.Digest(data) != ref.Digest {
 		return fmt.Errorf("the snapshot object %s does not have the digest that was recorded", ref.Key)
 	}
 	if err = json.Unmarshal(data, into); *version > formatVersion {
-		return fmt.Errorf("the snapshot object %s is %w", ref.Key, table.ErrNewerFormat)
+		return fmt.Errorf("the snapshot object %s is %w", ref.Key, fault.ErrNewerFormat)
 	}
 	return err
 }

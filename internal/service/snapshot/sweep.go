@@ -22,7 +22,7 @@ func (s *Store) Sweep(ctx context.Context, prefix string, record table.Snapshots
 		needed[chunk.Key] = true
 	}
 	var dead []string
-	for object, err := range s.stores.Objects.List(ctx, s.stores.Own(prefix), "") {
+	for object, err := range s.bucket.List(ctx, prefix, "") {
 		if err != nil {
 			return false, err
 		}
@@ -34,5 +34,5 @@ func (s *Store) Sweep(ctx context.Context, prefix string, record table.Snapshots
 			}
 		}
 	}
-	return len(dead) == sweptAtOnce, s.stores.Objects.Delete(ctx, s.stores.Bucket, dead)
+	return len(dead) == sweptAtOnce, s.bucket.Delete(ctx, dead)
 }

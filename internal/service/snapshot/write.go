@@ -22,40 +22,31 @@ const (
 	minChunkFiles = maxChunkFiles / 16
 )
 
-// Generation is one try at writing a snapshot.
-type Generation struct {
-	// Prefix is the folder of all the owner's snapshots.
-	Prefix string
-	Number int64
-	// Renew tells the owner's record that the writer is alive. An error ends the write.
-	Renew func(context.Context) error
-}
-
-// Write stores what changes make of the snapshot base. It rewrites only the chunks that they touch.
-func (s *Store) Write(ctx context.Context, g Generation, base table.SnapshotRef, changes Changes) (ref table.SnapshotRef, err error) {
-	work, ctx := errgroup.WithContext(ctx)
+// write stores what a generation's changes make of its base. It rewrites only the chunks that they touch.
+func (s *Store) write(ctx context.Context, g generation) (ref table.SnapshotRef, err error) {
+	renewals, ctx := errgroup.WithContext(ctx)
 	writing, done := context.WithCancel(ctx)
-	work.Go(func() error {
+	defer done()
+	renewals.Go(func() error {
 		for loop.Sleep(writing, table.SnapshotLease/4) {
-			if err := g.Renew(ctx); err != nil {
+			if err := g.renew(ctx); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 	w := &writer{store: s, generation: g, manifest: Manifest{FormatVersion: formatVersion}}
-	func() {
-		defer done()
-		if err = w.merge(ctx, base, changes); err == nil {
-			ref, err = put(ctx, w, w.manifest)
-		}
-	}()
-	return ref, cmp.Or(work.Wait(), err)
+	err = w.merge(ctx, g.base, g.content.Changes(ctx))
+	if err == nil {
+		ref, err = put(ctx, w, w.manifest)
+	}
+	done()
+	return ref, cmp.Or(renewals.Wait(), err)
 }
 
 type writer struct {
 	store      *Store
-	generation Generation
+	generation generation
 	manifest   Manifest
 	objects    int
 	// pending are the files of the chunk in the making.
@@ -150,8 +141,8 @@ func put[T any](ctx context.Context, w *writer, value T) (table.SnapshotRef, err
 	}
 	w.objects++
 	// The random part keeps names unique even after the database has been restored to an earlier generation.
-	key := fmt.Sprintf("%s%d-%d-%s.json", w.generation.Prefix, w.generation.Number, w.objects, table.RandomHex(8))
+	key := fmt.Sprintf("%s%d-%d-%s.json", w.generation.owner.Prefix(), w.generation.number, w.objects, table.RandomHex(8))
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return table.SnapshotRef{Key: key, Digest: table.Digest(data)}, w.store.stores.Objects.Put(ctx, w.store.stores.Own(key), data)
+	return table.SnapshotRef{Key: key, Digest: table.Digest(data)}, w.store.bucket.Put(ctx, key, data)
 }

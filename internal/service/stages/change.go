@@ -3,6 +3,7 @@ package stages
 import (
 	"context"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/postgres"
 )
@@ -14,17 +15,17 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 		return nil, err
 	}
 	if draft.Offsets != nil || draft.Job != nil {
-		return nil, table.Invalidf("offsets and job are not fields of a stage's change")
+		return nil, fault.Invalidf("offsets and job are not fields of a stage's change")
 	}
 	change, err := t.Normalize(draft, table.FreshID)
 	if err == nil {
-		err = s.commits.Verify(ctx, t, change.Add)
+		err = s.Checker.Check(ctx, t, change.Add)
 	}
 	if err != nil {
 		return nil, err
 	}
-	stage, err = s.catalog.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
-		if stx.Ended() {
+	stage, err = s.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
+		if stx.Stage.Ended() {
 			return table.NoStage(name)
 		}
 		if draft.ID != "" {
@@ -34,14 +35,14 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 				return table.Reused(draft.ID)
 			}
 		}
-		if stx.State != table.StageOpen {
-			return table.Errorf(table.StageFrozen, "publishing has frozen the stage %q, so the change is not in it", name)
+		if stx.Stage.State != table.StageOpen {
+			return fault.Errorf(fault.StageFrozen, "publishing has frozen the stage %q, so the change is not in it", name)
 		}
-		stx.ExpiresAt = stx.Now.Add(stx.TTL.Duration())
+		stx.Stage.ExpiresAt = stx.Now.Add(stx.Stage.TTL.Duration())
 		return apply(ctx, stx, &change.Change, draft.ID == "")
 	})
-	if err == nil && stage.FoldDue(t.Folding, s.catalog.Clock()) {
-		s.folders.Kick(t.ID + stage.ID)
+	if err == nil && stage.FoldDue(t.Folding, s.Clock.Now()) {
+		s.requestFold(stage)
 	}
 	return stage, err
 }
@@ -51,22 +52,22 @@ func apply(ctx context.Context, stx *postgres.StageTx, change *table.Change, len
 	if err != nil {
 		return err
 	}
-	removals, adds, err := stx.Judge(change, view, lenient)
+	removals, adds, err := stx.Stage.Judge(change, view, lenient)
 	if err != nil {
 		return err
 	}
 	if err := stx.Put(ctx, removals); err != nil {
 		return err
 	}
-	stx.Removals += int64(len(removals))
+	stx.Stage.Removals += int64(len(removals))
 	for _, partition := range change.RemovePartitions {
 		base, staged, err := stx.Empty(ctx, partition.Key())
 		if err != nil {
 			return err
-		} else if base > 0 && !stx.Holds(partition.Key()) {
+		} else if base > 0 && !stx.Stage.Holds(partition.Key()) {
 			return table.NotHeld(partition.Key())
 		}
-		stx.Removals += base + staged
+		stx.Stage.Removals += base + staged
 	}
 	return stx.Put(ctx, adds)
 }

@@ -1,91 +1,106 @@
 package stages
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/postgres"
 )
 
-const folding = "folding a stage"
-
-// The steps of a fold and of publishing, for a checkpoint.
 const (
-	FoldSealed  = "fold: sealed"
-	FoldWritten = "fold: written"
+	folding  = "folding a stage"
+	foldStep = "fold: "
+)
+
+// The steps of a fold and of publishing, for a loop.Hook.
+const (
+	FoldSealed  = foldStep + snapshot.Begun
+	FoldWritten = foldStep + snapshot.Written
 	Frozen      = "publish: frozen"
 )
 
+func (s *Service) requestFold(stage *table.Stage) { s.folders.Kick(stage.TableID + stage.ID) }
+
 func (s *Service) foldTurn(ctx context.Context, key string) (again bool) {
-	t, _ := s.catalog.Watch(key[:table.IDLength])
+	t := s.View.Get(key[:table.IDLength])
 	if t == nil {
 		return false
 	}
+	owner := stageOwner{service: s, table: t, id: key[table.IDLength:]}
 	start := time.Now()
-	err := loop.Guard(s.catalog.Log, func() error { return s.fold(ctx, t, key[table.IDLength:]) })
-	if !errors.Is(err, snapshot.ErrOvertaken) && !table.Is(err, table.StageNotFound) && ctx.Err() == nil {
-		s.metrics.Fold.Observe(start, err)
-		s.catalog.Report(ctx, t.ID, folding, err)
+	err := loop.Guard(s.Log, func() error { return s.fold(ctx, owner) })
+	if !errors.Is(err, snapshot.ErrOvertaken) && !fault.Is(err, fault.StageNotFound) && ctx.Err() == nil {
+		s.Metrics.Fold.Observe(start, err)
+		s.Health.Report(ctx, t.ID, folding, err)
 	}
 	// Removals that came meanwhile may call for another.
 	return err == nil
 }
 
-// fold seals the open layer, writes it with all below it as a snapshot, and installs that unless it was overtaken.
-func (s *Service) fold(ctx context.Context, t *table.Table, stageID string) error {
-	record := func(ctx context.Context, decide func(*postgres.StageTx) bool) (*table.Stage, error) {
-		return s.catalog.DB.ChangeStage(ctx, stageID, func(stx *postgres.StageTx) error {
-			if !decide(stx) {
-				return snapshot.ErrOvertaken
-			}
-			return nil
-		})
+// fold seals the open layer, writes it with all below it as a snapshot, and deletes the snapshot before.
+func (s *Service) fold(ctx context.Context, owner stageOwner) error {
+	record, err := s.Store.Generate(ctx, owner, func(step string) error { return s.Hook.Pass(foldStep + step) })
+	for more := true; more && err == nil; {
+		more, err = s.Store.Sweep(ctx, owner.Prefix(), record)
 	}
-	stage, err := record(ctx, func(stx *postgres.StageTx) bool {
-		due := stx.FoldDue(t.Folding, stx.Now)
-		stx.Seal()
-		return due && stx.Snapshots.Begin(stx.Now)
-	})
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return err
-	} else if err := s.checkpoint.Pass(FoldSealed); err != nil {
-		return err
-	}
+	return err
+}
 
-	g := snapshot.Generation{Prefix: stage.Prefix(), Number: stage.Snapshots.Generation}
-	g.Renew = func(ctx context.Context) error {
-		_, err := record(ctx, func(stx *postgres.StageTx) bool {
-			return stx.State == table.StageOpen && stx.Snapshots.Renew(g.Number, stx.Now)
-		})
-		return err
-	}
-	sealed := stage.Layer - 1
-	changes := s.layers(ctx, stage, sealed, "", postgres.Range{Limit: table.MaxItems})
-	if stage.Folds == 0 {
-		changes = snapshot.Layer(changes, snapshot.Adding(s.catalog.DB.AllFiles(ctx, t.ID, stage.Base, "", "", table.MaxItems)))
-	}
-	ref, failure := s.store.Write(ctx, g, stage.Snapshots.Installed, changes)
-	if err := s.checkpoint.Pass(FoldWritten); err != nil {
-		return err
-	}
+// stageOwner is a stage as a snapshot.Owner.
+type stageOwner struct {
+	service *Service
+	table   *table.Table
+	id      string
+}
 
-	stage, err = record(ctx, func(stx *postgres.StageTx) bool {
-		running := stx.Snapshots.End(g.Number)
-		if stx.State != table.StageOpen {
-			failure = snapshot.ErrOvertaken
-		} else if running && failure == nil {
-			stx.Snapshots.Installed, stx.Snapshots.Through, stx.Snapshots.Removals = ref, sealed, stx.SealedRemovals
-			stx.Folds++
-		}
-		return running
+func (o stageOwner) Prefix() string { return objectkey.Stage(o.table.ID, o.id) }
+
+func (o stageOwner) Lock(ctx context.Context, decide func(snapshot.Record, time.Time) error) error {
+	_, err := o.service.DB.ChangeStage(ctx, o.id, func(stx *postgres.StageTx) error {
+		return decide(stageRecord{o, stx.Stage}, stx.Now)
 	})
-	for more := err == nil && failure == nil; more; {
-		more, err = s.store.Sweep(ctx, stage.Prefix(), stage.Snapshots)
+	return err
+}
+
+// stageRecord is a stage as a snapshot.Record. The one that seals a layer is also the fold's snapshot.Content.
+type stageRecord struct {
+	stageOwner
+	stage *table.Stage
+}
+
+func (r stageRecord) Snapshots() *table.Snapshots { return &r.stage.Snapshots }
+
+func (r stageRecord) Wanted() bool { return r.stage.State == table.StageOpen }
+
+func (r stageRecord) Prepare(now time.Time) (snapshot.Content, bool) {
+	if !r.stage.FoldDue(r.table.Folding, now) {
+		return nil, false
 	}
-	return cmp.Or(err, failure)
+	r.stage.Seal()
+	return r, true
+}
+
+func (r stageRecord) Install(ref table.SnapshotRef, covered snapshot.Coverage) {
+	r.stage.Snapshots.Install(ref, covered.Through, covered.Removals)
+	r.stage.Folds++
+}
+
+func (r stageRecord) Coverage() snapshot.Coverage {
+	return snapshot.Coverage{Through: r.stage.Layer - 1, Removals: r.stage.SealedRemovals}
+}
+
+func (r stageRecord) Changes(ctx context.Context) snapshot.Changes {
+	sealed := r.service.layers(ctx, r.stage, r.Coverage().Through, "", page.Range{Limit: table.MaxItems})
+	if r.stage.Folds > 0 {
+		return sealed
+	}
+	base := r.service.DB.AllFiles(ctx, r.table.ID, r.stage.Base, "", "", table.MaxItems)
+	return snapshot.Layer(sealed, snapshot.Adding(base))
 }

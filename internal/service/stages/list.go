@@ -5,9 +5,9 @@ import (
 	"context"
 	"strings"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/snapshot"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -17,43 +17,48 @@ const (
 	leastChanges = 100
 )
 
+// Diff lists what a stage adds and removes, in order of path.
+func (s *Service) Diff(ctx context.Context, stage *table.Stage, r page.Range) (page.Of[*table.Staged], error) {
+	return s.DB.Diff(ctx, stage, r)
+}
+
 // Files lists a page of a stage's files in byte order of path.
-func (s *Service) Files(ctx context.Context, t *table.Table, stage *table.Stage, prefix string, r postgres.Range) (postgres.Page[*table.Live], error) {
+func (s *Service) Files(ctx context.Context, t *table.Table, stage *table.Stage, prefix string, r page.Range) (page.Of[*table.Live], error) {
 	for try := 1; ; try++ {
-		page, err := s.readPage(ctx, stage, prefix, r)
+		found, err := s.readPage(ctx, stage, prefix, r)
 		// A stage that ends loses its rows, so a page only counts if the stage outlived it.
 		now, gone := s.Get(ctx, t, stage.Name)
 		if gone != nil || now.ID != stage.ID {
-			return page, cmp.Or(gone, error(table.NoStage(stage.Name)))
+			return found, cmp.Or(gone, error(table.NoStage(stage.Name)))
 		}
 		if stage = now; !snapshot.Replaced(err) || try == triesPerPage {
-			return page, err
+			return found, err
 		}
 	}
 }
 
-func (s *Service) readPage(ctx context.Context, stage *table.Stage, prefix string, r postgres.Range) (page postgres.Page[*table.Live], err error) {
-	base := s.catalog.DB.AllFiles(ctx, stage.TableID, stage.Base, prefix, r.After, r.Limit+1)
+func (s *Service) readPage(ctx context.Context, stage *table.Stage, prefix string, r page.Range) (found page.Of[*table.Live], err error) {
+	base := s.DB.AllFiles(ctx, stage.TableID, stage.Base, prefix, r.After, r.Limit+1)
 	if stage.Folds > 0 {
-		base = s.store.Files(ctx, stage.Snapshots.Installed, max(prefix, r.After+"\x00"))
+		base = s.Store.Files(ctx, stage.Snapshots.Installed, max(prefix, r.After+"\x00"))
 	}
 	size := 0
-	for file, err := range snapshot.Overlay(s.layers(ctx, stage, stage.Layer, prefix, postgres.Range{After: r.After, Limit: max(r.Limit+1, leastChanges)}), base) {
+	for file, err := range snapshot.Overlay(s.layers(ctx, stage, stage.Layer, prefix, page.Range{After: r.After, Limit: max(r.Limit+1, leastChanges)}), base) {
 		if err != nil || !strings.HasPrefix(file.Path, prefix) {
-			return page, err
+			return found, err
 		}
-		if page.More = len(page.Items) == r.Limit || size >= postgres.MaxPageBytes; page.More {
+		if found.More = len(found.Items) == r.Limit || size >= page.MaxBytes; found.More {
 			break
 		}
-		page.Items, size = append(page.Items, file), size+len(file.Path)+len(file.Stats)
+		found.Items, size = append(found.Items, file), size+len(file.Path)+len(file.Stats)
 	}
-	return page, nil
+	return found, nil
 }
 
 // layers yields the changes from a given layer down to the folded snapshot, the newer over the older.
-func (s *Service) layers(ctx context.Context, stage *table.Stage, top int64, prefix string, r postgres.Range) snapshot.Changes {
+func (s *Service) layers(ctx context.Context, stage *table.Stage, top int64, prefix string, r page.Range) snapshot.Changes {
 	changes := func(yield func(snapshot.Change, error) bool) {
-		for staged, err := range s.catalog.DB.Layer(ctx, stage, top, prefix, r) {
+		for staged, err := range s.DB.Layer(ctx, stage, top, prefix, r) {
 			var change snapshot.Change
 			if err == nil {
 				if change.Path = staged.Path; staged.Kind == table.Added {

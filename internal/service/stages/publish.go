@@ -8,8 +8,8 @@ import (
 	"github.com/weir/weir/storage/postgres"
 )
 
-// errSettled undoes a publishing commit whose stage was published by another request, or dropped, meanwhile.
-var errSettled = errors.New("the stage is no longer being published")
+// errNotPublishing undoes a publishing commit whose stage was published by another request, or dropped, meanwhile.
+var errNotPublishing = errors.New("the stage is no longer being published")
 
 // Publish freezes a stage and commits its diff as one version. Every repeat gets the same receipt.
 func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (table.Receipt, error) {
@@ -20,10 +20,10 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 	// A large stage goes on after its caller has given up, so that the caller's next try finds it done.
 	ctx = context.WithoutCancel(ctx)
 	for stage.Receipt == nil {
-		stage, err = s.catalog.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
-			if stx.State == table.StageOpen {
-				stx.State, stx.ExpiresAt = table.StagePublishing, stx.Now.Add(stx.TTL.Duration())
-			} else if stx.State == table.StageDropped && stx.Receipt == nil {
+		stage, err = s.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
+			if stx.Stage.State == table.StageOpen {
+				stx.Stage.State, stx.Stage.ExpiresAt = table.StagePublishing, stx.Now.Add(stx.Stage.TTL.Duration())
+			} else if stx.Stage.State == table.StageDropped && stx.Stage.Receipt == nil {
 				return table.NoStage(name)
 			}
 			return nil
@@ -32,26 +32,26 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 			// Repeats share the work, which takes memory for the whole diff.
 			_, err, _ = s.publishing.Do(stage.ID, func() (any, error) { return nil, s.commitDiff(ctx, t, stage) })
 		}
-		if err != nil && !errors.Is(err, errSettled) {
+		if err != nil && !errors.Is(err, errNotPublishing) {
 			return table.Receipt{}, err
 		}
 	}
 	if holds(t, stage) && stage.Ended() {
 		// If this fails, the sweep does it.
-		_ = s.under(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error { return release(ctx, tx, stage) })
+		_ = s.changeLocked(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error { return release(ctx, tx, stage) })
 	}
 	return *stage.Receipt, nil
 }
 
 // commitDiff gives a frozen stage its receipt, in the Postgres transaction that commits it.
 func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.Stage) error {
-	if err := s.checkpoint.Pass(Frozen); err != nil {
+	if err := s.Hook.Pass(Frozen); err != nil {
 		return err
 	}
 	var change table.Change
 	// Files of one partition share its values, which are most of a large stage's memory otherwise.
 	partitions := map[table.PartitionKey]table.Partition{"{}": nil}
-	for staged, err := range s.catalog.DB.WholeDiff(ctx, stage) {
+	for staged, err := range s.DB.WholeDiff(ctx, stage) {
 		if err != nil {
 			return err
 		}
@@ -67,12 +67,12 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 		})
 	}
 	commit := table.NewCommit(stage.PublishID(), change)
-	settle := func(tx *postgres.Tx, receipt table.Receipt) error {
+	recordReceipt := func(tx *postgres.Tx, receipt table.Receipt) error {
 		locked, err := tx.Stage(ctx, stage.ID)
 		if err != nil {
 			return err
 		} else if locked == nil || locked.State != table.StagePublishing {
-			return errSettled
+			return errNotPublishing
 		}
 		if locked.State, locked.Receipt = table.StagePublished, &receipt; receipt.Failed() {
 			locked.State = table.StageRejected
@@ -80,12 +80,11 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 		return tx.SaveStage(locked)
 	}
 	if len(change.Add)+len(change.Remove) > 0 {
-		return s.commits.CommitAlone(ctx, t, commit, settle)
+		return s.Commits.CommitAlone(ctx, t, commit, recordReceipt)
 	}
-	return s.under(ctx, stage, func(tx *postgres.Tx, _ *table.Stage) error {
+	return s.changeLocked(ctx, stage, func(tx *postgres.Tx, _ *table.Stage) error {
 		verdict := table.Verdict{Digest: commit.Digest}
-		tx.Decide(commit.ID, verdict)
-		tx.RecordTransaction(commit.ID, postgres.Transaction{})
-		return settle(tx, verdict.Receipt(t.Name, commit.ID, commit.Digest))
+		tx.State.Decide(commit.ID, verdict)
+		return recordReceipt(tx, verdict.Receipt(t.Name, commit.ID, commit.Digest))
 	})
 }

@@ -16,12 +16,10 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/weir/weir/batching"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/postgres"
 )
 
@@ -33,11 +31,7 @@ const (
 
 // Service is one replica's part of all stages.
 type Service struct {
-	catalog    *catalog.Catalog
-	commits    *batching.Service
-	store      *snapshot.Store
-	metrics    *metrics.Metrics
-	checkpoint loop.Checkpoint
+	Deps
 	// folders' keys are a table's id followed by a stage's.
 	folders    *loop.Pool
 	publishing singleflight.Group
@@ -45,13 +39,14 @@ type Service struct {
 
 // Settings are what a user says when opening a stage.
 type Settings struct {
-	Partitions []table.Partition `json:"partitions"`
-	TTLSeconds *table.Seconds    `json:"ttlSeconds"`
+	// Partitions is nil to hold all.
+	Partitions []table.Partition
+	TTLSeconds *table.Seconds
 }
 
 // New makes the service.
-func New(tables *catalog.Catalog, commits *batching.Service, store *snapshot.Store, m *metrics.Metrics, checkpoint loop.Checkpoint) *Service {
-	s := &Service{catalog: tables, commits: commits, store: store, metrics: m, checkpoint: checkpoint}
+func New(deps Deps) *Service {
+	s := &Service{Deps: deps}
 	s.folders = loop.NewPool(2, s.foldTurn)
 	return s
 }
@@ -60,7 +55,7 @@ func New(tables *catalog.Catalog, commits *batching.Service, store *snapshot.Sto
 func (s *Service) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	work.Go(func() { s.folders.Run(ctx) })
-	loop.Every(ctx, s.catalog.Log, "looking after stages", sweepInterval, nil, s.sweep)
+	loop.Every(ctx, s.Log, "looking after stages", sweepInterval, nil, s.sweep)
 	work.Wait()
 }
 
@@ -68,9 +63,14 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) Get(ctx context.Context, t *table.Table, name string) (*table.Stage, error) {
 	stage, err := s.find(ctx, t, name)
 	if err == nil && stage.Ended() {
-		return nil, table.Errorf(table.StageNotFound, "the stage %q has been published", name)
+		return nil, fault.Errorf(fault.StageNotFound, "the stage %q has been published", name)
 	}
 	return stage, err
+}
+
+// List lists a table's stages that have not ended, in order of name.
+func (s *Service) List(ctx context.Context, t *table.Table, r page.Range) (page.Of[*table.Stage], error) {
+	return s.DB.Stages(ctx, t.ID, r)
 }
 
 // find also returns a stage that has been published.
@@ -78,7 +78,7 @@ func (s *Service) find(ctx context.Context, t *table.Table, name string) (*table
 	if table.CheckName("stage", name) != nil {
 		return nil, table.NoStage(name)
 	}
-	stage, err := s.catalog.DB.Stage(ctx, t.ID, name)
+	stage, err := s.DB.Stage(ctx, t.ID, name)
 	if err == nil && (stage == nil || s.expired(stage)) {
 		return nil, table.NoStage(name)
 	}
@@ -86,7 +86,7 @@ func (s *Service) find(ctx context.Context, t *table.Table, name string) (*table
 }
 
 func (s *Service) expired(stage *table.Stage) bool {
-	return !stage.Ended() && stage.ExpiresAt.Before(s.catalog.Clock())
+	return !stage.Ended() && stage.ExpiresAt.Before(s.Clock.Now())
 }
 
 // Open starts a stage from the table's newest version. If the same settings opened it before, created is false.
@@ -94,7 +94,7 @@ func (s *Service) Open(ctx context.Context, t *table.Table, name string, setting
 	if stage, err = define(t, name, settings); err != nil {
 		return nil, false, err
 	}
-	_, err = s.catalog.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
+	_, err = s.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
 		old, err := tx.StageNamed(ctx, name)
 		switch {
 		case err != nil:
@@ -108,13 +108,13 @@ func (s *Service) Open(ctx context.Context, t *table.Table, name string, setting
 			stage = old
 			return nil
 		default:
-			return table.Errorf(table.StageExists, "the stage %q is being published, or is open with other settings", name)
+			return fault.Errorf(fault.StageExists, "the stage %q is being published, or is open with other settings", name)
 		}
-		if len(tx.Stages) >= maxStages {
-			return table.Invalidf("the table has %d stages, which is the limit; publish or drop one", maxStages)
+		if len(tx.State.Stages) >= maxStages {
+			return fault.Invalidf("the table has %d stages, which is the limit; publish or drop one", maxStages)
 		}
-		stage.Base, stage.CreatedAt, stage.ExpiresAt = tx.Version, tx.Now, tx.Now.Add(stage.TTL.Duration())
-		tx.Stages[stage.ID], created = stage.Base, true
+		stage.Base, stage.CreatedAt, stage.ExpiresAt = tx.State.Version, tx.State.Now, tx.State.Now.Add(stage.TTL.Duration())
+		tx.State.Stages[stage.ID], created = stage.Base, true
 		return cmp.Or(hold(ctx, tx, stage), tx.SaveStage(stage))
 	})
 	return stage, created, err
@@ -127,11 +127,11 @@ func define(t *table.Table, name string, settings Settings) (*table.Stage, error
 	stage := &table.Stage{ID: table.NewID(), TableID: t.ID, Name: name, State: table.StageOpen, TTL: defaultTTL, Layer: 1}
 	if settings.TTLSeconds != nil {
 		if stage.TTL = *settings.TTLSeconds; stage.TTL < 1 || stage.TTL > maxTTL {
-			return nil, table.Invalidf("ttlSeconds must be from 1 to %d", maxTTL)
+			return nil, fault.Invalidf("ttlSeconds must be from 1 to %d", maxTTL)
 		}
 	}
 	if len(settings.Partitions) > table.MaxItems {
-		return nil, table.Errorf(table.TooLarge, "partitions may have %d items at most; leave it out to hold all", table.MaxItems)
+		return nil, fault.Errorf(fault.TooLarge, "partitions may have %d items at most; leave it out to hold all", table.MaxItems)
 	}
 	if settings.Partitions != nil {
 		stage.Partitions = make([]table.PartitionKey, len(settings.Partitions))
@@ -139,7 +139,7 @@ func define(t *table.Table, name string, settings Settings) (*table.Stage, error
 	for i, partition := range settings.Partitions {
 		normal, err := t.NormalizePartition(partition)
 		if err != nil {
-			return nil, table.Invalidf("partitions[%d] %v", i, err)
+			return nil, fault.Invalidf("partitions[%d] %v", i, err)
 		}
 		stage.Partitions[i] = normal.Key()
 	}
@@ -156,10 +156,10 @@ func hold(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
 	}
 	jobs, err := tx.OpenJobs(ctx, stage.Partitions)
 	for _, job := range jobs {
-		tx.Cancel(job, "the stage "+stage.Name+" holds its inputs")
+		tx.State.Cancel(job, "the stage "+stage.Name+" holds its inputs")
 	}
 	for _, tally := range tallies {
-		tx.Hold(tally)
+		tx.State.Hold(tally)
 	}
 	return err
 }
@@ -170,7 +170,7 @@ func (s *Service) Drop(ctx context.Context, t *table.Table, name string) error {
 	if err != nil {
 		return err
 	}
-	return s.under(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
+	return s.changeLocked(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
 		if stage.Ended() {
 			return table.NoStage(name)
 		}
@@ -178,9 +178,9 @@ func (s *Service) Drop(ctx context.Context, t *table.Table, name string) error {
 	})
 }
 
-// under runs decide on a stage as it is now, while holding both the table's head and the stage.
-func (s *Service) under(ctx context.Context, stage *table.Stage, decide func(*postgres.Tx, *table.Stage) error) error {
-	_, err := s.catalog.Change(ctx, stage.TableID, table.Need{}, func(tx *postgres.Tx) error {
+// changeLocked runs decide on a stage as it is now, while holding both the table's head and the stage.
+func (s *Service) changeLocked(ctx context.Context, stage *table.Stage, decide func(*postgres.Tx, *table.Stage) error) error {
+	_, err := s.Gate.Change(ctx, stage.TableID, table.Need{}, func(tx *postgres.Tx) error {
 		locked, err := tx.Stage(ctx, stage.ID)
 		if locked == nil {
 			return cmp.Or(err, error(table.NoStage(stage.Name)))
@@ -197,7 +197,7 @@ func drop(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
 
 // release lets an ended stage's base files be compacted and cleaned up again.
 func release(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
-	if !holds(tx.Table, stage) {
+	if !holds(tx.State.Table, stage) {
 		return nil
 	}
 	return tx.Unhold(ctx, stage)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/postgres"
 )
@@ -19,7 +21,7 @@ const (
 func (s *Service) sweep(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
 	defer cancel()
-	stages, err := s.catalog.DB.UnsweptStages(ctx)
+	stages, err := s.DB.UnsweptStages(ctx)
 	if err != nil {
 		return err
 	}
@@ -27,30 +29,30 @@ func (s *Service) sweep(ctx context.Context) error {
 	var sealed int64
 	folds := map[string]bool{}
 	for _, stage := range stages {
-		t, _ := s.catalog.Watch(stage.TableID)
+		t := s.View.Get(stage.TableID)
 		if t == nil {
 			continue // clean-up purges a deleted table's stages
 		}
 		if stage.State == table.StageOpen && stage.SealedLayers() > 0 {
 			sealed, folds[t.ID] = sealed+stage.SealedLayers(), true
 		}
-		if err := s.tend(ctx, t, stage); !table.Is(err, table.StageNotFound) {
+		if err := s.sweepOne(ctx, t, stage); !fault.Is(err, fault.StageNotFound) {
 			errs = append(errs, err)
 		}
 	}
-	s.metrics.SealedLayers.Set(float64(sealed))
-	for _, t := range s.catalog.All() {
+	s.Metrics.SealedLayers.Set(float64(sealed))
+	for _, t := range s.View.All() {
 		if !folds[t.ID] {
-			s.catalog.Report(ctx, t.ID, folding, nil) // a fold that failed may have lost its stage since
+			s.Health.Report(ctx, t.ID, folding, nil) // a fold that failed may have lost its stage since
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Service) tend(ctx context.Context, t *table.Table, stage *table.Stage) error {
+func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Stage) error {
 	switch {
 	case s.expired(stage) || stage.Ended() && holds(t, stage):
-		return s.under(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
+		return s.changeLocked(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
 			if s.expired(stage) {
 				return drop(ctx, tx, stage)
 			} else if stage.Ended() {
@@ -58,17 +60,17 @@ func (s *Service) tend(ctx context.Context, t *table.Table, stage *table.Stage) 
 			}
 			return nil
 		})
-	case stage.FoldDue(t.Folding, s.catalog.Clock()):
-		s.folders.Kick(t.ID + stage.ID)
-	case stage.Ended() && stage.Snapshots.BusyUntil.Before(s.catalog.Clock()):
+	case stage.FoldDue(t.Folding, s.Clock.Now()):
+		s.requestFold(stage)
+	case stage.Ended() && stage.Snapshots.BusyUntil.Before(s.Clock.Now()):
 		// The view may be older than the stage, and its record must outlive its hold.
-		if now, err := s.catalog.Fresh(ctx, t.Name); err != nil || holds(now, stage) {
+		if now, err := s.View.Fresh(ctx, t.Name); err != nil || holds(now, stage) {
 			return err
 		}
-		if more, err := s.catalog.Objects.DeleteUnder(ctx, s.catalog.Own(stage.Prefix()), sweptObjects); more || err != nil {
+		if more, err := s.Bucket.DeleteUnder(ctx, objectkey.Stage(stage.TableID, stage.ID), sweptObjects); more || err != nil {
 			return err
 		}
-		_, err := s.catalog.DB.SweepStage(ctx, stage, sweptRows)
+		_, err := s.DB.SweepStage(ctx, stage, sweptRows)
 		return err
 	}
 	return nil

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/strictjson"
 )
 
 // Roles is a set of roles.
@@ -36,7 +37,7 @@ func (r Roles) Check(needed Roles) error {
 		return nil
 	}
 	name := map[Roles]string{Reader: "reader", Writer: "writer", Compactor: "compactor", Admin: "admin"}[needed]
-	return table.Errorf(table.Forbidden, "this needs a token with the %s role", name)
+	return fault.Errorf(fault.Forbidden, "this needs a token with the %s role", name)
 }
 
 type grant struct {
@@ -72,7 +73,7 @@ func (t *Tokens) Reload() error {
 
 // parse never quotes the file, since any word in it may be a token.
 func parse(data []byte) ([]grant, error) {
-	if table.IsUTF16(data) {
+	if strictjson.IsUTF16(data) {
 		return nil, errors.New("it is UTF-16; save it as UTF-8")
 	}
 	text := string(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")))

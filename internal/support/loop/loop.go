@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"runtime/debug"
-	"slices"
-	"sync"
 	"time"
 )
 
@@ -52,15 +49,15 @@ func Guard(log *slog.Logger, work func() error) (err error) {
 	return work()
 }
 
-// Checkpoint lets tests stop work just after a named step: with an error, nothing that should follow is done.
-type Checkpoint func(step string) error
+// Hook lets tests stop work just after a named step: with an error, nothing that should follow is done.
+type Hook func(step string) error
 
-// Pass reports that a step is done. A nil Checkpoint stops nothing.
-func (c Checkpoint) Pass(step string) error {
-	if c == nil {
+// Pass reports that a step is done. A nil Hook stops nothing.
+func (h Hook) Pass(step string) error {
+	if h == nil {
 		return nil
 	}
-	return c(step)
+	return h(step)
 }
 
 // Sleep waits, and reports whether ctx is still alive.
@@ -73,37 +70,15 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Set collects ids for a loop to work on. Adding one that is still there costs nothing.
-type Set struct {
-	mu   sync.Mutex
-	ids  map[string]bool
-	wake chan struct{}
-}
-
-// NewSet makes an empty set.
-func NewSet() *Set { return &Set{ids: map[string]bool{}, wake: make(chan struct{}, 1)} }
-
-// Add puts ids in the set and fires Wake.
-func (s *Set) Add(ids ...string) {
-	s.mu.Lock()
-	for _, id := range ids {
-		s.ids[id] = true
+// WithGrace returns a context that ends a while after ctx does, so that the work in hand can be finished.
+func WithGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		Sleep(graceful, grace)
+		cancel()
+	})
+	return graceful, func() {
+		stop()
+		cancel()
 	}
-	s.mu.Unlock()
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
-
-// Wake fires after an Add.
-func (s *Set) Wake() <-chan struct{} { return s.wake }
-
-// Take empties the set and returns what it held.
-func (s *Set) Take() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	ids := slices.Collect(maps.Keys(s.ids))
-	clear(s.ids)
-	return ids
 }

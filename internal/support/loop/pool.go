@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -26,6 +27,17 @@ type Pool struct {
 func NewPool(workers int, turn func(ctx context.Context, key string) (again bool)) *Pool {
 	ctx, stop := context.WithCancel(context.Background())
 	return &Pool{turn: turn, size: workers, workers: semaphore.NewWeighted(int64(workers)), ctx: ctx, stop: stop, kicked: map[string]bool{}}
+}
+
+// NewGuardedPool is NewPool for turns that do not guard against panics themselves. A panic is logged, and ends the turn.
+func NewGuardedPool(workers int, log *slog.Logger, turn func(ctx context.Context, key string) (again bool)) *Pool {
+	return NewPool(workers, func(ctx context.Context, key string) (again bool) {
+		_ = Guard(log, func() error {
+			again = turn(ctx, key)
+			return nil
+		})
+		return again
+	})
 }
 
 // Run owns the pool's goroutines: when ctx ends, it cancels their turns and waits for them.

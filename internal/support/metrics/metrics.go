@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -82,7 +83,7 @@ func New() *Metrics {
 		HeldSeconds:   histogram("weir_held_seconds", "Time for which the throttle held a request.", secondsBuckets),
 		PickupSeconds: histogram("weir_job_pickup_seconds", "Time from a job's queueing to its lease.", secondsBuckets),
 		Verdicts:      counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(table.Committed)),
-		Refusals:      counters("weir_refusals_total", "Commits that were not queued.", "code", string(table.Throttled), string(table.QueueFull)),
+		Refusals:      counters("weir_refusals_total", "Commits that were not queued.", "code", string(fault.Throttled), string(fault.QueueFull)),
 		JobsPlanned:   counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
 		Attempts:      counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
 		DeadLetters:   auto.NewCounter(prometheus.CounterOpts{Name: "weir_dead_letters_total", Help: "Queue entries that could never be applied."}),
@@ -95,6 +96,17 @@ func New() *Metrics {
 		Cleanup:       work("cleanup", "cleaning up a table"),
 		Fold:          work("fold", "folding a stage"),
 	}
+}
+
+// WatchUpgrade has every scrape call underWay.
+func (m *Metrics) WatchUpgrade(underWay func() bool) {
+	options := prometheus.GaugeOpts{Name: "weir_upgrade_under_way", Help: "1 while replicas of an older release may be running."}
+	promauto.With(m.Registry).NewGaugeFunc(options, func() float64 {
+		if underWay() {
+			return 1
+		}
+		return 0
+	})
 }
 
 // Changed counts what a committed change did.

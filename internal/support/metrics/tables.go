@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -15,41 +14,33 @@ import (
 // maxSeries bounds each gauge by table or by group.
 const maxSeries = 100
 
-// TableStatus is what a scrape shows of one table. Its Backlog is that of Admission, which counts the queue too.
-type TableStatus struct {
-	*table.Table
-	plan.Admission
-	Queued       int64
-	OldestQueued time.Duration
-}
-
 type tableGauge struct {
 	desc  *prometheus.Desc
-	value func(TableStatus) float64
+	value func(plan.Status) float64
 }
 
-func byTable(name, help string, value func(TableStatus) float64) tableGauge {
+func byTable(name, help string, value func(plan.Status) float64) tableGauge {
 	return tableGauge{prometheus.NewDesc(name, help, []string{"table"}, nil), value}
 }
 
 var (
 	gateLevels  = map[plan.Gate]float64{plan.GateOpen: 0, plan.GateSlow: 1, plan.GateStopped: 2}
 	tableGauges = []tableGauge{
-		byTable("weir_files", "Live files.", func(s TableStatus) float64 { return float64(s.Files) }),
-		byTable("weir_backlog_files", "Small files that await compaction.", func(s TableStatus) float64 { return float64(s.Backlog) }),
-		byTable("weir_admission", "0 open, 1 slow, 2 stopped.", func(s TableStatus) float64 { return gateLevels[s.Gate] }),
-		byTable("weir_queue_commits", "Commits accepted but not flushed.", func(s TableStatus) float64 { return float64(s.Queued) }),
-		byTable("weir_queue_oldest_seconds", "Age of the oldest queued commit.", func(s TableStatus) float64 { return s.OldestQueued.Seconds() }),
-		byTable("weir_jobs_parked", "Jobs that failed too often.", func(s TableStatus) float64 { return float64(s.ParkedJobs) }),
-		byTable("weir_failing_work", "Kinds of background work that fail.", func(s TableStatus) float64 { return float64(len(s.Troubles)) }),
-		byTable("weir_publish_lag_versions", "Versions that the Delta log does not show yet.", func(s TableStatus) float64 { return float64(s.Unpublished()) }),
+		byTable("weir_files", "Live files.", func(s plan.Status) float64 { return float64(s.Files) }),
+		byTable("weir_backlog_files", "Small files that await compaction.", func(s plan.Status) float64 { return float64(s.Backlog) }),
+		byTable("weir_admission", "0 open, 1 slow, 2 stopped.", func(s plan.Status) float64 { return gateLevels[s.Gate] }),
+		byTable("weir_queue_commits", "Commits accepted but not flushed.", func(s plan.Status) float64 { return float64(s.Queued) }),
+		byTable("weir_queue_oldest_seconds", "Age of the oldest queued commit.", func(s plan.Status) float64 { return s.OldestQueued.Seconds() }),
+		byTable("weir_jobs_parked", "Jobs that failed too often.", func(s plan.Status) float64 { return float64(s.ParkedJobs) }),
+		byTable("weir_failing_work", "Kinds of background work that fail.", func(s plan.Status) float64 { return float64(len(s.WorkErrors)) }),
+		byTable("weir_publish_lag_versions", "Versions that the Delta log does not show yet.", func(s plan.Status) float64 { return float64(s.Unpublished()) }),
 	}
 	tablesDesc = prometheus.NewDesc("weir_tables", "Tables by admission.", []string{"admission"}, nil)
 	queuedDesc = prometheus.NewDesc("weir_jobs_queued", "Jobs that wait for a compactor.", []string{"group"}, nil)
 )
 
 // WatchTables has every scrape call status, which must not wait for a store.
-func (m *Metrics) WatchTables(status func() []TableStatus) {
+func (m *Metrics) WatchTables(status func() []plan.Status) {
 	m.Registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		tables := status()
 		for _, gauge := range tableGauges {

@@ -7,36 +7,36 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/flush"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
 func TestWritingAheadKeepsTheOrderThroughAFailure(t *testing.T) {
 	const batches, size = 4, 500
-	for _, failing := range []string{"none", batching.Claimed, batching.Written, batching.Committed, batching.Removed} {
+	for _, failing := range []string{"none", flush.Claimed, flush.Written, flush.Committed, flush.Removed} {
 		t.Run(failing, func(t *testing.T) {
 			t.Parallel()
 			var queued atomic.Bool
 			var mu sync.Mutex
 			passed, claimedAhead := map[string]int{}, make(chan struct{})
 			weir := weirtest.New(t).Start(func(c *server.Config) {
-				c.Checkpoint = func(step string) error {
+				c.Hook = func(step string) error {
 					if !queued.Load() {
-						return failAt(batching.Claimed)(step)
+						return failAt(flush.Claimed)(step)
 					}
 					mu.Lock()
 					passed[step]++
 					nth := passed[step]
 					mu.Unlock()
 					switch {
-					case step == batching.Written && nth == 1:
+					case step == flush.Written && nth == 1:
 						// Only writing ahead gets the first batch past this.
 						select {
 						case <-claimedAhead:
 						case <-t.Context().Done():
 						}
-					case step == batching.Claimed && nth == 2:
+					case step == flush.Claimed && nth == 2:
 						close(claimedAhead)
 					case step == failing && nth == 3:
 						return errCrash

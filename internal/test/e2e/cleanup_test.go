@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/flush"
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/service/cleanup"
@@ -53,7 +54,7 @@ func awaitObjects(t *testing.T, env *weirtest.Env, name string, want ...string) 
 
 func verify(t *testing.T, env *weirtest.Env) []string {
 	t.Helper()
-	report, err := repair.Verify(t.Context(), env.Stores, "t", io.Discard)
+	report, err := repair.Verify(t.Context(), env.Stores.ForRepair(), "t", io.Discard)
 	weirtest.Must(t, err)
 	return report.Faults
 }
@@ -145,9 +146,9 @@ func (p *pause) check(step string) error {
 func TestAnOrphanThatASlowWorkerCommitsIsKept(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
-	worker, cleaner := newPause(t, batching.Written), newPause(t, cleanup.FoundOrphans)
+	worker, cleaner := newPause(t, flush.Written), newPause(t, cleanup.FoundOrphans)
 	weir := env.Start(func(c *server.Config) {
-		c.Checkpoint = func(step string) error { return errors.Join(worker.check(step), cleaner.check(step)) }
+		c.Hook = func(step string) error { return errors.Join(worker.check(step), cleaner.check(step)) }
 	})
 	weir.Create("t", `{"retention": {"commitSeconds": 1}}`)
 	weir.Do("POST /tables/t/commits?wait=0", adding("slow", "a")).Want(202)
@@ -163,8 +164,8 @@ func TestAnOrphanThatASlowWorkerCommitsIsKept(t *testing.T) {
 func TestAWorkerThatStallsAcrossATrimChangesNothing(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
-	worker := newPause(t, batching.Written)
-	stalled := env.Start(func(c *server.Config) { c.Checkpoint = worker.check })
+	worker := newPause(t, flush.Written)
+	stalled := env.Start(func(c *server.Config) { c.Hook = worker.check })
 	stalled.Create("t", forgetful)
 	stalled.Do("POST /tables/t/commits?wait=0", `{"removePartitions": [{}]}`).Want(202)
 	<-worker.reached
@@ -174,7 +175,7 @@ func TestAWorkerThatStallsAcrossATrimChangesNothing(t *testing.T) {
 	store(env, weir.Client, "t", "a")
 	weirtest.Eventually(t, "all is forgotten", func() bool {
 		return env.Count(`SELECT (SELECT count(*) FROM verdicts) + (SELECT count(*) FROM log)`) == 0 &&
-			len(env.Keys(env.Stores.Own(env.Table("t").TransactionPrefix()))) == 0
+			len(env.Keys(env.Stores.Own(objectkey.Transactions(env.Table("t").ID)))) == 0
 	})
 	version := weir.Table("t").Version
 	worker.release()
@@ -203,7 +204,7 @@ func TestVerifyAndRebuildAfterATrim(t *testing.T) {
 		`"p=1/a" is in the log, but has no row`, `"p=2/c" is in the log, but has no row`,
 		`"p=2/cx" has a row, but the log does not hold it`, `the row of "p=4/d" differs from the log`,
 	})
-	_, err := repair.Rebuild(t.Context(), env.Stores, "t", io.Discard)
+	_, err := repair.Rebuild(t.Context(), env.Stores.ForRepair(), "t", io.Discard)
 	weirtest.Must(t, err)
 	equal(t, "the listing", weir.List("t"), files)
 	equal(t, "the partitions", string(weir.Do("GET /tables/t/partitions", "").Body), string(partitions))
@@ -223,7 +224,7 @@ func TestCountsTriggerSnapshots(t *testing.T) {
 	weir.Create("t", noCompaction)
 	chunks := func(version int64) []snapshot.Chunk {
 		weirtest.Eventually(t, "there is a snapshot", func() bool { return env.Table("t").Snapshots.Through == version })
-		manifest, err := snapshot.NewStore(env.Stores).Manifest(t.Context(), env.Table("t").Snapshots.Installed)
+		manifest, err := env.Stores.ForRepair().Snapshots.Manifest(t.Context(), env.Table("t").Snapshots.Installed)
 		weirtest.Must(t, err)
 		return manifest.Chunks
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/flush"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -207,7 +207,7 @@ func TestFlushingThroughTheCommitURL(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
 	// The committer never flushes, so every version must come through its transactions route.
-	committer := env.Start(func(c *server.Config) { c.Checkpoint = failAt("claimed") })
+	committer := env.Start(func(c *server.Config) { c.Hook = failAt("claimed") })
 	weir := env.Start(func(c *server.Config) { c.CommitURL = committer.URL })
 	weir.Create("t", `{"partitionBy": ["p"], "compaction": {"ratio": 1, "minFiles": 2}}`)
 	weir.Add("t", "p=<é>/", 2)
@@ -220,7 +220,7 @@ func TestFlushingThroughTheCommitURL(t *testing.T) {
 }
 
 func TestLargeBatchesKeepTheOrderOfTheQueue(t *testing.T) {
-	_, weir, worker := startPaused(t, batching.Written, `{"batching": {"maxCommits": 1000}, "compaction": {"enabled": false}}`)
+	_, weir, worker := startPaused(t, flush.Written, `{"batching": {"maxCommits": 1000}, "compaction": {"enabled": false}}`)
 	// Each commit applies only directly after the one before it.
 	const requests, commits = 8, 600
 	for request := range int64(requests) {

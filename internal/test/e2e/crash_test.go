@@ -9,7 +9,8 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/flush"
+	"github.com/weir/weir/batching/intake"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -18,7 +19,7 @@ import (
 var errCrash = errors.New("crashed here")
 
 // failAt never lets work get past a step.
-func failAt(step string) loop.Checkpoint {
+func failAt(step string) loop.Hook {
 	return func(done string) error {
 		if done == step {
 			return errCrash
@@ -28,14 +29,14 @@ func failAt(step string) loop.Checkpoint {
 }
 
 func TestACrashAfterAnyStepLosesAndDoublesNothing(t *testing.T) {
-	for _, step := range []string{batching.Queued, batching.Claimed, batching.Written, batching.Committed, batching.Removed} {
+	for _, step := range []string{intake.Queued, flush.Claimed, flush.Written, flush.Committed, flush.Removed} {
 		t.Run(step, func(t *testing.T) {
 			t.Parallel()
 			env := weirtest.New(t)
 			// From the step on, the replica does nothing more.
 			var dead atomic.Bool
 			doomed := env.Start(func(c *server.Config) {
-				c.Checkpoint = func(done string) error {
+				c.Hook = func(done string) error {
 					if done == step {
 						dead.Store(true)
 					}
@@ -76,8 +77,8 @@ func TestAPanicStopsNothingElse(t *testing.T) {
 	t.Parallel()
 	var steps atomic.Int64
 	weir := weirtest.New(t).Start(func(c *server.Config) {
-		c.Checkpoint = func(step string) error {
-			if step == batching.Claimed && steps.Add(1) == 1 {
+		c.Hook = func(step string) error {
+			if step == flush.Claimed && steps.Add(1) == 1 {
 				panic("a bug")
 			}
 			return nil
@@ -130,8 +131,8 @@ func TestAnEntryOfManyBatchesResumesWhereItFailed(t *testing.T) {
 	t.Parallel()
 	var written atomic.Int64
 	weir := weirtest.New(t).Start(func(c *server.Config) {
-		c.Checkpoint = func(step string) error {
-			if step == batching.Written && written.Add(1)%3 == 0 {
+		c.Hook = func(step string) error {
+			if step == flush.Written && written.Add(1)%3 == 0 {
 				return errCrash
 			}
 			return nil

@@ -17,6 +17,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/server"
@@ -148,7 +149,7 @@ func TestAStageBehavesLikeAMap(t *testing.T) {
 	var steps atomic.Int64
 	var crashed atomic.Bool
 	weir := env.Start(func(c *server.Config) {
-		c.Checkpoint = func(step string) error {
+		c.Hook = func(step string) error {
 			if strings.HasPrefix(step, "fold") && steps.Add(1)%7%4 == 0 {
 				crashed.Store(true)
 				return errCrash
@@ -172,14 +173,14 @@ func startPaused(t *testing.T, step, settings string) (*weirtest.Env, *weirtest.
 	t.Helper()
 	t.Parallel()
 	env, p := weirtest.New(t), newPause(t, step)
-	weir := env.Start(func(c *server.Config) { c.Checkpoint = p.check })
+	weir := env.Start(func(c *server.Config) { c.Hook = p.check })
 	weir.Create("t", settings)
 	return env, weir, p
 }
 
 func TestAFoldBlocksNothingAndRunsAlone(t *testing.T) {
 	env, weir, fold := startPaused(t, stages.FoldSealed, noCompaction)
-	replicas := []*weirtest.Replica{weir, env.Start(func(c *server.Config) { c.Checkpoint = fold.check })}
+	replicas := []*weirtest.Replica{weir, env.Start(func(c *server.Config) { c.Hook = fold.check })}
 	weir.Add("t", "f", 6000)
 	weir.Do("PUT "+staged, "").Want(201)
 	paths := weirtest.Paths(weir.List("t"))
@@ -196,14 +197,14 @@ func TestAFoldBlocksNothingAndRunsAlone(t *testing.T) {
 
 	fold.release()
 	weirtest.Eventually(t, "nothing is left of the stage", func() bool {
-		return env.Count(`SELECT count(*) FROM stage_changes`) == 0 && len(env.Keys(env.Stores.Own(table.OwnPrefix(env.Table("t").ID)+"stages/"))) == 0
+		return env.Count(`SELECT count(*) FROM stage_changes`) == 0 && len(env.Keys(env.Stores.Own(objectkey.Records(env.Table("t").ID)+"stages/"))) == 0
 	})
 }
 
 func TestAnInterruptedFoldIsFinishedByAnother(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
-	doomed := env.Start(func(c *server.Config) { c.Checkpoint = failAt(stages.FoldWritten) })
+	doomed := env.Start(func(c *server.Config) { c.Hook = failAt(stages.FoldWritten) })
 	doomed.Create("t", `{"compaction": {"enabled": false}, "stages": {"foldRemovals": 2}}`)
 	doomed.Add("t", "f", 4)
 	doomed.Do("PUT "+staged, "").Want(201)
@@ -213,7 +214,7 @@ func TestAnInterruptedFoldIsFinishedByAnother(t *testing.T) {
 
 	weir := env.Start()
 	weirtest.Eventually(t, "one manifest and one chunk are left", func() bool {
-		return readStage(weir.Client).Folds == 1 && len(env.Keys(env.Stores.Own(table.OwnPrefix(env.Table("t").ID)+"stages/"))) == 2
+		return readStage(weir.Client).Folds == 1 && len(env.Keys(env.Stores.Own(objectkey.Records(env.Table("t").ID)+"stages/"))) == 2
 	})
 	equal(t, "sealed layers", readStage(weir.Client).SealedLayers, 0)
 	equal(t, "the listing", weirtest.Paths(stageFiles(weir.Client, "limit=1")), []string{"f000001", "f000003"})

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/support/loop"
@@ -26,8 +27,8 @@ const (
 
 // createTable makes a table for sample files that compacts early and deletes soon. more adds to its settings.
 func createTable(c *weirtest.Client, name, more string) api.Table {
-	schema := append(sample.Schema(), table.Column{Name: "day", Type: table.Type{Name: "string"}})
-	return c.Create(name, `{"schema": `+weirtest.JSON(schema)+`, "partitionBy": ["day"], "retention": {"removedFileSeconds": 2},
+	columns := append(sample.Schema(), schema.Field{Name: "day", Type: schema.Type{Name: "string"}})
+	return c.Create(name, `{"schema": `+weirtest.JSON(columns)+`, "partitionBy": ["day"], "retention": {"removedFileSeconds": 2},
 		"compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}`+more+`}`)
 }
 

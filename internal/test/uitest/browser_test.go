@@ -32,7 +32,7 @@ func TestPagesNeedNoTokenAndAreLockedDown(t *testing.T) {
 }
 
 func TestScriptsTypeCheck(t *testing.T) {
-	main := filepath.Join(weirtest.Root(), "handlers", "static", "ui", "main.js")
+	main := filepath.Join(weirtest.Root(), "handlers", "pages", "static", "ui", "main.js")
 	output, err := exec.CommandContext(t.Context(), weirtest.Tool(t, "node", "tsc"), "--noEmit", "--allowJs", "--checkJs", "--strict",
 		"--noUnusedLocals", "--skipLibCheck", "--target", "es2024", "--lib", "es2024,dom,dom.iterable", main).CombinedOutput()
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/server/localstack"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/storage/postgres"
 )
 
 // patience is far longer than anything should take, so that a slow machine fails no test.
@@ -60,7 +60,7 @@ type Env struct {
 	Stack  *localstack.Stack
 	Config server.Config
 	// Stores are the test's own connections.
-	Stores catalog.Stores
+	Stores server.Stores
 }
 
 // New makes an installation in the package's shared stores.
@@ -126,6 +126,8 @@ func (e *Env) Count(sql string, args ...any) (n int64) {
 func (e *Env) connect() *pgx.Conn {
 	e.T.Helper()
 	conn, err := pgx.Connect(e.T.Context(), e.Config.PostgresURL)
+	Must(e.T, err)
+	_, err = conn.Exec(e.T.Context(), fmt.Sprint("SET weir.level = ", postgres.Level))
 	Must(e.T, err)
 	return conn
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/client/compactor"
 	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 // Replica is a server in the test's process, with a client for it.
@@ -46,6 +47,13 @@ func (r *Replica) run(e *Env) {
 	running, err := server.New(e.T.Context(), r.config)
 	Must(e.T, err)
 	r.Server, r.Stop = running, e.Background(running.Run)
+}
+
+// Services wires the parts of one more replica, for a test that calls them itself. None works in the background.
+func (e *Env) Services(hook loop.Hook) *server.Services {
+	config := e.Config
+	config.Hook = hook
+	return server.NewServices(e.Stores, config, nil, nil)
 }
 
 // Background runs work until the returned function is called or the test ends.

@@ -13,9 +13,9 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/schema"
+	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/schema"
 )
 
 const (
@@ -29,28 +29,28 @@ var (
 )
 
 // Schema describes the files that [Write] makes: events in a web shop.
-func Schema() table.Schema {
-	return table.Schema{
-		{Name: "id", Type: table.Type{Name: "long"}},
-		{Name: "time", Type: table.Type{Name: "timestamp"}},
-		{Name: "user_id", Type: table.Type{Name: "integer"}},
-		{Name: "action", Type: table.Type{Name: "string"}},
-		{Name: "page", Type: table.Type{Name: "string"}},
-		{Name: "amount", Type: table.Type{Name: "double"}},
+func Schema() schema.Schema {
+	return schema.Schema{
+		{Name: "id", Type: schema.Type{Name: "long"}},
+		{Name: "time", Type: schema.Type{Name: "timestamp"}},
+		{Name: "user_id", Type: schema.Type{Name: "integer"}},
+		{Name: "action", Type: schema.Type{Name: "string"}},
+		{Name: "page", Type: schema.Type{Name: "string"}},
+		{Name: "amount", Type: schema.Type{Name: "double"}},
 	}
 }
 
-func parquetSchema() *schema.GroupNode {
-	column := func(name string, physical pq.Type, logical schema.LogicalType) schema.Node {
-		return schema.Must(schema.NewPrimitiveNodeLogical(name, pq.Repetitions.Optional, logical, physical, -1, -1))
+func parquetSchema() *pqschema.GroupNode {
+	column := func(name string, physical pq.Type, logical pqschema.LogicalType) pqschema.Node {
+		return pqschema.Must(pqschema.NewPrimitiveNodeLogical(name, pq.Repetitions.Optional, logical, physical, -1, -1))
 	}
-	return schema.MustGroup(schema.NewGroupNode("schema", pq.Repetitions.Required, schema.FieldList{
-		column("id", pq.Types.Int64, schema.NoLogicalType{}),
-		column("time", pq.Types.Int64, schema.NewTimestampLogicalType(true, schema.TimeUnitMicros)),
-		column("user_id", pq.Types.Int32, schema.NoLogicalType{}),
-		column("action", pq.Types.ByteArray, schema.StringLogicalType{}),
-		column("page", pq.Types.ByteArray, schema.StringLogicalType{}),
-		column("amount", pq.Types.Double, schema.NoLogicalType{}),
+	return pqschema.MustGroup(pqschema.NewGroupNode("schema", pq.Repetitions.Required, pqschema.FieldList{
+		column("id", pq.Types.Int64, pqschema.NoLogicalType{}),
+		column("time", pq.Types.Int64, pqschema.NewTimestampLogicalType(true, pqschema.TimeUnitMicros)),
+		column("user_id", pq.Types.Int32, pqschema.NoLogicalType{}),
+		column("action", pq.Types.ByteArray, pqschema.StringLogicalType{}),
+		column("page", pq.Types.ByteArray, pqschema.StringLogicalType{}),
+		column("amount", pq.Types.Double, pqschema.NoLogicalType{}),
 	}, -1))
 }
 
@@ -151,7 +151,7 @@ func sumChunk(chunk file.ColumnChunkReader) (int64, error) {
 	case *file.Int64ColumnChunkReader:
 		return sumValues(chunk, typed.ReadBatch, func(v int64) int64 { return v })
 	case *file.Int32ColumnChunkReader:
-		if chunk.Descriptor().SortOrder() == schema.SortUNSIGNED {
+		if chunk.Descriptor().SortOrder() == pqschema.SortUNSIGNED {
 			return sumValues(chunk, typed.ReadBatch, func(v int32) int64 { return int64(uint32(v)) })
 		}
 		return sumValues(chunk, typed.ReadBatch, func(v int32) int64 { return int64(v) })

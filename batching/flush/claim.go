@@ -1,0 +1,73 @@
+package flush
+
+import (
+	"time"
+
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/redis"
+)
+
+// claim is the head of a stream, read under the table's flush lock, and how far it has been judged.
+type claim struct {
+	entries []redis.Entry
+	commits []table.Commit
+	// unfit names, by position, the commits that fail this release's checks.
+	unfit   map[int]batch.Unfit
+	origins []string
+	// readAt is Postgres's clock from before the read.
+	readAt    time.Time
+	renewedAt time.Time
+
+	// next is the first commit that is not yet judged.
+	next int
+	// afterFailure is set if the commit before next has failed, or has been skipped.
+	afterFailure bool
+	// written is set if all the commits are in a transaction object already.
+	written *transact.Written
+	// behind are the entries of the claim before, if they are judged but still in the stream.
+	behind []redis.Entry
+}
+
+func (c *claim) add(entry redis.Entry, commits []table.Commit, unfit map[int]batch.Unfit) {
+	for position, commit := range unfit {
+		c.unfit[len(c.commits)+position] = commit
+	}
+	c.entries = append(c.entries, entry)
+	c.commits = append(c.commits, commits...)
+	c.origins = append(c.origins, entry.Origins...)
+}
+
+func (c *claim) finished() bool { return c.next == len(c.commits) }
+
+// nextBatch passes over the commits that follow a failure in the batch before, as Judge does within one. An unfit
+// commit is a batch of its own.
+func (c *claim) nextBatch(maxCommits int64) []table.Commit {
+	for c.afterFailure && !c.finished() && c.commits[c.next].Follows {
+		c.next++
+	}
+	end := min(len(c.commits), c.next+int(maxCommits))
+	for position := range c.unfit {
+		if position >= c.next {
+			end = min(end, max(position, c.next+1))
+		}
+	}
+	return c.commits[c.next:end]
+}
+
+// advance moves past one commit that has been judged.
+func (c *claim) advance(failed bool) {
+	c.afterFailure = failed || c.afterFailure && c.commits[c.next].Follows
+	c.next++
+}
+
+// takeWritten returns the object that was written ahead, if it holds exactly a batch of this size. It does so once.
+func (c *claim) takeWritten(commits int) (transact.Written, bool) {
+	written := c.written
+	c.written = nil
+	if written == nil || len(written.Commits) != commits {
+		return transact.Written{}, false
+	}
+	return *written, true
+}

@@ -1,0 +1,65 @@
+package flush
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+)
+
+const (
+	maxLetterBytes = 64 << 10
+	maxReasonBytes = 1000
+)
+
+// leaseToken finds what a dead letter must not show, since every reader may list it.
+var leaseToken = regexp.MustCompile(`("token"\s*:\s*")[^"]*`)
+
+func newDeadLetter(id string, body []byte, cause error) table.DeadLetter {
+	return table.DeadLetter{
+		ID:     id,
+		Reason: table.Clip(cause.Error(), maxReasonBytes),
+		Body:   leaseToken.ReplaceAllString(table.Clip(string(body), maxLetterBytes), "$1…"),
+	}
+}
+
+// rejectNext rejects the claim's next commit, which can never be applied, and keeps its body as a dead letter.
+func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause error) error {
+	commit := &c.commits[c.next]
+	letter := newDeadLetter(commit.ID, body, cause)
+	rejection := fault.Invalidf("the commit is kept as a dead letter: %s", letter.Reason)
+	verdict := table.Verdict{Digest: commit.Digest, Rejection: rejection}
+	if err := f.keepDeadLetter(ctx, letter, &verdict); err != nil {
+		return err
+	}
+	c.advance(verdict.Rejection != nil || verdict.Digest != commit.Digest)
+	f.Waiters.Deliver(f.tableID, map[string]table.Verdict{commit.ID: verdict})
+	return nil
+}
+
+// keepDeadLetter stores a letter, and the verdict on its id if one is given. If that id has a verdict already, as when
+// an older replica has judged the commit, it stores nothing and leaves the stored verdict in place of the given one.
+func (f *flusher) keepDeadLetter(ctx context.Context, letter table.DeadLetter, verdict *table.Verdict) error {
+	state, err := f.Gate.Decide(ctx, f.tableID, table.Need{CommitIDs: []string{letter.ID}}, func(state *table.State) error {
+		stored, judged := state.Verdicts[letter.ID]
+		if verdict != nil && judged {
+			*verdict = stored
+			return nil
+		}
+		if verdict != nil {
+			state.Decide(letter.ID, *verdict)
+		}
+		state.Changes.DeadLetters = append(state.Changes.DeadLetters, letter)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("keeping a dead letter: %w", err)
+	}
+	if len(state.Changes.DeadLetters) > 0 {
+		f.Metrics.DeadLetters.Inc()
+		f.Log.Error("kept a dead letter", "table", state.Name, "id", letter.ID, "reason", letter.Reason)
+	}
+	return nil
+}

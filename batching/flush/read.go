@@ -1,0 +1,106 @@
+package flush
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/redis"
+)
+
+const maxBatchBytes = 8 << 20
+
+// claimAfter takes the table's flush lock and reads the entries after one, or with "" the first. It returns nil if there
+// is nothing to flush yet, or if another replica is at it.
+func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error) {
+	t := f.gauge.Table()
+	c := &claim{readAt: f.Clock.Now(), renewedAt: time.Now(), unfit: map[int]batch.Unfit{}}
+	entries, depth, err := f.Stream.Claim(ctx, f.tableID, f.Replica, entryID, redis.Bound{Commits: t.Batching.MaxCommits, Bytes: maxBatchBytes})
+	if err != nil {
+		return nil, err
+	}
+	f.Gauges.Record(f.tableID, depth)
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	if f.waitForWindow(t.Batching, depth) {
+		return nil, f.unlock(ctx) // whichever replica fills the batch should be free to flush it
+	}
+	c.commits = make([]table.Commit, 0, min(depth.Commits, t.Batching.MaxCommits))
+	if err := f.decodeInto(ctx, c, t, entries); err != nil {
+		return nil, err
+	}
+	if int64(len(c.commits)) > t.Batching.MaxCommits {
+		f.skipJudged(ctx, c)
+	}
+	return c, f.Hook.Pass(Claimed)
+}
+
+// waitForWindow reports whether the batch should wait for more commits. If so, it has the table kicked later.
+func (f *flusher) waitForWindow(settings table.Batching, depth redis.Depth) bool {
+	rest := time.Duration(settings.WindowMs)*time.Millisecond - depth.Oldest
+	full := depth.Commits >= settings.MaxCommits || depth.Bytes >= maxBatchBytes
+	if rest <= 0 || full || depth.Commits == 0 {
+		return false
+	}
+	if f.windowing.CompareAndSwap(false, true) {
+		time.AfterFunc(min(rest, sweepInterval), func() {
+			f.windowing.Store(false)
+			f.turns.Kick(f.tableID)
+		})
+	}
+	return true
+}
+
+// decodeInto adds entries to a claim. It stops before one that a newer release has written.
+func (f *flusher) decodeInto(ctx context.Context, c *claim, t *table.Table, entries []redis.Entry) error {
+	for _, entry := range entries {
+		commits := f.recent.take(entry.Nonce)
+		if commits != nil {
+			c.add(entry, commits, nil)
+			continue
+		}
+		commits, unfit, err := batch.ReadQueued(t, entry.Data)
+		switch {
+		case errors.Is(err, fault.ErrNewerFormat) && len(c.entries) > 0:
+			return nil
+		case errors.Is(err, fault.ErrNewerFormat):
+			return fmt.Errorf("reading the queue: %w", err)
+		case err != nil:
+			if err := f.keepDeadLetter(ctx, newDeadLetter(entry.ID, entry.Data, err), nil); err != nil {
+				return err
+			}
+		}
+		c.add(entry, commits, unfit)
+	}
+	return nil
+}
+
+// skipJudged resumes an entry of many batches where an earlier claim left off, so that every claim makes progress.
+func (f *flusher) skipJudged(ctx context.Context, c *claim) {
+	judged, _ := f.Finder.Verdicts(ctx, f.tableID, table.IDsOf(c.commits)) // without them, the batches are replayed
+	f.Waiters.Deliver(f.tableID, judged)
+	for next := c.nextBatch(1); len(next) > 0; next = c.nextBatch(1) {
+		verdict, has := judged[next[0].ID]
+		if !has {
+			return
+		}
+		c.advance(verdict.Rejection != nil || verdict.Digest != next[0].Digest)
+	}
+}
+
+func (f *flusher) renew(ctx context.Context, c *claim) error {
+	if time.Since(c.renewedAt) < redis.LockLife/4 {
+		return nil
+	}
+	c.renewedAt = time.Now()
+	return f.Stream.Renew(ctx, f.tableID, f.Replica, redis.LockLife)
+}
+
+func (f *flusher) unlock(ctx context.Context) error {
+	return f.Stream.Renew(ctx, f.tableID, f.Replica, 0)
+}

@@ -1,0 +1,134 @@
+// Package flush runs the workers that take batches from the tables' streams and commit them. It is not offered to other
+// programs.
+//
+// Tables take turns for the workers, one batch each. A lock in Redis keeps two replicas from flushing one table, but
+// only to save work: a batch that is committed twice meets its own verdicts.
+package flush
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/batching/pressure"
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/batching/verdicts"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/tracing"
+	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/redis"
+)
+
+// The steps of a flush, for a loop.Hook.
+const (
+	Claimed   = "claimed"
+	Written   = "written"
+	Committed = "committed"
+	Removed   = "removed"
+)
+
+const (
+	// flushing names this work in a table's last error.
+	flushing = "flushing"
+	// sweepInterval is how soon a queue is found that nobody was told of, as after a restart.
+	sweepInterval = time.Second
+)
+
+// Stream is what the workers ask of Redis.
+type Stream interface {
+	Waiting(ctx context.Context, tableIDs []string) ([]string, error)
+	Claim(ctx context.Context, tableID, owner, after string, bound redis.Bound) ([]redis.Entry, redis.Depth, error)
+	Renew(ctx context.Context, tableID, owner string, life time.Duration) error
+	Remove(ctx context.Context, tableID, owner string, entries []redis.Entry) (redis.Depth, error)
+}
+
+// Deps are what the workers work with.
+type Deps struct {
+	Stream Stream
+	// Replica is this process's name in flush locks.
+	Replica   string
+	Operation *transact.Operation
+	// Remote, if set, runs the commit operation in place of Operation.
+	Remote *transact.Remote
+	// Plan adds jobs to the change in which a batch was judged. Should that fail, the batch goes on without.
+	Plan    func(context.Context, *postgres.Tx) error
+	Gauges  *pressure.Gauges
+	Waiters *verdicts.Waiters
+	Finder  *verdicts.Finder
+	Gate    *catalog.Gate
+	Clock   *catalog.Clock
+	Health  *health.Reporter
+	Metrics *metrics.Metrics
+	Tracer  *tracing.Tracer
+	Log     *slog.Logger
+	Hook    loop.Hook
+}
+
+// Workers are one replica's pool.
+type Workers struct {
+	deps     Deps
+	flushers *catalog.PerTable[*flusher]
+	turns    *loop.Pool
+	recent   recent
+}
+
+// New makes a pool that flushes count tables at once. TableUpdated must be called with every update of the view, after
+// the gauges have had it.
+func New(count int, deps Deps) *Workers {
+	w := &Workers{deps: deps}
+	w.turns = loop.NewGuardedPool(count, deps.Log, w.turn)
+	w.flushers = catalog.NewPerTable(func(t *table.Table) *flusher {
+		return &flusher{Deps: &w.deps, turns: w.turns, recent: &w.recent, tableID: t.ID, gauge: deps.Gauges.Of(t.ID)}
+	})
+	return w
+}
+
+// Run works until ctx ends, and then finishes the flushes in hand.
+func (w *Workers) Run(ctx context.Context) {
+	var work sync.WaitGroup
+	work.Go(func() { w.turns.Run(ctx) })
+	work.Go(func() { loop.Every(ctx, w.deps.Log, "reading queues from Redis", sweepInterval, nil, w.sweep) })
+	work.Wait()
+}
+
+// TableUpdated follows the view.
+func (w *Workers) TableUpdated(u table.Update) { w.flushers.Follow(u) }
+
+// Kick has a table's stream flushed.
+func (w *Workers) Kick(tableID string) { w.turns.Kick(tableID) }
+
+// Remember keeps the commits of an entry that is about to be queued, so that flushing it here needs no decoding.
+func (w *Workers) Remember(entry redis.Entry, commits []table.Commit) {
+	w.recent.keep(entry.Nonce, commits, len(entry.Data))
+}
+
+func (w *Workers) turn(ctx context.Context, tableID string) (again bool) {
+	f := w.flushers.Get(tableID)
+	return f != nil && f.turn(ctx)
+}
+
+// sweep starts a flush for every queue that holds anything.
+func (w *Workers) sweep(ctx context.Context) error {
+	w.recent.forget(time.Now().Add(-sweepInterval))
+	idle := w.flushers.All()
+	waiting, err := w.deps.Stream.Waiting(ctx, slices.Collect(maps.Keys(idle)))
+	for _, id := range waiting {
+		delete(idle, id)
+		w.Kick(id)
+	}
+	if err != nil {
+		return err
+	}
+	for id := range idle {
+		w.deps.Gauges.Record(id, redis.Depth{})
+		w.deps.Health.Report(ctx, id, flushing, nil)
+	}
+	return nil
+}

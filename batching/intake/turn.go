@@ -1,0 +1,151 @@
+package intake
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/redis"
+)
+
+const (
+	// retryInterval is how often held requests are tried again when nothing else has changed.
+	retryInterval = 50 * time.Millisecond
+	// maxWants bounds the requests that one draw on a slowed table's budget asks for.
+	maxWants = 1000
+	// maxEntryBytes keeps entries well below a batch, so that batches fill evenly.
+	maxEntryBytes = 1 << 20
+)
+
+// turn queues the requests in a table's line that the throttle lets pass.
+func (in *Intake) turn(ctx context.Context, tableID string) (again bool) {
+	l := in.lines.Get(tableID)
+	if l == nil {
+		return false
+	}
+	passed, held, err := in.admit(ctx, l, l.drain())
+	if err != nil {
+		for _, r := range held {
+			r.fail(err)
+		}
+	} else {
+		in.holdBack(l, held)
+	}
+	in.appendAll(ctx, l, slices.DeleteFunc(passed, func(r *request) bool { return !r.take() }))
+	return false
+}
+
+// admit asks the throttle about each request, oldest first. Requests without files always pass, even after an error.
+func (in *Intake) admit(ctx context.Context, l *line, requests []*request) (passed, held []*request, err error) {
+	if len(requests) > 0 && l.gauge.Admission(0).Gate != plan.GateOpen && l.gauge.Age() > retryInterval/2 {
+		err = in.Gauges.Measure(ctx, l.tableID) // another replica may have flushed the queue since
+	}
+	var files int64
+	for _, r := range requests {
+		if r.files > 0 && (len(held) > 0 || l.gauge.Admission(files).Gate != plan.GateOpen) {
+			held = append(held, r)
+			continue
+		}
+		passed = append(passed, r)
+		files += r.files
+	}
+	if len(held) == 0 || err != nil {
+		return passed, held, err
+	}
+	granted, err := in.drawOnBudget(ctx, l, held, files)
+	return append(passed, held[:granted]...), held[granted:], err
+}
+
+// drawOnBudget counts the first of the held requests that a slowed table has room for, after the files that have passed.
+func (in *Intake) drawOnBudget(ctx context.Context, l *line, held []*request, files int64) (granted int, err error) {
+	admission := l.gauge.Admission(files)
+	if admission.Gate != plan.GateSlow {
+		return 0, nil
+	}
+	var wants []int64
+	for _, r := range held[:min(len(held), maxWants)] {
+		if l.gauge.Admission(files).Gate == plan.GateStopped {
+			break
+		}
+		wants = append(wants, r.files)
+		files += r.files
+	}
+	return in.Stream.Take(ctx, l.tableID, admission.FilesPerSecond, wants)
+}
+
+func (in *Intake) holdBack(l *line, held []*request) {
+	if len(held) == 0 {
+		return
+	}
+	for _, r := range held {
+		r.markHeld()
+	}
+	l.putBack(held)
+	if l.retrying.CompareAndSwap(false, true) {
+		time.AfterFunc(retryInterval, func() {
+			l.retrying.Store(false)
+			in.turns.Kick(l.tableID)
+		})
+	}
+}
+
+// appendAll finishes requests that the turn has taken.
+func (in *Intake) appendAll(ctx context.Context, l *line, requests []*request) {
+	maxCommits := l.gauge.Table().Batching.MaxCommits
+	for len(requests) > 0 {
+		count := shareOneEntry(requests, maxCommits)
+		err := in.appendEntry(ctx, l.tableID, requests[:count])
+		if fault.Is(err, fault.Unavailable) {
+			count = len(requests) // the others would only wait for the same outage
+		}
+		for _, r := range requests[:count] {
+			r.finish(err)
+		}
+		requests = requests[count:]
+	}
+}
+
+// shareOneEntry counts the first requests that go into one stream entry. Those without files go apart from the others,
+// because they may use the queue's reserve.
+func shareOneEntry(requests []*request, maxCommits int64) int {
+	var commits, bytes int
+	for n, r := range requests {
+		commits += len(r.commits)
+		bytes += r.bytes()
+		sameKind := (r.files == 0) == (requests[0].files == 0)
+		if n > 0 && (int64(commits) > maxCommits || bytes > maxEntryBytes || !sameKind) {
+			return n
+		}
+	}
+	return len(requests)
+}
+
+func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*request) error {
+	lists := make([][]table.Commit, len(requests))
+	origins := make([]string, len(requests))
+	for i, r := range requests {
+		lists[i] = r.commits
+		origins[i] = r.origin
+	}
+	commits := slices.Concat(lists...)
+	entry := redis.Entry{Nonce: table.RandomHex(16), Origins: origins, Data: batch.Encode(commits)}
+	bound := in.Bound
+	if requests[0].files == 0 {
+		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}
+	}
+	in.Flusher.Remember(entry, commits)
+	depth, err := in.Stream.Append(ctx, tableID, entry, commits, bound)
+	if err != nil {
+		return err
+	}
+	in.Gauges.Record(tableID, depth)
+	if err := in.Hook.Pass(Queued); err != nil {
+		return err
+	}
+	in.Flusher.Kick(tableID)
+	return nil
+}

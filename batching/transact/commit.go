@@ -1,0 +1,107 @@
+// Package transact is the commit operation: it writes a batch as a transaction object, judges it, and appends it to the
+// log. Workers, stages and the transactions route all end here. It is not offered to other programs.
+package transact
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/batching/verdicts"
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// commitTimeout leaves room for a commit that removes a very large partition.
+const commitTimeout = 5 * time.Minute
+
+// DB is what the operation asks of Postgres, outside its change.
+type DB interface {
+	Transaction(ctx context.Context, tableID, id string) (*table.Transaction, error)
+}
+
+// Bucket is what the operation asks of the server's bucket.
+type Bucket interface {
+	Put(ctx context.Context, key string, data []byte) error
+	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
+}
+
+// Operation commits batches.
+type Operation struct {
+	DB      DB
+	Bucket  Bucket
+	Gate    *catalog.Gate
+	Clock   *catalog.Clock
+	Waiters *verdicts.Waiters
+}
+
+// Written is a batch whose transaction object has been stored.
+type Written struct {
+	// Entry is what the log would hold for it.
+	Entry   table.Entry
+	Commits []table.Commit
+	Bytes   int
+	Took    time.Duration
+}
+
+// Then adds to the change in which a batch has just been judged. An error from it undoes all.
+type Then func(tx *postgres.Tx, receipts []table.Receipt) error
+
+// Write stores commits as a transaction object. readAt is a time on Postgres's clock from before they were read. After
+// a few failures in a row one try gets more time, so that a slow store is not taken for a dead one for ever.
+func (o *Operation) Write(ctx context.Context, tableID string, readAt time.Time, commits []table.Commit, failures int) (Written, error) {
+	start := time.Now()
+	object := batch.Encode(commits)
+	timeout := 3*time.Second + time.Duration(len(object)>>20)*time.Second
+	if failures%4 == 3 {
+		timeout *= 10
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	id, key := objectkey.NewTransaction(tableID, readAt)
+	if err := o.Bucket.Put(ctx, key, object); err != nil {
+		return Written{}, fmt.Errorf("writing a transaction object: %w", err)
+	}
+	entry := table.Entry{ID: id, Object: key, Digest: table.Digest(object)}
+	return Written{Entry: entry, Commits: commits, Bytes: len(object), Took: time.Since(start)}, nil
+}
+
+// Commit judges a batch and appends it to the log, in one Postgres transaction. then may be nil.
+func (o *Operation) Commit(ctx context.Context, tableID string, written Written, then Then) (receipts []table.Receipt, err error) {
+	err = o.change(ctx, tableID, written, func(tx *postgres.Tx) error {
+		receipts, err = judge(tx.State, written)
+		if err != nil || then == nil {
+			return err
+		}
+		return then(tx, receipts)
+	})
+	return receipts, err
+}
+
+// CommitAlone writes and commits one commit of any size, past the queue and the throttle.
+func (o *Operation) CommitAlone(ctx context.Context, t *table.Table, commit table.Commit, then func(*postgres.Tx, table.Receipt) error) error {
+	written, err := o.Write(ctx, t.ID, o.Clock.Now(), []table.Commit{commit}, 0)
+	if err != nil {
+		return err
+	}
+	_, err = o.Commit(ctx, t.ID, written, func(tx *postgres.Tx, receipts []table.Receipt) error { return then(tx, receipts[0]) })
+	return err
+}
+
+func (o *Operation) change(ctx context.Context, tableID string, written Written, decide func(*postgres.Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	_, err := o.Gate.Change(ctx, tableID, table.NeedOf(written.Commits), decide)
+	return err
+}
+
+func judge(state *table.State, written Written) ([]table.Receipt, error) {
+	readAt, _ := objectkey.ReadAt(state.ID, written.Entry.Object) // only objects that Write has named get here
+	if err := state.CheckFence(readAt); err != nil {
+		return nil, err
+	}
+	return state.Judge(written.Entry, written.Commits), nil
+}

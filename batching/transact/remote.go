@@ -1,0 +1,76 @@
+package transact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// remoteTimeout gives up on a frozen replica. A commit that takes longer goes on, and the next try finds its verdicts.
+const remoteTimeout = 10 * time.Second
+
+// Remote runs the commit operation on another replica, through its transactions route.
+type Remote struct {
+	client *api.Client
+	http   *http.Client
+}
+
+// NewRemote makes a Remote. The token, if any, needs the admin role.
+func NewRemote(url, token string) (*Remote, error) {
+	r := &Remote{http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: remoteTimeout}}
+	var err error
+	r.client, err = api.NewClient(url, api.WithHTTPClient(r.http), api.WithRequestEditorFn(func(_ context.Context, req *http.Request) error {
+		if token != "" {
+			req.Header.Set("Authorization", "Bearer "+token)
+		}
+		return nil
+	}))
+	return r, err
+}
+
+// Close drops idle connections.
+func (r *Remote) Close() { r.http.CloseIdleConnections() }
+
+// Commit is Operation.Commit.
+func (r *Remote) Commit(ctx context.Context, tableName string, written Written) ([]table.Receipt, error) {
+	entry := written.Entry
+	reply, err := r.client.CommitTransaction(ctx, tableName, api.Transaction{ID: entry.ID, Object: entry.Object})
+	if err != nil {
+		return nil, fault.Outage("the commit URL", err)
+	}
+	defer func() { _ = reply.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(reply.Body, batch.MaxObjectBytes))
+	if err != nil {
+		return nil, fault.Outage("the commit URL", err)
+	}
+	if reply.StatusCode != http.StatusOK {
+		var problem fault.Error
+		_ = json.Unmarshal(body, &problem) // a proxy's reply has no detail
+		err := fmt.Errorf("the commit URL answered %s: %s", reply.Status, problem.Detail)
+		if reply.StatusCode == http.StatusBadRequest || reply.StatusCode == http.StatusInternalServerError {
+			return nil, errors.Join(fault.ErrPoison, err)
+		}
+		return nil, err
+	}
+	var result Result
+	if err := json.Unmarshal(body, &result); err != nil || result.ID != entry.ID || len(result.Results) != len(written.Commits) {
+		return nil, errors.New("the commit URL answered with something other than this batch's receipts")
+	}
+	for _, receipt := range result.Results {
+		// Any other refusal would leave a commit without a verdict.
+		if receipt.Status == table.Refused && receipt.Error.Code != fault.IDReused && receipt.Error.Code != fault.Skipped {
+			return nil, errors.Join(fault.ErrPoison, receipt.Error)
+		}
+	}
+	return result.Results, nil
+}

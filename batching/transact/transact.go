@@ -1,0 +1,208 @@
+package transact
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// errRepeat ends a change that finds its transaction already recorded.
+var errRepeat = errors.New("the transaction is a repeat")
+
+// Result is the answer to a transaction that came over HTTP. It is stored in this form, for repeats.
+type Result struct {
+	ID      string          `json:"id"`
+	Version int64           `json:"version,omitzero"`
+	Results []table.Receipt `json:"results"`
+}
+
+// request is a transaction that came over HTTP.
+type request struct {
+	id, digest string
+	// commits are the sound ones among those sent, and refusals answer the others by their places.
+	commits  []table.Commit
+	refusals map[int]table.Receipt
+}
+
+func newRequest(t *table.Table, id string, drafts []table.Draft) request {
+	r := request{id: id, refusals: map[int]table.Receipt{}}
+	for i, draft := range drafts {
+		// The id is fresh, yet the same when the transaction is repeated.
+		commit, err := t.Normalize(draft, func() string { return table.Digest(fmt.Appendf(nil, "%s %d", id, i))[:32] })
+		if err != nil {
+			r.refusals[i] = table.Refusal(t.Name, draft.ID, "", err)
+			continue
+		}
+		r.commits = append(r.commits, commit)
+	}
+	return r
+}
+
+// contentDigest tells a repeat from another transaction under the same id. It is stored, so it must not change.
+func (r request) contentDigest() string {
+	var content bytes.Buffer
+	for i := range len(r.commits) + len(r.refusals) {
+		content.WriteString(string(r.refusals[i].Status) + ",")
+	}
+	for i := range r.commits {
+		content.WriteString(r.commits[i].ID + " " + r.commits[i].Digest + "\n")
+	}
+	return table.Digest(content.Bytes())
+}
+
+// inOrder puts the refusals between the receipts of the batch.
+func (r request) inOrder(judged []table.Receipt) []table.Receipt {
+	all := make([]table.Receipt, len(r.commits)+len(r.refusals))
+	for i := range all {
+		refusal, refused := r.refusals[i]
+		if refused {
+			all[i] = refusal
+			continue
+		}
+		all[i] = judged[0]
+		judged = judged[1:]
+	}
+	return all
+}
+
+// Transact commits the given commits, past the queue and the throttle. A repeat gets the first answer.
+func (o *Operation) Transact(ctx context.Context, t *table.Table, id string, drafts []table.Draft) (Result, error) {
+	r := newRequest(t, id, drafts)
+	r.digest = r.contentDigest()
+	result, repeat, err := o.firstAnswer(ctx, t, id, r.digest)
+	if repeat || err != nil {
+		return result, err
+	}
+	return o.writeAndCommit(ctx, t, r)
+}
+
+// TransactObject is Transact for the commits in an object.
+func (o *Operation) TransactObject(ctx context.Context, t *table.Table, id, key string) (Result, error) {
+	if err := checkObjectKey(t, key); err != nil {
+		return Result{}, err
+	}
+	// A repeat needs no object, which may be gone by now.
+	digest := table.Digest([]byte(key))
+	result, repeat, err := o.firstAnswer(ctx, t, id, digest)
+	if repeat || err != nil {
+		return result, err
+	}
+	object, err := o.Bucket.Get(ctx, key, batch.MaxObjectBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Result{}, fault.Invalidf("object %q does not exist", key)
+	}
+	if err != nil {
+		return Result{}, fmt.Errorf("reading a transaction object: %w", err)
+	}
+	drafts, err := batch.DecodeDrafts(object)
+	if err != nil {
+		return Result{}, fault.Invalidf("object %q: %v", key, err)
+	}
+	r := newRequest(t, id, drafts)
+	r.digest = digest
+
+	_, byWorker := objectkey.ReadAt(t.ID, key)
+	switch {
+	case byWorker && len(r.refusals) > 0:
+		// An older release has accepted what this one refuses. Its worker will judge the batch by its own rules.
+		return Result{}, fault.Invalidf("object %q holds commits that this release refuses, so none was applied", key)
+	case byWorker && bytes.Equal(object, batch.Encode(r.commits)):
+		return o.commitRequest(ctx, t, r, Written{Entry: table.Entry{Object: key, Digest: table.Digest(object)}, Commits: r.commits})
+	}
+	// A client's object could change or vanish under the log, so Weir writes its own.
+	return o.writeAndCommit(ctx, t, r)
+}
+
+func checkObjectKey(t *table.Table, key string) error {
+	prefix := objectkey.Transactions(t.ID)
+	name, inside := strings.CutPrefix(key, prefix)
+	if !inside {
+		return fault.Invalidf("object %.200q must lie under the table's transactionPrefix %q", key, prefix)
+	}
+	folder := table.Location{Key: prefix}
+	if err := folder.CheckPath(name); err != nil {
+		return fault.Invalidf("object's name %v", err)
+	}
+	return nil
+}
+
+func (o *Operation) writeAndCommit(ctx context.Context, t *table.Table, r request) (Result, error) {
+	written, err := o.Write(ctx, t.ID, o.Clock.Now(), r.commits, 0)
+	if err != nil {
+		return Result{}, err
+	}
+	return o.commitRequest(ctx, t, r, written)
+}
+
+func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request, written Written) (result Result, err error) {
+	written.Entry.ID = r.id
+	// A large commit goes on after its caller has given up, so that the caller's next try finds it done.
+	detached := context.WithoutCancel(ctx)
+	err = o.change(detached, t.ID, written, func(tx *postgres.Tx) error {
+		result, err = judgeOnce(detached, tx, r, written)
+		return err
+	})
+	switch {
+	case errors.Is(err, errRepeat):
+		result, repeat, err := o.firstAnswer(ctx, t, r.id, r.digest)
+		if !repeat && err == nil {
+			return Result{}, errRepeat // its record has just expired
+		}
+		return result, err
+	case errors.Is(err, fault.ErrPoison):
+		return Result{}, fault.Invalidf("the batch was not applied: %v", err)
+	case err != nil:
+		return Result{}, err
+	}
+	o.Waiters.DeliverReceipts(t.ID, result.Results)
+	return result, nil
+}
+
+// judgeOnce judges a request's batch and records the answer, unless another try has got there first.
+func judgeOnce(ctx context.Context, tx *postgres.Tx, r request, written Written) (Result, error) {
+	earlier, err := tx.Transaction(ctx, r.id)
+	if err != nil {
+		return Result{}, err
+	}
+	if earlier != nil {
+		return Result{}, errRepeat
+	}
+	receipts, err := judge(tx.State, written)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{ID: r.id, Results: r.inOrder(receipts)}
+	if tx.State.Changes.Entry != nil {
+		result.Version = tx.State.Version
+	}
+	reply, err := json.Marshal(result)
+	tx.State.Changes.Transaction = table.Transaction{ID: r.id, Digest: r.digest, Reply: reply}
+	return result, err
+}
+
+// firstAnswer returns the answer that a transaction id has had, if any.
+func (o *Operation) firstAnswer(ctx context.Context, t *table.Table, id, digest string) (result Result, repeat bool, err error) {
+	if err := table.CheckID("id", id); err != nil {
+		return Result{}, false, err
+	}
+	record, err := o.DB.Transaction(ctx, t.ID, id)
+	if record == nil || err != nil {
+		return Result{}, false, err
+	}
+	if record.Digest != digest {
+		return Result{}, true, table.Reused(id)
+	}
+	err = json.Unmarshal(record.Reply, &result)
+	return result, true, err
+}

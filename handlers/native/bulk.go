@@ -1,0 +1,90 @@
+package native
+
+import (
+	"cmp"
+	"net/http"
+	"sync"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
+	"github.com/weir/weir/internal/support/loop"
+)
+
+// group is those items of a request that go to one table together.
+type group struct {
+	tableName string
+	// results keeps jobs' results apart from users' commits, so that the throttle cannot hold them.
+	results bool
+}
+
+// CommitMany implements POST /commits.
+func (a *API) CommitMany(w http.ResponseWriter, r *http.Request, params api.CommitManyParams) {
+	a.serve(w, r, auth.Reader, func(c *web.Call) error {
+		notWriter := c.Roles.Check(auth.Writer)
+		if notWriter != nil && c.Roles.Check(auth.Compactor) != nil {
+			return notWriter
+		}
+		var request struct {
+			Commits batch.Drafts `json:"commits"`
+			Ordered bool         `json:"ordered"`
+		}
+		if err := decodeList(c, &request, &request.Commits); err != nil {
+			return err
+		} else if len(request.Commits) == 0 {
+			return fault.Invalidf("commits must hold at least one commit")
+		}
+		deadline, err := c.CommitDeadline(or(params.Wait, defaultWaitSeconds))
+		if err != nil {
+			return err
+		}
+		groups := map[group][]int{}
+		for i := range request.Commits {
+			draft := &request.Commits[i]
+			draft.Fault = cmp.Or(draft.Fault, checkItem(c, draft))
+			key := group{draft.Table, draft.Job != nil && !request.Ordered}
+			groups[key] = append(groups[key], i)
+		}
+		results := make([]api.Receipt, len(request.Commits))
+		var work sync.WaitGroup
+		for key, places := range groups {
+			work.Go(func() {
+				drafts := views(places, func(i int) table.Draft { return request.Commits[i] })
+				for i, receipt := range a.commitGroup(c, key.tableName, drafts, request.Ordered, deadline) {
+					results[places[i]] = viewReceipt(receipt)
+				}
+			})
+		}
+		work.Wait()
+		return reply(c, http.StatusOK, api.ReceiptList{Results: results})
+	})
+}
+
+func checkItem(c *web.Call, draft *table.Draft) error {
+	switch {
+	case draft.Table == "":
+		return fault.Invalidf("table is missing")
+	case draft.Job != nil:
+		return c.Roles.Check(auth.Compactor)
+	}
+	return c.Roles.Check(auth.Writer)
+}
+
+func (a *API) commitGroup(c *web.Call, tableName string, drafts []table.Draft, ordered bool, deadline <-chan struct{}) (receipts []table.Receipt) {
+	err := loop.Guard(a.front.Log, func() error {
+		t, err := a.Read.KnownTable(c.Ctx, tableName)
+		if err == nil {
+			receipts = a.Commits.Commit(c.Ctx, t, drafts, ordered, deadline)
+		}
+		return err
+	})
+	if err != nil {
+		return views(drafts, func(draft table.Draft) table.Receipt {
+			return table.Refusal(tableName, draft.ID, "", cmp.Or(draft.Fault, err))
+		})
+	}
+	return receipts
+}

@@ -1,0 +1,179 @@
+package native
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/jobs"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+const maxWorkerBytes = 200
+
+// serveJob is serve for a route that answers with one job.
+func (a *API) serveJob(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*web.Call) (*table.Table, *table.Job, error)) {
+	a.serve(w, r, needed, func(c *web.Call) error {
+		t, job, err := route(c)
+		if err != nil {
+			return err
+		}
+		return reply(c, http.StatusOK, viewJob(t, job))
+	})
+}
+
+// LeaseJobs implements GET /jobs.
+func (a *API) LeaseJobs(w http.ResponseWriter, r *http.Request, params api.LeaseJobsParams) {
+	a.serve(w, r, auth.Compactor, func(c *web.Call) error {
+		w.Header().Set("Cache-Control", "no-store")
+		poll, err := a.poll(c, params)
+		if err != nil {
+			return err
+		}
+		deadline, err := c.Deadline(or(params.Wait, defaultWaitSeconds))
+		if err != nil {
+			return err
+		}
+		grants, err := a.Jobs.Lease(c.Ctx, poll, deadline)
+		if err != nil {
+			return err
+		}
+		if err := sendLeases(c, grants); err != nil {
+			a.Jobs.Release(c.Ctx, grants)
+		}
+		return nil
+	})
+}
+
+// sendLeases fails if the poller cannot have got the reply.
+func sendLeases(c *web.Call, grants []jobs.Grant) error {
+	var leases api.JobPage
+	for _, grant := range grants {
+		for _, job := range grant.Jobs {
+			leases.Jobs = append(leases.Jobs, viewLease(grant.Table, job))
+		}
+	}
+	body, _ := json.Marshal(leases, replyOptions) // checked text, numbers and times cannot fail
+	if err := c.Send(http.StatusOK, "application/json", body); err != nil {
+		return err
+	}
+	return http.NewResponseController(c.Writer).Flush()
+}
+
+func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
+	poll := jobs.Poll{Worker: or(params.Worker, ""), Group: cmp.Or(or(params.Group, ""), table.DefaultGroup), Max: int64(or(params.Max, 1))}
+	if poll.Max < 1 || poll.Max > jobs.MaxLeased {
+		return poll, fault.Invalidf("max must be from 1 to %d", jobs.MaxLeased)
+	}
+	if err := cmp.Or(table.CheckText("worker", poll.Worker, maxWorkerBytes), table.CheckName("group", poll.Group)); err != nil {
+		return poll, err
+	}
+	if name := or(params.Table, ""); name != "" {
+		t, err := a.Read.KnownTable(c.Ctx, name)
+		if err != nil {
+			return poll, err
+		}
+		poll.TableID = t.ID
+	}
+	return poll, nil
+}
+
+// GetJob implements GET /jobs/{id}.
+func (a *API) GetJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
+	a.serveJob(w, r, auth.Reader, func(c *web.Call) (*table.Table, *table.Job, error) { return a.Jobs.Get(c.Ctx, id) })
+}
+
+// CancelJob implements POST /jobs/{id}/cancel.
+func (a *API) CancelJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
+	a.serveJob(w, r, auth.Admin, func(c *web.Call) (*table.Table, *table.Job, error) { return a.Jobs.Cancel(c.Ctx, id) })
+}
+
+// RetryJob implements POST /jobs/{id}/retry.
+func (a *API) RetryJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
+	a.serveJob(w, r, auth.Admin, func(c *web.Call) (*table.Table, *table.Job, error) { return a.Jobs.Retry(c.Ctx, id) })
+}
+
+// FailJob implements POST /jobs/{id}/fail.
+func (a *API) FailJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
+	a.serveJob(w, r, auth.Compactor, func(c *web.Call) (*table.Table, *table.Job, error) {
+		var failure api.Failure
+		if err := decode(c, &failure); err != nil {
+			return nil, nil, err
+		}
+		return a.Jobs.Fail(c.Ctx, id, jobs.Failure(failure))
+	})
+}
+
+// HeartbeatJob implements POST /jobs/{id}/heartbeat.
+func (a *API) HeartbeatJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
+	a.serve(w, r, auth.Compactor, func(c *web.Call) error {
+		var beat api.Heartbeat
+		if err := decode(c, &beat); err != nil {
+			return err
+		}
+		end, err := a.Jobs.Heartbeat(c.Ctx, table.JobRef{ID: id, Token: beat.Token}, beat.RowsDone)
+		if err != nil {
+			return err
+		}
+		return reply(c, http.StatusOK, api.Lease{ExpiresAt: end})
+	})
+}
+
+// CompleteJob implements POST /jobs/{id}/complete.
+func (a *API) CompleteJob(w http.ResponseWriter, r *http.Request, id api.JobID, params api.CompleteJobParams) {
+	a.serve(w, r, auth.Compactor, func(c *web.Call) error {
+		var result struct {
+			Token   string       `json:"token"`
+			Outputs []table.File `json:"outputs"`
+		}
+		if err := decode(c, &result); err != nil {
+			return err
+		}
+		t, err := a.Jobs.TableOf(c.Ctx, id)
+		if err != nil {
+			return err
+		}
+		change := table.Change{Add: result.Outputs, Job: &table.JobRef{ID: id, Token: result.Token}}
+		return a.commitOne(c, t, table.Draft{Change: change}, params.Wait)
+	})
+}
+
+// ListJobs implements GET /tables/{table}/jobs.
+func (a *API) ListJobs(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListJobsParams) {
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+		state := table.JobState(or(params.State, ""))
+		if state != "" && !slices.Contains(table.JobStates, state) {
+			return fault.Invalidf("state must be one of %v", table.JobStates)
+		}
+		return list[*table.Job, api.JobPage]{
+			id:   t.ID + " jobs",
+			read: func(r page.Range) (page.Of[*table.Job], error) { return a.Jobs.List(c.Ctx, t, state, r) },
+			name: func(job *table.Job) string { return job.ID },
+			show: func(items []*table.Job, next *string) api.JobPage {
+				return api.JobPage{Jobs: viewJobs(t, items), NextCursor: next}
+			},
+		}.serve(c, params.Limit, params.Cursor)
+	})
+}
+
+// Compact implements POST /tables/{table}/compactions.
+func (a *API) Compact(w http.ResponseWriter, r *http.Request, name api.TableName) {
+	a.serveTable(w, r, auth.Admin, name, func(c *web.Call, t *table.Table) error {
+		var request api.Compaction
+		if err := decodeOptional(c, &request); err != nil {
+			return err
+		}
+		planned, err := a.Jobs.Compact(c.Ctx, t, table.Partition(or(request.Partition, nil)))
+		if err != nil {
+			return err
+		}
+		return reply(c, http.StatusAccepted, api.JobPage{Jobs: viewJobs(t, planned)})
+	})
+}

@@ -1,0 +1,81 @@
+// Package native serves Weir's own API, as openapi.yaml describes it. It is not offered to other programs.
+//
+// Every route goes through serve, which names the role that it needs. Replies are the types generated from the spec.
+package native
+
+import (
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/pressure"
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/jobs"
+	"github.com/weir/weir/internal/service/read"
+	"github.com/weir/weir/internal/service/stages"
+	"github.com/weir/weir/internal/service/tables"
+	"github.com/weir/weir/internal/service/upgrade"
+	"github.com/weir/weir/internal/service/uploads"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+// Services are what the routes call.
+type Services struct {
+	Read         *read.Service
+	Tables       *tables.Service
+	Uploads      *uploads.Service
+	Commits      *batching.Submitter
+	Transactions *transact.Operation
+	Gauges       *pressure.Gauges
+	Jobs         *jobs.Service
+	Stages       *stages.Service
+	Upgrade      *upgrade.Watcher
+}
+
+// API implements the routes.
+type API struct {
+	Services
+	front *web.Front
+}
+
+// Mount adds the routes to a router, and answers for the routes that nobody has.
+func Mount(router chi.Router, front *web.Front, services Services) {
+	a := &API{Services: services, front: front}
+	router.NotFound(a.noRoute(http.StatusNotFound, "there is no such route"))
+	router.MethodNotAllowed(a.noRoute(http.StatusMethodNotAllowed, "this route does not take that method"))
+	api.HandlerWithOptions(a, api.ChiServerOptions{BaseRouter: router, ErrorHandlerFunc: a.badParameter})
+}
+
+// serve runs a route for a caller who has the needed role.
+func (a *API) serve(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*web.Call) error) {
+	a.front.Serve(w, r, needed, route, fail)
+}
+
+// serveTable is serve for a route on a table, as Postgres has it now.
+func (a *API) serveTable(w http.ResponseWriter, r *http.Request, needed auth.Roles, name string, route func(*web.Call, *table.Table) error) {
+	a.serve(w, r, needed, func(c *web.Call) error {
+		t, err := a.Read.Table(c.Ctx, name)
+		if err != nil {
+			return err
+		}
+		return route(c, t)
+	})
+}
+
+func (a *API) badParameter(w http.ResponseWriter, r *http.Request, err error) {
+	a.serve(w, r, auth.Reader, func(*web.Call) error { return explainParameter(err) })
+}
+
+func (a *API) noRoute(status int, detail string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		a.serve(w, r, auth.Anyone, func(c *web.Call) error {
+			sendProblem(c, status, fault.Invalidf("%s; /docs lists them all", detail))
+			return nil
+		})
+	}
+}

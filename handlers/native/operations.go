@@ -1,0 +1,45 @@
+package native
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+const readinessTimeout = 2 * time.Second
+
+// GetHealth implements GET /healthz.
+func (a *API) GetHealth(w http.ResponseWriter, r *http.Request) {
+	a.serve(w, r, auth.Anyone, func(c *web.Call) error { return reply(c, http.StatusOK, api.Health{Status: "ok"}) })
+}
+
+// GetReadiness implements GET /readyz.
+func (a *API) GetReadiness(w http.ResponseWriter, r *http.Request) {
+	a.serve(w, r, auth.Anyone, func(c *web.Call) error {
+		if a.front.Draining() {
+			return fault.Errorf(fault.Unavailable, "this replica is shutting down")
+		}
+		ctx, cancel := context.WithTimeout(c.Ctx, readinessTimeout)
+		defer cancel()
+		if err := cmp.Or(a.Upgrade.Ready(), a.Read.Ready(ctx)); err != nil {
+			return err
+		}
+		return reply(c, http.StatusOK, api.Health{Status: "ok"})
+	})
+}
+
+// GetMetrics implements GET /metrics.
+func (a *API) GetMetrics(w http.ResponseWriter, r *http.Request) {
+	a.serve(w, r, auth.Reader, func(*web.Call) error {
+		promhttp.HandlerFor(a.front.Metrics.Registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+		return nil
+	})
+}

@@ -1,0 +1,118 @@
+package native
+
+import (
+	"net/http"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+func livePath(file *table.Live) string { return file.Path }
+
+// ListFiles implements GET /tables/{table}/files.
+func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListFilesParams) {
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+		at, err := parseCursor(t.ID+" files", params.Limit, params.Cursor)
+		if err != nil {
+			return err
+		}
+		if !at.resumed {
+			at.Version = or(params.Version, t.Version)
+		}
+		if or(params.Version, at.Version) != at.Version {
+			return fault.Invalidf("cursor belongs to version %d, not to the version asked for", at.Version)
+		}
+		files, err := a.Read.Files(c.Ctx, t, table.FileQuery{Range: at.asRange(), Prefix: or(params.Prefix, ""), Version: at.Version})
+		if err != nil {
+			return err
+		}
+		return replyFiles(c, at.Version, files, at)
+	})
+}
+
+func replyFiles(c *web.Call, version int64, files page.Of[*table.Live], at cursor) error {
+	return reply(c, http.StatusOK, api.FilePage{Version: version, Files: views(files.Items, viewLive), NextCursor: nextCursor(files, at, livePath)})
+}
+
+// ReadLog implements GET /tables/{table}/log.
+func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ReadLogParams) {
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+		at, err := parseCursor(t.ID+" log", params.Limit, params.Cursor)
+		if err != nil {
+			return err
+		}
+		if !at.resumed {
+			at.Version = or(params.After, 0)
+		}
+		if at.Version < 0 {
+			return fault.Invalidf("after must be 0 or more")
+		}
+		deadline, err := c.Deadline(or(params.Wait, defaultWaitSeconds))
+		if err != nil {
+			return err
+		}
+		versions, err := a.Read.Log(c.Ctx, t, at.Version, at.limit, deadline)
+		if err != nil {
+			return err
+		}
+		log := api.LogPage{Entries: views(versions.Items, viewVersion)}
+		if versions.More {
+			at.Version += int64(len(versions.Items))
+			log.NextCursor = new(at.String())
+		}
+		return reply(c, http.StatusOK, log)
+	})
+}
+
+// ListPartitions implements GET /tables/{table}/partitions.
+func (a *API) ListPartitions(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListPartitionsParams) {
+	view := func(p *table.Tally) api.PartitionCounts {
+		return api.PartitionCounts{Partition: viewPartition(p.Key), Files: p.Files, Rows: p.Rows, Bytes: p.Bytes}
+	}
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+		return list[*table.Tally, api.PartitionPage]{
+			id:   t.ID + " partitions",
+			read: func(r page.Range) (page.Of[*table.Tally], error) { return a.Read.Partitions(c.Ctx, t, r) },
+			name: func(p *table.Tally) string { return string(p.Key) },
+			show: func(items []*table.Tally, next *string) api.PartitionPage {
+				return api.PartitionPage{Partitions: views(items, view), NextCursor: next}
+			},
+		}.serve(c, params.Limit, params.Cursor)
+	})
+}
+
+// ListOffsets implements GET /tables/{table}/offsets.
+func (a *API) ListOffsets(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListOffsetsParams) {
+	view := func(o table.Offset) api.Offset { return api.Offset{Source: o.Source, Offset: o.Offset} }
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+		return list[table.Offset, api.OffsetPage]{
+			id:   t.ID + " offsets",
+			read: func(r page.Range) (page.Of[table.Offset], error) { return a.Read.Offsets(c.Ctx, t, r) },
+			name: func(o table.Offset) string { return o.Source },
+			show: func(items []table.Offset, next *string) api.OffsetPage {
+				return api.OffsetPage{Offsets: views(items, view), NextCursor: next}
+			},
+		}.serve(c, params.Limit, params.Cursor)
+	})
+}
+
+// ListDeadLetters implements GET /tables/{table}/dead-letters.
+func (a *API) ListDeadLetters(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListDeadLettersParams) {
+	view := func(l table.DeadLetter) api.DeadLetter {
+		return api.DeadLetter{ID: l.ID, Reason: l.Reason, At: l.At, Body: l.Body}
+	}
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+		return list[table.DeadLetter, api.DeadLetterPage]{
+			id:   t.ID + " deadLetters",
+			read: func(r page.Range) (page.Of[table.DeadLetter], error) { return a.Read.DeadLetters(c.Ctx, t, r) },
+			name: func(l table.DeadLetter) string { return l.ID },
+			show: func(items []table.DeadLetter, next *string) api.DeadLetterPage {
+				return api.DeadLetterPage{DeadLetters: views(items, view), NextCursor: next}
+			},
+		}.serve(c, params.Limit, params.Cursor)
+	})
+}

@@ -1,0 +1,75 @@
+package native
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+)
+
+var statuses = map[fault.Code]int{
+	fault.InvalidRequest: 400, fault.InvalidFile: 400,
+	fault.Unauthenticated: 401, fault.Forbidden: 403,
+	fault.TableNotFound: 404, fault.CommitNotFound: 404, fault.JobNotFound: 404, fault.StageNotFound: 404,
+	fault.TableExists: 409, fault.LocationInUse: 409, fault.Skipped: 409, fault.StageExists: 409, fault.StageFrozen: 409,
+	fault.FileExists: 409, fault.FileNotFound: 409, fault.OffsetConflict: 409, fault.LeaseLost: 409, fault.RowCountMismatch: 409,
+	fault.VersionExpired: 410, fault.TooLarge: 413, fault.IDReused: 422,
+	fault.Throttled: 429, fault.QueueFull: 429, fault.Unavailable: 503,
+}
+
+// reply sends a JSON body. It returns nil unless the body cannot be encoded: a client that has gone is no fault.
+func reply[T any](c *web.Call, status int, body T) error {
+	encoded, err := json.Marshal(&body, replyOptions)
+	if err != nil {
+		return fmt.Errorf("encoding the reply: %w", err)
+	}
+	_ = c.Send(status, "application/json", encoded)
+	return nil
+}
+
+// noContent answers 204, unless err is set.
+func noContent(c *web.Call, err error) error {
+	if err == nil {
+		c.SendStatus(http.StatusNoContent)
+	}
+	return err
+}
+
+func createdOrOK(created bool) int {
+	if created {
+		return http.StatusCreated
+	}
+	return http.StatusOK
+}
+
+// fail is the one place where faults become statuses.
+func fail(c *web.Call, failure *fault.Error) {
+	status, known := statuses[failure.Code]
+	if !known {
+		status = http.StatusConflict // a verdict that a newer release gave
+	}
+	sendProblem(c, status, failure)
+}
+
+func sendProblem(c *web.Call, status int, failure *fault.Error) {
+	problem := api.Problem{Title: http.StatusText(status), Status: status, Code: string(failure.Code), Detail: failure.Detail}
+	switch status {
+	case http.StatusUnauthorized:
+		c.Writer.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		problem.Detail += "; send the same request again, a commit with the same id"
+		fallthrough
+	case http.StatusTooManyRequests:
+		pause := max(failure.RetryAfter, time.Second)
+		c.Writer.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(pause.Seconds()))))
+	}
+	body, _ := json.Marshal(problem, replyOptions) // strings and numbers cannot fail
+	_ = c.Send(status, "application/problem+json", body)
+}

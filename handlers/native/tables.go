@@ -1,0 +1,118 @@
+package native
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/uploads"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+// depthTimeout keeps a table readable while Redis hangs.
+const depthTimeout = time.Second
+
+// replyTable answers with a table. An outage that makes the answer stale shows as its last error.
+func (a *API) replyTable(c *web.Call, status int, t *table.Table, postgresErr error) error {
+	ctx, cancel := context.WithTimeout(c.Ctx, depthTimeout)
+	defer cancel()
+	redisErr := a.Gauges.Measure(ctx, t.ID)
+	view := viewTable(a.Gauges.Status(t))
+	for _, err := range []error{postgresErr, redisErr} {
+		if err != nil {
+			view.LastError = strings.TrimSuffix(fault.From(err).Detail+", so this is as last seen; "+view.LastError, "; ")
+		}
+	}
+	return reply(c, status, view)
+}
+
+// ListTables implements GET /tables.
+func (a *API) ListTables(w http.ResponseWriter, r *http.Request, params api.ListTablesParams) {
+	view := func(t *table.Table) api.Table { return viewTable(a.Gauges.Status(t)) }
+	a.serve(w, r, auth.Reader, func(c *web.Call) error {
+		return list[*table.Table, api.TablePage]{
+			id:   " tables",
+			read: func(r page.Range) (page.Of[*table.Table], error) { return a.Read.Tables(c.Ctx, r) },
+			name: func(t *table.Table) string { return t.Name },
+			show: func(items []*table.Table, next *string) api.TablePage {
+				return api.TablePage{Tables: views(items, view), NextCursor: next}
+			},
+		}.serve(c, params.Limit, params.Cursor)
+	})
+}
+
+// CreateTable implements PUT /tables/{table}.
+func (a *API) CreateTable(w http.ResponseWriter, r *http.Request, name api.TableName) {
+	a.serve(w, r, auth.Admin, func(c *web.Call) error {
+		patch, err := decodePatch(c)
+		if err != nil {
+			return err
+		}
+		t, created, err := a.Tables.Create(c.Ctx, name, patch)
+		if err != nil {
+			return err
+		}
+		return a.replyTable(c, createdOrOK(created), t, nil)
+	})
+}
+
+// GetTable implements GET /tables/{table}.
+func (a *API) GetTable(w http.ResponseWriter, r *http.Request, name api.TableName) {
+	a.serve(w, r, auth.Reader, func(c *web.Call) error {
+		t, err := a.Read.Table(c.Ctx, name)
+		if fault.Is(err, fault.Unavailable) {
+			t = a.Read.LastSeen(name)
+		}
+		if t == nil {
+			return err
+		}
+		return a.replyTable(c, http.StatusOK, t, err)
+	})
+}
+
+// UpdateTable implements PATCH /tables/{table}.
+func (a *API) UpdateTable(w http.ResponseWriter, r *http.Request, name api.TableName) {
+	a.serveTable(w, r, auth.Admin, name, func(c *web.Call, t *table.Table) error {
+		patch, err := decodePatch(c)
+		if err != nil {
+			return err
+		}
+		altered, err := a.Tables.Alter(c.Ctx, t.ID, patch)
+		if err != nil {
+			return err
+		}
+		return a.replyTable(c, http.StatusOK, altered, nil)
+	})
+}
+
+// DeleteTable implements DELETE /tables/{table}.
+func (a *API) DeleteTable(w http.ResponseWriter, r *http.Request, name api.TableName) {
+	a.serveTable(w, r, auth.Admin, name, func(c *web.Call, t *table.Table) error {
+		return noContent(c, a.Tables.Delete(c.Ctx, t.ID))
+	})
+}
+
+// CreateUploads implements POST /tables/{table}/uploads.
+func (a *API) CreateUploads(w http.ResponseWriter, r *http.Request, name api.TableName) {
+	view := func(u uploads.Upload) api.Upload {
+		return api.Upload{Path: u.Path, URL: u.URL, Headers: u.Headers, ExpiresAt: u.ExpiresAt}
+	}
+	a.serveTable(w, r, auth.Writer, name, func(c *web.Call, t *table.Table) error {
+		var request api.UploadRequest
+		if err := decode(c, &request); err != nil {
+			return err
+		}
+		signed, err := a.Uploads.Presign(c.Ctx, t, request.Paths)
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Cache-Control", "no-store")
+		return reply(c, http.StatusOK, api.UploadList{Uploads: views(signed, view)})
+	})
+}

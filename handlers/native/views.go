@@ -1,0 +1,152 @@
+package native
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/history"
+)
+
+// views converts the items of a list for a reply.
+func views[T, View any](items []T, view func(T) View) []View {
+	converted := make([]View, len(items))
+	for i, item := range items {
+		converted[i] = view(item)
+	}
+	return converted
+}
+
+// optional returns nil for the zero value, which the reply then leaves out.
+func optional[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+func optionalTime(at time.Time) *time.Time {
+	if at.IsZero() {
+		return nil
+	}
+	return &at
+}
+
+func seconds(span table.Seconds) *int64 { return new(int64(span)) }
+
+func viewSchema(columns schema.Schema) []api.Column {
+	if columns == nil {
+		return nil
+	}
+	return views(columns, func(f schema.Field) api.Column { return api.Column{Name: f.Name, Type: f.Type} })
+}
+
+func viewTable(s plan.Status) api.Table {
+	return api.Table{
+		Name: s.Name, Location: s.Location.String(), TransactionPrefix: objectkey.Transactions(s.ID),
+		Schema: viewSchema(s.Schema), PartitionBy: s.PartitionBy, SortBy: s.SortBy, VerifyFiles: s.VerifyFiles,
+		Batching:   api.BatchingSettings{MaxCommits: &s.Batching.MaxCommits, WindowMs: &s.Batching.WindowMs},
+		Compaction: viewCompaction(s.Compaction),
+		Throttle:   api.ThrottleSettings{SlowFiles: &s.Throttle.SlowFiles, StopFiles: &s.Throttle.StopFiles},
+		Retention:  viewRetention(s.Retention),
+		Stages:     api.FoldSettings{FoldRemovals: &s.Folding.FoldRemovals},
+
+		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
+		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Backlog, Admission: string(s.Gate),
+		ParkedJobs: s.ParkedJobs, PublishedVersion: s.PublishedVersion, LastError: s.LastError(),
+	}
+}
+
+func viewCompaction(c table.Compaction) api.CompactionSettings {
+	groups := views(c.Groups, func(g table.Group) api.Group { return api.Group{Name: g.Name, MaxBytes: g.MaxBytes} })
+	return api.CompactionSettings{
+		Enabled: &c.Enabled, Ratio: &c.Ratio, MinFiles: &c.MinFiles, MaxFiles: &c.MaxFiles, TargetBytes: &c.TargetBytes,
+		MaxAgeSeconds: seconds(c.MaxAgeSeconds), LeaseSeconds: seconds(c.LeaseSeconds), StallSeconds: seconds(c.StallSeconds),
+		MaxAttempts: &c.MaxAttempts, AllowRowChange: &c.AllowRowChange, Groups: &groups,
+	}
+}
+
+func viewRetention(r table.Retention) api.RetentionSettings {
+	return api.RetentionSettings{
+		DeleteFiles: &r.DeleteFiles, RemovedFileSeconds: seconds(r.RemovedFileSeconds),
+		CommitSeconds: seconds(r.CommitSeconds), LogSeconds: seconds(r.LogSeconds),
+	}
+}
+
+func viewReceipt(r table.Receipt) api.Receipt {
+	view := api.Receipt{Table: r.Table, ID: r.ID, Digest: r.Digest, Status: string(r.Status), Version: r.Version}
+	if r.Error != nil {
+		view.Error = &api.Rejection{Code: string(r.Error.Code), Detail: r.Error.Detail}
+	}
+	return view
+}
+
+func viewPartition(key table.PartitionKey) api.Partition { return api.Partition(key.Values()) }
+
+func viewFile(f table.File) api.File {
+	return api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: api.Partition(f.Partition), Stats: []byte(f.Stats)}
+}
+
+func viewLive(f *table.Live) api.File { return viewFile(f.File()) }
+
+func viewQuarantined(f *table.Live) api.QuarantinedFile {
+	return api.QuarantinedFile{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Reason: f.Quarantine}
+}
+
+func viewVersion(v history.Version) api.LogEntry {
+	return api.LogEntry{Version: v.Version, ID: v.ID, Object: &v.Object, CommittedAt: v.CommittedAt, Commits: views(v.Commits, viewApplied)}
+}
+
+func viewApplied(a table.Applied) api.AppliedCommit {
+	view := api.AppliedCommit{ID: a.ID, Job: optional(a.Job), Added: views(a.Added, viewFile), Removed: a.Removed}
+	if a.Attempt != nil {
+		view.Attempt = new(viewAttempt(*a.Attempt))
+	}
+	return view
+}
+
+func viewAttempt(a table.Attempt) api.Attempt {
+	return api.Attempt{
+		Attempt: a.Attempt, Worker: a.Worker, StartedAt: a.StartedAt, EndedAt: optionalTime(a.EndedAt), Outcome: string(a.Outcome), Reason: a.Reason,
+	}
+}
+
+func viewJob(t *table.Table, job *table.Job) api.Job {
+	return api.Job{
+		ID: job.ID, Table: t.Name, Partition: viewPartition(job.Partition), Kind: string(job.Kind), Group: job.Group, State: string(job.State),
+		Attempt: job.Attempt, LeaseSeconds: int64(cmp.Or(job.LeaseSeconds, t.Compaction.LeaseSeconds)),
+		Location: t.Location.String(), OutputPrefix: t.OutputPrefix(job),
+		Inputs:    views(job.Inputs, func(in table.Input) api.File { return api.File{Path: in.Path, Size: in.Size, Rows: in.Rows} }),
+		CreatedAt: job.CreatedAt, RetryAt: optionalTime(job.RetryAt), RowsDone: optional(job.RowsDone), Attempts: views(job.Attempts, viewAttempt),
+	}
+}
+
+func viewJobs(t *table.Table, all []*table.Job) []api.Job {
+	return views(all, func(job *table.Job) api.Job { return viewJob(t, job) })
+}
+
+// viewLease is the only view of a job that shows its token.
+func viewLease(t *table.Table, job *table.Job) api.Job {
+	view := viewJob(t, job)
+	view.Token = job.Token
+	view.Schema = viewSchema(t.Schema)
+	view.SortBy = append([]string{}, t.SortBy...) // shown even if it is empty
+	view.TargetBytes = t.Compaction.TargetBytes
+	return view
+}
+
+func viewStage(t *table.Table, s *table.Stage) api.Stage {
+	view := api.Stage{
+		Name: s.Name, Table: t.Name, State: string(s.State), BaseVersion: s.Base, PublishID: s.PublishID(), TTLSeconds: int64(s.TTL),
+		CreatedAt: s.CreatedAt, ExpiresAt: s.ExpiresAt, Folds: s.Folds, SealedLayers: s.SealedLayers(),
+	}
+	if s.Partitions != nil {
+		view.Partitions = new(views(s.Partitions, viewPartition))
+	}
+	return view
+}

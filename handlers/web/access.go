@@ -1,0 +1,44 @@
+package web
+
+import (
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+func (c *Call) authorize(needed auth.Roles) error {
+	tokens := c.front.Tokens
+	switch {
+	case needed == auth.Anyone:
+		return nil
+	case tokens == nil:
+		c.Roles = auth.Admin
+		return c.checkOrigin()
+	}
+	scheme, token, _ := strings.Cut(c.Request.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return fault.Errorf(fault.Unauthenticated, "this server needs a token: send it as Authorization: Bearer TOKEN")
+	}
+	if c.Roles = tokens.Roles(strings.TrimSpace(token)); c.Roles == auth.Anyone {
+		return fault.Errorf(fault.Unauthenticated, "the token is not in this server's tokens file")
+	}
+	return c.Roles.Check(needed)
+}
+
+// checkOrigin keeps web pages from using a server that has no tokens. A GET counts too, since one of them leases jobs.
+func (c *Call) checkOrigin() error {
+	if c.front.origins.Check(&http.Request{Method: http.MethodPost, Host: c.Request.Host, URL: c.Request.URL, Header: c.Request.Header}) != nil {
+		return fault.Errorf(fault.Forbidden, "a server without tokens refuses cross-origin requests from browsers")
+	}
+	// A page can also point its own name at loopback, which makes its requests same-origin.
+	if !c.front.AnyHost && strings.HasPrefix(c.Request.UserAgent(), "Mozilla/") {
+		if host := (&url.URL{Host: c.Request.Host}).Hostname(); host != "localhost" && net.ParseIP(host) == nil {
+			return fault.Errorf(fault.Forbidden, "a server without tokens answers browsers only as localhost or by its address")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+)
+
+const (
+	smallBodyBytes = 64 << 10
+	// roomWait is how long a body waits for others to make room.
+	roomWait = time.Second
+)
+
+var (
+	errBodyTooLarge = fault.Errorf(fault.TooLarge, "the body is over the limit of %d bytes", table.MaxBodyBytes)
+	errNoRoom       = fault.Errorf(fault.Unavailable, "this replica has too many request bodies in flight")
+)
+
+// bodyBudget bounds the bytes of bodies in flight. Small bodies have a share of their own, so that large ones cannot
+// crowd them out.
+type bodyBudget struct {
+	small, large *semaphore.Weighted
+	inFlight     prometheus.Gauge
+	// discarding counts the refused bodies that are being read.
+	discarding atomic.Int64
+}
+
+func newBodyBudget(total int64, inFlight prometheus.Gauge) *bodyBudget {
+	share := max(total/2, table.MaxBodyBytes)
+	return &bodyBudget{small: semaphore.NewWeighted(share), large: semaphore.NewWeighted(share), inFlight: inFlight}
+}
+
+// reserve takes room for a body until the request ends, in place of any that the request had.
+func (c *Call) reserve(size int64) error {
+	c.freeRoom(c.room)
+	budget := c.front.bodies
+	share := budget.small
+	if size > smallBodyBytes {
+		share = budget.large
+	}
+	if !share.TryAcquire(size) {
+		ctx, cancel := context.WithTimeout(c.Ctx, roomWait)
+		defer cancel()
+		if share.Acquire(ctx, size) != nil {
+			return errNoRoom
+		}
+	}
+	budget.inFlight.Add(float64(size))
+	c.room, c.roomIn = size, share
+	return nil
+}
+
+func (c *Call) freeRoom(size int64) {
+	if size > 0 {
+		c.roomIn.Release(size)
+		c.front.bodies.inFlight.Sub(float64(size))
+		c.room -= size
+	}
+}
+
+// Body reads the request's body, within the replica's budget for bodies.
+func (c *Call) Body() ([]byte, error) {
+	body, err := c.readBody()
+	if err == nil {
+		return body, nil
+	}
+	if _, refused := errors.AsType[*fault.Error](err); refused {
+		// A client that is cut off in mid-send never reads the refusal.
+		if c.Request.Header.Get("Expect") == "" {
+			c.discardBody()
+		}
+		return nil, err
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, fault.Invalidf("the body took too long to arrive")
+	}
+	return nil, fault.Invalidf("the body was cut short")
+}
+
+// discardBody reads a refused body. All such reads share one pace, or a flood of them would take every core.
+func (c *Call) discardBody() {
+	const stepBytes, stepTime = 256 << 10, time.Millisecond
+	discarding := &c.front.bodies.discarding
+	discarding.Add(1)
+	defer discarding.Add(-1)
+	for range 4 * table.MaxBodyBytes / stepBytes {
+		_, err := io.CopyN(io.Discard, c.Request.Body, stepBytes)
+		if err != nil || !loop.Sleep(c.Ctx, time.Duration(discarding.Load())*stepTime) {
+			return
+		}
+	}
+}
+
+func (c *Call) readBody() ([]byte, error) {
+	if encoding := c.Request.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return nil, fault.Invalidf("Content-Encoding %.20q is not supported: send plain JSON", encoding)
+	}
+	size := c.Request.ContentLength
+	if size > table.MaxBodyBytes {
+		return nil, errBodyTooLarge
+	}
+	if size >= 0 {
+		if err := c.reserve(size); err != nil {
+			return nil, err
+		}
+		body := make([]byte, size)
+		_, err := io.ReadFull(c.Request.Body, body)
+		return body, err
+	}
+	// A body of unknown length is taken for small until it proves otherwise.
+	var body bytes.Buffer
+	for _, room := range []int64{smallBodyBytes, table.MaxBodyBytes} {
+		if err := c.reserve(room); err != nil {
+			return nil, err
+		}
+		if _, err := io.CopyN(&body, c.Request.Body, room+1-int64(body.Len())); errors.Is(err, io.EOF) {
+			c.freeRoom(c.room - int64(body.Len()))
+			return body.Bytes(), nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, errBodyTooLarge
+}

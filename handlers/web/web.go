@@ -1,0 +1,123 @@
+// Package web does what every protocol's requests need: it checks their tokens, bounds their bodies and their waits,
+// traces and counts them. It is not offered to other programs.
+package web
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/support/auth"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/tracing"
+)
+
+// Options configure a Front.
+type Options struct {
+	// Tokens is nil if anyone may do anything.
+	Tokens *auth.Tokens
+	// AnyHost lets browsers reach a server without tokens under any name.
+	AnyHost bool
+	// MaxWait cuts every wait.
+	MaxWait time.Duration
+	// MaxWaiting bounds the requests that wait at once, and MaxBodyBytes the bodies that are in memory.
+	MaxWaiting, MaxBodyBytes int64
+
+	Metrics *metrics.Metrics
+	Tracer  *tracing.Tracer
+	Log     *slog.Logger
+}
+
+// Front holds what the requests of one replica share.
+type Front struct {
+	Options
+	bodies  *bodyBudget
+	waiting atomic.Int64
+	origins *http.CrossOriginProtection
+	// serving ends when the replica starts to shut down, and with it every wait.
+	serving context.Context
+	drain   context.CancelFunc
+}
+
+// NewFront makes a Front.
+func NewFront(options Options) *Front {
+	f := &Front{Options: options, origins: http.NewCrossOriginProtection(), bodies: newBodyBudget(options.MaxBodyBytes, options.Metrics.BodyBytes)}
+	f.serving, f.drain = context.WithCancel(context.Background())
+	return f
+}
+
+// Drain ends all waits, present and future.
+func (f *Front) Drain() { f.drain() }
+
+// Draining reports whether the replica has started to shut down.
+func (f *Front) Draining() bool { return f.serving.Err() != nil }
+
+// Call is one request on its way through a route.
+type Call struct {
+	Ctx     context.Context
+	Request *http.Request
+	Writer  http.ResponseWriter
+	Roles   auth.Roles
+
+	front *Front
+	// room is the bytes that the body takes of a share of the budget.
+	room   int64
+	roomIn *semaphore.Weighted
+	// endWait is set once the request counts as waiting.
+	endWait context.CancelFunc
+}
+
+// Serve runs a route for a caller who has the needed role. fail spells an error in the route's protocol.
+func (f *Front) Serve(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*Call) error, fail func(*Call, *fault.Error)) {
+	ctx, id, span := f.Tracer.Request(r)
+	w.Header()[tracing.Header] = []string{id}
+	c := &Call{Ctx: ctx, Request: r, Writer: w, front: f}
+	defer c.end()
+	err := loop.Guard(f.Log, func() error {
+		if err := c.authorize(needed); err != nil {
+			return err
+		}
+		return route(c)
+	})
+	span.End(err)
+	if err == nil {
+		return
+	}
+	_, explained := errors.AsType[*fault.Error](err)
+	if !explained && ctx.Err() == nil {
+		f.Log.Error("a request failed", "request", id, "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	fail(c, fault.From(err))
+}
+
+func (c *Call) end() {
+	c.freeRoom(c.room)
+	if c.endWait != nil {
+		c.endWait()
+		c.front.waiting.Add(-1)
+	}
+}
+
+// Send answers with a body, which it ends with a newline.
+func (c *Call) Send(status int, contentType string, body []byte) error {
+	header := c.Writer.Header()
+	header["Content-Type"] = []string{contentType}
+	header["Content-Length"] = []string{strconv.Itoa(len(body) + 1)}
+	c.SendStatus(status)
+	_, err := c.Writer.Write(append(body, '\n'))
+	return err
+}
+
+// SendStatus answers without a body.
+func (c *Call) SendStatus(status int) {
+	c.front.Metrics.Requests.WithLabelValues(strconv.Itoa(status)).Inc()
+	c.Writer.WriteHeader(status)
+}

@@ -1,0 +1,67 @@
+// Package batch reads and writes lists of commits: stream entries, transaction objects and the bodies of requests. It
+// is not offered to other programs.
+package batch
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/strictjson"
+	"github.com/weir/weir/internal/core/table"
+)
+
+const (
+	// FormatVersion is that of the stream entries and transaction objects that this release writes.
+	FormatVersion = 1
+	// MaxObjectBytes bounds a transaction object that is read on a client's word.
+	MaxObjectBytes = 64 << 20
+)
+
+// Stored is the form of a stream entry and of a transaction object.
+type Stored[Commit any] struct {
+	FormatVersion int      `json:"formatVersion"`
+	Commits       []Commit `json:"commits"`
+}
+
+// Encode writes commits in their stored form.
+func Encode(commits []table.Commit) []byte {
+	size := 64
+	for i := range commits {
+		size += commits[i].StoredBytes()
+	}
+	data := fmt.Appendf(make([]byte, 0, size), `{"formatVersion":%d,"commits":[`, FormatVersion)
+	for i := range commits {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		data = commits[i].AppendJSON(data)
+	}
+	return append(data, "]}"...)
+}
+
+// Decode reads a batch in its stored form.
+func Decode(data []byte) ([]table.Commit, error) { return decode[table.Commit](data) }
+
+func decode[Commit any](data []byte) ([]Commit, error) {
+	var stored Stored[Commit]
+	err := strictjson.Decode(data, "", &stored)
+	if err != nil {
+		// A newer format may fail to decode before its version is reached.
+		var header struct {
+			FormatVersion int `json:"formatVersion"`
+		}
+		_ = json.Unmarshal(data, &header)
+		stored.FormatVersion = header.FormatVersion
+	}
+	switch {
+	case stored.FormatVersion > FormatVersion:
+		return nil, fmt.Errorf("formatVersion %d is %w", stored.FormatVersion, fault.ErrNewerFormat)
+	case err != nil:
+		return nil, err
+	case stored.FormatVersion < 1:
+		return nil, fault.Invalidf("formatVersion must be %d", FormatVersion)
+	}
+	return stored.Commits, nil
+}

@@ -1,0 +1,99 @@
+package batch
+
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/strictjson"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// maxListItems bounds the items of all lists in one request together.
+const maxListItems = 10 * table.MaxItems
+
+// CheckShape refuses a body that would take far more memory decoded than it does as text.
+func CheckShape(data []byte) error { return strictjson.CheckShape(data, table.MaxItems, maxListItems) }
+
+// sent is a draft with the fields of a receipt, which a client may carry back to no effect.
+type sent struct {
+	table.Draft
+	Digest  ignored `json:"digest"`
+	Status  ignored `json:"status"`
+	Version ignored `json:"version"`
+}
+
+type ignored struct{}
+
+func (ignored) UnmarshalJSONFrom(dec *jsontext.Decoder) error { return dec.SkipValue() }
+
+// DecodeDraft reads a body that is one commit.
+func DecodeDraft(body []byte) (table.Draft, error) {
+	var given sent
+	err := strictjson.Decode(body, "", &given)
+	return given.Draft, err
+}
+
+// Drafts is a list of commits in which, if it is read by strictjson.DecodeLoosely, a malformed one spoils only itself.
+type Drafts []table.Draft
+
+// UnmarshalJSONFrom reads the commits one by one only when it must, since that takes a second pass.
+func (d *Drafts) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if strictjson.IsLoose(dec) {
+		return d.readOneByOne(dec)
+	}
+	var items []sent
+	if err := json.UnmarshalDecode(dec, &items); err != nil {
+		return err
+	}
+	*d = make(Drafts, len(items))
+	for i := range items {
+		(*d)[i] = items[i].Draft
+	}
+	return nil
+}
+
+func (d *Drafts) readOneByOne(dec *jsontext.Decoder) error {
+	var items []jsontext.Value
+	if err := json.UnmarshalDecode(dec, &items); err != nil {
+		return err
+	}
+	*d = make(Drafts, len(items))
+	for i, item := range items {
+		var given sent
+		if err := strictjson.Decode(item, "commits["+strconv.Itoa(i)+"]", &given); err != nil {
+			// The receipt should still say which commit it is about.
+			var names struct {
+				Table string `json:"table"`
+				ID    string `json:"id"`
+			}
+			_ = json.Unmarshal(item, &names)
+			given.Draft = table.Draft{Table: names.Table, ID: names.ID, Fault: err}
+		}
+		(*d)[i] = given.Draft
+	}
+	return nil
+}
+
+// DecodeDrafts reads a transaction object that a client has named.
+func DecodeDrafts(object []byte) (Drafts, error) {
+	if err := strictjson.CheckShape(object, table.MaxItems, 10*maxListItems); err != nil {
+		return nil, err
+	}
+	var given struct {
+		FormatVersion int    `json:"formatVersion"`
+		Commits       Drafts `json:"commits"`
+	}
+	if err := strictjson.DecodeLoosely(object, &given); err != nil {
+		return nil, err
+	}
+	if given.FormatVersion != FormatVersion {
+		return nil, fault.Invalidf("formatVersion is %d, but this release reads %d", given.FormatVersion, FormatVersion)
+	}
+	if len(given.Commits) == 0 || len(given.Commits) > table.MaxItems {
+		return nil, fault.Invalidf("commits must have from 1 to %d items", table.MaxItems)
+	}
+	return given.Commits, nil
+}

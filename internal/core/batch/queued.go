@@ -1,0 +1,90 @@
+package batch
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/strictjson"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// Unfit is a queued commit that fails this release's checks, as one that an older release accepted may.
+type Unfit struct {
+	Reason error
+	// Body is the commit as it was queued, in a batch of its own.
+	Body []byte
+}
+
+// ReadQueued decodes a stream entry, and checks each commit as intake would. One that fails keeps its place in the
+// list, with only its id, its digest and Follows, and is named by its position in unfit. An error means that the entry
+// is no list of commits at all.
+func ReadQueued(t *table.Table, data []byte) (commits []table.Commit, unfit map[int]Unfit, err error) {
+	commits, err = Decode(data)
+	if err == nil && allFit(t, commits) {
+		return commits, nil, nil
+	}
+	items, err := decode[jsontext.Value](data)
+	if err != nil {
+		return nil, nil, err
+	}
+	commits = make([]table.Commit, len(items))
+	unfit = map[int]Unfit{}
+	for i, item := range items {
+		reason := strictjson.Decode(item, "commits["+strconv.Itoa(i)+"]", &commits[i])
+		if reason == nil {
+			reason = check(t, &commits[i])
+		}
+		if reason != nil {
+			commits[i] = identify(item)
+			unfit[i] = Unfit{Reason: reason, Body: fmt.Appendf(nil, `{"formatVersion":%d,"commits":[%s]}`, FormatVersion, item)}
+		}
+	}
+	return commits, unfit, nil
+}
+
+func allFit(t *table.Table, commits []table.Commit) bool {
+	for i := range commits {
+		if check(t, &commits[i]) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func check(t *table.Table, commit *table.Commit) error {
+	if !isDigest(commit.Digest) {
+		return fault.Invalidf("digest is not a digest")
+	}
+	if err := table.CheckID("id", commit.ID); err != nil {
+		return err
+	}
+	return t.NormalizeChange(&commit.Change)
+}
+
+func isDigest(text string) bool {
+	digest, err := hex.DecodeString(text)
+	return err == nil && len(digest) == sha256.Size
+}
+
+// identify finds the id and digest under which a commit's writer will ask for its verdict. What lacks them is named
+// after its bytes, so that a replay finds the same name.
+func identify(item jsontext.Value) table.Commit {
+	var given struct {
+		ID      string `json:"id"`
+		Digest  string `json:"digest"`
+		Follows bool   `json:"follows"`
+	}
+	_ = json.Unmarshal(item, &given) // whatever it could read will do
+	commit := table.Commit{ID: given.ID, Digest: given.Digest, Follows: given.Follows}
+	if table.CheckID("id", commit.ID) != nil || !isDigest(commit.Digest) {
+		commit.Digest = table.Digest(item)
+		commit.ID = "unreadable-" + commit.Digest
+	}
+	return commit
+}

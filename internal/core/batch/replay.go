@@ -1,0 +1,36 @@
+package batch
+
+import (
+	"fmt"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+// Replay reads what a log entry did from the bytes of its transaction object.
+func Replay(e *table.Entry, object []byte) ([]table.Applied, error) {
+	if table.Digest(object) != e.Digest {
+		return nil, fmt.Errorf("the object %s of version %d does not have the digest that the log recorded", e.Object, e.Version)
+	}
+	commits, err := Decode(object)
+	if err != nil {
+		return nil, fmt.Errorf("the object %s of version %d: %s", e.Object, e.Version, err.Error())
+	}
+	notApplied, effects := e.Outcomes.NotApplied, e.Outcomes.Effects
+	applied := make([]table.Applied, 0, len(commits))
+	for position, commit := range commits {
+		if len(notApplied) > 0 && notApplied[0] == position {
+			notApplied = notApplied[1:]
+			continue
+		}
+		next := table.Applied{ID: commit.ID, Added: commit.Add, Removed: commit.Remove, Offsets: commit.Offsets}
+		if commit.Job != nil {
+			next.Job = commit.Job.ID
+		}
+		if len(effects) > 0 && effects[0].Position == position {
+			next.Removed, next.Attempt = append(next.Removed, effects[0].Removed...), effects[0].Attempt
+			effects = effects[1:]
+		}
+		applied = append(applied, next)
+	}
+	return applied, nil
+}

@@ -1,0 +1,43 @@
+// Package page describes the parts in which lists are read. It is not offered to other programs.
+package page
+
+import "iter"
+
+// MaxBytes is the size from which a page takes no more items.
+const MaxBytes = 8 << 20
+
+// Range asks for up to Limit items that come after the one named After.
+type Range struct {
+	After string
+	Limit int
+}
+
+// Of is a part of a list, bounded in count and in bytes.
+type Of[T any] struct {
+	Items []T
+	More  bool
+}
+
+// All yields a whole list from a range on, read in pages that grow. name tells an item's place in the list.
+func All[T any](first Range, name func(T) string, read func(Range) (Of[T], error)) iter.Seq2[T, error] {
+	const maxLimit = 10_000
+	return func(yield func(T, error) bool) {
+		for r := first; ; r.Limit = min(4*r.Limit, maxLimit) {
+			p, err := read(r)
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, item := range p.Items {
+				r.After = name(item)
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if !p.More {
+				return
+			}
+		}
+	}
+}

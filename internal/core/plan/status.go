@@ -1,0 +1,15 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+// Status is a table with its queue and its throttle. Its Backlog is that of Admission, which counts the queue too.
+type Status struct {
+	*table.Table
+	Admission
+	Queued       int64
+	OldestQueued time.Duration
+}

@@ -1,0 +1,40 @@
+package schema
+
+import "slices"
+
+// IDs lists the ids of the fields in the order of All.
+func (s Schema) IDs() []int {
+	var ids []int
+	for field := range s.All() {
+		ids = append(ids, field.ID)
+	}
+	return ids
+}
+
+// WithIDs returns a copy whose fields have the given ids, in the order of All. The fields beyond them get the next
+// unused ones. So columns that were stored without ids get the same on every replica, whenever it numbers them.
+func (s Schema) WithIDs(ids []int) Schema {
+	last := 0
+	if len(ids) > 0 {
+		last = slices.Max(ids)
+	}
+	numbered := s.clone()
+	for field := range numbered.All() {
+		if len(ids) == 0 {
+			last++
+			field.ID = last
+			continue
+		}
+		field.ID = ids[0]
+		ids = ids[1:]
+	}
+	return numbered
+}
+
+func (s Schema) clone() Schema {
+	clone := slices.Clone(s)
+	for i := range clone {
+		clone[i].Type.Fields = clone[i].Type.Fields.clone()
+	}
+	return clone
+}

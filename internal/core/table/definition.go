@@ -1,0 +1,86 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Definition is all that a user says about a table. An empty Location leaves the choice to Weir.
+type Definition struct {
+	Settings
+	Location string `json:"location,omitzero"`
+}
+
+// Patch writes into a definition what a user has said, and leaves the rest.
+type Patch = func(*Definition) error
+
+// Define lays a patch over the defaults, for a new table.
+func Define(patch Patch) (Definition, error) {
+	base := Definition{Settings: DefaultSettings()}
+	defined, err := base.with(patch)
+	if err != nil {
+		return Definition{}, err
+	}
+	if defined.Location != "" {
+		// Files in a place that the user chose may be somebody else's too.
+		base.Retention.DeleteFiles = false
+		if defined, err = base.with(patch); err != nil {
+			return Definition{}, err
+		}
+		location, err := ParseLocation(defined.Location)
+		if err != nil {
+			return Definition{}, err
+		}
+		defined.Location = location.String()
+	}
+	defined.Schema = defined.Schema.WithIDs(nil)
+	return defined, defined.Check()
+}
+
+// Patched returns the table's settings as a patch leaves them.
+func (t *Table) Patched(patch Patch) (Settings, error) {
+	next, err := Definition{Settings: t.Settings, Location: t.Location.String()}.with(patch)
+	if err != nil {
+		return Settings{}, err
+	}
+	var faults []string
+	if location, err := ParseLocation(next.Location); err != nil || location != t.Location {
+		faults = append(faults, "location cannot change")
+	}
+	if !slices.Equal(next.PartitionBy, t.PartitionBy) {
+		faults = append(faults, "partitionBy cannot change")
+	}
+	if t.Schema == nil && next.Schema != nil {
+		faults = append(faults, "schema cannot be given to a table that was created without one")
+	}
+	for i, column := range t.Schema {
+		if i >= len(next.Schema) || next.Schema[i].Name != column.Name || !next.Schema[i].Type.Equal(column.Type) {
+			faults = append(faults, fmt.Sprintf("schema[%d] must stay %q of type %v: columns can only be appended", i, column.Name, column.Type))
+		}
+	}
+	if err := faultList(faults); err != nil {
+		return Settings{}, err
+	}
+	next.Schema = next.Schema.WithIDs(t.Schema.IDs())
+	return next.Settings, next.Check()
+}
+
+// with returns the definition as a patch leaves it.
+func (d Definition) with(patch Patch) (Definition, error) {
+	// A patch may write into a list's old elements, which the caller still holds.
+	d.Schema = slices.Clone(d.Schema)
+	d.PartitionBy = slices.Clone(d.PartitionBy)
+	d.SortBy = slices.Clone(d.SortBy)
+	d.Compaction.Groups = slices.Clone(d.Compaction.Groups)
+	err := patch(&d)
+	return d, err
+}
+
+// Digest is the same for definitions that say the same. It is stored, so a setting that a later release adds must stay
+// out of it while it has its default.
+func (d Definition) Digest() (string, error) {
+	encoded, err := json.Marshal(d)
+	return Digest(encoded), err
+}

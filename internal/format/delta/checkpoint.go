@@ -1,0 +1,171 @@
+package delta
+
+import (
+	"io"
+
+	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+const (
+	rowGroupBytes = 8 << 20
+	// rowBytes is about what a row takes in memory beside its text.
+	rowBytes = 150
+)
+
+var (
+	required = pq.Repetitions.Required
+	optional = pq.Repetitions.Optional
+	repeated = pq.Repetitions.Repeated
+)
+
+func group(name string, repetition pq.Repetition, fields ...schema.Node) *schema.GroupNode {
+	return schema.MustGroup(schema.NewGroupNode(name, repetition, fields, -1))
+}
+
+func text(name string, repetition pq.Repetition) schema.Node {
+	return schema.MustPrimitive(schema.NewPrimitiveNodeLogical(name, repetition, schema.StringLogicalType{}, pq.Types.ByteArray, -1, -1))
+}
+
+func textMap(name string) schema.Node {
+	entries := group("key_value", repeated, text("key", required), text("value", optional))
+	return schema.MustGroup(schema.NewGroupNodeLogical(name, required, schema.FieldList{entries}, schema.MapLogicalType{}, -1))
+}
+
+func textList(name string) schema.Node {
+	items := group("list", repeated, text("element", required))
+	return schema.MustGroup(schema.NewGroupNodeLogical(name, optional, schema.FieldList{items}, schema.NewListLogicalType(), -1))
+}
+
+// checkpointSchema has a column for removals because some readers expect one. It stays empty: tombstones serve only
+// VACUUM, and Weir cleans up by its own records.
+func checkpointSchema() *schema.GroupNode {
+	long := func(name string) schema.Node { return schema.NewInt64Node(name, required, -1) }
+	dataChange := func() schema.Node { return schema.NewBooleanNode("dataChange", required, -1) }
+	return group("checkpoint", required,
+		group("add", optional,
+			text("path", required), textMap("partitionValues"), long("size"), long("modificationTime"), dataChange(), text("stats", required)),
+		group("remove", optional, text("path", required), long("deletionTimestamp"), dataChange()),
+		group("metaData", optional,
+			text("id", required), text("name", required), group("format", required, text("provider", required), textMap("options")),
+			text("schemaString", required), textList("partitionColumns"), long("createdTime"), textMap("configuration")),
+		group("protocol", optional,
+			schema.NewInt32Node("minReaderVersion", required, -1), schema.NewInt32Node("minWriterVersion", required, -1),
+			textList("readerFeatures"), textList("writerFeatures")))
+}
+
+// Checkpoint writes a checkpoint a row group at a time.
+type Checkpoint struct {
+	file    *file.Writer
+	encoder *Encoder
+	leaves  []leaf
+	// actions names the action that each leaf belongs to.
+	actions  []string
+	rows     int64
+	buffered int
+	// Files of one partition come together, so its values are decoded once.
+	key       table.PartitionKey
+	partition table.Partition
+}
+
+// NewCheckpoint starts a checkpoint of the table as the tick leaves it.
+func (e *Encoder) NewCheckpoint(w io.Writer) (*Checkpoint, error) {
+	p := e.protocol()
+	m, err := e.metaData()
+	if err != nil {
+		return nil, err
+	}
+	properties := pq.NewWriterProperties(pq.WithCompression(compress.Codecs.Snappy), pq.WithDictionaryDefault(false), pq.WithStats(false))
+	out, err := file.NewParquetWriterWithError(w, checkpointSchema(), file.WithWriterProps(properties))
+	if err != nil {
+		return nil, err
+	}
+	c := &Checkpoint{file: out, encoder: e, leaves: make([]leaf, out.Schema.NumColumns())}
+	for i := range c.leaves {
+		c.actions = append(c.actions, out.Schema.ColumnRoot(i).Name())
+	}
+
+	r := c.row("protocol")
+	r.integer(p.MinReaderVersion)
+	r.integer(p.MinWriterVersion)
+	r.textList(p.ReaderFeatures)
+	r.textList(p.WriterFeatures)
+
+	r = c.row("metaData")
+	r.text(m.ID)
+	r.text(m.Name)
+	r.text(m.Format.Provider)
+	r.textMap(nil, nil)
+	r.text(m.SchemaString)
+	r.textList(append([]string{}, m.PartitionColumns...))
+	r.long(m.CreatedTime)
+	r.textMap(nil, nil)
+	return c, nil
+}
+
+// row starts a row in which every other action is null.
+func (c *Checkpoint) row(action string) (r row) {
+	for i, owner := range c.actions {
+		if owner != action {
+			c.leaves[i].level(levelOtherAction, 0)
+		} else if r.leaves == nil {
+			r.leaves = c.leaves[i:]
+		}
+	}
+	c.rows++
+	return r
+}
+
+// Add lists one live file.
+func (c *Checkpoint) Add(live *table.Live) error {
+	if c.buffered >= rowGroupBytes {
+		if err := c.flush(); err != nil {
+			return err
+		}
+	}
+	if live.Partition != c.key {
+		c.key = live.Partition
+		c.partition = live.Partition.Values()
+	}
+	a := c.encoder.add(&table.File{Path: live.Path, Size: live.Size, Rows: live.Rows, Partition: c.partition, Stats: live.Stats}, live.AddedVersion, false)
+	r := c.row("add")
+	r.text(a.Path)
+	r.textMap(c.encoder.table.PartitionBy, a.PartitionValues)
+	r.long(a.Size)
+	r.long(a.ModificationTime)
+	r.boolean(a.DataChange)
+	r.text(a.Stats)
+	c.buffered += rowBytes + len(a.Path) + len(a.Stats)
+	return nil
+}
+
+func (c *Checkpoint) flush() error {
+	rowGroup, err := c.file.AppendRowGroupChecked()
+	if err != nil {
+		return err
+	}
+	for i := range c.leaves {
+		column, err := rowGroup.NextColumn()
+		if err != nil {
+			return err
+		}
+		if err := c.leaves[i].writeTo(column); err != nil {
+			return err
+		}
+	}
+	clear(c.leaves)
+	c.buffered = 0
+	return rowGroup.Close()
+}
+
+// Close ends the checkpoint, and returns how many actions it holds.
+func (c *Checkpoint) Close() (actions int64, err error) {
+	if err := c.flush(); err != nil {
+		return 0, err
+	}
+	return c.rows, c.file.Close()
+}

@@ -1,0 +1,126 @@
+package delta
+
+import (
+	"bufio"
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
+
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// Tick is all that the bytes of some Delta versions depend on, besides the commits and what never changes in a table.
+type Tick struct {
+	// Through is the log version that the table shows once the whole tick is written.
+	Through int64
+	// At is the time of the tick, and CreatedAt that of the Delta log.
+	At, CreatedAt time.Time
+	// ColumnsAfter has, for each column that the tick shows, the last log version that was published without it.
+	ColumnsAfter []int64
+}
+
+// Encoder spells the objects of one tick. The same tick always gives the same bytes.
+type Encoder struct {
+	table   *table.Table
+	tick    Tick
+	columns schema.Schema
+	stats   statsFilter
+}
+
+// NewEncoder makes an encoder. Columns are only ever appended, so those of the tick are the table's first.
+func NewEncoder(t *table.Table, tick Tick) *Encoder {
+	columns := t.Schema[:len(tick.ColumnsAfter)]
+	return &Encoder{table: t, tick: tick, columns: columns, stats: newStatsFilter(columns, t.PartitionBy, tick.ColumnsAfter)}
+}
+
+func (e *Encoder) protocol() *protocol {
+	if usesNTZ(e.columns) {
+		return &protocol{3, 7, []string{ntzFeature}, []string{ntzFeature, privateFeature}}
+	}
+	return &protocol{1, 7, nil, []string{privateFeature}}
+}
+
+func (e *Encoder) metaData() (*metaData, error) {
+	columns, err := schemaString(e.columns)
+	m := &metaData{
+		ID: uuid.NewSHA1(uuid.NameSpaceURL, []byte("weir:"+e.table.ID)).String(), Name: e.table.Name,
+		SchemaString: columns, PartitionColumns: e.table.PartitionBy, CreatedTime: e.tick.CreatedAt.UnixMilli(),
+	}
+	m.Format.Provider = "parquet"
+	return m, err
+}
+
+// add describes a file that came with the given log version, or with another of the same tick.
+func (e *Encoder) add(file *table.File, version int64, dataChange bool) *add {
+	return &add{
+		Path: escapePath(file.Path), PartitionValues: file.Partition, Size: file.Size,
+		ModificationTime: e.tick.At.UnixMilli(), DataChange: dataChange, Stats: e.stats.apply(file, version),
+	}
+}
+
+// WriteSchema writes the version that creates the table, or else appends columns to it.
+func (e *Encoder) WriteSchema(w io.Writer, first bool) error {
+	operation := "ADD COLUMNS"
+	if first {
+		operation = "CREATE TABLE"
+	}
+	meta, err := e.metaData()
+	if err != nil {
+		return err
+	}
+	out := e.begin(w, operation)
+	out.write(action{Protocol: e.protocol()})
+	out.write(action{MetaData: meta})
+	return out.end()
+}
+
+// WritePhase writes a phase as one version.
+func (e *Encoder) WritePhase(w io.Writer, p *Phase) error {
+	operation := "OPTIMIZE"
+	if p.dataChange {
+		operation = "WRITE"
+	}
+	out := e.begin(w, operation)
+	for _, path := range p.removed {
+		out.write(action{Remove: &remove{escapePath(path), e.tick.At.UnixMilli(), p.dataChange}})
+	}
+	for _, file := range p.added {
+		if file != nil {
+			out.write(action{Add: e.add(file, e.tick.Through, p.dataChange)})
+		}
+	}
+	return out.end()
+}
+
+// lines writes a version's actions, and keeps the first error for the end.
+type lines struct {
+	buffer  *bufio.Writer
+	encoder *jsontext.Encoder
+	err     error
+}
+
+func (e *Encoder) begin(w io.Writer, operation string) *lines {
+	out := &lines{buffer: bufio.NewWriterSize(w, 32<<10)}
+	out.encoder = jsontext.NewEncoder(out.buffer, json.Deterministic(true))
+	out.write(action{CommitInfo: &commitInfo{
+		Timestamp: e.tick.At.UnixMilli(), Operation: operation, EngineInfo: "Weir", WeirVersion: e.tick.Through,
+	}})
+	return out
+}
+
+func (l *lines) write(a action) {
+	if l.err == nil {
+		l.err = json.MarshalEncode(l.encoder, &a)
+	}
+}
+
+func (l *lines) end() error {
+	if l.err != nil {
+		return l.err
+	}
+	return l.buffer.Flush()
+}

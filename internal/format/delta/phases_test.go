@@ -1,0 +1,129 @@
+package delta
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+// commitOf reads words such as "job -a -b +c".
+func commitOf(words string) *table.Applied {
+	var commit table.Applied
+	for word := range strings.FieldsSeq(words) {
+		switch word[0] {
+		case '+':
+			commit.Added = append(commit.Added, table.File{Path: word[1:]})
+		case '-':
+			commit.Removed = append(commit.Removed, word[1:])
+		default:
+			commit.Job = word
+		}
+	}
+	return &commit
+}
+
+func (p *Phase) String() string {
+	var words []string
+	if !p.dataChange {
+		words = append(words, "job")
+	}
+	for _, path := range p.removed {
+		words = append(words, "-"+path)
+	}
+	for _, file := range p.added {
+		if file != nil {
+			words = append(words, "+"+file.Path)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestPhases(t *testing.T) {
+	for commits, want := range map[string]string{
+		"+a; +b; -c":                   "[-c +a +b]",
+		"+a; -a":                       "[]",
+		"+a; job -a -b +c; +d":         "[+a +d job -a -b +c]",
+		"job -a -b +c; job -c -d +e":   "[job -a -b -d +e]",
+		"job -a -b +c; -c +d":          "[job -a -b +c -c +d]",
+		"job -a -b +c; -d; job -e +f":  "[-d job -a -b -e +c +f]",
+		"job -a -b; +c":                "[-a -b +c]",
+		"job -a -b +c; job -c -d; +e ": "[job -a -b +c -c -d +e]",
+	} {
+		var changes Phases
+		for words := range strings.SplitSeq(commits, ";") {
+			changes.Add(commitOf(words))
+		}
+		if got := fmt.Sprint(changes.Versions()); got != want {
+			t.Errorf("%s: got %s, want %s", commits, got, want)
+		}
+	}
+}
+
+// Each version must show the rows that the table had after some commit, and in the order of the commits.
+func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		rowsIn := map[string][]string{"a": {"a"}, "b": {"b"}, "c": {"c"}}
+		rowsOf := func(paths []string) (rows []string) {
+			for _, path := range paths {
+				rows = append(rows, rowsIn[path]...)
+			}
+			slices.Sort(rows)
+			return rows
+		}
+		live := slices.Sorted(maps.Keys(rowsIn))
+		shown, states := slices.Clone(live), [][]string{rowsOf(live)}
+		var changes Phases
+		for range rapid.IntRange(1, 30).Draw(t, "commits") {
+			commit := &table.Applied{}
+			live = slices.DeleteFunc(live, func(path string) bool {
+				gone := rapid.IntRange(0, 3).Draw(t, "keep") == 0
+				if gone {
+					commit.Removed = append(commit.Removed, path)
+				}
+				return gone
+			})
+			if len(commit.Removed) > 0 && rapid.Bool().Draw(t, "job") {
+				commit.Job = "job"
+			}
+			for i := range rapid.IntRange(0, 2).Draw(t, "adds") {
+				path := fmt.Sprint("f", len(rowsIn))
+				if rowsIn[path] = nil; commit.Job == "" {
+					rowsIn[path] = []string{path}
+				} else if i == 0 {
+					rowsIn[path] = rowsOf(commit.Removed)
+				}
+				commit.Added, live = append(commit.Added, table.File{Path: path}), append(live, path)
+			}
+			changes.Add(commit)
+			states = append(states, rowsOf(live))
+		}
+
+		for _, version := range changes.Versions() {
+			before := rowsOf(shown)
+			for _, path := range version.removed {
+				at := slices.Index(shown, path)
+				if at < 0 || version.adds(path) {
+					t.Fatalf("%v cannot remove %s", version, path)
+				}
+				shown = slices.Delete(shown, at, at+1)
+			}
+			shown = slices.AppendSeq(shown, maps.Keys(version.position))
+			rows := rowsOf(shown)
+			at := slices.IndexFunc(states, func(state []string) bool { return slices.Equal(state, rows) })
+			if at < 0 || !version.dataChange && !slices.Equal(rows, before) {
+				t.Fatalf("%v leads from %v to %v", version, before, rows)
+			}
+			states = states[at:]
+		}
+		slices.Sort(shown)
+		if slices.Sort(live); !slices.Equal(shown, live) {
+			t.Fatalf("the last version shows %v, want %v", shown, live)
+		}
+	})
+}

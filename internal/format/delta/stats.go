@@ -1,0 +1,165 @@
+package delta
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+)
+
+var integerBits = map[string]int{"byte": 8, "short": 16, "integer": 32, "long": 64}
+
+// values holds one kind of statistic by column.
+type values = map[string]jsontext.Value
+
+// statsFilter keeps of a commit's statistics what readers can parse and will not misread.
+type statsFilter []statsColumn
+
+type statsColumn struct {
+	name string
+	// key is the name as JSON, with its colon.
+	key string
+	// after is the last log version whose files are known to lack the column.
+	after  int64
+	fields statsFilter
+	// isBound is nil for a type without bounds.
+	isBound func(jsontext.Value) bool
+}
+
+func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter []int64) (filter statsFilter) {
+	for i, column := range columns {
+		if slices.Contains(partitionBy, column.Name) {
+			continue
+		}
+		key, _ := jsontext.AppendQuote(nil, column.Name) // a schema's names are valid UTF-8
+		c := statsColumn{
+			name: column.Name, key: string(key) + ":", isBound: boundCheck(column.Type),
+			fields: newStatsFilter(column.Type.Fields, nil, nil),
+		}
+		if columnsAfter != nil {
+			c.after = columnsAfter[i]
+		}
+		filter = append(filter, c)
+	}
+	return filter
+}
+
+// apply gives the statistics to publish for a file that came with a log version.
+func (f statsFilter) apply(file *table.File, version int64) string {
+	out := strconv.AppendInt(append(make([]byte, 0, 40+len(file.Stats)), `{"numRecords":`...), file.Rows, 10)
+	var given table.Stats
+	if len(file.Stats) > 0 && json.Unmarshal(file.Stats, &given) == nil {
+		if f.bounded(&given, file.Rows, version) {
+			out = f.appendObject(out, `"minValues":`, given.MinValues, (*statsColumn).takesBound)
+			out = f.appendObject(out, `"maxValues":`, given.MaxValues, (*statsColumn).takesBound)
+		}
+		out = f.appendObject(out, `"nullCount":`, given.NullCount, func(_ *statsColumn, value jsontext.Value) bool {
+			nulls, err := strconv.ParseInt(string(value), 10, 64)
+			return err == nil && nulls >= 0 && nulls <= file.Rows
+		})
+	}
+	return string(append(out, '}'))
+}
+
+func (c *statsColumn) takesBound(value jsontext.Value) bool {
+	return c.isBound != nil && c.isBound(value)
+}
+
+// bounded reports whether every top-level column that may hold a value has both bounds. Once a file has any, delta-rs
+// takes a missing one to mean that no row matches a filter on that column.
+func (f statsFilter) bounded(given *table.Stats, rows, version int64) bool {
+	for _, c := range f {
+		low, high, nulls := given.MinValues[c.name], given.MaxValues[c.name], given.NullCount[c.name]
+		if c.isBound == nil || c.isBound(low) && c.isBound(high) {
+			continue
+		}
+		absent := version <= c.after && low == nil && high == nil && nulls == nil
+		if !absent && string(nulls) != strconv.FormatInt(rows, 10) {
+			return false
+		}
+	}
+	return true
+}
+
+// appendObject adds a member to the open object in out, with the values that fit their columns, unless none does.
+func (f statsFilter) appendObject(out []byte, key string, given values, fits func(*statsColumn, jsontext.Value) bool) []byte {
+	before := len(out)
+	out = append(appendKey(out, key), '{')
+	opened := len(out)
+	for i := range f {
+		c := &f[i]
+		value, ok := given[c.name]
+		var inner values
+		if ok && c.fields == nil && fits(c, value) {
+			out = append(appendKey(out, c.key), value...)
+		} else if ok && c.fields != nil && json.Unmarshal(value, &inner) == nil {
+			out = c.fields.appendObject(out, c.key, inner, fits)
+		}
+	}
+	if len(out) == opened {
+		return out[:before]
+	}
+	return append(out, '}')
+}
+
+func appendKey(out []byte, key string) []byte {
+	if out[len(out)-1] != '{' {
+		out = append(out, ',')
+	}
+	return append(out, key...)
+}
+
+func boundCheck(t schema.Type) func(jsontext.Value) bool {
+	switch t.Name {
+	case "string":
+		return func(value jsontext.Value) bool { return value.Kind() == '"' }
+	case "byte", "short", "integer", "long":
+		bits := integerBits[t.Name]
+		return func(value jsontext.Value) bool {
+			_, err := strconv.ParseInt(string(value), 10, bits)
+			return err == nil
+		}
+	case "float":
+		return floatCheck(32)
+	case "double":
+		return floatCheck(64)
+	case "date":
+		return timeCheck(time.DateOnly)
+	case "timestamp":
+		return timeCheck(time.RFC3339)
+	case "timestamp_ntz":
+		return timeCheck("2006-01-02T15:04:05", time.DateTime)
+	}
+	if precision, scale, ok := t.Decimal(); ok {
+		return func(value jsontext.Value) bool {
+			whole, fraction, _ := strings.Cut(strings.TrimPrefix(string(value), "-"), ".")
+			return value.Kind() == '0' && !strings.ContainsAny(string(value), "eE") &&
+				len(strings.TrimLeft(whole, "0")) <= precision-scale && len(strings.TrimRight(fraction, "0")) <= scale
+		}
+	}
+	return nil
+}
+
+func floatCheck(bits int) func(jsontext.Value) bool {
+	return func(value jsontext.Value) bool {
+		_, err := strconv.ParseFloat(string(value), bits)
+		return err == nil
+	}
+}
+
+func timeCheck(layouts ...string) func(jsontext.Value) bool {
+	return func(value jsontext.Value) bool {
+		return value.Kind() == '"' && slices.ContainsFunc(layouts, func(layout string) bool {
+			text := string(value[1 : len(value)-1])
+			at, err := time.Parse(layout, text)
+			// Go also takes a comma before the fraction, and an hour of one digit.
+			return err == nil && at.Year() >= 1 && !strings.Contains(text, ",") && (len(text) == len(time.DateOnly) || text[13] == ':')
+		})
+	}
+}

@@ -1,0 +1,64 @@
+package delta
+
+import (
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+)
+
+func TestBounds(t *testing.T) {
+	for name, values := range map[string]struct{ good, bad []string }{
+		"string":        {[]string{`""`, `"é"`}, []string{`1`, `null`, `{}`}},
+		"byte":          {[]string{`-128`}, []string{`128`, `"1"`, `1.5`}},
+		"long":          {[]string{`9223372036854775807`}, []string{`9223372036854775808`, `true`}},
+		"float":         {[]string{`1`, `-1.5e10`}, []string{`1e39`, `"NaN"`}},
+		"decimal(4,2)":  {[]string{`-12.34`, `0.100`, `7`}, []string{`123`, `0.123`, `1e1`, `"1"`}},
+		"date":          {[]string{`"2001-01-01"`}, []string{`"2001-02-30"`, `11323`, `""`}},
+		"timestamp":     {[]string{`"2001-01-01T00:00:00.000Z"`}, []string{`"2001-01-01"`, `"2001-01-01T1:00:00Z"`}},
+		"timestamp_ntz": {[]string{`"2001-01-01T00:00:00.000"`, `"2001-01-01 00:00:00"`}, []string{`"2001-01-01T00:00:00+01:00"`}},
+	} {
+		check := boundCheck(schema.Type{Name: name})
+		for want, list := range map[bool][]string{true: values.good, false: values.bad} {
+			for _, value := range list {
+				if check(jsontext.Value(value)) != want {
+					t.Errorf("%s as a bound of %s: want %v", value, name, want)
+				}
+			}
+		}
+	}
+}
+
+func TestStats(t *testing.T) {
+	var schema schema.Schema
+	if err := json.Unmarshal([]byte(`[{"name": "a", "type": "long"}, {"name": "day", "type": "date"},
+		{"name": "s", "type": {"type": "struct", "fields": [{"name": "x", "type": "long"}]}},
+		{"name": "late", "type": "long"}]`), &schema); err != nil {
+		t.Fatal(err)
+	}
+	filter := newStatsFilter(schema, []string{"day"}, []int64{0, 0, 0, 5})
+	const ofA = `"minValues":{"a":1},"maxValues":{"a":2}`
+	for _, c := range []struct {
+		what        string
+		version     int64
+		given, want string
+	}{
+		{"none", 1, ``, ``},
+		{"the file's rows win", 1, `"numRecords":3`, ``},
+		{"older than a column", 5, ofA, `,` + ofA},
+		{"silent on a column", 6, ofA, ``},
+		{"all null in a column", 6, ofA + `,"nullCount":{"late":10}`, `,` + ofA + `,"nullCount":{"late":10}`},
+		{"one wrong bound", 1, `"minValues":{"a":"1"},"maxValues":{"a":2},"nullCount":{"a":0}`, `,"nullCount":{"a":0}`},
+		{"unknown and partition columns", 1, `"minValues":{"a":1,"day":"2001-01-01","z":1},"maxValues":{"a":2,"s":{"y":1}}`, `,` + ofA},
+		{"nested", 1, `"nullCount":{"s":{"x":1,"y":2}}`, `,"nullCount":{"s":{"x":1}}`},
+		{"wrong counts", 1, `"nullCount":{"a":11,"late":-1,"s":0}`, ``},
+	} {
+		got := filter.apply(&table.File{Rows: 10, Stats: jsontext.Value("{" + c.given + "}")}, c.version)
+		if want := `{"numRecords":10` + c.want + `}`; got != want {
+			t.Errorf("%s: got %s, want %s", c.what, got, want)
+		}
+	}
+}

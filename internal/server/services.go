@@ -1,0 +1,175 @@
+package server
+
+import (
+	"context"
+	"sync"
+
+	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/flush"
+	"github.com/weir/weir/batching/intake"
+	"github.com/weir/weir/batching/pressure"
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/batching/verdicts"
+	"github.com/weir/weir/handlers/native"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/cleanup"
+	"github.com/weir/weir/internal/service/filecheck"
+	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/internal/service/jobs"
+	"github.com/weir/weir/internal/service/publish"
+	"github.com/weir/weir/internal/service/publish/deltalog"
+	"github.com/weir/weir/internal/service/read"
+	"github.com/weir/weir/internal/service/snapshot"
+	"github.com/weir/weir/internal/service/stages"
+	"github.com/weir/weir/internal/service/tables"
+	"github.com/weir/weir/internal/service/upgrade"
+	"github.com/weir/weir/internal/service/uploads"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/tracing"
+	"github.com/weir/weir/storage/redis"
+)
+
+// Services are the parts of one replica, wired together. They do nothing in the background until Run.
+type Services struct {
+	native.Services
+	Metrics *metrics.Metrics
+	Delta   *publish.Publisher
+
+	wiring
+	background []func(context.Context)
+}
+
+// wiring is what the services are made from.
+type wiring struct {
+	stores  Stores
+	config  Config
+	replica string
+	view    *catalog.View
+	gate    *catalog.Gate
+	hints   *catalog.Hints
+	clock   *catalog.Clock
+	health  *health.Reporter
+	history *history.Reader
+	checker *filecheck.Checker
+}
+
+// NewServices wires a replica. remote and tracer may be nil.
+func NewServices(stores Stores, config Config, remote *transact.Remote, tracer *tracing.Tracer) *Services {
+	s := &Services{Metrics: metrics.New(), wiring: wiring{stores: stores, config: config, replica: table.NewID()}}
+	s.wireCatalog()
+	s.wireCommitPath(remote, tracer)
+	s.wireRequests()
+	s.wireBackground()
+	return s
+}
+
+// Start reads what a replica must know before it serves.
+func (s *Services) Start(ctx context.Context) error {
+	if err := s.Upgrade.Check(ctx); err != nil {
+		return err
+	}
+	return s.view.Refresh(ctx)
+}
+
+// Run does all background work until ctx ends.
+func (s *Services) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, run := range s.background {
+		running.Go(func() { run(ctx) })
+	}
+	running.Wait()
+}
+
+func (s *Services) inBackground(work ...func(context.Context)) {
+	s.background = append(s.background, work...)
+}
+
+func (s *Services) wireCatalog() {
+	log := s.config.Log
+	s.clock = &catalog.Clock{}
+	s.view = catalog.NewView(s.stores.DB, s.clock)
+	s.hints = catalog.NewHints(s.stores.Redis, s.view, s.replica)
+	s.gate = catalog.NewGate(s.stores.DB, s.view)
+	s.gate.OnChange(s.hints.Changed)
+	s.gate.OnChange(s.Metrics.Changed)
+	s.health = health.NewReporter(s.view, s.gate, log)
+	s.history = s.stores.history()
+	s.checker = &filecheck.Checker{Objects: s.stores.Objects}
+	s.Upgrade = upgrade.NewWatcher(s.stores.DB, log)
+	s.Metrics.WatchUpgrade(s.Upgrade.UnderWay)
+	s.inBackground(s.hints.Run, s.Upgrade.Run, func(ctx context.Context) { s.view.Run(ctx, log) })
+}
+
+func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Tracer) {
+	c, stores := s.config, s.stores
+	finder := &verdicts.Finder{DB: stores.DB, Queue: stores.Redis}
+	waiters := verdicts.NewWaiters(finder, c.Log)
+	s.Gauges = pressure.NewGauges(stores.Redis)
+	s.Transactions = &transact.Operation{DB: stores.DB, Bucket: stores.own(), Gate: s.gate, Clock: s.clock, Waiters: waiters}
+	workers := flush.New(c.Workers, flush.Deps{
+		Stream: stores.Redis, Replica: s.replica, Operation: s.Transactions, Remote: remote, Plan: jobs.PlanWithin,
+		Gauges: s.Gauges, Waiters: waiters, Finder: finder, Gate: s.gate, Clock: s.clock, Health: s.health,
+		Metrics: s.Metrics, Tracer: tracer, Log: c.Log, Hook: c.Hook,
+	})
+	in := intake.New(intake.Deps{
+		Stream: stores.Redis, Bound: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes}, Flusher: workers,
+		Gauges: s.Gauges, Finder: finder, Metrics: s.Metrics, Log: c.Log, Hook: c.Hook,
+	})
+	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics}
+
+	s.view.OnUpdate(s.Gauges.TableUpdated) // first, since the next two use a table's gauge
+	s.view.OnUpdate(workers.TableUpdated)
+	s.view.OnUpdate(in.TableUpdated)
+	s.view.OnUpdate(waiters.TableUpdated)
+	s.Metrics.WatchTables(func() (all []plan.Status) {
+		for _, t := range s.view.All() {
+			all = append(all, s.Gauges.Status(t))
+		}
+		return all
+	})
+	s.inBackground(waiters.Run, workers.Run, in.Run)
+}
+
+// wireRequests makes the services that work only when they are asked.
+func (s *Services) wireRequests() {
+	stores := s.stores
+	s.Read = &read.Service{DB: stores.DB, View: s.view, History: s.history}
+	s.Tables = &tables.Service{DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: s.gate, Hints: s.hints}
+	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
+}
+
+// wireBackground makes the services that have work of their own.
+func (s *Services) wireBackground() {
+	c, stores := s.config, s.stores
+	snapshotStore := snapshot.NewStore(stores.own())
+	snapshots := snapshot.NewService(snapshot.Deps{
+		Store: snapshotStore, History: s.history, Triggers: snapshot.Triggers{Entries: c.SnapshotEntries, Removals: c.SnapshotRemovals},
+		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+	})
+	cleaner := cleanup.New(cleanup.Deps{
+		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(),
+		Store: snapshotStore, Snapshots: snapshots, Replica: s.replica, Hook: c.Hook,
+		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+	})
+	s.Jobs = jobs.New(jobs.Deps{
+		DB: stores.DB, Queue: stores.Redis, Bucket: stores.own(),
+		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+	})
+	s.Stages = stages.New(stages.Deps{
+		DB: stores.DB, Bucket: stores.own(), Store: snapshotStore, Commits: s.Transactions, Checker: s.checker, Hook: c.Hook,
+		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+	})
+	s.Delta = s.NewPublisher(deltalog.Format{DB: stores.DB, Objects: stores.Objects, History: s.history})
+	s.inBackground(snapshots.Run, cleaner.Run, s.Jobs.Run, s.Stages.Run, s.Delta.Run)
+}
+
+// NewPublisher puts a format into the publishers' frame.
+func (s *Services) NewPublisher(format publish.Format) *publish.Publisher {
+	return publish.New(format, publish.Deps{
+		DB: s.stores.DB, Objects: s.stores.Objects, Replica: s.replica, Hook: s.config.Hook, Upgrade: s.Upgrade,
+		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
+	})
+}

@@ -1,0 +1,142 @@
+// Package catalog keeps a replica's view of all tables, and the gate through which every change to one goes. It is not
+// offered to other programs.
+//
+// The view is a cache: it lets intake run without Postgres and lets parked requests wait without queries. A hint from
+// another replica refreshes it at once, and a sweep each second covers hints that were lost.
+package catalog
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+// TableRows is what the view reads from Postgres.
+type TableRows interface {
+	TableByName(ctx context.Context, name string) (*table.Table, error)
+	TablesByID(ctx context.Context, ids []string) ([]*table.Table, error)
+	Revisions(ctx context.Context) (map[string]int64, time.Time, error)
+}
+
+// View is the newest copy of each table that this replica has seen.
+type View struct {
+	rows      TableRows
+	clock     *Clock
+	listeners []func(table.Update)
+
+	mu     sync.RWMutex
+	byID   map[string]*entry
+	byName map[string]*entry
+	// deleted remembers recent deletions, so that a slow read cannot bring a table back.
+	deleted map[string]time.Time
+}
+
+type entry struct {
+	table *table.Table
+	// changed is closed, and replaced, with each update.
+	changed chan struct{}
+}
+
+// NewView makes an empty view. Each refresh also sets the clock.
+func NewView(rows TableRows, clock *Clock) *View {
+	return &View{rows: rows, clock: clock, byID: map[string]*entry{}, byName: map[string]*entry{}, deleted: map[string]time.Time{}}
+}
+
+// OnUpdate adds a listener, which first hears of the tables that the view has already. Listeners are called in order,
+// under the view's lock, so they must be quick and must not call the view.
+func (v *View) OnUpdate(listener func(table.Update)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.listeners = append(v.listeners, listener)
+	for _, e := range v.byID {
+		listener(table.Update{New: e.table, Foreign: true})
+	}
+}
+
+// Get returns a table from the view, or nil.
+func (v *View) Get(id string) *table.Table {
+	t, _ := v.Watch(id)
+	return t
+}
+
+// Named returns a table from the view, or nil.
+func (v *View) Named(name string) *table.Table {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	e := v.byName[name]
+	if e == nil {
+		return nil
+	}
+	return e.table
+}
+
+// Watch is Get, with a channel that is closed at the table's next update.
+func (v *View) Watch(id string) (*table.Table, <-chan struct{}) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	e := v.byID[id]
+	if e == nil {
+		return nil, nil
+	}
+	return e.table, e.changed
+}
+
+// All returns every table in the view, in no order.
+func (v *View) All() []*table.Table {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	tables := make([]*table.Table, 0, len(v.byID))
+	for _, e := range v.byID {
+		tables = append(tables, e.table)
+	}
+	return tables
+}
+
+// Put takes a table that was read from Postgres into the view, unless that has a newer copy.
+func (v *View) Put(t *table.Table) { v.put(t, false) }
+
+// put is told whether this replica made the table's last change.
+func (v *View) put(t *table.Table, changedHere bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	e := v.byID[t.ID]
+	_, deleted := v.deleted[t.ID]
+	if deleted || e != nil && e.table.Revision >= t.Revision {
+		return
+	}
+	update := table.Update{New: t, Foreign: true}
+	if e != nil {
+		update.Old = e.table
+		update.Foreign = !changedHere || t.Revision > e.table.Revision+1
+		close(e.changed)
+	}
+	e = &entry{table: t, changed: make(chan struct{})}
+	v.byID[t.ID] = e
+	v.byName[t.Name] = e
+	v.notify(update)
+}
+
+// Forget takes a deleted table out of the view.
+func (v *View) Forget(id string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	e := v.byID[id]
+	if e == nil {
+		return
+	}
+	v.deleted[id] = time.Now()
+	delete(v.byID, id)
+	if v.byName[e.table.Name] == e {
+		delete(v.byName, e.table.Name)
+	}
+	close(e.changed)
+	v.notify(table.Update{Old: e.table, Foreign: true})
+}
+
+func (v *View) notify(update table.Update) {
+	for _, listener := range v.listeners {
+		listener(update)
+	}
+}

@@ -1,0 +1,87 @@
+package cleanup
+
+import (
+	"context"
+	"iter"
+	"log/slog"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/service/snapshot"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/storage/objects"
+	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/redis"
+)
+
+// DB is what clean-up asks of Postgres, outside a change.
+type DB interface {
+	fileRecords
+	logRecords
+	ClaimCleaning(ctx context.Context, replica string, life time.Duration) (bool, error)
+	DeletedTables(ctx context.Context, before time.Time) ([]string, error)
+	Purge(ctx context.Context, tableID string, limit int) (more bool, err error)
+	VacuumFiles(ctx context.Context) error
+}
+
+type fileRecords interface {
+	Condemned(ctx context.Context, tableID string, through int64, limit int) ([]string, error)
+	MarkGone(ctx context.Context, tableID string, paths []string) error
+	ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
+	ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error)
+	Leftovers(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]postgres.Leftover, error)
+	ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error
+	Recorded(ctx context.Context, tableID string, paths []string) ([]string, error)
+}
+
+type logRecords interface {
+	AgedThrough(ctx context.Context, tableID string, after, through int64, before time.Time, published bool) (int64, error)
+	DropLogRows(ctx context.Context, tableID string, through int64, limit int) (int64, error)
+	Logged(ctx context.Context, keys []string) ([]string, error)
+	HasVerdictsBefore(ctx context.Context, tableID string, before time.Time) (bool, error)
+	ForgetVerdicts(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
+	ForgetHistory(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
+}
+
+// Queue is what clean-up asks of Redis.
+type Queue interface {
+	Depth(ctx context.Context, tableID string) (redis.Depth, error)
+	Drop(ctx context.Context, tableID string) error
+}
+
+// Objects is what clean-up asks of the tables' locations.
+type Objects interface {
+	Stat(ctx context.Context, at table.Location) (objects.Info, error)
+	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
+	Delete(ctx context.Context, bucket string, keys []string) error
+}
+
+// Bucket is what clean-up asks of the server's bucket.
+type Bucket interface {
+	List(ctx context.Context, prefix, after string) iter.Seq2[objects.Info, error]
+	Delete(ctx context.Context, keys []string) error
+	DeleteUnder(ctx context.Context, prefix string, limit int) (more bool, err error)
+}
+
+// Deps are what the service works with.
+type Deps struct {
+	DB        DB
+	Queue     Queue
+	Objects   Objects
+	Bucket    Bucket
+	Store     *snapshot.Store
+	Snapshots *snapshot.Service
+	// Replica is this process's name in the lease on clean-up.
+	Replica string
+	Hook    loop.Hook
+
+	View    *catalog.View
+	Gate    *catalog.Gate
+	Clock   *catalog.Clock
+	Health  *health.Reporter
+	Metrics *metrics.Metrics
+	Log     *slog.Logger
+}

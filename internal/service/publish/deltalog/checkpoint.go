@@ -1,0 +1,66 @@
+package deltalog
+
+import (
+	"context"
+	"io"
+
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/delta"
+)
+
+const filesPerPage = 5000
+
+// writeCheckpoint covers the newest Delta version. No tick runs meanwhile, which keeps that version listable however
+// short the retention.
+func (l *deltaLog) writeCheckpoint(ctx context.Context) (err error) {
+	made := checkpoint{Version: l.Versions - 1}
+	made.Bytes, err = l.pass.Put(ctx, delta.Folder+delta.CheckpointName(made.Version), func(w io.Writer) (err error) {
+		made.Actions, err = l.listInto(ctx, w)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := l.pass.Step(CheckpointWritten); err != nil {
+		return err
+	}
+	_, err = l.pass.Put(ctx, delta.Folder+delta.HintName, func(w io.Writer) error {
+		_, err := w.Write(made.hint())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := l.pass.Step(HintWritten); err != nil {
+		return err
+	}
+	made.At = l.pass.Now()
+	l.checkpointed(l.pass.Table, made)
+	return l.pass.Save(ctx)
+}
+
+func (l *deltaLog) listInto(ctx context.Context, w io.Writer) (actions int64, err error) {
+	out, err := l.encoder(l.Shown).NewCheckpoint(w)
+	if err != nil {
+		return 0, err
+	}
+	query := table.FileQuery{Range: page.Range{Limit: filesPerPage}, Version: l.Shown.Through, Pinned: true}
+	for more := true; more; {
+		if err := l.pass.Hold(ctx); err != nil {
+			return 0, err
+		}
+		files, err := l.DB.Files(ctx, l.pass.Table.ID, query)
+		if err != nil {
+			return 0, err
+		}
+		for _, file := range files.Items {
+			if err := out.Add(file); err != nil {
+				return 0, err
+			}
+			query.After = file.Path
+		}
+		more = files.More
+	}
+	return out.Close()
+}

@@ -1,0 +1,160 @@
+package deltalog
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/service/publish"
+)
+
+// formatVersion covers the stored state and the bytes that follow from it. A release that would write other bytes for
+// the same record must raise it.
+const formatVersion = 1
+
+const (
+	// A checkpoint is due after one version for every filesPerVersion files, within these bounds, which keeps its cost
+	// for each version about level.
+	filesPerVersion                    = 100
+	minCheckpointGap, maxCheckpointGap = 20, 1000
+	// It is also due once the versions since the last hold this many more actions than it would.
+	spareActions = 10_000
+	// restPerFile spaces checkpoints at some tens of times what they take to write.
+	restPerFile = 200 * time.Microsecond
+
+	// However short the retention, a reader has this long to load the log that it has listed.
+	readerGrace  = 5 * time.Second
+	gracePerFile = 20 * time.Microsecond
+	// trimSteps is how many checkpoints are remembered for each period of retention.
+	trimSteps = 16
+)
+
+// state is how far a table's Delta log has come. Times are on Postgres's clock.
+type state struct {
+	FormatVersion int       `json:"formatVersion"`
+	CreatedAt     time.Time `json:"createdAt"`
+	// Versions counts the Delta versions of finished ticks, and so is the number of the next.
+	Versions int64 `json:"versions"`
+	// Shown is the last finished tick, and Pending the one being written.
+	Shown   tick  `json:"shown"`
+	Pending *tick `json:"pending,omitzero"`
+	// ColumnsAfter has, for each column shown, the last log version that was published without it.
+	ColumnsAfter []int64 `json:"columnsAfter"`
+
+	// Checkpoint is the newest, and Tail what a reader must replay after it.
+	Checkpoint checkpoint `json:"checkpoint,omitzero"`
+	Tail       tail       `json:"tail,omitzero"`
+	// Stops are checkpoints that trimming has yet to reach, oldest first. Floor is the last one that it has reached.
+	Stops []checkpoint `json:"stops,omitempty"`
+	Floor int64        `json:"floor"`
+
+	// Unknown keeps the members that a newer release has stored.
+	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
+}
+
+// tick publishes the log from the end of the tick before it through a version.
+type tick struct {
+	Through int64     `json:"through"`
+	At      time.Time `json:"at"`
+	// Columns gives the schema: columns are only ever appended, so it is the table's first so many.
+	Columns int `json:"columns"`
+}
+
+// checkpoint is the record of a Delta checkpoint.
+type checkpoint struct {
+	Version int64     `json:"version"`
+	At      time.Time `json:"at"`
+	Actions int64     `json:"actions"`
+	Bytes   int64     `json:"bytes"`
+}
+
+func (c checkpoint) hint() []byte { return delta.Hint(c.Version, c.Actions, c.Bytes) }
+
+type tail struct {
+	Since   time.Time `json:"since"`
+	Actions int64     `json:"actions"`
+}
+
+func decodeState(stored []byte, now time.Time) (state, error) {
+	s := state{FormatVersion: formatVersion, CreatedAt: now}
+	if stored == nil {
+		return s, nil
+	}
+	err := json.Unmarshal(stored, &s)
+	if s.FormatVersion > formatVersion {
+		return s, fmt.Errorf("the state of the Delta log was %w", fault.ErrNewerFormat)
+	}
+	return s, err
+}
+
+// finish takes in the pending tick, which wrote so many versions and actions.
+func (s *state) finish(versions, actions int64) {
+	s.ColumnsAfter = s.columnsAfter(s.Pending.Columns)
+	s.Shown, s.Pending = *s.Pending, nil
+	s.Versions += versions
+	s.Tail.Actions += actions
+	if s.Tail.Since.IsZero() && versions > 0 && s.Versions > 1 {
+		s.Tail.Since = s.Shown.At
+	}
+}
+
+// columnsAfter extends ColumnsAfter to the columns of the next tick.
+func (s *state) columnsAfter(columns int) []int64 {
+	return slices.Concat(s.ColumnsAfter, slices.Repeat([]int64{s.Shown.Through}, columns-len(s.ColumnsAfter)))
+}
+
+// checkpointed takes in a new checkpoint. Of those that come close together, only the last stays a stop.
+func (s *state) checkpointed(t *table.Table, made checkpoint) {
+	if n := len(s.Stops); n >= 4*trimSteps || n >= 2 && s.Stops[n-1].At.Sub(s.Stops[n-2].At) < keepFor(t)/trimSteps {
+		s.Stops = s.Stops[:n-1]
+	}
+	s.Checkpoint, s.Tail, s.Stops = made, tail{}, append(s.Stops, made)
+}
+
+// keepFor is how long versions stay once a checkpoint covers them. They are of no use after their files are deleted.
+func keepFor(t *table.Table) time.Duration {
+	keep := t.Retention.LogSeconds
+	if t.Retention.DeleteFiles {
+		keep = min(keep, t.Retention.RemovedFileSeconds)
+	}
+	return max(keep.Duration(), readerGrace+time.Duration(t.Files)*gracePerFile)
+}
+
+func (s *state) behind(t *table.Table) bool {
+	return s.Pending != nil || s.Shown.Through < t.Version || s.Shown.Columns < len(t.Schema)
+}
+
+func (s *state) checkpointAt(t *table.Table) time.Time {
+	if s.Tail.Since.IsZero() {
+		return publish.Never
+	}
+	rested := s.Checkpoint.At.Add(time.Duration(t.Files) * restPerFile)
+	every := min(max(t.Files/filesPerVersion, minCheckpointGap), maxCheckpointGap)
+	long := s.Versions-1-s.Checkpoint.Version >= every || s.Tail.Actions >= t.Files+spareActions
+	// Even a short tail needs a checkpoint in the end, or it could never be trimmed.
+	if aged := s.Tail.Since.Add(keepFor(t) / 2); !long && aged.After(rested) {
+		return aged
+	}
+	return rested
+}
+
+func (s *state) trimAt(t *table.Table) time.Time {
+	if len(s.Stops) == 0 {
+		return publish.Never
+	}
+	return s.Stops[0].At.Add(keepFor(t))
+}
+
+// dueAt is when there is next work to do, if the table stays as it is.
+func (s *state) dueAt(t *table.Table) time.Time {
+	if s.behind(t) {
+		return time.Time{}
+	}
+	return slices.MinFunc([]time.Time{s.checkpointAt(t), s.trimAt(t)}, time.Time.Compare)
+}

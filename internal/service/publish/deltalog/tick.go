@@ -1,0 +1,84 @@
+package deltalog
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/service/publish"
+)
+
+// A tick ends with the log entry that reaches one of these bounds.
+const (
+	maxTickEntries = 1000
+	maxTickBytes   = 4 << 20
+	maxTickPhases  = 4
+)
+
+func (l *deltaLog) NextTick(ctx context.Context) (publish.Tick, error) {
+	changes, through, err := l.readLog(ctx)
+	if err != nil {
+		return publish.Tick{}, err
+	}
+	resumed := l.Pending != nil
+	if !resumed {
+		l.Pending = &tick{Through: through, At: l.pass.Now(), Columns: len(l.pass.Table.Schema)}
+	}
+	write := func(ctx context.Context) error { return l.writeVersions(ctx, changes) }
+	return publish.Tick{Through: through, Resumed: resumed, Write: write}, nil
+}
+
+// readLog reads the range of the pending tick, or as much as a new one may take.
+func (l *deltaLog) readLog(ctx context.Context) (changes delta.Phases, through int64, err error) {
+	through = min(l.pass.Table.Version, l.Shown.Through+maxTickEntries)
+	if l.Pending != nil {
+		through = l.Pending.Through
+	}
+	start := time.Now()
+	size := 0
+	for version, err := range l.History.Read(ctx, l.pass.Table.ID, l.Shown.Through, through) {
+		if err != nil {
+			return nil, 0, err
+		}
+		for i := range version.Commits {
+			changes.Add(&version.Commits[i])
+		}
+		size += version.Bytes
+		if l.Pending == nil && (size >= maxTickBytes || len(changes) >= maxTickPhases) {
+			return changes, version.Version, nil
+		}
+		if time.Since(start) > publish.RenewAfter {
+			if err := l.pass.Hold(ctx); err != nil {
+				return nil, 0, err
+			}
+		}
+	}
+	return changes, through, nil
+}
+
+// writeVersions writes the pending tick: a new schema first, so that no file comes before its columns.
+func (l *deltaLog) writeVersions(ctx context.Context, changes delta.Phases) error {
+	encoder := l.encoder(*l.Pending)
+	var versions []func(io.Writer) error
+	if l.Pending.Columns > l.Shown.Columns {
+		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, l.Versions == 0) })
+	}
+	actions := 0
+	for _, phase := range changes.Versions() {
+		versions = append(versions, func(w io.Writer) error { return encoder.WritePhase(w, phase) })
+		actions += phase.Actions()
+	}
+	for i, write := range versions {
+		version := l.Versions + int64(i)
+		if _, err := l.pass.Put(ctx, delta.Folder+delta.VersionName(version), write); err != nil {
+			return fmt.Errorf("writing Delta version %d: %w", version, err)
+		}
+		if err := l.pass.Step(VersionWritten); err != nil {
+			return err
+		}
+	}
+	l.finish(int64(len(versions)), int64(actions))
+	return nil
+}

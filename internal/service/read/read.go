@@ -1,0 +1,135 @@
+// Package read answers questions about tables, whichever protocol asks them. It changes nothing, and is not offered to
+// other programs.
+package read
+
+import (
+	"context"
+	"time"
+
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/history"
+)
+
+const (
+	// lookupTimeout turns a hung Postgres into an error for the requests that start by reading their table.
+	lookupTimeout = 5 * time.Second
+	// maxLogBytes is the size from which a page of the log takes no more versions.
+	maxLogBytes = 4 << 20
+)
+
+// DB is what the service asks of Postgres.
+type DB interface {
+	Ping(ctx context.Context) error
+	Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error)
+	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*table.Live], error)
+	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Tally], error)
+	Offsets(ctx context.Context, tableID string, r page.Range) (page.Of[table.Offset], error)
+	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Live], error)
+	DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[table.DeadLetter], error)
+}
+
+// Service reads tables.
+type Service struct {
+	DB      DB
+	View    *catalog.View
+	History *history.Reader
+}
+
+// Ready reports whether reads can be answered.
+func (s *Service) Ready(ctx context.Context) error { return s.DB.Ping(ctx) }
+
+// Table returns a table as Postgres has it now.
+func (s *Service) Table(ctx context.Context, name string) (*table.Table, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	return s.View.Fresh(ctx, name)
+}
+
+// LastSeen returns a table as this replica last saw it, or nil.
+func (s *Service) LastSeen(name string) *table.Table { return s.View.Named(name) }
+
+// KnownTable is LastSeen, but asks Postgres for a table that this replica has not seen.
+func (s *Service) KnownTable(ctx context.Context, name string) (*table.Table, error) {
+	t := s.LastSeen(name)
+	if t != nil {
+		return t, nil
+	}
+	return s.Table(ctx, name)
+}
+
+// Tables lists tables in order of name.
+func (s *Service) Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error) {
+	return s.DB.Tables(ctx, r)
+}
+
+// Files lists the files of a version in byte order of path.
+func (s *Service) Files(ctx context.Context, t *table.Table, q table.FileQuery) (page.Of[*table.Live], error) {
+	if err := table.CheckText("prefix", q.Prefix, table.MaxKeyBytes); err != nil {
+		return page.Of[*table.Live]{}, err
+	}
+	return s.DB.Files(ctx, t.ID, q)
+}
+
+// Partitions lists a table's partitions in order of key.
+func (s *Service) Partitions(ctx context.Context, t *table.Table, r page.Range) (page.Of[*table.Tally], error) {
+	return s.DB.Partitions(ctx, t.ID, r)
+}
+
+// Offsets lists a table's stream offsets in order of source.
+func (s *Service) Offsets(ctx context.Context, t *table.Table, r page.Range) (page.Of[table.Offset], error) {
+	return s.DB.Offsets(ctx, t.ID, r)
+}
+
+// Quarantined lists a table's quarantined files in order of path.
+func (s *Service) Quarantined(ctx context.Context, t *table.Table, r page.Range) (page.Of[*table.Live], error) {
+	return s.DB.Quarantined(ctx, t.ID, r)
+}
+
+// DeadLetters lists a table's dead letters in order of id.
+func (s *Service) DeadLetters(ctx context.Context, t *table.Table, r page.Range) (page.Of[table.DeadLetter], error) {
+	return s.DB.DeadLetters(ctx, t.ID, r)
+}
+
+// Log returns up to limit of the versions after a given one. If there are none, it waits for one until the deadline.
+func (s *Service) Log(ctx context.Context, t *table.Table, after int64, limit int, deadline <-chan struct{}) (page.Of[history.Version], error) {
+	var versions page.Of[history.Version]
+	newest, err := s.awaitVersion(ctx, t, after, deadline)
+	if err != nil || newest <= after {
+		return versions, err
+	}
+	size := 0
+	for version, err := range s.History.Read(ctx, t.ID, after, min(newest, after+int64(limit))) {
+		if err != nil {
+			return versions, err
+		}
+		versions.Items = append(versions.Items, version)
+		versions.More = version.Version < newest
+		size += version.Bytes
+		if size >= maxLogBytes {
+			break
+		}
+	}
+	return versions, nil
+}
+
+// awaitVersion waits until the deadline for a table to pass a version, and returns its newest.
+func (s *Service) awaitVersion(ctx context.Context, t *table.Table, version int64, deadline <-chan struct{}) (int64, error) {
+	for {
+		latest, changed := s.View.Watch(t.ID)
+		if latest == nil {
+			return 0, table.NoTable(t.Name)
+		}
+		if latest.Version > version {
+			return latest.Version, nil
+		}
+		select {
+		case <-changed:
+		case <-deadline:
+			return latest.Version, nil
+		case <-ctx.Done():
+			return latest.Version, nil
+		}
+	}
+}

@@ -1,0 +1,34 @@
+// Package repair holds a table's file rows against its snapshot and log, and restores them from those. It is not
+// offered to other programs.
+package repair
+
+import (
+	"context"
+	"iter"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/internal/service/snapshot"
+	"github.com/weir/weir/storage/objects"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// DB is what repairs ask of Postgres.
+type DB interface {
+	TableByName(ctx context.Context, name string) (*table.Table, error)
+	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error]
+	Change(ctx context.Context, tableID string, need table.Need, decide func(*postgres.Tx) error) (*table.State, error)
+}
+
+// Objects is what repairs ask of the tables' locations.
+type Objects interface {
+	Stat(ctx context.Context, at table.Location) (objects.Info, error)
+}
+
+// Stores are what repairs work on. They need no running server.
+type Stores struct {
+	DB        DB
+	Objects   Objects
+	History   *history.Reader
+	Snapshots *snapshot.Store
+}

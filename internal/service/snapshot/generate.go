@@ -1,0 +1,113 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+)
+
+// The steps of a generation, for a loop.Hook.
+const (
+	Begun   = "snapshot begun"
+	Written = "snapshot written"
+)
+
+// ErrOvertaken ends a generation that is not due, or no longer wanted. It is no fault.
+var ErrOvertaken = errors.New("another generation has taken over")
+
+// Owner is a table or a stage that has snapshots.
+type Owner interface {
+	// Prefix is the folder of all the owner's snapshots.
+	Prefix() string
+	// Lock lets decide change the owner's record while its row is held. An error from decide undoes that.
+	Lock(ctx context.Context, decide func(record Record, now time.Time) error) error
+}
+
+// Record is an owner while its row is held.
+type Record interface {
+	Snapshots() *table.Snapshots
+	// Prepare fixes what the next snapshot will hold, or reports that none is due.
+	Prepare(now time.Time) (content Content, due bool)
+	// Wanted reports whether a snapshot would still be of use.
+	Wanted() bool
+	Install(ref table.SnapshotRef, covered Coverage)
+}
+
+// Content is what a new snapshot adds to the installed one.
+type Content interface {
+	Changes(ctx context.Context) Changes
+	// Coverage is known once the changes have been read.
+	Coverage() Coverage
+}
+
+// Coverage is the last version, or layer, that a snapshot covers, and the count of removals up to it.
+type Coverage struct{ Through, Removals int64 }
+
+// Generate writes an owner's next snapshot, and installs it unless it has been overtaken meanwhile. It returns the
+// owner's record as that leaves it.
+func (s *Store) Generate(ctx context.Context, owner Owner, hook loop.Hook) (table.Snapshots, error) {
+	g, err := begin(ctx, owner)
+	if err != nil {
+		return table.Snapshots{}, err
+	}
+	if err := hook.Pass(Begun); err != nil {
+		return table.Snapshots{}, err
+	}
+	ref, failure := s.write(ctx, g)
+	if err := hook.Pass(Written); err != nil {
+		return table.Snapshots{}, err
+	}
+	return g.end(ctx, ref, failure)
+}
+
+// generation is one try at writing a snapshot.
+type generation struct {
+	owner   Owner
+	number  int64
+	base    table.SnapshotRef
+	content Content
+}
+
+func begin(ctx context.Context, owner Owner) (g generation, err error) {
+	err = owner.Lock(ctx, func(record Record, now time.Time) error {
+		content, due := record.Prepare(now)
+		if !due || !record.Snapshots().Begin(now) {
+			return ErrOvertaken
+		}
+		g = generation{owner: owner, number: record.Snapshots().Generation, base: record.Snapshots().Installed, content: content}
+		return nil
+	})
+	return g, err
+}
+
+// renew tells the owner's record that the writer is alive.
+func (g generation) renew(ctx context.Context) error {
+	return g.owner.Lock(ctx, func(record Record, now time.Time) error {
+		if !record.Wanted() || !record.Snapshots().Renew(g.number, now) {
+			return ErrOvertaken
+		}
+		return nil
+	})
+}
+
+// end frees the record also after a failure, so that the next try need not wait for the lease to run out.
+func (g generation) end(ctx context.Context, ref table.SnapshotRef, failure error) (after table.Snapshots, err error) {
+	err = g.owner.Lock(ctx, func(record Record, _ time.Time) error {
+		if !record.Snapshots().End(g.number) {
+			return ErrOvertaken
+		}
+		if !record.Wanted() {
+			failure = ErrOvertaken
+		}
+		if failure == nil {
+			record.Install(ref, g.content.Coverage())
+		}
+		after = *record.Snapshots()
+		return nil
+	})
+	return after, cmp.Or(err, failure)
+}

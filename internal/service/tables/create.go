@@ -1,0 +1,86 @@
+package tables
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const listTimeout = 3 * time.Second
+
+// Create makes a table. If the same definition made it before, created is false.
+func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t *table.Table, created bool, err error) {
+	if err := table.CheckName("the table's name", name); err != nil {
+		return nil, false, err
+	}
+	definition, err := table.Define(patch)
+	if err != nil {
+		return nil, false, err
+	}
+	digest, err := definition.Digest()
+	if err != nil {
+		return nil, false, fmt.Errorf("encoding the table's definition: %w", err)
+	}
+	wanted := objectkey.DefaultLocation(s.Bucket, name)
+	if definition.Location != "" {
+		wanted, _ = table.ParseLocation(definition.Location) // Define has parsed it
+	}
+	// Asked before the lock is taken, but it only counts if the table is new.
+	occupied := s.checkVacant(ctx, wanted)
+
+	t, existing, err := s.DB.CreateTable(ctx, name, digest, func(others postgres.Creation) (*table.Table, error) {
+		t := &table.Table{ID: table.NewID(), Name: name, Location: wanted, Settings: definition.Settings}
+		unusable := cmp.Or(checkApart(ctx, others, wanted), occupied)
+		if definition.Location != "" {
+			return t, unusable
+		}
+		used, err := others.NameUsed(ctx, name)
+		if used || unusable != nil {
+			t.Location = objectkey.DefaultLocation(s.Bucket, name+"-"+t.ID)
+		}
+		return t, err
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	if existing != "" && existing != digest {
+		return nil, false, fault.Errorf(fault.TableExists, "the table %q exists, and was created with other settings; PATCH changes them", name)
+	}
+	s.View.Put(t)
+	s.Hints.SendNow(ctx, t.ID)
+	return t, existing == "", nil
+}
+
+// checkVacant refuses a location that Weir manages or that holds a Delta table.
+func (s *Service) checkVacant(ctx context.Context, at table.Location) error {
+	if err := objectkey.CheckLocation(at, s.Bucket); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	for _, err := range s.Objects.List(ctx, at.Join(delta.Folder), "") {
+		switch {
+		case err == nil:
+			return fault.Errorf(fault.LocationInUse, "location %q holds a _delta_log", at)
+		case fault.Is(err, fault.Unavailable):
+			return err
+		}
+		return fault.Invalidf("location cannot be used: %v", err)
+	}
+	return nil
+}
+
+func checkApart(ctx context.Context, others postgres.Creation, at table.Location) error {
+	names, err := others.Overlapping(ctx, at)
+	if len(names) > 0 {
+		return fault.Errorf(fault.LocationInUse, "location %q overlaps that of the table %q", at, names[0])
+	}
+	return err
+}

@@ -1,0 +1,81 @@
+// Package tables creates, alters and deletes tables. It is not offered to other programs.
+package tables
+
+import (
+	"context"
+	"iter"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/storage/objects"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// DB is what the service asks of Postgres.
+type DB interface {
+	CreateTable(ctx context.Context, name, definition string, choose func(postgres.Creation) (*table.Table, error)) (*table.Table, string, error)
+	DeleteTable(ctx context.Context, id string) error
+}
+
+// Objects is what the service asks of the object store.
+type Objects interface {
+	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
+}
+
+// Service administers tables.
+type Service struct {
+	DB      DB
+	Objects Objects
+	// Bucket is the server's own, which holds the default locations.
+	Bucket string
+	View   *catalog.View
+	Gate   *catalog.Gate
+	Hints  *catalog.Hints
+}
+
+// Alter changes a table's settings.
+func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) (*table.Table, error) {
+	state, err := s.Gate.Change(ctx, tableID, table.Need{}, func(tx *postgres.Tx) error {
+		next, err := tx.State.Patched(patch)
+		if err != nil {
+			return err
+		}
+		recount, regroup := tx.State.Configure(next)
+		if recount {
+			if err := tx.Recount(ctx, nil); err != nil {
+				return err
+			}
+		}
+		if regroup {
+			return regroupJobs(ctx, tx)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.Hints.SendNow(ctx, tableID)
+	return state.Table, nil
+}
+
+// regroupJobs keeps jobs from waiting in a group that no longer exists.
+func regroupJobs(ctx context.Context, tx *postgres.Tx) error {
+	jobs, err := tx.OpenJobs(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, job := range jobs {
+		tx.State.Regroup(job)
+	}
+	return nil
+}
+
+// Delete forgets a table. Its data files stay.
+func (s *Service) Delete(ctx context.Context, tableID string) error {
+	if err := s.DB.DeleteTable(ctx, tableID); err != nil {
+		return err
+	}
+	s.View.Forget(tableID)
+	s.Hints.SendNow(ctx, tableID)
+	return nil
+}

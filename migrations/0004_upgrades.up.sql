@@ -1,0 +1,78 @@
+-- Lets replicas of two releases work side by side. docs/formats.md explains levels.
+
+-- The level says which stored forms may be written. It rises only once no replica of a lower level runs.
+ALTER TABLE installation ADD COLUMN IF NOT EXISTS level integer NOT NULL DEFAULT 1;
+
+-- When a replica of each level last gave a sign of life.
+CREATE TABLE IF NOT EXISTS running_levels (
+    level   integer PRIMARY KEY,
+    seen_at timestamptz NOT NULL
+);
+INSERT INTO running_levels SELECT 1, now() FROM cleaner ON CONFLICT DO NOTHING;
+
+-- A session names its level in weir.level. The first release names none.
+CREATE OR REPLACE FUNCTION session_level() RETURNS integer LANGUAGE sql STABLE AS $$
+    SELECT coalesce(nullif(current_setting('weir.level', true), ''), '1')::integer
+$$;
+
+-- The first release knows nothing of running_levels, but each of its replicas bids for clean-up once a second.
+CREATE OR REPLACE FUNCTION note_first_release() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO running_levels VALUES (1, now()) ON CONFLICT (level) DO UPDATE SET seen_at = excluded.seen_at;
+    RETURN NULL;
+END $$;
+CREATE OR REPLACE TRIGGER note_first_release BEFORE INSERT ON cleaner
+    FOR EACH STATEMENT WHEN (session_level() = 1) EXECUTE FUNCTION note_first_release();
+
+-- Each publisher of a table has a row. The first release goes on seeing Delta's rows under their old name.
+DO $$
+BEGIN
+    IF to_regclass('publications') IS NULL THEN
+        LOCK TABLE tables IN ACCESS EXCLUSIVE MODE; -- first, as every change takes it
+        ALTER TABLE delta_logs RENAME TO publications;
+        ALTER TABLE publications
+            ADD COLUMN name text COLLATE "C" NOT NULL DEFAULT 'delta',
+            DROP CONSTRAINT delta_logs_pkey,
+            ADD PRIMARY KEY (table_id, name);
+        CREATE VIEW delta_logs AS SELECT table_id, revision, state, holder, held_until FROM publications WHERE name = 'delta';
+    END IF;
+END $$;
+
+-- Every change, publication and clean-up writes one of these four tables first, so an outdated replica can do none.
+-- The error's class is not that of bad data, which would make the replica reject commits.
+CREATE OR REPLACE FUNCTION refuse_older_release() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    needed integer := (SELECT level FROM installation WHERE only_row);
+BEGIN
+    IF session_level() < needed THEN
+        RAISE 'a newer release of Weir has taken over this database: replace this replica'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = format('To change rows by hand, SET weir.level = %s.', needed);
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE OR REPLACE TRIGGER refuse_older_release BEFORE INSERT OR UPDATE OR DELETE ON tables
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_older_release();
+CREATE OR REPLACE TRIGGER refuse_older_release BEFORE INSERT OR UPDATE OR DELETE ON publications
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_older_release();
+CREATE OR REPLACE TRIGGER refuse_older_release BEFORE INSERT OR UPDATE OR DELETE ON stages
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_older_release();
+CREATE OR REPLACE TRIGGER refuse_older_release BEFORE INSERT OR UPDATE OR DELETE ON cleaner
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_older_release();
+
+-- A replica writes head and settings with only the members that it knows. Those that it leaves out stay: at the top of
+-- head, and at the top of settings and of each group in it.
+CREATE OR REPLACE FUNCTION keep_unknown_members() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    -- Every release knows these three, and leaves them out when they are empty.
+    NEW.head := (OLD.head::jsonb - ARRAY['fence', 'stageBases', 'troubles']) || NEW.head::jsonb;
+    IF NEW.settings::text <> OLD.settings::text THEN
+        NEW.settings := (
+            SELECT jsonb_object_agg(key, CASE
+                WHEN jsonb_typeof(stored.value) = 'object' AND jsonb_typeof(written.value) = 'object' THEN stored.value || written.value
+                ELSE coalesce(written.value, stored.value) END)
+            FROM jsonb_each(OLD.settings::jsonb) stored FULL JOIN jsonb_each(NEW.settings::jsonb) written USING (key));
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE OR REPLACE TRIGGER keep_unknown_members BEFORE UPDATE OF head, settings ON tables
+    FOR EACH ROW EXECUTE FUNCTION keep_unknown_members();

@@ -1,0 +1,35 @@
+package postgres
+
+import (
+	"context"
+	"time"
+)
+
+// Level numbers the set of stored forms that this release understands. Every session names it, and Postgres refuses the
+// changes of one that is below the installation's.
+const Level = 2
+
+// Levels is what a replica learns by giving a sign of life.
+type Levels struct {
+	// Installed is the level whose forms may be written.
+	Installed int
+	// OlderSeenAt is the last sign of life from a replica below Level, or zero if there never was one.
+	OlderSeenAt time.Time
+}
+
+const olderSeenAt = `(SELECT max(seen_at) FROM running_levels WHERE level < $1)`
+
+// ReportLevel records that a replica of this release is running.
+func (db *DB) ReportLevel(ctx context.Context) (levels Levels, err error) {
+	err = db.pool.QueryRow(ctx, `
+		WITH seen AS (INSERT INTO running_levels VALUES ($1, now()) ON CONFLICT (level) DO UPDATE SET seen_at = excluded.seen_at)
+		SELECT level, `+olderSeenAt+` FROM installation WHERE only_row`, Level).Scan(&levels.Installed, timeOrZero{&levels.OlderSeenAt})
+	return levels, explain("reporting the level", err)
+}
+
+// RaiseLevel shuts out older replicas, unless one has given a sign of life since seen was read.
+func (db *DB) RaiseLevel(ctx context.Context, seen Levels) (raised bool, err error) {
+	rows, err := db.exec(ctx, "raising the level", `UPDATE installation SET level = $1 WHERE only_row AND level <= $1 AND `+olderSeenAt+` IS NOT DISTINCT FROM $2`,
+		Level, nullTime(seen.OlderSeenAt))
+	return rows == 1, err
+}
