@@ -66,6 +66,12 @@ type Env struct {
 // New makes an installation in the package's shared stores.
 func New(t testing.TB) *Env {
 	t.Helper()
+	return NewUnmigrated(t).Migrate()
+}
+
+// NewUnmigrated is New with an empty database, on which an earlier release can start. It has no Stores until Migrate.
+func NewUnmigrated(t testing.TB) *Env {
+	t.Helper()
 	shared.once.Do(func() {
 		if shared.dir, shared.err = os.MkdirTemp("", "weirtest"); shared.err == nil {
 			shared.stack, shared.err = localstack.Start(context.Background(), localstack.Options{Dir: shared.dir})
@@ -81,7 +87,7 @@ func NewAlone(t testing.TB) *Env {
 	stack, err := localstack.Start(t.Context(), localstack.Options{Dir: t.TempDir()})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, stack.Stop()) })
-	return newEnv(t, stack)
+	return newEnv(t, stack).Migrate()
 }
 
 func newEnv(t testing.TB, stack *localstack.Stack) *Env {
@@ -99,6 +105,14 @@ func newEnv(t testing.TB, stack *localstack.Stack) *Env {
 	database.Path = "/" + name
 	e.Config.PostgresURL, e.Config.Bucket, e.Config.Listen = database.String(), name, "127.0.0.1:0"
 	e.Config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
+	return e
+}
+
+// Migrate gives the database this checkout's schema, and opens Stores.
+func (e *Env) Migrate() *Env {
+	t := e.T
+	t.Helper()
+	var err error
 	e.Stores, err = server.OpenStores(t.Context(), e.Config.StoreConfig, e.Config.Log)
 	Must(t, err)
 	t.Cleanup(e.Stores.Close)

@@ -1,0 +1,38 @@
+package weirtest
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/internal/test/release"
+)
+
+// ReleaseRoot is Root for the last release. It skips the test if the checkout's history lacks the release.
+func ReleaseRoot(t testing.TB) string {
+	t.Helper()
+	root, err := release.Source(t.Context())
+	if errors.Is(err, release.ErrNoHistory) && !strict() {
+		t.Skip(err)
+	}
+	Must(t, err)
+	return root
+}
+
+// ReleaseClient is Client for a server of the last release, whose replies may lack what openapi.yaml requires today.
+func (e *Env) ReleaseClient(url, token string) *Client {
+	e.T.Helper()
+	lenient := *e
+	lenient.T = withoutSpec{e.T}
+	return lenient.Client(url, token)
+}
+
+// withoutSpec drops a Client's complaints about openapi.yaml.
+type withoutSpec struct{ testing.TB }
+
+func (t withoutSpec) Errorf(format string, args ...any) {
+	t.Helper()
+	if !strings.Contains(format, "breaks openapi.yaml") {
+		t.TB.Errorf(format, args...)
+	}
+}
