@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -47,10 +48,10 @@ func awaitCalm(t *testing.T, c *weirtest.Client, name string) {
 }
 
 // wantNoFlood requires that the log has told of an outage, and of each work's failure only once or so.
-func wantNoFlood(t *testing.T, replica *process) {
+func wantNoFlood(t *testing.T, replica *proctest.Process) {
 	t.Helper()
 	said := tally{}
-	for _, line := range append(replica.logged("level=ERROR"), replica.logged("level=WARN")...) {
+	for _, line := range append(replica.Logged("level=ERROR"), replica.Logged("level=WARN")...) {
 		_, message, _ := strings.Cut(line, "msg=")
 		message, _, _ = strings.Cut(message, " error=")
 		said[message]++
@@ -70,12 +71,12 @@ func TestOutages(t *testing.T) {
 	t.Parallel()
 	env := weirtest.NewAlone(t)
 	// Each part starts a replica of its own, for a log of its own.
-	begin := func(t *testing.T, name, settings string) (*process, *weirtest.Client) {
+	begin := func(t *testing.T, name, settings string) (*proctest.Process, *weirtest.Client) {
 		// A part that failed may have left a store down.
 		weirtest.Must(t, errors.Join(env.Stack.Postgres.Start(t.Context()), env.Stack.Redis.Start(t.Context()), env.Stack.S3.Start(t.Context())))
 		part := *env
 		part.T = t
-		replica, c := serve(&part, "replica", "--max-queued-commits", fmt.Sprint(queueBound))
+		replica, c := proctest.Current.Serve(&part, "replica", "--max-queued-commits", fmt.Sprint(queueBound))
 		c.Create(name, settings)
 		c.Add(name, "before", 2)
 		return replica, c
@@ -161,7 +162,7 @@ func TestFlushingOutlivesConnectionsThatGoSilent(t *testing.T) {
 			env := weirtest.New(t)
 			config := &env.Config
 			w := reroute(t, map[string]*string{"Postgres": &config.PostgresURL, "Redis": &config.RedisURL, "MinIO": &config.S3.Endpoint}[store])
-			_, c := serve(env, "replica", "--workers", fmt.Sprint(tables))
+			_, c := proctest.Current.Serve(env, "replica", "--workers", fmt.Sprint(tables))
 			var list api.CommitList
 			for i := range tables {
 				list.Commits = append(list.Commits, api.TableCommit{Table: c.Create(fmt.Sprint("t", i), `{}`).Name, Add: weirtest.Files("before", 1)})
@@ -184,16 +185,16 @@ func TestFlushingOutlivesConnectionsThatGoSilent(t *testing.T) {
 func TestWarnsOfARedisThatCanLoseCommits(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
-	safe, _ := serve(env, "safe")
-	weirtest.Equal(t, "warnings", safe.logged("level=WARN"), nil)
+	safe, _ := proctest.Current.Serve(env, "safe")
+	weirtest.Equal(t, "warnings", safe.Logged("level=WARN"), nil)
 	for advice, settings := range map[string]string{
 		"maxmemory-policy noeviction": "maxmemory-policy allkeys-lru\nappendonly yes\nappendfsync always",
 		"appendonly yes":              "appendonly no",
 		"appendfsync always":          "appendonly yes\nappendfsync everysec",
 	} {
 		env.Config.RedisURL = "redis://" + startRedis(t, settings).Addr()
-		replica, _ := serve(env, "advised to set "+advice)
-		warnings := replica.logged("level=WARN")
+		replica, _ := proctest.Current.Serve(env, "advised to set "+advice)
+		warnings := replica.Logged("level=WARN")
 		if len(warnings) != 1 || !strings.Contains(warnings[0], "set "+advice) {
 			t.Errorf("with %q, the warnings are %q", settings, warnings)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -21,7 +22,8 @@ const redisPassword = "0123456789"
 
 // redisServer is a Redis with settings of the test's choice.
 type redisServer struct {
-	*process
+	*proctest.Process
+	t     testing.TB
 	admin *goredis.Client
 }
 
@@ -35,14 +37,15 @@ func startRedis(t *testing.T, settings string, flags ...string) redisServer {
 	t.Helper()
 	path, err := localstack.Find("redis-server")
 	weirtest.Must(t, err)
-	addr := freeAddr(t)
-	config := writeFile(t, "redis.conf", strings.ReplaceAll("bind 127.0.0.1\nport PORT\n"+settings+"\n", "PORT", port(addr)))
+	addr := proctest.FreeAddr(t)
+	config := proctest.WriteFile(t, "redis.conf", strings.ReplaceAll("bind 127.0.0.1\nport PORT\n"+settings+"\n", "PORT", port(addr)))
 	options := &goredis.Options{Addr: addr}
 	if strings.Contains(settings, "requirepass") {
 		options.Password = redisPassword
 	}
 	server := redisServer{
-		process: run(t, "redis-"+port(addr), localstack.Command{Path: path, Args: append([]string{config}, flags...), Dir: filepath.Dir(config), Addr: addr}),
+		t:       t,
+		Process: proctest.Run(t, "redis-"+port(addr), localstack.Command{Path: path, Args: append([]string{config}, flags...), Dir: filepath.Dir(config), Addr: addr}),
 		admin:   goredis.NewClient(options),
 	}
 	t.Cleanup(func() { _ = server.admin.Close() })
@@ -55,7 +58,7 @@ const guarded = "appendonly yes\nappendfsync always\nrequirepass " + redisPasswo
 // startNode starts a node of a cluster, and introduces it to those that are there.
 func startNode(t *testing.T, others []redisServer) redisServer {
 	t.Helper()
-	bus := port(freeAddr(t))
+	bus := port(proctest.FreeAddr(t))
 	node := startRedis(t, guarded+"cluster-enabled yes\ncluster-node-timeout 2000\nrepl-diskless-sync-delay 0\ncluster-port "+bus)
 	for _, other := range others {
 		weirtest.Must(t, other.admin.Do(t.Context(), "CLUSTER", "MEET", "127.0.0.1", port(node.Addr()), bus).Err())
@@ -136,15 +139,15 @@ func TestRedisCluster(t *testing.T) {
 	login := "://:" + redisPassword + "@"
 	env.Config.RedisURL = "redis+cluster" + login + nodes[0].Addr() + "?addr=" + nodes[1].Addr()
 	weirtest.Must(t, nodes[2].admin.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
-	replica, named := serve(env, "named")
-	weirtest.Equal(t, "warnings of one node's settings", len(replica.logged("noeviction")), 1)
+	replica, named := proctest.Current.Serve(env, "named")
+	weirtest.Equal(t, "warnings of one node's settings", len(replica.Logged("noeviction")), 1)
 	names := spread(named, nodes)
 
 	// A plain URL will do, even if its node cannot be asked at the start what it is.
 	env.Config.RedisURL = "redis" + login + nodes[2].Addr()
 	w := reroute(t, &env.Config.RedisURL)
 	w.Stop()
-	_, detected := serve(env, "detected")
+	_, detected := proctest.Current.Serve(env, "detected")
 	weirtest.Must(t, w.Start())
 	commitToAll(t, detected, names)
 
@@ -168,7 +171,7 @@ func TestClusterFailover(t *testing.T) {
 		weirtest.Eventually(t, "all know the standby", func() bool { return strings.Contains(node.admin.ClusterNodes(t.Context()).Val(), "slave "+id) })
 	}
 	env.Config.RedisURL = "redis://:" + redisPassword + "@" + nodes[0].Addr()
-	_, c := serve(env, "replica")
+	_, c := proctest.Current.Serve(env, "replica")
 	names := spread(c, nodes)
 
 	weirtest.Must(t, nodes[0].Signal(syscall.SIGSTOP))
@@ -190,8 +193,8 @@ func TestSentinelFailover(t *testing.T) {
 	sentinel.await("sentinel", "slaves=1")
 
 	// The first sentinel is down. The password before the @ is the sentinels', and the other the servers'.
-	env.Config.RedisURL = fmt.Sprintf("redis+sentinel://:%[3]s@%[1]s?addr=%[2]s&master_name=queues&password=%[3]s", freeAddr(t), sentinel.Addr(), redisPassword)
-	_, c := serve(env, "replica")
+	env.Config.RedisURL = fmt.Sprintf("redis+sentinel://:%[3]s@%[1]s?addr=%[2]s&master_name=queues&password=%[3]s", proctest.FreeAddr(t), sentinel.Addr(), redisPassword)
+	_, c := proctest.Current.Serve(env, "replica")
 	endure(t, env, c, func() {
 		weirtest.Must(t, primary.Kill())
 		standby.await("replication", "role:master")

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -16,36 +15,17 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
-
-// exitLimit is what weir serve promises.
-const exitLimit = 10 * time.Second
-
-// terminate sends SIGTERM, and returns a function that requires a clean exit in time.
-func terminate(t *testing.T, p *process) (exited func()) {
-	t.Helper()
-	weirtest.Must(t, p.Signal(syscall.SIGTERM))
-	result := later(func() error {
-		ctx, cancel := context.WithTimeout(t.Context(), exitLimit)
-		defer cancel()
-		return p.Wait(ctx)
-	})
-	return func() {
-		t.Helper()
-		if err := result(); err != nil {
-			t.Fatalf("no clean exit within %s of SIGTERM: %v", exitLimit, err)
-		}
-	}
-}
 
 func TestShutdownAnswersPollsAndFinishesTheFlush(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
 	stores := env.Config.StoreConfig
 	minio := reroute(t, &stores.S3.Endpoint)
-	replica := run(t, "replica", serveCommand(t, stores, "--max-wait", "60"))
-	c := env.Client(replica.url(), "")
+	replica := proctest.Run(t, "replica", proctest.Current.ServeCommand(t, stores, "--max-wait", "60"))
+	c := env.Client(replica.URL(), "")
 	c.Create("t", `{}`)
 	poll := later(func() weirtest.Reply { return c.Do("GET /jobs?wait=60", "") })
 	weirtest.Eventually(t, "the poll is parked", func() bool {
@@ -57,7 +37,7 @@ func TestShutdownAnswersPollsAndFinishesTheFlush(t *testing.T) {
 	commit := later(func() weirtest.Reply { return c.Do("POST /tables/t/commits?wait=60", adding("a")) })
 	<-writing
 	minio.requests.trap.Store(nil)
-	terminate(t, replica)()
+	replica.Terminate()
 
 	weirtest.Equal(t, "jobs", len(weirtest.As[api.JobPage](poll().Want(http.StatusOK)).Jobs), 0)
 	if reply := commit(); reply.Status != http.StatusOK {
@@ -69,7 +49,7 @@ func TestShutdownAnswersPollsAndFinishesTheFlush(t *testing.T) {
 func TestShutdownWithAHungStore(t *testing.T) {
 	t.Parallel()
 	env := weirtest.NewAlone(t)
-	replica, c := serve(env, "replica")
+	replica, c := proctest.Current.Serve(env, "replica")
 	c.Create("t", `{}`)
 	for i, store := range []*localstack.Process{env.Stack.Postgres, env.Stack.Redis, env.Stack.S3} {
 		if store.PID() == 0 {
@@ -80,7 +60,7 @@ func TestShutdownWithAHungStore(t *testing.T) {
 		if reply := c.Do("POST /tables/t/commits?wait=0.2", adding(id)); reply.Status != http.StatusAccepted {
 			reply.WantProblem(http.StatusServiceUnavailable, "unavailable")
 		}
-		terminate(t, replica)()
+		replica.Terminate()
 
 		weirtest.Must(t, store.Signal(syscall.SIGCONT))
 		weirtest.Must(t, replica.Start(t.Context()))
@@ -101,31 +81,31 @@ func TestReplicasThatStartTogetherMigrateOnce(t *testing.T) {
 		CREATE EVENT TRIGGER noting ON ddl_command_end EXECUTE FUNCTION note()`)
 	stores := env.Config.StoreConfig
 	stores.Bucket += "-new"
-	replicas := make([]*process, 4)
+	replicas := make([]*proctest.Process, 4)
 	var starts errgroup.Group
 	for i := range replicas {
-		command := serveCommand(t, stores)
+		command := proctest.Current.ServeCommand(t, stores)
 		starts.Go(func() (err error) {
-			replicas[i], err = tryRun(t, fmt.Sprint("replica-", i), command)
+			replicas[i], err = proctest.TryRun(t, fmt.Sprint("replica-", i), command)
 			return err
 		})
 	}
 	weirtest.Must(t, starts.Wait())
 	weirtest.Equal(t, "the most sessions that ran one migration",
 		env.Count(`SELECT max(n) FROM (SELECT count(DISTINCT backend) n FROM statements GROUP BY query) runs`), 1)
-	env.Client(replicas[0].url(), "").Create("t", `{}`)
+	env.Client(replicas[0].URL(), "").Create("t", `{}`)
 	for i, replica := range replicas {
-		env.Client(replica.url(), "").Add("t", fmt.Sprint(i), 1)
+		env.Client(replica.URL(), "").Add("t", fmt.Sprint(i), 1)
 	}
 }
 
 func TestARollingRestartGivesClientsNoError(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
-	first, _ := serve(env, "first")
-	second, direct := serve(env, "second")
+	first, _ := proctest.Current.Serve(env, "first")
+	second, direct := proctest.Current.Serve(env, "second")
 	direct.Create("t", `{"compaction": {"enabled": false}}`)
-	conn := env.Client(balance(t, freeAddr(t), first, second).url(), "").Conn
+	conn := env.Client(proctest.Balance(t, proctest.FreeAddr(t), first, second).URL(), "").Conn
 
 	book := newLedger()
 	var stopping atomic.Bool
@@ -151,9 +131,9 @@ func TestARollingRestartGivesClientsNoError(t *testing.T) {
 		})
 	}
 	t.Cleanup(func() { _ = load.Wait() })
-	for _, replica := range []*process{first, second, first, second} {
+	for _, replica := range []*proctest.Process{first, second, first, second} {
 		awaitCommits(t, book, commitsPerBurst)
-		terminate(t, replica)()
+		replica.Terminate()
 		weirtest.Must(t, replica.Start(t.Context()))
 	}
 	awaitCommits(t, book, commitsPerBurst)
@@ -165,18 +145,18 @@ func TestARollingRestartGivesClientsNoError(t *testing.T) {
 func TestHangupReloadsTokens(t *testing.T) {
 	t.Parallel()
 	const old, fresh = "old-0123456789abcdef", "new-0123456789abcdef"
-	env, tokens := weirtest.New(t), writeFile(t, "tokens", "admin "+old)
-	replica, _ := serve(env, "replica", "--tokens-file", tokens)
-	status := func(token string) int { return env.Client(replica.url(), token).Do("GET /tables", "").Status }
+	env, tokens := weirtest.New(t), proctest.WriteFile(t, "tokens", "admin "+old)
+	replica, _ := proctest.Current.Serve(env, "replica", "--tokens-file", tokens)
+	status := func(token string) int { return env.Client(replica.URL(), token).Do("GET /tables", "").Status }
 	reload := func(text, logged string) {
 		weirtest.Must(t, os.WriteFile(tokens, []byte(text), 0o600))
 		weirtest.Must(t, replica.Signal(syscall.SIGHUP))
-		weirtest.Eventually(t, "the log says "+logged, func() bool { return len(replica.logged(logged)) > 0 })
+		weirtest.Eventually(t, "the log says "+logged, func() bool { return len(replica.Logged(logged)) > 0 })
 	}
 	weirtest.Equal(t, "at first", []int{status(old), status(fresh)}, []int{200, 401})
 	reload("admin "+fresh, "reloaded the tokens")
 	weirtest.Equal(t, "after a reload", []int{status(old), status(fresh)}, []int{401, 200})
 	reload(old+" admin", "the tokens stay as they were")
 	weirtest.Equal(t, "after a faulty file", []int{status(old), status(fresh)}, []int{401, 200})
-	weirtest.Equal(t, "lines with a token", replica.logged("0123456789abcdef"), nil)
+	weirtest.Equal(t, "lines with a token", replica.Logged("0123456789abcdef"), nil)
 }

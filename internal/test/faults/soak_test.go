@@ -122,7 +122,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	finish()
 	// nginx may shun a replica for a while yet, and would answer in its place.
-	client = env.Client(site.replicas[0].url(), "")
+	client = env.Client(site.replicas[0].URL(), "")
 	for _, created := range tables {
 		r.work.add(audit(env, client, book, created.Name).work())
 	}

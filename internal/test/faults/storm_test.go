@@ -13,6 +13,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -37,12 +38,12 @@ type target []fault
 // site is a whole deployment, with wires wherever two of its parts talk.
 type site struct {
 	url      string
-	replicas []*process
+	replicas []*proctest.Process
 	targets  []target
 }
 
 func newSite(env *weirtest.Env) *site {
-	t, stack, nginx := env.T, env.Stack, freeAddr(env.T)
+	t, stack, nginx := env.T, env.Stack, proctest.FreeAddr(env.T)
 	s := &site{url: "http://" + nginx}
 	front := reroute(t, &s.url)
 	s.targets = []target{
@@ -54,8 +55,8 @@ func newSite(env *weirtest.Env) *site {
 	for i, flags := range [][]string{nil, {"--commit-url", s.url}} {
 		stores := env.Config.StoreConfig
 		postgres, redis, minio := reroute(t, &stores.PostgresURL), reroute(t, &stores.RedisURL), reroute(t, &stores.S3.Endpoint)
-		replica := run(t, fmt.Sprint("replica-", i), serveCommand(t, stores, append(flags, "--snapshot-entries", "20")...))
-		compactor := run(t, fmt.Sprint("compactor-", i), compactorCommand(t, stores, s.url))
+		replica := proctest.Run(t, fmt.Sprint("replica-", i), proctest.Current.ServeCommand(t, stores, append(flags, "--snapshot-entries", "20")...))
+		compactor := proctest.Run(t, fmt.Sprint("compactor-", i), proctest.Current.CompactorCommand(t, stores, s.url))
 		s.replicas = append(s.replicas, replica)
 		s.targets = append(s.targets,
 			target{crash("kill a replica", replica.Process), freeze("freeze a replica", replica.Process)},
@@ -69,7 +70,7 @@ func newSite(env *weirtest.Env) *site {
 			target{cut("cut MinIO", minio), delay("delay MinIO", minio.requests, ""), lose("lose MinIO's replies", minio.replies, "")},
 		)
 	}
-	balance(t, nginx, s.replicas[0], s.replicas[1])
+	proctest.Balance(t, nginx, s.replicas[0], s.replicas[1])
 	return s
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -77,8 +78,8 @@ func secureRedis(t *testing.T, c certificate) (url string) {
 }
 
 func secureMinIO(t *testing.T, c certificate, stores server.StoreConfig) (url string) {
-	addr, dir, client := freeAddr(t), t.TempDir(), c.client(t)
-	run(t, "minio", localstack.Command{
+	addr, dir, client := proctest.FreeAddr(t), t.TempDir(), c.client(t)
+	proctest.Run(t, "minio", localstack.Command{
 		Path: weirtest.Tool(t, "stores", "minio"), Dir: dir, Addr: addr,
 		Args: []string{"server", "--quiet", "--address", addr, "--certs-dir", filepath.Dir(c.certFile), "data"},
 		Env: []string{
@@ -105,11 +106,11 @@ func TestTLSEverywhere(t *testing.T) {
 		command.Env = append(command.Env, "SSL_CERT_FILE="+cert.certFile)
 		return command
 	}
-	command := serveCommand(t, stores, "--tls-cert", cert.certFile, "--tls-key", cert.keyFile)
+	command := proctest.Current.ServeCommand(t, stores, "--tls-cert", cert.certFile, "--tls-key", cert.keyFile)
 	url := "https://" + command.Addr
 	command.Args = append(command.Args, "--commit-url", url)
-	run(t, "replica", trusting(command))
-	run(t, "compactor", trusting(compactorCommand(t, stores, url)))
+	proctest.Run(t, "replica", trusting(command))
+	proctest.Run(t, "compactor", trusting(proctest.Current.CompactorCommand(t, stores, url)))
 
 	conn, err := api.Connect(url, api.WithDoer(cert.client(t)))
 	weirtest.Must(t, err)
@@ -119,7 +120,7 @@ func TestTLSEverywhere(t *testing.T) {
 	for i, name := range []string{"a.parquet", "b.parquet"} {
 		weirtest.Must(t, os.WriteFile(filepath.Join(folder, name), parquetFile(t, int64(i), 1), 0o600))
 	}
-	put := run(t, "put", trusting(weirCommand(t, stores, "put", "--url", url, "t", folder)))
+	put := proctest.Run(t, "put", trusting(proctest.Current.Command(t, stores, "put", "--url", url, "t", folder)))
 	weirtest.Must(t, put.Wait(t.Context()))
 	weirtest.Eventually(t, "the files are merged", func() bool {
 		now, err := api.Value(conn.GetTableWithResponse(t.Context(), "t"))
@@ -129,7 +130,7 @@ func TestTLSEverywhere(t *testing.T) {
 
 	// Without trust, nothing passes.
 	stores.S3 = env.Config.S3
-	doubter := run(t, "doubter", serveCommand(t, stores))
-	weirtest.Equal(t, "warnings of Redis's certificate", len(doubter.logged("certificate")) > 0, true)
-	env.Client(doubter.url(), "").Do("POST /tables/t/commits", adding("a")).WantProblem(http.StatusServiceUnavailable, "unavailable")
+	doubter := proctest.Run(t, "doubter", proctest.Current.ServeCommand(t, stores))
+	weirtest.Equal(t, "warnings of Redis's certificate", len(doubter.Logged("certificate")) > 0, true)
+	env.Client(doubter.URL(), "").Do("POST /tables/t/commits", adding("a")).WantProblem(http.StatusServiceUnavailable, "unavailable")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/Shopify/toxiproxy/v2/toxics"
 	"github.com/rs/zerolog"
 
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -27,7 +28,7 @@ type wire struct {
 func newWire(t testing.TB, upstream string) *wire {
 	t.Helper()
 	owner := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
-	proxy := toxiproxy.NewProxy(owner, upstream, freeAddr(t), upstream)
+	proxy := toxiproxy.NewProxy(owner, upstream, proctest.FreeAddr(t), upstream)
 	tapInto := func(stream string) *tap {
 		added, err := proxy.Toxics.AddToxicJson(strings.NewReader(`{"type": "tap", "stream": "` + stream + `"}`))
 		weirtest.Must(t, err)

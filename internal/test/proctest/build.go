@@ -1,0 +1,51 @@
+package proctest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/weir/weir/internal/test/release"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+// binDir holds this checkout's weir, once it is built.
+var binDir string
+
+// Main is weirtest.Main for a package that runs weir.
+func Main(m *testing.M) {
+	weirtest.Main(m, func() error { return os.RemoveAll(binDir) })
+}
+
+var buildCurrent = sync.OnceValues(func() (path string, err error) {
+	binDir, err = os.MkdirTemp("", "weir-bin")
+	if err != nil {
+		return "", err
+	}
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir, "./cmd/weir")
+	build.Dir = weirtest.Root()
+	output, err := build.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("build weir: %w\n%s", err, output)
+	}
+	return filepath.Join(binDir, "weir"), nil
+})
+
+var buildReleased = sync.OnceValues(func() (string, error) { return release.Weir(context.Background()) })
+
+// path builds the program on first use.
+func (w Weir) path(t testing.TB) string {
+	t.Helper()
+	build := buildCurrent
+	if w == Released {
+		weirtest.ReleaseRoot(t) // skips the test if there is no release to build
+		build = buildReleased
+	}
+	path, err := build()
+	weirtest.Must(t, err)
+	return path
+}
