@@ -1,0 +1,95 @@
+package compat
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+func TestTheReleasesPutAndCompactorWork(t *testing.T) {
+	t.Parallel()
+	current := startCurrent(t)
+	folder := t.TempDir()
+	weirtest.Must(t, os.Mkdir(filepath.Join(folder, "day=1"), 0o700))
+	// Ten files make a job.
+	numbers := []int64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}
+	for _, number := range numbers {
+		data, err := sampleFile(number)
+		weirtest.Must(t, err)
+		weirtest.Must(t, os.WriteFile(filepath.Join(folder, samplePath("1", number)), data, 0o600))
+	}
+	put := func() string { return proctest.Released.Output(current.env, "put", "--url", current.URL, "t", folder) }
+	wantWords(t, put(), "Created the table t", "Committed 10 files")
+
+	proctest.Run(t, "compactor", proctest.Released.CompactorCommand(t, current.env.Config.StoreConfig, current.URL))
+	weirtest.Eventually(t, "the ten files are one", func() bool { return current.Table("t").Files == 1 })
+	wantWords(t, put(), "Skipped 10 files")
+	current.wantSound("t")
+	current.awaitPublished("t")
+	current.wantDeltaRows("t", numbers...)
+}
+
+func TestTheReleasesPostmanCollectionPasses(t *testing.T) {
+	t.Parallel()
+	collection := filepath.Join(weirtest.ReleaseRoot(t), "docs", "weir.postman_collection.json")
+	newman := weirtest.Tool(t, "node", "newman")
+	// It exits with an error if any of the collection's assertions fails.
+	output := proctest.Output(t, localstack.Command{
+		Path: newman, Args: []string{"run", collection, "--env-var", "baseUrl=" + startCurrent(t).URL, "--color", "off"},
+		Env: []string{"PATH=" + os.Getenv("PATH")},
+	})
+	wantWords(t, output, "status 201", "status 204")
+}
+
+func TestAProgramWrittenForTheReleaseWorks(t *testing.T) {
+	t.Parallel()
+	const want = `created: [day] 10
+committed: committed 1
+rejected: file_exists 409
+bulk: committed committed
+job: 12 inputs, committed
+transaction: 4
+stage: 1 change, committed
+read: 3 files, 5 entries, 3 partitions, clicks at 5
+deleted: table_not_found
+`
+	roots := map[string]string{"released": weirtest.ReleaseRoot(t), "current": weirtest.Root()}
+	current := startCurrent(t)
+	for name, root := range roots {
+		program := buildClient(t, root)
+		output := proctest.Output(t, localstack.Command{Path: program, Args: []string{current.URL, name}, Env: []string{}})
+		weirtest.Equal(t, "its output with the "+name+" api", output, want)
+	}
+}
+
+// buildClient builds testdata/client as a module of its own, against the api package of the Weir at root.
+func buildClient(t *testing.T, root string) string {
+	t.Helper()
+	const module = "github.com/weir/weir"
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		weirtest.Must(t, err)
+		return string(text)
+	}
+	// Weir's own requirements and sums pin the versions that the module cache has.
+	requirements := strings.Replace(read(filepath.Join(root, "go.mod")), "module "+module, "module example.com/client", 1)
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"go.mod":  fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", requirements, module, root),
+		"go.sum":  read(filepath.Join(root, "go.sum")),
+		"main.go": read(filepath.Join("testdata", "client", "main.go")),
+	} {
+		weirtest.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	proctest.Output(t, localstack.Command{
+		Path: "go", Args: []string{"build", "-buildvcs=false", "-o", "client", "."},
+		Dir: dir, Env: append(os.Environ(), "GOWORK=off"),
+	})
+	return filepath.Join(dir, "client")
+}

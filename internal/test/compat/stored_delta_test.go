@@ -1,0 +1,58 @@
+package compat
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+func TestAPendingDeltaTickIsFinished(t *testing.T) {
+	t.Parallel()
+	env := weirtest.NewUnmigrated(t)
+	var refusing atomic.Bool
+	old := serve(env, proctest.Released, "--s3-endpoint", refuseDeltaWrites(env, &refusing))
+	old.Create("t", `{`+sampleColumns+`}`)
+	old.commitSample("t", 1)
+	old.commitSample("t", 2)
+	old.awaitPublished("t")
+
+	refusing.Store(true)
+	old.commitSample("t", 3, 1)
+	pending := func() bool {
+		return env.Count(`SELECT count(*) FROM delta_logs WHERE state->'pending'->>'through' = '3'`) == 1
+	}
+	weirtest.Eventually(t, "a tick is recorded", pending)
+	old.commitSample("t", 4)
+	old.wantDeltaRows("t", 1, 2)
+	old.process.Terminate()
+	weirtest.Equal(t, "the release left the tick pending", pending(), true)
+
+	current := serve(env, proctest.Current)
+	current.awaitPublished("t")
+	current.wantDeltaRows("t", 2, 3, 4)
+	current.wantSound("t")
+}
+
+// refuseDeltaWrites returns the URL of a proxy for the object store, which fails writes to Delta logs while refusing is set.
+func refuseDeltaWrites(env *weirtest.Env, refusing *atomic.Bool) string {
+	env.T.Helper()
+	store, err := url.Parse(env.Config.S3.Endpoint)
+	weirtest.Must(env.T, err)
+	forward := httputil.NewSingleHostReverseProxy(store)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if refusing.Load() && r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/_delta_log/") {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	env.T.Cleanup(proxy.Close)
+	return proxy.URL
+}
