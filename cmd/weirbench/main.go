@@ -80,6 +80,7 @@ file count is wrong, ends with an error. Memory is measured on Linux only.`,
 	for _, s := range scenarios {
 		add(s.name, s.title, func(ctx context.Context) error { return b.measure(ctx, s) })
 	}
+	add(releaseScenario.name, releaseScenario.title, func(ctx context.Context) error { return b.measure(ctx, releaseScenario) })
 	root.AddCommand(floorCommand())
 	return root
 }
