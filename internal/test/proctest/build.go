@@ -3,9 +3,11 @@ package proctest
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -22,6 +24,9 @@ func Main(m *testing.M) {
 }
 
 var buildCurrent = sync.OnceValues(func() (path string, err error) {
+	if err := dependOnSources(); err != nil {
+		return "", err
+	}
 	binDir, err = os.MkdirTemp("", "weir-bin")
 	if err != nil {
 		return "", err
@@ -34,6 +39,17 @@ var buildCurrent = sync.OnceValues(func() (path string, err error) {
 	}
 	return filepath.Join(binDir, "weir"), nil
 })
+
+// dependOnSources lists the module's folders. go test cannot see what a child process reads, and would otherwise
+// answer from its cache after weir has changed.
+func dependOnSources() error {
+	return fs.WalkDir(os.DirFS(weirtest.Root()), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		return err
+	})
+}
 
 var buildReleased = sync.OnceValues(func() (string, error) { return release.Weir(context.Background()) })
 
