@@ -34,7 +34,8 @@ func (c *Conn) CommitAndWait(ctx context.Context, table string, commit Commit) (
 	receipt, err := c.awaitVerdict(ctx, func() (Receipt, error) {
 		return Value(c.CommitWithResponse(ctx, table, nil, commit))
 	})
-	receipt.Table, receipt.ID = table, commit.ID
+	receipt.Table = table
+	receipt.ID = commit.ID
 	return receipt, err
 }
 
@@ -72,7 +73,8 @@ var errNoVerdict = errors.New("the commit is accepted, and has no verdict yet")
 func (r *Receipt) problem(status int) *Problem {
 	problem := &Problem{Status: status, Title: http.StatusText(status), Detail: "the commit is " + r.Status}
 	if r.Error != nil {
-		problem.Code, problem.Detail = r.Error.Code, r.Error.Detail
+		problem.Code = r.Error.Code
+		problem.Detail = r.Error.Detail
 	}
 	return problem
 }
@@ -90,9 +92,11 @@ func (c *Conn) CommitAllAndWait(ctx context.Context, list CommitList) ([]Receipt
 		if items[i].ID == "" && items[i].Job == nil {
 			items[i].ID = rand.Text()
 		}
-		receipts[i], open[i] = Receipt{Table: items[i].Table, ID: items[i].ID}, i
+		receipts[i] = Receipt{Table: items[i].Table, ID: items[i].ID}
+		open[i] = i
 	}
-	polls, retries := backoff{sender: &sender{patience: forever}}, backoff{sender: c.sender}
+	polls := backoff{sender: &sender{patience: forever}}
+	retries := backoff{sender: c.sender}
 	for len(open) > 0 {
 		if err := c.sendItems(ctx, items, open, list.Ordered, receipts); err != nil {
 			return receipts, err
@@ -143,7 +147,8 @@ func unsettledItems(receipts []Receipt) (indexes []int, refusal error) {
 		if receipt.Status == statusAccepted {
 			indexes = append(indexes, i)
 		} else if receipt.Status == statusRefused && receipt.Error != nil && passingCodes[receipt.Error.Code] != 0 {
-			indexes, refusal = append(indexes, i), receipt.problem(passingCodes[receipt.Error.Code])
+			indexes = append(indexes, i)
+			refusal = receipt.problem(passingCodes[receipt.Error.Code])
 		}
 	}
 	return indexes, refusal

@@ -88,7 +88,8 @@ func newHTTPClient() *http.Client {
 
 // Close drops idle connections. Calls in progress go on.
 func (c *Conn) Close() {
-	if pool, ok := c.sender.doer.(interface{ CloseIdleConnections() }); ok {
+	pool, ok := c.sender.doer.(interface{ CloseIdleConnections() })
+	if ok {
 		pool.CloseIdleConnections()
 	}
 }
@@ -112,7 +113,8 @@ func (c *Conn) Files(ctx context.Context, table string, params *ListFilesParams)
 					return
 				}
 			}
-			if next.Cursor = page.NextCursor; next.Cursor == nil || *next.Cursor == "" {
+			next.Cursor = page.NextCursor
+			if next.Cursor == nil || *next.Cursor == "" {
 				return
 			}
 		}

@@ -17,7 +17,8 @@ func (p *Problem) Error() string {
 
 // ErrorCode returns the code of the [Problem] in err, such as "file_exists", or "" if it holds none.
 func ErrorCode(err error) string {
-	if problem, ok := errors.AsType[*Problem](err); ok {
+	problem, ok := errors.AsType[*Problem](err)
+	if ok {
 		return problem.Code
 	}
 	return ""
@@ -36,7 +37,8 @@ func Check(reply Reply, err error) error {
 	if err != nil {
 		return err
 	}
-	if status := reply.StatusCode(); status < 200 || status > 299 {
+	status := reply.StatusCode()
+	if status < 200 || status > 299 {
 		return problemIn(status, reply.GetBody())
 	}
 	return nil
@@ -53,7 +55,8 @@ func Value[T any](reply interface {
 	if err := Check(reply, err); err != nil {
 		return value, err
 	}
-	if parsed := reply.GetJSON200(); parsed != nil {
+	parsed := reply.GetJSON200()
+	if parsed != nil {
 		return *parsed, nil
 	}
 	if err := json.Unmarshal(reply.GetBody(), &value); err != nil {

@@ -42,18 +42,22 @@ func (s *sender) Do(req *http.Request) (*http.Response, error) {
 	retries := backoff{sender: s}
 	for {
 		reply, body, err := s.sendOnce(req)
-		cause, atLeast := err, time.Duration(0)
+		cause := err
+		atLeast := time.Duration(0)
 		switch {
 		case err == nil && !passingStatus(reply.StatusCode):
 			return reply, nil
 		case err == nil:
-			cause, atLeast = problemIn(reply.StatusCode, body), retryAfter(reply.Header)
+			cause = problemIn(reply.StatusCode, body)
+			atLeast = retryAfter(reply.Header)
 		case req.Context().Err() != nil || misconfigured(err):
 			return nil, err
 		}
-		if stop := retries.pause(req.Context(), cause, atLeast); errors.Is(stop, errOutOfPatience) {
+		stop := retries.pause(req.Context(), cause, atLeast)
+		if errors.Is(stop, errOutOfPatience) {
 			return reply, err
-		} else if stop != nil {
+		}
+		if stop != nil {
 			return nil, stop
 		}
 	}

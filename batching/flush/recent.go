@@ -33,7 +33,8 @@ func (r *recent) keep(nonce string, commits []table.Commit, bytes int) {
 	if r.entries == nil {
 		r.entries = map[string]recentEntry{}
 	}
-	r.entries[nonce], r.bytes = recentEntry{commits, bytes, time.Now()}, r.bytes+bytes
+	r.entries[nonce] = recentEntry{commits, bytes, time.Now()}
+	r.bytes += bytes
 }
 
 // take returns nil if the entry is not kept.

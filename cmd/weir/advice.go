@@ -20,13 +20,16 @@ var adviceByCode = map[fault.Code]string{
 
 // advise adds to an error what the user can do about it.
 func advise(err error) string {
-	if advice, known := adviceByCode[fault.Code(api.ErrorCode(err))]; known {
+	advice, known := adviceByCode[fault.Code(api.ErrorCode(err))]
+	if known {
 		return err.Error() + "\n" + advice
 	}
-	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Code == fault.Unavailable {
+	failure, ok := errors.AsType[*fault.Error](err)
+	if ok && failure.Code == fault.Unavailable {
 		return err.Error() + "\nCheck that it is running, and the flags that name it."
 	}
-	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
+	_, unreachable := errors.AsType[*url.Error](err)
+	if unreachable {
 		return err.Error() + "\nIs the server running? Start one with weir dev, or name another with --url or WEIR_URL."
 	}
 	return err.Error()

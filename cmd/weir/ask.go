@@ -28,7 +28,8 @@ func onServer(cmd *cobra.Command, ask question) *cobra.Command {
 	client.add(cmd.Flags())
 	cmd.Flags().BoolVar(&out.json, "json", false, "print the API's JSON, one object a line")
 	names := strings.Fields(cmd.Use)[1:]
-	if cmd.Args = cobra.NoArgs; len(names) > 0 {
+	cmd.Args = cobra.NoArgs
+	if len(names) > 0 {
 		cmd.Args = needs(names...)
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -48,9 +49,11 @@ func onServer(cmd *cobra.Command, ask question) *cobra.Command {
 			return err
 		}
 		defer conn.Close()
-		out.to, out.notes = bufio.NewWriter(cmd.OutOrStdout()), cmd.ErrOrStderr()
+		out.to = bufio.NewWriter(cmd.OutOrStdout())
+		out.notes = cmd.ErrOrStderr()
 		err = ask(cmd.Context(), conn, out, args)
-		if flushErr := out.flush(); err == nil {
+		flushErr := out.flush()
+		if err == nil {
 			return flushErr
 		}
 		return err
@@ -99,7 +102,8 @@ func paged[T any](page func(cursor *string) (items []T, next *string, err error)
 					return
 				}
 			}
-			if cursor = next; cursor == nil || *cursor == "" {
+			cursor = next
+			if cursor == nil || *cursor == "" {
 				return
 			}
 		}

@@ -21,7 +21,8 @@ import (
 func readVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "WEIR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !flag.Changed && flags.Set(flag.Name, value) != nil {
+		value := strings.TrimSpace(os.Getenv(name))
+		if value != "" && !flag.Changed && flags.Set(flag.Name, value) != nil {
 			err = errors.Join(err, fmt.Errorf("%s is not a valid %s", name, flag.Value.Type()))
 		}
 	})
@@ -52,7 +53,8 @@ func (s seconds) Type() string   { return "seconds" }
 func (s seconds) String() string { return strconv.FormatFloat(s.into.Seconds(), 'f', -1, 64) }
 
 func (s seconds) Set(text string) (err error) {
-	if _, notNumber := strconv.ParseFloat(text, 64); notNumber == nil {
+	_, notNumber := strconv.ParseFloat(text, 64)
+	if notNumber == nil {
 		text += "s"
 	}
 	*s.into, err = time.ParseDuration(text)

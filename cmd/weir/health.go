@@ -43,7 +43,8 @@ func healthCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = reply.Body.Close(); reply.StatusCode != http.StatusOK {
+			err = reply.Body.Close()
+			if reply.StatusCode != http.StatusOK {
 				return fmt.Errorf("the replica is not ready: %s", reply.Status)
 			}
 			return err

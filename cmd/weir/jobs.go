@@ -17,7 +17,8 @@ var jobColumns = columns[api.Job]{
 			bytes += input.Size
 		}
 		var last api.Attempt
-		if n := len(job.Attempts); n > 0 {
+		n := len(job.Attempts)
+		if n > 0 {
 			last = job.Attempts[n-1]
 		}
 		return []string{
@@ -49,7 +50,8 @@ func jobsCommand() *cobra.Command {
 				params.Limit = new(int(min(left, pageSize)))
 			}
 			page, err := api.Value(conn.ListJobsWithResponse(ctx, args[0], params))
-			if left -= uint(len(page.Jobs)); limit > 0 && left == 0 {
+			left -= uint(len(page.Jobs))
+			if limit > 0 && left == 0 {
 				page.NextCursor = nil
 			}
 			return page.Jobs, page.NextCursor, err
@@ -78,7 +80,8 @@ compactors: weir jobs shows how far they are. It needs an admin token.`,
 		}
 		return jobColumns.print(out, paged(func(*string) ([]api.Job, *string, error) {
 			reply, err := conn.CompactWithResponse(ctx, args[0], request)
-			if err = api.Check(reply, err); err != nil || reply.JSON202 == nil {
+			err = api.Check(reply, err)
+			if err != nil || reply.JSON202 == nil {
 				return nil, nil, err
 			}
 			return reply.JSON202.Jobs, nil, nil

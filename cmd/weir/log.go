@@ -27,7 +27,8 @@ var logColumns = columns[api.LogEntry]{
 			if commit.Job != nil {
 				jobs++
 			}
-			added, removed = added+int64(len(commit.Added)), removed+int64(len(commit.Removed))
+			added += int64(len(commit.Added))
+			removed += int64(len(commit.Removed))
 		}
 		return []string{
 			strconv.FormatInt(entry.Version, 10), formatTime(entry.CommittedAt), humanize.Comma(int64(len(entry.Commits)) - jobs),
@@ -52,7 +53,8 @@ added and removed. --json has every commit and path.`,
 		if err != nil {
 			return err
 		}
-		if reader.skipTrimmed = !cmd.Flags().Changed("after"); reader.skipTrimmed {
+		reader.skipTrimmed = !cmd.Flags().Changed("after")
+		if reader.skipTrimmed {
 			reader.after = max(0, head.Version-recentVersions)
 		} else if reader.after < 0 {
 			return errors.New("--after must be 0 or more")
@@ -84,12 +86,15 @@ func (r logReader) entries(ctx context.Context, conn *api.Conn, head api.Table, 
 			if r.skipTrimmed && r.after < head.Version && api.ErrorCode(err) == string(fault.VersionExpired) {
 				r.after++
 				continue
-			} else if err != nil {
+			}
+			if err != nil {
 				yield(api.LogEntry{}, err)
 				return
 			}
 			for _, entry := range page.Entries {
-				if r.after, r.skipTrimmed = entry.Version, false; !yield(entry, nil) {
+				r.after = entry.Version
+				r.skipTrimmed = false
+				if !yield(entry, nil) {
 					return
 				}
 			}

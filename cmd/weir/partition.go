@@ -20,7 +20,8 @@ func parsePartition(text string) (api.Partition, error) {
 		if !found || column == "" {
 			return nil, fmt.Errorf("--partition must look like day=2026-01-01 or day=2026-01-01/region=eu, not %q", text)
 		}
-		if partition[unescape(column)] = nil; value != nullValue {
+		partition[unescape(column)] = nil
+		if value != nullValue {
 			partition[unescape(column)] = new(unescape(value))
 		}
 	}
@@ -29,7 +30,8 @@ func parsePartition(text string) (api.Partition, error) {
 
 // unescape leaves text that is not percent-encoded as it is.
 func unescape(text string) string {
-	if decoded, err := url.PathUnescape(text); err == nil {
+	decoded, err := url.PathUnescape(text)
+	if err == nil {
 		return decoded
 	}
 	return text

@@ -36,7 +36,8 @@ func (p *printer) row(cells ...string) error {
 		cells[i] = cmp.Or(printable(cell), "-")
 		p.widths[i] = max(p.widths[i], utf8.RuneCountInString(cells[i]))
 	}
-	if p.rows = append(p.rows, cells); len(p.rows) == heldRows {
+	p.rows = append(p.rows, cells)
+	if len(p.rows) == heldRows {
 		return p.flush()
 	}
 	return nil

@@ -44,7 +44,9 @@ the table's location, and nothing is copied.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			options.Table, options.Paths, options.Messages = args[0], args[1:], cmd.ErrOrStderr()
+			options.Table = args[0]
+			options.Paths = args[1:]
+			options.Messages = cmd.ErrOrStderr()
 			if s3.Endpoint != "" {
 				if options.Objects, err = objects.Open(s3); err != nil {
 					return err
@@ -70,7 +72,8 @@ the table's location, and nothing is copied.`,
 	flags := cmd.Flags()
 	client.add(flags)
 	s3Flags(flags, &s3, new(string))
-	flags.Lookup("s3-bucket").Hidden, flags.Lookup("s3-public-endpoint").Hidden = true, true
+	flags.Lookup("s3-bucket").Hidden = true
+	flags.Lookup("s3-public-endpoint").Hidden = true
 	flags.StringVar(&options.Stage, "stage", "", "add the files to this stage, out of readers' sight; it is opened if it is missing")
 	flags.IntVar(&options.Concurrency, "concurrency", 8, "files to check or upload at once")
 	flags.StringVar(&options.TempDir, "temp-dir", "", "the folder for copies of files that must be converted (default: the system's)")

@@ -21,7 +21,8 @@ func versionCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			release, platform := version, runtime.GOOS+"/"+runtime.GOARCH
-			if build, known := debug.ReadBuildInfo(); known {
+			build, known := debug.ReadBuildInfo()
+			if known {
 				release = cmp.Or(release, build.Main.Version)
 			}
 			release = cmp.Or(release, "(devel)")

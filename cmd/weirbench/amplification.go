@@ -89,7 +89,8 @@ func (s *simulation) finish(job *table.Job) error {
 	s.Grant(job, "simulation", "token")
 	output := table.File{Path: s.OutputPrefix(job) + "0.parquet"}
 	for _, input := range job.Inputs {
-		output.Size, output.Rows = output.Size+input.Size, output.Rows+input.Rows
+		output.Size += input.Size
+		output.Rows += input.Rows
 	}
 	s.rewritten += output.Size
 	return s.commit(output, &table.JobRef{ID: job.ID, Token: job.Token})

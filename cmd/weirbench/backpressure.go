@@ -34,9 +34,12 @@ func (p *pressure) percent(gate plan.Gate) float64 {
 
 func (b *bench) backpressure(ctx context.Context) ([]report.Row, error) {
 	// Limits below the defaults let the backlog find its level well within the run.
-	slowFiles, stopFiles := pick(b, 2_000, 500), pick(b, 8_000, 2_000)
+	slowFiles := pick(b, 2_000, 500)
+	stopFiles := pick(b, 8_000, 2_000)
 	writers := b.plan(manyClients)
-	writers.Offered, writers.Warm, writers.Span = 2*mergeRate, 0, pick(b, time.Minute, 4*time.Second)
+	writers.Offered = 2 * mergeRate
+	writers.Warm = 0
+	writers.Span = pick(b, time.Minute, 4*time.Second)
 	var (
 		result outcome
 		seen   = pressure{looks: map[plan.Gate]int{}}

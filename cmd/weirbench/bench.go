@@ -59,7 +59,8 @@ func (b *bench) measure(ctx context.Context, list ...scenario) (failures error) 
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if missing, ok := errors.AsType[rig.MissingError](err); ok {
+		missing, ok := errors.AsType[rig.MissingError](err)
+		if ok {
 			rows = []report.Row{{Work: "The benchmark", Measured: "skipped: " + missing.Error()}}
 		} else if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.name, err))

@@ -96,7 +96,8 @@ func (b *bench) publishLogs(ctx context.Context, site *rig.Site, files int, vers
 	for _, versions := range versionCounts {
 		bar := progress.Count(b.log, "  versions", int64(versions))
 		log, err := t.publishLog(ctx, files, versions, bar)
-		if bar.Close(); err != nil {
+		bar.Close()
+		if err != nil {
 			return nil, err
 		}
 		logs = append(logs, log)

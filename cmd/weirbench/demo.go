@@ -155,10 +155,13 @@ func (s *show) check(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", file.Path, err)
 		}
-		files, rows, sum = files+1, rows+fileRows, sum+fileSum
+		files++
+		rows += fileRows
+		sum += fileSum
 	}
 	want := int64(s.files * demoFileRows)
-	if wantSum := want * (want - 1) / 2; rows != want || sum != wantSum {
+	wantSum := want * (want - 1) / 2
+	if rows != want || sum != wantSum {
 		return fmt.Errorf("read %d rows whose ids add up to %d, but wrote %d that add up to %d", rows, sum, want, wantSum)
 	}
 	fmt.Fprintf(s.out, "   %s files became %d. They hold all %s rows, and the sum of the ids is right.\n", report.Count(s.files), files, report.Count(rows))

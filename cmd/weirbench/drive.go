@@ -138,7 +138,8 @@ func (s sample) costRow(work string) report.Row {
 	var total float64
 	parts := make([]string, len(s.cpu))
 	for i, seconds := range s.cpu {
-		total, parts[i] = total+seconds, rig.Spenders[i]+" "+report.Number(seconds*1e6)
+		total += seconds
+		parts[i] = rig.Spenders[i] + " " + report.Number(seconds*1e6)
 	}
 	return report.Row{Work: "CPU for a commit: " + work, Measured: fmt.Sprintf("%s µs: %s", report.Number(total*1e6), strings.Join(parts, ", "))}
 }

@@ -57,7 +57,8 @@ func (n *neighbours) run(ctx context.Context) (sample, error) {
 		return sample{}, err
 	}
 	var busy sample
-	plan, start := n.plan(manyClients), time.Now()
+	plan := n.plan(manyClients)
+	start := time.Now()
 	latencies := make([][]float64, quietClients)
 	group, working := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
@@ -107,7 +108,8 @@ func medianFlush(ctx context.Context, server *rig.Server, after int64) (float64,
 			if !last.IsZero() {
 				gaps = append(gaps, entry.CommittedAt.Sub(last).Seconds())
 			}
-			after, last = entry.Version, entry.CommittedAt
+			after = entry.Version
+			last = entry.CommittedAt
 		}
 	}
 }

@@ -58,7 +58,8 @@ func (b *bench) listing(ctx context.Context) ([]report.Row, error) {
 
 // timeFirstPages checks that the full page has so many files.
 func (b *bench) timeFirstPages(ctx context.Context, server *rig.Server, route string, files int) (pages firstPages, err error) {
-	if pages.full, err = b.timePage(ctx, server, route, files); err == nil {
+	pages.full, err = b.timePage(ctx, server, route, files)
+	if err == nil {
 		pages.single, err = b.timePage(ctx, server, route+"?limit=1", 1)
 	}
 	return pages, err
@@ -69,7 +70,8 @@ func (b *bench) timePage(ctx context.Context, server *rig.Server, route string, 
 	for i := range seconds {
 		start := time.Now()
 		body, err := server.Do(ctx, http.MethodGet, route, "")
-		if seconds[i] = time.Since(start).Seconds(); err != nil {
+		seconds[i] = time.Since(start).Seconds()
+		if err != nil {
 			return 0, err
 		}
 		var page api.FilePage

@@ -66,7 +66,9 @@ file count is wrong, ends with an error. Memory is measured on Linux only.`,
 			if b.runs < 1 {
 				return errors.New("--runs must be 1 or more")
 			}
-			b.runs, b.out, b.log = pick(&b, b.runs, 1), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			b.runs = pick(&b, b.runs, 1)
+			b.out = cmd.OutOrStdout()
+			b.log = cmd.ErrOrStderr()
 			fmt.Fprintln(b.log, "Preparing weir and its three stores in a temporary folder...")
 			if b.rig, err = rig.Start(cmd.Context(), options); err != nil {
 				return err

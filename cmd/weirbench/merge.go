@@ -49,7 +49,8 @@ func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
 		if err != nil {
 			return err
 		}
-		if inputs, err = b.uploadInputs(ctx, table.Location{Bucket: site.Bucket, Key: "tenfold/"}, 10*fileRows); err == nil {
+		inputs, err = b.uploadInputs(ctx, table.Location{Bucket: site.Bucket, Key: "tenfold/"}, 10*fileRows)
+		if err == nil {
 			tenfold, err = b.mergeWithWeir(ctx, inputs)
 		}
 		return err

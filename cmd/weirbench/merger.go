@@ -61,11 +61,13 @@ func (m *merger) beside(ctx context.Context, work func(context.Context) error) e
 }
 
 func (m *merger) complete(ctx context.Context, leased []api.Job) error {
-	results, inputs := make([]api.TableCommit, len(leased)), 0
+	results := make([]api.TableCommit, len(leased))
+	inputs := 0
 	for i, job := range leased {
 		output := api.File{Path: job.OutputPrefix + "0.parquet"}
 		for _, input := range job.Inputs {
-			output.Size, output.Rows = output.Size+input.Size, output.Rows+input.Rows
+			output.Size += input.Size
+			output.Rows += input.Rows
 		}
 		results[i] = api.TableCommit{Table: job.Table, Job: &api.JobRef{ID: job.ID, Token: job.Token}, Add: []api.File{output}}
 		inputs += len(job.Inputs)

@@ -103,7 +103,8 @@ func (f *flood) send(ctx context.Context, client int) error {
 		}
 		request.ContentLength = table.MaxBodyBytes
 		outcome := "connection cut"
-		if reply, err := http.DefaultClient.Do(request); err == nil {
+		reply, err := http.DefaultClient.Do(request)
+		if err == nil {
 			outcome = reply.Status
 			_, _ = io.Copy(io.Discard, reply.Body) // only the status counts
 			_ = reply.Body.Close()

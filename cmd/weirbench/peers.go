@@ -48,7 +48,8 @@ func (b *bench) race(ctx context.Context, python rig.Python, script string, writ
 	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
 		rates, err := rig.RunScript[peerRates](ctx, site, python, commonScript+script,
 			strconv.Itoa(writers), fmt.Sprint(plan.Warm.Seconds()), fmt.Sprint(plan.Span.Seconds()))
-		s.rate, s.failures = rates.Rate, rates.Failures
+		s.rate = rates.Rate
+		s.failures = rates.Failures
 		return err
 	})
 	return s, err

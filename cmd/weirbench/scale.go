@@ -72,7 +72,8 @@ func (b *bench) driveSmallTable(ctx context.Context, server *rig.Server) (sample
 func (b *bench) putRate(ctx context.Context) (s sample, err error) {
 	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
 		var puts atomic.Int64
-		object, start := make([]byte, 1024), time.Now()
+		object := make([]byte, 1024)
+		start := time.Now()
 		workers, ctx := errgroup.WithContext(ctx)
 		for range server.Defaults().Workers {
 			workers.Go(func() (err error) {

@@ -32,7 +32,8 @@ func (b *bench) stages(ctx context.Context) ([]report.Row, error) {
 		if fresh, folded, err = b.emptyStage(ctx, server, true); err != nil {
 			return err
 		}
-		if _, refusal := server.Do(ctx, http.MethodPatch, "/tables/"+events, neverFold); refusal == nil {
+		_, refusal := server.Do(ctx, http.MethodPatch, "/tables/"+events, neverFold)
+		if refusal == nil {
 			var pages firstPages
 			_, pages, err = b.emptyStage(ctx, server, false)
 			unfolded = pages.String()

@@ -75,7 +75,8 @@ func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
 	if err := cmp.Or(table.CheckText("worker", poll.Worker, maxWorkerBytes), table.CheckName("group", poll.Group)); err != nil {
 		return poll, err
 	}
-	if name := or(params.Table, ""); name != "" {
+	name := or(params.Table, "")
+	if name != "" {
 		t, err := a.Read.KnownTable(c.Ctx, name)
 		if err != nil {
 			return poll, err

@@ -23,7 +23,8 @@ func (c *Call) authorize(needed auth.Roles) error {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return fault.Errorf(fault.Unauthenticated, "this server needs a token: send it as Authorization: Bearer TOKEN")
 	}
-	if c.Roles = tokens.Roles(strings.TrimSpace(token)); c.Roles == auth.Anyone {
+	c.Roles = tokens.Roles(strings.TrimSpace(token))
+	if c.Roles == auth.Anyone {
 		return fault.Errorf(fault.Unauthenticated, "the token is not in this server's tokens file")
 	}
 	return c.Roles.Check(needed)
@@ -36,7 +37,8 @@ func (c *Call) checkOrigin() error {
 	}
 	// A page can also point its own name at loopback, which makes its requests same-origin.
 	if !c.front.AnyHost && strings.HasPrefix(c.Request.UserAgent(), "Mozilla/") {
-		if host := (&url.URL{Host: c.Request.Host}).Hostname(); host != "localhost" && net.ParseIP(host) == nil {
+		host := (&url.URL{Host: c.Request.Host}).Hostname()
+		if host != "localhost" && net.ParseIP(host) == nil {
 			return fault.Errorf(fault.Forbidden, "a server without tokens answers browsers only as localhost or by its address")
 		}
 	}

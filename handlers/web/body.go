@@ -58,7 +58,8 @@ func (c *Call) reserve(size int64) error {
 		}
 	}
 	budget.inFlight.Add(float64(size))
-	c.room, c.roomIn = size, share
+	c.room = size
+	c.roomIn = share
 	return nil
 }
 
@@ -76,7 +77,8 @@ func (c *Call) Body() ([]byte, error) {
 	if err == nil {
 		return body, nil
 	}
-	if _, refused := errors.AsType[*fault.Error](err); refused {
+	_, refused := errors.AsType[*fault.Error](err)
+	if refused {
 		// A client that is cut off in mid-send never reads the refusal.
 		if c.Request.Header.Get("Expect") == "" {
 			c.discardBody()
@@ -104,7 +106,8 @@ func (c *Call) discardBody() {
 }
 
 func (c *Call) readBody() ([]byte, error) {
-	if encoding := c.Request.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+	encoding := c.Request.Header.Get("Content-Encoding")
+	if encoding != "" && encoding != "identity" {
 		return nil, fault.Invalidf("Content-Encoding %.20q is not supported: send plain JSON", encoding)
 	}
 	size := c.Request.ContentLength
@@ -125,10 +128,12 @@ func (c *Call) readBody() ([]byte, error) {
 		if err := c.reserve(room); err != nil {
 			return nil, err
 		}
-		if _, err := io.CopyN(&body, c.Request.Body, room+1-int64(body.Len())); errors.Is(err, io.EOF) {
+		_, err := io.CopyN(&body, c.Request.Body, room+1-int64(body.Len()))
+		if errors.Is(err, io.EOF) {
 			c.freeRoom(c.room - int64(body.Len()))
 			return body.Bytes(), nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -72,7 +72,8 @@ func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stor
 	}
 	var installation string
 	err = retryOutages(ctx, log, func(ctx context.Context) (err error) {
-		if err = stores.DB.Ping(ctx); err == nil {
+		err = stores.DB.Ping(ctx)
+		if err == nil {
 			err = stores.DB.Migrate()
 		}
 		if err == nil {

@@ -58,7 +58,8 @@ func Open(config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
+	transport.MaxIdleConns = idleConnections
+	transport.MaxIdleConnsPerHost = idleConnections
 	transport.IdleConnTimeout = idleLife
 	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second, KeepAlive: 15 * time.Second}).DialContext
 	keys := credentials.NewStaticV4(config.AccessKey, config.SecretKey, "")
@@ -81,7 +82,8 @@ func Open(config Config) (*Store, error) {
 	if s.client, err = connect(config.Endpoint); err != nil {
 		return nil, err
 	}
-	if s.public = s.client; config.PublicEndpoint != "" {
+	s.public = s.client
+	if config.PublicEndpoint != "" {
 		s.public, err = connect(config.PublicEndpoint)
 	}
 	return s, err
@@ -171,7 +173,8 @@ func (s *Store) Delete(ctx context.Context, bucket string, keys []string) error 
 	close(objects)
 	var first error
 	for failure := range s.client.RemoveObjects(ctx, bucket, objects, minio.RemoveObjectsOptions{}) {
-		if err := explain(table.Location{Bucket: bucket, Key: failure.ObjectName}, failure.Err); first == nil && !errors.Is(err, fs.ErrNotExist) {
+		err := explain(table.Location{Bucket: bucket, Key: failure.ObjectName}, failure.Err)
+		if first == nil && !errors.Is(err, fs.ErrNotExist) {
 			first = err
 		}
 	}
@@ -188,7 +191,8 @@ func (s *Store) DeleteUnder(ctx context.Context, prefix table.Location, limit in
 		if err != nil {
 			return false, err
 		}
-		if keys = append(keys, object.Key); len(keys) == limit {
+		keys = append(keys, object.Key)
+		if len(keys) == limit {
 			break
 		}
 	}
@@ -209,7 +213,8 @@ func explain(at table.Location, err error) error {
 		return nil
 	}
 	reply := minio.ToErrorResponse(err)
-	switch status := reply.StatusCode; {
+	status := reply.StatusCode
+	switch {
 	case reply.Code == minio.NoSuchKey:
 		return fmt.Errorf("%q: %w", at, fs.ErrNotExist)
 	case status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:

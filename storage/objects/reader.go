@@ -37,7 +37,8 @@ func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
 	body, info, _, err := minio.Core{Client: r.store.client}.GetObject(r.ctx, r.at.Bucket, r.at.Key, options)
 	if minio.ToErrorResponse(err).Code == minio.InvalidRange {
 		return 0, io.EOF
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, explain(r.at, err)
 	}
 	defer func() { _ = body.Close() }()

@@ -39,7 +39,8 @@ type arrayCodec[T any] struct {
 }
 
 func (c *arrayCodec[T]) PlanEncode(types *pgtype.Map, oid uint32, format int16, value any) pgtype.EncodePlan {
-	if _, ours := value.([]T); ours && format == pgtype.BinaryFormatCode {
+	_, ours := value.([]T)
+	if ours && format == pgtype.BinaryFormatCode {
 		return c
 	}
 	return c.Codec.PlanEncode(types, oid, format, value)

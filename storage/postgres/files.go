@@ -26,7 +26,8 @@ func scanLive(row pgx.CollectableRow) (*table.Live, error) {
 	if err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, timeOrZero{&f.AddedAt}, &f.Job, &f.Quarantine, &f.Stats); err != nil {
 		return nil, err
 	}
-	f.Path, f.Partition = unkey(key), table.PartitionKey(unkey(partition))
+	f.Path = unkey(key)
+	f.Partition = table.PartitionKey(unkey(partition))
 	return &f, nil
 }
 
@@ -46,7 +47,9 @@ func (db *DB) Files(ctx context.Context, tableID string, l table.FileQuery) (fil
 		if err != nil {
 			return err
 		}
-		after, from, to := tableID+l.After, tableID+l.Prefix, beyond(tableID+l.Prefix)
+		after := tableID + l.After
+		from := tableID + l.Prefix
+		to := beyond(tableID + l.Prefix)
 		files, err = readPage(ctx, "listing files", tx, l.Limit, scanLive, `
 			SELECT `+liveColumns+` FROM live_files
 			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 ORDER BY key LIMIT $5`,

@@ -40,13 +40,15 @@ func (tx *Tx) saveJobs() (err error) {
 	if len(jobs) == 0 {
 		return nil
 	}
-	attempts, inputs := make([][]byte, len(jobs)), make([][]byte, len(jobs))
+	attempts := make([][]byte, len(jobs))
+	inputs := make([][]byte, len(jobs))
 	for i, j := range jobs {
 		if attempts[i], err = json.Marshal(j.Attempts); err != nil {
 			return err
 		}
 		// Inputs never change, so only a new job sends them.
-		if inputs[i] = []byte{}; tx.State.Changes.NewJobs[j.ID] {
+		inputs[i] = []byte{}
+		if tx.State.Changes.NewJobs[j.ID] {
 			if inputs[i], err = json.Marshal(j.Inputs); err != nil {
 				return err
 			}
@@ -113,7 +115,8 @@ func (db *DB) Job(ctx context.Context, id string) (*table.Job, error) {
 	jobs, err := collect(ctx, "reading a job", db.pool, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE id = $1`, id)
 	if err != nil {
 		return nil, err
-	} else if len(jobs) == 0 {
+	}
+	if len(jobs) == 0 {
 		return nil, table.NoJob(id)
 	}
 	return jobs[0], nil

@@ -27,7 +27,8 @@ func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need t
 	if err := tx.send(ctx, "loading a change", batch); err != nil {
 		return err
 	}
-	if size := len(tx.State.Live) + len(need.Paths); size > largeState {
+	size := len(tx.State.Live) + len(need.Paths)
+	if size > largeState {
 		if err := tx.AllowPause(ctx, 5*time.Second*time.Duration(1+size/largeState)); err != nil {
 			return err
 		}
@@ -37,7 +38,8 @@ func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need t
 
 // loadReferred loads the jobs and tallies of the loaded files and jobs.
 func (tx *Tx) loadReferred(ctx context.Context) error {
-	jobs, tallies := map[string]bool{}, map[table.PartitionKey]bool{}
+	jobs := map[string]bool{}
+	tallies := map[table.PartitionKey]bool{}
 	for _, file := range tx.State.Live {
 		if file.Job != "" && tx.State.Jobs[file.Job] == nil {
 			jobs[file.Job] = true

@@ -32,13 +32,15 @@ func (db *DB) Migrate() error {
 		return err
 	}
 	err = migrator.Up()
-	if dirty, ok := errors.AsType[migrate.ErrDirty](err); ok {
+	dirty, ok := errors.AsType[migrate.ErrDirty](err)
+	if ok {
 		// A replica died in mid-migration. Each one is atomic and safe to repeat, so step back and run it again.
 		before := dirty.Version - 1
 		if before == 0 {
 			before = database.NilVersion
 		}
-		if err = migrator.Force(before); err == nil {
+		err = migrator.Force(before)
+		if err == nil {
 			err = migrator.Up()
 		}
 	}

@@ -14,7 +14,8 @@ func readPage[T any](ctx context.Context, doing string, q querier, limit int, sc
 	defer rows.Close()
 	var p page.Of[T]
 	for size := 0; rows.Next(); {
-		if p.More = len(p.Items) == limit || size >= page.MaxBytes; p.More {
+		p.More = len(p.Items) == limit || size >= page.MaxBytes
+		if p.More {
 			break
 		}
 		item, err := scan(rows)

@@ -17,13 +17,17 @@ func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, err
 	clear(tx.State.Tallies)
 	clear(tx.State.QueuedJobs)
 	tx.State.ParkedJobs = 0
-	first, last := tx.State.ID, beyond(tx.State.ID)
+	first := tx.State.ID
+	last := beyond(tx.State.ID)
 	tx.writes.Queue(`DELETE FROM live_files WHERE key > $1 AND key < $2`, first, last)
 	var pending []*table.Live
 	flush := func() error {
 		tx.insertFiles(pending, ``)
 		tx.writes.Queue(`DELETE FROM removed_files WHERE key = ANY($1)`, column(pending, func(f *table.Live) string { return tx.State.ID + f.Path }))
-		defer func() { pending, tx.writes = nil, pgx.Batch{} }()
+		defer func() {
+			pending = nil
+			tx.writes = pgx.Batch{}
+		}()
 		return tx.send(ctx, "replacing files", &tx.writes)
 	}
 	for file, err := range files {

@@ -41,7 +41,8 @@ func (db *DB) watch(ctx context.Context, conn *pgx.Conn) (stop func()) {
 		db.pool.Reset() // the others lead to the same place
 	})
 	return func() {
-		if cancel(); !timer.Stop() {
+		cancel()
+		if !timer.Stop() {
 			<-done
 		}
 	}

@@ -82,7 +82,8 @@ func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, 
 			if err := row.Scan(&key, &partition, &added, &removed); err != nil {
 				return err
 			}
-			if view.Taken[unkey(key)] = true; added <= stx.Stage.Base && (removed == nil || *removed > stx.Stage.Base) {
+			view.Taken[unkey(key)] = true
+			if added <= stx.Stage.Base && (removed == nil || *removed > stx.Stage.Base) {
 				view.Base[unkey(key)] = table.PartitionKey(unkey(partition))
 			}
 			return nil

@@ -83,7 +83,8 @@ func (tx *Tx) lockStage(ctx context.Context, sql string, args ...any) (*table.St
 		return nil, explain("locking a stage", err)
 	}
 	stage, err := oneStage(ctx, tx.conn, sql+` FOR UPDATE`, args...)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == lockNotAvailable {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && refusal.Code == lockNotAvailable {
 		return nil, fault.Errorf(fault.Unavailable, "the stage is busy with a large change")
 	}
 	return stage, err
@@ -179,7 +180,8 @@ func (db *DB) SweepStage(ctx context.Context, s *table.Stage, limit int) (more b
 	}
 	requests, err := db.exec(ctx, "sweeping a stage", `
 		DELETE FROM stage_requests WHERE key = ANY(ARRAY(SELECT key FROM stage_requests WHERE key > $1 AND key < $2 LIMIT $3))`, first, beyond(first), limit)
-	if more = changes == limit || requests == int64(limit); more || err != nil {
+	more = changes == limit || requests == int64(limit)
+	if more || err != nil {
 		return more, err
 	}
 	if s.State == table.StageDropped {

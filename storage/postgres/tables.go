@@ -60,7 +60,8 @@ func (db *DB) CreateTable(ctx context.Context, name, definition string, choose f
 			return err
 		}
 		row := tx.QueryRow(ctx, `SELECT `+tableColumns+`, definition FROM tables WHERE name = $1 AND deleted_at IS NULL`, name)
-		if t, err = scanTableAnd(row, &existing); !errors.Is(err, table.ErrDeleted) {
+		t, err = scanTableAnd(row, &existing)
+		if !errors.Is(err, table.ErrDeleted) {
 			return err
 		}
 		if t, err = choose(Creation{tx}); err != nil {

@@ -41,14 +41,17 @@ func (tx *Tx) saveVerdicts() {
 	if len(ids) == 0 {
 		return
 	}
-	digests, versions := make([][]byte, len(ids)), make([]int64, len(ids))
-	codes, details := make([]string, len(ids)), make([]string, len(ids))
+	digests := make([][]byte, len(ids))
+	versions := make([]int64, len(ids))
+	codes := make([]string, len(ids))
+	details := make([]string, len(ids))
 	for i, id := range ids {
 		verdict := tx.State.Verdicts[id]
 		digests[i], _ = hex.DecodeString(verdict.Digest) // made by table.Digest
 		versions[i] = verdict.Version
 		if verdict.Rejection != nil {
-			codes[i], details[i] = string(verdict.Rejection.Code), verdict.Rejection.Detail
+			codes[i] = string(verdict.Rejection.Code)
+			details[i] = verdict.Rejection.Detail
 		}
 	}
 	tx.writes.Queue(`

@@ -35,7 +35,8 @@ type Client struct {
 }
 
 func (c *Client) redis() goredis.UniversalClient {
-	if whole := c.whole.Load(); whole != nil {
+	whole := c.whole.Load()
+	if whole != nil {
 		return whole
 	}
 	return c.named
@@ -62,7 +63,8 @@ func (c *Client) connect(rawURL string) error {
 	}
 	var topology string
 	parsed.Scheme, topology, _ = strings.Cut(parsed.Scheme, "+")
-	switch query := parsed.Query(); {
+	query := parsed.Query()
+	switch {
 	case topology == "sentinel" || query.Has("master_name"):
 		c.named, err = connectSentinels(parsed.String())
 	case topology == "cluster" || query.Has("addr"):
@@ -80,8 +82,12 @@ func (c *Client) connectServer(url string) (*goredis.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.PoolSize, o.DialTimeout, o.ConnMaxIdleTime = poolSize, dialTimeout, idleLife
-	o.DialerRetries, o.MaxRetries, o.ContextTimeoutEnabled = 1, 1, true
+	o.PoolSize = poolSize
+	o.DialTimeout = dialTimeout
+	o.ConnMaxIdleTime = idleLife
+	o.DialerRetries = 1
+	o.MaxRetries = 1
+	o.ContextTimeoutEnabled = true
 	// Each connection asks, since the server may have been down at the start.
 	o.OnConnect = func(ctx context.Context, conn *goredis.Conn) error {
 		if !strings.Contains(conn.Info(ctx, "cluster").Val(), "cluster_enabled:1") {
@@ -101,8 +107,12 @@ func connectSentinels(url string) (*goredis.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.PoolSize, o.DialTimeout, o.ConnMaxIdleTime = poolSize, dialTimeout, idleLife
-	o.DialerRetries, o.MaxRetries, o.ContextTimeoutEnabled = 1, 1, true
+	o.PoolSize = poolSize
+	o.DialTimeout = dialTimeout
+	o.ConnMaxIdleTime = idleLife
+	o.DialerRetries = 1
+	o.MaxRetries = 1
+	o.ContextTimeoutEnabled = true
 	return goredis.NewFailoverClient(o), nil
 }
 
@@ -111,15 +121,20 @@ func connectCluster(url string) (*goredis.ClusterClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.PoolSize, o.DialTimeout, o.ConnMaxIdleTime = poolSize, dialTimeout, idleLife
-	o.DialerRetries, o.ClusterStateReloadInterval, o.ContextTimeoutEnabled = 1, slotsLife, true
+	o.PoolSize = poolSize
+	o.DialTimeout = dialTimeout
+	o.ConnMaxIdleTime = idleLife
+	o.DialerRetries = 1
+	o.ClusterStateReloadInterval = slotsLife
+	o.ContextTimeoutEnabled = true
 	return goredis.NewClusterClient(o), nil
 }
 
 // Close ends all connections.
 func (c *Client) Close() {
 	_ = c.named.Close()
-	if whole := c.whole.Load(); whole != nil {
+	whole := c.whole.Load()
+	if whole != nil {
 		_ = whole.Close()
 	}
 }

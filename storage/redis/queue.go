@@ -85,7 +85,8 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 	for i := range commits {
 		commit := &commits[i]
 		files += commit.UserFiles()
-		if ids = append(append(ids, commit.ID...), ' '); commit.Follows {
+		ids = append(append(ids, commit.ID...), ' ')
+		if commit.Follows {
 			ids = append(ids, conditionalMark...)
 		}
 		ids = append(append(ids, commit.Digest...), ' ')

@@ -62,7 +62,8 @@ func risksOf(ctx context.Context, server goredis.Cmdable) ([]string, error) {
 		return append(risks, "Redis does not persist queued commits: set appendonly yes and appendfsync always"), nil
 	}
 	// Hosted services often forbid CONFIG; then there is nothing to tell.
-	if fsync := server.ConfigGet(ctx, "appendfsync").Val()["appendfsync"]; fsync != "" && fsync != "always" {
+	fsync := server.ConfigGet(ctx, "appendfsync").Val()["appendfsync"]
+	if fsync != "" && fsync != "always" {
 		risks = append(risks, "Redis can lose the last seconds of accepted commits in a crash: set appendfsync always")
 	}
 	return risks, nil
@@ -87,7 +88,8 @@ func (c *Client) Listen(ctx context.Context, replica string, changed func(tableI
 			if !open {
 				return
 			}
-			if words := strings.Fields(message.Payload); len(words) > 1 && words[0] != replica {
+			words := strings.Fields(message.Payload)
+			if len(words) > 1 && words[0] != replica {
 				changed(words[1:])
 			}
 		}

@@ -74,16 +74,20 @@ func (a *attempt) complete(ctx context.Context, outputs []api.File) error {
 func (a *attempt) giveUp(ctx context.Context, cause error) error {
 	failure := api.Failure{Token: a.job.Token, Reason: cause.Error()}
 	var outage error
-	switch bad := parquet.BadInputs(cause); {
+	bad := parquet.BadInputs(cause)
+	switch {
 	case isDenied(cause):
 		return cause
 	case isLost(cause):
 		a.log.Info("stopped work on a job that is no longer ours", "reason", cause)
 		return nil
 	case ctx.Err() != nil:
-		failure.Release, failure.Reason = true, "the compactor is shutting down"
+		failure.Release = true
+		failure.Reason = "the compactor is shutting down"
 	case fault.Is(cause, fault.Unavailable):
-		failure.Release, failure.Reason, outage = true, fault.From(cause).Detail, cause
+		failure.Release = true
+		failure.Reason = fault.From(cause).Detail
+		outage = cause
 	case len(bad) > 0:
 		failure.BadInputs, failure.Reason = blame(bad)
 	}
@@ -95,7 +99,8 @@ func (a *attempt) giveUp(ctx context.Context, cause error) error {
 	}
 	ctx, cancel := loop.WithGrace(ctx, shutdownGrace)
 	defer cancel()
-	if err := api.Check(a.Client.FailJobWithResponse(ctx, a.job.ID, failure)); err != nil && !isLost(err) {
+	err := api.Check(a.Client.FailJobWithResponse(ctx, a.job.ID, failure))
+	if err != nil && !isLost(err) {
 		return errors.Join(outage, fmt.Errorf("giving up job %s: %w", a.job.ID, err))
 	}
 	return outage
@@ -105,7 +110,8 @@ func (a *attempt) giveUp(ctx context.Context, cause error) error {
 func blame(bad []parquet.BadInputError) (paths []string, reason string) {
 	reasons := make([]string, len(bad))
 	for i, input := range bad {
-		paths, reasons[i] = append(paths, input.Name), input.Error()
+		paths = append(paths, input.Name)
+		reasons[i] = input.Error()
 	}
 	return paths, strings.Join(reasons, "; ")
 }

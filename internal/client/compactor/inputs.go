@@ -45,7 +45,8 @@ type keepingReader struct {
 }
 
 func (r keepingReader) ReadAt(p []byte, offset int64) (int, error) {
-	if whole := r.kept.Load(); whole != nil {
+	whole := r.kept.Load()
+	if whole != nil {
 		return whole.ReadAt(p, offset)
 	}
 	n, err := r.from.ReadAt(p, offset)
@@ -65,7 +66,8 @@ func (a *attempt) checkRows(ctx context.Context, inputs []parquet.Input) error {
 		group.Go(func() error {
 			err := loop.Guard(a.log, func() error { return checkInput(ctx, input, a.job.Inputs[i].Rows) })
 			if parquet.BadInputs(err) != nil {
-				bad[i], err = err, nil
+				bad[i] = err
+				err = nil
 			}
 			return err
 		})

@@ -59,7 +59,7 @@ func (w *world) createTable(settings string) {
 	columns, err := json.Marshal(append(sample.Schema(),
 		schema.Field{Name: "k", Type: schema.Type{Name: "long"}}, schema.Field{Name: "later", Type: schema.Type{Name: "string"}}))
 	w.must(err)
-	body := fmt.Sprintf(`{"schema": %s, "partitionBy": ["k"], %s}`, schema, settings)
+	body := fmt.Sprintf(`{"schema": %s, "partitionBy": ["k"], %s}`, columns, settings)
 	w.location, err = table.ParseLocation(w.server.Create(tableName, body).Location)
 	w.must(err)
 }

@@ -88,8 +88,10 @@ func split(files []*file, maxFiles int, maxBytes int64, bytesOf func(*file) int6
 	var bytes int64
 	for _, f := range files {
 		size := bytesOf(f)
-		if bytes += size; runs == nil || len(runs[len(runs)-1]) == maxFiles || bytes > maxBytes {
-			runs, bytes = append(runs, nil), size
+		bytes += size
+		if runs == nil || len(runs[len(runs)-1]) == maxFiles || bytes > maxBytes {
+			runs = append(runs, nil)
+			bytes = size
 		}
 		runs[len(runs)-1] = append(runs[len(runs)-1], f)
 	}

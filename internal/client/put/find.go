@@ -30,7 +30,8 @@ func (p *put) find(ctx context.Context) (files []*file, err error) {
 	}
 	slices.SortStableFunc(files, func(a, b *file) int { return strings.Compare(a.Path, b.Path) })
 	for i := 1; i < len(files); i++ {
-		if a, b := files[i-1], files[i]; a.Path == b.Path {
+		a, b := files[i-1], files[i]
+		if a.Path == b.Path {
 			return nil, fmt.Errorf("%s and %s would both have the path %q: put a folder that holds both", a.name, b.name, a.Path)
 		}
 	}
@@ -143,7 +144,8 @@ func isMarker(name string) bool {
 // openLocal refuses a file that is no longer the one that was found, such as one that is still being written.
 func openLocal(name string, found os.FileInfo) func(context.Context) (parquet.Source, error) {
 	return func(context.Context) (parquet.Source, error) {
-		if now, err := os.Stat(name); err == nil && (now.Size() != found.Size() || !now.ModTime().Equal(found.ModTime())) {
+		now, err := os.Stat(name)
+		if err == nil && (now.Size() != found.Size() || !now.ModTime().Equal(found.ModTime())) {
 			return nil, fmt.Errorf("%s changed while it was being put", name)
 		}
 		return os.Open(name)

@@ -113,10 +113,13 @@ func inferType(column string, files []*file) schema.Type {
 	seen, dates, longs := false, true, true
 	for _, f := range files {
 		_, values := table.PartitionInPath(f.Path)
-		if value := values[column]; value != nil && *value != "" {
+		value := values[column]
+		if value != nil && *value != "" {
 			_, notDate := time.Parse(time.DateOnly, *value)
 			n, _ := strconv.ParseInt(*value, 10, 64)
-			seen, dates, longs = true, dates && notDate == nil, longs && strconv.FormatInt(n, 10) == *value
+			seen = true
+			dates = dates && notDate == nil
+			longs = longs && strconv.FormatInt(n, 10) == *value
 		}
 	}
 	switch {

@@ -28,7 +28,8 @@ func (p *put) inspect(ctx context.Context, files []*file) error {
 			}
 			err := p.inspectFile(ctx, f)
 			if parquet.BadInputs(err) != nil {
-				faults[i], err = err, nil
+				faults[i] = err
+				err = nil
 			}
 			return err
 		})
@@ -53,7 +54,9 @@ func (p *put) inspectFile(ctx context.Context, f *file) error {
 			return err
 		}
 	}
-	f.schema, f.Rows, f.Stats = info.Schema, info.Rows, info.Stats
+	f.schema = info.Schema
+	f.Rows = info.Rows
+	f.Stats = info.Stats
 	return nil
 }
 
@@ -73,6 +76,8 @@ func (p *put) rewrite(ctx context.Context, f *file, original parquet.Info) (parq
 	if err != nil {
 		return parquet.Info{}, fmt.Errorf("converting %s: %w", f.name, err)
 	}
-	f.open, f.Size, f.rewritten = openLocal(temp.Name(), written), written.Size(), true
+	f.open = openLocal(temp.Name(), written)
+	f.Size = written.Size()
+	f.rewritten = true
 	return info, nil
 }

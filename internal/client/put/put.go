@@ -145,7 +145,8 @@ func (p *put) run(ctx context.Context) error {
 		}
 		// Another run, earlier or at the same time, may have put some of the files.
 		skipped := p.result.Skipped
-		if recallErr := p.recall(ctx, pending(files)); recallErr != nil || p.result.Skipped == skipped {
+		recallErr := p.recall(ctx, pending(files))
+		if recallErr != nil || p.result.Skipped == skipped {
 			return cmp.Or(recallErr, err)
 		}
 	}

@@ -37,7 +37,8 @@ func (p *put) recall(ctx context.Context, files []*file) error {
 	var faults []error
 	var unsure int
 	for _, f := range files {
-		switch committed, known := h.added[f.Path]; {
+		committed, known := h.added[f.Path]
+		switch {
 		case committed != nil && !f.matches(committed):
 			faults = append(faults, fmt.Errorf("%s: the table already has a different file with the path %q: rename this one", f.name, f.Path))
 		case known:
@@ -69,7 +70,8 @@ func (f *file) matches(committed *api.File) bool {
 // agree compares the columns that both sides have.
 func agree(ours, theirs map[string]jsontext.Value) bool {
 	for column, value := range ours {
-		if other, ok := theirs[column]; ok {
+		other, ok := theirs[column]
+		if ok {
 			sorted := jsontext.ReorderRawObjects(true)
 			if value.Format(sorted) != nil || other.Format(sorted) != nil || string(value) != string(other) {
 				return false
@@ -122,9 +124,11 @@ func (p *put) readHistory(ctx context.Context, files []*file) (*history, error) 
 }
 
 func commonFolder(files []*file) string {
-	first, last := files[0].Path, files[len(files)-1].Path
+	first := files[0].Path
+	last := files[len(files)-1].Path
 	for {
-		if first = first[:strings.LastIndexByte(strings.TrimSuffix(first, "/"), '/')+1]; strings.HasPrefix(last, first) {
+		first = first[:strings.LastIndexByte(strings.TrimSuffix(first, "/"), '/')+1]
+		if strings.HasPrefix(last, first) {
 			return first
 		}
 	}
@@ -156,9 +160,11 @@ func (p *put) replayLog(ctx context.Context, h *history, until int64) error {
 func (p *put) firstReadable(ctx context.Context, expired, newest int64) (int64, error) {
 	for expired+1 < newest {
 		middle := expired + (newest-expired)/2
-		if _, gone, err := p.readLog(ctx, middle, 1); err != nil {
+		_, gone, err := p.readLog(ctx, middle, 1)
+		if err != nil {
 			return 0, err
-		} else if gone {
+		}
+		if gone {
 			expired = middle
 		} else {
 			newest = middle

@@ -23,12 +23,15 @@ func (p *put) readTable(ctx context.Context) error {
 			p.table.Location = *p.adopted
 		}
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	// The API shows the table's id only in this prefix.
-	p.table, p.exists = table.Table{ID: path.Base(path.Dir(path.Clean(found.TransactionPrefix)))}, true
-	p.table.Version, p.table.Files = found.Version, found.Files
+	p.table = table.Table{ID: path.Base(path.Dir(path.Clean(found.TransactionPrefix)))}
+	p.exists = true
+	p.table.Version = found.Version
+	p.table.Files = found.Files
 	if err := json.Unmarshal(reply.Body, &p.table.Settings); err != nil {
 		return fmt.Errorf("reading the table's settings: %w", err)
 	}
@@ -46,11 +49,13 @@ func (p *put) prepareTable(ctx context.Context, files []*file) error {
 		if err != nil {
 			return err
 		}
-		existed, known := p.exists, len(p.table.Schema)
+		existed := p.exists
+		known := len(p.table.Schema)
 		if existed && len(next.Schema) == known {
 			return nil
 		}
-		if err = p.saveTable(ctx, next.Settings); err == nil {
+		err = p.saveTable(ctx, next.Settings)
+		if err == nil {
 			return nil
 		}
 		// Another writer may have created or extended the table first.

@@ -117,7 +117,8 @@ func (u uploader) uploadFile(ctx context.Context, f *file, target api.Upload) er
 			body.Settle(f.Size)
 			return nil
 		}
-		if body.Settle(0); !reply.passing() || try == uploadTries {
+		body.Settle(0)
+		if !reply.passing() || try == uploadTries {
 			return err
 		}
 		if !loop.Sleep(ctx, firstRetryPause<<(try-1)) {
@@ -152,11 +153,13 @@ func (u uploader) send(ctx context.Context, target api.Upload, body io.Reader, s
 		req.Header.Set(name, value)
 	}
 	reply, err := u.client.Do(req)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
+	failure, ok := errors.AsType[*url.Error](err)
+	if ok {
 		// The URL stays out of the message, since it grants access.
 		return storeReply{}, fmt.Errorf("the object store at %s cannot be reached (the server's --s3-public-endpoint names it): %w",
 			req.URL.Host, failure.Err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return storeReply{}, err
 	}
 	defer func() { _ = reply.Body.Close() }()

@@ -27,7 +27,8 @@ func Replay(e *table.Entry, object []byte) ([]table.Applied, error) {
 			next.Job = commit.Job.ID
 		}
 		if len(effects) > 0 && effects[0].Position == position {
-			next.Removed, next.Attempt = append(next.Removed, effects[0].Removed...), effects[0].Attempt
+			next.Removed = append(next.Removed, effects[0].Removed...)
+			next.Attempt = effects[0].Attempt
 			effects = effects[1:]
 		}
 		applied = append(applied, next)

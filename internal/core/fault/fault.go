@@ -90,7 +90,8 @@ func Is(err error, code Code) bool {
 
 // From finds the Error in err. An error of any other kind leaves the outcome unknown.
 func From(err error) *Error {
-	if failure, ok := errors.AsType[*Error](err); ok {
+	failure, ok := errors.AsType[*Error](err)
+	if ok {
 		return failure
 	}
 	return &Error{Code: Unavailable, Detail: "the server could not finish the request; its log says why", cause: err}

@@ -75,7 +75,8 @@ type Meter struct {
 
 // Add counts events that happened at now.
 func (m *Meter) Add(events int64, now time.Time) {
-	m.rate, m.at = m.Rate(now)+float64(events)/rateMemory.Seconds(), now
+	m.rate = m.Rate(now) + float64(events)/rateMemory.Seconds()
+	m.at = now
 }
 
 // Rate is in events a second.

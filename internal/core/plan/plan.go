@@ -33,7 +33,8 @@ func Partition(s *table.State, tally *table.Tally, free []*table.Live) {
 	for Open(s, tally) {
 		start, end := Run(free, &s.Compaction, s.Now)
 		if start == end && kind == table.Emergency && tally.Backlog(&s.Compaction) > 0 && tally.Waiting+tally.Running == 0 {
-			start, end = 0, fitting(free, &s.Compaction)
+			start = 0
+			end = fitting(free, &s.Compaction)
 		}
 		if end-start < 2 {
 			break
@@ -53,7 +54,8 @@ func Partition(s *table.State, tally *table.Tally, free []*table.Live) {
 func Run(files []*table.Live, c *table.Compaction, now time.Time) (start, end int) {
 	agedBefore := now.Add(-c.MaxAgeSeconds.Duration())
 	for start := range min(len(files), maxStarts) {
-		if length := longestRun(files[start:], c, agedBefore); length > 0 {
+		length := longestRun(files[start:], c, agedBefore)
+		if length > 0 {
 			return start, start + length
 		}
 	}
@@ -83,7 +85,8 @@ func longestRun(files []*table.Live, c *table.Compaction, agedBefore time.Time) 
 func fitting(files []*table.Live, c *table.Compaction) int {
 	var total int64
 	for i, file := range files {
-		if total += file.Size; total > c.TargetBytes || int64(i) == c.MaxFiles {
+		total += file.Size
+		if total > c.TargetBytes || int64(i) == c.MaxFiles {
 			return i
 		}
 	}
@@ -93,7 +96,8 @@ func fitting(files []*table.Live, c *table.Compaction) int {
 // nextToAge is when the next of the files becomes old, or zero if all are.
 func nextToAge(files []*table.Live, c *table.Compaction, now time.Time) (next time.Time) {
 	for _, file := range files {
-		if at := file.AddedAt.Add(c.MaxAgeSeconds.Duration()); at.After(now) && (next.IsZero() || at.Before(next)) {
+		at := file.AddedAt.Add(c.MaxAgeSeconds.Duration())
+		if at.After(now) && (next.IsZero() || at.Before(next)) {
 			next = at
 		}
 	}

@@ -47,7 +47,8 @@ func canonicalFloat(value string, bits int) (string, bool) {
 
 func canonicalTime(value string, layouts ...string) (string, bool) {
 	for _, layout := range layouts {
-		if at, err := time.Parse(layout, value); err == nil {
+		at, err := time.Parse(layout, value)
+		if err == nil {
 			at = at.UTC()
 			exact := at.Nanosecond()%1000 == 0 && at.Year() >= 0 && at.Year() <= 9999
 			if at.Nanosecond() == 0 {
@@ -65,7 +66,9 @@ func canonicalDecimal(value string, t Type) (string, bool) {
 	if !isDecimal || match == nil || !strings.ContainsAny(value, "0123456789") {
 		return "", false
 	}
-	sign, whole, fraction := strings.TrimPrefix(match[1], "+"), match[2], match[3]
+	sign := strings.TrimPrefix(match[1], "+")
+	whole := match[2]
+	fraction := match[3]
 	if len(whole) > precision-scale || len(fraction) > scale {
 		return "", false
 	}

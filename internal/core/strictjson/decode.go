@@ -85,7 +85,8 @@ func explainSyntax(data []byte, root string, err *jsontext.SyntacticError) error
 		return fault.Invalidf("the JSON ends too early, within %s", field)
 	}
 	line := 1 + bytes.Count(data[:min(int(err.ByteOffset), len(data))], []byte("\n"))
-	if rest := bytes.TrimSpace(data[min(int(err.ByteOffset), len(data)):]); bytes.HasPrefix(rest, []byte(",")) {
+	rest := bytes.TrimSpace(data[min(int(err.ByteOffset), len(data)):])
+	if bytes.HasPrefix(rest, []byte(",")) {
 		return fault.Invalidf("the body has a comma too many at line %d, in %s; JSON allows none after the last item", line, field)
 	}
 	return fault.Invalidf("the body is not valid JSON at line %d, byte %d, in %s: %v", line, err.ByteOffset, field, err.Err)
@@ -105,7 +106,8 @@ func fieldName(root string, pointer jsontext.Pointer) string {
 	var name strings.Builder
 	name.WriteString(root)
 	for token := range pointer.Tokens() {
-		if _, err := strconv.Atoi(token); err == nil {
+		_, err := strconv.Atoi(token)
+		if err == nil {
 			name.WriteString("[" + token + "]")
 		} else {
 			name.WriteString("." + token)

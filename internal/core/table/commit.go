@@ -49,7 +49,8 @@ func (f *File) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	}
 	err := json.UnmarshalDecode(dec, &given)
 	*f = File(given.fields)
-	f.Size, f.Rows = orMissing(given.Size), orMissing(given.Rows)
+	f.Size = orMissing(given.Size)
+	f.Rows = orMissing(given.Rows)
 	return err
 }
 

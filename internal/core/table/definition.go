@@ -46,7 +46,8 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 		return Settings{}, err
 	}
 	var faults []string
-	if location, err := ParseLocation(next.Location); err != nil || location != t.Location {
+	location, err := ParseLocation(next.Location)
+	if err != nil || location != t.Location {
 		faults = append(faults, "location cannot change")
 	}
 	if !slices.Equal(next.PartitionBy, t.PartitionBy) {

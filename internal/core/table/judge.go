@@ -17,7 +17,8 @@ func NeedOf(commits []Commit) Need {
 		need.Paths = append(need.Paths, commit.Remove...)
 		for _, file := range commit.Add {
 			need.Paths = append(need.Paths, file.Path)
-			if key := file.PartitionKey(); !tallies[key] {
+			key := file.PartitionKey()
+			if !tallies[key] {
 				tallies[key] = true
 				need.Tallies = append(need.Tallies, key)
 			}
@@ -38,7 +39,8 @@ func NeedOf(commits []Commit) Need {
 // Judge decides each commit against the state that the earlier ones left, and answers it. If any applies, the batch
 // becomes the next version, recorded as entry with its outcomes.
 func (s *State) Judge(entry Entry, commits []Commit) []Receipt {
-	entry.Version, entry.CommittedAt = s.Version+1, s.Now
+	entry.Version = s.Version + 1
+	entry.CommittedAt = s.Now
 	s.Changes.Transaction.ID = entry.ID
 	receipts := make([]Receipt, len(commits))
 	broken := false
@@ -59,8 +61,11 @@ func (s *State) Judge(entry Entry, commits []Commit) []Receipt {
 		}
 		broken = broken || receipts[position].Failed()
 	}
-	if applied := len(commits) - len(entry.Outcomes.NotApplied); applied > 0 {
-		s.Version, s.Commits, s.Changes.Entry = entry.Version, s.Commits+int64(applied), &entry
+	applied := len(commits) - len(entry.Outcomes.NotApplied)
+	if applied > 0 {
+		s.Version = entry.Version
+		s.Commits += int64(applied)
+		s.Changes.Entry = &entry
 	}
 	return receipts
 }
@@ -93,7 +98,8 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
 func (s *State) judgeChange(commit *Commit) (Effect, *fault.Error) {
 	for _, move := range commit.Offsets {
-		if stored, known := s.Offsets[move.Source]; known && stored != move.From {
+		stored, known := s.Offsets[move.Source]
+		if known && stored != move.From {
 			return Effect{}, fault.Errorf(fault.OffsetConflict, "source %q stands at %d, not at %d", move.Source, stored, move.From)
 		}
 	}
@@ -102,11 +108,13 @@ func (s *State) judgeChange(commit *Commit) (Effect, *fault.Error) {
 			return Effect{}, fault.Errorf(fault.FileNotFound, "%q is not in the table", path)
 		}
 	}
-	if rejection := s.checkAdds(commit.Add); rejection != nil {
+	rejection := s.checkAdds(commit.Add)
+	if rejection != nil {
 		return Effect{}, rejection
 	}
 	for _, move := range commit.Offsets {
-		s.Offsets[move.Source], s.Changes.Offsets[move.Source] = move.To, move.To
+		s.Offsets[move.Source] = move.To
+		s.Changes.Offsets[move.Source] = move.To
 	}
 	for _, path := range commit.Remove {
 		s.removeForUser(s.Live[path])
@@ -114,7 +122,8 @@ func (s *State) judgeChange(commit *Commit) (Effect, *fault.Error) {
 	var effect Effect
 	for _, partition := range commit.RemovePartitions {
 		for _, path := range s.takeContents(partition.Key()) {
-			if file := s.Live[path]; file != nil {
+			file := s.Live[path]
+			if file != nil {
 				s.removeForUser(file)
 				effect.Removed = append(effect.Removed, path)
 			}
@@ -133,7 +142,9 @@ func (s *State) checkAdds(files []File) *fault.Error {
 		if s.Removed[file.Path] {
 			return fault.Errorf(fault.FileExists, "%q was removed, and its path cannot be used again until clean-up has forgotten it", file.Path)
 		}
-		if size, rows = size+file.Size, rows+file.Rows; size < 0 || rows < 0 {
+		size += file.Size
+		rows += file.Rows
+		if size < 0 || rows < 0 {
 			return fault.Invalidf("with the size and rows of %q, the table's totals would overflow", file.Path)
 		}
 	}
@@ -169,7 +180,8 @@ func (s *State) judgeResult(commit *Commit) (Effect, *fault.Error) {
 	if job == nil || !job.HeldBy(commit.Job.Token) {
 		return Effect{}, LostLease(commit.Job.ID)
 	}
-	if rejection := s.checkOutputs(job, commit.Add); rejection != nil {
+	rejection := s.checkOutputs(job, commit.Add)
+	if rejection != nil {
 		s.EndAttempt(job, AttemptRejected, rejection.Detail)
 		return Effect{}, rejection
 	}

@@ -30,7 +30,8 @@ func (s *State) AddJob(kind Kind, files []*Live) *Job {
 		job.Inputs[i] = file.Input
 		s.Relock(file, job.ID, "")
 	}
-	s.Jobs[job.ID], s.Changes.NewJobs[job.ID] = job, true
+	s.Jobs[job.ID] = job
+	s.Changes.NewJobs[job.ID] = true
 	s.move(job, Queued)
 	return job
 }
@@ -47,7 +48,9 @@ func (s *State) Grant(job *Job, worker, token string) {
 
 // Ungrant takes back a lease that its worker was never told of, as if it had not been.
 func (s *State) Ungrant(job *Job) {
-	job.Attempt, job.Attempts, job.Lease = job.Attempt-1, job.Attempts[:len(job.Attempts)-1], Lease{}
+	job.Attempt--
+	job.Attempts = job.Attempts[:len(job.Attempts)-1]
+	job.Lease = Lease{}
 	s.move(job, Queued)
 }
 
@@ -67,7 +70,8 @@ func (s *State) EndAttempt(job *Job, outcome Outcome, reason string) {
 	s.closeAttempt(job, outcome, reason)
 	if outcome != AttemptReleased && outcome != AttemptInterrupted {
 		job.Failures++
-		if beyond := job.Failures - s.Compaction.MaxAttempts; beyond >= 0 {
+		beyond := job.Failures - s.Compaction.MaxAttempts
+		if beyond >= 0 {
 			s.move(job, Parked)
 			job.RetryAt = s.Now.Add(firstBackoff << min(beyond, maxDoublings))
 			return
@@ -79,7 +83,8 @@ func (s *State) EndAttempt(job *Job, outcome Outcome, reason string) {
 // Quarantine ends a leased job whose attempt found bad inputs. Those are set aside, and the rest are planned anew.
 func (s *State) Quarantine(job *Job, badInputs []string, reason string) error {
 	for i, path := range badInputs {
-		if file := s.Live[path]; file == nil || file.Job != job.ID {
+		file := s.Live[path]
+		if file == nil || file.Job != job.ID {
 			return fault.Invalidf("badInputs[%d] %.200q is not an input of the job", i, path)
 		}
 	}
@@ -131,7 +136,9 @@ func (s *State) free(job *Job) {
 // closeAttempt records the running attempt's end and voids its token.
 func (s *State) closeAttempt(job *Job, outcome Outcome, reason string) Attempt {
 	attempt := &job.Attempts[len(job.Attempts)-1]
-	attempt.EndedAt, attempt.Outcome, attempt.Reason = s.Now, outcome, Clip(reason, maxReasonBytes)
+	attempt.EndedAt = s.Now
+	attempt.Outcome = outcome
+	attempt.Reason = Clip(reason, maxReasonBytes)
 	job.Lease = Lease{}
 	s.Changes.Ended = append(s.Changes.Ended, *attempt)
 	if outcome != AttemptCommitted {
@@ -144,7 +151,9 @@ func (s *State) closeAttempt(job *Job, outcome Outcome, reason string) Attempt {
 func (s *State) move(job *Job, to JobState) {
 	tally := s.Tally(job.Partition)
 	s.countJob(job, tally, -1)
-	job.State, job.Since, job.RetryAt = to, s.Now, time.Time{}
+	job.State = to
+	job.Since = s.Now
+	job.RetryAt = time.Time{}
 	if to == Queued {
 		var size int64
 		for _, input := range job.Inputs {
@@ -166,7 +175,8 @@ func (s *State) countJob(job *Job, tally *Tally, sign int64) {
 		tally.Waiting += sign
 		counts := s.QueuedJobs[job.Group]
 		counts[job.Kind.Rank()] += sign
-		if s.QueuedJobs[job.Group] = counts; counts.Total() == 0 {
+		s.QueuedJobs[job.Group] = counts
+		if counts.Total() == 0 {
 			delete(s.QueuedJobs, job.Group)
 		}
 	case Leased:

@@ -34,7 +34,8 @@ func ParseLocation(url string) (Location, error) {
 		return Location{Bucket: bucket}, nil
 	}
 	key = strings.TrimSuffix(key, "/")
-	if flaw := segmentFault(key); flaw != "" {
+	flaw := segmentFault(key)
+	if flaw != "" {
 		return Location{}, fault.Invalidf("location %q %s", url, flaw)
 	}
 	return Location{Bucket: bucket, Key: key + "/"}, nil
@@ -59,7 +60,8 @@ func (l Location) CheckPath(path string) error {
 	case strings.HasPrefix(path, "s3://"):
 		return fault.Invalidf("%q must be relative to the table's location", path)
 	}
-	if flaw := segmentFault(path); flaw != "" {
+	flaw := segmentFault(path)
+	if flaw != "" {
 		return fault.Invalidf("%q %s", path, flaw)
 	}
 	return nil

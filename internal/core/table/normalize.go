@@ -84,7 +84,8 @@ func (t *Table) NormalizeChange(c *Change) error {
 }
 
 func (t *Table) checkJobRef(job *JobRef) error {
-	if tableID, ok := TableOfJob(job.ID); !ok || tableID != t.ID {
+	tableID, ok := TableOfJob(job.ID)
+	if !ok || tableID != t.ID {
 		return NoJob(job.ID)
 	}
 	return CheckToken(job.Token)
@@ -109,11 +110,14 @@ func (t *Table) normalizeAdds(c *Change) error {
 		if err := t.normalizeFile(file, c.Job); err != nil {
 			return fault.Invalidf("%s[%d].%v", field, i, err)
 		}
-		if size, rows = size+file.Size, rows+file.Rows; size < 0 || rows < 0 {
+		size += file.Size
+		rows += file.Rows
+		if size < 0 || rows < 0 {
 			return fault.Invalidf("%s[%d]: the sum of size or of rows overflows", field, i)
 		}
 	}
-	if i := firstRepeat(c.Add, func(f File) string { return f.Path }); i >= 0 {
+	i := firstRepeat(c.Add, func(f File) string { return f.Path })
+	if i >= 0 {
 		return fault.Invalidf("%s[%d].path %q is given twice", field, i, c.Add[i].Path)
 	}
 	return nil
@@ -153,7 +157,8 @@ func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
 // CheckUserPath also keeps users' paths apart from jobs' outputs, so that clean-up may empty a dead attempt's prefix.
 func (t *Table) CheckUserPath(path string) error {
 	for segment := range strings.SplitSeq(path, "/") {
-		if rest, marked := strings.CutPrefix(segment, outputMark); marked && strings.HasPrefix(rest, t.ID) {
+		rest, marked := strings.CutPrefix(segment, outputMark)
+		if marked && strings.HasPrefix(rest, t.ID) {
 			return fault.Invalidf("%.200q lies under an outputPrefix, which only that job's result may add", path)
 		}
 	}
@@ -166,7 +171,8 @@ func (t *Table) normalizeRemovals(c *Change) (err error) {
 			return fault.Invalidf("remove[%d] %v", i, err)
 		}
 	}
-	if i := firstRepeat(c.Remove, func(path string) string { return path }); i >= 0 {
+	i := firstRepeat(c.Remove, func(path string) string { return path })
+	if i >= 0 {
 		return fault.Invalidf("remove[%d] %q is given twice", i, c.Remove[i])
 	}
 	for i, partition := range c.RemovePartitions {
@@ -194,7 +200,8 @@ func checkOffsets(moves []OffsetMove) error {
 			return fault.Invalidf("offsets[%d].to is missing", i)
 		}
 	}
-	if i := firstRepeat(moves, func(m OffsetMove) string { return m.Source }); i >= 0 {
+	i := firstRepeat(moves, func(m OffsetMove) string { return m.Source })
+	if i >= 0 {
 		return fault.Invalidf("offsets[%d].source %q is given twice", i, moves[i].Source)
 	}
 	return nil

@@ -38,7 +38,8 @@ func (p Partition) Key() PartitionKey {
 	key := make([]byte, 0, 64)
 	for _, column := range columns {
 		key = appendText(append(key, ','), column)
-		if key = append(key, ':'); p[column] == nil {
+		key = append(key, ':')
+		if p[column] == nil {
 			key = append(key, "null"...)
 		} else {
 			key = appendText(key, *p[column])
@@ -71,7 +72,8 @@ func (t *Table) Folder(p Partition) string {
 // escapeSegment also escapes a leading underscore: no path may start with one, and no value may read as null.
 func escapeSegment(s string) string {
 	escaped := strings.ReplaceAll(url.QueryEscape(s), "+", "%20")
-	if rest, ok := strings.CutPrefix(escaped, "_"); ok {
+	rest, ok := strings.CutPrefix(escaped, "_")
+	if ok {
 		return "%5F" + rest
 	}
 	return escaped
@@ -86,7 +88,8 @@ func PartitionInPath(path string) (columns []string, values Partition) {
 			continue
 		}
 		column = unescapeSegment(column)
-		if _, seen := values[column]; !seen {
+		_, seen := values[column]
+		if !seen {
 			columns = append(columns, column)
 		}
 		values[column] = nil
@@ -99,7 +102,8 @@ func PartitionInPath(path string) (columns []string, values Partition) {
 
 // unescapeSegment takes text that is no valid escape literally, as Hive does.
 func unescapeSegment(s string) string {
-	if plain, err := url.PathUnescape(s); err == nil {
+	plain, err := url.PathUnescape(s)
+	if err == nil {
 		return plain
 	}
 	return s
@@ -116,7 +120,8 @@ func (t *Table) partitionOfPath(path string) (Partition, error) {
 		}
 	}
 	for _, column := range t.PartitionBy {
-		if _, ok := values[column]; !ok {
+		_, ok := values[column]
+		if !ok {
 			return nil, fault.Invalidf("is missing, and the path %q has no folder %s=…", path, column)
 		}
 	}
@@ -146,13 +151,16 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 			canonical, ok := column.Type.Canonical(*value)
 			if *value == "" {
 				return nil, fault.Invalidf("value of %q is empty, which Delta reads as null: send null", name)
-			} else if !ok {
+			}
+			if !ok {
 				return nil, fault.Invalidf("value %.80q of %q is not a %v", *value, name, column.Type)
 			}
 			value = &canonical
 		}
-		if length += len(name) + 1; value != nil {
-			p[name], length = value, length+len(*value)
+		length += len(name) + 1
+		if value != nil {
+			p[name] = value
+			length += len(*value)
 		}
 	}
 	// Escaping at most triples a length, so a short partition needs no closer look.
@@ -165,7 +173,8 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 // checkFolder refuses a partition into which no job could write.
 func (t *Table) checkFolder(p Partition) error {
 	folder := t.Folder(p)
-	if room := MaxKeyBytes - outputNameBytes - len(t.Location.Key); len(folder) > room {
+	room := MaxKeyBytes - outputNameBytes - len(t.Location.Key)
+	if len(folder) > room {
 		return fault.Invalidf("is too long: its folder would have %d bytes, and there is room for %d", len(folder), room)
 	}
 	for segment := range strings.SplitSeq(folder, "/") {

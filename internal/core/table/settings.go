@@ -212,7 +212,8 @@ func (s *Settings) columnFaults() []string {
 		return faults
 	}
 	for _, name := range s.PartitionBy {
-		if column, _ := s.Schema.Column(name); column.Type.Name == "binary" {
+		column, _ := s.Schema.Column(name)
+		if column.Type.Name == "binary" {
 			faults = append(faults, fmt.Sprintf("partitionBy column %q is binary, which readers do not agree on", name))
 		}
 	}

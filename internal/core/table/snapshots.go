@@ -30,7 +30,8 @@ func (s *Snapshots) Begin(now time.Time) bool {
 	if s.BusyUntil.After(now) {
 		return false
 	}
-	s.Generation, s.BusyUntil = s.Generation+1, now.Add(SnapshotLease)
+	s.Generation++
+	s.BusyUntil = now.Add(SnapshotLease)
 	return true
 }
 

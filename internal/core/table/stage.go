@@ -103,7 +103,8 @@ func (s *Stage) FoldDue(settings Folding, now time.Time) bool {
 // Seal closes the open layer for a fold, unless an interrupted fold has left one, so that layers never pile up.
 func (s *Stage) Seal() {
 	if s.SealedLayers() == 0 {
-		s.Layer, s.SealedRemovals = s.Layer+1, s.Removals
+		s.Layer++
+		s.SealedRemovals = s.Removals
 	}
 }
 
@@ -117,7 +118,8 @@ func (s *Stage) Judge(change *Change, view StageView, lenient bool) (removals, a
 		kind := Removed
 		switch {
 		case staged != nil && staged.Kind == Added:
-			kind, removed[path] = Undone, true
+			kind = Undone
+			removed[path] = true
 		case staged != nil && lenient:
 			continue
 		case staged != nil || !inBase:

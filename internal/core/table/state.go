@@ -129,8 +129,10 @@ func NewState(t *Table, now time.Time) *State {
 
 // MakeRoom sizes a new state for a need, which spares a large batch the rehashing of growing maps.
 func (s *State) MakeRoom(need Need) {
-	s.Live, s.Changes.Added = make(map[string]*Live, len(need.Paths)), make([]*Live, 0, len(need.Paths))
-	s.Verdicts, s.Changes.Verdicts = make(map[string]Verdict, len(need.CommitIDs)), make([]string, 0, len(need.CommitIDs))
+	s.Live = make(map[string]*Live, len(need.Paths))
+	s.Changes.Added = make([]*Live, 0, len(need.Paths))
+	s.Verdicts = make(map[string]Verdict, len(need.CommitIDs))
+	s.Changes.Verdicts = make([]string, 0, len(need.CommitIDs))
 }
 
 // The three Load methods take in a stored row and return the state's copy. What the state has already is newer than
@@ -185,7 +187,9 @@ func (s *State) Configure(next Settings) (recount, regroup bool) {
 	if next.Throttle.StopFiles != was.Throttle.StopFiles {
 		s.Stopped = false
 	}
-	s.Settings, s.Changes.Settings, s.Changes.ReplanAll = next, true, true
+	s.Settings = next
+	s.Changes.Settings = true
+	s.Changes.ReplanAll = true
 	recount = next.Compaction.TargetBytes != was.Compaction.TargetBytes || next.Compaction.MinFiles != was.Compaction.MinFiles
 	return recount, !slices.Equal(next.Compaction.Groups, was.Compaction.Groups)
 }
@@ -204,8 +208,12 @@ func (s *State) Tally(key PartitionKey) *Tally {
 // count adds a file to all counts, or with a sign of -1 takes it out.
 func (s *State) count(file *Live, sign int64) {
 	tally := s.Tally(file.Partition)
-	s.Files, s.Rows, s.Bytes = s.Files+sign, s.Rows+sign*file.Rows, s.Bytes+sign*file.Size
-	tally.Files, tally.Rows, tally.Bytes = tally.Files+sign, tally.Rows+sign*file.Rows, tally.Bytes+sign*file.Size
+	s.Files += sign
+	s.Rows += sign * file.Rows
+	s.Bytes += sign * file.Size
+	tally.Files += sign
+	tally.Rows += sign * file.Rows
+	tally.Bytes += sign * file.Size
 	if !s.awaitsCompaction(file, tally) {
 		return
 	}
@@ -237,7 +245,10 @@ func (s *State) AddedFree() map[PartitionKey][]*Live {
 // Hold keeps all of a partition's present files from compaction. No job may lock any of them.
 func (s *State) Hold(tally *Tally) {
 	s.Backlog -= s.Tally(tally.Key).Backlog(&s.Compaction)
-	tally.HeldThrough, tally.Small, tally.Free, tally.PlanAt = s.Version, 0, 0, time.Time{}
+	tally.HeldThrough = s.Version
+	tally.Small = 0
+	tally.Free = 0
+	tally.PlanAt = time.Time{}
 }
 
 // callPlanner marks a partition in which a job might now be planned.
@@ -289,7 +300,8 @@ func (s *State) Relock(file *Live, jobID, quarantine string) {
 	file.Quarantine = quarantine
 	s.Changes.FreeFilesChanged = true
 	s.count(file, 1)
-	if entry := s.Changes.Entry; entry == nil || file.AddedVersion != entry.Version {
+	entry := s.Changes.Entry
+	if entry == nil || file.AddedVersion != entry.Version {
 		s.Changes.Relocked[file.Path] = file
 	}
 }

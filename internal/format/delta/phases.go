@@ -29,7 +29,8 @@ func (p *Phase) Actions() int { return len(p.position) + len(p.removed) }
 func (p *Phase) apply(commit *table.Applied) {
 	p.removed = slices.Grow(p.removed, len(commit.Removed))
 	for _, path := range commit.Removed {
-		if at, ok := p.position[path]; ok {
+		at, ok := p.position[path]
+		if ok {
 			p.added[at] = nil
 			delete(p.position, path)
 		} else {
@@ -50,10 +51,12 @@ type Phases []*Phase
 func (ps *Phases) Add(commit *table.Applied) {
 	// A job that leaves no output deletes rows, as a user does.
 	compaction := commit.Job != "" && len(commit.Added) > 0
-	if n := len(*ps); n == 0 || !compaction && slices.ContainsFunc(commit.Removed, (*ps)[n-1].adds) {
+	n := len(*ps)
+	if n == 0 || !compaction && slices.ContainsFunc(commit.Removed, (*ps)[n-1].adds) {
 		*ps = append(*ps, &Phase{dataChange: true, position: map[string]int{}}, &Phase{position: map[string]int{}})
 	}
-	if pair := (*ps)[len(*ps)-2:]; compaction {
+	pair := (*ps)[len(*ps)-2:]
+	if compaction {
 		pair[1].apply(commit)
 	} else {
 		pair[0].apply(commit)

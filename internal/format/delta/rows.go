@@ -26,7 +26,8 @@ type leaf struct {
 
 // level notes how much is present of the item with this index in its row.
 func (l *leaf) level(definition int16, index int) *leaf {
-	l.definitions, l.repetitions = append(l.definitions, definition), append(l.repetitions, int16(min(index, 1)))
+	l.definitions = append(l.definitions, definition)
+	l.repetitions = append(l.repetitions, int16(min(index, 1)))
 	return l
 }
 
@@ -73,14 +74,16 @@ func (r *row) boolean(value bool) {
 }
 
 func (r *row) textMap(names []string, entries map[string]*string) {
-	keys, values := r.next(), r.next()
+	keys := r.next()
+	values := r.next()
 	if len(names) == 0 {
 		keys.level(levelAction, 0)
 		values.level(levelAction, 0)
 	}
 	for i, name := range names {
 		keys.level(levelEntry, i).text(name)
-		if value := entries[name]; value != nil {
+		value := entries[name]
+		if value != nil {
 			values.level(levelValue, i).text(*value)
 		} else {
 			values.level(levelEntry, i)

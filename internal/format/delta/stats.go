@@ -136,7 +136,8 @@ func boundCheck(t schema.Type) func(jsontext.Value) bool {
 	case "timestamp_ntz":
 		return timeCheck("2006-01-02T15:04:05", time.DateTime)
 	}
-	if precision, scale, ok := t.Decimal(); ok {
+	precision, scale, ok := t.Decimal()
+	if ok {
 		return func(value jsontext.Value) bool {
 			whole, fraction, _ := strings.Cut(strings.TrimPrefix(string(value), "-"), ".")
 			return value.Kind() == '0' && !strings.ContainsAny(string(value), "eE") &&

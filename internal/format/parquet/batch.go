@@ -84,13 +84,15 @@ func eachColumn(columns, rows int, do func(i int) error) error {
 }
 
 func (c *column) reset() {
-	c.def, c.rep = c.def[:0], c.rep[:0]
+	c.def = c.def[:0]
+	c.rep = c.rep[:0]
 	c.values.drop(c.values.len())
 }
 
 // index finds the rows. It leaves levelAt and valueAt empty where they would only count up from zero.
 func (c *column) index() {
-	c.levelAt, c.valueAt = nil, nil
+	c.levelAt = nil
+	c.valueAt = nil
 	repeated := len(c.rep) > 0
 	if !repeated && c.values.len() == len(c.def) {
 		return

@@ -21,24 +21,29 @@ const maxBoundBytes = 48
 
 // bounds spells a column's least and greatest value as Delta does. Either is nil if it is not sure.
 func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high jsontext.Value) {
-	switch t := f.leaf; {
+	t := f.leaf
+	switch {
 	case t.kind == kindString:
 		if strings.HasPrefix(footer.GetCreatedBy(), "parquet-go") { // See writer.startGroup.
 			return nil, nil
 		}
-		if low, high, ok := extremes(footer, f, decodeText, strings.Compare); ok {
+		low, high, ok := extremes(footer, f, decodeText, strings.Compare)
+		if ok {
 			return lowerText(low), upperText(high)
 		}
 	case t.kind == kindFloat && t.bits > 16 && withoutNaN:
-		if low, high, ok := extremes(footer, f, decodeFloat, cmp.Compare); ok {
+		low, high, ok := extremes(footer, f, decodeFloat, cmp.Compare)
+		if ok {
 			return strconv.AppendFloat(nil, low, 'g', -1, 64), strconv.AppendFloat(nil, high, 'g', -1, 64)
 		}
 	case t.kind == kindDecimal && t.precision <= maxDeltaPrecision:
-		if low, high, ok := extremes(footer, f, t.decodeDecimal, (*big.Rat).Cmp); ok {
+		low, high, ok := extremes(footer, f, t.decodeDecimal, (*big.Rat).Cmp)
+		if ok {
 			return jsontext.Value(low.FloatString(t.scale)), jsontext.Value(high.FloatString(t.scale))
 		}
 	case t.storedAsInteger() && !t.unsigned:
-		if low, high, ok := extremes(footer, f, decodeInteger, cmp.Compare); ok {
+		low, high, ok := extremes(footer, f, decodeInteger, cmp.Compare)
+		if ok {
 			return formatBound(t, low, false), formatBound(t, high, true)
 		}
 	}
@@ -50,7 +55,8 @@ func extremes[T string | int64 | float64 | *big.Rat](
 	footer *metadata.FileMetaData, f *field, decode func([]byte) (T, bool), compare func(a, b T) int,
 ) (low, high T, ok bool) {
 	for i, group := range footer.RowGroups {
-		if stats := group.Columns[f.column].MetaData.Statistics; group.NumRows == 0 ||
+		stats := group.Columns[f.column].MetaData.Statistics
+		if group.NumRows == 0 ||
 			stats != nil && stats.GetNullCount() == group.NumRows {
 			continue
 		}
@@ -77,13 +83,15 @@ func extremes[T string | int64 | float64 | *big.Rat](
 // chunkBounds gives the encoded bounds of a column in one row group, if they are in the order of its type.
 func chunkBounds(footer *metadata.FileMetaData, group int, f *field) (low, high []byte) {
 	stats := footer.RowGroups[group].Columns[f.column].MetaData.Statistics
-	if orders := footer.ColumnOrders; stats == nil || f.column < len(orders) && !orders[f.column].IsSetTYPE_ORDER() {
+	orders := footer.ColumnOrders
+	if stats == nil || f.column < len(orders) && !orders[f.column].IsSetTYPE_ORDER() {
 		return nil, nil
 	}
 	if f.leaf.storedAsInteger() && stats.MinValue == nil { // The old fields are in signed order.
 		return stats.Min, stats.Max
 	}
-	if exact := stats.IsMaxValueExact; exact != nil && !*exact && len(stats.MaxValue) <= maxBoundBytes {
+	exact := stats.IsMaxValueExact
+	if exact != nil && !*exact && len(stats.MaxValue) <= maxBoundBytes {
 		return nil, nil
 	}
 	if f.leaf.kind == kindDecimal && !f.leaf.storedAsInteger() { // Several old writers got their order wrong.
@@ -146,7 +154,8 @@ func decodeFloat(raw []byte) (float64, bool) {
 }
 
 func (t leafType) decodeDecimal(raw []byte) (*big.Rat, bool) {
-	digits, ok := new(big.Int).SetBytes(raw), len(raw) > 0
+	digits := new(big.Int).SetBytes(raw)
+	ok := len(raw) > 0
 	if t.storedAsInteger() {
 		var small int64
 		small, ok = decodeInteger(raw)
@@ -181,7 +190,8 @@ func formatBound(t leafType, bound int64, upper bool) jsontext.Value {
 }
 
 func formatTime(t time.Time, layout string) jsontext.Value {
-	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
+	t = t.UTC()
+	if t.Year() < 1 || t.Year() > 9999 {
 		return nil
 	}
 	return quote(t.Format(layout))

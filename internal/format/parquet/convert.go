@@ -112,7 +112,8 @@ func floatConverter(from, to leafType) converter {
 // halfFloat decodes an IEEE 754 binary16 number, subnormals included.
 func halfFloat(v []byte) float64 {
 	bits := binary.LittleEndian.Uint16(v)
-	exponent, fraction := int(bits>>10&31), float64(bits&1023)
+	exponent := int(bits >> 10 & 31)
+	fraction := float64(bits & 1023)
 	var value float64
 	switch {
 	case exponent == 0:
@@ -175,7 +176,8 @@ func signByte(number []byte) byte {
 }
 
 func decodeSigned(number []byte, maxLength int) (int64, error) {
-	if number = trimSign(number); len(number) > maxLength {
+	number = trimSign(number)
+	if len(number) > maxLength {
 		return 0, errDecimalRange
 	}
 	value := int64(int8(signByte(number)))
@@ -186,7 +188,8 @@ func decodeSigned(number []byte, maxLength int) (int64, error) {
 }
 
 func resize(number []byte, length int) ([]byte, error) {
-	if number = trimSign(number); len(number) > length {
+	number = trimSign(number)
+	if len(number) > length {
 		return nil, errDecimalRange
 	}
 	resized := make([]byte, length)
@@ -241,7 +244,8 @@ func int96Ticks(v pq.Int96, unit time.Duration) (int64, error) {
 		return days*day.Microseconds() + sinceMidnight, nil
 	}
 	midnight, err := rescale(days, day, unit)
-	if ticks := midnight + sinceMidnight; err == nil && (ticks < midnight) == (sinceMidnight < 0) {
+	ticks := midnight + sinceMidnight
+	if err == nil && (ticks < midnight) == (sinceMidnight < 0) {
 		return ticks, nil
 	}
 	return 0, fmt.Errorf("a timestamp is out of range for units of %v", unit)

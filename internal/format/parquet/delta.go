@@ -42,7 +42,8 @@ func (t leafType) deltaName() string {
 	case kindNull:
 		return "string" // Delta has no null type, and such columns mostly come from pandas objects.
 	case kindInteger:
-		if name, ok := integerNames[t.signedBits()]; ok {
+		name, ok := integerNames[t.signedBits()]
+		if ok {
 			return name
 		}
 		return decimalType(uint64Digits, 0).String()
@@ -66,7 +67,8 @@ func (f *field) needsRewrite() bool {
 	if f.unusual || f.shape != shapeLeaf {
 		return f.unusual
 	}
-	switch t := f.leaf; t.kind {
+	t := f.leaf
+	switch t.kind {
 	case kindNull:
 		return true
 	case kindInteger:

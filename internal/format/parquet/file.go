@@ -81,7 +81,8 @@ func (f *inputFile) checkRowGroups() error {
 		if len(group.Columns) != meta.Schema.NumColumns() || group.NumRows < 0 {
 			return fmt.Errorf("row group %d does not match the schema", i)
 		}
-		if from, to := f.span(i); group.NumRows > 0 && (from < 0 || to < from || to > f.size) {
+		from, to := f.span(i)
+		if group.NumRows > 0 && (from < 0 || to < from || to > f.size) {
 			return fmt.Errorf("row group %d lies outside the file", i)
 		}
 		rows += group.NumRows
@@ -99,10 +100,12 @@ func (f *inputFile) span(group int) (from, to int64) {
 	from = f.size
 	for _, chunk := range f.footer.MetaData().RowGroups[group].Columns {
 		start := chunk.MetaData.DataPageOffset
-		if dictionary := chunk.MetaData.GetDictionaryPageOffset(); dictionary > 0 {
+		dictionary := chunk.MetaData.GetDictionaryPageOffset()
+		if dictionary > 0 {
 			start = min(start, dictionary)
 		}
-		from, to = min(from, start), max(to, start+chunk.MetaData.TotalCompressedSize)
+		from = min(from, start)
+		to = max(to, start+chunk.MetaData.TotalCompressedSize)
 	}
 	return from, to
 }

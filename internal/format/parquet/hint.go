@@ -54,21 +54,25 @@ func (f *field) applyHint(hint arrow.DataType) arrow.DataType {
 		f.unusual = true
 	case *arrow.DurationType:
 		if f.leaf.kind == kindInteger {
-			f.leaf.kind, f.leaf.unit = kindDuration, hint.Unit.Multiplier()
+			f.leaf.kind = kindDuration
+			f.leaf.unit = hint.Unit.Multiplier()
 		}
 	case *arrow.StructType:
-		if fields := f.applyChildHints(shapeStruct, hint.Fields()...); fields != nil {
+		fields := f.applyChildHints(shapeStruct, hint.Fields()...)
+		if fields != nil {
 			return arrow.StructOf(fields...)
 		}
 		return nil
 	case *arrow.MapType:
-		if fields := f.applyChildHints(shapeMap, hint.KeyField(), hint.ItemField()); fields != nil {
+		fields := f.applyChildHints(shapeMap, hint.KeyField(), hint.ItemField())
+		if fields != nil {
 			return arrow.MapOf(fields[0].Type, fields[1].Type)
 		}
 		return nil
 	case arrow.ListLikeType:
 		f.unusual = f.unusual || hint.ID() != arrow.LIST && hint.ID() != arrow.LARGE_LIST
-		if fields := f.applyChildHints(shapeList, hint.ElemField()); fields != nil {
+		fields := f.applyChildHints(shapeList, hint.ElemField())
+		if fields != nil {
 			return arrow.ListOfField(fields[0])
 		}
 		return nil

@@ -49,7 +49,8 @@ func BadInputs(err error) []BadInputError {
 // guarded turns a panic into an error: arrow-go panics on some damaged files.
 func guarded(do func() error) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			err = fmt.Errorf("invalid Parquet data: %v", cause)
 		}
 	}()

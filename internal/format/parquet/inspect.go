@@ -64,7 +64,8 @@ func deltaSchema(root *field) (schema.Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoDeltaSchema, err)
 	}
-	if faults := t.Fields.Faults("columns"); faults != nil {
+	faults := t.Fields.Faults("columns")
+	if faults != nil {
 		return nil, fmt.Errorf("%w: %s", ErrNoDeltaSchema, strings.Join(faults, "; "))
 	}
 	return t.Fields, nil
@@ -80,7 +81,8 @@ func (f *inputFile) needsRewrite(ctx context.Context) (bool, error) {
 			return true, nil
 		}
 		if leaf.leaf.isInt96() {
-			if found, err := f.search(ctx, leaf, hasAwkwardInt96); found || err != nil {
+			found, err := f.search(ctx, leaf, hasAwkwardInt96)
+			if found || err != nil {
 				return found, err
 			}
 		}
@@ -94,7 +96,8 @@ func (f *inputFile) hasMisorderedDecimals(leaf *field) bool {
 		return false
 	}
 	for _, group := range f.footer.MetaData().RowGroups {
-		if stats := group.Columns[leaf.column].MetaData.Statistics; stats != nil && stats.Min != nil && stats.MinValue == nil {
+		stats := group.Columns[leaf.column].MetaData.Statistics
+		if stats != nil && stats.Min != nil && stats.MinValue == nil {
 			return true
 		}
 	}
@@ -145,7 +148,8 @@ func (f *inputFile) search(ctx context.Context, leaf *field, test func(values) b
 			return false, err
 		}
 		for levels := 1; levels > 0; c.pending.reset() {
-			if levels, err = c.decode(searchRows); err != nil || ctx.Err() != nil {
+			levels, err = c.decode(searchRows)
+			if err != nil || ctx.Err() != nil {
 				return false, cmp.Or(err, ctx.Err())
 			}
 			if test(c.pending.values) {

@@ -57,15 +57,22 @@ func newLeafType(physical pq.Type, length int, logical schema.LogicalType) leafT
 	case schema.NullLogicalType:
 		t.kind = kindNull
 	case schema.IntLogicalType:
-		t.kind, t.bits, t.unsigned = kindInteger, int(logical.BitWidth()), !logical.IsSigned()
+		t.kind = kindInteger
+		t.bits = int(logical.BitWidth())
+		t.unsigned = !logical.IsSigned()
 	case schema.Float16LogicalType:
-		t.kind, t.bits = kindFloat, 16
+		t.kind = kindFloat
+		t.bits = 16
 	case schema.DecimalLogicalType:
-		t.kind, t.precision, t.scale = kindDecimal, int(logical.Precision()), int(logical.Scale())
+		t.kind = kindDecimal
+		t.precision = int(logical.Precision())
+		t.scale = int(logical.Scale())
 	case schema.DateLogicalType:
 		t.kind = kindDate
 	case schema.TimestampLogicalType:
-		t.kind, t.unit, t.utc = kindTimestamp, timeUnits[logical.TimeUnit()], logical.IsAdjustedToUTC()
+		t.kind = kindTimestamp
+		t.unit = timeUnits[logical.TimeUnit()]
+		t.utc = logical.IsAdjustedToUTC()
 		// A type read from the legacy annotation would not be written back.
 		t.logical = schema.NewTimestampLogicalType(t.utc, logical.TimeUnit())
 	case schema.StringLogicalType, schema.EnumLogicalType, schema.JSONLogicalType:
@@ -81,11 +88,15 @@ func (t *leafType) classifyBare() {
 	case pq.Types.Boolean:
 		t.kind = kindBoolean
 	case pq.Types.Int32, pq.Types.Int64:
-		t.kind, t.bits = kindInteger, 8*t.physical.ByteSize()
+		t.kind = kindInteger
+		t.bits = 8 * t.physical.ByteSize()
 	case pq.Types.Float, pq.Types.Double:
-		t.kind, t.bits = kindFloat, 8*t.physical.ByteSize()
+		t.kind = kindFloat
+		t.bits = 8 * t.physical.ByteSize()
 	case pq.Types.Int96:
-		t.kind, t.unit, t.utc = kindTimestamp, time.Nanosecond, true
+		t.kind = kindTimestamp
+		t.unit = time.Nanosecond
+		t.utc = true
 	default:
 		t.kind = kindBinary
 	}

@@ -96,10 +96,12 @@ func (m *merger) layOut(ctx context.Context, inputs []Input) (sound []Input, err
 		return m.uniteInputs(ctx, inputs)
 	}
 	columns := withoutColumns(m.options.Schema, m.options.PartitionBy)
-	if faults := columns.Faults("schema"); faults != nil {
+	faults := columns.Faults("schema")
+	if faults != nil {
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
-	m.root, m.ignore = deltaField("", schema.Type{Name: schema.Struct, Fields: columns}), m.options.PartitionBy
+	m.root = deltaField("", schema.Type{Name: schema.Struct, Fields: columns})
+	m.ignore = m.options.PartitionBy
 	m.root.required = true
 	m.root.place(0)
 	return inputs, nil
@@ -113,7 +115,8 @@ func (m *merger) uniteInputs(ctx context.Context, inputs []Input) (sound []Input
 	m.bad, err = eachFile(ctx, inputs, openFooter, func(f *inputFile, _ bool) error {
 		united, err := unite(cmp.Or(m.root, f.root), f.root, "")
 		if err == nil {
-			m.root, sound = united, append(sound, f.input)
+			m.root = united
+			sound = append(sound, f.input)
 		}
 		return f.blame(err)
 	})
@@ -126,7 +129,8 @@ func (m *merger) uniteInputs(ctx context.Context, inputs []Input) (sound []Input
 // sortKeys leaves out a partition column, and one that no input has: each is the same in every row.
 func (m *merger) sortKeys() (keys []*field, err error) {
 	for _, name := range m.options.SortBy {
-		switch column := m.root.child(name); {
+		column := m.root.child(name)
+		switch {
 		case column != nil && column.shape == shapeLeaf:
 			keys = append(keys, column)
 		case column != nil:
@@ -145,7 +149,8 @@ func (m *merger) copyRows(ctx context.Context, f *inputFile, to sink) error {
 	}
 	for ctx.Err() == nil {
 		b := to.buffer()
-		if err := reader.read(b); err != nil || b.rows == 0 {
+		err := reader.read(b)
+		if err != nil || b.rows == 0 {
 			return err
 		}
 		m.progress(b.rows)

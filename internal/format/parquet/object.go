@@ -42,7 +42,8 @@ func (o *object) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	if failure := o.failure.Load(); failure != nil {
+	failure := o.failure.Load()
+	if failure != nil {
 		return fmt.Errorf("read %s: %w", o.name, *failure)
 	}
 	return BadInputError{o.name, err}
@@ -59,7 +60,8 @@ func (o *object) load(from, to int64) error {
 	if err := o.fetch(window, from); err != nil {
 		return err
 	}
-	o.window, o.windowAt = window, from
+	o.window = window
+	o.windowAt = from
 	return nil
 }
 

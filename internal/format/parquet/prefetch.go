@@ -23,7 +23,8 @@ func eachFile(ctx context.Context, inputs []Input, open opener, visit func(f *in
 	defer func() {
 		cancel()
 		for _, result := range queue {
-			if opened := <-result; opened.err == nil {
+			opened := <-result
+			if opened.err == nil {
 				opened.file.close()
 			}
 		}

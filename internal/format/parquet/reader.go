@@ -76,14 +76,16 @@ func rowsWithin(wantedBytes, rows, sizeBytes int) int {
 func (r *rowReader) advance() error {
 	groups := r.file.footer.MetaData().RowGroups
 	for ; r.rowsLeft == 0 && r.nextGroup < len(groups); r.nextGroup++ {
-		if r.rowsLeft = groups[r.nextGroup].NumRows; r.rowsLeft == 0 {
+		r.rowsLeft = groups[r.nextGroup].NumRows
+		if r.rowsLeft == 0 {
 			continue
 		}
 		if err := r.file.fetchGroup(r.nextGroup); err != nil {
 			return err
 		}
 		for i := range r.columns {
-			if c := &r.columns[i]; c.source != nil {
+			c := &r.columns[i]
+			if c.source != nil {
 				var err error
 				if c.chunk, err = r.file.openChunk(r.nextGroup, c.source.column); err != nil {
 					return err
@@ -143,7 +145,8 @@ func (c *columnReader) decodeRows(rows int) (int, error) {
 	}
 	for at, started := 0, 0; ; at++ {
 		if at == len(c.pending.rep) {
-			switch levels, err := c.decode(max(rows-started, minLevelsRead)); {
+			levels, err := c.decode(max(rows-started, minLevelsRead))
+			switch {
 			case err != nil:
 				return 0, err
 			case levels == 0 && started < rows:
@@ -152,7 +155,8 @@ func (c *columnReader) decodeRows(rows int) (int, error) {
 				return at, nil
 			}
 		}
-		switch rep := c.pending.rep[at]; {
+		rep := c.pending.rep[at]
+		switch {
 		case rep == 0 && started == rows:
 			return at, nil
 		case rep == 0:
@@ -165,7 +169,8 @@ func (c *columnReader) decodeRows(rows int) (int, error) {
 
 // decode adds up to n levels, and their values, to those pending.
 func (c *columnReader) decode(n int) (int, error) {
-	p, held := c.pending, len(c.pending.def)
+	p := c.pending
+	held := len(c.pending.def)
 	p.def = appendZeros(p.def, n)
 	var rep []int16
 	if c.source.repeats > 0 {
@@ -193,7 +198,8 @@ func (c *columnReader) move(dst *column, levels int) error {
 		}
 		var rep int16
 		if c.source.repeats > 0 {
-			if rep = p.rep[i]; rep > c.maxRep {
+			rep = p.rep[i]
+			if rep > c.maxRep {
 				continue
 			}
 		}

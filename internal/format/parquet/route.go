@@ -58,7 +58,8 @@ func appendRoutes(routes []route, in, out *field, path string, def []int16) ([]r
 	for _, child := range out.children {
 		var err error
 		name := join(path, child.name)
-		switch source := in.child(child.name); {
+		source := in.child(child.name)
+		switch {
 		case source != nil:
 			routes, err = appendRoutes(routes, source, child, name, def)
 		case child.required:

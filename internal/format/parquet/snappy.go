@@ -7,7 +7,8 @@ import (
 
 // The library has one table of codecs for the whole program.
 func init() {
-	if codec, err := compress.GetCodec(compress.Codecs.Snappy); err == nil {
+	codec, err := compress.GetCodec(compress.Codecs.Snappy)
+	if err == nil {
 		compress.RegisterCodec(compress.Codecs.Snappy, fastSnappy{codec})
 	}
 }

@@ -87,7 +87,8 @@ func (s *sorter) spillHeld(ctx context.Context) error {
 // writeHeld empties the buffer into w, in order.
 func (s *sorter) writeHeld(ctx context.Context, w *writer) error {
 	held, heldBytes := s.held, s.heldBytes
-	s.held, s.heldBytes = nil, 0
+	s.held = nil
+	s.heldBytes = 0
 	if len(held) == 0 {
 		return nil
 	}
@@ -160,9 +161,11 @@ func sortRows(batches []keyedBatch) []rowRef {
 	for len(ends) > 1 {
 		start, pairs := 0, ends[:0]
 		for pair := range slices.Chunk(ends, 2) {
-			middle, end := pair[0], pair[len(pair)-1]
+			middle := pair[0]
+			end := pair[len(pair)-1]
 			mergeEntries(merged[start:end], entries[start:middle], entries[middle:end], batches)
-			start, pairs = end, append(pairs, end)
+			start = end
+			pairs = append(pairs, end)
 		}
 		entries, merged, ends = merged, entries, pairs
 	}
@@ -176,9 +179,11 @@ func sortRows(batches []keyedBatch) []rowRef {
 func mergeEntries(dst, left, right []sortEntry, batches []keyedBatch) {
 	for ; len(left) > 0 && len(right) > 0; dst = dst[1:] {
 		if right[0].before(&left[0], batches) {
-			dst[0], right = right[0], right[1:]
+			dst[0] = right[0]
+			right = right[1:]
 		} else {
-			dst[0], left = left[0], left[1:]
+			dst[0] = left[0]
+			left = left[1:]
 		}
 	}
 	copy(dst[copy(dst, left):], right)

@@ -27,7 +27,8 @@ func withKeys(b *batch, keys []*field) keyedBatch {
 	k := keyedBatch{batch: b, keyAt: make([]int, b.rows+1), keys: make([]byte, 0, 9*len(keys)*b.rows)}
 	for row := range b.rows {
 		for i, key := range keys {
-			switch c := b.columns[key.column]; {
+			c := b.columns[key.column]
+			switch {
 			case c.def[row] < key.present:
 				k.keys = append(k.keys, 1)
 			case c.valueAt == nil:
@@ -98,7 +99,8 @@ func appendBytes(key, value []byte, meaning kind) []byte {
 	case kindFloat:
 		return appendFloat(key, halfFloat(value))
 	case kindDecimal:
-		if value = trimSign(value); len(value) == 0 {
+		value = trimSign(value)
+		if len(value) == 0 {
 			value = []byte{0}
 		}
 		length := int64(len(value)) // A longer number is further from zero.
@@ -108,7 +110,8 @@ func appendBytes(key, value []byte, meaning kind) []byte {
 		return append(appendInteger(key, length, false), value...)
 	}
 	for _, b := range value {
-		if key = append(key, b); b == 0 {
+		key = append(key, b)
+		if b == 0 {
 			key = append(key, 1)
 		}
 	}

@@ -95,7 +95,8 @@ func (s *sorter) mergeRuns(ctx context.Context, runs []*run, w *writer) error {
 		if err != nil {
 			return runFailure(err)
 		}
-		m.readers, m.batches = append(m.readers, reader), append(m.batches, s.buffer())
+		m.readers = append(m.readers, reader)
+		m.batches = append(m.batches, s.buffer())
 		if err := m.refill(int32(i)); err != nil {
 			return err
 		}
@@ -139,9 +140,11 @@ func (m *runMerge) refill(run int32) error {
 // step replaces the least row by the next of its batch. If there is none, it reports that the batch is spent.
 func (m *runMerge) step() (spent bool) {
 	next := rowRef{m.heap[0].batch, m.heap[0].row + 1}
-	if spent = int(next.row) == m.batches[next.batch].rows; spent {
+	spent = int(next.row) == m.batches[next.batch].rows
+	if spent {
 		last := len(m.heap) - 1
-		m.heap[0], m.heap = m.heap[last], m.heap[:last]
+		m.heap[0] = m.heap[last]
+		m.heap = m.heap[:last]
 	} else {
 		m.heap[0] = newSortEntry(m.keyed[next.batch].key(next.row), next)
 	}

@@ -60,7 +60,8 @@ func deltaStats(footer *metadata.FileMetaData, root *field, hasNaN []bool) ([]by
 		return nil, nil
 	}
 	if s.incomplete || s.Min.fields == nil {
-		s.Min, s.Max = nil, nil
+		s.Min = nil
+		s.Max = nil
 	}
 	return json.Marshal(s, json.Deterministic(true))
 }

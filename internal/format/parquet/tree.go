@@ -77,7 +77,8 @@ func (f *field) place(column int) int {
 		return column + 1
 	}
 	for _, child := range f.children {
-		child.present, child.repeats = f.present, f.repeats
+		child.present = f.present
+		child.repeats = f.repeats
 		if f.isCollection() {
 			child.present++
 			child.repeats++
@@ -154,7 +155,8 @@ func readValue(node schema.Node, depth int) (*field, error) {
 		return nil, errors.New("the schema is nested too deeply")
 	}
 	f := &field{name: node.Name(), required: node.RepetitionType() != pq.Repetitions.Optional}
-	if primitive, ok := node.(*schema.PrimitiveNode); ok {
+	primitive, ok := node.(*schema.PrimitiveNode)
+	if ok {
 		f.leaf = newLeafType(primitive.PhysicalType(), primitive.TypeLength(), primitive.LogicalType())
 		return f, nil
 	}
@@ -196,7 +198,8 @@ func (f *field) readList(group *schema.GroupNode, depth int) error {
 		return err
 	}
 	element.name = "element"
-	f.shape, f.children = shapeList, []*field{element}
+	f.shape = shapeList
+	f.children = []*field{element}
 	return nil
 }
 
@@ -213,11 +216,15 @@ func (f *field) readMap(group *schema.GroupNode, depth int) error {
 		return err
 	}
 	if len(f.children) == 1 { // Keys alone are read as a list.
-		f.shape, f.unusual, f.children[0].name = shapeList, true, "element"
+		f.shape = shapeList
+		f.unusual = true
+		f.children[0].name = "element"
 		return nil
 	}
-	f.shape, f.unusual = shapeMap, !f.children[0].required
-	f.children[0].name, f.children[1].name = "key", "value"
+	f.shape = shapeMap
+	f.unusual = !f.children[0].required
+	f.children[0].name = "key"
+	f.children[1].name = "value"
 	return nil
 }
 
@@ -240,9 +247,11 @@ func (f *field) node() (schema.Node, error) {
 	case f.shape == shapeStruct:
 		return schema.NewGroupNode(f.name, repetition, children, -1)
 	}
-	name, logical := "list", schema.NewListLogicalType()
+	name := "list"
+	logical := schema.NewListLogicalType()
 	if f.shape == shapeMap {
-		name, logical = "key_value", schema.MapLogicalType{}
+		name = "key_value"
+		logical = schema.MapLogicalType{}
 	}
 	entries, err := schema.NewGroupNode(name, pq.Repetitions.Repeated, children, -1)
 	if err != nil {

@@ -14,7 +14,8 @@ var widenings = [][]string{{"byte", "short", "integer", "long"}, {"float", "doub
 
 func widensTo(narrow, wide schema.Type) bool {
 	for _, names := range widenings {
-		if at := slices.Index(names, narrow.Name); at >= 0 && slices.Contains(names[at:], wide.Name) {
+		at := slices.Index(names, narrow.Name)
+		if at >= 0 && slices.Contains(names[at:], wide.Name) {
 			return true
 		}
 	}
@@ -41,7 +42,8 @@ func unionColumns(a, b schema.Schema, path string) (schema.Schema, error) {
 				join(path, united[at].Name), name))
 		default:
 			t, err := unionTypes(united[at].Type, column.Type, name)
-			united[at].Type, conflicts = t, append(conflicts, err)
+			united[at].Type = t
+			conflicts = append(conflicts, err)
 		}
 	}
 	if err := errors.Join(conflicts...); err != nil {
@@ -81,7 +83,8 @@ func fitColumns(file, want schema.Schema, path string) error {
 	var misfits []error
 	for _, column := range file {
 		name := join(path, column.Name)
-		if wanted, ok := want.Column(column.Name); ok {
+		wanted, ok := want.Column(column.Name)
+		if ok {
 			misfits = append(misfits, fitType(column.Type, wanted.Type, name))
 		} else {
 			misfits = append(misfits, unknownColumn(name))

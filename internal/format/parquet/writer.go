@@ -66,8 +66,10 @@ func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterP
 		pq.WithDataPageSize(int64(min(maxPageBytes, allPagesBytes/len(leaves)))))
 	// The buffer also keeps the library from closing out.
 	w := &writer{out: bufio.NewWriterSize(out, writeBufferBytes), groupLimit: groupBytes}
-	w.filling, w.encoding = newBatch(leaves), newBatch(leaves)
-	w.hasNaN, w.plain = make([]bool, len(leaves)), make([]bool, len(leaves))
+	w.filling = newBatch(leaves)
+	w.encoding = newBatch(leaves)
+	w.hasNaN = make([]bool, len(leaves))
+	w.plain = make([]bool, len(leaves))
 	w.file, err = file.NewParquetWriterWithError(w.out, node,
 		file.WithWriterProps(pq.NewWriterProperties(options...)), file.WithWriteMetadata(hints))
 	return w, err
@@ -112,7 +114,8 @@ func (w *writer) encode(b *batch) error {
 }
 
 func (w *writer) startGroup() (err error) {
-	w.groupRows, w.groupBytes = 0, 0
+	w.groupRows = 0
+	w.groupBytes = 0
 	if w.group, err = w.file.AppendBufferedRowGroupChecked(); err != nil {
 		return err
 	}
@@ -126,7 +129,8 @@ func (w *writer) startGroup() (err error) {
 		}
 		// The library holds a page's first bound of "" as nil, and then leaves the page out of the chunk's bounds.
 		// Giving the bounds a buffer beforehand avoids that.
-		if stats, ok := chunk.PageStatistics().(*metadata.ByteArrayStatistics); ok {
+		stats, ok := chunk.PageStatistics().(*metadata.ByteArrayStatistics)
+		if ok {
 			stats.SetMinMax(pq.ByteArray{0}, pq.ByteArray{0})
 			stats.Reset()
 		}

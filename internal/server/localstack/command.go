@@ -71,8 +71,11 @@ func (c Command) launch() (*run, error) {
 	defer out.Close()
 
 	cmd := exec.Command(c.Path, c.Args...)
-	cmd.Env, cmd.Dir, cmd.ExtraFiles = c.Env, c.Dir, c.files
-	cmd.Stdout, cmd.Stderr = out, out
+	cmd.Env = c.Env
+	cmd.Dir = c.Dir
+	cmd.ExtraFiles = c.files
+	cmd.Stdout = out
+	cmd.Stderr = out
 	// In a group of its own the child misses the terminal's Ctrl-C, so its
 	// clients can finish before it is stopped.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: c.user}
@@ -96,7 +99,9 @@ func (c Command) launch() (*run, error) {
 	}
 
 	t := tree{root: cmd.Process}
-	r.pid, r.signal, r.kill = cmd.Process.Pid, t.signal, t.kill
+	r.pid = cmd.Process.Pid
+	r.signal = t.signal
+	r.kill = t.kill
 	r.stop = func() error {
 		// A frozen process would never see the request.
 		return errors.Join(t.signal(syscall.SIGCONT), t.signal(cmp.Or(c.StopSignal, syscall.SIGTERM)))

@@ -41,7 +41,8 @@ func embeddedS3(dir, addr string) *Process {
 		}
 		go func() {
 			defer close(r.done)
-			if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			err := server.Serve(l)
+			if !errors.Is(err, http.ErrServerClosed) {
 				r.err = err
 			}
 		}()
@@ -60,18 +61,23 @@ func (b pagedBackend) ListBucket(bucket string, prefix *gofakes3.Prefix, page go
 	}
 	slices.SortFunc(all.Contents, func(a, b *gofakes3.Content) int { return strings.Compare(a.Key, b.Key) })
 
-	list, last, count := gofakes3.NewObjectList(), page.Marker, int64(0)
+	list := gofakes3.NewObjectList()
+	last := page.Marker
+	count := int64(0)
 	for _, object := range all.Contents {
 		rest, ok := strings.CutPrefix(object.Key, prefix.Prefix)
 		name, grouped := object.Key, false
-		if folder, _, found := strings.Cut(rest, prefix.Delimiter); found && prefix.Delimiter != "" {
-			name, grouped = prefix.Prefix+folder+prefix.Delimiter, true
+		folder, _, found := strings.Cut(rest, prefix.Delimiter)
+		if found && prefix.Delimiter != "" {
+			name = prefix.Prefix + folder + prefix.Delimiter
+			grouped = true
 		}
 		if !ok || name <= last {
 			continue
 		}
 		if count == page.MaxKeys && count > 0 {
-			list.IsTruncated, list.NextMarker = true, last
+			list.IsTruncated = true
+			list.NextMarker = last
 			break
 		}
 		if grouped {
@@ -79,7 +85,8 @@ func (b pagedBackend) ListBucket(bucket string, prefix *gofakes3.Prefix, page go
 		} else {
 			list.Add(object)
 		}
-		last, count = name, count+1
+		last = name
+		count++
 	}
 	return list, nil
 }

@@ -56,7 +56,8 @@ func Find(program string) (string, error) {
 // and looks nowhere else: the python of "readers" has libraries that others lack.
 func FindIn(toolSet, program string) (string, error) {
 	for _, tools := range toolsDirs() {
-		if path, err := exec.LookPath(filepath.Join(tools, toolSet, "bin", program)); err == nil {
+		path, err := exec.LookPath(filepath.Join(tools, toolSet, "bin", program))
+		if err == nil {
 			return path, nil
 		}
 	}
@@ -122,7 +123,8 @@ func findAll(program string) []string {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
-		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && !slices.Contains(paths, path) {
+		path, err := exec.LookPath(filepath.Join(dir, program))
+		if err == nil && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}
@@ -130,7 +132,8 @@ func findAll(program string) []string {
 }
 
 func toolsDirs() []string {
-	if dir := os.Getenv("WEIR_TOOLS_DIR"); dir != "" {
+	dir := os.Getenv("WEIR_TOOLS_DIR")
+	if dir != "" {
 		abs, _ := filepath.Abs(dir)
 		return []string{abs}
 	}
@@ -141,7 +144,8 @@ func toolsDirs() []string {
 		// The walk ends at a folder that all may write to, such as /tmp:
 		// anybody could have put programs there.
 		for ; dir != filepath.Dir(dir) && !shared(dir); dir = filepath.Dir(dir) {
-			if tools := filepath.Join(dir, ".tools"); exists(tools) {
+			tools := filepath.Join(dir, ".tools")
+			if exists(tools) {
 				found = append(found, tools)
 				break
 			}

@@ -45,7 +45,8 @@ func claimPort(preferred int) (int, io.Closer, error) {
 			port = firstPort + rand.IntN(portCount)
 		}
 		var claim io.Closer
-		if claim, err = tryClaim(loopback(port)); err == nil {
+		claim, err = tryClaim(loopback(port))
+		if err == nil {
 			return port, claim, nil
 		}
 	}

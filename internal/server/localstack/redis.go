@@ -54,7 +54,8 @@ func redisProbe(password string) Probe {
 				if err != nil {
 					return err
 				}
-				if got := strings.TrimSpace(line); got != want {
+				got := strings.TrimSpace(line)
+				if got != want {
 					return fmt.Errorf("it answered %q", got)
 				}
 			}

@@ -11,10 +11,13 @@ const s3Region = "us-east-1"
 // startS3 keeps a folder on the server that made it, as neither reads the other's data.
 func (s *Stack) startS3(ctx context.Context, st state, embedded bool) error {
 	addr := loopback(st.S3Port)
-	s.S3Endpoint, s.S3Region = "http://"+addr, s3Region
-	s.S3AccessKey, s.S3SecretKey = st.S3AccessKey, st.S3SecretKey
+	s.S3Endpoint = "http://" + addr
+	s.S3Region = s3Region
+	s.S3AccessKey = st.S3AccessKey
+	s.S3SecretKey = st.S3SecretKey
 
-	minioDir, embeddedDir := s.path("minio"), s.path("embedded-s3")
+	minioDir := s.path("minio")
+	embeddedDir := s.path("embedded-s3")
 	program, missing := Find("minio")
 	var why string
 	switch {

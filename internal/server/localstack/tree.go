@@ -18,7 +18,8 @@ func (t tree) signal(sig syscall.Signal) error {
 		_, err := t.signalAll(sig)
 		return err
 	}
-	if err := t.root.Signal(sig); !errors.Is(err, os.ErrProcessDone) {
+	err := t.root.Signal(sig)
+	if !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}
 	return nil
@@ -26,9 +27,11 @@ func (t tree) signal(sig syscall.Signal) error {
 
 // signalAll signals the tree from the top down and returns the descendants.
 func (t tree) signalAll(sig syscall.Signal) ([]int, error) {
-	if err := t.root.Signal(sig); errors.Is(err, os.ErrProcessDone) {
+	err := t.root.Signal(sig)
+	if errors.Is(err, os.ErrProcessDone) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	// Look again until nothing is new: a process may fork just before its signal.
@@ -67,7 +70,8 @@ func (t tree) kill() error {
 func allGone(pids []int) error {
 	live, err := liveProcesses()
 	for _, pid := range pids {
-		if _, ok := live[pid]; ok {
+		_, ok := live[pid]
+		if ok {
 			return fmt.Errorf("process %d is still alive", pid)
 		}
 	}

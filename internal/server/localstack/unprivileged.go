@@ -95,7 +95,8 @@ func mirrorTree(from, to, part string) error {
 		if err != nil {
 			return err
 		}
-		src, dst := filepath.Join(from, name), filepath.Join(to, name)
+		src := filepath.Join(from, name)
+		dst := filepath.Join(to, name)
 		switch {
 		case d.IsDir():
 			return errors.Join(os.Mkdir(dst, 0o755), os.Chmod(dst, 0o755)) // whatever the umask

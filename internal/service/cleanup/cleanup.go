@@ -83,7 +83,8 @@ func (s *Service) schedule(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseLife)
 	defer cancel()
 	leading, err := s.DB.ClaimCleaning(ctx, s.Replica, leaseLife)
-	if s.leading.Store(leading); !leading {
+	s.leading.Store(leading)
+	if !leading {
 		return err
 	}
 	tables := s.View.All()
@@ -96,8 +97,10 @@ func (s *Service) schedule(ctx context.Context) error {
 			// Starting a replica is no reason to visit every table at once.
 			v = &visit{at: time.Now().Add(-rand.N(maxInterval)), retention: t.Retention} //nolint:gosec // only spreads load
 		}
-		if visits[t.ID] = v; v.retention != t.Retention || t.Failing(cleaning) || time.Since(v.at) >= interval(t.Retention)-minInterval/2 {
-			v.at, v.retention = time.Now(), t.Retention
+		visits[t.ID] = v
+		if v.retention != t.Retention || t.Failing(cleaning) || time.Since(v.at) >= interval(t.Retention)-minInterval/2 {
+			v.at = time.Now()
+			v.retention = t.Retention
 			s.cleaners.Kick(t.ID)
 		}
 	}

@@ -83,7 +83,8 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 		if at.Before(before) {
 			old = append(old, object.Key)
 		}
-		if listed++; listed == stepRows {
+		listed++
+		if listed == stepRows {
 			last = object.Key
 			break
 		}

@@ -48,7 +48,8 @@ func (p *pass) deleteFiles(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	// The view may be a moment old, and a user who has just turned deletion off must be heard.
-	if t, err := p.View.Fresh(ctx, p.t.Name); err != nil || t.ID != p.t.ID || !t.Retention.DeleteFiles {
+	t, err := p.View.Fresh(ctx, p.t.Name)
+	if err != nil || t.ID != p.t.ID || !t.Retention.DeleteFiles {
 		return false, err
 	}
 	if err := p.deleteData(ctx, paths); err != nil {
@@ -143,7 +144,8 @@ func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
 		if err != nil {
 			return err
 		}
-		if paths = append(paths, strings.TrimPrefix(object.Key, p.t.Location.Key)); len(paths) == table.MaxItems {
+		paths = append(paths, strings.TrimPrefix(object.Key, p.t.Location.Key))
+		if len(paths) == table.MaxItems {
 			break
 		}
 	}

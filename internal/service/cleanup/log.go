@@ -23,7 +23,8 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 	if aged > t.Snapshots.Through {
 		// A quiet table may never reach the counts that trigger a snapshot.
 		p.Snapshots.Request(t.ID)
-		aged, p.soon = t.Snapshots.Through, true
+		aged = t.Snapshots.Through
+		p.soon = true
 	}
 	if aged <= t.TrimmedVersion {
 		return dropped == stepRows, nil
@@ -46,7 +47,8 @@ func (p *pass) sweepSnapshots(ctx context.Context) (more bool, err error) {
 	if p.swept == p.t.Snapshots {
 		return false, nil
 	}
-	if more, err = p.Store.Sweep(ctx, objectkey.Snapshots(p.t.ID), p.t.Snapshots); !more && err == nil {
+	more, err = p.Store.Sweep(ctx, objectkey.Snapshots(p.t.ID), p.t.Snapshots)
+	if !more && err == nil {
 		p.swept = p.t.Snapshots
 	}
 	return more, err

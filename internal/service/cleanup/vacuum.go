@@ -11,18 +11,21 @@ func (s *Service) vacuumer() func(context.Context) error {
 	type removals struct{ atVacuum, atLastPass int64 }
 	seen := map[string]removals{}
 	return func(ctx context.Context) error {
-		next, due := map[string]removals{}, false
+		next := map[string]removals{}
+		due := false
 		for _, t := range s.View.All() {
 			was, known := seen[t.ID]
 			if !known {
 				was.atVacuum = t.Removals
 			}
 			if t.Removals == was.atLastPass && t.Removals-was.atVacuum >= max(vacuumRemovals, t.Files) {
-				was.atVacuum, due = t.Removals, true
+				was.atVacuum = t.Removals
+				due = true
 			}
 			next[t.ID] = removals{was.atVacuum, t.Removals}
 		}
-		if seen = next; !due || !s.leading.Load() {
+		seen = next
+		if !due || !s.leading.Load() {
 			return nil
 		}
 		return s.DB.VacuumFiles(ctx)

@@ -96,14 +96,16 @@ func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string) ([]*tab
 		}
 		var need table.Need
 		for _, file := range found.Items {
-			need.Paths, r.After = append(need.Paths, file.Path), file.Path
+			need.Paths = append(need.Paths, file.Path)
+			r.After = file.Path
 		}
 		if first == nil {
 			first = found.Items
 		}
 		_, err = s.Gate.Decide(ctx, tableID, need, func(state *table.State) error {
 			for _, path := range need.Paths {
-				if file := state.Live[path]; file != nil && file.Quarantine != "" {
+				file := state.Live[path]
+				if file != nil && file.Quarantine != "" {
 					state.Relock(file, "", "")
 				}
 			}

@@ -59,7 +59,8 @@ func (q *jobQueue) urgency() int {
 	}
 	ahead := q.reserved
 	for rank, count := range q.queued {
-		if ahead -= count; ahead < 0 {
+		ahead -= count
+		if ahead < 0 {
 			return rank
 		}
 	}
@@ -75,7 +76,8 @@ func (b *board) tableUpdated(u table.Update) {
 				continue
 			}
 			b.queues[group][u.Old.ID].queued = table.KindCounts{}
-			if delete(b.queues[group], u.Old.ID); len(b.queues[group]) == 0 {
+			delete(b.queues[group], u.Old.ID)
+			if len(b.queues[group]) == 0 {
 				delete(b.queues, group)
 			}
 		}
@@ -112,7 +114,9 @@ func (b *board) wake(q *jobQueue) {
 func (b *board) reserveFrom(q *jobQueue, most int64) reservation {
 	b.served++
 	r := reservation{from: q, jobs: min(most, q.available())}
-	q.reserved, q.lastServed, q.passedOver = q.reserved+r.jobs, b.served, 0
+	q.reserved += r.jobs
+	q.lastServed = b.served
+	q.passedOver = 0
 	return r
 }
 
@@ -173,7 +177,8 @@ func (b *board) unpark(p *poller) {
 	if p.place == nil {
 		return
 	}
-	if b.parked[p.filter].Remove(p.place); b.parked[p.filter].Len() == 0 {
+	b.parked[p.filter].Remove(p.place)
+	if b.parked[p.filter].Len() == 0 {
 		delete(b.parked, p.filter)
 	}
 	p.place = nil

@@ -18,7 +18,8 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 	inputs := 0
 	show := func(jobs []*table.Job) {
 		for _, job := range jobs {
-			if inputs += len(job.Inputs); len(shown) < maxShownJobs && inputs <= maxInputs {
+			inputs += len(job.Inputs)
+			if len(shown) < maxShownJobs && inputs <= maxInputs {
 				shown = append(shown, job)
 			}
 		}
@@ -37,7 +38,8 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 		}
 		var keys []table.PartitionKey
 		for _, tally := range found.Items {
-			if r.After = string(tally.Key); tally.Free >= 2 {
+			r.After = string(tally.Key)
+			if tally.Free >= 2 {
 				keys = append(keys, tally.Key)
 			}
 		}
@@ -62,7 +64,8 @@ func (s *Service) compact(ctx context.Context, tableID string, keys []table.Part
 			free, err := tx.FreeFiles(ctx, tallies, wanted)
 			for _, tally := range tallies {
 				last := int64(len(free[tally.Key])) < wanted
-				if jobs = append(jobs, plan.All(tx.State, free[tally.Key], last)...); !last {
+				jobs = append(jobs, plan.All(tx.State, free[tally.Key], last)...)
+				if !last {
 					keys = append(keys, tally.Key)
 				}
 			}

@@ -52,7 +52,8 @@ func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}
 			return nil, err
 		}
 		if len(grant.Jobs) > 0 {
-			grants, p.max = append(grants, grant), p.max-int64(len(grant.Jobs))
+			grants = append(grants, grant)
+			p.max -= int64(len(grant.Jobs))
 		}
 		for _, job := range grant.Jobs {
 			inputs += len(job.Inputs)
@@ -119,7 +120,8 @@ func (s *Service) takeBack(ctx context.Context, grants []Grant, undo func(*table
 		// If this fails, the leases run out.
 		_, _ = s.Gate.Decide(ctx, grant.Table.ID, need, func(state *table.State) error {
 			for _, granted := range grant.Jobs {
-				if job := state.Jobs[granted.ID]; job != nil && job.HeldBy(granted.Token) {
+				job := state.Jobs[granted.ID]
+				if job != nil && job.HeldBy(granted.Token) {
 					undo(state, job)
 				}
 			}

@@ -84,7 +84,8 @@ func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally
 func withinBudget(tallies []*table.Tally, wanted, budget int64) []*table.Tally {
 	var files int64
 	for i, tally := range tallies {
-		if files += min(tally.Free, wanted); files > budget && i > 0 {
+		files += min(tally.Free, wanted)
+		if files > budget && i > 0 {
 			return tallies[:i]
 		}
 	}

@@ -68,7 +68,8 @@ func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.Jo
 	var need table.Need
 	var resultIDs []string
 	for _, ref := range refs {
-		need.JobIDs, resultIDs = append(need.JobIDs, ref.ID), append(resultIDs, ref.ResultID())
+		need.JobIDs = append(need.JobIDs, ref.ID)
+		resultIDs = append(resultIDs, ref.ResultID())
 	}
 	results, err := s.Queue.Pending(ctx, tableID, resultIDs)
 	if err != nil {
@@ -98,7 +99,9 @@ func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.Jo
 func (s *Service) expiryOutcome(job *table.Job, stall table.Seconds) (table.Outcome, string) {
 	outcome, span, missing := table.AttemptExpired, job.LeaseSeconds, "heartbeat"
 	if job.DueAt().Equal(job.StallsAt) && job.StallsAt.Before(job.ExpiresAt) {
-		outcome, span, missing = table.AttemptStalled, stall, "progress"
+		outcome = table.AttemptStalled
+		span = stall
+		missing = "progress"
 	}
 	reason := fmt.Sprintf("no %s for %d s", missing, span)
 	if job.DueAt().Add(-span.Duration()).Before(s.reachableSince) {

@@ -48,7 +48,8 @@ func replay(ctx context.Context, stores Stores, t *table.Table) snapshot.Files {
 func counted(files snapshot.Files, bar *progress.Bar) snapshot.Files {
 	return func(yield func(*table.Live, error) bool) {
 		for file, err := range files {
-			if bar.Add(1); !yield(file, err) {
+			bar.Add(1)
+			if !yield(file, err) {
 				return
 			}
 		}

@@ -56,9 +56,11 @@ func Verify(ctx context.Context, stores Stores, name string, terminal io.Writer)
 			return v.report, nil
 		}
 		// What is missing may only have been cleaned up meanwhile.
-		if t, err = stores.DB.TableByName(ctx, name); err == nil && !overtaken(v.t, t) {
+		t, err = stores.DB.TableByName(ctx, name)
+		if err == nil && !overtaken(v.t, t) {
 			return v.report, nil
-		} else if err == nil && try == triesWhenBusy {
+		}
+		if err == nil && try == triesWhenBusy {
 			err = fmt.Errorf("clean-up overtook all %d tries; raise the table's retention, or try when it is quieter. The last saw: %s", try, v.report.Faults[0])
 		}
 	}
@@ -72,7 +74,8 @@ func overtaken(before, now *table.Table) bool {
 func (v *verification) addFault(format string, args ...any) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.report.FaultCount++; len(v.report.Faults) < shownFaults {
+	v.report.FaultCount++
+	if len(v.report.Faults) < shownFaults {
 		v.report.Faults = append(v.report.Faults, fmt.Sprintf(format, args...))
 	}
 }
@@ -88,7 +91,8 @@ func (v *verification) run(ctx context.Context) error {
 	for _, err := range v.stores.History.Read(ctx, v.t.ID, v.t.TrimmedVersion, v.t.Snapshots.Through) {
 		if fault.Is(err, fault.VersionExpired) {
 			return nil // clean-up is trimming them
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		bar.Add(1)
@@ -116,7 +120,8 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if strays(file); rowErr != nil {
+		strays(file)
+		if rowErr != nil {
 			return rowErr
 		}
 		if row == nil || row.Path != file.Path {
@@ -127,10 +132,13 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 			}
 			row, rowErr, _ = nextRow()
 		}
-		v.report.Files, rows, size = v.report.Files+1, rows+file.Rows, size+file.Size
+		v.report.Files++
+		rows += file.Rows
+		size += file.Size
 		stats.Go(func() error { return v.checkObject(ctx, file) })
 	}
-	if strays(nil); v.report.Files != v.t.Files || rows != v.t.Rows || size != v.t.Bytes {
+	strays(nil)
+	if v.report.Files != v.t.Files || rows != v.t.Rows || size != v.t.Bytes {
 		v.addFault("the table counts %d files, %d rows and %d bytes, but the log gives %d, %d and %d", v.t.Files, v.t.Rows, v.t.Bytes, v.report.Files, rows, size)
 	}
 	return rowErr

@@ -39,7 +39,8 @@ func (r *Replay) Changes(ctx context.Context) Changes {
 }
 
 func (r *Replay) read(ctx context.Context) (map[string]*table.Live, error) {
-	net, size := map[string]*table.Live{}, 0
+	net := map[string]*table.Live{}
+	size := 0
 	r.covered = Coverage{Through: r.Table.Snapshots.Through, Removals: r.Table.Snapshots.Removals}
 	for version, err := range r.History.Read(ctx, r.Table.ID, r.covered.Through, r.Table.Version) {
 		if err != nil {
@@ -54,7 +55,9 @@ func (r *Replay) read(ctx context.Context) (map[string]*table.Live, error) {
 			}
 			r.covered.Removals += int64(len(commit.Removed))
 		}
-		if r.covered.Through, size = version.Version, size+version.Bytes; r.MaxBytes > 0 && size >= r.MaxBytes {
+		r.covered.Through = version.Version
+		size += version.Bytes
+		if r.MaxBytes > 0 && size >= r.MaxBytes {
 			break
 		}
 	}

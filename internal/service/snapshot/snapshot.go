@@ -146,7 +146,8 @@ func read[T any](ctx context.Context, s *Store, ref table.SnapshotRef, into *T, 
 	if table.Digest(data) != ref.Digest {
 		return fmt.Errorf("the snapshot object %s does not have the digest that was recorded", ref.Key)
 	}
-	if err = json.Unmarshal(data, into); *version > formatVersion {
+	err = json.Unmarshal(data, into)
+	if *version > formatVersion {
 		return fmt.Errorf("the snapshot object %s is %w", ref.Key, fault.ErrNewerFormat)
 	}
 	return err

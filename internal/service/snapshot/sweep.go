@@ -29,7 +29,8 @@ func (s *Store) Sweep(ctx context.Context, prefix string, record table.Snapshots
 		digits, _, _ := strings.Cut(strings.TrimPrefix(object.Key, prefix), "-")
 		generation, notOurs := strconv.ParseInt(digits, 10, 64)
 		if notOurs == nil && generation <= record.Generation && !record.Running(generation) && !needed[object.Key] {
-			if dead = append(dead, object.Key); len(dead) == sweptAtOnce {
+			dead = append(dead, object.Key)
+			if len(dead) == sweptAtOnce {
 				break
 			}
 		}

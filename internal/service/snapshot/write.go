@@ -130,7 +130,8 @@ func (w *writer) flush(ctx context.Context) error {
 	}
 	ref, err := put(ctx, w, chunkObject{FormatVersion: formatVersion, Files: files})
 	w.manifest.Chunks = append(w.manifest.Chunks, Chunk{ref, files[0].Path, files[len(files)-1].Path, len(files)})
-	w.pending, w.pendingBytes = files[:0], 0
+	w.pending = files[:0]
+	w.pendingBytes = 0
 	return err
 }
 

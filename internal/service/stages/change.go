@@ -29,9 +29,11 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 			return table.NoStage(name)
 		}
 		if draft.ID != "" {
-			if before, err := stx.Remember(ctx, draft.ID, change.Digest); err != nil || before == change.Digest {
+			before, err := stx.Remember(ctx, draft.ID, change.Digest)
+			if err != nil || before == change.Digest {
 				return err
-			} else if before != "" {
+			}
+			if before != "" {
 				return table.Reused(draft.ID)
 			}
 		}
@@ -64,7 +66,8 @@ func apply(ctx context.Context, stx *postgres.StageTx, change *table.Change, len
 		base, staged, err := stx.Empty(ctx, partition.Key())
 		if err != nil {
 			return err
-		} else if base > 0 && !stx.Stage.Holds(partition.Key()) {
+		}
+		if base > 0 && !stx.Stage.Holds(partition.Key()) {
 			return table.NotHeld(partition.Key())
 		}
 		stx.Stage.Removals += base + staged

@@ -31,7 +31,8 @@ func (s *Service) Files(ctx context.Context, t *table.Table, stage *table.Stage,
 		if gone != nil || now.ID != stage.ID {
 			return found, cmp.Or(gone, error(table.NoStage(stage.Name)))
 		}
-		if stage = now; !snapshot.Replaced(err) || try == triesPerPage {
+		stage = now
+		if !snapshot.Replaced(err) || try == triesPerPage {
 			return found, err
 		}
 	}
@@ -47,10 +48,12 @@ func (s *Service) readPage(ctx context.Context, stage *table.Stage, prefix strin
 		if err != nil || !strings.HasPrefix(file.Path, prefix) {
 			return found, err
 		}
-		if found.More = len(found.Items) == r.Limit || size >= page.MaxBytes; found.More {
+		found.More = len(found.Items) == r.Limit || size >= page.MaxBytes
+		if found.More {
 			break
 		}
-		found.Items, size = append(found.Items, file), size+len(file.Path)+len(file.Stats)
+		found.Items = append(found.Items, file)
+		size = size + len(file.Path) + len(file.Stats)
 	}
 	return found, nil
 }
@@ -61,7 +64,8 @@ func (s *Service) layers(ctx context.Context, stage *table.Stage, top int64, pre
 		for staged, err := range s.DB.Layer(ctx, stage, top, prefix, r) {
 			var change snapshot.Change
 			if err == nil {
-				if change.Path = staged.Path; staged.Kind == table.Added {
+				change.Path = staged.Path
+				if staged.Kind == table.Added {
 					change.File = &staged.Live
 				}
 			}

@@ -22,7 +22,8 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 	for stage.Receipt == nil {
 		stage, err = s.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
 			if stx.Stage.State == table.StageOpen {
-				stx.Stage.State, stx.Stage.ExpiresAt = table.StagePublishing, stx.Now.Add(stx.Stage.TTL.Duration())
+				stx.Stage.State = table.StagePublishing
+				stx.Stage.ExpiresAt = stx.Now.Add(stx.Stage.TTL.Duration())
 			} else if stx.Stage.State == table.StageDropped && stx.Stage.Receipt == nil {
 				return table.NoStage(name)
 			}
@@ -59,7 +60,8 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 			change.Remove = append(change.Remove, staged.Path)
 			continue
 		}
-		if _, known := partitions[staged.Partition]; !known {
+		_, known := partitions[staged.Partition]
+		if !known {
 			partitions[staged.Partition] = staged.Partition.Values()
 		}
 		change.Add = append(change.Add, table.File{
@@ -71,10 +73,13 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 		locked, err := tx.Stage(ctx, stage.ID)
 		if err != nil {
 			return err
-		} else if locked == nil || locked.State != table.StagePublishing {
+		}
+		if locked == nil || locked.State != table.StagePublishing {
 			return errNotPublishing
 		}
-		if locked.State, locked.Receipt = table.StagePublished, &receipt; receipt.Failed() {
+		locked.State = table.StagePublished
+		locked.Receipt = &receipt
+		if receipt.Failed() {
 			locked.State = table.StageRejected
 		}
 		return tx.SaveStage(locked)

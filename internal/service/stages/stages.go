@@ -113,8 +113,11 @@ func (s *Service) Open(ctx context.Context, t *table.Table, name string, setting
 		if len(tx.State.Stages) >= maxStages {
 			return fault.Invalidf("the table has %d stages, which is the limit; publish or drop one", maxStages)
 		}
-		stage.Base, stage.CreatedAt, stage.ExpiresAt = tx.State.Version, tx.State.Now, tx.State.Now.Add(stage.TTL.Duration())
-		tx.State.Stages[stage.ID], created = stage.Base, true
+		stage.Base = tx.State.Version
+		stage.CreatedAt = tx.State.Now
+		stage.ExpiresAt = tx.State.Now.Add(stage.TTL.Duration())
+		tx.State.Stages[stage.ID] = stage.Base
+		created = true
 		return cmp.Or(hold(ctx, tx, stage), tx.SaveStage(stage))
 	})
 	return stage, created, err
@@ -126,7 +129,8 @@ func define(t *table.Table, name string, settings Settings) (*table.Stage, error
 	}
 	stage := &table.Stage{ID: table.NewID(), TableID: t.ID, Name: name, State: table.StageOpen, TTL: defaultTTL, Layer: 1}
 	if settings.TTLSeconds != nil {
-		if stage.TTL = *settings.TTLSeconds; stage.TTL < 1 || stage.TTL > maxTTL {
+		stage.TTL = *settings.TTLSeconds
+		if stage.TTL < 1 || stage.TTL > maxTTL {
 			return nil, fault.Invalidf("ttlSeconds must be from 1 to %d", maxTTL)
 		}
 	}
@@ -191,7 +195,8 @@ func (s *Service) changeLocked(ctx context.Context, stage *table.Stage, decide f
 }
 
 func drop(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
-	stage.State, stage.Swept = table.StageDropped, false
+	stage.State = table.StageDropped
+	stage.Swept = false
 	return cmp.Or(tx.SaveStage(stage), release(ctx, tx, stage))
 }
 

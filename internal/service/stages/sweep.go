@@ -34,9 +34,11 @@ func (s *Service) sweep(ctx context.Context) error {
 			continue // clean-up purges a deleted table's stages
 		}
 		if stage.State == table.StageOpen && stage.SealedLayers() > 0 {
-			sealed, folds[t.ID] = sealed+stage.SealedLayers(), true
+			sealed += stage.SealedLayers()
+			folds[t.ID] = true
 		}
-		if err := s.sweepOne(ctx, t, stage); !fault.Is(err, fault.StageNotFound) {
+		err := s.sweepOne(ctx, t, stage)
+		if !fault.Is(err, fault.StageNotFound) {
 			errs = append(errs, err)
 		}
 	}
@@ -55,7 +57,8 @@ func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Sta
 		return s.changeLocked(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
 			if s.expired(stage) {
 				return drop(ctx, tx, stage)
-			} else if stage.Ended() {
+			}
+			if stage.Ended() {
 				return release(ctx, tx, stage)
 			}
 			return nil

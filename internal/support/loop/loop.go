@@ -41,7 +41,8 @@ func Every(ctx context.Context, log *slog.Logger, work string, interval time.Dur
 // Guard turns a panic into an error, so that one table's data cannot stop a shared service.
 func Guard(log *slog.Logger, work func() error) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			log.Error("recovered from a panic", "cause", cause, "stack", string(debug.Stack()))
 			err = fmt.Errorf("%w: %v", ErrPanic, cause)
 		}

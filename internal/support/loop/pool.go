@@ -56,7 +56,8 @@ func (p *Pool) Kick(key string) bool {
 	if p.ctx.Err() != nil {
 		return false
 	}
-	if _, running := p.kicked[key]; !running {
+	_, running := p.kicked[key]
+	if !running {
 		p.running.Go(func() { p.work(key) })
 	}
 	p.kicked[key] = true
@@ -80,7 +81,8 @@ func (p *Pool) work(key string) {
 		p.workers.Release(1)
 
 		p.mu.Lock()
-		if again = again || p.kicked[key]; !again {
+		again = again || p.kicked[key]
+		if !again {
 			delete(p.kicked, key)
 		}
 		p.mu.Unlock()

@@ -113,7 +113,8 @@ func (m *Metrics) WatchUpgrade(underWay func() bool) {
 func (m *Metrics) Changed(s *table.State) {
 	committed := 0
 	for _, id := range s.Changes.Verdicts {
-		if rejection := s.Verdicts[id].Rejection; rejection != nil {
+		rejection := s.Verdicts[id].Rejection
+		if rejection != nil {
 			m.Verdicts.WithLabelValues(string(rejection.Code)).Inc()
 		} else {
 			committed++

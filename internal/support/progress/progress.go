@@ -26,7 +26,8 @@ func Bytes(out io.Writer, label string, total int64) *Bar {
 }
 
 func start(out io.Writer, label string, total int64, options ...progressbar.Option) *Bar {
-	if file, ok := out.(*os.File); !ok || total == 0 || !term.IsTerminal(int(file.Fd())) {
+	file, ok := out.(*os.File)
+	if !ok || total == 0 || !term.IsTerminal(int(file.Fd())) {
 		return nil
 	}
 	return &Bar{progressbar.NewOptions64(max(total, -1), append(options,

@@ -89,10 +89,12 @@ func (s Span) End(err error) {
 
 // Request gives a request its id, which is the client's own if that is well formed, and its span.
 func (t *Tracer) Request(r *http.Request) (ctx context.Context, id string, span Span) {
-	if id = r.Header.Get(Header); id == "" || table.CheckID(Header, id) != nil {
+	id = r.Header.Get(Header)
+	if id == "" || table.CheckID(Header, id) != nil {
 		id = table.RandomHex(16)
 	}
-	ctx, origin := r.Context(), id
+	ctx = r.Context()
+	origin := id
 	if t != nil {
 		ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
 		ctx, span.span = t.tracer.Start(ctx, r.Method+" "+r.Pattern, trace.WithSpanKind(trace.SpanKindServer),
@@ -113,7 +115,8 @@ func (t *Tracer) Flush(ctx context.Context, tableName string, commits int, origi
 	}
 	var links []trace.Link
 	for _, origin := range origins {
-		if _, parent, traced := strings.Cut(origin, "/"); traced && len(links) < maxLinks {
+		_, parent, traced := strings.Cut(origin, "/")
+		if traced && len(links) < maxLinks {
 			links = append(links, trace.LinkFromContext(propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{traceParent: parent})))
 		}
 	}

@@ -138,7 +138,8 @@ func (p *process) ask(path string, r request) (answer reply, err error) {
 func (p *process) start(path string) error {
 	cmd := exec.Command(path, "-c", program)
 	// A bare environment leaves the readers no proxy, profile or metadata service to turn to.
-	cmd.Env, cmd.Stderr = []string{"AWS_EC2_METADATA_DISABLED=true", "PYTHONUTF8=1", "TZ=UTC"}, os.Stderr
+	cmd.Env = []string{"AWS_EC2_METADATA_DISABLED=true", "PYTHONUTF8=1", "TZ=UTC"}
+	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return err
@@ -148,7 +149,8 @@ func (p *process) start(path string) error {
 		err = cmd.Start()
 	}
 	if err == nil {
-		p.in, p.out = in, bufio.NewReader(out)
+		p.in = in
+		p.out = bufio.NewReader(out)
 	}
 	return err
 }

@@ -67,7 +67,8 @@ func Output(t testing.TB, command localstack.Command) string {
 	ctx, cancel := context.WithTimeout(t.Context(), runLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, command.Path, command.Args...)
-	cmd.Env, cmd.Dir = command.Env, command.Dir
+	cmd.Env = command.Env
+	cmd.Dir = command.Dir
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%.300s: %v\n%s", cmd, err, output)

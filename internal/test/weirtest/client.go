@@ -60,7 +60,8 @@ func (c *Client) DoContext(ctx context.Context, request, body string, headers ..
 	}
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if req.Header.Set(name, value); name == "Host" {
+		req.Header.Set(name, value)
+		if name == "Host" {
 			req.Host = value
 		}
 	}
@@ -73,7 +74,8 @@ func (c *Client) DoContext(ctx context.Context, request, body string, headers ..
 		reply.Body = []byte(err.Error())
 		return reply
 	}
-	reply.Status, reply.Header = response.StatusCode, response.Header
+	reply.Status = response.StatusCode
+	reply.Header = response.Header
 	if err := checkAgainstSpec(req, reply); err != nil {
 		c.env.T.Errorf("%s: the reply breaks openapi.yaml: %v", request, err)
 	}

@@ -73,7 +73,8 @@ func New(t testing.TB) *Env {
 func NewUnmigrated(t testing.TB) *Env {
 	t.Helper()
 	shared.once.Do(func() {
-		if shared.dir, shared.err = os.MkdirTemp("", "weirtest"); shared.err == nil {
+		shared.dir, shared.err = os.MkdirTemp("", "weirtest")
+		if shared.err == nil {
 			shared.stack, shared.err = localstack.Start(context.Background(), localstack.Options{Dir: shared.dir})
 		}
 	})
@@ -103,7 +104,9 @@ func newEnv(t testing.TB, stack *localstack.Stack) *Env {
 	database, err := url.Parse(stack.PostgresURL)
 	Must(t, err)
 	database.Path = "/" + name
-	e.Config.PostgresURL, e.Config.Bucket, e.Config.Listen = database.String(), name, "127.0.0.1:0"
+	e.Config.PostgresURL = database.String()
+	e.Config.Bucket = name
+	e.Config.Listen = "127.0.0.1:0"
 	e.Config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	return e
 }

@@ -46,7 +46,8 @@ func (r *Replica) run(e *Env) {
 	e.T.Helper()
 	running, err := server.New(e.T.Context(), r.config)
 	Must(e.T, err)
-	r.Server, r.Stop = running, e.Background(running.Run)
+	r.Server = running
+	r.Stop = e.Background(running.Run)
 }
 
 // Services wires the parts of one more replica, for a test that calls them itself. None works in the background.

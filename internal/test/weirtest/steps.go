@@ -97,7 +97,8 @@ func (c *Client) Jobs(name, state string) []api.Job {
 func Result(job api.Job) api.Completion {
 	output := api.File{Path: job.OutputPrefix + "0.parquet"}
 	for _, input := range job.Inputs {
-		output.Size, output.Rows = output.Size+input.Size, output.Rows+input.Rows
+		output.Size += input.Size
+		output.Rows += input.Rows
 	}
 	return api.Completion{Token: job.Token, Outputs: []api.File{output}}
 }

@@ -46,10 +46,12 @@ func (c *conn) readHeader() (bodyLength int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if line = bytes.TrimSpace(line); len(line) == 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 {
 			break
 		}
-		if value, ok := bytes.CutPrefix(line, []byte("Content-Length: ")); ok {
+		value, ok := bytes.CutPrefix(line, []byte("Content-Length: "))
+		if ok {
 			bodyLength, _ = strconv.Atoi(string(value)) // a bad one is refused below
 		}
 	}

@@ -107,7 +107,8 @@ func (r *run) record(sent, answered time.Time, reply []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.result.Committed += committed
-	if failed := int64(r.PerRequest) - committed; failed > 0 {
+	failed := int64(r.PerRequest) - committed
+	if failed > 0 {
 		r.result.Failed += failed
 		r.result.Failure = fmt.Sprintf("%.400s", reply)
 	}
@@ -117,7 +118,8 @@ func (r *run) record(sent, answered time.Time, reply []byte) {
 	}
 	r.result.Rate += float64(committed) / r.Span.Seconds()
 	r.result.Latencies = append(r.result.Latencies, answered.Sub(sent).Seconds())
-	if second := int(into / time.Second); second < len(r.result.PerSecond) {
+	second := int(into / time.Second)
+	if second < len(r.result.PerSecond) {
 		r.result.PerSecond[second] += committed
 	}
 }
@@ -129,7 +131,8 @@ func Quantile(values []float64, q float64) float64 {
 	}
 	sorted := slices.Sorted(slices.Values(values))
 	whole, fraction := math.Modf(q * float64(len(sorted)-1))
-	low, high := sorted[int(whole)], sorted[min(int(whole)+1, len(sorted)-1)]
+	low := sorted[int(whole)]
+	high := sorted[min(int(whole)+1, len(sorted)-1)]
 	return low + fraction*(high-low)
 }
 

@@ -33,7 +33,8 @@ func newRequest(addr, table, writer, day string, commits int) *request {
 	path, body := "/tables/"+table+"/commits", "{"+fields+"}"
 	if commits > 1 {
 		item := `{"table":"` + table + `",` + fields + "}"
-		path, body = "/commits", `{"commits":[`+strings.Repeat(item+",", commits-1)+item+"]}"
+		path = "/commits"
+		body = `{"commits":[` + strings.Repeat(item+",", commits-1) + item + "]}"
 	}
 	r := &request{wire: fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
 		path, addr, len(body), body)}

@@ -29,7 +29,8 @@ func Chart(title string, bars []Bar) []byte {
 <text x="16" y="28" font-size="16" font-weight="600">%[3]s</text>
 `, width, top+rowHeight*len(bars)+8, html.EscapeString(title))
 	for i, bar := range bars {
-		y, length := top+i*rowHeight, max(1, longestBar*bar.Rate/max(1, bars[len(bars)-1].Rate))
+		y := top + i*rowHeight
+		length := max(1, longestBar*bar.Rate/max(1, bars[len(bars)-1].Rate))
 		colour := "#8c959f"
 		if bar.Weir {
 			colour = "#0969da"

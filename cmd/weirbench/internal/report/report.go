@@ -52,7 +52,8 @@ func Millis(seconds float64) string { return withUnit(seconds*1e3, " ms") }
 func Megabytes(bytes float64) string { return withUnit(bytes/1e6, " MB") }
 
 func withUnit(n float64, unit string) string {
-	if text := Number(n); text != unmeasured {
+	text := Number(n)
+	if text != unmeasured {
 		return text + unit
 	}
 	return unmeasured

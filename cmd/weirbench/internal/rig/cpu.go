@@ -36,7 +36,8 @@ func familySeconds(pid int) float64 {
 	children, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", pid)) // where this is missing, total is NaN
 	for word := range strings.FieldsSeq(string(children)) {
 		child, _ := strconv.Atoi(word)
-		if own := seconds(child, false); !math.IsNaN(own) {
+		own := seconds(child, false)
+		if !math.IsNaN(own) {
 			total += own
 		}
 	}
@@ -52,7 +53,8 @@ func seconds(pid int, withEndedChildren bool) float64 {
 		return math.NaN()
 	}
 	if withEndedChildren {
-		user, system = user+childUser, system+childSystem
+		user += childUser
+		system += childSystem
 	}
 	return (user + system) / ticksPerSecond
 }

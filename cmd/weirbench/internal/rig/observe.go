@@ -36,7 +36,8 @@ func numberAfter(text, word string) float64 {
 	for line := range strings.Lines(text) {
 		var first string
 		var number float64
-		if _, err := fmt.Sscan(line, &first, &number); err == nil && first == word {
+		_, err := fmt.Sscan(line, &first, &number)
+		if err == nil && first == word {
 			return number
 		}
 	}
@@ -52,7 +53,8 @@ func (s *Server) Metric(ctx context.Context, series string) (float64, error) {
 // Await calls reached at intervals until it returns true.
 func Await(ctx context.Context, what string, interval time.Duration, reached func() (bool, error)) error {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		if ok, err := reached(); ok || err != nil {
+		ok, err := reached()
+		if ok || err != nil {
 			return err
 		}
 		if !loop.Sleep(ctx, interval) {
@@ -79,14 +81,16 @@ func (s *Server) AwaitCalm(ctx context.Context) error {
 			WHERE datname = $1 AND state <> 'idle' AND now() - xact_start > interval '50 ms'`
 	)
 	return s.Site.rig.withPostgres(ctx, func(conn *pgx.Conn) error {
-		calm, before := 0, math.Inf(-1)
+		calm := 0
+		before := math.Inf(-1)
 		return Await(ctx, "background work to end", interval, func() (bool, error) {
 			var busy int
 			if err := conn.QueryRow(ctx, busyBackends, s.Site.database).Scan(&busy); err != nil {
 				return false, err
 			}
 			cpu, err := s.Metric(ctx, "process_cpu_seconds_total")
-			if calm++; busy > 0 || cpu-before > idleCPUSeconds {
+			calm++
+			if busy > 0 || cpu-before > idleCPUSeconds {
 				calm = 0
 			}
 			before = cpu

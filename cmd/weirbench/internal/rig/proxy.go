@@ -20,7 +20,10 @@ func (s *Site) DelayPuts(delay time.Duration) {
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
 	forward := &httputil.ReverseProxy{
 		// The Host header stays as it is, because requests are signed for it.
-		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", s.rig.Stack.S3.Addr() },
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme = "http"
+			r.Out.URL.Host = s.rig.Stack.S3.Addr()
+		},
 		Transport: transport,
 		ErrorLog:  log.New(io.Discard, "", 0),
 	}
@@ -55,7 +58,8 @@ func (s *Site) Meter(storeURL *string) (*Meter, error) {
 	if err != nil {
 		return nil, err
 	}
-	storeAddr, meter := at.Host, new(Meter)
+	storeAddr := at.Host
+	meter := new(Meter)
 	at.Host = listener.Addr().String()
 	*storeURL = at.String()
 

@@ -36,7 +36,9 @@ func RunScript[T any](ctx context.Context, site *Site, python Python, script str
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, python.path, append([]string{"-I", "-c", script}, args...)...)
-	cmd.Dir, cmd.Env, cmd.Stderr = site.rig.dir, append(site.rig.environment(), site.variables()...), &stderr
+	cmd.Dir = site.rig.dir
+	cmd.Env = append(site.rig.environment(), site.variables()...)
+	cmd.Stderr = &stderr
 	// A group of its own lets the script's workers be ended with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -30,7 +30,8 @@ func (r *Rig) WithSite(ctx context.Context, use func(*Site) error) (err error) {
 		return err
 	}
 	at.Path = s.database
-	s.PostgresURL, s.Bucket = at.String(), s.database
+	s.PostgresURL = at.String()
+	s.Bucket = s.database
 	if err := r.Objects.EnsureBucket(ctx, s.Bucket); err != nil {
 		return err
 	}
@@ -69,7 +70,8 @@ func (s *Site) variables() []string {
 
 // weir starts a weir command that lives as long as the site.
 func (s *Site) weir(ctx context.Context, command localstack.Command) (*localstack.Process, error) {
-	command.Path, command.Env = s.rig.options.Weir, s.variables()
+	command.Path = s.rig.options.Weir
+	command.Env = s.variables()
 	process, err := s.rig.Run(ctx, command)
 	if err == nil {
 		s.closers = append(s.closers, process.Kill)

@@ -100,10 +100,13 @@ func writeEvents(group file.SerialRowGroupWriter, firstID int64, rows int) error
 
 // writeColumn writes the group's next column. A row is null where value returns false.
 func writeColumn[T int32 | int64 | float64 | pq.ByteArray](group file.SerialRowGroupWriter, rows int, value func(row int64) (T, bool)) error {
-	values, levels := make([]T, 0, rows), make([]int16, rows)
+	values := make([]T, 0, rows)
+	levels := make([]int16, rows)
 	for row := range levels {
-		if v, ok := value(int64(row)); ok {
-			values, levels[row] = append(values, v), 1
+		v, ok := value(int64(row))
+		if ok {
+			values = append(values, v)
+			levels[row] = 1
 		}
 	}
 	column, err := group.NextColumn()
@@ -119,7 +122,8 @@ func writeColumn[T int32 | int64 | float64 | pq.ByteArray](group file.SerialRowG
 // Sum counts the rows of any Parquet file and adds up one of its integer columns, passing over nulls.
 func Sum(data []byte, column string) (rows, sum int64, err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // The library panics on some damaged files.
+		cause := recover()
+		if cause != nil { // The library panics on some damaged files.
 			err = fmt.Errorf("invalid Parquet data: %v", cause)
 		}
 	}()
@@ -141,7 +145,8 @@ func Sum(data []byte, column string) (rows, sum int64, err error) {
 		if err != nil {
 			return 0, 0, fmt.Errorf("column %q: %w", column, err)
 		}
-		rows, sum = rows+group.NumRows(), sum+part
+		rows += group.NumRows()
+		sum += part
 	}
 	return rows, sum, nil
 }

@@ -96,7 +96,8 @@ func decodeState(stored []byte, now time.Time) (state, error) {
 // finish takes in the pending tick, which wrote so many versions and actions.
 func (s *state) finish(versions, actions int64) {
 	s.ColumnsAfter = s.columnsAfter(s.Pending.Columns)
-	s.Shown, s.Pending = *s.Pending, nil
+	s.Shown = *s.Pending
+	s.Pending = nil
 	s.Versions += versions
 	s.Tail.Actions += actions
 	if s.Tail.Since.IsZero() && versions > 0 && s.Versions > 1 {
@@ -111,10 +112,13 @@ func (s *state) columnsAfter(columns int) []int64 {
 
 // checkpointed takes in a new checkpoint. Of those that come close together, only the last stays a stop.
 func (s *state) checkpointed(t *table.Table, made checkpoint) {
-	if n := len(s.Stops); n >= 4*trimSteps || n >= 2 && s.Stops[n-1].At.Sub(s.Stops[n-2].At) < keepFor(t)/trimSteps {
+	n := len(s.Stops)
+	if n >= 4*trimSteps || n >= 2 && s.Stops[n-1].At.Sub(s.Stops[n-2].At) < keepFor(t)/trimSteps {
 		s.Stops = s.Stops[:n-1]
 	}
-	s.Checkpoint, s.Tail, s.Stops = made, tail{}, append(s.Stops, made)
+	s.Checkpoint = made
+	s.Tail = tail{}
+	s.Stops = append(s.Stops, made)
 }
 
 // keepFor is how long versions stay once a checkpoint covers them. They are of no use after their files are deleted.
@@ -138,7 +142,8 @@ func (s *state) checkpointAt(t *table.Table) time.Time {
 	every := min(max(t.Files/filesPerVersion, minCheckpointGap), maxCheckpointGap)
 	long := s.Versions-1-s.Checkpoint.Version >= every || s.Tail.Actions >= t.Files+spareActions
 	// Even a short tail needs a checkpoint in the end, or it could never be trimmed.
-	if aged := s.Tail.Since.Add(keepFor(t) / 2); !long && aged.After(rested) {
+	aged := s.Tail.Since.Add(keepFor(t) / 2)
+	if !long && aged.After(rested) {
 		return aged
 	}
 	return rested
