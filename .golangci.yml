@@ -60,54 +60,96 @@ linters:
         - name: time-equal
         - name: waitgroup-by-value
 
-    # Imports run one way: cmd, handlers, batching or jobs or stages, storage, internal/table.
-    # Tests may wire any layers together.
+    # A package's folder says what it may import: see docs/architecture.md. Tests may wire any layers together.
     depguard:
       rules:
         drivers:
           files:
             - "!$test"
             - "!${config-path}/storage/**"
-            - "!${config-path}/internal/localstack/**"
-            - "!${config-path}/internal/weirtest/**"
-            - "!${config-path}/internal/faults/**"
+            - "!${config-path}/internal/server/localstack/**"
+            - "!${config-path}/internal/test/**"
             - "!${config-path}/cmd/weirbench/**"
           deny:
             - {pkg: github.com/jackc/pgx, desc: &driver drivers stay inside storage}
             - {pkg: github.com/redis/go-redis, desc: *driver}
             - {pkg: github.com/minio/minio-go, desc: *driver}
             - {pkg: github.com/golang-migrate/migrate, desc: *driver}
-        standalone:
-          files: ["!$test", "${config-path}/internal/table/**", "${config-path}/api/**"]
-          deny:
-            - {pkg: github.com/weir/weir/, desc: api and internal/table import nothing of ours}
-        plan:
-          files: ["!$test", "${config-path}/internal/plan/**"]
+        api:
+          files: ["!$test", "${config-path}/api/**"]
           list-mode: lax
-          allow: [github.com/weir/weir/internal/table]
           deny:
-            - {pkg: github.com/weir/weir/, desc: planning is pure and knows only internal/table}
+            - {pkg: github.com/weir/weir, desc: "api is offered to other programs, so it imports nothing of ours"}
+        core:
+          files: ["!$test", "${config-path}/internal/core/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/internal/core/
+          deny:
+            - {pkg: github.com/weir/weir, desc: "pure rules import only each other"}
+        format:
+          files: ["!$test", "${config-path}/internal/format/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/format/
+          deny:
+            - {pkg: github.com/weir/weir, desc: "formats know only core"}
+        support:
+          files: ["!$test", "${config-path}/internal/support/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/support/
+          deny:
+            - {pkg: github.com/weir/weir, desc: "shared helpers know only core"}
         storage:
           files: ["!$test", "${config-path}/storage/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/migrations
           deny:
-            - {pkg: github.com/weir/weir/handlers, desc: &upward imports point towards the domain}
-            - {pkg: github.com/weir/weir/batching, desc: *upward}
-            - {pkg: github.com/weir/weir/internal/jobs, desc: *upward}
-            - {pkg: github.com/weir/weir/internal/stages, desc: *upward}
-        batching:
-          files: ["!$test", "${config-path}/batching/**"]
-          deny:
-            - {pkg: github.com/weir/weir/handlers, desc: *upward}
-            - {pkg: github.com/weir/weir/internal/jobs, desc: &callback batching is given a callback instead}
-            - {pkg: github.com/weir/weir/internal/stages, desc: *callback}
+            - {pkg: github.com/weir/weir, desc: "stores know only core"}
         services:
-          files: ["!$test", "${config-path}/internal/jobs/**", "${config-path}/internal/stages/**"]
+          files: ["!$test", "${config-path}/batching/**", "${config-path}/internal/service/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/api
+            - github.com/weir/weir/batching
+            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/format/
+            - github.com/weir/weir/internal/service/
+            - github.com/weir/weir/internal/support/
+            - github.com/weir/weir/storage/
           deny:
-            - {pkg: github.com/weir/weir/handlers, desc: *upward}
+            - {pkg: github.com/weir/weir, desc: "services know neither handlers nor wiring"}
+        handlers:
+          files: ["!$test", "${config-path}/handlers/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir$
+            - github.com/weir/weir/api
+            - github.com/weir/weir/batching
+            - github.com/weir/weir/handlers/
+            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/service/
+            - github.com/weir/weir/internal/support/
+          deny:
+            - {pkg: github.com/weir/weir, desc: "handlers call services, and never a store"}
         clients:
-          files: ["!$test", "${config-path}/internal/compactor/**", "${config-path}/internal/put/**"]
+          files: ["!$test", "${config-path}/internal/client/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/api
+            - github.com/weir/weir/internal/client/
+            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/format/
+            - github.com/weir/weir/internal/support/
+            - github.com/weir/weir/storage/objects
           deny:
-            - {pkg: github.com/weir/weir/handlers, desc: &client a client reaches the service through api}
-            - {pkg: github.com/weir/weir/batching, desc: *client}
-            - {pkg: github.com/weir/weir/storage/postgres, desc: *client}
-            - {pkg: github.com/weir/weir/storage/redis, desc: *client}
+            - {pkg: github.com/weir/weir, desc: "a client reaches the service through api"}
+        wiring:
+          files: ["!$test", "${config-path}/internal/server/**", "${config-path}/cmd/weir/**"]
+          deny:
+            - {pkg: github.com/weir/weir/internal/test/, desc: the product holds no test code}

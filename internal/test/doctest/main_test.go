@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -28,6 +29,9 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValue(func() (err error) {
+	if err := proctest.DependOnSources(); err != nil {
+		return err
+	}
 	if binDir, err = os.MkdirTemp("", "weir-bin"); err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func Main(m *testing.M) {
 }
 
 var buildCurrent = sync.OnceValues(func() (path string, err error) {
-	if err := dependOnSources(); err != nil {
+	if err := DependOnSources(); err != nil {
 		return "", err
 	}
 	binDir, err = os.MkdirTemp("", "weir-bin")
@@ -40,9 +40,9 @@ var buildCurrent = sync.OnceValues(func() (path string, err error) {
 	return filepath.Join(binDir, "weir"), nil
 })
 
-// dependOnSources lists the module's folders. go test cannot see what a child process reads, and would otherwise
+// DependOnSources lists the module's folders. go test cannot see what a child process reads, and would otherwise
 // answer from its cache after weir has changed.
-func dependOnSources() error {
+func DependOnSources() error {
 	return fs.WalkDir(os.DirFS(weirtest.Root()), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir

@@ -20,6 +20,8 @@ type Client struct {
 	env   *Env
 	token string
 	http  *http.Client
+	// ignoresSpec is set for a server of another release.
+	ignoresSpec bool
 }
 
 // Client makes a client for a server. The token may be empty.
@@ -76,6 +78,9 @@ func (c *Client) DoContext(ctx context.Context, request, body string, headers ..
 	}
 	reply.Status = response.StatusCode
 	reply.Header = response.Header
+	if c.ignoresSpec {
+		return reply
+	}
 	if err := checkAgainstSpec(req, reply); err != nil {
 		c.env.T.Errorf("%s: the reply breaks openapi.yaml: %v", request, err)
 	}

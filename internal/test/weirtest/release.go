@@ -2,7 +2,6 @@ package weirtest
 
 import (
 	"errors"
-	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/test/release"
@@ -22,17 +21,7 @@ func ReleaseRoot(t testing.TB) string {
 // ReleaseClient is Client for a server of the last release, whose replies may lack what openapi.yaml requires today.
 func (e *Env) ReleaseClient(url, token string) *Client {
 	e.T.Helper()
-	lenient := *e
-	lenient.T = withoutSpec{e.T}
-	return lenient.Client(url, token)
-}
-
-// withoutSpec drops a Client's complaints about openapi.yaml.
-type withoutSpec struct{ testing.TB }
-
-func (t withoutSpec) Errorf(format string, args ...any) {
-	t.Helper()
-	if !strings.Contains(format, "breaks openapi.yaml") {
-		t.TB.Errorf(format, args...)
-	}
+	c := e.Client(url, token)
+	c.ignoresSpec = true
+	return c
 }

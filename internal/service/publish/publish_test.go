@@ -1,0 +1,144 @@
+package publish_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/publish"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+func TestMain(m *testing.M) { weirtest.Main(m) }
+
+// marker is the least format that the frame can carry: each tick puts one object that is named after its version.
+type marker struct{}
+
+func (marker) Name() string             { return "marker" }
+func (marker) Covers(*table.Table) bool { return true }
+
+func (marker) Open(pass *publish.Pass, stored []byte) (publish.Publication, error) {
+	m := &markers{pass: pass}
+	if stored == nil {
+		return m, nil
+	}
+	return m, json.Unmarshal(stored, m)
+}
+
+type markers struct {
+	pass           *publish.Pass
+	Shown, Pending int64
+}
+
+func (m *markers) State() ([]byte, error)         { return json.Marshal(m) }
+func (m *markers) Behind() bool                   { return m.Shown < m.pass.Table.Version }
+func (m *markers) Maintain(context.Context) error { return nil }
+func (m *markers) Mend(context.Context) error     { return nil }
+
+func (m *markers) DueAt() time.Time {
+	if m.Behind() {
+		return time.Time{}
+	}
+	return publish.Never
+}
+
+func (m *markers) NextTick(context.Context) (publish.Tick, error) {
+	resumed := m.Pending > m.Shown
+	if !resumed {
+		m.Pending = m.pass.Table.Version
+	}
+	return publish.Tick{Through: m.Pending, Resumed: resumed, Write: func(ctx context.Context) error {
+		_, err := m.pass.Put(ctx, fmt.Sprint("_markers/", m.Pending), func(io.Writer) error { return nil })
+		m.Shown = m.Pending
+		return err
+	}}, nil
+}
+
+func newPublisher(env *weirtest.Env, hook loop.Hook) *publish.Publisher {
+	services := env.Services(hook)
+	weirtest.Must(env.T, services.Start(env.T.Context()))
+	return services.NewPublisher(marker{})
+}
+
+func markersOf(env *weirtest.Env) (names []string) {
+	for _, key := range env.Keys(env.Table("t").Location.Join("_markers/")) {
+		names = append(names, key[strings.LastIndexByte(key, '/')+1:])
+	}
+	return names
+}
+
+func TestATickIsRecordedBeforeItIsWritten(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	weir := env.Start()
+	weir.Create("t", `{}`)
+	weir.Add("t", "a", 1)
+	errStopped := errors.New("stopped")
+	_, err := newPublisher(env, func(step string) error {
+		if step == publish.Recorded {
+			return errStopped
+		}
+		return nil
+	}).Publish(t.Context(), env.Table("t").ID)
+	weirtest.Equal(t, "the pass stopped", errors.Is(err, errStopped), true)
+	weirtest.Equal(t, "objects", markersOf(env), nil)
+
+	weir.Add("t", "b", 1)
+	env.Exec(`UPDATE publications SET held_until = now()`)
+	again, err := newPublisher(env, nil).Publish(t.Context(), env.Table("t").ID)
+	weirtest.Must(t, err)
+	weirtest.Equal(t, "objects of the resumed tick", markersOf(env), []string{"1"})
+	weirtest.Equal(t, "the cursor", env.Table("t").Cursor("marker"), 1)
+	weirtest.Equal(t, "more is due", again, true)
+}
+
+func TestCleanUpWaitsForEveryCursor(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	weir := env.Start()
+	weir.Create("t", `{"schema": [{"name": "a", "type": "long"}], "retention": {"removedFileSeconds": 1, "logSeconds": 1}}`)
+	id := env.Table("t").ID
+	publisher := newPublisher(env, nil)
+	weir.Add("t", "a", 1)
+	_, err := publisher.Publish(t.Context(), id)
+	weirtest.Must(t, err)
+	weir.Add("t", "b", 1)
+	cleanedThrough := func(version int64) func() bool {
+		return func() bool {
+			now := env.Table("t")
+			return now.PublishedVersion == 2 && now.TrimmedVersion == version && now.OldestVersion == version
+		}
+	}
+	weirtest.Eventually(t, "clean-up has come up to the slower cursor", cleanedThrough(1))
+	weirtest.Equal(t, "the horizon", env.Table("t").Horizon(), 1)
+
+	// The publisher's own loop is not running, so only the demand starts a pass.
+	weirtest.Must(t, publisher.Await(t.Context(), id, 2))
+	weirtest.Equal(t, "objects", markersOf(env), []string{"1", "2"})
+	weirtest.Eventually(t, "clean-up has followed", cleanedThrough(2))
+}
+
+func TestANewCursorWaitsForOlderReplicas(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	env.Exec(`INSERT INTO running_levels VALUES (1, now())`)
+	services := env.Services(nil)
+	weirtest.Must(t, services.Start(t.Context()))
+	created, _, err := services.Tables.Create(t.Context(), "t", func(*table.Definition) error { return nil })
+	weirtest.Must(t, err)
+	_, err = services.Transactions.Transact(t.Context(), created, "first", []table.Draft{{Change: table.Change{Add: []table.File{{Path: "a"}}}}})
+	weirtest.Must(t, err)
+
+	_, err = services.NewPublisher(marker{}).Publish(t.Context(), created.ID)
+	weirtest.Equal(t, fmt.Sprint("refused with ", err), fault.Is(err, fault.Unavailable) && strings.Contains(err.Error(), "an upgrade is under way"), true)
+	weirtest.Equal(t, "has a cursor", env.Table("t").HasCursor("marker"), false)
+}

@@ -1,0 +1,113 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/batching/flush"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/upgrade"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+// queued spells a commit as a stream entry holds it, whatever this release would make of it.
+func queued(id, members string) string {
+	return fmt.Sprintf(`{"id": %q, "digest": %q, %s}`, id, table.Digest([]byte(id)), members)
+}
+
+func TestAQueuedCommitThatFailsAStricterCheckIsRejectedAlone(t *testing.T) {
+	for name, tweak := range map[string]func(*server.Config, string){
+		"in process":     func(*server.Config, string) {},
+		"by a commitURL": func(c *server.Config, url string) { c.CommitURL = url },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env := weirtest.New(t)
+			target := env.Start(func(c *server.Config) { c.Hook = failAt(flush.Claimed) })
+			weir := env.Start(func(c *server.Config) { tweak(c, target.URL) })
+			weir.Create("t", noCompaction)
+			client, key := stream(t, env)
+			entry := `{"formatVersion": 1, "commits": [` + strings.Join([]string{
+				queued("before", `"add": [{"path": "a", "size": 1, "rows": 1}]`),
+				queued("unfit", `"add": [{"path": "../b", "size": 1, "rows": 1}]`),
+				queued("follower", `"follows": true, "add": [{"path": "c", "size": 1, "rows": 1}]`),
+				queued("unreadable", `"add": 7`),
+				queued("after", `"add": [{"path": "d", "size": 1, "rows": 1}]`),
+			}, ",") + `]}`
+			weirtest.Must(t, client.XAdd(t.Context(), &goredis.XAddArgs{Stream: key, Values: []string{"data", entry}}).Err())
+			weirtest.Eventually(t, "the entry is flushed", func() bool { return client.XLen(t.Context(), key).Val() == 0 })
+
+			equal(t, "files", weirtest.Paths(weir.List("t")), []string{"a", "d"})
+			var receipts []api.Receipt
+			for _, id := range []string{"before", "unfit", "unreadable", "after"} {
+				receipts = append(receipts, receipt(weir.Do("GET /tables/t/commits/"+id, "").Want(200)))
+			}
+			equal(t, "verdicts", outcomes(receipts), []string{"committed", "rejected invalid_request", "rejected invalid_request", "committed"})
+			equal(t, "the reason is given", strings.Contains(receipts[1].Error.Detail, `".." segment`), true)
+			weir.Do("GET /tables/t/commits/follower", "").WantProblem(404, "commit_not_found")
+			letters := weirtest.As[api.DeadLetterPage](weir.Do("GET /tables/t/dead-letters", "").Want(200)).DeadLetters
+			equal(t, "the unfit commit is kept", strings.Contains(letters[0].Body, "../b"), true)
+		})
+	}
+}
+
+func TestAWorkersObjectIsAppliedWholeOrNotAtAll(t *testing.T) {
+	env, weir := start(t, noCompaction)
+	id, key := objectkey.NewTransaction(env.Table("t").ID, time.Now())
+	env.Put(env.Stores.Own(key), []byte(`{"formatVersion": 1, "commits": [`+
+		queued("unfit", `"add": [{"path": "../a", "size": 1, "rows": 1}]`)+`,`+
+		queued("follower", `"follows": true, "add": [{"path": "b", "size": 1, "rows": 1}]`)+`]}`))
+	weir.Do("POST /tables/t/transactions", weirtest.JSON(api.Transaction{ID: id, Object: key})).WantProblem(400, "invalid_request", "none was applied")
+	equal(t, "version", weir.Table("t").Version, 0)
+}
+
+func TestAReplicaStopsOnceANewerReleaseHasTakenOver(t *testing.T) {
+	env, weir := start(t, noCompaction)
+	env.Exec(`UPDATE installation SET level = level + 1`)
+	weirtest.Eventually(t, "the replica is not ready", func() bool { return weir.Do("GET /readyz", "").Status == 503 })
+	weir.Do("GET /readyz", "").WantProblem(503, "unavailable", "newer release")
+	weir.Do("PATCH /tables/t", `{}`).Want(503)
+	_, err := server.New(t.Context(), env.Config)
+	equal(t, "another cannot start", errors.Is(err, upgrade.ErrOutdated), true)
+}
+
+func TestAStageKeepsMembersThatThisReleaseDoesNotKnow(t *testing.T) {
+	env, weir := start(t, noCompaction)
+	weir.Do("PUT /tables/t/stages/s", "").Want(201)
+	env.Exec(`UPDATE stages SET record = convert_to((convert_from(record, 'UTF8')::jsonb || '{"novelty": 1}')::text, 'UTF8')`)
+	weir.Do("POST /tables/t/stages/s/changes", adding("c", "a")).Want(200)
+	equal(t, "records with the member", env.Count(`SELECT count(*) FROM stages WHERE convert_from(record, 'UTF8')::jsonb ? 'novelty'`), 1)
+}
+
+// The counts that commits keep are made in Go, and those after a change of settings in SQL.
+func TestBothCountsOfSmallFilesAgree(t *testing.T) {
+	env, weir := start(t, `{"partitionBy": ["p"], "compaction": {"targetBytes": 101, "minFiles": 2, "maxFiles": 2, "ratio": 1}}`)
+	add := func(folder string, sizes ...int64) {
+		for i, size := range sizes {
+			weir.Commit("t", api.Commit{Add: []api.File{{Path: fmt.Sprint(folder, i), Size: size}}})
+		}
+	}
+	add("p=quarantined/", 1, 1)
+	job := weir.Lease()
+	weir.Do("POST /jobs/"+job.ID+"/fail", weirtest.JSON(api.Failure{Token: job.Token, BadInputs: []string{"p=quarantined/0"}})).Want(200)
+	add("p=sizes/", 50, 51, 52)
+	add("p=locked/", 1, 1, 1)
+	add("p=held/before", 1)
+	weir.Do("PUT /tables/t/stages/s", `{"partitions": [{"p": "held"}]}`).Want(201)
+	add("p=held/after", 1)
+
+	// One digit for the small files and one for the free, of the partitions in order.
+	const counts = `SELECT string_agg(small::text || free::text, '' ORDER BY key)::bigint FROM partitions`
+	equal(t, "counted by commits", env.Count(counts), 11_31_11_11)
+	env.Exec(`UPDATE partitions SET small = 0, free = 0`)
+	weir.Patch("t", `{"compaction": {"targetBytes": 102}}`)
+	equal(t, "counted afresh", env.Count(counts), 11_31_11_11)
+}
