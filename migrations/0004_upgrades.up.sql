@@ -1,5 +1,8 @@
 -- Lets replicas of two releases work side by side. docs/formats.md explains levels.
 
+-- All statements of running replicas wait behind a lock that is being waited for. So give up soon, and try again.
+SET LOCAL lock_timeout = '500ms';
+
 -- The level says which stored forms may be written. It rises only once no replica of a lower level runs.
 ALTER TABLE installation ADD COLUMN IF NOT EXISTS level integer NOT NULL DEFAULT 1;
 
@@ -38,7 +41,8 @@ BEGIN
     END IF;
 END $$;
 
--- Every change, publication and clean-up writes one of these four tables first, so an outdated replica can do none.
+-- An outdated replica can make no change, publish nothing and not become the cleaner. A step of clean-up that it had
+-- begun may still delete objects that were condemned before, but no rows.
 -- The error's class is not that of bad data, which would make the replica reject commits.
 CREATE OR REPLACE FUNCTION refuse_older_release() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
@@ -50,14 +54,19 @@ BEGIN
     END IF;
     RETURN NULL;
 END $$;
-CREATE OR REPLACE TRIGGER refuse_older_release BEFORE INSERT OR UPDATE OR DELETE ON tables
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_older_release();
-CREATE OR REPLACE TRIGGER refuse_older_release BEFORE INSERT OR UPDATE OR DELETE ON publications
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_older_release();
-CREATE OR REPLACE TRIGGER refuse_older_release BEFORE INSERT OR UPDATE OR DELETE ON stages
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_older_release();
-CREATE OR REPLACE TRIGGER refuse_older_release BEFORE INSERT OR UPDATE OR DELETE ON cleaner
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_older_release();
+DO $$
+DECLARE
+    guard constant text := 'CREATE OR REPLACE TRIGGER refuse_older_release BEFORE %s ON %I EXECUTE FUNCTION refuse_older_release()';
+    guarded text;
+BEGIN
+    FOREACH guarded IN ARRAY ARRAY['tables', 'publications', 'stages', 'cleaner', 'leftovers'] LOOP
+        EXECUTE format(guard, 'INSERT OR UPDATE OR DELETE', guarded);
+    END LOOP;
+    -- Rows come into these only together with a change to one of the above, so commits need not pay for a check.
+    FOREACH guarded IN ARRAY ARRAY['removed_files', 'log', 'transactions', 'stage_changes'] LOOP
+        EXECUTE format(guard, 'UPDATE OR DELETE', guarded);
+    END LOOP;
+END $$;
 
 -- A replica writes head and settings with only the members that it knows. Those that it leaves out stay: at the top of
 -- head, and at the top of settings and of each group in it.

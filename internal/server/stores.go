@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -70,17 +71,7 @@ func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stor
 	if stores.DB, err = postgres.Open(ctx, config.PostgresURL); err != nil {
 		return stores, fmt.Errorf("--postgres-url: %w", err)
 	}
-	var installation string
-	err = retryOutages(ctx, log, func(ctx context.Context) (err error) {
-		err = stores.DB.Ping(ctx)
-		if err == nil {
-			err = stores.DB.Migrate()
-		}
-		if err == nil {
-			installation, err = stores.DB.Installation(context.WithoutCancel(ctx))
-		}
-		return err
-	})
+	installation, err := prepareDatabase(ctx, stores.DB, log)
 	if err != nil {
 		return stores, fmt.Errorf("check --postgres-url: %w", err)
 	}
@@ -91,6 +82,32 @@ func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stor
 		return stores, fmt.Errorf("--redis-url: %w", err)
 	}
 	return stores, nil
+}
+
+// prepareDatabase migrates, and returns the installation's id. It outwaits whatever blocks a migration, since older
+// replicas go on serving meanwhile.
+func prepareDatabase(ctx context.Context, db *postgres.DB, log *slog.Logger) (installation string, err error) {
+	const pause = 2 * time.Second
+	prepare := func(ctx context.Context) (err error) {
+		if err := db.Ping(ctx); err != nil {
+			return err
+		}
+		if err := db.Migrate(); err != nil {
+			return err
+		}
+		installation, err = db.Installation(context.WithoutCancel(ctx))
+		return err
+	}
+	for {
+		err = retryOutages(ctx, log, prepare)
+		if !errors.Is(err, postgres.ErrMigrationBlocked) {
+			return installation, err
+		}
+		log.Warn("waiting to migrate the database", "error", err)
+		if !loop.Sleep(ctx, pause) {
+			return "", err
+		}
+	}
 }
 
 func retryOutages(ctx context.Context, log *slog.Logger, try func(context.Context) error) error {

@@ -2,12 +2,20 @@ package postgres
 
 import (
 	"context"
+	"strconv"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Level numbers the set of stored forms that this release understands. Every session names it, and Postgres refuses the
 // changes of one that is below the installation's.
 const Level = 2
+
+func nameLevel(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SET weir.level = `+strconv.Itoa(Level))
+	return err
+}
 
 // Levels is what a replica learns by giving a sign of life.
 type Levels struct {

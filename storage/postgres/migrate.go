@@ -2,17 +2,20 @@ package postgres
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/golang-migrate/migrate/v4"
 	"github.com/golang-migrate/migrate/v4/database"
 	pgxmigrate "github.com/golang-migrate/migrate/v4/database/pgx/v5"
 	"github.com/golang-migrate/migrate/v4/source/iofs"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/weir/weir/migrations"
 )
+
+// ErrMigrationBlocked says that a migration could not get its locks. Nothing has changed, and it can be tried again.
+var ErrMigrationBlocked = errors.New("a backup or a long transaction keeps the migration from locking its tables")
 
 // Migrate brings the schema up to date. Of replicas that start together, one migrates and the others wait.
 func (db *DB) Migrate() error {
@@ -20,7 +23,7 @@ func (db *DB) Migrate() error {
 	if err != nil {
 		return err
 	}
-	conn := stdlib.OpenDB(*db.pool.Config().ConnConfig)
+	conn := stdlib.OpenDB(*db.pool.Config().ConnConfig, stdlib.OptionAfterConnect(nameLevel))
 	defer func() { _ = conn.Close() }()
 	driver, err := pgxmigrate.WithInstance(conn, &pgxmigrate.Config{})
 	if err != nil {
@@ -48,7 +51,18 @@ func (db *DB) Migrate() error {
 	case err == nil || errors.Is(err, migrate.ErrNoChange):
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("a newer release of Weir has migrated this database: %w", err)
+		return errors.New("a newer release of Weir has migrated this database, and an older one cannot start on it")
+	case isLockTimeout(err):
+		return ErrMigrationBlocked
 	}
 	return explain("migrating", err)
+}
+
+func isLockTimeout(err error) bool {
+	failed, ok := errors.AsType[database.Error](err)
+	if !ok {
+		return false
+	}
+	refusal, ok := errors.AsType[*pgconn.PgError](failed.OrigErr)
+	return ok && refusal.Code == lockNotAvailable
 }

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -26,6 +25,9 @@ import (
 )
 
 const defaultConnections = 20
+
+// lockNotAvailable is the code with which a lock_timeout ends a statement.
+const lockNotAvailable = "55P03"
 
 // sessionSettings keep plans on their indexes whatever the statistics say, and free the locks of a frozen replica.
 const sessionSettings = `
@@ -56,7 +58,10 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		useFastArrays(conn.TypeMap())
-		if _, err := conn.Exec(ctx, sessionSettings+`; SET weir.level = `+strconv.Itoa(Level)); err != nil {
+		if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+			return err
+		}
+		if err := nameLevel(ctx, conn); err != nil {
 			return err
 		}
 		return noteBackend(ctx, conn)

@@ -78,7 +78,6 @@ func (tx *Tx) Stage(ctx context.Context, id string) (*table.Stage, error) {
 
 // lockStage does not wait out a large change to the stage, because the table's commits would wait with it.
 func (tx *Tx) lockStage(ctx context.Context, sql string, args ...any) (*table.Stage, error) {
-	const lockNotAvailable = "55P03"
 	if _, err := tx.conn.Exec(ctx, `SET LOCAL lock_timeout = '2s'`); err != nil {
 		return nil, explain("locking a stage", err)
 	}

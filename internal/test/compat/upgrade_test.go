@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -78,4 +80,26 @@ func TestAnOlderReplicaThatComesBackHarmsNothing(t *testing.T) {
 func TestAFreshInstallationNeverWaits(t *testing.T) {
 	t.Parallel()
 	weirtest.Equal(t, "under way", startCurrent(t).upgradeIsUnderWay(), false)
+}
+
+func TestABlockedMigrationLeavesOlderReplicasServing(t *testing.T) {
+	t.Parallel()
+	old := startReleased(t)
+	old.Create("t", `{}`)
+	backup, err := pgx.Connect(t.Context(), old.env.Config.PostgresURL)
+	weirtest.Must(t, err)
+	_, err = backup.Exec(t.Context(), `BEGIN; LOCK TABLE tables IN ACCESS SHARE MODE`)
+	weirtest.Must(t, err)
+
+	command := proctest.Current.ServeCommand(t, old.env.Config.StoreConfig)
+	addr := command.Addr
+	command.Addr = "" // it will not listen for a while
+	current := proctest.Run(t, "current", command)
+	weirtest.Eventually(t, "the newer replica says what it waits for", func() bool { return len(current.Logged("waiting to migrate")) > 0 })
+	old.Add("t", "meanwhile", 1)
+
+	weirtest.Must(t, backup.Close(t.Context()))
+	client := old.env.Client("http://"+addr, "")
+	weirtest.Eventually(t, "the newer replica serves", func() bool { return client.Do("GET /readyz", "").Status == http.StatusOK })
+	weirtest.Equal(t, "files", client.Table("t").Files, 1)
 }
