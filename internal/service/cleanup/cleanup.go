@@ -1,8 +1,11 @@
-// Package cleanup deletes what retention no longer asks for. It is not offered to other programs.
+// Package cleanup deletes the objects and rows that are past their table's retention. It is not offered to other
+// programs.
 //
-// It works in bounded steps, on one replica at a time. An object is deleted only after a change under the table's head
-// row has condemned it: raising the oldest version condemns removed files, trimming condemns transaction objects, the
-// fence condemns orphans, and ending an attempt condemns its prefix. Any error ends the step before it deletes.
+// It works in bounded steps, on one replica at a time. An object is deleted only after it has been condemned: a change
+// made while holding the table's head row has ensured that nothing can refer to it again. Raising the oldest version
+// condemns removed files, trimming the log condemns its transaction objects, raising the fence condemns orphans
+// (transaction objects that no log entry points to), and ending an attempt condemns its output prefix. Any error ends
+// the step before it deletes.
 package cleanup
 
 import (
@@ -18,10 +21,11 @@ import (
 )
 
 const (
-	cleaning = "cleaning up"
+	// workCleaning names this work in a table's WorkErrors.
+	workCleaning = "cleaning up"
 	// A table is visited ten times within its shortest retention, but within these bounds.
 	minInterval, maxInterval = time.Second, 5 * time.Minute
-	leaseLife                = 4 * time.Second
+	leaseTTL                 = 4 * time.Second
 	workers                  = 2
 	// A step deletes at most this many objects, or rows.
 	stepObjects, stepRows = 1000, 10_000
@@ -45,16 +49,19 @@ type Service struct {
 	visits map[string]*visit
 }
 
-// visit is what is remembered of a table between turns. Losing it only repeats work.
+// visit is what this replica remembers of a table between turns. Losing it only repeats work.
 type visit struct {
 	// These two are guarded by Service.mu; the rest belongs to the table's turn.
 	at        time.Time
 	retention table.Retention
 
-	queue        queueAge
+	// queue is the last measurement of the table's queue, or zero if forgetVerdicts needs a new one.
+	queue queueAge
+	// orphansAfter is the key after which deleteOrphans lists next, and orphansAt is when it last listed.
 	orphansAfter string
 	orphansAt    time.Time
-	swept        table.Snapshots
+	// swept is the snapshot record for which no unneeded objects are left.
+	swept table.Snapshots
 }
 
 // New makes the service.
@@ -75,14 +82,16 @@ func (s *Service) Run(ctx context.Context) {
 	if s.leading.Load() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_, _ = s.DB.ClaimCleaning(ctx, s.Replica, 0) // or else it runs out
+		_, _ = s.DB.ClaimCleaning(ctx, s.Replica, 0) // gives up the lease; if this fails, the lease expires
 	}
 }
 
+// schedule takes or renews the lease on clean-up and, if this replica holds it, starts a turn on each table that is
+// due.
 func (s *Service) schedule(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, leaseLife)
+	ctx, cancel := context.WithTimeout(ctx, leaseTTL)
 	defer cancel()
-	leading, err := s.DB.ClaimCleaning(ctx, s.Replica, leaseLife)
+	leading, err := s.DB.ClaimCleaning(ctx, s.Replica, leaseTTL)
 	s.leading.Store(leading)
 	if !leading {
 		return err
@@ -94,11 +103,11 @@ func (s *Service) schedule(ctx context.Context) error {
 	for _, t := range tables {
 		v := s.visits[t.ID]
 		if v == nil {
-			// Starting a replica is no reason to visit every table at once.
+			// A random last visit keeps a replica that has just started from visiting every table at once.
 			v = &visit{at: time.Now().Add(-rand.N(maxInterval)), retention: t.Retention} //nolint:gosec // only spreads load
 		}
 		visits[t.ID] = v
-		if v.retention != t.Retention || t.Failing(cleaning) || time.Since(v.at) >= interval(t.Retention)-minInterval/2 {
+		if v.retention != t.Retention || t.Failing(workCleaning) || time.Since(v.at) >= interval(t.Retention)-minInterval/2 {
 			v.at = time.Now()
 			v.retention = t.Retention
 			s.cleaners.Kick(t.ID)
@@ -119,8 +128,8 @@ type pass struct {
 	t *table.Table
 	// now is Postgres's clock.
 	now time.Time
-	// soon asks for another visit at the next chance, because a step waits for something.
-	soon bool
+	// revisitSoon is set by a step that is waiting for something. The table is then visited at the next chance.
+	revisitSoon bool
 }
 
 // turn takes one step of each kind on a table.
@@ -134,7 +143,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	start := time.Now()
 	var errs []error
 	for _, step := range []func(context.Context) (more bool, err error){
-		p.condemnFiles, p.settleLeftovers, p.deleteFiles, p.forgetPaths,
+		p.condemnFiles, p.cleanLeftovers, p.deleteFiles, p.forgetPaths,
 		p.trimLog, p.sweepSnapshots, p.forgetVerdicts, p.deleteOrphans, p.forgetHistory,
 	} {
 		p.t = s.View.Get(tableID)
@@ -152,8 +161,8 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	}
 	err := errors.Join(errs...)
 	s.Metrics.Cleanup.Observe(start, err)
-	s.Health.Report(ctx, tableID, cleaning, err)
-	if p.soon || err != nil {
+	s.Health.Report(ctx, tableID, workCleaning, err)
+	if p.revisitSoon || err != nil {
 		s.mu.Lock()
 		p.at = time.Time{}
 		s.mu.Unlock()
@@ -161,5 +170,5 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	return again
 }
 
-// ago is the time that a retention reaches back to.
+// ago returns the time that lies span before now.
 func (p *pass) ago(span table.Seconds) time.Time { return p.now.Add(-span.Duration()) }

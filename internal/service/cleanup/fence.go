@@ -16,15 +16,19 @@ const (
 	orphanInterval = 3 * time.Second
 )
 
-// queueAge says that at one time, the table's queue held nothing from before another.
+// queueAge is a measurement of a table's queue: at the time at, it held no entry from before the time oldest.
 type queueAge struct{ at, oldest time.Time }
 
-// forgetVerdicts must not let a queued copy of a commit outlive the verdict on it. So it counts the retention back from
-// the oldest queued entry, and fences off workers that read the queue before that was seen.
+// forgetVerdicts deletes the verdicts that are past their retention.
+//
+// A queued copy of a commit must not outlive its verdict, or it would be judged twice. So the retention is counted back
+// from the oldest queued entry, and the fence is first raised against batches that were read before the queue was
+// measured.
 func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
 	retention := p.t.Retention.CommitSeconds
 	if p.queue.at.IsZero() {
-		if due, err := p.DB.HasVerdictsBefore(ctx, p.t.ID, p.ago(retention)); !due || err != nil {
+		due, err := p.DB.HasVerdictsBefore(ctx, p.t.ID, p.ago(retention))
+		if err != nil || !due {
 			return false, err
 		}
 		depth, err := p.Queue.Depth(ctx, p.t.ID)
@@ -34,7 +38,7 @@ func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
 		p.queue = queueAge{at: p.Clock.Now(), oldest: p.now.Add(-depth.Oldest)}
 	}
 	if p.now.Sub(p.queue.at) < fenceLag {
-		p.soon = true
+		p.revisitSoon = true
 		return false, nil
 	}
 	before := p.queue.oldest.Add(-retention.Duration())
@@ -43,14 +47,15 @@ func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
 		p.queue = queueAge{}
 		return false, err
 	}
-	if err := p.fence(ctx, p.queue.at); err != nil {
+	if err := p.raiseFence(ctx, p.queue.at); err != nil {
 		return false, err
 	}
 	_, err = p.DB.ForgetVerdicts(ctx, p.t.ID, before, stepRows)
 	return true, err
 }
 
-func (p *pass) fence(ctx context.Context, at time.Time) error {
+// raiseFence makes the table refuse batches that were read before the given time.
+func (p *pass) raiseFence(ctx context.Context, at time.Time) error {
 	if !p.t.Fence.Before(at) {
 		return nil
 	}
@@ -63,7 +68,8 @@ func (p *pass) fence(ctx context.Context, at time.Time) error {
 	return err
 }
 
-// deleteOrphans goes round the transaction objects, a page at a time, and deletes the old ones that no entry points to.
+// deleteOrphans lists the next page of the table's transaction objects, and deletes the old ones that no log entry
+// points to. After the last page it starts again.
 func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 	if time.Since(p.orphansAt) < orphanInterval {
 		return false, nil
@@ -90,20 +96,23 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 		}
 	}
 	orphans, err := p.unlogged(ctx, old)
-	if err == nil && len(orphans) > 0 {
-		err = p.condemnAndDelete(ctx, orphans, before)
+	if err != nil {
+		return false, err
 	}
-	if err == nil {
-		p.orphansAfter = last
+	if len(orphans) > 0 {
+		if err := p.condemnAndDelete(ctx, orphans, before); err != nil {
+			return false, err
+		}
 	}
-	return false, err
+	p.orphansAfter = last
+	return false, nil
 }
 
 func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before time.Time) error {
 	if err := p.Hook.Pass(FoundOrphans); err != nil {
 		return err
 	}
-	if err := p.fence(ctx, before); err != nil {
+	if err := p.raiseFence(ctx, before); err != nil {
 		return err
 	}
 	// A slow worker may have committed one before the fence went up. None can after.
@@ -114,6 +123,7 @@ func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before ti
 	return p.Bucket.Delete(ctx, orphans)
 }
 
+// unlogged filters the keys, in place, down to those that no log entry points to.
 func (p *pass) unlogged(ctx context.Context, objects []string) ([]string, error) {
 	if len(objects) == 0 {
 		return nil, nil

@@ -15,7 +15,7 @@ import (
 // clockSlack allows for an object store whose clock is behind Postgres's, or counts in whole seconds.
 const clockSlack = 2 * time.Second
 
-// condemnFiles raises the oldest version, and so condemns the files that only older ones hold.
+// condemnFiles raises the table's oldest version, which condemns the files that only older versions hold.
 func (p *pass) condemnFiles(ctx context.Context) (more bool, err error) {
 	t := p.t
 	limit := min(t.Horizon(), t.OldestVersion+stepRows)
@@ -47,7 +47,7 @@ func (p *pass) deleteFiles(ctx context.Context) (more bool, err error) {
 	if err := p.Hook.Pass(Condemned); err != nil {
 		return false, err
 	}
-	// The view may be a moment old, and a user who has just turned deletion off must be heard.
+	// The view may be stale. Read the table again, so that nothing is deleted after a user has turned deletion off.
 	t, err := p.View.Fresh(ctx, p.t.Name)
 	if err != nil || t.ID != p.t.ID || !t.Retention.DeleteFiles {
 		return false, err
@@ -66,7 +66,7 @@ func (p *pass) deleteData(ctx context.Context, paths []string) error {
 	return p.Objects.Delete(ctx, p.t.Location.Bucket, keys)
 }
 
-// forgetPaths lets removed paths be used again.
+// forgetPaths deletes the old rows of removed files, so that their paths can be used again.
 func (p *pass) forgetPaths(ctx context.Context) (more bool, err error) {
 	r := p.t.Retention
 	forgotten, err := p.DB.ForgetGone(ctx, p.t.ID, p.ago(r.CommitSeconds), stepRows)
@@ -76,10 +76,12 @@ func (p *pass) forgetPaths(ctx context.Context) (more bool, err error) {
 	return forgotten == stepRows, err
 }
 
-// settleLeftovers empties the prefixes of dead attempts, and condemns uploads that were never committed.
-func (p *pass) settleLeftovers(ctx context.Context) (more bool, err error) {
+// cleanLeftovers deletes the outputs of attempts that ended without a result, and condemns uploads that were never
+// committed.
+func (p *pass) cleanLeftovers(ctx context.Context) (more bool, err error) {
 	before := p.ago(p.t.Retention.RemovedFileSeconds)
-	// An open stage may name any upload, and the table's rows would not show it.
+	// Uploads are left alone while the table has a stage: the stage may have added them, which the table's rows do not
+	// show.
 	leftovers, err := p.DB.Leftovers(ctx, p.t.ID, before, len(p.t.Stages) == 0, stepObjects/5)
 	if err != nil || len(leftovers) == 0 {
 		return false, err
@@ -92,7 +94,7 @@ func (p *pass) settleLeftovers(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	var settled, abandoned []string
+	var done, abandoned []string
 	for _, leftover := range leftovers {
 		var isAbandoned bool
 		if leftover.IsPrefix {
@@ -106,16 +108,17 @@ func (p *pass) settleLeftovers(ctx context.Context) (more bool, err error) {
 		case isAbandoned:
 			abandoned = append(abandoned, leftover.Path)
 		default:
-			settled = append(settled, leftover.Path)
+			done = append(done, leftover.Path)
 		}
 	}
 	if err := p.condemnUploads(ctx, abandoned, before); err != nil {
 		return false, err
 	}
-	return len(leftovers) == stepObjects/5, p.DB.ForgetLeftovers(ctx, p.t.ID, settled, before)
+	return len(leftovers) == stepObjects/5, p.DB.ForgetLeftovers(ctx, p.t.ID, done, before)
 }
 
-// uploadedSince tells an object that came through a handed-out URL from one that was in its way.
+// uploadedSince reports whether the leftover's path has an object that was written after its upload URL was handed out.
+// An older object is not Weir's to delete.
 func (p *pass) uploadedSince(ctx context.Context, leftover postgres.Leftover) (bool, error) {
 	object, err := p.Objects.Stat(ctx, p.t.Location.Join(leftover.Path))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -130,7 +133,8 @@ func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.T
 	}
 	_, err := p.Gate.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx *postgres.Tx) error {
 		if len(tx.State.Stages) == 0 {
-			tx.CondemnLeftovers(slices.DeleteFunc(paths, func(path string) bool { return tx.State.Live[path] != nil || tx.State.Removed[path] }), before)
+			committed := func(path string) bool { return tx.State.Live[path] != nil || tx.State.Removed[path] }
+			tx.CondemnLeftovers(slices.DeleteFunc(paths, committed), before)
 		}
 		return nil
 	})

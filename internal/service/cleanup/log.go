@@ -24,7 +24,7 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 		// A quiet table may never reach the counts that trigger a snapshot.
 		p.Snapshots.Request(t.ID)
 		aged = t.Snapshots.Through
-		p.soon = true
+		p.revisitSoon = true
 	}
 	if aged <= t.TrimmedVersion {
 		return dropped == stepRows, nil
@@ -39,10 +39,11 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	// If this fails, the objects are orphans, and are found as such.
+	// If this fails, deleteOrphans finds the objects later.
 	return len(objects) == stepObjects, p.Bucket.Delete(ctx, objects)
 }
 
+// sweepSnapshots deletes the objects that only earlier snapshots needed.
 func (p *pass) sweepSnapshots(ctx context.Context) (more bool, err error) {
 	if p.swept == p.t.Snapshots {
 		return false, nil
@@ -54,6 +55,7 @@ func (p *pass) sweepSnapshots(ctx context.Context) (more bool, err error) {
 	return more, err
 }
 
+// forgetHistory deletes old ended jobs and dead letters.
 func (p *pass) forgetHistory(ctx context.Context) (more bool, err error) {
 	forgotten, err := p.DB.ForgetHistory(ctx, p.t.ID, p.ago(p.t.Retention.LogSeconds), stepObjects)
 	return forgotten >= stepObjects, err

@@ -32,7 +32,8 @@ func (s *Service) purgeStep(ctx context.Context, tableID string) (more bool, err
 	if err := s.Queue.Drop(ctx, tableID); err != nil {
 		return false, err
 	}
-	if more, err := s.Bucket.DeleteUnder(ctx, objectkey.Records(tableID), stepObjects); more || err != nil {
+	more, err = s.Bucket.DeleteUnder(ctx, objectkey.Records(tableID), stepObjects)
+	if err != nil || more {
 		return more, err
 	}
 	return s.DB.Purge(ctx, tableID, stepRows)

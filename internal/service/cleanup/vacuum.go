@@ -14,15 +14,15 @@ func (s *Service) vacuumer() func(context.Context) error {
 		next := map[string]removals{}
 		due := false
 		for _, t := range s.View.All() {
-			was, known := seen[t.ID]
+			last, known := seen[t.ID]
 			if !known {
-				was.atVacuum = t.Removals
+				last.atVacuum = t.Removals
 			}
-			if t.Removals == was.atLastPass && t.Removals-was.atVacuum >= max(vacuumRemovals, t.Files) {
-				was.atVacuum = t.Removals
+			if t.Removals == last.atLastPass && t.Removals-last.atVacuum >= max(vacuumRemovals, t.Files) {
+				last.atVacuum = t.Removals
 				due = true
 			}
-			next[t.ID] = removals{was.atVacuum, t.Removals}
+			next[t.ID] = removals{last.atVacuum, t.Removals}
 		}
 		seen = next
 		if !due || !s.leading.Load() {

@@ -1,4 +1,4 @@
-// Package filecheck holds what a commit says of its files against the files themselves. It is not offered to other
+// Package filecheck compares what a commit says about its files with the files themselves. It is not offered to other
 // programs.
 package filecheck
 
@@ -16,7 +16,7 @@ import (
 	"github.com/weir/weir/storage/objects"
 )
 
-const checkedAtOnce = 8
+const concurrentChecks = 8
 
 // Objects is what the checker asks of the object store.
 type Objects interface {
@@ -24,7 +24,7 @@ type Objects interface {
 	Reader(ctx context.Context, at table.Location) *objects.Reader
 }
 
-// Checker serves the setting verifyFiles.
+// Checker implements the table setting verifyFiles.
 type Checker struct {
 	Objects Objects
 }
@@ -35,7 +35,7 @@ func (c *Checker) Check(ctx context.Context, t *table.Table, files []table.File)
 		return nil
 	}
 	checks, ctx := errgroup.WithContext(ctx)
-	checks.SetLimit(checkedAtOnce)
+	checks.SetLimit(concurrentChecks)
 	for _, file := range files {
 		checks.Go(func() error { return c.checkFile(ctx, t, file) })
 	}
@@ -56,9 +56,8 @@ func (c *Checker) checkFile(ctx context.Context, t *table.Table, file table.File
 	case object.Size != file.Size:
 		return invalid("has a size of %d bytes, not %d", object.Size, file.Size)
 	}
-	info, err := parquet.Inspect(ctx, parquet.Input{Name: file.Path, Size: file.Size, Open: func(ctx context.Context) (parquet.Source, error) {
-		return c.Objects.Reader(ctx, at), nil
-	}})
+	open := func(ctx context.Context) (parquet.Source, error) { return c.Objects.Reader(ctx, at), nil }
+	info, err := parquet.Inspect(ctx, parquet.Input{Name: file.Path, Size: file.Size, Open: open})
 	bad := parquet.BadInputs(err)
 	switch {
 	case len(bad) > 0:

@@ -13,7 +13,7 @@ import (
 type Failure struct {
 	BadInputs []string
 	Reason    string
-	// Release ends the attempt at no cost to the job.
+	// Release ends the attempt without counting it as a failure of the job.
 	Release bool
 	Token   string
 }
@@ -21,10 +21,10 @@ type Failure struct {
 // Heartbeat renews a lease and returns its new end.
 func (s *Service) Heartbeat(ctx context.Context, ref table.JobRef, rowsDone *int64) (time.Time, error) {
 	t, err := s.TableOf(ctx, ref.ID)
-	if err == nil {
-		err = table.CheckToken(ref.Token)
-	}
 	if err != nil {
+		return time.Time{}, err
+	}
+	if err := table.CheckToken(ref.Token); err != nil {
 		return time.Time{}, err
 	}
 	if rowsDone != nil && *rowsDone < 0 {
@@ -34,13 +34,14 @@ func (s *Service) Heartbeat(ctx context.Context, ref table.JobRef, rowsDone *int
 	if err != nil || !end.IsZero() {
 		return end, err
 	}
+	// Nothing was renewed: either the job does not exist, or the token is not that of its running attempt.
 	if _, err := s.DB.Job(ctx, ref.ID); err != nil {
 		return time.Time{}, err
 	}
 	return time.Time{}, table.LostLease(ref.ID)
 }
 
-// Fail ends an attempt on its compactor's word.
+// Fail ends an attempt that its compactor reports as failed or released.
 func (s *Service) Fail(ctx context.Context, id string, failure Failure) (*table.Table, *table.Job, error) {
 	if err := table.CheckToken(failure.Token); err != nil {
 		return nil, nil, err
@@ -63,7 +64,8 @@ func (s *Service) Fail(ctx context.Context, id string, failure Failure) (*table.
 	})
 }
 
-// objectsDown tells whether a failure may be the object store's, and so not the job's.
+// objectsDown reports whether the object store is unavailable. A failure during an outage does not count against the
+// job.
 func (s *Service) objectsDown(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
@@ -86,7 +88,8 @@ func (s *Service) Retry(ctx context.Context, id string) (*table.Table, *table.Jo
 	})
 }
 
-// ReleaseQuarantine lets all quarantined files be planned again, and returns the first of them as they were.
+// ReleaseQuarantine lets all quarantined files be planned again. It returns the first page of them, with the reasons
+// that they had.
 func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string) ([]*table.Live, error) {
 	var first []*table.Live
 	for r := (page.Range{Limit: 1000}); ; {

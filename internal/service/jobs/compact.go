@@ -13,7 +13,8 @@ import (
 // maxShownJobs bounds the reply to a request for compaction.
 const maxShownJobs = 1000
 
-// Compact plans all free files of one partition, or with nil of all, and returns the first jobs.
+// Compact plans jobs for all free files of one partition, or of every partition if partition is nil. It returns the
+// first of those jobs.
 func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.Partition) (shown []*table.Job, err error) {
 	inputs := 0
 	show := func(jobs []*table.Job) {
@@ -43,7 +44,8 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 				keys = append(keys, tally.Key)
 			}
 		}
-		if err := s.compact(ctx, t.ID, keys, show); err != nil || !found.More {
+		err = s.compact(ctx, t.ID, keys, show)
+		if err != nil || !found.More {
 			return shown, err
 		}
 	}

@@ -23,7 +23,8 @@ type Grant struct {
 	Jobs  []*table.Job
 }
 
-// Lease waits for jobs until the deadline, and leases them. If ctx has ended by then, it takes them back.
+// Lease waits for jobs until the deadline, and leases them. If ctx ends meanwhile, it undoes the leases and returns
+// none.
 func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}) ([]Grant, error) {
 	p := &poller{filter: filter{poll.Group, poll.TableID}, max: poll.Max, matched: make(chan reservation, 1)}
 	select {
@@ -60,12 +61,13 @@ func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}
 		}
 	}
 	if ctx.Err() != nil {
-		s.takeBack(ctx, grants, (*table.State).Ungrant)
+		s.revoke(ctx, grants, (*table.State).Ungrant)
 		return nil, nil
 	}
 	return grants, nil
 }
 
+// park waits until the board matches the poller with jobs, the deadline passes or ctx ends.
 func (s *Service) park(ctx context.Context, p *poller, deadline <-chan struct{}) (reservation, bool) {
 	s.Metrics.ParkedPolls.Inc()
 	defer s.Metrics.ParkedPolls.Dec()
@@ -79,15 +81,18 @@ func (s *Service) park(ctx context.Context, p *poller, deadline <-chan struct{})
 	return reservation{}, false
 }
 
-// grant runs to its end even if the poller leaves, so that it is known which jobs to take back.
+// grant leases the jobs of a reservation. It finishes even if the poller disconnects, so that the caller knows which
+// leases to undo.
 func (s *Service) grant(ctx context.Context, r reservation, worker string) (Grant, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	var jobs []*table.Job
 	state, err := s.Gate.Change(ctx, r.from.tableID, table.Need{}, func(tx *postgres.Tx) (err error) {
-		jobs, err = tx.NextJobs(ctx, r.from.group, int(min(r.jobs, maxInputs/tx.State.Compaction.MaxFiles)))
+		limit := min(r.jobs, maxInputs/tx.State.Compaction.MaxFiles)
+		jobs, err = tx.NextJobs(ctx, r.from.group, int(limit))
 		if len(jobs) == 0 && err == nil {
-			// The count can only be wrong after an outside change to the rows, but then pollers would spin on it.
+			// The head counts queued jobs that do not exist, which only an outside change to the rows can cause. Drop
+			// the count, or pollers would retry it in a tight loop.
 			delete(tx.State.QueuedJobs, r.from.group)
 		}
 		for _, job := range jobs {
@@ -102,14 +107,15 @@ func (s *Service) grant(ctx context.Context, r reservation, worker string) (Gran
 	return Grant{Table: state.Table, Jobs: jobs}, nil
 }
 
-// Release takes back jobs whose lease reply could not be delivered. It costs no attempt.
+// Release queues jobs again whose lease reply could not be delivered. That does not count as a failed attempt.
 func (s *Service) Release(ctx context.Context, grants []Grant) {
-	s.takeBack(ctx, grants, func(state *table.State, job *table.Job) {
+	s.revoke(ctx, grants, func(state *table.State, job *table.Job) {
 		state.EndAttempt(job, table.AttemptReleased, "the poller had gone")
 	})
 }
 
-func (s *Service) takeBack(ctx context.Context, grants []Grant, undo func(*table.State, *table.Job)) {
+// revoke calls undo for each of the granted jobs that is still leased under the same token.
+func (s *Service) revoke(ctx context.Context, grants []Grant, undo func(*table.State, *table.Job)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	for _, grant := range grants {
@@ -117,7 +123,7 @@ func (s *Service) takeBack(ctx context.Context, grants []Grant, undo func(*table
 		for _, job := range grant.Jobs {
 			need.JobIDs = append(need.JobIDs, job.ID)
 		}
-		// If this fails, the leases run out.
+		// If this fails, the leases expire.
 		_, _ = s.Gate.Decide(ctx, grant.Table.ID, need, func(state *table.State) error {
 			for _, granted := range grant.Jobs {
 				job := state.Jobs[granted.ID]

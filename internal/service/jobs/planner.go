@@ -12,19 +12,22 @@ import (
 )
 
 const (
-	planning = "planning"
+	// workPlanning names this work in a table's WorkErrors.
+	workPlanning = "planning"
 	// maxPartitions bounds the partitions of one planning turn.
 	maxPartitions = 1000
-	// These bound the planning that writers wait for.
+	// These bound PlanWithin, which writers wait for.
 	maxPartitionsWithin, maxFilesWithin = 50, 5000
 )
 
-func (s *Service) sweep(ctx context.Context) error {
+// requestPlanning starts the planner on each table that has a partition due for planning, or whose planning last
+// failed.
+func (s *Service) requestPlanning(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	ids, err := s.DB.TablesToPlan(ctx)
 	for _, t := range s.View.All() {
-		if t.Failing(planning) {
+		if t.Failing(workPlanning) {
 			ids = append(ids, t.ID)
 		}
 	}
@@ -34,7 +37,7 @@ func (s *Service) sweep(ctx context.Context) error {
 	return err
 }
 
-// planTurn plans some of the partitions whose mark has come.
+// planTurn plans some of the partitions whose PlanAt time has come.
 func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 	limited, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
@@ -50,15 +53,16 @@ func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 		})
 		return err
 	})
-	s.Health.Report(ctx, tableID, planning, err)
+	s.Health.Report(ctx, tableID, workPlanning, err)
 	return again && err == nil
 }
 
-// PlanWithin plans the partitions that a batch has just marked, in the batch's own transaction. That saves a turn at the
-// head row, and lets a new file be stored with its lock. What it leaves stays marked for the planner.
+// PlanWithin plans the partitions that a batch has just made due, in the batch's own transaction. That saves locking
+// the head row again, and lets a new file be inserted with its job already set. Partitions that it leaves stay due for
+// planTurn.
 func PlanWithin(ctx context.Context, tx *postgres.Tx) error {
 	marked := tx.State.Marked()
-	if len(marked) == 0 || len(marked) > maxPartitionsWithin || tx.State.Changes.FreeFilesChanged || tx.State.Failing(planning) {
+	if len(marked) == 0 || len(marked) > maxPartitionsWithin || tx.State.Changes.FreeFilesChanged || tx.State.Failing(workPlanning) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
@@ -80,7 +84,8 @@ func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally
 	return nil
 }
 
-// withinBudget keeps as many partitions as the budget of files allows reading the wanted files of, and one at least.
+// withinBudget returns as many of the first partitions as can be read within a budget of files, when up to wanted files
+// are read from each. It returns at least one.
 func withinBudget(tallies []*table.Tally, wanted, budget int64) []*table.Tally {
 	var files int64
 	for i, tally := range tallies {

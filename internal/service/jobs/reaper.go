@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	reapedAtOnce = 500
-	// grace lets compactors get their heartbeats through after an outage.
-	grace = 2 * time.Second
-	// resultRecheck is how long a lease is kept at a time while its result is queued.
+	reapBatchJobs = 500
+	// outageGrace lets compactors get their heartbeats through after an outage.
+	outageGrace = 2 * time.Second
+	// resultRecheck is how far a lease is extended at a time while its result waits in the table's queue.
 	resultRecheck = time.Second
-	// slowPass is how long a pass may wait for a store before that counts as an outage.
-	slowPass = 3 * time.Second
+	// findDueTimeout is how long findDue waits for the stores before that counts as an outage.
+	findDueTimeout = 3 * time.Second
 )
 
 // reap ends the attempts whose time has run out, and queues parked jobs whose backoff is over.
@@ -35,17 +35,19 @@ func (s *Service) reap(ctx context.Context) error {
 		for tableID, refs := range byTable {
 			errs = append(errs, s.reapTable(ctx, tableID, refs))
 		}
-		if err := errors.Join(errs...); err != nil || len(due) < reapedAtOnce {
+		err = errors.Join(errs...)
+		if err != nil || len(due) < reapBatchJobs {
 			return err
 		}
 	}
 }
 
-// findDue also watches for outages, and finds nothing just after one.
+// findDue returns the leased and parked jobs whose time has run out. It also keeps reachableSince, and returns no jobs
+// until outageGrace has passed after an outage.
 func (s *Service) findDue(ctx context.Context) ([]table.JobRef, error) {
-	ctx, cancel := context.WithTimeout(ctx, slowPass)
+	ctx, cancel := context.WithTimeout(ctx, findDueTimeout)
 	defer cancel()
-	due, err := s.DB.DueJobs(ctx, reapedAtOnce)
+	due, err := s.DB.DueJobs(ctx, reapBatchJobs)
 	if err == nil {
 		err = s.Queue.Ping(ctx)
 	}
@@ -56,7 +58,7 @@ func (s *Service) findDue(ctx context.Context) ([]table.JobRef, error) {
 	if s.reachableSince.IsZero() {
 		s.reachableSince = s.Clock.Now()
 	}
-	if s.Clock.Now().Sub(s.reachableSince) < grace {
+	if s.Clock.Now().Sub(s.reachableSince) < outageGrace {
 		return nil, nil
 	}
 	return due, nil
@@ -80,7 +82,7 @@ func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.Jo
 			job := state.Jobs[ref.ID]
 			switch {
 			case job == nil || job.Token != ref.Token || job.DueAt().IsZero() || job.DueAt().After(state.Now):
-				// It has moved on since it was found.
+				// The job has changed since findDue read it.
 			case job.State == table.Parked:
 				state.Retry(job)
 			case results[i].Digest != "":
@@ -95,7 +97,8 @@ func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.Jo
 	return err
 }
 
-// expiryOutcome decides why an attempt ran out. Silence that began before Weir was last out of reach is not the job's fault.
+// expiryOutcome says why an attempt ran out of time. If Weir was unreachable for any of that time, the attempt is
+// interrupted, which does not count against the job.
 func (s *Service) expiryOutcome(job *table.Job, stall table.Seconds) (table.Outcome, string) {
 	outcome, span, missing := table.AttemptExpired, job.LeaseSeconds, "heartbeat"
 	if job.DueAt().Equal(job.StallsAt) && job.StallsAt.Before(job.ExpiresAt) {

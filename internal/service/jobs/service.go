@@ -1,8 +1,8 @@
-// Package jobs coordinates compaction: it plans jobs, leases them to pollers, and ends attempts that have gone quiet.
-// Results do not pass through here; they are commits. It is not offered to other programs.
+// Package jobs coordinates compaction: it plans jobs, leases them to pollers, and ends attempts whose heartbeats or
+// progress have stopped. Results do not pass through here; they are commits. It is not offered to other programs.
 //
-// Every step is driven by something durable in Postgres (a partition's "plan at" mark, a job's due time, the head's
-// count of queued jobs), so a crash leaves nothing undone and a lost hint only costs a wait.
+// Every step is driven by something durable in Postgres (a partition's PlanAt, a job's DueAt, the head's count of
+// queued jobs), so a crash leaves nothing undone and a lost notification only causes a delay.
 package jobs
 
 import (
@@ -18,7 +18,7 @@ import (
 const (
 	sweepInterval  = 500 * time.Millisecond
 	plannerWorkers = 4
-	// changeTimeout gives up on a connection that has gone silent.
+	// changeTimeout bounds a change to a table, in case its connection hangs.
 	changeTimeout = 30 * time.Second
 	// maxInputs bounds the files that one change loads and one reply shows.
 	maxInputs = 50_000
@@ -53,7 +53,7 @@ func (s *Service) planIfNeeded(state *table.State) {
 func (s *Service) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	work.Go(func() { s.planners.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, s.Log, "finding partitions to plan", sweepInterval, nil, s.sweep) })
+	work.Go(func() { loop.Every(ctx, s.Log, "finding partitions to plan", sweepInterval, nil, s.requestPlanning) })
 	work.Go(func() { loop.Every(ctx, s.Log, "expiring leases", sweepInterval, nil, s.reap) })
 	work.Wait()
 }
@@ -86,7 +86,7 @@ func (s *Service) TableOf(ctx context.Context, id string) (*table.Table, error) 
 	return t, err
 }
 
-// change applies a decision to one job.
+// change lets decide change one job, while holding its table's head row.
 func (s *Service) change(ctx context.Context, id string, decide func(*table.State, *table.Job) error) (*table.Table, *table.Job, error) {
 	t, err := s.TableOf(ctx, id)
 	if err != nil {

@@ -45,6 +45,7 @@ func replay(ctx context.Context, stores Stores, t *table.Table) snapshot.Files {
 	return snapshot.Overlay(log.Changes(ctx), stores.Snapshots.Files(ctx, t.Snapshots.Installed, ""))
 }
 
+// counted advances the bar for each file that it passes on.
 func counted(files snapshot.Files, bar *progress.Bar) snapshot.Files {
 	return func(yield func(*table.Live, error) bool) {
 		for file, err := range files {

@@ -1,4 +1,4 @@
-// Package repair holds a table's file rows against its snapshot and log, and restores them from those. It is not
+// Package repair checks a table's file rows against its snapshot and log, and restores them from those. It is not
 // offered to other programs.
 package repair
 

@@ -18,16 +18,16 @@ import (
 )
 
 const (
-	shownFaults   = 100
-	statsAtOnce   = 16
-	triesWhenBusy = 5
+	maxShownFaults  = 100
+	concurrentStats = 16
+	maxTries        = 5
 )
 
 // Report is what Verify found in one version.
 type Report struct {
 	Version int64 `json:"version"`
 	Files   int64 `json:"files"`
-	// Faults shows the first of FaultCount.
+	// Faults describes the first faults found. FaultCount counts all of them.
 	Faults     []string `json:"faults"`
 	FaultCount int64    `json:"faultCount"`
 }
@@ -45,28 +45,36 @@ type verification struct {
 // the file rows. It changes nothing, and the table may be in use. An error means that it could not tell.
 func Verify(ctx context.Context, stores Stores, name string, terminal io.Writer) (Report, error) {
 	t, err := stores.DB.TableByName(ctx, name)
-	for try := 1; err == nil; try++ {
+	if err != nil {
+		return Report{}, err
+	}
+	for try := 1; ; try++ {
 		v := &verification{stores: stores, t: t, terminal: terminal, report: Report{Version: t.Version}}
-		if err := v.run(ctx); fault.Is(err, fault.Unavailable) || ctx.Err() != nil {
+		err = v.run(ctx)
+		if fault.Is(err, fault.Unavailable) || ctx.Err() != nil {
 			return Report{}, err
-		} else if err != nil {
+		}
+		if err != nil {
 			v.addFault("%v", err)
 		}
 		if v.report.FaultCount == 0 {
 			return v.report, nil
 		}
-		// What is missing may only have been cleaned up meanwhile.
+		// Clean-up may have deleted something while it was being checked. If so, check again.
 		t, err = stores.DB.TableByName(ctx, name)
-		if err == nil && !overtaken(v.t, t) {
+		if err != nil {
+			return Report{}, err
+		}
+		if !overtaken(v.t, t) {
 			return v.report, nil
 		}
-		if err == nil && try == triesWhenBusy {
-			err = fmt.Errorf("clean-up overtook all %d tries; raise the table's retention, or try when it is quieter. The last saw: %s", try, v.report.Faults[0])
+		if try == maxTries {
+			return Report{}, fmt.Errorf("clean-up overtook all %d tries; raise the table's retention, or try when it is quieter. The last saw: %s", try, v.report.Faults[0])
 		}
 	}
-	return Report{}, err
 }
 
+// overtaken reports whether clean-up may have deleted something that the table had before.
 func overtaken(before, now *table.Table) bool {
 	return now.Snapshots.Installed != before.Snapshots.Installed || now.TrimmedVersion != before.TrimmedVersion || now.OldestVersion > before.Version
 }
@@ -75,7 +83,7 @@ func (v *verification) addFault(format string, args ...any) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.report.FaultCount++
-	if len(v.report.Faults) < shownFaults {
+	if len(v.report.Faults) < maxShownFaults {
 		v.report.Faults = append(v.report.Faults, fmt.Sprintf(format, args...))
 	}
 }
@@ -104,13 +112,14 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 	bar := progress.Count(v.terminal, "files", v.t.Files)
 	defer bar.Close()
 	var stats errgroup.Group
-	stats.SetLimit(statsAtOnce)
+	stats.SetLimit(concurrentStats)
 	defer func() { err = errors.Join(err, stats.Wait()) }()
 
 	nextRow, stop := iter.Pull2(v.stores.DB.AllFiles(ctx, v.t.ID, v.t.Version, "", "", table.MaxItems))
 	defer stop()
 	row, rowErr, _ := nextRow()
-	strays := func(before *table.Live) {
+	// reportExtraRows reports and skips the rows that sort before a file of the log, or all that are left if it is nil.
+	reportExtraRows := func(before *table.Live) {
 		for ; row != nil && (before == nil || row.Path < before.Path); row, rowErr, _ = nextRow() {
 			v.addFault("%q has a row, but the log does not hold it", row.Path)
 		}
@@ -120,14 +129,14 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		strays(file)
+		reportExtraRows(file)
 		if rowErr != nil {
 			return rowErr
 		}
 		if row == nil || row.Path != file.Path {
 			v.addFault("%q is in the log, but has no row", file.Path)
 		} else {
-			if !same(row, file) {
+			if !sameFile(row, file) {
 				v.addFault("the row of %q differs from the log", file.Path)
 			}
 			row, rowErr, _ = nextRow()
@@ -137,14 +146,14 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 		size += file.Size
 		stats.Go(func() error { return v.checkObject(ctx, file) })
 	}
-	strays(nil)
+	reportExtraRows(nil)
 	if v.report.Files != v.t.Files || rows != v.t.Rows || size != v.t.Bytes {
 		v.addFault("the table counts %d files, %d rows and %d bytes, but the log gives %d, %d and %d", v.t.Files, v.t.Rows, v.t.Bytes, v.report.Files, rows, size)
 	}
 	return rowErr
 }
 
-func same(a, b *table.Live) bool {
+func sameFile(a, b *table.Live) bool {
 	return a.Input == b.Input && a.Partition == b.Partition && a.AddedVersion == b.AddedVersion && bytes.Equal(a.Stats, b.Stats)
 }
 

@@ -16,7 +16,8 @@ const (
 	Written = "snapshot written"
 )
 
-// ErrOvertaken ends a generation that is not due, or no longer wanted. It is no fault.
+// ErrOvertaken ends a generation that is not due, has been replaced by a newer one or is no longer wanted. Callers do
+// not treat it as a failure.
 var ErrOvertaken = errors.New("another generation has taken over")
 
 // Owner is a table or a stage that has snapshots.
@@ -27,10 +28,10 @@ type Owner interface {
 	Lock(ctx context.Context, decide func(record Record, now time.Time) error) error
 }
 
-// Record is an owner while its row is held.
+// Record is an owner's state, while its row is locked.
 type Record interface {
 	Snapshots() *table.Snapshots
-	// Prepare fixes what the next snapshot will hold, or reports that none is due.
+	// Prepare decides what the next snapshot will hold, or reports that none is due.
 	Prepare(now time.Time) (content Content, due bool)
 	// Wanted reports whether a snapshot would still be of use.
 	Wanted() bool
@@ -47,8 +48,8 @@ type Content interface {
 // Coverage is the last version, or layer, that a snapshot covers, and the count of removals up to it.
 type Coverage struct{ Through, Removals int64 }
 
-// Generate writes an owner's next snapshot, and installs it unless it has been overtaken meanwhile. It returns the
-// owner's record as that leaves it.
+// Generate writes an owner's next snapshot, and installs it unless a newer generation has begun meanwhile. It returns
+// the owner's updated record.
 func (s *Store) Generate(ctx context.Context, owner Owner, hook loop.Hook) (table.Snapshots, error) {
 	g, err := begin(ctx, owner)
 	if err != nil {
@@ -84,7 +85,7 @@ func begin(ctx context.Context, owner Owner) (g generation, err error) {
 	return g, err
 }
 
-// renew tells the owner's record that the writer is alive.
+// renew extends the generation's lease.
 func (g generation) renew(ctx context.Context) error {
 	return g.owner.Lock(ctx, func(record Record, now time.Time) error {
 		if !record.Wanted() || !record.Snapshots().Renew(g.number, now) {
@@ -94,7 +95,8 @@ func (g generation) renew(ctx context.Context) error {
 	})
 }
 
-// end frees the record also after a failure, so that the next try need not wait for the lease to run out.
+// end installs the snapshot, unless writing it failed. It gives up the lease either way, so that the next try need not
+// wait for that to expire.
 func (g generation) end(ctx context.Context, ref table.SnapshotRef, failure error) (after table.Snapshots, err error) {
 	err = g.owner.Lock(ctx, func(record Record, _ time.Time) error {
 		if !record.Snapshots().End(g.number) {

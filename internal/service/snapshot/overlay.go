@@ -6,7 +6,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// Change puts a file at a path, or with a nil File takes it away.
+// Change adds a file at a path, or removes the path if File is nil.
 type Change struct {
 	Path string
 	File *table.Live
@@ -64,7 +64,7 @@ func Layer(upper, lower Changes) Changes {
 	}
 }
 
-// Overlay yields the files that changes leave of base.
+// Overlay yields the files of base with the changes applied.
 func Overlay(changes Changes, base Files) Files {
 	return func(yield func(*table.Live, error) bool) {
 		for change, err := range Layer(changes, Adding(base)) {

@@ -9,11 +9,11 @@ import (
 	"github.com/weir/weir/internal/service/history"
 )
 
-// Replay nets a table's log after its snapshot into changes.
+// Replay reads a table's log after its snapshot, and gives the net change to each path.
 type Replay struct {
 	History *history.Reader
 	Table   *table.Table
-	// MaxBytes, unless 0, ends the replay with the version that reaches it.
+	// MaxBytes, unless 0, ends the replay after the version with which this much of the log has been read.
 	MaxBytes int
 
 	covered Coverage

@@ -87,8 +87,9 @@ func (s *Store) Manifest(ctx context.Context, ref table.SnapshotRef) (*Manifest,
 	if ref.Key == "" {
 		return &Manifest{}, nil
 	}
-	if manifest, cached := s.manifests.Get(ref.Key); cached {
-		return manifest, nil
+	cached, ok := s.manifests.Get(ref.Key)
+	if ok {
+		return cached, nil
 	}
 	var manifest Manifest
 	if err := read(ctx, s, ref, &manifest, &manifest.FormatVersion); err != nil {
@@ -107,13 +108,15 @@ func (s *Store) Files(ctx context.Context, ref table.SnapshotRef, from string) F
 			return
 		}
 		chunks := manifest.Chunks
-		for _, chunk := range chunks[sort.Search(len(chunks), func(i int) bool { return chunks[i].Last >= from }):] {
+		firstChunk := sort.Search(len(chunks), func(i int) bool { return chunks[i].Last >= from })
+		for _, chunk := range chunks[firstChunk:] {
 			files, err := s.chunk(ctx, chunk)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for _, file := range files[sort.Search(len(files), func(i int) bool { return files[i].Path >= from }):] {
+			firstFile := sort.Search(len(files), func(i int) bool { return files[i].Path >= from })
+			for _, file := range files[firstFile:] {
 				if !yield(file, nil) {
 					return
 				}
@@ -123,8 +126,9 @@ func (s *Store) Files(ctx context.Context, ref table.SnapshotRef, from string) F
 }
 
 func (s *Store) chunk(ctx context.Context, chunk Chunk) ([]*table.Live, error) {
-	if files, cached := s.chunks.Get(chunk.Key); cached {
-		return files, nil
+	cached, ok := s.chunks.Get(chunk.Key)
+	if ok {
+		return cached, nil
 	}
 	var object chunkObject
 	if err := read(ctx, s, chunk.SnapshotRef, &object, &object.FormatVersion); err != nil {
@@ -138,6 +142,7 @@ func (s *Store) chunk(ctx context.Context, chunk Chunk) ([]*table.Live, error) {
 	return files, nil
 }
 
+// read fetches an object, checks its digest and decodes it. version must point to the FormatVersion field of into.
 func read[T any](ctx context.Context, s *Store, ref table.SnapshotRef, into *T, version *int) error {
 	data, err := s.bucket.Get(ctx, ref.Key, maxObjectBytes)
 	if err != nil {

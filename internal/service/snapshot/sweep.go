@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-const sweptAtOnce = 1000
+const sweepBatchObjects = 1000
 
 // Sweep deletes some of the objects under prefix that neither the installed snapshot nor a running or later generation
 // can need, and reports whether more may be left.
@@ -21,19 +21,22 @@ func (s *Store) Sweep(ctx context.Context, prefix string, record table.Snapshots
 	for _, chunk := range manifest.Chunks {
 		needed[chunk.Key] = true
 	}
-	var dead []string
+	var unneeded []string
 	for object, err := range s.bucket.List(ctx, prefix, "") {
 		if err != nil {
 			return false, err
 		}
 		digits, _, _ := strings.Cut(strings.TrimPrefix(object.Key, prefix), "-")
-		generation, notOurs := strconv.ParseInt(digits, 10, 64)
-		if notOurs == nil && generation <= record.Generation && !record.Running(generation) && !needed[object.Key] {
-			dead = append(dead, object.Key)
-			if len(dead) == sweptAtOnce {
+		generation, err := strconv.ParseInt(digits, 10, 64)
+		if err != nil {
+			continue // not a name that put makes
+		}
+		if generation <= record.Generation && !record.Running(generation) && !needed[object.Key] {
+			unneeded = append(unneeded, object.Key)
+			if len(unneeded) == sweepBatchObjects {
 				break
 			}
 		}
 	}
-	return len(dead) == sweptAtOnce, s.bucket.Delete(ctx, dead)
+	return len(unneeded) == sweepBatchObjects, s.bucket.Delete(ctx, unneeded)
 }

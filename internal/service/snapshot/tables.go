@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	snapshotting = "writing a snapshot"
-	// maxStepBytes bounds the log that one snapshot takes in, and so its memory.
+	// workSnapshot names this work in a table's WorkErrors.
+	workSnapshot = "writing a snapshot"
+	// maxStepBytes bounds how much of the log one snapshot reads, and so its memory.
 	maxStepBytes  = 24 << 20
 	checkInterval = 2 * time.Second
 )
@@ -39,8 +40,8 @@ type Deps struct {
 	Triggers Triggers
 }
 
-// Service writes the snapshots of tables. They are made from the log, never from the file rows, so that they can vouch
-// for those rows.
+// Service writes the snapshots of tables. They are made from the log, never from the file rows, so that the rows can be
+// checked against them.
 type Service struct {
 	Deps
 	writers *loop.Pool
@@ -61,14 +62,14 @@ func (s *Service) Run(ctx context.Context) {
 	work.Wait()
 }
 
-// Request has a table's snapshot brought forward, whatever the triggers say.
+// Request asks for a new snapshot of a table, whatever the triggers say.
 func (s *Service) Request(tableID string) { s.writers.Kick(tableID) }
 
 func (s *Service) requestDue(context.Context) error {
 	for _, t := range s.View.All() {
 		entries := t.Version - t.Snapshots.Through
 		removals := t.Removals - t.Snapshots.Removals
-		if entries >= s.Triggers.Entries || removals >= s.Triggers.Removals || t.Failing(snapshotting) {
+		if entries >= s.Triggers.Entries || removals >= s.Triggers.Removals || t.Failing(workSnapshot) {
 			s.Request(t.ID)
 		}
 	}
@@ -81,7 +82,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 		return false
 	}
 	if t.Version == t.Snapshots.Through {
-		s.Health.Report(ctx, tableID, snapshotting, nil)
+		s.Health.Report(ctx, tableID, workSnapshot, nil)
 		return false
 	}
 	start := time.Now()
@@ -91,7 +92,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	})
 	if !errors.Is(err, ErrOvertaken) && ctx.Err() == nil {
 		s.Metrics.Snapshot.Observe(start, err)
-		s.Health.Report(ctx, tableID, snapshotting, err)
+		s.Health.Report(ctx, tableID, workSnapshot, err)
 	}
 	return false
 }

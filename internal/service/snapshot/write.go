@@ -22,7 +22,8 @@ const (
 	minChunkFiles = maxChunkFiles / 16
 )
 
-// write stores what a generation's changes make of its base. It rewrites only the chunks that they touch.
+// write applies a generation's changes to its base snapshot and stores the result, renewing the lease meanwhile. It
+// rewrites only the chunks that the changes touch.
 func (s *Store) write(ctx context.Context, g generation) (ref table.SnapshotRef, err error) {
 	renewals, ctx := errgroup.WithContext(ctx)
 	writing, done := context.WithCancel(ctx)
@@ -49,7 +50,7 @@ type writer struct {
 	generation generation
 	manifest   Manifest
 	objects    int
-	// pending are the files of the chunk in the making.
+	// pending are the files of the next chunk, which is not yet stored.
 	pending      []chunkFile
 	pendingBytes int
 }

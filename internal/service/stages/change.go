@@ -18,10 +18,10 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 		return nil, fault.Invalidf("offsets and job are not fields of a stage's change")
 	}
 	change, err := t.Normalize(draft, table.FreshID)
-	if err == nil {
-		err = s.Checker.Check(ctx, t, change.Add)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := s.Checker.Check(ctx, t, change.Add); err != nil {
 		return nil, err
 	}
 	stage, err = s.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
@@ -29,11 +29,14 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 			return table.NoStage(name)
 		}
 		if draft.ID != "" {
-			before, err := stx.Remember(ctx, draft.ID, change.Digest)
-			if err != nil || before == change.Digest {
+			earlierDigest, err := stx.Remember(ctx, draft.ID, change.Digest)
+			if err != nil {
 				return err
 			}
-			if before != "" {
+			if earlierDigest == change.Digest {
+				return nil // a repeat of a change that has been applied
+			}
+			if earlierDigest != "" {
 				return table.Reused(draft.ID)
 			}
 		}
@@ -49,6 +52,7 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 	return stage, err
 }
 
+// apply judges a change and writes it into the stage's open layer. For lenient, see table.Stage.Judge.
 func apply(ctx context.Context, stx *postgres.StageTx, change *table.Change, lenient bool) error {
 	view, err := stx.View(ctx, table.NeedOf([]table.Commit{{Change: *change}}).Paths)
 	if err != nil {

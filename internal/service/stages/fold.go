@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	folding  = "folding a stage"
-	foldStep = "fold: "
+	// workFolding names this work in a table's WorkErrors.
+	workFolding = "folding a stage"
+	foldStep    = "fold: "
 )
 
 // The steps of a fold and of publishing, for a loop.Hook.
@@ -26,7 +27,7 @@ const (
 	Frozen      = "publish: frozen"
 )
 
-func (s *Service) requestFold(stage *table.Stage) { s.folders.Kick(stage.TableID + stage.ID) }
+func (s *Service) requestFold(stage *table.Stage) { s.foldPool.Kick(stage.TableID + stage.ID) }
 
 func (s *Service) foldTurn(ctx context.Context, key string) (again bool) {
 	t := s.View.Get(key[:table.IDLength])
@@ -38,13 +39,14 @@ func (s *Service) foldTurn(ctx context.Context, key string) (again bool) {
 	err := loop.Guard(s.Log, func() error { return s.fold(ctx, owner) })
 	if !errors.Is(err, snapshot.ErrOvertaken) && !fault.Is(err, fault.StageNotFound) && ctx.Err() == nil {
 		s.Metrics.Fold.Observe(start, err)
-		s.Health.Report(ctx, t.ID, folding, err)
+		s.Health.Report(ctx, t.ID, workFolding, err)
 	}
-	// Removals that came meanwhile may call for another.
+	// Removals that came during the fold may make another one due.
 	return err == nil
 }
 
-// fold seals the open layer, writes it with all below it as a snapshot, and deletes the snapshot before.
+// fold seals the open layer, writes it and everything below it as a snapshot, and deletes the previous snapshot's
+// unneeded objects.
 func (s *Service) fold(ctx context.Context, owner stageOwner) error {
 	record, err := s.Store.Generate(ctx, owner, func(step string) error { return s.Hook.Pass(foldStep + step) })
 	for more := true; more && err == nil; {

@@ -1,7 +1,6 @@
 package stages
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -13,8 +12,9 @@ import (
 const (
 	// triesPerPage covers folds that replace the snapshot while a page is read from it.
 	triesPerPage = 10
-	// leastChanges is the first read of a layer, which a short page may have to step over.
-	leastChanges = 100
+	// minLayerPage is the least that the first read of a layer asks for. Even a short page may have to skip many
+	// removals.
+	minLayerPage = 100
 )
 
 // Diff lists what a stage adds and removes, in order of path.
@@ -27,11 +27,14 @@ func (s *Service) Files(ctx context.Context, t *table.Table, stage *table.Stage,
 	for try := 1; ; try++ {
 		found, err := s.readPage(ctx, stage, prefix, r)
 		// A stage that ends loses its rows, so a page only counts if the stage outlived it.
-		now, gone := s.Get(ctx, t, stage.Name)
-		if gone != nil || now.ID != stage.ID {
-			return found, cmp.Or(gone, error(table.NoStage(stage.Name)))
+		current, getErr := s.Get(ctx, t, stage.Name)
+		if getErr != nil {
+			return found, getErr
 		}
-		stage = now
+		if current.ID != stage.ID {
+			return found, table.NoStage(stage.Name)
+		}
+		stage = current
 		if !snapshot.Replaced(err) || try == triesPerPage {
 			return found, err
 		}
@@ -43,8 +46,9 @@ func (s *Service) readPage(ctx context.Context, stage *table.Stage, prefix strin
 	if stage.Folds > 0 {
 		base = s.Store.Files(ctx, stage.Snapshots.Installed, max(prefix, r.After+"\x00"))
 	}
+	changes := s.layers(ctx, stage, stage.Layer, prefix, page.Range{After: r.After, Limit: max(r.Limit+1, minLayerPage)})
 	size := 0
-	for file, err := range snapshot.Overlay(s.layers(ctx, stage, stage.Layer, prefix, page.Range{After: r.After, Limit: max(r.Limit+1, leastChanges)}), base) {
+	for file, err := range snapshot.Overlay(changes, base) {
 		if err != nil || !strings.HasPrefix(file.Path, prefix) {
 			return found, err
 		}
@@ -53,7 +57,7 @@ func (s *Service) readPage(ctx context.Context, stage *table.Stage, prefix strin
 			break
 		}
 		found.Items = append(found.Items, file)
-		size = size + len(file.Path) + len(file.Stats)
+		size += len(file.Path) + len(file.Stats)
 	}
 	return found, nil
 }

@@ -30,7 +30,7 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 			return nil
 		})
 		if err == nil && stage.Receipt == nil {
-			// Repeats share the work, which takes memory for the whole diff.
+			// Concurrent requests share one commitDiff, which holds the whole diff in memory.
 			_, err, _ = s.publishing.Do(stage.ID, func() (any, error) { return nil, s.commitDiff(ctx, t, stage) })
 		}
 		if err != nil && !errors.Is(err, errNotPublishing) {
@@ -44,7 +44,7 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 	return *stage.Receipt, nil
 }
 
-// commitDiff gives a frozen stage its receipt, in the Postgres transaction that commits it.
+// commitDiff commits a frozen stage's diff, and stores the receipt in the same Postgres transaction.
 func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.Stage) error {
 	if err := s.Hook.Pass(Frozen); err != nil {
 		return err
@@ -87,6 +87,7 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 	if len(change.Add)+len(change.Remove) > 0 {
 		return s.Commits.CommitAlone(ctx, t, commit, recordReceipt)
 	}
+	// An empty diff makes no version, but still gets a verdict and a receipt.
 	return s.changeLocked(ctx, stage, func(tx *postgres.Tx, _ *table.Stage) error {
 		verdict := table.Verdict{Digest: commit.Digest}
 		tx.State.Decide(commit.ID, verdict)

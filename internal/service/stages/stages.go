@@ -2,8 +2,8 @@
 // offered to other programs.
 //
 // A stage is read in layers: its open changes, its sealed ones, then its folded snapshot or else the base version. A
-// fold only moves what a listing must step over into a snapshot. Changes, the diff and publishing never read that
-// snapshot, so no fold can fail or delay them.
+// fold merges the sealed layers into a snapshot, so that listings need not skip their removals. Changes, the diff and
+// publishing never read that snapshot, so no fold can fail or delay them.
 package stages
 
 import (
@@ -32,8 +32,8 @@ const (
 // Service is one replica's part of all stages.
 type Service struct {
 	Deps
-	// folders' keys are a table's id followed by a stage's.
-	folders    *loop.Pool
+	// foldPool runs the folds. Its keys are a table's id followed by a stage's.
+	foldPool   *loop.Pool
 	publishing singleflight.Group
 }
 
@@ -47,14 +47,14 @@ type Settings struct {
 // New makes the service.
 func New(deps Deps) *Service {
 	s := &Service{Deps: deps}
-	s.folders = loop.NewPool(2, s.foldTurn)
+	s.foldPool = loop.NewPool(2, s.foldTurn)
 	return s
 }
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	var work sync.WaitGroup
-	work.Go(func() { s.folders.Run(ctx) })
+	work.Go(func() { s.foldPool.Run(ctx) })
 	loop.Every(ctx, s.Log, "looking after stages", sweepInterval, nil, s.sweep)
 	work.Wait()
 }
@@ -73,7 +73,7 @@ func (s *Service) List(ctx context.Context, t *table.Table, r page.Range) (page.
 	return s.DB.Stages(ctx, t.ID, r)
 }
 
-// find also returns a stage that has been published.
+// find is Get, but also returns a stage that has been published.
 func (s *Service) find(ctx context.Context, t *table.Table, name string) (*table.Stage, error) {
 	if table.CheckName("stage", name) != nil {
 		return nil, table.NoStage(name)
@@ -123,6 +123,7 @@ func (s *Service) Open(ctx context.Context, t *table.Table, name string, setting
 	return stage, created, err
 }
 
+// define checks a user's settings and makes a new stage from them.
 func define(t *table.Table, name string, settings Settings) (*table.Stage, error) {
 	if err := table.CheckName("the stage's name", name); err != nil {
 		return nil, err
@@ -186,8 +187,11 @@ func (s *Service) Drop(ctx context.Context, t *table.Table, name string) error {
 func (s *Service) changeLocked(ctx context.Context, stage *table.Stage, decide func(*postgres.Tx, *table.Stage) error) error {
 	_, err := s.Gate.Change(ctx, stage.TableID, table.Need{}, func(tx *postgres.Tx) error {
 		locked, err := tx.Stage(ctx, stage.ID)
+		if err != nil {
+			return err
+		}
 		if locked == nil {
-			return cmp.Or(err, error(table.NoStage(stage.Name)))
+			return table.NoStage(stage.Name)
 		}
 		return decide(tx, locked)
 	})

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	sweptRows, sweptObjects = 50_000, 1000
-	sweepTimeout            = time.Minute
+	sweepBatchRows, sweepBatchObjects = 50_000, 1000
+	sweepTimeout                      = time.Minute
 )
 
 // sweep starts the folds that are due, drops the stages that have expired, and clears away those that have ended.
@@ -45,7 +45,7 @@ func (s *Service) sweep(ctx context.Context) error {
 	s.Metrics.SealedLayers.Set(float64(sealed))
 	for _, t := range s.View.All() {
 		if !folds[t.ID] {
-			s.Health.Report(ctx, t.ID, folding, nil) // a fold that failed may have lost its stage since
+			s.Health.Report(ctx, t.ID, workFolding, nil) // a fold that failed may have lost its stage since
 		}
 	}
 	return errors.Join(errs...)
@@ -66,19 +66,23 @@ func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Sta
 	case stage.FoldDue(t.Folding, s.Clock.Now()):
 		s.requestFold(stage)
 	case stage.Ended() && stage.Snapshots.BusyUntil.Before(s.Clock.Now()):
-		// The view may be older than the stage, and its record must outlive its hold.
-		if now, err := s.View.Fresh(ctx, t.Name); err != nil || holds(now, stage) {
+		// The stage's row must not be deleted while the table still holds files for it. t may be older than the stage,
+		// so read the table again.
+		current, err := s.View.Fresh(ctx, t.Name)
+		if err != nil || holds(current, stage) {
 			return err
 		}
-		if more, err := s.Bucket.DeleteUnder(ctx, objectkey.Stage(stage.TableID, stage.ID), sweptObjects); more || err != nil {
+		more, err := s.Bucket.DeleteUnder(ctx, objectkey.Stage(stage.TableID, stage.ID), sweepBatchObjects)
+		if err != nil || more {
 			return err
 		}
-		_, err := s.DB.SweepStage(ctx, stage, sweptRows)
+		_, err = s.DB.SweepStage(ctx, stage, sweepBatchRows)
 		return err
 	}
 	return nil
 }
 
+// holds reports whether the table still keeps files for the stage.
 func holds(t *table.Table, stage *table.Stage) bool {
 	_, holding := t.Stages[stage.ID]
 	return holding

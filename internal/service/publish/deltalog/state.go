@@ -19,14 +19,15 @@ import (
 const formatVersion = 1
 
 const (
-	// A checkpoint is due after one version for every filesPerVersion files, within these bounds, which keeps its cost
-	// for each version about level.
+	// A checkpoint is due after one version for every filesPerVersion files of the table, within these bounds. That
+	// keeps the cost of checkpoints per version about the same for any size of table.
 	filesPerVersion                    = 100
 	minCheckpointGap, maxCheckpointGap = 20, 1000
-	// It is also due once the versions since the last hold this many more actions than it would.
+	// A checkpoint is also due once the versions since the last one hold this many more actions than the table has
+	// files.
 	spareActions = 10_000
-	// restPerFile spaces checkpoints at some tens of times what they take to write.
-	restPerFile = 200 * time.Microsecond
+	// cooldownPerFile sets the least time between checkpoints, which is some tens of times what one takes to write.
+	cooldownPerFile = 200 * time.Microsecond
 
 	// However short the retention, a reader has this long to load the log that it has listed.
 	readerGrace  = 5 * time.Second
@@ -41,7 +42,7 @@ type state struct {
 	CreatedAt     time.Time `json:"createdAt"`
 	// Versions counts the Delta versions of finished ticks, and so is the number of the next.
 	Versions int64 `json:"versions"`
-	// Shown is the last finished tick, and Pending the one being written.
+	// Shown is the last finished tick, which readers see. Pending is the one being written.
 	Shown   tick  `json:"shown"`
 	Pending *tick `json:"pending,omitzero"`
 	// ColumnsAfter has, for each column shown, the last log version that was published without it.
@@ -50,7 +51,8 @@ type state struct {
 	// Checkpoint is the newest, and Tail what a reader must replay after it.
 	Checkpoint checkpoint `json:"checkpoint,omitzero"`
 	Tail       tail       `json:"tail,omitzero"`
-	// Stops are checkpoints that trimming has yet to reach, oldest first. Floor is the last one that it has reached.
+	// Stops are the checkpoints up to which the Delta log has yet to be trimmed, oldest first. Floor is the version of
+	// the last one that it was trimmed to.
 	Stops []checkpoint `json:"stops,omitempty"`
 	Floor int64        `json:"floor"`
 
@@ -58,11 +60,13 @@ type state struct {
 	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
 }
 
-// tick publishes the log from the end of the tick before it through a version.
+// tick is one round of publishing. It covers the table's log from the end of the tick before it through the version
+// Through.
 type tick struct {
 	Through int64     `json:"through"`
 	At      time.Time `json:"at"`
-	// Columns gives the schema: columns are only ever appended, so it is the table's first so many.
+	// Columns is how many of the table's columns the tick shows. Columns are only ever appended, so that fixes the
+	// schema.
 	Columns int `json:"columns"`
 }
 
@@ -76,6 +80,8 @@ type checkpoint struct {
 
 func (c checkpoint) hint() []byte { return delta.Hint(c.Version, c.Actions, c.Bytes) }
 
+// tail describes the Delta versions after the newest checkpoint: when the first was published, and their actions in
+// all.
 type tail struct {
 	Since   time.Time `json:"since"`
 	Actions int64     `json:"actions"`
@@ -93,7 +99,7 @@ func decodeState(stored []byte, now time.Time) (state, error) {
 	return s, err
 }
 
-// finish takes in the pending tick, which wrote so many versions and actions.
+// finish records that the pending tick is done, and how many versions and actions it wrote.
 func (s *state) finish(versions, actions int64) {
 	s.ColumnsAfter = s.columnsAfter(s.Pending.Columns)
 	s.Shown = *s.Pending
@@ -110,7 +116,7 @@ func (s *state) columnsAfter(columns int) []int64 {
 	return slices.Concat(s.ColumnsAfter, slices.Repeat([]int64{s.Shown.Through}, columns-len(s.ColumnsAfter)))
 }
 
-// checkpointed takes in a new checkpoint. Of those that come close together, only the last stays a stop.
+// checkpointed records a new checkpoint. Of checkpoints that come close together, only the last stays in Stops.
 func (s *state) checkpointed(t *table.Table, made checkpoint) {
 	n := len(s.Stops)
 	if n >= 4*trimSteps || n >= 2 && s.Stops[n-1].At.Sub(s.Stops[n-2].At) < keepFor(t)/trimSteps {
@@ -130,25 +136,28 @@ func keepFor(t *table.Table) time.Duration {
 	return max(keep.Duration(), readerGrace+time.Duration(t.Files)*gracePerFile)
 }
 
+// behind reports whether the table has versions or columns that the Delta log does not show yet.
 func (s *state) behind(t *table.Table) bool {
 	return s.Pending != nil || s.Shown.Through < t.Version || s.Shown.Columns < len(t.Schema)
 }
 
+// checkpointAt is when the next checkpoint is due.
 func (s *state) checkpointAt(t *table.Table) time.Time {
 	if s.Tail.Since.IsZero() {
 		return publish.Never
 	}
-	rested := s.Checkpoint.At.Add(time.Duration(t.Files) * restPerFile)
+	earliest := s.Checkpoint.At.Add(time.Duration(t.Files) * cooldownPerFile)
 	every := min(max(t.Files/filesPerVersion, minCheckpointGap), maxCheckpointGap)
 	long := s.Versions-1-s.Checkpoint.Version >= every || s.Tail.Actions >= t.Files+spareActions
 	// Even a short tail needs a checkpoint in the end, or it could never be trimmed.
 	aged := s.Tail.Since.Add(keepFor(t) / 2)
-	if !long && aged.After(rested) {
+	if !long && aged.After(earliest) {
 		return aged
 	}
-	return rested
+	return earliest
 }
 
+// trimAt is when the versions before the oldest of Stops may be deleted.
 func (s *state) trimAt(t *table.Table) time.Time {
 	if len(s.Stops) == 0 {
 		return publish.Never
