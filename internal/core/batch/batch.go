@@ -15,7 +15,7 @@ import (
 const (
 	// FormatVersion is that of the stream entries and transaction objects that this release writes.
 	FormatVersion = 1
-	// MaxObjectBytes bounds a transaction object that is read on a client's word.
+	// MaxObjectBytes bounds a transaction object that a client has named.
 	MaxObjectBytes = 64 << 20
 )
 

@@ -17,7 +17,7 @@ const maxListItems = 10 * table.MaxItems
 // CheckShape refuses a body that would take far more memory decoded than it does as text.
 func CheckShape(data []byte) error { return strictjson.CheckShape(data, table.MaxItems, maxListItems) }
 
-// sent is a draft with the fields of a receipt, which a client may carry back to no effect.
+// sent is a draft as it arrives. It may have the fields of a receipt, which are ignored.
 type sent struct {
 	table.Draft
 	Digest  ignored `json:"digest"`
@@ -36,7 +36,8 @@ func DecodeDraft(body []byte) (table.Draft, error) {
 	return given.Draft, err
 }
 
-// Drafts is a list of commits in which, if it is read by strictjson.DecodeLoosely, a malformed one spoils only itself.
+// Drafts is a list of commits. When strictjson.DecodeLoosely reads it, a malformed commit gets its own Fault, and the
+// others are still read.
 type Drafts []table.Draft
 
 // UnmarshalJSONFrom reads the commits one by one only when it must, since that takes a second pass.

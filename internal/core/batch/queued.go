@@ -21,9 +21,9 @@ type Unfit struct {
 	Body []byte
 }
 
-// ReadQueued decodes a stream entry, and checks each commit as intake would. One that fails keeps its place in the
-// list, with only its id, its digest and Follows, and is named by its position in unfit. An error means that the entry
-// is no list of commits at all.
+// ReadQueued decodes a stream entry, and checks each commit as intake would. A commit that fails keeps its place in the
+// list, with only its id, its digest and Follows; unfit has the reason under its position. An error means that the
+// entry is not a list of commits at all.
 func ReadQueued(t *table.Table, data []byte) (commits []table.Commit, unfit map[int]Unfit, err error) {
 	commits, err = Decode(data)
 	if err == nil && allFit(t, commits) {
@@ -72,8 +72,8 @@ func isDigest(text string) bool {
 	return err == nil && len(digest) == sha256.Size
 }
 
-// identify finds the id and digest under which a commit's writer will ask for its verdict. What lacks them is named
-// after its bytes, so that a replay finds the same name.
+// identify finds the id and digest under which a commit's writer will ask for its verdict. A commit that lacks them is
+// named after the digest of its bytes, so that reading it again gives the same name.
 func identify(item jsontext.Value) table.Commit {
 	var given struct {
 		ID      string `json:"id"`

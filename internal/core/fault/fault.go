@@ -39,7 +39,7 @@ const (
 	RowCountMismatch Code = "row_count_mismatch"
 )
 
-// Faults that pass: the same request may be sent again. Only Unavailable leaves the outcome unknown.
+// Temporary faults: the same request may be sent again. Only Unavailable leaves the outcome unknown.
 const (
 	Throttled   Code = "throttled"
 	QueueFull   Code = "queue_full"

@@ -23,7 +23,7 @@ func DefaultLocation(bucket, folder string) table.Location {
 	return table.Location{Bucket: bucket, Key: tablesFolder + folder + "/"}
 }
 
-// CheckLocation refuses a location that would take in the folders that Weir manages in the server's bucket.
+// CheckLocation refuses a location that overlaps the folders that Weir manages in the server's bucket.
 func CheckLocation(at table.Location, bucket string) error {
 	if at.Bucket == bucket && (strings.HasPrefix(at.Key, ownFolder) || strings.HasPrefix(tablesFolder, at.Key)) {
 		return fault.Errorf(fault.LocationInUse, "location %q overlaps %s or %s, which Weir manages", at, ownFolder, tablesFolder)
@@ -43,8 +43,8 @@ func Snapshots(tableID string) string { return Records(tableID) + "snapshots/" }
 // Stage is the folder of a stage's snapshots.
 func Stage(tableID, stageID string) string { return Records(tableID) + "stages/" + stageID + "/" }
 
-// NewTransaction names a transaction object as never before. The name records readAt, a time on Postgres's clock from
-// before the batch was read, which the commit operation holds against the table's fence.
+// NewTransaction makes a unique id and key for a transaction object. They record readAt, a time on Postgres's clock
+// from before the batch was read, which the commit operation compares with the table's fence.
 func NewTransaction(tableID string, readAt time.Time) (id, key string) {
 	id = fmt.Sprintf("w-%d-%s", readAt.UnixMicro(), table.RandomHex(randomDigits))
 	return id, Transactions(tableID) + id + ".json"

@@ -18,7 +18,8 @@ type Of[T any] struct {
 	More  bool
 }
 
-// All yields a whole list from a range on, read in pages that grow. name tells an item's place in the list.
+// All yields a whole list from a range on, read in pages that grow. name gives the Range.After that continues after an
+// item.
 func All[T any](first Range, name func(T) string, read func(Range) (Of[T], error)) iter.Seq2[T, error] {
 	const maxLimit = 10_000
 	return func(yield func(T, error) bool) {

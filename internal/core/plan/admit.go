@@ -9,12 +9,12 @@ import (
 )
 
 const (
-	// leastRate, in files a second, keeps a slowed table moving when nothing is compacted.
-	leastRate = 10
-	// The floor is higher while there is room: it would fill the rest in this many seconds.
+	// minFilesPerSecond keeps a slowed table moving when nothing is compacted.
+	minFilesPerSecond = 10
+	// A slowed table also admits at least the rate that would take its backlog to stopFiles in this many seconds.
 	fillSeconds = 30
-	// rateMemory is how long compaction counts towards its measured rate.
-	rateMemory = 10 * time.Second
+	// rateWindow is how long compaction counts towards its measured rate.
+	rateWindow = 10 * time.Second
 )
 
 // Gate says how a table takes commits that add files.
@@ -48,7 +48,7 @@ func Admit(t *table.Table, queuedFiles int64, compactionRate float64) Admission 
 	}
 	// From twice the compaction rate at slowFiles down to half of it at stopFiles.
 	factor := 2 - 1.5*float64(backlog-slow)/float64(stop-slow)
-	floor := max(leastRate, float64(stop-backlog)/fillSeconds)
+	floor := max(minFilesPerSecond, float64(stop-backlog)/fillSeconds)
 	return Admission{Gate: GateSlow, Backlog: backlog, FilesPerSecond: max(floor, factor*compactionRate)}
 }
 
@@ -75,11 +75,11 @@ type Meter struct {
 
 // Add counts events that happened at now.
 func (m *Meter) Add(events int64, now time.Time) {
-	m.rate = m.Rate(now) + float64(events)/rateMemory.Seconds()
+	m.rate = m.Rate(now) + float64(events)/rateWindow.Seconds()
 	m.at = now
 }
 
 // Rate is in events a second.
 func (m *Meter) Rate(now time.Time) float64 {
-	return m.rate * math.Exp(-now.Sub(m.at).Seconds()/rateMemory.Seconds())
+	return m.rate * math.Exp(-now.Sub(m.at).Seconds()/rateWindow.Seconds())
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// maxStarts bounds the search for a run. Sizes that defeat so many starts are left to emergency jobs.
+// maxStarts bounds how many starting files Run tries. If none of them starts a run, the files are left to emergency
+// jobs.
 const maxStarts = 200
 
 // Wanted is how many of a partition's smallest free files Partition needs to see.
@@ -42,7 +43,7 @@ func Partition(s *table.State, tally *table.Tally, free []*table.Live) {
 		s.AddJob(kind, free[start:end])
 		free = slices.Delete(free, start, end)
 	}
-	// A partition that is not open is marked again by whatever opens it.
+	// A partition that cannot take a job needs no PlanAt: the change that lets it take one sets that again.
 	s.Tally(tally.Key).PlanAt = time.Time{}
 	if Open(s, tally) {
 		tally.PlanAt = nextToAge(free, &s.Compaction, s.Now)
@@ -64,7 +65,8 @@ func Run(files []*table.Live, c *table.Compaction, now time.Time) (start, end in
 
 func longestRun(files []*table.Live, c *table.Compaction, agedBefore time.Time) (longest int) {
 	fit := fitting(files, c)
-	// A run that targetBytes cuts short makes a file that is done for good, so neither count nor ratio matters.
+	// A run that targetBytes cuts short makes a file too large to be compacted again, so neither minFiles nor ratio
+	// applies.
 	if fit >= 2 && fit < len(files) && int64(fit) < c.MaxFiles {
 		return fit
 	}
@@ -93,7 +95,7 @@ func fitting(files []*table.Live, c *table.Compaction) int {
 	return len(files)
 }
 
-// nextToAge is when the next of the files becomes old, or zero if all are.
+// nextToAge is when the next of the files reaches maxAgeSeconds, or zero if all have.
 func nextToAge(files []*table.Live, c *table.Compaction, now time.Time) (next time.Time) {
 	for _, file := range files {
 		at := file.AddedAt.Add(c.MaxAgeSeconds.Duration())
@@ -104,8 +106,8 @@ func nextToAge(files []*table.Live, c *table.Compaction, now time.Time) (next ti
 	return next
 }
 
-// All plans user jobs for free files, given smallest first, whatever the ratio. Unless these are the last of the
-// partition's files, it leaves those that would not fill a job for the next call.
+// All plans user jobs for free files, given smallest first, whatever the ratio. last says that the partition has no
+// more free files; without it, the files that would not fill a job are left for the next call.
 func All(s *table.State, free []*table.Live, last bool) (jobs []*table.Job) {
 	for len(free) >= 2 {
 		take := fitting(free, &s.Compaction)

@@ -11,8 +11,8 @@ func (s Schema) IDs() []int {
 	return ids
 }
 
-// WithIDs returns a copy whose fields have the given ids, in the order of All. The fields beyond them get the next
-// unused ones. So columns that were stored without ids get the same on every replica, whenever it numbers them.
+// WithIDs returns a copy whose fields have the given ids, in the order of All. Any further fields get the next unused
+// ids, so every replica gives the same ids to columns that were stored without any.
 func (s Schema) WithIDs(ids []int) Schema {
 	last := 0
 	if len(ids) > 0 {

@@ -7,7 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// This is how the API and a table's stored settings spell a schema. It has no place for ids, which are stored beside it.
+// This is the JSON form of a schema in the API and in a table's stored settings. It has no field ids; those are stored
+// beside it.
 
 type columnJSON struct {
 	Name string `json:"name"`
@@ -31,7 +32,7 @@ type typeJSON struct {
 	ValueContainsNull bool         `json:"valueContainsNull,omitzero"`
 }
 
-// MarshalJSON spells a column.
+// MarshalJSON encodes a column.
 func (f Field) MarshalJSON() ([]byte, error) { return json.Marshal(columnJSON{f.Name, f.Type}) }
 
 // UnmarshalJSONFrom reads a column.
@@ -44,7 +45,7 @@ func (f *Field) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 
 func (m memberJSON) field() Field { return Field{Name: m.Name, Type: m.Type} }
 
-// MarshalJSON spells a primitive as its name, and a nested type as an object.
+// MarshalJSON encodes a primitive as its name, and a nested type as an object.
 func (t Type) MarshalJSON() ([]byte, error) {
 	nested := typeJSON{Type: t.Name}
 	switch t.Name {

@@ -14,7 +14,7 @@ var (
 	integerBits  = map[string]int{"byte": 8, "short": 16, "integer": 32, "long": 64}
 )
 
-// Canonical gives the one spelling of a partition value of this type, or false if the value is none.
+// Canonical returns the canonical text of a partition value, or false if the value is not of this type.
 func (t Type) Canonical(value string) (string, bool) {
 	switch t.Name {
 	case "string":

@@ -27,8 +27,8 @@ func Decode[T any](data []byte, root string, into *T) error {
 	return decode(data, root, into, strictJSON)
 }
 
-// DecodeLoosely is Decode, but leaves repeated names and broken UTF-8 to the types that read raw values. Such a type can
-// tell by IsLoose, and so blame one item of a list instead of the whole.
+// DecodeLoosely is Decode, but after a failure it tries again with repeated names and broken UTF-8 allowed. A type that
+// reads raw values can detect that second pass with IsLoose, and fail one item of a list instead of the whole.
 func DecodeLoosely[T any](data []byte, into *T) error {
 	if json.Unmarshal(data, into, strictJSON) == nil {
 		return nil
@@ -57,7 +57,8 @@ func explainJSON(data []byte, root string, err error) error {
 	if IsUTF16(data) {
 		return fault.Invalidf("the body is UTF-16; save or send it as UTF-8")
 	}
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if ok {
 		return explainSyntax(data, root, syntax)
 	}
 	semantic, ok := errors.AsType[*json.SemanticError](err)

@@ -26,7 +26,8 @@ func Patch[T any](object []byte, ignored ...string) func(*T) error {
 
 type members map[string]jsontext.Value
 
-// withoutNulls encodes the object less its nulls, and less those of the objects up to depth levels within it.
+// withoutNulls encodes the object without its null members. It also drops those of nested objects, down to depth
+// levels.
 func (m members) withoutNulls(depth int) (jsontext.Value, error) {
 	for name, value := range m {
 		switch {

@@ -17,7 +17,7 @@ func CheckShape(data []byte, maxPerRequest, maxItems int) error {
 	}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimPrefix(data, byteOrderMark)), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for items := 0; ; {
-		kind, _ := dec.StackIndex(dec.StackDepth())
+		kind, _ := dec.StackIndex(dec.StackDepth()) // of the list or object that the next token is in
 		token, err := dec.ReadToken()
 		if err != nil {
 			return nil //nolint:nilerr // the end, or a fault for decoding to name

@@ -96,7 +96,7 @@ type Commit struct {
 	Follows bool `json:"follows,omitzero"`
 	Change
 
-	// encoded is Change as JSON. It is kept from the digest for the stream entry and the transaction object.
+	// encoded is Change as JSON. It is made for the digest, and reused for the stream entry and the transaction object.
 	encoded []byte
 }
 
@@ -138,7 +138,7 @@ type Draft struct {
 // StoredBytes is about how much room a commit takes in a batch. It is known for commits made by Normalize.
 func (c *Commit) StoredBytes() int { return len(c.encoded) + len(c.ID) + len(c.Digest) + 40 }
 
-// Offset is where a stream source stands.
+// Offset is the stored position of a stream source.
 type Offset struct {
 	Source string
 	Offset int64

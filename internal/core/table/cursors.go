@@ -31,7 +31,7 @@ func (t *Table) Unpublished() int64 {
 	return t.Version - t.PublishedVersion
 }
 
-// Horizon is the newest version behind which clean-up may work: it passes no cursor and no stage.
+// Horizon is the newest version up to which clean-up may work. It is never past a cursor or a stage's base version.
 func (t *Table) Horizon() int64 {
 	horizon := t.Version - t.Unpublished()
 	for _, version := range t.Cursors {

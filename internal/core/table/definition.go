@@ -79,8 +79,8 @@ func (d Definition) with(patch Patch) (Definition, error) {
 	return d, err
 }
 
-// Digest is the same for definitions that say the same. It is stored, so a setting that a later release adds must stay
-// out of it while it has its default.
+// Digest is equal for equal definitions. It is stored, so a setting that a later release adds must stay out of it while
+// it has its default.
 func (d Definition) Digest() (string, error) {
 	encoded, err := json.Marshal(d)
 	return Digest(encoded), err

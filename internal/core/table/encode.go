@@ -6,8 +6,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// The stored form of a commit is spelled out here, since it defines the digest and so must not follow a library's
-// changes, and since reflection would be most of a commit's cost. All text in it has been checked to be UTF-8.
+// The stored form of a commit is encoded by hand. It defines the digest, so it must not change with a library; and
+// reflection would be most of a commit's cost. All text in it has been checked to be UTF-8.
 
 // AppendJSON appends the commit in its stored form.
 func (c *Commit) AppendJSON(data []byte) []byte {
@@ -18,7 +18,7 @@ func (c *Commit) AppendJSON(data []byte) []byte {
 	}
 	change := c.encoded
 	if change == nil {
-		change = c.Change.appendJSON(nil)
+		change = c.appendJSON(nil)
 	}
 	if len(change) > len("{}") {
 		data = append(data, ',')

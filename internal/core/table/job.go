@@ -36,7 +36,7 @@ type KindCounts [len(Kinds)]int64
 // Total sums the counts.
 func (c KindCounts) Total() int64 { return c[0] + c[1] + c[2] }
 
-// JobState is where a job stands.
+// JobState is a job's status.
 type JobState string
 
 // Finished and Cancelled jobs have ended. Jobs in the other states lock their inputs.
@@ -137,7 +137,7 @@ func (t *Table) OutputPrefix(job *Job) string {
 // Ended reports whether the job will never run again.
 func (j *Job) Ended() bool { return j.State == Finished || j.State == Cancelled }
 
-// DueAt is when the job's state runs out, or zero if it never does.
+// DueAt is when a leased job expires or stalls, or a parked one is retried. It is zero in the other states.
 func (j *Job) DueAt() time.Time {
 	switch {
 	case j.State == Parked:

@@ -36,30 +36,31 @@ func NeedOf(commits []Commit) Need {
 	return need
 }
 
-// Judge decides each commit against the state that the earlier ones left, and answers it. If any applies, the batch
-// becomes the next version, recorded as entry with its outcomes.
+// Judge decides each commit against the state that the earlier ones left, and returns their receipts. If any applies,
+// the batch becomes the next version, recorded as entry with its outcomes.
 func (s *State) Judge(entry Entry, commits []Commit) []Receipt {
 	entry.Version = s.Version + 1
 	entry.CommittedAt = s.Now
 	s.Changes.Transaction.ID = entry.ID
 	receipts := make([]Receipt, len(commits))
-	broken := false
+	// skipping is set from a commit that fails until the next that does not have Follows.
+	skipping := false
 	for position := range commits {
 		commit := &commits[position]
-		broken = broken && commit.Follows
+		skipping = skipping && commit.Follows
 		verdict, judged := s.Verdicts[commit.ID]
-		if !judged && !broken {
+		if !judged && !skipping {
 			verdict = s.decide(commit, position, &entry)
 			s.Decide(commit.ID, verdict)
 		}
-		if judged || broken || verdict.Rejection != nil {
+		if judged || skipping || verdict.Rejection != nil {
 			entry.Outcomes.NotApplied = append(entry.Outcomes.NotApplied, position)
 		}
 		receipts[position] = verdict.Receipt(s.Name, commit.ID, commit.Digest)
-		if broken && !judged {
+		if skipping && !judged {
 			receipts[position].Error = ErrSkipped
 		}
-		broken = broken || receipts[position].Failed()
+		skipping = skipping || receipts[position].Failed()
 	}
 	applied := len(commits) - len(entry.Outcomes.NotApplied)
 	if applied > 0 {
@@ -151,7 +152,7 @@ func (s *State) checkAdds(files []File) *fault.Error {
 	return nil
 }
 
-// removeForUser lets a user's removal win over a job.
+// removeForUser removes a file, and cancels the job that locks it, if any.
 func (s *State) removeForUser(file *Live) {
 	s.Changes.FreeFilesChanged = true
 	if file.Job != "" {

@@ -46,7 +46,7 @@ func (s *State) Grant(job *Job, worker, token string) {
 	s.move(job, Leased)
 }
 
-// Ungrant takes back a lease that its worker was never told of, as if it had not been.
+// Ungrant undoes a Grant that its worker was never told of. No record of the attempt stays.
 func (s *State) Ungrant(job *Job) {
 	job.Attempt--
 	job.Attempts = job.Attempts[:len(job.Attempts)-1]
@@ -147,7 +147,7 @@ func (s *State) closeAttempt(job *Job, outcome Outcome, reason string) Attempt {
 	return *attempt
 }
 
-// move is the only place where a job changes state, so that the counts follow.
+// move is the only place where a job changes state, so that the counts stay right.
 func (s *State) move(job *Job, to JobState) {
 	tally := s.Tally(job.Partition)
 	s.countJob(job, tally, -1)
@@ -163,9 +163,9 @@ func (s *State) move(job *Job, to JobState) {
 	}
 	s.countJob(job, tally, 1)
 	s.Changes.Jobs[job.ID] = job
-	// A lease is news to the planner only if it makes room among the waiting jobs.
+	// Leasing a job needs the planner only if it frees a place among the partition's waiting jobs.
 	if to != Leased || tally.Waiting == MaxWaitingJobs-1 {
-		s.callPlanner(tally)
+		s.markForPlanning(tally)
 	}
 }
 

@@ -67,7 +67,8 @@ func (l Location) CheckPath(path string) error {
 	return nil
 }
 
-// segmentFault finds segments that stores and readers would resolve, giving one object two names.
+// segmentFault describes the first empty, "." or ".." segment of a path, or returns "". Stores and readers would
+// resolve such a segment, giving one object two names.
 func segmentFault(path string) string {
 	for segment := range strings.SplitSeq(path, "/") {
 		switch segment {

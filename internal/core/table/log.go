@@ -20,7 +20,7 @@ type Outcomes struct {
 	Effects []Effect `json:"effects,omitempty"`
 }
 
-// Effect is what an applied commit did beyond what it spelled out.
+// Effect is what an applied commit did beyond the changes that it lists.
 type Effect struct {
 	Position int `json:"position"`
 	// Removed are the files of removed partitions, or a job's inputs.
@@ -43,7 +43,7 @@ type Applied struct {
 // Transaction is the record of one run of the commit operation. The verdicts of the run expire with it.
 type Transaction struct {
 	ID string
-	// Digest and Reply are set for a run that came over HTTP, so that a repeat can be told and gets the same answer.
+	// Digest and Reply are set for a run that came over HTTP, so that a repeat is recognised and gets the same answer.
 	Digest string
 	Reply  []byte
 }

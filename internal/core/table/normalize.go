@@ -14,9 +14,9 @@ const (
 	maxTokenBytes  = 128
 )
 
-// Normalize checks all that can be checked without the table's state, and returns the commit in canonical form with
-// its digest. It rewrites the draft's lists in place. An empty id is filled in as the API describes; fresh supplies
-// one where the digest will not do.
+// Normalize checks all that can be checked without the table's state, and returns the commit in canonical form with its
+// digest. It rewrites the draft's lists in place. A job's result gets its ResultID. Any other commit without an id gets
+// its digest if it only adds files, and else an id from fresh.
 func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 	id, change := draft.ID, draft.Change
 	if draft.Fault != nil {
@@ -154,7 +154,8 @@ func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
 	return err
 }
 
-// CheckUserPath also keeps users' paths apart from jobs' outputs, so that clean-up may empty a dead attempt's prefix.
+// CheckUserPath is Location.CheckPath, but also refuses paths under a job's output prefix, so that clean-up may delete
+// all that a failed attempt left there.
 func (t *Table) CheckUserPath(path string) error {
 	for segment := range strings.SplitSeq(path, "/") {
 		rest, marked := strings.CutPrefix(segment, outputMark)

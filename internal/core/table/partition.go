@@ -69,7 +69,8 @@ func (t *Table) Folder(p Partition) string {
 	return folder.String()
 }
 
-// escapeSegment also escapes a leading underscore: no path may start with one, and no value may read as null.
+// escapeSegment percent-encodes a column or value for a folder name. It also encodes a leading underscore: no path may
+// start with one, and no value may read as hiveNull.
 func escapeSegment(s string) string {
 	escaped := strings.ReplaceAll(url.QueryEscape(s), "+", "%20")
 	rest, ok := strings.CutPrefix(escaped, "_")

@@ -2,7 +2,7 @@ package table
 
 import "time"
 
-// SnapshotLease is how long a snapshot's writer may go without a sign of life before another takes over.
+// SnapshotLease is how long a snapshot's writer may go without renewing before another takes over.
 const SnapshotLease = 10 * time.Second
 
 // SnapshotRef points to a snapshot's manifest. Its zero value is the empty snapshot.
@@ -17,7 +17,8 @@ type SnapshotRef struct {
 // installed, so clean-up knows which objects will never be needed.
 type Snapshots struct {
 	Installed SnapshotRef `json:"installed"`
-	// Through is the last version, or layer, that the installed snapshot covers, and Removals the count of them then.
+	// Through is the last version, or layer, that the installed snapshot covers. Removals counts the files removed up
+	// to it.
 	Through    int64 `json:"through"`
 	Removals   int64 `json:"removals"`
 	Generation int64 `json:"generation"`

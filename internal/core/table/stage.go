@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 )
 
-// StageState is where a stage stands.
+// StageState is a stage's status.
 type StageState string
 
 // Only an open stage takes changes. A rejected one can still be read, until it is dropped or opened again.
@@ -36,7 +36,8 @@ type Stage struct {
 	ExpiresAt  time.Time      `json:"expiresAt"`
 	// Layer is the open one. Those between it and Snapshots.Through are sealed.
 	Layer int64 `json:"layer"`
-	// Removals is the sensor's count, and SealedRemovals what it was when a layer was last sealed.
+	// Removals counts the files removed in the stage, for FoldDue. SealedRemovals is its value when a layer was last
+	// sealed.
 	Removals       int64     `json:"removals"`
 	SealedRemovals int64     `json:"sealedRemovals"`
 	Snapshots      Snapshots `json:"snapshots"`
@@ -94,7 +95,8 @@ func (s *Stage) Holds(key PartitionKey) bool {
 // SealedLayers counts the layers that wait for a fold to end.
 func (s *Stage) SealedLayers() int64 { return s.Layer - 1 - s.Snapshots.Through }
 
-// FoldDue is the sensor. It also calls for a fold that was interrupted to be finished.
+// FoldDue reports whether a fold should start: enough files have been removed since the last one, or that one was
+// interrupted.
 func (s *Stage) FoldDue(settings Folding, now time.Time) bool {
 	wanted := s.SealedLayers() > 0 || s.Removals-s.Snapshots.Removals >= settings.FoldRemovals
 	return wanted && s.State == StageOpen && !s.Snapshots.BusyUntil.After(now)
@@ -108,8 +110,9 @@ func (s *Stage) Seal() {
 	}
 }
 
-// Judge checks a change, and returns what it does to the paths that it removes and to those that it adds. With
-// lenient, for a change that has no id to tell a repeat by, what has been done already is no fault.
+// Judge checks a change, and returns what it does to the paths that it removes and to those that it adds. lenient is
+// for a change without an id, whose repeat cannot be recognised: adds and removals that the stage already has are then
+// skipped instead of refused.
 func (s *Stage) Judge(change *Change, view StageView, lenient bool) (removals, adds []*Staged, err error) {
 	removed := map[string]bool{}
 	for _, path := range change.Remove {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// MaxWaitingJobs bounds a partition's queued jobs, so that a backlog makes wide jobs and not many.
+// MaxWaitingJobs bounds a partition's queued jobs, so that a backlog makes a few large jobs instead of many small ones.
 const MaxWaitingJobs = 2
 
 // Live is a file in the table, with what compaction knows of it.
@@ -127,7 +127,7 @@ func NewState(t *Table, now time.Time) *State {
 	}
 }
 
-// MakeRoom sizes a new state for a need, which spares a large batch the rehashing of growing maps.
+// MakeRoom preallocates a new state's maps and lists, so that a large batch does not have to grow them.
 func (s *State) MakeRoom(need Need) {
 	s.Live = make(map[string]*Live, len(need.Paths))
 	s.Changes.Added = make([]*Live, 0, len(need.Paths))
@@ -135,10 +135,10 @@ func (s *State) MakeRoom(need Need) {
 	s.Changes.Verdicts = make([]string, 0, len(need.CommitIDs))
 }
 
-// The three Load methods take in a stored row and return the state's copy. What the state has already is newer than
-// the row, and stays; so rows may be loaded at any point of a change, and more than once.
+// The three Load methods add a stored row to the state, and return the state's copy. A copy that the state already has
+// is newer than the row, and is kept; so rows may be loaded at any point of a change, and more than once.
 
-// LoadFile returns nil for a file that the change has removed.
+// LoadFile adds a live file. It returns nil for one that the change has removed.
 func (s *State) LoadFile(file *Live) *Live {
 	if s.Live[file.Path] == nil && !s.Removed[file.Path] {
 		s.Live[file.Path] = file
@@ -146,7 +146,7 @@ func (s *State) LoadFile(file *Live) *Live {
 	return s.Live[file.Path]
 }
 
-// LoadTally takes in a partition's counts.
+// LoadTally adds a partition's counts.
 func (s *State) LoadTally(tally *Tally) *Tally {
 	if s.Tallies[tally.Key] == nil {
 		s.Tallies[tally.Key] = tally
@@ -154,7 +154,7 @@ func (s *State) LoadTally(tally *Tally) *Tally {
 	return s.Tallies[tally.Key]
 }
 
-// LoadJob also takes in the inputs of a job that has not ended. They are live by that fact, so they need no reading.
+// LoadJob adds a job and, unless it has ended, its inputs. Those are known to be live, so their rows need not be read.
 func (s *State) LoadJob(job *Job) *Job {
 	if s.Jobs[job.ID] != nil {
 		return s.Jobs[job.ID]
@@ -172,7 +172,8 @@ func (s *State) LoadJob(job *Job) *Job {
 	return job
 }
 
-// Settle ends a change: it moves the throttle's stop, and calls for emergency jobs if the throttle has come on.
+// Settle ends a change: it updates Stopped from the backlog and, if the table has just become throttled, has every
+// partition planned again for emergency jobs.
 func (s *State) Settle() {
 	stop := s.Throttle.StopFiles
 	s.Stopped = s.Throttles() && (s.Backlog >= stop || s.Stopped && s.Backlog*10 > stop*9)
@@ -222,11 +223,12 @@ func (s *State) count(file *Live, sign int64) {
 	s.Backlog += tally.Backlog(&s.Compaction)
 	if file.Job == "" {
 		tally.Free += sign
-		s.callPlanner(tally)
+		s.markForPlanning(tally)
 	}
 }
 
-// awaitsCompaction is the rule for a small file. Storage counts by the same rule, and a test holds the two together.
+// awaitsCompaction reports whether a file counts in Tally.Small. Storage has the same rule in SQL, and a test checks
+// that the two agree.
 func (s *State) awaitsCompaction(file *Live, tally *Tally) bool {
 	return file.Size < s.Compaction.SmallBytes() && file.Quarantine == "" && file.AddedVersion > tally.HeldThrough
 }
@@ -251,8 +253,8 @@ func (s *State) Hold(tally *Tally) {
 	tally.PlanAt = time.Time{}
 }
 
-// callPlanner marks a partition in which a job might now be planned.
-func (s *State) callPlanner(tally *Tally) {
+// markForPlanning makes a partition due for the planner, if a job might now be planned in it.
+func (s *State) markForPlanning(tally *Tally) {
 	if s.Compaction.Enabled && tally.Free >= 2 && tally.Waiting < MaxWaitingJobs && !s.due(tally) {
 		tally.PlanAt = s.Now
 	}
@@ -260,7 +262,7 @@ func (s *State) callPlanner(tally *Tally) {
 
 func (s *State) due(tally *Tally) bool { return !tally.PlanAt.IsZero() && !tally.PlanAt.After(s.Now) }
 
-// Marked returns the changed partitions whose "plan at" mark has come, in no order.
+// Marked returns the changed partitions whose PlanAt time has come, in no order.
 func (s *State) Marked() (marked []*Tally) {
 	for _, tally := range s.Changes.Tallies {
 		if s.due(tally) {

@@ -23,7 +23,7 @@ type Table struct {
 	Head
 }
 
-// Head is what changes under a table's head row.
+// Head is the part of a table that changes only while its row in Postgres, the head row, is locked.
 //
 // Postgres keeps a stored member that a writer leaves out, for the sake of releases that do not know it. So a new
 // member must be written even when it is empty: no omitempty and no omitzero.
@@ -40,7 +40,7 @@ type Head struct {
 	Backlog int64 `json:"backlog"`
 	// Stopped is set when Backlog reaches stopFiles, and stays until it is a tenth lower.
 	Stopped bool `json:"stopped"`
-	// Compacted counts the small files that jobs have done away with. Its growth is the compaction rate.
+	// Compacted counts the files that jobs have merged away: inputs minus outputs. Its growth is the compaction rate.
 	Compacted int64 `json:"compacted"`
 	// QueuedJobs counts by group and kind, so that idle pollers need no queries.
 	QueuedJobs map[string]KindCounts `json:"queuedJobs"`
@@ -49,20 +49,21 @@ type Head struct {
 	LastJob int64 `json:"lastJob"`
 	// Removals counts the files ever removed.
 	Removals int64 `json:"removals"`
-	// OldestVersion is the oldest whose files are all kept. Raising it condemns the files removed up to it.
+	// OldestVersion is the oldest whose files are all kept. Clean-up may delete the files that were removed up to it.
 	OldestVersion int64 `json:"oldestVersion"`
 	// TrimmedVersion is the newest version whose log entry is gone.
 	TrimmedVersion int64 `json:"trimmedVersion"`
-	// Fence refuses batches that were read before it: clean-up may have deleted their objects or verdicts.
+	// Fence is the time before which a batch must not have been read; see CheckFence.
 	Fence time.Time `json:"fence,omitzero"`
-	// PublishedVersion is the cursor of the Delta log. It lies apart because the first release reads and moves it too.
+	// PublishedVersion is the cursor of the Delta log. It is not in Cursors because the first release reads and moves
+	// it here.
 	PublishedVersion int64 `json:"publishedVersion"`
 	// Cursors are those of the other publishers, by name.
 	Cursors   map[string]int64 `json:"cursors"`
 	Snapshots Snapshots        `json:"snapshots"`
 	// Stages holds the base version of each stage that needs its files kept, by the stage's id.
 	Stages map[string]int64 `json:"stageBases,omitempty"`
-	// WorkErrors holds the present error of each kind of background work.
+	// WorkErrors holds the present error of each kind of background work. Its stored name is that of earlier releases.
 	WorkErrors map[string]string `json:"troubles,omitempty"`
 }
 
@@ -99,8 +100,8 @@ func (t *Table) CheckFence(readAt time.Time) error {
 	return nil
 }
 
-// CheckListable refuses a version that does not exist or is beyond retention. superseded is the age of the next one.
-// A pinned version is held only to what is still kept.
+// CheckListable refuses a version that does not exist or is beyond retention. superseded is the age of the next
+// version. A pinned version may be of any age, as long as its files are kept.
 func (t *Table) CheckListable(version int64, superseded time.Duration, pinned bool) error {
 	if version < 0 || version > t.Version {
 		return fault.Invalidf("version %d does not exist; the newest is %d", version, t.Version)

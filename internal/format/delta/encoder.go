@@ -13,7 +13,8 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// Tick is all that the bytes of some Delta versions depend on, besides the commits and what never changes in a table.
+// Tick describes one round of publishing, which writes one or more Delta versions. Their bytes depend only on it, the
+// commits and what never changes in a table.
 type Tick struct {
 	// Through is the log version that the table shows once the whole tick is written.
 	Through int64
@@ -23,7 +24,7 @@ type Tick struct {
 	ColumnsAfter []int64
 }
 
-// Encoder spells the objects of one tick. The same tick always gives the same bytes.
+// Encoder encodes the objects of one tick. The same tick always gives the same bytes.
 type Encoder struct {
 	table   *table.Table
 	tick    Tick

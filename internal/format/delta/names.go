@@ -1,4 +1,4 @@
-// Package delta spells the objects of a Delta log. It does no I/O of its own, and is not offered to other programs.
+// Package delta encodes the objects of a Delta log. It does no I/O of its own, and is not offered to other programs.
 package delta
 
 import (

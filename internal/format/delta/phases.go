@@ -43,8 +43,9 @@ func (p *Phase) apply(commit *table.Applied) {
 	}
 }
 
-// Phases sorts commits into pairs: users' changes, then compactions. A user's commit may go ahead of the compactions
-// before it, since those change no rows, unless it removes one of their outputs; then it opens the next pair.
+// Phases groups commits into pairs of phases: users' changes, then compactions. A user's commit may go ahead of the
+// compactions before it, since those change no rows, unless it removes one of their outputs; then it starts the next
+// pair.
 type Phases []*Phase
 
 // Add takes the next commit of the log.
@@ -63,7 +64,7 @@ func (ps *Phases) Add(commit *table.Applied) {
 	}
 }
 
-// Versions leaves out the phases that come to nothing.
+// Versions returns the phases that have any actions. Each becomes a Delta version.
 func (ps Phases) Versions() []*Phase {
 	return slices.DeleteFunc(slices.Clone(ps), func(p *Phase) bool { return p.Actions() == 0 })
 }

@@ -24,7 +24,7 @@ type leaf struct {
 	booleans                 []bool
 }
 
-// level notes how much is present of the item with this index in its row.
+// level appends the definition and repetition levels of an item. index is its place in its row's list or map.
 func (l *leaf) level(definition int16, index int) *leaf {
 	l.definitions = append(l.definitions, definition)
 	l.repetitions = append(l.repetitions, int16(min(index, 1)))

@@ -18,7 +18,7 @@ var integerBits = map[string]int{"byte": 8, "short": 16, "integer": 32, "long": 
 // values holds one kind of statistic by column.
 type values = map[string]jsontext.Value
 
-// statsFilter keeps of a commit's statistics what readers can parse and will not misread.
+// statsFilter keeps those of a commit's statistics that readers can parse and will not misread.
 type statsFilter []statsColumn
 
 type statsColumn struct {
@@ -115,6 +115,7 @@ func appendKey(out []byte, key string) []byte {
 	return append(out, key...)
 }
 
+// boundCheck returns the test that a minimum or maximum of this type must pass, or nil for a type without bounds.
 func boundCheck(t schema.Type) func(jsontext.Value) bool {
 	switch t.Name {
 	case "string":
@@ -137,14 +138,14 @@ func boundCheck(t schema.Type) func(jsontext.Value) bool {
 		return timeCheck("2006-01-02T15:04:05", time.DateTime)
 	}
 	precision, scale, ok := t.Decimal()
-	if ok {
-		return func(value jsontext.Value) bool {
-			whole, fraction, _ := strings.Cut(strings.TrimPrefix(string(value), "-"), ".")
-			return value.Kind() == '0' && !strings.ContainsAny(string(value), "eE") &&
-				len(strings.TrimLeft(whole, "0")) <= precision-scale && len(strings.TrimRight(fraction, "0")) <= scale
-		}
+	if !ok {
+		return nil
 	}
-	return nil
+	return func(value jsontext.Value) bool {
+		whole, fraction, _ := strings.Cut(strings.TrimPrefix(string(value), "-"), ".")
+		return value.Kind() == '0' && !strings.ContainsAny(string(value), "eE") &&
+			len(strings.TrimLeft(whole, "0")) <= precision-scale && len(strings.TrimRight(fraction, "0")) <= scale
+	}
 }
 
 func floatCheck(bits int) func(jsontext.Value) bool {

@@ -49,12 +49,13 @@ func newRowReader(f *inputFile, out *field, ignore []string, batchBytes int) (*r
 // read fills b with the next rows. At the end of the file it leaves b.rows at zero.
 func (r *rowReader) read(b *batch) error {
 	b.rows = 0
-	if err := guarded(r.advance); err != nil || r.rowsLeft == 0 {
+	err := guarded(r.advance)
+	if err != nil || r.rowsLeft == 0 {
 		return r.file.blame(err)
 	}
 	b.rows = int(min(r.rowsLeft, int64(r.batchRows)))
 	r.rowsLeft -= int64(b.rows)
-	err := eachColumn(len(r.columns), b.rows, func(i int) error {
+	err = eachColumn(len(r.columns), b.rows, func(i int) error {
 		if err := r.columns[i].read(b.columns[i], b.rows, r.rowsLeft == 0); err != nil {
 			return fmt.Errorf("column %q: %w", r.columns[i].path, err)
 		}
