@@ -1,4 +1,4 @@
-// Package objects is Weir's client of S3 and its likes. It is not offered to other programs.
+// Package objects is Weir's client of S3 and compatible stores. It is not offered to other programs.
 //
 // A missing object is fs.ErrNotExist, a store that does not answer is fault.Unavailable, and any other refusal, such
 // as wrong keys, is a plain error that retrying will not cure.
@@ -26,8 +26,9 @@ import (
 
 const (
 	idleConnections = 128
-	// idleLife is short because each connection that has died in silence would cost a flush its whole timeout.
-	idleLife = 4 * time.Second
+	// idleTimeout is short because a connection that was dropped without being closed would cost a flush its whole
+	// timeout.
+	idleTimeout = 4 * time.Second
 )
 
 // Config says how to reach the store.
@@ -60,7 +61,7 @@ func Open(config Config) (*Store, error) {
 	}
 	transport.MaxIdleConns = idleConnections
 	transport.MaxIdleConnsPerHost = idleConnections
-	transport.IdleConnTimeout = idleLife
+	transport.IdleConnTimeout = idleTimeout
 	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second, KeepAlive: 15 * time.Second}).DialContext
 	keys := credentials.NewStaticV4(config.AccessKey, config.SecretKey, "")
 	if config.AccessKey == "" && config.SecretKey == "" {
@@ -73,7 +74,7 @@ func Open(config Config) (*Store, error) {
 		if err != nil || at.Host == "" || at.Scheme != "http" && at.Scheme != "https" || len(at.Path) > 1 {
 			return nil, errors.New("an S3 endpoint must be a URL without a path, such as http://127.0.0.1:9000")
 		}
-		// Callers retry with their own patience, so the library's ten tries would only hide an outage.
+		// Callers do their own retries, so the library's ten tries would only hide an outage.
 		return minio.New(at.Host, &minio.Options{
 			Creds: keys, Secure: at.Scheme == "https", Region: config.Region, Transport: transport, MaxRetries: 2,
 		})
@@ -98,19 +99,20 @@ func (s *Store) Ping(ctx context.Context, bucket string) error {
 	if err == nil && !exists {
 		return fmt.Errorf("the bucket %q: %w", bucket, fs.ErrNotExist)
 	}
-	return explain(table.Location{Bucket: bucket}, err)
+	return explain("checking", table.Location{Bucket: bucket}, err)
 }
 
 // EnsureBucket creates a bucket if it is missing.
 func (s *Store) EnsureBucket(ctx context.Context, bucket string) error {
-	if err := s.Ping(ctx, bucket); !errors.Is(err, fs.ErrNotExist) {
+	err := s.Ping(ctx, bucket)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	err := s.client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{})
+	err = s.client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{})
 	if err != nil && s.Ping(ctx, bucket) == nil {
 		return nil // another replica was quicker
 	}
-	return explain(table.Location{Bucket: bucket}, err)
+	return explain("creating", table.Location{Bucket: bucket}, err)
 }
 
 // Put writes an object.
@@ -121,14 +123,14 @@ func (s *Store) Put(ctx context.Context, at table.Location, data []byte) error {
 // Upload writes an object of a known size, without holding it in memory.
 func (s *Store) Upload(ctx context.Context, at table.Location, body io.ReadSeeker, size int64) error {
 	_, err := s.client.PutObject(ctx, at.Bucket, at.Key, body, size, minio.PutObjectOptions{DisableContentSha256: true})
-	return explain(at, err)
+	return explain("writing", at, err)
 }
 
 // Get reads a whole object, unless it is larger than maxBytes.
 func (s *Store) Get(ctx context.Context, at table.Location, maxBytes int64) ([]byte, error) {
 	body, info, _, err := minio.Core{Client: s.client}.GetObject(ctx, at.Bucket, at.Key, minio.GetObjectOptions{})
 	if err != nil {
-		return nil, explain(at, err)
+		return nil, explain("reading", at, err)
 	}
 	defer func() { _ = body.Close() }()
 	if info.Size < 0 || info.Size > maxBytes {
@@ -136,13 +138,13 @@ func (s *Store) Get(ctx context.Context, at table.Location, maxBytes int64) ([]b
 	}
 	data := make([]byte, info.Size)
 	_, err = io.ReadFull(body, data)
-	return data, explain(at, err)
+	return data, explain("reading", at, err)
 }
 
 // Stat describes an object.
 func (s *Store) Stat(ctx context.Context, at table.Location) (Info, error) {
 	info, err := s.client.StatObject(ctx, at.Bucket, at.Key, minio.StatObjectOptions{})
-	return Info{Key: at.Key, Size: info.Size, ModifiedAt: info.LastModified}, explain(at, err)
+	return Info{Key: at.Key, Size: info.Size, ModifiedAt: info.LastModified}, explain("looking up", at, err)
 }
 
 // List yields the objects whose keys start with prefix's and come after the key after, in byte order.
@@ -150,13 +152,14 @@ func (s *Store) List(ctx context.Context, prefix table.Location, after string) i
 	return func(yield func(Info, error) bool) {
 		options := minio.ListObjectsOptions{Prefix: prefix.Key, StartAfter: after, Recursive: true}
 		for info := range s.client.ListObjectsIter(ctx, prefix.Bucket, options) {
-			if !yield(Info{Key: info.Key, Size: info.Size, ModifiedAt: info.LastModified}, explain(prefix, info.Err)) || info.Err != nil {
+			object := Info{Key: info.Key, Size: info.Size, ModifiedAt: info.LastModified}
+			if !yield(object, explain("listing", prefix, info.Err)) || info.Err != nil {
 				return
 			}
 		}
 		// The library ends a cancelled listing as if it were complete.
 		if err := ctx.Err(); err != nil {
-			yield(Info{}, explain(prefix, err))
+			yield(Info{}, explain("listing", prefix, err))
 		}
 	}
 }
@@ -173,13 +176,13 @@ func (s *Store) Delete(ctx context.Context, bucket string, keys []string) error 
 	close(objects)
 	var first error
 	for failure := range s.client.RemoveObjects(ctx, bucket, objects, minio.RemoveObjectsOptions{}) {
-		err := explain(table.Location{Bucket: bucket, Key: failure.ObjectName}, failure.Err)
+		err := explain("deleting", table.Location{Bucket: bucket, Key: failure.ObjectName}, failure.Err)
 		if first == nil && !errors.Is(err, fs.ErrNotExist) {
 			first = err
 		}
 	}
 	if first == nil {
-		return explain(table.Location{Bucket: bucket}, ctx.Err())
+		return explain("deleting from", table.Location{Bucket: bucket}, ctx.Err())
 	}
 	return first
 }
@@ -203,12 +206,14 @@ func (s *Store) DeleteUnder(ctx context.Context, prefix table.Location, limit in
 func (s *Store) PresignCreate(ctx context.Context, at table.Location, life time.Duration) (string, map[string]string, error) {
 	signed, err := s.public.PresignHeader(ctx, http.MethodPut, at.Bucket, at.Key, life, nil, http.Header{"If-None-Match": {"*"}})
 	if err != nil {
-		return "", nil, explain(at, err)
+		return "", nil, explain("presigning", at, err)
 	}
 	return signed.String(), map[string]string{"If-None-Match": "*"}, nil
 }
 
-func explain(at table.Location, err error) error {
+// explain sorts an error of the library into the kinds that the package comment lists. An outage also says what was
+// being done.
+func explain(doing string, at table.Location, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -220,5 +225,5 @@ func explain(at table.Location, err error) error {
 	case status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:
 		return fmt.Errorf("the object store refused %q: %s (%s)", at, reply.Message, reply.Code)
 	}
-	return fault.Outage("the object store", err)
+	return fault.Outage("the object store", fmt.Errorf("%s %q: %w", doing, at, err))
 }

@@ -39,7 +39,7 @@ func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, io.EOF
 	}
 	if err != nil {
-		return 0, explain(r.at, err)
+		return 0, explain("reading", r.at, err)
 	}
 	defer func() { _ = body.Close() }()
 	n, err := io.ReadFull(body, p[:min(int64(len(p)), max(0, info.Size))])

@@ -68,7 +68,8 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 	return tx.State, tx.save(ctx)
 }
 
-// AllowPause lets the change pause between statements for longer than a frozen replica is otherwise given.
+// AllowPause lets the change be idle between statements for longer than the session's timeout, which is there to free
+// the locks of a frozen replica.
 func (tx *Tx) AllowPause(ctx context.Context, pause time.Duration) error {
 	_, err := tx.conn.Exec(ctx, `SELECT set_config('idle_in_transaction_session_timeout', $1, true)`, fmt.Sprint(pause.Milliseconds()))
 	return explain("allowing a longer pause", err)
@@ -81,8 +82,8 @@ func (tx *Tx) send(ctx context.Context, doing string, batch *pgx.Batch) error {
 	return explain(doing, tx.conn.SendBatch(ctx, batch).Close())
 }
 
-// each queues a query, unless its list of keys is empty, and calls scan for every row.
-func each(batch *pgx.Batch, sql string, keys []string, scan func(pgx.CollectableRow) error) {
+// queueByKeys queues a query, unless its list of keys is empty, and calls scan for every row.
+func queueByKeys(batch *pgx.Batch, sql string, keys []string, scan func(pgx.CollectableRow) error) {
 	if len(keys) == 0 {
 		return
 	}

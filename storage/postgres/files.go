@@ -26,8 +26,8 @@ func scanLive(row pgx.CollectableRow) (*table.Live, error) {
 	if err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, timeOrZero{&f.AddedAt}, &f.Job, &f.Quarantine, &f.Stats); err != nil {
 		return nil, err
 	}
-	f.Path = unkey(key)
-	f.Partition = table.PartitionKey(unkey(partition))
+	f.Path = trimTableID(key)
+	f.Partition = table.PartitionKey(trimTableID(partition))
 	return &f, nil
 }
 
@@ -35,40 +35,40 @@ func scanOffset(row pgx.CollectableRow) (offset table.Offset, err error) {
 	if err := row.Scan(&offset.Source, &offset.Offset); err != nil {
 		return offset, err
 	}
-	offset.Source = unkey(offset.Source)
+	offset.Source = trimTableID(offset.Source)
 	return offset, nil
 }
 
 // Files lists the files of a version in byte order of path.
-func (db *DB) Files(ctx context.Context, tableID string, l table.FileQuery) (files page.Of[*table.Live], err error) {
+func (db *DB) Files(ctx context.Context, tableID string, query table.FileQuery) (files page.Of[*table.Live], err error) {
 	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 	err = pgx.BeginTxFunc(ctx, db.pool, options, func(tx pgx.Tx) error {
-		newest, err := checkListable(ctx, tx, tableID, l)
+		newest, err := checkListable(ctx, tx, tableID, query)
 		if err != nil {
 			return err
 		}
-		after := tableID + l.After
-		from := tableID + l.Prefix
-		to := beyond(tableID + l.Prefix)
-		files, err = readPage(ctx, "listing files", tx, l.Limit, scanLive, `
+		after := tableID + query.After
+		from := tableID + query.Prefix
+		to := prefixEnd(tableID + query.Prefix)
+		files, err = readPage(ctx, "listing files", tx, query.Limit, scanLive, `
 			SELECT `+liveColumns+` FROM live_files
 			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 ORDER BY key LIMIT $5`,
-			after, from, to, l.Version, l.Limit+1)
-		if err != nil || l.Version == newest {
+			after, from, to, query.Version, query.Limit+1)
+		if err != nil || query.Version == newest {
 			return err
 		}
 		if files.More {
 			to = tableID + files.Items[len(files.Items)-1].Path
 		}
-		source, err := removedSince(ctx, tx, tableID, l.Version)
+		source, err := removedSince(ctx, tx, tableID, query.Version)
 		if err != nil {
 			return err
 		}
-		removed, err := readPage(ctx, "listing files", tx, l.Limit, scanLive, `
+		removed, err := readPage(ctx, "listing files", tx, query.Limit, scanLive, `
 			SELECT `+removedColumns+` FROM `+source+`
 			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 AND removed_version > $4 ORDER BY key LIMIT $5`,
-			after, from, to, l.Version, l.Limit+1)
-		files = mergeFiles(files, removed, l.Limit)
+			after, from, to, query.Version, query.Limit+1)
+		files = mergeFiles(files, removed, query.Limit)
 		return err
 	})
 	return files, explain("listing files", err)
@@ -83,15 +83,15 @@ func (db *DB) AllFiles(ctx context.Context, tableID string, version int64, prefi
 }
 
 // checkListable returns the table's newest version.
-func checkListable(ctx context.Context, tx pgx.Tx, tableID string, l table.FileQuery) (int64, error) {
+func checkListable(ctx context.Context, tx pgx.Tx, tableID string, query table.FileQuery) (int64, error) {
 	var now, supersededAt time.Time
 	t, err := scanTableAnd(tx.QueryRow(ctx, `
 		SELECT `+tableColumns+`, now(), (SELECT committed_at FROM log WHERE table_id = $1 AND log.version = $2)
-		FROM tables WHERE id = $1 AND deleted_at IS NULL`, tableID, l.Version+1), &now, timeOrZero{&supersededAt})
+		FROM tables WHERE id = $1 AND deleted_at IS NULL`, tableID, query.Version+1), &now, timeOrZero{&supersededAt})
 	if err != nil {
 		return 0, err
 	}
-	return t.Version, t.CheckListable(l.Version, now.Sub(supersededAt), l.Pinned)
+	return t.Version, t.CheckListable(query.Version, now.Sub(supersededAt), query.Pinned)
 }
 
 // removedSince chooses where to look for the files removed after a version. While they are few, reading just those is
@@ -123,12 +123,12 @@ func mergeFiles(live, removed page.Of[*table.Live], limit int) page.Of[*table.Li
 // Offsets lists a table's stream offsets in order of source.
 func (db *DB) Offsets(ctx context.Context, tableID string, r page.Range) (page.Of[table.Offset], error) {
 	return readPage(ctx, "listing offsets", db.pool, r.Limit, scanOffset,
-		`SELECT key, value FROM offsets WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, beyond(tableID), r.Limit+1)
+		`SELECT key, value FROM offsets WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, prefixEnd(tableID), r.Limit+1)
 }
 
 // Quarantined lists the quarantined files in order of path.
 func (db *DB) Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Live], error) {
 	return readPage(ctx, "listing quarantined files", db.pool, r.Limit, scanLive, `
 		SELECT `+lockColumns+` FROM live_files WHERE key > $1 AND key < $2 AND quarantine <> '' ORDER BY key LIMIT $3`,
-		tableID+r.After, beyond(tableID), r.Limit+1)
+		tableID+r.After, prefixEnd(tableID), r.Limit+1)
 }

@@ -96,7 +96,7 @@ func (tx *Tx) OpenJobs(ctx context.Context, partitions []table.PartitionKey) ([]
 	}
 	return tx.loadJobs(ctx, `
 		id > $1 AND id < $2 AND state NOT IN ('finished', 'cancelled') AND ($3::text[] IS NULL OR partition = ANY($3)) FOR UPDATE`,
-		tx.State.ID, beyond(tx.State.ID), keysOrNull("", partitions))
+		tx.State.ID, prefixEnd(tx.State.ID), keysOrNull("", partitions))
 }
 
 func (tx *Tx) loadJobs(ctx context.Context, where string, args ...any) ([]*table.Job, error) {
@@ -124,7 +124,7 @@ func (db *DB) Job(ctx context.Context, id string) (*table.Job, error) {
 
 // Jobs lists a table's jobs, newest first. An empty state stands for all.
 func (db *DB) Jobs(ctx context.Context, tableID string, state table.JobState, r page.Range) (page.Of[*table.Job], error) {
-	before := beyond(tableID)
+	before := prefixEnd(tableID)
 	if r.After != "" {
 		before = min(before, r.After)
 	}
@@ -142,8 +142,8 @@ func (db *DB) DueJobs(ctx context.Context, limit int) ([]table.JobRef, error) {
 		ORDER BY least(expires_at, stalls_at, retry_at) LIMIT $1`, limit)
 }
 
-// Heartbeat renews a lease and returns its new end, or zero if the token is not the running attempt's. Progress, if
-// given and greater than before, puts off the stall.
+// Heartbeat renews a lease and returns its new end, or zero if the token is not the running attempt's. rowsDone, if
+// given for the first time or greater than before, also moves the job's StallsAt.
 func (db *DB) Heartbeat(ctx context.Context, ref table.JobRef, rowsDone *int64, stall table.Seconds) (time.Time, error) {
 	ends, err := collect(ctx, "renewing a lease", db.pool, pgx.RowTo[time.Time], `
 		UPDATE jobs SET

@@ -23,21 +23,22 @@ func (db *DB) RecordUploads(ctx context.Context, tableID string, paths []string,
 	return err
 }
 
-// Leftover is a place that Weir handed out, between two times.
+// Leftover is an upload's path or a failed attempt's output prefix: a place that may hold objects which were never
+// committed. It is open for as long as its writer may still use it.
 type Leftover struct {
 	Path     string
 	IsPrefix bool
 	OpenedAt time.Time
 }
 
-// Leftovers returns the places that were closed before a time. It leaves out single paths unless asked for them.
+// Leftovers returns those that were closed before a time. Unless paths is set, it returns only prefixes.
 func (db *DB) Leftovers(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]Leftover, error) {
 	return collect(ctx, "finding leftovers", db.pool, pgx.RowToStructByPos[Leftover], `
 		SELECT substr(key, 13), is_prefix, opened_at FROM leftovers
 		WHERE table_id = $1 AND closed_at < $2 AND (is_prefix OR $3) ORDER BY closed_at LIMIT $4`, tableID, before, paths, limit)
 }
 
-// ForgetLeftovers drops the records of places, unless they have been handed out again.
+// ForgetLeftovers deletes the records of leftovers, unless their paths have been handed out again.
 func (db *DB) ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error {
 	_, err := db.exec(ctx, "forgetting leftovers", `DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2`, keys(tableID, paths), before)
 	return err

@@ -20,5 +20,5 @@ func (tx *Tx) saveDeadLetters() {
 func (db *DB) DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[table.DeadLetter], error) {
 	return readPage(ctx, "listing dead letters", db.pool, r.Limit, pgx.RowToStructByPos[table.DeadLetter], `
 		SELECT substr(key, 13), reason, created_at, body FROM dead_letters WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`,
-		tableID+r.After, beyond(tableID), r.Limit+1)
+		tableID+r.After, prefixEnd(tableID), r.Limit+1)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Level numbers the set of stored forms that this release understands. Every session names it, and Postgres refuses the
-// changes of one that is below the installation's.
+// Level numbers the set of stored formats that this release understands. Every session declares it, and Postgres
+// refuses changes from a session whose level is below the installation's.
 const Level = 2
 
 func nameLevel(ctx context.Context, conn *pgx.Conn) error {
@@ -17,11 +17,11 @@ func nameLevel(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-// Levels is what a replica learns by giving a sign of life.
+// Levels is what ReportLevel returns.
 type Levels struct {
-	// Installed is the level whose forms may be written.
+	// Installed is the level whose formats may be written.
 	Installed int
-	// OlderSeenAt is the last sign of life from a replica below Level, or zero if there never was one.
+	// OlderSeenAt is when a replica below Level was last seen running, or zero if none ever was.
 	OlderSeenAt time.Time
 }
 
@@ -35,7 +35,8 @@ func (db *DB) ReportLevel(ctx context.Context) (levels Levels, err error) {
 	return levels, explain("reporting the level", err)
 }
 
-// RaiseLevel shuts out older replicas, unless one has given a sign of life since seen was read.
+// RaiseLevel raises the installation to Level, which shuts out older replicas. It does nothing if one of those has been
+// seen running since seen was read.
 func (db *DB) RaiseLevel(ctx context.Context, seen Levels) (raised bool, err error) {
 	rows, err := db.exec(ctx, "raising the level", `UPDATE installation SET level = $1 WHERE only_row AND level <= $1 AND `+olderSeenAt+` IS NOT DISTINCT FROM $2`,
 		Level, nullTime(seen.OlderSeenAt))

@@ -17,13 +17,13 @@ const largeState = 20_000
 // load sends batch together with the queries for need, and then fetches what the loaded rows refer to.
 func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need table.Need) error {
 	paths := keys(tableID, need.Paths)
-	each(batch, `SELECT `+lockColumns+` FROM live_files WHERE key = ANY($1)`, paths, tx.loadFile)
-	each(batch, `SELECT `+lockColumns+` FROM live_files WHERE partition = ANY($1)`, keys(tableID, need.Contents), tx.loadFile)
-	each(batch, `SELECT key FROM removed_files WHERE key = ANY($1)`, paths, tx.loadRemoved)
-	each(batch, selectVerdicts, keys(tableID, need.CommitIDs), func(row pgx.CollectableRow) error { return scanVerdict(row, tx.State.Verdicts) })
-	each(batch, `SELECT key, value FROM offsets WHERE key = ANY($1)`, keys(tableID, need.Sources), tx.loadOffset)
-	each(batch, lockJobs, need.JobIDs, tx.loadJob)
-	each(batch, selectTallies, keys(tableID, need.Tallies), tx.loadTally)
+	queueByKeys(batch, `SELECT `+lockColumns+` FROM live_files WHERE key = ANY($1)`, paths, tx.loadFile)
+	queueByKeys(batch, `SELECT `+lockColumns+` FROM live_files WHERE partition = ANY($1)`, keys(tableID, need.Contents), tx.loadFile)
+	queueByKeys(batch, `SELECT key FROM removed_files WHERE key = ANY($1)`, paths, tx.loadRemoved)
+	queueByKeys(batch, selectVerdicts, keys(tableID, need.CommitIDs), func(row pgx.CollectableRow) error { return scanVerdict(row, tx.State.Verdicts) })
+	queueByKeys(batch, `SELECT key, value FROM offsets WHERE key = ANY($1)`, keys(tableID, need.Sources), tx.loadOffset)
+	queueByKeys(batch, lockJobs, need.JobIDs, tx.loadJob)
+	queueByKeys(batch, selectTallies, keys(tableID, need.Tallies), tx.loadTally)
 	if err := tx.send(ctx, "loading a change", batch); err != nil {
 		return err
 	}
@@ -49,8 +49,8 @@ func (tx *Tx) loadReferred(ctx context.Context) error {
 		}
 	}
 	var batch pgx.Batch
-	each(&batch, lockJobs, slices.Collect(maps.Keys(jobs)), tx.loadJob)
-	each(&batch, selectTallies, keys(tx.State.ID, slices.Collect(maps.Keys(tallies))), tx.loadTally)
+	queueByKeys(&batch, lockJobs, slices.Collect(maps.Keys(jobs)), tx.loadJob)
+	queueByKeys(&batch, selectTallies, keys(tx.State.ID, slices.Collect(maps.Keys(tallies))), tx.loadTally)
 	return tx.send(ctx, "loading jobs and partitions", &batch)
 }
 
@@ -65,7 +65,7 @@ func (tx *Tx) loadFile(row pgx.CollectableRow) error {
 func (tx *Tx) loadRemoved(row pgx.CollectableRow) error {
 	key, err := pgx.RowTo[string](row)
 	if err == nil {
-		tx.State.Removed[unkey(key)] = true
+		tx.State.Removed[trimTableID(key)] = true
 	}
 	return err
 }

@@ -41,5 +41,6 @@ func scanEntry(row pgx.CollectableRow) (entry table.Entry, err error) {
 	if err := row.Scan(&entry.Version, &entry.ID, &entry.Object, &entry.Digest, timeOrZero{&entry.CommittedAt}, &outcomes); err != nil {
 		return entry, err
 	}
-	return entry, json.Unmarshal(outcomes, &entry.Outcomes)
+	err = json.Unmarshal(outcomes, &entry.Outcomes)
+	return entry, err
 }

@@ -21,7 +21,7 @@ var ErrMigrationBlocked = errors.New("a backup or a long transaction keeps the m
 func (db *DB) Migrate() error {
 	source, err := iofs.New(migrations.Files, ".")
 	if err != nil {
-		return err
+		return fmt.Errorf("reading the migrations: %w", err)
 	}
 	conn := stdlib.OpenDB(*db.pool.Config().ConnConfig, stdlib.OptionAfterConnect(nameLevel))
 	defer func() { _ = conn.Close() }()
@@ -32,7 +32,7 @@ func (db *DB) Migrate() error {
 	defer func() { _ = driver.Close() }()
 	migrator, err := migrate.NewWithInstance("iofs", source, "pgx", driver)
 	if err != nil {
-		return err
+		return fmt.Errorf("preparing the migrations: %w", err)
 	}
 	err = migrator.Up()
 	dirty, ok := errors.AsType[migrate.ErrDirty](err)

@@ -28,7 +28,7 @@ func scanTally(row pgx.CollectableRow) (*table.Tally, error) {
 	if err := row.Scan(&key, &p.Files, &p.Rows, &p.Bytes, &p.Small, &p.Free, &p.Waiting, &p.Running, &p.HeldThrough, timeOrZero{&p.PlanAt}); err != nil {
 		return nil, err
 	}
-	p.Key = table.PartitionKey(unkey(key))
+	p.Key = table.PartitionKey(trimTableID(key))
 	return &p, nil
 }
 
@@ -66,24 +66,24 @@ func (tx *Tx) saveTallies() {
 			column(kept, func(p tally) timestamp { return nullTime(p.PlanAt) }))
 	}
 	if tx.State.Changes.ReplanAll {
-		tx.writes.Queue(`UPDATE partitions SET plan_at = $3 WHERE key > $1 AND key < $2 AND free >= 2`, tx.State.ID, beyond(tx.State.ID), tx.State.Now)
+		tx.writes.Queue(`UPDATE partitions SET plan_at = $3 WHERE key > $1 AND key < $2 AND free >= 2`, tx.State.ID, prefixEnd(tx.State.ID), tx.State.Now)
 	}
 }
 
 // Partitions lists the tallies of a table in order of key.
 func (db *DB) Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Tally], error) {
 	return readPage(ctx, "listing partitions", db.pool, r.Limit, scanTally,
-		`SELECT `+tallyColumns+` FROM partitions WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, beyond(tableID), r.Limit+1)
+		`SELECT `+tallyColumns+` FROM partitions WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, prefixEnd(tableID), r.Limit+1)
 }
 
-// TablesToPlan returns the ids of tables with a partition whose "plan at" mark has come.
+// TablesToPlan returns the ids of tables with a partition whose PlanAt time has come.
 func (db *DB) TablesToPlan(ctx context.Context) ([]string, error) {
 	return collect(ctx, "finding tables to plan", db.pool, pgx.RowTo[string], `
 		SELECT id FROM tables
 		WHERE deleted_at IS NULL AND (SELECT min(plan_at) FROM partitions WHERE left(key, 12) = id) <= now()`)
 }
 
-// TalliesToPlan loads the partitions whose "plan at" mark has come, longest waiting first.
+// TalliesToPlan loads the partitions whose PlanAt time has come, longest waiting first.
 func (tx *Tx) TalliesToPlan(ctx context.Context, limit int) ([]*table.Tally, error) {
 	tallies, err := collect(ctx, "loading partitions to plan", tx.conn, scanTally, `
 		SELECT `+tallyColumns+` FROM partitions WHERE left(key, 12) = $1 AND plan_at <= $2 ORDER BY plan_at LIMIT $3`, tx.State.ID, tx.State.Now, limit)
@@ -105,7 +105,8 @@ func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64
 	}
 	added := tx.State.AddedFree()
 	stored := func(p *table.Tally) int64 { return min(p.Free-int64(len(added[p.Key])), limit) }
-	free, err := tx.storedFree(ctx, slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return stored(p) <= 0 }), stored)
+	withStored := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return stored(p) <= 0 })
+	free, err := tx.storedFree(ctx, withStored, stored)
 	for _, p := range tallies {
 		files := slices.Concat(free[p.Key], added[p.Key])
 		slices.SortStableFunc(files, func(a, b *table.Live) int { return cmp.Compare(a.Size, b.Size) })
@@ -134,8 +135,8 @@ func (tx *Tx) storedFree(ctx context.Context, tallies []*table.Tally, wanted fun
 	return free, err
 }
 
-// Recount counts the small files afresh, after a change to what makes a file one. It reads the files of the given
-// partitions, or with nil of all.
+// Recount counts the small files again, after a change to which files count as small. It reads the files of the given
+// partitions, or of all if partitions is nil.
 func (tx *Tx) Recount(ctx context.Context, partitions []table.PartitionKey) error {
 	if len(tx.State.Tallies) > 0 {
 		return fmt.Errorf("counting small files: %w", errStaleRows)
@@ -145,9 +146,9 @@ func (tx *Tx) Recount(ctx context.Context, partitions []table.PartitionKey) erro
 		UPDATE partitions p SET (small, free) = (
 			SELECT count(*), count(*) FILTER (WHERE job_id = '') FROM live_files
 			WHERE`+smallInPartition+`)`+somePartitions,
-		tx.State.ID, beyond(tx.State.ID), keysOrNull(tx.State.ID, partitions), tx.State.Compaction.SmallBytes())
+		tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, partitions), tx.State.Compaction.SmallBytes())
 	batch.Queue(`SELECT coalesce(sum(small), 0) FROM partitions WHERE key > $1 AND key < $2 AND small >= $3`,
-		tx.State.ID, beyond(tx.State.ID), tx.State.Compaction.MinFiles,
+		tx.State.ID, prefixEnd(tx.State.ID), tx.State.Compaction.MinFiles,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.State.Backlog) })
 	tx.State.Changes.ReplanAll = true
 	return tx.send(ctx, "counting small files", &batch)

@@ -54,7 +54,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		config.ConnConfig.ConnectTimeout = 3 * time.Second
 	}
 	if config.PingTimeout == 0 {
-		config.PingTimeout = silence / 2
+		config.PingTimeout = watchInterval / 2
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		useFastArrays(conn.TypeMap())
@@ -68,7 +68,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("making the pool of Postgres connections: %w", err)
 	}
 	return &DB{pool: pool}, nil
 }
@@ -81,10 +81,12 @@ func (db *DB) Ping(ctx context.Context) error { return explain("pinging", db.poo
 
 // Installation returns the id that tells this database's queues from others in a shared Redis.
 func (db *DB) Installation(ctx context.Context) (id string, err error) {
-	return id, explain("reading the installation's id", db.pool.QueryRow(ctx, `SELECT id FROM installation WHERE only_row`).Scan(&id))
+	err = db.pool.QueryRow(ctx, `SELECT id FROM installation WHERE only_row`).Scan(&id)
+	return id, explain("reading the installation's id", err)
 }
 
-// explain says what was being done, and tells data that Postgres will never take from everything else, which may pass.
+// explain adds what was being done to an error. Data that Postgres will never accept gives fault.ErrPoison. Any other
+// failure may be temporary, and gives fault.Unavailable.
 func explain(doing string, err error) error {
 	_, explained := errors.AsType[*fault.Error](err)
 	if err == nil || explained || errors.Is(err, fault.ErrPoison) {
@@ -132,15 +134,15 @@ func keysOrNull[T ~string](tableID string, names []T) []string {
 	return keys(tableID, names)
 }
 
-// unkey takes the table's id off a key.
-func unkey(key string) string { return key[table.IDLength:] }
+// trimTableID takes the table's id off a key.
+func trimTableID(key string) string { return key[table.IDLength:] }
 
-// beyond is the first key after all that start with prefix, which itself starts with a table's id.
-func beyond(prefix string) string {
+// prefixEnd is the first key after all that start with prefix, which itself starts with a table's id.
+func prefixEnd(prefix string) string {
 	last, size := utf8.DecodeLastRuneInString(prefix)
 	rest := prefix[:len(prefix)-size]
 	if last == utf8.MaxRune {
-		return beyond(rest)
+		return prefixEnd(rest)
 	}
 	next := last + 1
 	for !utf8.ValidRune(next) {

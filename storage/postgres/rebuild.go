@@ -18,7 +18,7 @@ func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, err
 	clear(tx.State.QueuedJobs)
 	tx.State.ParkedJobs = 0
 	first := tx.State.ID
-	last := beyond(tx.State.ID)
+	last := prefixEnd(tx.State.ID)
 	tx.writes.Queue(`DELETE FROM live_files WHERE key > $1 AND key < $2`, first, last)
 	var pending []*table.Live
 	flush := func() error {

@@ -19,8 +19,8 @@ func (db *DB) ClaimCleaning(ctx context.Context, replica string, life time.Durat
 	return claimed > 0, err
 }
 
-// AgedThrough returns the last version up to which all after a given one were committed before a time, and if asked
-// also published before it. It looks no further than through.
+// AgedThrough returns the last version, from after up to through, such that all versions since after were committed
+// before a time. With published, they must also have been published before it.
 func (db *DB) AgedThrough(ctx context.Context, tableID string, after, through int64, before time.Time, published bool) (version int64, err error) {
 	err = db.pool.QueryRow(ctx, `
 		SELECT coalesce((
@@ -111,10 +111,10 @@ func (db *DB) ForgetHistory(ctx context.Context, tableID string, before time.Tim
 	if err != nil {
 		return 0, err
 	}
-	letters, err := db.exec(ctx, "forgetting jobs and dead letters", `
+	deadLetters, err := db.exec(ctx, "forgetting jobs and dead letters", `
 		DELETE FROM dead_letters WHERE key = ANY(ARRAY(
-			SELECT key FROM dead_letters WHERE key > $1 AND key < $2 AND created_at < $3 LIMIT $4))`, tableID, beyond(tableID), before, limit)
-	return jobs + letters, err
+			SELECT key FROM dead_letters WHERE key > $1 AND key < $2 AND created_at < $3 LIMIT $4))`, tableID, prefixEnd(tableID), before, limit)
+	return jobs + deadLetters, err
 }
 
 // VacuumFiles clears the index entries of removed files, which a listing would otherwise step over until autovacuum came.
@@ -137,7 +137,7 @@ func (db *DB) Purge(ctx context.Context, tableID string, limit int) (more bool, 
 	} {
 		deleted, err := db.exec(ctx, "purging a table", fmt.Sprintf(
 			`DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(SELECT ctid FROM %[1]s WHERE %[2]s >= $1 AND %[2]s < $2 LIMIT $3))`, rows[0], rows[1]),
-			tableID, beyond(tableID), limit)
+			tableID, prefixEnd(tableID), limit)
 		if err != nil || deleted == int64(limit) {
 			return true, err
 		}

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// silence is how long a connection may keep quiet before it is doubted.
-	silence = 2 * time.Second
+	// watchInterval is how long a change runs before watch checks its connection, and the time between checks.
+	watchInterval = 2 * time.Second
 	// backendKey names the server's process id among a connection's data. A pooler makes up the one in the handshake.
 	backendKey = "backend"
 )
@@ -21,24 +21,24 @@ func noteBackend(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-// watch cuts a transaction's connection if Postgres turns out to have no such transaction, as after a failover that
-// closed nothing. A timeout could not tell that from a large change.
+// watch closes a transaction's connection if Postgres turns out to have no such transaction, as after a failover that
+// left the socket open. A timeout could not tell that from a large change.
 func (db *DB) watch(ctx context.Context, conn *pgx.Conn) (stop func()) {
 	socket := conn.PgConn().Conn()
 	backend, _ := conn.PgConn().CustomData()[backendKey].(int32)
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
-	timer := time.AfterFunc(silence, func() {
+	timer := time.AfterFunc(watchInterval, func() {
 		defer close(done)
 		for !db.abandoned(ctx, backend) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(silence):
+			case <-time.After(watchInterval):
 			}
 		}
 		_ = socket.Close()
-		db.pool.Reset() // the others lead to the same place
+		db.pool.Reset() // the pool's other connections go to the same server
 	})
 	return func() {
 		cancel()
@@ -48,9 +48,10 @@ func (db *DB) watch(ctx context.Context, conn *pgx.Conn) (stop func()) {
 	}
 }
 
-// abandoned asks over a new connection, since any in the pool may be dead too. In doubt it says no.
+// abandoned reports whether a backend is gone or has no transaction. It asks over a new connection, since any in the
+// pool may be dead too. If it cannot tell, it returns false.
 func (db *DB) abandoned(ctx context.Context, backend int32) bool {
-	ctx, cancel := context.WithTimeout(ctx, 2*silence)
+	ctx, cancel := context.WithTimeout(ctx, 2*watchInterval)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, db.pool.Config().ConnConfig)
 	if err != nil {

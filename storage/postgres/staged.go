@@ -22,7 +22,8 @@ const (
 
 func scanStaged(row pgx.CollectableRow) (*table.Staged, error) {
 	var s table.Staged
-	return &s, row.Scan(&s.Path, &s.Kind, &s.Partition, &s.Size, &s.Rows, &s.Stats)
+	err := row.Scan(&s.Path, &s.Kind, &s.Partition, &s.Size, &s.Rows, &s.Stats)
+	return &s, err
 }
 
 func stagedPath(s *table.Staged) string { return s.Path }
@@ -35,7 +36,7 @@ func (db *DB) Diff(ctx context.Context, s *table.Stage, r page.Range) (page.Of[*
 	first := s.TableID + s.ID
 	return readPage(ctx, "listing a stage's diff", db.pool, r.Limit, scanStaged, `
 		SELECT `+stagedColumns+` FROM stage_changes WHERE key > $1 AND key < $2 AND kind <> 'undone' ORDER BY key LIMIT $3`,
-		first+r.After, beyond(first), r.Limit+1)
+		first+r.After, prefixEnd(first), r.Limit+1)
 }
 
 // WholeDiff yields all of Diff.
@@ -50,7 +51,7 @@ func (db *DB) Layer(ctx context.Context, s *table.Stage, layer int64, prefix str
 		return readPage(ctx, "reading a stage's layer", db.pool, r.Limit, scanStaged, `
 			SELECT `+stagedColumns+` FROM stage_changes
 			WHERE layer || key > $1 AND layer || key >= $2 AND layer || key < $3 ORDER BY layer || key LIMIT $4`,
-			first+r.After, first+prefix, beyond(first+prefix), r.Limit+1)
+			first+r.After, first+prefix, prefixEnd(first+prefix), r.Limit+1)
 	})
 }
 
@@ -66,13 +67,13 @@ func (stx *StageTx) Remember(ctx context.Context, id, digest string) (before str
 func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, error) {
 	view := table.StageView{Staged: map[string]*table.Staged{}, Base: map[string]table.PartitionKey{}, Taken: map[string]bool{}}
 	var batch pgx.Batch
-	each(&batch, `SELECT `+stagedColumns+` FROM stage_changes WHERE key = ANY($1)`, keys(stx.Stage.TableID+stx.Stage.ID, paths), func(row pgx.CollectableRow) error {
+	queueByKeys(&batch, `SELECT `+stagedColumns+` FROM stage_changes WHERE key = ANY($1)`, keys(stx.Stage.TableID+stx.Stage.ID, paths), func(row pgx.CollectableRow) error {
 		staged, err := scanStaged(row)
 		view.Staged[staged.Path] = staged
 		return err
 	})
 	// One statement, so that a file which is being removed is seen exactly once.
-	each(&batch, `
+	queueByKeys(&batch, `
 		SELECT key, partition, added_version, NULL FROM live_files WHERE key = ANY($1)
 		UNION ALL SELECT key, partition, added_version, removed_version FROM removed_files WHERE key = ANY($1)`,
 		keys(stx.Stage.TableID, paths), func(row pgx.CollectableRow) error {
@@ -82,9 +83,9 @@ func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, 
 			if err := row.Scan(&key, &partition, &added, &removed); err != nil {
 				return err
 			}
-			view.Taken[unkey(key)] = true
+			view.Taken[trimTableID(key)] = true
 			if added <= stx.Stage.Base && (removed == nil || *removed > stx.Stage.Base) {
-				view.Base[unkey(key)] = table.PartitionKey(unkey(partition))
+				view.Base[trimTableID(key)] = table.PartitionKey(trimTableID(partition))
 			}
 			return nil
 		})
@@ -124,6 +125,6 @@ func (stx *StageTx) Empty(ctx context.Context, key table.PartitionKey) (base, st
 			UPDATE stage_changes SET kind = 'undone', layer = $5 WHERE key > $4 AND key < $6 AND kind = 'added' AND partition = $7 RETURNING 1
 		)
 		SELECT (SELECT count(*) FROM base), (SELECT count(*) FROM staged)`,
-		stx.Stage.TableID, stx.Stage.Base, stx.Stage.TableID+string(key), first, layerName(stx.Stage.Layer), beyond(first), string(key)).Scan(&base, &staged)
+		stx.Stage.TableID, stx.Stage.Base, stx.Stage.TableID+string(key), first, layerName(stx.Stage.Layer), prefixEnd(first), string(key)).Scan(&base, &staged)
 	return base, staged, explain("emptying a staged partition", err)
 }

@@ -95,7 +95,7 @@ func (tx *Tx) SaveStage(stage *table.Stage) error { return queueStage(&tx.writes
 // AllTallies loads the given partitions, or with nil all.
 func (tx *Tx) AllTallies(ctx context.Context, partitions []table.PartitionKey) ([]*table.Tally, error) {
 	tallies, err := collect(ctx, "loading partitions", tx.conn, scanTally, `SELECT `+tallyColumns+` FROM partitions`+somePartitions,
-		tx.State.ID, beyond(tx.State.ID), keysOrNull(tx.State.ID, partitions))
+		tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, partitions))
 	return tx.loadTallies(tallies), err
 }
 
@@ -107,10 +107,10 @@ func (tx *Tx) Unhold(ctx context.Context, ended *table.Stage) error {
 		return err
 	}
 	var batch pgx.Batch
-	batch.Queue(`UPDATE partitions SET held_through = 0`+somePartitions, tx.State.ID, beyond(tx.State.ID), keysOrNull(tx.State.ID, ended.Partitions))
+	batch.Queue(`UPDATE partitions SET held_through = 0`+somePartitions, tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, ended.Partitions))
 	for _, other := range others {
 		batch.Queue(`UPDATE partitions SET held_through = $4`+somePartitions+` AND held_through < $4`,
-			tx.State.ID, beyond(tx.State.ID), keysOrNull(tx.State.ID, other.Partitions), other.Base)
+			tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, other.Partitions), other.Base)
 	}
 	if err := tx.send(ctx, "ending a stage's hold", &batch); err != nil {
 		return err
@@ -173,12 +173,12 @@ func (db *DB) SweepStage(ctx context.Context, s *table.Stage, limit int) (more b
 			INSERT INTO leftovers SELECT $4::text || substr(key, 25), $4, false, $5, now() FROM gone WHERE $6 AND kind <> 'removed' ORDER BY key
 			ON CONFLICT (key) DO UPDATE SET closed_at = greatest(leftovers.closed_at, excluded.closed_at)
 		)
-		SELECT count(*) FROM gone`, first, beyond(first), limit, s.TableID, s.CreatedAt, s.State == table.StageDropped).Scan(&changes)
+		SELECT count(*) FROM gone`, first, prefixEnd(first), limit, s.TableID, s.CreatedAt, s.State == table.StageDropped).Scan(&changes)
 	if err != nil {
 		return false, explain("sweeping a stage", err)
 	}
 	requests, err := db.exec(ctx, "sweeping a stage", `
-		DELETE FROM stage_requests WHERE key = ANY(ARRAY(SELECT key FROM stage_requests WHERE key > $1 AND key < $2 LIMIT $3))`, first, beyond(first), limit)
+		DELETE FROM stage_requests WHERE key = ANY(ARRAY(SELECT key FROM stage_requests WHERE key > $1 AND key < $2 LIMIT $3))`, first, prefixEnd(first), limit)
 	more = changes == limit || requests == int64(limit)
 	if more || err != nil {
 		return more, err

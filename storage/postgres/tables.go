@@ -14,7 +14,7 @@ import (
 
 const tableColumns = `id, name, bucket, folder, revision, version, settings, head`
 
-// storedSettings adds to the settings what the API's spelling of them has no place for.
+// storedSettings adds the field ids, which the API's JSON form of the settings leaves out.
 type storedSettings struct {
 	table.Settings
 	// FieldIDs may be fewer than the fields, if the first release has added columns.
@@ -82,7 +82,8 @@ func (db *DB) CreateTable(ctx context.Context, name, definition string, choose f
 
 // NameUsed reports whether a table has ever had this name.
 func (c Creation) NameUsed(ctx context.Context, name string) (used bool, err error) {
-	return used, explain("looking up a name", c.tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM used_names WHERE name = $1)`, name).Scan(&used))
+	err = c.tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM used_names WHERE name = $1)`, name).Scan(&used)
+	return used, explain("looking up a name", err)
 }
 
 // Overlapping names the tables whose locations lie in or around this one.

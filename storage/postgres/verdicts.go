@@ -17,7 +17,7 @@ const selectVerdicts = `SELECT key, digest, version, code, detail FROM verdicts 
 func (db *DB) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
 	verdicts := map[string]table.Verdict{}
 	var batch pgx.Batch
-	each(&batch, selectVerdicts, keys(tableID, ids), func(row pgx.CollectableRow) error { return scanVerdict(row, verdicts) })
+	queueByKeys(&batch, selectVerdicts, keys(tableID, ids), func(row pgx.CollectableRow) error { return scanVerdict(row, verdicts) })
 	return verdicts, explain("reading verdicts", db.pool.SendBatch(ctx, &batch).Close())
 }
 
@@ -32,7 +32,7 @@ func scanVerdict(row pgx.Row, into map[string]table.Verdict) error {
 	if code != "" {
 		verdict.Rejection = &fault.Error{Code: fault.Code(code), Detail: detail}
 	}
-	into[unkey(key)] = verdict
+	into[trimTableID(key)] = verdict
 	return nil
 }
 

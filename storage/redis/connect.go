@@ -17,35 +17,37 @@ import (
 const (
 	poolSize    = 64
 	dialTimeout = time.Second
-	// idleLife is short because each connection that has died in silence would cost a call its whole timeout.
-	idleLife = 4 * time.Second
-	// slotsLife is how soon a cluster's failover is noticed if the old primary hangs.
-	slotsLife = 2 * time.Second
+	// idleTimeout is short because a connection that was dropped without being closed would cost a call its whole
+	// timeout.
+	idleTimeout = 4 * time.Second
+	// slotsReloadInterval is how soon a cluster's failover is noticed if the old primary hangs.
+	slotsReloadInterval = 2 * time.Second
 )
 
-// silence stops the library from logging each failed dial; callers report an outage once.
-var silence = sync.OnceFunc(logging.Disable)
+// disableLogging stops the library from logging each failed dial; callers report an outage once.
+var disableLogging = sync.OnceFunc(logging.Disable)
 
 // Client reaches one installation's keys.
 type Client struct {
 	prefix string
-	// named is what the URL says. If that turns out to be one node of a cluster, whole takes its place.
-	named goredis.UniversalClient
-	whole atomic.Pointer[goredis.ClusterClient]
+	// direct is the client that the URL describes. If its server turns out to be one node of a cluster, cluster is set
+	// and used instead.
+	direct  goredis.UniversalClient
+	cluster atomic.Pointer[goredis.ClusterClient]
 }
 
 func (c *Client) redis() goredis.UniversalClient {
-	whole := c.whole.Load()
-	if whole != nil {
-		return whole
+	cluster := c.cluster.Load()
+	if cluster != nil {
+		return cluster
 	}
-	return c.named
+	return c.direct
 }
 
 // Open makes a client for a single server, a cluster or a set of sentinels, as the URL says. A URL that names any node
 // of a cluster is enough.
 func Open(ctx context.Context, rawURL, installation string) (*Client, error) {
-	silence()
+	disableLogging()
 	c := &Client{prefix: "weir:" + installation + ":"}
 	if c.connect(rawURL) != nil {
 		// The library's message may quote the URL, password and all.
@@ -66,11 +68,11 @@ func (c *Client) connect(rawURL string) error {
 	query := parsed.Query()
 	switch {
 	case topology == "sentinel" || query.Has("master_name"):
-		c.named, err = connectSentinels(parsed.String())
+		c.direct, err = connectSentinels(parsed.String())
 	case topology == "cluster" || query.Has("addr"):
-		c.named, err = connectCluster(parsed.String())
+		c.direct, err = connectCluster(parsed.String())
 	case topology == "":
-		c.named, err = c.connectServer(parsed.String())
+		c.direct, err = c.connectServer(parsed.String())
 	default:
 		err = fmt.Errorf("unknown topology %q", topology)
 	}
@@ -84,18 +86,18 @@ func (c *Client) connectServer(url string) (*goredis.Client, error) {
 	}
 	o.PoolSize = poolSize
 	o.DialTimeout = dialTimeout
-	o.ConnMaxIdleTime = idleLife
+	o.ConnMaxIdleTime = idleTimeout
 	o.DialerRetries = 1
 	o.MaxRetries = 1
 	o.ContextTimeoutEnabled = true
-	// Each connection asks, since the server may have been down at the start.
+	// Every new connection checks for a cluster, since the server may have been down when the client was opened.
 	o.OnConnect = func(ctx context.Context, conn *goredis.Conn) error {
 		if !strings.Contains(conn.Info(ctx, "cluster").Val(), "cluster_enabled:1") {
 			return nil
 		}
-		whole, err := connectCluster(url)
-		if err == nil && !c.whole.CompareAndSwap(nil, whole) {
-			return whole.Close()
+		cluster, err := connectCluster(url)
+		if err == nil && !c.cluster.CompareAndSwap(nil, cluster) {
+			return cluster.Close()
 		}
 		return err
 	}
@@ -109,7 +111,7 @@ func connectSentinels(url string) (*goredis.Client, error) {
 	}
 	o.PoolSize = poolSize
 	o.DialTimeout = dialTimeout
-	o.ConnMaxIdleTime = idleLife
+	o.ConnMaxIdleTime = idleTimeout
 	o.DialerRetries = 1
 	o.MaxRetries = 1
 	o.ContextTimeoutEnabled = true
@@ -123,18 +125,18 @@ func connectCluster(url string) (*goredis.ClusterClient, error) {
 	}
 	o.PoolSize = poolSize
 	o.DialTimeout = dialTimeout
-	o.ConnMaxIdleTime = idleLife
+	o.ConnMaxIdleTime = idleTimeout
 	o.DialerRetries = 1
-	o.ClusterStateReloadInterval = slotsLife
+	o.ClusterStateReloadInterval = slotsReloadInterval
 	o.ContextTimeoutEnabled = true
 	return goredis.NewClusterClient(o), nil
 }
 
 // Close ends all connections.
 func (c *Client) Close() {
-	_ = c.named.Close()
-	whole := c.whole.Load()
-	if whole != nil {
-		_ = whole.Close()
+	_ = c.direct.Close()
+	cluster := c.cluster.Load()
+	if cluster != nil {
+		_ = cluster.Close()
 	}
 }

@@ -48,7 +48,7 @@ type Entry struct {
 	Data    []byte
 }
 
-// Pending is what the queue holds under a commit id. An empty Digest means nothing.
+// Pending is what the queue holds under a commit id. Digest is empty if it holds nothing.
 type Pending struct {
 	Digest string
 	// Conditional marks a commit that may be skipped.
@@ -60,18 +60,19 @@ func (c *Client) keys(tableID string) []string {
 	return []string{base + "stream", base + "counts", base + "pending", base + "lock", base + "tokens"}
 }
 
-// run calls one function of the script. Every reply starts with the queue's depth.
-func (c *Client) run(ctx context.Context, tableID string, args ...any) (Depth, []string, error) {
+// run calls one function of the script, and splits off the queue's depth, with which every reply starts. doing names
+// the call in errors.
+func (c *Client) run(ctx context.Context, doing, tableID string, args ...any) (Depth, []string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	reply, err := queueScript.Run(ctx, c.redis(), c.keys(tableID), args...).StringSlice()
 	if err != nil {
-		return Depth{}, nil, explain(err)
+		return Depth{}, nil, explain(doing, err)
 	}
 	var d Depth
 	var oldestMs int64
 	if _, err := fmt.Sscan(reply[0], &d.Entries, &d.Commits, &d.Files, &d.Bytes, &oldestMs); err != nil {
-		return Depth{}, nil, explain(err)
+		return Depth{}, nil, explain(doing, err)
 	}
 	d.Oldest = time.Duration(oldestMs) * time.Millisecond
 	return d, reply[1:], nil
@@ -91,7 +92,7 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 		}
 		ids = append(append(ids, commit.Digest...), ' ')
 	}
-	depth, reply, err := c.run(ctx, tableID, "append", bound.Commits, bound.Bytes,
+	depth, reply, err := c.run(ctx, "appending to a queue", tableID, "append", bound.Commits, bound.Bytes,
 		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Data)
 	if err == nil && len(reply) > 0 {
 		full := fault.Errorf(fault.QueueFull, "the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes)
@@ -105,7 +106,8 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 // It returns none if the queue is empty, which frees the lock, or if another owner has the lock. With an entry's id as
 // after, it reads on from there.
 func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound Bound) ([]Entry, Depth, error) {
-	depth, reply, err := c.run(ctx, tableID, "claim", owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes, after)
+	depth, reply, err := c.run(ctx, "claiming a queue", tableID, "claim",
+		owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes, after)
 	entries := make([]Entry, 0, len(reply)/4)
 	for ; len(reply) >= 4; reply = reply[4:] {
 		entries = append(entries, Entry{ID: reply[0], Nonce: reply[1], Data: []byte(reply[2]), Origins: strings.Fields(reply[3])})
@@ -115,7 +117,7 @@ func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound 
 
 // Renew prolongs the flush lock if owner has it, or with a life of 0 frees it.
 func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Duration) error {
-	_, _, err := c.run(ctx, tableID, "renew", owner, life.Milliseconds())
+	_, _, err := c.run(ctx, "renewing a flush lock", tableID, "renew", owner, life.Milliseconds())
 	return err
 }
 
@@ -125,23 +127,24 @@ func (c *Client) Remove(ctx context.Context, tableID, owner string, entries []En
 	for _, entry := range entries {
 		args = append(args, entry.ID, entry.Nonce)
 	}
-	depth, _, err := c.run(ctx, tableID, args...)
+	depth, _, err := c.run(ctx, "removing queue entries", tableID, args...)
 	return depth, err
 }
 
 // Depth measures a table's queue.
 func (c *Client) Depth(ctx context.Context, tableID string) (Depth, error) {
-	depth, _, err := c.run(ctx, tableID, "depth")
+	depth, _, err := c.run(ctx, "measuring a queue", tableID, "depth")
 	return depth, err
 }
 
-// Take draws on a budget of files a second that all replicas share. It returns how many of the wants, in order, pass.
+// Take draws on a token bucket of files a second that all replicas share. wants gives the files of each request; it
+// returns how many of the requests, in order, are admitted.
 func (c *Client) Take(ctx context.Context, tableID string, filesPerSecond float64, wants []int64) (int, error) {
 	args := []any{"take", filesPerSecond}
-	for _, want := range wants {
-		args = append(args, want)
+	for _, files := range wants {
+		args = append(args, files)
 	}
-	_, reply, err := c.run(ctx, tableID, args...)
+	_, reply, err := c.run(ctx, "taking from the throttle's budget", tableID, args...)
 	if err != nil {
 		return 0, err
 	}
@@ -154,7 +157,7 @@ func (c *Client) Pending(ctx context.Context, tableID string, ids []string) ([]P
 	for _, id := range ids {
 		args = append(args, id)
 	}
-	_, digests, err := c.run(ctx, tableID, args...)
+	_, digests, err := c.run(ctx, "looking up queued commits", tableID, args...)
 	pending := make([]Pending, len(ids))
 	for i, digest := range digests {
 		pending[i].Digest, pending[i].Conditional = strings.CutPrefix(digest, conditionalMark)
@@ -179,12 +182,12 @@ func (c *Client) Waiting(ctx context.Context, tableIDs []string) ([]string, erro
 			waiting = append(waiting, tableIDs[i])
 		}
 	}
-	return waiting, explain(err)
+	return waiting, explain("finding queues with entries", err)
 }
 
 // Drop deletes all keys of a deleted table.
 func (c *Client) Drop(ctx context.Context, tableID string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return explain(c.redis().Unlink(ctx, c.keys(tableID)...).Err())
+	return explain("dropping a queue", c.redis().Unlink(ctx, c.keys(tableID)...).Err())
 }

@@ -7,6 +7,7 @@ package redis
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -24,7 +25,7 @@ const callTimeout = 3 * time.Second
 func (c *Client) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return explain(c.redis().Ping(ctx).Err())
+	return explain("pinging", c.redis().Ping(ctx).Err())
 }
 
 // Risks lists the ways in which Redis's settings, on any shard, could lose accepted commits.
@@ -34,7 +35,7 @@ func (c *Client) Risks(ctx context.Context) ([]string, error) {
 	cluster, sharded := c.redis().(*goredis.ClusterClient)
 	if !sharded {
 		risks, err := risksOf(ctx, c.redis())
-		return risks, explain(err)
+		return risks, explain("reading its settings", err)
 	}
 	var mu sync.Mutex
 	var all []string
@@ -46,7 +47,7 @@ func (c *Client) Risks(ctx context.Context) ([]string, error) {
 		return err
 	})
 	slices.Sort(all)
-	return slices.Compact(all), explain(err)
+	return slices.Compact(all), explain("reading its settings", err)
 }
 
 func risksOf(ctx context.Context, server goredis.Cmdable) ([]string, error) {
@@ -73,7 +74,8 @@ func risksOf(ctx context.Context, server goredis.Cmdable) ([]string, error) {
 func (c *Client) Announce(ctx context.Context, replica string, tableIDs []string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return explain(c.redis().Publish(ctx, c.prefix+"changed", replica+" "+strings.Join(tableIDs, " ")).Err())
+	message := replica + " " + strings.Join(tableIDs, " ")
+	return explain("announcing changed tables", c.redis().Publish(ctx, c.prefix+"changed", message).Err())
 }
 
 // Listen calls changed with the tables that other replicas announce, until ctx ends. It reconnects by itself.
@@ -96,9 +98,10 @@ func (c *Client) Listen(ctx context.Context, replica string, changed func(tableI
 	}
 }
 
-func explain(err error) error {
+// explain turns any error into a fault.Unavailable that says what was being done.
+func explain(doing string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fault.Outage("Redis", err)
+	return fault.Outage("Redis", fmt.Errorf("%s: %w", doing, err))
 }
