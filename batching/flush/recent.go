@@ -24,6 +24,7 @@ type recentEntry struct {
 	at      time.Time
 }
 
+// keep stores an entry's commits, unless that would exceed maxRecentBytes.
 func (r *recent) keep(nonce string, commits []table.Commit, bytes int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -37,7 +38,7 @@ func (r *recent) keep(nonce string, commits []table.Commit, bytes int) {
 	r.bytes += bytes
 }
 
-// take returns nil if the entry is not kept.
+// take removes an entry and returns its commits, or nil if it is not kept.
 func (r *recent) take(nonce string) []table.Commit {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -47,7 +48,7 @@ func (r *recent) take(nonce string) []table.Commit {
 	return entry.commits
 }
 
-// forget drops the entries that have had time to be flushed elsewhere.
+// forget drops the entries that were kept before a time. Another replica has probably flushed them.
 func (r *recent) forget(before time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -41,7 +41,7 @@ func NewRemote(url, token string) (*Remote, error) {
 // Close drops idle connections.
 func (r *Remote) Close() { r.http.CloseIdleConnections() }
 
-// Commit is Operation.Commit.
+// Commit does what Operation.Commit does, over HTTP.
 func (r *Remote) Commit(ctx context.Context, tableName string, written Written) ([]table.Receipt, error) {
 	entry := written.Entry
 	reply, err := r.client.CommitTransaction(ctx, tableName, api.Transaction{ID: entry.ID, Object: entry.Object})
@@ -63,7 +63,8 @@ func (r *Remote) Commit(ctx context.Context, tableName string, written Written) 
 		return nil, err
 	}
 	var result Result
-	if err := json.Unmarshal(body, &result); err != nil || result.ID != entry.ID || len(result.Results) != len(written.Commits) {
+	err = json.Unmarshal(body, &result)
+	if err != nil || result.ID != entry.ID || len(result.Results) != len(written.Commits) {
 		return nil, errors.New("the commit URL answered with something other than this batch's receipts")
 	}
 	for _, receipt := range result.Results {

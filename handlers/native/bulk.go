@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/internal/support/loop"
 )
 
-// group is those items of a request that go to one table together.
+// group identifies the items of a request that are committed together.
 type group struct {
 	tableName string
 	// results keeps jobs' results apart from users' commits, so that the throttle cannot hold them.
@@ -34,7 +34,8 @@ func (a *API) CommitMany(w http.ResponseWriter, r *http.Request, params api.Comm
 		}
 		if err := decodeList(c, &request, &request.Commits); err != nil {
 			return err
-		} else if len(request.Commits) == 0 {
+		}
+		if len(request.Commits) == 0 {
 			return fault.Invalidf("commits must hold at least one commit")
 		}
 		deadline, err := c.CommitDeadline(or(params.Wait, defaultWaitSeconds))
@@ -50,11 +51,11 @@ func (a *API) CommitMany(w http.ResponseWriter, r *http.Request, params api.Comm
 		}
 		results := make([]api.Receipt, len(request.Commits))
 		var work sync.WaitGroup
-		for key, places := range groups {
+		for key, indexes := range groups {
 			work.Go(func() {
-				drafts := views(places, func(i int) table.Draft { return request.Commits[i] })
+				drafts := views(indexes, func(i int) table.Draft { return request.Commits[i] })
 				for i, receipt := range a.commitGroup(c, key.tableName, drafts, request.Ordered, deadline) {
-					results[places[i]] = viewReceipt(receipt)
+					results[indexes[i]] = viewReceipt(receipt)
 				}
 			})
 		}
@@ -63,6 +64,7 @@ func (a *API) CommitMany(w http.ResponseWriter, r *http.Request, params api.Comm
 	})
 }
 
+// checkItem checks that an item names a table, and that the caller has the role for it.
 func checkItem(c *web.Call, draft *table.Draft) error {
 	switch {
 	case draft.Table == "":
@@ -73,6 +75,7 @@ func checkItem(c *web.Call, draft *table.Draft) error {
 	return c.Roles.Check(auth.Writer)
 }
 
+// commitGroup returns a receipt for each draft. If the group as a whole fails, every one is a refusal.
 func (a *API) commitGroup(c *web.Call, tableName string, drafts []table.Draft, ordered bool, deadline <-chan struct{}) (receipts []table.Receipt) {
 	err := loop.Guard(a.front.Log, func() error {
 		t, err := a.Read.KnownTable(c.Ctx, tableName)

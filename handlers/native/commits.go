@@ -42,7 +42,8 @@ func (a *API) commitOne(c *web.Call, t *table.Table, draft table.Draft, wait *ap
 	if err != nil {
 		return err
 	}
-	return replyReceipt(c, a.Commits.Commit(c.Ctx, t, []table.Draft{draft}, false, deadline)[0])
+	receipts := a.Commits.Commit(c.Ctx, t, []table.Draft{draft}, false, deadline)
+	return replyReceipt(c, receipts[0])
 }
 
 // replyReceipt answers a request that carried one commit.

@@ -52,7 +52,7 @@ func (a *API) LeaseJobs(w http.ResponseWriter, r *http.Request, params api.Lease
 	})
 }
 
-// sendLeases fails if the poller cannot have got the reply.
+// sendLeases writes and flushes the reply. An error means that the poller cannot have received it.
 func sendLeases(c *web.Call, grants []jobs.Grant) error {
 	var leases api.JobPage
 	for _, grant := range grants {
@@ -67,12 +67,16 @@ func sendLeases(c *web.Call, grants []jobs.Grant) error {
 	return http.NewResponseController(c.Writer).Flush()
 }
 
+// poll checks the parameters of a request for jobs, and fills in their defaults.
 func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
 	poll := jobs.Poll{Worker: or(params.Worker, ""), Group: cmp.Or(or(params.Group, ""), table.DefaultGroup), Max: int64(or(params.Max, 1))}
 	if poll.Max < 1 || poll.Max > jobs.MaxLeased {
 		return poll, fault.Invalidf("max must be from 1 to %d", jobs.MaxLeased)
 	}
-	if err := cmp.Or(table.CheckText("worker", poll.Worker, maxWorkerBytes), table.CheckName("group", poll.Group)); err != nil {
+	if err := table.CheckText("worker", poll.Worker, maxWorkerBytes); err != nil {
+		return poll, err
+	}
+	if err := table.CheckName("group", poll.Group); err != nil {
 		return poll, err
 	}
 	name := or(params.Table, "")

@@ -1,7 +1,6 @@
 package native
 
 import (
-	"cmp"
 	"net/http"
 
 	"github.com/weir/weir/api"
@@ -89,7 +88,10 @@ func (a *API) ListStageFiles(w http.ResponseWriter, r *http.Request, tableName a
 	a.readStage(w, r, tableName, name, func(c *web.Call, t *table.Table, stage *table.Stage) error {
 		prefix := or(params.Prefix, "")
 		at, err := parseCursor(stage.ID+" files", params.Limit, params.Cursor)
-		if err = cmp.Or(err, table.CheckText("prefix", prefix, table.MaxKeyBytes)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := table.CheckText("prefix", prefix, table.MaxKeyBytes); err != nil {
 			return err
 		}
 		files, err := a.Stages.Files(c.Ctx, t, stage, prefix, at.asRange())

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/support/auth"
 )
 
+// authorize sets the caller's Roles, and refuses the request unless they include the needed ones.
 func (c *Call) authorize(needed auth.Roles) error {
 	tokens := c.front.Tokens
 	switch {
@@ -32,10 +33,11 @@ func (c *Call) authorize(needed auth.Roles) error {
 
 // checkOrigin keeps web pages from using a server that has no tokens. A GET counts too, since one of them leases jobs.
 func (c *Call) checkOrigin() error {
-	if c.front.origins.Check(&http.Request{Method: http.MethodPost, Host: c.Request.Host, URL: c.Request.URL, Header: c.Request.Header}) != nil {
+	asPost := &http.Request{Method: http.MethodPost, Host: c.Request.Host, URL: c.Request.URL, Header: c.Request.Header}
+	if c.front.origins.Check(asPost) != nil {
 		return fault.Errorf(fault.Forbidden, "a server without tokens refuses cross-origin requests from browsers")
 	}
-	// A page can also point its own name at loopback, which makes its requests same-origin.
+	// With DNS rebinding, a page points its own name at loopback, which makes its requests same-origin.
 	if !c.front.AnyHost && strings.HasPrefix(c.Request.UserAgent(), "Mozilla/") {
 		host := (&url.URL{Host: c.Request.Host}).Hostname()
 		if host != "localhost" && net.ParseIP(host) == nil {

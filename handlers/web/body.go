@@ -42,7 +42,7 @@ func newBodyBudget(total int64, inFlight prometheus.Gauge) *bodyBudget {
 	return &bodyBudget{small: semaphore.NewWeighted(share), large: semaphore.NewWeighted(share), inFlight: inFlight}
 }
 
-// reserve takes room for a body until the request ends, in place of any that the request had.
+// reserve takes size bytes of the budget until the request ends. It first releases any that the request already had.
 func (c *Call) reserve(size int64) error {
 	c.freeRoom(c.room)
 	budget := c.front.bodies
@@ -79,7 +79,7 @@ func (c *Call) Body() ([]byte, error) {
 	}
 	_, refused := errors.AsType[*fault.Error](err)
 	if refused {
-		// A client that is cut off in mid-send never reads the refusal.
+		// Read the rest of the body: a client whose connection is closed while it sends never sees the refusal.
 		if c.Request.Header.Get("Expect") == "" {
 			c.discardBody()
 		}
@@ -91,7 +91,8 @@ func (c *Call) Body() ([]byte, error) {
 	return nil, fault.Invalidf("the body was cut short")
 }
 
-// discardBody reads a refused body. All such reads share one pace, or a flood of them would take every core.
+// discardBody reads and drops a refused body. All such reads share one rate limit, or a flood of them would take every
+// core.
 func (c *Call) discardBody() {
 	const stepBytes, stepTime = 256 << 10, time.Millisecond
 	discarding := &c.front.bodies.discarding

@@ -25,7 +25,7 @@ const (
 	Compactor
 	adminOnly
 	Admin = Reader | Writer | Compactor | adminOnly
-	// Anyone is what a route needs that takes no token.
+	// Anyone is the empty set. A route that needs it takes no token.
 	Anyone Roles = 0
 )
 
@@ -57,7 +57,7 @@ func Load(path string) (*Tokens, error) {
 	return t, t.Reload()
 }
 
-// Reload reads the file again. If it is at fault, the tokens stay as they were.
+// Reload reads the file again. After an error, the tokens stay as they were.
 func (t *Tokens) Reload() error {
 	data, err := os.ReadFile(t.path)
 	if err != nil {
@@ -100,7 +100,7 @@ func parse(data []byte) ([]grant, error) {
 	return grants, nil
 }
 
-// Roles returns all that the file gives a token, or Anyone. The time it takes tells nothing of the tokens.
+// Roles returns the roles that the file gives a token, or Anyone. It compares in constant time.
 func (t *Tokens) Roles(token string) Roles {
 	hash := sha256.Sum256([]byte(token))
 	var roles int

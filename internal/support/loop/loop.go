@@ -13,8 +13,8 @@ import (
 // ErrPanic marks an error that was a panic.
 var ErrPanic = errors.New("panic")
 
-// Every runs pass now, then whenever interval has gone by or wake fires, until ctx ends. It logs a run of failures
-// once, and its end.
+// Every runs pass now, then whenever interval has gone by or wake fires, until ctx ends. It logs the first of a run of
+// failures, and the success that ends it.
 func Every(ctx context.Context, log *slog.Logger, work string, interval time.Duration, wake <-chan struct{}, pass func(context.Context) error) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()

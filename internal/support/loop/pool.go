@@ -49,7 +49,7 @@ func (p *Pool) Run(ctx context.Context) {
 	p.running.Wait()
 }
 
-// Kick sees to it that a turn for key starts after this call. It reports false once the pool has stopped.
+// Kick makes sure that a turn for key starts after this call. It reports false once the pool has stopped.
 func (p *Pool) Kick(key string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,7 +1,7 @@
 // Package metrics names everything that Weir measures. It is not offered to other programs.
 //
-// Counters and histograms carry only labels from fixed sets. Gauges by table or group show the fullest few, so the
-// number of series is bounded however many tables there are.
+// Counters and histograms carry only labels from fixed sets. Gauges by table or group show only the largest values, so
+// the number of series is bounded however many tables there are.
 package metrics
 
 import (
