@@ -15,8 +15,8 @@ const (
 	statusRefused   = "refused"
 )
 
-// passingCodes are the refusals that may end by themselves, with their statuses.
-var passingCodes = map[string]int{
+// retryableCodes are the refusals that may end by themselves, with their statuses.
+var retryableCodes = map[string]int{
 	"throttled":   http.StatusTooManyRequests,
 	"queue_full":  http.StatusTooManyRequests,
 	"unavailable": http.StatusServiceUnavailable,
@@ -25,8 +25,8 @@ var passingCodes = map[string]int{
 // CommitAndWait sends a commit until it has a verdict, and returns a nil error only if it is committed. A commit
 // without an id is given a random one first, so that it applies at most once however often it is sent.
 //
-// A rejection is a *[Problem] with the status 409. If the context or the client's patience ends first, the outcome is
-// unknown: call again with the id in the receipt, which is always set.
+// A rejection is a *[Problem] with the status 409. If the context ends or the time set by [WithPatience] runs out
+// first, the outcome is unknown: call again with the id in the receipt, which is always set.
 func (c *Conn) CommitAndWait(ctx context.Context, table string, commit Commit) (Receipt, error) {
 	if commit.ID == "" {
 		commit.ID = rand.Text()
@@ -51,7 +51,7 @@ func (c *Conn) CompleteAndWait(ctx context.Context, jobID string, result Complet
 
 func (c *Conn) awaitVerdict(ctx context.Context, send func() (Receipt, error)) (Receipt, error) {
 	// The pauses keep a server that grants no wait from being polled in a tight loop.
-	polls := backoff{sender: &sender{patience: forever}}
+	polls := backoff{sender: &sender{retryTimeout: forever}}
 	receipt, err := send()
 	for err == nil && receipt.Status == statusAccepted {
 		if err := polls.pause(ctx, errNoVerdict, 0); err != nil {
@@ -95,7 +95,7 @@ func (c *Conn) CommitAllAndWait(ctx context.Context, list CommitList) ([]Receipt
 		receipts[i] = Receipt{Table: items[i].Table, ID: items[i].ID}
 		open[i] = i
 	}
-	polls := backoff{sender: &sender{patience: forever}}
+	polls := backoff{sender: &sender{retryTimeout: forever}}
 	retries := backoff{sender: c.sender}
 	for len(open) > 0 {
 		if err := c.sendItems(ctx, items, open, list.Ordered, receipts); err != nil {
@@ -112,8 +112,11 @@ func (c *Conn) CommitAllAndWait(ctx context.Context, list CommitList) ([]Receipt
 		var err error
 		if refusal == nil {
 			err = polls.pause(ctx, errNoVerdict, 0)
-		} else if err = retries.pause(ctx, refusal, 0); errors.Is(err, errOutOfPatience) {
-			err = refusal
+		} else {
+			err = retries.pause(ctx, refusal, 0)
+			if errors.Is(err, errRetryTimeout) {
+				return receipts, refusal
+			}
 		}
 		if err != nil {
 			return receipts, err
@@ -146,9 +149,9 @@ func unsettledItems(receipts []Receipt) (indexes []int, refusal error) {
 	for i, receipt := range receipts {
 		if receipt.Status == statusAccepted {
 			indexes = append(indexes, i)
-		} else if receipt.Status == statusRefused && receipt.Error != nil && passingCodes[receipt.Error.Code] != 0 {
+		} else if receipt.Status == statusRefused && receipt.Error != nil && retryableCodes[receipt.Error.Code] != 0 {
 			indexes = append(indexes, i)
-			refusal = receipt.problem(passingCodes[receipt.Error.Code])
+			refusal = receipt.problem(retryableCodes[receipt.Error.Code])
 		}
 	}
 	return indexes, refusal

@@ -45,8 +45,8 @@ func WithDoer(doer HttpRequestDoer) Option {
 
 // WithPatience bounds how long a request is retried after its first failure; 0 turns retries off. By default it is
 // retried until its context ends. The wait for the verdict on an accepted commit is bounded only by the context.
-func WithPatience(patience time.Duration) Option {
-	return func(s *sender) { s.patience = patience }
+func WithPatience(timeout time.Duration) Option {
+	return func(s *sender) { s.retryTimeout = timeout }
 }
 
 // WithRetryHook calls hook with the cause before each pause for a retry, from the goroutine that made the call.
@@ -60,7 +60,7 @@ func Connect(serverURL string, options ...Option) (*Conn, error) {
 	if err != nil || at.Host == "" || at.Scheme != "http" && at.Scheme != "https" {
 		return nil, fmt.Errorf("the server's URL must look like http://127.0.0.1:8080, not %q", serverURL)
 	}
-	s := &sender{doer: newHTTPClient(), patience: forever}
+	s := &sender{doer: newHTTPClient(), retryTimeout: forever}
 	for _, option := range options {
 		option(s)
 	}

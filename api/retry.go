@@ -20,18 +20,19 @@ const (
 	forever    = time.Duration(math.MaxInt64)
 )
 
-// errOutOfPatience tells the caller of pause to report the failure that it has.
-var errOutOfPatience = errors.New("out of patience")
+// errRetryTimeout tells the caller of pause to stop retrying and return its last failure. Users never see it.
+var errRetryTimeout = errors.New("the time for retries has run out")
 
 // sender is the retrying transport under a Conn.
 type sender struct {
-	doer     HttpRequestDoer
-	token    string
-	patience time.Duration
-	onRetry  func(error)
+	doer  HttpRequestDoer
+	token string
+	// retryTimeout is how long a request is retried after its first failure.
+	retryTimeout time.Duration
+	onRetry      func(error)
 }
 
-// Do returns the last reply or error once patience runs out.
+// Do sends a request, and retries temporary failures. Once retryTimeout has passed, it returns the last reply or error.
 func (s *sender) Do(req *http.Request) (*http.Response, error) {
 	if s.token != "" {
 		req.Header.Set("Authorization", "Bearer "+s.token)
@@ -45,7 +46,7 @@ func (s *sender) Do(req *http.Request) (*http.Response, error) {
 		cause := err
 		atLeast := time.Duration(0)
 		switch {
-		case err == nil && !passingStatus(reply.StatusCode):
+		case err == nil && !retryableStatus(reply.StatusCode):
 			return reply, nil
 		case err == nil:
 			cause = problemIn(reply.StatusCode, body)
@@ -54,7 +55,7 @@ func (s *sender) Do(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		stop := retries.pause(req.Context(), cause, atLeast)
-		if errors.Is(stop, errOutOfPatience) {
+		if errors.Is(stop, errRetryTimeout) {
 			return reply, err
 		}
 		if stop != nil {
@@ -93,7 +94,7 @@ func (s *sender) sendOnce(original *http.Request) (reply *http.Response, body []
 	return reply, body, nil
 }
 
-func passingStatus(status int) bool {
+func retryableStatus(status int) bool {
 	switch status {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true
@@ -126,8 +127,8 @@ func (b *backoff) pause(ctx context.Context, cause error, atLeast time.Duration)
 	}
 	b.step = min(max(2*b.step, firstPause), maxPause)
 	length := atLeast + b.step/2 + rand.N(b.step/2)
-	if length > b.sender.patience-time.Since(b.since) {
-		return errOutOfPatience
+	if length > b.sender.retryTimeout-time.Since(b.since) {
+		return errRetryTimeout
 	}
 	if b.sender.onRetry != nil {
 		b.sender.onRetry(cause)

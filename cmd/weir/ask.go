@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// askPatience outlasts the restart of a replica or a store.
-	askPatience       = 30 * time.Second
+	// askRetryTimeout outlasts the restart of a replica or a store.
+	askRetryTimeout   = 30 * time.Second
 	completionTimeout = 2 * time.Second
 )
 
@@ -43,7 +43,7 @@ func onServer(cmd *cobra.Command, ask question) *cobra.Command {
 		if err := checkServer(cmd.Context(), client); err != nil {
 			return err
 		}
-		conn, err := client.connect(api.WithPatience(askPatience),
+		conn, err := client.connect(api.WithPatience(askRetryTimeout),
 			reportRetries(func(cause error) { cmd.PrintErrln("Waiting for the server:", cause) }))
 		if err != nil {
 			return err
@@ -53,15 +53,15 @@ func onServer(cmd *cobra.Command, ask question) *cobra.Command {
 		out.notes = cmd.ErrOrStderr()
 		err = ask(cmd.Context(), conn, out, args)
 		flushErr := out.flush()
-		if err == nil {
-			return flushErr
+		if err != nil {
+			return err
 		}
-		return err
+		return flushErr
 	}
 	return cmd
 }
 
-// completeName offers the tables, or after a table its stages. A shell has no place for errors.
+// completeName suggests the tables, or after a table its stages. A shell has no place for errors.
 func completeName(ctx context.Context, client clientFlags, args []string) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()

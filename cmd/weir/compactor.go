@@ -51,7 +51,8 @@ if it is killed, they are offered again when their leases run out.`,
 			}
 			defer options.Client.Close()
 			// Only a warning, since tables may lie in other buckets, and keys may be limited to them.
-			if err := options.Objects.Ping(cmd.Context(), bucket); err != nil && cmd.Context().Err() == nil {
+			err = options.Objects.Ping(cmd.Context(), bucket)
+			if err != nil && cmd.Context().Err() == nil {
 				slog.Warn("cannot reach the bucket: check the --s3-* flags", "error", err)
 			}
 			slog.Info("waiting for jobs", "group", options.Group, "concurrency", options.Concurrency)

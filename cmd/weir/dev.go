@@ -95,7 +95,7 @@ func welcome(out io.Writer, dir, url string, stores server.StoreConfig) error {
 	}
 	file := filepath.Join(dir, "env")
 	if err := os.WriteFile(file, []byte(variables.String()), 0o600); err != nil {
-		return err
+		return fmt.Errorf("writing the stack's variables: %w", err)
 	}
 	_, err := fmt.Fprintf(out, `
 Weir is ready at %[1]s. Ctrl-C stops it. In another terminal, try:

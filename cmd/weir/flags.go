@@ -53,9 +53,9 @@ func (s seconds) Type() string   { return "seconds" }
 func (s seconds) String() string { return strconv.FormatFloat(s.into.Seconds(), 'f', -1, 64) }
 
 func (s seconds) Set(text string) (err error) {
-	_, notNumber := strconv.ParseFloat(text, 64)
-	if notNumber == nil {
-		text += "s"
+	_, err = strconv.ParseFloat(text, 64)
+	if err == nil {
+		text += "s" // a bare number
 	}
 	*s.into, err = time.ParseDuration(text)
 	return err

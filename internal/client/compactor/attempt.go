@@ -43,7 +43,10 @@ func (a *attempt) run(ctx context.Context) error {
 			stopMerging(err)
 		}
 	}()
-	defer func() { stopBeating(); <-beatsEnded }()
+	defer func() {
+		stopBeating()
+		<-beatsEnded
+	}()
 
 	var outputs []api.File
 	err := loop.Guard(a.log, func() (err error) {
@@ -70,7 +73,8 @@ func (a *attempt) complete(ctx context.Context, outputs []api.File) error {
 	return err
 }
 
-// giveUp ends the attempt. What is no fault of the job's releases it, which costs it no attempt.
+// giveUp ends the attempt without a result. After a shutdown or an outage it releases the job, which does not count as
+// a failure.
 func (a *attempt) giveUp(ctx context.Context, cause error) error {
 	failure := api.Failure{Token: a.job.Token, Reason: cause.Error()}
 	var outage error

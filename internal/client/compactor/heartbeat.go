@@ -51,8 +51,8 @@ type meter struct {
 	reported int64
 }
 
-// report returns the rows written so far. The server ends an attempt whose count stands still, so an interval in
-// which only bytes moved, as while sorting or uploading, counts as one row. Only one goroutine may call it.
+// report returns the rows written so far. The server ends an attempt whose count stops growing, so an interval in which
+// only bytes moved, as while sorting or uploading, counts as one row. Only one goroutine may call it.
 func (m *meter) report() int64 {
 	if m.busy.Swap(false) {
 		m.reported++

@@ -17,19 +17,19 @@ import (
 
 const (
 	concurrentChecks = 8
-	// keptBytes bounds the small inputs that a job keeps in memory between checking and merging them.
-	keptBytes = 16 << 20
+	// maxCachedBytes bounds the small inputs that a job keeps in memory between checking and merging them.
+	maxCachedBytes = 16 << 20
 )
 
 // inputs opens the job's files in the object store.
 func (a *attempt) inputs(location table.Location) []parquet.Input {
 	inputs := make([]parquet.Input, len(a.job.Inputs))
 	for i, file := range a.job.Inputs {
-		kept := new(atomic.Pointer[bytes.Reader])
+		cached := new(atomic.Pointer[bytes.Reader])
 		inputs[i] = parquet.Input{Name: file.Path, Size: file.Size, Open: func(ctx context.Context) (parquet.Source, error) {
 			var from io.ReaderAt = a.Objects.Reader(ctx, location.Join(file.Path))
-			if file.Size <= keptBytes/int64(len(inputs)) {
-				from = keepingReader{from: from, size: file.Size, kept: kept}
+			if file.Size <= maxCachedBytes/int64(len(inputs)) {
+				from = cachingReader{from: from, size: file.Size, cached: cached}
 			}
 			return meteredReader{from, &a.meter}, nil
 		}}
@@ -37,21 +37,21 @@ func (a *attempt) inputs(location table.Location) []parquet.Input {
 	return inputs
 }
 
-// keepingReader remembers a read of the whole object. Requests are most of the cost of merging small files.
-type keepingReader struct {
-	from io.ReaderAt
-	size int64
-	kept *atomic.Pointer[bytes.Reader]
+// cachingReader caches a read of the whole object, because requests are most of the cost of merging small files.
+type cachingReader struct {
+	from   io.ReaderAt
+	size   int64
+	cached *atomic.Pointer[bytes.Reader]
 }
 
-func (r keepingReader) ReadAt(p []byte, offset int64) (int, error) {
-	whole := r.kept.Load()
+func (r cachingReader) ReadAt(p []byte, offset int64) (int, error) {
+	whole := r.cached.Load()
 	if whole != nil {
 		return whole.ReadAt(p, offset)
 	}
 	n, err := r.from.ReadAt(p, offset)
 	if offset == 0 && int64(n) == r.size {
-		r.kept.Store(bytes.NewReader(bytes.Clone(p[:n])))
+		r.cached.Store(bytes.NewReader(bytes.Clone(p[:n])))
 	}
 	return n, err
 }
@@ -67,7 +67,7 @@ func (a *attempt) checkRows(ctx context.Context, inputs []parquet.Input) error {
 			err := loop.Guard(a.log, func() error { return checkInput(ctx, input, a.job.Inputs[i].Rows) })
 			if parquet.BadInputs(err) != nil {
 				bad[i] = err
-				err = nil
+				return nil
 			}
 			return err
 		})

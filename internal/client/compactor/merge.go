@@ -75,6 +75,6 @@ func newTempFile(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a temporary file: %w", err)
 	}
-	_ = os.Remove(file.Name()) // it is as useful with its name
+	_ = os.Remove(file.Name()) // if this fails, the file still works
 	return file, nil
 }

@@ -13,8 +13,8 @@ import (
 // maxBatchBytes leaves room in a request for all but the files.
 const maxBatchBytes = table.MaxBodyBytes - 1<<10
 
-// deliver uploads and commits the files, one batch after the other, so that an interruption loses little.
-func (p *put) deliver(ctx context.Context, files []*file) error {
+// uploadAndCommit handles one batch of files after the other, so that an interruption loses little.
+func (p *put) uploadAndCommit(ctx context.Context, files []*file) error {
 	for _, batch := range split(files, table.MaxItems, maxBatchBytes, encodedBytes) {
 		if p.adopted == nil {
 			if err := p.upload(ctx, batch); err != nil {
@@ -44,7 +44,8 @@ func (p *put) commit(ctx context.Context, adds []api.File) (version int64, err e
 	return receipt.Version, err
 }
 
-// stage sends no id, so that a file which an earlier run has staged is no fault.
+// stage adds the files to the stage, which it opens if it is missing. It sends no id, so that the server skips files
+// which an earlier run has staged.
 func (p *put) stage(ctx context.Context, adds []api.File) error {
 	change := func() error {
 		return api.Check(p.Client.ChangeStageWithResponse(ctx, p.Table, p.Stage, api.StageChange{Add: adds}))

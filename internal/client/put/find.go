@@ -38,7 +38,7 @@ func (p *put) find(ctx context.Context) (files []*file, err error) {
 	return files, nil
 }
 
-// findLocal follows symbolic links.
+// findLocal lists the data files under the local paths. It follows symbolic links.
 func (p *put) findLocal(ctx context.Context) ([]*file, error) {
 	var files []*file
 	var walk func(name, at string) error
@@ -95,7 +95,8 @@ func (p *put) startingPath(name string) (string, error) {
 	}
 	var at string
 	if !info.IsDir() {
-		folder, at = filepath.Dir(folder), filepath.Base(folder)
+		at = filepath.Base(folder)
+		folder = filepath.Dir(folder)
 	}
 	for ; ; folder = filepath.Dir(folder) {
 		columns, _ := table.PartitionInPath(filepath.Base(folder) + "/")

@@ -24,11 +24,12 @@ func fit(t table.Table, exists bool, files []*file) (table.Table, error) {
 		var added schema.Schema
 		for i, f := range files {
 			unknown := slices.DeleteFunc(slices.Clone(f.schema), func(c schema.Field) bool { return hasColumn(t.Schema, c.Name) })
-			if united, err := parquet.Union(added, unknown); err != nil {
+			united, err := parquet.Union(added, unknown)
+			if err != nil {
 				faults[i] = fmt.Errorf("%s does not agree with the files before it: %w", f.name, err)
-			} else {
-				added = united
+				continue
 			}
+			added = united
 		}
 		for _, name := range t.PartitionBy {
 			if !exists && !hasColumn(added, name) {
@@ -115,10 +116,10 @@ func inferType(column string, files []*file) schema.Type {
 		_, values := table.PartitionInPath(f.Path)
 		value := values[column]
 		if value != nil && *value != "" {
-			_, notDate := time.Parse(time.DateOnly, *value)
+			_, dateErr := time.Parse(time.DateOnly, *value)
 			n, _ := strconv.ParseInt(*value, 10, 64)
 			seen = true
-			dates = dates && notDate == nil
+			dates = dates && dateErr == nil
 			longs = longs && strconv.FormatInt(n, 10) == *value
 		}
 	}

@@ -29,7 +29,7 @@ func (p *put) inspect(ctx context.Context, files []*file) error {
 			err := p.inspectFile(ctx, f)
 			if parquet.BadInputs(err) != nil {
 				faults[i] = err
-				err = nil
+				return nil
 			}
 			return err
 		})
@@ -65,7 +65,7 @@ func (p *put) inspectFile(ctx context.Context, f *file) error {
 func (p *put) rewrite(ctx context.Context, f *file, original parquet.Info) (parquet.Info, error) {
 	temp, err := os.CreateTemp(p.scratch, "")
 	if err != nil {
-		return parquet.Info{}, err
+		return parquet.Info{}, fmt.Errorf("converting %s: %w", f.name, err)
 	}
 	buffered := bufio.NewWriter(temp)
 	info, err := parquet.Merge(ctx, []parquet.Input{f.input()}, buffered, parquet.MergeOptions{Schema: original.Schema})

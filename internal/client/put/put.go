@@ -92,7 +92,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	if p.scratch, err = os.MkdirTemp(p.TempDir, "weir-put-"); err != nil {
-		return Result{}, err
+		return Result{}, fmt.Errorf("making a temporary folder: %w", err)
 	}
 	defer func() { _ = os.RemoveAll(p.scratch) }()
 	err = p.run(ctx)
@@ -130,8 +130,8 @@ func (p *put) run(ctx context.Context) error {
 	if err := p.inspect(ctx, files); err != nil {
 		return err
 	}
-	if p.worthRecalling() {
-		if err := p.recall(ctx, files); err != nil {
+	if p.shouldReadHistoryFirst() {
+		if err := p.skipKnown(ctx, files); err != nil {
 			return err
 		}
 	}
@@ -139,15 +139,15 @@ func (p *put) run(ctx context.Context) error {
 		return err
 	}
 	for {
-		err := p.deliver(ctx, pending(files))
+		err := p.uploadAndCommit(ctx, pending(files))
 		if !errors.Is(err, errOccupied) && api.ErrorCode(err) != string(fault.FileExists) {
 			return err
 		}
 		// Another run, earlier or at the same time, may have put some of the files.
 		skipped := p.result.Skipped
-		recallErr := p.recall(ctx, pending(files))
-		if recallErr != nil || p.result.Skipped == skipped {
-			return cmp.Or(recallErr, err)
+		skipErr := p.skipKnown(ctx, pending(files))
+		if skipErr != nil || p.result.Skipped == skipped {
+			return cmp.Or(skipErr, err)
 		}
 	}
 }

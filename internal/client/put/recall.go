@@ -16,19 +16,19 @@ import (
 
 // The history of a table that is larger than this is read only once a path has turned out to be taken.
 const (
-	maxRecalledVersions = 10_000
-	maxRecalledFiles    = 100_000
+	smallTableVersions = 10_000
+	smallTableFiles    = 100_000
 )
 
-// worthRecalling reports whether to read the history before anything is sent. An adoption always does, since it
+// shouldReadHistoryFirst reports whether to read the history before anything is sent. An adoption always does, since it
 // uploads nothing that could find a path taken.
-func (p *put) worthRecalling() bool {
-	small := p.table.Version <= maxRecalledVersions && p.table.Files <= maxRecalledFiles
+func (p *put) shouldReadHistoryFirst() bool {
+	small := p.table.Version <= smallTableVersions && p.table.Files <= smallTableFiles
 	return p.table.Version > 0 && (small || p.adopted != nil)
 }
 
-// recall skips the files whose rows the table already has, and refuses those that have changed since they were put.
-func (p *put) recall(ctx context.Context, files []*file) error {
+// skipKnown skips the files whose rows the table already has, and refuses those that have changed since they were put.
+func (p *put) skipKnown(ctx context.Context, files []*file) error {
 	h, err := p.readHistory(ctx, files)
 	if err != nil {
 		return fmt.Errorf("looking for files that the table already has: %w", err)
@@ -71,11 +71,12 @@ func (f *file) matches(committed *api.File) bool {
 func agree(ours, theirs map[string]jsontext.Value) bool {
 	for column, value := range ours {
 		other, ok := theirs[column]
-		if ok {
-			sorted := jsontext.ReorderRawObjects(true)
-			if value.Format(sorted) != nil || other.Format(sorted) != nil || string(value) != string(other) {
-				return false
-			}
+		if !ok {
+			continue
+		}
+		sorted := jsontext.ReorderRawObjects(true)
+		if value.Format(sorted) != nil || other.Format(sorted) != nil || string(value) != string(other) {
+			return false
 		}
 	}
 	return true
@@ -194,7 +195,10 @@ func (h *history) apply(commit api.AppliedCommit) {
 	for _, path := range moved {
 		if commit.Job == nil {
 			delete(h.added, path)
-		} else if _, known := h.added[path]; !known {
+			continue
+		}
+		_, known := h.added[path]
+		if !known {
 			h.added[path] = nil
 		}
 	}

@@ -29,10 +29,10 @@ const (
 	// URLs expire, so they are fetched for only this much at a time.
 	maxPresignedFiles = 500
 	maxPresignedBytes = 128 << 20
-	// Above askFirstBytes, the store is given the chance to refuse an upload before its body is sent.
-	askFirstBytes   = 256 << 10
-	uploadTries     = 6
-	firstRetryPause = 200 * time.Millisecond
+	// Above expectContinueBytes, the store is given the chance to refuse an upload before its body is sent.
+	expectContinueBytes = 256 << 10
+	uploadTries         = 6
+	firstRetryPause     = 200 * time.Millisecond
 )
 
 // errOccupied says that the store has an object at a file's path, and that it is not known to be that file.
@@ -118,7 +118,7 @@ func (u uploader) uploadFile(ctx context.Context, f *file, target api.Upload) er
 			return nil
 		}
 		body.Settle(0)
-		if !reply.passing() || try == uploadTries {
+		if !reply.retryable() || try == uploadTries {
 			return err
 		}
 		if !loop.Sleep(ctx, firstRetryPause<<(try-1)) {
@@ -133,8 +133,8 @@ type storeReply struct {
 	etag   string
 }
 
-// passing reports whether another try may go differently. A 409 is a conditional write that met another.
-func (r storeReply) passing() bool {
+// retryable reports whether another try may go differently. A 409 is a conditional write that met another.
+func (r storeReply) retryable() bool {
 	return r.status == 0 || r.status >= 500 ||
 		slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, r.status)
 }
@@ -146,7 +146,7 @@ func (u uploader) send(ctx context.Context, target api.Upload, body io.Reader, s
 	}
 	req.ContentLength = size
 	req.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(sum))
-	if size > askFirstBytes {
+	if size > expectContinueBytes {
 		req.Header.Set("Expect", "100-continue")
 	}
 	for name, value := range target.Headers {
@@ -171,8 +171,8 @@ func (u uploader) send(ctx context.Context, target api.Upload, body io.Reader, s
 	return storeReply{status: reply.StatusCode, etag: strings.Trim(reply.Header.Get("ETag"), `"`)}, err
 }
 
-// checkStored passes an object that an interrupted run uploaded. MinIO names the object's MD5 in its refusal; with
-// other stores the object has to be read.
+// checkStored returns nil if the object already at the file's path has the file's bytes, as after an interrupted run.
+// MinIO gives the object's MD5 in its refusal; with other stores the object has to be read.
 func (u uploader) checkStored(ctx context.Context, f *file, sum []byte, etag string) error {
 	const different = "%w, with different content: rename the file"
 	switch {
@@ -191,7 +191,8 @@ func (u uploader) checkStored(ctx context.Context, f *file, sum []byte, etag str
 }
 
 func (u uploader) storedEquals(ctx context.Context, at table.Location, size int64, sum []byte) (bool, error) {
-	if stored, err := u.Objects.Stat(ctx, at); err != nil || stored.Size != size {
+	stored, err := u.Objects.Stat(ctx, at)
+	if err != nil || stored.Size != size {
 		return false, err
 	}
 	storedSum, err := checksum(u.Objects.Reader(ctx, at), size)

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// lockPatience covers the moment that a killed stack's stores take to exit.
-const lockPatience = time.Second
+// lockTimeout covers the moment that a killed stack's stores take to exit.
+const lockTimeout = time.Second
 
 // dirLock is an flock, which the kernel frees when its last holder exits.
 type dirLock struct{ file *os.File }
@@ -21,7 +21,7 @@ func lockDir(ctx context.Context, dir string) (*dirLock, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	err = poll(ctx, func() error { return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) })
 	if err == nil {

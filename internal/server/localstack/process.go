@@ -60,7 +60,8 @@ func (p *Process) PID() int { return p.latest().pid }
 func (p *Process) Start(ctx context.Context) error {
 	p.lifecycle.Lock()
 	defer p.lifecycle.Unlock()
-	if r := p.latest(); r != nil && !r.ended() {
+	last := p.latest()
+	if last != nil && !last.ended() {
 		return nil
 	}
 	r, err := p.launch()

@@ -26,7 +26,8 @@ func liveProcesses() (map[int]int, error) {
 	for line := range strings.Lines(string(out)) {
 		var pid, parent int
 		var state string
-		if _, err := fmt.Sscan(line, &pid, &parent, &state); err == nil && !strings.HasPrefix(state, "Z") {
+		_, err := fmt.Sscan(line, &pid, &parent, &state)
+		if err == nil && !strings.HasPrefix(state, "Z") {
 			parents[pid] = parent
 		}
 	}

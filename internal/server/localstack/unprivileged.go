@@ -44,7 +44,7 @@ func (s *Stack) handOver(c *Command, path string) (string, error) {
 	}
 	s.onStop(f.Close)
 	if err := f.Chown(int(c.user.Uid), int(c.user.Gid)); err != nil {
-		return "", err
+		return "", fmt.Errorf("give a file to the account that runs Postgres: %w", err)
 	}
 	c.files = append(c.files, f)
 	return inheritedPath(f, 2+len(c.files)), nil
@@ -66,7 +66,8 @@ func (s *Stack) reachableBin(ctx context.Context, account *syscall.Credential, p
 		c.Args = []string{"--version"}
 		return runToEnd(ctx, c)
 	}
-	if err := tryIn(bin); !errors.Is(err, fs.ErrPermission) {
+	err = tryIn(bin)
+	if !errors.Is(err, fs.ErrPermission) {
 		return bin, err
 	}
 

@@ -59,7 +59,7 @@ func extract(ctx context.Context, into string) error {
 	}
 	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 	if err != nil {
-		return err
+		return fmt.Errorf("read git's archive: %w", err)
 	}
 	return os.CopyFS(into, files)
 }
@@ -88,7 +88,8 @@ func cached(name string, create func(path string) error) (string, error) {
 		return "", fmt.Errorf("make the release's %s: %w", name, err)
 	}
 	// Another process may have been faster.
-	if err := os.Rename(draft, path); err != nil && !exists(path) {
+	err = os.Rename(draft, path)
+	if err != nil && !exists(path) {
 		return "", err
 	}
 	return path, nil
