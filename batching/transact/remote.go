@@ -69,6 +69,9 @@ func (r *Remote) Commit(ctx context.Context, tableName string, written Written) 
 	}
 	for _, receipt := range result.Results {
 		// Any other refusal would leave a commit without a verdict.
+		if receipt.Failed() && receipt.Error == nil {
+			return nil, errors.New("the commit URL answered with a failure that has no reason")
+		}
 		if receipt.Status == table.Refused && receipt.Error.Code != fault.IDReused && receipt.Error.Code != fault.Skipped {
 			return nil, errors.Join(fault.ErrPoison, receipt.Error)
 		}

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/golang-migrate/migrate/v4"

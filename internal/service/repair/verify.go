@@ -2,6 +2,7 @@ package repair
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func Verify(ctx context.Context, stores Stores, name string, terminal io.Writer)
 		v := &verification{stores: stores, t: t, terminal: terminal, report: Report{Version: t.Version}}
 		err = v.run(ctx)
 		if fault.Is(err, fault.Unavailable) || ctx.Err() != nil {
-			return Report{}, err
+			return Report{}, cmp.Or(err, ctx.Err())
 		}
 		if err != nil {
 			v.addFault("%v", err)
