@@ -1,0 +1,220 @@
+package verdicts
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/test/script"
+)
+
+// TestScripts runs these steps, on the table t1 unless they say table=t2. Commits have the body x unless they say body=y.
+//
+//	wait R [ordered] ID...             a request registers and waits
+//	deadline R, cancel R               its wait runs out; its caller leaves
+//	deliver committed=ID rejected=ID   this replica gives receipts; also skipped=ID and id_reused=ID
+//	store committed=ID rejected=ID     Postgres has verdicts that this replica did not just give
+//	update [foreign], delete           the view changes
+//	registered                         prints the ids that are waited for
+//	postgres up|down|hangs, advance DURATION
+//
+// After each step come the queries that it led to, and then the waits that have ended.
+func TestScripts(t *testing.T) { script.RunInBubble(t, "testdata/*.txt", newWorld) }
+
+type world struct {
+	t       *testing.T
+	db      *database
+	waiters *Waiters
+	running sync.WaitGroup
+	// waiting are the requests whose wait has not ended, oldest first.
+	waiting []*request
+}
+
+type request struct {
+	name     string
+	deadline chan struct{}
+	cancel   context.CancelFunc
+	answer   chan string
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{t: t, db: &database{verdicts: map[string]map[string]table.Verdict{"t1": {}, "t2": {}}}}
+	w.waiters = NewWaiters(&Finder{DB: w.db}, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	for id := range w.db.verdicts {
+		w.waiters.TableUpdated(table.Update{New: &table.Table{ID: id}})
+	}
+	w.running.Go(func() { w.waiters.Run(t.Context()) })
+	t.Cleanup(w.running.Wait)
+	synctest.Wait()
+	return w
+}
+
+func (w *world) Do(step *script.Step) {
+	t := &table.Table{ID: step.Text("table", "t1")}
+	switch step.Verb {
+	case "wait":
+		w.wait(step, t.ID)
+	case "deadline":
+		close(w.request(step).deadline)
+	case "cancel":
+		w.request(step).cancel()
+	case "deliver":
+		w.waiters.DeliverReceipts(t.ID, receiptsOf(step))
+	case "store":
+		w.db.store(t.ID, receiptsOf(step))
+	case "update":
+		w.waiters.TableUpdated(table.Update{Old: t, New: t, Foreign: step.Flag("foreign")})
+	case "delete":
+		w.waiters.TableUpdated(table.Update{Old: t})
+	case "registered":
+		step.Printf("registered %v", slices.Sorted(maps.Keys(w.waiters.tables.Get(t.ID).places)))
+	case "postgres":
+		w.db.setState(step.OneOf("up", "down", "hangs"))
+	case "advance":
+		time.Sleep(step.Duration())
+	default:
+		step.Fatalf("unknown step")
+	}
+	synctest.Wait()
+	w.report(step)
+}
+
+func (w *world) wait(step *script.Step, tableID string) {
+	ctx, cancel := context.WithCancel(w.t.Context())
+	r := &request{name: step.Word(), deadline: make(chan struct{}), cancel: cancel, answer: make(chan string, 1)}
+	ordered := step.Flag("ordered")
+	body := step.Text("body", "x")
+	var commits []table.Commit
+	for i, id := range step.Words() {
+		commits = append(commits, table.Commit{ID: id, Digest: body, Follows: ordered && i > 0})
+	}
+	wait := w.waiters.Register(tableID, commits)
+	w.waiting = append(w.waiting, r)
+	w.running.Go(func() {
+		outcome := wait.Until(ctx, r.deadline)
+		r.answer <- describe(outcome, commits, wait.End())
+	})
+}
+
+func receiptsOf(step *script.Step) []table.Receipt {
+	body := step.Text("body", "x")
+	version := step.Int("version", 1)
+	var receipts []table.Receipt
+	for _, pair := range step.Pairs("committed", "rejected", "skipped", "id_reused") {
+		receipt := table.Receipt{ID: pair.Value, Digest: body, Status: table.Status(pair.Key)}
+		switch receipt.Status {
+		case table.Committed:
+			receipt.Version = version
+		case table.Rejected:
+			receipt.Error = fault.Errorf(fault.FileExists, "the file exists")
+		default:
+			receipt = table.Refusal("", pair.Value, body, fault.Errorf(fault.Code(pair.Key), "refused"))
+		}
+		receipts = append(receipts, receipt)
+	}
+	return receipts
+}
+
+var outcomeNames = map[Outcome]string{GaveUp: "gave up", AllJudged: "judged", TableDeleted: "table deleted"}
+
+func describe(outcome Outcome, commits []table.Commit, verdicts []*table.Verdict) string {
+	parts := make([]string, len(commits))
+	for i, commit := range commits {
+		verdict := verdicts[i]
+		switch {
+		case verdict == nil:
+			parts[i] = commit.ID + " none"
+		case verdict.Digest != commit.Digest:
+			parts[i] = commit.ID + " went to body " + verdict.Digest
+		case verdict.Rejection != nil:
+			parts[i] = commit.ID + " " + string(verdict.Rejection.Code)
+		default:
+			parts[i] = fmt.Sprintf("%s version %d", commit.ID, verdict.Version)
+		}
+	}
+	return outcomeNames[outcome] + ": " + strings.Join(parts, ", ")
+}
+
+func (w *world) request(step *script.Step) *request {
+	name := step.Word()
+	for _, r := range w.waiting {
+		if r.name == name {
+			return r
+		}
+	}
+	step.Fatalf("%s is not waiting", name)
+	return nil
+}
+
+func (w *world) report(step *script.Step) {
+	for _, ids := range w.db.takeQueries() {
+		step.Printf("query %v", ids)
+	}
+	var waiting []*request
+	for _, r := range w.waiting {
+		select {
+		case answer := <-r.answer:
+			step.Printf("%s %s", r.name, answer)
+		default:
+			waiting = append(waiting, r)
+		}
+	}
+	w.waiting = waiting
+}
+
+// database stands in for Postgres.
+type database struct {
+	mu    sync.Mutex
+	state string
+	// verdicts are by table id and then by commit id.
+	verdicts map[string]map[string]table.Verdict
+	queries  [][]string
+}
+
+func (d *database) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
+	d.mu.Lock()
+	d.queries = append(d.queries, slices.Sorted(slices.Values(ids)))
+	state := d.state
+	found := maps.Clone(d.verdicts[tableID])
+	d.mu.Unlock()
+	switch state {
+	case "down":
+		return nil, fault.Outage("Postgres", nil)
+	case "hangs":
+		<-ctx.Done()
+		return nil, fault.Outage("Postgres", ctx.Err())
+	}
+	maps.DeleteFunc(found, func(id string, _ table.Verdict) bool { return !slices.Contains(ids, id) })
+	return found, nil
+}
+
+func (d *database) store(tableID string, receipts []table.Receipt) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, r := range receipts {
+		d.verdicts[tableID][r.ID] = table.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error}
+	}
+}
+
+func (d *database) setState(state string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.state = state
+}
+
+func (d *database) takeQueries() [][]string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	queries := d.queries
+	d.queries = nil
+	return queries
+}
