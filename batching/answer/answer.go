@@ -18,6 +18,8 @@ type Known struct {
 	QueuedDigest string
 	// Conditional is set if that body follows a commit whose failure would skip it.
 	Conditional bool
+	// Repeated is set if the queue holds further copies, of which nothing is known.
+	Repeated bool
 }
 
 // Taken reports whether the id has a verdict, or is sure to get one from the queue.
@@ -80,6 +82,8 @@ func (r *Request) refusal(c *Commit, afterFailure bool) error {
 		return c.NotQueued
 	case c.QueuedDigest == c.Digest && !willBeSkipped:
 		return nil
+	case c.Conditional && c.Repeated && (c.NotQueued != nil || afterFailure):
+		return fault.Errorf(fault.Unavailable, "several copies are queued under the commit's id, and an earlier one may still apply")
 	case r.LookupErr != nil && (c.NotQueued != nil || afterFailure):
 		return fault.Errorf(fault.Unavailable, "%s, so an earlier copy of the commit cannot be ruled out. This one was refused: %v",
 			fault.From(r.LookupErr).Detail, cmp.Or(c.NotQueued, error(table.ErrSkipped)))

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -70,6 +69,7 @@ func (tr truth) seen(down outage) answer.Known {
 	if !down.redis && len(tr.queue) > 0 {
 		known.QueuedDigest = tr.queue[0].digest
 		known.Conditional = tr.queue[0].conditional
+		known.Repeated = len(tr.queue) > 1
 	}
 	return known
 }
@@ -93,8 +93,8 @@ func drawTruth(t *rapid.T) truth {
 	return truth{verdict: verdicts.Draw(t, "verdict"), queue: earlierCopies.Draw(t, "earlier copies")}
 }
 
-// drawRequest returns a request as it is seen, and for each of its commits the truth and whether the property covers it.
-func drawRequest(t *rapid.T) (request answer.Request, truths []truth, covered []bool) {
+// drawRequest returns a request as it is seen, and for each of its commits the truth.
+func drawRequest(t *rapid.T) (request answer.Request, truths []truth) {
 	down := outages.Draw(t, "outage")
 	request = answer.Request{Ordered: rapid.Bool().Draw(t, "ordered"), LookupErr: down.err()}
 	skipping := false
@@ -105,7 +105,6 @@ func drawRequest(t *rapid.T) (request answer.Request, truths []truth, covered []
 		if skipping {
 			code = fault.Skipped
 		}
-		covered = append(covered, isCovered(tr, code == "" && doomed))
 
 		commit := answer.Commit{ID: fmt.Sprint("c", i), Digest: own}
 		if code != "" {
@@ -121,27 +120,13 @@ func drawRequest(t *rapid.T) (request answer.Request, truths []truth, covered []
 		skipping = request.Ordered && code != ""
 		doomed = doomed || request.Ordered && !tr.mayApply()
 	}
-	return request, truths, covered
-}
-
-// isCovered leaves out two histories that a lookup cannot tell from harmless ones, because it shows only the first copy
-// and not whose it is. In both, that copy is conditional and an earlier request has queued the own body: either behind
-// another body, or ahead of a copy that this request queued after a failure.
-func isCovered(earlier truth, queuedAfterFailure bool) bool {
-	hasOwn := slices.ContainsFunc(earlier.queue, func(c queuedCopy) bool { return c.digest == own })
-	if earlier.verdict != nil || !hasOwn || !earlier.queue[0].conditional {
-		return true
-	}
-	return earlier.queue[0].digest == own && !queuedAfterFailure
+	return request, truths
 }
 
 func TestReceiptsNeverFailACommitThatMayApply(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		request, truths, covered := drawRequest(t)
+		request, truths := drawRequest(t)
 		for i, receipt := range answer.Receipts(request) {
-			if !covered[i] {
-				return
-			}
 			failed := receipt.Failed() && receipt.Error.Code != fault.Unavailable
 			if failed && truths[i].mayApply() {
 				t.Fatalf("%s may apply, but is %s: %+v", receipt.ID, describe(receipt), truths[i])

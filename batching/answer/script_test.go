@@ -24,8 +24,8 @@ var (
 //	receipts [ordered] [lookup-failed]              answers the request, and starts the next
 //	status ID [digest=own] [lookup-failed] KNOWN    answers a question about one id
 //
-// KNOWN is what the stores have under the id: committed=BODY, rejected=BODY, queued=BODY and conditional, where BODY is
-// own or other.
+// KNOWN is what the stores have under the id: committed=BODY, rejected=BODY, queued=BODY, conditional and repeated,
+// where BODY is own or other.
 func TestScripts(t *testing.T) {
 	script.Run(t, "testdata/*.txt", func(*testing.T) *world { return &world{} })
 }
@@ -72,7 +72,7 @@ func commitOf(step *script.Step) answer.Commit {
 }
 
 func knownOf(step *script.Step) answer.Known {
-	known := answer.Known{QueuedDigest: step.Text("queued", ""), Conditional: step.Flag("conditional")}
+	known := answer.Known{QueuedDigest: step.Text("queued", ""), Conditional: step.Flag("conditional"), Repeated: step.Flag("repeated")}
 	for _, pair := range step.Pairs("committed", "rejected") {
 		known.Verdict = &table.Verdict{Digest: pair.Value, Version: 7}
 		if pair.Key == "rejected" {

@@ -81,10 +81,10 @@ func (f *flusher) writeAfter(ctx context.Context, c *claim) (*claim, error) {
 	if next == nil || err != nil {
 		return nil, err
 	}
-	if int64(len(next.commits)) > f.gauge.Table().Batching.MaxCommits || len(next.unfit) > 0 {
+	if int64(len(next.commits)) > f.gauge.Table().Batching.MaxCommits || len(next.unfit) > 0 || next.deaths > 0 {
 		return nil, nil
 	}
-	written, err := f.Operation.Write(ctx, f.tableID, next.readAt, next.commits, 0)
+	written, err := f.Operation.Write(ctx, f.tableID, next.read, next.commits, 0)
 	if err != nil {
 		return nil, err
 	}

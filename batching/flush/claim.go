@@ -9,6 +9,9 @@ import (
 	"github.com/weir/weir/storage/redis"
 )
 
+// A commit's size does not show how much it removes, so these bound one batch.
+const maxJobInputs, maxEmptyingCommits = 100_000, 100
+
 // claim is the head of a stream, read under the table's flush lock, and how far it has been judged.
 type claim struct {
 	entries []redis.Entry
@@ -16,9 +19,11 @@ type claim struct {
 	// unfit names, by position, the commits that fail this release's checks.
 	unfit   map[int]batch.Unfit
 	origins []string
-	// readAt is Postgres's clock from before the read.
-	readAt    time.Time
+	// read was marked before the entries were read.
+	read      table.ReadMark
 	renewedAt time.Time
+	// deaths counts the replicas that have died in a row at the first entry.
+	deaths int64
 
 	// next is the first commit that is not yet judged.
 	next int
@@ -54,6 +59,23 @@ func (c *claim) nextBatch(maxCommits int64) []table.Commit {
 		}
 	}
 	return c.commits[c.next:end]
+}
+
+// withinBudget cuts a batch before the commit with which it could touch too many files that its commits do not list.
+func withinBudget(commits []table.Commit, inputsPerJob int64) []table.Commit {
+	var inputs, emptying int64
+	for i := range commits {
+		if commits[i].Job != nil {
+			inputs += inputsPerJob
+		}
+		if len(commits[i].RemovePartitions) > 0 {
+			emptying++
+		}
+		if i > 0 && (inputs > maxJobInputs || emptying > maxEmptyingCommits) {
+			return commits[:i]
+		}
+	}
+	return commits
 }
 
 // advance moves past one commit that has been judged.

@@ -25,13 +25,14 @@ func newDeadLetter(id string, body []byte, cause error) table.DeadLetter {
 	}
 }
 
-// rejectNext rejects the claim's next commit, which can never be applied, and keeps its body as a dead letter.
-func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause error) error {
+// rejectNext rejects the claim's next commit, which can never be applied, and keeps its body as a dead letter. With
+// unexplained it counts towards the table's FailedInARow.
+func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause error, unexplained bool) error {
 	commit := &c.commits[c.next]
 	letter := newDeadLetter(commit.ID, body, cause)
 	rejection := fault.Invalidf("the commit is kept as a dead letter: %s", letter.Reason)
 	verdict := table.Verdict{Digest: commit.Digest, Rejection: rejection}
-	if err := f.keepDeadLetter(ctx, letter, &verdict); err != nil {
+	if err := f.keepDeadLetter(ctx, letter, &verdict, unexplained); err != nil {
 		return err
 	}
 	c.advance(verdict.Rejection != nil || verdict.Digest != commit.Digest)
@@ -41,7 +42,7 @@ func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause e
 
 // keepDeadLetter stores a letter, and the verdict on its id if one is given. If that id has a verdict already, as when
 // an older replica has judged the commit, it stores nothing and leaves the stored verdict in place of the given one.
-func (f *flusher) keepDeadLetter(ctx context.Context, letter table.DeadLetter, verdict *table.Verdict) error {
+func (f *flusher) keepDeadLetter(ctx context.Context, letter table.DeadLetter, verdict *table.Verdict, unexplained bool) error {
 	state, err := f.Gate.Decide(ctx, f.tableID, table.Need{CommitIDs: []string{letter.ID}}, func(state *table.State) error {
 		stored, judged := state.Verdicts[letter.ID]
 		if verdict != nil && judged {
@@ -50,6 +51,9 @@ func (f *flusher) keepDeadLetter(ctx context.Context, letter table.DeadLetter, v
 		}
 		if verdict != nil {
 			state.Decide(letter.ID, *verdict)
+		}
+		if unexplained {
+			state.FailedInARow++
 		}
 		state.Changes.DeadLetters = append(state.Changes.DeadLetters, letter)
 		return nil

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/pressure"
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
 )
@@ -28,6 +30,10 @@ type flusher struct {
 
 	// claim is carried from turn to turn, since one entry may hold several batches.
 	claim *claim
+	// spare is the object of a batch whose commit has met an outage.
+	spare *transact.Written
+	// stoppedAt is set while commit after commit fails.
+	stoppedAt *table.Commit
 	// failures counts the flushes that have failed in a row; none is tried before notBefore.
 	failures  int
 	notBefore time.Time
@@ -45,6 +51,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 	}
 	work, cancel := loop.WithGrace(ctx, finishTimeout)
 	defer cancel()
+	defer f.showLife(work)()
 	idle := false
 	err := loop.Guard(f.Log, func() (err error) {
 		if f.claim == nil {

@@ -1,18 +1,20 @@
 package flush
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/batch"
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/tracing"
 	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/redis"
 )
 
 // judgeNext gives verdicts to the claim's next batch, or to the first part of it. Later turns see to the rest.
@@ -23,8 +25,35 @@ func (f *flusher) judgeNext(ctx context.Context, c *claim) error {
 	}
 	unfit, isUnfit := c.unfit[c.next]
 	if isUnfit {
-		return f.rejectNext(ctx, c, unfit.Body, unfit.Reason)
+		return f.rejectNext(ctx, c, unfit.Body, unfit.Reason, false)
 	}
+	if err := f.checkStop(ctx, c); err != nil {
+		return err
+	}
+	if c.deaths >= redis.SuspectDeaths {
+		return f.judgeAfterDeaths(ctx, c, commits)
+	}
+	commits = withinBudget(commits, f.gauge.Table().Compaction.MaxFiles)
+	return f.judge(ctx, c, f.reuseSpare(c, commits))
+}
+
+// reuseSpare narrows a batch to the commits that a failed try has written, so that an outage costs one object.
+func (f *flusher) reuseSpare(c *claim, commits []table.Commit) []table.Commit {
+	spare := f.spare
+	f.spare = nil
+	if spare == nil || len(spare.Commits) > len(commits) {
+		return commits
+	}
+	same := func(a, b table.Commit) bool { return a.ID == b.ID && a.Digest == b.Digest && a.Follows == b.Follows }
+	if !slices.EqualFunc(spare.Commits, commits[:len(spare.Commits)], same) {
+		return commits
+	}
+	c.written = spare
+	return commits[:len(spare.Commits)]
+}
+
+// judge commits a batch. If its data is at fault, it halves it until a part goes through or one commit is left.
+func (f *flusher) judge(ctx context.Context, c *claim, commits []table.Commit) error {
 	err := f.try(ctx, c, commits, f.commitAsConfigured)
 	if !isBadData(err) {
 		return err
@@ -36,27 +65,40 @@ func (f *flusher) judgeNext(ctx context.Context, c *claim) error {
 			return err
 		}
 		if len(commits) == 1 {
-			return f.rejectNext(ctx, c, batch.Encode(commits), err)
+			return f.blameNext(ctx, c, err)
 		}
 		commits = commits[:len(commits)/2]
 	}
-}
-
-func isBadData(err error) bool {
-	return errors.Is(err, fault.ErrPoison) || errors.Is(err, loop.ErrPanic)
 }
 
 // committer is one way to run the commit operation.
 type committer func(context.Context, transact.Written) ([]table.Receipt, error)
 
 func (f *flusher) commitAsConfigured(ctx context.Context, written transact.Written) ([]table.Receipt, error) {
-	switch {
-	case f.Remote != nil:
-		return f.Remote.Commit(ctx, f.gauge.Table().Name, written)
-	case f.failures > 0:
+	if f.Remote != nil && !f.Remote.Resting() {
+		receipts, err := f.Remote.Commit(ctx, f.gauge.Table().Name, written)
+		if ctx.Err() != nil || isBadData(err) {
+			return nil, cmp.Or(err, ctx.Err())
+		}
+		f.noteRemote(err)
+		if err == nil {
+			return receipts, nil
+		}
+	}
+	if f.failures > 0 {
 		return f.commitPlainly(ctx, written) // planning may be what fails
 	}
 	return f.Operation.Commit(ctx, f.tableID, written, func(tx *postgres.Tx, _ []table.Receipt) error { return f.Plan(ctx, tx) })
+}
+
+func (f *flusher) noteRemote(err error) {
+	changed := f.Remote.Note(err != nil)
+	switch {
+	case changed && err != nil:
+		f.Log.Warn("the commit URL fails, so this replica commits by itself until it works again", "error", err)
+	case changed:
+		f.Log.Info("the commit URL works again")
+	}
 }
 
 func (f *flusher) commitPlainly(ctx context.Context, written transact.Written) ([]table.Receipt, error) {
@@ -88,7 +130,7 @@ func (f *flusher) try(ctx context.Context, c *claim, commits []table.Commit, com
 func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []table.Commit, commit committer) (_ []table.Receipt, err error) {
 	written, isWritten := c.takeWritten(len(commits))
 	if !isWritten {
-		written, err = f.Operation.Write(ctx, f.tableID, c.readAt, commits, f.failures)
+		written, err = f.Operation.Write(ctx, f.tableID, c.read, commits, f.failures)
 		if err != nil {
 			return nil, err
 		}
@@ -98,6 +140,9 @@ func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []table.
 	}
 	start := time.Now()
 	receipts, err := commit(ctx, written)
+	if fault.Is(err, fault.Unavailable) && !errors.Is(err, table.ErrFenced) {
+		f.spare = &written
+	}
 	if err != nil {
 		return nil, err
 	}

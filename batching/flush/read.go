@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/core/batch"
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -18,7 +19,7 @@ const maxBatchBytes = 8 << 20
 // is nothing to flush yet, or if another replica is at it.
 func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error) {
 	t := f.gauge.Table()
-	c := &claim{readAt: f.Clock.Now(), renewedAt: time.Now(), unfit: map[int]batch.Unfit{}}
+	c := &claim{read: t.MarkRead(f.Clock.Now()), renewedAt: time.Now(), unfit: map[int]batch.Unfit{}}
 	entries, depth, err := f.Stream.Claim(ctx, f.tableID, f.Replica, entryID, redis.Bound{Commits: t.Batching.MaxCommits, Bytes: maxBatchBytes})
 	if err != nil {
 		return nil, err
@@ -30,11 +31,12 @@ func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error
 	if f.waitForWindow(t.Batching, depth) {
 		return nil, f.unlock(ctx) // whichever replica fills the batch should be free to flush it
 	}
+	c.deaths = depth.Deaths
 	c.commits = make([]table.Commit, 0, min(depth.Commits, t.Batching.MaxCommits))
 	if err := f.decodeInto(ctx, c, t, entries); err != nil {
 		return nil, err
 	}
-	if int64(len(c.commits)) > t.Batching.MaxCommits {
+	if int64(len(c.commits)) > t.Batching.MaxCommits || c.deaths >= redis.SuspectDeaths {
 		f.skipJudged(ctx, c)
 	}
 	return c, f.Hook.Pass(Claimed)
@@ -71,7 +73,7 @@ func (f *flusher) decodeInto(ctx context.Context, c *claim, t *table.Table, entr
 		case errors.Is(err, fault.ErrNewerFormat):
 			return fmt.Errorf("reading the queue: %w", err)
 		case err != nil:
-			if err := f.keepDeadLetter(ctx, newDeadLetter(entry.ID, entry.Data, err), nil); err != nil {
+			if err := f.keepDeadLetter(ctx, newDeadLetter(entry.ID, entry.Data, err), nil, false); err != nil {
 				return err
 			}
 		}
@@ -99,6 +101,21 @@ func (f *flusher) renew(ctx context.Context, c *claim) error {
 	}
 	c.renewedAt = time.Now()
 	return f.Stream.Renew(ctx, f.tableID, f.Replica, redis.LockLife)
+}
+
+// showLife keeps a slow flush from counting as a death. It does not keep the lock: another replica may do better.
+func (f *flusher) showLife(ctx context.Context) (stop func()) {
+	const interval = redis.LockLife / 4
+	ctx, cancel := context.WithCancel(ctx)
+	timer := time.AfterFunc(interval, func() {
+		for alive := true; alive; alive = loop.Sleep(ctx, interval) {
+			_ = f.Stream.ShowLife(ctx, f.tableID, f.Replica) // one miss does no harm
+		}
+	})
+	return func() {
+		timer.Stop()
+		cancel()
+	}
 }
 
 func (f *flusher) unlock(ctx context.Context) error {

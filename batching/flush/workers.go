@@ -46,6 +46,8 @@ type Stream interface {
 	Waiting(ctx context.Context, tableIDs []string) ([]string, error)
 	Claim(ctx context.Context, tableID, owner, after string, bound redis.Bound) ([]redis.Entry, redis.Depth, error)
 	Renew(ctx context.Context, tableID, owner string, life time.Duration) error
+	ShowLife(ctx context.Context, tableID, owner string) error
+	Survived(ctx context.Context, tableID string) error
 	Remove(ctx context.Context, tableID, owner string, entries []redis.Entry) (redis.Depth, error)
 }
 
@@ -55,7 +57,7 @@ type Deps struct {
 	// Replica is this process's name in flush locks.
 	Replica   string
 	Operation *transact.Operation
-	// Remote, if set, runs the commit operation in place of Operation.
+	// Remote, if set, runs the commit operation in place of Operation, for as long as it answers.
 	Remote *transact.Remote
 	// Plan adds jobs to the change in which a batch was judged. Should that fail, the batch goes on without.
 	Plan    func(context.Context, *postgres.Tx) error

@@ -4,6 +4,7 @@ package transact
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -50,9 +51,9 @@ type Written struct {
 // Then adds to the change in which a batch has just been judged. An error from it undoes all.
 type Then func(tx *postgres.Tx, receipts []table.Receipt) error
 
-// Write stores commits as a transaction object. readAt is a time on Postgres's clock from before they were read. After
+// Write stores commits as a transaction object. The mark must have been taken before they were read. After
 // a few failures in a row one try gets more time, so that a slow store is not taken for a dead one for ever.
-func (o *Operation) Write(ctx context.Context, tableID string, readAt time.Time, commits []table.Commit, failures int) (Written, error) {
+func (o *Operation) Write(ctx context.Context, tableID string, read table.ReadMark, commits []table.Commit, failures int) (Written, error) {
 	start := time.Now()
 	object := batch.Encode(commits)
 	timeout := 3*time.Second + time.Duration(len(object)>>20)*time.Second
@@ -61,7 +62,7 @@ func (o *Operation) Write(ctx context.Context, tableID string, readAt time.Time,
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	id, key := objectkey.NewTransaction(tableID, readAt)
+	id, key := objectkey.NewTransaction(tableID, read)
 	if err := o.Bucket.Put(ctx, key, object); err != nil {
 		return Written{}, fmt.Errorf("writing a transaction object: %w", err)
 	}
@@ -83,11 +84,25 @@ func (o *Operation) Commit(ctx context.Context, tableID string, written Written,
 
 // CommitAlone writes and commits one commit of any size, past the queue and the throttle.
 func (o *Operation) CommitAlone(ctx context.Context, t *table.Table, commit table.Commit, then func(*postgres.Tx, table.Receipt) error) error {
-	written, err := o.Write(ctx, t.ID, o.Clock.Now(), []table.Commit{commit}, 0)
+	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), []table.Commit{commit}, 0)
 	if err != nil {
 		return err
 	}
 	_, err = o.Commit(ctx, t.ID, written, func(tx *postgres.Tx, receipts []table.Receipt) error { return then(tx, receipts[0]) })
+	return err
+}
+
+// Rehearse finds out whether a commit can be judged and saved, and leaves nothing behind.
+func (o *Operation) Rehearse(ctx context.Context, t *table.Table, commit table.Commit) error {
+	id, key := objectkey.NewTransaction(t.ID, t.MarkRead(o.Clock.Now()))
+	unwritten := Written{Entry: table.Entry{ID: id, Object: key}, Commits: []table.Commit{commit}}
+	err := o.change(ctx, t.ID, unwritten, func(tx *postgres.Tx) error {
+		tx.State.Judge(unwritten.Entry, unwritten.Commits)
+		return tx.Rehearse(ctx)
+	})
+	if errors.Is(err, postgres.ErrRehearsed) {
+		return nil
+	}
 	return err
 }
 
@@ -99,8 +114,8 @@ func (o *Operation) change(ctx context.Context, tableID string, written Written,
 }
 
 func judge(state *table.State, written Written) ([]table.Receipt, error) {
-	readAt, _ := objectkey.ReadAt(state.ID, written.Entry.Object) // only objects that Write has named get here
-	if err := state.CheckFence(readAt); err != nil {
+	read, _ := objectkey.ReadMark(state.ID, written.Entry.Object) // only objects that Write has named get here
+	if err := state.CheckFence(read); err != nil {
 		return nil, err
 	}
 	return state.Judge(written.Entry, written.Commits), nil

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,18 +18,26 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// remoteTimeout gives up on a frozen replica. A commit that takes longer goes on, and the next try finds its verdicts.
-const remoteTimeout = 10 * time.Second
+const (
+	// remoteTimeout gives up on a frozen replica. A commit that takes longer goes on, and the next try finds its verdicts.
+	remoteTimeout = 3 * time.Second
+	dialTimeout   = time.Second
+	// restTime is how long the commit URL is left alone after a failure.
+	restTime = 5 * time.Second
+)
 
 // Remote runs the commit operation on another replica, through its transactions route.
 type Remote struct {
 	client *api.Client
 	http   *http.Client
+	// failedAt is nil unless the last call has failed.
+	failedAt atomic.Pointer[time.Time]
 }
 
 // NewRemote makes a Remote. The token, if any, needs the admin role.
 func NewRemote(url, token string) (*Remote, error) {
-	r := &Remote{http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: remoteTimeout}}
+	transport := &http.Transport{MaxIdleConnsPerHost: 64, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext}
+	r := &Remote{http: &http.Client{Transport: transport, Timeout: remoteTimeout}}
 	var err error
 	r.client, err = api.NewClient(url, api.WithHTTPClient(r.http), api.WithRequestEditorFn(func(_ context.Context, req *http.Request) error {
 		if token != "" {
@@ -40,6 +50,20 @@ func NewRemote(url, token string) (*Remote, error) {
 
 // Close drops idle connections.
 func (r *Remote) Close() { r.http.CloseIdleConnections() }
+
+// Resting reports whether the commit URL has failed a moment ago.
+func (r *Remote) Resting() bool {
+	failedAt := r.failedAt.Load()
+	return failedAt != nil && time.Since(*failedAt) < restTime
+}
+
+// Note records whether a call has failed, and reports whether the one before went the other way.
+func (r *Remote) Note(failed bool) (changed bool) {
+	if failed {
+		return r.failedAt.Swap(new(time.Now())) == nil
+	}
+	return r.failedAt.Swap(nil) != nil
+}
 
 // Commit does what Operation.Commit does, over HTTP.
 func (r *Remote) Commit(ctx context.Context, tableName string, written Written) ([]table.Receipt, error) {

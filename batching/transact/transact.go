@@ -112,7 +112,7 @@ func (o *Operation) TransactObject(ctx context.Context, t *table.Table, id, key 
 	r := newRequest(t, id, drafts)
 	r.digest = digest
 
-	_, byWorker := objectkey.ReadAt(t.ID, key)
+	_, byWorker := objectkey.ReadMark(t.ID, key)
 	switch {
 	case byWorker && len(r.refusals) > 0:
 		// An older release has accepted what this one refuses. Its worker will judge the batch by its own rules.
@@ -138,7 +138,7 @@ func checkObjectKey(t *table.Table, key string) error {
 }
 
 func (o *Operation) writeAndCommit(ctx context.Context, t *table.Table, r request) (Result, error) {
-	written, err := o.Write(ctx, t.ID, o.Clock.Now(), r.commits, 0)
+	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), r.commits, 0)
 	if err != nil {
 		return Result{}, err
 	}

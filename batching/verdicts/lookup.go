@@ -49,6 +49,7 @@ func (f *Finder) Find(ctx context.Context, tableID string, ids []string) Found {
 	for i, queued := range pending {
 		found.Known[i].QueuedDigest = queued.Digest
 		found.Known[i].Conditional = queued.Conditional
+		found.Known[i].Repeated = queued.Repeated
 	}
 	return found
 }

@@ -44,7 +44,7 @@ Every flag has a variable: --postgres-url is WEIR_POSTGRES_URL.`,
 	})
 	root.PersistentFlags().String("log-format", "text", "text or json")
 	root.PersistentFlags().String("log-level", "info", "debug, info, warn or error")
-	root.AddCommand(serveCommand(), devCommand(), compactorCommand(), putCommand(), verifyCommand(), rebuildCommand(), healthCommand())
+	root.AddCommand(serveCommand(), devCommand(), compactorCommand(), putCommand(), verifyCommand(), rebuildCommand(), rejectCommand(), healthCommand())
 	root.AddCommand(tablesCommand(), filesCommand(), logCommand(), jobsCommand(), compactCommand(), stageCommand(), versionCommand())
 	return root
 }

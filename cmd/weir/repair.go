@@ -67,3 +67,24 @@ and quarantines lifted. Servers may keep running: the table's commits wait in it
 		return err
 	})
 }
+
+func rejectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reject TABLE ID",
+		Short: "Reject a queued commit at which a table's flushing has stopped",
+		Long: `When commit after commit fails inside Weir, flushing stops and the table's lastError names the first. If the
+commit is at fault, and not Weir or its database, this rejects it for good, and flushing goes on. It works on the
+stores directly, with the flags or variables of weir serve.`,
+		Example: "  . .weir/env && weir reject events writer1-42",
+	}
+	onStores(cmd, func(stores repair.Stores, name string) error {
+		id := cmd.Flags().Arg(1)
+		err := repair.Reject(cmd.Context(), stores, name, id)
+		if err == nil {
+			cmd.Printf("rejected %s\n", id)
+		}
+		return err
+	})
+	cmd.Args = needs("TABLE", "ID")
+	return cmd
+}

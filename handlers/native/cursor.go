@@ -79,9 +79,20 @@ func (l list[T, Page]) serve(c *web.Call, limit *api.Limit, given *api.Cursor) e
 	if err != nil {
 		return err
 	}
+	if err := c.StartPage(at.pageKind()); err != nil {
+		return err
+	}
 	found, err := l.read(at.asRange())
 	if err != nil {
 		return err
 	}
 	return reply(c, http.StatusOK, l.show(found.Items, nextCursor(found, at, l.name)))
+}
+
+func (at cursor) pageKind() web.PageKind {
+	const smallPageItems = 1000
+	if at.limit > smallPageItems {
+		return web.LargePage
+	}
+	return web.SmallPage
 }

@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/core/fault"
@@ -47,6 +45,7 @@ func (a *API) LeaseJobs(w http.ResponseWriter, r *http.Request, params api.Lease
 		}
 		if err := sendLeases(c, grants); err != nil {
 			a.Jobs.Release(c.Ctx, grants)
+			return unlessGone(err)
 		}
 		return nil
 	})
@@ -60,11 +59,13 @@ func sendLeases(c *web.Call, grants []jobs.Grant) error {
 			leases.Jobs = append(leases.Jobs, viewLease(grant.Table, job))
 		}
 	}
-	body, _ := json.Marshal(leases, replyOptions) // checked text, numbers and times cannot fail
-	if err := c.Send(http.StatusOK, "application/json", body); err != nil {
+	if err := send(c, http.StatusOK, "application/json", leases); err != nil {
 		return err
 	}
-	return http.NewResponseController(c.Writer).Flush()
+	if http.NewResponseController(c.Writer).Flush() != nil {
+		return web.ErrClientGone
+	}
+	return nil
 }
 
 // poll checks the parameters of a request for jobs, and fills in their defaults.

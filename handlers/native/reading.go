@@ -26,6 +26,9 @@ func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableNa
 		if or(params.Version, at.Version) != at.Version {
 			return fault.Invalidf("cursor belongs to version %d, not to the version asked for", at.Version)
 		}
+		if err := c.StartPage(at.pageKind()); err != nil {
+			return err
+		}
 		files, err := a.Read.Files(c.Ctx, t, table.FileQuery{Range: at.asRange(), Prefix: or(params.Prefix, ""), Version: at.Version})
 		if err != nil {
 			return err
@@ -36,36 +39,6 @@ func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableNa
 
 func replyFiles(c *web.Call, version int64, files page.Of[*table.Live], at cursor) error {
 	return reply(c, http.StatusOK, api.FilePage{Version: version, Files: views(files.Items, viewLive), NextCursor: nextCursor(files, at, livePath)})
-}
-
-// ReadLog implements GET /tables/{table}/log.
-func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ReadLogParams) {
-	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
-		at, err := parseCursor(t.ID+" log", params.Limit, params.Cursor)
-		if err != nil {
-			return err
-		}
-		if !at.resumed {
-			at.Version = or(params.After, 0)
-		}
-		if at.Version < 0 {
-			return fault.Invalidf("after must be 0 or more")
-		}
-		deadline, err := c.Deadline(or(params.Wait, defaultWaitSeconds))
-		if err != nil {
-			return err
-		}
-		versions, err := a.Read.Log(c.Ctx, t, at.Version, at.limit, deadline)
-		if err != nil {
-			return err
-		}
-		log := api.LogPage{Entries: views(versions.Items, viewVersion)}
-		if versions.More {
-			at.Version += int64(len(versions.Items))
-			log.NextCursor = new(at.String())
-		}
-		return reply(c, http.StatusOK, log)
-	})
 }
 
 // ListPartitions implements GET /tables/{table}/partitions.

@@ -1,7 +1,8 @@
 package native
 
 import (
-	"fmt"
+	"errors"
+	"io"
 	"math"
 	"net/http"
 	"strconv"
@@ -26,12 +27,18 @@ var statuses = map[fault.Code]int{
 
 // reply sends a JSON body. It returns nil unless the body cannot be encoded: a client that has gone is no fault.
 func reply[T any](c *web.Call, status int, body T) error {
-	encoded, err := json.Marshal(&body, replyOptions)
-	if err != nil {
-		return fmt.Errorf("encoding the reply: %w", err)
+	return unlessGone(send(c, status, "application/json", body))
+}
+
+func unlessGone(err error) error {
+	if errors.Is(err, web.ErrClientGone) {
+		return nil
 	}
-	_ = c.Send(status, "application/json", encoded)
-	return nil
+	return err
+}
+
+func send[T any](c *web.Call, status int, contentType string, body T) error {
+	return c.Send(status, contentType, func(w io.Writer) error { return json.MarshalWrite(w, &body, replyOptions) })
 }
 
 // noContent answers 204, unless err is set.
@@ -70,6 +77,5 @@ func sendProblem(c *web.Call, status int, failure *fault.Error) {
 		pause := max(failure.RetryAfter, time.Second)
 		c.Writer.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(pause.Seconds()))))
 	}
-	body, _ := json.Marshal(problem, replyOptions) // strings and numbers cannot fail
-	_ = c.Send(status, "application/problem+json", body)
+	_ = send(c, status, "application/problem+json", problem) // there is nobody left to tell
 }

@@ -94,6 +94,9 @@ func (a *API) ListStageFiles(w http.ResponseWriter, r *http.Request, tableName a
 		if err := table.CheckText("prefix", prefix, table.MaxKeyBytes); err != nil {
 			return err
 		}
+		if err := c.StartPage(web.ObjectPage); err != nil {
+			return err
+		}
 		files, err := a.Stages.Files(c.Ctx, t, stage, prefix, at.asRange())
 		if err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 	"github.com/weir/weir/internal/core/plan"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/history"
 )
 
 // views converts the items of a list for a reply.
@@ -96,18 +95,6 @@ func viewLive(f *table.Live) api.File { return viewFile(f.File()) }
 
 func viewQuarantined(f *table.Live) api.QuarantinedFile {
 	return api.QuarantinedFile{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Reason: f.Quarantine}
-}
-
-func viewVersion(v history.Version) api.LogEntry {
-	return api.LogEntry{Version: v.Version, ID: v.ID, Object: &v.Object, CommittedAt: v.CommittedAt, Commits: views(v.Commits, viewApplied)}
-}
-
-func viewApplied(a table.Applied) api.AppliedCommit {
-	view := api.AppliedCommit{ID: a.ID, Job: optional(a.Job), Added: views(a.Added, viewFile), Removed: a.Removed}
-	if a.Attempt != nil {
-		view.Attempt = new(viewAttempt(*a.Attempt))
-	}
-	return view
 }
 
 func viewAttempt(a table.Attempt) api.Attempt {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/support/auth"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/spool"
 	"github.com/weir/weir/internal/support/tracing"
 )
 
@@ -40,6 +40,8 @@ type Options struct {
 type Front struct {
 	Options
 	bodies  *bodyBudget
+	pages   [pageKinds]*semaphore.Weighted
+	replies *spool.Space
 	waiting atomic.Int64
 	origins *http.CrossOriginProtection
 	// serving ends when the replica starts to shut down, and with it every wait.
@@ -50,6 +52,10 @@ type Front struct {
 // NewFront makes a Front.
 func NewFront(options Options) *Front {
 	f := &Front{Options: options, origins: http.NewCrossOriginProtection(), bodies: newBodyBudget(options.MaxBodyBytes, options.Metrics.BodyBytes)}
+	f.replies = &spool.Space{FreeBytes: chunkBytes, MemoryBytes: replyMemoryBytes, DiskBytes: replyDiskBytes}
+	for kind := range f.pages {
+		f.pages[kind] = semaphore.NewWeighted(pagesAtOnce)
+	}
 	f.serving, f.drain = context.WithCancel(context.Background())
 	return f
 }
@@ -71,6 +77,8 @@ type Call struct {
 	// room is the bytes that the body takes of a share of the budget.
 	room   int64
 	roomIn *semaphore.Weighted
+	// pageTurn is set while the request has a turn at making a page.
+	pageTurn *semaphore.Weighted
 	// endWait is set once the request counts as waiting.
 	endWait context.CancelFunc
 }
@@ -100,24 +108,9 @@ func (f *Front) Serve(w http.ResponseWriter, r *http.Request, needed auth.Roles,
 
 func (c *Call) end() {
 	c.freeRoom(c.room)
+	c.endPage()
 	if c.endWait != nil {
 		c.endWait()
 		c.front.waiting.Add(-1)
 	}
-}
-
-// Send answers with a body, which it ends with a newline.
-func (c *Call) Send(status int, contentType string, body []byte) error {
-	header := c.Writer.Header()
-	header["Content-Type"] = []string{contentType}
-	header["Content-Length"] = []string{strconv.Itoa(len(body) + 1)}
-	c.SendStatus(status)
-	_, err := c.Writer.Write(append(body, '\n'))
-	return err
-}
-
-// SendStatus answers without a body.
-func (c *Call) SendStatus(status int) {
-	c.front.Metrics.Requests.WithLabelValues(strconv.Itoa(status)).Inc()
-	c.Writer.WriteHeader(status)
 }

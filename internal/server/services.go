@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/cleanup"
+	"github.com/weir/weir/internal/service/clockstep"
 	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/history"
@@ -44,16 +45,17 @@ type Services struct {
 
 // wiring is what the services are made from.
 type wiring struct {
-	stores  Stores
-	config  Config
-	replica string
-	view    *catalog.View
-	gate    *catalog.Gate
-	hints   *catalog.Hints
-	clock   *catalog.Clock
-	health  *health.Reporter
-	history *history.Reader
-	checker *filecheck.Checker
+	stores   Stores
+	config   Config
+	replica  string
+	view     *catalog.View
+	gate     *catalog.Gate
+	hints    *catalog.Hints
+	clock    *catalog.Clock
+	health   *health.Reporter
+	history  *history.Reader
+	checker  *filecheck.Checker
+	finisher *publish.Finisher
 }
 
 // NewServices wires a replica. remote and tracer may be nil.
@@ -61,6 +63,7 @@ func NewServices(stores Stores, config Config, remote *transact.Remote, tracer *
 	s := &Services{Metrics: metrics.New(), wiring: wiring{stores: stores, config: config, replica: table.NewID()}}
 	s.wireCatalog()
 	s.wireCommitPath(remote, tracer)
+	s.wirePublishers()
 	s.wireRequests()
 	s.wireBackground()
 	return s
@@ -95,12 +98,13 @@ func (s *Services) wireCatalog() {
 	s.gate = catalog.NewGate(s.stores.DB, s.view)
 	s.gate.OnChange(s.hints.Changed)
 	s.gate.OnChange(s.Metrics.Changed)
-	s.health = health.NewReporter(s.view, s.gate, log)
+	s.health = health.NewReporter(s.view, s.gate, s.Metrics, log)
 	s.history = s.stores.history()
 	s.checker = &filecheck.Checker{Objects: s.stores.Objects}
 	s.Upgrade = upgrade.NewWatcher(s.stores.DB, log)
 	s.Metrics.WatchUpgrade(s.Upgrade.UnderWay)
-	s.inBackground(s.hints.Run, s.Upgrade.Run, func(ctx context.Context) { s.view.Run(ctx, log) })
+	steps := &clockstep.Service{DB: s.stores.DB, View: s.view, Gate: s.gate, Clock: s.clock, Log: log}
+	s.inBackground(s.hints.Run, steps.Run, s.Upgrade.Run, func(ctx context.Context) { s.view.Run(ctx, log) })
 }
 
 func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Tracer) {
@@ -133,11 +137,25 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	s.inBackground(waiters.Run, workers.Run, in.Run)
 }
 
+func (s *Services) wirePublishers() {
+	// A publisher goes on past a lost transaction object, since the file rows still tell what its version did.
+	salvaging := s.stores.history()
+	salvaging.Salvage = func(ctx context.Context, tableID string, entry table.Entry, damage error) (table.Part, error) {
+		s.health.SetAside(ctx, tableID, entry.Object, damage)
+		return s.stores.DB.NetChange(ctx, tableID, entry.Version)
+	}
+	s.Delta = s.NewPublisher(deltalog.Format{DB: s.stores.DB, Objects: s.stores.Objects, History: salvaging, Health: s.health})
+	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}}
+	s.inBackground(s.Delta.Run)
+}
+
 // wireRequests makes the services that work only when they are asked.
 func (s *Services) wireRequests() {
 	stores := s.stores
 	s.Read = &read.Service{DB: stores.DB, View: s.view, History: s.history}
-	s.Tables = &tables.Service{DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: s.gate, Hints: s.hints}
+	s.Tables = &tables.Service{
+		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: s.gate, Hints: s.hints, Finisher: s.finisher,
+	}
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
 }
 
@@ -146,12 +164,12 @@ func (s *Services) wireBackground() {
 	c, stores := s.config, s.stores
 	snapshotStore := snapshot.NewStore(stores.own())
 	snapshots := snapshot.NewService(snapshot.Deps{
-		Store: snapshotStore, History: s.history, Triggers: snapshot.Triggers{Entries: c.SnapshotEntries, Removals: c.SnapshotRemovals},
+		DB: stores.DB, Store: snapshotStore, History: s.history, Triggers: snapshot.Triggers{Entries: c.SnapshotEntries, Removals: c.SnapshotRemovals},
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	cleaner := cleanup.New(cleanup.Deps{
 		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(),
-		Store: snapshotStore, Snapshots: snapshots, Replica: s.replica, Hook: c.Hook,
+		Store: snapshotStore, Snapshots: snapshots, Finisher: s.finisher, Replica: s.replica, Hook: c.Hook,
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Jobs = jobs.New(jobs.Deps{
@@ -159,11 +177,10 @@ func (s *Services) wireBackground() {
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Stages = stages.New(stages.Deps{
-		DB: stores.DB, Bucket: stores.own(), Store: snapshotStore, Commits: s.Transactions, Checker: s.checker, Hook: c.Hook,
+		DB: stores.DB, Bucket: stores.own(), Store: snapshotStore, Commits: s.Transactions, Checker: s.checker, Upgrade: s.Upgrade, Hook: c.Hook,
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
-	s.Delta = s.NewPublisher(deltalog.Format{DB: stores.DB, Objects: stores.Objects, History: s.history})
-	s.inBackground(snapshots.Run, cleaner.Run, s.Jobs.Run, s.Stages.Run, s.Delta.Run)
+	s.inBackground(snapshots.Run, cleaner.Run, s.Jobs.Run, s.Stages.Run)
 }
 
 // NewPublisher puts a format into the publishers' frame.

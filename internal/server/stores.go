@@ -27,6 +27,8 @@ type Stores struct {
 	Redis   *redis.Client
 	Objects *objects.Store
 	Bucket  string
+	// bucketFound is false if the object store was down when the stores were opened.
+	bucketFound bool
 }
 
 // Close closes those of the stores that are open.
@@ -49,9 +51,9 @@ func (s Stores) own() objects.Bucket { return s.Objects.Bucket(s.Bucket) }
 
 func (s Stores) history() *history.Reader { return &history.Reader{DB: s.DB, Bucket: s.own()} }
 
-// ForRepair returns what weir verify and weir rebuild work on.
+// ForRepair returns what weir verify, rebuild and reject work on.
 func (s Stores) ForRepair() repair.Stores {
-	return repair.Stores{DB: s.DB, Objects: s.Objects, History: s.history(), Snapshots: snapshot.NewStore(s.own())}
+	return repair.Stores{DB: s.DB, Queue: s.Redis, Objects: s.Objects, History: s.history(), Snapshots: snapshot.NewStore(s.own())}
 }
 
 // OpenStores connects to the stores, migrates the database and creates the bucket. Close them with Stores.Close.
@@ -75,13 +77,42 @@ func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stor
 	if err != nil {
 		return stores, fmt.Errorf("check --postgres-url: %w", err)
 	}
-	if err = retryOutages(ctx, log, func(ctx context.Context) error { return stores.Objects.EnsureBucket(ctx, config.Bucket) }); err != nil {
-		return stores, fmt.Errorf("the bucket %q cannot be reached; check --s3-endpoint, --s3-region and the keys: %w", config.Bucket, err)
+	err = stores.ensureBucket(ctx)
+	if fault.Is(err, fault.Unavailable) {
+		log.Warn("the object store does not answer, so commits stay queued until it does; check --s3-endpoint", "error", err)
+	} else if err != nil {
+		return stores, err
 	}
+	stores.bucketFound = err == nil
 	if stores.Redis, err = redis.Open(ctx, config.RedisURL, installation); err != nil {
 		return stores, fmt.Errorf("--redis-url: %w", err)
 	}
 	return stores, nil
+}
+
+func (s Stores) ensureBucket(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	if err := s.Objects.EnsureBucket(ctx, s.Bucket); err != nil {
+		return fmt.Errorf("the bucket %q cannot be reached; check --s3-endpoint, --s3-region and the keys: %w", s.Bucket, err)
+	}
+	return nil
+}
+
+// awaitBucket does what the start could not, once the object store answers.
+func (s Stores) awaitBucket(ctx context.Context, log *slog.Logger) {
+	if s.bucketFound {
+		return
+	}
+	ctx, found := context.WithCancel(ctx)
+	defer found()
+	loop.Every(ctx, log, "reaching the bucket", 250*time.Millisecond, nil, func(ctx context.Context) error {
+		err := s.ensureBucket(ctx)
+		if err == nil {
+			found()
+		}
+		return err
+	})
 }
 
 // prepareDatabase migrates, and returns the installation's id. It outwaits whatever blocks a migration, since older

@@ -1,7 +1,7 @@
 // Package objects is Weir's client of S3 and compatible stores. It is not offered to other programs.
 //
 // A missing object is fs.ErrNotExist, a store that does not answer is fault.Unavailable, and any other refusal, such
-// as wrong keys, is a plain error that retrying will not cure.
+// as wrong keys, is a *Refusal, which retrying will not cure.
 package objects
 
 import (
@@ -164,44 +164,6 @@ func (s *Store) List(ctx context.Context, prefix table.Location, after string) i
 	}
 }
 
-// Delete removes objects. One that is already gone is no error.
-func (s *Store) Delete(ctx context.Context, bucket string, keys []string) error {
-	if len(keys) == 0 {
-		return nil
-	}
-	objects := make(chan minio.ObjectInfo, len(keys))
-	for _, key := range keys {
-		objects <- minio.ObjectInfo{Key: key}
-	}
-	close(objects)
-	var first error
-	for failure := range s.client.RemoveObjects(ctx, bucket, objects, minio.RemoveObjectsOptions{}) {
-		err := explain("deleting", table.Location{Bucket: bucket, Key: failure.ObjectName}, failure.Err)
-		if first == nil && !errors.Is(err, fs.ErrNotExist) {
-			first = err
-		}
-	}
-	if first == nil {
-		return explain("deleting from", table.Location{Bucket: bucket}, ctx.Err())
-	}
-	return first
-}
-
-// DeleteUnder removes up to limit of the objects under a prefix, and reports whether more may be left.
-func (s *Store) DeleteUnder(ctx context.Context, prefix table.Location, limit int) (more bool, err error) {
-	var keys []string
-	for object, err := range s.List(ctx, prefix, "") {
-		if err != nil {
-			return false, err
-		}
-		keys = append(keys, object.Key)
-		if len(keys) == limit {
-			break
-		}
-	}
-	return len(keys) == limit, s.Delete(ctx, prefix.Bucket, keys)
-}
-
 // PresignCreate returns a URL for a PUT that cannot overwrite, and the headers that the PUT must carry.
 func (s *Store) PresignCreate(ctx context.Context, at table.Location, life time.Duration) (string, map[string]string, error) {
 	signed, err := s.public.PresignHeader(ctx, http.MethodPut, at.Bucket, at.Key, life, nil, http.Header{"If-None-Match": {"*"}})
@@ -223,7 +185,7 @@ func explain(doing string, at table.Location, err error) error {
 	case reply.Code == minio.NoSuchKey:
 		return fmt.Errorf("%q: %w", at, fs.ErrNotExist)
 	case status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:
-		return fmt.Errorf("the object store refused %q: %s (%s)", at, reply.Message, reply.Code)
+		return &Refusal{At: at, Status: status, Code: reply.Code, Message: reply.Message}
 	}
 	return fault.Outage("the object store", fmt.Errorf("%s %q: %w", doing, at, err))
 }

@@ -89,16 +89,6 @@ func (tx *Tx) NextJobs(ctx context.Context, group string, limit int) ([]*table.J
 	return tx.loadJobs(ctx, `state = 'queued' AND left(id, 12) || size_group = $1 ORDER BY rank, weight DESC, id LIMIT $2`, tx.State.ID+group, limit)
 }
 
-// OpenJobs loads all jobs that have not ended, in the given partitions or with nil in all.
-func (tx *Tx) OpenJobs(ctx context.Context, partitions []table.PartitionKey) ([]*table.Job, error) {
-	if err := tx.AllowPause(ctx, time.Minute); err != nil {
-		return nil, err
-	}
-	return tx.loadJobs(ctx, `
-		id > $1 AND id < $2 AND state NOT IN ('finished', 'cancelled') AND ($3::text[] IS NULL OR partition = ANY($3)) FOR UPDATE`,
-		tx.State.ID, prefixEnd(tx.State.ID), keysOrNull("", partitions))
-}
-
 func (tx *Tx) loadJobs(ctx context.Context, where string, args ...any) ([]*table.Job, error) {
 	jobs, err := collect(ctx, "loading jobs", tx.conn, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE `+where, args...)
 	if err != nil {
@@ -107,7 +97,7 @@ func (tx *Tx) loadJobs(ctx context.Context, where string, args ...any) ([]*table
 	for i, job := range jobs {
 		jobs[i] = tx.State.LoadJob(job)
 	}
-	return jobs, tx.loadReferred(ctx)
+	return jobs, tx.loadTalliesReferred(ctx)
 }
 
 // Job reads one job.

@@ -14,12 +14,13 @@ import (
 // largeState is a number of files that may take a busy machine over a second to judge.
 const largeState = 20_000
 
+const selectFiles = `SELECT ` + lockColumns + ` FROM live_files WHERE key = ANY($1)`
+
 // load sends batch together with the queries for need, and then fetches what the loaded rows refer to.
 func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need table.Need) error {
 	paths := keys(tableID, need.Paths)
-	queueByKeys(batch, `SELECT `+lockColumns+` FROM live_files WHERE key = ANY($1)`, paths, tx.loadFile)
-	queueByKeys(batch, `SELECT `+lockColumns+` FROM live_files WHERE partition = ANY($1)`, keys(tableID, need.Contents), tx.loadFile)
-	queueByKeys(batch, `SELECT key FROM removed_files WHERE key = ANY($1)`, paths, tx.loadRemoved)
+	queueByKeys(batch, selectFiles, paths, tx.loadFile)
+	queueByKeys(batch, `SELECT key, replaced FROM removed_files WHERE key = ANY($1)`, paths, tx.loadRemoved)
 	queueByKeys(batch, selectVerdicts, keys(tableID, need.CommitIDs), func(row pgx.CollectableRow) error { return scanVerdict(row, tx.State.Verdicts) })
 	queueByKeys(batch, `SELECT key, value FROM offsets WHERE key = ANY($1)`, keys(tableID, need.Sources), tx.loadOffset)
 	queueByKeys(batch, lockJobs, need.JobIDs, tx.loadJob)
@@ -33,25 +34,25 @@ func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need t
 			return err
 		}
 	}
-	return tx.loadReferred(ctx)
+	return tx.loadTalliesReferred(ctx)
 }
 
-// loadReferred loads the jobs and tallies of the loaded files and jobs.
-func (tx *Tx) loadReferred(ctx context.Context) error {
-	jobs := map[string]bool{}
-	tallies := map[table.PartitionKey]bool{}
+// loadTalliesReferred loads the tallies of the loaded files and jobs.
+func (tx *Tx) loadTalliesReferred(ctx context.Context) error {
+	missing := map[table.PartitionKey]bool{}
 	for _, file := range tx.State.Live {
-		if file.Job != "" && tx.State.Jobs[file.Job] == nil {
-			jobs[file.Job] = true
-		}
 		if tx.State.Tallies[file.Partition] == nil {
-			tallies[file.Partition] = true
+			missing[file.Partition] = true
+		}
+	}
+	for _, job := range tx.State.Jobs {
+		if !job.Ended() && tx.State.Tallies[job.Partition] == nil {
+			missing[job.Partition] = true
 		}
 	}
 	var batch pgx.Batch
-	queueByKeys(&batch, lockJobs, slices.Collect(maps.Keys(jobs)), tx.loadJob)
-	queueByKeys(&batch, selectTallies, keys(tx.State.ID, slices.Collect(maps.Keys(tallies))), tx.loadTally)
-	return tx.send(ctx, "loading jobs and partitions", &batch)
+	queueByKeys(&batch, selectTallies, keys(tx.State.ID, slices.Collect(maps.Keys(missing))), tx.loadTally)
+	return tx.send(ctx, "loading partitions", &batch)
 }
 
 func (tx *Tx) loadFile(row pgx.CollectableRow) error {
@@ -63,11 +64,14 @@ func (tx *Tx) loadFile(row pgx.CollectableRow) error {
 }
 
 func (tx *Tx) loadRemoved(row pgx.CollectableRow) error {
-	key, err := pgx.RowTo[string](row)
-	if err == nil {
-		tx.State.Removed[trimTableID(key)] = true
+	var key string
+	var replaced bool
+	if err := row.Scan(&key, &replaced); err != nil {
+		return err
 	}
-	return err
+	tx.State.Removed[trimTableID(key)] = true
+	tx.State.Replaced[trimTableID(key)] = replaced
+	return nil
 }
 
 func (tx *Tx) loadOffset(row pgx.CollectableRow) error {

@@ -30,10 +30,30 @@ func (db *DB) Log(ctx context.Context, tableID string, after, through int64, lim
 		WHERE table_id = $1 AND version > $2 AND version <= $3 AND outcomes IS NOT NULL ORDER BY version`,
 		tableID, after, min(through, after+int64(limit)))
 	if err == nil && after < through && (len(entries.Items) == 0 || entries.Items[0].Version != after+1) {
-		return nil, fault.Errorf(fault.VersionExpired,
-			"the log entry of version %d has been trimmed: list the files, and follow the log from their version", after+1)
+		return nil, errTrimmed(after + 1)
 	}
 	return entries.Items, err
+}
+
+func errTrimmed(version int64) error {
+	return fault.Errorf(fault.VersionExpired, "the log entry of version %d has been trimmed: list the files, and follow the log from their version", version)
+}
+
+// NetChange tells from the file rows what a version added and removed. It reads all of the table's rows, and needs those
+// of the files that were removed since, so it is only for a publisher whose transaction object is lost.
+func (db *DB) NetChange(ctx context.Context, tableID string, version int64) (change table.Part, err error) {
+	added, err := collect(ctx, "finding a version's added files", db.pool, scanLive, `
+		SELECT `+liveColumns+` FROM live_files WHERE key > $1 AND key < $2 AND added_version = $3
+		UNION ALL SELECT `+removedColumns+` FROM removed_files WHERE key > $1 AND key < $2 AND added_version = $3 AND removed_version > $3
+		ORDER BY key`, tableID, prefixEnd(tableID), version)
+	if err != nil {
+		return change, err
+	}
+	change.Added = column(added, (*table.Live).File)
+	change.Removed, err = collect(ctx, "finding a version's removed files", db.pool, pgx.RowTo[string], `
+		SELECT substr(key, 13) FROM removed_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version = $2 AND added_version < $2 ORDER BY key`,
+		tableID, version)
+	return change, err
 }
 
 func scanEntry(row pgx.CollectableRow) (entry table.Entry, err error) {

@@ -9,7 +9,8 @@ import (
 
 // Publication is one publisher's row for a table, read together with the table.
 type Publication struct {
-	Table *table.Table
+	Table   *table.Table
+	Deleted bool
 	// Revision is 0, and State nil, until the first save.
 	Revision int64
 	State    []byte
@@ -40,10 +41,11 @@ const (
 // Publication reads a table and a publisher's row for it, as of one moment.
 func (db *DB) Publication(ctx context.Context, tableID, name string) (p Publication, err error) {
 	row := db.pool.QueryRow(ctx, `
-		SELECT `+tableColumns+`, coalesce(saves, 0), state, CASE WHEN held_until > now() THEN holder ELSE '' END, now()
+		SELECT `+tableColumns+`, coalesce(saves, 0), state, CASE WHEN held_until > now() THEN holder ELSE '' END,
+			now(), deleted_at IS NOT NULL
 		FROM tables LEFT JOIN (SELECT revision AS saves, state, holder, held_until FROM publications WHERE table_id = $1 AND name = $2) p ON true
-		WHERE id = $1 AND deleted_at IS NULL`, tableID, name)
-	p.Table, err = scanTableAnd(row, &p.Revision, &p.State, &p.Holder, &p.Now)
+		WHERE id = $1`, tableID, name)
+	p.Table, err = scanTableAnd(row, &p.Revision, &p.State, &p.Holder, &p.Now, &p.Deleted)
 	return p, explain("reading a publication", err)
 }
 

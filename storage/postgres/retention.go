@@ -36,7 +36,14 @@ func (db *DB) Condemned(ctx context.Context, tableID string, through int64, limi
 	return collect(ctx, "finding condemned files", db.pool, pgx.RowTo[string], `
 		SELECT substr(key, 13) FROM removed_files r
 		WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2 AND (SELECT true FROM live_files l WHERE l.key = r.key) IS NULL
+			AND (refused_at IS NULL OR refused_at NOT BETWEEN now() - interval '1 hour' AND now())
 		ORDER BY removed_version LIMIT $3`, tableID, through, limit)
+}
+
+// MarkRefused leaves removed files out of Condemned for an hour.
+func (db *DB) MarkRefused(ctx context.Context, tableID string, paths []string) error {
+	_, err := db.exec(ctx, "setting files aside", `UPDATE removed_files SET refused_at = now() WHERE key = ANY($1)`, keys(tableID, paths))
+	return err
 }
 
 // MarkGone notes that the objects of removed files have been deleted.
@@ -64,6 +71,7 @@ func (db *DB) ForgetKept(ctx context.Context, tableID string, through int64, bef
 func (tx *Tx) TrimLog(ctx context.Context, through int64) ([]string, error) {
 	after := tx.State.TrimmedVersion
 	tx.State.TrimmedVersion = max(after, through)
+	tx.writes.Queue(`DELETE FROM log_parts WHERE table_id = $1 AND version <= $2`, tx.State.ID, through)
 	tx.writes.Queue(`UPDATE log SET object = NULL, outcomes = NULL WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.State.ID, after, through)
 	return collect(ctx, "trimming the log", tx.conn, pgx.RowTo[string], `SELECT object FROM log WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.State.ID, after, through)
 }
@@ -92,7 +100,7 @@ func (db *DB) ForgetVerdicts(ctx context.Context, tableID string, before time.Ti
 	err = db.pool.QueryRow(ctx, `
 		WITH oldest AS (
 			SELECT key, sum(cardinality(commit_ids)) OVER (ORDER BY created_at ROWS UNBOUNDED PRECEDING) - cardinality(commit_ids) AS ahead
-			FROM (SELECT * FROM transactions WHERE table_id = $1 AND created_at < $2 ORDER BY created_at LIMIT 500) t
+			FROM (SELECT * FROM transactions WHERE table_id = $1 AND created_at < $2 AND $2 < now() ORDER BY created_at LIMIT 500) t
 		), gone AS (
 			DELETE FROM transactions WHERE key = ANY(ARRAY(SELECT key FROM oldest WHERE ahead < $3)) RETURNING commit_ids
 		), verdicts_gone AS (
@@ -123,16 +131,31 @@ func (db *DB) VacuumFiles(ctx context.Context) error {
 	return err
 }
 
-// DeletedTables returns the ids of tables that were deleted before a time and still have rows.
-func (db *DB) DeletedTables(ctx context.Context, before time.Time) ([]string, error) {
-	return collect(ctx, "finding deleted tables", db.pool, pgx.RowTo[string], `SELECT id FROM tables WHERE id > '' AND deleted_at < $1`, before)
+// DeletedTable is a table that has been deleted and still has rows.
+type DeletedTable struct {
+	ID        string
+	DeletedAt time.Time
+	Drained   bool
+}
+
+// DeletedTables returns those that were deleted at least a while ago. So that a step of the clock keeps none for good, a
+// time that is still to come counts too.
+func (db *DB) DeletedTables(ctx context.Context, atLeast time.Duration) ([]DeletedTable, error) {
+	return collect(ctx, "finding deleted tables", db.pool, pgx.RowToStructByPos[DeletedTable], `
+		SELECT id, deleted_at, drained FROM tables WHERE id > '' AND deleted_at NOT BETWEEN now() - $1::interval AND now() + $1::interval`, atLeast)
+}
+
+// MarkDrained records that a deleted table's publishers have nothing more to write.
+func (db *DB) MarkDrained(ctx context.Context, tableID string) error {
+	_, err := db.exec(ctx, "marking a table as drained", `UPDATE tables SET drained = true WHERE id = $1 AND deleted_at IS NOT NULL`, tableID)
+	return err
 }
 
 // Purge deletes some rows of a deleted table, the head row last, and reports whether any are left.
 func (db *DB) Purge(ctx context.Context, tableID string, limit int) (more bool, err error) {
 	for _, rows := range [][2]string{
 		{"live_files", "key"}, {"removed_files", "key"}, {"verdicts", "key"}, {"transactions", "key"}, {"partitions", "key"},
-		{"offsets", "key"}, {"leftovers", "key"}, {"dead_letters", "key"}, {"jobs", "id"}, {"log", "table_id"},
+		{"offsets", "key"}, {"leftovers", "key"}, {"dead_letters", "key"}, {"jobs", "id"}, {"log", "table_id"}, {"log_parts", "table_id"},
 		{"stage_changes", "key"}, {"stage_requests", "key"},
 	} {
 		deleted, err := db.exec(ctx, "purging a table", fmt.Sprintf(

@@ -1,7 +1,9 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -10,8 +12,30 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// save writes the state's changes and commits, in one round trip.
+// ErrRehearsed ends a change that Rehearse has found no fault with.
+var ErrRehearsed = errors.New("the change was only rehearsed")
+
+// Rehearse writes the change without committing it. It always returns an error, which must end the change.
+func (tx *Tx) Rehearse(ctx context.Context) error {
+	if err := tx.queueChanges(ctx); err != nil {
+		return err
+	}
+	return cmp.Or(tx.send(ctx, "saving a change", &tx.writes), ErrRehearsed)
+}
+
+// save writes the state's changes and commits. For most changes that is one round trip.
 func (tx *Tx) save(ctx context.Context) error {
+	if err := tx.queueChanges(ctx); err != nil {
+		return err
+	}
+	tx.writes.Queue(`COMMIT`)
+	return tx.send(ctx, "saving a change", &tx.writes)
+}
+
+func (tx *Tx) queueChanges(ctx context.Context) error {
+	if err := tx.finishRemovals(ctx); err != nil {
+		return err
+	}
 	tx.State.Settle()
 	tx.State.Revision++
 	tx.saveFiles()
@@ -27,8 +51,7 @@ func (tx *Tx) save(ctx context.Context) error {
 			return err
 		}
 	}
-	tx.writes.Queue(`COMMIT`)
-	return tx.send(ctx, "saving a change", &tx.writes)
+	return nil
 }
 
 // saveHead writes the members that this release knows. A trigger keeps any others.
@@ -54,11 +77,23 @@ func (tx *Tx) saveFiles() {
 	// An upsert finds each row through the key's index, which an UPDATE with a join need not.
 	tx.insertFiles(slices.Collect(maps.Values(tx.State.Changes.Relocked)),
 		`ON CONFLICT (key) DO UPDATE SET job_id = excluded.job_id, quarantine = excluded.quarantine`)
-	for paths := range slices.Chunk(tx.State.Changes.Removed, largeState) {
+	byReplaced := map[bool][]string{}
+	for _, path := range tx.State.Changes.Removed {
+		replaced := tx.State.Replaced[path]
+		byReplaced[replaced] = append(byReplaced[replaced], path)
+	}
+	for replaced, removed := range byReplaced {
+		tx.removeFiles(removed, replaced)
+	}
+}
+
+func (tx *Tx) removeFiles(all []string, replaced bool) {
+	for paths := range slices.Chunk(all, largeState) {
 		tx.writes.Queue(`
 			WITH gone AS (DELETE FROM live_files WHERE key = ANY($1) RETURNING *)
-			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats)
-			SELECT key, $2, partition, size, rows, added_version, $3, stats FROM gone`, keys(tx.State.ID, paths), tx.State.ID, tx.State.Version)
+			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, replaced)
+			SELECT key, $2, partition, size, rows, added_version, $3, stats, $4 FROM gone`,
+			keys(tx.State.ID, paths), tx.State.ID, tx.State.Version, replaced)
 	}
 }
 

@@ -39,11 +39,6 @@ func (db *DB) Diff(ctx context.Context, s *table.Stage, r page.Range) (page.Of[*
 		first+r.After, prefixEnd(first), r.Limit+1)
 }
 
-// WholeDiff yields all of Diff.
-func (db *DB) WholeDiff(ctx context.Context, s *table.Stage) iter.Seq2[*table.Staged, error] {
-	return page.All(page.Range{Limit: table.MaxItems}, stagedPath, func(r page.Range) (page.Of[*table.Staged], error) { return db.Diff(ctx, s, r) })
-}
-
 // Layer yields the changes in one layer of a stage whose paths have a prefix, in order, from r on.
 func (db *DB) Layer(ctx context.Context, s *table.Stage, layer int64, prefix string, r page.Range) iter.Seq2[*table.Staged, error] {
 	first := layerName(layer) + s.TableID + s.ID

@@ -86,11 +86,12 @@ func (c Creation) NameUsed(ctx context.Context, name string) (used bool, err err
 	return used, explain("looking up a name", err)
 }
 
-// Overlapping names the tables whose locations lie in or around this one.
+// Overlapping names the tables whose locations lie in or around this one. A deleted table counts until it is drained.
 func (c Creation) Overlapping(ctx context.Context, at table.Location) ([]string, error) {
 	return collect(ctx, "finding overlapping tables", c.tx, pgx.RowTo[string], `
 		SELECT name FROM tables
-		WHERE deleted_at IS NULL AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
+		WHERE (deleted_at IS NULL OR NOT drained AND settings->'schema' IS NOT NULL)
+			AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
 }
 
 // DeleteTable hides a table and frees its name. Clean-up removes its rows.

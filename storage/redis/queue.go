@@ -17,13 +17,23 @@ import (
 // LockLife is how long a table's flush lock outlives its last renewal.
 const LockLife = 2 * time.Second
 
-// conditionalMark starts the pending digest of a commit that may be skipped, and so may never take its id.
-const conditionalMark = "~"
+// SuspectDeaths is how many replicas must have died at a queue's first entry before it is claimed alone. The script
+// has the same number.
+const SuspectDeaths = 2
+
+const (
+	// conditionalMark starts the pending digest of a commit that may be skipped, and so may never take its id.
+	conditionalMark = "~"
+	// repeatedMark comes before that if the queue holds more copies.
+	repeatedMark = "+"
+)
 
 var (
 	//go:embed queue.lua
 	queueSource string
-	queueScript = goredis.NewScript(queueSource)
+	// A full Redis refuses the writes of appendScript. It allows those of drainScript, or it could never empty.
+	appendScript = goredis.NewScript(queueSource)
+	drainScript  = goredis.NewScript("#!lua flags=allow-oom\n" + queueSource)
 )
 
 // Depth is how much a table's queue holds.
@@ -31,6 +41,8 @@ type Depth struct {
 	Entries, Commits, Files, Bytes int64
 	// Oldest is the age of the first entry.
 	Oldest time.Duration
+	// Deaths counts the holders of the flush lock that have vanished in a row, with no entry removed meanwhile.
+	Deaths int64
 }
 
 // Bound is the depth from which a queue takes no more.
@@ -53,6 +65,8 @@ type Pending struct {
 	Digest string
 	// Conditional marks a commit that may be skipped.
 	Conditional bool
+	// Repeated is set if more copies, of any body, are queued under the id.
+	Repeated bool
 }
 
 func (c *Client) keys(tableID string) []string {
@@ -65,21 +79,28 @@ func (c *Client) keys(tableID string) []string {
 func (c *Client) run(ctx context.Context, doing, tableID string, args ...any) (Depth, []string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	reply, err := queueScript.Run(ctx, c.redis(), c.keys(tableID), args...).StringSlice()
+	script := drainScript
+	if args[0] == "append" {
+		script = appendScript
+	}
+	reply, err := script.Run(ctx, c.redis(), c.keys(tableID), args...).StringSlice()
+	if goredis.IsOOMError(err) {
+		return Depth{}, nil, queueFull("Redis has reached its maxmemory, and takes no commits until its queues have drained")
+	}
 	if err != nil {
 		return Depth{}, nil, explain(doing, err)
 	}
 	var d Depth
 	var oldestMs int64
-	if _, err := fmt.Sscan(reply[0], &d.Entries, &d.Commits, &d.Files, &d.Bytes, &oldestMs); err != nil {
+	if _, err := fmt.Sscan(reply[0], &d.Entries, &d.Commits, &d.Files, &d.Bytes, &oldestMs, &d.Deaths); err != nil {
 		return Depth{}, nil, explain(doing, err)
 	}
 	d.Oldest = time.Duration(oldestMs) * time.Millisecond
 	return d, reply[1:], nil
 }
 
-// Append queues commits as one entry, unless the queue has reached bound: then the error is fault.QueueFull. After any
-// other error the entry may be queued all the same.
+// Append queues commits as one entry, unless the queue has reached bound or Redis is full: then the error is
+// fault.QueueFull. After any other error the entry may be queued all the same.
 func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commits []table.Commit, bound Bound) (Depth, error) {
 	var files int64
 	ids := make([]byte, 0, 100*len(commits))
@@ -95,11 +116,13 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 	depth, reply, err := c.run(ctx, "appending to a queue", tableID, "append", bound.Commits, bound.Bytes,
 		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Data)
 	if err == nil && len(reply) > 0 {
-		full := fault.Errorf(fault.QueueFull, "the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes)
-		full.RetryAfter = time.Second
-		return depth, full
+		return depth, queueFull(fmt.Sprintf("the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes))
 	}
 	return depth, err
+}
+
+func queueFull(detail string) error {
+	return &fault.Error{Code: fault.QueueFull, Detail: detail, RetryAfter: time.Second}
 }
 
 // Claim takes or renews the table's flush lock and reads the first entries: one, and then as many as stay within bound.
@@ -118,6 +141,18 @@ func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound 
 // Renew prolongs the flush lock if owner has it, or with a life of 0 frees it.
 func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Duration) error {
 	_, _, err := c.run(ctx, "renewing a flush lock", tableID, "renew", owner, life.Milliseconds())
+	return err
+}
+
+// ShowLife tells that owner is still flushing, so that losing the lock will not count as its death.
+func (c *Client) ShowLife(ctx context.Context, tableID, owner string) error {
+	_, _, err := c.run(ctx, "showing life", tableID, "alive", owner, LockLife.Milliseconds())
+	return err
+}
+
+// Survived takes the deaths back to SuspectDeaths: a commit has passed, so those beyond were not the next one's doing.
+func (c *Client) Survived(ctx context.Context, tableID string) error {
+	_, _, err := c.run(ctx, "resetting a queue's deaths", tableID, "survived")
 	return err
 }
 
@@ -160,6 +195,7 @@ func (c *Client) Pending(ctx context.Context, tableID string, ids []string) ([]P
 	_, digests, err := c.run(ctx, "looking up queued commits", tableID, args...)
 	pending := make([]Pending, len(ids))
 	for i, digest := range digests {
+		digest, pending[i].Repeated = strings.CutPrefix(digest, repeatedMark)
 		pending[i].Digest, pending[i].Conditional = strings.CutPrefix(digest, conditionalMark)
 	}
 	return pending, err

@@ -5,6 +5,10 @@ local call, reply = {}, {''}
 -- The hash of pending ids is filled only when somebody asks, which a waiting writer never does. From this many queued
 -- commits on it is kept up to date, so that no single call has much to catch up on.
 local INDEX_FROM = 20000
+-- From this many deaths on, a claim reads one entry.
+local SUSPECT_DEATHS = 2
+-- A time that lies further ahead than this was set before Redis's clock stepped back.
+local FAR_AHEAD_MS = 60000
 
 local function now_ms()
   local time = redis.call('TIME')
@@ -24,10 +28,11 @@ local function read(from, to)
   }
 end
 
--- Besides the sums, counts holds since, the arrival of the first entry, and indexed, the last entry in the hash.
-local saved = redis.call('HMGET', counts, 'commits', 'files', 'bytes', 'since', 'indexed')
+-- Besides the sums, counts holds since, the arrival of the first entry; indexed, the last entry in the hash; and deaths,
+-- how many holders of the lock have vanished since an entry was last removed.
+local saved = redis.call('HMGET', counts, 'commits', 'files', 'bytes', 'since', 'indexed', 'deaths')
 local commits, files, bytes = tonumber(saved[1]) or 0, tonumber(saved[2]) or 0, tonumber(saved[3]) or 0
-local since, indexed = tonumber(saved[4]), saved[5]
+local since, indexed, deaths = tonumber(saved[4]), saved[5], tonumber(saved[6]) or 0
 
 local function save(first_id)
   since = since or tonumber(string.match(first_id, '^%d+'))
@@ -35,12 +40,27 @@ local function save(first_id)
   redis.call('HSET', counts, 'commits', whole(commits), 'files', whole(files), 'bytes', whole(bytes), 'since', whole(since))
 end
 
--- Of two bodies under one id, the first is kept.
+-- The field "<id>" holds the digest of an id's first copy. Later copies wait in "<id> 1", "<id> 2" and so on: "<id> in"
+-- counts those that have come, and "<id> out" those that have moved up.
+local function remember(id, digest)
+  if redis.call('HSETNX', pending, id, digest) == 1 then return end
+  redis.call('HSET', pending, id .. ' ' .. redis.call('HINCRBY', pending, id .. ' in', 1), digest)
+end
+
+local function forget(id)
+  local came = tonumber(redis.call('HGET', pending, id .. ' in'))
+  if not came then return redis.call('HDEL', pending, id) end
+  local out = redis.call('HINCRBY', pending, id .. ' out', 1)
+  redis.call('HSET', pending, id, redis.call('HGET', pending, id .. ' ' .. out))
+  redis.call('HDEL', pending, id .. ' ' .. out)
+  if out == came then redis.call('HDEL', pending, id .. ' in', id .. ' out') end
+end
+
 local function index()
   local entry = read(indexed and '(' .. indexed or '-', '+')
   if not entry then return end
   while entry do
-    for id, digest in string.gmatch(entry.ids, '(%S+) (%S+)') do redis.call('HSETNX', pending, id, digest) end
+    for id, digest in string.gmatch(entry.ids, '(%S+) (%S+)') do remember(id, digest) end
     indexed = entry.id
     entry = read('(' .. indexed, '+')
   end
@@ -52,7 +72,10 @@ function call.depth() end
 -- the commit ids
 function call.pending()
   index()
-  for i = 2, #ARGV do reply[i] = redis.call('HGET', pending, ARGV[i]) or '' end
+  for i = 2, #ARGV do
+    local found = redis.call('HMGET', pending, ARGV[i], ARGV[i] .. ' in')
+    reply[i] = found[1] and (found[2] and '+' or '') .. found[1] or ''
+  end
 end
 
 -- maxCommits, maxBytes, nonce, commits, files, ids, origins, data
@@ -68,9 +91,18 @@ function call.append()
   if commits >= INDEX_FROM then index() end
 end
 
+-- Counts a death if the last holder has neither freed the lock nor shown life.
+local function take_over(owner)
+  local last = redis.call('HMGET', counts, 'holder', 'alive')
+  if last[1] and last[1] ~= owner and (tonumber(last[2]) or 0) < now_ms() then deaths = deaths + 1 end
+  redis.call('HSET', counts, 'holder', owner, 'alive', 0, 'deaths', deaths)
+end
+
 -- owner, lifeMs, maxCommits, maxBytes, and the id after which to read, if any
 function call.claim()
   local holder = redis.call('GET', lock)
+  local life = holder and redis.call('PTTL', lock)
+  if holder and life > FAR_AHEAD_MS then holder = nil end
   if holder and holder ~= ARGV[2] then return end
   local after = ARGV[6] ~= '' and '(' .. ARGV[6]
   local entry = read(after or '-', '+')
@@ -78,12 +110,13 @@ function call.claim()
     if holder and not after then redis.call('DEL', lock) end
     return
   end
+  if not holder then take_over(ARGV[2]) end
   -- Renewing costs a write to disk, so it waits until it is needed.
-  if not holder or redis.call('PTTL', lock) < ARGV[3] * 0.75 then redis.call('SET', lock, ARGV[2], 'PX', ARGV[3]) end
+  if not holder or life < ARGV[3] * 0.75 then redis.call('SET', lock, ARGV[2], 'PX', ARGV[3]) end
   local taken, size = 0, 0
   while entry do
     taken, size = taken + math.max(1, entry.commits), size + #entry.data
-    if #reply > 1 and (taken > tonumber(ARGV[4]) or size > tonumber(ARGV[5])) then return end
+    if #reply > 1 and (taken > tonumber(ARGV[4]) or size > tonumber(ARGV[5]) or deaths >= SUSPECT_DEATHS) then return end
     for _, field in ipairs({entry.id, entry.nonce, entry.data, entry.origins}) do reply[#reply + 1] = field end
     entry = read('(' .. entry.id, '+')
   end
@@ -92,6 +125,22 @@ end
 -- owner, lifeMs
 function call.renew()
   if redis.call('GET', lock) == ARGV[2] then redis.call('PEXPIRE', lock, ARGV[3]) end
+  if ARGV[3] == '0' and redis.call('HGET', counts, 'holder') == ARGV[2] then
+    deaths = 0
+    redis.call('HDEL', counts, 'holder', 'deaths')
+  end
+end
+
+-- owner, lifeMs
+function call.alive()
+  if redis.call('HGET', counts, 'holder') ~= ARGV[2] then return end
+  redis.call('HSET', counts, 'alive', string.format('%d', now_ms() + ARGV[3]))
+end
+
+function call.survived()
+  if deaths <= SUSPECT_DEATHS then return end
+  deaths = SUSPECT_DEATHS
+  redis.call('HSET', counts, 'deaths', deaths)
 end
 
 -- owner, then each entry's id and nonce
@@ -104,16 +153,17 @@ function call.remove()
         commits, files, bytes = commits - entry.commits, files - entry.files, bytes - #entry.data
       end
       if indexed then
-        for id in string.gmatch(entry.ids, '(%S+) %S+') do redis.call('HDEL', pending, id) end
+        for id in string.gmatch(entry.ids, '(%S+) %S+') do forget(id) end
       end
-      -- An id that a later entry repeats has its verdict by now, unless it was skipped: then the hash starts afresh.
-      if indexed == entry.id or indexed and string.find(entry.ids, '~', 1, true) then
+      if indexed == entry.id then
         indexed = nil
         redis.call('UNLINK', pending)
         redis.call('HDEL', counts, 'indexed')
       end
     end
   end
+  if deaths > 0 then redis.call('HDEL', counts, 'deaths') end
+  deaths = 0
   local first = read('-', '+')
   since = nil
   if first then return save(first.id) end
@@ -127,7 +177,9 @@ function call.take()
   local rate, now = tonumber(ARGV[2]), now_ms()
   local burst, most_debt = rate / 4, rate * 5
   local bucket = redis.call('HMGET', tokens, 'level', 'at')
-  local level = math.min(burst, (tonumber(bucket[1]) or burst) + math.max(0, now - (tonumber(bucket[2]) or now)) * rate / 1000)
+  local rested = now - (tonumber(bucket[2]) or now)
+  if rested < -FAR_AHEAD_MS then rested = FAR_AHEAD_MS end
+  local level = math.min(burst, (tonumber(bucket[1]) or burst) + math.max(0, rested) * rate / 1000)
   local passed = 0
   while level > 0 and 3 + passed <= #ARGV do
     level = math.max(-most_debt, level - ARGV[3 + passed])
@@ -141,6 +193,7 @@ function call.take()
 end
 
 call[ARGV[1]]()
-local oldest = since and math.max(0, now_ms() - since) or 0
-reply[1] = string.format('%d %d %d %d %d', redis.call('XLEN', stream), commits, files, bytes, oldest)
+-- After a step of the clock, too great an age is the safe mistake.
+local oldest = since and math.abs(now_ms() - since) or 0
+reply[1] = string.format('%d %d %d %d %d %d', redis.call('XLEN', stream), commits, files, bytes, oldest, deaths)
 return reply

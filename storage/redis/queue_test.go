@@ -19,6 +19,9 @@ import (
 	"github.com/weir/weir/internal/test/script"
 )
 
+// standStill outlasts any script, yet is not taken for a step of the clock.
+const standStill = 50 * time.Second
+
 // TestQueueScripts runs these steps on a real Redis, on the table t1 unless they say table=t2. An entry's name is its nonce.
 //
 //	append E [ordered] ID... [body=X] [files=N] [bytes=N] [filler=N] BOUND   filler adds that many more commits
@@ -29,6 +32,8 @@ import (
 //	remove OWNER E... [nonce=X]
 //	pending ID..., indexed               indexed prints the size of the hash of pending ids
 //	take WANT... rate=N, rest DURATION   time stands still for the budget, but for a rest
+//	deaths, alive OWNER, survived
+//	step-back                            leaves the lock and the budget as a clock that was two days ahead would
 //	depth, oldest, waiting, keys, drop
 //
 // BOUND is max-commits=N and max-bytes=N.
@@ -87,6 +92,7 @@ func (w *queueWorld) Do(step *script.Step) {
 		"claim": w.claim, "read": w.read, "unlock": w.unlock, "expire": w.expire, "lock": w.lock,
 		"pending": w.pending, "indexed": w.indexed, "take": w.take, "rest": w.rest,
 		"depth": w.depth, "oldest": w.oldest, "waiting": w.waiting, "keys": w.keys,
+		"deaths": w.deaths, "alive": w.alive, "survived": w.survived, "step-back": w.stepBack,
 	}
 	do, known := steps[step.Verb]
 	if !known {
@@ -196,7 +202,7 @@ func (w *queueWorld) claimFor(step *script.Step, owner string) []Entry {
 	if life == -1 {
 		step.Fatalf("the lock would never run out")
 	}
-	step.Must(w.client.Renew(w.ctx, w.tableID, owner, time.Hour))
+	step.Must(w.client.Renew(w.ctx, w.tableID, owner, standStill))
 	return entries
 }
 
@@ -225,6 +231,9 @@ func (w *queueWorld) pending(step *script.Step) {
 		if pending[i].Conditional {
 			parts[i] += " conditional"
 		}
+		if pending[i].Repeated {
+			parts[i] += " repeated"
+		}
 	}
 	step.Printf("%s", strings.Join(parts, ", "))
 }
@@ -245,7 +254,7 @@ func (w *queueWorld) take(step *script.Step) {
 	passed, err := w.client.Take(w.ctx, w.tableID, float64(step.Int("rate", 0)), wants)
 	step.Must(err)
 	step.Printf("passed %v", wants[:passed])
-	w.setLastDraw(step, time.Now().Add(time.Hour)) // nothing is refilled before then
+	w.setLastDraw(step, time.Now().Add(standStill)) // nothing is refilled before then
 }
 
 func (w *queueWorld) rest(step *script.Step) { w.setLastDraw(step, time.Now().Add(-step.Duration())) }
@@ -287,4 +296,23 @@ func (w *queueWorld) keys(step *script.Step) {
 	}
 	slices.Sort(keys)
 	step.Printf("keys %v", keys)
+}
+
+func (w *queueWorld) deaths(step *script.Step) {
+	depth, err := w.client.Depth(w.ctx, w.tableID)
+	step.Must(err)
+	step.Printf("deaths %d", depth.Deaths)
+}
+
+func (w *queueWorld) alive(step *script.Step) {
+	_, _, err := w.client.run(w.ctx, "showing life", w.tableID, "alive", step.Word(), standStill.Milliseconds())
+	step.Must(err)
+}
+
+func (w *queueWorld) survived(step *script.Step) { step.Must(w.client.Survived(w.ctx, w.tableID)) }
+
+func (w *queueWorld) stepBack(step *script.Step) {
+	const ahead = 48 * time.Hour
+	step.Must(w.client.redis().PExpire(w.ctx, w.key("lock"), ahead).Err())
+	w.setLastDraw(step, time.Now().Add(ahead))
 }

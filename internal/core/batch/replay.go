@@ -1,15 +1,19 @@
 package batch
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/weir/weir/internal/core/table"
 )
 
+// ErrWrongObject says that an object has changed since it was committed.
+var ErrWrongObject = errors.New("does not have the digest that the log recorded")
+
 // Replay reads what a log entry did from the bytes of its transaction object.
 func Replay(e *table.Entry, object []byte) ([]table.Applied, error) {
 	if table.Digest(object) != e.Digest {
-		return nil, fmt.Errorf("the object %s of version %d does not have the digest that the log recorded", e.Object, e.Version)
+		return nil, fmt.Errorf("the object %s of version %d %w", e.Object, e.Version, ErrWrongObject)
 	}
 	commits, err := Decode(object)
 	if err != nil {
@@ -22,13 +26,14 @@ func Replay(e *table.Entry, object []byte) ([]table.Applied, error) {
 			notApplied = notApplied[1:]
 			continue
 		}
-		next := table.Applied{ID: commit.ID, Added: commit.Add, Removed: commit.Remove, Offsets: commit.Offsets}
+		next := table.Applied{ID: commit.ID, Added: commit.Add, Removed: commit.Remove, Offsets: commit.Offsets, Position: position}
 		if commit.Job != nil {
 			next.Job = commit.Job.ID
 		}
 		if len(effects) > 0 && effects[0].Position == position {
 			next.Removed = append(next.Removed, effects[0].Removed...)
 			next.Attempt = effects[0].Attempt
+			next.Overflow = effects[0].Overflow
 			effects = effects[1:]
 		}
 		applied = append(applied, next)

@@ -15,7 +15,7 @@ const (
 	ownFolder    = "_weir/"
 	tablesFolder = "tables/"
 
-	timeDigits, randomDigits = 16, 16
+	timeDigits, epochDigits, randomDigits = 16, 4, 12
 )
 
 // DefaultLocation is where a table lives unless it is told otherwise.
@@ -43,17 +43,21 @@ func Snapshots(tableID string) string { return Records(tableID) + "snapshots/" }
 // Stage is the folder of a stage's snapshots.
 func Stage(tableID, stageID string) string { return Records(tableID) + "stages/" + stageID + "/" }
 
-// NewTransaction makes a unique id and key for a transaction object. They record readAt, a time on Postgres's clock
-// from before the batch was read, which the commit operation compares with the table's fence.
-func NewTransaction(tableID string, readAt time.Time) (id, key string) {
-	id = fmt.Sprintf("w-%d-%s", readAt.UnixMicro(), table.RandomHex(randomDigits))
+// NewTransaction gives a transaction object a name that was never used. The name records when its batch was read, which
+// the commit operation holds against the table's fence.
+func NewTransaction(tableID string, read table.ReadMark) (id, key string) {
+	id = fmt.Sprintf("w-%d-%0*x%s", read.At.UnixMicro(), epochDigits, read.Epoch, table.RandomHex(randomDigits))
 	return id, Transactions(tableID) + id + ".json"
 }
 
-// ReadAt returns the time in a key that NewTransaction made, or false for any other key.
-func ReadAt(tableID, key string) (readAt time.Time, ok bool) {
+// ReadMark returns the mark in a key that NewTransaction made, or false for any other key.
+func ReadMark(tableID, key string) (read table.ReadMark, ok bool) {
 	name, ours := strings.CutPrefix(key, Transactions(tableID)+"w-")
 	digits, rest, _ := strings.Cut(name, "-")
-	micros, err := strconv.ParseInt(digits, 10, 64)
-	return time.UnixMicro(micros), ours && err == nil && len(digits) == timeDigits && len(rest) == randomDigits+len(".json")
+	if !ours || len(digits) != timeDigits || len(rest) != epochDigits+randomDigits+len(".json") {
+		return read, false
+	}
+	micros, timeErr := strconv.ParseInt(digits, 10, 64)
+	epoch, epochErr := strconv.ParseUint(rest[:epochDigits], 16, 16)
+	return table.ReadMark{At: time.UnixMicro(micros), Epoch: uint16(epoch)}, timeErr == nil && epochErr == nil
 }

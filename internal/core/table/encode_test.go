@@ -27,7 +27,7 @@ func TestTheStoredFormIsPlainJSON(t *testing.T) {
 		return table.Partition{"\uffff": rapid.Ptr(text, true).Draw(r, "first"), "😀": rapid.Ptr(text, true).Draw(r, "second")}
 	})
 	file := rapid.Custom(func(r *rapid.T) table.File {
-		f := table.File{Path: text.Draw(r, "path"), Size: rapid.Int64Range(0, 1<<60).Draw(r, "size"), Partition: partition.Draw(r, "partition")}
+		f := table.File{Path: text.Draw(r, "path"), Size: rapid.Int64Range(0, table.MaxFileBytes).Draw(r, "size"), Partition: partition.Draw(r, "partition")}
 		if rapid.Bool().Draw(r, "stats") {
 			f.Stats = fmt.Appendf(nil, `{ "minValues": {"b": 1.50e0, "a": "\/\u%04x"} }`, rapid.IntRange(0, 0x2030).Draw(r, "escaped"))
 		}

@@ -2,7 +2,6 @@ package table
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/core/fault"
@@ -24,7 +23,7 @@ func NeedOf(commits []Commit) Need {
 			}
 		}
 		for _, partition := range commit.RemovePartitions {
-			need.Contents = append(need.Contents, partition.Key())
+			need.Tallies = append(need.Tallies, partition.Key())
 		}
 		for _, move := range commit.Offsets {
 			need.Sources = append(need.Sources, move.Source)
@@ -66,6 +65,7 @@ func (s *State) Judge(entry Entry, commits []Commit) []Receipt {
 	if applied > 0 {
 		s.Version = entry.Version
 		s.Commits += int64(applied)
+		s.FailedInARow = 0
 		s.Changes.Entry = &entry
 	}
 	return receipts
@@ -82,7 +82,7 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 	if commit.Job != nil {
 		judge = s.judgeResult
 	}
-	effect, rejection := judge(commit)
+	effect, rejection := judge(commit, position)
 	if rejection != nil {
 		return Verdict{Digest: commit.Digest, Rejection: rejection}
 	}
@@ -97,7 +97,7 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 }
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
-func (s *State) judgeChange(commit *Commit) (Effect, *fault.Error) {
+func (s *State) judgeChange(commit *Commit, position int) (Effect, *fault.Error) {
 	for _, move := range commit.Offsets {
 		stored, known := s.Offsets[move.Source]
 		if known && stored != move.From {
@@ -106,7 +106,7 @@ func (s *State) judgeChange(commit *Commit) (Effect, *fault.Error) {
 	}
 	for _, path := range commit.Remove {
 		if s.Live[path] == nil {
-			return Effect{}, fault.Errorf(fault.FileNotFound, "%q is not in the table", path)
+			return Effect{}, s.notLive(path)
 		}
 	}
 	rejection := s.checkAdds(commit.Add)
@@ -120,17 +120,19 @@ func (s *State) judgeChange(commit *Commit) (Effect, *fault.Error) {
 	for _, path := range commit.Remove {
 		s.removeForUser(s.Live[path])
 	}
-	var effect Effect
-	for _, partition := range commit.RemovePartitions {
-		for _, path := range s.takeContents(partition.Key()) {
-			file := s.Live[path]
-			if file != nil {
-				s.removeForUser(file)
-				effect.Removed = append(effect.Removed, path)
-			}
-		}
+	return Effect{Removed: s.emptyPartitions(commit.RemovePartitions, position)}, nil
+}
+
+// notLive rejects the removal of a path, and says what has become of its file.
+func (s *State) notLive(path string) *fault.Error {
+	switch {
+	case s.Replaced[path]:
+		return fault.Errorf(fault.FileNotFound, "%q is not in the table: compaction has merged it into another file, which GET log names. "+
+			"To take its rows out, replace that file or remove the partition; a stage keeps compaction away meanwhile", path)
+	case s.Removed[path]:
+		return fault.Errorf(fault.FileNotFound, "%q is not in the table: it has been removed already", path)
 	}
-	return effect, nil
+	return fault.Errorf(fault.FileNotFound, "%q is not in the table", path)
 }
 
 func (s *State) checkAdds(files []File) *fault.Error {
@@ -146,7 +148,7 @@ func (s *State) checkAdds(files []File) *fault.Error {
 		size += file.Size
 		rows += file.Rows
 		if size < 0 || rows < 0 {
-			return fault.Invalidf("with the size and rows of %q, the table's totals would overflow", file.Path)
+			return fault.Invalidf("the table counts %d bytes and %d rows, and can count no more: remove the files whose size or rows are wrong", s.Bytes, s.Rows)
 		}
 	}
 	return nil
@@ -155,28 +157,20 @@ func (s *State) checkAdds(files []File) *fault.Error {
 // removeForUser removes a file, and cancels the job that locks it, if any.
 func (s *State) removeForUser(file *Live) {
 	s.Changes.FreeFilesChanged = true
-	if file.Job != "" {
-		s.Cancel(s.Jobs[file.Job], fmt.Sprintf("its input %q was removed", file.Path))
+	if file.Job != "" && s.Changes.ToCancel[file.Job] == "" {
+		reason := fmt.Sprintf("its input %q was removed", file.Path)
+		job := s.Jobs[file.Job]
+		if job != nil {
+			s.Cancel(job, reason)
+		} else {
+			s.Changes.ToCancel[file.Job] = reason
+		}
 	}
 	s.remove(file)
 }
 
-// takeContents returns, in order, the paths that a partition has held since it was last emptied.
-func (s *State) takeContents(key PartitionKey) []string {
-	if s.contents == nil {
-		s.contents = map[PartitionKey][]string{}
-		for path, file := range s.Live {
-			s.contents[file.Partition] = append(s.contents[file.Partition], path)
-		}
-	}
-	paths := s.contents[key]
-	delete(s.contents, key)
-	slices.Sort(paths)
-	return paths
-}
-
 // judgeResult checks a job's result and, if it passes, does all of it but the adds.
-func (s *State) judgeResult(commit *Commit) (Effect, *fault.Error) {
+func (s *State) judgeResult(commit *Commit, _ int) (Effect, *fault.Error) {
 	job := s.Jobs[commit.Job.ID]
 	if job == nil || !job.HeldBy(commit.Job.Token) {
 		return Effect{}, LostLease(commit.Job.ID)
@@ -191,6 +185,7 @@ func (s *State) judgeResult(commit *Commit) (Effect, *fault.Error) {
 	effect := Effect{Attempt: &attempt, Removed: make([]string, len(job.Inputs))}
 	for i, input := range job.Inputs {
 		s.remove(s.Live[input.Path])
+		s.Replaced[input.Path] = true
 		effect.Removed[i] = input.Path
 	}
 	s.Compacted += int64(max(0, len(job.Inputs)-len(commit.Add)))

@@ -96,8 +96,8 @@ type world struct{ *table.State }
 func (w *world) judge(commits []table.Commit) ([]table.Receipt, *table.Entry) {
 	need, s := table.NeedOf(commits), table.NewState(w.Table, w.Now)
 	for path, file := range w.Live {
-		if slices.Contains(need.Paths, path) || slices.Contains(need.Contents, file.Partition) {
-			s.Live[path], need.JobIDs = file, append(need.JobIDs, file.Job)
+		if slices.Contains(need.Paths, path) {
+			s.Live[path] = file
 		}
 	}
 	for id, job := range w.Jobs {
@@ -111,17 +111,51 @@ func (w *world) judge(commits []table.Commit) ([]table.Receipt, *table.Entry) {
 	s.Tallies, s.Verdicts, s.Offsets = w.Tallies, w.Verdicts, w.Offsets
 	object := batch.Encode(commits)
 	receipts := s.Judge(table.Entry{Digest: table.Digest(object)}, commits)
-
+	w.save(s)
+	w.finishRemovals(s)
 	w.Table = s.Table
+	return receipts, s.Changes.Entry
+}
+
+func (w *world) save(s *table.State) {
 	for _, file := range s.Changes.Added {
 		w.Live[file.Path] = file
 	}
-	maps.Copy(w.Live, s.Changes.Relocked)
+	for path, file := range s.Changes.Relocked {
+		w.Live[path].Job = file.Job
+	}
 	for _, path := range s.Changes.Removed {
 		delete(w.Live, path)
 		w.Removed[path] = true
 	}
-	return receipts, s.Changes.Entry
+	s.ForgetSaved()
+}
+
+// finishRemovals does what judging leaves to storage.
+func (w *world) finishRemovals(s *table.State) {
+	var partitions []table.PartitionKey
+	for _, emptied := range s.Changes.Emptied {
+		partitions = append(partitions, emptied.Partitions...)
+		effect := s.Changes.Entry.Outcomes.Effect(emptied.Position)
+		for path, file := range w.Live {
+			if slices.Contains(emptied.Partitions, file.Partition) && file.AddedVersion < s.Version {
+				effect.Removed = append(effect.Removed, path)
+				delete(w.Live, path)
+				w.Removed[path] = true
+			}
+		}
+	}
+	for id, job := range w.Jobs {
+		if job.Ended() || s.Changes.ToCancel[id] == "" && !slices.Contains(partitions, job.Partition) {
+			continue
+		}
+		for _, input := range job.Inputs {
+			if file := w.Live[input.Path]; file != nil {
+				s.LoadFile(file)
+			}
+		}
+		s.Cancel(s.LoadJobAlone(job), "an input was removed")
+	}
 }
 
 func drawCommit(r *rapid.T, w *world, results []table.Draft) table.Commit {

@@ -126,10 +126,14 @@ func (s *State) Regroup(job *Job) {
 	}
 }
 
+// free cancels a job, and unlocks those of its inputs that are loaded and still live.
 func (s *State) free(job *Job) {
 	s.move(job, Cancelled)
 	for _, input := range job.Inputs {
-		s.Relock(s.Live[input.Path], "", "")
+		file := s.Live[input.Path]
+		if file != nil {
+			s.Relock(file, "", "")
+		}
 	}
 }
 

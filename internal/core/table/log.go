@@ -1,6 +1,9 @@
 package table
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Entry is one version in a table's log: a pointer to the batch, and what came of it.
 type Entry struct {
@@ -20,11 +23,22 @@ type Outcomes struct {
 	Effects []Effect `json:"effects,omitempty"`
 }
 
+// Effect returns the effect of the commit at a position for changing, after adding it if it has none.
+func (o *Outcomes) Effect(position int) *Effect {
+	at, found := slices.BinarySearchFunc(o.Effects, position, func(e Effect, position int) int { return e.Position - position })
+	if !found {
+		o.Effects = slices.Insert(o.Effects, at, Effect{Position: position})
+	}
+	return &o.Effects[at]
+}
+
 // Effect is what an applied commit did beyond the changes that it lists.
 type Effect struct {
 	Position int `json:"position"`
 	// Removed are the files of removed partitions, or a job's inputs.
 	Removed []string `json:"removed,omitempty"`
+	// Overflow counts the files that are in parts instead.
+	Overflow Overflow `json:"overflow,omitzero"`
 	// Attempt is the one that made a job's result.
 	Attempt *Attempt `json:"attempt,omitzero"`
 }
@@ -38,6 +52,9 @@ type Applied struct {
 	Added   []File
 	Removed []string
 	Offsets []OffsetMove
+	// Overflow counts the files that are not in Added and Removed. Their parts go by Position, the commit's in its batch.
+	Overflow Overflow
+	Position int
 }
 
 // Transaction is the record of one run of the commit operation. The verdicts of the run expire with it.
@@ -48,7 +65,7 @@ type Transaction struct {
 	Reply  []byte
 }
 
-// DeadLetter is something from a table's queue that could never be applied.
+// DeadLetter is something from a table's queue that could never be applied, or an object that had to be set aside.
 type DeadLetter struct {
 	ID     string
 	Reason string

@@ -10,6 +10,9 @@ import (
 const (
 	// MaxCommitBytes bounds a commit once the partitions in its paths have been spelled out.
 	MaxCommitBytes = 32 << 20
+	// MaxFileBytes and MaxFileRows are far above any real file, and low enough that one commit cannot fill a table's counts.
+	MaxFileBytes   = 1 << 46
+	MaxFileRows    = 1 << 43
 	maxSourceBytes = 512
 	maxTokenBytes  = 128
 )
@@ -132,11 +135,8 @@ func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
 	if err := checkPath(file.Path); err != nil {
 		return fmt.Errorf("path %w", err)
 	}
-	if file.Size < 0 {
-		return fmt.Errorf("size of %q must be given, and be 0 or more", file.Path)
-	}
-	if file.Rows < 0 {
-		return fmt.Errorf("rows of %q must be given, and be 0 or more", file.Path)
+	if err := checkCounts(file, job != nil); err != nil {
+		return err
 	}
 	if file.Partition == nil {
 		if file.Partition, err = t.partitionOfPath(file.Path); err != nil {
@@ -152,6 +152,24 @@ func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
 	}
 	file.Stats, err = normalizeStats(file.Stats)
 	return err
+}
+
+func checkCounts(file *File, isOutput bool) error {
+	maxRows := int64(MaxFileRows)
+	if isOutput {
+		maxRows *= MaxItems // it has the rows of all its inputs
+	}
+	switch {
+	case file.Size < 0:
+		return fmt.Errorf("size of %q must be given, and be 0 or more", file.Path)
+	case file.Rows < 0:
+		return fmt.Errorf("rows of %q must be given, and be 0 or more", file.Path)
+	case file.Size > MaxFileBytes:
+		return fmt.Errorf("size of %q is %d; the limit is %d", file.Path, file.Size, int64(MaxFileBytes))
+	case file.Rows > maxRows:
+		return fmt.Errorf("rows of %q is %d; the limit is %d", file.Path, file.Rows, maxRows)
+	}
+	return nil
 }
 
 // CheckUserPath is Location.CheckPath, but also refuses paths under a job's output prefix, so that clean-up may delete

@@ -26,9 +26,16 @@ type Snapshots struct {
 	BusyUntil time.Time `json:"busyUntil,omitzero"`
 }
 
+// Busy reports whether a generation's writer may still be alive. A lease that is longer than any that is given dates
+// from before a step of the clock.
+func (s *Snapshots) Busy(now time.Time) bool {
+	left := s.BusyUntil.Sub(now)
+	return left > 0 && left <= SnapshotLease+clockSlack
+}
+
 // Begin starts a generation, unless one is running.
 func (s *Snapshots) Begin(now time.Time) bool {
-	if s.BusyUntil.After(now) {
+	if s.Busy(now) {
 		return false
 	}
 	s.Generation++

@@ -99,7 +99,7 @@ func (s *Stage) SealedLayers() int64 { return s.Layer - 1 - s.Snapshots.Through 
 // interrupted.
 func (s *Stage) FoldDue(settings Folding, now time.Time) bool {
 	wanted := s.SealedLayers() > 0 || s.Removals-s.Snapshots.Removals >= settings.FoldRemovals
-	return wanted && s.State == StageOpen && !s.Snapshots.BusyUntil.After(now)
+	return wanted && s.State == StageOpen && !s.Snapshots.Busy(now)
 }
 
 // Seal closes the open layer for a fold, unless an interrupted fold has left one, so that layers never pile up.

@@ -56,15 +56,13 @@ func (p *Tally) Backlog(c *Compaction) int64 {
 	return p.Small
 }
 
-// Need names the part of a table that must be loaded. A loaded file brings its job, and both bring their tally.
+// Need names the part of a table that must be loaded. A loaded file or job brings its tally.
 type Need struct {
 	Paths     []string
 	CommitIDs []string
 	Sources   []string
 	JobIDs    []string
 	Tallies   []PartitionKey
-	// Contents are partitions of which every file is needed.
-	Contents []PartitionKey
 }
 
 // State is the loaded part of one table, and the record of what has been done to it.
@@ -73,12 +71,13 @@ type State struct {
 	// Now is Postgres's clock, read while holding the head row.
 	Now time.Time
 
-	Live     map[string]*Live
-	Removed  map[string]bool
-	Verdicts map[string]Verdict
-	Offsets  map[string]int64
-	Jobs     map[string]*Job
-	Tallies  map[PartitionKey]*Tally
+	Live map[string]*Live
+	// Removed holds the paths that are remembered as removed, and Replaced those of them that a job has merged.
+	Removed, Replaced map[string]bool
+	Verdicts          map[string]Verdict
+	Offsets           map[string]int64
+	Jobs              map[string]*Job
+	Tallies           map[PartitionKey]*Tally
 
 	Changes Changes
 
@@ -99,6 +98,10 @@ type Changes struct {
 	Jobs     map[string]*Job
 	Tallies  map[PartitionKey]*Tally
 	Entry    *Entry
+	// Emptied and ToCancel are left to storage, since their rows may be too many to load. ToCancel gives the reason for
+	// each job that has lost an input, by the job's id.
+	Emptied  []Emptied
+	ToCancel map[string]string
 	// DeadPrefixes are the output prefixes of attempts that will never commit.
 	DeadPrefixes []string
 	// Ended are the attempts that ended.
@@ -118,11 +121,11 @@ type Changes struct {
 func NewState(t *Table, now time.Time) *State {
 	return &State{
 		Table: t.Clone(), Now: now, wasThrottled: t.Throttled(),
-		Live: map[string]*Live{}, Removed: map[string]bool{}, Verdicts: map[string]Verdict{},
+		Live: map[string]*Live{}, Removed: map[string]bool{}, Replaced: map[string]bool{}, Verdicts: map[string]Verdict{},
 		Offsets: map[string]int64{}, Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{},
 		Changes: Changes{
 			Relocked: map[string]*Live{}, Offsets: map[string]int64{}, NewJobs: map[string]bool{},
-			Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{},
+			Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{}, ToCancel: map[string]string{},
 		},
 	}
 }
@@ -135,7 +138,7 @@ func (s *State) MakeRoom(need Need) {
 	s.Changes.Verdicts = make([]string, 0, len(need.CommitIDs))
 }
 
-// The three Load methods add a stored row to the state, and return the state's copy. A copy that the state already has
+// The Load methods add a stored row to the state, and return the state's copy. A copy that the state already has
 // is newer than the row, and is kept; so rows may be loaded at any point of a change, and more than once.
 
 // LoadFile adds a live file. It returns nil for one that the change has removed.
@@ -154,6 +157,14 @@ func (s *State) LoadTally(tally *Tally) *Tally {
 	return s.Tallies[tally.Key]
 }
 
+// LoadJobAlone adds a job without its inputs.
+func (s *State) LoadJobAlone(job *Job) *Job {
+	if s.Jobs[job.ID] == nil {
+		s.Jobs[job.ID] = job
+	}
+	return s.Jobs[job.ID]
+}
+
 // LoadJob adds a job and, unless it has ended, its inputs. Those are known to be live, so their rows need not be read.
 func (s *State) LoadJob(job *Job) *Job {
 	if s.Jobs[job.ID] != nil {
@@ -164,7 +175,7 @@ func (s *State) LoadJob(job *Job) *Job {
 		return job
 	}
 	for _, input := range job.Inputs {
-		if s.Live[input.Path] == nil {
+		if s.Live[input.Path] == nil && !s.Removed[input.Path] {
 			// No stage holds a job's input, which is all that AddedVersion decides here.
 			s.Live[input.Path] = &Live{Input: input, Partition: job.Partition, Job: job.ID, AddedVersion: math.MaxInt64}
 		}

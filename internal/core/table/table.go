@@ -55,6 +55,10 @@ type Head struct {
 	TrimmedVersion int64 `json:"trimmedVersion"`
 	// Fence is the time before which a batch must not have been read; see CheckFence.
 	Fence time.Time `json:"fence,omitzero"`
+	// FenceEpoch counts the times that the fence was taken down after a step of the clock.
+	FenceEpoch uint16 `json:"fenceEpoch"`
+	// FailedInARow counts the commits that have failed inside Weir since one last applied.
+	FailedInARow int `json:"failedInARow"`
 	// PublishedVersion is the cursor of the Delta log. It is not in Cursors because the first release reads and moves
 	// it here.
 	PublishedVersion int64 `json:"publishedVersion"`
@@ -89,15 +93,6 @@ func (t *Table) LastError() string {
 		messages = append(messages, work+": "+t.WorkErrors[work])
 	}
 	return strings.Join(messages, "; ")
-}
-
-// CheckFence refuses a batch that was read before the fence: clean-up may have taken its object for an orphan, or
-// forgotten the verdicts of its commits.
-func (t *Table) CheckFence(readAt time.Time) error {
-	if readAt.Before(t.Fence) {
-		return fault.Errorf(fault.Unavailable, "the batch is older than the table's last clean-up, and must be written again")
-	}
-	return nil
 }
 
 // CheckListable refuses a version that does not exist or is beyond retention. superseded is the age of the next

@@ -3,6 +3,7 @@ package delta
 import (
 	"bufio"
 	"io"
+	"iter"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -79,22 +80,43 @@ func (e *Encoder) WriteSchema(w io.Writer, first bool) error {
 	return out.end()
 }
 
-// WritePhase writes a phase as one version.
-func (e *Encoder) WritePhase(w io.Writer, p *Phase) error {
+// WritePhase writes a phase as one version. parts reads those of a large commit.
+func (e *Encoder) WritePhase(w io.Writer, p *Phase, parts func(*table.Applied) iter.Seq2[table.Part, error]) error {
 	operation := "OPTIMIZE"
 	if p.dataChange {
 		operation = "WRITE"
 	}
 	out := e.begin(w, operation)
 	for _, path := range p.removed {
-		out.write(action{Remove: &remove{escapePath(path), e.tick.At.UnixMilli(), p.dataChange}})
+		out.write(action{Remove: e.remove(path, p.dataChange)})
 	}
 	for _, file := range p.added {
 		if file != nil {
 			out.write(action{Add: e.add(file, e.tick.Through, p.dataChange)})
 		}
 	}
+	for _, commit := range p.large {
+		for part, err := range parts(commit) {
+			if err != nil {
+				return err
+			}
+			e.writePart(out, part)
+		}
+	}
 	return out.end()
+}
+
+func (e *Encoder) writePart(out *lines, part table.Part) {
+	for _, path := range part.Removed {
+		out.write(action{Remove: e.remove(path, true)})
+	}
+	for i := range part.Added {
+		out.write(action{Add: e.add(&part.Added[i], e.tick.Through, true)})
+	}
+}
+
+func (e *Encoder) remove(path string, dataChange bool) *remove {
+	return &remove{Path: escapePath(path), DeletionTimestamp: e.tick.At.UnixMilli(), DataChange: dataChange}
 }
 
 // lines writes a version's actions, and keeps the first error for the end.

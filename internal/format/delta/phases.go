@@ -16,6 +16,8 @@ type Phase struct {
 	// position finds the files that are still in added.
 	position map[string]int
 	removed  []string
+	// large are the commits that have more files in parts. Those files are not netted with any others.
+	large []*table.Applied
 }
 
 func (p *Phase) adds(path string) bool {
@@ -24,9 +26,18 @@ func (p *Phase) adds(path string) bool {
 }
 
 // Actions counts the files that the phase adds or removes.
-func (p *Phase) Actions() int { return len(p.position) + len(p.removed) }
+func (p *Phase) Actions() int {
+	actions := len(p.position) + len(p.removed)
+	for _, commit := range p.large {
+		actions += int(commit.Overflow.Files())
+	}
+	return actions
+}
 
 func (p *Phase) apply(commit *table.Applied) {
+	if commit.Overflow.Parts > 0 {
+		p.large = append(p.large, commit)
+	}
 	p.removed = slices.Grow(p.removed, len(commit.Removed))
 	for _, path := range commit.Removed {
 		at, ok := p.position[path]
@@ -48,7 +59,7 @@ func (p *Phase) apply(commit *table.Applied) {
 // pair.
 type Phases []*Phase
 
-// Add takes the next commit of the log.
+// Add takes the next commit of the log. If one has parts, the phases must hold commits of its version only.
 func (ps *Phases) Add(commit *table.Applied) {
 	// A job that leaves no output deletes rows, as a user does.
 	compaction := commit.Job != "" && len(commit.Added) > 0

@@ -5,7 +5,7 @@
 // made while holding the table's head row has ensured that nothing can refer to it again. Raising the oldest version
 // condemns removed files, trimming the log condemns its transaction objects, raising the fence condemns orphans
 // (transaction objects that no log entry points to), and ending an attempt condemns its output prefix. Any error ends
-// the step before it deletes.
+// the step before it deletes. An object that the store refuses is set aside, and the step goes on.
 package cleanup
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/storage/objects"
 )
 
 const (
@@ -29,6 +30,8 @@ const (
 	workers                  = 2
 	// A step deletes at most this many objects, or rows.
 	stepObjects, stepRows = 1000, 10_000
+	// reportedPerStep keeps a store that refuses every object from flooding the dead letters.
+	reportedPerStep = 10
 	// stepTimeout also keeps a replica that was frozen from acting on what it read long ago.
 	stepTimeout = 30 * time.Second
 )
@@ -168,6 +171,18 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 		s.mu.Unlock()
 	}
 	return again
+}
+
+// setAside reports the objects that the store has refused to delete, and returns any other error.
+func (p *pass) setAside(ctx context.Context, err error) error {
+	refusals, refused := errors.AsType[objects.Refusals](err)
+	if !refused {
+		return err
+	}
+	for _, refusal := range refusals[:min(len(refusals), reportedPerStep)] {
+		p.Health.SetAside(ctx, p.t.ID, refusal.At.Key, refusal)
+	}
+	return nil
 }
 
 // ago returns the time that lies span before now.

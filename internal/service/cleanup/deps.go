@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
@@ -22,13 +23,14 @@ type DB interface {
 	fileRecords
 	logRecords
 	ClaimCleaning(ctx context.Context, replica string, life time.Duration) (bool, error)
-	DeletedTables(ctx context.Context, before time.Time) ([]string, error)
+	DeletedTables(ctx context.Context, atLeast time.Duration) ([]postgres.DeletedTable, error)
 	Purge(ctx context.Context, tableID string, limit int) (more bool, err error)
 	VacuumFiles(ctx context.Context) error
 }
 
 type fileRecords interface {
 	Condemned(ctx context.Context, tableID string, through int64, limit int) ([]string, error)
+	MarkRefused(ctx context.Context, tableID string, paths []string) error
 	MarkGone(ctx context.Context, tableID string, paths []string) error
 	ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
 	ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error)
@@ -54,6 +56,7 @@ type Queue interface {
 
 // Objects is what clean-up asks of the tables' locations.
 type Objects interface {
+	Ping(ctx context.Context, bucket string) error
 	Stat(ctx context.Context, at table.Location) (objects.Info, error)
 	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
 	Delete(ctx context.Context, bucket string, keys []string) error
@@ -74,6 +77,7 @@ type Deps struct {
 	Bucket    Bucket
 	Store     *snapshot.Store
 	Snapshots *snapshot.Service
+	Finisher  *publish.Finisher
 	// Replica is this process's name in the lease on clean-up.
 	Replica string
 	Hook    loop.Hook

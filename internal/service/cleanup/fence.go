@@ -26,6 +26,9 @@ type queueAge struct{ at, oldest time.Time }
 // measured.
 func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
 	retention := p.t.Retention.CommitSeconds
+	if p.queue.at.After(p.now) {
+		p.queue = queueAge{} // the clock has stepped back
+	}
 	if p.queue.at.IsZero() {
 		due, err := p.DB.HasVerdictsBefore(ctx, p.t.ID, p.ago(retention))
 		if err != nil || !due {
@@ -54,17 +57,10 @@ func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
 	return true, err
 }
 
-// raiseFence makes the table refuse batches that were read before the given time.
+// raiseFence makes the table refuse batches that were read before the given time. It never goes by the view, since a
+// fence can be lowered.
 func (p *pass) raiseFence(ctx context.Context, at time.Time) error {
-	if !p.t.Fence.Before(at) {
-		return nil
-	}
-	_, err := p.Gate.Decide(ctx, p.t.ID, table.Need{}, func(state *table.State) error {
-		if state.Fence.Before(at) {
-			state.Fence = at
-		}
-		return nil
-	})
+	_, err := p.Gate.Decide(ctx, p.t.ID, table.Need{}, func(state *table.State) error { return state.RaiseFence(at) })
 	return err
 }
 
@@ -82,7 +78,8 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		at, byWorker := objectkey.ReadAt(p.t.ID, object.Key)
+		read, byWorker := objectkey.ReadMark(p.t.ID, object.Key)
+		at := read.At
 		if !byWorker {
 			at = object.ModifiedAt // the log never points to a client's object, so it needs no fence
 		}
@@ -120,7 +117,7 @@ func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before ti
 	if err != nil {
 		return err
 	}
-	return p.Bucket.Delete(ctx, orphans)
+	return p.setAside(ctx, p.Bucket.Delete(ctx, orphans))
 }
 
 // unlogged filters the keys, in place, down to those that no log entry points to.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 )
 
@@ -52,10 +53,23 @@ func (p *pass) deleteFiles(ctx context.Context) (more bool, err error) {
 	if err != nil || t.ID != p.t.ID || !t.Retention.DeleteFiles {
 		return false, err
 	}
-	if err := p.deleteData(ctx, paths); err != nil {
+	more = len(paths) == stepObjects
+	err = p.deleteData(ctx, paths)
+	refusals, _ := errors.AsType[objects.Refusals](err)
+	if err := p.setAside(ctx, err); err != nil {
 		return false, err
 	}
-	return len(paths) == stepObjects, p.DB.MarkGone(ctx, p.t.ID, paths)
+	if len(refusals) > 0 {
+		refused := make([]string, len(refusals))
+		for i, refusal := range refusals {
+			refused[i] = strings.TrimPrefix(refusal.At.Key, p.t.Location.Key)
+		}
+		if err := p.DB.MarkRefused(ctx, p.t.ID, refused); err != nil {
+			return false, err
+		}
+		paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(refused, path) })
+	}
+	return more, p.DB.MarkGone(ctx, p.t.ID, paths)
 }
 
 func (p *pass) deleteData(ctx context.Context, paths []string) error {
@@ -98,7 +112,7 @@ func (p *pass) cleanLeftovers(ctx context.Context) (more bool, err error) {
 	for _, leftover := range leftovers {
 		var isAbandoned bool
 		if leftover.IsPrefix {
-			err = p.emptyPrefix(ctx, leftover.Path)
+			err = p.setAside(ctx, p.emptyPrefix(ctx, leftover.Path))
 		} else if p.t.Retention.DeleteFiles && !slices.Contains(recorded, leftover.Path) {
 			isAbandoned, err = p.uploadedSince(ctx, leftover)
 		}
@@ -123,6 +137,10 @@ func (p *pass) uploadedSince(ctx context.Context, leftover postgres.Leftover) (b
 	object, err := p.Objects.Stat(ctx, p.t.Location.Join(leftover.Path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
+	}
+	refusal, refused := errors.AsType[*objects.Refusal](err)
+	if refused && p.Objects.Ping(ctx, p.t.Location.Bucket) == nil {
+		return false, p.setAside(ctx, objects.Refusals{refusal})
 	}
 	return err == nil && object.ModifiedAt.After(leftover.OpenedAt.Add(-clockSlack)), err
 }

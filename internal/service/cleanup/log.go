@@ -40,7 +40,7 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	// If this fails, deleteOrphans finds the objects later.
-	return len(objects) == stepObjects, p.Bucket.Delete(ctx, objects)
+	return len(objects) == stepObjects, p.setAside(ctx, p.Bucket.Delete(ctx, objects))
 }
 
 // sweepSnapshots deletes the objects that only earlier snapshots needed.
@@ -49,6 +49,9 @@ func (p *pass) sweepSnapshots(ctx context.Context) (more bool, err error) {
 		return false, nil
 	}
 	more, err = p.Store.Sweep(ctx, objectkey.Snapshots(p.t.ID), p.t.Snapshots)
+	if err != nil && p.setAside(ctx, err) == nil {
+		more, err = false, nil // the next snapshot's sweep meets them again
+	}
 	if !more && err == nil {
 		p.swept = p.t.Snapshots
 	}

@@ -2,26 +2,42 @@ package cleanup
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/storage/objects"
+	"github.com/weir/weir/storage/postgres"
 )
 
-// purgeDelay lets every replica learn of a deletion, so that none writes to the table's keys again.
-const purgeDelay = 5 * time.Second
+const (
+	// purgeDelay lets every replica learn of a deletion, so that none writes to the table's keys again.
+	purgeDelay = 5 * time.Second
+	// finishWithin is how long a deleted table's last versions are tried, as its location may be gone for good.
+	finishWithin = 24 * time.Hour
+)
 
 // purge removes all that Weir kept for deleted tables. Their data files and Delta logs stay.
 func (s *Service) purge(ctx context.Context) error {
 	if !s.leading.Load() {
 		return nil
 	}
-	ids, err := s.DB.DeletedTables(ctx, s.Clock.Now().Add(-purgeDelay))
-	for _, id := range ids {
-		for more := true; more && s.leading.Load(); {
-			if more, err = s.purgeStep(ctx, id); err != nil {
-				return err
-			}
+	deleted, err := s.DB.DeletedTables(ctx, purgeDelay)
+	errs := []error{err}
+	for _, t := range deleted {
+		errs = append(errs, s.purgeTable(ctx, t))
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Service) purgeTable(ctx context.Context, t postgres.DeletedTable) (err error) {
+	if !t.Drained && s.Clock.Now().Sub(t.DeletedAt) < finishWithin {
+		if err := s.Finisher.Finish(ctx, t.ID); err != nil {
+			return err
 		}
+	}
+	for more := true; more && err == nil && s.leading.Load(); {
+		more, err = s.purgeStep(ctx, t.ID)
 	}
 	return err
 }
@@ -33,7 +49,10 @@ func (s *Service) purgeStep(ctx context.Context, tableID string) (more bool, err
 		return false, err
 	}
 	more, err = s.Bucket.DeleteUnder(ctx, objectkey.Records(tableID), stepObjects)
-	if err != nil || more {
+	_, refused := errors.AsType[objects.Refusals](err)
+	if refused {
+		s.Log.Error("left objects of a deleted table behind", "error", err)
+	} else if err != nil || more {
 		return more, err
 	}
 	return s.DB.Purge(ctx, tableID, stepRows)

@@ -5,31 +5,42 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"regexp"
 	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/support/metrics"
 )
 
 const (
 	maxMessageBytes = 1000
 	saveTimeout     = 3 * time.Second
+	// causeLife is how long a stored cause stands before another replaces it, so that two cannot take turns on every try.
+	causeLife = 2 * time.Second
 )
 
 // Reporter logs a run of failures once, and shows it as the table's last error until the work succeeds on any replica.
 type Reporter struct {
-	view *catalog.View
-	gate *catalog.Gate
-	log  *slog.Logger
-	// failing holds, for each table, the kinds of work that last failed on this replica.
+	view    *catalog.View
+	gate    *catalog.Gate
+	metrics *metrics.Metrics
+	log     *slog.Logger
+	// failing holds, for each table, the failure of each kind of work that last failed on this replica.
 	failing *catalog.PerTable[*sync.Map]
 }
 
+// failure is the cause that was last reported, and when.
+type failure struct {
+	cause string
+	at    time.Time
+}
+
 // NewReporter makes a reporter.
-func NewReporter(view *catalog.View, gate *catalog.Gate, log *slog.Logger) *Reporter {
-	r := &Reporter{view: view, gate: gate, log: log}
+func NewReporter(view *catalog.View, gate *catalog.Gate, metrics *metrics.Metrics, log *slog.Logger) *Reporter {
+	r := &Reporter{view: view, gate: gate, metrics: metrics, log: log}
 	r.failing = catalog.NewPerTable(func(*table.Table) *sync.Map { return new(sync.Map) })
 	view.OnUpdate(func(u table.Update) { r.failing.Follow(u) })
 	return r
@@ -41,8 +52,8 @@ func (r *Reporter) Report(ctx context.Context, tableID, work string, err error) 
 	if t == nil || ctx.Err() != nil {
 		return
 	}
-	r.logChange(t, work, err)
-	if t.Failing(work) == (err != nil) {
+	newCause := r.logChange(t, work, err)
+	if t.Failing(work) == (err != nil) && !newCause {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
@@ -58,30 +69,56 @@ func (r *Reporter) Report(ctx context.Context, tableID, work string, err error) 
 	})
 }
 
-// logChange logs that work has started or stopped failing.
-func (r *Reporter) logChange(t *table.Table, work string, err error) {
+// logChange logs that work has started or stopped failing, or fails for a new cause.
+func (r *Reporter) logChange(t *table.Table, work string, err error) (newCause bool) {
 	failing := r.failing.Get(t.ID)
 	if failing == nil {
-		return
+		return false
 	}
 	if err == nil {
 		_, wasFailing := failing.LoadAndDelete(work)
 		if wasFailing {
 			r.log.Info(work+" works again", "table", t.Name)
 		}
-		return
+		return false
 	}
-	_, wasFailing := failing.Swap(work, true)
-	if !wasFailing {
+	cause := message(err)
+	stored, _ := failing.Load(work)
+	last, _ := stored.(failure)
+	if time.Since(last.at) < causeLife {
+		return false
+	}
+	if kindOf(last.cause) != kindOf(cause) {
 		r.log.Error(work+" fails, and will be tried again", "table", t.Name, "error", err)
 	}
+	failing.Store(work, failure{cause, time.Now()})
+	return kindOf(t.WorkErrors[work]) != kindOf(cause)
+}
+
+// particulars are the quoted names and the numbers in a message, which may differ on every try.
+var particulars = regexp.MustCompile(`"[^"]*"|[0-9]+`)
+
+func kindOf(cause string) string { return particulars.ReplaceAllString(cause, "") }
+
+// SetAside reports an object that some work has gone on without. It becomes one of the table's dead letters.
+func (r *Reporter) SetAside(ctx context.Context, tableID, key string, cause error) {
+	letter := table.DeadLetter{ID: "object-" + table.Digest([]byte(key))[:16], Reason: message(cause), Body: key}
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	r.metrics.DeadLetters.Inc()
+	r.log.Error("set an object aside", "tableId", tableID, "object", key, "error", cause)
+	// If this fails, the log still tells.
+	_, _ = r.gate.Decide(ctx, tableID, table.Need{}, func(state *table.State) error {
+		state.Changes.DeadLetters = append(state.Changes.DeadLetters, letter)
+		return nil
+	})
 }
 
 // message leaves out the cause of a fault, which may name hosts.
 func message(err error) string {
-	failure, explained := errors.AsType[*fault.Error](err)
+	known, explained := errors.AsType[*fault.Error](err)
 	if explained {
-		return table.Clip(failure.Detail, maxMessageBytes)
+		return table.Clip(known.Detail, maxMessageBytes)
 	}
 	return table.Clip(err.Error(), maxMessageBytes)
 }

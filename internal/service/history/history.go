@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"iter"
 	"math"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,11 +21,17 @@ const (
 	// readAhead is how many objects are fetched at once while they are small.
 	readAhead   = 8
 	smallObject = 256 << 10
+	// bytesPerOverflowFile is a guess at the size of a file that is named in a part.
+	bytesPerOverflowFile = 64
 )
+
+// ErrDamaged marks a transaction object that is missing, or is not the one that the log recorded.
+var ErrDamaged = errors.New("the log is damaged")
 
 // DB is what the reader asks of Postgres.
 type DB interface {
 	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error)
+	LogPart(ctx context.Context, tableID string, version int64, position, number int) (table.Part, error)
 }
 
 // Bucket is what the reader asks of the server's bucket.
@@ -36,6 +43,8 @@ type Bucket interface {
 type Reader struct {
 	DB     DB
 	Bucket Bucket
+	// Salvage, if set, stands in for a version whose error is ErrDamaged.
+	Salvage func(ctx context.Context, tableID string, entry table.Entry, damage error) (table.Part, error)
 }
 
 // Version is a log entry with the commits that it applied.
@@ -44,6 +53,23 @@ type Version struct {
 	Commits []table.Applied
 	// Bytes is about how large the version is as JSON.
 	Bytes int
+}
+
+// Large reports whether any commit of the version has parts.
+func (v *Version) Large() bool {
+	return slices.ContainsFunc(v.Commits, func(commit table.Applied) bool { return commit.Overflow.Parts > 0 })
+}
+
+// Parts yields the parts of one of a version's commits, reading one at a time.
+func (r *Reader) Parts(ctx context.Context, tableID string, version int64, commit *table.Applied) iter.Seq2[table.Part, error] {
+	return func(yield func(table.Part, error) bool) {
+		for number := range commit.Overflow.Parts {
+			part, err := r.DB.LogPart(ctx, tableID, version, commit.Position, number)
+			if !yield(part, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // Read yields the versions after one and up to another, without gaps. A trimmed one is fault.VersionExpired.
@@ -83,11 +109,21 @@ func (r *Reader) readAll(ctx context.Context, tableID string, entries []table.En
 	var reads errgroup.Group
 	for i, entry := range entries {
 		reads.Go(func() (err error) {
-			versions[i], err = r.readOne(ctx, tableID, entry)
+			versions[i], err = r.readOrSalvage(ctx, tableID, entry)
 			return err
 		})
 	}
 	return versions, reads.Wait()
+}
+
+func (r *Reader) readOrSalvage(ctx context.Context, tableID string, entry table.Entry) (Version, error) {
+	version, err := r.readOne(ctx, tableID, entry)
+	if r.Salvage == nil || !errors.Is(err, ErrDamaged) {
+		return version, err
+	}
+	change, err := r.Salvage(ctx, tableID, entry, err)
+	commit := table.Applied{Added: change.Added, Removed: change.Removed}
+	return Version{Entry: entry, Commits: []table.Applied{commit}, Bytes: bytesPerOverflowFile * (len(change.Added) + len(change.Removed))}, err
 }
 
 func (r *Reader) readOne(ctx context.Context, tableID string, entry table.Entry) (Version, error) {
@@ -97,16 +133,21 @@ func (r *Reader) readOne(ctx context.Context, tableID string, entry table.Entry)
 		if _, err := r.DB.Log(ctx, tableID, entry.Version-1, entry.Version, 1); err != nil {
 			return Version{}, err
 		}
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	if err != nil {
 		return Version{}, fmt.Errorf("reading the object of version %d: %w", entry.Version, err)
 	}
 	version := Version{Entry: entry, Bytes: len(object)}
 	for _, effect := range entry.Outcomes.Effects {
+		version.Bytes += bytesPerOverflowFile * int(effect.Overflow.Files())
 		for _, path := range effect.Removed {
 			version.Bytes += len(path)
 		}
 	}
 	version.Commits, err = batch.Replay(&entry, object)
+	if errors.Is(err, batch.ErrWrongObject) {
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
 	return version, err
 }

@@ -55,7 +55,7 @@ func (s *Service) findDue(ctx context.Context) ([]table.JobRef, error) {
 		s.reachableSince = time.Time{}
 		return nil, err
 	}
-	if s.reachableSince.IsZero() {
+	if s.reachableSince.IsZero() || s.reachableSince.After(s.Clock.Now()) { // the clock may have stepped back
 		s.reachableSince = s.Clock.Now()
 	}
 	if s.Clock.Now().Sub(s.reachableSince) < outageGrace {

@@ -50,6 +50,9 @@ func (p *Pass) Save(ctx context.Context) error {
 }
 
 func (p *Pass) saveAndMoveCursor(ctx context.Context, through int64) error {
+	if p.deleted {
+		return p.Save(ctx) // nothing follows its cursor any more
+	}
 	return p.saveWith(func(state []byte) error {
 		_, err := p.publisher.Gate.Change(ctx, p.Table.ID, table.Need{}, func(tx *postgres.Tx) error {
 			tx.State.MoveCursor(p.hold.Name, through)

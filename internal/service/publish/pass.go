@@ -32,6 +32,8 @@ type Pass struct {
 	// unconfirmed is set from a PUT until a save shows that no other replica has moved on meanwhile.
 	unconfirmed bool
 	worked      bool
+	// deleted is set for a pass that finishes a deleted table.
+	deleted bool
 }
 
 // Now is Postgres's clock.
@@ -43,21 +45,29 @@ func (p *Pass) Due(at time.Time) bool { return !p.Now().Before(at) }
 // Step reports a step of the format's own to the test hook.
 func (p *Pass) Step(step string) error { return p.publisher.Hook.Pass(step) }
 
-// run does what is due, and returns when there will be more.
-func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err error) {
+// open reads the table and its publication, which stays nil if the format does not cover the table.
+func (p *Pass) open(ctx context.Context, tableID string) (heldByOther bool, err error) {
 	format := p.publisher.format
 	row, err := p.publisher.DB.Publication(ctx, tableID, format.Name())
 	if err != nil {
-		return Never, err
+		return false, err
+	}
+	if row.Deleted != p.deleted {
+		return false, table.ErrDeleted
 	}
 	p.Table = row.Table
 	p.clock.Set(row.Now.UTC())
 	p.hold = postgres.Hold{TableID: tableID, Name: format.Name(), Revision: row.Revision, Holder: p.publisher.Replica, For: holdFor}
-	if !format.Covers(p.Table) {
-		return Never, nil
+	if format.Covers(p.Table) && (!p.deleted || p.Table.HasCursor(format.Name())) {
+		p.publication, err = format.Open(p, row.State)
 	}
-	p.publication, err = format.Open(p, row.State)
-	if err != nil {
+	return row.Holder != "" && row.Holder != p.hold.Holder, err
+}
+
+// run does what is due, and returns when there will be more.
+func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err error) {
+	heldByOther, err := p.open(ctx, tableID)
+	if err != nil || p.publication == nil {
 		return Never, err
 	}
 	if err := p.mend(ctx); err != nil {
@@ -66,7 +76,7 @@ func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err er
 	if !p.Due(p.publication.DueAt()) {
 		return p.publication.DueAt(), nil
 	}
-	if row.Holder != "" && row.Holder != p.hold.Holder {
+	if heldByOther {
 		return Never, errTaken
 	}
 	p.worked = true
@@ -154,9 +164,9 @@ func (p *Pass) addCursor(ctx context.Context) error {
 
 // Put writes an object at a path below the table's location, and returns its size.
 func (p *Pass) Put(ctx context.Context, path string, write func(io.Writer) error) (size int64, err error) {
-	var body spool
-	defer body.discard()
-	if err := write(&body); err != nil {
+	body := p.publisher.spools.New()
+	defer body.Close()
+	if err := write(body); err != nil {
 		return 0, err
 	}
 	if err := p.Hold(ctx); err != nil {
@@ -165,5 +175,5 @@ func (p *Pass) Put(ctx context.Context, path string, write func(io.Writer) error
 	p.unconfirmed = true
 	stop := p.keepHolding(ctx)
 	defer stop()
-	return body.size, p.publisher.Objects.Upload(ctx, p.Table.Location.Join(path), body.reader(), body.size)
+	return body.Size(), p.publisher.Objects.Upload(ctx, p.Table.Location.Join(path), body.Reader(), body.Size())
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/spool"
 	"github.com/weir/weir/storage/postgres"
 )
 
@@ -59,6 +60,7 @@ type Publisher struct {
 	Deps
 	format Format
 	passes *loop.Pool
+	spools *spool.Space
 
 	mu   sync.Mutex
 	last map[string]lastPass
@@ -84,7 +86,7 @@ func outlineOf(t *table.Table) outline { return outline{t.Version, len(t.Schema)
 
 // New makes a publisher.
 func New(format Format, deps Deps) *Publisher {
-	p := &Publisher{Deps: deps, format: format, last: map[string]lastPass{}}
+	p := &Publisher{Deps: deps, format: format, spools: &spool.Space{FreeBytes: 1 << 20}, last: map[string]lastPass{}}
 	p.passes = loop.NewPool(workers, p.turn)
 	return p
 }

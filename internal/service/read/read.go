@@ -4,6 +4,7 @@ package read
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/weir/weir/internal/core/page"
@@ -92,20 +93,21 @@ func (s *Service) DeadLetters(ctx context.Context, t *table.Table, r page.Range)
 	return s.DB.DeadLetters(ctx, t.ID, r)
 }
 
-// Log returns up to limit of the versions after a given one. If there are none, it waits for one until the deadline.
-func (s *Service) Log(ctx context.Context, t *table.Table, after int64, limit int, deadline <-chan struct{}) (page.Of[history.Version], error) {
+// Parts yields the files that a large commit of the log keeps apart.
+func (s *Service) Parts(ctx context.Context, t *table.Table, version int64, commit *table.Applied) iter.Seq2[table.Part, error] {
+	return s.History.Parts(ctx, t.ID, version, commit)
+}
+
+// Log returns up to limit of the table's versions after a given one.
+func (s *Service) Log(ctx context.Context, t *table.Table, after int64, limit int) (page.Of[history.Version], error) {
 	var versions page.Of[history.Version]
-	newest, err := s.awaitVersion(ctx, t, after, deadline)
-	if err != nil || newest <= after {
-		return versions, err
-	}
 	size := 0
-	for version, err := range s.History.Read(ctx, t.ID, after, min(newest, after+int64(limit))) {
+	for version, err := range s.History.Read(ctx, t.ID, after, min(t.Version, after+int64(limit))) {
 		if err != nil {
 			return versions, err
 		}
 		versions.Items = append(versions.Items, version)
-		versions.More = version.Version < newest
+		versions.More = version.Version < t.Version
 		size += version.Bytes
 		if size >= maxLogBytes {
 			break
@@ -114,22 +116,22 @@ func (s *Service) Log(ctx context.Context, t *table.Table, after int64, limit in
 	return versions, nil
 }
 
-// awaitVersion waits until the deadline for a table to pass a version, and returns its newest.
-func (s *Service) awaitVersion(ctx context.Context, t *table.Table, version int64, deadline <-chan struct{}) (int64, error) {
+// AwaitVersion waits until the deadline for a table to pass a version, and returns the table as it is then.
+func (s *Service) AwaitVersion(ctx context.Context, t *table.Table, version int64, deadline <-chan struct{}) (*table.Table, error) {
 	for {
 		latest, changed := s.View.Watch(t.ID)
 		if latest == nil {
-			return 0, table.NoTable(t.Name)
+			return nil, table.NoTable(t.Name)
 		}
 		if latest.Version > version {
-			return latest.Version, nil
+			return latest, nil
 		}
 		select {
 		case <-changed:
 		case <-deadline:
-			return latest.Version, nil
+			return latest, nil
 		case <-ctx.Done():
-			return latest.Version, nil
+			return latest, nil
 		}
 	}
 }

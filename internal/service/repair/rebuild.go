@@ -19,12 +19,8 @@ func Rebuild(ctx context.Context, stores Stores, name string, terminal io.Writer
 		return nil, err
 	}
 	state, err := stores.DB.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
-		jobs, err := tx.OpenJobs(ctx, nil)
-		if err != nil {
+		if err := tx.CancelJobs(ctx, nil, "the table was rebuilt"); err != nil {
 			return err
-		}
-		for _, job := range jobs {
-			tx.State.Cancel(job, "the table was rebuilt")
 		}
 		if err := tx.AllowPause(ctx, 10*time.Minute); err != nil {
 			return err

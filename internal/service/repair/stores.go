@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/redis"
 )
 
 // DB is what repairs ask of Postgres.
@@ -18,6 +19,11 @@ type DB interface {
 	TableByName(ctx context.Context, name string) (*table.Table, error)
 	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error]
 	Change(ctx context.Context, tableID string, need table.Need, decide func(*postgres.Tx) error) (*table.State, error)
+}
+
+// Queue is what repairs ask of Redis.
+type Queue interface {
+	Pending(ctx context.Context, tableID string, ids []string) ([]redis.Pending, error)
 }
 
 // Objects is what repairs ask of the tables' locations.
@@ -28,6 +34,7 @@ type Objects interface {
 // Stores are what repairs work on. They need no running server.
 type Stores struct {
 	DB        DB
+	Queue     Queue
 	Objects   Objects
 	History   *history.Reader
 	Snapshots *snapshot.Store

@@ -41,6 +41,8 @@ type Record interface {
 // Content is what a new snapshot adds to the installed one.
 type Content interface {
 	Changes(ctx context.Context) Changes
+	// Whole reports whether the changes add every file, and so go over nothing.
+	Whole() bool
 	// Coverage is known once the changes have been read.
 	Coverage() Coverage
 }
@@ -80,6 +82,9 @@ func begin(ctx context.Context, owner Owner) (g generation, err error) {
 			return ErrOvertaken
 		}
 		g = generation{owner: owner, number: record.Snapshots().Generation, base: record.Snapshots().Installed, content: content}
+		if content.Whole() {
+			g.base = table.SnapshotRef{}
+		}
 		return nil
 	})
 	return g, err

@@ -22,23 +22,24 @@ type Replay struct {
 // Coverage tells, once the changes have been read, how far the replay got.
 func (r *Replay) Coverage() Coverage { return r.covered }
 
+// Whole is false: the changes go over the installed snapshot.
+func (r *Replay) Whole() bool { return false }
+
 // Changes reads the log when it is first asked for a change.
 func (r *Replay) Changes(ctx context.Context) Changes {
 	return func(yield func(Change, error) bool) {
-		net, err := r.read(ctx)
+		layers, err := r.read(ctx)
 		if err != nil {
 			yield(Change{}, err)
 			return
 		}
-		for _, path := range slices.Sorted(maps.Keys(net)) {
-			if !yield(Change{Path: path, File: net[path]}, nil) {
-				return
-			}
-		}
+		stack(layers)(yield)
 	}
 }
 
-func (r *Replay) read(ctx context.Context) (map[string]*table.Live, error) {
+// read returns lists of changes, the oldest first. What commits list is netted in memory; the parts of a large commit
+// are a list of their own, which is read only while it is merged.
+func (r *Replay) read(ctx context.Context) (layers []Changes, err error) {
 	net := map[string]*table.Live{}
 	size := 0
 	r.covered = Coverage{Through: r.Table.Snapshots.Through, Removals: r.Table.Snapshots.Removals}
@@ -47,13 +48,12 @@ func (r *Replay) read(ctx context.Context) (map[string]*table.Live, error) {
 			return nil, err
 		}
 		for _, commit := range version.Commits {
-			for _, path := range commit.Removed {
-				net[path] = nil
+			apply(net, table.Part{Added: commit.Added, Removed: commit.Removed}, version.Version)
+			r.covered.Removals += int64(len(commit.Removed)) + commit.Overflow.Removed
+			if commit.Overflow.Parts > 0 {
+				layers = append(layers, inOrder(net), r.partChanges(ctx, version.Version, &commit))
+				net = map[string]*table.Live{}
 			}
-			for i := range commit.Added {
-				net[commit.Added[i].Path] = commit.Added[i].Live(version.Version)
-			}
-			r.covered.Removals += int64(len(commit.Removed))
 		}
 		r.covered.Through = version.Version
 		size += version.Bytes
@@ -61,5 +61,52 @@ func (r *Replay) read(ctx context.Context) (map[string]*table.Live, error) {
 			break
 		}
 	}
-	return net, nil
+	return append(layers, inOrder(net)), nil
+}
+
+func (r *Replay) partChanges(ctx context.Context, version int64, commit *table.Applied) Changes {
+	return func(yield func(Change, error) bool) {
+		for part, err := range r.History.Parts(ctx, r.Table.ID, version, commit) {
+			if err != nil {
+				yield(Change{}, err)
+				return
+			}
+			net := map[string]*table.Live{}
+			apply(net, part, version)
+			for change := range inOrder(net) {
+				if !yield(change, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// apply notes each path's file, or nil for one that is removed.
+func apply(net map[string]*table.Live, part table.Part, version int64) {
+	for _, path := range part.Removed {
+		net[path] = nil
+	}
+	for i := range part.Added {
+		net[part.Added[i].Path] = part.Added[i].Live(version)
+	}
+}
+
+func inOrder(net map[string]*table.Live) Changes {
+	return func(yield func(Change, error) bool) {
+		for _, path := range slices.Sorted(maps.Keys(net)) {
+			if !yield(Change{Path: path, File: net[path]}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// stack lays each list over those before it. It halves, so that a change passes through few merges.
+func stack(layers []Changes) Changes {
+	if len(layers) == 1 {
+		return layers[0]
+	}
+	half := len(layers) / 2
+	return Layer(stack(layers[half:]), stack(layers[:half]))
 }

@@ -28,6 +28,8 @@ const (
 	cachedObjects  = 16
 )
 
+var errWrongDigest = errors.New("does not have the digest that was recorded")
+
 // Files is a list of files in byte order of path. It ends after an error.
 type Files = iter.Seq2[*table.Live, error]
 
@@ -149,7 +151,7 @@ func read[T any](ctx context.Context, s *Store, ref table.SnapshotRef, into *T, 
 		return fmt.Errorf("reading a snapshot: %w", err)
 	}
 	if table.Digest(data) != ref.Digest {
-		return fmt.Errorf("the snapshot object %s does not have the digest that was recorded", ref.Key)
+		return fmt.Errorf("the snapshot object %s %w", ref.Key, errWrongDigest)
 	}
 	err = json.Unmarshal(data, into)
 	if *version > formatVersion {

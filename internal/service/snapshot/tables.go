@@ -3,6 +3,9 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
 	"log/slog"
 	"sync"
 	"time"
@@ -27,8 +30,14 @@ const (
 // Triggers say after how much change a table gets a snapshot.
 type Triggers struct{ Entries, Removals int64 }
 
+// DB is what the service asks of Postgres, outside a change.
+type DB interface {
+	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error]
+}
+
 // Deps are what the service works with.
 type Deps struct {
+	DB       DB
 	Store    *Store
 	History  *history.Reader
 	View     *catalog.View
@@ -40,8 +49,8 @@ type Deps struct {
 	Triggers Triggers
 }
 
-// Service writes the snapshots of tables. They are made from the log, never from the file rows, so that the rows can be
-// checked against them.
+// Service writes the snapshots of tables. They are made from the log, so that the file rows can be checked against
+// them. Only when an object has been lost is one made from the rows.
 type Service struct {
 	Deps
 	writers *loop.Pool
@@ -78,7 +87,7 @@ func (s *Service) requestDue(context.Context) error {
 
 func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	t := s.View.Get(tableID)
-	if t == nil || t.Snapshots.BusyUntil.After(s.Clock.Now()) {
+	if t == nil || t.Snapshots.Busy(s.Clock.Now()) {
 		return false
 	}
 	if t.Version == t.Snapshots.Through {
@@ -87,7 +96,10 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	}
 	start := time.Now()
 	err := loop.Guard(s.Log, func() error {
-		_, err := s.Store.Generate(ctx, tableOwner{s, tableID}, nil)
+		_, err := s.Store.Generate(ctx, tableOwner{service: s, id: tableID}, nil)
+		if errors.Is(err, history.ErrDamaged) || errors.Is(err, errWrongDigest) || errors.Is(err, fs.ErrNotExist) {
+			return s.generateFromRows(ctx, tableID, err)
+		}
 		return err
 	})
 	if !errors.Is(err, ErrOvertaken) && ctx.Err() == nil {
@@ -97,25 +109,51 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	return false
 }
 
+// generateFromRows makes a snapshot that needs neither the log nor the last snapshot, one of which has lost an object.
+func (s *Service) generateFromRows(ctx context.Context, tableID string, damage error) error {
+	_, err := s.Store.Generate(ctx, tableOwner{service: s, id: tableID, fromRows: true}, nil)
+	if err == nil {
+		s.Health.SetAside(ctx, tableID, objectkey.Snapshots(tableID), fmt.Errorf("a snapshot was made from the file rows: %w", damage))
+	}
+	return err
+}
+
+// fileRows are a table's files as Content.
+type fileRows struct {
+	db    DB
+	table *table.Table
+}
+
+func (r fileRows) Whole() bool { return true }
+
+func (r fileRows) Coverage() Coverage {
+	return Coverage{Through: r.table.Version, Removals: r.table.Removals}
+}
+
+func (r fileRows) Changes(ctx context.Context) Changes {
+	return Adding(r.db.AllFiles(ctx, r.table.ID, r.table.Version, "", "", maxChunkFiles))
+}
+
 // tableOwner is a table as an Owner.
 type tableOwner struct {
-	service *Service
-	id      string
+	service  *Service
+	id       string
+	fromRows bool
 }
 
 func (o tableOwner) Prefix() string { return objectkey.Snapshots(o.id) }
 
 func (o tableOwner) Lock(ctx context.Context, decide func(Record, time.Time) error) error {
 	_, err := o.service.Gate.Decide(ctx, o.id, table.Need{}, func(state *table.State) error {
-		return decide(tableRecord{state.Table, o.service.History}, state.Now)
+		return decide(tableRecord{state.Table, o}, state.Now)
 	})
 	return err
 }
 
 // tableRecord is a table as a Record.
 type tableRecord struct {
-	table   *table.Table
-	history *history.Reader
+	table *table.Table
+	owner tableOwner
 }
 
 func (r tableRecord) Snapshots() *table.Snapshots { return &r.table.Snapshots }
@@ -123,7 +161,10 @@ func (r tableRecord) Snapshots() *table.Snapshots { return &r.table.Snapshots }
 func (r tableRecord) Wanted() bool { return true }
 
 func (r tableRecord) Prepare(time.Time) (Content, bool) {
-	return &Replay{History: r.history, Table: r.table, MaxBytes: maxStepBytes}, true
+	if r.owner.fromRows {
+		return fileRows{r.owner.service.DB, r.table}, true
+	}
+	return &Replay{History: r.owner.service.History, Table: r.table, MaxBytes: maxStepBytes}, true
 }
 
 func (r tableRecord) Install(ref table.SnapshotRef, covered Coverage) {

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/snapshot"
+	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/postgres"
@@ -25,7 +26,6 @@ type DB interface {
 	ChangeStage(ctx context.Context, id string, decide func(*postgres.StageTx) error) (*table.Stage, error)
 	SweepStage(ctx context.Context, s *table.Stage, limit int) (more bool, err error)
 	Diff(ctx context.Context, s *table.Stage, r page.Range) (page.Of[*table.Staged], error)
-	WholeDiff(ctx context.Context, s *table.Stage) iter.Seq2[*table.Staged, error]
 	Layer(ctx context.Context, s *table.Stage, layer int64, prefix string, r page.Range) iter.Seq2[*table.Staged, error]
 	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error]
 }
@@ -42,6 +42,7 @@ type Deps struct {
 	Store   *snapshot.Store
 	Commits *transact.Operation
 	Checker *filecheck.Checker
+	Upgrade *upgrade.Watcher
 	Hook    loop.Hook
 
 	View    *catalog.View

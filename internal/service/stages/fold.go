@@ -94,6 +94,8 @@ func (r stageRecord) Install(ref table.SnapshotRef, covered snapshot.Coverage) {
 	r.stage.Folds++
 }
 
+func (r stageRecord) Whole() bool { return false }
+
 func (r stageRecord) Coverage() snapshot.Coverage {
 	return snapshot.Coverage{Through: r.stage.Layer - 1, Removals: r.stage.SealedRemovals}
 }

@@ -3,10 +3,15 @@ package stages
 import (
 	"context"
 	"errors"
+	"iter"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/postgres"
 )
+
+// filesPerPart is the size of the parts in which a large stage is published.
+const filesPerPart = 5000
 
 // errNotPublishing undoes a publishing commit whose stage was published by another request, or dropped, meanwhile.
 var errNotPublishing = errors.New("the stage is no longer being published")
@@ -30,7 +35,7 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 			return nil
 		})
 		if err == nil && stage.Receipt == nil {
-			// Concurrent requests share one commitDiff, which holds the whole diff in memory.
+			// Concurrent requests share one commitDiff.
 			_, err, _ = s.publishing.Do(stage.ID, func() (any, error) { return nil, s.commitDiff(ctx, t, stage) })
 		}
 		if err != nil && !errors.Is(err, errNotPublishing) {
@@ -49,26 +54,6 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 	if err := s.Hook.Pass(Frozen); err != nil {
 		return err
 	}
-	var change table.Change
-	// Files of one partition share its values, which are most of a large stage's memory otherwise.
-	partitions := map[table.PartitionKey]table.Partition{"{}": nil}
-	for staged, err := range s.DB.WholeDiff(ctx, stage) {
-		if err != nil {
-			return err
-		}
-		if staged.Kind == table.Removed {
-			change.Remove = append(change.Remove, staged.Path)
-			continue
-		}
-		_, known := partitions[staged.Partition]
-		if !known {
-			partitions[staged.Partition] = staged.Partition.Values()
-		}
-		change.Add = append(change.Add, table.File{
-			Path: staged.Path, Size: staged.Size, Rows: staged.Rows, Partition: partitions[staged.Partition], Stats: staged.Stats,
-		})
-	}
-	commit := table.NewCommit(stage.PublishID(), change)
 	recordReceipt := func(tx *postgres.Tx, receipt table.Receipt) error {
 		locked, err := tx.Stage(ctx, stage.ID)
 		if err != nil {
@@ -84,7 +69,25 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 		}
 		return tx.SaveStage(locked)
 	}
-	if len(change.Add)+len(change.Remove) > 0 {
+	diff, more, err := s.readPart(ctx, stage, "", table.MaxInlineFiles)
+	if err != nil {
+		return err
+	}
+	if more != "" && !s.Upgrade.UnderWay() {
+		return s.Commits.CommitInParts(ctx, t, stage.PublishID(), s.parts(ctx, stage, ""), recordReceipt)
+	}
+	if more != "" {
+		// Older replicas cannot read parts, so until they are gone a large diff is one commit in memory.
+		for part, err := range s.parts(ctx, stage, more) {
+			if err != nil {
+				return err
+			}
+			diff.Added = append(diff.Added, part.Added...)
+			diff.Removed = append(diff.Removed, part.Removed...)
+		}
+	}
+	commit := table.NewCommit(stage.PublishID(), diff.AsCommit().Change)
+	if len(diff.Added)+len(diff.Removed) > 0 {
 		return s.Commits.CommitAlone(ctx, t, commit, recordReceipt)
 	}
 	// An empty diff makes no version, but still gets a verdict and a receipt.
@@ -93,4 +96,44 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 		tx.State.Decide(commit.ID, verdict)
 		return recordReceipt(tx, verdict.Receipt(t.Name, commit.ID, commit.Digest))
 	})
+}
+
+// parts yields a frozen stage's diff from after a path.
+func (s *Service) parts(ctx context.Context, stage *table.Stage, after string) iter.Seq2[table.Part, error] {
+	return func(yield func(table.Part, error) bool) {
+		for {
+			part, next, err := s.readPart(ctx, stage, after, filesPerPart)
+			if !yield(part, err) || next == "" {
+				return
+			}
+			after = next
+		}
+	}
+}
+
+// readPart returns some of a stage's diff, and the path after which to read on, or "" if that is all.
+func (s *Service) readPart(ctx context.Context, stage *table.Stage, after string, limit int) (part table.Part, next string, err error) {
+	diff, err := s.DB.Diff(ctx, stage, page.Range{After: after, Limit: limit})
+	if err != nil {
+		return part, "", err
+	}
+	// Files of one partition share its values, which are most of their memory otherwise.
+	partitions := map[table.PartitionKey]table.Partition{"{}": nil}
+	for _, staged := range diff.Items {
+		if staged.Kind == table.Removed {
+			part.Removed = append(part.Removed, staged.Path)
+			continue
+		}
+		_, known := partitions[staged.Partition]
+		if !known {
+			partitions[staged.Partition] = staged.Partition.Values()
+		}
+		part.Added = append(part.Added, table.File{
+			Path: staged.Path, Size: staged.Size, Rows: staged.Rows, Partition: partitions[staged.Partition], Stats: staged.Stats,
+		})
+	}
+	if diff.More {
+		next = diff.Items[len(diff.Items)-1].Path
+	}
+	return part, next, nil
 }

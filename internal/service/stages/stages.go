@@ -9,8 +9,6 @@ package stages
 import (
 	"cmp"
 	"context"
-	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -87,86 +85,6 @@ func (s *Service) find(ctx context.Context, t *table.Table, name string) (*table
 
 func (s *Service) expired(stage *table.Stage) bool {
 	return !stage.Ended() && stage.ExpiresAt.Before(s.Clock.Now())
-}
-
-// Open starts a stage from the table's newest version. If the same settings opened it before, created is false.
-func (s *Service) Open(ctx context.Context, t *table.Table, name string, settings Settings) (stage *table.Stage, created bool, err error) {
-	if stage, err = define(t, name, settings); err != nil {
-		return nil, false, err
-	}
-	_, err = s.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
-		old, err := tx.StageNamed(ctx, name)
-		switch {
-		case err != nil:
-			return err
-		case old == nil:
-		case old.Receipt != nil || s.expired(old):
-			if err := drop(ctx, tx, old); err != nil {
-				return err
-			}
-		case old.State == table.StageOpen && old.TTL == stage.TTL && reflect.DeepEqual(old.Partitions, stage.Partitions):
-			stage = old
-			return nil
-		default:
-			return fault.Errorf(fault.StageExists, "the stage %q is being published, or is open with other settings", name)
-		}
-		if len(tx.State.Stages) >= maxStages {
-			return fault.Invalidf("the table has %d stages, which is the limit; publish or drop one", maxStages)
-		}
-		stage.Base = tx.State.Version
-		stage.CreatedAt = tx.State.Now
-		stage.ExpiresAt = tx.State.Now.Add(stage.TTL.Duration())
-		tx.State.Stages[stage.ID] = stage.Base
-		created = true
-		return cmp.Or(hold(ctx, tx, stage), tx.SaveStage(stage))
-	})
-	return stage, created, err
-}
-
-// define checks a user's settings and makes a new stage from them.
-func define(t *table.Table, name string, settings Settings) (*table.Stage, error) {
-	if err := table.CheckName("the stage's name", name); err != nil {
-		return nil, err
-	}
-	stage := &table.Stage{ID: table.NewID(), TableID: t.ID, Name: name, State: table.StageOpen, TTL: defaultTTL, Layer: 1}
-	if settings.TTLSeconds != nil {
-		stage.TTL = *settings.TTLSeconds
-		if stage.TTL < 1 || stage.TTL > maxTTL {
-			return nil, fault.Invalidf("ttlSeconds must be from 1 to %d", maxTTL)
-		}
-	}
-	if len(settings.Partitions) > table.MaxItems {
-		return nil, fault.Errorf(fault.TooLarge, "partitions may have %d items at most; leave it out to hold all", table.MaxItems)
-	}
-	if settings.Partitions != nil {
-		stage.Partitions = make([]table.PartitionKey, len(settings.Partitions))
-	}
-	for i, partition := range settings.Partitions {
-		normal, err := t.NormalizePartition(partition)
-		if err != nil {
-			return nil, fault.Invalidf("partitions[%d] %v", i, err)
-		}
-		stage.Partitions[i] = normal.Key()
-	}
-	slices.Sort(stage.Partitions)
-	stage.Partitions = slices.Compact(stage.Partitions)
-	return stage, nil
-}
-
-// hold keeps a new stage's base files from compaction, and cancels the jobs that have them.
-func hold(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
-	tallies, err := tx.AllTallies(ctx, stage.Partitions)
-	if err != nil {
-		return err
-	}
-	jobs, err := tx.OpenJobs(ctx, stage.Partitions)
-	for _, job := range jobs {
-		tx.State.Cancel(job, "the stage "+stage.Name+" holds its inputs")
-	}
-	for _, tally := range tallies {
-		tx.State.Hold(tally)
-	}
-	return err
 }
 
 // Drop forgets a stage.

@@ -65,7 +65,7 @@ func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Sta
 		})
 	case stage.FoldDue(t.Folding, s.Clock.Now()):
 		s.requestFold(stage)
-	case stage.Ended() && stage.Snapshots.BusyUntil.Before(s.Clock.Now()):
+	case stage.Ended() && !stage.Snapshots.Busy(s.Clock.Now()):
 		// The stage's row must not be deleted while the table still holds files for it. t may be older than the stage,
 		// so read the table again.
 		current, err := s.View.Fresh(ctx, t.Name)

@@ -4,12 +4,17 @@ package tables
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 )
+
+// finishTimeout is how long a deletion waits for the table's last versions to be published.
+const finishTimeout = 5 * time.Second
 
 // DB is what the service asks of Postgres.
 type DB interface {
@@ -27,10 +32,11 @@ type Service struct {
 	DB      DB
 	Objects Objects
 	// Bucket is the server's own, which holds the default locations.
-	Bucket string
-	View   *catalog.View
-	Gate   *catalog.Gate
-	Hints  *catalog.Hints
+	Bucket   string
+	View     *catalog.View
+	Gate     *catalog.Gate
+	Hints    *catalog.Hints
+	Finisher *publish.Finisher
 }
 
 // Alter changes a table's settings.
@@ -47,7 +53,7 @@ func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) 
 			}
 		}
 		if regroup {
-			return regroupJobs(ctx, tx)
+			return tx.EachOpenJob(ctx, nil, tx.State.Regroup) // or else they would wait in a group that no longer exists
 		}
 		return nil
 	})
@@ -58,24 +64,15 @@ func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) 
 	return state.Table, nil
 }
 
-// regroupJobs keeps jobs from waiting in a group that no longer exists.
-func regroupJobs(ctx context.Context, tx *postgres.Tx) error {
-	jobs, err := tx.OpenJobs(ctx, nil)
-	if err != nil {
-		return err
-	}
-	for _, job := range jobs {
-		tx.State.Regroup(job)
-	}
-	return nil
-}
-
-// Delete forgets a table. Its data files stay.
+// Delete forgets a table. Its data files stay, and all that was committed to it is still published.
 func (s *Service) Delete(ctx context.Context, tableID string) error {
 	if err := s.DB.DeleteTable(ctx, tableID); err != nil {
 		return err
 	}
 	s.View.Forget(tableID)
 	s.Hints.SendNow(ctx, tableID)
+	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
+	defer cancel()
+	_ = s.Finisher.Finish(ctx, tableID) // clean-up goes on with it
 	return nil
 }

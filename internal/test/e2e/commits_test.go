@@ -125,6 +125,7 @@ func TestBadCommitsNameTheirFieldAndQueueNothing(t *testing.T) {
 	path := func(path string) string { return file(`"path": "` + path + `", "size": 1, "rows": 1`) }
 	const sound = `"path": "day=2001-01-01/a", "size": 1, "rows": 1`
 	const huge = `"size": 9223372036854775807, "rows": 1`
+	const largest = `"size": 70368744177664, "rows": 8796093022208`
 	for body, field := range map[string]string{
 		`{}`: "no change", `{"add": [`: "ends too early", `{"adds": []}`: "adds", `{"add": {}}`: "add must be a list",
 		`{"id": "a b", "remove": ["a"]}`: "id", `{"remove": ["a", "a"]}`: "remove[1]", `{"remove": [1]}`: "remove[0]",
@@ -137,7 +138,7 @@ func TestBadCommitsNameTheirFieldAndQueueNothing(t *testing.T) {
 		file(`"path": "a", "rows": 1`): "add[0].size", file(`"path": "a", "size": 1, "rows": -1`): "add[0].rows",
 		file(`"path": "a", "size": 1.5, "rows": 1`): "add[0].size", file(sound + `, "partition": {"day": 1}`): "partition.day",
 		file(sound + `, "stats": {"min": {}}`): "min", file(sound + `}, {` + sound): "twice",
-		file(`"path": "day=2001-01-01/a", ` + huge + `}, {"path": "day=2001-01-01/b", ` + huge): "overflow",
+		file(`"path": "day=2001-01-01/a", ` + huge + `}, {"path": "day=2001-01-01/b", ` + huge): "the limit is",
 	} {
 		weir.Do("POST /tables/t/commits", body).WantProblem(400, "invalid_request", field)
 	}
@@ -145,8 +146,8 @@ func TestBadCommitsNameTheirFieldAndQueueNothing(t *testing.T) {
 	weir.Do("POST /tables/t/commits", weirtest.JSON(api.Commit{Add: weirtest.Files("day=2001-01-01/", 10_001)})).WantProblem(413, "too_large")
 	weir.Do("POST /tables/t/commits", strings.Repeat(" ", 8<<20+1)).WantProblem(413, "too_large")
 	weir.Do("POST /tables/u/commits", file(sound)).WantProblem(404, "table_not_found")
-	equal(t, "the first version", receipt(weir.Do("POST /tables/t/commits", file(`"path": "day=2001-01-01/big", `+huge))).Version, 1)
-	weir.Do("POST /tables/t/commits", file(sound)).WantProblem(400, "invalid_request", "overflow")
+	equal(t, "the first version", receipt(weir.Do("POST /tables/t/commits", file(`"path": "day=2001-01-01/big", `+largest))).Version, 1)
+	equal(t, "the version after the largest file", receipt(weir.Do("POST /tables/t/commits", file(sound))).Version, 2)
 }
 
 func TestBulkItemsFailOneByOne(t *testing.T) {

@@ -61,7 +61,7 @@ func TestAQueuedCommitThatFailsAStricterCheckIsRejectedAlone(t *testing.T) {
 
 func TestAWorkersObjectIsAppliedWholeOrNotAtAll(t *testing.T) {
 	env, weir := start(t, noCompaction)
-	id, key := objectkey.NewTransaction(env.Table("t").ID, time.Now())
+	id, key := objectkey.NewTransaction(env.Table("t").ID, table.ReadMark{At: time.Now()})
 	env.Put(env.Stores.Own(key), []byte(`{"formatVersion": 1, "commits": [`+
 		queued("unfit", `"add": [{"path": "../a", "size": 1, "rows": 1}]`)+`,`+
 		queued("follower", `"follows": true, "add": [{"path": "b", "size": 1, "rows": 1}]`)+`]}`))

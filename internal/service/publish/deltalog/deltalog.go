@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/storage/objects"
@@ -46,6 +47,7 @@ type Format struct {
 	DB      DB
 	Objects Objects
 	History *history.Reader
+	Health  *health.Reporter
 }
 
 // Name implements publish.Format.
@@ -57,6 +59,9 @@ func (Format) Covers(t *table.Table) bool { return t.Schema != nil }
 // Open implements publish.Format.
 func (f Format) Open(pass *publish.Pass, stored []byte) (publish.Publication, error) {
 	decoded, err := decodeState(stored, pass.Now())
+	if decoded.Checkpoint.At.After(pass.Now()) {
+		decoded.Checkpoint.At = time.Time{} // the clock has stepped back, which must not put off the next one
+	}
 	return &deltaLog{Format: f, state: decoded, pass: pass}, err
 }
 

@@ -1,11 +1,14 @@
 package deltalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"time"
 
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/service/publish"
 )
@@ -42,11 +45,15 @@ func (l *deltaLog) readLog(ctx context.Context) (changes delta.Phases, through i
 		if err != nil {
 			return nil, 0, err
 		}
+		// A large version has a tick to itself, so all that it removes has been published before.
+		if version.Large() && version.Version > l.Shown.Through+1 {
+			return changes, version.Version - 1, nil
+		}
 		for i := range version.Commits {
 			changes.Add(&version.Commits[i])
 		}
 		size += version.Bytes
-		if l.Pending == nil && (size >= maxTickBytes || len(changes) >= maxTickPhases) {
+		if l.Pending == nil && (version.Large() || size >= maxTickBytes || len(changes) >= maxTickPhases) {
 			return changes, version.Version, nil
 		}
 		if time.Since(start) > publish.RenewAfter {
@@ -65,9 +72,10 @@ func (l *deltaLog) writeVersions(ctx context.Context, changes delta.Phases) erro
 	if l.Pending.Columns > l.Shown.Columns {
 		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, l.Versions == 0) })
 	}
+	parts := func(commit *table.Applied) iter.Seq2[table.Part, error] { return l.partsWhileHolding(ctx, commit) }
 	actions := 0
 	for _, phase := range changes.Versions() {
-		versions = append(versions, func(w io.Writer) error { return encoder.WritePhase(w, phase) })
+		versions = append(versions, func(w io.Writer) error { return encoder.WritePhase(w, phase, parts) })
 		actions += phase.Actions()
 	}
 	for i, write := range versions {
@@ -81,4 +89,15 @@ func (l *deltaLog) writeVersions(ctx context.Context, changes delta.Phases) erro
 	}
 	l.finish(int64(len(versions)), int64(actions))
 	return nil
+}
+
+// partsWhileHolding reads the parts of a commit of the pending tick's one version, which may take longer than a hold lasts.
+func (l *deltaLog) partsWhileHolding(ctx context.Context, commit *table.Applied) iter.Seq2[table.Part, error] {
+	return func(yield func(table.Part, error) bool) {
+		for part, err := range l.History.Parts(ctx, l.pass.Table.ID, l.Pending.Through, commit) {
+			if !yield(part, cmp.Or(err, l.pass.Hold(ctx))) {
+				return
+			}
+		}
+	}
 }

@@ -2,9 +2,11 @@ package deltalog
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/storage/objects"
 )
 
 const maxDeletes = 1000
@@ -50,5 +52,12 @@ func (l *deltaLog) deleteBefore(ctx context.Context, floor int64) (done bool, er
 			keys = append(keys, object.Key)
 		}
 	}
-	return len(keys) < maxDeletes, l.Objects.Delete(ctx, folder.Bucket, keys)
+	err = l.Objects.Delete(ctx, folder.Bucket, keys)
+	refused, isRefused := errors.AsType[objects.Refusals](err)
+	if isRefused {
+		// They mislead no reader, and the next trim lists them again.
+		l.Health.SetAside(ctx, l.pass.Table.ID, refused[0].At.Key, refused)
+		return len(keys) < maxDeletes || len(refused) == len(keys), nil
+	}
+	return len(keys) < maxDeletes, err
 }

@@ -1,0 +1,93 @@
+package flush
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/storage/redis"
+)
+
+// This file decides whether a failure is one commit's fault, and so whether that commit is rejected for good.
+
+const (
+	// maxFailedInARow commits that fail alone show a fault in Weir or in its database, not in each of them.
+	maxFailedInARow = 3
+	// fatalDeaths is how many replicas must have died at a commit before it is rejected. From redis.SuspectDeaths on,
+	// commits are flushed one at a time, so the last two have died at this very one.
+	fatalDeaths = redis.SuspectDeaths + 2
+)
+
+func isBadData(err error) bool {
+	return errors.Is(err, fault.ErrPoison) || errors.Is(err, loop.ErrPanic)
+}
+
+// blameNext rejects the claim's next commit, which has failed alone, unless those before and after it fail too. Then
+// flushing stops instead, and all stay queued.
+func (f *flusher) blameNext(ctx context.Context, c *claim, cause error) error {
+	failing := f.gauge.Table().FailedInARow + 1
+	for next := c.next + 1; failing < maxFailedInARow && next < len(c.commits); next++ {
+		err := f.rehearse(ctx, c.commits[next])
+		if err == nil {
+			break
+		}
+		if !isBadData(err) {
+			return err
+		}
+		failing++
+	}
+	commit := c.commits[c.next]
+	if failing >= maxFailedInARow {
+		f.stoppedAt = &commit
+		return f.alarm(cause)
+	}
+	return f.rejectNext(ctx, c, batch.Encode([]table.Commit{commit}), cause, true)
+}
+
+// checkStop fails for as long as the commit at which flushing has stopped is queued and still fails. It writes no object.
+func (f *flusher) checkStop(ctx context.Context, c *claim) error {
+	if f.stoppedAt == nil {
+		return nil
+	}
+	if slices.Contains(table.IDsOf(c.commits), f.stoppedAt.ID) {
+		err := f.rehearse(ctx, *f.stoppedAt)
+		if isBadData(err) {
+			return f.alarm(err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	f.stoppedAt = nil
+	return nil
+}
+
+func (f *flusher) alarm(cause error) error {
+	return fault.Errorf(fault.Unavailable,
+		"commit after commit fails, which points to a fault in Weir or its database, so all stay queued: %v. "+
+			"If the first one really is at fault, weir reject %s %s passes over it", cause, f.gauge.Table().Name, f.stoppedAt.ID)
+}
+
+func (f *flusher) rehearse(ctx context.Context, commit table.Commit) error {
+	return loop.Guard(f.Log, func() error { return f.Operation.Rehearse(ctx, f.gauge.Table(), commit) })
+}
+
+// judgeAfterDeaths takes one commit of an entry at which replicas have died, and rejects it if they keep dying.
+func (f *flusher) judgeAfterDeaths(ctx context.Context, c *claim, commits []table.Commit) (err error) {
+	if c.deaths >= fatalDeaths {
+		cause := fmt.Errorf("%d replicas in a row died while they flushed it, perhaps for lack of memory", c.deaths)
+		err = f.rejectNext(ctx, c, batch.Encode(commits[:1]), cause, false)
+	} else {
+		err = f.judge(ctx, c, commits[:1])
+	}
+	if err != nil || c.deaths == redis.SuspectDeaths {
+		return err
+	}
+	c.deaths = redis.SuspectDeaths
+	return f.Stream.Survived(ctx, f.tableID)
+}

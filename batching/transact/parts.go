@@ -1,0 +1,67 @@
+package transact
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// errPartRejected undoes a commit of which one part does not fit the table.
+var errPartRejected = errors.New("a part was rejected")
+
+// CommitInParts is CommitAlone for a change that is too large to hold in memory. Its transaction object has an empty
+// commit, and the files go to Postgres a part at a time, all in one change.
+func (o *Operation) CommitInParts(ctx context.Context, t *table.Table, id string, parts iter.Seq2[table.Part, error], then func(*postgres.Tx, table.Receipt) error) error {
+	commit := table.NewCommit(id, table.Change{})
+	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), []table.Commit{commit}, 0)
+	if err != nil {
+		return err
+	}
+	var rejection *fault.Error
+	_, err = o.Commit(ctx, t.ID, written, func(tx *postgres.Tx, receipts []table.Receipt) (err error) {
+		if err := then(tx, receipts[0]); err != nil {
+			return err
+		}
+		if tx.State.Changes.Entry == nil {
+			return nil // the id had its verdict
+		}
+		rejection, err = applyParts(ctx, tx, parts)
+		if rejection != nil {
+			return errPartRejected
+		}
+		return err
+	})
+	if !errors.Is(err, errPartRejected) {
+		return err
+	}
+	_, err = o.Gate.Change(ctx, t.ID, table.Need{CommitIDs: []string{id}}, func(tx *postgres.Tx) error {
+		verdict, judged := tx.State.Verdicts[id]
+		if !judged {
+			verdict = table.Verdict{Digest: commit.Digest, Rejection: rejection}
+			tx.State.Decide(id, verdict)
+		}
+		return then(tx, verdict.Receipt(t.Name, id, commit.Digest))
+	})
+	return err
+}
+
+func applyParts(ctx context.Context, tx *postgres.Tx, parts iter.Seq2[table.Part, error]) (*fault.Error, error) {
+	if err := tx.AllowPause(ctx, time.Minute); err != nil {
+		return nil, err
+	}
+	for part, err := range parts {
+		if err != nil {
+			return nil, err
+		}
+		rejection, err := tx.ApplyPart(ctx, part)
+		if rejection != nil || err != nil {
+			return rejection, err
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,142 @@
+package native
+
+import (
+	"iter"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+// ReadLog implements GET /tables/{table}/log.
+func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ReadLogParams) {
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+		at, err := parseCursor(t.ID+" log", params.Limit, params.Cursor)
+		if err != nil {
+			return err
+		}
+		if !at.resumed {
+			at.Version = or(params.After, 0)
+		}
+		if at.Version < 0 {
+			return fault.Invalidf("after must be 0 or more")
+		}
+		deadline, err := c.Deadline(or(params.Wait, defaultWaitSeconds))
+		if err != nil {
+			return err
+		}
+		t, err = a.Read.AwaitVersion(c.Ctx, t, at.Version, deadline)
+		if err != nil {
+			return err
+		}
+		if t.Version <= at.Version {
+			return reply(c, http.StatusOK, api.LogPage{})
+		}
+		return a.replyLog(c, t, at)
+	})
+}
+
+func (a *API) replyLog(c *web.Call, t *table.Table, at cursor) error {
+	if err := c.StartPage(web.ObjectPage); err != nil {
+		return err
+	}
+	versions, err := a.Read.Log(c.Ctx, t, at.Version, at.limit)
+	if err != nil {
+		return err
+	}
+	var log logPage
+	for _, version := range versions.Items {
+		log.Entries = append(log.Entries, logEntry{
+			LogEntry: api.LogEntry{Version: version.Version, ID: version.ID, Object: &version.Object, CommittedAt: version.CommittedAt},
+			Commits: views(version.Commits, func(commit table.Applied) appliedCommit {
+				return viewApplied(commit, a.Read.Parts(c.Ctx, t, version.Version, &commit))
+			}),
+		})
+	}
+	if versions.More {
+		at.Version += int64(len(versions.Items))
+		log.NextCursor = new(at.String())
+	}
+	return reply(c, http.StatusOK, log)
+}
+
+// These three are the generated types, but with a commit's lists read while they are encoded: one commit may name more
+// files than fit in memory.
+type (
+	logPage struct {
+		api.LogPage
+		Entries []logEntry `json:"entries"`
+	}
+	logEntry struct {
+		api.LogEntry
+		Commits []appliedCommit `json:"commits"`
+	}
+	appliedCommit struct {
+		api.AppliedCommit
+		Added   lazyList[api.File] `json:"added"`
+		Removed lazyList[string]   `json:"removed"`
+	}
+)
+
+func viewApplied(commit table.Applied, parts iter.Seq2[table.Part, error]) appliedCommit {
+	view := appliedCommit{
+		AppliedCommit: api.AppliedCommit{ID: commit.ID, Job: optional(commit.Job)},
+		Added:         lazyList[api.File]{first: views(commit.Added, viewFile)},
+		Removed:       lazyList[string]{first: commit.Removed},
+	}
+	if commit.Attempt != nil {
+		view.Attempt = new(viewAttempt(*commit.Attempt))
+	}
+	if commit.Overflow.Added > 0 {
+		view.Added.parts = parts
+		view.Added.pick = func(p table.Part) []api.File { return views(p.Added, viewFile) }
+	}
+	if commit.Overflow.Removed > 0 {
+		view.Removed.parts = parts
+		view.Removed.pick = func(p table.Part) []string { return p.Removed }
+	}
+	return view
+}
+
+// lazyList is a JSON list of some first items, and of those that pick finds in parts, if there are any.
+type lazyList[T any] struct {
+	first []T
+	parts iter.Seq2[table.Part, error]
+	pick  func(table.Part) []T
+}
+
+func (l lazyList[T]) MarshalJSONTo(enc *jsontext.Encoder) error {
+	if l.parts == nil {
+		return json.MarshalEncode(enc, l.first)
+	}
+	if err := enc.WriteToken(jsontext.BeginArray); err != nil {
+		return err
+	}
+	if err := encodeEach(enc, l.first); err != nil {
+		return err
+	}
+	for part, err := range l.parts {
+		if err != nil {
+			return err
+		}
+		if err := encodeEach(enc, l.pick(part)); err != nil {
+			return err
+		}
+	}
+	return enc.WriteToken(jsontext.EndArray)
+}
+
+func encodeEach[T any](enc *jsontext.Encoder, items []T) error {
+	for i := range items {
+		if err := json.MarshalEncode(enc, &items[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

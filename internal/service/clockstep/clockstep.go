@@ -1,0 +1,69 @@
+// Package clockstep gets work going again after Postgres's clock has stepped back. It is not offered to other programs.
+//
+// Fences, leases and holds are times on that clock. Those that were set while it was ahead would otherwise last until it
+// had caught up.
+package clockstep
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/support/loop"
+)
+
+const (
+	checkInterval = time.Second
+	checkTimeout  = 30 * time.Second
+)
+
+// DB is what the service asks of Postgres, outside a change.
+type DB interface {
+	ClockSteppedBack(ctx context.Context) (bool, error)
+	PullBackDeadlines(ctx context.Context) error
+}
+
+// Service watches the clock. Every step may run on several replicas at once.
+type Service struct {
+	DB    DB
+	View  *catalog.View
+	Gate  *catalog.Gate
+	Clock *catalog.Clock
+	Log   *slog.Logger
+}
+
+// Run works until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	loop.Every(ctx, s.Log, "watching Postgres's clock", checkInterval, nil, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+		defer cancel()
+		return errors.Join(s.lowerFences(ctx), s.pullBackDeadlines(ctx))
+	})
+}
+
+func (s *Service) lowerFences(ctx context.Context) error {
+	var errs []error
+	for _, t := range s.View.All() {
+		if !t.FenceIsAhead(s.Clock.Now()) {
+			continue
+		}
+		_, err := s.Gate.Decide(ctx, t.ID, table.Need{}, func(state *table.State) error {
+			state.LowerFence()
+			return nil
+		})
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Service) pullBackDeadlines(ctx context.Context) error {
+	stepped, err := s.DB.ClockSteppedBack(ctx)
+	if !stepped {
+		return err
+	}
+	s.Log.Warn("Postgres's clock has stepped back; while it was ahead, retention may have ended early")
+	return s.DB.PullBackDeadlines(ctx)
+}

@@ -1,0 +1,46 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// DeletedTables is what the finisher asks of Postgres.
+type DeletedTables interface {
+	MarkDrained(ctx context.Context, tableID string) error
+}
+
+// Finisher publishes what was committed to a table before it was deleted.
+type Finisher struct {
+	DB         DeletedTables
+	Publishers []*Publisher
+}
+
+// Finish brings every format up to a deleted table's last version, and then frees the table's location.
+func (f *Finisher) Finish(ctx context.Context, tableID string) error {
+	for _, p := range f.Publishers {
+		if err := p.finish(ctx, tableID); err != nil {
+			return fmt.Errorf("%s a deleted table: %w", p.work(), err)
+		}
+	}
+	return f.DB.MarkDrained(ctx, tableID)
+}
+
+// finish heeds no hold, since its holder has forgotten the table.
+func (p *Publisher) finish(ctx context.Context, tableID string) error {
+	if err := p.Hook.Pass(Started); err != nil {
+		return err
+	}
+	for {
+		pass := &Pass{publisher: p, deleted: true}
+		_, err := pass.open(ctx, tableID)
+		if err != nil || pass.publication == nil || !pass.publication.Behind() {
+			return err
+		}
+		err = pass.tick(ctx)
+		if err != nil && !errors.Is(err, errTaken) {
+			return err
+		}
+	}
+}

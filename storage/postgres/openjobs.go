@@ -1,0 +1,98 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// jobsPerPage keeps the inputs of a page of jobs to about largeState.
+func (tx *Tx) jobsPerPage() int {
+	return int(max(1, largeState/max(10, tx.State.Compaction.MaxFiles)))
+}
+
+// openJobs locks a page of the jobs that have not ended, in the given partitions or with nil in all.
+func (tx *Tx) openJobs(ctx context.Context, partitions []table.PartitionKey, after string) (page.Of[*table.Job], error) {
+	if err := tx.AllowPause(ctx, time.Minute); err != nil {
+		return page.Of[*table.Job]{}, err
+	}
+	id, limit := tx.State.ID, tx.jobsPerPage()
+	return readPage(ctx, "loading open jobs", tx.conn, limit, scanJob, `
+		SELECT `+jobColumns+` FROM jobs
+		WHERE id > $1 AND id < $2 AND state NOT IN ('finished', 'cancelled') AND ($3::text[] IS NULL OR partition = ANY($3))
+		ORDER BY id LIMIT $4 FOR UPDATE`, max(id, after), prefixEnd(id), keysOrNull("", partitions), limit+1)
+}
+
+// EachOpenJob lets decide change every job that has not ended, in the given partitions or with nil in all. The jobs are
+// loaded and saved a page at a time, without their inputs' rows.
+func (tx *Tx) EachOpenJob(ctx context.Context, partitions []table.PartitionKey, decide func(*table.Job)) error {
+	for after, more := "", true; more; {
+		jobs, err := tx.openJobs(ctx, partitions, after)
+		if err != nil || len(jobs.Items) == 0 {
+			return err
+		}
+		if err := tx.changeJobs(ctx, jobs.Items, nil, decide); err != nil {
+			return err
+		}
+		after = jobs.Items[len(jobs.Items)-1].ID
+		more = jobs.More
+	}
+	return nil
+}
+
+// CancelSomeJobs cancels a page of the open jobs after a given one, and frees their inputs. It returns the job after
+// which to go on, or "" if none is left.
+func (tx *Tx) CancelSomeJobs(ctx context.Context, partitions []table.PartitionKey, after, reason string) (next string, err error) {
+	jobs, err := tx.openJobs(ctx, partitions, after)
+	if err != nil {
+		return "", err
+	}
+	if jobs.More {
+		next = jobs.Items[len(jobs.Items)-1].ID
+	}
+	return next, tx.cancel(ctx, jobs.Items, func(*table.Job) string { return reason })
+}
+
+// CancelJobs is CancelSomeJobs until none is left.
+func (tx *Tx) CancelJobs(ctx context.Context, partitions []table.PartitionKey, reason string) error {
+	for after := ""; ; {
+		next, err := tx.CancelSomeJobs(ctx, partitions, after, reason)
+		if err != nil || next == "" {
+			return err
+		}
+		after = next
+	}
+}
+
+// cancel reads the inputs' rows, since the change may have removed some of them.
+func (tx *Tx) cancel(ctx context.Context, jobs []*table.Job, reason func(*table.Job) string) error {
+	var inputs []string
+	for _, job := range jobs {
+		for _, input := range job.Inputs {
+			inputs = append(inputs, input.Path)
+		}
+	}
+	return tx.changeJobs(ctx, jobs, inputs, func(job *table.Job) { tx.State.Cancel(job, reason(job)) })
+}
+
+func (tx *Tx) changeJobs(ctx context.Context, jobs []*table.Job, paths []string, decide func(*table.Job)) error {
+	var batch pgx.Batch
+	queueByKeys(&batch, selectFiles, keys(tx.State.ID, paths), tx.loadFile)
+	if err := tx.send(ctx, "loading the inputs of jobs", &batch); err != nil {
+		return err
+	}
+	for i, job := range jobs {
+		jobs[i] = tx.State.LoadJobAlone(job)
+	}
+	if err := tx.loadTalliesReferred(ctx); err != nil {
+		return err
+	}
+	for _, job := range jobs {
+		decide(job)
+	}
+	return tx.flush(ctx)
+}
