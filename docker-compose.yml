@@ -57,6 +57,7 @@ services:
     <<: *image
     environment:
       <<: *server
+      # While weir-1 is down, weir-2 commits by itself.
       WEIR_COMMIT_URL: http://weir-1:8080
     depends_on:
       weir-1: {condition: service_healthy}

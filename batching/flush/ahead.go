@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/storage/redis"
 )
 
 // Writing ahead hides the object store's latency, but makes more batches, each with its fixed cost.
@@ -81,7 +82,7 @@ func (f *flusher) writeAfter(ctx context.Context, c *claim) (*claim, error) {
 	if next == nil || err != nil {
 		return nil, err
 	}
-	if int64(len(next.commits)) > f.gauge.Table().Batching.MaxCommits || len(next.unfit) > 0 || next.deaths > 0 {
+	if int64(len(next.commits)) > f.gauge.Table().Batching.MaxCommits || len(next.unfit) > 0 || next.deaths >= redis.SuspectDeaths {
 		return nil, nil
 	}
 	written, err := f.Operation.Write(ctx, f.tableID, next.read, next.commits, 0)

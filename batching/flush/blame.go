@@ -89,5 +89,5 @@ func (f *flusher) judgeAfterDeaths(ctx context.Context, c *claim, commits []tabl
 		return err
 	}
 	c.deaths = redis.SuspectDeaths
-	return f.Stream.Survived(ctx, f.tableID)
+	return f.Stream.Renew(ctx, f.tableID, f.Replica, redis.LockLife) // the next commit must not answer for those deaths
 }

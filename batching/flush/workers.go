@@ -47,7 +47,6 @@ type Stream interface {
 	Claim(ctx context.Context, tableID, owner, after string, bound redis.Bound) ([]redis.Entry, redis.Depth, error)
 	Renew(ctx context.Context, tableID, owner string, life time.Duration) error
 	ShowLife(ctx context.Context, tableID, owner string) error
-	Survived(ctx context.Context, tableID string) error
 	Remove(ctx context.Context, tableID, owner string, entries []redis.Entry) (redis.Depth, error)
 }
 

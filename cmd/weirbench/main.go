@@ -27,6 +27,7 @@ var scenarios = []scenario{
 	{"fairness", "Quiet tables beside a saturated one", (*bench).fairness},
 	{"overload", "A flood of large bodies", (*bench).overload},
 	{"listing", "Listing after a mass removal", (*bench).listing},
+	{"huge", "Work on a million files at once", (*bench).huge},
 	{"delta-open", "Opening a long Delta log", (*bench).deltaOpen},
 	{"stages", "Stages under tombstones", (*bench).stages},
 }

@@ -41,7 +41,8 @@ type Depth struct {
 	Entries, Commits, Files, Bytes int64
 	// Oldest is the age of the first entry.
 	Oldest time.Duration
-	// Deaths counts the holders of the flush lock that have vanished in a row, with no entry removed meanwhile.
+	// Deaths counts the replicas that have vanished while they flushed the queue, since it last moved. Beyond
+	// SuspectDeaths, it counts only those that flushed one commit at a time.
 	Deaths int64
 }
 
@@ -138,21 +139,15 @@ func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound 
 	return entries, depth, err
 }
 
-// Renew prolongs the flush lock if owner has it, or with a life of 0 frees it.
+// Renew prolongs the flush lock if owner has it, or with a life of 0 frees it. It clears the queue's deaths.
 func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Duration) error {
 	_, _, err := c.run(ctx, "renewing a flush lock", tableID, "renew", owner, life.Milliseconds())
 	return err
 }
 
-// ShowLife tells that owner is still flushing, so that losing the lock will not count as its death.
+// ShowLife tells that owner is still flushing, so that it does not count as dead.
 func (c *Client) ShowLife(ctx context.Context, tableID, owner string) error {
 	_, _, err := c.run(ctx, "showing life", tableID, "alive", owner, LockLife.Milliseconds())
-	return err
-}
-
-// Survived takes the deaths back to SuspectDeaths: a commit has passed, so those beyond were not the next one's doing.
-func (c *Client) Survived(ctx context.Context, tableID string) error {
-	_, _, err := c.run(ctx, "resetting a queue's deaths", tableID, "survived")
 	return err
 }
 

@@ -5,7 +5,7 @@ local call, reply = {}, {''}
 -- The hash of pending ids is filled only when somebody asks, which a waiting writer never does. From this many queued
 -- commits on it is kept up to date, so that no single call has much to catch up on.
 local INDEX_FROM = 20000
--- From this many deaths on, a claim reads one entry.
+-- From this many deaths on, a claim reads one entry, and its commits are flushed alone.
 local SUSPECT_DEATHS = 2
 -- A time that lies further ahead than this was set before Redis's clock stepped back.
 local FAR_AHEAD_MS = 60000
@@ -28,11 +28,11 @@ local function read(from, to)
   }
 end
 
--- Besides the sums, counts holds since, the arrival of the first entry; indexed, the last entry in the hash; and deaths,
--- how many holders of the lock have vanished since an entry was last removed.
-local saved = redis.call('HMGET', counts, 'commits', 'files', 'bytes', 'since', 'indexed', 'deaths')
+-- Besides the sums, counts holds since, the arrival of the first entry; indexed, the last entry in the hash; and
+-- flushers, those who have taken the queue up since it last moved.
+local saved = redis.call('HMGET', counts, 'commits', 'files', 'bytes', 'since', 'indexed', 'flushers')
 local commits, files, bytes = tonumber(saved[1]) or 0, tonumber(saved[2]) or 0, tonumber(saved[3]) or 0
-local since, indexed, deaths = tonumber(saved[4]), saved[5], tonumber(saved[6]) or 0
+local since, indexed, flushers = tonumber(saved[4]), saved[5], cjson.decode(saved[6] or '{}')
 
 local function save(first_id)
   since = since or tonumber(string.match(first_id, '^%d+'))
@@ -91,11 +91,24 @@ function call.append()
   if commits >= INDEX_FROM then index() end
 end
 
--- Counts a death if the last holder has neither freed the lock nor shown life.
-local function take_over(owner)
-  local last = redis.call('HMGET', counts, 'holder', 'alive')
-  if last[1] and last[1] ~= owner and (tonumber(last[2]) or 0) < now_ms() then deaths = deaths + 1 end
-  redis.call('HSET', counts, 'holder', owner, 'alive', 0, 'deaths', deaths)
+-- A flusher that shows no life has died. Only one that flushed commits alone can take the count beyond SUSPECT_DEATHS.
+local function count_deaths()
+  local in_batches, alone, now = 0, 0, now_ms()
+  for _, flusher in pairs(flushers) do
+    if flusher.alive <= now and flusher.alone then alone = alone + 1 end
+    if flusher.alive <= now and not flusher.alone then in_batches = in_batches + 1 end
+  end
+  return math.min(in_batches, SUSPECT_DEATHS) + alone
+end
+
+local function note_life(owner, life_ms, alone)
+  flushers[owner] = {alive = now_ms() + life_ms, alone = alone}
+  redis.call('HSET', counts, 'flushers', cjson.encode(flushers))
+end
+
+local function clear_deaths()
+  flushers = {}
+  redis.call('HDEL', counts, 'flushers')
 end
 
 -- owner, lifeMs, maxCommits, maxBytes, and the id after which to read, if any
@@ -110,37 +123,34 @@ function call.claim()
     if holder and not after then redis.call('DEL', lock) end
     return
   end
-  if not holder then take_over(ARGV[2]) end
+  local known = flushers[ARGV[2]]
+  flushers[ARGV[2]] = nil
+  local alone = count_deaths() >= SUSPECT_DEATHS
   -- Renewing costs a write to disk, so it waits until it is needed.
-  if not holder or life < ARGV[3] * 0.75 then redis.call('SET', lock, ARGV[2], 'PX', ARGV[3]) end
+  local renewing = not holder or life < ARGV[3] * 0.75
+  if renewing then redis.call('SET', lock, ARGV[2], 'PX', ARGV[3]) end
+  if renewing or not known or known.alone ~= alone then note_life(ARGV[2], ARGV[3], alone) end
   local taken, size = 0, 0
   while entry do
     taken, size = taken + math.max(1, entry.commits), size + #entry.data
-    if #reply > 1 and (taken > tonumber(ARGV[4]) or size > tonumber(ARGV[5]) or deaths >= SUSPECT_DEATHS) then return end
+    if #reply > 1 and (taken > tonumber(ARGV[4]) or size > tonumber(ARGV[5]) or alone) then return end
     for _, field in ipairs({entry.id, entry.nonce, entry.data, entry.origins}) do reply[#reply + 1] = field end
     entry = read('(' .. entry.id, '+')
   end
 end
 
--- owner, lifeMs
+-- owner, lifeMs. The owner has come through a batch or a failure, so the deaths before say nothing of what is next.
 function call.renew()
   if redis.call('GET', lock) == ARGV[2] then redis.call('PEXPIRE', lock, ARGV[3]) end
-  if ARGV[3] == '0' and redis.call('HGET', counts, 'holder') == ARGV[2] then
-    deaths = 0
-    redis.call('HDEL', counts, 'holder', 'deaths')
-  end
+  if not flushers[ARGV[2]] then return end
+  clear_deaths()
+  if ARGV[3] ~= '0' then note_life(ARGV[2], ARGV[3], false) end
 end
 
 -- owner, lifeMs
 function call.alive()
-  if redis.call('HGET', counts, 'holder') ~= ARGV[2] then return end
-  redis.call('HSET', counts, 'alive', string.format('%d', now_ms() + ARGV[3]))
-end
-
-function call.survived()
-  if deaths <= SUSPECT_DEATHS then return end
-  deaths = SUSPECT_DEATHS
-  redis.call('HSET', counts, 'deaths', deaths)
+  if redis.call('EXISTS', counts) == 0 then return end
+  note_life(ARGV[2], ARGV[3], flushers[ARGV[2]] ~= nil and flushers[ARGV[2]].alone)
 end
 
 -- owner, then each entry's id and nonce
@@ -162,8 +172,7 @@ function call.remove()
       end
     end
   end
-  if deaths > 0 then redis.call('HDEL', counts, 'deaths') end
-  deaths = 0
+  if count_deaths() > 0 then clear_deaths() end
   local first = read('-', '+')
   since = nil
   if first then return save(first.id) end
@@ -195,5 +204,5 @@ end
 call[ARGV[1]]()
 -- After a step of the clock, too great an age is the safe mistake.
 local oldest = since and math.abs(now_ms() - since) or 0
-reply[1] = string.format('%d %d %d %d %d %d', redis.call('XLEN', stream), commits, files, bytes, oldest, deaths)
+reply[1] = string.format('%d %d %d %d %d %d', redis.call('XLEN', stream), commits, files, bytes, oldest, count_deaths())
 return reply

@@ -32,7 +32,7 @@ const standStill = 50 * time.Second
 //	remove OWNER E... [nonce=X]
 //	pending ID..., indexed               indexed prints the size of the hash of pending ids
 //	take WANT... rate=N, rest DURATION   time stands still for the budget, but for a rest
-//	deaths, alive OWNER, survived
+//	deaths, die OWNER, renew OWNER       an owner lives until it is said to die
 //	step-back                            leaves the lock and the budget as a clock that was two days ahead would
 //	depth, oldest, waiting, keys, drop
 //
@@ -92,7 +92,7 @@ func (w *queueWorld) Do(step *script.Step) {
 		"claim": w.claim, "read": w.read, "unlock": w.unlock, "expire": w.expire, "lock": w.lock,
 		"pending": w.pending, "indexed": w.indexed, "take": w.take, "rest": w.rest,
 		"depth": w.depth, "oldest": w.oldest, "waiting": w.waiting, "keys": w.keys,
-		"deaths": w.deaths, "alive": w.alive, "survived": w.survived, "step-back": w.stepBack,
+		"deaths": w.deaths, "die": w.die, "renew": w.renew, "step-back": w.stepBack,
 	}
 	do, known := steps[step.Verb]
 	if !known {
@@ -202,7 +202,10 @@ func (w *queueWorld) claimFor(step *script.Step, owner string) []Entry {
 	if life == -1 {
 		step.Fatalf("the lock would never run out")
 	}
-	step.Must(w.client.Renew(w.ctx, w.tableID, owner, standStill))
+	if len(entries) > 0 {
+		step.Must(w.client.redis().PExpire(w.ctx, w.key("lock"), standStill).Err())
+		w.live(step, owner, standStill)
+	}
 	return entries
 }
 
@@ -304,12 +307,17 @@ func (w *queueWorld) deaths(step *script.Step) {
 	step.Printf("deaths %d", depth.Deaths)
 }
 
-func (w *queueWorld) alive(step *script.Step) {
-	_, _, err := w.client.run(w.ctx, "showing life", w.tableID, "alive", step.Word(), standStill.Milliseconds())
+// live makes a flusher live for so long from now on.
+func (w *queueWorld) live(step *script.Step, owner string, life time.Duration) {
+	_, _, err := w.client.run(w.ctx, "showing life", w.tableID, "alive", owner, life.Milliseconds())
 	step.Must(err)
 }
 
-func (w *queueWorld) survived(step *script.Step) { step.Must(w.client.Survived(w.ctx, w.tableID)) }
+func (w *queueWorld) die(step *script.Step) { w.live(step, step.Word(), 0) }
+
+func (w *queueWorld) renew(step *script.Step) {
+	step.Must(w.client.Renew(w.ctx, w.tableID, step.Word(), standStill))
+}
 
 func (w *queueWorld) stepBack(step *script.Step) {
 	const ahead = 48 * time.Hour

@@ -218,6 +218,7 @@ func TestFlushingThroughTheCommitURL(t *testing.T) {
 		equal(t, "the logged object is the worker's own", *entry.Object, weir.Table("t").TransactionPrefix+entry.ID+".json")
 	}
 	equal(t, "files", weir.Table("t").Files, 1)
+	equal(t, "transactions that came over HTTP", env.Count(`SELECT count(*) FROM transactions WHERE reply IS NOT NULL`), 3)
 }
 
 func TestLargeBatchesKeepTheOrderOfTheQueue(t *testing.T) {
