@@ -91,7 +91,7 @@ paths:
       operationId: deleteTable
       tags: [tables]
       summary: Delete a table
-      description: Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are.
+      description: Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
       x-role: admin
       responses:
         "204": {description: The table is gone.}
@@ -600,7 +600,7 @@ paths:
       operationId: listDeadLetters
       tags: [operations]
       summary: List dead letters
-      description: Queue entries that could never be applied, kept for `logSeconds` so that the table could move on.
+      description: Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
       x-role: reader
       parameters:
         - $ref: "#/components/parameters/limit"

@@ -1008,7 +1008,7 @@ type ClientInterface interface {
 
 	// DeleteTable Delete a table
 	//
-	// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are.
+	// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
 	//
 	// Corresponds with DELETE /tables/{table} (the `DeleteTable` operationId).
 	DeleteTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1105,7 +1105,7 @@ type ClientInterface interface {
 
 	// ListDeadLetters List dead letters
 	//
-	// Queue entries that could never be applied, kept for `logSeconds` so that the table could move on.
+	// Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
 	//
 	// Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 	ListDeadLetters(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1580,7 +1580,7 @@ func (c *Client) ListTables(ctx context.Context, params *ListTablesParams, reqEd
 
 // DeleteTable Delete a table
 //
-// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are.
+// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
 //
 // Corresponds with DELETE /tables/{table} (the `DeleteTable` operationId).
 func (c *Client) DeleteTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -1787,7 +1787,7 @@ func (c *Client) Compact(ctx context.Context, tableName TableName, body CompactJ
 
 // ListDeadLetters List dead letters
 //
-// Queue entries that could never be applied, kept for `logSeconds` so that the table could move on.
+// Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
 //
 // Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 func (c *Client) ListDeadLetters(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -4520,7 +4520,7 @@ type ClientWithResponsesInterface interface {
 
 	// DeleteTableWithResponse Delete a table
 	//
-	// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are.
+	// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -4623,7 +4623,7 @@ type ClientWithResponsesInterface interface {
 
 	// ListDeadLettersWithResponse List dead letters
 	//
-	// Queue entries that could never be applied, kept for `logSeconds` so that the table could move on.
+	// Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -7134,7 +7134,7 @@ func (c *ClientWithResponses) ListTablesWithResponse(ctx context.Context, params
 
 // DeleteTableWithResponse Delete a table
 //
-// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are.
+// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -7303,7 +7303,7 @@ func (c *ClientWithResponses) CompactWithResponse(ctx context.Context, tableName
 
 // ListDeadLettersWithResponse List dead letters
 //
-// Queue entries that could never be applied, kept for `logSeconds` so that the table could move on.
+// Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
 //
 // Returns a wrapper object for the known response body format(s).
 //

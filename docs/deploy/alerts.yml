@@ -112,10 +112,10 @@ groups:
         expr: sum(increase(weir_dead_letters_total[1h])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A queued entry could not be applied and was set aside."
+          summary: "A queued commit or an object was set aside."
           action: >-
             Find the table in the replicas' logs, read GET /tables/TABLE/dead-letters, and have the writer send a
-            corrected commit.
+            corrected commit, or check the object store's rights.
 
       - alert: WeirUpgradeUnfinished
         expr: max(weir_upgrade_under_way) > 0

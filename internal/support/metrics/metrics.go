@@ -86,7 +86,7 @@ func New() *Metrics {
 		Refusals:      counters("weir_refusals_total", "Commits that were not queued.", "code", string(fault.Throttled), string(fault.QueueFull)),
 		JobsPlanned:   counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
 		Attempts:      counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
-		DeadLetters:   auto.NewCounter(prometheus.CounterOpts{Name: "weir_dead_letters_total", Help: "Queue entries that could never be applied."}),
+		DeadLetters:   auto.NewCounter(prometheus.CounterOpts{Name: "weir_dead_letters_total", Help: "Commits that could never be applied, and objects that were set aside."}),
 		SealedLayers:  auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
 		ParkedPolls:   auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
 		BodyBytes:     auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),

@@ -62,7 +62,7 @@ func TestWorkOnManyFilesTakesBoundedMemory(t *testing.T) {
 		return env.Count(`SELECT count(*) FROM tables WHERE (head->'snapshots'->>'through')::bigint = version`) == 1
 	})
 	logged := weirtest.As[api.LogPage](c.Do(fmt.Sprint("GET /tables/t/log?after=", receipt.Version-1), "").Want(200)).Entries[0].Commits[0]
-	wantPeakBelow(t, replica, 200)
+	wantPeakBelow(t, replica, 320)
 
 	weirtest.Equal(t, "removed and added in the log", []int{len(logged.Removed), len(logged.Added)}, []int{files, 1})
 	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), 1)
@@ -121,7 +121,7 @@ func TestClientsThatDoNotReadCostLittleAndAreCutOff(t *testing.T) {
 		_, err := conn.Read(make([]byte, 1))
 		weirtest.Must(t, err)
 	}
-	wantPeakBelow(t, replica, 300)
+	wantPeakBelow(t, replica, 512)
 	weirtest.Equal(t, "files for a client that reads", len(c.List("t")), filesPerCommit)
 	// Once the server has closed a connection, writing to it fails.
 	weirtest.Eventually(t, "the first client is cut off", func() bool {

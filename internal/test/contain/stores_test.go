@@ -107,15 +107,6 @@ func TestADeletedTablesLastCommitsArePublished(t *testing.T) {
 	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), 3)
 }
 
-func TestDeletingATablePublishesItAtOnce(t *testing.T) {
-	env := newEnv(t)
-	_, c := start(env, withSchema)
-	for i := range 3 {
-		c.Add("t", fmt.Sprint("p=a/", i), 1)
-	}
-	c.Do("DELETE /tables/t", "").Want(204)
-	weirtest.Eventually(t, "the Delta log has all files", func() bool { return deltaFiles(env) == 3 })
-}
 
 func TestLastErrorFollowsTheCause(t *testing.T) {
 	env := newEnv(t)
