@@ -6,11 +6,17 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// ClockSteppedBack records the time, and reports whether the clock has shown a clearly later one before.
+// ClockSteppedBack records the time, and reports whether the clock has shown a clearly later one before. A short
+// step can fall between two calls, so a hold or a lease that is longer than any that is given counts as well.
 func (db *DB) ClockSteppedBack(ctx context.Context) (stepped bool, err error) {
 	err = db.pool.QueryRow(ctx, `
 		INSERT INTO clock VALUES (true, now()) ON CONFLICT (only_row) DO UPDATE SET latest = greatest(clock.latest, now())
-		RETURNING latest > clock_timestamp() + interval '5 seconds'`).Scan(&stepped)
+		RETURNING latest > clock_timestamp() + interval '5 seconds'
+			OR EXISTS (SELECT FROM cleaner WHERE only_row AND until > clock_timestamp() + interval '30 seconds')
+			OR EXISTS (SELECT FROM publications WHERE table_id > '' AND held_until > clock_timestamp() + interval '30 seconds')
+			OR EXISTS (
+				SELECT FROM jobs WHERE state = 'leased' AND least(expires_at, stalls_at, retry_at) > now()
+				AND expires_at > clock_timestamp() + make_interval(secs => lease_seconds + 5))`).Scan(&stepped)
 	return stepped, explain("checking the clock", err)
 }
 

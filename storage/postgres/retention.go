@@ -21,12 +21,20 @@ func (db *DB) ClaimCleaning(ctx context.Context, replica string, life time.Durat
 
 // AgedThrough returns the last version, from after up to through, such that all versions since after were committed
 // before a time. With published, they must also have been published before it.
+//
+// Versions that are dated in the future are from before a step of the clock. They are at least as old as the next version
+// that is not.
 func (db *DB) AgedThrough(ctx context.Context, tableID string, after, through int64, before time.Time, published bool) (version int64, err error) {
+	const aged = `(committed_at < $4 AND (NOT $5 OR coalesce(published_at < $4, false)))`
 	err = db.pool.QueryRow(ctx, `
 		SELECT coalesce((
-			SELECT version - 1 FROM log
-			WHERE table_id = $1 AND version > $2 AND version <= $3 AND NOT (committed_at < $4 AND (NOT $5 OR coalesce(published_at < $4, false)))
-			ORDER BY version LIMIT 1), $3)`, tableID, after, through, before, published).Scan(&version)
+			SELECT coalesce((
+				SELECT CASE WHEN `+aged+` THEN least(version, $3) END FROM log
+				WHERE table_id = $1 AND version >= young.version AND greatest(committed_at, published_at) <= clock_timestamp()
+				ORDER BY version LIMIT 1), young.version - 1)
+			FROM (
+				SELECT version FROM log WHERE table_id = $1 AND version > $2 AND version <= $3 AND NOT `+aged+`
+				ORDER BY version LIMIT 1) young), $3)`, tableID, after, through, before, published).Scan(&version)
 	return version, explain("finding aged versions", err)
 }
 

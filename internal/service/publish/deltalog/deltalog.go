@@ -59,9 +59,7 @@ func (Format) Covers(t *table.Table) bool { return t.Schema != nil }
 // Open implements publish.Format.
 func (f Format) Open(pass *publish.Pass, stored []byte) (publish.Publication, error) {
 	decoded, err := decodeState(stored, pass.Now())
-	if decoded.Checkpoint.At.After(pass.Now()) {
-		decoded.Checkpoint.At = time.Time{} // the clock has stepped back, which must not put off the next one
-	}
+	decoded.pullBack(pass.Now())
 	return &deltaLog{Format: f, state: decoded, pass: pass}, err
 }
 

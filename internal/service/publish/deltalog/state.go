@@ -99,6 +99,22 @@ func decodeState(stored []byte, now time.Time) (state, error) {
 	return s, err
 }
 
+// pullBack keeps times from before a step of the clock from putting off checkpoints and trimming. A checkpoint may
+// come early, but readers keep their time before a trim.
+func (s *state) pullBack(now time.Time) {
+	if s.Checkpoint.At.After(now) {
+		s.Checkpoint.At = time.Time{}
+	}
+	if s.Tail.Since.After(now) {
+		s.Tail.Since = time.Unix(0, 0).UTC() // zero would mean that there is no tail
+	}
+	for i := range s.Stops {
+		if s.Stops[i].At.After(now) {
+			s.Stops[i].At = now
+		}
+	}
+}
+
 // finish records that the pending tick is done, and how many versions and actions it wrote.
 func (s *state) finish(versions, actions int64) {
 	s.ColumnsAfter = s.columnsAfter(s.Pending.Columns)

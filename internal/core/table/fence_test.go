@@ -1,0 +1,89 @@
+package table_test
+
+import (
+	"errors"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+)
+
+var noon = time.Date(2001, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// fenced is a table at noon.
+func fenced(fence time.Time, epoch uint16) *table.State {
+	s := &table.State{Table: &table.Table{}, Now: noon}
+	s.Fence, s.FenceEpoch = fence, epoch
+	return s
+}
+
+func TestCheckFence(t *testing.T) {
+	fence := noon.Add(-time.Minute)
+	for name, c := range map[string]struct {
+		state   *table.State
+		read    table.ReadMark
+		refused bool
+	}{
+		"no fence":                   {fenced(time.Time{}, 0), table.ReadMark{At: noon.Add(-time.Hour)}, false},
+		"before the fence":           {fenced(fence, 0), table.ReadMark{At: fence.Add(-time.Microsecond)}, true},
+		"at the fence":               {fenced(fence, 0), table.ReadMark{At: fence}, false},
+		"behind a fence ahead":       {fenced(noon.Add(time.Hour), 0), table.ReadMark{At: noon}, true},
+		"a little ahead":             {fenced(fence, 0), table.ReadMark{At: noon.Add(5 * time.Second)}, false},
+		"far ahead":                  {fenced(fence, 0), table.ReadMark{At: noon.Add(6 * time.Second)}, true},
+		"the first release's digits": {fenced(fence, 0), table.ReadMark{At: noon, Epoch: 0xbeef}, false},
+		"this epoch":                 {fenced(fence, 2), table.ReadMark{At: noon, Epoch: 2}, false},
+		"this epoch, but too old":    {fenced(fence, 2), table.ReadMark{At: fence.Add(-time.Second), Epoch: 2}, true},
+		"an earlier epoch":           {fenced(time.Time{}, 2), table.ReadMark{At: noon, Epoch: 1}, true},
+	} {
+		err := c.state.CheckFence(c.read)
+		if errors.Is(err, table.ErrFenced) != c.refused || (err != nil) != c.refused {
+			t.Errorf("%s: got %v, want refused: %t", name, err, c.refused)
+		}
+	}
+}
+
+func TestRaiseFence(t *testing.T) {
+	fence := noon.Add(-time.Minute)
+	for name, c := range map[string]struct {
+		to, want time.Time
+		fails    bool
+	}{
+		"up to now":           {noon, noon, false},
+		"never down":          {fence.Add(-time.Second), fence, false},
+		"not into the future": {noon.Add(time.Microsecond), fence, true},
+	} {
+		s := fenced(fence, 0)
+		err := s.RaiseFence(c.to)
+		if fault.Is(err, fault.Unavailable) != c.fails || !s.Fence.Equal(c.want) {
+			t.Errorf("%s: got %v and %v, want %v", name, s.Fence, err, c.want)
+		}
+	}
+}
+
+func TestLowerFence(t *testing.T) {
+	ahead := noon.Add(48 * time.Hour)
+	for name, c := range map[string]struct {
+		fence, want      time.Time
+		epoch, wantEpoch uint16
+	}{
+		"a fence that is not ahead stays": {noon, noon, 3, 3},
+		"the first step":                  {ahead, time.Time{}, 0, 1},
+		"a later step":                    {ahead, time.Time{}, 1, 2},
+		"epochs wrap around past zero":    {ahead, time.Time{}, math.MaxUint16, 1},
+	} {
+		s := fenced(c.fence, c.epoch)
+		earlier := s.MarkRead(noon.Add(-time.Second))
+		s.LowerFence()
+		if !s.Fence.Equal(c.want) || s.FenceEpoch != c.wantEpoch {
+			t.Errorf("%s: got %v in epoch %d, want %v in %d", name, s.Fence, s.FenceEpoch, c.want, c.wantEpoch)
+		}
+		if s.CheckFence(earlier) == nil {
+			t.Errorf("%s: a batch that the fence held back passes now", name)
+		}
+		if err := s.CheckFence(s.MarkRead(noon)); err != nil {
+			t.Errorf("%s: a new batch gets %v", name, err)
+		}
+	}
+}
