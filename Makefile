@@ -17,7 +17,7 @@ run: stores build ## Start the stores, a server and a compactor, with data in .w
 	bin/weir dev --dir .weir
 
 test: stores ## Run the tests against real stores
-	@.ci/tools --optional readers proxy
+	@.ci/tools --optional readers proxy faketime
 	go test ./...
 
 demo: stores ## Commit from many writers and watch compaction keep up
@@ -28,7 +28,7 @@ bench: stores ## Run the benchmarks
 	go run ./cmd/weirbench all
 
 soak: stores ## Run the fault tests over 20 seeds
-	@.ci/tools --optional readers proxy
+	@.ci/tools --optional readers proxy faketime
 	WEIR_SOAK_SEEDS=$(or $(WEIR_SOAK_SEEDS),20) go test ./internal/test/faults -run Soak -v -timeout 2h
 
 build: ## Build bin/weir

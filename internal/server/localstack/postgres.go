@@ -28,7 +28,7 @@ var postgresSettings = []string{
 	"max_wal_size=2GB",
 }
 
-func (s *Stack) startPostgres(ctx context.Context, program string, st state) error {
+func (s *Stack) startPostgres(ctx context.Context, program string, st state, env []string) error {
 	data := s.path("postgres")
 	account, err := postgresAccount()
 	if err != nil {
@@ -52,6 +52,7 @@ func (s *Stack) startPostgres(ctx context.Context, program string, st state) err
 	for _, setting := range postgresSettings {
 		c.Args = append(c.Args, "-c", setting)
 	}
+	c.Env = append(c.Env, env...)
 	c.Addr = loopback(st.PostgresPort)
 	c.Ready = postgresProbe
 	c.StopSignal = syscall.SIGINT    // does not wait for clients

@@ -28,6 +28,8 @@ type Options struct {
 	Log *slog.Logger
 	// EmbeddedS3 gives a new Dir the embedded S3 server even if MinIO is installed.
 	EmbeddedS3 bool
+	// PostgresEnv is added to the environment of the Postgres server.
+	PostgresEnv []string
 }
 
 // Stack is a running set of stores.
@@ -67,13 +69,13 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
-	if err := s.start(ctx, opts.EmbeddedS3); err != nil {
+	if err := s.start(ctx, opts); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-func (s *Stack) start(ctx context.Context, embeddedS3 bool) error {
+func (s *Stack) start(ctx context.Context, opts Options) error {
 	// Nothing starts unless all can, or a folder would be tied to the embedded S3 server before MinIO is installed.
 	postgres, noPostgres := findPostgres(ctx, s.path("postgres"))
 	redis, noRedis := findRedis(ctx)
@@ -106,9 +108,9 @@ func (s *Stack) start(ctx context.Context, embeddedS3 bool) error {
 	}
 
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return s.startPostgres(ctx, postgres, st) })
+	g.Go(func() error { return s.startPostgres(ctx, postgres, st, opts.PostgresEnv) })
 	g.Go(func() error { return s.startRedis(ctx, redis, st) })
-	g.Go(func() error { return s.startS3(ctx, st, embeddedS3) })
+	g.Go(func() error { return s.startS3(ctx, st, opts.EmbeddedS3) })
 	if err := g.Wait(); err != nil {
 		return err
 	}

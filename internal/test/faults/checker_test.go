@@ -23,6 +23,9 @@ type checker struct {
 	applied map[*letter]int64
 	// seen has the ids of the commits and jobs that have applied.
 	seen map[string]bool
+	// liveAt has the live paths of each version, and removedByUser the paths that a commit has removed, not a job.
+	liveAt        map[int64][]string
+	removedByUser map[string]bool
 
 	breaches []string
 }
@@ -38,6 +41,7 @@ func check(book *ledger, e *evidence) []string {
 	c := &checker{
 		evidence: e, ledger: book, letters: map[string][]*letter{},
 		live: map[string]liveFile{}, stored: map[string]int64{}, applied: map[*letter]int64{}, seen: map[string]bool{},
+		liveAt: map[int64][]string{}, removedByUser: map[string]bool{},
 	}
 	for _, l := range book.letters {
 		if l.Table == e.table.Name {
@@ -78,6 +82,7 @@ func (c *checker) replay() {
 				c.replayLetter(commit, entry.Version)
 			}
 		}
+		c.liveAt[entry.Version] = slices.Collect(maps.Keys(c.live))
 	}
 }
 
@@ -118,9 +123,10 @@ func (c *checker) replayLetter(commit api.AppliedCommit, version int64) {
 	c.require(sameSet(asked, commit.Removed), "removal: %s removes %v, not %v", l.ID, commit.Removed, asked)
 	for _, path := range commit.Removed {
 		c.remove(l.ID, path)
+		c.removedByUser[path] = true
 	}
 	for _, file := range commit.Added {
-		c.add(l.ID, file, c.ledger.uploads[file.Path])
+		c.add(l.ID, file, c.ledger.uploads[file.Path].content)
 	}
 }
 
@@ -155,6 +161,12 @@ func (c *checker) checkAnswers(letters []*letter) {
 				judged++
 			}
 		}
+		// Only a step of the clock can end an upload's time before its commit, and no stage may be open then.
+		c.require(verdict.outcome != "file_exists" || l.stage == nil && slices.ContainsFunc(l.Add, c.ledger.isPresigned),
+			"answer: %s adds only new files, but got file_exists", l.ID)
+		if l.stage != nil {
+			c.checkStage(l, verdict)
+		}
 		if verdict.outcome == committed {
 			c.require(applied && version == verdict.version, "lost: %s was committed in version %d, but the log says %d", l.ID, verdict.version, version)
 		} else {
@@ -162,6 +174,17 @@ func (c *checker) checkAnswers(letters []*letter) {
 		}
 	}
 	c.require(judged <= 1, "two verdicts: %d bodies under %s were judged", judged, letters[0].ID)
+}
+
+func (c *checker) checkStage(l *letter, verdict answer) {
+	s := l.stage
+	c.require(sameSet(s.before, c.liveAt[s.base]), "stage: %s starts with %v, but version %d has %v", l.ID, s.before, s.base, c.liveAt[s.base])
+	want := slices.DeleteFunc(slices.Concat(s.before, weirtest.Paths(l.Add)), func(path string) bool { return slices.Contains(l.Remove, path) })
+	c.require(sameSet(s.after, want), "stage: %s ends with %v, not %v", l.ID, s.after, want)
+	if len(l.answers) > 0 && verdict.outcome != committed {
+		overtaken := slices.ContainsFunc(l.Remove, func(path string) bool { return c.removedByUser[path] })
+		c.require(overtaken && verdict.outcome == "file_not_found", "stage: %s got %v; a user removed one of its files: %t", l.ID, l.answers, overtaken)
+	}
 }
 
 func (c *checker) checkListing() {
@@ -212,6 +235,7 @@ func sameSet(a, b []string) bool {
 // audit drains a table and fails the test on every broken promise.
 func audit(env *weirtest.Env, c *weirtest.Client, book *ledger, name string) *evidence {
 	env.T.Helper()
+	dropStrays(env, c, book, name)
 	e := drain(env, c, name)
 	for _, breach := range check(book, e) {
 		env.T.Errorf("%s: %s", name, breach)

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,8 @@ func answerIn(receipt api.Receipt) answer {
 	return answer{outcome: receipt.Status, version: receipt.Version}
 }
 
+func outcomeOf(err error) string { return cmp.Or(api.ErrorCode(err), unknown) }
+
 func (a answer) isVerdict() bool {
 	return a.outcome == committed || a.outcome == "file_exists" || a.outcome == "file_not_found" || a.outcome == "offset_conflict"
 }
@@ -45,7 +48,15 @@ type letter struct {
 	api.TableCommit
 	// follows is the letter before it in an ordered request.
 	follows *letter
+	// stage is set if the letter is a stage's diff. Its answers are those to publishing, so a dropped stage has none.
+	stage   *staging
 	answers []answer
+}
+
+// staging is what a stage listed before and after its changes.
+type staging struct {
+	base          int64
+	before, after []string
 }
 
 func (l *letter) last() answer { return l.answers[len(l.answers)-1] }
@@ -62,18 +73,26 @@ func (l *letter) onlyRefused() bool {
 // content stands for a file's rows: their count, and the sum of their ids, which are all different.
 type content struct{ rows, idSum int64 }
 
+type upload struct {
+	content
+	presigned bool
+}
+
 // ledger is all that the writers did and were told.
 type ledger struct {
 	// commits counts the letters that are known to be committed.
-	commits atomic.Int64
-	lastRow atomic.Int64
+	commits    atomic.Int64
+	lastRow    atomic.Int64
+	stageTurns atomic.Int64
+	// strayStages has the names whose opening got no answer.
+	strayStages sync.Map
 
 	mu      sync.Mutex
 	letters []*letter
-	uploads map[string]content
+	uploads map[string]upload
 }
 
-func newLedger() *ledger { return &ledger{uploads: map[string]content{}} }
+func newLedger() *ledger { return &ledger{uploads: map[string]upload{}} }
 
 func (l *ledger) add(commit api.TableCommit) *letter {
 	l.mu.Lock()
@@ -82,8 +101,11 @@ func (l *ledger) add(commit api.TableCommit) *letter {
 	return l.letters[len(l.letters)-1]
 }
 
-func (l *ledger) uploaded(path string, c content) {
+func (l *ledger) uploaded(path string, u upload) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.uploads[path] = c
+	l.uploads[path] = u
 }
+
+// isPresigned needs the writers to have finished.
+func (l *ledger) isPresigned(file api.File) bool { return l.uploads[file.Path].presigned }

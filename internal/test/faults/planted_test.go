@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheCheckerFindsPlantedFaults(t *testing.T) {
-	// Each is planted in real stores, after a history that the checker has passed.
+	// Each is planted in real stores or in the ledger, after a history that the checker has passed.
 	plants := map[string]func(*testing.T, *writer, *weirtest.Client){
 		"lost": func(t *testing.T, w *writer, _ *weirtest.Client) {
 			// Another installation answers "committed" in this one's place.
@@ -24,6 +24,17 @@ func TestTheCheckerFindsPlantedFaults(t *testing.T) {
 			w.settle(t.Context(), false, twice)
 			w.env.Exec(`DELETE FROM verdicts`)
 			w.settle(t.Context(), false, twice)
+		},
+		"stage": func(t *testing.T, w *writer, _ *weirtest.Client) {
+			// The stage never had a change that its writer was told of.
+			w.stage(t.Context())
+			staged := w.ledger.letters[len(w.ledger.letters)-1].stage
+			staged.after = staged.before
+		},
+		"refused": func(t *testing.T, w *writer, _ *weirtest.Client) {
+			// The stage is published, though its writer believes that it was dropped.
+			w.stage(t.Context())
+			w.ledger.letters[len(w.ledger.letters)-1].answers = nil
 		},
 		"missing": func(t *testing.T, w *writer, c *weirtest.Client) {
 			live := w.location.Join(c.List(w.table)[0].Path)

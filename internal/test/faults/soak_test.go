@@ -18,7 +18,7 @@ import (
 const (
 	shortFaults, soakFaults = 20, 50
 	writersPerStorm         = 8
-	// commitsPerBurst must land after each burst before the next one starts.
+	// commitsPerBurst must land after a burst before the next one starts.
 	commitsPerBurst = 20
 )
 
@@ -100,25 +100,41 @@ func chooseSeeds(t *testing.T) (seeds []uint64, faults int) {
 
 // storm runs writers against a deployment through at least so many faults, and then checks all that they were told.
 func storm(t *testing.T, seed uint64, faults int) report {
-	env := weirtest.NewAlone(t)
+	env, clock := weirtest.NewWithClock(t)
 	if env.Stack.EmbeddedS3 {
 		t.Skip("only MinIO can be crashed")
 	}
-	site, book, r := newSite(env), newLedger(), newReport()
+	site, book, r := newSite(env.Migrate(), clock), newLedger(), newReport()
 	client := env.Client(site.url, "")
 	tables := []api.Table{
 		createTable(client, "plain", ""),
 		// This one splits requests over batches, and is throttled as soon as compaction falters.
 		createTable(client, "tight", `, "batching": {"maxCommits": 2}, "throttle": {"slowFiles": 8, "stopFiles": 16}`),
 	}
+	drills := newDrills(env, site, book, tables)
+	drills.ageVerdicts()
 	finish := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
 	dice := rand.New(rand.NewPCG(seed, 0))
-	for awaitCommits(t, book, commitsPerBurst); r.faults.total() < faults; awaitCommits(t, book, commitsPerBurst) {
+	burst := func() {
 		kinds, err := site.burst(dice)
 		weirtest.Must(t, err)
 		for _, kind := range kinds {
 			r.faults[kind]++
 		}
+	}
+	// The first burst meets a clock, and fences, that are ahead. The second meets the recovery from that.
+	drills.stepAhead()
+	burst()
+	weirtest.Must(t, clock.Set(0))
+	r.faults["step the clock ahead and back"]++
+	for r.faults.total() < faults {
+		burst()
+		awaitCommits(t, book, commitsPerBurst)
+	}
+	drills.fillRedis()
+	r.faults["fill Redis"]++
+	for victim := range site.replicas {
+		r.faults["kill a replica"] += drills.timeTakeover(victim)
 	}
 	finish()
 	// nginx may shun a replica for a while yet, and would answer in its place.
@@ -126,12 +142,16 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	for _, created := range tables {
 		r.work.add(audit(env, client, book, created.Name).work())
 	}
+	r.work.add(book.work())
 	for _, l := range book.letters {
 		for _, a := range l.answers {
 			r.answers[a.outcome]++
 		}
 	}
-	for _, kind := range []string{"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions"} {
+	for _, kind := range []string{
+		"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions",
+		"stages published", "stages dropped", "presigned files",
+	} {
 		if r.work[kind] == 0 {
 			t.Errorf("the storm proves little, as it saw no %s", kind)
 		}
@@ -161,6 +181,26 @@ func (e *evidence) work() tally {
 	for key := range e.keys {
 		if strings.HasPrefix(key, own+"snapshots/") {
 			work["snapshot objects"]++
+		}
+	}
+	return work
+}
+
+// work counts what only the writers know of.
+func (l *ledger) work() tally {
+	work := tally{}
+	for _, sent := range l.letters {
+		applied := slices.ContainsFunc(sent.answers, func(a answer) bool { return a.outcome == committed })
+		switch {
+		case sent.stage != nil && applied:
+			work["stages published"]++
+		case sent.stage != nil:
+			work["stages dropped"]++
+		}
+		for _, file := range sent.Add {
+			if applied && l.isPresigned(file) {
+				work["presigned files"]++
+			}
 		}
 	}
 	return work

@@ -21,6 +21,11 @@ const (
 	faultsPerBurst = 6
 	// longHold outlasts a flush lock, a job's lease and Postgres's patience with an idle transaction.
 	longHold = 3500 * time.Millisecond
+	// clockStep outlasts the test, every lease and an upload's URL. It is far below the retention of verdicts, stages and
+	// the log, so every promise that the checker knows holds across it.
+	clockStep = time.Hour
+	// These are values of Redis's maxmemory.
+	tooLittleMemory, noMemoryLimit = "1", "0"
 )
 
 // errMissed is a trap that caught nothing. It does not count as a fault.
@@ -39,17 +44,21 @@ type target []fault
 type site struct {
 	url      string
 	replicas []*proctest.Process
-	targets  []target
+	// puts has, for each replica, the tap on its requests to MinIO.
+	puts    []*tap
+	clock   *weirtest.Clock
+	targets []target
 }
 
-func newSite(env *weirtest.Env) *site {
+func newSite(env *weirtest.Env, clock *weirtest.Clock) *site {
 	t, stack, nginx := env.T, env.Stack, proctest.FreeAddr(env.T)
-	s := &site{url: "http://" + nginx}
+	s := &site{url: "http://" + nginx, clock: clock}
 	front := reroute(t, &s.url)
 	s.targets = []target{
 		{crash("crash Postgres", stack.Postgres), freeze("freeze Postgres", stack.Postgres)},
 		{crash("crash MinIO", stack.S3), freeze("freeze MinIO", stack.S3)},
-		{crash("crash Redis", stack.Redis), freeze("freeze Redis", stack.Redis), emptyRedis(env.Config.RedisURL)},
+		{crash("crash Redis", stack.Redis), freeze("freeze Redis", stack.Redis), emptyRedis(env.Config.RedisURL), fillRedis(env.Config.RedisURL)},
+		{step("step the clock ahead and back", clock, clockStep), step("step the clock back and ahead", clock, -clockStep)},
 		{cut("cut clients", front), lose("lose a verdict on its way to the client", front.replies, `"committed"`)},
 	}
 	for i, flags := range [][]string{nil, {"--commit-url", s.url}} {
@@ -58,6 +67,7 @@ func newSite(env *weirtest.Env) *site {
 		replica := proctest.Run(t, fmt.Sprint("replica-", i), proctest.Current.ServeCommand(t, stores, append(flags, "--snapshot-entries", "20")...))
 		compactor := proctest.Run(t, fmt.Sprint("compactor-", i), proctest.Current.CompactorCommand(t, stores, s.url))
 		s.replicas = append(s.replicas, replica)
+		s.puts = append(s.puts, minio.requests)
 		s.targets = append(s.targets,
 			target{crash("kill a replica", replica.Process), freeze("freeze a replica", replica.Process)},
 			target{crash("kill a compactor", compactor.Process), freeze("freeze a compactor", compactor.Process)},
@@ -98,14 +108,38 @@ func freeze(kind string, p *localstack.Process) fault {
 
 func emptyRedis(url string) fault {
 	return fault{"empty Redis", func(hold time.Duration) error {
-		options, err := goredis.ParseURL(url)
-		if err != nil {
-			return err
-		}
-		client := goredis.NewClient(options)
-		defer client.Close()
 		time.Sleep(hold / 2) // other faults fill the queues meanwhile
-		return client.FlushAll(context.Background()).Err()
+		return tellRedis(url, func(c *goredis.Client) error { return c.FlushAll(context.Background()).Err() })
+	}}
+}
+
+func fillRedis(url string) fault {
+	return fault{"fill Redis", func(hold time.Duration) error {
+		err := limitRedis(url, tooLittleMemory)
+		time.Sleep(hold)
+		return errors.Join(err, limitRedis(url, noMemoryLimit))
+	}}
+}
+
+func limitRedis(url, maxMemory string) error {
+	return tellRedis(url, func(c *goredis.Client) error { return c.ConfigSet(context.Background(), "maxmemory", maxMemory).Err() })
+}
+
+func tellRedis(url string, command func(*goredis.Client) error) error {
+	options, err := goredis.ParseURL(url)
+	if err != nil {
+		return err
+	}
+	client := goredis.NewClient(options)
+	defer client.Close()
+	return command(client)
+}
+
+func step(kind string, clock *weirtest.Clock, by time.Duration) fault {
+	return fault{kind, func(hold time.Duration) error {
+		err := clock.Set(by)
+		time.Sleep(hold)
+		return errors.Join(err, clock.Set(0))
 	}}
 }
 

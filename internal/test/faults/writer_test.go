@@ -1,14 +1,12 @@
 package faults
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"testing"
 	"time"
 
 	"github.com/weir/weir/api"
@@ -23,13 +21,15 @@ const (
 	days           = 2
 	requestTimeout = 3 * time.Second
 	resendPause    = 100 * time.Millisecond
+	// stepsPerStage leaves compaction its time between stages.
+	stepsPerStage = 30
 )
 
 // createTable makes a table for sample files that compacts early and deletes soon. more adds to its settings.
 func createTable(c *weirtest.Client, name, more string) api.Table {
 	columns := append(sample.Schema(), schema.Field{Name: "day", Type: schema.Type{Name: "string"}})
 	return c.Create(name, `{"schema": `+weirtest.JSON(columns)+`, "partitionBy": ["day"], "retention": {"removedFileSeconds": 2},
-		"compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}`+more+`}`)
+		"compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}, "stages": {"foldRemovals": 2}`+more+`}`)
 }
 
 // writer sends commits of all kinds to one table, and resends each until it knows what became of it.
@@ -71,8 +71,12 @@ func startWriters(env *weirtest.Env, url string, book *ledger, seed uint64, coun
 		running.Add(1)
 		writers.Go(func() {
 			defer running.Add(-1)
-			for !finishing.Load() && loop.Sleep(ctx, between(w.dice, 0, 200*time.Millisecond)) {
-				w.step(ctx)
+			for steps := 0; !finishing.Load() && loop.Sleep(ctx, between(w.dice, 0, 200*time.Millisecond)); steps++ {
+				if steps%stepsPerStage == i {
+					w.stage(ctx)
+				} else {
+					w.step(ctx)
+				}
 			}
 		})
 	}
@@ -148,25 +152,6 @@ func (w *writer) reuse(ctx context.Context, used *letter) *letter {
 	return w.ledger.add(api.TableCommit{Table: w.table, ID: used.ID, Add: w.upload(ctx, "0")})
 }
 
-func (w *writer) upload(ctx context.Context, day string) []api.File {
-	rows := 1 + w.dice.Int64N(20)
-	first := w.ledger.lastRow.Add(rows) - rows + 1
-	data := parquetFile(w.env.T, first, rows)
-	path := fmt.Sprintf("day=%s/%s.parquet", day, w.nextName())
-	for w.env.Stores.Objects.Put(ctx, w.location.Join(path), data) != nil && loop.Sleep(ctx, resendPause) {
-	}
-	w.ledger.uploaded(path, content{rows: rows, idSum: rows*first + rows*(rows-1)/2})
-	return []api.File{{Path: path, Size: int64(len(data)), Rows: rows}}
-}
-
-func parquetFile(t testing.TB, firstID, rows int64) []byte {
-	var data bytes.Buffer
-	if err := sample.Write(&data, firstID, int(rows)); err != nil {
-		t.Error(err)
-	}
-	return data.Bytes()
-}
-
 // settle sends letters until no answer can change. It gives up those that were never queued, so that the checker can
 // see that they stay out.
 func (w *writer) settle(ctx context.Context, ordered bool, letters ...*letter) {
@@ -216,11 +201,9 @@ func (w *writer) send(ctx context.Context, ordered bool, wait float64, letters .
 		receipts = reply.Results
 	}
 	for i, l := range letters {
-		a := answer{outcome: unknown}
+		a := answer{outcome: outcomeOf(err)}
 		if err == nil {
 			a = answerIn(receipts[i])
-		} else if code := api.ErrorCode(err); code != "" {
-			a.outcome = code
 		}
 		l.answers = append(l.answers, a)
 	}

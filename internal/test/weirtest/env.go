@@ -85,10 +85,15 @@ func NewUnmigrated(t testing.TB) *Env {
 // NewAlone makes an installation with stores of its own.
 func NewAlone(t testing.TB) *Env {
 	t.Helper()
-	stack, err := localstack.Start(t.Context(), localstack.Options{Dir: t.TempDir()})
+	return newAlone(t, nil).Migrate()
+}
+
+func newAlone(t testing.TB, postgresEnv []string) *Env {
+	t.Helper()
+	stack, err := localstack.Start(t.Context(), localstack.Options{Dir: t.TempDir(), PostgresEnv: postgresEnv})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, stack.Stop()) })
-	return newEnv(t, stack).Migrate()
+	return newEnv(t, stack)
 }
 
 func newEnv(t testing.TB, stack *localstack.Stack) *Env {

@@ -1,0 +1,96 @@
+package faults
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+const twoDays = 48 * time.Hour
+
+// awaitFencesAhead waits until clean-up has raised the fences of so many tables beyond the true time.
+func awaitFencesAhead(env *weirtest.Env, tables int64) {
+	env.T.Helper()
+	weirtest.Eventually(env.T, "clean-up raises the fence", func() bool {
+		return env.Count(`SELECT count(*) FROM tables WHERE (head::json->>'fence')::timestamptz > $1`, time.Now().Add(time.Minute)) == tables
+	})
+}
+
+func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
+	t.Parallel()
+	env, clock := weirtest.NewWithClock(t)
+	first, c := proctest.Current.Serve(env, "first", "--snapshot-entries", "2")
+	created := createTable(c, "t", "")
+	// commit resends, since a batch that meets a step is written again and may take longer than one request waits.
+	commit := func(commit api.Commit) (version int64) {
+		t.Helper()
+		commit.ID = table.NewID()
+		weirtest.Eventually(t, "the table flushes", func() bool {
+			reply := c.Do("POST /tables/t/commits?wait=1", weirtest.JSON(commit))
+			if reply.Status == http.StatusOK {
+				version = weirtest.As[api.Receipt](reply).Version
+			}
+			return version > 0
+		})
+		return version
+	}
+	commit(api.Commit{Add: weirtest.Files("day=0/early", 1)})
+	readBefore := table.ReadMark{At: time.Now()}
+
+	weirtest.Must(t, clock.Set(twoDays))
+	awaitFencesAhead(env, 1)
+	commit(api.Commit{Add: weirtest.Files("day=1/", 4)})
+	job := c.Lease()
+	weirtest.Eventually(t, "a checkpoint is dated ahead", func() bool {
+		return env.Count(`SELECT count(*) FROM publications WHERE (state::json->'checkpoint'->>'at')::timestamptz > $1`,
+			time.Now().Add(time.Hour)) == 1
+	})
+	commit(api.Commit{Add: weirtest.Files("day=2/", 1)})
+	weirtest.Eventually(t, "the replica holds the Delta log", func() bool { now := c.Table("t"); return now.PublishedVersion == now.Version })
+	// Its holds on clean-up and on the Delta log now end in two days, as does the job's lease.
+	weirtest.Must(t, first.Kill())
+
+	weirtest.Must(t, clock.Set(0))
+	_, c = proctest.Current.Serve(env, "second", "--snapshot-entries", "2")
+	commit(api.Commit{Add: weirtest.Files("day=3/", 1)})
+	env.Migrate()
+
+	// A worker that has stalled since before the step comes back, and so does one that read while the clock was ahead.
+	stored := env.Table("t")
+	late := func(read table.ReadMark) weirtest.Reply {
+		stalled, err := stored.Normalize(table.Draft{ID: "stalled", Change: table.Change{Remove: []string{"day=0/early000000"}}}, table.FreshID)
+		weirtest.Must(t, err)
+		id, key := objectkey.NewTransaction(stored.ID, read)
+		env.Put(table.Location{Bucket: env.Config.Bucket, Key: key}, batch.Encode([]table.Commit{stalled}))
+		return c.Do("POST /tables/t/transactions", weirtest.JSON(api.Transaction{ID: id, Object: key}))
+	}
+	for _, read := range []table.ReadMark{readBefore, {At: time.Now().Add(twoDays)}, stored.MarkRead(time.Now().Add(twoDays))} {
+		late(read).WantProblem(http.StatusServiceUnavailable, "unavailable", "must be written again")
+	}
+	weirtest.Equal(t, "live files", len(c.List("t")), 7)
+	location, err := table.ParseLocation(created.Location)
+	weirtest.Must(t, err)
+	env.Put(location.Join("day=0/early000000"), []byte("rows"))
+	late(stored.MarkRead(time.Now())).Want(http.StatusOK)
+	weirtest.Equal(t, "live files", len(c.List("t")), 6)
+
+	weirtest.Equal(t, "the job that is leased again", c.Lease().ID, job.ID)
+	commit(api.Commit{Add: weirtest.Files("day=4/", 1)})
+	version := commit(api.Commit{Add: weirtest.Files("day=5/", 1)})
+	weirtest.Eventually(t, "publishing goes on", func() bool { return c.Table("t").PublishedVersion == version })
+	weirtest.Eventually(t, "snapshots go on", func() bool { return env.Table("t").Snapshots.Through >= version-1 })
+	weirtest.Eventually(t, "clean-up deletes the removed file", func() bool { return len(env.Keys(location.Join("day=0/"))) == 0 })
+	versions := func() []string {
+		return slices.DeleteFunc(env.Keys(location.Join("_delta_log/")), func(key string) bool { return !strings.HasSuffix(key, ".json") })
+	}
+	weirtest.Eventually(t, "the Delta log is trimmed to its last version", func() bool { return len(versions()) == 1 })
+}
