@@ -51,7 +51,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	commit(api.Commit{Add: weirtest.Files("day=1/", 4)})
 	job := c.Lease()
 	weirtest.Eventually(t, "a checkpoint is dated ahead", func() bool {
-		return env.Count(`SELECT count(*) FROM publications WHERE (state::json->'checkpoint'->>'at')::timestamptz > $1`,
+		return env.Count(`SELECT count(*) FROM delta_logs WHERE (state::json->'checkpoint'->>'at')::timestamptz > $1`,
 			time.Now().Add(time.Hour)) == 1
 	})
 	commit(api.Commit{Add: weirtest.Files("day=2/", 1)})
@@ -93,4 +93,24 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 		return slices.DeleteFunc(env.Keys(location.Join("_delta_log/")), func(key string) bool { return !strings.HasSuffix(key, ".json") })
 	}
 	weirtest.Eventually(t, "the Delta log is trimmed to its last version", func() bool { return len(versions()) == 1 })
+}
+
+func TestWhatAnUnseenStepLeavesBehindIsPulledBack(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	weir := env.Start()
+	createTable(weir.Client, "t", "")
+	weir.Patch("t", `{"compaction": {"leaseSeconds": 600}}`)
+	weir.Add("t", "day=0/", 4)
+	weir.Lease()
+	weirtest.Eventually(t, "the table is published", func() bool { return weir.Table("t").PublishedVersion == 1 })
+	for _, held := range []struct{ rows, column, holder string }{
+		{"jobs", "expires_at", ""}, {"cleaner", "until", ", replica = 'dead'"}, {"publications", "held_until", ", holder = 'dead'"},
+	} {
+		// The clock was ahead only between two checks, for this one statement.
+		env.Exec("UPDATE " + held.rows + " SET " + held.column + " = now() + interval '2 days'" + held.holder)
+		weirtest.Eventually(t, held.rows+" are pulled back", func() bool {
+			return env.Count("SELECT count(*) FROM "+held.rows+" WHERE "+held.column+" < now() + interval '1 hour'") == 1
+		})
+	}
 }
