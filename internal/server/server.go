@@ -63,6 +63,7 @@ func New(ctx context.Context, config Config) (s *Server, err error) {
 			return nil, fmt.Errorf("--otlp-endpoint: %w", err)
 		}
 	}
+	warnOfPostgres(ctx, s.stores.DB, config.Log)
 	warnOfRedis(ctx, s.stores.Redis, config.Log)
 	s.services = NewServices(s.stores, config, s.remote, s.tracer)
 	err = retryOutages(ctx, config.Log, s.services.Start)

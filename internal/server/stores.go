@@ -158,14 +158,3 @@ func retryOutages(ctx context.Context, log *slog.Logger, try func(context.Contex
 		}
 	}
 }
-
-// warnOfRedis does not stop the start: reads work without Redis, and its settings are the operator's choice.
-func warnOfRedis(ctx context.Context, client *redis.Client, log *slog.Logger) {
-	risks, err := client.Risks(ctx)
-	if err != nil {
-		log.Warn("Redis does not answer, so commits get a 503 until it does; check --redis-url", "error", err)
-	}
-	for _, risk := range risks {
-		log.Warn(risk)
-	}
-}

@@ -19,11 +19,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
+// defaultConnections is how many a replica may open, that of watch included.
 const defaultConnections = 20
 
 // lockNotAvailable is the code with which a lock_timeout ends a statement.
@@ -38,6 +40,8 @@ const sessionSettings = `
 // DB is a pool of connections to Weir's database.
 type DB struct {
 	pool *pgxpool.Pool
+	// checking is held by the one watch that has a connection of its own.
+	checking *semaphore.Weighted
 }
 
 // Open makes a pool. It connects on first use.
@@ -50,6 +54,12 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = defaultConnections
 	}
+	// One is left for watch, unless the pool has none to spare.
+	if config.MaxConns > 2 {
+		config.MaxConns--
+		config.MinConns = min(config.MinConns, config.MaxConns)
+	}
+	config.ConnConfig.OnNotice = noteCancelledWait
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 3 * time.Second
 	}
@@ -58,7 +68,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		useFastArrays(conn.TypeMap())
-		if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+		if _, err := conn.Exec(ctx, sessionSettings+";"+durableSettings); err != nil {
 			return err
 		}
 		if err := nameLevel(ctx, conn); err != nil {
@@ -70,7 +80,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the pool of Postgres connections: %w", err)
 	}
-	return &DB{pool: pool}, nil
+	return &DB{pool: pool, checking: semaphore.NewWeighted(1)}, nil
 }
 
 // Close ends all connections.

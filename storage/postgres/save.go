@@ -29,7 +29,7 @@ func (tx *Tx) save(ctx context.Context) error {
 		return err
 	}
 	tx.writes.Queue(`COMMIT`)
-	return tx.send(ctx, "saving a change", &tx.writes)
+	return explain("saving a change", commitDurably(tx.conn, func() error { return tx.conn.SendBatch(ctx, &tx.writes).Close() }))
 }
 
 func (tx *Tx) queueChanges(ctx context.Context) error {

@@ -51,6 +51,11 @@ func (db *DB) watch(ctx context.Context, conn *pgx.Conn) (stop func()) {
 // abandoned reports whether a backend is gone or has no transaction. It asks over a new connection, since any in the
 // pool may be dead too. If it cannot tell, it returns false.
 func (db *DB) abandoned(ctx context.Context, backend int32) bool {
+	// Checks take turns, or a slow Postgres would get a second connection for each one in the pool.
+	if db.checking.Acquire(ctx, 1) != nil {
+		return false
+	}
+	defer db.checking.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, 2*watchInterval)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, db.pool.Config().ConnConfig)

@@ -49,9 +49,10 @@ func queueStage(batch *pgx.Batch, s *table.Stage) error {
 	return err
 }
 
-// Stage returns the stage that has a name, or nil.
+// Stage returns the stage that has a name, or nil. If it has a receipt, no failover can lose that.
 func (db *DB) Stage(ctx context.Context, tableID, name string) (*table.Stage, error) {
-	return oneStage(ctx, db.pool, stageByName, tableID, name)
+	stage, err := readOneDurably(ctx, db, scanStage, func(s *table.Stage) bool { return s.Receipt != nil }, stageByName, tableID, name)
+	return stage, explain("reading a stage", err)
 }
 
 // Stages lists a table's stages that have not ended, in order of name.
@@ -130,7 +131,7 @@ type StageTx struct {
 func (db *DB) ChangeStage(ctx context.Context, id string, decide func(*StageTx) error) (*table.Stage, error) {
 	var refusal error
 	stx := &StageTx{}
-	err := pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) error {
+	err := db.transact(ctx, func(tx pgx.Tx) error {
 		if err := stx.lock(ctx, tx, id); err != nil {
 			return err
 		}

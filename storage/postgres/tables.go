@@ -55,8 +55,8 @@ type Creation struct{ tx pgx.Tx }
 // CreateTable stores the table that choose returns, unless the name is taken. Then it returns that table, with the
 // digest of the definition that created it.
 func (db *DB) CreateTable(ctx context.Context, name, definition string, choose func(Creation) (*table.Table, error)) (t *table.Table, existing string, err error) {
-	err = pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SELECT FROM installation WHERE only_row FOR UPDATE`); err != nil {
+	err = db.transact(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT FROM installation WHERE only_row FOR NO KEY UPDATE`); err != nil {
 			return err
 		}
 		row := tx.QueryRow(ctx, `SELECT `+tableColumns+`, definition FROM tables WHERE name = $1 AND deleted_at IS NULL`, name)

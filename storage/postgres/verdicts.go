@@ -13,12 +13,15 @@ import (
 
 const selectVerdicts = `SELECT key, digest, version, code, detail FROM verdicts WHERE key = ANY($1)`
 
-// Verdicts returns the verdicts that exist on the given ids.
+// Verdicts returns the verdicts that exist on the given ids, once no failover can lose them.
 func (db *DB) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
 	verdicts := map[string]table.Verdict{}
 	var batch pgx.Batch
 	queueByKeys(&batch, selectVerdicts, keys(tableID, ids), func(row pgx.CollectableRow) error { return scanVerdict(row, verdicts) })
-	return verdicts, explain("reading verdicts", db.pool.SendBatch(ctx, &batch).Close())
+	if err := db.readDurably(ctx, &batch, func() bool { return len(verdicts) > 0 }); err != nil {
+		return nil, explain("reading verdicts", err)
+	}
+	return verdicts, nil
 }
 
 func scanVerdict(row pgx.Row, into map[string]table.Verdict) error {
@@ -73,18 +76,18 @@ func (tx *Tx) saveTransaction() {
 		s.ID+record.ID, s.ID, record.Digest, record.Reply, s.Changes.Verdicts, s.Now)
 }
 
-// Transaction returns the record under an id, or nil.
+const selectTransaction = `SELECT substr(key, 13), digest, reply FROM transactions WHERE key = $1`
+
+// Transaction returns the record under an id, once no failover can lose it, or nil.
 func (db *DB) Transaction(ctx context.Context, tableID, id string) (*table.Transaction, error) {
-	return transaction(ctx, db.pool, tableID+id)
+	always := func(*table.Transaction) bool { return true }
+	record, err := readOneDurably(ctx, db, pgx.RowToAddrOfStructByPos[table.Transaction], always, selectTransaction, tableID+id)
+	return record, explain("reading a transaction", err)
 }
 
 // Transaction returns the record under an id, or nil.
 func (tx *Tx) Transaction(ctx context.Context, id string) (*table.Transaction, error) {
-	return transaction(ctx, tx.conn, tx.State.ID+id)
-}
-
-func transaction(ctx context.Context, q querier, key string) (*table.Transaction, error) {
-	rows, _ := q.Query(ctx, `SELECT substr(key, 13), digest, reply FROM transactions WHERE key = $1`, key) // the rows report the error
+	rows, _ := tx.conn.Query(ctx, selectTransaction, tx.State.ID+id) // the rows report the error
 	record, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[table.Transaction])
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil

@@ -92,7 +92,7 @@ func (c *Client) connectServer(url string) (*goredis.Client, error) {
 	o.ContextTimeoutEnabled = true
 	// Every new connection checks for a cluster, since the server may have been down when the client was opened.
 	o.OnConnect = func(ctx context.Context, conn *goredis.Conn) error {
-		if !strings.Contains(conn.Info(ctx, "cluster").Val(), "cluster_enabled:1") {
+		if !inCluster(ctx, conn) {
 			return nil
 		}
 		cluster, err := connectCluster(url)
@@ -102,6 +102,15 @@ func (c *Client) connectServer(url string) (*goredis.Client, error) {
 		return err
 	}
 	return goredis.NewClient(o), nil
+}
+
+func inCluster(ctx context.Context, conn *goredis.Conn) bool {
+	info, err := conn.Info(ctx, "cluster").Result()
+	if goredis.IsPermissionError(err) {
+		// INFO counts as dangerous. A server outside a cluster refuses this command.
+		return conn.Do(ctx, "CLUSTER", "SLOTS").Err() == nil
+	}
+	return strings.Contains(info, "cluster_enabled:1")
 }
 
 func connectSentinels(url string) (*goredis.Client, error) {
@@ -115,6 +124,7 @@ func connectSentinels(url string) (*goredis.Client, error) {
 	o.DialerRetries = 1
 	o.MaxRetries = 1
 	o.ContextTimeoutEnabled = true
+	o.Dialer = nodeDialer(o.TLSConfig)
 	return goredis.NewFailoverClient(o), nil
 }
 
@@ -129,6 +139,7 @@ func connectCluster(url string) (*goredis.ClusterClient, error) {
 	o.DialerRetries = 1
 	o.ClusterStateReloadInterval = slotsReloadInterval
 	o.ContextTimeoutEnabled = true
+	o.Dialer = nodeDialer(o.TLSConfig)
 	return goredis.NewClusterClient(o), nil
 }
 

@@ -103,5 +103,9 @@ func explain(doing string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fault.Outage("Redis", fmt.Errorf("%s: %w", doing, err))
+	cause := fmt.Errorf("%s: %w", doing, err)
+	if Refused(err) {
+		return fault.Denial("Redis", refusal(err), cause)
+	}
+	return fault.Outage("Redis", cause)
 }

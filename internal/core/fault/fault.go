@@ -73,6 +73,11 @@ func Outage(store string, cause error) error {
 	return &Error{Code: Unavailable, Detail: store + " is unavailable", cause: cause}
 }
 
+// Denial is Outage for a store that answers, but turns Weir away. Clients are told why.
+func Denial(store, why string, cause error) error {
+	return &Error{Code: Unavailable, Detail: store + " is unavailable: " + why, cause: cause}
+}
+
 func (e *Error) Error() string {
 	if e.cause != nil {
 		return e.Detail + ": " + e.cause.Error()

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -34,32 +35,36 @@ func (s *Stack) startPostgres(ctx context.Context, program string, st state, env
 	if err != nil {
 		return err
 	}
-	bin, err := s.reachableBin(ctx, account, program)
+	s.postgresBin, err = s.reachableBin(ctx, account, program)
 	if err != nil {
 		return err
 	}
 	if !exists(data) {
-		if err := s.initPostgres(ctx, account, bin, data, st.PostgresPassword); err != nil {
+		if err := s.initPostgres(ctx, account, s.postgresBin, data, st.PostgresPassword); err != nil {
 			return err
 		}
 	}
+	s.PostgresURL = fmt.Sprintf("postgres://%s:%s@%s/postgres?sslmode=disable", postgresRole, st.PostgresPassword, loopback(st.PostgresPort))
+	s.Postgres, err = s.runPostgres(ctx, account, data, st.PostgresPort, env)
+	return err
+}
 
-	c := s.postgresCommand(account, filepath.Join(bin, "postgres"))
-	if data, err = s.handOver(&c, data); err != nil {
-		return err
+func (s *Stack) runPostgres(ctx context.Context, account *syscall.Credential, data string, port int, env []string, settings ...string) (*Process, error) {
+	c := s.postgresCommand(account, filepath.Join(s.postgresBin, "postgres"))
+	data, err := s.handOver(&c, data)
+	if err != nil {
+		return nil, err
 	}
-	c.Args = []string{"-D", data, "-p", strconv.Itoa(st.PostgresPort)}
-	for _, setting := range postgresSettings {
+	c.Args = []string{"-D", data, "-p", strconv.Itoa(port)}
+	for _, setting := range slices.Concat(postgresSettings, settings) {
 		c.Args = append(c.Args, "-c", setting)
 	}
 	c.Env = append(c.Env, env...)
-	c.Addr = loopback(st.PostgresPort)
+	c.Addr = loopback(port)
 	c.Ready = postgresProbe
 	c.StopSignal = syscall.SIGINT    // does not wait for clients
 	c.OrphanSignal = syscall.SIGQUIT // ends busy backends too, unlike SIGKILL
-	s.PostgresURL = fmt.Sprintf("postgres://%s:%s@%s/postgres?sslmode=disable", postgresRole, st.PostgresPassword, c.Addr)
-	s.Postgres, err = Run(ctx, c)
-	return err
+	return Run(ctx, c)
 }
 
 func (s *Stack) postgresCommand(account *syscall.Credential, program string) Command {

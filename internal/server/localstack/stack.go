@@ -50,6 +50,8 @@ type Stack struct {
 	dir  string
 	log  *slog.Logger
 	lock *dirLock
+	// postgresBin is the folder from which Postgres runs.
+	postgresBin string
 
 	mu       sync.Mutex
 	releases []func() error

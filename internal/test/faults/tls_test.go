@@ -25,19 +25,23 @@ import (
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
-// certificate is self-signed, for 127.0.0.1. Its files have the names that MinIO looks for.
+// certificate is self-signed. Its files have the names that MinIO looks for.
 type certificate struct {
 	certFile, keyFile string
 	cert, key         []byte
 }
 
-func newCertificate(t *testing.T) certificate {
+// newCertificate makes one for the given host names, or without any for 127.0.0.1.
+func newCertificate(t *testing.T, names ...string) certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	weirtest.Must(t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "weir test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: fmt.Sprint("weir test ", names)}, DNSNames: names,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+	}
+	if len(names) == 0 {
+		template.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	weirtest.Must(t, err)
@@ -66,9 +70,7 @@ func securePostgres(env *weirtest.Env, c certificate) (url string) {
 	for name, data := range map[string][]byte{"server.crt": c.cert, "server.key": c.key} {
 		env.Exec(fmt.Sprintf(`COPY (SELECT string_to_table('%s', E'\n')) TO PROGRAM 'umask 077; cat > %s'`, data, name))
 	}
-	env.Exec(`ALTER SYSTEM SET ssl = on`)
-	env.Exec(`SELECT pg_reload_conf()`)
-	weirtest.Eventually(env.T, "Postgres offers TLS", func() bool { return env.Count(`SELECT current_setting('ssl')::boolean::integer`) == 1 })
+	setPostgres(env, "ssl", "on")
 	return strings.Replace(env.Config.PostgresURL, "sslmode=disable", "sslmode=verify-full&sslrootcert="+c.certFile, 1)
 }
 

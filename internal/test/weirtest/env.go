@@ -85,7 +85,13 @@ func NewUnmigrated(t testing.TB) *Env {
 // NewAlone makes an installation with stores of its own.
 func NewAlone(t testing.TB) *Env {
 	t.Helper()
-	return newAlone(t, nil).Migrate()
+	return NewAloneUnmigrated(t).Migrate()
+}
+
+// NewAloneUnmigrated is NewUnmigrated with stores of its own.
+func NewAloneUnmigrated(t testing.TB) *Env {
+	t.Helper()
+	return newAlone(t, nil)
 }
 
 func newAlone(t testing.TB, postgresEnv []string) *Env {
