@@ -6,10 +6,14 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 const (
@@ -25,21 +29,23 @@ func (b *bench) huge(ctx context.Context) (rows []report.Row, err error) {
 		if err := b.seed(ctx, server, publishedTable, b.million()); err != nil {
 			return err
 		}
+		if err := awaitPublished(ctx, server); err != nil {
+			return err
+		}
 		for _, step := range []struct {
 			work string
 			run  func(context.Context, *rig.Server) error
 		}{
-			{"publishing a table of " + files + " files", awaitPublished},
-			{"planning jobs for all of them", compactNow},
-			{"opening a stage over them", openStage},
-			{"removing them in one commit", b.removeAll},
-			{"publishing that", awaitPublished},
+			{"Planning jobs for " + files + " files", compactNow},
+			{"Opening a stage over them", openStage},
+			{"Removing them in one commit, and publishing that", b.removeAll},
 		} {
 			start := time.Now()
-			if err := step.run(ctx, server); err != nil {
+			held, err := longestCommitDuring(ctx, server, step.run)
+			if err != nil {
 				return fmt.Errorf("%s: %w", step.work, err)
 			}
-			work := fmt.Sprintf("Peak server memory after %s (%s)", step.work, time.Since(start).Round(100*time.Millisecond))
+			work := fmt.Sprintf("%s: %.0f s, with commits held for up to %.1f s", step.work, time.Since(start).Seconds(), held.Seconds())
 			if err := server.AwaitCalm(ctx); err != nil {
 				return err
 			}
@@ -50,10 +56,38 @@ func (b *bench) huge(ctx context.Context) (rows []report.Row, err error) {
 	return rows, err
 }
 
+// longestCommitDuring sends one small commit after another while work runs.
+func longestCommitDuring(ctx context.Context, server *rig.Server, work func(context.Context, *rig.Server) error) (longest time.Duration, err error) {
+	working, done := context.WithCancel(ctx)
+	var both errgroup.Group
+	both.Go(func() error {
+		defer done()
+		return work(ctx, server)
+	})
+	both.Go(func() error {
+		for loop.Sleep(working, 100*time.Millisecond) {
+			commit := api.Commit{ID: table.NewID(), Offsets: []api.OffsetMove{{Source: "probe"}}}
+			start := time.Now()
+			if _, err := server.Do(ctx, http.MethodPost, commitsRoute, toJSON(commit)); err != nil {
+				return err
+			}
+			longest = max(longest, time.Since(start))
+		}
+		return nil
+	})
+	err = both.Wait()
+	return longest, err
+}
+
+// awaitPublished waits until the Delta log shows the table's present version.
 func awaitPublished(ctx context.Context, server *rig.Server) error {
+	wanted, err := server.Table(ctx, events)
+	if err != nil {
+		return err
+	}
 	return rig.Await(ctx, "the Delta log", 100*time.Millisecond, func() (bool, error) {
 		t, err := server.Table(ctx, events)
-		return t.PublishedVersion == t.Version, err
+		return t.PublishedVersion >= wanted.Version, err
 	})
 }
 
@@ -78,8 +112,12 @@ func (b *bench) removeAll(ctx context.Context, server *rig.Server) error {
 	if _, err := server.Do(ctx, http.MethodPost, commitsRoute+"?wait=0", toJSON(commit)); err != nil {
 		return err
 	}
-	return rig.Await(ctx, "the commit", 100*time.Millisecond, func() (bool, error) {
+	err := rig.Await(ctx, "the commit", 100*time.Millisecond, func() (bool, error) {
 		files, err := server.Files(ctx, events)
 		return files == 0, err
 	})
+	if err != nil {
+		return err
+	}
+	return awaitPublished(ctx, server)
 }
