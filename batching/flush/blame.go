@@ -10,7 +10,6 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/storage/redis"
 )
 
 // This file decides whether a failure is one commit's fault, and so whether that commit is rejected for good.
@@ -18,9 +17,8 @@ import (
 const (
 	// maxFailedInARow commits that fail alone show a fault in Weir or in its database, not in each of them.
 	maxFailedInARow = 3
-	// fatalDeaths is how many replicas must have died at a commit before it is rejected. From redis.SuspectDeaths on,
-	// commits are flushed one at a time, so the last two have died at this very one.
-	fatalDeaths = redis.SuspectDeaths + 2
+	// fatalDeaths is how many replicas must have died at a commit, flushed alone, before it is rejected.
+	fatalDeaths = 2
 )
 
 func isBadData(err error) bool {
@@ -77,17 +75,15 @@ func (f *flusher) rehearse(ctx context.Context, commit table.Commit) error {
 	return loop.Guard(f.Log, func() error { return f.Operation.Rehearse(ctx, f.gauge.Table(), commit) })
 }
 
-// judgeAfterDeaths takes one commit of an entry at which replicas have died, and rejects it if they keep dying.
-func (f *flusher) judgeAfterDeaths(ctx context.Context, c *claim, commits []table.Commit) (err error) {
-	if c.deaths >= fatalDeaths {
-		cause := fmt.Errorf("%d replicas in a row died while they flushed it, perhaps for lack of memory", c.deaths)
-		err = f.rejectNext(ctx, c, batch.Encode(commits[:1]), cause, false)
-	} else {
-		err = f.judge(ctx, c, commits[:1])
-	}
-	if err != nil || c.deaths == redis.SuspectDeaths {
+// judgeAfterDeaths takes one commit of an entry at which replicas have died, and rejects it if they keep dying at it.
+func (f *flusher) judgeAfterDeaths(ctx context.Context, c *claim, commit []table.Commit) error {
+	deaths, err := f.Stream.Suspect(ctx, f.tableID, f.Replica, commit[0].ID)
+	if err != nil {
 		return err
 	}
-	c.deaths = redis.SuspectDeaths
-	return f.Stream.Renew(ctx, f.tableID, f.Replica, redis.LockLife) // the next commit must not answer for those deaths
+	if deaths < fatalDeaths {
+		return f.judge(ctx, c, commit)
+	}
+	cause := fmt.Errorf("%d replicas in a row died while they flushed it, perhaps for lack of memory", c.deaths)
+	return f.rejectNext(ctx, c, batch.Encode(commit), cause, false)
 }

@@ -61,8 +61,8 @@ func (c *claim) nextBatch(maxCommits int64) []table.Commit {
 	return c.commits[c.next:end]
 }
 
-// withinBudget cuts a batch before the commit with which it could touch too many files that its commits do not list.
-func withinBudget(commits []table.Commit, inputsPerJob int64) []table.Commit {
+// affordable cuts a batch before the commit with which it could touch too many files that its commits do not list.
+func affordable(commits []table.Commit, inputsPerJob int64) []table.Commit {
 	var inputs, emptying int64
 	for i := range commits {
 		if commits[i].Job != nil {

@@ -51,7 +51,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 	}
 	work, cancel := loop.WithGrace(ctx, finishTimeout)
 	defer cancel()
-	defer f.showLife(work)()
+	stopShowingLife := f.showLife(work)
 	idle := false
 	err := loop.Guard(f.Log, func() (err error) {
 		if f.claim == nil {
@@ -64,6 +64,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 		again, err = f.flushBatch(work)
 		return err
 	})
+	stopShowingLife()
 	if err != nil {
 		f.retryLater()
 	}

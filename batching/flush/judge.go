@@ -31,9 +31,9 @@ func (f *flusher) judgeNext(ctx context.Context, c *claim) error {
 		return err
 	}
 	if c.deaths >= redis.SuspectDeaths {
-		return f.judgeAfterDeaths(ctx, c, commits)
+		return f.judgeAfterDeaths(ctx, c, commits[:1])
 	}
-	commits = withinBudget(commits, f.gauge.Table().Compaction.MaxFiles)
+	commits = affordable(commits, f.gauge.Table().Compaction.MaxFiles)
 	return f.judge(ctx, c, f.reuseSpare(c, commits))
 }
 

@@ -118,6 +118,9 @@ func (f *flusher) showLife(ctx context.Context) (stop func()) {
 	}
 }
 
+// unlock also works while the replica is stopping, which would otherwise count as its death.
 func (f *flusher) unlock(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
 	return f.Stream.Renew(ctx, f.tableID, f.Replica, 0)
 }

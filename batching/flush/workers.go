@@ -47,6 +47,7 @@ type Stream interface {
 	Claim(ctx context.Context, tableID, owner, after string, bound redis.Bound) ([]redis.Entry, redis.Depth, error)
 	Renew(ctx context.Context, tableID, owner string, life time.Duration) error
 	ShowLife(ctx context.Context, tableID, owner string) error
+	Suspect(ctx context.Context, tableID, owner, commitID string) (deaths int, err error)
 	Remove(ctx context.Context, tableID, owner string, entries []redis.Entry) (redis.Depth, error)
 }
 

@@ -48,7 +48,7 @@ func (tx *Tx) saveJobs() (err error) {
 		}
 		// Inputs never change, so only a new job sends them.
 		inputs[i] = []byte{}
-		if tx.State.Changes.NewJobs[j.ID] {
+		if tx.State.Changes.NewJobs[j.ID] != "" {
 			if inputs[i], err = json.Marshal(j.Inputs); err != nil {
 				return err
 			}

@@ -38,6 +38,16 @@ func (db *DB) Leftovers(ctx context.Context, tableID string, before time.Time, p
 		WHERE table_id = $1 AND closed_at < $2 AND (is_prefix OR $3) ORDER BY closed_at LIMIT $4`, tableID, before, paths, limit)
 }
 
+// PostponeLeftovers has leftovers tried again in an hour or later.
+func (db *DB) PostponeLeftovers(ctx context.Context, tableID string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	_, err := db.exec(ctx, "postponing leftovers", `
+		UPDATE leftovers SET closed_at = greatest(closed_at, now() + interval '1 hour') WHERE key = ANY($1)`, keys(tableID, paths))
+	return err
+}
+
 // ForgetLeftovers deletes the records of leftovers, unless their paths have been handed out again.
 func (db *DB) ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error {
 	_, err := db.exec(ctx, "forgetting leftovers", `DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2`, keys(tableID, paths), before)

@@ -39,9 +39,16 @@ func errTrimmed(version int64) error {
 	return fault.Errorf(fault.VersionExpired, "the log entry of version %d has been trimmed: list the files, and follow the log from their version", version)
 }
 
-// NetChange tells from the file rows what a version added and removed. It reads all of the table's rows, and needs those
-// of the files that were removed since, so it is only for a publisher whose transaction object is lost.
+// NetChange tells from the file rows what a version added and removed, outside its parts. It reads all of the table's rows,
+// and needs those of the files that were removed since, so it is only for a publisher whose transaction object is lost.
 func (db *DB) NetChange(ctx context.Context, tableID string, version int64) (change table.Part, err error) {
+	// Only a stage's version has parts that add, and then it has nothing else.
+	var allInParts bool
+	err = db.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM log_parts WHERE table_id = $1 AND version = $2 AND added IS NOT NULL)`,
+		tableID, version).Scan(&allInParts)
+	if allInParts || err != nil {
+		return change, explain("looking for a version's parts", err)
+	}
 	added, err := collect(ctx, "finding a version's added files", db.pool, scanLive, `
 		SELECT `+liveColumns+` FROM live_files WHERE key > $1 AND key < $2 AND added_version = $3
 		UNION ALL SELECT `+removedColumns+` FROM removed_files WHERE key > $1 AND key < $2 AND added_version = $3 AND removed_version > $3
@@ -51,7 +58,8 @@ func (db *DB) NetChange(ctx context.Context, tableID string, version int64) (cha
 	}
 	change.Added = column(added, (*table.Live).File)
 	change.Removed, err = collect(ctx, "finding a version's removed files", db.pool, pgx.RowTo[string], `
-		SELECT substr(key, 13) FROM removed_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version = $2 AND added_version < $2 ORDER BY key`,
+		SELECT substr(key, 13) FROM removed_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version = $2 AND added_version < $2
+		EXCEPT SELECT unnest(removed) COLLATE "C" FROM log_parts WHERE table_id = $1 AND version = $2 ORDER BY 1`,
 		tableID, version)
 	return change, err
 }

@@ -86,12 +86,19 @@ func (c Creation) NameUsed(ctx context.Context, name string) (used bool, err err
 	return used, explain("looking up a name", err)
 }
 
-// Overlapping names the tables whose locations lie in or around this one. A deleted table counts until it is drained.
+// Overlapping names the tables whose locations lie in or around this one.
 func (c Creation) Overlapping(ctx context.Context, at table.Location) ([]string, error) {
 	return collect(ctx, "finding overlapping tables", c.tx, pgx.RowTo[string], `
 		SELECT name FROM tables
-		WHERE (deleted_at IS NULL OR NOT drained AND settings->'schema' IS NOT NULL)
-			AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
+		WHERE deleted_at IS NULL AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
+}
+
+// Supersede ends the publishing of deleted tables in or around a location, which a new table is taking.
+func (c Creation) Supersede(ctx context.Context, at table.Location) error {
+	_, err := c.tx.Exec(ctx, `
+		UPDATE tables SET drained = true
+		WHERE deleted_at IS NOT NULL AND NOT drained AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
+	return explain("superseding deleted tables", err)
 }
 
 // DeleteTable hides a table and frees its name. Clean-up removes its rows.

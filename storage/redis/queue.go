@@ -41,8 +41,7 @@ type Depth struct {
 	Entries, Commits, Files, Bytes int64
 	// Oldest is the age of the first entry.
 	Oldest time.Duration
-	// Deaths counts the replicas that have vanished while they flushed the queue, since it last moved. Beyond
-	// SuspectDeaths, it counts only those that flushed one commit at a time.
+	// Deaths counts the replicas that have vanished while they flushed the queue, since it last moved.
 	Deaths int64
 }
 
@@ -149,6 +148,15 @@ func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Dur
 func (c *Client) ShowLife(ctx context.Context, tableID, owner string) error {
 	_, _, err := c.run(ctx, "showing life", tableID, "alive", owner, LockLife.Milliseconds())
 	return err
+}
+
+// Suspect tells that owner is about to flush one commit alone, and returns how many have died doing so.
+func (c *Client) Suspect(ctx context.Context, tableID, owner, commitID string) (deaths int, err error) {
+	_, reply, err := c.run(ctx, "noting a suspect commit", tableID, "suspect", owner, LockLife.Milliseconds(), commitID)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(reply[0])
 }
 
 // Remove deletes exactly these entries. If none is left, it frees the flush lock if owner has it.

@@ -91,18 +91,17 @@ function call.append()
   if commits >= INDEX_FROM then index() end
 end
 
--- A flusher that shows no life has died. Only one that flushed commits alone can take the count beyond SUSPECT_DEATHS.
-local function count_deaths()
-  local in_batches, alone, now = 0, 0, now_ms()
+-- A flusher that shows no life has died. With an id, only those count that died at that commit.
+local function count_deaths(commit)
+  local deaths = 0
   for _, flusher in pairs(flushers) do
-    if flusher.alive <= now and flusher.alone then alone = alone + 1 end
-    if flusher.alive <= now and not flusher.alone then in_batches = in_batches + 1 end
+    if flusher.alive <= now_ms() and (not commit or flusher.commit == commit) then deaths = deaths + 1 end
   end
-  return math.min(in_batches, SUSPECT_DEATHS) + alone
+  return deaths
 end
 
-local function note_life(owner, life_ms, alone)
-  flushers[owner] = {alive = now_ms() + life_ms, alone = alone}
+local function note_life(owner, life_ms, commit)
+  flushers[owner] = {alive = now_ms() + life_ms, commit = commit}
   redis.call('HSET', counts, 'flushers', cjson.encode(flushers))
 end
 
@@ -129,7 +128,7 @@ function call.claim()
   -- Renewing costs a write to disk, so it waits until it is needed.
   local renewing = not holder or life < ARGV[3] * 0.75
   if renewing then redis.call('SET', lock, ARGV[2], 'PX', ARGV[3]) end
-  if renewing or not known or known.alone ~= alone then note_life(ARGV[2], ARGV[3], alone) end
+  if renewing or not known or known.commit then note_life(ARGV[2], ARGV[3]) end
   local taken, size = 0, 0
   while entry do
     taken, size = taken + math.max(1, entry.commits), size + #entry.data
@@ -144,13 +143,19 @@ function call.renew()
   if redis.call('GET', lock) == ARGV[2] then redis.call('PEXPIRE', lock, ARGV[3]) end
   if not flushers[ARGV[2]] then return end
   clear_deaths()
-  if ARGV[3] ~= '0' then note_life(ARGV[2], ARGV[3], false) end
+  if ARGV[3] ~= '0' then note_life(ARGV[2], ARGV[3]) end
 end
 
 -- owner, lifeMs
 function call.alive()
   if redis.call('EXISTS', counts) == 0 then return end
-  note_life(ARGV[2], ARGV[3], flushers[ARGV[2]] ~= nil and flushers[ARGV[2]].alone)
+  note_life(ARGV[2], ARGV[3], flushers[ARGV[2]] and flushers[ARGV[2]].commit)
+end
+
+-- owner, lifeMs, the commit's id
+function call.suspect()
+  if redis.call('EXISTS', counts) == 1 then note_life(ARGV[2], ARGV[3], ARGV[4]) end
+  reply[2] = tostring(count_deaths(ARGV[4]))
 end
 
 -- owner, then each entry's id and nonce

@@ -33,6 +33,7 @@ const standStill = 50 * time.Second
 //	pending ID..., indexed               indexed prints the size of the hash of pending ids
 //	take WANT... rate=N, rest DURATION   time stands still for the budget, but for a rest
 //	deaths, die OWNER, renew OWNER       an owner lives until it is said to die
+//	suspect OWNER ID                     prints how many have died at the commit
 //	step-back                            leaves the lock and the budget as a clock that was two days ahead would
 //	depth, oldest, waiting, keys, drop
 //
@@ -92,7 +93,7 @@ func (w *queueWorld) Do(step *script.Step) {
 		"claim": w.claim, "read": w.read, "unlock": w.unlock, "expire": w.expire, "lock": w.lock,
 		"pending": w.pending, "indexed": w.indexed, "take": w.take, "rest": w.rest,
 		"depth": w.depth, "oldest": w.oldest, "waiting": w.waiting, "keys": w.keys,
-		"deaths": w.deaths, "die": w.die, "renew": w.renew, "step-back": w.stepBack,
+		"deaths": w.deaths, "die": w.die, "renew": w.renew, "suspect": w.suspect, "step-back": w.stepBack,
 	}
 	do, known := steps[step.Verb]
 	if !known {
@@ -323,4 +324,12 @@ func (w *queueWorld) stepBack(step *script.Step) {
 	const ahead = 48 * time.Hour
 	step.Must(w.client.redis().PExpire(w.ctx, w.key("lock"), ahead).Err())
 	w.setLastDraw(step, time.Now().Add(ahead))
+}
+
+func (w *queueWorld) suspect(step *script.Step) {
+	owner, id := step.Word(), step.Word()
+	deaths, err := w.client.Suspect(w.ctx, w.tableID, owner, id)
+	step.Must(err)
+	w.live(step, owner, standStill)
+	step.Printf("%d died at %s", deaths, id)
 }

@@ -31,7 +31,7 @@ func (s *State) AddJob(kind Kind, files []*Live) *Job {
 		s.Relock(file, job.ID, "")
 	}
 	s.Jobs[job.ID] = job
-	s.Changes.NewJobs[job.ID] = true
+	s.Changes.NewJobs[job.ID] = job.Kind
 	s.move(job, Queued)
 	return job
 }

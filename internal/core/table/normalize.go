@@ -10,7 +10,7 @@ import (
 const (
 	// MaxCommitBytes bounds a commit once the partitions in its paths have been spelled out.
 	MaxCommitBytes = 32 << 20
-	// MaxFileBytes and MaxFileRows are far above any real file, and low enough that one commit cannot fill a table's counts.
+	// MaxFileBytes and MaxFileRows are far above any real file, and low enough that no writer's commit can fill a table's counts.
 	MaxFileBytes   = 1 << 46
 	MaxFileRows    = 1 << 43
 	maxSourceBytes = 512

@@ -94,7 +94,7 @@ type Changes struct {
 	Relocked map[string]*Live
 	Verdicts []string
 	Offsets  map[string]int64
-	NewJobs  map[string]bool
+	NewJobs  map[string]Kind
 	Jobs     map[string]*Job
 	Tallies  map[PartitionKey]*Tally
 	Entry    *Entry
@@ -124,7 +124,7 @@ func NewState(t *Table, now time.Time) *State {
 		Live: map[string]*Live{}, Removed: map[string]bool{}, Replaced: map[string]bool{}, Verdicts: map[string]Verdict{},
 		Offsets: map[string]int64{}, Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{},
 		Changes: Changes{
-			Relocked: map[string]*Live{}, Offsets: map[string]int64{}, NewJobs: map[string]bool{},
+			Relocked: map[string]*Live{}, Offsets: map[string]int64{}, NewJobs: map[string]Kind{},
 			Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{}, ToCancel: map[string]string{},
 		},
 	}

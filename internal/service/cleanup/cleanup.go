@@ -30,8 +30,8 @@ const (
 	workers                  = 2
 	// A step deletes at most this many objects, or rows.
 	stepObjects, stepRows = 1000, 10_000
-	// reportedPerStep keeps a store that refuses every object from flooding the dead letters.
-	reportedPerStep = 10
+	// reportedPerTurn keeps a store that refuses every object from flooding the dead letters.
+	reportedPerTurn = 10
 	// stepTimeout also keeps a replica that was frozen from acting on what it read long ago.
 	stepTimeout = 30 * time.Second
 )
@@ -133,6 +133,8 @@ type pass struct {
 	now time.Time
 	// revisitSoon is set by a step that is waiting for something. The table is then visited at the next chance.
 	revisitSoon bool
+	// reported counts the objects that have been reported as set aside.
+	reported int
 }
 
 // turn takes one step of each kind on a table.
@@ -179,7 +181,8 @@ func (p *pass) setAside(ctx context.Context, err error) error {
 	if !refused {
 		return err
 	}
-	for _, refusal := range refusals[:min(len(refusals), reportedPerStep)] {
+	for _, refusal := range refusals[:min(len(refusals), reportedPerTurn-p.reported)] {
+		p.reported++
 		p.Health.SetAside(ctx, p.t.ID, refusal.At.Key, refusal)
 	}
 	return nil

@@ -35,6 +35,7 @@ type fileRecords interface {
 	ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
 	ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error)
 	Leftovers(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]postgres.Leftover, error)
+	PostponeLeftovers(ctx context.Context, tableID string, paths []string) error
 	ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error
 	Recorded(ctx context.Context, tableID string, paths []string) ([]string, error)
 }

@@ -108,22 +108,28 @@ func (p *pass) cleanLeftovers(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	var done, abandoned []string
+	var done, abandoned, refused []string
 	for _, leftover := range leftovers {
 		var isAbandoned bool
 		if leftover.IsPrefix {
-			err = p.setAside(ctx, p.emptyPrefix(ctx, leftover.Path))
+			err = p.emptyPrefix(ctx, leftover.Path)
 		} else if p.t.Retention.DeleteFiles && !slices.Contains(recorded, leftover.Path) {
 			isAbandoned, err = p.uploadedSince(ctx, leftover)
 		}
 		switch {
 		case err != nil:
-			return false, err
+			if err := p.setAside(ctx, err); err != nil {
+				return false, err
+			}
+			refused = append(refused, leftover.Path)
 		case isAbandoned:
 			abandoned = append(abandoned, leftover.Path)
 		default:
 			done = append(done, leftover.Path)
 		}
+	}
+	if err := p.DB.PostponeLeftovers(ctx, p.t.ID, refused); err != nil {
+		return false, err
 	}
 	if err := p.condemnUploads(ctx, abandoned, before); err != nil {
 		return false, err
@@ -140,7 +146,7 @@ func (p *pass) uploadedSince(ctx context.Context, leftover postgres.Leftover) (b
 	}
 	refusal, refused := errors.AsType[*objects.Refusal](err)
 	if refused && p.Objects.Ping(ctx, p.t.Location.Bucket) == nil {
-		return false, p.setAside(ctx, objects.Refusals{refusal})
+		return false, objects.Refusals{refusal}
 	}
 	return err == nil && object.ModifiedAt.After(leftover.OpenedAt.Add(-clockSlack)), err
 }

@@ -31,6 +31,9 @@ func (s *Service) purge(ctx context.Context) error {
 }
 
 func (s *Service) purgeTable(ctx context.Context, t postgres.DeletedTable) (err error) {
+	if err := s.Queue.Drop(ctx, t.ID); err != nil {
+		return err
+	}
 	if !t.Drained && s.Clock.Now().Sub(t.DeletedAt) < finishWithin {
 		if err := s.Finisher.Finish(ctx, t.ID); err != nil {
 			return err
@@ -45,9 +48,6 @@ func (s *Service) purgeTable(ctx context.Context, t postgres.DeletedTable) (err 
 func (s *Service) purgeStep(ctx context.Context, tableID string) (more bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	if err := s.Queue.Drop(ctx, tableID); err != nil {
-		return false, err
-	}
 	more, err = s.Bucket.DeleteUnder(ctx, objectkey.Records(tableID), stepObjects)
 	_, refused := errors.AsType[objects.Refusals](err)
 	if refused {

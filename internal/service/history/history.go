@@ -43,7 +43,7 @@ type Bucket interface {
 type Reader struct {
 	DB     DB
 	Bucket Bucket
-	// Salvage, if set, stands in for a version whose error is ErrDamaged.
+	// Salvage, if set, stands in for a version whose error is ErrDamaged. It returns what the version did outside its parts.
 	Salvage func(ctx context.Context, tableID string, entry table.Entry, damage error) (table.Part, error)
 }
 
@@ -122,8 +122,14 @@ func (r *Reader) readOrSalvage(ctx context.Context, tableID string, entry table.
 		return version, err
 	}
 	change, err := r.Salvage(ctx, tableID, entry, err)
-	commit := table.Applied{Added: change.Added, Removed: change.Removed}
-	return Version{Entry: entry, Commits: []table.Applied{commit}, Bytes: bytesPerOverflowFile * (len(change.Added) + len(change.Removed))}, err
+	version = Version{Entry: entry, Bytes: bytesPerOverflowFile * (len(change.Added) + len(change.Removed))}
+	for _, effect := range entry.Outcomes.Effects {
+		if effect.Overflow.Parts > 0 {
+			version.Commits = append(version.Commits, table.Applied{Position: effect.Position, Overflow: effect.Overflow})
+		}
+	}
+	version.Commits = append(version.Commits, table.Applied{Added: change.Added, Removed: change.Removed})
+	return version, err
 }
 
 func (r *Reader) readOne(ctx context.Context, tableID string, entry table.Entry) (Version, error) {

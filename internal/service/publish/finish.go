@@ -17,7 +17,7 @@ type Finisher struct {
 	Publishers []*Publisher
 }
 
-// Finish brings every format up to a deleted table's last version, and then frees the table's location.
+// Finish brings every format up to a deleted table's last version, after which clean-up may purge it.
 func (f *Finisher) Finish(ctx context.Context, tableID string) error {
 	for _, p := range f.Publishers {
 		if err := p.finish(ctx, tableID); err != nil {

@@ -58,7 +58,8 @@ func (p *Pass) open(ctx context.Context, tableID string) (heldByOther bool, err 
 	p.Table = row.Table
 	p.clock.Set(row.Now.UTC())
 	p.hold = postgres.Hold{TableID: tableID, Name: format.Name(), Revision: row.Revision, Holder: p.publisher.Replica, For: holdFor}
-	if format.Covers(p.Table) && (!p.deleted || p.Table.HasCursor(format.Name())) {
+	wanted := !row.Deleted || !row.Drained && p.Table.HasCursor(format.Name())
+	if wanted && format.Covers(p.Table) {
 		p.publication, err = format.Open(p, row.State)
 	}
 	return row.Holder != "" && row.Holder != p.hold.Holder, err

@@ -82,5 +82,8 @@ func checkApart(ctx context.Context, others postgres.Creation, at table.Location
 	if len(names) > 0 {
 		return fault.Errorf(fault.LocationInUse, "location %q overlaps that of the table %q", at, names[0])
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return others.Supersede(ctx, at)
 }

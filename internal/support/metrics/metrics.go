@@ -121,8 +121,8 @@ func (m *Metrics) Changed(s *table.State) {
 		}
 	}
 	m.Verdicts.WithLabelValues(string(table.Committed)).Add(float64(committed))
-	for id := range s.Changes.NewJobs {
-		m.JobsPlanned.WithLabelValues(string(s.Jobs[id].Kind)).Inc()
+	for _, kind := range s.Changes.NewJobs {
+		m.JobsPlanned.WithLabelValues(string(kind)).Inc()
 	}
 	for _, attempt := range s.Changes.Ended {
 		m.Attempts.WithLabelValues(string(attempt.Outcome)).Inc()

@@ -147,38 +147,3 @@ func TestRemovingAReplacedFileSaysWhatBecameOfIt(t *testing.T) {
 	c.Commit("t", api.Commit{ID: "once", Remove: output})
 	c.Do("POST /tables/t/commits", weirtest.JSON(api.Commit{ID: "twice", Remove: output})).WantProblem(409, "file_not_found", "removed already")
 }
-
-func TestACommitThatKeepsKillingReplicasIsRejected(t *testing.T) {
-	env := newEnv(t)
-	replica, c := start(env, noCompaction)
-	// The trigger holds a replica at the commit, where the test kills it.
-	env.Exec(`
-		CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(600); RETURN NEW; END';
-		CREATE TRIGGER hold BEFORE INSERT ON live_files FOR EACH ROW WHEN (NEW.key LIKE '%killer%') EXECUTE FUNCTION hold()`)
-	const held = ` FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`
-	var list api.CommitList
-	for _, id := range []string{"before", "killer", "after"} {
-		list.Commits = append(list.Commits, api.TableCommit{Table: "t", ID: id, Add: weirtest.Files(id, 1)})
-	}
-	c.Do("POST /commits?wait=0", weirtest.JSON(list)).Want(200)
-
-	const mostDeaths = 8
-	for deaths := 0; ; deaths++ {
-		var done bool
-		weirtest.Eventually(t, "the replica is at the commit, or past it", func() bool {
-			done = c.Table("t").Files == 2
-			return done || env.Count(`SELECT count(*)`+held) > 0
-		})
-		if done {
-			break
-		}
-		if deaths == mostDeaths {
-			t.Fatalf("the commit is still taken up after %d deaths", deaths)
-		}
-		weirtest.Must(t, replica.Kill())
-		env.Exec(`SELECT pg_terminate_backend(pid, 10000)` + held)
-		weirtest.Must(t, replica.Start(t.Context()))
-	}
-	c.Do("POST /tables/t/commits", adding("killer")).WantProblem(400, "invalid_request", "replicas in a row died")
-	weirtest.Equal(t, "files", weirtest.Paths(c.List("t")), []string{"after000000", "before000000"})
-}

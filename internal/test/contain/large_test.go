@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -128,4 +129,28 @@ func TestClientsThatDoNotReadCostLittleAndAreCutOff(t *testing.T) {
 		_, err := conns[0].Write([]byte("\r\n"))
 		return err != nil
 	})
+}
+
+func TestLargeVersionsArePublishedFromTheirPartsIfTheirObjectsAreLost(t *testing.T) {
+	const files = 30_000
+	env := newEnv(t)
+	refuse(env, func(r *http.Request, _ string) (int, string) {
+		if r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/w-") {
+			return http.StatusNotFound, "NoSuchKey"
+		}
+		return 0, ""
+	})
+	_, c := start(env, withSchema)
+	c.Add("t", "p=z/", 2)
+	c.Do("PUT /tables/t/stages/s", `{}`).Want(201)
+	seed(c, "stages/s/changes", files)
+	c.Do("POST /tables/t/stages/s/publish", "").Want(200)
+	awaitPublished(t, c)
+	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), files+2)
+
+	commit := api.Commit{RemovePartitions: []api.Partition{{"p": new("a")}}, Remove: []string{"p=z/000000"}, Add: weirtest.Files("p=a/new", 3)}
+	_, err := c.Conn.CommitAndWait(t.Context(), "t", commit)
+	weirtest.Must(t, err)
+	awaitPublished(t, c)
+	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), 4)
 }

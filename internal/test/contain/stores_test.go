@@ -87,15 +87,19 @@ func TestAnOutageOfPostgresCostsOneObject(t *testing.T) {
 	weirtest.Equal(t, "transaction objects", len(transactionObjects(env, c)), 1)
 }
 
-func TestADeletedTablesLastCommitsArePublished(t *testing.T) {
-	env := newEnv(t)
-	var refusing atomic.Bool
+func refuseDeltaLogs(env *weirtest.Env, refusing *atomic.Bool) {
 	refuse(env, func(r *http.Request, _ string) (int, string) {
 		if refusing.Load() && r.Method == http.MethodPut && strings.Contains(r.URL.Path, "_delta_log") {
 			return http.StatusForbidden, "AccessDenied"
 		}
 		return 0, ""
 	})
+}
+
+func TestADeletedTablesLastCommitsArePublished(t *testing.T) {
+	env := newEnv(t)
+	var refusing atomic.Bool
+	refuseDeltaLogs(env, &refusing)
 	_, c := start(env, withSchema)
 	c.Add("t", "p=a/first", 1)
 	awaitPublished(t, c)
@@ -107,6 +111,20 @@ func TestADeletedTablesLastCommitsArePublished(t *testing.T) {
 	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), 3)
 }
 
+func TestANewTableCanTakeThePlaceOfOneThatCannotBePublished(t *testing.T) {
+	env := newEnv(t)
+	var refusing atomic.Bool
+	refusing.Store(true)
+	refuseDeltaLogs(env, &refusing)
+	at := `"location": "` + table.Location{Bucket: env.Config.Bucket, Key: "mine/"}.String() + `"`
+	_, c := start(env, `{`+at+`, "schema": [{"name": "n", "type": "long"}]}`)
+	c.Add("t", "a", 1)
+	c.Do("DELETE /tables/t", "").Want(204)
+	c.Create("t", `{`+at+`}`)
+	refusing.Store(false)
+	weirtest.Eventually(t, "the first table is purged", func() bool { return env.Count(`SELECT count(*) FROM tables`) == 1 })
+	weirtest.Equal(t, "objects", env.Keys(table.Location{Bucket: env.Config.Bucket, Key: "mine/"}), nil)
+}
 
 func TestLastErrorFollowsTheCause(t *testing.T) {
 	env := newEnv(t)
