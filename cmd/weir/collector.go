@@ -7,19 +7,25 @@ import (
 	"runtime/metrics"
 )
 
-// spareHeapBytes is how much the heap may grow between collections, besides half of itself.
-const spareHeapBytes = 64 << 20
+// heapGrowth is how much the heap may grow between collections: a percentage of itself, and some bytes besides.
+type heapGrowth struct{ percent, spareBytes int }
 
-// tuneCollector replaces Go's rule of collecting when the heap has doubled. A replica's heap is usually so small that
-// it would be collected all the time, and sometimes so large that doubling it costs too much memory.
-func tuneCollector() {
+var (
+	servingGrowth = heapGrowth{percent: 50, spareBytes: 64 << 20}
+	// The buffers of a merge hold few pointers, and so cost little to collect.
+	mergingGrowth = heapGrowth{percent: 5, spareBytes: 32 << 20}
+)
+
+// tuneCollector replaces Go's rule of collecting when the heap has doubled. The heap is usually so small that it would
+// be collected all the time, and sometimes so large that doubling it costs too much memory.
+func tuneCollector(growth heapGrowth) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	scanned := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(scanned)
 	scannedBytes := max(4<<20, scanned[0].Value.Uint64()+scanned[1].Value.Uint64())
-	debug.SetGCPercent(50 + int(100*spareHeapBytes/scannedBytes))
+	debug.SetGCPercent(growth.percent + int(100*uint64(growth.spareBytes)/scannedBytes))
 	// Nothing refers to the new object, so its cleanup runs after the next collection.
-	runtime.AddCleanup(new(*byte), func(struct{}) { tuneCollector() }, struct{}{})
+	runtime.AddCleanup(new(*byte), tuneCollector, growth)
 }

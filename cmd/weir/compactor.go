@@ -55,6 +55,7 @@ if it is killed, they are offered again when their leases run out.`,
 			if err != nil && cmd.Context().Err() == nil {
 				slog.Warn("cannot reach the bucket: check the --s3-* flags", "error", err)
 			}
+			tuneCollector(mergingGrowth)
 			slog.Info("waiting for jobs", "group", options.Group, "concurrency", options.Concurrency)
 			return compactor.Run(cmd.Context(), options)
 		},

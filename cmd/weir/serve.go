@@ -79,7 +79,7 @@ func replicaFlags(flags *pflag.FlagSet, c *server.Config) {
 
 // serve runs a replica until ctx ends, and reloads its tokens on SIGHUP.
 func serve(ctx context.Context, replica *server.Server) error {
-	tuneCollector()
+	tuneCollector(servingGrowth)
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)

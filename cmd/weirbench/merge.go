@@ -88,7 +88,7 @@ func (b *bench) uploadInputs(ctx context.Context, folder table.Location, fileRow
 // mergeWithWeir adopts the inputs into a new table, whose settings make one job of them. The peak is the compactor's.
 func (b *bench) mergeWithWeir(ctx context.Context, inputs mergeInputs) (s sample, err error) {
 	err = b.rig.WithServer(ctx, func(server *rig.Server) error {
-		settings := fmt.Sprintf(`{"location": %q, "compaction": {"minFiles": %d, "targetBytes": %d}}`, inputs.folder, mergeFiles, int64(1)<<40)
+		settings := fmt.Sprintf(`{"location": %q, "compaction": {"minFiles": %d, "targetBytes": %d}}`, inputs.folder, len(inputs.files), int64(1)<<40)
 		if err := server.CreateTables(ctx, settings, events); err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ func newColumn(leaf *field) *column {
 func (b *batch) sizeBytes() int {
 	size := 0
 	for _, c := range b.columns {
-		size += 2*(len(c.def)+len(c.rep)) + 4*(len(c.levelAt)+len(c.valueAt)) + c.values.sizeBytes()
+		size += c.sizeBytes()
 	}
 	return size
 }
@@ -81,6 +81,10 @@ func eachColumn(columns, rows int, do func(i int) error) error {
 		group.Go(func() error { return guarded(func() error { return do(i) }) })
 	}
 	return group.Wait()
+}
+
+func (c *column) sizeBytes() int {
+	return 2*(len(c.def)+len(c.rep)) + 4*(len(c.levelAt)+len(c.valueAt)) + c.values.bytesFrom(0)
 }
 
 func (c *column) reset() {
@@ -118,7 +122,8 @@ func (c *column) index() {
 // values is a vector of any physical type.
 type values interface {
 	len() int
-	sizeBytes() int
+	// bytesFrom is about the memory that the values take, but for the first n.
+	bytesFrom(n int) int
 	// drop removes the first n values.
 	drop(n int)
 	// appendFrom appends the first n values of a vector of the same type.
@@ -160,14 +165,14 @@ func itemsOf[T physicalValue](v values) []T { return v.(*vector[T]).items }
 
 func (v *vector[T]) len() int { return len(v.items) }
 
-func (v *vector[T]) sizeBytes() int {
+func (v *vector[T]) bytesFrom(n int) int {
 	var item T
-	size := len(v.items) * int(unsafe.Sizeof(item))
+	size := (len(v.items) - n) * int(unsafe.Sizeof(item))
 	switch v := values(v).(type) {
 	case *vector[pq.ByteArray]:
-		size += totalLength(v.items)
+		size += totalLength(v.items[n:])
 	case *vector[pq.FixedLenByteArray]:
-		size += totalLength(v.items)
+		size += totalLength(v.items[n:])
 	}
 	return size
 }

@@ -126,24 +126,12 @@ func (f *inputFile) fetchGroup(group int) error {
 }
 
 // openChunk starts reading one column of a row group.
-func (f *inputFile) openChunk(group, column int) (file.ColumnChunkReader, error) {
-	pages, err := f.footer.RowGroup(group).GetColumnPageReader(column)
+func (f *inputFile) openChunk(group, column int) (file.ColumnChunkReader, *checkedPages, error) {
+	reader, err := f.footer.RowGroup(group).GetColumnPageReader(column)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	descriptor := f.footer.MetaData().Schema.Column(column)
+	pages := &checkedPages{PageReader: reader, column: f.footer.MetaData().Schema.Column(column)}
 	//nolint:staticcheck // There is no other way to see a page before it is decoded.
-	return file.NewColumnReader(descriptor, checkedPages{pages}, f.props.Allocator(), f.footer.BufferPool()), nil
-}
-
-// checkedPages stops at a dictionary that claims more values than it has bytes. The library would allocate them all,
-// and running out of memory cannot be recovered from.
-type checkedPages struct{ file.PageReader }
-
-func (p checkedPages) Next() bool {
-	if !p.PageReader.Next() {
-		return false
-	}
-	page, isDictionary := p.Page().(*file.DictionaryPage)
-	return !isDictionary || int(page.NumValues()) <= len(page.Data())
+	return file.NewColumnReader(pages.column, pages, f.props.Allocator(), f.footer.BufferPool()), pages, nil
 }

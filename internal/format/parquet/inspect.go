@@ -139,12 +139,12 @@ func (f *inputFile) findNaN(ctx context.Context) (found []bool, err error) {
 // search reads one column until some of its values pass the test.
 func (f *inputFile) search(ctx context.Context, leaf *field, test func(values) bool) (found bool, err error) {
 	f.props.BufferSize = readAheadBytes
-	c := columnReader{route: route{source: leaf}, pending: newColumn(leaf)}
+	c := columnReader{route: route{source: leaf}, pending: newColumn(leaf), maxBytes: batchBytes}
 	for i, group := range f.footer.MetaData().RowGroups {
 		if group.NumRows == 0 {
 			continue
 		}
-		if c.chunk, err = f.openChunk(i, leaf.column); err != nil {
+		if c.chunk, c.pages, err = f.openChunk(i, leaf.column); err != nil {
 			return false, err
 		}
 		for levels := 1; levels > 0; c.pending.reset() {

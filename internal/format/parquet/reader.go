@@ -3,16 +3,18 @@ package parquet
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"math"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
+	pq "github.com/apache/arrow-go/v18/parquet"
 )
 
 const (
 	maxBatchRows = 1 << 13
 	// A dictionary hides how large rows are, so the first batch is small and the next go by what was seen.
 	firstBatchRows = 128
-	minLevelsRead  = 256
+	// Rows can be far larger than those before them. So a column of strings or lists also ends a batch, once it holds
+	// its share of this many times the batch's size.
+	batchSlack = 4
 )
 
 var (
@@ -37,13 +39,31 @@ func newRowReader(f *inputFile, out *field, ignore []string, batchBytes int) (*r
 		return nil, f.blame(err)
 	}
 	r := &rowReader{file: f, columns: make([]columnReader, len(routes)), batchBytes: batchBytes, batchRows: firstBatchRows}
+	varying := 0
+	for _, route := range routes {
+		if route.source != nil && route.source.variesInSize() {
+			varying++
+		}
+	}
 	for i, route := range routes {
-		r.columns[i].route = route
-		if route.source != nil {
-			r.columns[i].pending = newColumn(route.source)
+		c := &r.columns[i]
+		c.route = route
+		c.maxBytes = math.MaxInt
+		if route.source == nil {
+			continue
+		}
+		c.pending = newColumn(route.source)
+		if route.source.variesInSize() {
+			c.maxBytes = batchSlack * batchBytes / max(2, varying)
 		}
 	}
 	return r, nil
+}
+
+// variesInSize reports whether a row of a leaf can take more than a few bytes.
+func (f *field) variesInSize() bool {
+	const maxNumberBytes = 32
+	return f.repeats > 0 || f.leaf.physical == pq.Types.ByteArray || f.leaf.length > maxNumberBytes
 }
 
 // read fills b with the next rows. At the end of the file it leaves b.rows at zero.
@@ -53,19 +73,30 @@ func (r *rowReader) read(b *batch) error {
 	if err != nil || r.rowsLeft == 0 {
 		return r.file.blame(err)
 	}
-	b.rows = int(min(r.rowsLeft, int64(r.batchRows)))
-	r.rowsLeft -= int64(b.rows)
-	err = eachColumn(len(r.columns), b.rows, func(i int) error {
-		if err := r.columns[i].read(b.columns[i], b.rows, r.rowsLeft == 0); err != nil {
+	rows := int(min(r.rowsLeft, int64(r.batchRows)))
+	if err := r.eachColumn(rows, func(i int) error { return r.columns[i].decodeRows(rows) }); err != nil {
+		return err
+	}
+	for i := range r.columns {
+		rows = min(rows, r.columns[i].rowsReady)
+	}
+	r.rowsLeft -= int64(rows)
+	if err := r.eachColumn(rows, func(i int) error { return r.columns[i].take(b.columns[i], rows, r.rowsLeft == 0) }); err != nil {
+		return err
+	}
+	b.rows = rows
+	r.batchRows = min(rowsWithin(r.batchBytes, b.rows, b.sizeBytes()), 16*r.batchRows)
+	return nil
+}
+
+// eachColumn blames the file for an error of do, and names the column.
+func (r *rowReader) eachColumn(rows int, do func(i int) error) error {
+	return r.file.blame(eachColumn(len(r.columns), rows, func(i int) error {
+		if err := do(i); err != nil {
 			return fmt.Errorf("column %q: %w", r.columns[i].path, err)
 		}
 		return nil
-	})
-	if err != nil {
-		return r.file.blame(err)
-	}
-	r.batchRows = min(rowsWithin(r.batchBytes, b.rows, b.sizeBytes()), 16*r.batchRows)
-	return nil
+	}))
 }
 
 // rowsWithin says how many rows make a batch of the wanted size, given the size of some rows.
@@ -88,143 +119,11 @@ func (r *rowReader) advance() error {
 			c := &r.columns[i]
 			if c.source != nil {
 				var err error
-				if c.chunk, err = r.file.openChunk(r.nextGroup, c.source.column); err != nil {
+				if c.chunk, c.pages, err = r.file.openChunk(r.nextGroup, c.source.column); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	return nil
-}
-
-// columnReader follows one route.
-type columnReader struct {
-	route
-	chunk   file.ColumnChunkReader
-	pending *column // decoded but not handed out, since only the next row's start shows where a list ends
-}
-
-// read puts the next rows in dst. If they are the row group's last, it checks that nothing is left.
-func (c *columnReader) read(dst *column, rows int, last bool) error {
-	dst.reset()
-	if c.source == nil {
-		dst.def = appendZeros(dst.def, rows)
-		if dst.leaf.repeats > 0 {
-			dst.rep = appendZeros(dst.rep, rows)
-		}
-		return nil
-	}
-	levels, err := c.decodeRows(rows)
-	if err != nil {
-		return err
-	}
-	if err := c.move(dst, levels); err != nil {
-		return err
-	}
-	if !last {
-		return nil
-	}
-	if len(c.pending.def) > 0 || c.chunk.HasNext() {
-		return errMoreRows
-	}
-	if c.pending.values.len() > 0 {
-		return errBadLevels
-	}
-	return c.chunk.Close()
-}
-
-func appendZeros(levels []int16, n int) []int16 { return append(levels, make([]int16, n)...) }
-
-// decodeRows decodes until the rows are pending, and returns how many levels they take.
-func (c *columnReader) decodeRows(rows int) (int, error) {
-	if c.source.repeats == 0 {
-		levels, err := c.decode(rows)
-		if err == nil && levels < rows {
-			err = errFewerRows
-		}
-		return levels, err
-	}
-	for at, started := 0, 0; ; at++ {
-		if at == len(c.pending.rep) {
-			levels, err := c.decode(max(rows-started, minLevelsRead))
-			switch {
-			case err != nil:
-				return 0, err
-			case levels == 0 && started < rows:
-				return 0, errFewerRows
-			case levels == 0:
-				return at, nil
-			}
-		}
-		rep := c.pending.rep[at]
-		switch {
-		case rep == 0 && started == rows:
-			return at, nil
-		case rep == 0:
-			started++
-		case started == 0 || rep > c.source.repeats:
-			return 0, errBadLevels
-		}
-	}
-}
-
-// decode adds up to n levels, and their values, to those pending.
-func (c *columnReader) decode(n int) (int, error) {
-	p := c.pending
-	held := len(c.pending.def)
-	p.def = appendZeros(p.def, n)
-	var rep []int16
-	if c.source.repeats > 0 {
-		p.rep = appendZeros(p.rep, n)
-		rep = p.rep[held:]
-	}
-	levels, err := p.values.read(c.chunk, p.def[held:], rep)
-	p.def = p.def[:held+levels]
-	if rep != nil {
-		p.rep = p.rep[:held+levels]
-	}
-	if err == nil {
-		err = c.chunk.Err()
-	}
-	return levels, err
-}
-
-// move translates the first pending levels, and their values, into dst.
-func (c *columnReader) move(dst *column, levels int) error {
-	p, present, count := c.pending, c.source.present, 0
-	dst.def = slices.Grow(dst.def, levels)
-	for i, def := range p.def[:levels] {
-		if def == present {
-			count++
-		}
-		var rep int16
-		if c.source.repeats > 0 {
-			rep = p.rep[i]
-			if rep > c.maxRep {
-				continue
-			}
-		}
-		switch {
-		case int(def) >= len(c.def):
-			return errBadLevels
-		case c.def[def] < 0:
-			return errors.New("it has a null where none is allowed, such as a map's key")
-		}
-		dst.def = append(dst.def, c.def[def])
-		if dst.leaf.repeats > 0 {
-			dst.rep = append(dst.rep, rep)
-		}
-	}
-	if count > p.values.len() {
-		return errBadLevels
-	}
-	if c.convert != nil {
-		if err := c.convert(dst.values, p.values, count); err != nil {
-			return err
-		}
-	}
-	p.values.drop(count)
-	p.def = slices.Delete(p.def, 0, levels)
-	p.rep = slices.Delete(p.rep, 0, min(levels, len(p.rep)))
 	return nil
 }

@@ -112,6 +112,13 @@ func (s *sorter) emit(ctx context.Context, w *writer, from []*batch, refs []rowR
 	if err := w.buffer().gather(from, refs); err != nil {
 		return err
 	}
+	// Sorting can bring the largest rows together, and a batch may become one page.
+	if len(refs) > 1 && w.buffer().sizeBytes() > 2*min(batchBytes, w.groupLimit) {
+		if err := s.emit(ctx, w, from, refs[:len(refs)/2]); err != nil {
+			return err
+		}
+		return s.emit(ctx, w, from, refs[len(refs)/2:])
+	}
 	s.progress(len(refs))
 	return w.write()
 }

@@ -44,8 +44,18 @@ type writer struct {
 
 // newOutputWriter writes a file that is meant to be kept.
 func newOutputWriter(out io.Writer, root *field) (*writer, error) {
-	dictionaryBytes := min(maxDictionaryBytes, allDictionariesBytes/len(root.leaves()))
-	return newWriter(out, root, maxGroupBytes, pq.WithDictionaryPageSizeLimit(int64(dictionaryBytes)))
+	columns := len(root.leaves())
+	dictionaryBytes := min(maxDictionaryBytes, budget(allDictionariesBytes, columns)/columns)
+	return newWriter(out, root, budget(maxGroupBytes, columns), pq.WithDictionaryPageSizeLimit(int64(dictionaryBytes)))
+}
+
+// budget halves a size for a wide file, since the library takes tens of kilobytes for each column in any case.
+func budget(sizeBytes, columns int) int {
+	const wideColumns = 500
+	if columns > wideColumns {
+		return sizeBytes / 2
+	}
+	return sizeBytes
 }
 
 func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterProperty) (*writer, error) {
@@ -63,7 +73,7 @@ func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterP
 	}
 	leaves := root.leaves()
 	options = append(options, pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy(createdBy),
-		pq.WithDataPageSize(int64(min(maxPageBytes, allPagesBytes/len(leaves)))))
+		pq.WithDataPageSize(int64(min(maxPageBytes, budget(allPagesBytes, len(leaves))/len(leaves)))))
 	// The buffer also keeps the library from closing out.
 	w := &writer{out: bufio.NewWriterSize(out, writeBufferBytes), groupLimit: groupBytes}
 	w.filling = newBatch(leaves)

@@ -1,0 +1,188 @@
+package parquet
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/parquet/file"
+)
+
+const minLevelsRead = 256
+
+// columnReader follows one route.
+type columnReader struct {
+	route
+	chunk file.ColumnChunkReader
+	pages *checkedPages
+	// pending is decoded but not handed out: only the next row's start shows where a list ends, and another column may
+	// end the batch early.
+	pending      *column
+	pendingBytes int
+	maxBytes     int // no row is added to a batch once this much is pending
+	// What decodeRows found: the whole rows that are pending, and in a list the levels that they take.
+	rowsReady, levelsReady int
+}
+
+// decodeRows decodes until the rows are pending. It settles for fewer if they are large, but for one at least.
+func (c *columnReader) decodeRows(rows int) error {
+	c.rowsReady = rows
+	if c.source == nil {
+		return nil
+	}
+	c.pendingBytes = c.pending.sizeBytes()
+	if c.source.repeats > 0 {
+		return c.decodeLists(rows)
+	}
+	for len(c.pending.def) < rows && c.pendingBytes <= c.maxBytes {
+		levels, err := c.decode(rows - len(c.pending.def))
+		if err != nil {
+			return err
+		}
+		if levels == 0 {
+			return errFewerRows
+		}
+	}
+	c.rowsReady = min(rows, len(c.pending.def))
+	return nil
+}
+
+func (c *columnReader) decodeLists(rows int) error {
+	for at, started := 0, 0; ; at++ {
+		if at == len(c.pending.rep) {
+			if started > 1 && c.pendingBytes > c.maxBytes {
+				c.rowsReady = started - 1
+				return nil
+			}
+			levels, err := c.decode(max(rows-started, minLevelsRead))
+			switch {
+			case err != nil:
+				return err
+			case levels == 0 && started < rows:
+				return errFewerRows
+			case levels == 0:
+				c.levelsReady = at
+				return nil
+			}
+		}
+		rep := c.pending.rep[at]
+		switch {
+		case rep == 0:
+			c.levelsReady = at
+			if started == rows {
+				return nil
+			}
+			started++
+		case started == 0 || rep > c.source.repeats:
+			return errBadLevels
+		}
+	}
+}
+
+// decode adds up to n levels, and their values, to those pending. It adds none only at the end of the chunk.
+func (c *columnReader) decode(n int) (int, error) {
+	if !c.chunk.HasNext() {
+		return 0, c.chunk.Err()
+	}
+	n = min(n, c.pages.levelsWithin(c.maxBytes))
+	p := c.pending
+	held, heldValues := len(p.def), p.values.len()
+	p.def = appendZeros(p.def, n)
+	var rep []int16
+	if c.source.repeats > 0 {
+		p.rep = appendZeros(p.rep, n)
+		rep = p.rep[held:]
+	}
+	levels, err := p.values.read(c.chunk, p.def[held:], rep)
+	p.def = p.def[:held+levels]
+	if rep != nil {
+		p.rep = p.rep[:held+levels]
+	}
+	c.pages.levelsLeft -= levels
+	c.pendingBytes += 2*(levels+len(rep)) + p.values.bytesFrom(heldValues)
+	if err == nil {
+		err = c.chunk.Err()
+	}
+	return levels, err
+}
+
+func appendZeros(levels []int16, n int) []int16 { return append(levels, make([]int16, n)...) }
+
+// take puts the first of the ready rows in dst. If they are the row group's last, it checks that nothing is left.
+func (c *columnReader) take(dst *column, rows int, last bool) error {
+	dst.reset()
+	if c.source == nil {
+		dst.def = appendZeros(dst.def, rows)
+		if dst.leaf.repeats > 0 {
+			dst.rep = appendZeros(dst.rep, rows)
+		}
+		return nil
+	}
+	if err := c.move(dst, c.levelsOf(rows)); err != nil {
+		return err
+	}
+	if !last {
+		return nil
+	}
+	if len(c.pending.def) > 0 || c.chunk.HasNext() {
+		return errMoreRows
+	}
+	if c.pending.values.len() > 0 {
+		return errBadLevels
+	}
+	return c.chunk.Close()
+}
+
+// levelsOf says how many levels the first of the ready rows take.
+func (c *columnReader) levelsOf(rows int) int {
+	if c.source.repeats == 0 {
+		return rows
+	}
+	levels := c.levelsReady
+	for extra := c.rowsReady - rows; extra > 0; {
+		levels--
+		if c.pending.rep[levels] == 0 {
+			extra--
+		}
+	}
+	return levels
+}
+
+// move translates the first pending levels, and their values, into dst.
+func (c *columnReader) move(dst *column, levels int) error {
+	p, present, count := c.pending, c.source.present, 0
+	dst.def = slices.Grow(dst.def, levels)
+	for i, def := range p.def[:levels] {
+		if def == present {
+			count++
+		}
+		var rep int16
+		if c.source.repeats > 0 {
+			rep = p.rep[i]
+			if rep > c.maxRep {
+				continue
+			}
+		}
+		switch {
+		case int(def) >= len(c.def):
+			return errBadLevels
+		case c.def[def] < 0:
+			return errors.New("it has a null where none is allowed, such as a map's key")
+		}
+		dst.def = append(dst.def, c.def[def])
+		if dst.leaf.repeats > 0 {
+			dst.rep = append(dst.rep, rep)
+		}
+	}
+	if count > p.values.len() {
+		return errBadLevels
+	}
+	if c.convert != nil {
+		if err := c.convert(dst.values, p.values, count); err != nil {
+			return err
+		}
+	}
+	p.values.drop(count)
+	p.def = slices.Delete(p.def, 0, levels)
+	p.rep = slices.Delete(p.rep, 0, min(levels, len(p.rep)))
+	return nil
+}
