@@ -78,7 +78,7 @@ func s3Flags(flags *pflag.FlagSet, config *objects.Config, bucket *string) {
 	defaults := server.Defaults()
 	flags.StringVar(&config.Endpoint, "s3-endpoint", "", "the object store's URL, such as https://s3.us-east-1.amazonaws.com")
 	flags.StringVar(&config.PublicEndpoint, "s3-public-endpoint", "", "the object store's URL as clients see it, for presigned uploads")
-	flags.StringVar(&config.Region, "s3-region", defaults.S3.Region, "the object store's region")
+	flags.StringVar(&config.Region, "s3-region", defaults.S3.Region, "the object store's region; an Amazon endpoint's own replaces the default")
 	flags.StringVar(bucket, "s3-bucket", defaults.Bucket, "the bucket for Weir's own objects and for tables without a location")
 	flags.StringVar(&config.AccessKey, "s3-access-key", "", "without it, the AWS variables, credentials file and instance role are tried")
 	flags.StringVar(&config.SecretKey, "s3-secret-key", "", "the secret of --s3-access-key")

@@ -32,8 +32,9 @@ become partitions. Hidden files and markers such as _SUCCESS are skipped.
 It is safe to run again: files that were put before are skipped, also after compaction, for as long as the table's
 log remembers them (a week by default).
 
-Local files need only --url and --token. An s3:// folder needs the --s3-* flags, and is adopted in place: it becomes
-the table's location, and nothing is copied.`,
+Local files need only --url and --token, unless one is too large for one PUT (5 GB on Amazon S3): with the --s3-* flags
+it goes in parts. An s3:// folder needs those flags too, and is adopted in place: it becomes the table's location, and
+nothing is copied.`,
 		Example: `  weir put events ./parquet
   weir put events ./parquet/day=2026-01-01 ./parquet/day=2026-01-02
   weir put events s3://lake/events/ --s3-endpoint https://s3.us-east-1.amazonaws.com`,
@@ -61,6 +62,7 @@ the table's location, and nothing is copied.`,
 				return err
 			}
 			defer options.Client.Close()
+			tuneCollector(mergingGrowth)
 			result, err := put.Run(cmd.Context(), options)
 			_, printErr := fmt.Fprint(cmd.OutOrStdout(), describePut(options.Table, options.Stage, result))
 			if err != nil && cmd.Context().Err() != nil {

@@ -49,7 +49,7 @@ type Config struct {
 // Defaults lacks only the stores' addresses.
 func Defaults() Config {
 	return Config{
-		StoreConfig: StoreConfig{Bucket: "weir", S3: objects.Config{Region: "us-east-1"}},
+		StoreConfig: StoreConfig{Bucket: "weir", S3: objects.Config{Region: objects.DefaultRegion}},
 		Listen:      "127.0.0.1:8080", Workers: 8,
 		MaxWait: 25 * time.Second, UploadLife: time.Hour,
 		MaxWaiting: 20_000, MaxBodyBytes: 64 << 20,

@@ -125,7 +125,10 @@ func (s *Server) Run(ctx context.Context) error {
 	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	running.Go(func() { s.services.Run(work) })
-	running.Go(func() { s.stores.awaitBucket(work, s.config.Log) })
+	running.Go(func() {
+		s.stores.awaitBucket(work, s.config.Log)
+		s.stores.warnOfOverwrites(work, s.config.Log)
+	})
 	front := s.newFront()
 	httpServer := &http.Server{
 		Handler: handlers.New(front, s.services.Services), BaseContext: func(net.Listener) context.Context { return work },

@@ -35,7 +35,8 @@ const (
 type Config struct {
 	// Endpoint is a URL. PublicEndpoint is the one that clients see, if it differs.
 	Endpoint, PublicEndpoint string
-	Region                   string
+	// Region gives way to that of an Amazon endpoint if it is empty or DefaultRegion.
+	Region string
 	// Without keys, the AWS chain is asked: variables, the credentials file, then the instance's role.
 	AccessKey, SecretKey string
 }
@@ -44,6 +45,7 @@ type Config struct {
 type Store struct {
 	client, public *minio.Client
 	transport      *http.Transport
+	keys           *credentials.Credentials
 }
 
 // Info describes an object.
@@ -69,17 +71,19 @@ func Open(config Config) (*Store, error) {
 			&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}, &credentials.IAM{},
 		})
 	}
+	region := config.Region
 	connect := func(endpoint string) (*minio.Client, error) {
 		at, err := url.Parse(endpoint)
 		if err != nil || at.Host == "" || at.Scheme != "http" && at.Scheme != "https" || len(at.Path) > 1 {
 			return nil, errors.New("an S3 endpoint must be a URL without a path, such as http://127.0.0.1:9000")
 		}
+		region = regionAt(*at, region)
 		// Callers do their own retries, so the library's ten tries would only hide an outage.
 		return minio.New(at.Host, &minio.Options{
-			Creds: keys, Secure: at.Scheme == "https", Region: config.Region, Transport: transport, MaxRetries: 2,
+			Creds: keys, Secure: at.Scheme == "https", Region: region, Transport: transport, MaxRetries: 2,
 		})
 	}
-	s := &Store{transport: transport}
+	s := &Store{transport: transport, keys: keys}
 	if s.client, err = connect(config.Endpoint); err != nil {
 		return nil, err
 	}
@@ -98,6 +102,12 @@ func (s *Store) Ping(ctx context.Context, bucket string) error {
 	exists, err := s.client.BucketExists(ctx, bucket)
 	if err == nil && !exists {
 		return fmt.Errorf("the bucket %q: %w", bucket, fs.ErrNotExist)
+	}
+	if isUnexplained(err) {
+		for _, why := range s.List(ctx, table.Location{Bucket: bucket}, "") {
+			return why
+		}
+		return nil
 	}
 	return explain("checking", table.Location{Bucket: bucket}, err)
 }
@@ -122,8 +132,19 @@ func (s *Store) Put(ctx context.Context, at table.Location, data []byte) error {
 
 // Upload writes an object of a known size, without holding it in memory.
 func (s *Store) Upload(ctx context.Context, at table.Location, body io.ReadSeeker, size int64) error {
-	_, err := s.client.PutObject(ctx, at.Bucket, at.Key, body, size, minio.PutObjectOptions{DisableContentSha256: true})
+	const minPartBytes, maxParts, partsAtOnce = 16 << 20, 10_000, 3
+	options := putOptions()
+	// With checksums, the library would otherwise send one part at a time.
+	options.ConcurrentStreamParts = true
+	options.NumThreads = partsAtOnce
+	options.PartSize = uint64(max(minPartBytes, size/maxParts+1))
+	_, err := s.client.PutObject(ctx, at.Bucket, at.Key, body, size, options)
 	return explain("writing", at, err)
+}
+
+// putOptions give each PUT a checksum, which a bucket with Object Lock demands. MD5 is the one that every store knows.
+func putOptions() minio.PutObjectOptions {
+	return minio.PutObjectOptions{SendContentMd5: true, DisableContentSha256: true}
 }
 
 // Get reads a whole object, unless it is larger than maxBytes.
@@ -144,6 +165,13 @@ func (s *Store) Get(ctx context.Context, at table.Location, maxBytes int64) ([]b
 // Stat describes an object.
 func (s *Store) Stat(ctx context.Context, at table.Location) (Info, error) {
 	info, err := s.client.StatObject(ctx, at.Bucket, at.Key, minio.StatObjectOptions{})
+	if isUnexplained(err) {
+		_, why := s.Reader(ctx, at).ReadAt(make([]byte, 1), 0)
+		if why != nil && !errors.Is(why, io.EOF) {
+			return Info{}, why
+		}
+		return Info{}, outage("looking up", at, err) // it has passed
+	}
 	return Info{Key: at.Key, Size: info.Size, ModifiedAt: info.LastModified}, explain("looking up", at, err)
 }
 
@@ -162,30 +190,4 @@ func (s *Store) List(ctx context.Context, prefix table.Location, after string) i
 			yield(Info{}, explain("listing", prefix, err))
 		}
 	}
-}
-
-// PresignCreate returns a URL for a PUT that cannot overwrite, and the headers that the PUT must carry.
-func (s *Store) PresignCreate(ctx context.Context, at table.Location, life time.Duration) (string, map[string]string, error) {
-	signed, err := s.public.PresignHeader(ctx, http.MethodPut, at.Bucket, at.Key, life, nil, http.Header{"If-None-Match": {"*"}})
-	if err != nil {
-		return "", nil, explain("presigning", at, err)
-	}
-	return signed.String(), map[string]string{"If-None-Match": "*"}, nil
-}
-
-// explain sorts an error of the library into the kinds that the package comment lists. An outage also says what was
-// being done.
-func explain(doing string, at table.Location, err error) error {
-	if err == nil {
-		return nil
-	}
-	reply := minio.ToErrorResponse(err)
-	status := reply.StatusCode
-	switch {
-	case reply.Code == minio.NoSuchKey:
-		return fmt.Errorf("%q: %w", at, fs.ErrNotExist)
-	case status >= 400 && status < 500 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:
-		return &Refusal{At: at, Status: status, Code: reply.Code, Message: reply.Message}
-	}
-	return fault.Outage("the object store", fmt.Errorf("%s %q: %w", doing, at, err))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/storage/objects"
 )
 
 const (
@@ -58,15 +60,15 @@ func (r cachingReader) ReadAt(p []byte, offset int64) (int, error) {
 
 // checkRows names every input that has no readable footer, or not the number of rows that it was committed with.
 // The server would reject each result of such a job, without knowing which file is to blame.
-func (a *attempt) checkRows(ctx context.Context, inputs []parquet.Input) error {
-	bad := make([]error, len(inputs))
-	group, ctx := errgroup.WithContext(ctx)
+func (a *attempt) checkRows(ctx context.Context, location table.Location, inputs []parquet.Input) error {
+	faults := make([]error, len(inputs))
+	group, checking := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentChecks)
 	for i, input := range inputs {
 		group.Go(func() error {
-			err := loop.Guard(a.log, func() error { return checkInput(ctx, input, a.job.Inputs[i].Rows) })
-			if parquet.BadInputs(err) != nil {
-				bad[i] = err
+			err := loop.Guard(a.log, func() error { return checkInput(checking, input, a.job.Inputs[i].Rows) })
+			if parquet.BadInputs(err) != nil || refusalOf(err) != nil {
+				faults[i] = err
 				return nil
 			}
 			return err
@@ -75,7 +77,42 @@ func (a *attempt) checkRows(ctx context.Context, inputs []parquet.Input) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return errors.Join(bad...)
+	return a.blameRefused(ctx, location, faults)
+}
+
+// blameRefused joins the faults of the inputs. An input that the store refused is a bad one only if the store still
+// serves another: otherwise the keys may be wrong, and no input is blamed.
+func (a *attempt) blameRefused(ctx context.Context, location table.Location, faults []error) error {
+	var refused error
+	for i, err := range faults {
+		refusal := refusalOf(err)
+		if refusal != nil {
+			refused = err
+			faults[i] = parquet.BadInputError{Name: a.job.Inputs[i].Path, Err: refusal}
+		}
+	}
+	if refused == nil {
+		return errors.Join(faults...)
+	}
+	sound := slices.Index(faults, nil)
+	if sound < 0 {
+		return refused
+	}
+	// It is read again, since the keys may have been revoked after its check.
+	witness := a.Objects.Reader(ctx, location.Join(a.job.Inputs[sound].Path))
+	if _, err := witness.ReadAt(make([]byte, 1), 0); err != nil {
+		return err
+	}
+	return errors.Join(faults...)
+}
+
+// refusalOf finds the store's refusal in an error that blames no input yet.
+func refusalOf(err error) *objects.Refusal {
+	if parquet.BadInputs(err) != nil {
+		return nil
+	}
+	refusal, _ := errors.AsType[*objects.Refusal](err)
+	return refusal
 }
 
 func checkInput(ctx context.Context, input parquet.Input, rows int64) error {

@@ -11,15 +11,13 @@ import (
 	"slices"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/strictjson"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 )
 
-const (
-	outputName       = "0.parquet"
-	writeBufferBytes = 256 << 10
-)
+const writeBufferBytes = 256 << 10
 
 // merge writes the job's inputs as one object, or as none if they have no rows.
 func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
@@ -32,7 +30,7 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 		return nil, err
 	}
 	inputs := a.inputs(location)
-	if err := a.checkRows(ctx, inputs); err != nil {
+	if err := a.checkRows(ctx, location, inputs); err != nil {
 		return nil, err
 	}
 	temp, err := newTempFile(a.TempDir)
@@ -48,7 +46,7 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 	if err := buffered.Flush(); err != nil {
 		return nil, err
 	}
-	output := api.File{Path: a.job.OutputPrefix + outputName, Rows: info.Rows, Partition: a.job.Partition, Stats: info.Stats}
+	output := api.File{Path: a.job.OutputPrefix + objectkey.OutputName, Rows: info.Rows, Partition: a.job.Partition, Stats: info.Stats}
 	if output.Size, err = temp.Seek(0, io.SeekCurrent); err != nil {
 		return nil, err
 	}

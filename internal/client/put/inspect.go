@@ -63,6 +63,8 @@ func (p *put) inspectFile(ctx context.Context, f *file) error {
 // rewrite points f at a copy that Delta readers read correctly. The copy depends on the file alone, not on the table,
 // so that a second run uploads the same bytes.
 func (p *put) rewrite(ctx context.Context, f *file, original parquet.Info) (parquet.Info, error) {
+	p.conversions <- struct{}{}
+	defer func() { <-p.conversions }()
 	temp, err := os.CreateTemp(p.scratch, "")
 	if err != nil {
 		return parquet.Info{}, fmt.Errorf("converting %s: %w", f.name, err)

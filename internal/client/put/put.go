@@ -26,6 +26,8 @@ import (
 const (
 	s3Scheme           = "s3://"
 	defaultConcurrency = 8
+	// maxConversions is lower, since each takes as much memory as a compactor's job.
+	maxConversions = 2
 )
 
 // Options says what to put where.
@@ -36,7 +38,7 @@ type Options struct {
 	Stage string
 	// Paths are local files and folders, or one s3:// folder to adopt in place.
 	Paths []string
-	// Objects is needed to adopt a folder. Otherwise it is optional, and only read.
+	// Objects is needed to adopt a folder. Otherwise it is optional, and written only for a file too large for one PUT.
 	Objects *objects.Store
 	// Concurrency is the number of files that are checked or uploaded at a time.
 	Concurrency int
@@ -67,6 +69,8 @@ type put struct {
 	exists  bool
 	scratch string
 	result  Result
+	// conversions has a slot for each file that may be rewritten at a time.
+	conversions chan struct{}
 }
 
 // file is a file on its way into the table.
@@ -86,7 +90,7 @@ func (f *file) input() parquet.Input { return parquet.Input{Name: f.name, Size: 
 // Run puts the files into the table, which it creates or extends as they require.
 func Run(ctx context.Context, options Options) (Result, error) {
 	options.Concurrency = cmp.Or(max(0, options.Concurrency), defaultConcurrency)
-	p := &put{Options: options}
+	p := &put{Options: options, conversions: make(chan struct{}, maxConversions)}
 	err := p.readArguments()
 	if err != nil {
 		return Result{}, err

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"slices"
@@ -112,30 +113,60 @@ func (u uploader) uploadFile(ctx context.Context, f *file, target api.Upload) er
 		reply, err := u.send(ctx, target, body, f.Size, sum)
 		if reply.status == http.StatusPreconditionFailed {
 			err = u.checkStored(ctx, f, sum, reply.etag)
+		} else if reply.code == "EntityTooLarge" {
+			err = u.uploadInParts(ctx, f, source, sum)
 		}
 		if err == nil {
 			body.Settle(f.Size)
 			return nil
 		}
 		body.Settle(0)
-		if !reply.retryable() || try == uploadTries {
+		expired := reply.expired(target)
+		if !expired && !reply.retryable() || try == uploadTries {
 			return err
 		}
 		if !loop.Sleep(ctx, firstRetryPause<<(try-1)) {
 			return ctx.Err()
 		}
+		if expired {
+			fresh, err := u.presign(ctx, []*file{f})
+			if err != nil {
+				return err
+			}
+			target = fresh[0]
+		}
 	}
+}
+
+// uploadInParts sends a file that is too large for one PUT. That takes keys, and cannot be made conditional, so it looks
+// for an object at the file's path first.
+func (u uploader) uploadInParts(ctx context.Context, f *file, source io.ReaderAt, sum []byte) error {
+	if u.Objects == nil {
+		return errors.New("it is more than the object store takes in one PUT (5 GB on Amazon S3): " +
+			"give --s3-endpoint and keys that may write to the table's location, so that it can go in parts")
+	}
+	err := u.checkStored(ctx, f, sum, "")
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return u.Objects.Upload(ctx, u.table.Location.Join(f.Path), io.NewSectionReader(source, 0, f.Size), f.Size)
 }
 
 // storeReply is what the store said to a PUT. Its status is 0 if it said nothing.
 type storeReply struct {
-	status int
-	etag   string
+	status              int
+	etag, code, message string
+}
+
+// expired reports whether a new URL may work. A URL also dies early, with the session that signed it.
+func (r storeReply) expired(target api.Upload) bool {
+	return r.code == "ExpiredToken" ||
+		r.status == http.StatusForbidden && (strings.Contains(r.message, "expired") || time.Now().After(target.ExpiresAt))
 }
 
 // retryable reports whether another try may go differently. A 409 is a conditional write that met another.
 func (r storeReply) retryable() bool {
-	return r.status == 0 || r.status >= 500 ||
+	return r.status == 0 || r.status >= 500 || r.code == "RequestTimeout" ||
 		slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, r.status)
 }
 
@@ -163,12 +194,13 @@ func (u uploader) send(ctx context.Context, target api.Upload, body io.Reader, s
 		return storeReply{}, err
 	}
 	defer func() { _ = reply.Body.Close() }()
+	var fault struct{ Code, Message string }
 	if reply.StatusCode >= 300 {
-		var fault struct{ Message string }
 		_ = xml.NewDecoder(io.LimitReader(reply.Body, 1<<16)).Decode(&fault) // the status is enough
 		err = fmt.Errorf("the object store answered %s: %s", reply.Status, fault.Message)
 	}
-	return storeReply{status: reply.StatusCode, etag: strings.Trim(reply.Header.Get("ETag"), `"`)}, err
+	etag := strings.Trim(reply.Header.Get("ETag"), `"`)
+	return storeReply{status: reply.StatusCode, etag: etag, code: fault.Code, message: fault.Message}, err
 }
 
 // checkStored returns nil if the object already at the file's path has the file's bytes, as after an interrupted run.

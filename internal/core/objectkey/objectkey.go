@@ -18,6 +18,12 @@ const (
 	timeDigits, epochDigits, randomDigits = 16, 4, 12
 )
 
+// Probe is the object with which a replica tests the store at start.
+const Probe = ownFolder + "probe"
+
+// OutputName is what weir compactor calls its output, under an attempt's prefix.
+const OutputName = "0.parquet"
+
 // DefaultLocation is where a table lives unless it is told otherwise.
 func DefaultLocation(bucket, folder string) table.Location {
 	return table.Location{Bucket: bucket, Key: tablesFolder + folder + "/"}

@@ -61,6 +61,7 @@ type Objects interface {
 	Stat(ctx context.Context, at table.Location) (objects.Info, error)
 	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
 	Delete(ctx context.Context, bucket string, keys []string) error
+	AbortUploads(ctx context.Context, prefix table.Location) error
 }
 
 // Bucket is what clean-up asks of the server's bucket.

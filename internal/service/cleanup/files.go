@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
@@ -167,6 +169,9 @@ func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.T
 
 // emptyPrefix deletes the outputs of an attempt that can never commit.
 func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
+	if err := p.abortUploads(ctx, prefix); err != nil {
+		return err
+	}
 	var paths []string
 	for object, err := range p.Objects.List(ctx, p.t.Location.Join(prefix), "") {
 		if err != nil {
@@ -185,4 +190,20 @@ func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
 		return err // a version names something here after all, so nothing is deleted
 	}
 	return p.deleteData(ctx, paths)
+}
+
+// abortUploads drops the parts that a killed compactor had uploaded. Keys without the right to do so stop nothing.
+func (p *pass) abortUploads(ctx context.Context, prefix string) error {
+	// MinIO finds uploads only by their whole key.
+	for _, path := range []string{prefix, prefix + objectkey.OutputName} {
+		err := p.Objects.AbortUploads(ctx, p.t.Location.Join(path))
+		if fault.Is(err, fault.Unavailable) {
+			return err
+		}
+		if err != nil {
+			p.Log.Warn("cannot abort a dead attempt's multipart uploads, if it left any", "table", p.t.Name, "error", err)
+			break
+		}
+	}
+	return nil
 }

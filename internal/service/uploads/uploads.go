@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/objects"
 )
 
 // DB is what the service asks of Postgres.
@@ -17,23 +18,21 @@ type DB interface {
 
 // Objects is what the service asks of the object store.
 type Objects interface {
-	PresignCreate(ctx context.Context, at table.Location, life time.Duration) (string, map[string]string, error)
+	PresignCreate(ctx context.Context, at table.Location, life time.Duration) (objects.Presigned, error)
 }
 
 // Service hands out upload URLs.
 type Service struct {
 	DB      DB
 	Objects Objects
-	// Life is how long a URL is valid.
+	// Life is how long a URL is valid, at most.
 	Life time.Duration
 }
 
 // Upload lets its holder create one object.
 type Upload struct {
-	Path      string
-	URL       string
-	Headers   map[string]string
-	ExpiresAt time.Time
+	Path string
+	objects.Presigned
 }
 
 // Presign makes an upload for each path. It records the paths first, so that clean-up finds those never committed.
@@ -45,13 +44,12 @@ func (s *Service) Presign(ctx context.Context, t *table.Table, paths []string) (
 		return nil, err
 	}
 	uploads := make([]Upload, len(paths))
-	expiresAt := time.Now().UTC().Add(s.Life).Truncate(time.Second)
 	for i, path := range paths {
-		url, headers, err := s.Objects.PresignCreate(ctx, t.Location.Join(path), s.Life)
+		signed, err := s.Objects.PresignCreate(ctx, t.Location.Join(path), s.Life)
 		if err != nil {
 			return nil, fmt.Errorf("signing an upload: %w", err)
 		}
-		uploads[i] = Upload{Path: path, URL: url, Headers: headers, ExpiresAt: expiresAt}
+		uploads[i] = Upload{Path: path, Presigned: signed}
 	}
 	return uploads, nil
 }

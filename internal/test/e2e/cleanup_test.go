@@ -254,15 +254,15 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 			env.Put(env.Table("t").Location.Join(job.OutputPrefix+"0.parquet"), nil)
 			weir.Complete(job).Want(200)
 		}
-		// One live file, its row, and a snapshot's manifest and chunk.
+		// One live file, its row, a snapshot's manifest and chunk, and the probe.
 		weirtest.Eventually(t, "objects and rows are back at their level", func() bool {
-			return len(env.Keys(env.Stores.Own(""))) == 3 && env.Count(rows) == 1
+			return len(env.Keys(env.Stores.Own(""))) == 4 && env.Count(rows) == 1
 		})
 	}
 	equal(t, "rows of data", weir.Table("t").Rows, 41)
 
 	weir.Do("DELETE /tables/t", "").Want(204)
-	weirtest.Eventually(t, "only the data file is left", func() bool {
-		return len(env.Keys(env.Stores.Own(""))) == 1 && env.Count(rows+` + (SELECT count(*) FROM tables)`) == 0
+	weirtest.Eventually(t, "only the data file and the probe are left", func() bool {
+		return len(env.Keys(env.Stores.Own(""))) == 2 && env.Count(rows+` + (SELECT count(*) FROM tables)`) == 0
 	})
 }
