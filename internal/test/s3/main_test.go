@@ -1,0 +1,127 @@
+package s3
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"testing"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/internal/test/weirtest"
+	"github.com/weir/weir/storage/objects"
+)
+
+const events, sampleRows = "events", 100
+
+var released = flag.Bool("released", false, "test the last release, to see which of these tests it fails")
+
+func TestMain(m *testing.M) { proctest.Main(m) }
+
+func weir() proctest.Weir {
+	if *released {
+		return proctest.Released
+	}
+	return proctest.Current
+}
+
+// intercept sees a request to the object store, and reports whether it has answered.
+type intercept func(http.ResponseWriter, *http.Request) bool
+
+func passAll(http.ResponseWriter, *http.Request) bool { return false }
+
+// refuse answers as S3 does.
+func refuse(reply http.ResponseWriter, status int, code, message string) bool {
+	reply.WriteHeader(status)
+	_, _ = fmt.Fprintf(reply, "<Error><Code>%s</Code><Message>%s</Message></Error>", code, message)
+	return true
+}
+
+// world is a server with one table.
+type world struct {
+	*weirtest.Client
+	t        *testing.T
+	env      *weirtest.Env
+	server   *proctest.Process
+	location table.Location
+	// direct reaches the object store itself, and objects is the test's client for it.
+	direct  server.StoreConfig
+	objects *objects.Store
+}
+
+// newWorld sends the server's requests to the object store, and those to its upload URLs, through front.
+func newWorld(t *testing.T, settings string, front intercept) *world {
+	env := weirtest.NewUnmigrated(t)
+	w := &world{t: t, env: env, direct: env.Config.StoreConfig}
+	var err error
+	w.objects, err = objects.Open(w.direct.S3)
+	weirtest.Must(t, err)
+	t.Cleanup(w.objects.Close)
+	env.Config.StoreConfig = w.through(front)
+	w.server, w.Client = weir().Serve(env, "server")
+	w.location, err = table.ParseLocation(w.Create(events, settings).Location)
+	weirtest.Must(t, err)
+	return w
+}
+
+func (w *world) through(front intercept) server.StoreConfig {
+	target, err := url.Parse(w.direct.S3.Endpoint)
+	weirtest.Must(w.t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport = &http.Transport{DisableKeepAlives: true}
+	listener := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, req *http.Request) {
+		if !front(reply, req) {
+			proxy.ServeHTTP(reply, req)
+		}
+	}))
+	w.t.Cleanup(listener.Close)
+	stores := w.direct
+	stores.S3.Endpoint = listener.URL
+	return stores
+}
+
+func (w *world) compactor(stores server.StoreConfig) *proctest.Process {
+	return proctest.Run(w.t, "compactor", weir().CompactorCommand(w.t, stores, w.URL))
+}
+
+func writeSample(w io.Writer) error { return sample.Write(w, 0, sampleRows) }
+
+// store puts copies of one file in the table's location, as in/0.parquet and so on.
+func (w *world) store(copies int, rows int64, write func(io.Writer) error) (files []api.File) {
+	var data bytes.Buffer
+	weirtest.Must(w.t, write(&data))
+	for n := range copies {
+		file := api.File{Path: fmt.Sprintf("in/%d.parquet", n), Size: int64(data.Len()), Rows: rows}
+		weirtest.Must(w.t, w.objects.Put(w.t.Context(), w.location.Join(file.Path), data.Bytes()))
+		files = append(files, file)
+	}
+	return files
+}
+
+// awaitMerge waits until the table has so many files. It ends the test if a job is parked instead.
+func (w *world) awaitMerge(files int64) {
+	w.t.Helper()
+	weirtest.Eventually(w.t, "the merge", func() bool {
+		if parked := w.Jobs(events, "parked"); len(parked) > 0 {
+			w.t.Fatalf("a job is parked after %+v", parked[0].Attempts)
+		}
+		return w.Table(events).Files == files
+	})
+}
+
+func (w *world) quarantined() (paths []string) {
+	page, err := api.Value(w.Conn.ListQuarantineWithResponse(w.t.Context(), events, nil))
+	weirtest.Must(w.t, err)
+	for _, file := range page.Files {
+		paths = append(paths, file.Path)
+	}
+	return paths
+}
