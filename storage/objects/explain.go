@@ -28,7 +28,7 @@ func explain(doing string, at table.Location, err error) error {
 	case reply.Code == minio.NoSuchKey:
 		return fmt.Errorf("%q: %w", at, fs.ErrNotExist)
 	case status >= 400 && status < 500 && !passing:
-		return &Refusal{At: at, Status: status, Code: reply.Code, Message: reply.Message}
+		return &Refusal{At: at, Code: reply.Code, Message: reply.Message}
 	}
 	return outage(doing, at, err)
 }

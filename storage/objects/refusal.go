@@ -11,7 +11,6 @@ import (
 // Refusal is an answer of the store that says no.
 type Refusal struct {
 	At            table.Location
-	Status        int
 	Code, Message string
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -16,20 +15,10 @@ import (
 
 const filesPerCommit = 10_000
 
-// wantPeakBelow checks the most memory that a process has had resident.
-func wantPeakBelow(t *testing.T, p *proctest.Process, megabytes int) {
+func wantPeakBelow(t *testing.T, p *proctest.Process, megabytes int64) {
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	if err != nil {
-		t.Skip("memory is measured on Linux only")
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kilobytes int
-	_, err = fmt.Sscan(rest, &kilobytes)
-	weirtest.Must(t, err)
-	t.Logf("the peak is %d MB", kilobytes/1000)
-	if kilobytes/1000 >= megabytes {
-		t.Errorf("the peak is not below %d MB", megabytes)
+	if peak := p.PeakBytes() / 1e6; peak >= megabytes {
+		t.Errorf("the peak is %d MB, want less than %d", peak, megabytes)
 	}
 }
 

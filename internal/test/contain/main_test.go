@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 
@@ -25,14 +24,9 @@ const (
 	withSchema   = `{"schema": [{"name": "p", "type": "string"}, {"name": "n", "type": "long"}], "partitionBy": ["p"], "compaction": {"enabled": false}}`
 )
 
-var subject = proctest.Current
+var subject = proctest.UnderTest()
 
-func TestMain(m *testing.M) {
-	if os.Getenv("WEIR_TEST_RELEASED") != "" {
-		subject = proctest.Released
-	}
-	proctest.Main(m)
-}
+func TestMain(m *testing.M) { proctest.Main(m) }
 
 func newEnv(t *testing.T) *weirtest.Env {
 	t.Parallel()

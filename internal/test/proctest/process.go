@@ -4,6 +4,7 @@ package proctest
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -87,6 +88,20 @@ func (p *Process) Logged(text string) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// PeakBytes is the most memory that the process has had resident. It skips the test except on Linux.
+func (p *Process) PeakBytes() int64 {
+	p.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	if err != nil {
+		p.t.Skip("memory is measured on Linux only")
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int64
+	_, err = fmt.Sscan(line, &kibibytes)
+	weirtest.Must(p.t, err)
+	return kibibytes << 10
 }
 
 // URL is where the process serves HTTP.

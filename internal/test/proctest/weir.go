@@ -1,6 +1,7 @@
 package proctest
 
 import (
+	"os"
 	"testing"
 
 	"github.com/weir/weir/internal/server"
@@ -18,6 +19,14 @@ const (
 	// weirtest.NewUnmigrated.
 	Released Weir = "released"
 )
+
+// UnderTest is Current, or with WEIR_TEST_RELEASED set the last release, to see that a test fails there.
+func UnderTest() Weir {
+	if os.Getenv("WEIR_TEST_RELEASED") != "" {
+		return Released
+	}
+	return Current
+}
 
 // Command has a bare environment, so that nothing but these stores can be reached.
 func (w Weir) Command(t testing.TB, stores server.StoreConfig, args ...string) localstack.Command {

@@ -2,7 +2,6 @@ package s3
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,16 +21,7 @@ import (
 
 const events, sampleRows = "events", 100
 
-var released = flag.Bool("released", false, "test the last release, to see which of these tests it fails")
-
 func TestMain(m *testing.M) { proctest.Main(m) }
-
-func weir() proctest.Weir {
-	if *released {
-		return proctest.Released
-	}
-	return proctest.Current
-}
 
 // intercept sees a request to the object store, and reports whether it has answered.
 type intercept func(http.ResponseWriter, *http.Request) bool
@@ -66,7 +56,7 @@ func newWorld(t *testing.T, settings string, front intercept) *world {
 	weirtest.Must(t, err)
 	t.Cleanup(w.objects.Close)
 	env.Config.StoreConfig = w.through(front)
-	w.server, w.Client = weir().Serve(env, "server")
+	w.server, w.Client = proctest.UnderTest().Serve(env, "server")
 	w.location, err = table.ParseLocation(w.Create(events, settings).Location)
 	weirtest.Must(t, err)
 	return w
@@ -89,7 +79,7 @@ func (w *world) through(front intercept) server.StoreConfig {
 }
 
 func (w *world) compactor(stores server.StoreConfig) *proctest.Process {
-	return proctest.Run(w.t, "compactor", weir().CompactorCommand(w.t, stores, w.URL))
+	return proctest.Run(w.t, "compactor", proctest.UnderTest().CompactorCommand(w.t, stores, w.URL))
 }
 
 func writeSample(w io.Writer) error { return sample.Write(w, 0, sampleRows) }

@@ -3,14 +3,10 @@ package s3
 import (
 	"fmt"
 	"io"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/format/parquet/sample"
-	"github.com/weir/weir/internal/test/proctest"
-	"github.com/weir/weir/internal/test/weirtest"
 )
 
 func TestAMergeTakesBoundedMemory(t *testing.T) {
@@ -31,23 +27,11 @@ func TestAMergeTakesBoundedMemory(t *testing.T) {
 			w.Commit(events, api.Commit{Add: w.store(c.files, c.rows, c.write)})
 			compactor := w.compactor(w.direct)
 			w.awaitMerge(1)
-			peak := peakBytes(t, compactor)
+			peak := compactor.PeakBytes()
 			t.Logf("the compactor peaked at %d MB", peak/1e6)
 			if peak > limitBytes {
 				t.Errorf("that is over %d MB", limitBytes/1_000_000)
 			}
 		})
 	}
-}
-
-func peakBytes(t *testing.T, p *proctest.Process) int64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	if err != nil {
-		t.Skip("memory is measured on Linux only")
-	}
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes int64
-	_, err = fmt.Sscan(line, &kibibytes)
-	weirtest.Must(t, err)
-	return kibibytes << 10
 }

@@ -18,7 +18,7 @@ func isPresigned(req *http.Request) bool { return req.URL.Query().Has("X-Amz-Sig
 func (w *world) put(withKeys bool) (string, error) {
 	var data bytes.Buffer
 	weirtest.Must(w.t, writeSample(&data))
-	command := weir().Command(w.t, w.direct, "put", events, proctest.WriteFile(w.t, "a.parquet", data.String()), "--url", w.URL)
+	command := proctest.UnderTest().Command(w.t, w.direct, "put", events, proctest.WriteFile(w.t, "a.parquet", data.String()), "--url", w.URL)
 	cmd := exec.CommandContext(w.t.Context(), command.Path, command.Args...)
 	cmd.Env = []string{}
 	if withKeys {
