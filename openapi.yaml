@@ -600,7 +600,7 @@ paths:
       operationId: listDeadLetters
       tags: [operations]
       summary: List dead letters
-      description: Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
+      description: Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
       x-role: reader
       parameters:
         - $ref: "#/components/parameters/limit"

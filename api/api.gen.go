@@ -1105,7 +1105,7 @@ type ClientInterface interface {
 
 	// ListDeadLetters List dead letters
 	//
-	// Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
+	// Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
 	//
 	// Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 	ListDeadLetters(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1787,7 +1787,7 @@ func (c *Client) Compact(ctx context.Context, tableName TableName, body CompactJ
 
 // ListDeadLetters List dead letters
 //
-// Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
+// Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
 //
 // Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 func (c *Client) ListDeadLetters(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -4623,7 +4623,7 @@ type ClientWithResponsesInterface interface {
 
 	// ListDeadLettersWithResponse List dead letters
 	//
-	// Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
+	// Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -7303,7 +7303,7 @@ func (c *ClientWithResponses) CompactWithResponse(ctx context.Context, tableName
 
 // ListDeadLettersWithResponse List dead letters
 //
-// Commits that could never be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
+// Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
 //
 // Returns a wrapper object for the known response body format(s).
 //

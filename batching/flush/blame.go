@@ -67,8 +67,8 @@ func (f *flusher) checkStop(ctx context.Context, c *claim) error {
 
 func (f *flusher) alarm(cause error) error {
 	return fault.Errorf(fault.Unavailable,
-		"commit after commit fails, which points to a fault in Weir or its database, so all stay queued: %v. "+
-			"If the first one really is at fault, weir reject %s %s passes over it", cause, f.gauge.Table().Name, f.stoppedAt.ID)
+		"commit after commit fails, which points to a fault in Weir or its database, so all stay queued. "+
+			"If the first one really is at fault, run %s. It fails with: %v", f.gauge.Table().RejectCommand(f.stoppedAt.ID), cause)
 }
 
 func (f *flusher) rehearse(ctx context.Context, commit table.Commit) error {

@@ -25,12 +25,12 @@ func newDeadLetter(id string, body []byte, cause error) table.DeadLetter {
 	}
 }
 
-// rejectNext rejects the claim's next commit, which can never be applied, and keeps its body as a dead letter. With
+// rejectNext rejects the claim's next commit, which could not be applied, and keeps its body as a dead letter. With
 // unexplained it counts towards the table's FailedInARow.
 func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause error, unexplained bool) error {
 	commit := &c.commits[c.next]
 	letter := newDeadLetter(commit.ID, body, cause)
-	rejection := fault.Invalidf("the commit is kept as a dead letter: %s", letter.Reason)
+	rejection := fault.Invalidf("the commit is kept as a dead letter; once its cause is mended, send it under a new id: %s", letter.Reason)
 	verdict := table.Verdict{Digest: commit.Digest, Rejection: rejection}
 	if err := f.keepDeadLetter(ctx, letter, &verdict, unexplained); err != nil {
 		return err

@@ -92,6 +92,9 @@ func (f *flusher) commitAsConfigured(ctx context.Context, written transact.Writt
 }
 
 func (f *flusher) noteRemote(err error) {
+	if err != nil {
+		f.Metrics.CommitURLFailures.Inc()
+	}
 	changed := f.Remote.Note(err != nil)
 	switch {
 	case changed && err != nil:

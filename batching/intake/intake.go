@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/verdicts"
@@ -57,6 +58,8 @@ type Intake struct {
 	Deps
 	lines *catalog.PerTable[*line]
 	turns *loop.Pool
+	// warnedMinute is when a full Redis was last logged, in minutes since 1970.
+	warnedMinute atomic.Int64
 }
 
 // New makes the intake. TableUpdated must be called with every update of the view, after the gauges have had it.

@@ -2,6 +2,7 @@ package intake
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -139,6 +140,9 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 	}
 	in.Flusher.Remember(entry, commits)
 	depth, err := in.Stream.Append(ctx, tableID, entry, commits, bound)
+	if errors.Is(err, redis.ErrOutOfMemory) {
+		in.warnOfFullRedis()
+	}
 	if err != nil {
 		return err
 	}
@@ -148,4 +152,11 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 	}
 	in.Flusher.Kick(tableID)
 	return nil
+}
+
+func (in *Intake) warnOfFullRedis() {
+	minute := time.Now().Unix() / 60
+	if in.warnedMinute.Swap(minute) != minute {
+		in.Log.Warn("Redis has reached its maxmemory, so commits are refused: raise it, or mend what keeps the queues from draining")
+	}
 }

@@ -73,8 +73,9 @@ func rejectCommand() *cobra.Command {
 		Use:   "reject TABLE ID",
 		Short: "Reject a queued commit at which a table's flushing has stopped",
 		Long: `When commit after commit fails inside Weir, flushing stops and the table's lastError names the first. If the
-commit is at fault, and not Weir or its database, this rejects it for good, and flushing goes on. It works on the
-stores directly, with the flags or variables of weir serve.`,
+commit is at fault, and not Weir or its database, this rejects it for good, and flushing goes on. The count of
+failures starts afresh, so the next two commits that fail may be rejected without asking. It works on the stores
+directly, with the flags or variables of weir serve.`,
 		Example: "  . .weir/env && weir reject events writer1-42",
 	}
 	onStores(cmd, func(stores repair.Stores, name string) error {

@@ -85,7 +85,7 @@ func (c *Client) run(ctx context.Context, doing, tableID string, args ...any) (D
 	}
 	reply, err := script.Run(ctx, c.redis(), c.keys(tableID), args...).StringSlice()
 	if goredis.IsOOMError(err) {
-		return Depth{}, nil, queueFull("Redis has reached its maxmemory, and takes no commits until its queues have drained")
+		return Depth{}, nil, ErrOutOfMemory
 	}
 	if err != nil {
 		return Depth{}, nil, explain(doing, err)
@@ -120,6 +120,9 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 	}
 	return depth, err
 }
+
+// ErrOutOfMemory is the fault.QueueFull of a Redis that is full as a whole.
+var ErrOutOfMemory = queueFull("Redis has reached its maxmemory, and takes no commits until its queues have drained or that limit is raised")
 
 func queueFull(detail string) error {
 	return &fault.Error{Code: fault.QueueFull, Detail: detail, RetryAfter: time.Second}

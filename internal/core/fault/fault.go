@@ -47,7 +47,7 @@ const (
 )
 
 // ErrPoison marks a failure that lies in the data and would recur on every try, unlike an outage.
-var ErrPoison = errors.New("it can never be applied")
+var ErrPoison = errors.New("it cannot be applied")
 
 // ErrNewerFormat marks what a later release wrote. It is not broken, so it must be left for that release.
 var ErrNewerFormat = errors.New("written by a newer release of Weir")

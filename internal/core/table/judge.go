@@ -143,7 +143,7 @@ func (s *State) checkAdds(files []File) *fault.Error {
 			return fault.Errorf(fault.FileExists, "%q is already in the table", file.Path)
 		}
 		if s.Removed[file.Path] {
-			return fault.Errorf(fault.FileExists, "%q was removed, and its path cannot be used again until clean-up has forgotten it", file.Path)
+			return fault.Errorf(fault.FileExists, "%q was removed, and its path cannot be used again until clean-up has forgotten it; use a new path", file.Path)
 		}
 		size += file.Size
 		rows += file.Rows

@@ -65,7 +65,7 @@ type Transaction struct {
 	Reply  []byte
 }
 
-// DeadLetter is something from a table's queue that could never be applied, or an object that had to be set aside.
+// DeadLetter is something from a table's queue that could not be applied, or an object that had to be set aside.
 type DeadLetter struct {
 	ID     string
 	Reason string

@@ -95,6 +95,11 @@ func (t *Table) LastError() string {
 	return strings.Join(messages, "; ")
 }
 
+// RejectCommand is how LastError names the commit at which flushing has stopped.
+func (t *Table) RejectCommand(commitID string) string {
+	return "`weir reject " + t.Name + " " + commitID + "`"
+}
+
 // CheckListable refuses a version that does not exist or is beyond retention. superseded is the age of the next
 // version. A pinned version may be of any age, as long as its files are kept.
 func (t *Table) CheckListable(version int64, superseded time.Duration, pinned bool) error {

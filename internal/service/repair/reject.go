@@ -2,14 +2,14 @@ package repair
 
 import (
 	"context"
+	"strings"
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/postgres"
 )
 
-// Reject gives a queued commit the verdict rejected, so that its table's flush passes over it. It is the way out if
-// flushing has stopped at commits that really are at fault.
+// Reject gives the verdict rejected to the commit at which a table's flushing has stopped, so that it goes on.
 func Reject(ctx context.Context, stores Stores, name, id string) error {
 	t, err := stores.DB.TableByName(ctx, name)
 	if err != nil {
@@ -23,17 +23,31 @@ func Reject(ctx context.Context, stores Stores, name, id string) error {
 		return err
 	}
 	_, err = stores.DB.Change(ctx, t.ID, table.Need{CommitIDs: []string{id}}, func(tx *postgres.Tx) error {
-		_, judged := tx.State.Verdicts[id]
-		if judged {
-			return fault.Invalidf("the commit %q has its verdict already", id)
-		}
-		if queued[0].Digest == "" {
-			return fault.Errorf(fault.CommitNotFound, "the commit %q is not in the table's queue", id)
-		}
-		rejection := fault.Invalidf("an operator has rejected the commit with weir reject")
-		tx.State.Decide(id, table.Verdict{Digest: queued[0].Digest, Rejection: rejection})
-		tx.State.FailedInARow = 0
-		return nil
+		return reject(tx.State, id, queued[0].Digest)
 	})
 	return err
+}
+
+func reject(state *table.State, id, queuedDigest string) error {
+	verdict, judged := state.Verdicts[id]
+	switch {
+	case judged && verdict.Rejection == nil:
+		return fault.Invalidf("the commit %q is committed already", id)
+	case judged:
+		return fault.Invalidf("the commit %q is rejected already", id)
+	case queuedDigest == "":
+		return fault.Errorf(fault.CommitNotFound, "the commit %q is not in the table's queue", id)
+	}
+	for work, cause := range state.WorkErrors {
+		if !strings.Contains(cause, state.RejectCommand(id)) {
+			continue
+		}
+		rejection := fault.Invalidf("an operator has rejected the commit with weir reject; send it under a new id")
+		state.Decide(id, table.Verdict{Digest: queuedDigest, Rejection: rejection})
+		state.Changes.DeadLetters = append(state.Changes.DeadLetters, table.DeadLetter{ID: id, Reason: "rejected by an operator, after: " + cause})
+		state.FailedInARow = 0
+		delete(state.WorkErrors, work)
+		return nil
+	}
+	return fault.Invalidf("flushing has not stopped at the commit %q; only the one that the table's lastError names can be rejected", id)
 }

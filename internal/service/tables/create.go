@@ -68,7 +68,7 @@ func (s *Service) checkVacant(ctx context.Context, at table.Location) error {
 	for _, err := range s.Objects.List(ctx, at.Join(delta.Folder), "") {
 		switch {
 		case err == nil:
-			return fault.Errorf(fault.LocationInUse, "location %q holds a _delta_log", at)
+			return fault.Errorf(fault.LocationInUse, "location %q holds a _delta_log, so it belongs to another table; give an empty location", at)
 		case fault.Is(err, fault.Unavailable):
 			return err
 		}

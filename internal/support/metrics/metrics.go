@@ -33,6 +33,7 @@ type Metrics struct {
 	Verdicts, Refusals         *prometheus.CounterVec
 	JobsPlanned, Attempts      *prometheus.CounterVec
 	DeadLetters                prometheus.Counter
+	CommitURLFailures          prometheus.Counter
 	SealedLayers               prometheus.Gauge
 	ParkedPolls, BodyBytes     prometheus.Gauge
 	Flush                      Work
@@ -60,6 +61,9 @@ func New() *Metrics {
 	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
 		return auto.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
 	}
+	counter := func(name, help string) prometheus.Counter {
+		return auto.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
 	// Known values start at zero, so that an alert sees their first rise.
 	counters := func(name, help, label string, known ...string) *prometheus.CounterVec {
 		vec := auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
@@ -75,26 +79,27 @@ func New() *Metrics {
 		}
 	}
 	return &Metrics{
-		Registry:      registry,
-		Requests:      counters("weir_requests_total", "HTTP replies by status.", "status", "200", "429", "503"),
-		BatchCommits:  histogram("weir_batch_commits", "Commits in a flushed batch.", countBuckets),
-		BatchBytes:    histogram("weir_batch_bytes", "Size of a flushed batch's transaction object.", bytesBuckets),
-		CommitSeconds: histogram("weir_commit_seconds", "Time from a request's intake to its last verdict.", secondsBuckets),
-		HeldSeconds:   histogram("weir_held_seconds", "Time for which the throttle held a request.", secondsBuckets),
-		PickupSeconds: histogram("weir_job_pickup_seconds", "Time from a job's queueing to its lease.", secondsBuckets),
-		Verdicts:      counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(table.Committed)),
-		Refusals:      counters("weir_refusals_total", "Commits that were not queued.", "code", string(fault.Throttled), string(fault.QueueFull)),
-		JobsPlanned:   counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
-		Attempts:      counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
-		DeadLetters:   auto.NewCounter(prometheus.CounterOpts{Name: "weir_dead_letters_total", Help: "Commits that could never be applied, and objects that were set aside."}),
-		SealedLayers:  auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
-		ParkedPolls:   auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
-		BodyBytes:     auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
-		Flush:         work("flush", "flushing a batch: its object and the commit operation"),
-		Publish:       work("publish", "publishing to a Delta log"),
-		Snapshot:      work("snapshot", "writing a table's snapshot"),
-		Cleanup:       work("cleanup", "cleaning up a table"),
-		Fold:          work("fold", "folding a stage"),
+		Registry:          registry,
+		Requests:          counters("weir_requests_total", "HTTP replies by status.", "status", "200", "429", "503"),
+		BatchCommits:      histogram("weir_batch_commits", "Commits in a flushed batch.", countBuckets),
+		BatchBytes:        histogram("weir_batch_bytes", "Size of a flushed batch's transaction object.", bytesBuckets),
+		CommitSeconds:     histogram("weir_commit_seconds", "Time from a request's intake to its last verdict.", secondsBuckets),
+		HeldSeconds:       histogram("weir_held_seconds", "Time for which the throttle held a request.", secondsBuckets),
+		PickupSeconds:     histogram("weir_job_pickup_seconds", "Time from a job's queueing to its lease.", secondsBuckets),
+		Verdicts:          counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(table.Committed)),
+		Refusals:          counters("weir_refusals_total", "Commits that were not queued.", "code", string(fault.Throttled), string(fault.QueueFull)),
+		JobsPlanned:       counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
+		Attempts:          counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
+		DeadLetters:       counter("weir_dead_letters_total", "Commits that could not be applied, and objects that were set aside."),
+		CommitURLFailures: counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
+		SealedLayers:      auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
+		ParkedPolls:       auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
+		BodyBytes:         auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
+		Flush:             work("flush", "flushing a batch: its object and the commit operation"),
+		Publish:           work("publish", "publishing to a Delta log"),
+		Snapshot:          work("snapshot", "writing a table's snapshot"),
+		Cleanup:           work("cleanup", "cleaning up a table"),
+		Fold:              work("fold", "folding a stage"),
 	}
 }
 

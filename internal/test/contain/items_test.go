@@ -3,6 +3,7 @@ package contain
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/http"
 	"slices"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/repair"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -131,8 +134,16 @@ func TestAnOperatorCanRejectTheCommitAtWhichFlushingHasStopped(t *testing.T) {
 	c.Do("POST /tables/t/commits?wait=0", adding("good")).Want(202)
 	awaitLastError(t, c, "weir reject t bad3")
 
+	stores, err := server.OpenStores(t.Context(), env.Config.StoreConfig, slog.Default())
+	weirtest.Must(t, err)
+	defer stores.Close()
+	err = repair.Reject(t.Context(), stores.ForRepair(), "t", "good")
+	if err == nil || !strings.Contains(err.Error(), "has not stopped at") {
+		t.Fatalf("rejecting an innocent commit gave %v", err)
+	}
 	subject.Output(env, "reject", "t", "bad3")
 	awaitFiles(t, c, 1)
+	weirtest.Equal(t, "dead letters", len(deadLetters(c)), 3)
 	c.Do("POST /tables/t/commits", adding("bad3")).WantProblem(400, "invalid_request", "operator")
 }
 
