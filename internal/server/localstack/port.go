@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"syscall"
 )
 
 // Ports come from below the kernel's ephemeral range, so that no outgoing
@@ -45,7 +46,7 @@ func claimPort(preferred int) (int, io.Closer, error) {
 			port = firstPort + rand.IntN(portCount)
 		}
 		var claim io.Closer
-		claim, err = tryClaim(loopback(port))
+		claim, err = tryClaim(port)
 		if err == nil {
 			return port, claim, nil
 		}
@@ -55,19 +56,29 @@ func claimPort(preferred int) (int, io.Closer, error) {
 
 // tryClaim holds the UDP port of the same number as a mark that other
 // processes can see, and leaves the TCP port free for the server.
-func tryClaim(addr string) (io.Closer, error) {
-	mark, err := net.ListenPacket("udp", addr)
+func tryClaim(port int) (io.Closer, error) {
+	mark, err := net.ListenPacket("udp", loopback(port))
 	if err != nil {
 		return nil, err
 	}
-	l, err := net.Listen("tcp", addr)
-	if err == nil {
-		err = l.Close()
-	}
-	if err != nil {
+	if err := tryBind(port); err != nil {
 		return nil, errors.Join(err, mark.Close())
 	}
 	return mark, nil
+}
+
+// tryBind does not listen: a child that is being started shares the socket for a moment, and would keep a listener's
+// port from the server.
+func tryBind(port int) error {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	syscall.CloseOnExec(socket)
+	return errors.Join(
+		syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+		syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}),
+		syscall.Close(socket))
 }
 
 func loopback(port int) string {
