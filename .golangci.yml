@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 10m
+  timeout: 25m # in CI it gets only the time that the tests leave
 
 issues:
   max-issues-per-linter: 0
