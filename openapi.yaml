@@ -801,6 +801,7 @@ components:
       properties:
         name: {type: string}
         type: {description: "A Delta type: a name such as `long`, `timestamp_ntz` or `decimal(9,2)`, or an object for a struct, array or map."}
+        nullable: {type: boolean, description: "Whether the column may hold nulls (true). It cannot change, and replies show it only if it is false."}
     Partition:
       type: object
       description: A value, or null, for each `partitionBy` column.
@@ -830,6 +831,7 @@ components:
         maxAttempts: {type: integer, format: int64, description: A job is parked after this many failures (3).}
         allowRowChange: {type: boolean, description: Whether a result may hold another number of rows than its inputs (false).}
         groups: {type: array, items: {$ref: "#/components/schemas/Group"}, description: Size classes of jobs; one must have no limit.}
+        codec: {type: string, description: "`zstd` or `snappy`, for all Parquet that Weir writes (`zstd`)."}
     ThrottleSettings:
       type: object
       properties:
@@ -853,7 +855,7 @@ components:
         schema: {type: array, nullable: true, x-omitempty: true, items: {$ref: "#/components/schemas/Column"}, description: "The columns, partition columns included. Without them files are opaque, and no Delta log is written."}
         partitionBy: {type: array, items: {type: string}}
         sortBy: {type: array, items: {type: string}, description: The columns that compactors sort by.}
-        verifyFiles: {type: boolean, description: Whether each file's size and footer are checked at intake.}
+        verifyFiles: {type: boolean, description: "Whether each file is held against its commit and the schema at intake, and gets the `stats` of its footer."}
         batching: {$ref: "#/components/schemas/BatchingSettings"}
         compaction: {$ref: "#/components/schemas/CompactionSettings"}
         throttle: {$ref: "#/components/schemas/ThrottleSettings"}
@@ -1097,6 +1099,13 @@ components:
           x-omitempty: false
           x-omitzero: true
         targetBytes: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: Only in the lease reply.}
+        codec: {type: string, x-go-type-skip-optional-pointer: true, description: "Only in the lease reply: the table's `compaction.codec`."}
+        fieldIds:
+          type: array
+          items: {type: integer}
+          description: "Only in the lease reply: the ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too."
+          x-go-type-skip-optional-pointer: true
+          x-go-name: FieldIDs
     JobPage:
       type: object
       required: [jobs]

@@ -55,6 +55,9 @@ type BatchingSettings struct {
 type Column struct {
 	Name string `json:"name"`
 
+	// Nullable Whether the column may hold nulls (true). It cannot change, and replies show it only if it is false.
+	Nullable *bool `json:"nullable,omitempty"`
+
 	// Type A Delta type: a name such as `long`, `timestamp_ntz` or `decimal(9,2)`, or an object for a struct, array or map.
 	Type any `json:"type"`
 }
@@ -88,6 +91,9 @@ type Compaction struct {
 type CompactionSettings struct {
 	// AllowRowChange Whether a result may hold another number of rows than its inputs (false).
 	AllowRowChange *bool `json:"allowRowChange,omitempty"`
+
+	// Codec `zstd` or `snappy`, for all Parquet that Weir writes (`zstd`).
+	Codec *string `json:"codec,omitempty"`
 
 	// Enabled Whether jobs are planned and writers throttled (true).
 	Enabled *bool `json:"enabled,omitempty"`
@@ -216,11 +222,17 @@ type Job struct {
 	Attempt int64 `json:"attempt"`
 
 	// Attempts The last 100 attempts.
-	Attempts  []Attempt `json:"attempts"`
+	Attempts []Attempt `json:"attempts"`
+
+	// Codec Only in the lease reply: the table's `compaction.codec`.
+	Codec     string    `json:"codec,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
-	Group     string    `json:"group"`
-	ID        string    `json:"id"`
-	Inputs    []File    `json:"inputs"`
+
+	// FieldIDs Only in the lease reply: the ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too.
+	FieldIDs []int  `json:"fieldIds,omitempty"`
+	Group    string `json:"group"`
+	ID       string `json:"id"`
+	Inputs   []File `json:"inputs"`
 
 	// Kind `system`, `user` or `emergency`.
 	Kind         string `json:"kind"`
@@ -528,7 +540,7 @@ type TableSettings struct {
 	Stages   *FoldSettings     `json:"stages,omitempty"`
 	Throttle *ThrottleSettings `json:"throttle,omitempty"`
 
-	// VerifyFiles Whether each file's size and footer are checked at intake.
+	// VerifyFiles Whether each file is held against its commit and the schema at intake, and gets the `stats` of its footer.
 	VerifyFiles *bool `json:"verifyFiles,omitempty"`
 }
 

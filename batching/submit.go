@@ -13,9 +13,9 @@ import (
 	"github.com/weir/weir/internal/support/metrics"
 )
 
-// FileChecker holds what a commit says of its files against the files themselves.
+// FileChecker holds what a commit says of its files against the files themselves. It may replace their statistics.
 type FileChecker interface {
-	Check(ctx context.Context, t *table.Table, files []table.File) error
+	Check(ctx context.Context, t *table.Table, commit *table.Commit) error
 }
 
 // Submitter takes the commits of every way in.
@@ -59,7 +59,7 @@ func (s *Submitter) check(ctx context.Context, t *table.Table, drafts []table.Dr
 		case skipping:
 			err = table.ErrSkipped
 		default:
-			err = s.Checker.Check(ctx, t, commit.Add)
+			err = s.Checker.Check(ctx, t, &commit)
 		}
 		request.Commits[i] = answer.Commit{ID: commit.ID, Digest: commit.Digest, NotQueued: err}
 		if err != nil {

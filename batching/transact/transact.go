@@ -105,20 +105,24 @@ func (o *Operation) TransactObject(ctx context.Context, t *table.Table, id, key 
 	if err != nil {
 		return Result{}, fmt.Errorf("reading a transaction object: %w", err)
 	}
+	_, byWorker := objectkey.ReadMark(t.ID, key)
+	if byWorker {
+		// Its commits keep their digests, which are those of the commits as they were sent.
+		commits, unfit, err := batch.ReadQueued(t, object)
+		if err == nil && len(commits) > 0 && len(unfit) == 0 && bytes.Equal(object, batch.Encode(commits)) {
+			written := Written{Entry: table.Entry{Object: key, Digest: table.Digest(object)}, Commits: commits}
+			return o.commitRequest(ctx, t, request{id: id, digest: digest, commits: commits}, written)
+		}
+	}
 	drafts, err := batch.DecodeDrafts(object)
 	if err != nil {
 		return Result{}, fault.Invalidf("object %q: %v", key, err)
 	}
 	r := newRequest(t, id, drafts)
 	r.digest = digest
-
-	_, byWorker := objectkey.ReadMark(t.ID, key)
-	switch {
-	case byWorker && len(r.refusals) > 0:
+	if byWorker && len(r.refusals) > 0 {
 		// An older release has accepted what this one refuses. Its worker will judge the batch by its own rules.
 		return Result{}, fault.Invalidf("object %q holds commits that this release refuses, so none was applied", key)
-	case byWorker && bytes.Equal(object, batch.Encode(r.commits)):
-		return o.commitRequest(ctx, t, r, Written{Entry: table.Entry{Object: key, Digest: table.Digest(object)}, Commits: r.commits})
 	}
 	// A client's object could change or vanish under the log, so Weir writes its own.
 	return o.writeAndCommit(ctx, t, r)

@@ -27,14 +27,17 @@ func putCommand() *cobra.Command {
 		Short: "Check, upload and commit Parquet files or folders",
 		Long: `Checks every file, creates the table from them if it is missing or appends the columns that it lacks, then
 uploads and commits them, 10,000 to a commit. Files keep their paths below the folder given, and col=value folders
-become partitions. Hidden files and markers such as _SUCCESS are skipped.
+become partitions. Hidden files and markers such as _SUCCESS are skipped. A file with narrower types than the table's,
+or with something that a Delta reader trips over, is converted without loss.
+
+Of a Delta table, local or on S3, the live files are copied. Other folders with a log of their own are refused.
 
 It is safe to run again: files that were put before are skipped, also after compaction, for as long as the table's
 log remembers them (a week by default).
 
 Local files need only --url and --token, unless one is too large for one PUT (5 GB on Amazon S3): with the --s3-* flags
-it goes in parts. An s3:// folder needs those flags too, and is adopted in place: it becomes the table's location, and
-nothing is copied.`,
+it goes in parts. An s3:// folder needs those flags too. Unless it is a Delta table, it is adopted in place: it becomes
+the table's location, and nothing is copied or converted. Compaction then stays off until you give --compact.`,
 		Example: `  weir put events ./parquet
   weir put events ./parquet/day=2026-01-01 ./parquet/day=2026-01-02
   weir put events s3://lake/events/ --s3-endpoint https://s3.us-east-1.amazonaws.com`,
@@ -77,6 +80,8 @@ nothing is copied.`,
 	flags.Lookup("s3-bucket").Hidden = true
 	flags.Lookup("s3-public-endpoint").Hidden = true
 	flags.StringVar(&options.Stage, "stage", "", "add the files to this stage, out of readers' sight; it is opened if it is missing")
+	flags.BoolVar(&options.NoNewColumns, "no-new-columns", false, "refuse files with columns that the table lacks, instead of appending those")
+	flags.BoolVar(&options.Compact, "compact", false, "compact an adopted folder; those who read it as plain files will then see rows twice")
 	flags.IntVar(&options.Concurrency, "concurrency", 8, "files to check or upload at once")
 	flags.StringVar(&options.TempDir, "temp-dir", "", "the folder for copies of files that must be converted (default: the system's)")
 	return cmd
@@ -103,7 +108,7 @@ func describePut(table, stage string, result put.Result) string {
 		fmt.Fprintf(&text, "Added columns: %s.\n", strings.Join(result.NewColumns, ", "))
 	}
 	if result.Rewritten > 0 {
-		fmt.Fprintf(&text, "Converted %s to types that Delta readers take.\n", count(result.Rewritten, "file"))
+		fmt.Fprintf(&text, "Converted %s to fit the table and its readers.\n", count(result.Rewritten, "file"))
 	}
 	if result.Skipped > 0 {
 		fmt.Fprintf(&text, "Skipped %s that the table already has.\n", count(result.Skipped, "file"))

@@ -42,7 +42,13 @@ func viewSchema(columns schema.Schema) []api.Column {
 	if columns == nil {
 		return nil
 	}
-	return views(columns, func(f schema.Field) api.Column { return api.Column{Name: f.Name, Type: f.Type} })
+	return views(columns, func(f schema.Field) api.Column {
+		column := api.Column{Name: f.Name, Type: f.Type}
+		if f.Required {
+			column.Nullable = new(false)
+		}
+		return column
+	})
 }
 
 func viewTable(s plan.Status) api.Table {
@@ -66,7 +72,7 @@ func viewCompaction(c table.Compaction) api.CompactionSettings {
 	return api.CompactionSettings{
 		Enabled: &c.Enabled, Ratio: &c.Ratio, MinFiles: &c.MinFiles, MaxFiles: &c.MaxFiles, TargetBytes: &c.TargetBytes,
 		MaxAgeSeconds: seconds(c.MaxAgeSeconds), LeaseSeconds: seconds(c.LeaseSeconds), StallSeconds: seconds(c.StallSeconds),
-		MaxAttempts: &c.MaxAttempts, AllowRowChange: &c.AllowRowChange, Groups: &groups,
+		MaxAttempts: &c.MaxAttempts, AllowRowChange: &c.AllowRowChange, Groups: &groups, Codec: new(string(c.Codec)),
 	}
 }
 
@@ -123,6 +129,8 @@ func viewLease(t *table.Table, job *table.Job) api.Job {
 	view.Token = job.Token
 	view.Schema = viewSchema(t.Schema)
 	view.SortBy = append([]string{}, t.SortBy...) // shown even if it is empty
+	view.FieldIDs = t.Schema.IDs()
+	view.Codec = string(t.Compaction.Codec)
 	view.TargetBytes = t.Compaction.TargetBytes
 	return view
 }

@@ -100,8 +100,8 @@ func (s *Services) wireCatalog() {
 	s.gate.OnChange(s.Metrics.Changed)
 	s.health = health.NewReporter(s.view, s.gate, s.Metrics, log)
 	s.history = s.stores.history()
-	s.checker = &filecheck.Checker{Objects: s.stores.Objects}
 	s.Upgrade = upgrade.NewWatcher(s.stores.DB, log)
+	s.checker = &filecheck.Checker{Objects: s.stores.Objects, Upgrade: s.Upgrade, Health: s.health}
 	s.Metrics.WatchUpgrade(s.Upgrade.UnderWay)
 	steps := &clockstep.Service{DB: s.stores.DB, View: s.view, Gate: s.gate, Clock: s.clock, Log: log}
 	s.inBackground(s.hints.Run, steps.Run, s.Upgrade.Run, func(ctx context.Context) { s.view.Run(ctx, log) })
@@ -144,7 +144,7 @@ func (s *Services) wirePublishers() {
 		s.health.SetAside(ctx, tableID, entry.Object, damage)
 		return s.stores.DB.NetChange(ctx, tableID, entry.Version)
 	}
-	s.Delta = s.NewPublisher(deltalog.Format{DB: s.stores.DB, Objects: s.stores.Objects, History: salvaging, Health: s.health})
+	s.Delta = s.NewPublisher(deltalog.Format{DB: s.stores.DB, Objects: s.stores.Objects, History: salvaging, Health: s.health, Upgrade: s.Upgrade})
 	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}}
 	s.inBackground(s.Delta.Run)
 }
@@ -155,6 +155,7 @@ func (s *Services) wireRequests() {
 	s.Read = &read.Service{DB: stores.DB, View: s.view, History: s.history}
 	s.Tables = &tables.Service{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: s.gate, Hints: s.hints, Finisher: s.finisher,
+		Upgrade: s.Upgrade,
 	}
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
 }

@@ -14,21 +14,28 @@ import (
 
 const tableColumns = `id, name, bucket, folder, revision, version, settings, head`
 
-// storedSettings adds the field ids, which the API's JSON form of the settings leaves out.
+// storedSettings adds what the API's JSON form of the settings leaves out.
 type storedSettings struct {
 	table.Settings
 	// FieldIDs may be fewer than the fields, if the first release has added columns.
-	FieldIDs []int `json:"fieldIds"`
+	FieldIDs  []int `json:"fieldIds"`
+	NestedIDs []int `json:"nestedFieldIds"`
+	// KeepsNullable is missing in a table that the first release made.
+	KeepsNullable bool `json:"keepsNullable"`
 }
 
 func encodeSettings(settings table.Settings) ([]byte, error) {
-	return json.Marshal(storedSettings{Settings: settings, FieldIDs: settings.Schema.IDs()})
+	return json.Marshal(storedSettings{
+		Settings: settings, FieldIDs: settings.Schema.IDs(), NestedIDs: settings.NestedFieldIDs, KeepsNullable: !settings.AlwaysNullable,
+	})
 }
 
 func decodeSettings(data []byte) (table.Settings, error) {
 	stored := storedSettings{Settings: table.DefaultSettings()} // for settings that are newer than the row
 	err := json.Unmarshal(data, &stored)
 	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
+	stored.NestedFieldIDs = stored.NestedIDs
+	stored.AlwaysNullable = !stored.KeepsNullable
 	return stored.Settings, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,13 +61,17 @@ func Run(ctx context.Context, options Options) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	for range max(1, options.Concurrency) {
-		group.Go(func() error { return (&worker{options}).run(ctx) })
+		group.Go(func() error { return (&worker{Options: options}).run(ctx) })
 	}
 	return group.Wait()
 }
 
 // worker does one job at a time.
-type worker struct{ Options }
+type worker struct {
+	Options
+	// warned holds the pairs of a table and a reason that have been logged.
+	warned sync.Map
+}
 
 func (w *worker) run(ctx context.Context) error {
 	var pause time.Duration

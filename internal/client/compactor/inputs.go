@@ -58,15 +58,15 @@ func (r cachingReader) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// checkRows names every input that has no readable footer, or not the number of rows that it was committed with.
+// survey reads the footers. It names every input that has none, or not the number of rows that it was committed with.
 // The server would reject each result of such a job, without knowing which file is to blame.
-func (a *attempt) checkRows(ctx context.Context, location table.Location, inputs []parquet.Input) error {
+func (a *attempt) survey(ctx context.Context, location table.Location, inputs []parquet.Input, into *parquet.Survey) error {
 	faults := make([]error, len(inputs))
 	group, checking := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentChecks)
 	for i, input := range inputs {
 		group.Go(func() error {
-			err := loop.Guard(a.log, func() error { return checkInput(checking, input, a.job.Inputs[i].Rows) })
+			err := loop.Guard(a.log, func() error { return checkInput(checking, into, input, a.job.Inputs[i].Rows) })
 			if parquet.BadInputs(err) != nil || refusalOf(err) != nil {
 				faults[i] = err
 				return nil
@@ -115,13 +115,13 @@ func refusalOf(err error) *objects.Refusal {
 	return refusal
 }
 
-func checkInput(ctx context.Context, input parquet.Input, rows int64) error {
-	info, err := parquet.Inspect(ctx, input)
-	if err != nil && !errors.Is(err, parquet.ErrNoDeltaSchema) {
+func checkInput(ctx context.Context, survey *parquet.Survey, input parquet.Input, rows int64) error {
+	found, err := survey.Add(ctx, input)
+	if err != nil {
 		return err
 	}
-	if info.Rows != rows {
-		return parquet.BadInputError{Name: input.Name, Err: fmt.Errorf("it has %d rows, but was committed with %d", info.Rows, rows)}
+	if found != rows {
+		return parquet.BadInputError{Name: input.Name, Err: fmt.Errorf("it has %d rows, but was committed with %d", found, rows)}
 	}
 	return nil
 }

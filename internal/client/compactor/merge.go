@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/objectkey"
@@ -19,7 +17,7 @@ import (
 
 const writeBufferBytes = 256 << 10
 
-// merge writes the job's inputs as one object, or as none if they have no rows.
+// merge writes the job's inputs as objects of about the table's target size, or as none if they have no rows.
 func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 	location, err := table.ParseLocation(a.job.Location)
 	if err != nil {
@@ -30,7 +28,7 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 		return nil, err
 	}
 	inputs := a.inputs(location)
-	if err := a.checkRows(ctx, location, inputs); err != nil {
+	if err := a.survey(ctx, location, inputs, options.Survey); err != nil {
 		return nil, err
 	}
 	temp, err := newTempFile(a.TempDir)
@@ -39,24 +37,45 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 	}
 	defer func() { _ = temp.Close() }()
 	buffered := bufio.NewWriterSize(temp, writeBufferBytes)
-	info, err := parquet.Merge(ctx, inputs, buffered, options)
-	if err != nil || info.Rows == 0 {
+	parts, err := parquet.MergeParts(ctx, inputs, buffered, a.job.TargetBytes, options)
+	if err != nil || parts[0].Rows == 0 {
 		return nil, err
 	}
 	if err := buffered.Flush(); err != nil {
 		return nil, err
 	}
-	output := api.File{Path: a.job.OutputPrefix + objectkey.OutputName, Rows: info.Rows, Partition: a.job.Partition, Stats: info.Stats}
-	if output.Size, err = temp.Seek(0, io.SeekCurrent); err != nil {
-		return nil, err
+	return a.upload(ctx, location, temp, parts)
+}
+
+// upload sends the files that lie end to end in temp.
+func (a *attempt) upload(ctx context.Context, location table.Location, temp io.ReaderAt, parts []parquet.Info) (outputs []api.File, err error) {
+	var offset int64
+	for i, part := range parts {
+		output := api.File{Path: a.job.OutputPrefix + objectkey.OutputName(i), Size: part.Size, Rows: part.Rows, Partition: a.job.Partition, Stats: part.Stats}
+		body := io.NewSectionReader(meteredReader{temp, &a.meter}, offset, part.Size)
+		if err := a.Objects.Upload(ctx, location.Join(output.Path), body, part.Size); err != nil {
+			return nil, err
+		}
+		if part.Unbounded != "" {
+			a.warnOnce("an output has no bounds, so readers cannot skip it", part.Unbounded)
+		}
+		offset += part.Size
+		outputs = append(outputs, output)
 	}
-	body := io.NewSectionReader(meteredReader{temp, &a.meter}, 0, output.Size)
-	return []api.File{output}, a.Objects.Upload(ctx, location.Join(output.Path), body, output.Size)
+	return outputs, nil
+}
+
+// warnOnce logs what will be the same for each of the table's jobs.
+func (a *attempt) warnOnce(message, reason string) {
+	_, warned := a.warned.LoadOrStore([2]string{a.job.Table, reason}, true)
+	if !warned {
+		a.log.Warn(message, "reason", reason)
+	}
 }
 
 func (a *attempt) mergeOptions() (parquet.MergeOptions, error) {
 	options := parquet.MergeOptions{
-		PartitionBy: slices.Collect(maps.Keys(a.job.Partition)), SortBy: a.job.SortBy,
+		Partition: table.Partition(a.job.Partition), SortBy: a.job.SortBy, Codec: table.Codec(a.job.Codec), Survey: new(parquet.Survey),
 		TempDir: a.TempDir, Progress: a.meter.rows.Store,
 	}
 	columns, err := json.Marshal(a.job.Schema)
@@ -64,6 +83,7 @@ func (a *attempt) mergeOptions() (parquet.MergeOptions, error) {
 		return options, fmt.Errorf("reading the job's schema: %w", err)
 	}
 	err = strictjson.Decode(columns, "schema", &options.Schema)
+	options.Schema = options.Schema.WithIDs(a.job.FieldIDs)
 	return options, err
 }
 

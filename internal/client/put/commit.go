@@ -16,7 +16,7 @@ const maxBatchBytes = table.MaxBodyBytes - 1<<10
 // uploadAndCommit handles one batch of files after the other, so that an interruption loses little.
 func (p *put) uploadAndCommit(ctx context.Context, files []*file) error {
 	for _, batch := range split(files, table.MaxItems, maxBatchBytes, encodedBytes) {
-		if p.adopted == nil {
+		if !p.adopting {
 			if err := p.upload(ctx, batch); err != nil {
 				return err
 			}

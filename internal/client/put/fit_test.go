@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
 )
 
 // columns reads "name type" pairs.
@@ -23,7 +24,9 @@ func columns(pairs ...string) (list schema.Schema) {
 }
 
 func described(path string, pairs ...string) *file {
-	return &file{File: api.File{Path: path}, name: path, schema: columns(pairs...)}
+	f := newFile(path, parquet.Input{Name: path})
+	f.found.Schema = columns(pairs...)
+	return f
 }
 
 func TestPartitionTypesAreInferredOnlyWhereNothingIsLost(t *testing.T) {
@@ -51,7 +54,7 @@ func TestPartitionTypesAreInferredOnlyWhereNothingIsLost(t *testing.T) {
 }
 
 func TestFit(t *testing.T) {
-	existing := table.Table{Settings: table.Settings{Schema: columns("day date", "n integer"), PartitionBy: []string{"day"}}}
+	existing := table.Table{Settings: table.Settings{Schema: columns("day date", "n integer").WithIDs(nil), PartitionBy: []string{"day"}}}
 	for name, c := range map[string]struct {
 		table table.Table
 		files []*file
@@ -76,23 +79,32 @@ func TestFit(t *testing.T) {
 			files: []*file{described("k=1/a", "n long"), described("z", "n long")}, fault: "z: it lies in no folder k=",
 		},
 		"new columns are appended": {
-			table: existing, files: []*file{described("day=2001-01-01/a", "s string", "n short", "day string")},
+			table: existing, files: []*file{described("day=2001-01-01/a", "s string", "n short", "day date")},
 			want: columns("day date", "n integer", "s string"),
 		},
 		"a table's column is never widened": {
 			table: existing, files: []*file{described("day=2001-01-01/a", "n long")}, fault: `column "n" is long in the file`,
+		},
+		"a column of no type takes that of later files, or else is a string": {
+			files: []*file{described("a", "n void", "s void"), described("b", "n double")}, want: columns("n double", "s string"),
+		},
+		"two spellings never become one value": {
+			files: []*file{described("k=01/a", "k short", "n long"), described("k=1/b", "n long")}, fault: "k=01 and k=1",
+		},
+		"a padded month is a number": {
+			files: []*file{described("k=01/a", "k short", "n long"), described("k=02/b", "n long")}, want: columns("k short", "n long"),
 		},
 		"a folder's value is never dropped": {
 			table: existing, files: []*file{described("day=2001-01-01/hour=1/a", "n integer")}, fault: "would be lost",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := fit(c.table, c.table.Schema != nil, c.files)
+			got, err := fit(c.table, c.table.Schema != nil, nil, c.files)
 			if c.fault != "" {
 				if err == nil || !strings.Contains(err.Error(), c.fault) {
 					t.Errorf("got %v, want %q", err, c.fault)
 				}
-			} else if err != nil || fmt.Sprint(got.Schema) != fmt.Sprint(c.want) {
+			} else if err != nil || !schema.StructOf(got.Schema).Equal(schema.StructOf(c.want)) {
 				t.Errorf("got %v, %v, want %v", got.Schema, err, c.want)
 			}
 		})

@@ -1,21 +1,54 @@
 package put
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/support/progress"
 )
 
-// inspect fills in each file's schema, rows and stats. It reports all files that are at fault, not just the first.
+// inspect fills in each file's schema, rows and stats.
 func (p *put) inspect(ctx context.Context, files []*file) error {
-	bar := progress.Count(p.Messages, "checking", int64(len(files)))
+	return p.eachFile(ctx, "checking", files, func(ctx context.Context, f *file) error {
+		info, err := p.inspectFile(ctx, f)
+		if err != nil && (!p.opaque() || !errors.Is(err, parquet.ErrNoDeltaSchema)) {
+			return err
+		}
+		f.found = info
+		f.describe(info)
+		return nil
+	})
+}
+
+// inspectFile reads all rows of a file that is copied in any case. An adopted lake may be far too large for that.
+func (p *put) inspectFile(ctx context.Context, f *file) (parquet.Info, error) {
+	if p.adopting {
+		return parquet.Inspect(ctx, f.original)
+	}
+	p.decoders <- struct{}{}
+	defer func() { <-p.decoders }()
+	return parquet.InspectRows(ctx, f.original)
+}
+
+// describe takes what a commit says of the file from its content.
+func (f *file) describe(info parquet.Info) {
+	f.Rows = info.Rows
+	f.Size = info.Size
+	f.Stats = info.Stats
+	f.info = info
+}
+
+// eachFile reports all files that are at fault, not just the first.
+func (p *put) eachFile(ctx context.Context, doing string, files []*file, do func(context.Context, *file) error) error {
+	if len(files) == 0 {
+		return nil
+	}
+	bar := progress.Count(p.Messages, doing, int64(len(files)))
 	defer bar.Close()
 	faults := make([]error, len(files))
 	group, ctx := errgroup.WithContext(ctx)
@@ -26,7 +59,7 @@ func (p *put) inspect(ctx context.Context, files []*file) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			err := p.inspectFile(ctx, f)
+			err := do(ctx, f)
 			if parquet.BadInputs(err) != nil {
 				faults[i] = err
 				return nil
@@ -40,46 +73,17 @@ func (p *put) inspect(ctx context.Context, files []*file) error {
 	return refusal(faults)
 }
 
-func (p *put) inspectFile(ctx context.Context, f *file) error {
-	info, err := parquet.Inspect(ctx, f.input())
-	switch {
-	case p.opaque() && (err == nil || errors.Is(err, parquet.ErrNoDeltaSchema)):
-	case err != nil:
-		return err
-	case info.NeedsRewrite && p.adopted != nil:
-		return parquet.BadInputError{Name: f.name, Err: errors.New(
-			"it has a type that Delta readers would misread, and an adopted file cannot be converted: put a local copy of it")}
-	case info.NeedsRewrite:
-		if info, err = p.rewrite(ctx, f, info); err != nil {
-			return err
+// noteUnbounded tells once for each cause that files have no bounds.
+func (p *put) noteUnbounded(files []*file) {
+	counts := map[string]int{}
+	for _, f := range files {
+		counts[f.info.Unbounded]++
+	}
+	for _, f := range files {
+		if f.info.Unbounded != "" && counts[f.info.Unbounded] > 0 {
+			p.note("Readers cannot skip %s by bounds, such as %s: %s.",
+				english.Plural(counts[f.info.Unbounded], "file", ""), f.name(), f.info.Unbounded)
+			delete(counts, f.info.Unbounded)
 		}
 	}
-	f.schema = info.Schema
-	f.Rows = info.Rows
-	f.Stats = info.Stats
-	return nil
-}
-
-// rewrite points f at a copy that Delta readers read correctly. The copy depends on the file alone, not on the table,
-// so that a second run uploads the same bytes.
-func (p *put) rewrite(ctx context.Context, f *file, original parquet.Info) (parquet.Info, error) {
-	p.conversions <- struct{}{}
-	defer func() { <-p.conversions }()
-	temp, err := os.CreateTemp(p.scratch, "")
-	if err != nil {
-		return parquet.Info{}, fmt.Errorf("converting %s: %w", f.name, err)
-	}
-	buffered := bufio.NewWriter(temp)
-	info, err := parquet.Merge(ctx, []parquet.Input{f.input()}, buffered, parquet.MergeOptions{Schema: original.Schema})
-	if err = errors.Join(err, buffered.Flush(), temp.Close()); err != nil {
-		return parquet.Info{}, err
-	}
-	written, err := os.Stat(temp.Name())
-	if err != nil {
-		return parquet.Info{}, fmt.Errorf("converting %s: %w", f.name, err)
-	}
-	f.open = openLocal(temp.Name(), written)
-	f.Size = written.Size()
-	f.rewritten = true
-	return info, nil
 }

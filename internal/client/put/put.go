@@ -17,8 +17,8 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/storage/objects"
 )
@@ -26,8 +26,8 @@ import (
 const (
 	s3Scheme           = "s3://"
 	defaultConcurrency = 8
-	// maxConversions is lower, since each takes as much memory as a compactor's job.
-	maxConversions = 2
+	// maxDecoders is lower, since reading a file's rows can take as much memory as a compactor's job.
+	maxDecoders = 2
 )
 
 // Options says what to put where.
@@ -36,10 +36,14 @@ type Options struct {
 	Table  string
 	// Stage, if set, takes the files in the table's place. It is opened if it is missing.
 	Stage string
-	// Paths are local files and folders, or one s3:// folder to adopt in place.
+	// Paths are local files and folders, or one s3:// folder. That is adopted in place, unless it is a Delta table.
 	Paths []string
-	// Objects is needed to adopt a folder. Otherwise it is optional, and written only for a file too large for one PUT.
+	// Objects is needed for an s3:// folder. Otherwise it is optional, and written only for a file too large for one PUT.
 	Objects *objects.Store
+	// NoNewColumns refuses files with columns that the table lacks.
+	NoNewColumns bool
+	// Compact turns compaction on for a table that adopts a folder.
+	Compact bool
 	// Concurrency is the number of files that are checked or uploaded at a time.
 	Concurrency int
 	// TempDir holds the copies of files that need rewriting.
@@ -63,34 +67,40 @@ type Result struct {
 // put is one run.
 type put struct {
 	Options
-	adopted *table.Location
+	// remote is the s3:// folder, if one was given. adopting is set if its files stay where they are.
+	remote   *table.Location
+	adopting bool
+	// source is set if the files are those of a Delta table.
+	source *delta.Source
 	// table is the server's if it exists, and else the one that is about to be created.
 	table   table.Table
 	exists  bool
 	scratch string
 	result  Result
-	// conversions has a slot for each file that may be rewritten at a time.
-	conversions chan struct{}
+	// decoders has a slot for each file whose rows may be read at a time.
+	decoders chan struct{}
 }
 
 // file is a file on its way into the table.
 type file struct {
 	api.File
-	name      string // as the user knows it
-	open      func(context.Context) (parquet.Source, error)
-	schema    schema.Schema
-	storedAt  time.Time // of an adopted object
-	rewritten bool
-	uploaded  bool
-	done      bool // the table has it
+	// original is the file as it was found, and content what the table gets.
+	original, content parquet.Input
+	// found describes the original, and info the content.
+	found, info parquet.Info
+	storedAt    time.Time // of an adopted object
+	rewritten   bool
+	uploaded    bool
+	done        bool // the table has it
 }
 
-func (f *file) input() parquet.Input { return parquet.Input{Name: f.name, Size: f.Size, Open: f.open} }
+// name is the file's as the user knows it.
+func (f *file) name() string { return f.original.Name }
 
 // Run puts the files into the table, which it creates or extends as they require.
 func Run(ctx context.Context, options Options) (Result, error) {
 	options.Concurrency = cmp.Or(max(0, options.Concurrency), defaultConcurrency)
-	p := &put{Options: options, conversions: make(chan struct{}, maxConversions)}
+	p := &put{Options: options, decoders: make(chan struct{}, maxDecoders)}
 	err := p.readArguments()
 	if err != nil {
 		return Result{}, err
@@ -107,21 +117,21 @@ func (p *put) readArguments() error {
 	if err := table.CheckName("the table's name", p.Table); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(p.Paths, isAdopted) {
+	if !slices.ContainsFunc(p.Paths, isRemote) {
 		return nil
 	}
 	if len(p.Paths) > 1 {
-		return errors.New("an s3:// folder is adopted alone: give no other path with it")
+		return errors.New("an s3:// folder is put alone: give no other path with it")
 	}
 	if p.Objects == nil {
-		return errors.New("adopting an s3:// folder needs --s3-endpoint and the other --s3-* flags")
+		return errors.New("an s3:// folder needs --s3-endpoint and the other --s3-* flags")
 	}
 	folder, err := table.ParseLocation(p.Paths[0])
-	p.adopted = &folder
+	p.remote = &folder
 	return err
 }
 
-func isAdopted(path string) bool { return strings.HasPrefix(path, s3Scheme) }
+func isRemote(path string) bool { return strings.HasPrefix(path, s3Scheme) }
 
 func (p *put) run(ctx context.Context) error {
 	if err := p.readTable(ctx); err != nil {
@@ -129,6 +139,9 @@ func (p *put) run(ctx context.Context) error {
 	}
 	files, err := p.find(ctx)
 	if err != nil {
+		return err
+	}
+	if err := p.checkSourceUnchanged(ctx); err != nil {
 		return err
 	}
 	if err := p.inspect(ctx, files); err != nil {
@@ -140,6 +153,9 @@ func (p *put) run(ctx context.Context) error {
 		}
 	}
 	if err := p.prepareTable(ctx, pending(files)); err != nil {
+		return err
+	}
+	if err := p.startCompaction(ctx); err != nil {
 		return err
 	}
 	for {

@@ -68,7 +68,7 @@ func TestFilesOfOtherWritersKeepTheirRows(t *testing.T) {
 		if again := w.mustPut(name); first.Files != 1 || again.Skipped != 1 {
 			t.Errorf("%s: got %+v, then %+v", name, first, again)
 		}
-		if stored, err := w.inspect(w.files()[0]); err != nil || stored.NeedsRewrite || stored.Rows != first.Rows {
+		if stored, err := w.inspect(w.files()[0]); err != nil || stored.Quirks != nil || stored.Rows != first.Rows {
 			t.Errorf("%s is stored as %+v, %v", name, stored, err)
 		}
 	}
@@ -279,7 +279,7 @@ func TestAFolderIsAdoptedInPlace(t *testing.T) {
 		}
 	}
 	adopt := func(folder string) (put.Result, error) {
-		return put.Run(t.Context(), put.Options{Client: w.conn, Objects: w.objects, Table: w.table, Paths: []string{folder}})
+		return put.Run(t.Context(), put.Options{Client: w.conn, Objects: w.objects, Table: w.table, Paths: []string{folder}, Compact: true})
 	}
 	store(numbered("k=1/", 10)...)
 	if err := w.objects.Put(t.Context(), folder.Join("_SUCCESS"), nil); err != nil {

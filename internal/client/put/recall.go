@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
 )
 
 // The history of a table that is larger than this is read only once a path has turned out to be taken.
@@ -24,7 +25,7 @@ const (
 // uploads nothing that could find a path taken.
 func (p *put) shouldReadHistoryFirst() bool {
 	small := p.table.Version <= smallTableVersions && p.table.Files <= smallTableFiles
-	return p.table.Version > 0 && (small || p.adopted != nil)
+	return p.table.Version > 0 && (small || p.adopting)
 }
 
 // skipKnown skips the files whose rows the table already has, and refuses those that have changed since they were put.
@@ -39,11 +40,11 @@ func (p *put) skipKnown(ctx context.Context, files []*file) error {
 	for _, f := range files {
 		committed, known := h.added[f.Path]
 		switch {
-		case committed != nil && !f.matches(committed):
-			faults = append(faults, fmt.Errorf("%s: the table already has a different file with the path %q: rename this one", f.name, f.Path))
+		case committed != nil && !p.isSame(ctx, f, committed):
+			faults = append(faults, fmt.Errorf("%s: the table already has a different file with the path %q: rename this one", f.name(), f.Path))
 		case known:
 			p.skip(f)
-		case p.adopted != nil && h.trimmed && f.storedAt.Before(forgottenBefore):
+		case p.adopting && h.trimmed && f.storedAt.Before(forgottenBefore):
 			p.skip(f)
 			unsure++
 		}
@@ -54,10 +55,21 @@ func (p *put) skipKnown(ctx context.Context, files []*file) error {
 	return refusal(faults)
 }
 
+// isSame also tries the file as it is converted, which can change its bounds.
+func (p *put) isSame(ctx context.Context, f *file, committed *api.File) bool {
+	misfit := f.misfits(&p.table) != nil
+	if f.matches(committed, misfit) {
+		return true
+	}
+	united, err := parquet.Union(p.table.Schema, f.found.Schema)
+	convertible := misfit && err == nil && newFields(united, "") == nil
+	return convertible && p.rewrite(ctx, &p.table, f) == nil && f.matches(committed, true)
+}
+
 // matches compares all that a table records of a file.
-func (f *file) matches(committed *api.File) bool {
-	// Another release of Weir may convert a file to other bytes.
-	if f.Rows != committed.Rows || f.Size != committed.Size && !f.rewritten {
+func (f *file) matches(committed *api.File, converted bool) bool {
+	// A file that is converted has another size, which also depends on the release that did it.
+	if f.Rows != committed.Rows || f.Size != committed.Size && !converted {
 		return false
 	}
 	var ours, theirs table.Stats

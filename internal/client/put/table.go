@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -18,9 +19,9 @@ func (p *put) readTable(ctx context.Context) error {
 	reply, err := p.Client.GetTableWithResponse(ctx, p.Table)
 	found, err := api.Value(reply, err)
 	if api.ErrorCode(err) == string(fault.TableNotFound) {
-		p.table = table.Table{Location: objectkey.DefaultLocation("", p.Table)}
-		if p.adopted != nil {
-			p.table.Location = *p.adopted
+		p.table = table.Table{Settings: table.DefaultSettings(), Location: objectkey.DefaultLocation("", p.Table)}
+		if p.adopting {
+			p.table.Location = *p.remote
 		}
 		return nil
 	}
@@ -35,6 +36,7 @@ func (p *put) readTable(ctx context.Context) error {
 	if err := json.Unmarshal(reply.Body, &p.table.Settings); err != nil {
 		return fmt.Errorf("reading the table's settings: %w", err)
 	}
+	p.table.Schema = p.table.Schema.WithIDs(nil) // any ids will do, to tell its fields from new ones
 	p.table.Location, err = table.ParseLocation(found.Location)
 	return err
 }
@@ -42,58 +44,94 @@ func (p *put) readTable(ctx context.Context) error {
 // opaque reports whether the table takes files as they are, whatever their columns.
 func (p *put) opaque() bool { return p.exists && p.table.Schema == nil }
 
-// prepareTable checks the files against the table, then creates it or appends the columns that it lacks.
+// prepareTable fits the files to the table, and then creates it or appends the columns that it lacks.
 func (p *put) prepareTable(ctx context.Context, files []*file) error {
 	for {
-		next, err := fit(p.table, p.exists, files)
+		next, err := fit(p.table, p.exists, p.source, files)
 		if err != nil {
 			return err
 		}
-		existed := p.exists
-		known := len(p.table.Schema)
-		if existed && len(next.Schema) == known {
-			return nil
+		added := newFields(next.Schema, "")
+		if p.exists && added != nil && p.NoNewColumns {
+			return fmt.Errorf("the files have columns that the table lacks, and --no-new-columns forbids appending them: %q", added)
 		}
-		err = p.saveTable(ctx, next.Settings)
+		if err := p.convert(ctx, &next, files); err != nil {
+			return err
+		}
+		before, existed := p.table, p.exists
+		if !existed {
+			err = p.createTable(ctx, next.Settings)
+		} else if added != nil {
+			err = p.appendColumns(ctx, next.Schema, added)
+		}
 		if err == nil {
+			for _, f := range files {
+				f.Stats = []byte(f.info.StatsIn(next.Schema, next.PartitionBy))
+			}
+			p.noteUnbounded(files)
 			return nil
 		}
 		// Another writer may have created or extended the table first.
-		if p.readTable(ctx) != nil || p.exists == existed && len(p.table.Schema) == known {
+		if p.readTable(ctx) != nil || p.exists == existed && len(p.table.Schema.IDs()) == len(before.Schema.IDs()) {
 			return err
 		}
-		if p.adopted != nil && p.table.Location != next.Location {
+		if p.adopting && p.table.Location != next.Location {
 			return err
 		}
 	}
 }
 
-func (p *put) saveTable(ctx context.Context, settings table.Settings) error {
-	columns := make([]api.Column, len(settings.Schema))
-	for i, column := range settings.Schema {
-		columns[i] = api.Column{Name: column.Name, Type: column.Type}
-	}
-	body := api.TableSettings{Schema: &columns}
-	if p.exists {
-		var added []string
-		for _, column := range settings.Schema[len(p.table.Schema):] {
-			added = append(added, column.Name)
-		}
-		if err := api.Check(p.Client.UpdateTableWithResponse(ctx, p.Table, body)); err != nil {
-			return fmt.Errorf("adding the columns %q to the table: %w", added, err)
-		}
-		p.result.NewColumns = added
-		return nil
-	}
+func (p *put) createTable(ctx context.Context, settings table.Settings) error {
+	body := api.TableSettings{Schema: columnsOf(settings.Schema)}
 	if len(settings.PartitionBy) > 0 {
 		body.PartitionBy = &settings.PartitionBy
 	}
-	if p.adopted != nil {
-		body.Location = new(p.adopted.String())
+	if p.adopting {
+		body.Location = new(p.remote.String())
+		body.Compaction = &api.CompactionSettings{Enabled: &p.Compact}
 	}
-	if err := api.Check(p.Client.CreateTableWithResponse(ctx, p.Table, body)); err != nil {
+	created, err := api.Value(p.Client.CreateTableWithResponse(ctx, p.Table, body))
+	if err != nil {
 		return fmt.Errorf("creating the table: %w", err)
 	}
 	p.result.Created = true
+	if p.adopting && !p.Compact {
+		p.note("Compaction is off: its outputs would lie beside their inputs, and those who read %s as plain files would see rows twice. "+
+			"Once all read it as Delta, run this command again with --compact.", p.remote)
+	}
+	p.table.Location, err = table.ParseLocation(created.Location)
+	return err
+}
+
+func (p *put) appendColumns(ctx context.Context, columns schema.Schema, added []string) error {
+	p.note("Appending columns to the table %s: %q.", p.Table, added)
+	if err := api.Check(p.Client.UpdateTableWithResponse(ctx, p.Table, api.TableSettings{Schema: columnsOf(columns)})); err != nil {
+		return fmt.Errorf("adding the columns %q to the table: %w", added, err)
+	}
+	p.result.NewColumns = added
 	return nil
+}
+
+// startCompaction does what --compact asks, for a table that an earlier run has made.
+func (p *put) startCompaction(ctx context.Context) error {
+	if !p.Compact || p.table.Compaction.Enabled {
+		return nil
+	}
+	settings := api.TableSettings{Compaction: &api.CompactionSettings{Enabled: &p.Compact}}
+	if err := api.Check(p.Client.UpdateTableWithResponse(ctx, p.Table, settings)); err != nil {
+		return fmt.Errorf("turning compaction on: %w", err)
+	}
+	p.note("Compaction is now on.")
+	return nil
+}
+
+func columnsOf(fields schema.Schema) *[]api.Column {
+	columns := make([]api.Column, len(fields))
+	for i, field := range fields {
+		columns[i] = api.Column{Name: field.Name, Type: field.Type}
+		if field.Required {
+			columns[i].Nullable = new(false)
+		}
+	}
+	return &columns
 }

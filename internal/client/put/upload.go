@@ -69,7 +69,7 @@ func (p *put) upload(ctx context.Context, files []*file) error {
 		for i, f := range run {
 			group.Go(func() error {
 				if err := u.uploadFile(ctx, f, targets[i]); err != nil {
-					return fmt.Errorf("uploading %s: %w", f.name, err)
+					return fmt.Errorf("uploading %s: %w", f.name(), err)
 				}
 				f.uploaded = true
 				return nil
@@ -99,7 +99,7 @@ func (u uploader) uploadFile(ctx context.Context, f *file, target api.Upload) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	source, err := f.open(ctx)
+	source, err := f.content.Open(ctx)
 	if err != nil {
 		return err
 	}

@@ -21,8 +21,8 @@ const (
 // Probe is the object with which a replica tests the store at start.
 const Probe = ownFolder + "probe"
 
-// OutputName is what weir compactor calls its output, under an attempt's prefix.
-const OutputName = "0.parquet"
+// OutputName is what weir compactor calls its outputs, under an attempt's prefix. They count from 0.
+func OutputName(n int) string { return strconv.Itoa(n) + ".parquet" }
 
 // DefaultLocation is where a table lives unless it is told otherwise.
 func DefaultLocation(bucket, folder string) table.Location {

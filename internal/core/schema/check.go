@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// Faults lists all that is wrong with a schema; where names it in the messages.
-func (s Schema) Faults(where string) []string {
+// Faults lists all that is wrong with a schema; where names it in the messages. moreTypes are allowed besides Delta's.
+func (s Schema) Faults(where string, moreTypes ...string) []string {
 	if len(s) == 0 {
 		return []string{where + " needs at least one column"}
 	}
@@ -24,26 +24,26 @@ func (s Schema) Faults(where string) []string {
 			faults = append(faults, fmt.Sprintf("%s.name %q is used twice (Delta ignores case)", at, column.Name))
 		}
 		seen[folded] = true
-		faults = append(faults, column.Type.faults(at+".type")...)
+		faults = append(faults, column.Type.faults(at+".type", moreTypes)...)
 	}
 	return faults
 }
 
-func (t Type) faults(where string) []string {
+func (t Type) faults(where string, moreTypes []string) []string {
 	switch t.Name {
 	case "":
 		return []string{where + " is missing"}
 	case Struct:
-		return t.Fields.Faults(where + ".fields")
+		return t.Fields.Faults(where+".fields", moreTypes...)
 	case Array, Map:
 		var faults []string
 		for _, part := range t.Fields {
-			faults = append(faults, part.Type.faults(where+"."+part.Name+"Type")...)
+			faults = append(faults, part.Type.faults(where+"."+part.Name+"Type", moreTypes)...)
 		}
 		return faults
 	}
 	_, _, isDecimal := t.Decimal()
-	if isDecimal || slices.Contains(primitiveTypes, t.Name) {
+	if isDecimal || slices.Contains(primitiveTypes, t.Name) || slices.Contains(moreTypes, t.Name) {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s %q is not a Delta type: use %s, decimal(p,s), or a struct, array or map object",

@@ -18,8 +18,9 @@ func (s Schema) WithIDs(ids []int) Schema {
 	if len(ids) > 0 {
 		last = slices.Max(ids)
 	}
-	numbered := s.clone()
+	numbered := s.Clone()
 	for field := range numbered.All() {
+		field.saidNullable = false
 		if len(ids) == 0 {
 			last++
 			field.ID = last
@@ -31,10 +32,11 @@ func (s Schema) WithIDs(ids []int) Schema {
 	return numbered
 }
 
-func (s Schema) clone() Schema {
+// Clone copies the fields at every depth.
+func (s Schema) Clone() Schema {
 	clone := slices.Clone(s)
 	for i := range clone {
-		clone[i].Type.Fields = clone[i].Type.Fields.clone()
+		clone[i].Type.Fields = clone[i].Type.Fields.Clone()
 	}
 	return clone
 }

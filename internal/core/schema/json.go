@@ -11,14 +11,14 @@ import (
 // beside it.
 
 type columnJSON struct {
-	Name string `json:"name"`
-	Type Type   `json:"type"`
+	Name     string `json:"name"`
+	Type     Type   `json:"type"`
+	Nullable *bool  `json:"nullable,omitzero"`
 }
 
-// memberJSON is a struct's member. Its last two fields let a schema from a Delta log be pasted.
+// memberJSON is a struct's member. Its metadata lets a schema from a Delta log be pasted.
 type memberJSON struct {
 	columnJSON
-	Nullable bool                      `json:"nullable"`
 	Metadata map[string]jsontext.Value `json:"metadata"`
 }
 
@@ -26,14 +26,20 @@ type typeJSON struct {
 	Type              string       `json:"type"`
 	Fields            []memberJSON `json:"fields,omitzero"`
 	ElementType       Type         `json:"elementType,omitzero"`
-	ContainsNull      bool         `json:"containsNull,omitzero"`
+	ContainsNull      *bool        `json:"containsNull,omitzero"`
 	KeyType           Type         `json:"keyType,omitzero"`
 	ValueType         Type         `json:"valueType,omitzero"`
-	ValueContainsNull bool         `json:"valueContainsNull,omitzero"`
+	ValueContainsNull *bool        `json:"valueContainsNull,omitzero"`
 }
 
 // MarshalJSON encodes a column.
-func (f Field) MarshalJSON() ([]byte, error) { return json.Marshal(columnJSON{f.Name, f.Type}) }
+func (f Field) MarshalJSON() ([]byte, error) {
+	column := columnJSON{Name: f.Name, Type: f.Type}
+	if f.Required {
+		column.Nullable = new(false)
+	}
+	return json.Marshal(column)
+}
 
 // UnmarshalJSONFrom reads a column.
 func (f *Field) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -43,7 +49,18 @@ func (f *Field) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-func (m memberJSON) field() Field { return Field{Name: m.Name, Type: m.Type} }
+func (m memberJSON) field() Field {
+	field := Field{Name: m.Name, Type: m.Type}
+	field.setNullable(m.Nullable)
+	return field
+}
+
+func (f *Field) setNullable(given *bool) {
+	if given != nil {
+		f.Required = !*given
+		f.saidNullable = *given
+	}
+}
 
 // MarshalJSON encodes a primitive as its name, and a nested type as an object.
 func (t Type) MarshalJSON() ([]byte, error) {
@@ -51,15 +68,15 @@ func (t Type) MarshalJSON() ([]byte, error) {
 	switch t.Name {
 	case Struct:
 		for _, member := range t.Fields {
-			nested.Fields = append(nested.Fields, memberJSON{columnJSON: columnJSON{member.Name, member.Type}, Nullable: !member.Required})
+			nested.Fields = append(nested.Fields, memberJSON{columnJSON: columnJSON{member.Name, member.Type, new(!member.Required)}})
 		}
 	case Array:
 		nested.ElementType = t.Fields[0].Type
-		nested.ContainsNull = !t.Fields[0].Required
+		nested.ContainsNull = new(!t.Fields[0].Required)
 	case Map:
 		nested.KeyType = t.Fields[0].Type
 		nested.ValueType = t.Fields[1].Type
-		nested.ValueContainsNull = !t.Fields[1].Required
+		nested.ValueContainsNull = new(!t.Fields[1].Required)
 	default:
 		return json.Marshal(t.Name)
 	}
@@ -91,9 +108,13 @@ func (given typeJSON) asType() Type {
 		}
 		return StructOf(members)
 	case Array:
-		return ArrayOf(given.ElementType)
+		array := ArrayOf(given.ElementType)
+		array.Fields[0].setNullable(given.ContainsNull)
+		return array
 	case Map:
-		return MapOf(given.KeyType, given.ValueType)
+		entries := MapOf(given.KeyType, given.ValueType)
+		entries.Fields[1].setNullable(given.ValueContainsNull)
+		return entries
 	}
 	return Type{Name: decimalType.ReplaceAllString(given.Type, "decimal($1,$2)")}
 }

@@ -39,6 +39,8 @@ type Field struct {
 	Type Type
 	// Required is set for a field that holds no nulls.
 	Required bool
+	// saidNullable tells a field that was given as nullable from one of which nothing was said.
+	saidNullable bool
 }
 
 // Type is a primitive such as "long" or "decimal(9,2)", or a Struct, Array or Map.
@@ -101,6 +103,12 @@ func (s Schema) Column(name string) (Field, bool) {
 		}
 	}
 	return Field{}, false
+}
+
+// Has reports whether there is a top-level field with exactly this name.
+func (s Schema) Has(name string) bool {
+	_, ok := s.Column(name)
+	return ok
 }
 
 // All yields the fields at every depth, each before those within it.

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -56,15 +55,15 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 	if t.Schema == nil && next.Schema != nil {
 		faults = append(faults, "schema cannot be given to a table that was created without one")
 	}
-	for i, column := range t.Schema {
-		if i >= len(next.Schema) || next.Schema[i].Name != column.Name || !next.Schema[i].Type.Equal(column.Type) {
-			faults = append(faults, fmt.Sprintf("schema[%d] must stay %q of type %v: columns can only be appended", i, column.Name, column.Type))
-		}
+	if t.AlwaysNullable {
+		next.Schema = next.Schema.Nullable()
 	}
-	if err := faultList(faults); err != nil {
+	extension := t.Schema.Extend(next.Schema)
+	if err := faultList(append(faults, extension.Faults...)); err != nil {
 		return Settings{}, err
 	}
-	next.Schema = next.Schema.WithIDs(t.Schema.IDs())
+	next.Schema = extension.Schema
+	next.NestedFieldIDs = slices.Concat(t.NestedFieldIDs, extension.NestedIDs)
 	return next.Settings, next.Check()
 }
 
@@ -82,6 +81,9 @@ func (d Definition) with(patch Patch) (Definition, error) {
 // Digest is equal for equal definitions. It is stored, so a setting that a later release adds must stay out of it while
 // it has its default.
 func (d Definition) Digest() (string, error) {
+	if d.Compaction.Codec == Zstd {
+		d.Compaction.Codec = ""
+	}
 	encoded, err := json.Marshal(d)
 	return Digest(encoded), err
 }

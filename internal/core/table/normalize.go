@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/weir/weir/internal/core/fault"
 )
 
@@ -56,6 +58,23 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 func NewCommit(id string, change Change) Commit {
 	encoded := change.appendJSON(make([]byte, 0, 160*max(1, len(change.Add))))
 	return Commit{ID: id, Digest: Digest(encoded), Change: change, encoded: encoded}
+}
+
+// SetStats replaces the statistics of the files that the commit adds, as far as they fit in it. The digest stays that of
+// the commit as it was sent.
+func (c *Commit) SetStats(stats []jsontext.Value) {
+	room := MaxCommitBytes - len(c.encoded)
+	for i := range c.Add {
+		room += len(c.Add[i].Stats)
+		normalized, err := normalizeStats(stats[i])
+		cost := len(`,"stats":`) + len(normalized)
+		if err != nil || cost > room {
+			normalized, cost = nil, 0
+		}
+		c.Add[i].Stats = normalized
+		room -= cost
+	}
+	c.encoded = c.appendJSON(nil)
 }
 
 // FreshID mints an id for a commit that came without one.
@@ -150,8 +169,10 @@ func (t *Table) normalizeFile(file *File, job *JobRef) (err error) {
 	if job != nil && !strings.HasPrefix(file.Path, t.Folder(file.Partition)+outputMark+job.ID+"-") {
 		return fmt.Errorf("path %q must start with the job's outputPrefix, and its partition must be the job's", file.Path)
 	}
-	file.Stats, err = normalizeStats(file.Stats)
-	return err
+	if file.Stats, err = normalizeStats(file.Stats); err != nil {
+		return err
+	}
+	return t.checkNullCounts(file.Stats)
 }
 
 func checkCounts(file *File, isOutput bool) error {

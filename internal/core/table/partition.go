@@ -129,6 +129,26 @@ func (t *Table) partitionOfPath(path string) (Partition, error) {
 	return values, nil
 }
 
+// CheckFolders refuses a file whose folders name another partition than its own. Some readers go by the folders.
+func (t *Table) CheckFolders(file File) error {
+	_, inPath := PartitionInPath(file.Path)
+	for _, name := range t.PartitionBy {
+		value, named := inPath[name]
+		if value != nil && *value == "" {
+			value = nil
+		}
+		if value != nil {
+			column, _ := t.Schema.Column(name)
+			canonical, _ := column.Type.Canonical(*value)
+			value = &canonical
+		}
+		if named && (Partition{name: value}).Key() != (Partition{name: file.Partition[name]}).Key() {
+			return fault.Invalidf("lies in a folder %s=… that disagrees with its partition", name)
+		}
+	}
+	return nil
+}
+
 // NormalizePartition checks p against the partition columns, and spells each of its values in the one canonical way.
 func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 	for column := range p {
@@ -145,6 +165,8 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 		switch {
 		case !ok:
 			return nil, fault.Invalidf("lacks the column %q", name)
+		case value == nil && t.isRequired(name):
+			return nil, fault.Invalidf("value of %q is null, but the column is not nullable", name)
 		case value != nil && !isText(*value):
 			return nil, fault.Invalidf("value of %q must be UTF-8 without NUL", name)
 		case value != nil && t.Schema != nil:
@@ -169,6 +191,11 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 		return p, nil
 	}
 	return p, t.checkFolder(p)
+}
+
+func (t *Table) isRequired(name string) bool {
+	column, _ := t.Schema.Column(name)
+	return column.Required
 }
 
 // checkFolder refuses a partition into which no job could write.

@@ -43,6 +43,12 @@ type Settings struct {
 	Throttle    Throttle      `json:"throttle"`
 	Retention   Retention     `json:"retention"`
 	Folding     Folding       `json:"stages"`
+
+	// NestedFieldIDs lists, oldest first, the fields that were appended inside structs.
+	NestedFieldIDs []int `json:"-"`
+	// AlwaysNullable marks a table that the first release made. That dropped "nullable": false, so programs may go on
+	// sending it with their columns.
+	AlwaysNullable bool `json:"-"`
 }
 
 // Batching shapes the batches that workers flush.
@@ -64,7 +70,18 @@ type Compaction struct {
 	MaxAttempts    int64   `json:"maxAttempts"`
 	AllowRowChange bool    `json:"allowRowChange"`
 	Groups         []Group `json:"groups"`
+	// Codec is for all Parquet that Weir writes.
+	Codec Codec `json:"codec,omitzero"`
 }
+
+// Codec names a way to compress Parquet.
+type Codec string
+
+// The codecs that a table can have.
+const (
+	Zstd   Codec = "zstd"
+	Snappy Codec = "snappy"
+)
 
 // Group is a size class of jobs. MaxBytes 0 is no limit.
 type Group struct {
@@ -99,7 +116,7 @@ func DefaultSettings() Settings {
 		Compaction: Compaction{
 			Enabled: true, Ratio: 3, MinFiles: 10, MaxFiles: 100, TargetBytes: 128 << 20,
 			MaxAgeSeconds: 600, LeaseSeconds: 30, StallSeconds: 600, MaxAttempts: 3,
-			Groups: []Group{{Name: DefaultGroup}},
+			Groups: []Group{{Name: DefaultGroup}}, Codec: Zstd,
 		},
 		Throttle:  Throttle{SlowFiles: 5_000, StopFiles: 20_000},
 		Retention: Retention{DeleteFiles: true, RemovedFileSeconds: day, CommitSeconds: day, LogSeconds: 7 * day},
@@ -160,6 +177,9 @@ func (s *Settings) rangeFaults() []string {
 	within("batching.windowMs", s.Batching.WindowMs, 0, maxWindowMs)
 	if c.Ratio < 1 {
 		faults = append(faults, fmt.Sprintf("compaction.ratio is %v, but must be at least 1", c.Ratio))
+	}
+	if c.Codec != Zstd && c.Codec != Snappy {
+		faults = append(faults, fmt.Sprintf("compaction.codec is %.40q, but must be %q or %q", c.Codec, Zstd, Snappy))
 	}
 	within("compaction.minFiles", c.MinFiles, 2, MaxItems)
 	within("compaction.maxFiles", c.MaxFiles, 2, MaxItems)

@@ -2,8 +2,11 @@ package table
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/core/schema"
@@ -49,4 +52,20 @@ func normalizeStats(stats jsontext.Value) (jsontext.Value, error) {
 		return nil, nil
 	}
 	return stats, nil
+}
+
+// checkNullCounts refuses statistics that own up to nulls in a column that is not nullable.
+func (t *Table) checkNullCounts(stats jsontext.Value) error {
+	if stats == nil || t.VerifyFiles || !slices.ContainsFunc(t.Schema, func(c schema.Field) bool { return c.Required }) {
+		return nil
+	}
+	var given Stats
+	_ = json.Unmarshal(stats, &given) // normalizeStats has read it
+	for _, column := range t.Schema {
+		nulls, _ := strconv.ParseInt(string(given.NullCount[column.Name]), 10, 64)
+		if column.Required && nulls > 0 {
+			return fmt.Errorf("stats counts %d nulls in %q, which is not nullable", nulls, column.Name)
+		}
+	}
+	return nil
 }

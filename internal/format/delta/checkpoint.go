@@ -4,11 +4,11 @@ import (
 	"io"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
 )
 
 const (
@@ -79,7 +79,7 @@ func (e *Encoder) NewCheckpoint(w io.Writer) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	properties := pq.NewWriterProperties(pq.WithCompression(compress.Codecs.Snappy), pq.WithDictionaryDefault(false), pq.WithStats(false))
+	properties := pq.NewWriterProperties(pq.WithCompression(parquet.Compression(e.tick.Codec)), pq.WithDictionaryDefault(false), pq.WithStats(false))
 	out, err := file.NewParquetWriterWithError(w, checkpointSchema(), file.WithWriterProps(properties))
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"iter"
+	"maps"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -12,6 +13,15 @@ import (
 
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
+)
+
+// Rules numbers the ways in which releases have spelled a tick. A tick is finished by the rules that it began with.
+type Rules int
+
+// SecondRules keep appends apart from removals, and give the zone of a timestamp in a partition.
+const (
+	FirstRules Rules = iota + 1
+	SecondRules
 )
 
 // Tick describes one round of publishing, which writes one or more Delta versions. Their bytes depend only on it, the
@@ -23,6 +33,11 @@ type Tick struct {
 	At, CreatedAt time.Time
 	// ColumnsAfter has, for each column that the tick shows, the last log version that was published without it.
 	ColumnsAfter []int64
+	// NestedFields is how many of the fields that were appended inside structs the tick shows.
+	NestedFields int
+	Rules        Rules
+	// Codec is that of a checkpoint.
+	Codec table.Codec
 }
 
 // Encoder encodes the objects of one tick. The same tick always gives the same bytes.
@@ -31,11 +46,13 @@ type Encoder struct {
 	tick    Tick
 	columns schema.Schema
 	stats   statsFilter
+	// Unbounded, if set, is told of a file whose bounds are left out because of a column.
+	Unbounded func(path, column string)
 }
 
 // NewEncoder makes an encoder. Columns are only ever appended, so those of the tick are the table's first.
 func NewEncoder(t *table.Table, tick Tick) *Encoder {
-	columns := t.Schema[:len(tick.ColumnsAfter)]
+	columns := t.Schema[:len(tick.ColumnsAfter)].Without(t.NestedFieldIDs[tick.NestedFields:])
 	return &Encoder{table: t, tick: tick, columns: columns, stats: newStatsFilter(columns, t.PartitionBy, tick.ColumnsAfter)}
 }
 
@@ -58,10 +75,29 @@ func (e *Encoder) metaData() (*metaData, error) {
 
 // add describes a file that came with the given log version, or with another of the same tick.
 func (e *Encoder) add(file *table.File, version int64, dataChange bool) *add {
-	return &add{
-		Path: escapePath(file.Path), PartitionValues: file.Partition, Size: file.Size,
-		ModificationTime: e.tick.At.UnixMilli(), DataChange: dataChange, Stats: e.stats.apply(file, version),
+	stats, unbounded := e.stats.apply(file, version)
+	if unbounded != "" && e.Unbounded != nil {
+		e.Unbounded(file.Path, unbounded)
 	}
+	return &add{
+		Path: escapePath(file.Path), PartitionValues: e.partitionValues(file.Partition), Size: file.Size,
+		ModificationTime: e.tick.At.UnixMilli(), DataChange: dataChange, Stats: stats,
+	}
+}
+
+// partitionValues gives each timestamp its zone, without which Spark takes it to be in that of its session.
+func (e *Encoder) partitionValues(partition table.Partition) table.Partition {
+	values := partition
+	for name, value := range partition {
+		column, _ := e.columns.Column(name)
+		if value == nil || column.Type.Name != "timestamp" || e.tick.Rules < SecondRules {
+			continue
+		}
+		at, _ := time.Parse(time.DateTime, *value) // it is in canonical form
+		values = maps.Clone(values)
+		values[name] = new(at.Format("2006-01-02T15:04:05.000000Z"))
+	}
+	return values
 }
 
 // WriteSchema writes the version that creates the table, or else appends columns to it.

@@ -44,7 +44,29 @@ func (p *Phase) String() string {
 	return strings.Join(words, " ")
 }
 
-func TestPhases(t *testing.T) {
+func versionsOf(commits string, rules Rules) string {
+	changes := Phases{Rules: rules}
+	for words := range strings.SplitSeq(commits, ";") {
+		changes.Add(commitOf(words))
+	}
+	return fmt.Sprintf("%q", changes.Versions())
+}
+
+func TestRemovalsGetVersionsApartFromAppends(t *testing.T) {
+	for commits, want := range map[string]string{
+		"+a; +b; -c +d; -e; +f":    `["+a +b" "-c -e +d" "+f"]`,
+		"+a; -a":                   `["+a" "-a"]`,
+		"-a; ; -b":                 `["-a -b"]`,
+		"+a; job -a -b +c; -d; +e": `["+a" "-d" "+e" "job -a -b +c"]`,
+		"+1; -a; +2; -b; +3; -c; +4; -d; +5; -5; +6": `["+1" "-a" "+2" "-b" "+3" "-c" "+4 +5 +6" "-d -5"]`,
+	} {
+		if got := versionsOf(commits, SecondRules); got != want {
+			t.Errorf("%s: got %s, want %s", commits, got, want)
+		}
+	}
+}
+
+func TestPhasesOfTheFirstRelease(t *testing.T) {
 	for commits, want := range map[string]string{
 		"+a; +b; -c":                   "[-c +a +b]",
 		"+a; -a":                       "[]",
@@ -55,17 +77,14 @@ func TestPhases(t *testing.T) {
 		"job -a -b; +c":                "[-a -b +c]",
 		"job -a -b +c; job -c -d; +e ": "[job -a -b +c -c -d +e]",
 	} {
-		var changes Phases
-		for words := range strings.SplitSeq(commits, ";") {
-			changes.Add(commitOf(words))
-		}
-		if got := fmt.Sprint(changes.Versions()); got != want {
+		if got := strings.ReplaceAll(versionsOf(commits, FirstRules), `"`, ""); got != want {
 			t.Errorf("%s: got %s, want %s", commits, got, want)
 		}
 	}
 }
 
-// Each version must show the rows that the table had after some commit, and in the order of the commits.
+// Each version must show the rows that the table had after some commit, and in the order of the commits, as long
+// as a round has room for that.
 func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rowsIn := map[string][]string{"a": {"a"}, "b": {"b"}, "c": {"c"}}
@@ -78,7 +97,8 @@ func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 		}
 		live := slices.Sorted(maps.Keys(rowsIn))
 		shown, states := slices.Clone(live), [][]string{rowsOf(live)}
-		var changes Phases
+		changes := Phases{Rules: rapid.SampledFrom([]Rules{FirstRules, SecondRules}).Draw(t, "rules")}
+		appended := map[string]bool{}
 		for range rapid.IntRange(1, 30).Draw(t, "commits") {
 			commit := &table.Applied{}
 			live = slices.DeleteFunc(live, func(path string) bool {
@@ -98,13 +118,20 @@ func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 				} else if i == 0 {
 					rowsIn[path] = rowsOf(commit.Removed)
 				}
+				appended[path] = len(commit.Removed) == 0
 				commit.Added, live = append(commit.Added, table.File{Path: path}), append(live, path)
 			}
 			changes.Add(commit)
 			states = append(states, rowsOf(live))
 		}
 
+		inOrder := !slices.ContainsFunc(changes.rounds, func(r *round) bool { return len(r.runs) >= maxRuns })
 		for _, version := range changes.Versions() {
+			for path := range version.position {
+				if changes.Rules == SecondRules && appended[path] && len(version.removed) > 0 {
+					t.Fatalf("%v hides the append of %s", version, path)
+				}
+			}
 			before := rowsOf(shown)
 			for _, path := range version.removed {
 				at := slices.Index(shown, path)
@@ -116,10 +143,10 @@ func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 			shown = slices.AppendSeq(shown, maps.Keys(version.position))
 			rows := rowsOf(shown)
 			at := slices.IndexFunc(states, func(state []string) bool { return slices.Equal(state, rows) })
-			if at < 0 || !version.dataChange && !slices.Equal(rows, before) {
+			if at < 0 && inOrder || !version.dataChange && !slices.Equal(rows, before) {
 				t.Fatalf("%v leads from %v to %v", version, before, rows)
 			}
-			states = states[at:]
+			states = states[max(at, 0):]
 		}
 		slices.Sort(shown)
 		if slices.Sort(live); !slices.Equal(shown, live) {

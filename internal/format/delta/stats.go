@@ -50,12 +50,16 @@ func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter []
 	return filter
 }
 
-// apply gives the statistics to publish for a file that came with a log version.
-func (f statsFilter) apply(file *table.File, version int64) string {
+// apply gives the statistics to publish for a file that came with a log version. If it leaves out the bounds that
+// the file has, it names the column that is to blame.
+func (f statsFilter) apply(file *table.File, version int64) (stats, unbounded string) {
 	out := strconv.AppendInt(append(make([]byte, 0, 40+len(file.Stats)), `{"numRecords":`...), file.Rows, 10)
 	var given table.Stats
 	if len(file.Stats) > 0 && json.Unmarshal(file.Stats, &given) == nil {
-		if f.bounded(&given, file.Rows, version) {
+		if len(given.MinValues)+len(given.MaxValues) > 0 {
+			unbounded = f.firstUnbounded(&given, file.Rows, version)
+		}
+		if unbounded == "" {
 			out = f.appendObject(out, `"minValues":`, given.MinValues, (*statsColumn).takesBound)
 			out = f.appendObject(out, `"maxValues":`, given.MaxValues, (*statsColumn).takesBound)
 		}
@@ -64,16 +68,16 @@ func (f statsFilter) apply(file *table.File, version int64) string {
 			return err == nil && nulls >= 0 && nulls <= file.Rows
 		})
 	}
-	return string(append(out, '}'))
+	return string(append(out, '}')), unbounded
 }
 
 func (c *statsColumn) takesBound(value jsontext.Value) bool {
 	return c.isBound != nil && c.isBound(value)
 }
 
-// bounded reports whether every top-level column that may hold a value has both bounds. Once a file has any, delta-rs
+// firstUnbounded names a top-level column that may hold a value and lacks a bound. Once a file has any, delta-rs
 // takes a missing one to mean that no row matches a filter on that column.
-func (f statsFilter) bounded(given *table.Stats, rows, version int64) bool {
+func (f statsFilter) firstUnbounded(given *table.Stats, rows, version int64) string {
 	for _, c := range f {
 		low, high, nulls := given.MinValues[c.name], given.MaxValues[c.name], given.NullCount[c.name]
 		if c.isBound == nil || c.isBound(low) && c.isBound(high) {
@@ -81,10 +85,10 @@ func (f statsFilter) bounded(given *table.Stats, rows, version int64) bool {
 		}
 		absent := version <= c.after && low == nil && high == nil && nulls == nil
 		if !absent && string(nulls) != strconv.FormatInt(rows, 10) {
-			return false
+			return c.name
 		}
 	}
-	return true
+	return ""
 }
 
 // appendObject adds a member to the open object in out, with the values that fit their columns, unless none does.

@@ -56,7 +56,7 @@ func TestStats(t *testing.T) {
 		{"nested", 1, `"nullCount":{"s":{"x":1,"y":2}}`, `,"nullCount":{"s":{"x":1}}`},
 		{"wrong counts", 1, `"nullCount":{"a":11,"late":-1,"s":0}`, ``},
 	} {
-		got := filter.apply(&table.File{Rows: 10, Stats: jsontext.Value("{" + c.given + "}")}, c.version)
+		got, _ := filter.apply(&table.File{Rows: 10, Stats: jsontext.Value("{" + c.given + "}")}, c.version)
 		if want := `{"numRecords":10` + c.want + `}`; got != want {
 			t.Errorf("%s: got %s, want %s", c.what, got, want)
 		}

@@ -154,14 +154,12 @@ func decodeFloat(raw []byte) (float64, bool) {
 }
 
 func (t leafType) decodeDecimal(raw []byte) (*big.Rat, bool) {
-	digits := new(big.Int).SetBytes(raw)
+	digits := signedInteger(raw)
 	ok := len(raw) > 0
 	if t.storedAsInteger() {
 		var small int64
 		small, ok = decodeInteger(raw)
 		digits.SetInt64(small)
-	} else if signByte(raw) != 0 {
-		digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
 	}
 	return new(big.Rat).SetFrac(digits, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.scale)), nil)), ok
 }

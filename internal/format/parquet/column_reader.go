@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -111,7 +110,7 @@ func appendZeros(levels []int16, n int) []int16 { return append(levels, make([]i
 func (c *columnReader) take(dst *column, rows int, last bool) error {
 	dst.reset()
 	if c.source == nil {
-		dst.def = appendZeros(dst.def, rows)
+		c.constant.fill(dst, rows)
 		if dst.leaf.repeats > 0 {
 			dst.rep = appendZeros(dst.rep, rows)
 		}
@@ -166,7 +165,7 @@ func (c *columnReader) move(dst *column, levels int) error {
 		case int(def) >= len(c.def):
 			return errBadLevels
 		case c.def[def] < 0:
-			return errors.New("it has a null where none is allowed, such as a map's key")
+			return errNull
 		}
 		dst.def = append(dst.def, c.def[def])
 		if dst.leaf.repeats > 0 {

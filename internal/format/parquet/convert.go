@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"time"
 	"unicode/utf8"
 
@@ -132,22 +133,27 @@ func halfFloat(v []byte) float64 {
 }
 
 func decimalConverter(from, to leafType) converter {
-	if from.scale != to.scale || from.precision > to.precision {
+	if from.scale > to.scale || from.precision-from.scale > to.precision-to.scale {
 		return nil
 	}
 	switch from.physical {
 	case pq.Types.Int32:
-		return toDecimal(to, func(v int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(v)) })
+		return toDecimal(from, to, func(v int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(v)) })
 	case pq.Types.Int64:
-		return toDecimal(to, func(v int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(v)) })
+		return toDecimal(from, to, func(v int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(v)) })
 	case pq.Types.ByteArray:
-		return toDecimal(to, pq.ByteArray.Bytes)
+		return toDecimal(from, to, pq.ByteArray.Bytes)
 	}
-	return toDecimal(to, pq.FixedLenByteArray.Bytes)
+	return toDecimal(from, to, pq.FixedLenByteArray.Bytes)
 }
 
 // toDecimal converts values by way of their big-endian two's complement.
-func toDecimal[From physicalValue](to leafType, encode func(From) []byte) converter {
+func toDecimal[From physicalValue](from, to leafType, bytesOf func(From) []byte) converter {
+	encode := bytesOf
+	if from.scale < to.scale {
+		factor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(to.scale-from.scale)), nil)
+		encode = func(v From) []byte { return multiply(bytesOf(v), factor) }
+	}
 	switch to.physical {
 	case pq.Types.Int32:
 		return each(func(v From) (int32, error) {
@@ -158,6 +164,24 @@ func toDecimal[From physicalValue](to leafType, encode func(From) []byte) conver
 		return each(func(v From) (int64, error) { return decodeSigned(encode(v), 8) })
 	}
 	return each(func(v From) (pq.FixedLenByteArray, error) { return resize(encode(v), to.length) })
+}
+
+// multiply scales a two's complement number, into enough bytes for any result.
+func multiply(number []byte, factor *big.Int) []byte {
+	product := signedInteger(number)
+	return twosComplement(product.Mul(product, factor), len(number)+factor.BitLen()/8+1)
+}
+
+func signedInteger(number []byte) *big.Int {
+	n := new(big.Int).SetBytes(number)
+	if signByte(number) != 0 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(number))))
+	}
+	return n
+}
+
+func twosComplement(n *big.Int, length int) []byte {
+	return new(big.Int).Mod(n, new(big.Int).Lsh(big.NewInt(1), uint(8*length))).FillBytes(make([]byte, length))
 }
 
 // trimSign removes the leading bytes of a two's complement number that only repeat its sign.

@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"fmt"
-	"time"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
@@ -40,7 +39,7 @@ var (
 func (t leafType) deltaName() string {
 	switch t.kind {
 	case kindNull:
-		return "string" // Delta has no null type, and such columns mostly come from pandas objects.
+		return Untyped
 	case kindInteger:
 		name, ok := integerNames[t.signedBits()]
 		if ok {
@@ -62,29 +61,6 @@ func (t leafType) deltaName() string {
 	return t.String()
 }
 
-// needsRewrite reports whether a Delta reader may stumble over this field, leaving aside those below it.
-func (f *field) needsRewrite() bool {
-	if f.unusual || f.shape != shapeLeaf {
-		return f.unusual
-	}
-	t := f.leaf
-	switch t.kind {
-	case kindNull:
-		return true
-	case kindInteger:
-		return t.unsigned
-	case kindFloat:
-		return t.bits == 16
-	case kindDecimal:
-		return t.physical == pq.Types.ByteArray
-	case kindTimestamp:
-		return t.unit != time.Microsecond && !t.isInt96() // INT96 depends on its values.
-	case kindString, kindBinary:
-		return !t.same(primitives[t.deltaName()])
-	}
-	return false
-}
-
 // deltaType gives the Delta type of a field.
 func (f *field) deltaType(path string) (schema.Type, error) {
 	if f.variant {
@@ -96,7 +72,7 @@ func (f *field) deltaType(path string) (schema.Type, error) {
 		if err != nil {
 			return t, err
 		}
-		children = append(children, schema.Field{Name: child.name, Type: t})
+		children = append(children, schema.Field{Name: child.name, Type: t, Required: child.required})
 	}
 	switch f.shape {
 	case shapeStruct:
@@ -113,13 +89,18 @@ func (f *field) deltaType(path string) (schema.Type, error) {
 	return schema.Type{Name: name}, nil
 }
 
-// deltaField gives the field that a valid type is written as.
-func deltaField(name string, t schema.Type) *field {
-	f := &field{name: name, shape: shapes[t.Name]}
+// tableTree gives the tree that valid columns are written as.
+func tableTree(columns schema.Schema) *field {
+	root := deltaField(schema.Field{Type: schema.StructOf(columns), Required: true})
+	root.place(0)
+	return root
+}
+
+func deltaField(column schema.Field) *field {
+	t := column.Type
+	f := &field{name: column.Name, id: column.ID, required: column.Required, shape: shapes[t.Name]}
 	for _, part := range t.Fields {
-		child := deltaField(part.Name, part.Type)
-		child.required = part.Required
-		f.children = append(f.children, child)
+		f.children = append(f.children, deltaField(part))
 	}
 	if t.Nested() {
 		return f

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 )
 
@@ -44,6 +45,7 @@ func openFile(ctx context.Context, in Input, readAhead int64) (*inputFile, error
 	}
 	f := &inputFile{object: object, input: in, props: pq.NewReaderProperties(nil), readAhead: readAhead}
 	f.props.BufferedStreamEnabled = true
+	f.props.MaxCompressedPageSize = pq.DefaultMaxUncompressedPageSize
 	if err := guarded(f.readFooter); err != nil {
 		f.close()
 		return nil, f.blame(err)
@@ -81,6 +83,9 @@ func (f *inputFile) checkRowGroups() error {
 		if len(group.Columns) != meta.Schema.NumColumns() || group.NumRows < 0 {
 			return fmt.Errorf("row group %d does not match the schema", i)
 		}
+		if err := f.checkChunks(i); err != nil {
+			return err
+		}
 		from, to := f.span(i)
 		if group.NumRows > 0 && (from < 0 || to < from || to > f.size) {
 			return fmt.Errorf("row group %d lies outside the file", i)
@@ -92,6 +97,21 @@ func (f *inputFile) checkRowGroups() error {
 		return fmt.Errorf("the footer counts %d rows and the row groups %d", meta.NumRows, rows)
 	}
 	meta.NumRows = rows
+	return nil
+}
+
+// checkChunks refuses, from the footer alone, what a merge could not read.
+func (f *inputFile) checkChunks(group int) error {
+	meta := f.footer.MetaData()
+	for i, chunk := range meta.RowGroups[group].Columns {
+		column := meta.Schema.Column(i).Path()
+		if chunk.GetFilePath() != "" {
+			return fmt.Errorf("column %q lies in another file, %.200q", column, chunk.GetFilePath())
+		}
+		if _, err := compress.GetCodec(compress.Compression(chunk.MetaData.Codec)); err != nil {
+			return fmt.Errorf("column %q is compressed with the codec %v, which Weir cannot read", column, chunk.MetaData.Codec)
+		}
+	}
 	return nil
 }
 

@@ -3,7 +3,10 @@ package parquet
 import (
 	"bytes"
 	"encoding/base64"
+	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -33,8 +36,20 @@ func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
 		return
 	}
 	for i, column := range root.children {
-		column.hint = column.applyHint(hints.Field(i).Type)
+		column.hint = column.applyFieldHint(hints.Field(i))
 	}
+}
+
+// applyFieldHint is applyHint, and also looks for the keys by which Polars gives a column a type of its own.
+func (f *field) applyFieldHint(hint arrow.Field) arrow.DataType {
+	for i, key := range hint.Metadata.Keys() {
+		if key == ipc.ExtensionTypeKeyName {
+			f.quirk = extensionQuirk(hint.Metadata.Values()[i])
+		} else if strings.HasPrefix(key, "_PL_ENUM") {
+			f.quirk = "is a Polars enum"
+		}
+	}
+	return f.applyHint(hint.Type)
 }
 
 // applyHint returns the hint without its choices of memory layout, which may not suit the rows of other files.
@@ -44,14 +59,25 @@ func (f *field) applyHint(hint arrow.DataType) arrow.DataType {
 	case *arrow.DictionaryType:
 		return f.applyHint(hint.ValueType)
 	case arrow.ExtensionType:
-		f.unusual = true
+		f.quirk = extensionQuirk(hint.ExtensionName())
 		return f.applyHint(hint.StorageType())
-	case *arrow.LargeStringType, *arrow.StringViewType:
+	case *arrow.LargeStringType:
 		return arrow.BinaryTypes.String
-	case *arrow.LargeBinaryType, *arrow.BinaryViewType:
+	case *arrow.LargeBinaryType:
 		return arrow.BinaryTypes.Binary
+	case *arrow.StringViewType:
+		f.quirk = hintQuirk(hint)
+		return arrow.BinaryTypes.String
+	case *arrow.BinaryViewType:
+		f.quirk = hintQuirk(hint)
+		return arrow.BinaryTypes.Binary
+	case *arrow.TimestampType:
+		isOffset := strings.IndexAny(hint.TimeZone, "+-") == 0 && hint.TimeZone != "+00:00"
+		if isOffset || hint.Unit.Multiplier() > time.Microsecond {
+			f.quirk = hintQuirk(hint)
+		}
 	case *arrow.Date64Type:
-		f.unusual = true
+		f.quirk = hintQuirk(hint)
 	case *arrow.DurationType:
 		if f.leaf.kind == kindInteger {
 			f.leaf.kind = kindDuration
@@ -70,7 +96,9 @@ func (f *field) applyHint(hint arrow.DataType) arrow.DataType {
 		}
 		return nil
 	case arrow.ListLikeType:
-		f.unusual = f.unusual || hint.ID() != arrow.LIST && hint.ID() != arrow.LARGE_LIST
+		if hint.ID() != arrow.LIST && hint.ID() != arrow.LARGE_LIST {
+			f.quirk = hintQuirk(hint)
+		}
 		fields := f.applyChildHints(shapeList, hint.ElemField())
 		if fields != nil {
 			return arrow.ListOfField(fields[0])
@@ -80,13 +108,19 @@ func (f *field) applyHint(hint arrow.DataType) arrow.DataType {
 	return hint
 }
 
+func hintQuirk(hint arrow.DataType) string { return fmt.Sprintf("has the Arrow type %.80s", hint) }
+
+func extensionQuirk(name string) string {
+	return fmt.Sprintf("has the Arrow extension type %.80q", name)
+}
+
 func (f *field) applyChildHints(expected shape, hints ...arrow.Field) []arrow.Field {
 	if f.shape != expected || len(hints) != len(f.children) {
 		return nil
 	}
 	fields := make([]arrow.Field, len(hints))
 	for i, child := range f.children {
-		fields[i] = arrow.Field{Name: child.name, Type: child.applyHint(hints[i].Type), Nullable: !child.required}
+		fields[i] = arrow.Field{Name: child.name, Type: child.applyFieldHint(hints[i]), Nullable: !child.required}
 	}
 	if slices.ContainsFunc(fields, func(field arrow.Field) bool { return field.Type == nil }) {
 		return nil

@@ -9,17 +9,27 @@ import (
 	"slices"
 	"strings"
 
+	pq "github.com/apache/arrow-go/v18/parquet"
+
 	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
 )
 
-const batchBytes = 4 << 20
+const (
+	batchBytes = 4 << 20
+	// minTargetBytes keeps a tiny target from making files that are mostly footer.
+	minTargetBytes = 64 << 10
+)
 
 // MergeOptions says what a merge should produce.
 type MergeOptions struct {
 	// Schema is the table's. If it is nil, the output has the union of the inputs' own columns and types.
 	Schema schema.Schema
-	// PartitionBy names the columns of Schema that are left out of the output, since the log holds their values.
-	PartitionBy []string
+	// Partition has the values of the partition columns of Schema. The output has such a column only if an input does.
+	Partition table.Partition
+	// Survey, if set, has seen all inputs. The output then keeps their encodings, bloom filters and footer keys.
+	Survey *Survey
+	Codec  table.Codec
 	// SortBy names top-level primitive columns. The order is ascending, with NaN and then null last, and is stable.
 	// Without it, rows keep the order of the inputs.
 	SortBy []string
@@ -29,11 +39,28 @@ type MergeOptions struct {
 	Progress func(rowsDone int64)
 }
 
-// Merge writes the rows of all inputs to out as one Snappy-compressed file.
+// Merge writes the rows of all inputs to out as one file.
 // After an error, what was written is useless; [BadInputs] then lists the inputs that are to blame, if any.
 func Merge(ctx context.Context, inputs []Input, out io.Writer, options MergeOptions) (Info, error) {
-	m := &merger{options: options, sortLimits: defaultSortLimits}
+	files, err := newMerger(options).merge(ctx, inputs, out)
+	if err != nil {
+		return Info{}, err
+	}
+	return files[0], nil
+}
+
+// MergeParts is [Merge], but writes files of about targetBytes, end to end. It needs a Survey.
+func MergeParts(ctx context.Context, inputs []Input, out io.Writer, targetBytes int64, options MergeOptions) ([]Info, error) {
+	m := newMerger(options)
+	if targetBytes > 0 {
+		m.targetBytes = max(targetBytes, minTargetBytes)
+	}
 	return m.merge(ctx, inputs, out)
+}
+
+func newMerger(options MergeOptions) *merger {
+	options.Survey = cmp.Or(options.Survey, new(Survey))
+	return &merger{options: options, sortLimits: defaultSortLimits, calendar: calendar{survey: options.Survey}}
 }
 
 // sink takes the rows of a merge.
@@ -44,27 +71,29 @@ type sink interface {
 }
 
 type merger struct {
-	options    MergeOptions
-	sortLimits sortLimits
-	root       *field   // of the output
-	ignore     []string // columns of the inputs that the output leaves out
-	bad        []error
-	rowsDone   int64
+	options     MergeOptions
+	sortLimits  sortLimits
+	root        *field          // of the output
+	partition   table.Partition // empty for an opaque table
+	calendar    calendar
+	targetBytes int64
+	bad         []error
+	rowsDone    int64
 }
 
-func (m *merger) merge(ctx context.Context, inputs []Input, out io.Writer) (Info, error) {
+func (m *merger) merge(ctx context.Context, inputs []Input, out io.Writer) ([]Info, error) {
 	inputs, err := m.layOut(ctx, inputs)
 	if err != nil || m.root == nil {
-		return Info{}, errors.Join(append(m.bad, err)...)
+		return nil, errors.Join(append(m.bad, err)...)
 	}
-	w, err := newOutputWriter(out, m.root)
+	w, err := newWriter(out, m.root, m.style())
 	if err != nil {
-		return Info{}, err
+		return nil, err
 	}
 	defer w.wait() //nolint:errcheck // Its error matters only if finish is reached, which returns it.
 	keys, err := m.sortKeys()
 	if err != nil {
-		return Info{}, err
+		return nil, err
 	}
 	sorted := &sorter{root: m.root, keys: keys, limits: m.sortLimits, tempDir: m.options.TempDir, progress: m.progress}
 	defer sorted.close()
@@ -82,10 +111,10 @@ func (m *merger) merge(ctx context.Context, inputs []Input, out io.Writer) (Info
 		return m.copyRows(ctx, f, rows)
 	})
 	if err := errors.Join(slices.Concat(m.bad, bad, []error{err})...); err != nil {
-		return Info{}, err
+		return nil, err
 	}
 	if err := sorted.flush(ctx, w); err != nil {
-		return Info{}, err
+		return nil, err
 	}
 	return m.finish(w)
 }
@@ -95,15 +124,16 @@ func (m *merger) layOut(ctx context.Context, inputs []Input) (sound []Input, err
 	if m.options.Schema == nil {
 		return m.uniteInputs(ctx, inputs)
 	}
-	columns := withoutColumns(m.options.Schema, m.options.PartitionBy)
+	m.partition = m.options.Partition
+	columns := slices.DeleteFunc(slices.Clone(m.options.Schema), func(column schema.Field) bool {
+		_, inPartition := m.partition[column.Name]
+		return inPartition && !m.options.Survey.has(column.Name)
+	})
 	faults := columns.Faults("schema")
 	if faults != nil {
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
-	m.root = deltaField("", schema.Type{Name: schema.Struct, Fields: columns})
-	m.ignore = m.options.PartitionBy
-	m.root.required = true
-	m.root.place(0)
+	m.root = tableTree(columns)
 	return inputs, nil
 }
 
@@ -135,7 +165,7 @@ func (m *merger) sortKeys() (keys []*field, err error) {
 			keys = append(keys, column)
 		case column != nil:
 			return nil, fmt.Errorf("cannot sort by column %q of type %v", name, column)
-		case m.options.Schema != nil && !slices.Contains(m.options.PartitionBy, name):
+		case m.options.Schema != nil && !m.options.Schema.Has(name):
 			return nil, fmt.Errorf("cannot sort: %w", unknownColumn(name))
 		}
 	}
@@ -143,7 +173,7 @@ func (m *merger) sortKeys() (keys []*field, err error) {
 }
 
 func (m *merger) copyRows(ctx context.Context, f *inputFile, to sink) error {
-	reader, err := newRowReader(f, m.root, m.ignore, min(batchBytes, m.sortLimits.bufferBytes))
+	reader, err := newRowReader(f, m.root, m.partition, min(batchBytes, m.sortLimits.bufferBytes))
 	if err != nil {
 		return err
 	}
@@ -151,6 +181,9 @@ func (m *merger) copyRows(ctx context.Context, f *inputFile, to sink) error {
 		b := to.buffer()
 		err := reader.read(b)
 		if err != nil || b.rows == 0 {
+			return err
+		}
+		if err := m.calendar.watch(reader, b); err != nil {
 			return err
 		}
 		m.progress(b.rows)
@@ -168,15 +201,32 @@ func (m *merger) progress(rows int) {
 	}
 }
 
-func (m *merger) finish(w *writer) (Info, error) {
-	footer, err := w.finish()
-	if err != nil {
-		return Info{}, err
+func (m *merger) style() style {
+	return style{
+		options: []pq.WriterProperty{pq.WithCompression(Compression(m.options.Codec))},
+		survey:  m.options.Survey, groupBytes: maxGroupBytes, targetBytes: m.targetBytes,
+		keys: func() map[string]string {
+			keys := m.options.Survey.keysFor(m.root)
+			m.calendar.mark(keys)
+			return keys
+		},
 	}
-	info := Info{Rows: footer.NumRows, NeedsRewrite: m.root.contains((*field).needsRewrite)}
-	info.Schema, _ = deltaSchema(m.root) // An opaque table's file need not have one.
-	info.Stats, err = deltaStats(footer, m.root, w.hasNaN)
-	return info, err
+}
+
+func (m *merger) finish(w *writer) (files []Info, err error) {
+	written, err := w.finish()
+	if err != nil {
+		return nil, err
+	}
+	columns, _ := deltaSchema(m.root) // An opaque table's file need not have one.
+	for _, file := range written {
+		info := Info{Schema: columns, Rows: file.footer.NumRows, Size: file.size}
+		if info.Stats, info.Unbounded, err = deltaStats(file.footer, m.root, file.hasNaN); err != nil {
+			return nil, err
+		}
+		files = append(files, info)
+	}
+	return files, nil
 }
 
 // writerSink passes rows on as they come.

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
 )
 
@@ -151,7 +152,7 @@ func TestCancellingStopsAMerge(t *testing.T) {
 // Damage may go unseen, as pages have no checksums, but it never does worse than make a bad input.
 func TestRandomDamage(t *testing.T) {
 	t.Parallel()
-	layout := &merger{options: MergeOptions{Schema: parseSchema(t, modelSchema)}}
+	layout := newMerger(MergeOptions{Schema: parseSchema(t, modelSchema)})
 	_, err := layout.layOut(t.Context(), nil)
 	must(t, err)
 	rows := make([]modelRow, 40)
@@ -183,10 +184,10 @@ func TestSchemaDecidesTheColumns(t *testing.T) {
 	}
 
 	columns := append(sample.Schema(), parseSchema(t, `[{"name":"day","type":"date"},{"name":"new","type":"long"}]`)...)
-	options := MergeOptions{Schema: columns, PartitionBy: []string{"day", "action"}, SortBy: []string{"day", "new"}}
+	options := MergeOptions{Schema: columns, Partition: table.Partition{"day": nil, "action": nil}, SortBy: []string{"day", "new"}}
 	data, info := mergeBytes(t, inputs, options)
 	wantSum(t, data, "new", 10, 0)
-	if want := withoutColumns(columns, options.PartitionBy); !slices.EqualFunc(info.Schema, want, sameColumn) {
+	if want := withoutColumns(columns, []string{"day", "action"}); !slices.EqualFunc(info.Schema, want, sameColumn) {
 		t.Errorf("got columns %v, want %v", info.Schema, want)
 	}
 
@@ -199,7 +200,7 @@ func TestSchemaDecidesTheColumns(t *testing.T) {
 func sameColumn(a, b schema.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }
 
 func TestStats(t *testing.T) {
-	layout := &merger{options: MergeOptions{Schema: parseSchema(t, modelSchema)}}
+	layout := newMerger(MergeOptions{Schema: parseSchema(t, modelSchema)})
 	_, err := layout.layOut(t.Context(), nil)
 	must(t, err)
 	row := func(n int64, s string, f float64) modelRow { return modelRow{n: &n, s: &s, f: &f, l: []int64{1}} }

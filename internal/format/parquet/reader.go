@@ -6,6 +6,8 @@ import (
 	"math"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+
+	"github.com/weir/weir/internal/core/table"
 )
 
 const (
@@ -20,6 +22,7 @@ const (
 var (
 	errFewerRows = errors.New("it has fewer rows than the footer says")
 	errMoreRows  = errors.New("it has more rows than the footer says")
+	errNull      = errors.New("it has a null, but is not nullable")
 	errBadLevels = errors.New("its levels do not match its values")
 )
 
@@ -33,8 +36,8 @@ type rowReader struct {
 	rowsLeft   int64 // in the current row group
 }
 
-func newRowReader(f *inputFile, out *field, ignore []string, batchBytes int) (*rowReader, error) {
-	routes, err := findRoutes(f.root, out, ignore)
+func newRowReader(f *inputFile, out *field, partition table.Partition, batchBytes int) (*rowReader, error) {
+	routes, err := findRoutes(f.root, out, partition)
 	if err != nil {
 		return nil, f.blame(err)
 	}

@@ -79,7 +79,7 @@ func (c checks) run(t *testing.T) {
 }
 
 func deltaCheck(name, path string, info Info) check {
-	columns := &schema.Type{Name: schema.Struct, Fields: info.Schema}
+	columns := &schema.Type{Name: schema.Struct, Fields: info.Schema.Nullable()}
 	stats := fmt.Sprintf(`{"numRecords":%d}`, info.Rows)
 	if info.Stats != nil {
 		stats = fmt.Sprintf(`{"numRecords":%d,%s`, info.Rows, info.Stats[1:])
@@ -123,7 +123,8 @@ func checkSpilling(t *testing.T, path string) {
 	options := MergeOptions{SortBy: []string{f.root.children[at].name}, TempDir: t.TempDir()}
 	want, _ := mergeBytes(t, inputs, options)
 	var got bytes.Buffer
-	m := &merger{options: options, sortLimits: sortLimits{bufferBytes: int(f.size), fanIn: 8}}
+	m := newMerger(options)
+	m.sortLimits = sortLimits{bufferBytes: int(f.size), fanIn: 8}
 	_, err = m.merge(t.Context(), inputs, &got)
 	must(t, err)
 	if describe(readAll(t, got.Bytes())) != describe(readAll(t, want)) {
@@ -139,15 +140,14 @@ func deltaChecks(t *testing.T, name string, paths []string) (all checks) {
 	for _, path := range slices.Compact(slices.Clone(paths)) {
 		info, err := Inspect(t.Context(), fileInput(t, path))
 		must(t, err)
-		columns, err = Union(columns, info.Schema)
+		columns, err = Union(columns, info.Schema.Nullable())
 		must(t, err)
-		must(t, Fits(info.Schema, columns, nil))
-		if !info.NeedsRewrite {
+		if info.Quirks == nil {
 			all = append(all, deltaCheck(name+" "+filepath.Base(path)+" as it is", path, info))
 		}
 	}
 	path, info := mergeToFile(t, paths, columns)
-	if again, err := Inspect(t.Context(), fileInput(t, path)); err != nil || again.NeedsRewrite || info.NeedsRewrite {
+	if again, err := Inspect(t.Context(), fileInput(t, path)); err != nil || again.Quirks != nil {
 		t.Errorf("%s: the merged file needs a rewrite, or %v", name, err)
 	}
 	merged := deltaCheck(name+" with a schema", path, info)
@@ -205,7 +205,7 @@ func TestSparkTimestampsBeyondNanoseconds(t *testing.T) {
 	in := fileInput(t, filepath.Join(testData(t), "parquet-testing", "int96_from_spark.parquet"))
 	info, err := Inspect(t.Context(), in)
 	must(t, err)
-	if !info.NeedsRewrite {
+	if info.Quirks == nil {
 		t.Error("the file should need a rewrite")
 	}
 	data, _ := mergeBytes(t, []Input{in, in, in}, MergeOptions{Schema: info.Schema})

@@ -1,8 +1,9 @@
 package parquet
 
 import (
-	"fmt"
 	"slices"
+
+	"github.com/weir/weir/internal/core/table"
 )
 
 // route says how to fill one leaf column of the output from a file.
@@ -10,20 +11,39 @@ import (
 // If the file lacks the leaf but has a struct around it, source is another leaf of that struct: its levels tell
 // which of the enclosing structs and lists are null or empty, and its values are not used.
 type route struct {
-	path    string
-	source  *field    // nil if the file lacks the leaf and nothing around it can be null
-	convert converter // nil if the file lacks the leaf
-	def     []int16   // the output's definition level for each of the source's, or -1 for a null it cannot hold
-	maxRep  int16     // slots that repeat deeper than this are the source's own
+	path     string
+	source   *field    // nil if the file lacks the leaf and nothing around it can be null
+	convert  converter // nil if the file lacks the leaf
+	def      []int16   // the output's definition level for each of the source's, or -1 for a null it cannot hold
+	maxRep   int16     // slots that repeat deeper than this are the source's own
+	constant constant  // what fills the leaf if there is no source
 }
 
-// findRoutes fits a file's tree to the output's. The file's columns that are named in ignore are left out.
-func findRoutes(file, out *field, ignore []string) ([]route, error) {
-	kept := *file
-	kept.children = slices.DeleteFunc(slices.Clone(file.children), func(f *field) bool {
-		return slices.Contains(ignore, f.name)
-	})
-	return appendRoutes(nil, &kept, out, "", nil)
+// findRoutes fits a file's tree to the output's. The file's copies of partition columns are not read: those that the
+// output has get the partition's values, which are the ones that readers show.
+func findRoutes(file, out *field, partition table.Partition) ([]route, error) {
+	inPartition := func(f *field) bool {
+		_, ok := partition[f.name]
+		return ok
+	}
+	read, filled := *file, *out
+	read.children = slices.DeleteFunc(slices.Clone(file.children), inPartition)
+	filled.children = slices.DeleteFunc(slices.Clone(out.children), inPartition)
+	routes, err := appendRoutes(nil, &read, &filled, "", nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, column := range out.children {
+		if !inPartition(column) {
+			continue
+		}
+		value, err := newConstant(column, partition[column.name])
+		if err != nil {
+			return nil, err
+		}
+		routes = slices.Insert(routes, column.column, route{path: column.name, constant: value})
+	}
+	return routes, nil
 }
 
 // appendRoutes adds the routes of the leaves of out. def translates the levels at which the two are not reached.
@@ -46,7 +66,7 @@ func appendRoutes(routes []route, in, out *field, path string, def []int16) ([]r
 		if convert == nil {
 			return nil, wrongType(path, in, out)
 		}
-		return append(routes, route{path, in, convert, append(def, out.present), in.repeats}), nil
+		return append(routes, route{path: path, source: in, convert: convert, def: append(def, out.present), maxRep: in.repeats}), nil
 	case in.isCollection():
 		def = append(def, out.present) // It is there, but empty.
 	}
@@ -63,7 +83,7 @@ func appendRoutes(routes []route, in, out *field, path string, def []int16) ([]r
 		case source != nil:
 			routes, err = appendRoutes(routes, source, child, name, def)
 		case child.required:
-			err = fmt.Errorf("column %q is missing", name)
+			err = missingColumn(name)
 		case out.present == 0:
 			routes = append(routes, make([]route, len(child.leaves()))...)
 		default:

@@ -97,7 +97,7 @@ func (s *sorter) writeHeld(ctx context.Context, w *writer) error {
 		batches[i] = held[i].batch
 	}
 	order := sortRows(held)
-	for refs := range slices.Chunk(order, rowsWithin(min(batchBytes, w.groupLimit), len(order), heldBytes)) {
+	for refs := range slices.Chunk(order, rowsWithin(min(batchBytes, w.groupBytes), len(order), heldBytes)) {
 		if err := s.emit(ctx, w, batches, refs); err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func (s *sorter) emit(ctx context.Context, w *writer, from []*batch, refs []rowR
 		return err
 	}
 	// Sorting can bring the largest rows together, and a batch may become one page.
-	if len(refs) > 1 && w.buffer().sizeBytes() > 2*min(batchBytes, w.groupLimit) {
+	if len(refs) > 1 && w.buffer().sizeBytes() > 2*min(batchBytes, w.groupBytes) {
 		if err := s.emit(ctx, w, from, refs[:len(refs)/2]); err != nil {
 			return err
 		}

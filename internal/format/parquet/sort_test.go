@@ -65,7 +65,7 @@ func put[Model cmp.Ordered, T physicalValue](c *column, value *Model, convert fu
 
 func modelFile(t failer, root *field, rows []modelRow) []byte {
 	var out bytes.Buffer
-	w, err := newOutputWriter(&out, root)
+	w, err := newWriter(&out, root, style{survey: new(Survey), groupBytes: maxGroupBytes})
 	must(t, err)
 	b := w.buffer()
 	b.rows = len(rows)
@@ -105,7 +105,7 @@ var modelRows = rapid.Custom(func(t *rapid.T) modelRow {
 func TestSortMatchesModel(t *testing.T) {
 	t.Parallel()
 	columns, tempDir := parseSchema(t, modelSchema), t.TempDir()
-	layout := &merger{options: MergeOptions{Schema: columns}}
+	layout := newMerger(MergeOptions{Schema: columns})
 	_, err := layout.layOut(t.Context(), nil)
 	must(t, err)
 	rapid.Check(t, func(t *rapid.T) {
@@ -122,17 +122,15 @@ func TestSortMatchesModel(t *testing.T) {
 			inputs, all = append(inputs, memoryInput("in", modelFile(t, layout.root, rows))), append(all, rows...)
 		}
 		var done int64
-		m := &merger{
-			options: MergeOptions{Schema: columns, SortBy: sortBy, TempDir: tempDir, Progress: func(rows int64) {
-				if rows <= done {
-					t.Fatalf("progress went from %d to %d", done, rows)
-				}
-				done = rows
-			}},
-			sortLimits: sortLimits{
-				bufferBytes: rapid.SampledFrom([]int{300, 4000, 1 << 20}).Draw(t, "buffer"),
-				fanIn:       rapid.IntRange(2, 5).Draw(t, "fanIn"),
-			},
+		m := newMerger(MergeOptions{Schema: columns, SortBy: sortBy, TempDir: tempDir, Progress: func(rows int64) {
+			if rows <= done {
+				t.Fatalf("progress went from %d to %d", done, rows)
+			}
+			done = rows
+		}})
+		m.sortLimits = sortLimits{
+			bufferBytes: rapid.SampledFrom([]int{300, 4000, 1 << 20}).Draw(t, "buffer"),
+			fanIn:       rapid.IntRange(2, 5).Draw(t, "fanIn"),
 		}
 		var out bytes.Buffer
 		_, err := m.merge(context.Background(), inputs, &out)

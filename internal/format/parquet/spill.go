@@ -8,6 +8,8 @@ import (
 	"os"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+
+	"github.com/weir/weir/internal/core/table"
 )
 
 // A merge holds a row group, a batch and the footer of every run.
@@ -49,8 +51,10 @@ func (s *sorter) spill(fill func(*writer) error) (_ *run, err error) {
 	if err := os.Remove(temp.Name()); err != nil {
 		return nil, err
 	}
-	groupBytes := max(runGroupBytes, runChunkBytes*len(s.root.leaves()))
-	w, err := newWriter(temp, s.root, groupBytes, pq.WithDictionaryDefault(false), pq.WithStats(false))
+	w, err := newWriter(temp, s.root, style{
+		options: []pq.WriterProperty{pq.WithCompression(Compression(table.Snappy)), pq.WithDictionaryDefault(false), pq.WithStats(false)},
+		survey:  new(Survey), groupBytes: max(runGroupBytes, runChunkBytes*len(s.root.leaves())),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,19 @@
 package parquet
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // Every file's statistics are kept in the log, so wider files get none.
@@ -47,29 +54,38 @@ type fileStats struct {
 	Max   *statsTree `json:"maxValues,omitzero"`
 	Nulls *statsTree `json:"nullCount"`
 
-	footer     *metadata.FileMetaData
-	hasNaN     []bool // by column, or nil if unknown
-	columns    int
-	incomplete bool
+	footer  *metadata.FileMetaData
+	hasNaN  []bool // by column, or nil if unknown
+	columns int
+	// unbounded says why the file can have no bounds, if so.
+	unbounded string
 }
 
-func deltaStats(footer *metadata.FileMetaData, root *field, hasNaN []bool) ([]byte, error) {
+func deltaStats(footer *metadata.FileMetaData, root *field, hasNaN []bool) (stats []byte, unbounded string, err error) {
 	s := &fileStats{Min: &statsTree{}, Max: &statsTree{}, Nulls: &statsTree{}, footer: footer, hasNaN: hasNaN}
 	s.add(root, nil)
-	if s.Nulls.fields == nil || s.columns > maxStatsColumns {
-		return nil, nil
+	if s.columns > maxStatsColumns {
+		return nil, fmt.Sprintf("there are more than %d columns", maxStatsColumns), nil
 	}
-	if s.incomplete || s.Min.fields == nil {
+	if s.Nulls.fields == nil {
+		return nil, s.unbounded, nil
+	}
+	if s.unbounded != "" || s.Min.fields == nil {
 		s.Min = nil
 		s.Max = nil
 	}
-	return json.Marshal(s, json.Deterministic(true))
+	stats, err = json.Marshal(s, json.Deterministic(true))
+	return stats, s.unbounded, err
+}
+
+func (s *fileStats) giveUp(path []string, reason string) {
+	s.unbounded = cmp.Or(s.unbounded, fmt.Sprintf("column %q %s", strings.Join(path, "."), reason))
 }
 
 func (s *fileStats) add(f *field, path []string) {
 	switch {
 	case !utf8.ValidString(f.name):
-		s.incomplete = true
+		s.giveUp(path, "has a name that is not UTF-8")
 	case f.shape == shapeStruct:
 		for _, child := range f.children {
 			s.add(child, append(path, child.name))
@@ -81,9 +97,9 @@ func (s *fileStats) add(f *field, path []string) {
 }
 
 func (s *fileStats) addLeaf(f *field, path []string) {
-	nulls, ok := s.nullCount(f)
+	nulls, ok := nullCount(s.footer, f)
 	if !ok {
-		s.incomplete = true
+		s.giveUp(path, "has no statistics in the footer")
 		return
 	}
 	s.Nulls.set(path, strconv.AppendInt(nil, nulls, 10))
@@ -91,13 +107,26 @@ func (s *fileStats) addLeaf(f *field, path []string) {
 		return
 	}
 	low, high := bounds(s.footer, f, s.hasNaN != nil && !s.hasNaN[f.column])
-	s.incomplete = s.incomplete || low == nil || high == nil
+	if low == nil || high == nil {
+		s.giveUp(path, s.doubt(f))
+	}
 	s.Min.set(path, low)
 	s.Max.set(path, high)
 }
 
-func (s *fileStats) nullCount(f *field) (nulls int64, ok bool) {
-	for _, group := range s.footer.RowGroups {
+// doubt says why a column's bounds are not sure.
+func (s *fileStats) doubt(f *field) string {
+	switch {
+	case f.leaf.kind != kindFloat:
+		return "has no exact bounds in the footer, or ones that Delta cannot spell"
+	case s.hasNaN == nil:
+		return "may hold NaN, and the file is too large to look"
+	}
+	return "holds NaN or infinity, or has no bounds in the footer"
+}
+
+func nullCount(footer *metadata.FileMetaData, f *field) (nulls int64, ok bool) {
+	for _, group := range footer.RowGroups {
 		if f.present == 0 || group.NumRows == 0 {
 			continue
 		}
@@ -108,4 +137,25 @@ func (s *fileStats) nullCount(f *field) (nulls int64, ok bool) {
 		nulls += *stats.NullCount
 	}
 	return nulls, true
+}
+
+// StatsIn gives the file's statistics as a table with these columns should keep them. They leave out the partition
+// columns, and count the columns that the file lacks as null: those have no bounds, and readers must know why.
+func (info Info) StatsIn(columns schema.Schema, partitionBy []string) jsontext.Value {
+	var stats table.Stats
+	if columns == nil || json.Unmarshal(info.Stats, &stats) != nil {
+		return info.Stats
+	}
+	for _, column := range columns {
+		switch {
+		case slices.Contains(partitionBy, column.Name):
+			delete(stats.MinValues, column.Name)
+			delete(stats.MaxValues, column.Name)
+			delete(stats.NullCount, column.Name)
+		case !info.Schema.Has(column.Name) && !column.Type.Nested() && len(stats.NullCount) < maxStatsColumns:
+			stats.NullCount[column.Name] = strconv.AppendInt(nil, info.Rows, 10)
+		}
+	}
+	encoded, _ := json.Marshal(stats, json.Deterministic(true)) // it was JSON a moment ago
+	return encoded
 }

@@ -1,9 +1,9 @@
 package parquet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pq "github.com/apache/arrow-go/v18/parquet"
@@ -25,6 +25,7 @@ const (
 // field is a node of a schema, free of the many ways to spell a list or map. A file's root is a struct.
 type field struct {
 	name     string
+	id       int // 0 if it has none
 	shape    shape
 	required bool
 	children []*field
@@ -37,8 +38,10 @@ type field struct {
 	repeats int16 // how many lists and maps enclose it
 	column  int   // its first leaf column
 
-	unusual bool // some Delta reader refuses the way the file spells it
+	quirk string // why some Delta reader refuses the way the file spells it, if so
 }
+
+const oldListQuirk = "is a list in an old layout"
 
 func (f *field) child(name string) *field {
 	for _, child := range f.children {
@@ -65,9 +68,22 @@ func (f *field) leaves() []*field {
 	return all
 }
 
-// contains reports whether the field or any below it passes the test.
-func (f *field) contains(test func(*field) bool) bool {
-	return test(f) || slices.ContainsFunc(f.children, func(child *field) bool { return child.contains(test) })
+// each visits the fields below f, whose path is given, in the order of the file.
+func (f *field) each(path string, visit func(path string, f *field)) {
+	for _, child := range f.children {
+		name := join(path, child.name)
+		visit(name, child)
+		child.each(name, visit)
+	}
+}
+
+// eachLeaf is each for the primitive columns alone.
+func (f *field) eachLeaf(path string, visit func(path string, leaf *field)) {
+	f.each(path, func(path string, f *field) {
+		if f.shape == shapeLeaf {
+			visit(path, f)
+		}
+	})
 }
 
 // place sets the levels and columns of the fields below f, and returns the column after its last.
@@ -146,7 +162,7 @@ func readField(node schema.Node, depth int) (*field, error) {
 		return f, err
 	}
 	f.name = "element"
-	return &field{name: node.Name(), shape: shapeList, required: true, children: []*field{f}, unusual: true}, nil
+	return &field{name: node.Name(), shape: shapeList, required: true, children: []*field{f}, quirk: oldListQuirk}, nil
 }
 
 // readValue reads a node as one value, even if it is repeated.
@@ -154,7 +170,7 @@ func readValue(node schema.Node, depth int) (*field, error) {
 	if depth > maxDepth {
 		return nil, errors.New("the schema is nested too deeply")
 	}
-	f := &field{name: node.Name(), required: node.RepetitionType() != pq.Repetitions.Optional}
+	f := &field{name: node.Name(), id: max(0, int(node.FieldID())), required: node.RepetitionType() != pq.Repetitions.Optional}
 	primitive, ok := node.(*schema.PrimitiveNode)
 	if ok {
 		f.leaf = newLeafType(primitive.PhysicalType(), primitive.TypeLength(), primitive.LogicalType())
@@ -191,7 +207,7 @@ func (f *field) readList(group *schema.GroupNode, depth int) error {
 		wrapper.Name() != "array" && wrapper.Name() != group.Name()+"_tuple" {
 		node = wrapper.Field(0)
 	} else {
-		f.unusual = true
+		f.quirk = oldListQuirk
 	}
 	element, err := readValue(node, depth+1)
 	if err != nil {
@@ -217,12 +233,14 @@ func (f *field) readMap(group *schema.GroupNode, depth int) error {
 	}
 	if len(f.children) == 1 { // Keys alone are read as a list.
 		f.shape = shapeList
-		f.unusual = true
+		f.quirk = "is a map without values"
 		f.children[0].name = "element"
 		return nil
 	}
 	f.shape = shapeMap
-	f.unusual = !f.children[0].required
+	if !f.children[0].required {
+		f.quirk = "is a map whose keys may be null"
+	}
 	f.children[0].name = "key"
 	f.children[1].name = "value"
 	return nil
@@ -234,8 +252,9 @@ func (f *field) node() (schema.Node, error) {
 	if f.required {
 		repetition = pq.Repetitions.Required
 	}
+	id := int32(cmp.Or(f.id, -1))
 	if f.shape == shapeLeaf {
-		return schema.NewPrimitiveNodeLogical(f.name, repetition, f.leaf.logical, f.leaf.physical, f.leaf.length, -1)
+		return schema.NewPrimitiveNodeLogical(f.name, repetition, f.leaf.logical, f.leaf.physical, f.leaf.length, id)
 	}
 	children, err := f.childNodes()
 	if err != nil {
@@ -243,9 +262,9 @@ func (f *field) node() (schema.Node, error) {
 	}
 	switch {
 	case f.variant:
-		return schema.NewGroupNodeLogical(f.name, repetition, children, schema.VariantLogicalType{}, -1)
+		return schema.NewGroupNodeLogical(f.name, repetition, children, schema.VariantLogicalType{}, id)
 	case f.shape == shapeStruct:
-		return schema.NewGroupNode(f.name, repetition, children, -1)
+		return schema.NewGroupNode(f.name, repetition, children, id)
 	}
 	name := "list"
 	logical := schema.NewListLogicalType()
@@ -257,7 +276,7 @@ func (f *field) node() (schema.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return schema.NewGroupNodeLogical(f.name, repetition, schema.FieldList{entries}, logical, -1)
+	return schema.NewGroupNodeLogical(f.name, repetition, schema.FieldList{entries}, logical, id)
 }
 
 func (f *field) childNodes() (nodes schema.FieldList, err error) {
@@ -285,6 +304,9 @@ func unite(a, b *field, path string) (*field, error) {
 	}
 	if !ok {
 		return nil, fmt.Errorf("column %q is %v here and %v in other files", path, b, a)
+	}
+	if a.id == b.id {
+		united.id = a.id
 	}
 	if a.hint != nil && arrow.TypeEqual(a.hint, b.hint) {
 		united.hint = a.hint

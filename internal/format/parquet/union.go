@@ -9,21 +9,36 @@ import (
 	"github.com/weir/weir/internal/core/schema"
 )
 
-// widenings lists types from narrow to wide. Delta readers take a narrower type for a wider one of its list.
+// Untyped stands in a file's schema for the type of a column that can hold only nulls. Any other type can replace it.
+const Untyped = "void"
+
+// widenings lists types from narrow to wide.
 var widenings = [][]string{{"byte", "short", "integer", "long"}, {"float", "double"}}
 
-func widensTo(narrow, wide schema.Type) bool {
+// wider gives the narrowest type that holds the values of both. It leaves aside the fields of nested types.
+func wider(a, b schema.Type) (schema.Type, bool) {
+	switch {
+	case a.Name == b.Name || b.Name == Untyped:
+		return a, true
+	case a.Name == Untyped:
+		return b, true
+	}
 	for _, names := range widenings {
-		at := slices.Index(names, narrow.Name)
-		if at >= 0 && slices.Contains(names[at:], wide.Name) {
-			return true
+		i, j := slices.Index(names, a.Name), slices.Index(names, b.Name)
+		if i >= 0 && j >= 0 {
+			return schema.Type{Name: names[max(i, j)]}, true
 		}
 	}
-	return narrow.Name == wide.Name
+	aPrecision, aScale, aIsDecimal := a.Decimal()
+	bPrecision, bScale, bIsDecimal := b.Decimal()
+	scale := max(aScale, bScale)
+	precision := max(aPrecision-aScale, bPrecision-bScale) + scale
+	return schema.Type{Name: fmt.Sprintf("decimal(%d,%d)", precision, scale)}, aIsDecimal && bIsDecimal && precision <= maxDeltaPrecision
 }
 
-// Union gives a schema that files of both schemas fit: the columns of a, then the others of b, and so on within
-// structs. Of two integer or two floating types it takes the wider. The error names every conflict.
+// Union gives a schema that files of both schemas can be converted to: the columns of a, then the others of b, and so on
+// within structs. Of two types it takes the wider, but a field with an id is a table's and keeps its type. The error
+// names every conflict.
 func Union(a, b schema.Schema) (schema.Schema, error) {
 	return unionColumns(a, b, "")
 }
@@ -41,7 +56,7 @@ func unionColumns(a, b schema.Schema, path string) (schema.Schema, error) {
 			conflicts = append(conflicts, fmt.Errorf("columns %q and %q differ only in case, which Delta ignores",
 				join(path, united[at].Name), name))
 		default:
-			t, err := unionTypes(united[at].Type, column.Type, name)
+			t, err := unionTypes(united[at], column.Type, name)
 			united[at].Type = t
 			conflicts = append(conflicts, err)
 		}
@@ -52,56 +67,70 @@ func unionColumns(a, b schema.Schema, path string) (schema.Schema, error) {
 	return united, nil
 }
 
-func unionTypes(a, b schema.Type, path string) (schema.Type, error) {
+func unionTypes(a schema.Field, b schema.Type, path string) (schema.Type, error) {
+	united, ok := wider(a.Type, b)
 	switch {
-	case !widensTo(a, b) && !widensTo(b, a):
-		return a, fmt.Errorf("column %q is both %v and %v", path, a, b)
-	case a.Nested():
-		fields, err := unionColumns(a.Fields, b.Fields, path)
-		return schema.Type{Name: a.Name, Fields: fields}, err
-	case widensTo(a, b):
-		return b, nil
+	case a.ID != 0 && (!ok || united.Name != a.Type.Name):
+		return a.Type, wrongType(path, b, a.Type)
+	case !ok:
+		return a.Type, fmt.Errorf("column %q is both %v and %v", path, a.Type, b)
+	case united.Nested():
+		fields, err := unionColumns(a.Type.Fields, b.Fields, path)
+		return schema.Type{Name: united.Name, Fields: fields}, err
 	}
-	return a, nil
+	return united, nil
 }
 
-// Fits checks that every column of a file is in the table, with the same type or a wider integer or floating one.
-// The file may lack columns. Its copies of partition columns are not checked, since readers ignore them.
-// Any file fits an opaque table. The error names every column that does not fit.
+// Fits checks that every column of a file is in the table with exactly its type. The file may lack nullable columns, and
+// partition columns. The error names every column that does not fit.
 func Fits(file, tableSchema schema.Schema, partitionBy []string) error {
-	if tableSchema == nil {
-		return nil
-	}
-	return fitColumns(withoutColumns(file, partitionBy), tableSchema, "")
+	return fitColumns(file, tableSchema, partitionBy, "")
 }
 
 func withoutColumns(s schema.Schema, names []string) schema.Schema {
 	return slices.DeleteFunc(slices.Clone(s), func(c schema.Field) bool { return slices.Contains(names, c.Name) })
 }
 
-func fitColumns(file, want schema.Schema, path string) error {
+func fitColumns(file, want schema.Schema, partitionBy []string, path string) error {
 	var misfits []error
 	for _, column := range file {
 		name := join(path, column.Name)
 		wanted, ok := want.Column(column.Name)
-		if ok {
-			misfits = append(misfits, fitType(column.Type, wanted.Type, name))
-		} else {
+		switch {
+		case !ok:
 			misfits = append(misfits, unknownColumn(name))
+		case column.Type.Name != wanted.Type.Name:
+			misfits = append(misfits, wrongType(name, column.Type, wanted.Type))
+		default:
+			misfits = append(misfits, fitColumns(column.Type.Fields, wanted.Type.Fields, nil, name), fitMembers(column.Type, wanted.Type, name))
+		}
+	}
+	for _, wanted := range want {
+		if wanted.Required && !slices.Contains(partitionBy, wanted.Name) && !file.Has(wanted.Name) {
+			misfits = append(misfits, missingColumn(join(path, wanted.Name)))
 		}
 	}
 	return errors.Join(misfits...)
 }
 
-func fitType(file, want schema.Type, path string) error {
-	if !widensTo(file, want) {
-		return wrongType(path, file, want)
+// fitMembers wants a struct's members to be required in the file if they are in the table, or else delta-rs fails where
+// the whole struct is null.
+func fitMembers(file, want schema.Type, path string) error {
+	for _, member := range file.Fields {
+		wanted, _ := want.Fields.Column(member.Name)
+		if file.Name == schema.Struct && wanted.Required && !member.Required {
+			return fmt.Errorf("column %q is optional in the file and not nullable in the table", join(path, member.Name))
+		}
 	}
-	return fitColumns(file.Fields, want.Fields, path)
+	return nil
 }
 
 func unknownColumn(path string) error {
 	return fmt.Errorf("column %q is not in the table's schema", path)
+}
+
+func missingColumn(path string) error {
+	return fmt.Errorf("column %q is missing, but is not nullable", path)
 }
 
 func wrongType(path string, file, want fmt.Stringer) error {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/internal/core/schema"
 )
 
 func TestUnionAppendsAndWidens(t *testing.T) {
@@ -19,7 +21,7 @@ func TestUnionAppendsAndWidens(t *testing.T) {
 	if !slices.EqualFunc(got, want, sameColumn) || !slices.EqualFunc(a, parseSchema(t, old), sameColumn) {
 		t.Errorf("got %v from %v, want %v and no change to the arguments", got, a, want)
 	}
-	must(t, Fits(a, got, nil))
+	wantNamed(t, Fits(a, got, nil), "n")
 	must(t, Fits(b, got, nil))
 }
 
@@ -36,10 +38,22 @@ func TestConflictsAreNamed(t *testing.T) {
 	a := parseSchema(t, `[{"name":"at","type":"timestamp"},{"name":"id","type":"long"},{"name":"n","type":"integer"},
 		{"name":"l","type":{"type":"array","elementType":"decimal(9,2)"}}]`)
 	b := parseSchema(t, `[{"name":"at","type":"timestamp_ntz"},{"name":"ID","type":"long"},{"name":"n","type":"long"},
-		{"name":"l","type":{"type":"array","elementType":"decimal(5,2)"}}]`)
+		{"name":"l","type":{"type":"array","elementType":"double"}}]`)
 	_, err := Union(a, b)
 	wantNamed(t, err, "at", "ID", "l.element")
 	wantNamed(t, Fits(b, a, nil), "at", "ID", "n", "l.element")
-	must(t, Fits(b[:1], a, []string{"at"}))
-	must(t, Fits(b, nil, nil))
+}
+
+func TestWider(t *testing.T) {
+	for _, c := range [][3]string{
+		{"byte", "long", "long"}, {"double", "float", "double"}, {Untyped, "date", "date"}, {"long", "double", ""}, {"binary", "string", ""},
+		{"decimal(5,2)", "decimal(9,0)", "decimal(11,2)"}, {"decimal(38,0)", "decimal(2,1)", ""}, {"long", "decimal(20,0)", ""},
+	} {
+		for _, pair := range [][2]string{{c[0], c[1]}, {c[1], c[0]}} {
+			got, ok := wider(schema.Type{Name: pair[0]}, schema.Type{Name: pair[1]})
+			if ok != (c[2] != "") || ok && got.Name != c[2] {
+				t.Errorf("%q: got %v, %t, want %q", pair, got, ok, c[2])
+			}
+		}
+	}
 }

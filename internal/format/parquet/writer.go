@@ -4,11 +4,11 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"maps"
 	"math"
 	"slices"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -16,37 +16,57 @@ import (
 )
 
 const (
-	maxGroupRows         = 1 << 20
-	maxGroupBytes        = 64 << 20 // before encoding
-	maxDictionaryBytes   = 256 << 10
-	allDictionariesBytes = 8 << 20 // their hash tables take many times as much
-	allPagesBytes        = 16 << 20
-	maxPageBytes         = 256 << 10
-	writeBufferBytes     = 256 << 10
-	createdBy            = "weir version 1.0.0"
+	maxGroupRows = 1 << 20
+	// A row group ends at maxGroupBytes before encoding, which is what readers will hold, or once it takes
+	// maxGroupMemoryBytes here.
+	maxGroupBytes       = 512 << 20
+	maxGroupMemoryBytes = 48 << 20
+	allPagesBytes       = 16 << 20
+	maxPageBytes        = 256 << 10
+	writeBufferBytes    = 256 << 10
+	createdBy           = "weir version 1.0.0"
 )
 
-// writer encodes batches as one file. It holds the current row group in memory, compressed.
+// style says how a writer encodes, and where it starts another file.
+type style struct {
+	options    []pq.WriterProperty
+	survey     *Survey
+	groupBytes int // before encoding
+	// keys, if set, gives the keys of a file's footer when it ends.
+	keys func() map[string]string
+	// targetBytes, if set, is the size at which a file ends.
+	targetBytes int64
+}
+
+// writtenFile is a file that a writer has ended.
+type writtenFile struct {
+	footer *metadata.FileMetaData
+	size   int64
+	hasNaN []bool // by column
+}
+
+// writer encodes batches as files, end to end. It holds the current row group in memory, compressed.
 // One batch is encoded in the background while the caller fills the other, so every path must end in finish or wait.
 type writer struct {
+	style
 	filling, encoding *batch
 	background        errgroup.Group
 
-	out        *bufio.Writer
-	file       *file.Writer
-	group      file.BufferedRowGroupWriter
-	groupLimit int
-	groupRows  int
-	groupBytes int
-	hasNaN     []bool // by column
-	plain      []bool // by column: its dictionary overflowed, so later row groups do not try one
-}
+	out      *bufio.Writer
+	root     *field
+	node     *schema.GroupNode
+	encoders []columnEncoder
+	written  []writtenFile
+	rowsDone int64
 
-// newOutputWriter writes a file that is meant to be kept.
-func newOutputWriter(out io.Writer, root *field) (*writer, error) {
-	columns := len(root.leaves())
-	dictionaryBytes := min(maxDictionaryBytes, budget(allDictionariesBytes, columns)/columns)
-	return newWriter(out, root, budget(maxGroupBytes, columns), pq.WithDictionaryPageSizeLimit(int64(dictionaryBytes)))
+	// These describe the current file, and its current row group.
+	file        *file.Writer
+	fileRows    int64
+	hasNaN      []bool
+	group       file.BufferedRowGroupWriter
+	groupRows   int
+	plainBytes  int
+	packedBytes int64
 }
 
 // budget halves a size for a wide file, since the library takes tens of kilobytes for each column in any case.
@@ -58,7 +78,7 @@ func budget(sizeBytes, columns int) int {
 	return sizeBytes
 }
 
-func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterProperty) (*writer, error) {
+func newWriter(out io.Writer, root *field, s style) (*writer, error) {
 	columns, err := root.childNodes()
 	if err != nil {
 		return nil, err
@@ -67,22 +87,15 @@ func newWriter(out io.Writer, root *field, groupBytes int, options ...pq.WriterP
 	if err != nil {
 		return nil, err
 	}
-	hints, err := arrowHints(root)
-	if err != nil {
-		return nil, err
-	}
 	leaves := root.leaves()
-	options = append(options, pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy(createdBy),
-		pq.WithDataPageSize(int64(min(maxPageBytes, budget(allPagesBytes, len(leaves))/len(leaves)))))
-	// The buffer also keeps the library from closing out.
-	w := &writer{out: bufio.NewWriterSize(out, writeBufferBytes), groupLimit: groupBytes}
-	w.filling = newBatch(leaves)
-	w.encoding = newBatch(leaves)
-	w.hasNaN = make([]bool, len(leaves))
-	w.plain = make([]bool, len(leaves))
-	w.file, err = file.NewParquetWriterWithError(w.out, node,
-		file.WithWriterProps(pq.NewWriterProperties(options...)), file.WithWriteMetadata(hints))
-	return w, err
+	s.options = slices.Concat(s.options, encodingOptions(root, schema.NewSchema(node), s.survey), []pq.WriterProperty{
+		pq.WithCreatedBy(createdBy), pq.WithDataPageSize(int64(min(maxPageBytes, budget(allPagesBytes, len(leaves))/len(leaves)))),
+	})
+	w := &writer{
+		style: s, root: root, node: node, filling: newBatch(leaves), encoding: newBatch(leaves), encoders: newColumnEncoders(root, s.survey),
+		out: bufio.NewWriterSize(out, writeBufferBytes), // the buffer also keeps the library from closing out
+	}
+	return w, w.startFile()
 }
 
 // buffer gives the batch that the next write will take.
@@ -100,32 +113,81 @@ func (w *writer) write() error {
 func (w *writer) wait() error { return w.background.Wait() }
 
 func (w *writer) encode(b *batch) error {
-	if w.group == nil || w.groupRows >= maxGroupRows || w.groupBytes >= w.groupLimit {
-		if err := guarded(w.startGroup); err != nil {
-			return w.explain(err)
-		}
+	if err := guarded(w.makeRoom); err != nil {
+		return w.explain(err)
 	}
+	w.rowsDone += int64(b.rows)
+	w.fileRows += int64(b.rows)
 	w.groupRows += b.rows
-	w.groupBytes += b.sizeBytes()
-	return eachColumn(len(b.columns), b.rows, func(i int) error {
+	w.plainBytes += b.sizeBytes()
+	err := eachColumn(len(b.columns), b.rows, func(i int) error {
 		chunk, err := w.group.Column(i)
 		if err != nil {
 			return err
 		}
-		c := b.columns[i]
-		if hasNaN(c.values) {
+		if b.columns[i].hasNaN() {
 			w.hasNaN[i] = true
 			unbound(chunk)
 		}
-		err = c.values.write(chunk, c.def, c.rep)
-		w.plain[i] = chunk.CurrentEncoder().Encoding() == pq.Encodings.Plain
-		return err
+		return w.encoders[i].write(chunk, b.columns[i])
 	})
+	w.packedBytes = w.group.TotalBytesWritten()
+	return err
+}
+
+// makeRoom starts another file or row group if the current one is full.
+func (w *writer) makeRoom() error {
+	if w.fileIsFull() {
+		if err := w.endFile(); err != nil {
+			return err
+		}
+		if err := w.startFile(); err != nil {
+			return err
+		}
+	}
+	if w.group == nil || w.groupIsFull() {
+		return w.startGroup()
+	}
+	return nil
+}
+
+// fileIsFull lets a file grow a little more if that saves a small last one.
+func (w *writer) fileIsFull() bool {
+	if w.targetBytes == 0 || w.fileRows == 0 {
+		return false
+	}
+	size := w.file.TotalBytesWritten() + w.packedBytes
+	for i := range w.encoders {
+		size += int64(w.encoders[i].dictionaryBytes) / 2 // once it is compressed
+	}
+	return size >= w.targetBytes && w.survey.rows-w.rowsDone > w.fileRows/4
+}
+
+func (w *writer) groupIsFull() bool {
+	memory := int(w.packedBytes)
+	for i := range w.encoders {
+		memory += w.encoders[i].memoryBytes()
+	}
+	return w.groupRows >= maxGroupRows || w.plainBytes >= w.groupBytes || memory >= budget(maxGroupMemoryBytes, len(w.encoders))
+}
+
+func (w *writer) startFile() error {
+	hints, err := arrowHints(w.root)
+	if err != nil {
+		return err
+	}
+	w.group = nil
+	w.fileRows = 0
+	w.hasNaN = make([]bool, len(w.encoders))
+	w.file, err = file.NewParquetWriterWithError(w.out, w.node,
+		file.WithWriterProps(pq.NewWriterProperties(w.options...)), file.WithWriteMetadata(hints))
+	return err
 }
 
 func (w *writer) startGroup() (err error) {
 	w.groupRows = 0
-	w.groupBytes = 0
+	w.plainBytes = 0
+	w.packedBytes = 0
 	if w.group, err = w.file.AppendBufferedRowGroupChecked(); err != nil {
 		return err
 	}
@@ -134,9 +196,7 @@ func (w *writer) startGroup() (err error) {
 		if err != nil {
 			return err
 		}
-		if w.plain[i] && chunk.CurrentEncoder().Encoding() != pq.Encodings.Plain {
-			chunk.FallbackToPlain()
-		}
+		w.encoders[i].start(chunk)
 		// The library holds a page's first bound of "" as nil, and then leaves the page out of the chunk's bounds.
 		// Giving the bounds a buffer beforehand avoids that.
 		stats, ok := chunk.PageStatistics().(*metadata.ByteArrayStatistics)
@@ -148,15 +208,28 @@ func (w *writer) startGroup() (err error) {
 	return nil
 }
 
-// finish writes the footer and returns it.
-func (w *writer) finish() (*metadata.FileMetaData, error) {
+func (w *writer) endFile() error {
+	if w.keys != nil {
+		keys := w.keys()
+		for _, key := range slices.Sorted(maps.Keys(keys)) {
+			_ = w.file.AppendKeyValueMetadata(key, keys[key]) // it refuses only what is not UTF-8, as the format does
+		}
+	}
+	if err := w.file.Close(); err != nil {
+		return err
+	}
+	footer, err := w.file.FileMetadata()
+	w.written = append(w.written, writtenFile{footer: footer, size: w.file.TotalBytesWritten(), hasNaN: w.hasNaN})
+	return err
+}
+
+// finish ends the last file, and returns them all.
+func (w *writer) finish() ([]writtenFile, error) {
 	if err := w.wait(); err != nil {
 		return nil, err
 	}
-	if err := w.explain(guarded(w.file.Close)); err != nil {
-		return nil, err
-	}
-	return w.file.FileMetadata()
+	err := w.explain(guarded(w.endFile))
+	return w.written, err
 }
 
 // explain prefers the destination's own error, which the buffer remembers, to the library's account of it.
@@ -172,8 +245,8 @@ func unbound(chunk file.ColumnChunkWriter) {
 	}
 }
 
-func hasNaN(v values) bool {
-	switch v := v.(type) {
+func (c *column) hasNaN() bool {
+	switch v := c.values.(type) {
 	case *vector[float32]:
 		return slices.ContainsFunc(v.items, isNaN)
 	case *vector[float64]:

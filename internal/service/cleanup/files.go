@@ -169,9 +169,6 @@ func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.T
 
 // emptyPrefix deletes the outputs of an attempt that can never commit.
 func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
-	if err := p.abortUploads(ctx, prefix); err != nil {
-		return err
-	}
 	var paths []string
 	for object, err := range p.Objects.List(ctx, p.t.Location.Join(prefix), "") {
 		if err != nil {
@@ -182,8 +179,8 @@ func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
 			break
 		}
 	}
-	if len(paths) == 0 {
-		return nil
+	if err := p.abortUploads(ctx, prefix, len(paths)); err != nil || len(paths) == 0 {
+		return err
 	}
 	recorded, err := p.DB.Recorded(ctx, p.t.ID, paths)
 	if err != nil || len(recorded) > 0 {
@@ -193,9 +190,9 @@ func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
 }
 
 // abortUploads drops the parts that a killed compactor had uploaded. Keys without the right to do so stop nothing.
-func (p *pass) abortUploads(ctx context.Context, prefix string) error {
-	// MinIO finds uploads only by their whole key.
-	for _, path := range []string{prefix, prefix + objectkey.OutputName} {
+func (p *pass) abortUploads(ctx context.Context, prefix string, outputs int) error {
+	// MinIO finds uploads only by their whole key. A compactor sends its outputs in turn, so it was at the one after the last.
+	for _, path := range []string{prefix, prefix + objectkey.OutputName(outputs)} {
 		err := p.Objects.AbortUploads(ctx, p.t.Location.Join(path))
 		if fault.Is(err, fault.Unavailable) {
 			return err

@@ -30,6 +30,8 @@ type Reporter struct {
 	log     *slog.Logger
 	// failing holds, for each table, the failure of each kind of work that last failed on this replica.
 	failing *catalog.PerTable[*sync.Map]
+	// unbounded holds, for each table, the reasons that Unbounded has logged.
+	unbounded *catalog.PerTable[*sync.Map]
 }
 
 // failure is the cause that was last reported, and when.
@@ -42,7 +44,11 @@ type failure struct {
 func NewReporter(view *catalog.View, gate *catalog.Gate, metrics *metrics.Metrics, log *slog.Logger) *Reporter {
 	r := &Reporter{view: view, gate: gate, metrics: metrics, log: log}
 	r.failing = catalog.NewPerTable(func(*table.Table) *sync.Map { return new(sync.Map) })
-	view.OnUpdate(func(u table.Update) { r.failing.Follow(u) })
+	r.unbounded = catalog.NewPerTable(func(*table.Table) *sync.Map { return new(sync.Map) })
+	view.OnUpdate(func(u table.Update) {
+		r.failing.Follow(u)
+		r.unbounded.Follow(u)
+	})
 	return r
 }
 
@@ -112,6 +118,19 @@ func (r *Reporter) SetAside(ctx context.Context, tableID, key string, cause erro
 		state.Changes.DeadLetters = append(state.Changes.DeadLetters, letter)
 		return nil
 	})
+}
+
+// Unbounded counts a file that readers cannot skip by bounds, and logs the first of a table for each reason.
+func (r *Reporter) Unbounded(t *table.Table, path, reason string) {
+	r.metrics.UnboundedFiles.Inc()
+	logged := r.unbounded.Get(t.ID)
+	if logged == nil || t.Schema == nil {
+		return
+	}
+	_, known := logged.LoadOrStore(reason, true)
+	if !known {
+		r.log.Warn("a file's bounds are left out, so readers cannot skip it; others like it are not logged", "table", t.Name, "file", path, "reason", reason)
+	}
 }
 
 // message leaves out the cause of a fault, which may name hosts.

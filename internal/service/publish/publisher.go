@@ -78,11 +78,13 @@ type lastPass struct {
 // outline is all of a table that can give a publisher work.
 type outline struct {
 	version   int64
-	columns   int
+	fields    int
 	retention table.Retention
 }
 
-func outlineOf(t *table.Table) outline { return outline{t.Version, len(t.Schema), t.Retention} }
+func outlineOf(t *table.Table) outline {
+	return outline{t.Version, len(t.Schema) + len(t.NestedFieldIDs), t.Retention}
+}
 
 // New makes a publisher.
 func New(format Format, deps Deps) *Publisher {

@@ -36,6 +36,9 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	occupied := s.checkVacant(ctx, wanted)
 
 	t, existing, err := s.DB.CreateTable(ctx, name, digest, func(others postgres.Creation) (*table.Table, error) {
+		if err := s.checkLevel(table.Settings{}, definition.Settings); err != nil {
+			return nil, err
+		}
 		t := &table.Table{ID: table.NewID(), Name: name, Location: wanted, Settings: definition.Settings}
 		unusable := cmp.Or(checkApart(ctx, others, wanted), occupied)
 		if definition.Location != "" {
@@ -49,6 +52,10 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	})
 	if err != nil {
 		return nil, false, err
+	}
+	if existing != "" && t.AlwaysNullable {
+		definition.Schema = definition.Schema.Nullable()
+		digest, _ = definition.Digest() // it has been encoded before
 	}
 	if existing != "" && existing != digest {
 		return nil, false, fault.Errorf(fault.TableExists, "the table %q exists, and was created with other settings; PATCH changes them", name)

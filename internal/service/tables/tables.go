@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/publish"
+	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 )
@@ -37,6 +38,7 @@ type Service struct {
 	Gate     *catalog.Gate
 	Hints    *catalog.Hints
 	Finisher *publish.Finisher
+	Upgrade  *upgrade.Watcher
 }
 
 // Alter changes a table's settings.
@@ -44,6 +46,9 @@ func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) 
 	state, err := s.Gate.Change(ctx, tableID, table.Need{}, func(tx *postgres.Tx) error {
 		next, err := tx.State.Patched(patch)
 		if err != nil {
+			return err
+		}
+		if err := s.checkLevel(tx.State.Settings, next); err != nil {
 			return err
 		}
 		recount, regroup := tx.State.Configure(next)
@@ -62,6 +67,17 @@ func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) 
 	}
 	s.Hints.SendNow(ctx, tableID)
 	return state.Table, nil
+}
+
+// checkLevel holds back a schema that a replica of the first release would store or publish wrongly.
+func (s *Service) checkLevel(before, after table.Settings) error {
+	switch {
+	case after.Schema.RequiredFields() > before.Schema.RequiredFields():
+		return s.Upgrade.Require("a column that is not nullable")
+	case len(after.NestedFieldIDs) > len(before.NestedFieldIDs):
+		return s.Upgrade.Require("appending a field to a struct")
+	}
+	return nil
 }
 
 // Delete forgets a table. Its data files stay, and all that was committed to it is still published.

@@ -34,6 +34,7 @@ type Metrics struct {
 	JobsPlanned, Attempts      *prometheus.CounterVec
 	DeadLetters                prometheus.Counter
 	CommitURLFailures          prometheus.Counter
+	UnboundedFiles             prometheus.Counter
 	SealedLayers               prometheus.Gauge
 	ParkedPolls, BodyBytes     prometheus.Gauge
 	Flush                      Work
@@ -92,6 +93,7 @@ func New() *Metrics {
 		Attempts:          counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
 		DeadLetters:       counter("weir_dead_letters_total", "Commits that could not be applied, and objects that were set aside."),
 		CommitURLFailures: counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
+		UnboundedFiles:    counter("weir_unbounded_files_total", "Files whose bounds Weir has had to leave out."),
 		SealedLayers:      auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
 		ParkedPolls:       auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
 		BodyBytes:         auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),

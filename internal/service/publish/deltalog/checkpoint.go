@@ -25,11 +25,7 @@ func (l *deltaLog) writeCheckpoint(ctx context.Context) (err error) {
 	if err := l.pass.Step(CheckpointWritten); err != nil {
 		return err
 	}
-	_, err = l.pass.Put(ctx, delta.Folder+delta.HintName, func(w io.Writer) error {
-		_, err := w.Write(made.hint())
-		return err
-	})
-	if err != nil {
+	if err := l.putHint(ctx, made); err != nil {
 		return err
 	}
 	if err := l.pass.Step(HintWritten); err != nil {

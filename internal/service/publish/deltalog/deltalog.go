@@ -1,8 +1,8 @@
 // Package deltalog publishes each table that has a schema as a Delta table. It is not offered to other programs.
 //
 // Besides the rules of package publish, this must hold: versions are written in order, and only what lies before a
-// recorded checkpoint is deleted. Readers start from the newest checkpoint that they list, so a late PUT of a trimmed
-// version or of an old _last_checkpoint misleads none, and its sender then undoes it.
+// recorded checkpoint is deleted. A late PUT of a trimmed version misleads no reader. Its sender undoes it, and a late
+// _last_checkpoint too; in case it dies first, that is also checked from time to time.
 package deltalog
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/publish"
+	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -37,6 +38,7 @@ type DB interface {
 
 // Objects is what the format asks of the tables' locations, besides the PUTs of its pass.
 type Objects interface {
+	Get(ctx context.Context, at table.Location, maxBytes int64) ([]byte, error)
 	Put(ctx context.Context, at table.Location, data []byte) error
 	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
 	Delete(ctx context.Context, bucket string, keys []string) error
@@ -48,6 +50,7 @@ type Format struct {
 	Objects Objects
 	History *history.Reader
 	Health  *health.Reporter
+	Upgrade *upgrade.Watcher
 }
 
 // Name implements publish.Format.
@@ -87,6 +90,11 @@ func (l *deltaLog) Maintain(ctx context.Context) error {
 			return fmt.Errorf("trimming the Delta log: %w", err)
 		}
 	}
+	if l.pass.Due(l.hintCheckAt()) {
+		if err := l.recheckHint(ctx); err != nil {
+			return fmt.Errorf("checking %s: %w", delta.HintName, err)
+		}
+	}
 	return nil
 }
 
@@ -109,5 +117,6 @@ func (l *deltaLog) folder() table.Location { return l.pass.Table.Location.Join(d
 func (l *deltaLog) encoder(of tick) *delta.Encoder {
 	return delta.NewEncoder(l.pass.Table, delta.Tick{
 		Through: of.Through, At: of.At, CreatedAt: l.CreatedAt, ColumnsAfter: l.columnsAfter(of.Columns),
+		NestedFields: of.NestedFields, Rules: of.Rules, Codec: of.Codec,
 	})
 }

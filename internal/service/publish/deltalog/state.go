@@ -15,8 +15,8 @@ import (
 )
 
 // formatVersion covers the stored state and the bytes that follow from it. A release that would write other bytes for
-// the same record must raise it.
-const formatVersion = 1
+// the same record must raise it. A state is raised to it by the first tick after older replicas have gone.
+const formatVersion = delta.SecondRules
 
 const (
 	// A checkpoint is due after one version for every filesPerVersion files of the table, within these bounds. That
@@ -38,8 +38,8 @@ const (
 
 // state is how far a table's Delta log has come. Times are on Postgres's clock.
 type state struct {
-	FormatVersion int       `json:"formatVersion"`
-	CreatedAt     time.Time `json:"createdAt"`
+	FormatVersion delta.Rules `json:"formatVersion"`
+	CreatedAt     time.Time   `json:"createdAt"`
 	// Versions counts the Delta versions of finished ticks, and so is the number of the next.
 	Versions int64 `json:"versions"`
 	// Shown is the last finished tick, which readers see. Pending is the one being written.
@@ -53,8 +53,9 @@ type state struct {
 	Tail       tail       `json:"tail,omitzero"`
 	// Stops are the checkpoints up to which the Delta log has yet to be trimmed, oldest first. Floor is the version of
 	// the last one that it was trimmed to.
-	Stops []checkpoint `json:"stops,omitempty"`
-	Floor int64        `json:"floor"`
+	Stops     []checkpoint `json:"stops,omitempty"`
+	Floor     int64        `json:"floor"`
+	HintCheck hintCheck    `json:"hintCheck,omitzero"`
 
 	// Unknown keeps the members that a newer release has stored.
 	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
@@ -68,6 +69,11 @@ type tick struct {
 	// Columns is how many of the table's columns the tick shows. Columns are only ever appended, so that fixes the
 	// schema.
 	Columns int `json:"columns"`
+	// NestedFields likewise counts the fields that were appended inside structs.
+	NestedFields int `json:"nestedFields,omitzero"`
+	// Rules and Codec are missing in a tick of the first release.
+	Rules delta.Rules `json:"rules,omitzero"`
+	Codec table.Codec `json:"codec,omitzero"`
 }
 
 // checkpoint is the record of a Delta checkpoint.
@@ -88,7 +94,7 @@ type tail struct {
 }
 
 func decodeState(stored []byte, now time.Time) (state, error) {
-	s := state{FormatVersion: formatVersion, CreatedAt: now}
+	s := state{FormatVersion: delta.FirstRules, CreatedAt: now}
 	if stored == nil {
 		return s, nil
 	}
@@ -107,6 +113,9 @@ func (s *state) pullBack(now time.Time) {
 	}
 	if s.Tail.Since.After(now) {
 		s.Tail.Since = time.Unix(0, 0).UTC() // zero would mean that there is no tail
+	}
+	if s.HintCheck.At.After(now) {
+		s.HintCheck.At = time.Time{}
 	}
 	for i := range s.Stops {
 		if s.Stops[i].At.After(now) {
@@ -154,7 +163,7 @@ func keepFor(t *table.Table) time.Duration {
 
 // behind reports whether the table has versions or columns that the Delta log does not show yet.
 func (s *state) behind(t *table.Table) bool {
-	return s.Pending != nil || s.Shown.Through < t.Version || s.Shown.Columns < len(t.Schema)
+	return s.Pending != nil || s.Shown.Through < t.Version || s.Shown.Columns < len(t.Schema) || s.Shown.NestedFields < len(t.NestedFieldIDs)
 }
 
 // checkpointAt is when the next checkpoint is due.
@@ -186,5 +195,5 @@ func (s *state) dueAt(t *table.Table) time.Time {
 	if s.behind(t) {
 		return time.Time{}
 	}
-	return slices.MinFunc([]time.Time{s.checkpointAt(t), s.trimAt(t)}, time.Time.Compare)
+	return slices.MinFunc([]time.Time{s.checkpointAt(t), s.trimAt(t), s.hintCheckAt()}, time.Time.Compare)
 }

@@ -17,24 +17,32 @@ import (
 const (
 	maxTickEntries = 1000
 	maxTickBytes   = 4 << 20
-	maxTickPhases  = 4
+	maxTickRounds  = 2
 )
 
 func (l *deltaLog) NextTick(ctx context.Context) (publish.Tick, error) {
-	changes, through, err := l.readLog(ctx)
+	next := tick{At: l.pass.Now(), Columns: len(l.pass.Table.Schema), NestedFields: len(l.pass.Table.NestedFieldIDs)}
+	if l.FormatVersion == formatVersion || !l.Upgrade.UnderWay() {
+		next.Rules = formatVersion
+		next.Codec = l.pass.Table.Compaction.Codec
+	}
+	changes, through, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
 	if err != nil {
 		return publish.Tick{}, err
 	}
 	resumed := l.Pending != nil
 	if !resumed {
-		l.Pending = &tick{Through: through, At: l.pass.Now(), Columns: len(l.pass.Table.Schema)}
+		next.Through = through
+		l.Pending = &next
+		l.FormatVersion = max(l.FormatVersion, next.Rules)
 	}
 	write := func(ctx context.Context) error { return l.writeVersions(ctx, changes) }
 	return publish.Tick{Through: through, Resumed: resumed, Write: write}, nil
 }
 
 // readLog reads the range of the pending tick, or as much as a new one may take.
-func (l *deltaLog) readLog(ctx context.Context) (changes delta.Phases, through int64, err error) {
+func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (changes *delta.Phases, through int64, err error) {
+	changes = &delta.Phases{Rules: rules}
 	through = min(l.pass.Table.Version, l.Shown.Through+maxTickEntries)
 	if l.Pending != nil {
 		through = l.Pending.Through
@@ -53,7 +61,7 @@ func (l *deltaLog) readLog(ctx context.Context) (changes delta.Phases, through i
 			changes.Add(&version.Commits[i])
 		}
 		size += version.Bytes
-		if l.Pending == nil && (version.Large() || size >= maxTickBytes || len(changes) >= maxTickPhases) {
+		if l.Pending == nil && (version.Large() || size >= maxTickBytes || changes.Rounds() >= maxTickRounds) {
 			return changes, version.Version, nil
 		}
 		if time.Since(start) > publish.RenewAfter {
@@ -66,10 +74,13 @@ func (l *deltaLog) readLog(ctx context.Context) (changes delta.Phases, through i
 }
 
 // writeVersions writes the pending tick: a new schema first, so that no file comes before its columns.
-func (l *deltaLog) writeVersions(ctx context.Context, changes delta.Phases) error {
+func (l *deltaLog) writeVersions(ctx context.Context, changes *delta.Phases) error {
 	encoder := l.encoder(*l.Pending)
+	encoder.Unbounded = func(path, column string) {
+		l.Health.Unbounded(l.pass.Table, path, fmt.Sprintf("its stats lack a bound of the column %q, or give one of another type", column))
+	}
 	var versions []func(io.Writer) error
-	if l.Pending.Columns > l.Shown.Columns {
+	if l.Pending.Columns > l.Shown.Columns || l.Pending.NestedFields > l.Shown.NestedFields {
 		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, l.Versions == 0) })
 	}
 	parts := func(commit *table.Applied) iter.Seq2[table.Part, error] { return l.partsWhileHolding(ctx, commit) }

@@ -16,6 +16,9 @@ func (l *deltaLog) trim(ctx context.Context) error {
 	if err := l.pass.Hold(ctx); err != nil {
 		return err
 	}
+	if err := l.mendHint(ctx); err != nil {
+		return err
+	}
 	stop := 0
 	for stop+1 < len(l.Stops) && l.pass.Due(l.Stops[stop+1].At.Add(keepFor(l.pass.Table))) {
 		stop++
@@ -32,6 +35,7 @@ func (l *deltaLog) trim(ctx context.Context) error {
 		return nil
 	}
 	l.Floor = floor
+	l.hintCheckedNow(firstHintPause)
 	l.Stops = l.Stops[stop+1:]
 	return l.pass.Save(ctx)
 }

@@ -1,0 +1,92 @@
+package put
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
+)
+
+// misfits names the columns of the file, as it was found, that a reader of the table could trip over.
+func (f *file) misfits(t *table.Table) []string {
+	if t.Schema == nil {
+		return nil
+	}
+	if err := parquet.Fits(f.found.Schema, t.Schema, t.PartitionBy); err != nil {
+		return append(strings.Split(err.Error(), "\n"), f.found.Quirks...)
+	}
+	return f.found.Quirks
+}
+
+// convert checks the files' values against the table, and points those that do not fit it exactly at copies that do.
+func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error {
+	needsValueCheck := func(f *file) bool {
+		return t.Schema != nil && parquet.NeedsValueCheck(f.found.Schema, t.Schema, t.PartitionBy)
+	}
+	doubtful := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !needsValueCheck(f) && f.misfits(t) == nil })
+	return p.eachFile(ctx, "fitting", doubtful, func(ctx context.Context, f *file) error {
+		misfits := f.misfits(t)
+		if misfits != nil && p.adopting {
+			return parquet.BadInputError{Name: f.name(), Err: fmt.Errorf(
+				"%s; an adopted file cannot be converted, so put a local copy of it", strings.Join(misfits, "; "))}
+		}
+		if needsValueCheck(f) {
+			if err := parquet.CheckValues(ctx, f.original, t.Schema, table.Partition(f.Partition)); err != nil {
+				return err
+			}
+		}
+		if misfits == nil {
+			return nil
+		}
+		return p.rewrite(ctx, t, f)
+	})
+}
+
+// rewrite makes a copy with the table's types. It has the file's own columns only, so that a second run uploads the same
+// bytes even if the table has grown.
+func (p *put) rewrite(ctx context.Context, t *table.Table, f *file) error {
+	p.decoders <- struct{}{}
+	defer func() { <-p.decoders }()
+	options := parquet.MergeOptions{Schema: typedAs(f.found.Schema, t.Schema), Codec: t.Compaction.Codec, Survey: new(parquet.Survey)}
+	if _, err := options.Survey.Add(ctx, f.original); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(p.scratch, "")
+	if err != nil {
+		return fmt.Errorf("converting %s: %w", f.name(), err)
+	}
+	buffered := bufio.NewWriter(temp)
+	info, err := parquet.Merge(ctx, []parquet.Input{f.original}, buffered, options)
+	if err = errors.Join(err, buffered.Flush(), temp.Close()); err != nil {
+		return err
+	}
+	written, err := os.Stat(temp.Name())
+	if err != nil {
+		return fmt.Errorf("converting %s: %w", f.name(), err)
+	}
+	f.content = parquet.Input{Name: f.name(), Size: info.Size, Open: openLocal(temp.Name(), written)}
+	f.rewritten = true
+	f.describe(info)
+	return nil
+}
+
+// typedAs gives a file's fields the types that the table has for them.
+func typedAs(fields, tableFields schema.Schema) schema.Schema {
+	typed := make(schema.Schema, len(fields))
+	for i, field := range fields {
+		wanted, _ := tableFields.Column(field.Name)
+		typed[i] = schema.Field{Name: field.Name, Required: wanted.Required, Type: schema.Type{Name: wanted.Type.Name}}
+		if field.Type.Name == parquet.Untyped {
+			field.Type = wanted.Type
+		}
+		typed[i].Type.Fields = typedAs(field.Type.Fields, wanted.Type.Fields)
+	}
+	return typed
+}

@@ -1,0 +1,245 @@
+package delta
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// This file reads the log of a Delta table that another program has written.
+
+var (
+	logName = regexp.MustCompile(`^(\d{20})\.(json|checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet|checkpoint\.[0-9a-f-]{36}\.(?:json|parquet))$`)
+	// readableFeatures leave the rows of a table those of its live files. The first two do so only while they are unused.
+	readableFeatures = []string{"deletionVectors", "columnMapping", ntzFeature, "vacuumProtocolCheck", "typeWidening", "typeWidening-preview"}
+)
+
+// Source is the newest version of a Delta table.
+type Source struct {
+	Schema      schema.Schema
+	PartitionBy []string
+	// Files are the live ones, in order of path. Removed are the paths that the log still remembers as gone.
+	Files   []table.File
+	Removed []string
+}
+
+// sourceAction has the parts of an action that say which rows a table has.
+type sourceAction struct {
+	Protocol *protocol       `json:"protocol"`
+	MetaData *sourceMetaData `json:"metaData"`
+	Add      *sourceFile     `json:"add"`
+	Remove   *sourceFile     `json:"remove"`
+}
+
+type sourceMetaData struct {
+	SchemaString     string   `json:"schemaString"`
+	PartitionColumns []string `json:"partitionColumns"`
+	Configuration    textMaps `json:"configuration"`
+}
+
+type sourceFile struct {
+	Path            string   `json:"path"`
+	PartitionValues textMaps `json:"partitionValues"`
+	Size            int64    `json:"size"`
+	DeletionVector  *struct {
+		StorageType string `json:"storageType"`
+	} `json:"deletionVector"`
+}
+
+// textMaps is a map as a version spells it, or as the list of entries that a checkpoint's row gives.
+type textMaps map[string]*string
+
+func (m *textMaps) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() != '[' {
+		return json.UnmarshalDecode(dec, (*map[string]*string)(m))
+	}
+	var entries []struct {
+		Key   string  `json:"key"`
+		Value *string `json:"value"`
+	}
+	err := json.UnmarshalDecode(dec, &entries)
+	*m = textMaps{}
+	for _, entry := range entries {
+		(*m)[entry.Key] = entry.Value
+	}
+	return err
+}
+
+// replay is the state of a table while its log is read.
+type replay struct {
+	protocol *protocol
+	metaData *sourceMetaData
+	live     map[string]*sourceFile
+	removed  map[string]bool
+}
+
+// ReadSource replays a log, given the names in its folder. It refuses a table whose rows are not just those of its
+// live files.
+func ReadSource(ctx context.Context, names []string, read func(name string) ([]byte, error)) (*Source, error) {
+	needed, err := neededNames(names)
+	if err != nil {
+		return nil, err
+	}
+	r := &replay{live: map[string]*sourceFile{}, removed: map[string]bool{}}
+	for _, name := range needed {
+		data, err := read(name)
+		if err == nil && strings.HasSuffix(name, ".parquet") {
+			err = eachCheckpointBatch(ctx, data, r.apply)
+		} else if err == nil {
+			err = r.apply(data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", Folder+name, err)
+		}
+	}
+	if err := r.checkFeatures(); err != nil {
+		return nil, err
+	}
+	return r.source()
+}
+
+// neededNames lists the parts of the newest whole checkpoint, and the versions after it.
+func neededNames(names []string) (needed []string, err error) {
+	newest, start := int64(-1), int64(-1)
+	parts := map[string][]string{}
+	versions := map[int64]bool{}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		match := logName.FindStringSubmatch(name)
+		if match == nil {
+			continue
+		}
+		version, _ := strconv.ParseInt(match[1], 10, 64)
+		newest = max(newest, version)
+		if match[2] == "json" {
+			versions[version] = true
+			continue
+		}
+		key := cmp.Or(match[3], name) + match[1]
+		parts[key] = append(parts[key], name)
+		count, _ := strconv.Atoi(match[3])
+		if len(parts[key]) == max(count, 1) {
+			start, needed = version, parts[key]
+		}
+	}
+	for version := start + 1; version <= max(newest, 0); version++ {
+		if !versions[version] {
+			return nil, fmt.Errorf("its log lacks version %d", version)
+		}
+		needed = append(needed, VersionName(version))
+	}
+	return needed, nil
+}
+
+// apply takes the actions of one version, whose order means nothing. A path that it both removes and adds stays.
+func (r *replay) apply(lines []byte) error {
+	var added []*sourceFile
+	for dec := jsontext.NewDecoder(bytes.NewReader(lines)); ; {
+		var a sourceAction
+		err := json.UnmarshalDecode(dec, &a)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		r.protocol = cmp.Or(a.Protocol, r.protocol)
+		r.metaData = cmp.Or(a.MetaData, r.metaData)
+		if a.Add != nil {
+			added = append(added, a.Add)
+		}
+		if a.Remove != nil && r.live[a.Remove.Path].sameVector(a.Remove) {
+			delete(r.live, a.Remove.Path)
+			r.removed[a.Remove.Path] = true
+		}
+	}
+	for _, file := range added {
+		r.live[file.Path] = file
+		delete(r.removed, file.Path)
+	}
+	return nil
+}
+
+func (f *sourceFile) hasVector() bool {
+	return f.DeletionVector != nil && f.DeletionVector.StorageType != ""
+}
+
+// sameVector is false for a checkpoint's tombstone of a file that is live with a deletion vector, or without one.
+func (f *sourceFile) sameVector(tombstone *sourceFile) bool {
+	return f == nil || f.hasVector() == tombstone.hasVector()
+}
+
+func (r *replay) checkFeatures() error {
+	if r.protocol == nil || r.metaData == nil {
+		return errors.New("its log has no protocol or no schema")
+	}
+	mapping := r.metaData.Configuration["delta.columnMapping.mode"]
+	if mapping != nil && *mapping != "none" {
+		return errors.New("it uses column mapping (columnMapping), so its files have other column names than the table")
+	}
+	for _, file := range r.live {
+		if file.hasVector() {
+			return errors.New("it uses deletion vectors (deletionVectors), so its files hold deleted rows: run REORG TABLE … APPLY (PURGE) first")
+		}
+	}
+	for _, feature := range r.protocol.ReaderFeatures {
+		if !slices.Contains(readableFeatures, feature) {
+			return fmt.Errorf("it needs the reader feature %.80q, which Weir does not have", feature)
+		}
+	}
+	return nil
+}
+
+func (r *replay) source() (*Source, error) {
+	var columns schema.Type
+	if err := json.Unmarshal([]byte(r.metaData.SchemaString), &columns); err != nil {
+		return nil, fmt.Errorf("reading its schema: %w", err)
+	}
+	faults := columns.Fields.Faults("schema", "void")
+	if faults != nil {
+		return nil, errors.New(strings.Join(faults, "; "))
+	}
+	s := &Source{Schema: columns.Fields, PartitionBy: r.metaData.PartitionColumns}
+	for _, uri := range slices.Sorted(maps.Keys(r.live)) {
+		path, err := url.PathUnescape(uri)
+		first, _, _ := strings.Cut(uri, "/")
+		if err != nil || first == "" || strings.HasSuffix(first, ":") || slices.Contains(strings.Split(path, "/"), "..") {
+			return nil, fmt.Errorf("its file %.200q does not lie in its folder, as with a shallow clone", uri)
+		}
+		s.Files = append(s.Files, table.File{Path: path, Size: r.live[uri].Size, Partition: s.partitionOf(r.live[uri])})
+	}
+	for uri := range r.removed {
+		path, err := url.PathUnescape(uri)
+		if err == nil && r.live[uri] == nil {
+			s.Removed = append(s.Removed, path)
+		}
+	}
+	slices.Sort(s.Removed)
+	return s, nil
+}
+
+func (s *Source) partitionOf(file *sourceFile) table.Partition {
+	partition := table.Partition{}
+	for _, column := range s.PartitionBy {
+		value := file.PartitionValues[column]
+		if value != nil && *value == "" {
+			value = nil
+		}
+		partition[column] = value
+	}
+	return partition
+}

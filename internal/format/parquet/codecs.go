@@ -1,0 +1,86 @@
+package parquet
+
+import (
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/weir/weir/internal/core/table"
+)
+
+// The library has one table of codecs for the whole program.
+func init() {
+	codecs := compress.Codecs
+	registered := func(name compress.Compression) compress.Codec {
+		codec, _ := compress.GetCodec(name) // these are built in
+		return codec
+	}
+	compress.RegisterCodec(codecs.Snappy, fastSnappy{registered(codecs.Snappy)})
+	compress.RegisterCodec(codecs.Lz4, hadoopLZ4{registered(codecs.Lz4Raw)})
+	for _, name := range []compress.Compression{codecs.Snappy, codecs.Gzip, codecs.Brotli, codecs.Lz4, codecs.Lz4Raw} {
+		compress.RegisterCodec(name, emptyTolerant{registered(name)})
+	}
+}
+
+// Compression gives the library's name for a table's codec. No codec is Snappy, as in the first release.
+func Compression(codec table.Codec) compress.Compression {
+	if codec == table.Zstd {
+		return compress.Codecs.Zstd
+	}
+	return compress.Codecs.Snappy
+}
+
+// fastSnappy writes the same format as the library's Snappy, whose harder search for matches
+// saves 1% of a merge's size and costs 5% of its time.
+type fastSnappy struct{ compress.Codec }
+
+func (fastSnappy) EncodeLevel(dst, src []byte, _ int) []byte { return s2.EncodeSnappy(dst, src) }
+
+// emptyTolerant reads a version 2 page of nulls, whose values some writers give no bytes at all.
+type emptyTolerant struct{ compress.Codec }
+
+func (c emptyTolerant) DecodeWithError(dst, src []byte) ([]byte, error) {
+	if len(src) == 0 {
+		return dst[:0], nil
+	}
+	return compress.Decode(c.Codec, dst, src)
+}
+
+// hadoopLZ4 reads the deprecated codec LZ4, which is blocks in Hadoop's frames or, from some writers, one bare block.
+type hadoopLZ4 struct{ compress.Codec }
+
+func (hadoopLZ4) DecodeWithError(dst, src []byte) ([]byte, error) {
+	size, ok := decodeHadoopFrames(dst, src)
+	if ok {
+		return dst[:size], nil
+	}
+	size, err := lz4.UncompressBlock(src, dst)
+	return dst[:max(size, 0)], err
+}
+
+// decodeHadoopFrames reads frames that give their decoded size, and then blocks that each follow their own size.
+func decodeHadoopFrames(dst, src []byte) (size int, ok bool) {
+	const lengthBytes = 4
+	for len(src) >= lengthBytes {
+		frameEnd := size + int(binary.BigEndian.Uint32(src))
+		src = src[lengthBytes:]
+		for size < frameEnd {
+			if frameEnd > len(dst) || len(src) < lengthBytes {
+				return 0, false
+			}
+			blockEnd := lengthBytes + int(binary.BigEndian.Uint32(src))
+			if blockEnd > len(src) {
+				return 0, false
+			}
+			n, err := lz4.UncompressBlock(src[lengthBytes:blockEnd], dst[size:frameEnd])
+			if err != nil {
+				return 0, false
+			}
+			size += n
+			src = src[blockEnd:]
+		}
+	}
+	return size, len(src) == 0 && size == len(dst)
+}

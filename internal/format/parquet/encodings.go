@@ -1,0 +1,169 @@
+package parquet
+
+import (
+	"math"
+
+	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+)
+
+// This file chooses how each column of an output is encoded.
+
+const (
+	// A dictionary that has not proved itself in the inputs may grow this far. Its hash table takes many times as much.
+	maxTrialBytes  = 256 << 10
+	allTrialsBytes = 8 << 20
+	// entryBytes is about what a hash table takes for each entry of a dictionary.
+	entryBytes = 48
+	// indexBytes is what a value in a dictionary counts for towards the size of its page.
+	indexBytes = 4
+
+	maxBloomBytes  = 1 << 20
+	allBloomsBytes = 8 << 20
+	// bloomSizes is how many sizes of a filter are tried, each half the one before.
+	bloomSizes = 12
+)
+
+var deltaEncodings = []pq.Encoding{pq.Encodings.DeltaBinaryPacked, pq.Encodings.DeltaByteArray, pq.Encodings.DeltaLengthByteArray}
+
+// dictionaryState says what a column does with its dictionary.
+type dictionaryState int
+
+const (
+	dictionaryUndecided dictionaryState = iota // no values have come yet
+	dictionaryOnTrial                          // it is given up if it grows large
+	dictionaryProved                           // the inputs were far smaller than plain values, so it stays
+	dictionaryGivenUp
+)
+
+// dictionaryEncoder is what the library's encoder offers while it has a dictionary.
+type dictionaryEncoder interface {
+	DictEncodedSize() int
+	NumEntries() int
+	AddRawSize(bytes int64)
+}
+
+// columnEncoder is one column's choices, which last from one row group to the next.
+type columnEncoder struct {
+	// inputBytes is the average that a level took in the inputs before compression, or 0 if that is not known.
+	inputBytes float64
+	trialBytes int
+	state      dictionaryState
+	// dictionaryBytes and dictionaryEntries describe the current row group's.
+	dictionaryBytes, dictionaryEntries int
+}
+
+// encodingOptions gives delta encodings and bloom filters to the columns that have them in the inputs.
+func encodingOptions(root *field, columns *schema.Schema, survey *Survey) (options []pq.WriterProperty) {
+	// The library finds options by dotted path, which two columns may share.
+	sharing := map[string]int{}
+	for i := range columns.NumColumns() {
+		sharing[columns.Column(i).Path()]++
+	}
+	blooms := 0
+	root.eachLeaf("", func(name string, leaf *field) {
+		use, path := survey.columns[name], columns.Column(leaf.column).Path()
+		if use == nil || sharing[path] > 1 {
+			return
+		}
+		encoding, ok := use.deltaEncoding(leaf.leaf)
+		if ok {
+			options = append(options, pq.WithDictionaryFor(path, false), pq.WithEncodingFor(path, encoding))
+		}
+		if use.bloomFilter && leaf.leaf.kind != kindBoolean {
+			blooms++
+			options = append(options, pq.WithBloomFilterEnabledFor(path, true))
+		}
+	})
+	return append(options,
+		pq.WithDictionaryPageSizeLimit(math.MaxInt32), // columnEncoder decides
+		pq.WithAdaptiveBloomFilterEnabled(true), pq.WithBloomFilterCandidates(bloomSizes),
+		pq.WithMaxBloomFilterBytes(int64(min(maxBloomBytes, allBloomsBytes/max(1, blooms)))))
+}
+
+// deltaEncoding finds one that at least half of the inputs' values have, and that suits the output's type.
+func (use *columnUse) deltaEncoding(t leafType) (pq.Encoding, bool) {
+	for _, encoding := range deltaEncodings {
+		suits := t.physical == pq.Types.ByteArray
+		if encoding == pq.Encodings.DeltaBinaryPacked {
+			suits = t.storedAsInteger()
+		}
+		if suits && use.levels > 0 && 2*use.deltaLevels[encoding] >= use.levels {
+			return encoding, true
+		}
+	}
+	return 0, false
+}
+
+func newColumnEncoders(root *field, survey *Survey) (encoders []columnEncoder) {
+	columns := len(root.leaves())
+	trialBytes := min(maxTrialBytes, budget(allTrialsBytes, columns)/columns)
+	root.eachLeaf("", func(path string, _ *field) {
+		encoder := columnEncoder{trialBytes: trialBytes}
+		use := survey.columns[path]
+		if use != nil && use.levels > 0 {
+			encoder.inputBytes = float64(use.encodedBytes) / float64(use.levels)
+		}
+		encoders = append(encoders, encoder)
+	})
+	return encoders
+}
+
+// start begins a row group.
+func (e *columnEncoder) start(chunk file.ColumnChunkWriter) {
+	e.dictionaryBytes = 0
+	e.dictionaryEntries = 0
+	if e.state == dictionaryGivenUp {
+		chunk.FallbackToPlain()
+	}
+}
+
+func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
+	dictionary, ok := chunk.CurrentEncoder().(dictionaryEncoder)
+	if !ok || c.values.len() == 0 {
+		return c.values.write(chunk, c.def, c.rep)
+	}
+	plainBytes := c.plainBytes()
+	if e.state == dictionaryUndecided {
+		e.state = dictionaryOnTrial
+		if e.inputBytes > 0 && 2*e.inputBytes*float64(len(c.def)) < float64(plainBytes) {
+			e.state = dictionaryProved
+		}
+	}
+	if e.state == dictionaryProved {
+		// The library sizes pages by their plain values, and would make tiny ones whose headers outweigh them.
+		dictionary.AddRawSize(int64(indexBytes*c.values.len() - plainBytes))
+	}
+	if err := c.values.write(chunk, c.def, c.rep); err != nil {
+		return err
+	}
+	e.dictionaryBytes = dictionary.DictEncodedSize()
+	e.dictionaryEntries = dictionary.NumEntries()
+	if e.state == dictionaryOnTrial && e.dictionaryBytes >= e.trialBytes {
+		e.state = dictionaryGivenUp
+		e.start(chunk)
+	}
+	return nil
+}
+
+// memoryBytes is about what the column's dictionary takes beyond what every column may.
+func (e *columnEncoder) memoryBytes() int {
+	if e.state != dictionaryProved {
+		return 0
+	}
+	return e.dictionaryBytes + entryBytes*e.dictionaryEntries
+}
+
+// plainBytes is the size of the column's values in the plain encoding.
+func (c *column) plainBytes() int {
+	const lengthBytes = 4
+	t := c.leaf.leaf
+	switch t.physical {
+	case pq.Types.ByteArray:
+		return lengthBytes*c.values.len() + totalLength(itemsOf[pq.ByteArray](c.values))
+	case pq.Types.FixedLenByteArray:
+		return t.length * c.values.len()
+	}
+	return t.physical.ByteSize() * c.values.len()
+}

@@ -1,0 +1,235 @@
+"""Writes files as other programs do, and compares tables with rows. It runs within deltatest's readers.py."""
+
+# ruff: noqa: F821 (open_table and scan come from readers.py)
+
+import datetime as dt
+import json
+import struct
+from decimal import Decimal
+from pathlib import Path
+from urllib.parse import quote
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from deltalake import DeltaTable, write_deltalake
+
+NOON = dt.datetime(2024, 2, 29, 12, 0, 1)
+EARLY = dt.datetime(1969, 12, 31, 23, 59, 59, 999001)
+NOON_UTC = NOON.replace(tzinfo=dt.UTC)
+
+
+def want_rows(url, expression):
+    """Compares the columns that the expected rows have. Each value must also be found through a filter."""
+    want = eval(expression)
+    names = sorted({name for row in want for name in row})
+    table = open_table(url)
+    dataset, frame = table.to_pyarrow_dataset(), pl.scan_delta(table, storage_options=storage)
+    for engine, rows in [("delta-rs", dataset.to_table().to_pylist()), ("polars", frame.collect().to_dicts())]:
+        missing = [[row.get(name) for name in names] for row in want]
+        for row in rows:
+            found = [row[name] for name in names]
+            assert found in missing, f"{engine} has the extra row {dict(zip(names, found, strict=True))}"
+            missing.pop(missing.index(found) if names else -1)
+        assert not missing, f"{engine} lacks {missing[:3]}"
+    for name in names:
+        kind, values = dataset.schema.field(name).type, [row.get(name) for row in want]
+        for value in set() if pa.types.is_nested(kind) else set(values):
+            arrow = pc.field(name).is_null() if value is None else pc.field(name) == pa.scalar(value, kind)
+            polars = pl.col(name).is_null() if value is None else pl.col(name) == pl.lit(value, frame.collect_schema()[name])
+            assert len(dataset.to_table(filter=arrow)) == values.count(value), f"delta-rs filters {name} = {value}"
+            assert len(frame.filter(polars).collect()) == values.count(value), f"Polars filters {name} = {value}"
+
+
+def want_not_nullable(url, column):
+    assert not open_table(url).to_pyarrow_dataset().schema.field(column).nullable
+
+
+def write(folder, name, columns, **options):
+    path = Path(folder) / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path, **options)
+    return path
+
+
+def write_rows(folder, name, expression):
+    pq.write_table(pa.Table.from_pylist(eval(expression)), Path(folder) / name)
+
+
+def write_old_lz4(folder, name):
+    """No writer at hand makes the old codec. One of its forms is a bare block, so only the footer's number differs."""
+    path = write(folder, name, {"id": [7] * 50_000}, compression="lz4", store_schema=False)
+    data, raw, old = path.read_bytes(), b"\x02id\x15\x0e", b"\x02id\x15\x0a"
+    assert data.count(raw) == 1
+    path.write_bytes(data.replace(raw, old))
+
+
+def write_empty_v2_page(folder):
+    """pyarrow marks a page without values as not compressed, where other writers leave the flag set."""
+    path = write(folder, "a.parquet", {"v": pa.array([None], pa.float32())}, data_page_version="2.0", use_dictionary=False)
+    data, plain, compressed = path.read_bytes(), b"\x15\x00\x12", b"\x15\x00\x11"
+    assert plain in data[:40]
+    path.write_bytes(data.replace(plain, compressed, 1))
+
+
+def write_case(folder, case):
+    if case == "null-column":
+        write(folder, "a.parquet", {"v": [2.5]})
+        write(folder, "b.parquet", {"v": [None]})
+    elif case == "partition-differs":
+        write(folder, "y=1/a.parquet", {"id": [1], "y": [7]})
+    elif case == "delta-folder":
+        for n in (1, 2, 3):
+            write_deltalake(folder, pa.table({"id": [n]}), mode="append")
+        DeltaTable(folder).optimize.compact()
+        DeltaTable(folder).create_checkpoint()
+        DeltaTable(folder).delete("id = 2")
+    elif case == "leading-zeros":
+        for name in ("first/zip=90210", "second/zip=01234", "second/zip=1234"):
+            write(folder, name + "/a.parquet", {"id": [1]})
+    elif case == "polars-enum":
+        pl.DataFrame({"c": pl.Series(["red"], dtype=pl.Enum(["red", "blue"]))}).write_parquet(Path(folder) / "a.parquet")
+    elif case == "narrower":
+        write(folder, "narrow.parquet", {"id": pa.array([1], pa.int32()), "f": pa.array([1.5], pa.float32())})
+        write(folder, "wide.parquet", {"id": [2], "f": [1.5]})
+    elif case == "footer-metadata":
+        for n in (0, 1):
+            write(folder, f"{n}.parquet", pa.table({"id": [n]}, metadata={"geo": '{"primary_column": "geometry"}'}))
+    elif case == "old-lz4":
+        write_old_lz4(folder, "0.parquet")
+        write_old_lz4(folder, "1.parquet")
+    else:
+        write_empty_v2_page(folder)
+
+
+def quirks():
+    """Gives for each column its value, the type that it is written with, and the writer's options."""
+    wkb = pa.field("extension", pa.binary(), metadata={"ARROW:extension:name": "geoarrow.wkb"})
+    return {
+        "view": ("a", pa.string_view(), {}),
+        "offset": (NOON_UTC, pa.timestamp("us", "+05:30"), {}),
+        "coerced": (NOON, pa.timestamp("ms"), {"coerce_timestamps": "us"}),
+        "extension": (b"a", wkb, {}),
+        "split": (1.5, pa.float64(), {"use_dictionary": False, "use_byte_stream_split": True}),
+        "brotli": (1, pa.int64(), {"compression": "brotli"}),
+        "lz4": (1, pa.int64(), {"compression": "lz4"}),
+        "narrow": (1.5, pa.float32(), {}),
+        "price": (Decimal("-1.5"), pa.decimal128(3, 1), {}),
+        "untyped": (None, pa.null(), {}),
+    }
+
+
+WIDE = {"narrow": 2.5, "price": Decimal("12345678901234567890.25"), "untyped": [1]}
+ENCODED = {"series": (1, "DELTA_BINARY_PACKED"), "prefixed": ("a", "DELTA_BYTE_ARRAY"), "lengths": ("a", "DELTA_LENGTH_BYTE_ARRAY")}
+
+
+def write_quirks(folder):
+    """Writes a file of one row for each quirk, and three that have none."""
+    for name, (value, kind, options) in quirks().items():
+        field = kind if isinstance(kind, pa.Field) else pa.field(name, kind)
+        write(folder, f"quirk-{name}.parquet", pa.table([[value]], pa.schema([field])), **options)
+    pl.DataFrame({"enum": pl.Series(["a"], dtype=pl.Enum(["a"]))}).write_parquet(Path(folder) / "quirk-enum.parquet")
+    write(folder, "wide.parquet", {name: [value] for name, value in WIDE.items()})
+    encodings = {name: encoding for name, (_, encoding) in ENCODED.items()}
+    columns = {name: [value] for name, (value, _) in ENCODED.items()}
+    write(folder, "encoded.parquet", columns, use_dictionary=False, column_encoding=encodings, data_page_version="2.0")
+    write(folder, "int96.parquet", {"instant": [NOON_UTC]}, use_deprecated_int96_timestamps=True, store_schema=False)
+    write(folder, "v2.parquet", {"flag": [True]}, data_page_version="2.0", compression="gzip")
+
+
+def expected_quirks():
+    rows = [{name: value} for name, (value, _, _) in quirks().items()]
+    encoded = {name: value for name, (value, _) in ENCODED.items()}
+    return [*rows, {"enum": "a"}, WIDE, encoded, {"instant": NOON_UTC}, {"flag": True}]
+
+
+def as_float(value):
+    return struct.unpack("f", struct.pack("f", value))[0]
+
+
+TYPES = {
+    "boolean": (pa.bool_(), False, True),
+    "byte": (pa.int8(), -128, 127),
+    "short": (pa.int16(), -300, 300),
+    "integer": (pa.int32(), -70000, 70000),
+    "long": (pa.int64(), -(2**53 + 1), 2**53 + 1),
+    "float": (pa.float32(), as_float(-0.1), as_float(1.1)),
+    "double": (pa.float64(), -0.1, 1e300),
+    "decimal": (pa.decimal128(5, 2), Decimal("-1.05"), Decimal("999.99")),
+    "wide_decimal": (pa.decimal128(38, 9), Decimal("-0.000000001"), Decimal("12345678901234567890.123456789")),
+    "string": (pa.string(), "a b", "é/%"),
+    "date": (pa.date32(), EARLY.date(), NOON.date()),
+    "timestamp": (pa.timestamp("us", "UTC"), EARLY.replace(microsecond=999000, tzinfo=dt.UTC), NOON_UTC),
+    "timestamp_ntz": (pa.timestamp("us"), EARLY, NOON),
+}
+
+
+def expected_types():
+    return [{"id": n + 1} | {name: (*values, None)[n] for name, (_, *values) in TYPES.items()} for n in range(3)]
+
+
+def folder_of(name, value):
+    text = format(value, "f") if isinstance(value, Decimal) else str(value)
+    return f"{name}={'__HIVE_DEFAULT_PARTITION__' if value is None else quote(text, safe='')}/"
+
+
+def write_types(folder, partitioned=""):
+    """Writes each of three rows twice, in files of their own. If partitioned, the second copy has only the folders."""
+    nested = {
+        "binary": (pa.binary(), b"\x00", b"\xff"),
+        "s": (pa.struct([("x", pa.int64())]), {"x": 1}, {"x": 2}),
+        "l": (pa.list_(pa.string()), [], ["b"]),
+        "m": (pa.map_(pa.string(), pa.int64()), [("k", 1)], [("k", 2)]),
+    }
+    for n, row in enumerate(expected_types()):
+        columns = {name: pa.array([(*values, None)[n]], kind) for name, (kind, *values) in (TYPES | nested).items()}
+        path = "".join(folder_of(name, row[name]) for name in TYPES) if partitioned else ""
+        write(folder, f"{path}{n}-a.parquet", {"id": [row["id"]]} | columns)
+        write(folder, f"{path}{n}-b.parquet", {"id": [row["id"]]} | ({} if partitioned else columns))
+
+
+def write_hive(folder):
+    for n in range(12):
+        write(folder, f"k=1/{n}.parquet", {"id": [n]})
+
+
+def write_delta(folder):
+    schema = pa.schema([pa.field("id", pa.int64(), False), ("zip", pa.string()), ("n", pa.int32())])
+    rows = pa.table([[1, 2, 3, 4], ["007", "007", "a b/c", None], [1, 1, 2, 2]], schema)
+    write_deltalake(folder, rows, partition_by=["zip", "n"])
+    DeltaTable(folder).delete("id = 2")
+    DeltaTable(folder).create_checkpoint()
+    write_deltalake(folder, pa.table([[5], ["12"], [1]], schema), mode="append")
+    (Path(folder) / "_delta_log" / f"{0:020}.json").unlink()
+
+
+def delete_from_delta(folder):
+    DeltaTable(folder).delete("id = 5")
+
+
+def write_logged(folder, kind):
+    folder = Path(folder)
+    markers = {
+        "iceberg": ("data/a.parquet", "metadata/00001-a.metadata.json"),
+        "hudi": ("a.parquet", ".hoodie/hoodie.properties"),
+        "spark-stream": ("a.parquet", "_spark_metadata/0"),
+    }
+    if kind in markers:
+        for name in markers[kind]:
+            write(folder, name, {"id": [1]})
+        return
+    if kind == "nested-delta":
+        write_deltalake(folder / "inner", pa.table({"id": [1], "k": [1]}), partition_by=["k"])
+        return
+    write_deltalake(folder, pa.table({"id": [1]}))
+    first = (folder / "_delta_log" / f"{0:020}.json").read_text()
+    actions = {name: action for line in first.splitlines() for name, action in json.loads(line).items()}
+    vector = {"storageType": "i", "pathOrInlineDv": "0", "sizeInBytes": 1, "cardinality": 1}
+    change = {
+        "deletion-vectors": [{"add": actions["add"] | {"deletionVector": vector}}, {"remove": actions["add"]}],
+        "column-mapping": [{"metaData": actions["metaData"] | {"configuration": {"delta.columnMapping.mode": "name"}}}],
+        "unknown-feature": [{"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": ["catalogManaged"]}}],
+        "gap": [],
+    }[kind]
+    (folder / "_delta_log" / f"{2 if kind == 'gap' else 1:020}.json").write_text("\n".join(map(json.dumps, change)))
