@@ -6,7 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 TOOLS := $(or $(WEIR_TOOLS_DIR),.tools)
 LDFLAGS = -X main.version=$(VERSION)
 
-.PHONY: help run test demo bench soak build generate lint check static dist clean stores
+.PHONY: help run test trino demo bench soak build generate lint check static dist clean stores
 # Targets share the tool folders, and benchmarks need the machine to themselves.
 .NOTPARALLEL:
 
@@ -18,7 +18,12 @@ run: stores build ## Start the stores, a server and a compactor, with data in .w
 
 test: stores ## Run the tests against real stores
 	@.ci/tools --optional readers proxy faketime
+	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
 	go test ./...
+
+trino: stores ## Run the tests that use Trino
+	@.ci/tools readers trino
+	WEIR_TEST_TRINO=1 go test ./internal/test/readers -run Trino
 
 demo: stores ## Commit from many writers and watch compaction keep up
 	go run ./cmd/weirbench demo
@@ -38,7 +43,10 @@ generate: ## Generate the api package from openapi.yaml
 	go generate ./...
 
 lint: ## Check format, lint rules and import boundaries
-	@.ci/tools lint
+	@.ci/tools lint readers
+	'$(TOOLS)/lint/bin/ruff' check --no-cache --config .ci/ruff.toml .
+	'$(TOOLS)/lint/bin/ruff' format --no-cache --config .ci/ruff.toml --check .
+	'$(TOOLS)/lint/bin/mypy' --config-file .ci/mypy.ini --python-executable '$(TOOLS)/readers/bin/python'
 	'$(TOOLS)/lint/bin/golangci-lint' run ./...
 
 check: static test ## Lint, vet, check go.mod and generated code, and test

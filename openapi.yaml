@@ -848,6 +848,10 @@ components:
       type: object
       properties:
         foldRemovals: {type: integer, format: int64, description: "The removals in a stage after which it is folded, which keeps its listing fast (1,000)."}
+    DeltaSettings:
+      type: object
+      properties:
+        partitionTimestamps: {type: string, description: "How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`)."}
     TableSettings:
       type: object
       properties:
@@ -861,6 +865,7 @@ components:
         throttle: {$ref: "#/components/schemas/ThrottleSettings"}
         retention: {$ref: "#/components/schemas/RetentionSettings"}
         stages: {$ref: "#/components/schemas/FoldSettings"}
+        delta: {$ref: "#/components/schemas/DeltaSettings"}
     Table:
       type: object
       required: [name, location, transactionPrefix, schema, partitionBy, sortBy, verifyFiles, batching, compaction, throttle, retention,
@@ -878,6 +883,7 @@ components:
         throttle: {$ref: "#/components/schemas/ThrottleSettings"}
         retention: {$ref: "#/components/schemas/RetentionSettings"}
         stages: {$ref: "#/components/schemas/FoldSettings"}
+        delta: {$ref: "#/components/schemas/DeltaSettings"}
         version: {type: integer, format: int64}
         commits: {type: integer, format: int64, description: The commits applied since the table was created.}
         files: {type: integer, format: int64}

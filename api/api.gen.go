@@ -150,6 +150,12 @@ type DeadLetterPage struct {
 	NextCursor  *string      `json:"nextCursor,omitempty"`
 }
 
+// DeltaSettings defines model for DeltaSettings.
+type DeltaSettings struct {
+	// PartitionTimestamps How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`).
+	PartitionTimestamps *string `json:"partitionTimestamps,omitempty"`
+}
+
 // DiffPage defines model for DiffPage.
 type DiffPage struct {
 	Changes    []Difference `json:"changes"`
@@ -475,6 +481,7 @@ type Table struct {
 	// Commits The commits applied since the table was created.
 	Commits    int64              `json:"commits"`
 	Compaction CompactionSettings `json:"compaction"`
+	Delta      *DeltaSettings     `json:"delta,omitempty"`
 	Files      int64              `json:"files"`
 
 	// LastError What keeps this table's background work from going on; empty when all is well.
@@ -526,6 +533,7 @@ type TablePage struct {
 type TableSettings struct {
 	Batching   *BatchingSettings   `json:"batching,omitempty"`
 	Compaction *CompactionSettings `json:"compaction,omitempty"`
+	Delta      *DeltaSettings      `json:"delta,omitempty"`
 
 	// Location An `s3://bucket/folder/` that overlaps no other table's.
 	Location    *string            `json:"location,omitempty"`

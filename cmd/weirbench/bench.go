@@ -94,6 +94,8 @@ type sample struct {
 	// published is the share of versions that the Delta log showed when the load ended.
 	published float64
 	peakBytes float64
+	// bytes is the size of what was written.
+	bytes float64
 	// cpu is what one commit cost.
 	cpu rig.CPU
 }
@@ -154,6 +156,7 @@ func summarize(samples []sample) sample {
 		p99:       load.Median(column(func(s sample) float64 { return s.p99 })),
 		flush:     load.Median(column(func(s sample) float64 { return s.flush })),
 		published: load.Median(column(func(s sample) float64 { return s.published })),
+		bytes:     load.Median(column(func(s sample) float64 { return s.bytes })),
 		peakBytes: slices.Max(column(func(s sample) float64 { return s.peakBytes })),
 	}
 }

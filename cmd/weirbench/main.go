@@ -24,6 +24,7 @@ var scenarios = []scenario{
 	{"amplification", "Write amplification, simulated on the planner", (*bench).amplification},
 	{"peers", "PyIceberg and delta-rs on the same stores", (*bench).peers},
 	{"merge", "Merging Parquet, beside DuckDB", (*bench).merge},
+	{"merge-size", "Merging well-encoded files to zstd, beside DuckDB", (*bench).mergeSize},
 	{"merge-memory", "The compactor's memory on long strings, long lists and many columns", (*bench).mergeMemory},
 	{"fairness", "Quiet tables beside a saturated one", (*bench).fairness},
 	{"overload", "A flood of large bodies", (*bench).overload},

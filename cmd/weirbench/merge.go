@@ -2,10 +2,8 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"runtime"
 	"time"
 
@@ -28,6 +26,7 @@ type mergeInputs struct {
 	folder table.Location
 	files  []api.File
 	rows   int64
+	codec  table.Codec
 }
 
 func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
@@ -36,40 +35,46 @@ func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
 		return nil, err
 	}
 	fileRows := pick(b, 30_000, 300)
-	var weir, duckDB, tenfold sample
 	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
 		inputs, err := b.uploadInputs(ctx, table.Location{Bucket: site.Bucket, Key: "usual/"}, fileRows)
 		if err != nil {
 			return err
 		}
-		err = b.compare(ctx,
-			trial{"weir", &weir, func(ctx context.Context) (sample, error) { return b.mergeWithWeir(ctx, inputs) }},
-			trial{"duckdb", &duckDB, func(ctx context.Context) (sample, error) { return mergeWithDuckDB(ctx, site, python, inputs) }},
-		)
+		for _, codec := range []table.Codec{table.Zstd, table.Snappy} {
+			inputs.codec = codec
+			weir, duckDB, err := b.compareMerges(ctx, site, python, inputs)
+			if err != nil {
+				return err
+			}
+			work := fmt.Sprintf("%d files and %s rows, to %s", mergeFiles, report.Count(inputs.rows), codec)
+			times := report.Millis(weir.seconds) + " against " + report.Millis(duckDB.seconds)
+			rows = append(rows,
+				report.AtMost(work, times, weir.seconds/duckDB.seconds, 1, "DuckDB's time"),
+				report.Memory("Peak compactor memory", weir.peakBytes, compactorMemory))
+		}
+		inputs, err = b.uploadInputs(ctx, table.Location{Bucket: site.Bucket, Key: "tenfold/"}, 10*fileRows)
 		if err != nil {
 			return err
 		}
-		inputs, err = b.uploadInputs(ctx, table.Location{Bucket: site.Bucket, Key: "tenfold/"}, 10*fileRows)
-		if err == nil {
-			tenfold, err = b.mergeWithWeir(ctx, inputs)
-		}
+		tenfold, err := b.mergeWithWeir(ctx, inputs)
+		work := fmt.Sprintf("The same at ten times the rows, to zstd (one run, of %s)", report.Millis(tenfold.seconds))
+		rows = append(rows, report.Memory(work, tenfold.peakBytes, compactorMemory))
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return []report.Row{
-		{Work: fmt.Sprintf("DuckDB's `COPY` of %d files and %s rows, Snappy", mergeFiles, report.Count(mergeFiles*fileRows)),
-			Measured: report.Millis(duckDB.seconds) + ", " + report.Megabytes(duckDB.peakBytes)},
-		report.AtMost("`weir compactor`, from committing the inputs until the result is committed",
-			report.Millis(weir.seconds), weir.seconds/duckDB.seconds, 1.5, "DuckDB's time"),
-		report.Memory("Peak compactor memory", weir.peakBytes, compactorMemory),
-		report.Memory(fmt.Sprintf("The same at ten times the rows (one run, of %s)", report.Millis(tenfold.seconds)), tenfold.peakBytes, compactorMemory),
-	}, nil
+	return rows, err
+}
+
+// compareMerges times Weir from committing the inputs until the result is committed, and DuckDB's COPY.
+func (b *bench) compareMerges(ctx context.Context, site *rig.Site, python rig.Python, inputs mergeInputs) (weir, duckDB sample, err error) {
+	err = b.compare(ctx,
+		trial{"weir", &weir, func(ctx context.Context) (sample, error) { return b.mergeWithWeir(ctx, inputs) }},
+		trial{"duckdb", &duckDB, func(ctx context.Context) (sample, error) { return b.mergeWithDuckDB(ctx, site, python, inputs) }},
+	)
+	return weir, duckDB, err
 }
 
 func (b *bench) uploadInputs(ctx context.Context, folder table.Location, fileRows int) (mergeInputs, error) {
-	inputs := mergeInputs{folder: folder, files: make([]api.File, mergeFiles), rows: int64(mergeFiles * fileRows)}
+	inputs := mergeInputs{folder: folder, files: make([]api.File, mergeFiles), rows: int64(mergeFiles * fileRows), codec: table.Zstd}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.NumCPU())
 	for n := range mergeFiles {
@@ -88,7 +93,8 @@ func (b *bench) uploadInputs(ctx context.Context, folder table.Location, fileRow
 // mergeWithWeir adopts the inputs into a new table, whose settings make one job of them. The peak is the compactor's.
 func (b *bench) mergeWithWeir(ctx context.Context, inputs mergeInputs) (s sample, err error) {
 	err = b.rig.WithServer(ctx, func(server *rig.Server) error {
-		settings := fmt.Sprintf(`{"location": %q, "compaction": {"minFiles": %d, "targetBytes": %d}}`, inputs.folder, len(inputs.files), int64(1)<<40)
+		settings := fmt.Sprintf(`{"location": %q, "compaction": {"minFiles": %d, "maxFiles": %[2]d, "targetBytes": %d, "codec": %q}}`,
+			inputs.folder, len(inputs.files), int64(1)<<40, inputs.codec)
 		if err := server.CreateTables(ctx, settings, events); err != nil {
 			return err
 		}
@@ -112,21 +118,31 @@ func (b *bench) mergeWithWeir(ctx context.Context, inputs mergeInputs) (s sample
 			return err
 		}
 		s = sample{seconds: time.Since(start).Seconds(), peakBytes: rig.PeakBytes(compactor)}
+		merged, err := server.Table(ctx, events)
+		if err != nil {
+			return err
+		}
+		s.bytes = float64(merged.Bytes)
 		// The server takes a result only if it has as many rows as the inputs.
 		return server.CheckFiles(ctx, 1, events)
 	})
 	return s, err
 }
 
-func mergeWithDuckDB(ctx context.Context, site *rig.Site, python rig.Python, inputs mergeInputs) (sample, error) {
+func (b *bench) mergeWithDuckDB(ctx context.Context, site *rig.Site, python rig.Python, inputs mergeInputs) (sample, error) {
 	type outcome struct {
-		Seconds, PeakBytes float64
-		Rows               int64
+		Seconds float64
+		Rows    int64
 	}
+	output := inputs.folder.Join("duckdb.parquet")
 	copied, err := rig.RunScript[outcome](ctx, site, python, commonScript+duckDBCopyScript,
-		inputs.folder.Join("input-*.parquet").String(), inputs.folder.Join("duckdb.parquet").String())
-	if err == nil && copied.Rows != inputs.rows {
-		err = fmt.Errorf("copied %d rows of %d", copied.Rows, inputs.rows)
+		inputs.folder.Join("input-*.parquet").String(), output.String(), string(inputs.codec))
+	if err != nil {
+		return sample{}, err
 	}
-	return sample{seconds: copied.Seconds, peakBytes: cmp.Or(copied.PeakBytes, math.NaN())}, err
+	if copied.Rows != inputs.rows {
+		return sample{}, fmt.Errorf("copied %d rows of %d", copied.Rows, inputs.rows)
+	}
+	object, err := b.rig.Objects.Stat(ctx, output)
+	return sample{seconds: copied.Seconds, bytes: float64(object.Size)}, err
 }

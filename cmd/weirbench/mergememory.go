@@ -48,7 +48,7 @@ func (b *bench) mergeMemory(ctx context.Context) (rows []report.Row, err error) 
 }
 
 func (b *bench) uploadShape(ctx context.Context, folder table.Location, s shape) (mergeInputs, error) {
-	inputs := mergeInputs{folder: folder}
+	inputs := mergeInputs{folder: folder, codec: table.Zstd}
 	var data bytes.Buffer
 	if err := s.write(&data, s.rows); err != nil {
 		return inputs, err

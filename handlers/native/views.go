@@ -60,6 +60,7 @@ func viewTable(s plan.Status) api.Table {
 		Throttle:   api.ThrottleSettings{SlowFiles: &s.Throttle.SlowFiles, StopFiles: &s.Throttle.StopFiles},
 		Retention:  viewRetention(s.Retention),
 		Stages:     api.FoldSettings{FoldRemovals: &s.Folding.FoldRemovals},
+		Delta:      &api.DeltaSettings{PartitionTimestamps: &s.Delta.PartitionTimestamps},
 
 		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
 		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Backlog, Admission: string(s.Gate),

@@ -32,6 +32,7 @@ func encodeSettings(settings table.Settings) ([]byte, error) {
 
 func decodeSettings(data []byte) (table.Settings, error) {
 	stored := storedSettings{Settings: table.DefaultSettings()} // for settings that are newer than the row
+	stored.Delta.PartitionTimestamps = table.Plain              // which the readers of such a row are used to
 	err := json.Unmarshal(data, &stored)
 	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
 	stored.NestedFieldIDs = stored.NestedIDs

@@ -2,17 +2,7 @@
 
 import duckdb
 
-
-def peak_bytes() -> int:
-    """Reads this program's own peak, or 0 without /proc. getrusage would count its parent's too."""
-    try:
-        with open("/proc/self/status") as status:
-            return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM:"))
-    except FileNotFoundError:
-        return 0
-
-
-inputs, output = sys.argv[1:]
+inputs, output, codec = sys.argv[1:]
 db = duckdb.connect(
     config={
         "extension_directory": sys.prefix + "/duckdb/extensions",
@@ -27,5 +17,5 @@ db.execute(
     f" ENDPOINT '{ENDPOINT.removeprefix('http://')}', URL_STYLE 'path', USE_SSL false)"
 )
 start = time.perf_counter()
-[(rows,)] = db.execute(f"COPY (SELECT * FROM read_parquet('{inputs}')) TO '{output}' (FORMAT parquet, COMPRESSION snappy)").fetchall()
-print(json.dumps({"seconds": time.perf_counter() - start, "rows": rows, "peakBytes": peak_bytes()}))
+[(rows,)] = db.execute(f"COPY (SELECT * FROM read_parquet('{inputs}')) TO '{output}' (FORMAT parquet, COMPRESSION {codec})").fetchall()
+print(json.dumps({"seconds": time.perf_counter() - start, "rows": rows}))

@@ -232,7 +232,7 @@ func TestNewColumnsAreAppended(t *testing.T) {
 func TestOddNamesSurviveAndMarkersAreSkipped(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	for _, marker := range []string{"_SUCCESS", "k=x/.a.parquet.crc", "k=x/a.crc", ".git/config", "_delta_log/0.json", "_temporary/0/a.parquet"} {
+	for _, marker := range []string{"_SUCCESS", "k=x/.a.parquet.crc", "k=x/a.crc", ".git/config", "_temporary/0/a.parquet"} {
 		w.writeBytes(marker, []byte("not Parquet"))
 	}
 	want := map[string]string{"k=a b": "a b", "k=a+b": "a+b", "k=100%": "100%", "k=a%2Fb": "a/b", "k=été": "été", "k=__HIVE_DEFAULT_PARTITION__": "null"}

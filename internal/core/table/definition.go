@@ -84,6 +84,9 @@ func (d Definition) Digest() (string, error) {
 	if d.Compaction.Codec == Zstd {
 		d.Compaction.Codec = ""
 	}
+	if d.Delta == DefaultSettings().Delta {
+		d.Delta = Delta{}
+	}
 	encoded, err := json.Marshal(d)
 	return Digest(encoded), err
 }

@@ -43,6 +43,7 @@ type Settings struct {
 	Throttle    Throttle      `json:"throttle"`
 	Retention   Retention     `json:"retention"`
 	Folding     Folding       `json:"stages"`
+	Delta       Delta         `json:"delta,omitzero"`
 
 	// NestedFieldIDs lists, oldest first, the fields that were appended inside structs.
 	NestedFieldIDs []int `json:"-"`
@@ -108,6 +109,18 @@ type Folding struct {
 	FoldRemovals int64 `json:"foldRemovals"`
 }
 
+// Delta shapes the Delta log.
+type Delta struct {
+	// PartitionTimestamps is how a partition's value of the type timestamp is spelled.
+	PartitionTimestamps string `json:"partitionTimestamps"`
+}
+
+// Spark reads a Plain timestamp in the zone of its session, and Trino 434 cannot parse a Zoned one.
+const (
+	Zoned = "zoned"
+	Plain = "plain"
+)
+
 // DefaultSettings are those of a table created with an empty body.
 func DefaultSettings() Settings {
 	const day = 24 * 60 * 60
@@ -121,6 +134,7 @@ func DefaultSettings() Settings {
 		Throttle:  Throttle{SlowFiles: 5_000, StopFiles: 20_000},
 		Retention: Retention{DeleteFiles: true, RemovedFileSeconds: day, CommitSeconds: day, LogSeconds: 7 * day},
 		Folding:   Folding{FoldRemovals: 1_000},
+		Delta:     Delta{PartitionTimestamps: Zoned},
 	}
 }
 
@@ -172,15 +186,19 @@ func (s *Settings) rangeFaults() []string {
 			faults = append(faults, fmt.Sprintf("%s (%d) must not be below %s (%d)", field, value, other, floor))
 		}
 	}
+	either := func(field, value, one, other string) {
+		if value != one && value != other {
+			faults = append(faults, fmt.Sprintf("%s is %.40q, but must be %q or %q", field, value, one, other))
+		}
+	}
 	c := s.Compaction
 	within("batching.maxCommits", s.Batching.MaxCommits, 1, MaxItems)
 	within("batching.windowMs", s.Batching.WindowMs, 0, maxWindowMs)
 	if c.Ratio < 1 {
 		faults = append(faults, fmt.Sprintf("compaction.ratio is %v, but must be at least 1", c.Ratio))
 	}
-	if c.Codec != Zstd && c.Codec != Snappy {
-		faults = append(faults, fmt.Sprintf("compaction.codec is %.40q, but must be %q or %q", c.Codec, Zstd, Snappy))
-	}
+	either("compaction.codec", string(c.Codec), string(Zstd), string(Snappy))
+	either("delta.partitionTimestamps", s.Delta.PartitionTimestamps, Zoned, Plain)
 	within("compaction.minFiles", c.MinFiles, 2, MaxItems)
 	within("compaction.maxFiles", c.MaxFiles, 2, MaxItems)
 	notBelow("compaction.maxFiles", c.MaxFiles, "compaction.minFiles", c.MinFiles)

@@ -18,7 +18,7 @@ import (
 // Rules numbers the ways in which releases have spelled a tick. A tick is finished by the rules that it began with.
 type Rules int
 
-// SecondRules keep appends apart from removals, and give the zone of a timestamp in a partition.
+// SecondRules keep appends apart from removals, and widen the bounds of long decimals.
 const (
 	FirstRules Rules = iota + 1
 	SecondRules
@@ -38,6 +38,8 @@ type Tick struct {
 	Rules        Rules
 	// Codec is that of a checkpoint.
 	Codec table.Codec
+	// Zoned gives the zone of a timestamp in a partition.
+	Zoned bool
 }
 
 // Encoder encodes the objects of one tick. The same tick always gives the same bytes.
@@ -53,7 +55,11 @@ type Encoder struct {
 // NewEncoder makes an encoder. Columns are only ever appended, so those of the tick are the table's first.
 func NewEncoder(t *table.Table, tick Tick) *Encoder {
 	columns := t.Schema[:len(tick.ColumnsAfter)].Without(t.NestedFieldIDs[tick.NestedFields:])
-	return &Encoder{table: t, tick: tick, columns: columns, stats: newStatsFilter(columns, t.PartitionBy, tick.ColumnsAfter)}
+	stats := newStatsFilter(columns, t.PartitionBy, tick.ColumnsAfter)
+	for i := range stats {
+		stats[i].widens = stats[i].widens && tick.Rules >= SecondRules
+	}
+	return &Encoder{table: t, tick: tick, columns: columns, stats: stats}
 }
 
 func (e *Encoder) protocol() *protocol {
@@ -90,7 +96,7 @@ func (e *Encoder) partitionValues(partition table.Partition) table.Partition {
 	values := partition
 	for name, value := range partition {
 		column, _ := e.columns.Column(name)
-		if value == nil || column.Type.Name != "timestamp" || e.tick.Rules < SecondRules {
+		if value == nil || column.Type.Name != "timestamp" || !e.tick.Zoned {
 			continue
 		}
 		at, _ := time.Parse(time.DateTime, *value) // it is in canonical form

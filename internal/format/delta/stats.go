@@ -30,6 +30,8 @@ type statsColumn struct {
 	fields statsFilter
 	// isBound is nil for a type without bounds.
 	isBound func(jsontext.Value) bool
+	// widens is set for a decimal that a double cannot hold.
+	widens bool
 }
 
 func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter []int64) (filter statsFilter) {
@@ -42,6 +44,8 @@ func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter []
 			name: column.Name, key: string(key) + ":", isBound: boundCheck(column.Type),
 			fields: newStatsFilter(column.Type.Fields, nil, nil),
 		}
+		precision, _, _ := column.Type.Decimal()
+		c.widens = precision > doubleDigits
 		if columnsAfter != nil {
 			c.after = columnsAfter[i]
 		}
@@ -57,6 +61,7 @@ func (f statsFilter) apply(file *table.File, version int64) (stats, unbounded st
 	var given table.Stats
 	if len(file.Stats) > 0 && json.Unmarshal(file.Stats, &given) == nil {
 		if len(given.MinValues)+len(given.MaxValues) > 0 {
+			f.widen(&given)
 			unbounded = f.firstUnbounded(&given, file.Rows, version)
 		}
 		if unbounded == "" {
@@ -69,6 +74,15 @@ func (f statsFilter) apply(file *table.File, version int64) (stats, unbounded st
 		})
 	}
 	return string(append(out, '}')), unbounded
+}
+
+func (f statsFilter) widen(given *table.Stats) {
+	for _, c := range f {
+		if c.widens && c.isBound(given.MinValues[c.name]) && c.isBound(given.MaxValues[c.name]) {
+			given.MinValues[c.name] = widenDecimal(given.MinValues[c.name], -1)
+			given.MaxValues[c.name] = widenDecimal(given.MaxValues[c.name], 1)
+		}
+	}
 }
 
 func (c *statsColumn) takesBound(value jsontext.Value) bool {

@@ -62,3 +62,18 @@ func TestStats(t *testing.T) {
 		}
 	}
 }
+
+func TestLongDecimalsAreWidened(t *testing.T) {
+	for bound, want := range map[string][2]string{
+		"1.500":                           {"1.500", "1.500"},
+		"-0.000000000000000001":           {"-0.000000000000000001", "-0.000000000000000001"},
+		"1234567890123456":                {"1234567890123440", "1234567890123460"},
+		"-12345678901234567890.123456789": {"-12345678901234600000.000000000", "-12345678901234400000.000000000"},
+		"0.1234567890123456":              {"0.1234567890123440", "0.1234567890123460"},
+	} {
+		got := [2]string{string(widenDecimal(jsontext.Value(bound), -1)), string(widenDecimal(jsontext.Value(bound), 1))}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", bound, got, want)
+		}
+	}
+}

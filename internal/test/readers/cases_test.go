@@ -87,7 +87,7 @@ func TestQuirksAreConvertedOrRefusedByColumn(t *testing.T) {
 	weirtest.Must(t, err)
 	for _, path := range paths {
 		column := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), "quirk-"), ".parquet")
-		l.commitFile("verified", path, filepath.Base(path), "").WantProblem(400, "invalid_file", filepath.Base(path), `"`+column)
+		l.commitFile("verified", path, "refused/"+filepath.Base(path), "").WantProblem(400, "invalid_file", filepath.Base(path), `"`+column)
 	}
 	l.put("verified", folder)
 	l.wantRows("verified", rows)

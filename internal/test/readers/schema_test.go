@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -115,4 +116,25 @@ func TestBoundsThatAreLeftOutAreReportedOnce(t *testing.T) {
 	weirtest.Eventually(t, "the file is counted", func() bool {
 		return strings.Contains(string(l.Do("GET /metrics", "").Body), "weir_unbounded_files_total 1\n")
 	})
+}
+
+func TestEveryPartitionTypeIsRead(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.put("t", l.write("write_types", "partitioned"))
+	l.wantRows("t", "2 * expected_types()")
+	log := l.env.Get(l.env.Table("t").Location.Join(delta.Folder + delta.VersionName(1)))
+	weirtest.Equal(t, "a timestamp has its zone", strings.Contains(string(log), `"timestamp":"2024-02-29T12:00:01.000000Z"`), true)
+	l.compact("t", 3)
+	l.wantRows("t", "2 * expected_types()")
+}
+
+func TestAnAppendedColumnIsNullInOlderFiles(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.put("t", l.file("a.parquet", `[{"id": 1}]`))
+	l.wantRows("t", `[{"id": 1}]`)
+	l.put("t", l.file("b.parquet", `[{"id": 2, "new": 5}]`))
+	l.wantRows("t", `[{"id": 1}, {"id": 2}]`)
+	l.call("want_nulls", l.Table("t").Location, "new", "1")
 }

@@ -117,6 +117,6 @@ func (l *deltaLog) folder() table.Location { return l.pass.Table.Location.Join(d
 func (l *deltaLog) encoder(of tick) *delta.Encoder {
 	return delta.NewEncoder(l.pass.Table, delta.Tick{
 		Through: of.Through, At: of.At, CreatedAt: l.CreatedAt, ColumnsAfter: l.columnsAfter(of.Columns),
-		NestedFields: of.NestedFields, Rules: of.Rules, Codec: of.Codec,
+		NestedFields: of.NestedFields, Rules: of.Rules, Codec: of.Codec, Zoned: of.Zoned,
 	})
 }

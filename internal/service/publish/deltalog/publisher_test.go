@@ -128,6 +128,46 @@ func TestLatePutsMisleadNoReader(t *testing.T) {
 	}
 }
 
+func TestAnOldHintIsMended(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, noCompaction)
+	w.advance(21)
+	old := w.objects()[delta.HintName]
+	w.advance(20)
+	w.ageCheckpoints()
+	w.publish()
+	w.env.Put(w.folder.Join(delta.HintName), []byte(old))
+	weirtest.Equal(t, "the hint", w.hint(), 20)
+	weirtest.Eventually(t, "the hint names a checkpoint that is there", func() bool {
+		w.publish()
+		return w.hint() == 40
+	})
+}
+
+func TestAppendsAndRemovalsGetVersionsApart(t *testing.T) {
+	t.Parallel()
+	for rules, want := range map[string][]int{"2": {0, 2, 3, 2, 3}, "1": {0, 2, 3}} {
+		w := newWorld(t, noCompaction)
+		w.Add(name, "old", 2)
+		w.publish()
+		w.add(1)
+		w.Commit(name, api.Commit{Remove: weirtest.Paths(w.List(name))[1:2]})
+		w.add(1)
+		w.endHold()
+		_, err := w.newPublisher(stopAt(publish.Recorded, 0)).Publish(t.Context(), w.id)
+		weirtest.Equal(t, "the pass stopped", errors.Is(err, errStopped), true)
+		// A tick that began under older rules must come out as it would have then.
+		w.env.Exec(`UPDATE delta_logs SET state = jsonb_set(state::jsonb, '{pending,rules}', $1::text::jsonb)::json`, rules)
+		w.endHold()
+		w.publish()
+		var counts []int
+		for _, paths := range w.checkCaughtUp() {
+			counts = append(counts, len(paths))
+		}
+		weirtest.Equal(t, "files by version", counts, want)
+	}
+}
+
 func TestRacingReplicasNeverShowHalfACommit(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, noCompaction)
@@ -177,7 +217,7 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 	w := newWorld(t, idSchema)
 	w.publish()
 	w.add(1)
-	w.env.Exec(`UPDATE delta_logs SET state = '{"formatVersion": 2}'`)
+	w.env.Exec(`UPDATE delta_logs SET state = '{"formatVersion": 1000}'`)
 	_, err := w.publisher.Publish(t.Context(), w.id)
 	weirtest.Equal(t, "refused as newer", errors.Is(err, fault.ErrNewerFormat), true)
 }

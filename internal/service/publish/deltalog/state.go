@@ -71,9 +71,10 @@ type tick struct {
 	Columns int `json:"columns"`
 	// NestedFields likewise counts the fields that were appended inside structs.
 	NestedFields int `json:"nestedFields,omitzero"`
-	// Rules and Codec are missing in a tick of the first release.
+	// The rest is missing in a tick of the first release.
 	Rules delta.Rules `json:"rules,omitzero"`
 	Codec table.Codec `json:"codec,omitzero"`
+	Zoned bool        `json:"zoned,omitzero"`
 }
 
 // checkpoint is the record of a Delta checkpoint.

@@ -25,6 +25,7 @@ func (l *deltaLog) NextTick(ctx context.Context) (publish.Tick, error) {
 	if l.FormatVersion == formatVersion || !l.Upgrade.UnderWay() {
 		next.Rules = formatVersion
 		next.Codec = l.pass.Table.Compaction.Codec
+		next.Zoned = l.pass.Table.Delta.PartitionTimestamps == table.Zoned
 	}
 	changes, through, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
 	if err != nil {

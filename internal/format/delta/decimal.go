@@ -1,0 +1,27 @@
+package delta
+
+import (
+	"math/big"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// doubleDigits is how many decimal digits come back from a double unchanged.
+const doubleDigits = 15
+
+// widenDecimal moves a bound up (1) or down (-1) to one that survives a double, through which Trino reads it.
+func widenDecimal(bound jsontext.Value, direction int64) jsontext.Value {
+	whole, fraction, _ := strings.Cut(string(bound), ".")
+	fraction = strings.TrimRight(fraction, "0")
+	digits, _ := new(big.Int).SetString(whole+fraction, 10)
+	excess := len(new(big.Int).Abs(digits).String()) - doubleDigits
+	if excess <= 0 {
+		return bound
+	}
+	unit := powerOfTen(excess)
+	digits.Quo(digits, unit).Add(digits, big.NewInt(direction)).Mul(digits, unit)
+	return jsontext.Value(new(big.Rat).SetFrac(digits, powerOfTen(len(fraction))).FloatString(len(fraction)))
+}
+
+func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
