@@ -43,10 +43,10 @@ generate: ## Generate the api package from openapi.yaml
 	go generate ./...
 
 lint: ## Check format, lint rules and import boundaries
-	@.ci/tools lint readers
+	@.ci/tools lint
 	'$(TOOLS)/lint/bin/ruff' check --no-cache --config .ci/ruff.toml .
 	'$(TOOLS)/lint/bin/ruff' format --no-cache --config .ci/ruff.toml --check .
-	'$(TOOLS)/lint/bin/mypy' --config-file .ci/mypy.ini --python-executable '$(TOOLS)/readers/bin/python'
+	'$(TOOLS)/lint/bin/mypy' --config-file .ci/mypy.ini
 	'$(TOOLS)/lint/bin/golangci-lint' run ./...
 
 check: static test ## Lint, vet, check go.mod and generated code, and test
