@@ -4,9 +4,9 @@ info:
   version: 1.0.0
   license: {name: Apache-2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
   description: |
-    Weir lets any number of writers commit Parquet files to one table without conflicts, and keeps the table compacted.
+    Weir lets any number of writers send rows, or commit Parquet files, to one table without conflicts, and keeps the table compacted.
 
-    - A body is read as JSON whatever its Content-Type. An unknown field is a 400 that names it; reply-only fields are ignored.
+    - But for rows, a body is read as JSON whatever its Content-Type. An unknown field is a 400 that names it; reply-only fields are ignored.
     - A request holds at most 8 MiB, and at most 10,000 commits or files.
     - Errors are RFC 9457 problems with a stable `code`. A 429 means "not queued"; a 503 means "outcome unknown".
       After either, wait for `Retry-After` and send the same request again.
@@ -18,6 +18,7 @@ security:
   - {}
 tags:
   - {name: tables, description: Tables and their settings.}
+  - {name: rows, description: "Appending JSON, CSV or Arrow."}
   - {name: commits, description: Changing which files a table holds.}
   - {name: reading, description: "Files, partitions, offsets and the log."}
   - {name: jobs, description: Compaction.}
@@ -95,6 +96,55 @@ paths:
       x-role: admin
       responses:
         "204": {description: The table is gone.}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/rows:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: sendRows
+      tags: [rows]
+      summary: Append rows
+      description: |
+        Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+        their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+        column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+      x-role: writer
+      parameters:
+        - {name: id, in: query, description: "With the same id and body, rows apply at most once. Without one, every request is new.", schema: {type: string}}
+        - $ref: "#/components/parameters/wait"
+        - {name: source, in: query, description: "A stream source whose offset moves with the rows, from `from` to `to`.", schema: {type: string}}
+        - {name: from, in: query, description: Where the source must stand., schema: {type: integer, format: int64}}
+        - {name: to, in: query, description: Where it stands afterwards., schema: {type: integer, format: int64}}
+        - $ref: "#/components/parameters/delimiter"
+        - $ref: "#/components/parameters/contentEncoding"
+        - {name: Idempotency-Key, in: header, description: "The id, if the query has none.", schema: {type: string}}
+      requestBody: {$ref: "#/components/requestBodies/RowData"}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/row-files:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: writeRowFiles
+      tags: [rows]
+      summary: Write rows as files
+      description: |
+        Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+        more rows than one request holds. Files that nothing adds are deleted in the end.
+      x-role: writer
+      parameters:
+        - {name: key, in: query, description: "Spelled like an id. With the same key, body and schema, the files are the same.", schema: {type: string}}
+        - $ref: "#/components/parameters/delimiter"
+        - $ref: "#/components/parameters/contentEncoding"
+      requestBody: {$ref: "#/components/requestBodies/RowData"}
+      responses:
+        "200":
+          description: One file for each partition, as a commit adds it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/FileList"}
         default: {$ref: "#/components/responses/Problem"}
   /tables/{table}/commits:
     parameters:
@@ -664,10 +714,25 @@ components:
     limit: {name: limit, in: query, description: "The most items in a page: 1,000 by default, at most 10,000.", schema: {type: integer}}
     cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string}}
     prefix: {name: prefix, in: query, description: Only paths that start with this., schema: {type: string}}
+    delimiter: {name: delimiter, in: query, description: "What parts the cells of CSV: one character, or `tab`. By default a comma.", schema: {type: string}}
+    contentEncoding: {name: Content-Encoding, in: header, description: "`gzip` or `zstd`, if the body is compressed.", schema: {type: string}}
+  requestBodies:
+    RowData:
+      required: true
+      description: Any other Content-Type is read as JSON, which may also be one object, or one object a line.
+      content:
+        application/json:
+          schema: {type: array, items: {type: object, additionalProperties: true}}
+          example: [{day: "2001-01-01", clicks: 3}]
+        text/csv:
+          schema: {type: string}
+          example: "day,clicks\n2001-01-01,3\n"
+        application/vnd.apache.arrow.stream:
+          schema: {type: string, format: binary}
   responses:
     Problem:
       description: |
-        400 `invalid_request`, `invalid_file`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
+        400 `invalid_request`, `invalid_file`, `invalid_row`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
         `commit_not_found`, `job_not_found`, `stage_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
         `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`; 410 `version_expired`;
         413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 503 `unavailable`.
@@ -804,13 +869,18 @@ components:
         nullable: {type: boolean, description: "Whether the column may hold nulls (true). It cannot change, and replies show it only if it is false."}
     Partition:
       type: object
-      description: A value, or null, for each `partitionBy` column.
+      description: A value, or null, for each `partitionBy` column. A transform's field is named like `c_day`, `c_bucket` or `c_trunc`.
       additionalProperties: {type: string, nullable: true}
     BatchingSettings:
       type: object
       properties:
         maxCommits: {type: integer, format: int64, description: "The most commits in one version (10,000)."}
         windowMs: {type: integer, format: int64, description: How long a batch that is not full waits for more (0).}
+    IngestSettings:
+      type: object
+      properties:
+        windowMs: {type: integer, format: int64, description: The least time between two flushes of rows (200).}
+        unknownFields: {type: string, description: "Whether to `refuse` or `ignore` a row's field that the table lacks (`refuse`)."}
     Group:
       type: object
       required: [name, maxBytes]
@@ -857,10 +927,14 @@ components:
       properties:
         location: {type: string, description: "An `s3://bucket/folder/` that overlaps no other table's."}
         schema: {type: array, nullable: true, x-omitempty: true, items: {$ref: "#/components/schemas/Column"}, description: "The columns, partition columns included. Without them files are opaque, and no Delta log is written."}
-        partitionBy: {type: array, items: {type: string}}
+        partitionBy:
+          type: array
+          items: {type: string}
+          description: "Columns, or with a schema also `year(c)`, `month(c)`, `day(c)`, `hour(c)`, `bucket(N, c)` and `truncate(N, c)`."
         sortBy: {type: array, items: {type: string}, description: The columns that compactors sort by.}
         verifyFiles: {type: boolean, description: "Whether each file is held against its commit and the schema at intake, and gets the `stats` of its footer."}
         batching: {$ref: "#/components/schemas/BatchingSettings"}
+        ingest: {$ref: "#/components/schemas/IngestSettings"}
         compaction: {$ref: "#/components/schemas/CompactionSettings"}
         throttle: {$ref: "#/components/schemas/ThrottleSettings"}
         retention: {$ref: "#/components/schemas/RetentionSettings"}
@@ -879,11 +953,18 @@ components:
         sortBy: {type: array, items: {type: string}}
         verifyFiles: {type: boolean}
         batching: {$ref: "#/components/schemas/BatchingSettings"}
+        ingest: {$ref: "#/components/schemas/IngestSettings"}
         compaction: {$ref: "#/components/schemas/CompactionSettings"}
         throttle: {$ref: "#/components/schemas/ThrottleSettings"}
         retention: {$ref: "#/components/schemas/RetentionSettings"}
         stages: {$ref: "#/components/schemas/FoldSettings"}
         delta: {$ref: "#/components/schemas/DeltaSettings"}
+        fieldIds:
+          type: array
+          items: {type: integer}
+          description: "The ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too."
+          x-go-type-skip-optional-pointer: true
+          x-go-name: FieldIDs
         version: {type: integer, format: int64}
         commits: {type: integer, format: int64, description: The commits applied since the table was created.}
         files: {type: integer, format: int64}
@@ -968,9 +1049,10 @@ components:
       properties:
         table: {type: string}
         id: {type: string}
-        digest: {type: string, description: "Identifies the body, whatever its key order and white space."}
+        digest: {type: string, description: "Identifies the body: of a commit whatever its key order and white space, and of rows byte for byte."}
         status: {type: string, description: "`committed`, `rejected`, `accepted` (queued), or `refused` (no verdict; may be sent again)."}
         version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true}
+        rows: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: "How many, if the commit was sent as rows."}
         error: {$ref: "#/components/schemas/Rejection"}
     ReceiptList:
       type: object
@@ -1009,6 +1091,11 @@ components:
       required: [uploads]
       properties:
         uploads: {type: array, items: {$ref: "#/components/schemas/Upload"}}
+    FileList:
+      type: object
+      required: [files]
+      properties:
+        files: {type: array, items: {$ref: "#/components/schemas/File"}}
     FilePage:
       type: object
       required: [version, files]
@@ -1109,7 +1196,7 @@ components:
         fieldIds:
           type: array
           items: {type: integer}
-          description: "Only in the lease reply: the ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too."
+          description: "Only in the lease reply: the table's `fieldIds`."
           x-go-type-skip-optional-pointer: true
           x-go-name: FieldIDs
     JobPage:

@@ -83,7 +83,7 @@ type CommitList struct {
 
 // Compaction defines model for Compaction.
 type Compaction struct {
-	// Partition A value, or null, for each `partitionBy` column.
+	// Partition A value, or null, for each `partitionBy` column. A transform's field is named like `c_day`, `c_bucket` or `c_trunc`.
 	Partition *Partition `json:"partition,omitempty"`
 }
 
@@ -192,6 +192,11 @@ type File struct {
 	Stats json.RawMessage `json:"stats,omitempty"`
 }
 
+// FileList defines model for FileList.
+type FileList struct {
+	Files []File `json:"files"`
+}
+
 // FilePage defines model for FilePage.
 type FilePage struct {
 	Files      []File  `json:"files"`
@@ -223,6 +228,15 @@ type Heartbeat struct {
 	Token    string `json:"token"`
 }
 
+// IngestSettings defines model for IngestSettings.
+type IngestSettings struct {
+	// UnknownFields Whether to `refuse` or `ignore` a row's field that the table lacks (`refuse`).
+	UnknownFields *string `json:"unknownFields,omitempty"`
+
+	// WindowMs The least time between two flushes of rows (200).
+	WindowMs *int64 `json:"windowMs,omitempty"`
+}
+
 // Job defines model for Job.
 type Job struct {
 	Attempt int64 `json:"attempt"`
@@ -234,7 +248,7 @@ type Job struct {
 	Codec     string    `json:"codec,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 
-	// FieldIDs Only in the lease reply: the ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too.
+	// FieldIDs Only in the lease reply: the table's `fieldIds`.
 	FieldIDs []int  `json:"fieldIds,omitempty"`
 	Group    string `json:"group"`
 	ID       string `json:"id"`
@@ -248,7 +262,7 @@ type Job struct {
 	// OutputPrefix Every output's path is this plus a name.
 	OutputPrefix string `json:"outputPrefix"`
 
-	// Partition A value, or null, for each `partitionBy` column.
+	// Partition A value, or null, for each `partitionBy` column. A transform's field is named like `c_day`, `c_bucket` or `c_trunc`.
 	Partition Partition `json:"partition"`
 
 	// RetryAt When a parked job is queued again.
@@ -330,7 +344,7 @@ type OffsetPage struct {
 	Offsets    []Offset `json:"offsets"`
 }
 
-// Partition A value, or null, for each `partitionBy` column.
+// Partition A value, or null, for each `partitionBy` column. A transform's field is named like `c_day`, `c_bucket` or `c_trunc`.
 type Partition map[string]*string
 
 // PartitionCounts defines model for PartitionCounts.
@@ -338,7 +352,7 @@ type PartitionCounts struct {
 	Bytes int64 `json:"bytes"`
 	Files int64 `json:"files"`
 
-	// Partition A value, or null, for each `partitionBy` column.
+	// Partition A value, or null, for each `partitionBy` column. A transform's field is named like `c_day`, `c_bucket` or `c_trunc`.
 	Partition Partition `json:"partition"`
 	Rows      int64     `json:"rows"`
 }
@@ -383,10 +397,13 @@ type QuarantinedFile struct {
 
 // Receipt defines model for Receipt.
 type Receipt struct {
-	// Digest Identifies the body, whatever its key order and white space.
+	// Digest Identifies the body: of a commit whatever its key order and white space, and of rows byte for byte.
 	Digest string     `json:"digest"`
 	Error  *Rejection `json:"error,omitempty"`
 	ID     string     `json:"id"`
+
+	// Rows How many, if the commit was sent as rows.
+	Rows int64 `json:"rows,omitempty"`
 
 	// Status `committed`, `rejected`, `accepted` (queued), or `refused` (no verdict; may be sent again).
 	Status  string `json:"status"`
@@ -482,7 +499,11 @@ type Table struct {
 	Commits    int64              `json:"commits"`
 	Compaction CompactionSettings `json:"compaction"`
 	Delta      *DeltaSettings     `json:"delta,omitempty"`
-	Files      int64              `json:"files"`
+
+	// FieldIDs The ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too.
+	FieldIDs []int           `json:"fieldIds,omitempty"`
+	Files    int64           `json:"files"`
+	Ingest   *IngestSettings `json:"ingest,omitempty"`
 
 	// LastError What keeps this table's background work from going on; empty when all is well.
 	LastError           string   `json:"lastError"`
@@ -534,9 +555,12 @@ type TableSettings struct {
 	Batching   *BatchingSettings   `json:"batching,omitempty"`
 	Compaction *CompactionSettings `json:"compaction,omitempty"`
 	Delta      *DeltaSettings      `json:"delta,omitempty"`
+	Ingest     *IngestSettings     `json:"ingest,omitempty"`
 
 	// Location An `s3://bucket/folder/` that overlaps no other table's.
-	Location    *string            `json:"location,omitempty"`
+	Location *string `json:"location,omitempty"`
+
+	// PartitionBy Columns, or with a schema also `year(c)`, `month(c)`, `day(c)`, `hour(c)`, `bucket(N, c)` and `truncate(N, c)`.
 	PartitionBy *[]string          `json:"partitionBy,omitempty"`
 	Retention   *RetentionSettings `json:"retention,omitempty"`
 
@@ -593,8 +617,14 @@ type UploadRequest struct {
 	Paths []string `json:"paths"`
 }
 
+// ContentEncoding defines model for contentEncoding.
+type ContentEncoding = string
+
 // Cursor defines model for cursor.
 type Cursor = string
+
+// Delimiter defines model for delimiter.
+type Delimiter = string
 
 // JobID defines model for job.
 type JobID = string
@@ -616,6 +646,9 @@ type Wait = float64
 
 // Accepted defines model for Accepted.
 type Accepted = Receipt
+
+// RowData defines model for RowData.
+type RowData = []map[string]any
 
 // CommitManyParams defines parameters for CommitMany.
 type CommitManyParams struct {
@@ -752,6 +785,51 @@ type ListQuarantineParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// WriteRowFilesJSONBody defines body for WriteRowFiles for application/json ContentType.
+type WriteRowFilesJSONBody = []map[string]any
+
+// WriteRowFilesParams defines parameters for WriteRowFiles.
+type WriteRowFilesParams struct {
+	// Key Spelled like an id. With the same key, body and schema, the files are the same.
+	Key *string `form:"key,omitempty" json:"key,omitempty"`
+
+	// Delimiter What parts the cells of CSV: one character, or `tab`. By default a comma.
+	Delimiter *Delimiter `form:"delimiter,omitempty" json:"delimiter,omitempty"`
+
+	// ContentEncoding `gzip` or `zstd`, if the body is compressed.
+	ContentEncoding *ContentEncoding `json:"Content-Encoding,omitempty"`
+}
+
+// SendRowsJSONBody defines body for SendRows for application/json ContentType.
+type SendRowsJSONBody = []map[string]any
+
+// SendRowsParams defines parameters for SendRows.
+type SendRowsParams struct {
+	// ID With the same id and body, rows apply at most once. Without one, every request is new.
+	ID *string `form:"id,omitempty" json:"id,omitempty"`
+
+	// Wait Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).
+	Wait *Wait `form:"wait,omitempty" json:"wait,omitempty"`
+
+	// Source A stream source whose offset moves with the rows, from `from` to `to`.
+	Source *string `form:"source,omitempty" json:"source,omitempty"`
+
+	// From Where the source must stand.
+	From *int64 `form:"from,omitempty" json:"from,omitempty"`
+
+	// To Where it stands afterwards.
+	To *int64 `form:"to,omitempty" json:"to,omitempty"`
+
+	// Delimiter What parts the cells of CSV: one character, or `tab`. By default a comma.
+	Delimiter *Delimiter `form:"delimiter,omitempty" json:"delimiter,omitempty"`
+
+	// ContentEncoding `gzip` or `zstd`, if the body is compressed.
+	ContentEncoding *ContentEncoding `json:"Content-Encoding,omitempty"`
+
+	// IdempotencyKey The id, if the query has none.
+	IdempotencyKey *string `json:"Idempotency-Key,omitempty"`
+}
+
 // ListStagesParams defines parameters for ListStages.
 type ListStagesParams struct {
 	// Limit The most items in a page: 1,000 by default, at most 10,000.
@@ -805,6 +883,12 @@ type CommitJSONRequestBody = Commit
 
 // CompactJSONRequestBody defines body for Compact for application/json ContentType.
 type CompactJSONRequestBody = Compaction
+
+// WriteRowFilesJSONRequestBody defines body for WriteRowFiles for application/json ContentType.
+type WriteRowFilesJSONRequestBody = WriteRowFilesJSONBody
+
+// SendRowsJSONRequestBody defines body for SendRows for application/json ContentType.
+type SendRowsJSONRequestBody = SendRowsJSONBody
 
 // OpenStageJSONRequestBody defines body for OpenStage for application/json ContentType.
 type OpenStageJSONRequestBody = StageSettings
@@ -1179,6 +1263,48 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 	ListQuarantine(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// WriteRowFilesWithBody Write rows as files
+	//
+	// Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+	// more rows than one request holds. Files that nothing adds are deleted in the end.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
+	WriteRowFilesWithBody(ctx context.Context, tableName TableName, params *WriteRowFilesParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// WriteRowFiles Write rows as files
+	//
+	// Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+	// more rows than one request holds. Files that nothing adds are deleted in the end.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
+	WriteRowFiles(ctx context.Context, tableName TableName, params *WriteRowFilesParams, body WriteRowFilesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SendRowsWithBody Append rows
+	//
+	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /tables/{table}/rows (the `SendRows` operationId).
+	SendRowsWithBody(ctx context.Context, tableName TableName, params *SendRowsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SendRows Append rows
+	//
+	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /tables/{table}/rows (the `SendRows` operationId).
+	SendRows(ctx context.Context, tableName TableName, params *SendRowsParams, body SendRowsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListStages List stages
 	//
@@ -1932,6 +2058,88 @@ func (c *Client) ReleaseQuarantine(ctx context.Context, tableName TableName, req
 // Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 func (c *Client) ListQuarantine(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListQuarantineRequest(c.Server, tableName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// WriteRowFilesWithBody Write rows as files
+//
+// Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+// more rows than one request holds. Files that nothing adds are deleted in the end.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
+func (c *Client) WriteRowFilesWithBody(ctx context.Context, tableName TableName, params *WriteRowFilesParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewWriteRowFilesRequestWithBody(c.Server, tableName, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// WriteRowFiles Write rows as files
+//
+// Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+// more rows than one request holds. Files that nothing adds are deleted in the end.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
+func (c *Client) WriteRowFiles(ctx context.Context, tableName TableName, params *WriteRowFilesParams, body WriteRowFilesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewWriteRowFilesRequest(c.Server, tableName, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SendRowsWithBody Append rows
+//
+// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /tables/{table}/rows (the `SendRows` operationId).
+func (c *Client) SendRowsWithBody(ctx context.Context, tableName TableName, params *SendRowsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSendRowsRequestWithBody(c.Server, tableName, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SendRows Append rows
+//
+// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /tables/{table}/rows (the `SendRows` operationId).
+func (c *Client) SendRows(ctx context.Context, tableName TableName, params *SendRowsParams, body SendRowsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSendRowsRequest(c.Server, tableName, params, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3774,6 +3982,267 @@ func NewListQuarantineRequest(server string, tableName TableName, params *ListQu
 	return req, nil
 }
 
+// NewWriteRowFilesRequest calls the generic WriteRowFiles builder with application/json body
+func NewWriteRowFilesRequest(server string, tableName TableName, params *WriteRowFilesParams, body WriteRowFilesJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewWriteRowFilesRequestWithBody(server, tableName, params, "application/json", bodyReader)
+}
+
+// NewWriteRowFilesRequestWithBody constructs an http.Request for the WriteRowFiles method, with any body, and a specified content type
+func NewWriteRowFilesRequestWithBody(server string, tableName TableName, params *WriteRowFilesParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/row-files"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Key != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "key", *params.Key, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Delimiter != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "delimiter", *params.Delimiter, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.ContentEncoding != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Content-Encoding", *params.ContentEncoding, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Content-Encoding", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewSendRowsRequest calls the generic SendRows builder with application/json body
+func NewSendRowsRequest(server string, tableName TableName, params *SendRowsParams, body SendRowsJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewSendRowsRequestWithBody(server, tableName, params, "application/json", bodyReader)
+}
+
+// NewSendRowsRequestWithBody constructs an http.Request for the SendRows method, with any body, and a specified content type
+func NewSendRowsRequestWithBody(server string, tableName TableName, params *SendRowsParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/rows"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.ID != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "id", *params.ID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Wait != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "wait", *params.Wait, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "number", Format: "double"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Source != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "source", *params.Source, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.From != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "from", *params.From, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.To != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "to", *params.To, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Delimiter != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "delimiter", *params.Delimiter, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.ContentEncoding != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Content-Encoding", *params.ContentEncoding, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Content-Encoding", headerParam0)
+		}
+
+		if params.IdempotencyKey != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam1)
+		}
+
+	}
+
+	return req, nil
+}
+
 // NewListStagesRequest constructs an http.Request for the ListStages method
 func NewListStagesRequest(server string, tableName TableName, params *ListStagesParams) (*http.Request, error) {
 	var err error
@@ -4713,6 +5182,48 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 	ListQuarantineWithResponse(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*ListQuarantineReply, error)
+
+	// WriteRowFilesWithBodyWithResponse Write rows as files
+	//
+	// Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+	// more rows than one request holds. Files that nothing adds are deleted in the end.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
+	WriteRowFilesWithBodyWithResponse(ctx context.Context, tableName TableName, params *WriteRowFilesParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*WriteRowFilesReply, error)
+
+	// WriteRowFilesWithResponse Write rows as files
+	//
+	// Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+	// more rows than one request holds. Files that nothing adds are deleted in the end.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
+	WriteRowFilesWithResponse(ctx context.Context, tableName TableName, params *WriteRowFilesParams, body WriteRowFilesJSONRequestBody, reqEditors ...RequestEditorFn) (*WriteRowFilesReply, error)
+
+	// SendRowsWithBodyWithResponse Append rows
+	//
+	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/rows (the `SendRows` operationId).
+	SendRowsWithBodyWithResponse(ctx context.Context, tableName TableName, params *SendRowsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SendRowsReply, error)
+
+	// SendRowsWithResponse Append rows
+	//
+	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/rows (the `SendRows` operationId).
+	SendRowsWithResponse(ctx context.Context, tableName TableName, params *SendRowsParams, body SendRowsJSONRequestBody, reqEditors ...RequestEditorFn) (*SendRowsReply, error)
 
 	// ListStagesWithResponse List stages
 	//
@@ -6356,6 +6867,130 @@ func (r ListQuarantineReply) ContentType() string {
 	return ""
 }
 
+// WriteRowFilesReplyDefaultHeaders the declared response headers of an HTTP default response for WriteRowFiles
+type WriteRowFilesReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type WriteRowFilesReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *FileList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *WriteRowFilesReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r WriteRowFilesReply) GetJSON200() *FileList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r WriteRowFilesReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r WriteRowFilesReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r WriteRowFilesReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r WriteRowFilesReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r WriteRowFilesReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// SendRowsReply202Headers the declared response headers of an HTTP 202 response for SendRows
+type SendRowsReply202Headers struct {
+	Location *string
+}
+
+// SendRowsReplyDefaultHeaders the declared response headers of an HTTP default response for SendRows
+type SendRowsReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type SendRowsReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Receipt
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Accepted
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *SendRowsReply202Headers
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *SendRowsReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r SendRowsReply) GetJSON200() *Receipt {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r SendRowsReply) GetJSON202() *Accepted {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r SendRowsReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r SendRowsReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r SendRowsReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r SendRowsReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r SendRowsReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // ListStagesReplyDefaultHeaders the declared response headers of an HTTP default response for ListStages
 type ListStagesReplyDefaultHeaders struct {
 	RetryAfter *int
@@ -7440,6 +8075,72 @@ func (c *ClientWithResponses) ListQuarantineWithResponse(ctx context.Context, ta
 		return nil, err
 	}
 	return ParseListQuarantineReply(rsp)
+}
+
+// WriteRowFilesWithBodyWithResponse Write rows as files
+//
+// Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+// more rows than one request holds. Files that nothing adds are deleted in the end.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
+func (c *ClientWithResponses) WriteRowFilesWithBodyWithResponse(ctx context.Context, tableName TableName, params *WriteRowFilesParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*WriteRowFilesReply, error) {
+	rsp, err := c.WriteRowFilesWithBody(ctx, tableName, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseWriteRowFilesReply(rsp)
+}
+
+// WriteRowFilesWithResponse Write rows as files
+//
+// Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
+// more rows than one request holds. Files that nothing adds are deleted in the end.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
+func (c *ClientWithResponses) WriteRowFilesWithResponse(ctx context.Context, tableName TableName, params *WriteRowFilesParams, body WriteRowFilesJSONRequestBody, reqEditors ...RequestEditorFn) (*WriteRowFilesReply, error) {
+	rsp, err := c.WriteRowFiles(ctx, tableName, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseWriteRowFilesReply(rsp)
+}
+
+// SendRowsWithBodyWithResponse Append rows
+//
+// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/rows (the `SendRows` operationId).
+func (c *ClientWithResponses) SendRowsWithBodyWithResponse(ctx context.Context, tableName TableName, params *SendRowsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SendRowsReply, error) {
+	rsp, err := c.SendRowsWithBody(ctx, tableName, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSendRowsReply(rsp)
+}
+
+// SendRowsWithResponse Append rows
+//
+// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
+// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
+// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/rows (the `SendRows` operationId).
+func (c *ClientWithResponses) SendRowsWithResponse(ctx context.Context, tableName TableName, params *SendRowsParams, body SendRowsJSONRequestBody, reqEditors ...RequestEditorFn) (*SendRowsReply, error) {
+	rsp, err := c.SendRows(ctx, tableName, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSendRowsReply(rsp)
 }
 
 // ListStagesWithResponse List stages
@@ -8933,6 +9634,115 @@ func ParseListQuarantineReply(rsp *http.Response) (*ListQuarantineReply, error) 
 	return response, nil
 }
 
+// ParseWriteRowFilesReply parses an HTTP response from a WriteRowFilesWithResponse call
+func ParseWriteRowFilesReply(rsp *http.Response) (*WriteRowFilesReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &WriteRowFilesReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest FileList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers WriteRowFilesReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseSendRowsReply parses an HTTP response from a SendRowsWithResponse call
+func ParseSendRowsReply(rsp *http.Response) (*SendRowsReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &SendRowsReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Receipt
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Accepted
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 202:
+		var headers SendRowsReply202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = &value
+		}
+		response.Headers202 = &headers
+	case true:
+		var headers SendRowsReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
 // ParseListStagesReply parses an HTTP response from a ListStagesWithResponse call
 func ParseListStagesReply(rsp *http.Response) (*ListStagesReply, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -9479,6 +10289,12 @@ type ServerInterface interface {
 	// ListQuarantine List quarantined files
 	// (GET /tables/{table}/quarantine)
 	ListQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ListQuarantineParams)
+	// WriteRowFiles Write rows as files
+	// (POST /tables/{table}/row-files)
+	WriteRowFiles(w http.ResponseWriter, r *http.Request, tableName TableName, params WriteRowFilesParams)
+	// SendRows Append rows
+	// (POST /tables/{table}/rows)
+	SendRows(w http.ResponseWriter, r *http.Request, tableName TableName, params SendRowsParams)
 	// ListStages List stages
 	// (GET /tables/{table}/stages)
 	ListStages(w http.ResponseWriter, r *http.Request, tableName TableName, params ListStagesParams)
@@ -9673,6 +10489,18 @@ func (_ Unimplemented) ReleaseQuarantine(w http.ResponseWriter, r *http.Request,
 // ListQuarantine List quarantined files
 // (GET /tables/{table}/quarantine)
 func (_ Unimplemented) ListQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ListQuarantineParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// WriteRowFiles Write rows as files
+// (POST /tables/{table}/row-files)
+func (_ Unimplemented) WriteRowFiles(w http.ResponseWriter, r *http.Request, tableName TableName, params WriteRowFilesParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// SendRows Append rows
+// (POST /tables/{table}/rows)
+func (_ Unimplemented) SendRows(w http.ResponseWriter, r *http.Request, tableName TableName, params SendRowsParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -10856,6 +11684,229 @@ func (siw *ServerInterfaceWrapper) ListQuarantine(w http.ResponseWriter, r *http
 	handler.ServeHTTP(w, r)
 }
 
+// WriteRowFiles operation middleware
+func (siw *ServerInterfaceWrapper) WriteRowFiles(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params WriteRowFilesParams
+
+	// ------------- Optional query parameter "key" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "key", r.URL.Query(), &params.Key, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "key"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "key", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "delimiter" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "delimiter", r.URL.Query(), &params.Delimiter, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "delimiter"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "delimiter", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Content-Encoding" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Content-Encoding")]; found {
+		var ContentEncoding ContentEncoding
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Content-Encoding", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Content-Encoding", valueList[0], &ContentEncoding, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Content-Encoding", Err: err})
+			return
+		}
+
+		params.ContentEncoding = &ContentEncoding
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.WriteRowFiles(w, r, tableName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// SendRows operation middleware
+func (siw *ServerInterfaceWrapper) SendRows(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params SendRowsParams
+
+	// ------------- Optional query parameter "id" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "id", r.URL.Query(), &params.ID, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "id"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "wait" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "wait", r.URL.Query(), &params.Wait, runtime.BindQueryParameterOptions{Type: "number", Format: "double"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "wait"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "wait", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "source" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "source", r.URL.Query(), &params.Source, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "source"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "source", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "from" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "from", r.URL.Query(), &params.From, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "from"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "from", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "to" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "to", r.URL.Query(), &params.To, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "to"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "to", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "delimiter" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "delimiter", r.URL.Query(), &params.Delimiter, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "delimiter"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "delimiter", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Content-Encoding" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Content-Encoding")]; found {
+		var ContentEncoding ContentEncoding
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Content-Encoding", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Content-Encoding", valueList[0], &ContentEncoding, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Content-Encoding", Err: err})
+			return
+		}
+
+		params.ContentEncoding = &ContentEncoding
+
+	}
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey string
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.SendRows(w, r, tableName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListStages operation middleware
 func (siw *ServerInterfaceWrapper) ListStages(w http.ResponseWriter, r *http.Request) {
 
@@ -11407,6 +12458,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Put(options.BaseURL+"/tables/{table}", wrapper.CreateTable)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/rows", wrapper.SendRows)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/row-files", wrapper.WriteRowFiles)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/tables/{table}/commits", wrapper.Commit)

@@ -2,6 +2,7 @@
 //
 // This package takes a request from its commits to its receipts. Each step has a package of its own:
 //
+//	ingest    turns a request's rows into a commit
 //	intake    gets commits past the throttle and into their table's stream
 //	flush     runs the workers that take batches from the streams
 //	transact  is the commit operation: it judges a batch and appends it to the log

@@ -32,6 +32,22 @@ type Submitter struct {
 func (s *Submitter) Commit(ctx context.Context, t *table.Table, drafts []table.Draft, ordered bool, deadline <-chan struct{}) []table.Receipt {
 	request := answer.Request{Table: t.Name, Ordered: ordered, Commits: make([]answer.Commit, len(drafts))}
 	commits, places := s.check(ctx, t, drafts, &request)
+	return s.settle(ctx, t, request, commits, places, deadline)
+}
+
+// Submit is Commit for one that Weir has made itself. If notQueued is set, it only looks for an earlier copy.
+func (s *Submitter) Submit(ctx context.Context, t *table.Table, commit table.Commit, notQueued error, deadline <-chan struct{}) table.Receipt {
+	request := answer.Request{Table: t.Name, Commits: []answer.Commit{{ID: commit.ID, Digest: commit.Digest, NotQueued: notQueued}}}
+	if notQueued != nil {
+		return s.settle(ctx, t, request, nil, nil, deadline)[0]
+	}
+	return s.settle(ctx, t, request, []table.Commit{commit}, []int{0}, deadline)[0]
+}
+
+// settle queues the commits, which have these places in the request, and answers it.
+func (s *Submitter) settle(
+	ctx context.Context, t *table.Table, request answer.Request, commits []table.Commit, places []int, deadline <-chan struct{},
+) []table.Receipt {
 	redisIsDown := false
 	if len(commits) > 0 {
 		refusals, judged := s.queueAndWait(ctx, t, commits, deadline)

@@ -6,6 +6,7 @@ package handlers
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/go-chi/chi/v5"
 
@@ -17,7 +18,16 @@ import (
 // New routes all protocols and the pages.
 func New(front *web.Front, services native.Services) http.Handler {
 	router := chi.NewRouter()
+	router.Use(keepSemicolons)
 	pages.Mount(router)
 	native.Mount(router, front, services)
 	return router
+}
+
+// keepSemicolons makes them plain text in a query, where Go would drop the whole parameter.
+func keepSemicolons(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL.RawQuery = strings.ReplaceAll(r.URL.RawQuery, ";", "%3B")
+		next.ServeHTTP(w, r)
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
@@ -28,7 +29,7 @@ func (f *flusher) paysToWriteAhead(t *table.Table, commits int64) bool {
 // for that, and returns the claim or nil.
 func (f *flusher) workAhead(ctx context.Context, c *claim) (awaitNext func() *claim) {
 	t := f.gauge.Table()
-	writeAhead := f.paysToWriteAhead(t, int64(len(c.commits)))
+	writeAhead := f.paysToWriteAhead(t, int64(len(c.commits))) && !transact.HasRows(c.commits)
 	f.revision = t.Revision
 	if !writeAhead && c.behind == nil {
 		return func() *claim { return nil }

@@ -40,7 +40,9 @@ type flusher struct {
 	// revision is the table's as the last batch began. slowPut is set if that batch took longer to write than to commit.
 	revision int64
 	slowPut  bool
-	// windowing is set while a timer is due to end the batching window.
+	// rowsWaitSince is the table's RowsAt, if the stream starts with rows that wait for their window.
+	rowsWaitSince time.Time
+	// windowing is set while a timer is due to end a window.
 	windowing atomic.Bool
 }
 

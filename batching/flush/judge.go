@@ -33,7 +33,7 @@ func (f *flusher) judgeNext(ctx context.Context, c *claim) error {
 	if c.deaths >= redis.SuspectDeaths {
 		return f.judgeAfterDeaths(ctx, c, commits[:1])
 	}
-	commits = affordable(commits, f.gauge.Table().Compaction.MaxFiles)
+	commits = affordable(commits, f.gauge.Table())
 	return f.judge(ctx, c, f.reuseSpare(c, commits))
 }
 
@@ -115,6 +115,9 @@ func (f *flusher) try(ctx context.Context, c *claim, commits []table.Commit, com
 	var receipts []table.Receipt
 	err := loop.Guard(f.Log, func() (err error) {
 		receipts, err = f.writeAndCommit(ctx, c, commits, commit)
+		if errors.Is(err, table.ErrUnforeseen) {
+			receipts, err = f.writeAndCommit(ctx, c, commits, commit)
+		}
 		return err
 	})
 	span.End(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/core/batch"
@@ -18,6 +19,9 @@ const maxBatchBytes = 8 << 20
 // claimAfter takes the table's flush lock and reads the entries after one, or with "" the first. It returns nil if there
 // is nothing to flush yet, or if another replica is at it.
 func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error) {
+	if entryID == "" && f.rowsStillWait() {
+		return nil, nil
+	}
 	t := f.gauge.Table()
 	c := &claim{read: t.MarkRead(f.Clock.Now()), renewedAt: time.Now(), unfit: map[int]batch.Unfit{}}
 	entries, depth, err := f.Stream.Claim(ctx, f.tableID, f.Replica, entryID, redis.Bound{Commits: t.Batching.MaxCommits, Bytes: maxBatchBytes})
@@ -28,7 +32,15 @@ func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error
 	if len(entries) == 0 {
 		return nil, nil
 	}
-	if f.waitForWindow(t.Batching, depth) {
+	if entryID != "" {
+		// Rows are judged ahead, which must wait for the batch before them.
+		if slices.ContainsFunc(entries, func(e redis.Entry) bool { return batch.HoldsRows(e.Data) }) {
+			return nil, nil
+		}
+	} else if entries, err = f.withoutEarlyRows(ctx, entries, depth); err != nil {
+		return nil, err
+	}
+	if len(entries) == 0 || f.waitForWindow(t.Batching, depth) {
 		return nil, f.unlock(ctx) // whichever replica fills the batch should be free to flush it
 	}
 	c.deaths = depth.Deaths
@@ -46,7 +58,12 @@ func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error
 func (f *flusher) waitForWindow(settings table.Batching, depth redis.Depth) bool {
 	rest := time.Duration(settings.WindowMs)*time.Millisecond - depth.Oldest
 	full := depth.Commits >= settings.MaxCommits || depth.Bytes >= maxBatchBytes
-	if rest <= 0 || full || depth.Commits == 0 {
+	return !full && depth.Commits > 0 && f.kickIn(rest)
+}
+
+// kickIn has the table kicked after a time, and reports whether that is in the future.
+func (f *flusher) kickIn(rest time.Duration) bool {
+	if rest <= 0 {
 		return false
 	}
 	if f.windowing.CompareAndSwap(false, true) {

@@ -64,6 +64,7 @@ type Deps struct {
 	Gauges  *pressure.Gauges
 	Waiters *verdicts.Waiters
 	Finder  *verdicts.Finder
+	View    *catalog.View
 	Gate    *catalog.Gate
 	Clock   *catalog.Clock
 	Health  *health.Reporter

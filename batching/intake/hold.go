@@ -24,7 +24,7 @@ func (in *Intake) queueHeld(ctx context.Context, l *line, r *request, deadline <
 	first := resends.firstNewAdd()
 	if first < len(r.commits) {
 		if first > 0 {
-			in.join(ctx, l, r.commits[:first], 0) // queued twice, they still apply once
+			in.join(ctx, l, r.commits[:first], false) // queued twice, they still apply once
 		}
 		in.hold(ctx, l, r, deadline)
 	}
@@ -73,7 +73,7 @@ func (in *Intake) queueAllButNewAdds(ctx context.Context, l *line, commits []tab
 	if len(rest) == 0 {
 		return refusals
 	}
-	err := in.join(ctx, l, rest, 0).await(ctx)
+	err := in.join(ctx, l, rest, false).await(ctx)
 	for i := range refusals {
 		if refusals[i] == nil && resends.isNew(i) {
 			refusals[i] = err
@@ -97,7 +97,7 @@ func (r resends) isNew(i int) bool {
 	return !r.known[i].Taken() && r.known[i].QueuedDigest != r.commits[i].Digest
 }
 
-func (r resends) isNewAdd(i int) bool { return r.isNew(i) && r.commits[i].UserFiles() > 0 }
+func (r resends) isNewAdd(i int) bool { return r.isNew(i) && r.commits[i].Adds() }
 
 // firstNewAdd returns the number of commits if there is none.
 func (r resends) firstNewAdd() int {

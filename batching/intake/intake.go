@@ -91,11 +91,7 @@ func (in *Intake) Queue(ctx context.Context, tableID string, commits []table.Com
 	if l == nil {
 		return in.outcomes(ctx, tableID, commits, table.ErrDeleted)
 	}
-	var files int64
-	for i := range commits {
-		files += commits[i].UserFiles()
-	}
-	r := in.join(ctx, l, commits, files)
+	r := in.join(ctx, l, commits, true)
 	select {
 	case <-r.held:
 		return in.queueHeld(ctx, l, r, deadline)
@@ -105,9 +101,13 @@ func (in *Intake) Queue(ctx context.Context, tableID string, commits []table.Com
 	return in.outcomes(ctx, tableID, commits, r.await(ctx))
 }
 
-// join puts a request in line. files is what the throttle counts for it.
-func (in *Intake) join(ctx context.Context, l *line, commits []table.Commit, files int64) *request {
-	r := &request{commits: commits, origin: tracing.OriginOf(ctx), files: files, held: make(chan struct{}), done: make(chan struct{})}
+// join puts a request in line. Unless it is throttled, it passes whatever it adds.
+func (in *Intake) join(ctx context.Context, l *line, commits []table.Commit, throttled bool) *request {
+	r := &request{commits: commits, origin: tracing.OriginOf(ctx), held: make(chan struct{}), done: make(chan struct{})}
+	for i := 0; throttled && i < len(commits); i++ {
+		r.files += commits[i].UserFiles()
+		r.adds = r.adds || commits[i].Adds()
+	}
 	l.add(r)
 	if !in.turns.Kick(l.tableID) {
 		r.fail(errShuttingDown)

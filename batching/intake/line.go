@@ -14,7 +14,9 @@ import (
 type request struct {
 	commits []table.Commit
 	origin  string
-	files   int64
+	// adds is set if the throttle may hold the request. files counts those that its commits list.
+	adds  bool
+	files int64
 
 	// taken is won once: by whoever will finish the request, or by its owner who withdraws it.
 	taken atomic.Bool
@@ -79,6 +81,8 @@ type line struct {
 	// retrying is set while a timer is due to try the held requests again.
 	retrying  atomic.Bool
 	heldBytes atomic.Int64
+	// paid belongs to the table's turn.
+	paid paidPartitions
 
 	mu       sync.Mutex
 	requests []*request

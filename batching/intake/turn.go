@@ -3,6 +3,7 @@ package intake
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -40,14 +41,14 @@ func (in *Intake) turn(ctx context.Context, tableID string) (again bool) {
 	return false
 }
 
-// admit asks the throttle about each request, oldest first. Requests without files always pass, even after an error.
+// admit asks the throttle about each request, oldest first. Requests that add nothing always pass, even after an error.
 func (in *Intake) admit(ctx context.Context, l *line, requests []*request) (passed, held []*request, err error) {
 	if len(requests) > 0 && l.gauge.Admission(0).Gate != plan.GateOpen && l.gauge.Age() > retryInterval/2 {
 		err = in.Gauges.Measure(ctx, l.tableID) // another replica may have flushed the queue since
 	}
 	var files int64
 	for _, r := range requests {
-		if r.files > 0 && (len(held) > 0 || l.gauge.Admission(files).Gate != plan.GateOpen) {
+		if r.adds && (len(held) > 0 || l.gauge.Admission(files).Gate != plan.GateOpen) {
 			held = append(held, r)
 			continue
 		}
@@ -67,15 +68,21 @@ func (in *Intake) drawOnBudget(ctx context.Context, l *line, held []*request, fi
 	if admission.Gate != plan.GateSlow {
 		return 0, nil
 	}
+	l.paid.expire(l.gauge.Table().Ingest)
+	asked := maps.Clone(l.paid.keys)
 	var wants []int64
 	for _, r := range held[:min(len(held), maxWants)] {
 		if l.gauge.Admission(files).Gate == plan.GateStopped {
 			break
 		}
-		wants = append(wants, r.files)
+		wants = append(wants, r.files+newPartitions(r, asked))
 		files += r.files
 	}
-	return in.Stream.Take(ctx, l.tableID, admission.FilesPerSecond, wants)
+	granted, err = in.Stream.Take(ctx, l.tableID, admission.FilesPerSecond, wants)
+	for _, r := range held[:granted] {
+		newPartitions(r, l.paid.keys)
+	}
+	return granted, err
 }
 
 func (in *Intake) holdBack(l *line, held []*request) {
@@ -110,14 +117,14 @@ func (in *Intake) appendAll(ctx context.Context, l *line, requests []*request) {
 	}
 }
 
-// shareOneEntry counts the first requests that go into one stream entry. Those without files go apart from the others,
+// shareOneEntry counts the first requests that go into one stream entry. Those that add nothing go apart from the others,
 // because they may use the queue's reserve.
 func shareOneEntry(requests []*request, maxCommits int64) int {
 	var commits, bytes int
 	for n, r := range requests {
 		commits += len(r.commits)
 		bytes += r.bytes()
-		sameKind := (r.files == 0) == (requests[0].files == 0)
+		sameKind := r.adds == requests[0].adds
 		if n > 0 && (int64(commits) > maxCommits || bytes > maxEntryBytes || !sameKind) {
 			return n
 		}
@@ -135,7 +142,7 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 	commits := slices.Concat(lists...)
 	entry := redis.Entry{Nonce: table.RandomHex(16), Origins: origins, Data: batch.Encode(commits)}
 	bound := in.Bound
-	if requests[0].files == 0 {
+	if !requests[0].adds {
 		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}
 	}
 	in.Flusher.Remember(entry, commits)

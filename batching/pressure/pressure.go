@@ -109,6 +109,13 @@ func (g *Gauge) Admission(extraFiles int64) plan.Admission {
 	return plan.Admit(g.table, g.depth.Files+extraFiles, g.compaction.Rate(time.Now()))
 }
 
+// Depth is the queue's, as last seen.
+func (g *Gauge) Depth() redis.Depth {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.depth
+}
+
 // Age is how long ago the queue was measured.
 func (g *Gauge) Age() time.Duration {
 	g.mu.Lock()

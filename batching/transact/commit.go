@@ -13,6 +13,8 @@ import (
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/postgres"
 )
 
@@ -30,6 +32,11 @@ type Bucket interface {
 	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
 }
 
+// Objects is what the operation asks of the tables' locations.
+type Objects interface {
+	Put(ctx context.Context, at table.Location, data []byte) error
+}
+
 // Operation commits batches.
 type Operation struct {
 	DB      DB
@@ -37,6 +44,9 @@ type Operation struct {
 	Gate    *catalog.Gate
 	Clock   *catalog.Clock
 	Waiters *verdicts.Waiters
+	Objects Objects
+	Health  *health.Reporter
+	Metrics *metrics.Metrics
 }
 
 // Written is a batch whose transaction object has been stored.
@@ -51,16 +61,30 @@ type Written struct {
 // Then adds to the change in which a batch has just been judged. An error from it undoes all.
 type Then func(tx *postgres.Tx, receipts []table.Receipt) error
 
-// Write stores commits as a transaction object. The mark must have been taken before they were read. After
-// a few failures in a row one try gets more time, so that a slow store is not taken for a dead one for ever.
+// Write stores commits as a transaction object, and their rows as files. The mark must have been taken before they were
+// read. failures counts the tries that have failed in a row.
 func (o *Operation) Write(ctx context.Context, tableID string, read table.ReadMark, commits []table.Commit, failures int) (Written, error) {
+	if HasRows(commits) {
+		return o.writeRows(ctx, tableID, read, commits, failures)
+	}
+	return o.writeObject(ctx, tableID, read, commits, failures)
+}
+
+// patientTry is which of a few tries in a row gets more time, so that a slow store is not taken for a dead one for ever.
+const patientTry = 3
+
+func putTimeout(sizeBytes, failures int) time.Duration {
+	timeout := 3*time.Second + time.Duration(sizeBytes>>20)*time.Second
+	if failures%(patientTry+1) == patientTry {
+		return 10 * timeout
+	}
+	return timeout
+}
+
+func (o *Operation) writeObject(ctx context.Context, tableID string, read table.ReadMark, commits []table.Commit, failures int) (Written, error) {
 	start := time.Now()
 	object := batch.Encode(commits)
-	timeout := 3*time.Second + time.Duration(len(object)>>20)*time.Second
-	if failures%4 == 3 {
-		timeout *= 10
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, putTimeout(len(object), failures))
 	defer cancel()
 	id, key := objectkey.NewTransaction(tableID, read)
 	if err := o.Bucket.Put(ctx, key, object); err != nil {
@@ -118,5 +142,6 @@ func judge(state *table.State, written Written) ([]table.Receipt, error) {
 	if err := state.CheckFence(read); err != nil {
 		return nil, err
 	}
-	return state.Judge(written.Entry, written.Commits), nil
+	receipts := state.Judge(written.Entry, written.Commits)
+	return receipts, state.CheckFates(written.Commits, read.At)
 }

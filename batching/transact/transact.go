@@ -109,7 +109,7 @@ func (o *Operation) TransactObject(ctx context.Context, t *table.Table, id, key 
 	if byWorker {
 		// Its commits keep their digests, which are those of the commits as they were sent.
 		commits, unfit, err := batch.ReadQueued(t, object)
-		if err == nil && len(commits) > 0 && len(unfit) == 0 && bytes.Equal(object, batch.Encode(commits)) {
+		if err == nil && len(commits) > 0 && !HasRows(commits) && len(unfit) == 0 && bytes.Equal(object, batch.Encode(commits)) {
 			written := Written{Entry: table.Entry{Object: key, Digest: table.Digest(object)}, Commits: commits}
 			return o.commitRequest(ctx, t, request{id: id, digest: digest, commits: commits}, written)
 		}
@@ -164,6 +164,8 @@ func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request
 			return Result{}, errRepeat // its record has just expired
 		}
 		return result, err
+	case errors.Is(err, table.ErrUnforeseen):
+		return Result{}, fault.Errorf(fault.Unavailable, "%v", err)
 	case errors.Is(err, fault.ErrPoison):
 		return Result{}, fault.Invalidf("the batch was not applied: %v", err)
 	case err != nil:

@@ -79,7 +79,7 @@ func (w *Waiters) DeliverReceipts(tableID string, receipts []table.Receipt) {
 	for _, r := range receipts {
 		switch {
 		case r.Status != table.Refused:
-			verdicts[r.ID] = table.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error}
+			verdicts[r.ID] = table.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error, Rows: r.Rows}
 		case r.Error.Code == fault.IDReused:
 			w.LookUp(tableID) // the receipt does not tell the verdict behind it
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/transform"
 )
 
 const nullValue = "__HIVE_DEFAULT_PARTITION__"
@@ -50,4 +51,25 @@ func formatPartition(partition api.Partition) string {
 		pairs = append(pairs, partitionEscapes.Replace(column)+"="+value)
 	}
 	return strings.Join(pairs, "/")
+}
+
+const partitionByUsage = "a new table's partitions: columns, or " + transform.Forms
+
+// splitList parts each value of a flag at the commas that stand outside parentheses.
+func splitList(values []string) (items []string) {
+	for _, value := range values {
+		start, depth := 0, 0
+		for i, r := range value + "," {
+			switch {
+			case r == '(':
+				depth++
+			case r == ')':
+				depth--
+			case r == ',' && (depth <= 0 || i == len(value)):
+				items = append(items, strings.TrimSpace(value[start:i]))
+				start = i + 1
+			}
+		}
+	}
+	return items
 }

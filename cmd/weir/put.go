@@ -18,17 +18,22 @@ import (
 
 func putCommand() *cobra.Command {
 	var (
-		client  clientFlags
-		s3      objects.Config
-		options put.Options
+		client      clientFlags
+		s3          objects.Config
+		options     put.Options
+		partitionBy []string
 	)
 	cmd := &cobra.Command{
 		Use:   "put TABLE PATH...",
-		Short: "Check, upload and commit Parquet files or folders",
+		Short: "Put Parquet, CSV or JSON into a table",
 		Long: `Checks every file, creates the table from them if it is missing or appends the columns that it lacks, then
 uploads and commits them, 10,000 to a commit. Files keep their paths below the folder given, and col=value folders
 become partitions. Hidden files and markers such as _SUCCESS are skipped. A file with narrower types than the table's,
 or with something that a Delta reader trips over, is converted without loss.
+
+CSV and JSON (.csv, .tsv, .json, .jsonl or .ndjson, also with .gz or .zst, or - for standard input) are turned into
+Parquet in the temporary folder. The types of new columns are inferred from all rows. A Parquet file whose rows lie in
+several partitions is split likewise. Such an input is known again by its name and content: once changed, all its rows are new.
 
 Of a Delta table, local or on S3, the live files are copied. Other folders with a log of their own are refused.
 
@@ -38,7 +43,9 @@ log remembers them (a week by default).
 Local files need only --url and --token, unless one is too large for one PUT (5 GB on Amazon S3): with the --s3-* flags
 it goes in parts. An s3:// folder needs those flags too. Unless it is a Delta table, it is adopted in place: it becomes
 the table's location, and nothing is copied or converted. Compaction then stays off until you give --compact.`,
-		Example: `  weir put events ./parquet
+		Example: `  weir put clicks clicks.csv --partition-by 'day(at)'
+  zcat clicks.jsonl.gz | weir put clicks -
+  weir put events ./parquet
   weir put events ./parquet/day=2026-01-01 ./parquet/day=2026-01-02
   weir put events s3://lake/events/ --s3-endpoint https://s3.us-east-1.amazonaws.com`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -50,6 +57,8 @@ the table's location, and nothing is copied or converted. Compaction then stays 
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			options.Table = args[0]
 			options.Paths = args[1:]
+			options.Stdin = cmd.InOrStdin()
+			options.PartitionBy = splitList(partitionBy)
 			options.Messages = cmd.ErrOrStderr()
 			if s3.Endpoint != "" {
 				if options.Objects, err = objects.Open(s3); err != nil {
@@ -80,6 +89,10 @@ the table's location, and nothing is copied or converted. Compaction then stays 
 	flags.Lookup("s3-bucket").Hidden = true
 	flags.Lookup("s3-public-endpoint").Hidden = true
 	flags.StringVar(&options.Stage, "stage", "", "add the files to this stage, out of readers' sight; it is opened if it is missing")
+	flags.StringArrayVar(&partitionBy, "partition-by", nil, partitionByUsage)
+	flags.StringVar(&options.Format, "format", "", "csv, json or parquet (default: by each file's name)")
+	flags.StringVar(&options.Delimiter, "delimiter", "", "what parts the cells of CSV: one character, or tab (default: a comma)")
+	flags.StringArrayVar(&options.Types, "type", nil, "a new column's type in place of the inferred one, as in zip=string; may be repeated")
 	flags.BoolVar(&options.NoNewColumns, "no-new-columns", false, "refuse files with columns that the table lacks, instead of appending those")
 	flags.BoolVar(&options.Compact, "compact", false, "compact an adopted folder; those who read it as plain files will then see rows twice")
 	flags.IntVar(&options.Concurrency, "concurrency", 8, "files to check or upload at once")
@@ -103,6 +116,9 @@ func describePut(table, stage string, result put.Result) string {
 	var text strings.Builder
 	if result.Created {
 		fmt.Fprintf(&text, "Created the table %s.\n", table)
+	}
+	for _, column := range result.Inferred {
+		fmt.Fprintf(&text, "  %s %s\n", printable(column.Name), printable(column.Type.String()))
 	}
 	if len(result.NewColumns) > 0 {
 		fmt.Fprintf(&text, "Added columns: %s.\n", strings.Join(result.NewColumns, ", "))

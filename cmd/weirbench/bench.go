@@ -31,7 +31,8 @@ type bench struct {
 
 	// label names the work in hand, for progress and profiles.
 	label string
-	bars  []report.Bar
+	// bars are those of commits, and rowBars those of rows.
+	bars, rowBars []report.Bar
 }
 
 // pick chooses between the full size and that of --quick.
@@ -94,6 +95,8 @@ type sample struct {
 	// published is the share of versions that the Delta log showed when the load ended.
 	published float64
 	peakBytes float64
+	// lag is the p99 of the seconds until a version is published, and files those written a second.
+	lag, files float64
 	// bytes is the size of what was written.
 	bytes float64
 	// cpu is what one commit cost.
@@ -156,6 +159,8 @@ func summarize(samples []sample) sample {
 		p99:       load.Median(column(func(s sample) float64 { return s.p99 })),
 		flush:     load.Median(column(func(s sample) float64 { return s.flush })),
 		published: load.Median(column(func(s sample) float64 { return s.published })),
+		lag:       load.Median(column(func(s sample) float64 { return s.lag })),
+		files:     load.Median(column(func(s sample) float64 { return s.files })),
 		bytes:     load.Median(column(func(s sample) float64 { return s.bytes })),
 		peakBytes: slices.Max(column(func(s sample) float64 { return s.peakBytes })),
 	}

@@ -61,6 +61,7 @@ func (b *bench) plan(clients int) load.Plan {
 type outcome struct {
 	load.Result
 	spent rig.CPU
+	ended time.Time
 }
 
 func (b *bench) run(ctx context.Context, server *localstack.Process, plan load.Plan) (result outcome, err error) {
@@ -68,6 +69,7 @@ func (b *bench) run(ctx context.Context, server *localstack.Process, plan load.P
 		result.Result, err = load.Run(ctx, server.Addr(), plan)
 		return err
 	})
+	result.ended = time.Now()
 	return result, err
 }
 

@@ -16,6 +16,7 @@ import (
 
 var scenarios = []scenario{
 	{"commits", "Commits a second on one table", (*bench).commits},
+	{"rows", "Rows a second on one table", (*bench).rows},
 	{"latency", "Latency on an idle table", (*bench).latency},
 	{"jobs", "Leasing and completing jobs in bulk", (*bench).jobs},
 	{"scale", "Large tables and many tables", (*bench).scale},

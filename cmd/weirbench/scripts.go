@@ -2,7 +2,10 @@ package main
 
 import _ "embed"
 
-// Each script runs after commonScript, and uses its names.
+//go:embed python/rows.py
+var rowsScript string
+
+// Each of these runs after commonScript, and uses its names.
 var (
 	//go:embed python/common.py
 	commonScript string

@@ -11,8 +11,9 @@ import threading
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import S3FileSystem
+from weir import Client, Json, WeirError
 
-from weir_http import Json, Problem, call, settle
+client = Client(patience=None)
 
 
 class BadInput(Exception):
@@ -48,19 +49,19 @@ def merge(store: S3FileSystem, job: Json) -> Json:
 def keep_lease(job: Json, done: threading.Event) -> None:
     try:
         while not done.wait(job["leaseSeconds"] / 3):
-            call("POST", f"/jobs/{job['id']}/heartbeat", {"token": job["token"]})
-    except Problem:
+            client.call("POST", f"/jobs/{job['id']}/heartbeat", {"token": job["token"]})
+    except WeirError:
         pass  # the lease is lost, so the result will be rejected too
 
 
 def work(store: S3FileSystem, job: Json) -> None:
     route, token = f"/jobs/{job['id']}", {"token": job["token"]}
     try:
-        settle(f"{route}/complete", token | {"outputs": [merge(store, job)]})
+        client.settle(f"{route}/complete", token | {"outputs": [merge(store, job)]})
     except BadInput as bad:
-        call("POST", f"{route}/fail", token | {"reason": "not the Parquet file that was committed", "badInputs": [str(bad)]})
+        client.call("POST", f"{route}/fail", token | {"reason": "not the Parquet file that was committed", "badInputs": [str(bad)]})
     except (OSError, pa.ArrowException) as error:
-        call("POST", f"{route}/fail", token | {"reason": str(error)[:1000]})
+        client.call("POST", f"{route}/fail", token | {"reason": str(error)[:1000]})
 
 
 def main(group: str) -> None:
@@ -71,12 +72,12 @@ def main(group: str) -> None:
         secret_key=os.environ["WEIR_S3_SECRET_KEY"],
     )
     while True:
-        for job in call("GET", f"/jobs?group={group}&worker=python-{socket.gethostname()}")["jobs"]:
+        for job in client.call("GET", f"/jobs?group={group}&worker=python-{socket.gethostname()}")["jobs"]:
             done = threading.Event()
             threading.Thread(target=keep_lease, args=(job, done), daemon=True).start()
             try:
                 work(store, job)
-            except Problem as problem:  # the attempt is over, and Weir cleans up after it
+            except WeirError as problem:  # the attempt is over, and Weir cleans up after it
                 print(f"job {job['id']}: {problem}", file=sys.stderr)
             finally:
                 done.set()

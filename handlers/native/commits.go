@@ -1,9 +1,7 @@
 package native
 
 import (
-	"cmp"
 	"net/http"
-	"strings"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching/transact"
@@ -28,10 +26,8 @@ func (a *API) Commit(w http.ResponseWriter, r *http.Request, name api.TableName,
 		if draft.Job != nil {
 			return fault.Invalidf("job is not a field of this route: send a result to /jobs/{id}/complete or /commits")
 		}
-		key := strings.Trim(or(params.IdempotencyKey, ""), `"`)
-		draft.ID = cmp.Or(draft.ID, key)
-		if key != "" && key != draft.ID {
-			return fault.Invalidf("id and Idempotency-Key differ")
+		if draft.ID, err = commitID(draft.ID, params.IdempotencyKey); err != nil {
+			return err
 		}
 		return a.commitOne(c, t, draft, params.Wait)
 	})

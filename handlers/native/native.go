@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/ingest"
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/handlers/web"
@@ -30,6 +31,7 @@ type Services struct {
 	Tables       *tables.Service
 	Uploads      *uploads.Service
 	Commits      *batching.Submitter
+	Rows         *ingest.Service
 	Transactions *transact.Operation
 	Gauges       *pressure.Gauges
 	Jobs         *jobs.Service

@@ -16,7 +16,7 @@ import (
 )
 
 var statuses = map[fault.Code]int{
-	fault.InvalidRequest: 400, fault.InvalidFile: 400,
+	fault.InvalidRequest: 400, fault.InvalidFile: 400, fault.InvalidRow: 400,
 	fault.Unauthenticated: 401, fault.Forbidden: 403,
 	fault.TableNotFound: 404, fault.CommitNotFound: 404, fault.JobNotFound: 404, fault.StageNotFound: 404,
 	fault.TableExists: 409, fault.LocationInUse: 409, fault.Skipped: 409, fault.StageExists: 409, fault.StageFrozen: 409,

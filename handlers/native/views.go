@@ -54,8 +54,9 @@ func viewSchema(columns schema.Schema) []api.Column {
 func viewTable(s plan.Status) api.Table {
 	return api.Table{
 		Name: s.Name, Location: s.Location.String(), TransactionPrefix: objectkey.Transactions(s.ID),
-		Schema: viewSchema(s.Schema), PartitionBy: s.PartitionBy, SortBy: s.SortBy, VerifyFiles: s.VerifyFiles,
+		Schema: viewSchema(s.Schema), FieldIDs: s.Schema.IDs(), PartitionBy: s.PartitionBy, SortBy: s.SortBy, VerifyFiles: s.VerifyFiles,
 		Batching:   api.BatchingSettings{MaxCommits: &s.Batching.MaxCommits, WindowMs: &s.Batching.WindowMs},
+		Ingest:     &api.IngestSettings{WindowMs: &s.Ingest.WindowMs, UnknownFields: &s.Ingest.UnknownFields},
 		Compaction: viewCompaction(s.Compaction),
 		Throttle:   api.ThrottleSettings{SlowFiles: &s.Throttle.SlowFiles, StopFiles: &s.Throttle.StopFiles},
 		Retention:  viewRetention(s.Retention),
@@ -85,7 +86,7 @@ func viewRetention(r table.Retention) api.RetentionSettings {
 }
 
 func viewReceipt(r table.Receipt) api.Receipt {
-	view := api.Receipt{Table: r.Table, ID: r.ID, Digest: r.Digest, Status: string(r.Status), Version: r.Version}
+	view := api.Receipt{Table: r.Table, ID: r.ID, Digest: r.Digest, Status: string(r.Status), Version: r.Version, Rows: r.Rows}
 	if r.Error != nil {
 		view.Error = &api.Rejection{Code: string(r.Error.Code), Detail: r.Error.Detail}
 	}

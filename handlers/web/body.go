@@ -73,6 +73,24 @@ func (c *Call) freeRoom(size int64) {
 
 // Body reads the request's body, within the replica's budget for bodies.
 func (c *Call) Body() ([]byte, error) {
+	body, err := c.EncodedBody()
+	encoding := c.Request.Header.Get("Content-Encoding")
+	if err == nil && encoding != "" && encoding != "identity" {
+		return nil, fault.Invalidf("Content-Encoding %.20q is not supported: send plain JSON", encoding)
+	}
+	return body, err
+}
+
+// Keep has the request take at least so much of the budget, for what it has made of its body.
+func (c *Call) Keep(size int64) error {
+	if size <= c.room {
+		return nil
+	}
+	return c.reserve(size)
+}
+
+// EncodedBody is Body for a route that sees to the Content-Encoding itself.
+func (c *Call) EncodedBody() ([]byte, error) {
 	body, err := c.readBody()
 	if err == nil {
 		return body, nil
@@ -107,10 +125,6 @@ func (c *Call) discardBody() {
 }
 
 func (c *Call) readBody() ([]byte, error) {
-	encoding := c.Request.Header.Get("Content-Encoding")
-	if encoding != "" && encoding != "identity" {
-		return nil, fault.Invalidf("Content-Encoding %.20q is not supported: send plain JSON", encoding)
-	}
 	size := c.Request.ContentLength
 	if size > table.MaxBodyBytes {
 		return nil, errBodyTooLarge

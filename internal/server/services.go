@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/batching"
 	"github.com/weir/weir/batching/flush"
+	"github.com/weir/weir/batching/ingest"
 	"github.com/weir/weir/batching/intake"
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/transact"
@@ -112,10 +113,13 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	finder := &verdicts.Finder{DB: stores.DB, Queue: stores.Redis}
 	waiters := verdicts.NewWaiters(finder, c.Log)
 	s.Gauges = pressure.NewGauges(stores.Redis)
-	s.Transactions = &transact.Operation{DB: stores.DB, Bucket: stores.own(), Gate: s.gate, Clock: s.clock, Waiters: waiters}
+	s.Transactions = &transact.Operation{
+		DB: stores.DB, Bucket: stores.own(), Gate: s.gate, Clock: s.clock, Waiters: waiters,
+		Objects: stores.Objects, Health: s.health, Metrics: s.Metrics,
+	}
 	workers := flush.New(c.Workers, flush.Deps{
 		Stream: stores.Redis, Replica: s.replica, Operation: s.Transactions, Remote: remote, Plan: jobs.PlanWithin,
-		Gauges: s.Gauges, Waiters: waiters, Finder: finder, Gate: s.gate, Clock: s.clock, Health: s.health,
+		Gauges: s.Gauges, Waiters: waiters, Finder: finder, View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health,
 		Metrics: s.Metrics, Tracer: tracer, Log: c.Log, Hook: c.Hook,
 	})
 	in := intake.New(intake.Deps{
@@ -123,6 +127,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		Gauges: s.Gauges, Finder: finder, Metrics: s.Metrics, Log: c.Log, Hook: c.Hook,
 	})
 	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics}
+	s.Rows = ingest.New(ingest.Deps{Commits: s.Commits, Operation: s.Transactions, Gauges: s.Gauges, View: s.view, Upgrade: s.Upgrade, Metrics: s.Metrics})
 
 	s.view.OnUpdate(s.Gauges.TableUpdated) // first, since the next two use a table's gauge
 	s.view.OnUpdate(workers.TableUpdated)

@@ -23,6 +23,14 @@ func (db *DB) RecordUploads(ctx context.Context, tableID string, paths []string,
 	return err
 }
 
+// RecordRowFiles notes files that Weir has written for rows, and that may never have been committed.
+func (db *DB) RecordRowFiles(ctx context.Context, tableID string, paths []string) error {
+	_, err := db.exec(ctx, "recording files of rows", `
+		INSERT INTO leftovers SELECT DISTINCT key, $2, false, 'epoch'::timestamptz, now() FROM unnest($1::text[]) AS key ORDER BY key
+		ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`, keys(tableID, paths), tableID)
+	return err
+}
+
 // Leftover is an upload's path or a failed attempt's output prefix: a place that may hold objects which were never
 // committed. It is open for as long as its writer may still use it.
 type Leftover struct {

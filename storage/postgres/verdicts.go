@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-const selectVerdicts = `SELECT key, digest, version, code, detail FROM verdicts WHERE key = ANY($1)`
+const selectVerdicts = `SELECT key, digest, version, code, detail, coalesce(rows, 0) FROM verdicts WHERE key = ANY($1)`
 
 // Verdicts returns the verdicts that exist on the given ids, once no failover can lose them.
 func (db *DB) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
@@ -28,7 +28,7 @@ func scanVerdict(row pgx.Row, into map[string]table.Verdict) error {
 	var key, code, detail string
 	var digest []byte
 	var verdict table.Verdict
-	if err := row.Scan(&key, &digest, &verdict.Version, &code, &detail); err != nil {
+	if err := row.Scan(&key, &digest, &verdict.Version, &code, &detail, &verdict.Rows); err != nil {
 		return err
 	}
 	verdict.Digest = hex.EncodeToString(digest)
@@ -46,12 +46,16 @@ func (tx *Tx) saveVerdicts() {
 	}
 	digests := make([][]byte, len(ids))
 	versions := make([]int64, len(ids))
+	var rows []int64 // only as far as the last that has any; the rest are null
 	codes := make([]string, len(ids))
 	details := make([]string, len(ids))
 	for i, id := range ids {
 		verdict := tx.State.Verdicts[id]
 		digests[i], _ = hex.DecodeString(verdict.Digest) // made by table.Digest
 		versions[i] = verdict.Version
+		if verdict.Rows > 0 {
+			rows = append(append(rows, make([]int64, i-len(rows))...), verdict.Rows)
+		}
 		if verdict.Rejection != nil {
 			codes[i] = string(verdict.Rejection.Code)
 			details[i] = verdict.Rejection.Detail
@@ -59,8 +63,9 @@ func (tx *Tx) saveVerdicts() {
 	}
 	tx.writes.Queue(`
 		INSERT INTO verdicts
-		SELECT $1 || unnest($2::text[]), unnest($3::bytea[]), unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[])`,
-		tx.State.ID, ids, digests, versions, codes, details)
+		SELECT $1 || unnest($2::text[]), unnest($3::bytea[]), unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[]),
+			unnest($7::bigint[])`,
+		tx.State.ID, ids, digests, versions, codes, details, rows)
 }
 
 // saveTransaction stores the record that new verdicts expire with, and that answers a repeat.

@@ -19,7 +19,7 @@ func (f *file) misfits(t *table.Table) []string {
 	if t.Schema == nil {
 		return nil
 	}
-	if err := parquet.Fits(f.found.Schema, t.Schema, t.PartitionBy); err != nil {
+	if err := errors.Join(parquet.Fits(f.found.Schema, t.Schema, t.PartitionColumns()), f.found.CheckIDs(t.Schema)); err != nil {
 		return append(strings.Split(err.Error(), "\n"), f.found.Quirks...)
 	}
 	return f.found.Quirks
@@ -27,8 +27,15 @@ func (f *file) misfits(t *table.Table) []string {
 
 // convert checks the files' values against the table, and points those that do not fit it exactly at copies that do.
 func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error {
+	for _, f := range files {
+		if f.rewritten { // for the table as it was before another writer changed it
+			f.rewritten = false
+			f.content = f.original
+			f.describe(f.found)
+		}
+	}
 	needsValueCheck := func(f *file) bool {
-		return t.Schema != nil && parquet.NeedsValueCheck(f.found.Schema, t.Schema, t.PartitionBy)
+		return t.Schema != nil && !f.wasSplit && parquet.NeedsValueCheck(f.found.Schema, t.Schema, t.PartitionColumns())
 	}
 	doubtful := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !needsValueCheck(f) && f.misfits(t) == nil })
 	return p.eachFile(ctx, "fitting", doubtful, func(ctx context.Context, f *file) error {
@@ -82,7 +89,7 @@ func typedAs(fields, tableFields schema.Schema) schema.Schema {
 	typed := make(schema.Schema, len(fields))
 	for i, field := range fields {
 		wanted, _ := tableFields.Column(field.Name)
-		typed[i] = schema.Field{Name: field.Name, Required: wanted.Required, Type: schema.Type{Name: wanted.Type.Name}}
+		typed[i] = schema.Field{ID: wanted.ID, Name: field.Name, Required: wanted.Required, Type: schema.Type{Name: wanted.Type.Name}}
 		if field.Type.Name == parquet.Untyped {
 			field.Type = wanted.Type
 		}

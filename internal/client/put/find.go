@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
 )
@@ -34,6 +35,9 @@ func (p *put) find(ctx context.Context) ([]*file, error) {
 }
 
 func (p *put) findUnsorted(ctx context.Context) ([]*file, error) {
+	if p.Paths[0] == standardInput {
+		return p.findStandardInput()
+	}
 	var first folder = localFolder(p.Paths[0])
 	if p.remote != nil {
 		first = storedFolder{*p.remote, p.Objects}
@@ -135,7 +139,7 @@ func (p *put) partitionFolders(f folder) (at string) {
 	for {
 		parent, name := f.parent()
 		columns, _ := table.PartitionInPath(name + "/")
-		if len(columns) == 0 || p.exists && !slices.Contains(p.table.PartitionBy, columns[0]) {
+		if len(columns) == 0 || p.exists && !slices.Contains(p.table.PartitionNames(), columns[0]) {
 			return at
 		}
 		at = path.Join(name, at)
@@ -166,9 +170,9 @@ func (p *put) findAdopted(ctx context.Context) (files []*file, err error) {
 	return files, nil
 }
 
-// isOutput recognises a path under the output prefix of one of the table's jobs.
+// isOutput recognises a file that Weir has written, for one of the table's jobs or for rows.
 func (p *put) isOutput(at string) bool {
-	return p.exists && strings.Contains("/"+at, "/c-"+p.table.ID+"-")
+	return p.exists && (strings.Contains("/"+at, "/c-"+p.table.ID+"-") || strings.Contains(at, objectkey.RowFilePrefix(p.table.ID)))
 }
 
 // isMarker recognises what writers leave beside their data, such as _SUCCESS and checksums.

@@ -6,31 +6,18 @@ import (
 
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/transform"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/rows"
 )
 
 // fit returns the table as the files need it, and gives each file its partition. The fields that the table lacks have no
 // ids. source is set if the files are those of a Delta table. It sends nothing.
-func fit(t table.Table, exists bool, source *delta.Source, files []*file) (_ table.Table, err error) {
-	faults := make([]error, len(files))
-	if !exists {
-		t.PartitionBy, _ = table.PartitionInPath(files[0].Path)
-	}
-	if !exists || t.Schema != nil {
-		if t.Schema, err = withSource(t.Schema, source); err != nil {
-			return t, err
-		}
-		for i, f := range files {
-			united, err := parquet.Union(t.Schema, f.found.Schema.Nullable())
-			if err != nil {
-				faults[i] = fmt.Errorf("%s does not agree with the table or the files before it: %w", f.name(), err)
-				continue
-			}
-			t.Schema = united
-		}
-		t.Schema = withAllTypes(t, files)
-	}
+func fit(t table.Table, exists bool, source *delta.Source, files []*file) (table.Table, error) {
+	t = withPartitions(t, exists, files)
+	var faults []error
+	t.Schema, faults = unite(t, exists, source, files)
 	seen := spellings{}
 	for i, f := range files {
 		if faults[i] == nil {
@@ -40,6 +27,32 @@ func fit(t table.Table, exists bool, source *delta.Source, files []*file) (_ tab
 		}
 	}
 	return t, refusal(faults)
+}
+
+// withPartitions gives a new table those of the files' folders, unless it has been given any.
+func withPartitions(t table.Table, exists bool, files []*file) table.Table {
+	if !exists && t.PartitionBy == nil {
+		t.PartitionBy, _ = table.PartitionInPath(files[0].Path)
+	}
+	return t
+}
+
+// unite returns the columns that hold the table's rows and those of the files, and for each file why it does not fit, if so.
+func unite(t table.Table, exists bool, source *delta.Source, files []*file) (_ schema.Schema, faults []error) {
+	faults = make([]error, len(files)+1)
+	if exists && t.Schema == nil {
+		return nil, faults
+	}
+	t.Schema, faults[len(files)] = withSource(t.Schema, source)
+	for i, f := range files {
+		united, err := parquet.Union(t.Schema, f.found.Schema.Nullable())
+		if err != nil {
+			faults[i] = fmt.Errorf("%s does not agree with the table or the files before it: %w", f.name(), err)
+			continue
+		}
+		t.Schema = united
+	}
+	return withAllTypes(t, exists, files), faults
 }
 
 // withSource takes over a Delta table's columns. Only a new table can also take over which of them are nullable.
@@ -52,17 +65,25 @@ func withSource(columns schema.Schema, source *delta.Source) (schema.Schema, err
 	}
 	united, err := parquet.Union(columns, source.Schema.Nullable())
 	if err != nil {
-		return nil, fmt.Errorf("the Delta table does not agree with the table: %w", err)
+		return columns, fmt.Errorf("the Delta table does not agree with the table: %w", err)
 	}
 	return united, nil
 }
 
-// withAllTypes adds the partition columns that no file has. A column to which nothing gives a type becomes a string, as
+// withAllTypes gives a new table the columns that only folders have. A column to which nothing gives a type becomes a string, as
 // such columns mostly come from pandas objects.
-func withAllTypes(t table.Table, files []*file) schema.Schema {
+func withAllTypes(t table.Table, exists bool, files []*file) schema.Schema {
 	columns := t.Schema.Clone()
-	for _, name := range t.PartitionBy {
-		if !columns.Has(name) {
+	var inFolders []string
+	if !exists && !files[0].wasSplit {
+		inFolders, _ = table.PartitionInPath(files[0].Path)
+	}
+	for _, name := range inFolders {
+		isTransform := func(entry string) bool {
+			field, ok := transform.Parse(entry)
+			return ok && field.Name == name
+		}
+		if !columns.Has(name) && !slices.ContainsFunc(t.PartitionBy, isTransform) {
 			columns = append(columns, schema.Field{Name: name, Type: inferType(name, files)})
 		}
 	}
@@ -79,11 +100,17 @@ func fitFile(t *table.Table, f *file, seen spellings) error {
 		return fmt.Errorf("its path %w", err)
 	}
 	if t.Schema != nil {
-		if err := parquet.Fits(typedAs(f.found.Schema, t.Schema), t.Schema, t.PartitionBy); err != nil {
+		if err := parquet.Fits(typedAs(f.found.Schema, t.Schema), t.Schema, t.PartitionColumns()); err != nil {
 			return err
 		}
 	}
-	return f.findPartition(t, seen)
+	if f.wasSplit {
+		return nil
+	}
+	if err := f.findPartition(t, seen); err != nil {
+		return err
+	}
+	return rows.CheckBounds(t, table.Partition(f.Partition), f.found.Stats, f.Rows)
 }
 
 // newFields names the fields that have no id yet, leaving out those inside them.

@@ -13,7 +13,13 @@ import (
 )
 
 // inspect fills in each file's schema, rows and stats.
-func (p *put) inspect(ctx context.Context, files []*file) error {
+func (p *put) inspect(ctx context.Context, files []*file) (err error) {
+	if p.isText, err = p.findFormats(files); err != nil {
+		return err
+	}
+	if p.isText {
+		return p.infer(ctx, files)
+	}
 	return p.eachFile(ctx, "checking", files, func(ctx context.Context, f *file) error {
 		info, err := p.inspectFile(ctx, f)
 		if err != nil && (!p.opaque() || !errors.Is(err, parquet.ErrNoDeltaSchema)) {

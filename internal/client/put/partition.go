@@ -37,20 +37,21 @@ func (s spellings) add(column, given, canonical string) error {
 
 // findPartition reads the file's partition from its folders.
 func (f *file) findPartition(t *table.Table, seen spellings) error {
+	names := t.PartitionNames()
 	columns, values := table.PartitionInPath(f.Path)
 	for _, name := range columns {
 		switch {
-		case slices.Contains(t.PartitionBy, name):
+		case slices.Contains(names, name):
 			if t.Schema != nil && values[name] != nil && *values[name] == "" {
 				values[name] = nil // as Hive and Delta read it
 			}
 		case t.Schema == nil || f.found.Schema.Has(name):
 			delete(values, name)
 		default:
-			return fmt.Errorf("the value of its folder %s=… would be lost, since the table's partition columns are %q", name, t.PartitionBy)
+			return lostFolder(name, t)
 		}
 	}
-	for _, name := range t.PartitionBy {
+	for _, name := range names {
 		if !slices.Contains(columns, name) {
 			return fmt.Errorf("it lies in no folder %s=…, but the table's partition columns are %q", name, t.PartitionBy)
 		}
@@ -59,7 +60,7 @@ func (f *file) findPartition(t *table.Table, seen spellings) error {
 	if err != nil {
 		return fmt.Errorf("its partition %w", err)
 	}
-	for _, name := range t.PartitionBy {
+	for _, name := range names {
 		if values[name] == nil {
 			continue
 		}
@@ -69,6 +70,10 @@ func (f *file) findPartition(t *table.Table, seen spellings) error {
 	}
 	f.Partition = api.Partition(partition)
 	return nil
+}
+
+func lostFolder(name string, t *table.Table) error {
+	return fmt.Errorf("the value of its folder %s=… would be lost, since the table's partition columns are %q", name, t.PartitionBy)
 }
 
 // inferType picks a partition column's type from its folders. Only a type that gives every value back as it is

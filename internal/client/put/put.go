@@ -1,4 +1,5 @@
-// Package put checks, uploads and commits Parquet files for `weir put`. It is not offered to other programs.
+// Package put checks, uploads and commits files for `weir put`, and first turns CSV and JSON into Parquet. It is not
+// offered to other programs.
 //
 // Every file is checked before anything is changed. A file keeps its relative path, and the server takes a path only
 // once, so running again doubles no rows: files that the table already has are skipped, also after compaction.
@@ -17,9 +18,11 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -38,6 +41,14 @@ type Options struct {
 	Stage string
 	// Paths are local files and folders, or one s3:// folder. That is adopted in place, unless it is a Delta table.
 	Paths []string
+	// Stdin is read if Paths is just "-".
+	Stdin io.Reader
+	// PartitionBy is that of a new table, in place of what the folders say.
+	PartitionBy []string
+	// Format is csv, json or parquet, or empty to go by the files' names. Delimiter is CSV's.
+	Format, Delimiter string
+	// Types has items such as "zip=string", for new columns whose types are not to be inferred.
+	Types []string
 	// Objects is needed for an s3:// folder. Otherwise it is optional, and written only for a file too large for one PUT.
 	Objects *objects.Store
 	// NoNewColumns refuses files with columns that the table lacks.
@@ -54,7 +65,9 @@ type Options struct {
 
 // Result says what a run did, also when it then failed.
 type Result struct {
-	Created    bool
+	Created bool
+	// Inferred has the columns of a table that was created from CSV or JSON.
+	Inferred   schema.Schema
 	NewColumns []string
 	// Files, Rows and Bytes count what was committed. Rewritten counts those of Files that had to be converted.
 	Files, Rows, Bytes, Rewritten int64
@@ -73,10 +86,14 @@ type put struct {
 	// source is set if the files are those of a Delta table.
 	source *delta.Source
 	// table is the server's if it exists, and else the one that is about to be created.
-	table   table.Table
-	exists  bool
-	scratch string
-	result  Result
+	table  table.Table
+	exists bool
+	// isText is set if the files are CSV or JSON.
+	isText    bool
+	scratch   string
+	result    Result
+	delimiter rune
+	types     map[string]schema.Type
 	// decoders has a slot for each file whose rows may be read at a time.
 	decoders chan struct{}
 }
@@ -88,7 +105,9 @@ type file struct {
 	original, content parquet.Input
 	// found describes the original, and info the content.
 	found, info parquet.Info
-	storedAt    time.Time // of an adopted object
+	storedAt    time.Time   // of an adopted object
+	format      rows.Format // empty for Parquet
+	wasSplit    bool        // it was written from another file's rows
 	rewritten   bool
 	uploaded    bool
 	done        bool // the table has it
@@ -116,6 +135,12 @@ func Run(ctx context.Context, options Options) (Result, error) {
 func (p *put) readArguments() error {
 	if err := table.CheckName("the table's name", p.Table); err != nil {
 		return err
+	}
+	if err := p.readTextOptions(); err != nil {
+		return err
+	}
+	if len(p.Paths) > 1 && slices.Contains(p.Paths, standardInput) {
+		return errors.New("standard input is put alone: give no other path with -")
 	}
 	if !slices.ContainsFunc(p.Paths, isRemote) {
 		return nil
@@ -145,6 +170,9 @@ func (p *put) run(ctx context.Context) error {
 		return err
 	}
 	if err := p.inspect(ctx, files); err != nil {
+		return err
+	}
+	if files, err = p.split(ctx, files); err != nil {
 		return err
 	}
 	if p.shouldReadHistoryFirst() {

@@ -57,6 +57,9 @@ func (p *put) skipKnown(ctx context.Context, files []*file) error {
 
 // isSame also tries the file as it is converted, which can change its bounds.
 func (p *put) isSame(ctx context.Context, f *file, committed *api.File) bool {
+	if f.wasSplit {
+		return f.Rows == committed.Rows // its name has its source's digest
+	}
 	misfit := f.misfits(&p.table) != nil
 	if f.matches(committed, misfit) {
 		return true

@@ -2,8 +2,10 @@ package put
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -20,6 +22,7 @@ func (p *put) readTable(ctx context.Context) error {
 	found, err := api.Value(reply, err)
 	if api.ErrorCode(err) == string(fault.TableNotFound) {
 		p.table = table.Table{Settings: table.DefaultSettings(), Location: objectkey.DefaultLocation("", p.Table)}
+		p.table.PartitionBy = p.PartitionBy
 		if p.adopting {
 			p.table.Location = *p.remote
 		}
@@ -29,16 +32,28 @@ func (p *put) readTable(ctx context.Context) error {
 		return err
 	}
 	// The API shows the table's id only in this prefix.
-	p.table = table.Table{ID: path.Base(path.Dir(path.Clean(found.TransactionPrefix)))}
+	p.table = table.Table{Settings: table.DefaultSettings(), ID: path.Base(path.Dir(path.Clean(found.TransactionPrefix)))}
 	p.exists = true
 	p.table.Version = found.Version
 	p.table.Files = found.Files
 	if err := json.Unmarshal(reply.Body, &p.table.Settings); err != nil {
 		return fmt.Errorf("reading the table's settings: %w", err)
 	}
-	p.table.Schema = p.table.Schema.WithIDs(nil) // any ids will do, to tell its fields from new ones
+	p.table.Schema = p.table.Schema.WithIDs(found.FieldIDs)
+	asked := table.Settings{Schema: p.table.Schema, PartitionBy: p.PartitionBy}
+	if p.PartitionBy != nil && !slices.Equal(asked.PartitionFields(), p.table.PartitionFields()) {
+		return fmt.Errorf("the table %q is partitioned by %q, which cannot change: leave out --partition-by", p.Table, p.table.PartitionBy)
+	}
 	p.table.Location, err = table.ParseLocation(found.Location)
 	return err
+}
+
+// numbered gives new fields the ids that the server will give them.
+func (p *put) numbered(columns schema.Schema) schema.Schema {
+	if !p.exists {
+		return columns.WithIDs(nil)
+	}
+	return p.table.Schema.Extend(columns).Schema
 }
 
 // opaque reports whether the table takes files as they are, whatever their columns.
@@ -55,6 +70,7 @@ func (p *put) prepareTable(ctx context.Context, files []*file) error {
 		if p.exists && added != nil && p.NoNewColumns {
 			return fmt.Errorf("the files have columns that the table lacks, and --no-new-columns forbids appending them: %q", added)
 		}
+		next.Schema = p.numbered(next.Schema)
 		if err := p.convert(ctx, &next, files); err != nil {
 			return err
 		}
@@ -66,7 +82,7 @@ func (p *put) prepareTable(ctx context.Context, files []*file) error {
 		}
 		if err == nil {
 			for _, f := range files {
-				f.Stats = []byte(f.info.StatsIn(next.Schema, next.PartitionBy))
+				f.Stats = []byte(f.info.StatsIn(next.Schema, next.PartitionColumns()))
 			}
 			p.noteUnbounded(files)
 			return nil
@@ -95,6 +111,9 @@ func (p *put) createTable(ctx context.Context, settings table.Settings) error {
 		return fmt.Errorf("creating the table: %w", err)
 	}
 	p.result.Created = true
+	if p.isText {
+		p.result.Inferred = settings.Schema
+	}
 	if p.adopting && !p.Compact {
 		p.note("Compaction is off: its outputs would lie beside their inputs, and those who read %s as plain files would see rows twice. "+
 			"Once all read it as Delta, run this command again with --compact.", p.remote)
@@ -105,10 +124,14 @@ func (p *put) createTable(ctx context.Context, settings table.Settings) error {
 
 func (p *put) appendColumns(ctx context.Context, columns schema.Schema, added []string) error {
 	p.note("Appending columns to the table %s: %q.", p.Table, added)
-	if err := api.Check(p.Client.UpdateTableWithResponse(ctx, p.Table, api.TableSettings{Schema: columnsOf(columns)})); err != nil {
+	updated, err := api.Value(p.Client.UpdateTableWithResponse(ctx, p.Table, api.TableSettings{Schema: columnsOf(columns)}))
+	if err != nil {
 		return fmt.Errorf("adding the columns %q to the table: %w", added, err)
 	}
 	p.result.NewColumns = added
+	if updated.FieldIDs != nil && !slices.Equal(updated.FieldIDs, columns.IDs()) {
+		return errors.New("another writer has changed the table's columns meanwhile")
+	}
 	return nil
 }
 

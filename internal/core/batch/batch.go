@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// FormatVersion is that of the stream entries and transaction objects that this release writes.
+	// FormatVersion is that of stream entries and transaction objects, but for those with commits of rows.
 	FormatVersion = 1
+	rowsVersion   = 2
 	// MaxObjectBytes bounds a transaction object that a client has named.
 	MaxObjectBytes = 64 << 20
 )
@@ -22,27 +23,49 @@ const (
 // Stored is the form of a stream entry and of a transaction object.
 type Stored[Commit any] struct {
 	FormatVersion int      `json:"formatVersion"`
+	PackedBytes   int      `json:"packedBytes,omitzero"`
 	Commits       []Commit `json:"commits"`
 }
 
 // Encode writes commits in their stored form.
 func Encode(commits []table.Commit) []byte {
-	size := 64
+	size, packedBytes, version := 64, 0, FormatVersion
 	for i := range commits {
 		size += commits[i].StoredBytes()
+		packedBytes += commits[i].PackedBytes()
+		if commits[i].Rows != nil {
+			version = rowsVersion
+		}
 	}
-	data := fmt.Appendf(make([]byte, 0, size), `{"formatVersion":%d,"commits":[`, FormatVersion)
+	data := fmt.Appendf(make([]byte, 0, size), `{"formatVersion":%d,`, version)
+	if packedBytes > 0 {
+		data = fmt.Appendf(data[:0], "%s%d,", packedHead, packedBytes)
+	}
+	data = append(data, `"commits":[`...)
 	for i := range commits {
 		if i > 0 {
 			data = append(data, ',')
 		}
 		data = commits[i].AppendJSON(data)
 	}
-	return append(data, "]}"...)
+	data = append(data, "]}"...)
+	for i := range commits {
+		for _, part := range commits[i].RowParts() {
+			data = append(data, part.Data...)
+		}
+	}
+	return data
 }
 
 // Decode reads a batch in its stored form.
-func Decode(data []byte) ([]table.Commit, error) { return decode[table.Commit](data) }
+func Decode(data []byte) ([]table.Commit, error) {
+	text, rows := cutPacked(data)
+	commits, err := decode[table.Commit](text)
+	if err != nil {
+		return nil, err
+	}
+	return commits, shareOut(commits, rows)
+}
 
 func decode[Commit any](data []byte) ([]Commit, error) {
 	var stored Stored[Commit]
@@ -56,7 +79,7 @@ func decode[Commit any](data []byte) ([]Commit, error) {
 		stored.FormatVersion = header.FormatVersion
 	}
 	switch {
-	case stored.FormatVersion > FormatVersion:
+	case stored.FormatVersion > rowsVersion:
 		return nil, fmt.Errorf("formatVersion %d is %w", stored.FormatVersion, fault.ErrNewerFormat)
 	case err != nil:
 		return nil, err

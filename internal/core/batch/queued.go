@@ -29,14 +29,23 @@ func ReadQueued(t *table.Table, data []byte) (commits []table.Commit, unfit map[
 	if err == nil && allFit(t, commits) {
 		return commits, nil, nil
 	}
-	items, err := decode[jsontext.Value](data)
+	text, rows := cutPacked(data)
+	items, err := decode[jsontext.Value](text)
 	if err != nil {
 		return nil, nil, err
 	}
 	commits = make([]table.Commit, len(items))
 	unfit = map[int]Unfit{}
+	reasons := make([]error, len(items))
 	for i, item := range items {
-		reason := strictjson.Decode(item, "commits["+strconv.Itoa(i)+"]", &commits[i])
+		reasons[i] = strictjson.Decode(item, "commits["+strconv.Itoa(i)+"]", &commits[i])
+	}
+	misshared := shareOut(commits, rows)
+	for i, item := range items {
+		reason := reasons[i]
+		if reason == nil && commits[i].RowParts() != nil {
+			reason = misshared
+		}
 		if reason == nil {
 			reason = check(t, &commits[i])
 		}
@@ -63,6 +72,9 @@ func check(t *table.Table, commit *table.Commit) error {
 	}
 	if err := table.CheckID("id", commit.ID); err != nil {
 		return err
+	}
+	if commit.Rows != nil {
+		return t.NormalizeRows(commit)
 	}
 	return t.NormalizeChange(&commit.Change)
 }

@@ -14,6 +14,7 @@ type Code string
 const (
 	InvalidRequest  Code = "invalid_request"
 	InvalidFile     Code = "invalid_file"
+	InvalidRow      Code = "invalid_row"
 	Unauthenticated Code = "unauthenticated"
 	Forbidden       Code = "forbidden"
 	TableNotFound   Code = "table_not_found"

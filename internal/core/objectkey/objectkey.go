@@ -24,6 +24,12 @@ const Probe = ownFolder + "probe"
 // OutputName is what weir compactor calls its outputs, under an attempt's prefix. They count from 0.
 func OutputName(n int) string { return strconv.Itoa(n) + ".parquet" }
 
+// RowFile names a file that Weir writes for rows.
+func RowFile(tableID, unique string) string { return RowFilePrefix(tableID) + unique + ".parquet" }
+
+// RowFilePrefix starts the name of every RowFile.
+func RowFilePrefix(tableID string) string { return "r-" + tableID + "-" }
+
 // DefaultLocation is where a table lives unless it is told otherwise.
 func DefaultLocation(bucket, folder string) table.Location {
 	return table.Location{Bucket: bucket, Key: tablesFolder + folder + "/"}

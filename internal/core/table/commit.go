@@ -88,19 +88,20 @@ type Change struct {
 	Job              *JobRef      `json:"job,omitzero"`
 }
 
-// Commit is a change under an id. Only Table.Normalize makes one that may be queued or judged.
+// Commit is a change under an id. Only Table.Normalize and RowsCommit make one that may be queued or judged.
 type Commit struct {
 	ID     string `json:"id"`
 	Digest string `json:"digest"`
 	// Follows ties the commit to the one before it: if that fails, this one is skipped.
 	Follows bool `json:"follows,omitzero"`
 	Change
+	Rows *Rows `json:"rows,omitzero"`
 
 	// encoded is Change as JSON. It is made for the digest, and reused for the stream entry and the transaction object.
 	encoded []byte
 }
 
-// UserFiles counts the files that the commit adds to the backlog. A job's result adds none.
+// UserFiles counts the files that the commit adds to the backlog. A job's result adds none, and rows none yet.
 func (c *Commit) UserFiles() int64 {
 	if c.Job != nil {
 		return 0
@@ -136,7 +137,10 @@ type Draft struct {
 }
 
 // StoredBytes is about how much room a commit takes in a batch. It is known for commits made by Normalize.
-func (c *Commit) StoredBytes() int { return len(c.encoded) + len(c.ID) + len(c.Digest) + 40 }
+func (c *Commit) StoredBytes() int {
+	const frameBytes, partBytes = 40, 80
+	return len(c.encoded) + len(c.ID) + len(c.Digest) + frameBytes + partBytes*len(c.RowParts()) + c.PackedBytes()
+}
 
 // Offset is the stored position of a stream source.
 type Offset struct {

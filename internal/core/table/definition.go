@@ -52,6 +52,9 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 	if !slices.Equal(next.PartitionBy, t.PartitionBy) {
 		faults = append(faults, "partitionBy cannot change")
 	}
+	if faults == nil && next.Schema != nil && t.Schema != nil && !slices.Equal(next.PartitionNames(), t.PartitionNames()) {
+		faults = append(faults, "schema cannot have a column that is named like a transform in partitionBy")
+	}
 	if t.Schema == nil && next.Schema != nil {
 		faults = append(faults, "schema cannot be given to a table that was created without one")
 	}
@@ -83,6 +86,9 @@ func (d Definition) with(patch Patch) (Definition, error) {
 func (d Definition) Digest() (string, error) {
 	if d.Compaction.Codec == Zstd {
 		d.Compaction.Codec = ""
+	}
+	if d.Ingest == DefaultSettings().Ingest {
+		d.Ingest = Ingest{}
 	}
 	if d.Delta == DefaultSettings().Delta {
 		d.Delta = Delta{}

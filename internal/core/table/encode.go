@@ -16,6 +16,9 @@ func (c *Commit) AppendJSON(data []byte) []byte {
 	if c.Follows {
 		data = append(data, `,"follows":true`...)
 	}
+	if c.Rows != nil {
+		data = c.Rows.appendJSON(append(data, `,"rows":`...))
+	}
 	change := c.encoded
 	if change == nil {
 		change = c.appendJSON(nil)

@@ -93,7 +93,7 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 		effect.Position = position
 		entry.Outcomes.Effects = append(entry.Outcomes.Effects, effect)
 	}
-	return Verdict{Digest: commit.Digest, Version: entry.Version}
+	return Verdict{Digest: commit.Digest, Version: entry.Version, Rows: commit.RowCount()}
 }
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.

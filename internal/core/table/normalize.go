@@ -66,9 +66,9 @@ func (c *Commit) SetStats(stats []jsontext.Value) {
 	room := MaxCommitBytes - len(c.encoded)
 	for i := range c.Add {
 		room += len(c.Add[i].Stats)
-		normalized, err := normalizeStats(stats[i])
+		normalized := FitStats(stats[i])
 		cost := len(`,"stats":`) + len(normalized)
-		if err != nil || cost > room {
+		if cost > room {
 			normalized, cost = nil, 0
 		}
 		c.Add[i].Stats = normalized

@@ -40,7 +40,7 @@ func TestTheStoredFormIsFixed(t *testing.T) {
 	if stored := batch.Encode([]table.Commit{commit}); string(stored) != storedBatch {
 		t.Errorf("stored as %s", stored)
 	}
-	if _, err := batch.Decode([]byte(`{"commits": 7, "formatVersion": 2}`)); !errors.Is(err, fault.ErrNewerFormat) {
+	if _, err := batch.Decode([]byte(`{"commits": 7, "formatVersion": 1000}`)); !errors.Is(err, fault.ErrNewerFormat) {
 		t.Errorf("a newer format: %v", err)
 	}
 }

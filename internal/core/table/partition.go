@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/transform"
 )
 
 const (
@@ -58,13 +60,18 @@ func (k PartitionKey) Values() Partition {
 
 // Folder is the partition's Hive-style folder, such as "day=2001-01-01/". It is empty for an unpartitioned table.
 func (t *Table) Folder(p Partition) string {
+	// Polars refuses a Delta table with partition columns if a path has a col=value folder of another name.
+	mixed := t.Transformed() && len(t.PartitionColumns()) > 0
 	var folder strings.Builder
-	for _, column := range t.PartitionBy {
-		value := hiveNull
-		if p[column] != nil {
-			value = escapeSegment(*p[column])
+	for _, name := range t.PartitionNames() {
+		mark, value := "=", hiveNull
+		if mixed && !t.Schema.Has(name) {
+			mark = "-"
 		}
-		folder.WriteString(escapeSegment(column) + "=" + value + "/")
+		if p[name] != nil {
+			value = escapeSegment(*p[name])
+		}
+		folder.WriteString(escapeSegment(name) + mark + value + "/")
 	}
 	return folder.String()
 }
@@ -93,10 +100,7 @@ func PartitionInPath(path string) (columns []string, values Partition) {
 		if !seen {
 			columns = append(columns, column)
 		}
-		values[column] = nil
-		if value != hiveNull {
-			values[column] = new(unescapeSegment(value))
-		}
+		values[column] = folderValue(value)
 	}
 	return columns, values
 }
@@ -114,32 +118,56 @@ func (t *Table) partitionOfPath(path string) (Partition, error) {
 	if len(t.PartitionBy) == 0 {
 		return nil, nil
 	}
+	names := t.PartitionNames()
 	columns, values := PartitionInPath(path)
 	for _, column := range columns {
-		if !slices.Contains(t.PartitionBy, column) {
+		if !slices.Contains(names, column) {
 			delete(values, column)
 		}
 	}
-	for _, column := range t.PartitionBy {
-		_, ok := values[column]
-		if !ok {
-			return nil, fault.Invalidf("is missing, and the path %q has no folder %s=…", path, column)
+	for _, name := range names {
+		_, ok := values[name]
+		if !ok && !t.readOwnFolder(path, name, values) {
+			return nil, fault.Invalidf("is missing, and the path %q has no folder %s=…", path, name)
 		}
 	}
 	return values, nil
 }
 
+// readOwnFolder finds a transform's value in a folder such as Folder makes beside partition columns.
+func (t *Table) readOwnFolder(path, name string, into Partition) bool {
+	if t.Schema == nil || t.Schema.Has(name) {
+		return false
+	}
+	for segment := range strings.SplitSeq(path[:strings.LastIndexByte(path, '/')+1], "/") {
+		value, ok := strings.CutPrefix(segment, escapeSegment(name)+"-")
+		if ok {
+			into[name] = folderValue(value)
+			return true
+		}
+	}
+	return false
+}
+
+func folderValue(escaped string) *string {
+	if escaped == hiveNull {
+		return nil
+	}
+	return new(unescapeSegment(escaped))
+}
+
 // CheckFolders refuses a file whose folders name another partition than its own. Some readers go by the folders.
 func (t *Table) CheckFolders(file File) error {
 	_, inPath := PartitionInPath(file.Path)
-	for _, name := range t.PartitionBy {
+	for _, field := range t.PartitionFields() {
+		name := field.Name
 		value, named := inPath[name]
-		if value != nil && *value == "" {
+		if value != nil && *value == "" && field.Kind == transform.Identity {
 			value = nil
 		}
 		if value != nil {
-			column, _ := t.Schema.Column(name)
-			canonical, _ := column.Type.Canonical(*value)
+			column, _ := t.Schema.Column(field.Source)
+			canonical, _ := field.Canonical(column.Type, *value)
 			value = &canonical
 		}
 		if named && (Partition{name: value}).Key() != (Partition{name: file.Partition[name]}).Key() {
@@ -151,34 +179,24 @@ func (t *Table) CheckFolders(file File) error {
 
 // NormalizePartition checks p against the partition columns, and spells each of its values in the one canonical way.
 func (t *Table) NormalizePartition(p Partition) (Partition, error) {
-	for column := range p {
-		if !slices.Contains(t.PartitionBy, column) {
-			return nil, fault.Invalidf("names %.80q, but partitionBy is %q", column, t.PartitionBy)
+	names := t.PartitionNames()
+	for name := range p {
+		if !slices.Contains(names, name) {
+			return nil, fault.Invalidf("names %.80q, but partitionBy is %q%s", name, t.PartitionBy, t.namesHint())
 		}
 	}
-	if len(t.PartitionBy) == 0 {
+	if len(names) == 0 {
 		return nil, nil
 	}
 	length := 0
-	for _, name := range t.PartitionBy {
-		value, ok := p[name]
-		switch {
-		case !ok:
+	for i, name := range names {
+		given, ok := p[name]
+		if !ok {
 			return nil, fault.Invalidf("lacks the column %q", name)
-		case value == nil && t.isRequired(name):
-			return nil, fault.Invalidf("value of %q is null, but the column is not nullable", name)
-		case value != nil && !isText(*value):
-			return nil, fault.Invalidf("value of %q must be UTF-8 without NUL", name)
-		case value != nil && t.Schema != nil:
-			column, _ := t.Schema.Column(name)
-			canonical, ok := column.Type.Canonical(*value)
-			if *value == "" {
-				return nil, fault.Invalidf("value of %q is empty, which Delta reads as null: send null", name)
-			}
-			if !ok {
-				return nil, fault.Invalidf("value %.80q of %q is not a %v", *value, name, column.Type)
-			}
-			value = &canonical
+		}
+		value, err := t.NormalizeValue(t.partitionField(t.PartitionBy[i]), given)
+		if err != nil {
+			return nil, err
 		}
 		length += len(name) + 1
 		if value != nil {
@@ -193,9 +211,34 @@ func (t *Table) NormalizePartition(p Partition) (Partition, error) {
 	return p, t.checkFolder(p)
 }
 
-func (t *Table) isRequired(name string) bool {
-	column, _ := t.Schema.Column(name)
-	return column.Required
+func (t *Table) namesHint() string {
+	if !t.Transformed() {
+		return ""
+	}
+	return fmt.Sprintf(", with the fields %q", t.PartitionNames())
+}
+
+// NormalizeValue is NormalizePartition for one field.
+func (t *Table) NormalizeValue(field transform.Field, value *string) (*string, error) {
+	column, _ := t.Schema.Column(field.Source)
+	switch {
+	case value == nil && column.Required:
+		return nil, fault.Invalidf("value of %q is null, but the column is not nullable", field.Name)
+	case value != nil && !isText(*value):
+		return nil, fault.Invalidf("value of %q must be UTF-8 without NUL", field.Name)
+	case value == nil || t.Schema == nil:
+		return value, nil
+	case *value == "" && field.Kind == transform.Identity:
+		return nil, fault.Invalidf("value of %q is empty, which Delta reads as null: send null", field.Name)
+	}
+	canonical, ok := field.Canonical(column.Type, *value)
+	switch {
+	case ok:
+		return &canonical, nil
+	case field.Kind == transform.Identity:
+		return nil, fault.Invalidf("value %.80q of %q is not a %v", *value, field.Name, column.Type)
+	}
+	return nil, fault.Invalidf("value %.80q of %q is none that %v gives, such as %s", *value, field.Name, field, field.Example())
 }
 
 // checkFolder refuses a partition into which no job could write.

@@ -20,6 +20,7 @@ type Receipt struct {
 	Digest  string       `json:"digest"`
 	Status  Status       `json:"status"`
 	Version int64        `json:"version,omitzero"`
+	Rows    int64        `json:"rows,omitzero"`
 	Error   *fault.Error `json:"error,omitzero"`
 }
 
@@ -31,6 +32,8 @@ type Verdict struct {
 	Digest    string
 	Version   int64
 	Rejection *fault.Error
+	// Rows counts those that applied, if the commit was sent as rows.
+	Rows int64
 }
 
 // Receipt answers the commit with this id and digest, which may not be the one that the verdict is about.
@@ -41,7 +44,7 @@ func (v Verdict) Receipt(tableName, id, digest string) Receipt {
 	case v.Rejection != nil:
 		return Receipt{Table: tableName, ID: id, Digest: digest, Status: Rejected, Error: v.Rejection}
 	}
-	return Receipt{Table: tableName, ID: id, Digest: digest, Status: Committed, Version: v.Version}
+	return Receipt{Table: tableName, ID: id, Digest: digest, Status: Committed, Version: v.Version, Rows: v.Rows}
 }
 
 // Refusal answers a commit that gets no verdict.

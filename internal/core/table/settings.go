@@ -23,7 +23,9 @@ const (
 	maxSeconds  = 100 * 365 * 24 * 60 * 60
 	maxWindowMs = 60_000
 	maxGroups   = 16
-	maxCount    = 1 << 50
+	// maxKeyColumns bounds partitionBy and sortBy.
+	maxKeyColumns = 32
+	maxCount      = 1 << 50
 )
 
 // Seconds is a span of time as settings give it.
@@ -39,6 +41,7 @@ type Settings struct {
 	SortBy      []string      `json:"sortBy"`
 	VerifyFiles bool          `json:"verifyFiles"`
 	Batching    Batching      `json:"batching"`
+	Ingest      Ingest        `json:"ingest,omitzero"`
 	Compaction  Compaction    `json:"compaction"`
 	Throttle    Throttle      `json:"throttle"`
 	Retention   Retention     `json:"retention"`
@@ -57,6 +60,19 @@ type Batching struct {
 	MaxCommits int64 `json:"maxCommits"`
 	WindowMs   int64 `json:"windowMs"`
 }
+
+// Ingest rules how rows are taken.
+type Ingest struct {
+	// WindowMs is the least time between two flushes of rows.
+	WindowMs      int64  `json:"windowMs"`
+	UnknownFields string `json:"unknownFields"`
+}
+
+// What can be done with a field that the table lacks.
+const (
+	Refuse = "refuse"
+	Ignore = "ignore"
+)
 
 // Compaction rules the planning and the life of jobs.
 type Compaction struct {
@@ -126,6 +142,7 @@ func DefaultSettings() Settings {
 	const day = 24 * 60 * 60
 	return Settings{
 		Batching: Batching{MaxCommits: MaxItems},
+		Ingest:   Ingest{WindowMs: 200, UnknownFields: Refuse},
 		Compaction: Compaction{
 			Enabled: true, Ratio: 3, MinFiles: 10, MaxFiles: 100, TargetBytes: 128 << 20,
 			MaxAgeSeconds: 600, LeaseSeconds: 30, StallSeconds: 600, MaxAttempts: 3,
@@ -194,6 +211,8 @@ func (s *Settings) rangeFaults() []string {
 	c := s.Compaction
 	within("batching.maxCommits", s.Batching.MaxCommits, 1, MaxItems)
 	within("batching.windowMs", s.Batching.WindowMs, 0, maxWindowMs)
+	within("ingest.windowMs", s.Ingest.WindowMs, 0, maxWindowMs)
+	either("ingest.unknownFields", s.Ingest.UnknownFields, Refuse, Ignore)
 	if c.Ratio < 1 {
 		faults = append(faults, fmt.Sprintf("compaction.ratio is %v, but must be at least 1", c.Ratio))
 	}
@@ -245,26 +264,17 @@ func (c *Compaction) groupFaults() []string {
 }
 
 func (s *Settings) columnFaults() []string {
-	faults := slices.Concat(s.keyFaults("partitionBy", s.PartitionBy), s.keyFaults("sortBy", s.SortBy))
+	faults := slices.Concat(s.partitionFaults(), s.keyFaults("sortBy", s.SortBy))
 	if s.Schema == nil {
 		return faults
-	}
-	for _, name := range s.PartitionBy {
-		column, _ := s.Schema.Column(name)
-		if column.Type.Name == "binary" {
-			faults = append(faults, fmt.Sprintf("partitionBy column %q is binary, which readers do not agree on", name))
-		}
-	}
-	if len(s.Schema) > 0 && len(s.PartitionBy) >= len(s.Schema) {
-		faults = append(faults, "partitionBy must leave at least one column of schema to the files")
 	}
 	return append(faults, s.Schema.Faults("schema")...)
 }
 
 func (s *Settings) keyFaults(field string, names []string) []string {
-	const maxColumns, maxColumnBytes = 32, 255
-	if len(names) > maxColumns {
-		return []string{fmt.Sprintf("%s may name %d columns at most", field, maxColumns)}
+	const maxColumnBytes = 255
+	if len(names) > maxKeyColumns {
+		return []string{fmt.Sprintf("%s may name %d columns at most", field, maxKeyColumns)}
 	}
 	var faults []string
 	for i, name := range names {

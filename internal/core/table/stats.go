@@ -54,6 +54,12 @@ func normalizeStats(stats jsontext.Value) (jsontext.Value, error) {
 	return stats, nil
 }
 
+// FitStats gives a footer's statistics in canonical form, or nil if a commit cannot have them.
+func FitStats(stats jsontext.Value) jsontext.Value {
+	normalized, _ := normalizeStats(stats)
+	return normalized
+}
+
 // checkNullCounts refuses statistics that own up to nulls in a column that is not nullable.
 func (t *Table) checkNullCounts(stats jsontext.Value) error {
 	if stats == nil || t.VerifyFiles || !slices.ContainsFunc(t.Schema, func(c schema.Field) bool { return c.Required }) {

@@ -57,6 +57,8 @@ type Head struct {
 	Fence time.Time `json:"fence,omitzero"`
 	// FenceEpoch counts the times that the fence was taken down after a step of the clock.
 	FenceEpoch uint16 `json:"fenceEpoch"`
+	// RowsAt is when the last flush of rows began.
+	RowsAt time.Time `json:"rowsAt"`
 	// FailedInARow counts the commits that have failed inside Weir since one last applied.
 	FailedInARow int `json:"failedInARow"`
 	// PublishedVersion is the cursor of the Delta log. It is not in Cursors because the first release reads and moves

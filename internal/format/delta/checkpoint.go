@@ -134,7 +134,7 @@ func (c *Checkpoint) Add(live *table.Live) error {
 	a := c.encoder.add(&table.File{Path: live.Path, Size: live.Size, Rows: live.Rows, Partition: c.partition, Stats: live.Stats}, live.AddedVersion, false)
 	r := c.row("add")
 	r.text(a.Path)
-	r.textMap(c.encoder.table.PartitionBy, a.PartitionValues)
+	r.textMap(c.encoder.partitionColumns, a.PartitionValues)
 	r.long(a.Size)
 	r.long(a.ModificationTime)
 	r.boolean(a.DataChange)

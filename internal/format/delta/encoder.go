@@ -44,10 +44,11 @@ type Tick struct {
 
 // Encoder encodes the objects of one tick. The same tick always gives the same bytes.
 type Encoder struct {
-	table   *table.Table
-	tick    Tick
-	columns schema.Schema
-	stats   statsFilter
+	table            *table.Table
+	tick             Tick
+	columns          schema.Schema
+	partitionColumns []string
+	stats            statsFilter
 	// Unbounded, if set, is told of a file whose bounds are left out because of a column.
 	Unbounded func(path, column string)
 }
@@ -55,11 +56,11 @@ type Encoder struct {
 // NewEncoder makes an encoder. Columns are only ever appended, so those of the tick are the table's first.
 func NewEncoder(t *table.Table, tick Tick) *Encoder {
 	columns := t.Schema[:len(tick.ColumnsAfter)].Without(t.NestedFieldIDs[tick.NestedFields:])
-	stats := newStatsFilter(columns, t.PartitionBy, tick.ColumnsAfter)
+	stats := newStatsFilter(columns, t.PartitionColumns(), tick.ColumnsAfter)
 	for i := range stats {
 		stats[i].widens = stats[i].widens && tick.Rules >= SecondRules
 	}
-	return &Encoder{table: t, tick: tick, columns: columns, stats: stats}
+	return &Encoder{table: t, tick: tick, columns: columns, partitionColumns: t.PartitionColumns(), stats: stats}
 }
 
 func (e *Encoder) protocol() *protocol {
@@ -73,7 +74,7 @@ func (e *Encoder) metaData() (*metaData, error) {
 	columns, err := schemaString(e.columns)
 	m := &metaData{
 		ID: uuid.NewSHA1(uuid.NameSpaceURL, []byte("weir:"+e.table.ID)).String(), Name: e.table.Name,
-		SchemaString: columns, PartitionColumns: e.table.PartitionBy, CreatedTime: e.tick.CreatedAt.UnixMilli(),
+		SchemaString: columns, PartitionColumns: e.partitionColumns, CreatedTime: e.tick.CreatedAt.UnixMilli(),
 	}
 	m.Format.Provider = "parquet"
 	return m, err
@@ -91,17 +92,21 @@ func (e *Encoder) add(file *table.File, version int64, dataChange bool) *add {
 	}
 }
 
-// partitionValues gives each timestamp its zone, without which Spark takes it to be in that of its session.
+// partitionValues leaves out transforms, which Delta lacks. It gives each timestamp its zone, without which Spark takes
+// it to be in that of its session.
 func (e *Encoder) partitionValues(partition table.Partition) table.Partition {
 	values := partition
 	for name, value := range partition {
-		column, _ := e.columns.Column(name)
-		if value == nil || column.Type.Name != "timestamp" || !e.tick.Zoned {
-			continue
+		column, isColumn := e.columns.Column(name)
+		switch {
+		case !isColumn:
+			values = maps.Clone(values)
+			delete(values, name)
+		case value != nil && column.Type.Name == "timestamp" && e.tick.Zoned:
+			at, _ := time.Parse(time.DateTime, *value) // it is in canonical form
+			values = maps.Clone(values)
+			values[name] = new(at.Format("2006-01-02T15:04:05.000000Z"))
 		}
-		at, _ := time.Parse(time.DateTime, *value) // it is in canonical form
-		values = maps.Clone(values)
-		values[name] = new(at.Format("2006-01-02T15:04:05.000000Z"))
 	}
 	return values
 }

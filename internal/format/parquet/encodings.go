@@ -14,6 +14,8 @@ const (
 	// A dictionary that has not proved itself in the inputs may grow this far. Its hash table takes many times as much.
 	maxTrialBytes  = 256 << 10
 	allTrialsBytes = 8 << 20
+	// A hasty writer gives a dictionary up if most of so many first values are distinct.
+	hastyTrialRows = 1024
 	// entryBytes is about what a hash table takes for each entry of a dictionary.
 	entryBytes = 48
 	// indexBytes is what a value in a dictionary counts for towards the size of its page.
@@ -49,6 +51,7 @@ type columnEncoder struct {
 	// inputBytes is the average that a level took in the inputs before compression, or 0 if that is not known.
 	inputBytes float64
 	trialBytes int
+	hasty      bool
 	state      dictionaryState
 	// dictionaryBytes and dictionaryEntries describe the current row group's.
 	dictionaryBytes, dictionaryEntries int
@@ -96,12 +99,12 @@ func (use *columnUse) deltaEncoding(t leafType) (pq.Encoding, bool) {
 	return 0, false
 }
 
-func newColumnEncoders(root *field, survey *Survey) (encoders []columnEncoder) {
+func newColumnEncoders(root *field, s style) (encoders []columnEncoder) {
 	columns := len(root.leaves())
 	trialBytes := min(maxTrialBytes, budget(allTrialsBytes, columns)/columns)
 	root.eachLeaf("", func(path string, _ *field) {
-		encoder := columnEncoder{trialBytes: trialBytes}
-		use := survey.columns[path]
+		encoder := columnEncoder{trialBytes: trialBytes, hasty: s.hasty}
+		use := s.survey.columns[path]
 		if use != nil && use.levels > 0 {
 			encoder.inputBytes = float64(use.encodedBytes) / float64(use.levels)
 		}
@@ -125,7 +128,8 @@ func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
 		return c.values.write(chunk, c.def, c.rep)
 	}
 	plainBytes := c.plainBytes()
-	if e.state == dictionaryUndecided {
+	isFirst := e.state == dictionaryUndecided
+	if isFirst {
 		e.state = dictionaryOnTrial
 		if e.inputBytes > 0 && 2*e.inputBytes*float64(len(c.def)) < float64(plainBytes) {
 			e.state = dictionaryProved
@@ -140,7 +144,8 @@ func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
 	}
 	e.dictionaryBytes = dictionary.DictEncodedSize()
 	e.dictionaryEntries = dictionary.NumEntries()
-	if e.state == dictionaryOnTrial && e.dictionaryBytes >= e.trialBytes {
+	mostlyDistinct := e.hasty && isFirst && 10*e.dictionaryEntries > 9*hastyTrialRows
+	if e.state == dictionaryOnTrial && (e.dictionaryBytes >= e.trialBytes || mostlyDistinct) {
 		e.state = dictionaryGivenUp
 		e.start(chunk)
 	}

@@ -27,6 +27,8 @@ type Info struct {
 	Unbounded string
 	// Quirks name the columns that a Delta reader may misread or refuse until the file has been through [Merge].
 	Quirks []string
+
+	root *field
 }
 
 // Inspect describes a file from its footer. The only values it reads are INT96 timestamps and, in a small file, floats.
@@ -49,7 +51,7 @@ func inspect(ctx context.Context, in Input, open opener, find nanFinder) (Info, 
 		return Info{}, err
 	}
 	defer f.close()
-	info := Info{Rows: f.footer.NumRows(), Size: in.Size}
+	info := Info{Rows: f.footer.NumRows(), Size: in.Size, root: f.root}
 	hasNaN, err := find(f, ctx)
 	if err != nil {
 		return Info{}, cmp.Or(ctx.Err(), err)

@@ -220,7 +220,7 @@ func (m *merger) finish(w *writer) (files []Info, err error) {
 	}
 	columns, _ := deltaSchema(m.root) // An opaque table's file need not have one.
 	for _, file := range written {
-		info := Info{Schema: columns, Rows: file.footer.NumRows, Size: file.size}
+		info := Info{Schema: columns, Rows: file.footer.NumRows, Size: file.size, root: m.root}
 		if info.Stats, info.Unbounded, err = deltaStats(file.footer, m.root, file.hasNaN); err != nil {
 			return nil, err
 		}

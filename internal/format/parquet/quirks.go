@@ -47,7 +47,8 @@ func (f *field) typeQuirk() string {
 	if f.quirk != "" || f.shape != shapeLeaf {
 		return f.quirk
 	}
-	switch t := f.leaf; {
+	t := f.leaf
+	switch {
 	case t.kind == kindNull:
 		return "has no type"
 	case t.kind == kindInteger && t.unsigned, t.kind == kindFloat && t.bits == 16:

@@ -36,6 +36,8 @@ type style struct {
 	keys func() map[string]string
 	// targetBytes, if set, is the size at which a file ends.
 	targetBytes int64
+	// hasty is for a file that compaction will soon rewrite, and that is better made quickly than small.
+	hasty bool
 }
 
 // writtenFile is a file that a writer has ended.
@@ -92,7 +94,7 @@ func newWriter(out io.Writer, root *field, s style) (*writer, error) {
 		pq.WithCreatedBy(createdBy), pq.WithDataPageSize(int64(min(maxPageBytes, budget(allPagesBytes, len(leaves))/len(leaves)))),
 	})
 	w := &writer{
-		style: s, root: root, node: node, filling: newBatch(leaves), encoding: newBatch(leaves), encoders: newColumnEncoders(root, s.survey),
+		style: s, root: root, node: node, filling: newBatch(leaves), encoding: newBatch(leaves), encoders: newColumnEncoders(root, s),
 		out: bufio.NewWriterSize(out, writeBufferBytes), // the buffer also keeps the library from closing out
 	}
 	return w, w.startFile()

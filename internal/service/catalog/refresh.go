@@ -52,6 +52,9 @@ func (v *View) Find(ctx context.Context, id string) (*table.Table, error) {
 	return v.Get(id), nil
 }
 
+// Reread brings one table up to date.
+func (v *View) Reread(ctx context.Context, id string) error { return v.reload(ctx, []string{id}) }
+
 // Refresh brings the whole view up to date.
 func (v *View) Refresh(ctx context.Context) error {
 	known := v.All()

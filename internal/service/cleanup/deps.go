@@ -35,6 +35,7 @@ type fileRecords interface {
 	ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
 	ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error)
 	Leftovers(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]postgres.Leftover, error)
+	RecordRowFiles(ctx context.Context, tableID string, paths []string) error
 	PostponeLeftovers(ctx context.Context, tableID string, paths []string) error
 	ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error
 	Recorded(ctx context.Context, tableID string, paths []string) ([]string, error)
@@ -66,6 +67,7 @@ type Objects interface {
 
 // Bucket is what clean-up asks of the server's bucket.
 type Bucket interface {
+	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
 	List(ctx context.Context, prefix, after string) iter.Seq2[objects.Info, error]
 	Delete(ctx context.Context, keys []string) error
 	DeleteUnder(ctx context.Context, prefix string, limit int) (more bool, err error)

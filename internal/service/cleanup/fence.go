@@ -117,6 +117,10 @@ func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before ti
 	if err != nil {
 		return err
 	}
+	orphans, err = p.recordRowFiles(ctx, orphans, before)
+	if err != nil {
+		return err
+	}
 	return p.setAside(ctx, p.Bucket.Delete(ctx, orphans))
 }
 

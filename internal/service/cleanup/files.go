@@ -179,7 +179,8 @@ func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
 			break
 		}
 	}
-	if err := p.abortUploads(ctx, prefix, len(paths)); err != nil || len(paths) == 0 {
+	err := p.abortUploads(ctx, prefix, len(paths))
+	if err != nil || len(paths) == 0 {
 		return err
 	}
 	recorded, err := p.DB.Recorded(ctx, p.t.ID, paths)

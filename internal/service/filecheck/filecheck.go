@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/storage/objects"
@@ -59,7 +60,7 @@ func (c *Checker) Check(ctx context.Context, t *table.Table, commit *table.Commi
 			if info.Unbounded != "" {
 				c.Health.Unbounded(t, file.Path, info.Unbounded)
 			}
-			stats[i] = info.StatsIn(t.Schema, t.PartitionBy)
+			stats[i] = info.StatsIn(t.Schema, t.PartitionColumns())
 			return nil
 		})
 	}
@@ -107,13 +108,19 @@ func (c *Checker) checkFile(ctx context.Context, t *table.Table, file table.File
 	case info.Quirks != nil:
 		return refuse("would be misread by some Delta readers (weir put converts it): %s", strings.Join(info.Quirks, "; "))
 	}
-	if err := parquet.Fits(info.Schema, t.Schema, t.PartitionBy); err != nil {
+	if err := parquet.Fits(info.Schema, t.Schema, t.PartitionColumns()); err != nil {
 		return refuse("does not fit the table's schema (weir put converts narrower types): %v", err)
+	}
+	if err := info.CheckIDs(t.Schema); err != nil {
+		return refuse("would be misread as Iceberg (weir put converts it): %v", err)
 	}
 	if err := t.CheckFolders(file); err != nil {
 		return refuse("%v", err)
 	}
-	if parquet.NeedsValueCheck(info.Schema, t.Schema, t.PartitionBy) {
+	if err := rows.CheckBounds(t, file.Partition, info.Stats, info.Rows); err != nil {
+		return refuse("%v", err)
+	}
+	if parquet.NeedsValueCheck(info.Schema, t.Schema, t.PartitionColumns()) {
 		err = parquet.CheckValues(ctx, input, t.Schema, file.Partition)
 	}
 	return info, err

@@ -74,6 +74,8 @@ func (s *Service) checkLevel(before, after table.Settings) error {
 	switch {
 	case after.Schema.RequiredFields() > before.Schema.RequiredFields():
 		return s.Upgrade.Require("a column that is not nullable")
+	case after.Transformed() && !before.Transformed():
+		return s.Upgrade.Require("a transform in partitionBy")
 	case len(after.NestedFieldIDs) > len(before.NestedFieldIDs):
 		return s.Upgrade.Require("appending a field to a struct")
 	}

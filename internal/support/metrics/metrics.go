@@ -26,20 +26,22 @@ var (
 type Metrics struct {
 	Registry *prometheus.Registry
 
-	Requests                   *prometheus.CounterVec
-	BatchCommits, BatchBytes   prometheus.Histogram
-	CommitSeconds, HeldSeconds prometheus.Histogram
-	PickupSeconds              prometheus.Histogram
-	Verdicts, Refusals         *prometheus.CounterVec
-	JobsPlanned, Attempts      *prometheus.CounterVec
-	DeadLetters                prometheus.Counter
-	CommitURLFailures          prometheus.Counter
-	UnboundedFiles             prometheus.Counter
-	SealedLayers               prometheus.Gauge
-	ParkedPolls, BodyBytes     prometheus.Gauge
-	Flush                      Work
-	Publish, Snapshot, Cleanup Work
-	Fold                       Work
+	Requests                     *prometheus.CounterVec
+	BatchCommits, BatchBytes     prometheus.Histogram
+	CommitSeconds, HeldSeconds   prometheus.Histogram
+	PickupSeconds                prometheus.Histogram
+	Verdicts, Refusals           *prometheus.CounterVec
+	JobsPlanned, Attempts        *prometheus.CounterVec
+	DeadLetters                  prometheus.Counter
+	CommitURLFailures            prometheus.Counter
+	UnboundedFiles               prometheus.Counter
+	Rows, RowFiles, RowFileBytes prometheus.Counter
+	RowBytes, RowRefusals        *prometheus.CounterVec
+	SealedLayers                 prometheus.Gauge
+	ParkedPolls, BodyBytes       prometheus.Gauge
+	Flush                        Work
+	Publish, Snapshot, Cleanup   Work
+	Fold                         Work
 }
 
 // Work measures the runs of one kind of background work.
@@ -94,6 +96,11 @@ func New() *Metrics {
 		DeadLetters:       counter("weir_dead_letters_total", "Commits that could not be applied, and objects that were set aside."),
 		CommitURLFailures: counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
 		UnboundedFiles:    counter("weir_unbounded_files_total", "Files whose bounds Weir has had to leave out."),
+		Rows:              counter("weir_rows_total", "Rows that were sent as rows and committed."),
+		RowBytes:          counters("weir_row_bytes_total", "Bytes of valid requests of rows, as they were sent.", "format", "json", "csv", "arrow"),
+		RowRefusals:       counters("weir_row_refusals_total", "Requests of rows that were not queued.", "code", string(fault.InvalidRow), string(fault.TooLarge)),
+		RowFiles:          counter("weir_row_files_total", "Files written for rows."),
+		RowFileBytes:      counter("weir_row_file_bytes_total", "Bytes of the files written for rows."),
 		SealedLayers:      auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
 		ParkedPolls:       auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
 		BodyBytes:         auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
@@ -119,15 +126,18 @@ func (m *Metrics) WatchUpgrade(underWay func() bool) {
 // Changed counts what a committed change did.
 func (m *Metrics) Changed(s *table.State) {
 	committed := 0
+	var rows int64
 	for _, id := range s.Changes.Verdicts {
 		rejection := s.Verdicts[id].Rejection
 		if rejection != nil {
 			m.Verdicts.WithLabelValues(string(rejection.Code)).Inc()
 		} else {
 			committed++
+			rows += s.Verdicts[id].Rows
 		}
 	}
 	m.Verdicts.WithLabelValues(string(table.Committed)).Add(float64(committed))
+	m.Rows.Add(float64(rows))
 	for _, kind := range s.Changes.NewJobs {
 		m.JobsPlanned.WithLabelValues(string(kind)).Inc()
 	}

@@ -34,9 +34,9 @@ assert pl.read_parquet(sys.argv[1:])["id"].to_list() == list(range(1000))
 `
 
 func testPython(t *testing.T, d *dev) {
-	python, client := weirtest.Tool(t, "readers", "python"), d.client(t)
+	python, client := python(t), d.client(t)
 	client.Create("clicks", `{"schema": [{"name": "id", "type": "long"}, {"name": "page", "type": "string"}], "sortBy": ["id"],
-		"verifyFiles": true, "compaction": {"groups": [{"name": "python", "maxBytes": 0}]}}`)
+		"verifyFiles": true, "ingest": {"windowMs": 0}, "compaction": {"groups": [{"name": "python", "maxBytes": 0}]}}`)
 	lines := make([]string, 1000)
 	for i := range lines {
 		lines[i] = fmt.Sprintf(`{"id": %d, "page": "/%d"}`+"\n", i, i%7)
@@ -70,6 +70,10 @@ func testPython(t *testing.T, d *dev) {
 	weirtest.Eventually(t, "the ten files are one", func() bool { return client.Table("clicks").Files == 1 })
 	urls := strings.Fields(d.weir(t, "files clicks --urls"))
 	run(t, d.command(t, python, append([]string{"-c", checkClicks}, urls...)...))
+}
+
+func testPythonPackage(t *testing.T, d *dev) {
+	run(t, d.command(t, python(t), "-m", "pytest", "-q", "-p", "no:cacheprovider", "--import-mode=importlib", inRepo("api/python/tests")))
 }
 
 const goProgram = `package main

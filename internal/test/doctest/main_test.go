@@ -43,6 +43,20 @@ var build = sync.OnceValue(func() (err error) {
 	return nil
 })
 
+var installOnce sync.Once
+
+// python returns an interpreter that has the package weir, as pip installs it from a clone.
+func python(t *testing.T) string {
+	t.Helper()
+	path := weirtest.Tool(t, "readers", "python")
+	installOnce.Do(func() {
+		weirtest.Must(t, build())
+		run(t, exec.Command(path, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation",
+			"--target", filepath.Join(binDir, "python"), inRepo("api/python")))
+	})
+	return path
+}
+
 // dev is a running weir dev, and the environment of a user who has read its env file.
 type dev struct {
 	url, dir string
@@ -58,6 +72,8 @@ func startDev(t *testing.T) *dev {
 	// The developer's own servers and keys stay out of reach.
 	d.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WEIR_") || strings.HasPrefix(v, "AWS_") })
 	d.env = append(d.env, "WEIR_TOOLS_DIR="+toolsDir(t), "AWS_EC2_METADATA_DISABLED=true", "PYTHONDONTWRITEBYTECODE=1")
+
+	d.env = append(d.env, "PYTHONPATH="+filepath.Join(binDir, "python"))
 
 	cmd := d.command(t, weir(), "dev", "--listen", "127.0.0.1:0")
 	cmd.Stderr = t.Output()
@@ -145,7 +161,7 @@ func TestClients(t *testing.T) {
 	t.Parallel()
 	d := startDev(t)
 	for name, test := range map[string]func(*testing.T, *dev){
-		"Postman": testPostman, "TypeScript": testTypeScript, "Python": testPython, "GoModule": testGoModule,
+		"Postman": testPostman, "TypeScript": testTypeScript, "Python": testPython, "PythonPackage": testPythonPackage, "GoModule": testGoModule,
 		"Listings": testListings, "Follow": testFollow, "Stages": testStages, "Errors": testErrors,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -30,12 +30,17 @@ func TestTutorial(t *testing.T) {
 
 func TestReadme(t *testing.T) {
 	t.Parallel()
-	runPage(t, "README.md")
+	wantWords(t, runPage(t, "README.md"), `"rows":2`, "/pricing")
+}
+
+func TestRowsPage(t *testing.T) {
+	t.Parallel()
+	wantWords(t, runPage(t, "docs/rows.md"), "zip string", "Skipped 2 files")
 }
 
 // runPage runs a page's shell blocks in order in one shell. The test's own server stands in for the page's.
 func runPage(t *testing.T, page string) string {
-	python := weirtest.Tool(t, "readers", "python")
+	python := python(t)
 	blocks := shellBlock.FindAllStringSubmatch(read(t, inRepo(page)), -1)
 	if len(blocks) == 0 {
 		t.Fatalf("%s has no shell blocks", page)

@@ -119,7 +119,7 @@ func TestWhatCanNeverApplyBecomesADeadLetter(t *testing.T) {
 func TestANewerReleasesEntryIsLeftForIt(t *testing.T) {
 	env, weir := start(t, `{}`)
 	client, key := stream(t, env)
-	id, err := client.XAdd(t.Context(), &goredis.XAddArgs{Stream: key, Values: []string{"data", `{"formatVersion": 2, "novelty": 1}`}}).Result()
+	id, err := client.XAdd(t.Context(), &goredis.XAddArgs{Stream: key, Values: []string{"data", `{"formatVersion": 1000, "novelty": 1}`}}).Result()
 	weirtest.Must(t, err)
 	weirtest.Eventually(t, "the table says why it stands still", func() bool { return weir.Table("t").LastError != "" })
 	equal(t, "entries", client.XLen(t.Context(), key).Val(), 1)

@@ -114,6 +114,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	drills := newDrills(env, site, book, tables)
 	drills.ageVerdicts()
 	finish := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
+	rows := startRowWriters(env, client, seed)
 	dice := rand.New(rand.NewPCG(seed, 0))
 	burst := func() {
 		kinds, err := site.burst(dice)
@@ -137,11 +138,13 @@ func storm(t *testing.T, seed uint64, faults int) report {
 		r.faults["kill a replica"] += drills.timeTakeover(victim)
 	}
 	finish()
+	rows.finish()
 	// nginx may shun a replica for a while yet, and would answer in its place.
 	client = env.Client(site.replicas[0].URL(), "")
 	for _, created := range tables {
 		r.work.add(audit(env, client, book, created.Name).work())
 	}
+	r.work.add(rows.audit(client))
 	r.work.add(book.work())
 	for _, l := range book.letters {
 		for _, a := range l.answers {
@@ -150,7 +153,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	for _, kind := range []string{
 		"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions",
-		"stages published", "stages dropped", "presigned files",
+		"stages published", "stages dropped", "presigned files", "row requests",
 	} {
 		if r.work[kind] == 0 {
 			t.Errorf("the storm proves little, as it saw no %s", kind)

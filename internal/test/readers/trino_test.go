@@ -33,6 +33,7 @@ func TestTrino(t *testing.T) {
 	trino := trinotest.Start(weirtest.New(t))
 	for name, test := range map[string]func(*lake, *trinotest.Server){
 		"flights": trinoReadsFlights, "column types": trinoReadsColumnTypes, "partition types": trinoReadsPartitionTypes, "quirks": trinoReadsQuirks,
+		"rows": trinoReadsRows,
 	} {
 		t.Run(name, func(t *testing.T) { test(newLake(t), trino) })
 	}

@@ -27,8 +27,8 @@ func dial(ctx context.Context, addr string) (*conn, error) {
 }
 
 // exchange sends a request and returns the reply's body, which is valid until the next call.
-func (c *conn) exchange(request []byte) ([]byte, error) {
-	if _, err := c.Write(request); err != nil {
+func (c *conn) exchange(request net.Buffers) ([]byte, error) {
+	if _, err := request.WriteTo(c.Conn); err != nil {
 		return nil, err
 	}
 	length, err := c.readHeader()

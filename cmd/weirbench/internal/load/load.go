@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,8 @@ type Plan struct {
 	Clients int
 	// PerRequest is the number of commits in a request, of one file each. 0 means one.
 	PerRequest int
+	// Rows, if set, are sent in place of files. A request of them counts as one commit.
+	Rows *Rows
 	// Offered, if set, paces all clients together to so many requests a second. One that falls behind catches up.
 	Offered float64
 	// Span is the time that is measured. It follows Warm.
@@ -85,7 +88,8 @@ func (r *run) client(ctx context.Context, index int) error {
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 
 	writer := fmt.Sprintf("writer%d", writers.Add(1))
-	request := newRequest(r.addr, r.Tables[index%len(r.Tables)], writer, Day(index), r.PerRequest)
+	table := r.Tables[index%len(r.Tables)]
+	request := newRequest(r.addr, table, writer, Day(index), r.PerRequest)
 	for turn := index; ; turn += r.Clients {
 		if r.Offered > 0 {
 			loop.Sleep(ctx, time.Until(r.start.Add(time.Duration(float64(turn)/r.Offered*float64(time.Second)))))
@@ -94,7 +98,13 @@ func (r *run) client(ctx context.Context, index int) error {
 		if !sent.Before(end) {
 			return nil
 		}
-		reply, err := c.exchange(request.next())
+		var wire net.Buffers
+		if r.Rows != nil {
+			wire = r.Rows.request(r.addr, table, writer, turn)
+		} else {
+			wire = net.Buffers{request.next()}
+		}
+		reply, err := c.exchange(wire)
 		if err != nil {
 			return cmp.Or(ctx.Err(), err)
 		}

@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"fmt"
+	"net"
 	"strings"
 )
 
@@ -56,4 +57,17 @@ func (r *request) next() []byte {
 		}
 	}
 	return r.wire
+}
+
+// Rows are bodies that clients take in turn.
+type Rows struct {
+	ContentType string
+	Bodies      [][]byte
+}
+
+func (r *Rows) request(addr, table, writer string, turn int) net.Buffers {
+	body := r.Bodies[turn%len(r.Bodies)]
+	head := fmt.Appendf(nil, "POST /tables/%s/rows?id=%s-%d HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n",
+		table, writer, turn, addr, r.ContentType, len(body))
+	return net.Buffers{head, body}
 }

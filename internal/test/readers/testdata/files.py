@@ -2,6 +2,8 @@
 
 # ruff: noqa: F821 (open_table and scan come from readers.py)
 
+import base64
+import csv
 import datetime as dt
 import json
 import struct
@@ -174,6 +176,14 @@ TYPES = {
 }
 
 
+NESTED = {
+    "binary": (pa.binary(), b"\x00", b"\xff"),
+    "s": (pa.struct([("x", pa.int64())]), {"x": 1}, {"x": 2}),
+    "l": (pa.list_(pa.string()), [], ["b"]),
+    "m": (pa.map_(pa.string(), pa.int64()), [("k", 1)], [("k", 2)]),
+}
+
+
 def expected_types():
     return [{"id": n + 1} | {name: (*values, None)[n] for name, (_, *values) in TYPES.items()} for n in range(3)]
 
@@ -185,17 +195,38 @@ def folder_of(name, value):
 
 def write_types(folder, partitioned=""):
     """Writes each of three rows twice, in files of their own. If partitioned, the second copy has only the folders."""
-    nested = {
-        "binary": (pa.binary(), b"\x00", b"\xff"),
-        "s": (pa.struct([("x", pa.int64())]), {"x": 1}, {"x": 2}),
-        "l": (pa.list_(pa.string()), [], ["b"]),
-        "m": (pa.map_(pa.string(), pa.int64()), [("k", 1)], [("k", 2)]),
-    }
     for n, row in enumerate(expected_types()):
-        columns = {name: pa.array([(*values, None)[n]], kind) for name, (kind, *values) in (TYPES | nested).items()}
+        columns = {name: pa.array([(*values, None)[n]], kind) for name, (kind, *values) in (TYPES | NESTED).items()}
         path = "".join(folder_of(name, row[name]) for name in TYPES) if partitioned else ""
         write(folder, f"{path}{n}-a.parquet", {"id": [row["id"]]} | columns)
         write(folder, f"{path}{n}-b.parquet", {"id": [row["id"]]} | ({} if partitioned else columns))
+
+
+def write_formats(folder):
+    """Writes the three rows of write_types as a request of each format has them."""
+    table = pa.table({"id": [1, 2, 3]} | {name: pa.array([*values, None], kind) for name, (kind, *values) in (TYPES | NESTED).items()})
+    with pa.ipc.new_stream(f"{folder}/arrow", table.schema) as writer:
+        writer.write_table(table)
+
+    def text(value):
+        if isinstance(value, bytes):
+            return base64.b64encode(value).decode()
+        return json.dumps(value) if isinstance(value, list | dict) else None if value is None else str(value)
+
+    Path(folder, "json").write_text("\n".join(json.dumps(row, default=text) for row in table.to_pylist()))
+    with open(f"{folder}/csv", "w", newline="") as out:
+        csv.writer(out).writerows([table.column_names, *(map(text, row.values()) for row in table.to_pylist())])
+
+
+def want_same(url, model):
+    for engine in ("delta-rs", "polars"):
+        got, want = (sorted(scan(open_table(at), engine).to_pylist(), key=lambda row: row["id"]) for at in (url, model))
+        assert got == want, f"{engine} has {got}, not {want}"
+
+
+def write_numbered(folder):
+    fields = [pa.field(name, pa.int64(), metadata={"PARQUET:field_id": number}) for name, number in [("a", "2"), ("b", "1")]]
+    write(folder, "a.parquet", pa.table([[1], [2]], pa.schema(fields)))
 
 
 def write_hive(folder):

@@ -1,0 +1,130 @@
+"""Needs a server in WEIR_URL, and its store's keys in the environment, as .weir/env has them."""
+
+import datetime as dt
+import http.server
+import io
+import os
+import threading
+import uuid
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import urllib3
+import weir
+from deltalake import DeltaTable
+
+AT = dt.datetime(2026, 1, 2, 3, 4, 5, 6, dt.timezone.utc)
+ROWS = [
+    {"id": 2**53 + 1, "at": AT, "price": Decimal("1.10"), "raw": b"\x00\xff", "tags": ["a", None], "user": {"name": "é"}, "score": 0.1},
+    {"id": 2, "at": AT + dt.timedelta(1), "price": None, "raw": None, "tags": [], "user": None, "score": None},
+]
+client = weir.Client()
+
+
+def create(like, **options):
+    return client.create_table("py-" + uuid.uuid4().hex, like, compaction={"enabled": False}, **options)
+
+
+def read(table):
+    table.wait_published()
+    return DeltaTable(table.location).to_pyarrow_table().sort_by("id")
+
+
+@pytest.mark.parametrize("make", [list, iter, pa.Table.from_pylist, pl.DataFrame, pd.DataFrame])
+def test_every_kind_of_data_gives_the_same_rows(make):
+    table = create(make(ROWS), partition_by=["day(at)"])
+    receipt = table.append(make(ROWS))
+    assert (receipt.rows, receipt.version) == (2, 1)
+    assert read(table).to_pylist() == ROWS[::-1]
+    assert sorted(file.partition["at_day"] for file in table.files()) == ["2026-01-02", "2026-01-03"]
+
+
+def test_categories_and_indexes_of_frames():
+    frame = pd.DataFrame({"id": [1, 2, 3], "kind": pd.Categorical(["a", "b", "a"])}).iloc[[2, 0, 1]]
+    table = create(frame)
+    table.append(frame)
+    table.append(pl.DataFrame({"id": [4], "kind": pl.Series(["c"], dtype=pl.Categorical)}))
+    table.append({"id": np.int64(5), "kind": pd.NA})
+    assert read(table).to_pydict() == {"id": [1, 2, 3, 4, 5], "kind": ["a", "b", "a", "c", None]}
+
+
+def test_a_large_frame_lands_whole_and_once():
+    count = 400_000
+    frame = pl.DataFrame({"id": range(count)}).with_columns(
+        text=pl.col("id").cast(pl.String).str.pad_start(40, "x"), exact=pl.lit(Decimal("12345678901234567890.123456789"))
+    )
+    table = create(frame, partition_by="bucket(3, id)")
+    first = table.append(frame, id="big", offsets=("s", 0, count))
+    assert (first.rows, first.version) == (count, 1)
+    assert table.append(frame, id="big", offsets=("s", 0, count)) == first
+    assert next(table.files()).stats["maxValues"]["exact"] == Decimal("12345678901234567890.123456789")
+
+    bad = frame.with_columns(id=pl.when(pl.col("id") == count - 1).then(0.5).otherwise(pl.col("id")))
+    with pytest.raises(weir.WeirError, match=f'row {count}: column "id": the value 0.5'):
+        table.append(bad)
+    assert read(table)["id"].to_pylist() == list(range(count))
+    assert table.offsets() == {"s": count}
+
+
+def test_more_partitions_than_a_request_may_have():
+    rows = [{"id": n, "k": n} for n in range(1001)]
+    table = create(rows, partition_by=["k"])
+    assert table.append(rows).version == 1
+    assert table.describe()["files"] == 1001
+
+
+def test_ids_offsets_and_errors():
+    table = create([{"id": 1}])
+    first = table.append([{"id": 1}], id="a", offsets=weir.Offset("s", 0, 1))
+    assert table.append([{"id": 1}], id="a", offsets={"source": "s", "from": 0, "to": 1}) == first
+    for code, call in {
+        "id_reused": lambda: table.append([{"id": 2}], id="a"),
+        "offset_conflict": lambda: table.append([{"id": 2}], offsets=("s", 0, 1)),
+        "invalid_row": lambda: table.append([{"id": "x"}]),
+        "table_not_found": lambda: client.table("missing").append([{"id": 2}]),
+    }.items():
+        with pytest.raises(weir.WeirError) as refusal:
+            call()
+        assert refusal.value.code == code
+    assert read(table).to_pylist() == [{"id": 1}]
+
+
+def test_files_of_your_own():
+    table, data = create([{"id": 1}]), io.BytesIO()
+    pq.write_table(pa.table({"id": [7]}), data)
+    table.upload("own.parquet", data.getvalue())
+    table.commit([weir.File("own.parquet", data.tell(), 1)])
+    assert read(table).to_pylist() == [{"id": 7}]
+    table.commit(remove=["own.parquet"])
+    assert list(table.files()) == []
+
+
+def test_a_lost_answer_is_sent_again_under_the_same_id():
+    table, paths = create([{"id": 1}]), []
+
+    class Lossy(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            reply = urllib3.request("POST", os.environ["WEIR_URL"] + self.path, body=body)
+            paths.append(self.path)
+            if len(paths) > 1:
+                self.send_response(reply.status)
+                self.end_headers()
+                self.wfile.write(reply.data)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Lossy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{proxy.server_port}"
+        with pytest.raises(weir.Unavailable) as unknown:
+            weir.Client(url, patience=0).table(table.name).append([{"id": 1}])
+        table.append([{"id": 1}], id=unknown.value.id)
+        paths.clear()
+        weir.Client(url).table(table.name).append([{"id": 2}])
+        proxy.shutdown()
+    assert len(paths) == 2 and paths[0] == paths[1]
+    assert read(table).to_pylist() == [{"id": 1}, {"id": 2}]

@@ -1,0 +1,145 @@
+from __future__ import annotations
+
+import hashlib
+import itertools
+import re
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+from urllib.parse import quote
+
+from ._http import Transport, problem_in
+from ._rows import Chunk, chunks
+from ._types import Data, File, Json, Offset, Receipt, Unavailable, WeirError
+
+# An Offset or a tuple like it, a dict with source, from and to, or a list of those.
+Move = tuple[str, int, int] | Mapping[str, Any]
+Offsets = Move | list[Move] | None
+
+MAX_BODY_BYTES = 8 << 20
+
+
+class Table:
+    """One table. Get it from Client.table or Client.create_table."""
+
+    def __init__(self, transport: Transport, name: str) -> None:
+        self._transport, self.name = transport, name
+        self.route = "/tables/" + quote(name, safe="")
+
+    def __repr__(self) -> str:
+        return f"<weir.Table {self.name!r} at {self._transport.url}>"
+
+    def describe(self) -> Json:
+        """Returns the table's settings and status."""
+        return self._transport.call("GET", self.route)
+
+    @property
+    def location(self) -> str:
+        """The URL from which engines read the table as Delta."""
+        return str(self.describe()["location"])
+
+    def append(self, data: Data, id: str | None = None, offsets: Offsets = None) -> Receipt:
+        """Appends a frame or dicts of any size: all rows or none, and once.
+
+        Give an `id` or `offsets` to make that hold across restarts of your own program too.
+        """
+        id, moves = id or uuid.uuid4().hex, moves_of(offsets)
+        pieces = chunks(data)
+        first = list(itertools.islice(pieces, 2))
+        if not first:
+            raise ValueError("the data has no rows")
+        with outcome_of(id):
+            if len(first) == 1 and len(moves) <= 1 and len(body := first[0].body()) <= MAX_BODY_BYTES:
+                try:
+                    query = {"id": id, **(moves[0] if moves else {})}
+                    return receipt_of(self._transport.settle(self.route + "/rows", body, query, first[0].content_type))
+                except WeirError as error:
+                    if error.code != "too_large":
+                        raise
+            # The server writes each chunk as files, and one commit adds them all.
+            files: list[Json] = []
+            rows = 0
+            for chunk in itertools.chain(first, pieces):
+                files += self._write_files(chunk, id, rows)
+                rows += len(chunk)
+            receipt = self._transport.settle(self.route + "/commits", {"id": id, "add": files, "offsets": moves})
+        return receipt_of({**receipt, "rows": rows})
+
+    def _write_files(self, chunk: Chunk, id: str, rows_before: int) -> list[Json]:
+        key = hashlib.sha256(f"{id} {rows_before}".encode()).hexdigest()
+        try:
+            if len(body := chunk.body()) <= MAX_BODY_BYTES or len(chunk) == 1:
+                return list(self._transport.call("POST", self.route + "/row-files", body, {"key": key}, chunk.content_type)["files"])
+        except WeirError as error:
+            if error.code != "too_large" or len(chunk) == 1:
+                detail = re.sub(r"^row (\d+)", lambda row: f"row {int(row[1]) + rows_before}", error.detail)
+                raise WeirError(error.status, error.code, detail) from None
+        half = len(chunk) // 2
+        return self._write_files(chunk.part(0, half), id, rows_before) + self._write_files(
+            chunk.part(half, len(chunk)), id, rows_before + half
+        )
+
+    def upload(self, path: str, data: bytes) -> None:
+        """Stores a Parquet file of your own below the table's location, for `commit` to add. It overwrites nothing."""
+        [target] = self._transport.call("POST", self.route + "/uploads", {"paths": [path]})["uploads"]
+        reply = self._transport.send("PUT", target["url"], data, target["headers"])
+        # A try whose answer was lost has left the same bytes there.
+        is_stored = reply.status == 412 and reply.headers.get("ETag", "").strip('"') == hashlib.md5(data, usedforsecurity=False).hexdigest()
+        if reply.status >= 300 and not is_stored:
+            raise problem_in(reply)
+
+    def commit(
+        self,
+        add: Iterable[File] = (),
+        remove: Iterable[str] = (),
+        remove_partitions: Sequence[Mapping[str, str | None]] = (),
+        *,
+        id: str | None = None,
+        offsets: Offsets = None,
+    ) -> Receipt:
+        """Adds and removes files in one step."""
+        id = id or uuid.uuid4().hex
+        files = [{name: value for name, value in asdict(file).items() if value is not None} for file in add]
+        body = {"id": id, "add": files, "remove": list(remove), "removePartitions": list(remove_partitions), "offsets": moves_of(offsets)}
+        with outcome_of(id):
+            return receipt_of(self._transport.settle(self.route + "/commits", body))
+
+    def files(self, prefix: str | None = None, version: int | None = None) -> Iterator[File]:
+        """Yields the live files of one version, by default the newest."""
+        for file in self._transport.pages(self.route + "/files", "files", {"prefix": prefix, "version": version}):
+            yield File(file["path"], file["size"], file["rows"], file.get("partition"), file.get("stats"))
+
+    def offsets(self) -> dict[str, int]:
+        """Returns where each stream source stands."""
+        return {entry["source"]: entry["offset"] for entry in self._transport.pages(self.route + "/offsets", "offsets")}
+
+    def wait_published(self, version: Receipt | int | None = None, timeout: float = 60) -> None:
+        """Returns once Delta readers see a receipt's version, or by default the present one."""
+        deadline, status = time.monotonic() + timeout, self.describe()
+        wanted = version.version if isinstance(version, Receipt) else status["version"] if version is None else version
+        while status["publishedVersion"] < wanted:
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"version {wanted} is not published yet. {status['lastError']}".strip())
+            time.sleep(0.1)
+            status = self.describe()
+
+
+def moves_of(offsets: Offsets) -> list[Json]:
+    moves = [] if offsets is None else offsets if isinstance(offsets, list) else [offsets]
+    return [dict(move) if isinstance(move, Mapping) else dict(zip(("source", "from", "to"), Offset(*move), strict=True)) for move in moves]
+
+
+def receipt_of(answer: Json) -> Receipt:
+    return Receipt(answer["table"], answer["id"], answer["digest"], answer["version"], answer.get("rows", 0))
+
+
+@contextmanager
+def outcome_of(id: str) -> Iterator[None]:
+    """Tells the id to whoever must send the data again."""
+    try:
+        yield
+    except Unavailable as error:
+        raise Unavailable(str(error), id) from None

@@ -1,0 +1,61 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+)
+
+// The formats that [Rows] can have.
+const (
+	// FormatJSON is one object, an array of objects, or one object a line.
+	FormatJSON = "application/json"
+	// FormatCSV has a header.
+	FormatCSV = "text/csv"
+	// FormatArrow is an Arrow IPC stream.
+	FormatArrow = "application/vnd.apache.arrow.stream"
+)
+
+// Rows is what one request appends: 8 MiB at most.
+type Rows struct {
+	// ID makes the rows apply at most once, however often they are sent with the same Data.
+	ID   string
+	Data []byte
+	// Format is [FormatJSON] if it is empty.
+	Format string
+	// Delimiter is that of CSV, if it is no comma.
+	Delimiter string
+	// Encoding is "gzip" or "zstd" if Data is compressed.
+	Encoding string
+	// Offsets, if set, moves a stream source in the same step.
+	Offsets *OffsetMove
+}
+
+// AppendRows is [Conn.CommitAndWait] for rows. They apply all or none; a bad one is a *[Problem] with the code
+// invalid_row.
+func (c *Conn) AppendRows(ctx context.Context, table string, rows Rows) (Receipt, error) {
+	if rows.ID == "" {
+		rows.ID = rand.Text()
+	}
+	if rows.Format == "" {
+		rows.Format = FormatJSON
+	}
+	params := &SendRowsParams{ID: &rows.ID}
+	if rows.Delimiter != "" {
+		params.Delimiter = &rows.Delimiter
+	}
+	if rows.Encoding != "" {
+		params.ContentEncoding = &rows.Encoding
+	}
+	if rows.Offsets != nil {
+		params.Source = &rows.Offsets.Source
+		params.From = &rows.Offsets.From
+		params.To = &rows.Offsets.To
+	}
+	receipt, err := c.awaitVerdict(ctx, func() (Receipt, error) {
+		return Value(c.SendRowsWithBodyWithResponse(ctx, table, params, rows.Format, bytes.NewReader(rows.Data)))
+	})
+	receipt.Table = table
+	receipt.ID = rows.ID
+	return receipt, err
+}

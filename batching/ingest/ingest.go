@@ -1,0 +1,130 @@
+// Package ingest turns a request's rows into an ordinary commit. It is not offered to other programs.
+//
+// Most rows go into the table's stream, and the worker that flushes them writes their files. A large request has its
+// files written here, and only a commit of them is queued.
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir/batching"
+	"github.com/weir/weir/batching/pressure"
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/upgrade"
+	"github.com/weir/weir/internal/support/metrics"
+)
+
+// Deps are what the service works with.
+type Deps struct {
+	Commits   *batching.Submitter
+	Operation *transact.Operation
+	Gauges    *pressure.Gauges
+	View      *catalog.View
+	Upgrade   *upgrade.Watcher
+	Metrics   *metrics.Metrics
+}
+
+// Service takes rows.
+type Service struct {
+	Deps
+	// small and large bound the memory of the requests that are being decoded.
+	small, large *semaphore.Weighted
+}
+
+// New makes the service.
+func New(deps Deps) *Service {
+	return &Service{Deps: deps, small: semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0))), large: semaphore.NewWeighted(largeShares)}
+}
+
+// Request is rows as they came.
+type Request struct {
+	// ID may be empty.
+	ID      string
+	Offsets []table.OffsetMove
+	Body    []byte
+	// ContentType, ContentEncoding and Delimiter are as the client gave them.
+	ContentType, ContentEncoding, Delimiter string
+	// Keep is told how much memory the request holds from then on, and may refuse that.
+	Keep func(sizeBytes int64) error
+}
+
+// Append queues the rows, and waits for their verdict until the deadline. After an error nothing was queued.
+func (s *Service) Append(ctx context.Context, t *table.Table, request Request, deadline <-chan struct{}) (table.Receipt, error) {
+	commit, notQueued, err := s.prepare(ctx, t, &request)
+	if err != nil {
+		s.Metrics.RowRefusals.WithLabelValues(string(fault.From(err).Code)).Inc()
+		return table.Receipt{}, err
+	}
+	receipt := s.Commits.Submit(ctx, t, commit, notQueued, deadline)
+	if receipt.Status == table.Refused {
+		s.Metrics.RowRefusals.WithLabelValues(string(receipt.Error.Code)).Inc()
+	}
+	receipt.Rows = commit.RowCount()
+	return receipt, nil
+}
+
+// prepare makes the commit. notQueued is why it cannot be queued now, though an earlier copy may have been.
+func (s *Service) prepare(ctx context.Context, t *table.Table, request *Request) (_ table.Commit, notQueued, err error) {
+	rows, err := s.read(ctx, t, request)
+	if err != nil {
+		return table.Commit{}, nil, err
+	}
+	defer rows.release()
+	change := table.Change{Offsets: request.Offsets}
+	sent := table.Rows{Count: rows.count}
+	if rows.fitStream {
+		sent.Parts = rows.parts
+		notQueued = request.Keep(int64(rows.sizeBytes))
+	} else {
+		change.Add, notQueued = s.writeFiles(ctx, rows, table.FreshID())
+	}
+	request.Body = nil
+	return table.RowsCommit(cmp.Or(request.ID, table.FreshID()), rows.digest, change, sent), notQueued, nil
+}
+
+// WriteFiles stores the rows as files, and leaves it to the caller to commit them.
+func (s *Service) WriteFiles(ctx context.Context, t *table.Table, request Request) (files []table.File, err error) {
+	rows, err := s.read(ctx, t, &request)
+	if err == nil {
+		defer rows.release()
+		files, err = s.writeFiles(ctx, rows, cmp.Or(request.ID, table.FreshID()))
+	}
+	if err != nil {
+		s.Metrics.RowRefusals.WithLabelValues(string(fault.From(err).Code)).Inc()
+	}
+	return files, err
+}
+
+func (s *Service) writeFiles(ctx context.Context, rows *decoded, key string) ([]table.File, error) {
+	// Each retry of a stopped writer would leave its files behind.
+	admission := s.Gauges.Status(rows.table).Admission
+	if admission.Gate == plan.GateStopped {
+		return nil, admission.Refusal(rows.table)
+	}
+	return s.Operation.WriteFiles(ctx, rows.table, key, rows.parts)
+}
+
+func (s *Service) check(t *table.Table, request *Request) error {
+	if t.Schema == nil {
+		return fault.Invalidf("the table %q has no schema, and so takes only files: create one with a schema for rows", t.Name)
+	}
+	if request.ID != "" {
+		if err := table.CheckID("id", request.ID); err != nil {
+			return err
+		}
+	}
+	if len(request.Offsets) > 0 {
+		if err := t.NormalizeChange(&table.Change{Offsets: request.Offsets}); err != nil {
+			return err
+		}
+	}
+	return s.Upgrade.Require("rows")
+}

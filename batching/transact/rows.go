@@ -1,0 +1,174 @@
+package transact
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// This file turns rows into files. An object that names the files is always stored before them, so that clean-up finds
+// those that are never committed.
+
+const concurrentPuts = 16
+
+// errForeseen ends a change that was made only to see its verdicts.
+var errForeseen = errors.New("the batch was only judged ahead")
+
+// rowFile is rows on their way into one file.
+type rowFile struct {
+	table.File
+	parts [][]byte
+	// owner is the position of the commit that adds it.
+	owner int
+	data  []byte
+}
+
+// HasRows reports whether any of the commits has rows that have yet to become files.
+func HasRows(commits []table.Commit) bool {
+	return slices.ContainsFunc(commits, func(c table.Commit) bool { return len(c.RowParts()) > 0 })
+}
+
+// writeRows is Write for a batch with rows. Commits share files, so it judges them ahead, and leaves out the rows of
+// those that will not apply. The commit operation refuses the batch if it then finds otherwise.
+func (o *Operation) writeRows(ctx context.Context, tableID string, read table.ReadMark, commits []table.Commit, failures int) (Written, error) {
+	t, applies, err := o.foresee(ctx, tableID, commits)
+	if err != nil {
+		return Written{}, err
+	}
+	files := shareFiles(commits, applies)
+	if err := o.encode(t, files, func([]byte) string { return table.FreshID() }); err != nil {
+		return Written{}, err
+	}
+	adds := map[int][]table.File{}
+	for _, file := range files {
+		adds[file.owner] = append(adds[file.owner], file.File)
+	}
+	filed := slices.Clone(commits)
+	for i, commit := range commits {
+		if len(commit.RowParts()) == 0 {
+			continue
+		}
+		rows := table.Rows{Count: commit.Rows.Count, Fate: table.LeftOut}
+		if applies[i] {
+			rows.Fate = table.Written
+		}
+		filed[i] = commit.WithFiles(adds[i], rows)
+	}
+	written, err := o.writeObject(ctx, tableID, read, filed, failures)
+	if err != nil {
+		return Written{}, err
+	}
+	return written, o.putFiles(ctx, t, files, failures)
+}
+
+// foresee tells which commits would apply now. The table that it returns has every column that any of them can have.
+func (o *Operation) foresee(ctx context.Context, tableID string, commits []table.Commit) (t *table.Table, applies []bool, err error) {
+	err = o.change(ctx, tableID, Written{Commits: commits}, func(tx *postgres.Tx) error {
+		tx.State.Judge(table.Entry{}, commits)
+		t = tx.State.Table
+		applies = tx.State.Applied(len(commits))
+		return errForeseen
+	})
+	if !errors.Is(err, errForeseen) {
+		return nil, nil, fmt.Errorf("judging rows ahead: %w", err)
+	}
+	return t, applies, nil
+}
+
+// shareFiles gathers the rows of the commits that apply, by partition.
+func shareFiles(commits []table.Commit, applies []bool) (files []*rowFile) {
+	open := map[table.PartitionKey]*rowFile{}
+	for i := range commits {
+		if !applies[i] {
+			continue
+		}
+		if len(commits[i].RemovePartitions) > 0 {
+			clear(open) // it takes away the files so far, and must not take later rows with them
+		}
+		for _, part := range commits[i].RowParts() {
+			key := part.Partition.Key()
+			if open[key] == nil {
+				open[key] = &rowFile{File: table.File{Partition: part.Partition}, owner: i}
+				files = append(files, open[key])
+			}
+			open[key].parts = append(open[key].parts, part.Data)
+		}
+	}
+	return files
+}
+
+// encode fills in the files. unique gives the part of a name that tells it from all others.
+func (o *Operation) encode(t *table.Table, files []*rowFile, unique func(data []byte) string) error {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, file := range files {
+		group.Go(func() error {
+			var data bytes.Buffer
+			info, err := parquet.WriteRows(&data, t.Schema, t.Compaction.Codec, file.parts)
+			if err != nil {
+				return errors.Join(fault.ErrPoison, fmt.Errorf("writing rows as Parquet: %w", err))
+			}
+			file.data = data.Bytes()
+			file.Path = t.Folder(file.Partition) + objectkey.RowFile(t.ID, unique(file.data))
+			file.Size = info.Size
+			file.Rows = info.Rows
+			file.Stats = table.FitStats(info.StatsIn(t.Schema, t.PartitionColumns()))
+			if info.Unbounded != "" {
+				o.Health.Unbounded(t, file.Path, info.Unbounded)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (o *Operation) putFiles(ctx context.Context, t *table.Table, files []*rowFile, failures int) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentPuts)
+	for _, file := range files {
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, putTimeout(len(file.data), failures))
+			defer cancel()
+			if err := o.Objects.Put(ctx, t.Location.Join(file.Path), file.data); err != nil {
+				return fmt.Errorf("writing a file of rows: %w", err)
+			}
+			o.Metrics.RowFiles.Inc()
+			o.Metrics.RowFileBytes.Add(float64(len(file.data)))
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// WriteFiles stores one request's rows as files of their own, for a commit to add. The same rows under the same key get
+// the same paths, and no other bytes ever do.
+func (o *Operation) WriteFiles(ctx context.Context, t *table.Table, key string, parts []table.RowPart) ([]table.File, error) {
+	const nameDigits = 32
+	files := shareFiles([]table.Commit{{Rows: &table.Rows{Parts: parts}}}, []bool{true})
+	name := func(data []byte) string { return table.Digest([]byte(key + " " + table.Digest(data)))[:nameDigits] }
+	if err := o.encode(t, files, name); err != nil {
+		return nil, err
+	}
+	var record table.Change
+	adds := make([]table.File, len(files))
+	for i, file := range files {
+		adds[i] = file.File
+		record.Add = append(record.Add, table.File{Path: file.Path})
+	}
+	// This object is never committed.
+	if _, err := o.writeObject(ctx, t.ID, t.MarkRead(o.Clock.Now()), []table.Commit{table.NewCommit(key, record)}, 0); err != nil {
+		return nil, err
+	}
+	return adds, o.putFiles(ctx, t, files, patientTry)
+}

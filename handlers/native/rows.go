@@ -1,0 +1,82 @@
+package native
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/batching/ingest"
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+// SendRows implements POST /tables/{table}/rows.
+func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableName, params api.SendRowsParams) {
+	a.serve(w, r, auth.Writer, func(c *web.Call) error {
+		t, request, err := a.readRows(c, name, params.Delimiter)
+		if err != nil {
+			return err
+		}
+		if request.ID, err = commitID(or(params.ID, ""), params.IdempotencyKey); err != nil {
+			return err
+		}
+		switch {
+		case params.Source != nil && params.From != nil && params.To != nil:
+			request.Offsets = []table.OffsetMove{{Source: *params.Source, From: *params.From, To: *params.To}}
+		case params.Source != nil || params.From != nil || params.To != nil:
+			return fault.Invalidf("give all of source, from and to, or none")
+		}
+		deadline, err := c.CommitDeadline(or(params.Wait, defaultWaitSeconds))
+		if err != nil {
+			return err
+		}
+		receipt, err := a.Rows.Append(c.Ctx, t, request, deadline)
+		if err != nil {
+			return err
+		}
+		return replyReceipt(c, receipt)
+	})
+}
+
+// WriteRowFiles implements POST /tables/{table}/row-files.
+func (a *API) WriteRowFiles(w http.ResponseWriter, r *http.Request, name api.TableName, params api.WriteRowFilesParams) {
+	a.serve(w, r, auth.Writer, func(c *web.Call) error {
+		t, request, err := a.readRows(c, name, params.Delimiter)
+		if err != nil {
+			return err
+		}
+		request.ID = or(params.Key, "")
+		files, err := a.Rows.WriteFiles(c.Ctx, t, request)
+		if err != nil {
+			return err
+		}
+		return reply(c, http.StatusOK, api.FileList{Files: views(files, viewFile)})
+	})
+}
+
+func (a *API) readRows(c *web.Call, name string, delimiter *string) (*table.Table, ingest.Request, error) {
+	// The body comes first: a client that is still sending would not see a refusal.
+	body, err := c.EncodedBody()
+	if err != nil {
+		return nil, ingest.Request{}, err
+	}
+	t, err := a.Read.KnownTable(c.Ctx, name)
+	header := c.Request.Header
+	return t, ingest.Request{
+		Body: body, ContentType: header.Get("Content-Type"), ContentEncoding: header.Get("Content-Encoding"),
+		Delimiter: or(delimiter, ""), Keep: c.Keep,
+	}, err
+}
+
+// commitID takes the id from the request itself or from its Idempotency-Key. It is empty if neither has one.
+func commitID(given string, idempotencyKey *string) (string, error) {
+	key := strings.Trim(or(idempotencyKey, ""), `"`)
+	id := cmp.Or(given, key)
+	if key != "" && key != id {
+		return "", fault.Invalidf("id and Idempotency-Key differ")
+	}
+	return id, nil
+}

@@ -1,0 +1,156 @@
+package table
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+)
+
+// MaxRowPartitions bounds the partitions of one request's rows.
+const MaxRowPartitions = 1000
+
+// Rows marks a commit that was sent as rows. In the stream it has either Parts, or files of its own.
+type Rows struct {
+	Count int64     `json:"count"`
+	Parts []RowPart `json:"parts,omitempty"`
+	// Fate is set in a transaction object, where a worker has turned Parts into files.
+	Fate Fate `json:"fate,omitzero"`
+}
+
+// Fate says what a worker has done with a commit's rows, going by the verdict that it foresaw.
+type Fate string
+
+// Written rows are in files that this commit or an earlier one of its batch adds.
+const (
+	Written Fate = "written"
+	LeftOut Fate = "left out"
+)
+
+// RowPart is some rows of one partition, in the form of package packed.
+type RowPart struct {
+	Partition Partition `json:"partition,omitzero"`
+	Rows      int64     `json:"rows"`
+	// Bytes is the length of Data, which is stored apart.
+	Bytes int    `json:"bytes"`
+	Data  []byte `json:"-"`
+}
+
+// RowCount is how many rows the commit was sent with, if it was sent as rows.
+func (c *Commit) RowCount() int64 {
+	if c.Rows == nil {
+		return 0
+	}
+	return c.Rows.Count
+}
+
+// RowParts returns the rows that have yet to become files.
+func (c *Commit) RowParts() []RowPart {
+	if c.Rows == nil {
+		return nil
+	}
+	return c.Rows.Parts
+}
+
+// PackedBytes is the size of RowParts.
+func (c *Commit) PackedBytes() (size int) {
+	for _, part := range c.RowParts() {
+		size += len(part.Data)
+	}
+	return size
+}
+
+// Adds reports whether the commit adds to the backlog, and so is subject to the throttle.
+func (c *Commit) Adds() bool { return c.UserFiles() > 0 || len(c.RowParts()) > 0 }
+
+// RowsCommit makes a commit of rows. Its change has their offsets, and their files if they have any yet.
+func RowsCommit(id, digest string, change Change, rows Rows) Commit {
+	return Commit{ID: id, Digest: digest, Change: change, Rows: &rows, encoded: change.appendJSON(nil)}
+}
+
+// WithFiles returns a commit of rows as its transaction object has it.
+func (c *Commit) WithFiles(files []File, rows Rows) Commit {
+	filed := *c
+	filed.Add = files
+	filed.Rows = &rows
+	filed.encoded = filed.appendJSON(nil)
+	return filed
+}
+
+// NormalizeRows is NormalizeChange for a commit of rows, whose change may be empty.
+func (t *Table) NormalizeRows(c *Commit) (err error) {
+	if t.Schema == nil || c.Job != nil || len(c.Remove)+len(c.RemovePartitions) > 0 {
+		return fault.Invalidf("rows can only be appended, and only to a table with a schema")
+	}
+	for i := range c.Rows.Parts {
+		part := &c.Rows.Parts[i]
+		if part.Partition, err = t.NormalizePartition(part.Partition); err != nil {
+			return fault.Invalidf("rows.parts[%d].partition %v", i, err)
+		}
+	}
+	if len(c.Add)+len(c.Offsets) == 0 {
+		return nil
+	}
+	return t.NormalizeChange(&c.Change)
+}
+
+// ErrUnforeseen refuses a batch whose files hold other rows than those of the commits that apply.
+var ErrUnforeseen = errors.New("the table has changed since the batch's rows were written")
+
+// CheckFates holds a batch that has just been judged against what its worker foresaw, at the time readAt.
+func (s *State) CheckFates(commits []Commit, readAt time.Time) error {
+	for i, applied := range s.Applied(len(commits)) {
+		rows := commits[i].Rows
+		if rows == nil || rows.Fate == "" {
+			continue
+		}
+		if applied != (rows.Fate == Written) {
+			return ErrUnforeseen
+		}
+		if applied {
+			s.RowsAt = readAt
+		}
+	}
+	return nil
+}
+
+// Applied tells, for each commit of the batch that has just been judged, whether it has applied now.
+func (s *State) Applied(commits int) []bool {
+	applied := make([]bool, commits)
+	if s.Changes.Entry == nil {
+		return applied
+	}
+	for i := range applied {
+		applied[i] = true
+	}
+	for _, position := range s.Changes.Entry.Outcomes.NotApplied {
+		applied[position] = false
+	}
+	return applied
+}
+
+// RowsDueIn is how long queued rows must still wait for more.
+func (t *Table) RowsDueIn(now time.Time) time.Duration {
+	since := now.Sub(t.RowsAt)
+	if since < -clockSlack {
+		return 0
+	}
+	return max(0, time.Duration(t.Ingest.WindowMs)*time.Millisecond-max(0, since))
+}
+
+func (r *Rows) appendJSON(data []byte) []byte {
+	data = strconv.AppendInt(append(data, `{"count":`...), r.Count, 10)
+	data = appendList(data, "parts", r.Parts, func(data []byte, part RowPart) []byte {
+		data = append(data, '{')
+		if part.Partition != nil {
+			data = append(appendName(data, "partition"), part.Partition.Key()...)
+		}
+		data = strconv.AppendInt(appendName(data, "rows"), part.Rows, 10)
+		return append(strconv.AppendInt(appendName(data, "bytes"), int64(len(part.Data)), 10), '}')
+	})
+	if r.Fate != "" {
+		data = appendText(appendName(data, "fate"), string(r.Fate))
+	}
+	return append(data, '}')
+}

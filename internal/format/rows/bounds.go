@@ -1,0 +1,52 @@
+package rows
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/transform"
+)
+
+// CheckBounds refuses a file whose statistics, which come from its footer, show rows outside its partition. Bounds cannot
+// tell a bucket, nor a string's start.
+func CheckBounds(t *table.Table, partition table.Partition, encoded []byte, rows int64) error {
+	var stats table.Stats
+	if !t.Transformed() || rows == 0 || json.Unmarshal(encoded, &stats) != nil {
+		return nil
+	}
+	for _, field := range t.PartitionFields() {
+		if field.Kind == transform.Identity {
+			continue
+		}
+		column, _ := t.Schema.Column(field.Source)
+		source, value := newMember(packed.NewField(column, column.Name)), partition[field.Name]
+		nulls, err := strconv.ParseInt(string(stats.NullCount[field.Source]), 10, 64)
+		outside := err == nil && (value == nil && nulls < rows || value != nil && nulls > 0)
+		if value != nil && field.Kind != transform.Bucket && source.Kind != packed.String {
+			outside = outside || !boundIsIn(field, source, stats.MinValues[field.Source], *value, 0) ||
+				!boundIsIn(field, source, stats.MaxValues[field.Source], *value, time.Millisecond)
+		}
+		if outside {
+			return fmt.Errorf("has values of %q that lie outside its partition of %v (weir put splits such a file)", field.Source, field)
+		}
+	}
+	return nil
+}
+
+// boundIsIn allows for a timestamp that has been rounded up by as much as slack.
+func boundIsIn(field transform.Field, source *member, bound jsontext.Value, value string, slack time.Duration) bool {
+	var d decoder
+	if len(bound) == 0 || d.jsonPrimitive(source, bound) != "" {
+		return true
+	}
+	if source.Kind == packed.Timestamp && field.Spell(field.Ordinal(source.Time(d.row).Add(-slack))) == value {
+		return true
+	}
+	return field.Text(source.Field, field.Apply(nil, source.Field, d.row)) == value
+}

@@ -1,0 +1,158 @@
+// Package rows reads JSON, CSV and Arrow into a table's types, and sorts the rows by partition. It converts a value
+// only without loss. It is not offered to other programs.
+package rows
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// Format names a way to write rows.
+type Format string
+
+// The formats.
+const (
+	JSON  Format = "json"
+	CSV   Format = "csv"
+	Arrow Format = "arrow"
+)
+
+// ErrTooLarge says that input has passed Options.MaxBytes.
+var ErrTooLarge = errors.New("it is too large")
+
+// Options say how to read rows.
+type Options struct {
+	Format Format
+	// Delimiter is CSV's, or 0 for a comma.
+	Delimiter rune
+	// IgnoreUnknown passes over fields that the table lacks.
+	IgnoreUnknown bool
+	// MaxBytes bounds one row, and all that Arrow's buffers decompress to.
+	MaxBytes int
+	// Advice says how the user can change the way in which rows are read.
+	Advice Advice
+}
+
+// Advice has the words for each way out that a message may name.
+type Advice struct {
+	// Delimiter and Format have a %s for the value to give.
+	Delimiter, Format string
+}
+
+// Problem is what is wrong with one row.
+type Problem struct {
+	// Column and Value may be empty.
+	Column, Value, Reason string
+}
+
+func (p *Problem) Error() string {
+	switch {
+	case p.Column == "":
+		return p.Reason
+	case p.Value == "":
+		return fmt.Sprintf("column %.200q %s", p.Column, p.Reason)
+	}
+	return fmt.Sprintf("column %.200q: the value %s %s", p.Column, p.Value, p.Reason)
+}
+
+const shownBytes = 80
+
+func quoted[T string | []byte](value T) string { return strconv.Quote(shown(value)) }
+
+func shown[T string | []byte](value T) string {
+	if len(value) > shownBytes {
+		return table.Clip(string(value[:shownBytes]), shownBytes) + "…"
+	}
+	return table.Clip(string(value), shownBytes)
+}
+
+// decoder packs one row after another.
+type decoder struct {
+	Options
+	root  *member
+	input *rowLimit
+	emit  func(row []byte) error
+	row   []byte
+	// rows counts those that are done. line is the current row's, if the format has lines.
+	rows int64
+	line int
+}
+
+// Decode gives emit each row of the input, packed for the columns. A row is valid only during the call, which may
+// refuse it with a *Problem. Faults of the input are a *fault.Error or ErrTooLarge; the reader's own errors pass through.
+func Decode(input io.Reader, columns schema.Schema, options Options, emit func(row []byte) error) error {
+	d := &decoder{Options: options, root: newMember(packed.Layout(columns)), emit: emit}
+	d.input = &rowLimit{Reader: input, limit: options.MaxBytes}
+	read := d.readJSON
+	switch options.Format {
+	case CSV:
+		read = d.readCSV
+	case Arrow:
+		read = d.readArrow
+	}
+	return d.explain(read())
+}
+
+func (d *decoder) explain(err error) error {
+	if d.input.err != nil {
+		return d.input.err
+	}
+	problem, ok := errors.AsType[*Problem](err)
+	if !ok {
+		return err
+	}
+	where := fmt.Sprintf("row %d", d.rows+1)
+	if d.line > 0 {
+		where += fmt.Sprintf(" (line %d)", d.line)
+	}
+	return fault.Errorf(fault.InvalidRow, "%s: %v", where, problem)
+}
+
+// text is the input without a byte order mark, in UTF-8.
+func (d *decoder) text() io.Reader {
+	return transform.NewReader(d.input, unicode.BOMOverride(transform.Nop))
+}
+
+// endRow passes on the row in hand.
+func (d *decoder) endRow() error {
+	if err := d.emit(d.row); err != nil {
+		return err
+	}
+	d.countRow()
+	return nil
+}
+
+func (d *decoder) countRow() {
+	d.row = d.row[:0]
+	d.input.read = 0
+	d.rows++
+}
+
+// rowLimit bounds what is read for one row, and tells the input's own errors from those of a parser.
+type rowLimit struct {
+	io.Reader
+	limit, read int
+	err         error
+}
+
+func (r *rowLimit) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.read += n
+	if r.read > r.limit {
+		err = ErrTooLarge
+	}
+	if err != nil && err != io.EOF { //nolint:errorlint // a reader returns it bare
+		r.err = err
+	}
+	return n, err
+}

@@ -1,0 +1,253 @@
+package rows
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/packed"
+)
+
+// Names are checked against the columns, which also finds those that differ only in case.
+var jsonOptions = jsontext.AllowDuplicateNames(true)
+
+func (d *decoder) readJSON() error {
+	return d.eachObject(func(dec *jsontext.Decoder) error {
+		if err := d.jsonStruct(dec, d.root); err != nil {
+			return err
+		}
+		return d.endRow()
+	})
+}
+
+// eachObject calls read before each object of the input, which has them one after another or in one array.
+func (d *decoder) eachObject(read func(*jsontext.Decoder) error) error {
+	dec := jsontext.NewDecoder(d.text(), jsonOptions)
+	inArray := dec.PeekKind() == '['
+	if inArray {
+		_, _ = dec.ReadToken() // it has been peeked at
+	}
+	for dec.PeekKind() == '{' {
+		if err := read(dec); err != nil {
+			return d.explainJSON(err)
+		}
+	}
+	if inArray && dec.PeekKind() == ']' {
+		_, _ = dec.ReadToken()
+		if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+			return &Problem{Reason: "there is more after the array: send one array, or one object a line"}
+		}
+		return nil
+	}
+	value, err := dec.ReadValue()
+	switch {
+	case err == nil:
+		return &Problem{Reason: shown([]byte(value)) + " is not a JSON object" + d.csvAdvice()}
+	case err == io.EOF: //nolint:errorlint // the decoder returns it bare
+		return nil
+	}
+	return d.explainJSON(err)
+}
+
+func (d *decoder) explainJSON(err error) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
+		return err
+	}
+	return &Problem{Reason: fmt.Sprintf("it is not valid JSON at byte %d: %v%s", syntax.ByteOffset+1, syntax.Err, d.csvAdvice())}
+}
+
+func (d *decoder) csvAdvice() string {
+	if d.rows > 0 {
+		return ""
+	}
+	return ". If these rows are CSV, give " + fmt.Sprintf(d.Advice.Format, CSV)
+}
+
+// unquote returns the text of a valid JSON string, which lasts as long as the value does.
+func unquote(value jsontext.Value) []byte {
+	if bytes.IndexByte(value, '\\') < 0 {
+		return value[1 : len(value)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, value) // the decoder has checked it
+	return text
+}
+
+func (d *decoder) jsonStruct(dec *jsontext.Decoder, m *member) error {
+	if _, err := dec.ReadToken(); err != nil {
+		return err
+	}
+	m.visits++
+	// Members mostly come in the same order as in the row before.
+	likely := &m.first
+	for dec.PeekKind() != '}' {
+		key, err := dec.ReadValue()
+		if err != nil {
+			return err
+		}
+		name, part := unquote(key), *likely
+		if part == nil || part.spelling != string(name) {
+			part = m.find(string(name))
+			if part != nil {
+				part.spelling = string(name)
+				*likely = part
+			}
+		}
+		if part == nil {
+			err = d.jsonUnknown(dec, m, string(name))
+		} else {
+			likely = &part.next
+			err = d.jsonMember(dec, m, part)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if _, err := dec.ReadToken(); err != nil {
+		return err
+	}
+	d.row = append(d.row, packed.End)
+	return m.checkComplete()
+}
+
+func (d *decoder) jsonUnknown(dec *jsontext.Decoder, m *member, name string) error {
+	value, err := dec.ReadValue()
+	if err != nil || d.IgnoreUnknown {
+		return err
+	}
+	return m.unknown(name, shown([]byte(value)))
+}
+
+func (d *decoder) jsonMember(dec *jsontext.Decoder, m, part *member) error {
+	if err := m.see(part); err != nil {
+		return err
+	}
+	start := len(d.row)
+	d.row = packed.AppendMember(d.row, part.position)
+	isNull, err := d.jsonValue(dec, part)
+	if isNull {
+		d.row = d.row[:start]
+	}
+	return err
+}
+
+// jsonValue appends the next value, unless it is null.
+func (d *decoder) jsonValue(dec *jsontext.Decoder, m *member) (isNull bool, err error) {
+	if m.Kind >= packed.Struct {
+		kind := dec.PeekKind()
+		switch {
+		case kind == '{' && m.Kind == packed.Struct:
+			return false, d.jsonStruct(dec, m)
+		case kind == '[' && m.Kind == packed.Array:
+			return false, d.jsonArray(dec, m)
+		case (kind == '{' || kind == '[') && m.Kind == packed.Map:
+			return false, d.jsonMap(dec, m, kind == '[')
+		}
+	}
+	value, err := dec.ReadValue()
+	if err != nil {
+		return false, err
+	}
+	if value[0] == 'n' {
+		return true, m.checkNullable()
+	}
+	reason := d.jsonPrimitive(m, value)
+	if reason != "" {
+		return false, m.refuse(shown([]byte(value)), reason)
+	}
+	return false, nil
+}
+
+func (d *decoder) jsonPrimitive(m *member, value jsontext.Value) string {
+	kind := value.Kind()
+	switch {
+	case kind == '"' && m.Kind == packed.String:
+		d.row = packed.AppendBytes(d.row, unquote(value))
+	case kind == '"':
+		return d.appendText(m, string(unquote(value)))
+	case kind == '0' && m.isNumeric():
+		return d.appendNumber(m, string(value))
+	case kind == '0':
+		return m.notNumeric()
+	case (kind == 't' || kind == 'f') && m.Kind == packed.Boolean:
+		d.row = packed.AppendBoolean(d.row, kind == 't')
+	default:
+		return m.mismatch()
+	}
+	return ""
+}
+
+func (d *decoder) jsonArray(dec *jsontext.Decoder, m *member) error {
+	return d.jsonItems(dec, ']', func(mark int) error { return d.jsonItem(dec, m.parts[0], mark) })
+}
+
+// jsonItems reads an array's elements or a map's entries, and tells read where the mark of each is.
+func (d *decoder) jsonItems(dec *jsontext.Decoder, end jsontext.Kind, read func(mark int) error) error {
+	if _, err := dec.ReadToken(); err != nil {
+		return err
+	}
+	for dec.PeekKind() != end {
+		d.row = append(d.row, packed.Present)
+		if err := read(len(d.row) - 1); err != nil {
+			return err
+		}
+	}
+	d.row = append(d.row, packed.End)
+	_, err := dec.ReadToken()
+	return err
+}
+
+func (d *decoder) jsonItem(dec *jsontext.Decoder, m *member, mark int) error {
+	isNull, err := d.jsonValue(dec, m)
+	if isNull {
+		d.row[mark] = packed.Null
+	}
+	return err
+}
+
+// jsonMap reads an object, or pairs of key and value.
+func (d *decoder) jsonMap(dec *jsontext.Decoder, m *member, inPairs bool) error {
+	seen := keys{}
+	entry := func(mark int) error {
+		if _, err := d.jsonValue(dec, m.parts[0]); err != nil {
+			return err
+		}
+		if err := seen.add(m.parts[0], d.row[mark+1:]); err != nil {
+			return err
+		}
+		return d.jsonItem(dec, m.parts[1], mark)
+	}
+	if !inPairs {
+		return d.jsonItems(dec, '}', entry)
+	}
+	noPair := &Problem{Column: m.Path, Reason: "is a map: give an object, or an array of [key, value] pairs"}
+	pass := func(kind jsontext.Kind) error {
+		token, err := dec.ReadToken()
+		if err == nil && token.Kind() != kind {
+			return noPair
+		}
+		return err
+	}
+	return d.jsonItems(dec, ']', func(mark int) error {
+		if err := pass('['); err != nil {
+			return err
+		}
+		if err := entry(mark); err != nil {
+			return err
+		}
+		return pass(']')
+	})
+}
+
+// appendNested converts a struct, array or map that came as JSON within a text.
+func (d *decoder) appendNested(m *member, text string) (isNull bool, err error) {
+	if !jsontext.Value(text).IsValid(jsonOptions) {
+		return false, m.refuse(quoted(text), m.mismatch()+": write it as JSON")
+	}
+	isNull, err = d.jsonValue(jsontext.NewDecoder(strings.NewReader(text), jsonOptions), m)
+	return isNull, d.explainJSON(err)
+}

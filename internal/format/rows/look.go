@@ -1,0 +1,122 @@
+package rows
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/schema"
+)
+
+// look is a set of the things that a field's values have looked like.
+type look uint
+
+const (
+	looksBoolean look = 1 << iota
+	looksLong
+	looksHuge // a whole number in JSON that a long cannot hold
+	looksFraction
+	looksNotFinite
+	looksThousands // 1.234, in a file with semicolons
+	looksGrouped
+	looksDate
+	looksLocalTime
+	looksInstant
+	looksLocalDate
+	looksText
+	looksStruct
+	looksArray
+
+	numbers   = looksLong | looksHuge | looksFraction | looksNotFinite | looksThousands
+	times     = looksDate | looksLocalTime | looksInstant
+	ambiguous = looksThousands | looksGrouped | looksLocalDate
+)
+
+// typesByLook has the narrower types first.
+var typesByLook = []struct {
+	name  string
+	takes look
+}{
+	{"boolean", looksBoolean},
+	{"long", looksLong},
+	{"decimal(38,0)", looksLong | looksHuge},
+	{"double", numbers},
+	{"date", looksDate},
+	{"timestamp_ntz", looksDate | looksLocalTime},
+	{"timestamp", times},
+	{schema.Struct, looksStruct},
+	{schema.Array, looksArray},
+}
+
+func lookOfJSON(value jsontext.Value) look {
+	switch value.Kind() {
+	case 't', 'f':
+		return looksBoolean
+	case '0':
+		return lookOfNumber(string(value))
+	case '"':
+		return lookOfTime(string(unquote(value)))
+	}
+	return 0
+}
+
+func lookOfNumber(text string) look {
+	unsigned, _ := cutSign(text)
+	if !isDigits(unsigned) {
+		return looksFraction
+	}
+	if _, err := strconv.ParseInt(text, 10, 64); err != nil {
+		return looksHuge
+	}
+	return looksLong
+}
+
+func lookOfTime(text string) look {
+	given, ok := parseMoment(text)
+	switch {
+	case !ok || given.tooFine || given.at.Nanosecond()%1000 != 0 || given.at.Year() < 1:
+		return looksText
+	case given.zoned:
+		return looksInstant
+	case given.hasClock:
+		return looksLocalTime
+	}
+	return looksDate
+}
+
+// lookOfCell takes for text whatever a number would not give back, such as leading zeros or a plus.
+func lookOfCell(cell string, delimiter rune) look {
+	const maxDoubleDigits = 17
+	cell = strings.TrimSpace(cell)
+	unsigned := strings.TrimPrefix(cell, "-")
+	n, isNumber := parseDecimal(cell)
+	switch {
+	case isNumber && (cell[0] == '+' || len(unsigned) > 1 && unsigned[0] == '0' && isDigits(unsigned[1:2])):
+		return looksText
+	case isNumber && delimiter == ';' && thousands.MatchString(cell):
+		return looksThousands
+	case isNumber:
+		l := lookOfNumber(cell)
+		_, err := strconv.ParseFloat(cell, 64)
+		if l == looksHuge || l == looksFraction && (err != nil || len(n.digits) > maxDoubleDigits) {
+			return looksText
+		}
+		return l
+	case strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false"):
+		return looksBoolean
+	case slices.Contains([]string{"nan", "inf", "infinity"}, strings.ToLower(unsigned)) && !strings.EqualFold(cell, "-nan"):
+		return looksNotFinite
+	}
+	l := lookOfTime(cell)
+	switch {
+	case l != looksText:
+		return l
+	case groupedNumber.MatchString(cell):
+		return looksGrouped
+	case localDate.MatchString(cell):
+		return looksLocalDate
+	}
+	return looksText
+}

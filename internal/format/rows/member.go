@@ -1,0 +1,123 @@
+package rows
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/weir/weir/internal/core/packed"
+)
+
+// member is a field, with what decoding must remember of it.
+type member struct {
+	*packed.Field
+	parts    []*member
+	position int
+
+	// These are a struct's. byName is made on first use, with names in lower case. visits counts its values.
+	byName   map[string]*member
+	required []*member
+	visits   int
+	// first is the member that came first in the struct's last value.
+	first *member
+
+	// These are a struct member's. seenAt is its parent's visits when it was last given. next is what followed it,
+	// and spelling how its name was given.
+	seenAt   int
+	next     *member
+	spelling string
+}
+
+func newMember(f *packed.Field) *member {
+	m := &member{Field: f, spelling: f.Name}
+	for position, field := range f.Fields {
+		part := newMember(field)
+		part.position = position
+		if position == 0 {
+			m.first = part
+		} else {
+			m.parts[position-1].next = part
+		}
+		m.parts = append(m.parts, part)
+		if part.Required {
+			m.required = append(m.required, part)
+		}
+	}
+	return m
+}
+
+// find returns a struct's member, whatever the case of its name, or nil.
+func (m *member) find(name string) *member {
+	if m.byName == nil {
+		m.byName = make(map[string]*member, len(m.parts))
+		for _, part := range m.parts {
+			m.byName[strings.ToLower(part.Name)] = part
+		}
+	}
+	return m.byName[strings.ToLower(name)]
+}
+
+// see notes that the struct's current value gives a member.
+func (m *member) see(part *member) error {
+	if part.seenAt == m.visits {
+		return &Problem{Column: part.Path, Reason: "is given twice"}
+	}
+	part.seenAt = m.visits
+	return nil
+}
+
+// checkComplete refuses a struct's current value if it lacks a member that is not nullable.
+func (m *member) checkComplete() error {
+	for _, part := range m.required {
+		if part.seenAt != m.visits {
+			return &Problem{Column: part.Path, Reason: "is missing, but is not nullable"}
+		}
+	}
+	return nil
+}
+
+func (m *member) checkNullable() error {
+	if m.Required {
+		return &Problem{Column: m.Path, Value: "null", Reason: "is not allowed, since the column is not nullable"}
+	}
+	return nil
+}
+
+func (m *member) unknown(name, value string) error {
+	const shownNames = 12
+	var names []string
+	for _, part := range m.parts[:min(len(m.parts), shownNames)] {
+		names = append(names, shown(part.Name))
+	}
+	if len(m.parts) > shownNames {
+		names = append(names, "…")
+	}
+	if m.Path != "" {
+		name = m.Path + "." + name
+	}
+	if value != "" {
+		value = "(with the value " + value + ") "
+	}
+	return &Problem{Column: name, Reason: fmt.Sprintf(
+		"%sis not in the table, which has %s: add it to the schema, or set ingest.unknownFields to ignore", value, strings.Join(names, ", "))}
+}
+
+func (m *member) refuse(value, reason string) error {
+	return &Problem{Column: m.Path, Value: value, Reason: reason}
+}
+
+func (m *member) mismatch() string { return "is not of the type " + shown(m.Type.String()) }
+
+// keys refuses a map's key that comes twice, since readers would keep different ones.
+type keys map[string]bool
+
+func (k keys) add(key *member, value []byte) error {
+	if k[string(value)] {
+		text := "…"
+		if !key.Type.Nested() {
+			text = quoted(key.Text(value))
+		}
+		return key.refuse(text, "is given twice")
+	}
+	k[string(value)] = true
+	return nil
+}

@@ -1,0 +1,214 @@
+package rows
+
+import (
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/internal/core/packed"
+)
+
+const (
+	maxDigits = 38
+	// doubleDigits is how many decimal digits come back from a double unchanged.
+	doubleDigits = 15
+)
+
+// decimal is a number as it was written: digits, without zeros at either end, times a power of ten.
+type decimal struct {
+	negative bool
+	digits   string
+	exponent int
+}
+
+func isDigits(text string) bool {
+	for i := range len(text) {
+		if text[i] < '0' || text[i] > '9' {
+			return false
+		}
+	}
+	return true
+}
+
+func cutSign(text string) (rest string, negative bool) {
+	if text != "" && (text[0] == '-' || text[0] == '+') {
+		return text[1:], text[0] == '-'
+	}
+	return text, false
+}
+
+func parseDecimal(text string) (n decimal, ok bool) {
+	text, n.negative = cutSign(text)
+	mark := strings.IndexAny(text, "eE")
+	if mark >= 0 {
+		exponent, err := strconv.ParseInt(text[mark+1:], 10, 32)
+		if err != nil {
+			return n, false
+		}
+		n.exponent = int(exponent)
+		text = text[:mark]
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	all := whole + fraction
+	trimmed := strings.TrimRight(all, "0")
+	n.exponent += len(all) - len(trimmed) - len(fraction)
+	n.digits = strings.TrimLeft(trimmed, "0")
+	if n.digits == "" {
+		n = decimal{}
+	}
+	return n, all != "" && isDigits(all)
+}
+
+// scaled writes the number times ten to the power of scale, which must be whole.
+func (n decimal) scaled(scale int) string {
+	text := "0" + n.digits + strings.Repeat("0", n.exponent+scale)
+	if n.negative {
+		return "-" + text
+	}
+	return text
+}
+
+func notANumber(m *member, text string) string {
+	if groupedNumber.MatchString(strings.Clone(text)) {
+		return m.mismatch() + ": " + numberAdvice
+	}
+	return m.mismatch()
+}
+
+func outOfRange(m *member) string { return "is beyond the range of the type " + m.Type.Name }
+
+func inexact(m *member) string { return "would lose digits in the type " + m.Type.Name }
+
+// appendNumber converts a number that came as text.
+func (d *decoder) appendNumber(m *member, text string) string {
+	switch m.Kind {
+	case packed.Float, packed.Double:
+		return d.appendFloatText(m, text)
+	case packed.Integer:
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err == nil {
+			return d.appendInteger(m, n)
+		}
+	}
+	n, ok := parseDecimal(text)
+	switch {
+	case !ok:
+		return notANumber(m, text)
+	case n.exponent+m.Scale < 0:
+		return inexact(m)
+	case len(n.digits)+n.exponent+m.Scale > maxDigits || m.Kind != packed.Integer && len(n.digits)+n.exponent > m.Precision-m.Scale:
+		return outOfRange(m)
+	case m.Kind == packed.WideDecimal:
+		digits, _ := new(big.Int).SetString(n.scaled(m.Scale), 10)
+		d.row = m.AppendDigits(d.row, digits)
+		return ""
+	}
+	digits, err := strconv.ParseInt(n.scaled(m.Scale), 10, 64)
+	switch {
+	case err != nil:
+		return outOfRange(m)
+	case m.Kind == packed.Integer:
+		return d.appendInteger(m, digits)
+	}
+	d.row = packed.AppendInteger(d.row, digits)
+	return ""
+}
+
+// appendInteger converts an integer to any kind of number.
+func (d *decoder) appendInteger(m *member, n int64) string {
+	switch m.Kind {
+	case packed.Integer:
+		high := n >> (m.Bits - 1)
+		if high != 0 && high != -1 {
+			return outOfRange(m)
+		}
+		d.row = packed.AppendInteger(d.row, n)
+		return ""
+	case packed.Float, packed.Double, packed.NarrowDecimal, packed.WideDecimal:
+		return d.appendNumber(m, strconv.FormatInt(n, 10))
+	}
+	return m.notNumeric()
+}
+
+func (m *member) isNumeric() bool {
+	return m.Kind == packed.Integer || m.Kind == packed.Float || m.Kind == packed.Double ||
+		m.Kind == packed.NarrowDecimal || m.Kind == packed.WideDecimal
+}
+
+// notNumeric refuses a number for a column of another kind.
+func (m *member) notNumeric() string {
+	if m.Kind == packed.Date || m.Kind == packed.Timestamp {
+		return "is a bare number, whose unit is not known: " + dateAdvice
+	}
+	return m.mismatch()
+}
+
+// appendFloatText takes the nearest double for a fraction, as every reader of such text does. It refuses a whole number
+// that the type cannot hold, and more digits than a float keeps.
+func (d *decoder) appendFloatText(m *member, text string) string {
+	value, err := strconv.ParseFloat(text, 64)
+	plain := err == nil && value != 0 && len(text) <= doubleDigits && !strings.ContainsAny(text, "xX_")
+	if m.Kind == packed.Double && plain {
+		d.row = packed.AppendDouble(d.row, value)
+		return ""
+	}
+	n, isDecimal := parseDecimal(text)
+	unsigned, _ := cutSign(text)
+	switch {
+	case !isDecimal && (err != nil || !math.IsNaN(value) && !math.IsInf(value, 0)):
+		return notANumber(m, text)
+	case err != nil || value == 0 && n.digits != "":
+		return outOfRange(m)
+	case isDigits(unsigned) && !keepsDigits(value, n, 64):
+		return inexact(m)
+	}
+	return d.appendDouble(m, value)
+}
+
+// keepsDigits reports whether a float of so many bits gives back the digits of n.
+func keepsDigits(value float64, n decimal, bits int) bool {
+	for _, decimals := range []int{-1, len(n.digits) - 1} {
+		back, _ := parseDecimal(strconv.FormatFloat(value, 'e', decimals, bits))
+		if back == n {
+			return true
+		}
+	}
+	return false
+}
+
+// appendDouble converts a double to any kind of number but a decimal.
+func (d *decoder) appendDouble(m *member, value float64) string {
+	switch m.Kind {
+	case packed.Double:
+		d.row = packed.AppendDouble(d.row, value)
+	case packed.Float:
+		return d.appendFloat(m, value)
+	case packed.Integer:
+		// From 2^53 on, a double no longer tells neighbours apart.
+		if value != math.Trunc(value) || math.Abs(value) >= 1<<53 {
+			return "is no exact " + m.Type.Name
+		}
+		return d.appendInteger(m, int64(value))
+	case packed.NarrowDecimal, packed.WideDecimal:
+		return "is a float, which is not exact: send a decimal or a string"
+	default:
+		return m.notNumeric()
+	}
+	return ""
+}
+
+func (d *decoder) appendFloat(m *member, value float64) string {
+	narrow := float32(value)
+	if float64(narrow) != value && !math.IsNaN(value) {
+		if math.IsInf(float64(narrow), 0) {
+			return outOfRange(m)
+		}
+		n, _ := parseDecimal(strconv.FormatFloat(value, 'e', -1, 64))
+		if !keepsDigits(float64(narrow), n, 32) {
+			return inexact(m) + ": round it, or use a double column"
+		}
+	}
+	d.row = packed.AppendFloat(d.row, narrow)
+	return ""
+}

@@ -1,0 +1,173 @@
+package rows
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/transform"
+)
+
+// maxPartBytes keeps a partition's rows from being copied again and again as they grow.
+const maxPartBytes = 1 << 20
+
+// Splitter sorts packed rows by partition.
+type Splitter struct {
+	// Rows and Bytes count what has been added and not yet taken.
+	Rows  int64
+	Bytes int
+	// Expected is about how many bytes will be added, if that is known.
+	Expected int
+
+	table   *table.Table
+	layout  *packed.Field
+	fields  []transform.Field
+	sources []int // the position of each field's column
+
+	groups []*Group
+	byKey  map[string]*Group
+	// last is the group of the row before, which is likely to be that of the next too.
+	last         *Group
+	key, lastKey []byte
+	values       []packed.Reader
+}
+
+// Group is the rows of one partition.
+type Group struct {
+	Partition table.Partition
+	Parts     []table.RowPart
+	Bytes     int
+}
+
+// Data returns the bytes of each part.
+func (g *Group) Data() [][]byte {
+	data := make([][]byte, len(g.Parts))
+	for i, part := range g.Parts {
+		data[i] = part.Data
+	}
+	return data
+}
+
+// NewSplitter makes one for rows that are packed for the table's schema.
+func NewSplitter(t *table.Table) *Splitter {
+	s := &Splitter{table: t, fields: t.PartitionFields(), byKey: map[string]*Group{}}
+	for _, field := range s.fields {
+		s.sources = append(s.sources, slices.IndexFunc(t.Schema, func(c schema.Field) bool { return c.Name == field.Source }))
+	}
+	if len(s.fields) > 0 {
+		s.layout = packed.Layout(t.Schema)
+		s.values = make([]packed.Reader, len(s.fields))
+	}
+	return s
+}
+
+// Groups lists the partitions in the order of their first rows.
+func (s *Splitter) Groups() []*Group { return s.groups }
+
+// Take empties a group, and returns what it held.
+func (s *Splitter) Take(g *Group) Group {
+	taken := *g
+	for _, part := range g.Parts {
+		s.Rows -= part.Rows
+	}
+	s.Bytes -= g.Bytes
+	g.Parts = nil
+	g.Bytes = 0
+	return taken
+}
+
+// Add copies a row into its group. It fails with a *Problem.
+func (s *Splitter) Add(row []byte) error {
+	g, err := s.groupOf(row)
+	if err != nil {
+		return err
+	}
+	if len(g.Parts) == 0 || len(g.Parts[len(g.Parts)-1].Data) >= maxPartBytes {
+		g.Parts = append(g.Parts, table.RowPart{Partition: g.Partition, Data: make([]byte, 0, min(s.Expected, maxPartBytes))})
+		s.Expected = 0
+	}
+	part := &g.Parts[len(g.Parts)-1]
+	part.Data = append(part.Data, row...)
+	part.Rows++
+	g.Bytes += len(row)
+	s.Bytes += len(row)
+	s.Rows++
+	return nil
+}
+
+func (s *Splitter) groupOf(row packed.Reader) (*Group, error) {
+	s.findValues(row)
+	s.key = s.key[:0]
+	for i, field := range s.fields {
+		if s.values[i] == nil {
+			s.key = append(s.key, packed.Null)
+			continue
+		}
+		s.key = field.Apply(append(s.key, packed.Present), s.layout.Fields[s.sources[i]], s.values[i])
+	}
+	if s.last != nil && bytes.Equal(s.key, s.lastKey) {
+		return s.last, nil
+	}
+	g := s.byKey[string(s.key)]
+	if g == nil {
+		partition, err := s.partition()
+		if err != nil {
+			return nil, err
+		}
+		g = &Group{Partition: partition}
+		s.byKey[string(s.key)] = g
+		s.groups = append(s.groups, g)
+	}
+	s.last = g
+	s.key, s.lastKey = s.lastKey, s.key
+	return g, nil
+}
+
+// findValues finds each field's source in a row, or nil for null.
+func (s *Splitter) findValues(row packed.Reader) {
+	clear(s.values)
+	for missing := len(s.fields); missing > 0; {
+		position := row.Member()
+		if position < 0 {
+			return
+		}
+		value := row.Value(s.layout.Fields[position])
+		for i, source := range s.sources {
+			if source == position {
+				s.values[i] = value
+				missing--
+			}
+		}
+	}
+}
+
+// partition spells the partition of the values in hand.
+func (s *Splitter) partition() (table.Partition, error) {
+	partition := table.Partition{}
+	longest := Problem{}
+	for i, field := range s.fields {
+		partition[field.Name] = nil
+		if s.values[i] == nil {
+			continue
+		}
+		source := s.layout.Fields[s.sources[i]]
+		text := field.Text(source, field.Apply(nil, source, s.values[i]))
+		partition[field.Name] = &text
+		problem := Problem{Column: field.Source, Value: quoted(source.Text(s.values[i]))}
+		if _, err := s.table.NormalizeValue(field, &text); err != nil {
+			problem.Reason = "cannot name a partition: its " + err.Error()
+			return nil, &problem
+		}
+		if len(problem.Value) > len(longest.Value) {
+			longest = problem
+		}
+	}
+	partition, err := s.table.NormalizePartition(partition)
+	if err != nil {
+		longest.Reason = "cannot name a partition: that " + err.Error()
+		return nil, &longest
+	}
+	return partition, nil
+}

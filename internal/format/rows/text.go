@@ -1,0 +1,57 @@
+package rows
+
+import (
+	"encoding/base64"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/weir/weir/internal/core/packed"
+)
+
+// The functions that append a value return the reason for which they cannot, or "".
+
+var (
+	// groupedNumber matches one with a decimal comma, or with its thousands set apart.
+	groupedNumber = regexp.MustCompile(`^[+-]?(\d+,\d+|\d{1,3}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d+)?)$`)
+	// localDate matches one whose year comes last, or that has other marks than ISO 8601.
+	localDate = regexp.MustCompile(`^(\d{1,2}/\d{1,2}/(\d\d|\d{4})|\d{1,2}[.-]\d{1,2}[.-]\d{4}|\d{4}[/.]\d{1,2}[/.]\d{1,2})([ T,].*)?$`)
+)
+
+const (
+	numberAdvice = "write numbers as in 1234.5, with a decimal point and no marks between thousands"
+	dateAdvice   = "write it in ISO 8601, as in 2026-01-31 or 2026-01-31T14:30:00Z"
+)
+
+// appendText converts a primitive value that came as text.
+func (d *decoder) appendText(m *member, text string) string {
+	if m.Kind == packed.String {
+		if !utf8.ValidString(text) {
+			return "is not UTF-8: save the file with that encoding"
+		}
+		d.row = packed.AppendBytes(d.row, text)
+		return ""
+	}
+	text = strings.TrimSpace(text)
+	switch m.Kind {
+	case packed.Boolean:
+		isTrue := strings.EqualFold(text, "true")
+		if !isTrue && !strings.EqualFold(text, "false") {
+			return "is neither true nor false"
+		}
+		d.row = packed.AppendBoolean(d.row, isTrue)
+	case packed.Binary:
+		raw, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+		if err != nil {
+			return "is not base64"
+		}
+		d.row = packed.AppendBytes(d.row, raw)
+	case packed.Date, packed.Timestamp:
+		return d.appendTimeText(m, text)
+	case packed.Struct, packed.Array, packed.Map:
+		return m.mismatch()
+	default:
+		return d.appendNumber(m, text)
+	}
+	return ""
+}

@@ -1,0 +1,103 @@
+package rows
+
+import (
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/core/packed"
+)
+
+// Readers spell years with four digits.
+const (
+	minSeconds = -62_135_596_800
+	maxSeconds = 253_402_300_799
+)
+
+const tooFine = "is finer than a microsecond"
+
+// moment is a date or a time as it was written.
+type moment struct {
+	at              time.Time
+	hasClock, zoned bool
+	// tooFine is set if digits beyond nanoseconds were dropped.
+	tooFine bool
+}
+
+// parseMoment reads the extended forms of ISO 8601, with T or a space.
+func parseMoment(text string) (m moment, ok bool) {
+	const dateBytes, minuteBytes, nanoBytes = len(time.DateOnly), len("15:04"), len("15:04:05.999999999")
+	if len(text) < dateBytes {
+		return m, false
+	}
+	date, clock, zone := text[:dateBytes], "00:00:00", "Z"
+	if len(text) > dateBytes {
+		if !strings.ContainsRune("Tt ", rune(text[dateBytes])) {
+			return m, false
+		}
+		m.hasClock = true
+		clock = text[dateBytes+1:]
+		end := strings.IndexFunc(clock, func(r rune) bool { return r > ':' || r == '+' || r == '-' || r == ' ' })
+		if end >= 0 {
+			m.zoned = true
+			clock, zone = clock[:end], fullZone(strings.TrimSpace(clock[end:]))
+		}
+	}
+	if len(clock) == minuteBytes {
+		clock += ":00"
+	}
+	m.tooFine = len(clock) > nanoBytes && strings.Trim(clock[nanoBytes:], "0") != ""
+	var err error
+	m.at, err = time.Parse(time.RFC3339, date+"T"+clock+zone)
+	return m, err == nil
+}
+
+// fullZone spells a zone as RFC 3339 does.
+func fullZone(zone string) string {
+	switch {
+	case zone == "z" || zone == "UTC":
+		return "Z"
+	case len(zone) == len("+05"):
+		return zone + ":00"
+	case len(zone) == len("+0530"):
+		return zone[:3] + ":" + zone[3:]
+	}
+	return zone
+}
+
+func (d *decoder) appendTimeText(m *member, text string) string {
+	given, ok := parseMoment(text)
+	if ok {
+		return d.appendMoment(m, given)
+	}
+	_, isNumber := parseDecimal(text)
+	switch {
+	case isNumber:
+		return m.notNumeric()
+	case localDate.MatchString(strings.Clone(text)):
+		return "is a date in a local spelling, where day and month can be mistaken: " + dateAdvice
+	}
+	return m.mismatch() + ": " + dateAdvice
+}
+
+func (d *decoder) appendMoment(m *member, given moment) string {
+	seconds := given.at.Unix()
+	switch {
+	case m.Kind != packed.Date && m.Kind != packed.Timestamp:
+		return m.mismatch()
+	case seconds < minSeconds || seconds > maxSeconds:
+		return "is not in the years 1 to 9999"
+	case given.tooFine || given.at.Nanosecond()%1000 != 0:
+		return tooFine
+	case m.Kind == packed.Timestamp && given.zoned && !m.Zoned:
+		return "has a zone, which the type timestamp_ntz would lose"
+	case m.Kind == packed.Timestamp:
+		d.row = packed.AppendInteger(d.row, given.at.UnixMicro())
+		return ""
+	}
+	_, offset := given.at.Zone()
+	if offset != 0 || seconds%packed.SecondsPerDay != 0 || given.at.Nanosecond() != 0 {
+		return "has a time of day or a zone, which the type date would lose"
+	}
+	d.row = packed.AppendInteger(d.row, seconds/packed.SecondsPerDay)
+	return ""
+}

@@ -1,0 +1,60 @@
+package cleanup
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
+)
+
+// recordRowFiles makes leftovers of the files of rows that orphaned transaction objects name. Such an object is written
+// before its files, and is the only record of them. It returns the objects that may now go.
+func (p *pass) recordRowFiles(ctx context.Context, orphans []string, before time.Time) (done []string, err error) {
+	if p.t.Schema == nil {
+		return orphans, nil
+	}
+	depth, err := p.Queue.Depth(ctx, p.t.ID)
+	if err != nil {
+		return nil, err
+	}
+	// A large request's files are written before its commit is queued, and that may still be waiting.
+	mayBeQueued := depth.Entries > 0 && depth.Oldest > p.now.Sub(before)/2
+	for _, key := range orphans {
+		paths, err := p.rowFilesIn(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		if len(paths) > 0 {
+			if mayBeQueued {
+				continue
+			}
+			if err := p.DB.RecordRowFiles(ctx, p.t.ID, paths); err != nil {
+				return nil, err
+			}
+		}
+		done = append(done, key)
+	}
+	return done, nil
+}
+
+func (p *pass) rowFilesIn(ctx context.Context, key string) (paths []string, err error) {
+	_, byWeir := objectkey.ReadMark(p.t.ID, key)
+	if !byWeir {
+		return nil, nil
+	}
+	object, err := p.Bucket.Get(ctx, key, batch.MaxObjectBytes)
+	if fault.Is(err, fault.Unavailable) {
+		return nil, err
+	}
+	commits, _ := batch.Decode(object) // what cannot be read names nothing
+	for _, commit := range commits {
+		for _, file := range commit.Add {
+			paths = append(paths, file.Path)
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !strings.Contains(path, objectkey.RowFilePrefix(p.t.ID)) }), nil
+}

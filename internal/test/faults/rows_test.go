@@ -1,0 +1,136 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+const (
+	rowsTable  = "rows"
+	rowWriters = 3
+)
+
+// rowRequest is one body of rows, with every answer that it got.
+type rowRequest struct {
+	letter
+	body string
+	ids  []int64
+}
+
+// rowStorm is writers of rows on a table of their own. They race for the offsets of one source.
+type rowStorm struct {
+	env             *weirtest.Env
+	conn            *api.Conn
+	lastRow, offset atomic.Int64
+	finishing       atomic.Bool
+	writers         sync.WaitGroup
+	requests        [rowWriters][]*rowRequest
+}
+
+func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowStorm {
+	c.Create(rowsTable, `{"schema": [{"name": "id", "type": "long"}, {"name": "text", "type": "string"}], "partitionBy": ["bucket(2, id)"],
+		"retention": {"removedFileSeconds": 2}, "compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}}`)
+	conn, err := api.Connect(c.URL, api.WithPatience(0))
+	weirtest.Must(env.T, err)
+	env.T.Cleanup(conn.Close)
+	s, ctx := &rowStorm{env: env, conn: conn}, env.T.Context()
+	for writer := range rowWriters {
+		dice := rand.New(rand.NewPCG(seed, uint64(100+writer)))
+		s.writers.Go(func() {
+			for !s.finishing.Load() && loop.Sleep(ctx, between(dice, 0, 200*time.Millisecond)) {
+				sent := s.requests[writer]
+				if len(sent) > 0 && dice.IntN(5) == 0 {
+					s.settle(ctx, dice, sent[dice.IntN(len(sent))])
+					continue
+				}
+				s.requests[writer] = append(sent, s.compose(dice))
+				s.settle(ctx, dice, s.requests[writer][len(sent)])
+			}
+		})
+	}
+	env.T.Cleanup(s.writers.Wait)
+	return s
+}
+
+func (s *rowStorm) compose(dice *rand.Rand) *rowRequest {
+	r, text := &rowRequest{}, ""
+	if dice.IntN(20) == 0 {
+		text = strings.Repeat("a", 1<<20) // too large for the stream
+	}
+	for range 1 + dice.IntN(3) {
+		r.ids = append(r.ids, s.lastRow.Add(1))
+		r.body += fmt.Sprintf(`{"id": %d, "text": %q}`, r.ids[len(r.ids)-1], text)
+	}
+	r.ID = fmt.Sprint("rows-", r.ids[0])
+	if from := s.offset.Load(); dice.IntN(2) == 0 {
+		r.Offsets = []api.OffsetMove{{Source: "shared", From: from, To: from + 1}}
+	}
+	return r
+}
+
+func (s *rowStorm) settle(ctx context.Context, dice *rand.Rand, r *rowRequest) {
+	params := api.SendRowsParams{ID: &r.ID, Wait: new(float64(dice.IntN(3)))}
+	for _, move := range r.Offsets {
+		params.Source, params.From, params.To = &move.Source, &move.From, &move.To
+	}
+	for {
+		limited, cancel := context.WithTimeout(ctx, requestTimeout)
+		receipt, err := api.Value(s.conn.SendRowsWithBodyWithResponse(limited, rowsTable, &params, api.FormatJSON, strings.NewReader(r.body)))
+		cancel()
+		a := answer{outcome: outcomeOf(err)}
+		if err == nil {
+			a = answerIn(receipt)
+		}
+		if r.answers = append(r.answers, a); a.outcome == committed && params.To != nil {
+			s.offset.CompareAndSwap(*params.From, *params.To)
+		}
+		if a.isFinal() || r.onlyRefused() || !loop.Sleep(ctx, resendPause) {
+			return
+		}
+	}
+}
+
+func (s *rowStorm) finish() {
+	s.finishing.Store(true)
+	s.writers.Wait()
+}
+
+// audit wants in the Parquet of the live files exactly the rows that were answered committed.
+func (s *rowStorm) audit(c *weirtest.Client) tally {
+	t := s.env.T
+	t.Helper()
+	drain(s.env, c, rowsTable)
+	var want []int64
+	work, moves := tally{}, map[int64]bool{}
+	for _, r := range slices.Concat(s.requests[:]...) {
+		verdicts := slices.Compact(slices.DeleteFunc(slices.Clone(r.answers), func(a answer) bool { return !a.isFinal() }))
+		if len(verdicts) > 1 || len(verdicts) == 1 && verdicts[0].outcome != committed && verdicts[0].outcome != "offset_conflict" {
+			t.Errorf("rows: %s got %v", r.ID, r.answers)
+		}
+		if len(verdicts) == 0 || verdicts[0].outcome != committed {
+			work["row requests that lost"]++
+			continue
+		}
+		want = append(want, r.ids...)
+		work["row requests"]++
+		for _, move := range r.Offsets {
+			if moves[move.From] {
+				t.Errorf("rows: two requests moved the source from %d", move.From)
+			}
+			moves[move.From] = true
+		}
+	}
+	slices.Sort(want)
+	weirtest.Equal(t, "the rows in the live files", c.IDs(rowsTable), want)
+	return work
+}
