@@ -64,7 +64,8 @@ func (m *messages) Message() (*ipc.Message, error) {
 	case binary.LittleEndian.Uint32(head[:]) != math.MaxUint32:
 		return nil, errNoStream
 	case size == 0:
-		if _, err := io.ReadFull(m.input, head[:1]); err == nil {
+		more, _ := io.ReadFull(m.input, head[:1])
+		if more > 0 {
 			return nil, errTrailingData
 		}
 		return nil, io.EOF

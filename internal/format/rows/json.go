@@ -38,7 +38,8 @@ func (d *decoder) eachObject(read func(*jsontext.Decoder) error) error {
 	}
 	if inArray && dec.PeekKind() == ']' {
 		_, _ = dec.ReadToken()
-		if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		_, err := dec.ReadToken()
+		if !errors.Is(err, io.EOF) {
 			return &Problem{Reason: "there is more after the array: send one array, or one object a line"}
 		}
 		return nil
