@@ -17,12 +17,12 @@ run: stores build ## Start the stores, a server and a compactor, with data in .w
 	bin/weir dev --dir .weir
 
 test: stores ## Run the tests against real stores
-	@.ci/tools --optional readers proxy faketime
+	@.ci/tools --optional readers iceberg proxy faketime
 	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
 	go test ./...
 
 trino: stores ## Run the tests that use Trino
-	@.ci/tools readers trino
+	@.ci/tools readers iceberg trino
 	WEIR_TEST_TRINO=1 go test ./internal/test/readers -run Trino
 
 demo: stores ## Commit from many writers and watch compaction keep up

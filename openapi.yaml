@@ -10,6 +10,7 @@ info:
     - A request holds at most 8 MiB, and at most 10,000 commits or files.
     - Errors are RFC 9457 problems with a stable `code`. A 429 means "not queued"; a 503 means "outcome unknown".
       After either, wait for `Retry-After` and send the same request again.
+    - Iceberg's REST catalog is at `/iceberg`, as its own spec describes it.
     - Codes, states and kinds are open strings: expect new ones.
 servers:
   - {url: /, description: The server that this document came from}
@@ -707,7 +708,7 @@ components:
       scheme: bearer
       description: Needed when the server has a tokens file. Each operation's `x-role` names the role; `admin` may do everything, and every role may read.
   parameters:
-    table: {name: table, in: path, required: true, x-go-name: TableName, description: The table's name., schema: {type: string}, example: events}
+    table: {name: table, in: path, required: true, x-go-name: TableName, description: "The table's name, which may be `namespace.table`.", schema: {type: string}, example: events}
     stage: {name: stage, in: path, required: true, x-go-name: StageName, description: The stage's name., schema: {type: string}, example: backfill}
     job: {name: id, in: path, required: true, x-go-name: JobID, description: The job's id., schema: {type: string}, example: 5f3a9c01b2d4-8e1f00a7c3b95d26}
     wait: {name: wait, in: query, description: "Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).", schema: {type: number, format: double}}
@@ -922,6 +923,10 @@ components:
       type: object
       properties:
         partitionTimestamps: {type: string, description: "How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`)."}
+    IcebergSettings:
+      type: object
+      properties:
+        appends: {type: string, description: "Whether a commit through the catalog fails (`strict`) or passes (`merge`) if a user has changed the table since it was read (`strict`)."}
     TableSettings:
       type: object
       properties:
@@ -940,6 +945,7 @@ components:
         retention: {$ref: "#/components/schemas/RetentionSettings"}
         stages: {$ref: "#/components/schemas/FoldSettings"}
         delta: {$ref: "#/components/schemas/DeltaSettings"}
+        iceberg: {$ref: "#/components/schemas/IcebergSettings"}
     Table:
       type: object
       required: [name, location, transactionPrefix, schema, partitionBy, sortBy, verifyFiles, batching, compaction, throttle, retention,
@@ -959,6 +965,7 @@ components:
         retention: {$ref: "#/components/schemas/RetentionSettings"}
         stages: {$ref: "#/components/schemas/FoldSettings"}
         delta: {$ref: "#/components/schemas/DeltaSettings"}
+        iceberg: {$ref: "#/components/schemas/IcebergSettings"}
         fieldIds:
           type: array
           items: {type: integer}

@@ -228,6 +228,12 @@ type Heartbeat struct {
 	Token    string `json:"token"`
 }
 
+// IcebergSettings defines model for IcebergSettings.
+type IcebergSettings struct {
+	// Appends Whether a commit through the catalog fails (`strict`) or passes (`merge`) if a user has changed the table since it was read (`strict`).
+	Appends *string `json:"appends,omitempty"`
+}
+
 // IngestSettings defines model for IngestSettings.
 type IngestSettings struct {
 	// UnknownFields Whether to `refuse` or `ignore` a row's field that the table lacks (`refuse`).
@@ -501,9 +507,10 @@ type Table struct {
 	Delta      *DeltaSettings     `json:"delta,omitempty"`
 
 	// FieldIDs The ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too.
-	FieldIDs []int           `json:"fieldIds,omitempty"`
-	Files    int64           `json:"files"`
-	Ingest   *IngestSettings `json:"ingest,omitempty"`
+	FieldIDs []int            `json:"fieldIds,omitempty"`
+	Files    int64            `json:"files"`
+	Iceberg  *IcebergSettings `json:"iceberg,omitempty"`
+	Ingest   *IngestSettings  `json:"ingest,omitempty"`
 
 	// LastError What keeps this table's background work from going on; empty when all is well.
 	LastError           string   `json:"lastError"`
@@ -555,6 +562,7 @@ type TableSettings struct {
 	Batching   *BatchingSettings   `json:"batching,omitempty"`
 	Compaction *CompactionSettings `json:"compaction,omitempty"`
 	Delta      *DeltaSettings      `json:"delta,omitempty"`
+	Iceberg    *IcebergSettings    `json:"iceberg,omitempty"`
 	Ingest     *IngestSettings     `json:"ingest,omitempty"`
 
 	// Location An `s3://bucket/folder/` that overlaps no other table's.

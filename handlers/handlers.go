@@ -10,16 +10,19 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/weir/weir/handlers/iceberg"
 	"github.com/weir/weir/handlers/native"
 	"github.com/weir/weir/handlers/pages"
 	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/service/restcatalog"
 )
 
 // New routes all protocols and the pages.
-func New(front *web.Front, services native.Services) http.Handler {
+func New(front *web.Front, services native.Services, catalog *restcatalog.Service) http.Handler {
 	router := chi.NewRouter()
 	router.Use(keepSemicolons)
 	pages.Mount(router)
+	iceberg.Mount(router, front, catalog)
 	native.Mount(router, front, services)
 	return router
 }

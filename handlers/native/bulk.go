@@ -46,7 +46,7 @@ func (a *API) CommitMany(w http.ResponseWriter, r *http.Request, params api.Comm
 		for i := range request.Commits {
 			draft := &request.Commits[i]
 			draft.Fault = cmp.Or(draft.Fault, checkItem(c, draft))
-			key := group{draft.Table, draft.Job != nil && !request.Ordered}
+			key := group{table.ShortName(draft.Table), draft.Job != nil && !request.Ordered}
 			groups[key] = append(groups[key], i)
 		}
 		results := make([]api.Receipt, len(request.Commits))

@@ -61,6 +61,7 @@ func viewTable(s plan.Status) api.Table {
 		Throttle:   api.ThrottleSettings{SlowFiles: &s.Throttle.SlowFiles, StopFiles: &s.Throttle.StopFiles},
 		Retention:  viewRetention(s.Retention),
 		Stages:     api.FoldSettings{FoldRemovals: &s.Folding.FoldRemovals},
+		Iceberg:    &api.IcebergSettings{Appends: &s.Iceberg.Appends},
 		Delta:      &api.DeltaSettings{PartitionTimestamps: &s.Delta.PartitionTimestamps},
 
 		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,

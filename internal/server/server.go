@@ -131,7 +131,7 @@ func (s *Server) Run(ctx context.Context) error {
 	})
 	front := s.newFront()
 	httpServer := &http.Server{
-		Handler: handlers.New(front, s.services.Services), BaseContext: func(net.Listener) context.Context { return work },
+		Handler: handlers.New(front, s.services.Services, s.services.Catalog), BaseContext: func(net.Listener) context.Context { return work },
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: idleTimeout,
 		WriteTimeout: s.config.MaxWait + 5*time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -23,7 +24,9 @@ import (
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/publish/deltalog"
+	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/service/read"
+	"github.com/weir/weir/internal/service/restcatalog"
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/service/tables"
@@ -39,6 +42,8 @@ type Services struct {
 	native.Services
 	Metrics *metrics.Metrics
 	Delta   *publish.Publisher
+	Iceberg *icebergmeta.Publisher
+	Catalog *restcatalog.Service
 
 	wiring
 	background []func(context.Context)
@@ -151,7 +156,12 @@ func (s *Services) wirePublishers() {
 	}
 	s.Delta = s.NewPublisher(deltalog.Format{DB: s.stores.DB, Objects: s.stores.Objects, History: salvaging, Health: s.health, Upgrade: s.Upgrade})
 	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}}
-	s.inBackground(s.Delta.Run)
+	s.Iceberg = icebergmeta.New(icebergmeta.Deps{
+		DB: s.stores.DB, Objects: s.stores.Objects, History: s.history,
+		Clock: s.clock, Upgrade: s.Upgrade, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
+	})
+	s.view.OnUpdate(s.Iceberg.TableUpdated)
+	s.inBackground(s.Delta.Run, s.Iceberg.Run)
 }
 
 // wireRequests makes the services that work only when they are asked.
@@ -162,6 +172,11 @@ func (s *Services) wireRequests() {
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: s.gate, Hints: s.hints, Finisher: s.finisher,
 		Upgrade: s.Upgrade,
 	}
+	s3 := s.config.S3
+	s.Catalog = restcatalog.New(restcatalog.Deps{
+		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: cmp.Or(s3.PublicEndpoint, s3.Endpoint), StoreRegion: stores.Objects.Region(),
+		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Gate: s.gate, Upgrade: s.Upgrade,
+	})
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
 }
 

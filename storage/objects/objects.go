@@ -46,6 +46,7 @@ type Store struct {
 	client, public *minio.Client
 	transport      *http.Transport
 	keys           *credentials.Credentials
+	region         string
 }
 
 // Info describes an object.
@@ -87,6 +88,7 @@ func Open(config Config) (*Store, error) {
 	if s.client, err = connect(config.Endpoint); err != nil {
 		return nil, err
 	}
+	s.region = region
 	s.public = s.client
 	if config.PublicEndpoint != "" {
 		s.public, err = connect(config.PublicEndpoint)

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 
@@ -20,3 +21,6 @@ func regionAt(endpoint url.URL, configured string) string {
 	}
 	return configured
 }
+
+// Region is the one that requests are signed for.
+func (s *Store) Region() string { return cmp.Or(s.region, DefaultRegion) }

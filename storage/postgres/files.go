@@ -132,3 +132,19 @@ func (db *DB) Quarantined(ctx context.Context, tableID string, r page.Range) (pa
 		SELECT `+lockColumns+` FROM live_files WHERE key > $1 AND key < $2 AND quarantine <> '' ORDER BY key LIMIT $3`,
 		tableID+r.After, prefixEnd(tableID), r.Limit+1)
 }
+
+// AddedVersions tells, of those paths that are remembered as removed, which version had added them.
+func (db *DB) AddedVersions(ctx context.Context, tableID string, paths []string) (map[string]int64, error) {
+	var versions map[string]int64
+	err := db.pool.QueryRow(ctx, `
+		SELECT coalesce(json_object_agg(substr(key, 13), added_version), '{}') FROM removed_files WHERE key = ANY($1)`, keys(tableID, paths)).Scan(&versions)
+	return versions, explain("looking up removed files", err)
+}
+
+// ReplacedPartitions returns the partitions of the paths if compaction has merged any of them, and else none.
+func (db *DB) ReplacedPartitions(ctx context.Context, tableID string, paths []string) ([]table.PartitionKey, error) {
+	return collect(ctx, "looking up merged files", db.pool, pgx.RowTo[table.PartitionKey], `
+		SELECT DISTINCT substr(partition, 13) FROM (
+			SELECT partition FROM removed_files WHERE key = ANY($1) UNION ALL SELECT partition FROM live_files WHERE key = ANY($1)) files
+		WHERE EXISTS (SELECT FROM removed_files WHERE key = ANY($1) AND replaced)`, keys(tableID, paths))
+}

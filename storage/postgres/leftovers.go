@@ -23,11 +23,19 @@ func (db *DB) RecordUploads(ctx context.Context, tableID string, paths []string,
 	return err
 }
 
+const insertLeftovers = `
+	INSERT INTO leftovers SELECT DISTINCT key, $2, false, 'epoch'::timestamptz, now() FROM unnest($1::text[]) AS key ORDER BY key
+	ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`
+
+func (tx *Tx) saveLeftovers() {
+	if len(tx.State.Changes.Leftovers) > 0 {
+		tx.writes.Queue(insertLeftovers, keys(tx.State.ID, tx.State.Changes.Leftovers), tx.State.ID)
+	}
+}
+
 // RecordRowFiles notes files that Weir has written for rows, and that may never have been committed.
 func (db *DB) RecordRowFiles(ctx context.Context, tableID string, paths []string) error {
-	_, err := db.exec(ctx, "recording files of rows", `
-		INSERT INTO leftovers SELECT DISTINCT key, $2, false, 'epoch'::timestamptz, now() FROM unnest($1::text[]) AS key ORDER BY key
-		ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`, keys(tableID, paths), tableID)
+	_, err := db.exec(ctx, "recording files of rows", insertLeftovers, keys(tableID, paths), tableID)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -77,4 +78,11 @@ func (tx *Tx) savePublished() {
 		tx.writes.Queue(`UPDATE log SET published_at = $4 WHERE table_id = $1 AND version > $2 AND version <= $3`,
 			tx.State.ID, passed.After, passed.Through, tx.State.Now)
 	}
+}
+
+// DuePublications returns the tables whose publication of this name has not been held for as long as it asked.
+func (db *DB) DuePublications(ctx context.Context, name string) ([]string, error) {
+	return collect(ctx, "finding due publications", db.pool, pgx.RowTo[string], `
+		SELECT table_id FROM publications JOIN tables ON id = table_id
+		WHERE publications.name = $1 AND held_until < now() AND deleted_at IS NULL`, name)
 }

@@ -46,6 +46,7 @@ func (tx *Tx) queueChanges(ctx context.Context) error {
 	tx.saveOffsets()
 	tx.saveTallies()
 	tx.saveDeadPrefixes()
+	tx.saveLeftovers()
 	for _, save := range []func() error{tx.saveJobs, tx.saveEntry, tx.saveHead} {
 		if err := save(); err != nil {
 			return err

@@ -18,15 +18,17 @@ const tableColumns = `id, name, bucket, folder, revision, version, settings, hea
 type storedSettings struct {
 	table.Settings
 	// FieldIDs may be fewer than the fields, if the first release has added columns.
-	FieldIDs  []int `json:"fieldIds"`
-	NestedIDs []int `json:"nestedFieldIds"`
+	FieldIDs      []int         `json:"fieldIds"`
+	NestedIDs     []int         `json:"nestedFieldIds"`
+	StoredCatalog table.Catalog `json:"catalog"`
 	// KeepsNullable is missing in a table that the first release made.
 	KeepsNullable bool `json:"keepsNullable"`
 }
 
 func encodeSettings(settings table.Settings) ([]byte, error) {
 	return json.Marshal(storedSettings{
-		Settings: settings, FieldIDs: settings.Schema.IDs(), NestedIDs: settings.NestedFieldIDs, KeepsNullable: !settings.AlwaysNullable,
+		Settings: settings, StoredCatalog: settings.Catalog,
+		FieldIDs: settings.Schema.IDs(), NestedIDs: settings.NestedFieldIDs, KeepsNullable: !settings.AlwaysNullable,
 	})
 }
 
@@ -35,6 +37,7 @@ func decodeSettings(data []byte) (table.Settings, error) {
 	stored.Delta.PartitionTimestamps = table.Plain              // which the readers of such a row are used to
 	err := json.Unmarshal(data, &stored)
 	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
+	stored.Catalog = stored.StoredCatalog
 	stored.NestedFieldIDs = stored.NestedIDs
 	stored.AlwaysNullable = !stored.KeepsNullable
 	return stored.Settings, err
@@ -63,16 +66,16 @@ type Creation struct{ tx pgx.Tx }
 // CreateTable stores the table that choose returns, unless the name is taken. Then it returns that table, with the
 // digest of the definition that created it.
 func (db *DB) CreateTable(ctx context.Context, name, definition string, choose func(Creation) (*table.Table, error)) (t *table.Table, existing string, err error) {
-	err = db.transact(ctx, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SELECT FROM installation WHERE only_row FOR NO KEY UPDATE`); err != nil {
-			return err
-		}
+	err = db.changeNames(ctx, func(tx pgx.Tx) error {
 		row := tx.QueryRow(ctx, `SELECT `+tableColumns+`, definition FROM tables WHERE name = $1 AND deleted_at IS NULL`, name)
 		t, err = scanTableAnd(row, &existing)
 		if !errors.Is(err, table.ErrDeleted) {
 			return err
 		}
 		if t, err = choose(Creation{tx}); err != nil {
+			return err
+		}
+		if err := ensureNamespace(ctx, tx, name); err != nil {
 			return err
 		}
 		settings, err := encodeSettings(t.Settings)

@@ -133,7 +133,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 }
 
 func (p *put) readArguments() error {
-	if err := table.CheckName("the table's name", p.Table); err != nil {
+	if err := table.CheckTableName(p.Table); err != nil {
 		return err
 	}
 	if err := p.readTextOptions(); err != nil {

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// FormatVersion is that of stream entries and transaction objects, but for those with commits of rows.
+	// FormatVersion is that of stream entries and transaction objects, but for those with a commit
+	// that the first release would not understand.
 	FormatVersion = 1
-	rowsVersion   = 2
+	secondVersion = 2
 	// MaxObjectBytes bounds a transaction object that a client has named.
 	MaxObjectBytes = 64 << 20
 )
@@ -33,8 +34,8 @@ func Encode(commits []table.Commit) []byte {
 	for i := range commits {
 		size += commits[i].StoredBytes()
 		packedBytes += commits[i].PackedBytes()
-		if commits[i].Rows != nil {
-			version = rowsVersion
+		if commits[i].Rows != nil || commits[i].Premise != nil {
+			version = secondVersion
 		}
 	}
 	data := fmt.Appendf(make([]byte, 0, size), `{"formatVersion":%d,`, version)
@@ -79,7 +80,7 @@ func decode[Commit any](data []byte) ([]Commit, error) {
 		stored.FormatVersion = header.FormatVersion
 	}
 	switch {
-	case stored.FormatVersion > rowsVersion:
+	case stored.FormatVersion > secondVersion:
 		return nil, fmt.Errorf("formatVersion %d is %w", stored.FormatVersion, fault.ErrNewerFormat)
 	case err != nil:
 		return nil, err

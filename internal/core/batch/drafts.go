@@ -20,6 +20,8 @@ func CheckShape(data []byte) error { return strictjson.CheckShape(data, table.Ma
 // sent is a draft as it arrives. It may have the fields of a receipt, which are ignored.
 type sent struct {
 	table.Draft
+	// Premise hides that of the change, which only the catalog may set.
+	Premise refused `json:"premise"`
 	Digest  ignored `json:"digest"`
 	Status  ignored `json:"status"`
 	Version ignored `json:"version"`
@@ -28,6 +30,10 @@ type sent struct {
 type ignored struct{}
 
 func (ignored) UnmarshalJSONFrom(dec *jsontext.Decoder) error { return dec.SkipValue() }
+
+type refused struct{}
+
+func (refused) UnmarshalJSONFrom(*jsontext.Decoder) error { return json.ErrUnknownName }
 
 // DecodeDraft reads a body that is one commit.
 func DecodeDraft(body []byte) (table.Draft, error) {

@@ -26,7 +26,7 @@ func Replay(e *table.Entry, object []byte) ([]table.Applied, error) {
 			notApplied = notApplied[1:]
 			continue
 		}
-		next := table.Applied{ID: commit.ID, Added: commit.Add, Removed: commit.Remove, Offsets: commit.Offsets, Position: position}
+		next := table.Applied{ID: commit.ID, Added: commit.Add, Removed: commit.Remove, Offsets: commit.Offsets, Premise: commit.Premise, Position: position}
 		if commit.Job != nil {
 			next.Job = commit.Job.ID
 		}

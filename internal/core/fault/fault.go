@@ -29,6 +29,10 @@ const (
 	TooLarge        Code = "too_large"
 	IDReused        Code = "id_reused"
 	Skipped         Code = "skipped"
+
+	NamespaceNotFound Code = "namespace_not_found"
+	NamespaceExists   Code = "namespace_exists"
+	NamespaceNotEmpty Code = "namespace_not_empty"
 )
 
 // Verdicts on a commit that did not apply.
@@ -36,6 +40,7 @@ const (
 	FileExists       Code = "file_exists"
 	FileNotFound     Code = "file_not_found"
 	OffsetConflict   Code = "offset_conflict"
+	StaleBase        Code = "stale_base"
 	LeaseLost        Code = "lease_lost"
 	RowCountMismatch Code = "row_count_mismatch"
 )

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	ownFolder    = "_weir/"
-	tablesFolder = "tables/"
+	ownFolder        = "_weir/"
+	tablesFolder     = "tables/"
+	namespacesFolder = "namespaces/"
 
 	timeDigits, epochDigits, randomDigits = 16, 4, 12
 )
@@ -33,6 +34,17 @@ func RowFilePrefix(tableID string) string { return "r-" + tableID + "-" }
 // DefaultLocation is where a table lives unless it is told otherwise.
 func DefaultLocation(bucket, folder string) table.Location {
 	return table.Location{Bucket: bucket, Key: tablesFolder + folder + "/"}
+}
+
+// NamespaceLocation is where Iceberg's clients put the tables of a namespace, if they choose the place.
+func NamespaceLocation(bucket, namespace string) table.Location {
+	return table.Location{Bucket: bucket, Key: namespacesFolder + namespace + "/"}
+}
+
+// InNamespaceLocation reports whether a URL lies below any NamespaceLocation.
+func InNamespaceLocation(bucket, url string) bool {
+	rest, ok := strings.CutPrefix(url, table.Location{Bucket: bucket, Key: namespacesFolder}.String())
+	return ok && strings.Contains(strings.TrimSuffix(rest, "/"), "/")
 }
 
 // CheckLocation refuses a location that overlaps the folders that Weir manages in the server's bucket.

@@ -13,12 +13,15 @@ type Extension struct {
 	// Faults lists the other changes that were asked for. None is allowed.
 	Faults []string
 
-	lastID int
+	// lastKnown is the table's highest id, and lastID the highest so far.
+	lastKnown, lastID int
 }
 
-// Extend holds a wanted schema against a table's. Fields keep their ids and their nullability.
+// Extend holds a wanted schema against a table's. Fields keep their ids and their nullability, and a new one
+// keeps an id that the table has not used.
 func (s Schema) Extend(wanted Schema) Extension {
-	e := Extension{lastID: slices.Max(append(s.IDs(), 0))}
+	e := Extension{lastKnown: slices.Max(append(s.IDs(), 0))}
+	e.lastID = slices.Max(append(wanted.IDs(), e.lastKnown))
 	e.Schema = e.extend(s, wanted.Clone(), "schema", false)
 	return e
 }
@@ -43,8 +46,10 @@ func (e *Extension) extend(old, wanted Schema, where string, nested bool) Schema
 			e.refuse("%s[%d] %q must be nullable, since older files lack it", where, i, wanted[i].Name)
 		}
 		for field := range wanted[i : i+1].All() {
-			e.lastID++
-			field.ID = e.lastID
+			if field.ID <= e.lastKnown {
+				e.lastID++
+				field.ID = e.lastID
+			}
 		}
 		if nested {
 			e.NestedIDs = append(e.NestedIDs, wanted[i].ID)

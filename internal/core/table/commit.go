@@ -86,6 +86,7 @@ type Change struct {
 	RemovePartitions []Partition  `json:"removePartitions,omitempty"`
 	Offsets          []OffsetMove `json:"offsets,omitempty"`
 	Job              *JobRef      `json:"job,omitzero"`
+	Premise          *Premise     `json:"premise,omitzero"`
 }
 
 // Commit is a change under an id. Only Table.Normalize and RowsCommit make one that may be queued or judged.

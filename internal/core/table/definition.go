@@ -34,7 +34,8 @@ func Define(patch Patch) (Definition, error) {
 		}
 		defined.Location = location.String()
 	}
-	defined.Schema = defined.Schema.WithIDs(nil)
+	// Only the catalog's clients choose ids.
+	defined.Schema = defined.Schema.WithIDs(slices.DeleteFunc(defined.Schema.IDs(), func(id int) bool { return id == 0 }))
 	return defined, defined.Check()
 }
 
@@ -93,6 +94,9 @@ func (d Definition) Digest() (string, error) {
 	if d.Delta == DefaultSettings().Delta {
 		d.Delta = Delta{}
 	}
+	if d.Iceberg == DefaultSettings().Iceberg {
+		d.Iceberg = Iceberg{}
+	}
 	encoded, err := json.Marshal(d)
-	return Digest(encoded), err
+	return Digest(append(encoded, d.Catalog.UUID...)), err
 }

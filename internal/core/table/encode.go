@@ -3,6 +3,7 @@ package table
 import (
 	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -38,6 +39,10 @@ func (c *Change) appendJSON(data []byte) []byte {
 	if c.Job != nil {
 		data = appendText(append(appendName(data, "job"), `{"id":`...), c.Job.ID)
 		data = append(appendText(append(data, `,"token":`...), c.Job.Token), '}')
+	}
+	if c.Premise != nil {
+		premise, _ := json.Marshal(c.Premise, json.Deterministic(true)) // its text has been checked
+		data = append(appendName(data, "premise"), premise...)
 	}
 	return append(data, '}')
 }

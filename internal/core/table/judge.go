@@ -82,12 +82,18 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 	if commit.Job != nil {
 		judge = s.judgeResult
 	}
+	if commit.Premise != nil {
+		s.Changes.Leftovers = append(s.Changes.Leftovers, commit.Premise.Manifests...)
+	}
 	effect, rejection := judge(commit, position)
 	if rejection != nil {
 		return Verdict{Digest: commit.Digest, Rejection: rejection}
 	}
 	for i := range commit.Add {
 		s.add(&commit.Add[i], entry.Version)
+	}
+	if commit.Job == nil {
+		s.noteChange(commit, entry.Version)
 	}
 	if len(effect.Removed) > 0 {
 		effect.Position = position
@@ -98,6 +104,10 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
 func (s *State) judgeChange(commit *Commit, position int) (Effect, *fault.Error) {
+	rejection := s.CheckPremise(commit.Premise)
+	if rejection != nil {
+		return Effect{}, rejection
+	}
 	for _, move := range commit.Offsets {
 		stored, known := s.Offsets[move.Source]
 		if known && stored != move.From {
@@ -109,7 +119,7 @@ func (s *State) judgeChange(commit *Commit, position int) (Effect, *fault.Error)
 			return Effect{}, s.notLive(path)
 		}
 	}
-	rejection := s.checkAdds(commit.Add)
+	rejection = s.checkAdds(commit.Add)
 	if rejection != nil {
 		return Effect{}, rejection
 	}

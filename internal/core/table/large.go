@@ -100,6 +100,7 @@ func (s *State) ApplyPart(part Part) (number int, rejection *fault.Error) {
 	for i := range part.Added {
 		s.add(&part.Added[i], s.Version)
 	}
+	s.UserVersion = s.Version
 	overflow := &s.Changes.Entry.Outcomes.Effect(0).Overflow
 	overflow.Parts++
 	overflow.Added += int64(len(part.Added))

@@ -52,6 +52,7 @@ type Applied struct {
 	Added   []File
 	Removed []string
 	Offsets []OffsetMove
+	Premise *Premise
 	// Overflow counts the files that are not in Added and Removed. Their parts go by Position, the commit's in its batch.
 	Overflow Overflow
 	Position int

@@ -27,7 +27,7 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 	if draft.Fault != nil {
 		return Commit{}, draft.Fault
 	}
-	if draft.Table != "" && draft.Table != t.Name {
+	if draft.Table != "" && ShortName(draft.Table) != t.Name {
 		return Commit{}, fault.Invalidf("table is %.80q, but the request is for %q", draft.Table, t.Name)
 	}
 	if id != "" {
@@ -86,7 +86,7 @@ func (t *Table) NormalizeChange(c *Change) error {
 	switch {
 	case c.Job != nil && others > 0:
 		return fault.Invalidf("a job's result may only have add: its inputs are removed for it")
-	case c.Job == nil && len(c.Add)+others == 0:
+	case c.Job == nil && c.Premise == nil && len(c.Add)+others == 0:
 		return fault.Invalidf("the commit asks for no change: give add, remove, removePartitions or offsets")
 	case max(len(c.Add), len(c.Remove), len(c.RemovePartitions), len(c.Offsets)) > MaxItems:
 		return fault.Errorf(fault.TooLarge, "add, remove, removePartitions and offsets may each have %d items at most", MaxItems)

@@ -47,6 +47,8 @@ type Settings struct {
 	Retention   Retention     `json:"retention"`
 	Folding     Folding       `json:"stages"`
 	Delta       Delta         `json:"delta,omitzero"`
+	Iceberg     Iceberg       `json:"iceberg,omitzero"`
+	Catalog     Catalog       `json:"-"`
 
 	// NestedFieldIDs lists, oldest first, the fields that were appended inside structs.
 	NestedFieldIDs []int `json:"-"`
@@ -152,6 +154,7 @@ func DefaultSettings() Settings {
 		Retention: Retention{DeleteFiles: true, RemovedFileSeconds: day, CommitSeconds: day, LogSeconds: 7 * day},
 		Folding:   Folding{FoldRemovals: 1_000},
 		Delta:     Delta{PartitionTimestamps: Zoned},
+		Iceberg:   Iceberg{Appends: Strict},
 	}
 }
 
@@ -217,6 +220,7 @@ func (s *Settings) rangeFaults() []string {
 		faults = append(faults, fmt.Sprintf("compaction.ratio is %v, but must be at least 1", c.Ratio))
 	}
 	either("compaction.codec", string(c.Codec), string(Zstd), string(Snappy))
+	either("iceberg.appends", s.Iceberg.Appends, Strict, Merge)
 	either("delta.partitionTimestamps", s.Delta.PartitionTimestamps, Zoned, Plain)
 	within("compaction.minFiles", c.MinFiles, 2, MaxItems)
 	within("compaction.maxFiles", c.MaxFiles, 2, MaxItems)

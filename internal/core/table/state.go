@@ -104,6 +104,8 @@ type Changes struct {
 	ToCancel map[string]string
 	// DeadPrefixes are the output prefixes of attempts that will never commit.
 	DeadPrefixes []string
+	// Leftovers are the paths of objects that nothing needs.
+	Leftovers []string
 	// Ended are the attempts that ended.
 	Ended []Attempt
 	// Settings is set if they changed, and ReplanAll if every partition needs the planner.

@@ -57,6 +57,11 @@ type Head struct {
 	Fence time.Time `json:"fence,omitzero"`
 	// FenceEpoch counts the times that the fence was taken down after a step of the clock.
 	FenceEpoch uint16 `json:"fenceEpoch"`
+	// UserVersion is the last in which anything but compaction has changed the files.
+	UserVersion int64 `json:"userVersion"`
+	// Sinks and Pauses are for the catalog's writers. They are replaced whole, never changed in place.
+	Sinks  []SinkMark `json:"sinks"`
+	Pauses []Pause    `json:"pauses"`
 	// RowsAt is when the last flush of rows began.
 	RowsAt time.Time `json:"rowsAt"`
 	// FailedInARow counts the commits that have failed inside Weir since one last applied.

@@ -25,7 +25,7 @@ func CheckBounds(t *table.Table, partition table.Partition, encoded []byte, rows
 			continue
 		}
 		column, _ := t.Schema.Column(field.Source)
-		source, value := newMember(packed.NewField(column, column.Name)), partition[field.Name]
+		source, value := packed.NewField(column, column.Name), partition[field.Name]
 		nulls, err := strconv.ParseInt(string(stats.NullCount[field.Source]), 10, 64)
 		outside := err == nil && (value == nil && nulls < rows || value != nil && nulls > 0)
 		if value != nil && field.Kind != transform.Bucket && source.Kind != packed.String {
@@ -40,13 +40,13 @@ func CheckBounds(t *table.Table, partition table.Partition, encoded []byte, rows
 }
 
 // boundIsIn allows for a timestamp that has been rounded up by as much as slack.
-func boundIsIn(field transform.Field, source *member, bound jsontext.Value, value string, slack time.Duration) bool {
-	var d decoder
-	if len(bound) == 0 || d.jsonPrimitive(source, bound) != "" {
+func boundIsIn(field transform.Field, source *packed.Field, bound jsontext.Value, value string, slack time.Duration) bool {
+	parsed, ok := ParseJSON(source, bound)
+	if !ok {
 		return true
 	}
-	if source.Kind == packed.Timestamp && field.Spell(field.Ordinal(source.Time(d.row).Add(-slack))) == value {
+	if source.Kind == packed.Timestamp && field.Spell(field.Ordinal(source.Time(parsed).Add(-slack))) == value {
 		return true
 	}
-	return field.Text(source.Field, field.Apply(nil, source.Field, d.row)) == value
+	return field.Text(source, field.Apply(nil, source, parsed)) == value
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/weir/weir/internal/core/packed"
 )
 
@@ -54,4 +56,18 @@ func (d *decoder) appendText(m *member, text string) string {
 		return d.appendNumber(m, text)
 	}
 	return ""
+}
+
+// ParseText packs a primitive value that is given as text, unless that would lose something.
+func ParseText(f *packed.Field, text string) (packed.Reader, bool) {
+	var d decoder
+	reason := d.appendText(&member{Field: f}, text)
+	return d.row, reason == ""
+}
+
+// ParseJSON is ParseText for valid JSON, which may be empty.
+func ParseJSON(f *packed.Field, value jsontext.Value) (packed.Reader, bool) {
+	var d decoder
+	ok := len(value) > 0 && d.jsonPrimitive(&member{Field: f}, value) == ""
+	return d.row, ok
 }

@@ -26,14 +26,15 @@ func (v *View) Run(ctx context.Context, log *slog.Logger) {
 
 // Fresh reads a table from Postgres.
 func (v *View) Fresh(ctx context.Context, name string) (*table.Table, error) {
-	if table.CheckName("table", name) != nil {
+	name = table.ShortName(name)
+	if table.CheckTableName(name) != nil {
 		return nil, table.NoTable(name)
 	}
 	known := v.Named(name)
 	t, err := v.rows.TableByName(ctx, name)
 	replaced := known != nil && err == nil && t.ID != known.ID
 	if replaced || known != nil && fault.Is(err, fault.TableNotFound) {
-		v.Forget(known.ID)
+		_ = v.Reread(ctx, known.ID) // it is deleted or renamed; if this fails, the next refresh tells
 	}
 	if err != nil {
 		return nil, err

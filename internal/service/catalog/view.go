@@ -65,7 +65,7 @@ func (v *View) Get(id string) *table.Table {
 func (v *View) Named(name string) *table.Table {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	e := v.byName[name]
+	e := v.byName[table.ShortName(name)]
 	if e == nil {
 		return nil
 	}
@@ -111,6 +111,9 @@ func (v *View) put(t *table.Table, changedHere bool) {
 		update.Old = e.table
 		update.Foreign = !changedHere || t.Revision > e.table.Revision+1
 		close(e.changed)
+		if v.byName[e.table.Name] == e {
+			delete(v.byName, e.table.Name) // it may have been renamed
+		}
 	}
 	e = &entry{table: t, changed: make(chan struct{})}
 	v.byID[t.ID] = e

@@ -73,6 +73,13 @@ func PlanWithin(ctx context.Context, tx *postgres.Tx) error {
 }
 
 func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally) error {
+	tallies = slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool {
+		until, paused := tx.State.PausedUntil(p.Key)
+		if paused {
+			tx.State.Tally(p.Key).PlanAt = until
+		}
+		return paused
+	})
 	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !plan.Open(tx.State, p) })
 	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.State.Compaction))
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/core/fault"
@@ -17,7 +18,8 @@ const listTimeout = 3 * time.Second
 
 // Create makes a table. If the same definition made it before, created is false.
 func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t *table.Table, created bool, err error) {
-	if err := table.CheckName("the table's name", name); err != nil {
+	name = table.ShortName(name)
+	if err := s.checkName(name); err != nil {
 		return nil, false, err
 	}
 	definition, err := table.Define(patch)
@@ -63,6 +65,29 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	s.View.Put(t)
 	s.Hints.SendNow(ctx, t.ID)
 	return t, existing == "", nil
+}
+
+func (s *Service) checkName(name string) error {
+	err := table.CheckTableName(name)
+	if err == nil && strings.Contains(name, ".") {
+		return s.Upgrade.Require("a table in a namespace")
+	}
+	return err
+}
+
+// Rename gives a table another name. Its location stays.
+func (s *Service) Rename(ctx context.Context, tableID, name string) error {
+	name = table.ShortName(name)
+	if err := cmp.Or(table.CheckTableName(name), s.Upgrade.Require("renaming a table")); err != nil {
+		return err
+	}
+	t, err := s.DB.RenameTable(ctx, tableID, name)
+	if err != nil {
+		return err
+	}
+	s.View.Put(t)
+	s.Hints.SendNow(ctx, t.ID)
+	return nil
 }
 
 // checkVacant refuses a location that Weir manages or that holds a Delta table.

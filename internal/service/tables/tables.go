@@ -20,6 +20,7 @@ const finishTimeout = 5 * time.Second
 // DB is what the service asks of Postgres.
 type DB interface {
 	CreateTable(ctx context.Context, name, definition string, choose func(postgres.Creation) (*table.Table, error)) (*table.Table, string, error)
+	RenameTable(ctx context.Context, id, name string) (*table.Table, error)
 	DeleteTable(ctx context.Context, id string) error
 }
 

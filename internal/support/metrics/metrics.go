@@ -41,7 +41,7 @@ type Metrics struct {
 	ParkedPolls, BodyBytes       prometheus.Gauge
 	Flush                        Work
 	Publish, Snapshot, Cleanup   Work
-	Fold                         Work
+	Fold, Iceberg                Work
 }
 
 // Work measures the runs of one kind of background work.
@@ -108,6 +108,7 @@ func New() *Metrics {
 		Publish:           work("publish", "publishing to a Delta log"),
 		Snapshot:          work("snapshot", "writing a table's snapshot"),
 		Cleanup:           work("cleanup", "cleaning up a table"),
+		Iceberg:           work("iceberg", "writing a table's Iceberg metadata"),
 		Fold:              work("fold", "folding a stage"),
 	}
 }

@@ -4,16 +4,9 @@
 package deltatest
 
 import (
-	"bufio"
 	_ "embed"
-	"io"
-	"os"
-	"os/exec"
-	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/weir/weir/internal/test/pyproc"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -81,77 +74,10 @@ func ReadEach(env *weirtest.Env, name string, q Query) []Totals {
 // URL is a table's location.
 func URL(env *weirtest.Env, name string) string { return env.Table(name).Location.String() }
 
-type request struct {
-	Storage  map[string]string `json:"storage"`
-	Source   string            `json:"source"`
-	Function string            `json:"function"`
-	Args     []string          `json:"args"`
-}
-
-type reply struct {
-	Value jsontext.Value `json:"value"`
-	Error string         `json:"error"`
-}
+var readers = pyproc.Process{ToolSet: "readers", Program: program}
 
 // Call runs a Python function from source, which sees all that readers.py defines. An exception ends the test.
-func Call[T any](env *weirtest.Env, source, function string, args ...string) (value T) {
+func Call[T any](env *weirtest.Env, source, function string, args ...string) T {
 	env.T.Helper()
-	s3 := env.Config.S3
-	storage := map[string]string{
-		"aws_endpoint_url": s3.Endpoint, "aws_region": s3.Region, "aws_allow_http": "true",
-		"aws_access_key_id": s3.AccessKey, "aws_secret_access_key": s3.SecretKey,
-	}
-	answer, err := python.ask(weirtest.Tool(env.T, "readers", "python"), request{storage, source, function, args})
-	weirtest.Must(env.T, err)
-	if answer.Error != "" {
-		env.T.Fatalf("%s%.300q: %s", function, args, answer.Error)
-	}
-	weirtest.Must(env.T, json.Unmarshal(answer.Value, &value))
-	return value
-}
-
-var python process
-
-type process struct {
-	mu  sync.Mutex
-	in  io.Writer
-	out *bufio.Reader
-}
-
-func (p *process) ask(path string, r request) (answer reply, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.in == nil {
-		if err := p.start(path); err != nil {
-			return answer, err
-		}
-	}
-	if err := json.MarshalEncode(jsontext.NewEncoder(p.in), r); err != nil {
-		return answer, err
-	}
-	line, err := p.out.ReadBytes('\n')
-	if err != nil {
-		return answer, err
-	}
-	return answer, json.Unmarshal(line, &answer)
-}
-
-func (p *process) start(path string) error {
-	cmd := exec.Command(path, "-c", program)
-	// A bare environment leaves the readers no proxy, profile or metadata service to turn to.
-	cmd.Env = []string{"AWS_EC2_METADATA_DISABLED=true", "PYTHONUTF8=1", "TZ=UTC"}
-	cmd.Stderr = os.Stderr
-	in, err := cmd.StdinPipe()
-	if err != nil {
-		return err
-	}
-	out, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err == nil {
-		p.in = in
-		p.out = bufio.NewReader(out)
-	}
-	return err
+	return pyproc.Call[T](env, &readers, source, function, args...)
 }

@@ -1,12 +1,11 @@
-"""Answers each line of JSON on standard input by calling the function that it names."""
+"""Reads Delta tables. pyproc's serve.py follows it, and fills in storage."""
 
+import atexit
 import datetime
 import json
 import os
 import ssl
-import sys
 import tempfile
-import traceback
 
 import duckdb
 import polars as pl
@@ -16,6 +15,7 @@ from deltalake import DeltaTable
 # Loading certificates is most of the cost of a read. The stores speak plain HTTP, but Polars insists on having one.
 certificate = tempfile.NamedTemporaryFile("w")
 print(ssl.DER_cert_to_PEM_cert(ssl.create_default_context().get_ca_certs(True)[0]), file=certificate, flush=True)
+atexit.register(certificate.close)
 os.environ.update(SSL_CERT_FILE=certificate.name, SSL_CERT_DIR=os.devnull)
 
 storage = {}
@@ -75,22 +75,3 @@ def read(url, query, version=None):
 
 def read_each(url, query):
     return [read(url, query, version) for version in range(open_table(url).version() + 1)]
-
-
-def answer(request):
-    storage.update(request["storage"])
-    names = dict(globals())
-    try:
-        exec(request["source"], names)
-        return {"value": names[request["function"]](*request["args"])}
-    except BaseException:  # A panic in a reader is no Exception.
-        return {"error": traceback.format_exc()[-6000:]}
-
-
-# Native code, such as DuckDB's progress bar, also writes to standard output.
-replies = os.fdopen(os.dup(1), "w")
-os.dup2(2, 1)
-for line in sys.stdin:
-    print(json.dumps(answer(json.loads(line))), file=replies, flush=True)
-certificate.close()
-os._exit(0)  # The readers' threads can abort an orderly exit.

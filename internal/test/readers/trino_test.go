@@ -30,7 +30,10 @@ var typed = []struct{ column, low, high string }{
 
 func TestTrino(t *testing.T) {
 	t.Parallel()
-	trino := trinotest.Start(weirtest.New(t))
+	catalog := newLake(t)
+	trino := trinotest.Start(catalog.env, catalog.URL)
+	trinoWritesThroughTheCatalog(catalog, trino)
+	trinoAgreesOnAppends(catalog, trino)
 	for name, test := range map[string]func(*lake, *trinotest.Server){
 		"flights": trinoReadsFlights, "column types": trinoReadsColumnTypes, "partition types": trinoReadsPartitionTypes, "quirks": trinoReadsQuirks,
 		"rows": trinoReadsRows,

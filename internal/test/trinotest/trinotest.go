@@ -17,11 +17,11 @@ import (
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
-// Server is a Trino whose catalog "delta" reads the object store of the test's package.
+// Server is a Trino whose catalog "delta" reads the object store of the test's package. Its catalog "iceberg" is one replica's.
 type Server struct{ *proctest.Process }
 
 // Start runs Trino until the test ends.
-func Start(env *weirtest.Env) *Server {
+func Start(env *weirtest.Env, weirURL string) *Server {
 	t := env.T
 	t.Helper()
 	if os.Getenv("WEIR_TEST_TRINO") != "1" {
@@ -30,7 +30,7 @@ func Start(env *weirtest.Env) *Server {
 	java := weirtest.Tool(t, "trino", "java")
 	home := filepath.Join(filepath.Dir(java), "..", "opt", "trino-server")
 	dir, addr := t.TempDir(), proctest.FreeAddr(t)
-	configure(t, dir, home, addr, env)
+	configure(t, dir, home, addr, weirURL, env)
 	s := &Server{proctest.Run(t, "trino", localstack.Command{
 		Path: java, Dir: dir, Addr: addr,
 		Args: []string{
@@ -48,23 +48,28 @@ func Start(env *weirtest.Env) *Server {
 	return s
 }
 
-func configure(t testing.TB, dir, home, addr string, env *weirtest.Env) {
+func configure(t testing.TB, dir, home, addr, weirURL string, env *weirtest.Env) {
 	t.Helper()
 	host, port, err := net.SplitHostPort(addr)
 	weirtest.Must(t, err)
 	s3 := env.Config.S3
+	store := []string{
+		"hive.s3.endpoint=" + s3.Endpoint, "hive.s3.region=" + s3.Region, "hive.s3.path-style-access=true",
+		"hive.s3.aws-access-key=" + s3.AccessKey, "hive.s3.aws-secret-key=" + s3.SecretKey,
+	}
 	files := map[string][]string{
 		"etc/config.properties": {
 			"node.environment=test", "node.bind-ip=" + host, "node.internal-address=" + host,
 			"http-server.http.port=" + port, "http-server.log.enabled=false", "discovery.uri=http://" + addr,
 			"plugin.dir=" + filepath.Join(dir, "plugin"), "task.concurrency=2",
 		},
-		"etc/catalog/delta.properties": {
+		"etc/catalog/delta.properties": append([]string{
 			"connector.name=delta_lake", "delta.register-table-procedure.enabled=true",
 			"hive.metastore=file", "hive.metastore.catalog.dir=file://" + filepath.Join(dir, "metastore"),
-			"hive.s3.endpoint=" + s3.Endpoint, "hive.s3.region=" + s3.Region, "hive.s3.path-style-access=true",
-			"hive.s3.aws-access-key=" + s3.AccessKey, "hive.s3.aws-secret-key=" + s3.SecretKey,
-		},
+		}, store...),
+		"etc/catalog/iceberg.properties": append([]string{
+			"connector.name=iceberg", "iceberg.catalog.type=rest", "iceberg.rest-catalog.uri=" + weirURL + "/iceberg",
+		}, store...),
 	}
 	weirtest.Must(t, os.MkdirAll(filepath.Join(dir, "etc", "catalog"), 0o700))
 	for name, lines := range files {
@@ -72,7 +77,9 @@ func configure(t testing.TB, dir, home, addr string, env *weirtest.Env) {
 	}
 	// Each plugin takes seconds to load.
 	weirtest.Must(t, os.Mkdir(filepath.Join(dir, "plugin"), 0o700))
-	weirtest.Must(t, os.Symlink(filepath.Join(home, "plugin", "delta-lake"), filepath.Join(dir, "plugin", "delta-lake")))
+	for _, plugin := range []string{"delta-lake", "iceberg"} {
+		weirtest.Must(t, os.Symlink(filepath.Join(home, "plugin", plugin), filepath.Join(dir, "plugin", plugin)))
+	}
 }
 
 // Register makes a published table known to Trino, and returns its name there. Trino has seen none of its log yet.

@@ -1,0 +1,193 @@
+// Package iceberg serves Iceberg's REST catalog under /iceberg. It is not offered to other programs.
+package iceberg
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/service/restcatalog"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+const (
+	root          = "/iceberg/v1"
+	namespacePath = "/namespaces/{namespace}"
+	tablePath     = namespacePath + "/tables/{table}"
+)
+
+type api struct {
+	catalog *restcatalog.Service
+	// endpoints are the routes as the config lists them. Clients use no others.
+	endpoints []string
+}
+
+type route struct {
+	method, path string
+	needed       auth.Roles
+	serve        func(*web.Call) error
+}
+
+// Mount adds the catalog's routes to a router.
+func Mount(router chi.Router, front *web.Front, catalog *restcatalog.Service) {
+	a := &api{catalog: catalog}
+	handler := func(needed auth.Roles, serve func(*web.Call) error) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) { front.Serve(w, r, needed, serve, fail) }
+	}
+	routes := chi.NewRouter()
+	for _, r := range []route{
+		{http.MethodGet, "/namespaces", auth.Reader, a.listNamespaces},
+		{http.MethodPost, "/namespaces", auth.Admin, a.createNamespace},
+		{http.MethodGet, namespacePath, auth.Reader, a.loadNamespace},
+		{http.MethodHead, namespacePath, auth.Reader, a.namespaceExists},
+		{http.MethodDelete, namespacePath, auth.Admin, a.dropNamespace},
+		{http.MethodPost, namespacePath + "/properties", auth.Admin, a.alterNamespace},
+		{http.MethodGet, namespacePath + "/tables", auth.Reader, a.listTables},
+		{http.MethodPost, namespacePath + "/tables", auth.Admin, a.createTable},
+		{http.MethodGet, tablePath, auth.Reader, a.loadTable},
+		{http.MethodHead, tablePath, auth.Reader, a.tableExists},
+		{http.MethodPost, tablePath, auth.Writer, a.commit},
+		{http.MethodDelete, tablePath, auth.Admin, a.dropTable},
+		{http.MethodPost, tablePath + "/metrics", auth.Reader, dropMetrics},
+		{http.MethodPost, "/tables/rename", auth.Admin, a.renameTable},
+	} {
+		routes.Method(r.method, r.path, handler(r.needed, r.serve))
+		a.endpoints = append(a.endpoints, r.method+" /v1/{prefix}"+r.path)
+	}
+	routes.Get("/config", handler(auth.Reader, a.config))
+	unsupported := handler(auth.Anyone, refuseRoute)
+	routes.NotFound(unsupported)
+	routes.MethodNotAllowed(unsupported)
+	router.Mount(root, routes)
+}
+
+func (a *api) config(c *web.Call) error {
+	return reply(c, struct {
+		Defaults  map[string]string `json:"defaults"`
+		Overrides map[string]string `json:"overrides"`
+		Endpoints []string          `json:"endpoints"`
+	}{a.storeConfig(), map[string]string{}, a.endpoints})
+}
+
+func (a *api) storeConfig() map[string]string {
+	return map[string]string{
+		"s3.endpoint": a.catalog.StoreEndpoint, "s3.path-style-access": "true",
+		"s3.region": a.catalog.StoreRegion, "client.region": a.catalog.StoreRegion,
+	}
+}
+
+func refuseRoute(c *web.Call) error {
+	// Clients that predate the list of endpoints look for views before they create or list tables.
+	switch {
+	case strings.HasSuffix(c.Request.URL.Path, "/views") && c.Request.Method == http.MethodGet:
+		return reply(c, tableList{Identifiers: []identifier{}})
+	case strings.Contains(c.Request.URL.Path, "/views/") && c.Request.Method != http.MethodPost:
+		sendError(c, http.StatusNotFound, "NoSuchViewException", "Weir has no views")
+		return nil
+	}
+	return fault.Invalidf("Weir's catalog does not have this route: it has no views, no registering of tables (use weir put), " +
+		"no transactions across tables and no OAuth (give a token). GET /iceberg/v1/config lists its endpoints")
+}
+
+func dropMetrics(c *web.Call) error {
+	_, err := c.EncodedBody()
+	return noContent(c, err)
+}
+
+func parameter(c *web.Call, name string) string {
+	value := chi.URLParam(c.Request, name)
+	plain, err := url.PathUnescape(value)
+	if err != nil {
+		return value
+	}
+	return plain
+}
+
+func decode[T any](c *web.Call, into *T) error {
+	body, err := c.Body()
+	if err != nil {
+		return err
+	}
+	return restcatalog.Decode(body, into)
+}
+
+func reply[T any](c *web.Call, body T) error {
+	return send(c, http.StatusOK, func(w io.Writer) error { return json.NewEncoder(w).Encode(body) })
+}
+
+func send(c *web.Call, status int, encode func(io.Writer) error) error {
+	err := c.Send(status, "application/json", encode)
+	if errors.Is(err, web.ErrClientGone) {
+		return nil
+	}
+	return err
+}
+
+func noContent(c *web.Call, err error) error {
+	if err == nil {
+		c.SendStatus(http.StatusNoContent)
+	}
+	return err
+}
+
+type exception struct {
+	status int
+	name   string
+}
+
+var (
+	commitFailed = exception{http.StatusConflict, "CommitFailedException"}
+	exceptions   = map[fault.Code]exception{
+		fault.Unauthenticated:   {http.StatusUnauthorized, "NotAuthorizedException"},
+		fault.Forbidden:         {http.StatusForbidden, "ForbiddenException"},
+		fault.TableNotFound:     {http.StatusNotFound, "NoSuchTableException"},
+		fault.NamespaceNotFound: {http.StatusNotFound, "NoSuchNamespaceException"},
+		fault.TableExists:       {http.StatusConflict, "AlreadyExistsException"},
+		fault.NamespaceExists:   {http.StatusConflict, "AlreadyExistsException"},
+		fault.NamespaceNotEmpty: {http.StatusConflict, "NamespaceNotEmptyException"},
+		fault.StaleBase:         commitFailed,
+		fault.FileNotFound:      commitFailed,
+		fault.Throttled:         {http.StatusTooManyRequests, "SlowDownException"},
+		fault.QueueFull:         {http.StatusTooManyRequests, "SlowDownException"},
+		fault.Unavailable:       {http.StatusServiceUnavailable, "ServiceUnavailableException"},
+		// Clients delete the files of a commit that is refused as bad or in conflict, and this one is in the table.
+		fault.FileExists: {http.StatusInternalServerError, "CommitStateUnknownException"},
+	}
+)
+
+func fail(c *web.Call, failure *fault.Error) {
+	e, known := exceptions[failure.Code]
+	if !known {
+		e = exception{http.StatusBadRequest, "BadRequestException"}
+	}
+	if e.status == http.StatusServiceUnavailable && isCommit(c) {
+		e.name = "CommitStateUnknownException"
+		// Java takes a 503 for a sure failure in some releases, and a 504 in none.
+		e.status = http.StatusGatewayTimeout
+	}
+	if e.status == http.StatusTooManyRequests || e.status == http.StatusServiceUnavailable {
+		c.Writer.Header().Set("Retry-After", "1")
+	}
+	sendError(c, e.status, e.name, failure.Detail)
+}
+
+func isCommit(c *web.Call) bool {
+	return c.Request.Method == http.MethodPost && parameter(c, "table") != ""
+}
+
+func sendError(c *web.Call, status int, name, message string) {
+	type model struct {
+		Message string `json:"message"`
+		Type    string `json:"type"`
+		Code    int    `json:"code"`
+	}
+	body := map[string]model{"error": {message, name, status}}
+	_ = send(c, status, func(w io.Writer) error { return json.NewEncoder(w).Encode(body) }) // there is nobody left to tell
+}

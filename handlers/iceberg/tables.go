@@ -1,0 +1,131 @@
+package iceberg
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"strings"
+
+	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/restcatalog"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+type identifier struct {
+	Namespace []string `json:"namespace"`
+	Name      string   `json:"name"`
+}
+
+func (id identifier) String() string { return strings.Join(id.Namespace, ".") + "." + id.Name }
+
+type tableList struct {
+	Identifiers []identifier `json:"identifiers"`
+	Next        *string      `json:"next-page-token,omitempty"`
+}
+
+func tableName(c *web.Call) string { return parameter(c, "namespace") + "." + parameter(c, "table") }
+
+func (a *api) listTables(c *web.Call) error {
+	names, next, err := list(c, func(r page.Range) (page.Of[string], error) {
+		return a.catalog.TablesIn(c.Ctx, parameter(c, "namespace"), r)
+	})
+	if err != nil {
+		return err
+	}
+	tables := tableList{Identifiers: []identifier{}, Next: next}
+	for _, name := range names {
+		namespace, base := table.SplitName(name)
+		tables.Identifiers = append(tables.Identifiers, identifier{[]string{namespace}, base})
+	}
+	return reply(c, tables)
+}
+
+func (a *api) createTable(c *web.Call) error {
+	var request restcatalog.Creation
+	if err := decode(c, &request); err != nil {
+		return err
+	}
+	loaded, err := a.catalog.Create(c.Ctx, parameter(c, "namespace")+"."+request.Name, &request)
+	if err != nil {
+		return err
+	}
+	return a.replyTable(c, loaded)
+}
+
+func (a *api) loadTable(c *web.Call) error {
+	loaded, err := a.catalog.Load(c.Ctx, tableName(c))
+	if err != nil {
+		return err
+	}
+	return a.replyTable(c, loaded)
+}
+
+func (a *api) replyTable(c *web.Call, loaded restcatalog.Loaded) error {
+	return replyMetadata(c, loaded, map[string]string{})
+}
+
+// replyMetadata copies the metadata as it is, since checking it again would cost as much as the rest of a commit.
+func replyMetadata(c *web.Call, loaded restcatalog.Loaded, config map[string]string) error {
+	rest, err := json.Marshal(struct {
+		Location string            `json:"metadata-location,omitzero"`
+		Config   map[string]string `json:"config"`
+	}{loaded.Location, config})
+	if err != nil {
+		return err
+	}
+	return send(c, http.StatusOK, func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, `{"metadata":%s,%s`, loaded.Metadata, rest[1:])
+		return err
+	})
+}
+
+func (a *api) tableExists(c *web.Call) error {
+	_, err := a.catalog.Table(c.Ctx, tableName(c))
+	return noContent(c, err)
+}
+
+func (a *api) commit(c *web.Call) error {
+	body, err := c.Body()
+	if err != nil {
+		return err
+	}
+	// Clients do not retry, so a throttled commit is held for as long as the server allows.
+	deadline, err := c.Deadline(math.Inf(1))
+	if err != nil {
+		return err
+	}
+	loaded, err := a.catalog.Commit(c.Ctx, restcatalog.Request{
+		Name: tableName(c), Body: body, Deadline: deadline, MayAdminister: func() error { return c.Roles.Check(auth.Admin) },
+	})
+	if err != nil {
+		return err
+	}
+	return replyMetadata(c, loaded, map[string]string{})
+}
+
+func (a *api) dropTable(c *web.Call) error {
+	t, err := a.catalog.Table(c.Ctx, tableName(c))
+	if err != nil {
+		return err
+	}
+	return noContent(c, a.catalog.Tables.Delete(c.Ctx, t.ID))
+}
+
+func (a *api) renameTable(c *web.Call) error {
+	var request struct {
+		Source      identifier `json:"source"`
+		Destination identifier `json:"destination"`
+	}
+	if err := decode(c, &request); err != nil {
+		return err
+	}
+	t, err := a.catalog.Table(c.Ctx, request.Source.String())
+	if err != nil {
+		return err
+	}
+	return noContent(c, a.catalog.Tables.Rename(c.Ctx, t.ID, request.Destination.String()))
+}

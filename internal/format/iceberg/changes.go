@@ -1,0 +1,162 @@
+package iceberg
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// A client's manifests are untrusted, so one request may make Weir read no more than this.
+const (
+	maxManifests     = 1000
+	maxManifestBytes = 64 << 20
+	maxEntries       = 1_000_000
+)
+
+var errDeleteFiles = fault.Invalidf("the commit has delete files, which Weir does not keep: rewrite the data files instead " +
+	"(write.delete.mode, write.update.mode and write.merge.mode as copy-on-write), or delete whole partitions")
+
+// Getter reads the object at a path below the table's location. One over maxBytes is a fault.TooLarge.
+type Getter func(path string, maxBytes int64) ([]byte, error)
+
+// changeReader sums up what a request's snapshots do.
+type changeReader struct {
+	*Codec
+	get                Getter
+	bytesRead, entries int
+	manifests          []string
+	added              []table.File
+	removed            []string
+}
+
+// ReadChange reads from a request's manifests the files that it adds and removes. baseFiles is how many its base has, or
+// -1 if that is not known.
+func (c *Codec) ReadChange(r *Commit, baseFiles int64, get Getter) (table.Change, error) {
+	reader := changeReader{Codec: c, get: get}
+	var files int64
+	for _, snapshot := range r.snapshots {
+		var err error
+		if files, err = reader.readSnapshot(snapshot); err != nil {
+			return table.Change{}, err
+		}
+	}
+	change := table.Change{Premise: &table.Premise{Base: VersionOf(r.Base), Manifests: reader.manifests}}
+	removed := map[string]bool{}
+	for _, path := range reader.removed {
+		removed[path] = true
+	}
+	for _, file := range reader.added {
+		if !removed[file.Path] {
+			change.Add = append(change.Add, file)
+		}
+		delete(removed, file.Path)
+	}
+	change.Remove = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(reader.removed, func(path string) bool { return !removed[path] }))))
+	if baseFiles >= 0 && files != baseFiles+int64(len(change.Add)-len(change.Remove)) {
+		return change, fault.Invalidf("the new snapshot has %d files, which is not what its manifests add to and delete from the %d of its parent", files, baseFiles)
+	}
+	var err error
+	change.Premise.Sink, change.Premise.Summary, err = sinkOf(r.snapshots)
+	return change, err
+}
+
+func (r *changeReader) read(objectURL string) ([]byte, error) {
+	path, err := PathOf(r.table, objectURL)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.manifests) == maxManifests {
+		return nil, fault.Invalidf("the commit has more than %d manifests of its own: split it", maxManifests)
+	}
+	data, err := r.get(path, int64(maxManifestBytes-r.bytesRead))
+	if fault.Is(err, fault.TooLarge) {
+		return nil, fault.Invalidf("the commit's manifests have more than %d bytes: split it", maxManifestBytes)
+	}
+	r.bytesRead += len(data)
+	r.manifests = append(r.manifests, path)
+	return data, err
+}
+
+// readSnapshot returns how many files the snapshot has in all.
+func (r *changeReader) readSnapshot(snapshot wireSnapshot) (files int64, err error) {
+	data, err := r.read(snapshot.List)
+	if err != nil {
+		return 0, err
+	}
+	if err := checkInflation(data); err != nil {
+		return 0, unreadable(snapshot.List, err)
+	}
+	list, err := ice.ReadManifestList(bytes.NewReader(data))
+	if err != nil {
+		return 0, unreadable(snapshot.List, err)
+	}
+	for _, manifest := range list {
+		switch {
+		case manifest.Version() > formatVersion:
+			return 0, errVersion
+		case manifest.ManifestContent() != ice.ManifestContentData:
+			return 0, errDeleteFiles
+		}
+		files += int64(manifest.AddedDataFiles()) + int64(manifest.ExistingDataFiles())
+		if manifest.SnapshotID() == snapshot.ID && (manifest.AddedDataFiles() != 0 || manifest.DeletedDataFiles() != 0) {
+			if err := r.readManifest(manifest); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return files, nil
+}
+
+func unreadable(objectURL string, cause error) error {
+	return fault.Invalidf("%.300q cannot be read as Iceberg's Avro: %.200v", objectURL, cause)
+}
+
+func (r *changeReader) readManifest(manifest ice.ManifestFile) error {
+	data, err := r.read(manifest.FilePath())
+	if err != nil {
+		return err
+	}
+	reader, err := ice.NewManifestReader(manifest, bytes.NewReader(data))
+	if err != nil {
+		return unreadable(manifest.FilePath(), err)
+	}
+	defer func() { _ = reader.Close() }()
+	for {
+		entry, err := reader.ReadEntry()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return unreadable(manifest.FilePath(), err)
+		}
+		if err := r.take(entry); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *changeReader) take(entry ice.ManifestEntry) error {
+	r.entries++
+	if r.entries > maxEntries || max(len(r.added), len(r.removed)) > table.MaxItems {
+		return fault.Invalidf("the commit adds or removes more than %d files, or its manifests have more than %d entries: "+
+			"split it, or remove whole partitions through Weir's own API", table.MaxItems, maxEntries)
+	}
+	switch entry.Status() {
+	case ice.EntryStatusADDED:
+		file, err := r.file(entry.DataFile())
+		file.Stats = r.stats(entry.DataFile())
+		r.added = append(r.added, file)
+		return err
+	case ice.EntryStatusDELETED:
+		path, err := PathOf(r.table, entry.DataFile().FilePath())
+		r.removed = append(r.removed, path)
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+package iceberg
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+)
+
+const maxRequestSnapshots = 100
+
+var errBranches = fault.Invalidf("Weir has no branches or tags besides main: to write out of readers' sight, use one of its stages")
+
+// Commit is a request to change or create a table.
+type Commit struct {
+	// Creates is set if the table must not exist.
+	Creates bool
+	// Base is the id of the snapshot that the writer has read, or 0.
+	Base int64
+
+	requirements []requirement
+	// settings are the updates that have nothing to do with snapshots.
+	settings  []update
+	snapshots []wireSnapshot
+}
+
+type requirement struct {
+	Type            string `json:"type"`
+	UUID            string `json:"uuid"`
+	Ref             string `json:"ref"`
+	SnapshotID      int64  `json:"snapshot-id"`
+	LastFieldID     int    `json:"last-assigned-field-id"`
+	SchemaID        int    `json:"current-schema-id"`
+	LastPartitionID int    `json:"last-assigned-partition-id"`
+	SpecID          int    `json:"default-spec-id"`
+	SortOrderID     int    `json:"default-sort-order-id"`
+}
+
+type update struct {
+	Action        string            `json:"action"`
+	UUID          string            `json:"uuid"`
+	FormatVersion int               `json:"format-version"`
+	Schema        *ice.Schema       `json:"schema"`
+	SchemaID      int               `json:"schema-id"`
+	Spec          spec              `json:"spec"`
+	SortOrder     sortOrder         `json:"sort-order"`
+	SortOrderID   int               `json:"sort-order-id"`
+	Location      string            `json:"location"`
+	Updates       map[string]string `json:"updates"`
+	Removals      []string          `json:"removals"`
+	Snapshot      wireSnapshot      `json:"snapshot"`
+	RefName       string            `json:"ref-name"`
+	SnapshotID    int64             `json:"snapshot-id"`
+}
+
+// Decode reads the body of a request to the catalog.
+func Decode[T any](body []byte, into *T) error {
+	if err := json.Unmarshal(body, into); err != nil {
+		return fault.Invalidf("the body is not what Iceberg's REST spec describes: %.300v", err)
+	}
+	return nil
+}
+
+// ReadCommit reads a request, and refuses what Weir cannot do to any table.
+func ReadCommit(body []byte) (*Commit, error) {
+	var request struct {
+		Requirements []requirement `json:"requirements"`
+		Updates      []update      `json:"updates"`
+	}
+	if err := Decode(body, &request); err != nil {
+		return nil, err
+	}
+	c := &Commit{requirements: request.Requirements}
+	c.Creates = slices.ContainsFunc(c.requirements, func(r requirement) bool { return r.Type == "assert-create" })
+	var current int64
+	for _, u := range request.Updates {
+		switch u.Action {
+		case "add-snapshot":
+			c.snapshots = append(c.snapshots, u.Snapshot)
+		case "set-snapshot-ref", "remove-snapshot-ref":
+			if u.RefName != mainBranch {
+				return nil, errBranches
+			}
+			if !slices.ContainsFunc(c.snapshots, func(s wireSnapshot) bool { return s.ID == u.SnapshotID }) {
+				return nil, fault.Invalidf("main cannot be reset or rolled back, which would drop every writer's later commits: " +
+					"overwrite the table, or use Weir's revert or restore")
+			}
+			current = u.SnapshotID
+		case "remove-snapshots":
+			return nil, fault.Invalidf("Weir expires snapshots itself: set retention.removedFileSeconds through its own API")
+		case "set-statistics", "remove-statistics", "set-partition-statistics", "remove-partition-statistics":
+		default:
+			c.settings = append(c.settings, u)
+		}
+	}
+	return c, c.checkChain(current)
+}
+
+// checkChain wants the snapshots to lead from the one that the writer has read to the one that it makes current.
+func (c *Commit) checkChain(current int64) error {
+	switch {
+	case len(c.snapshots) == 0:
+		return nil
+	case len(c.snapshots) > maxRequestSnapshots:
+		return fault.Invalidf("the commit has more than %d snapshots: split it", maxRequestSnapshots)
+	case current != c.snapshots[len(c.snapshots)-1].ID:
+		return errBranches
+	}
+	c.Base = max(0, c.snapshots[0].Parent)
+	follows := func(r requirement) bool { return r.Type != "assert-ref-snapshot-id" || max(0, r.SnapshotID) == c.Base }
+	chained := !slices.ContainsFunc(c.requirements, func(r requirement) bool { return !follows(r) })
+	for i := 1; i < len(c.snapshots); i++ {
+		chained = chained && c.snapshots[i].Parent == c.snapshots[i-1].ID
+	}
+	if !chained {
+		return fault.Invalidf("a snapshot does not follow the one before it, as when a table is replaced: overwrite the table, or drop and create it")
+	}
+	return nil
+}
+
+// HasSnapshots reports whether the request may change the table's files.
+func (c *Commit) HasSnapshots() bool { return len(c.snapshots) > 0 }
+
+// HasSettings reports whether the request may change the table's settings.
+func (c *Commit) HasSettings() bool { return len(c.settings) > 0 }
+
+// ID is the same for a resend. It is another for a client's next try, which keeps its snapshot's id but has a new list.
+func (c *Commit) ID() string {
+	var parts []byte
+	for _, s := range c.snapshots {
+		parts = fmt.Appendf(parts, "%d %d %s\n", s.ID, s.Parent, s.List)
+	}
+	const digits = 16
+	return fmt.Sprintf("iceberg-%d-%s", c.snapshots[len(c.snapshots)-1].ID, table.Digest(parts)[:digits])
+}
+
+// Check holds the request's requirements against a table, but for that on its snapshot, which is the commit's premise.
+func (c *Commit) Check(t *table.Table, schemaID int) error {
+	for _, r := range c.requirements {
+		holds := true
+		switch r.Type {
+		case "assert-create", "assert-ref-snapshot-id":
+		case "assert-table-uuid":
+			holds = r.UUID == UUID(t)
+		case "assert-last-assigned-field-id":
+			holds = r.LastFieldID == LastFieldID(t.Schema)
+		case "assert-current-schema-id":
+			holds = r.SchemaID == schemaID
+		case "assert-last-assigned-partition-id":
+			holds = r.LastPartitionID == lastPartitionID(t)
+		case "assert-default-spec-id":
+			holds = r.SpecID == 0
+		case "assert-default-sort-order-id":
+			holds = r.SortOrderID == sortOrderOf(t).ID
+		default:
+			return fault.Invalidf("the requirement %.60q is not known", r.Type)
+		}
+		if !holds {
+			return fault.Errorf(fault.StaleBase, "the requirement %s does not hold any more: load the table and try again", r.Type)
+		}
+	}
+	return nil
+}

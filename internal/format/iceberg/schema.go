@@ -1,0 +1,267 @@
+// Package iceberg spells tables as Iceberg's format version 2, and reads what its clients send. It is not offered to
+// other programs.
+package iceberg
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/core/transform"
+)
+
+const firstPartitionID = 1000
+
+var (
+	types = ice.PrimitiveTypes
+	// primitives has all of Weir's but decimal. Iceberg has no integers narrower than 32 bits.
+	primitives = map[string]ice.Type{
+		"boolean": types.Bool, "byte": types.Int32, "short": types.Int32, "integer": types.Int32, "long": types.Int64,
+		"float": types.Float32, "double": types.Float64, "string": types.String, "binary": types.Binary,
+		"date": types.Date, "timestamp": types.TimestampTz, "timestamp_ntz": types.Timestamp,
+	}
+	// plainName matches the names that Iceberg's writers leave as they are, in Parquet and in Avro.
+	plainName = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
+	avroName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+// LastFieldID is the highest id in a table's schema. Ids only grow, so it tells each of the table's schemas from the others.
+func LastFieldID(columns schema.Schema) int { return slices.Max(append(columns.IDs(), 0)) }
+
+// schemaOf gives the table's schema as it was while lastID was its highest id.
+func schemaOf(t *table.Table, id, lastID int) *ice.Schema {
+	later := slices.DeleteFunc(t.Schema.IDs(), func(id int) bool { return id <= lastID })
+	return ice.NewSchemaWithIdentifiers(id, append([]int{}, t.Catalog.IdentifierIDs...), fieldsOf(t.Schema.Without(later), t.Catalog.Docs)...)
+}
+
+func fieldsOf(columns schema.Schema, docs map[int]string) []ice.NestedField {
+	fields := make([]ice.NestedField, len(columns))
+	for i, column := range columns {
+		fields[i] = ice.NestedField{ID: column.ID, Name: column.Name, Required: column.Required, Doc: docs[column.ID], Type: typeOf(column.Type, docs)}
+	}
+	return fields
+}
+
+func typeOf(t schema.Type, docs map[int]string) ice.Type {
+	parts := fieldsOf(t.Fields, docs)
+	switch t.Name {
+	case schema.Struct:
+		return &ice.StructType{FieldList: parts}
+	case schema.Array:
+		return &ice.ListType{ElementID: parts[0].ID, Element: parts[0].Type, ElementRequired: parts[0].Required}
+	case schema.Map:
+		return &ice.MapType{KeyID: parts[0].ID, KeyType: parts[0].Type, ValueID: parts[1].ID, ValueType: parts[1].Type, ValueRequired: parts[1].Required}
+	}
+	precision, scale, isDecimal := t.Decimal()
+	if isDecimal {
+		return ice.DecimalTypeOf(precision, scale)
+	}
+	return primitives[t.Name]
+}
+
+// columnsOf reads a client's fields, and puts their descriptions into docs. known are the table's, whose narrow integers stay.
+func columnsOf(fields []ice.NestedField, known schema.Schema, docs map[int]string) (schema.Schema, error) {
+	columns := make(schema.Schema, len(fields))
+	for i, field := range fields {
+		old, isKnown := known.Column(field.Name)
+		switch {
+		case isKnown && old.ID != field.ID:
+			return nil, fault.Invalidf("the column %.80q cannot be replaced by another of that name: add one under a new name", field.Name)
+		case !isKnown && !plainName.MatchString(field.Name):
+			return nil, errOddName(field.Name)
+		case field.InitialDefault != nil || field.WriteDefault != nil:
+			return nil, fault.Invalidf("the column %.80q has a default, which needs format version 3: leave it out", field.Name)
+		}
+		t, err := columnType(field, old.Type, docs)
+		if err != nil {
+			return nil, err
+		}
+		columns[i] = schema.Field{ID: field.ID, Name: field.Name, Required: field.Required, Type: t}
+		if isKnown && old.Required != field.Required {
+			return nil, fault.Invalidf("whether the column %.80q is required cannot change: add a new column instead", field.Name)
+		}
+		if field.Doc != "" {
+			docs[field.ID] = field.Doc
+		}
+	}
+	return columns, nil
+}
+
+func errOddName(name string) error {
+	return fault.Invalidf("Iceberg's writers store the column %.80q under another name, which Delta's readers would not find: "+
+		"use letters, digits and underscores, or write through Weir's own API", name)
+}
+
+func columnType(field ice.NestedField, known schema.Type, docs map[int]string) (t schema.Type, err error) {
+	nested, isNested := field.Type.(ice.NestedType)
+	switch given := field.Type.(type) {
+	case *ice.StructType:
+		t.Name = schema.Struct
+	case *ice.ListType:
+		t.Name = schema.Array
+	case *ice.MapType:
+		t.Name = schema.Map
+	case ice.DecimalType:
+		t.Name = fmt.Sprintf("decimal(%d,%d)", given.Precision(), given.Scale())
+	case ice.Int32Type:
+		t.Name = "integer"
+		if known.Name == "byte" || known.Name == "short" {
+			t = known
+		}
+	default:
+		for name, primitive := range primitives {
+			if field.Type != nil && primitive.Equals(field.Type) {
+				t.Name = name
+			}
+		}
+	}
+	if t.Name == "" {
+		return t, fault.Invalidf("the column %.80q has the type %v, which Delta lacks: use a string, binary, long or timestamp", field.Name, field.Type)
+	}
+	if isNested {
+		t.Fields, err = columnsOf(nested.Fields(), known.Fields, docs)
+	}
+	return t, err
+}
+
+// CheckWritable refuses a table whose files Iceberg's writers would make wrongly for its other readers.
+func CheckWritable(t *table.Table) error {
+	for field := range t.Schema.All() {
+		switch {
+		case !plainName.MatchString(field.Name):
+			return errOddName(field.Name)
+		case field.Type.Name == "byte" || field.Type.Name == "short":
+			return fault.Invalidf("the column %q is a %s, which Iceberg's writers would store as an int: write through Weir's own API", field.Name, field.Type)
+		}
+	}
+	return nil
+}
+
+// mappedField lets readers find the columns of a file that has no field ids.
+type mappedField struct {
+	ID     int           `json:"field-id"`
+	Names  []string      `json:"names"`
+	Fields []mappedField `json:"fields,omitempty"`
+}
+
+func nameMapping(columns schema.Schema, inArray bool) (mapping []mappedField) {
+	for _, column := range columns {
+		names := []string{column.Name}
+		if inArray {
+			names = append(names, "item") // as older Arrow writers have it
+		}
+		mapping = append(mapping, mappedField{column.ID, names, nameMapping(column.Type.Fields, column.Type.Name == schema.Array)})
+	}
+	return mapping
+}
+
+// specField is one field of a partition spec.
+type specField struct {
+	SourceID  int    `json:"source-id"`
+	FieldID   int    `json:"field-id,omitzero"`
+	Name      string `json:"name"`
+	Transform string `json:"transform"`
+}
+
+type spec struct {
+	ID     int         `json:"spec-id"`
+	Fields []specField `json:"fields"`
+}
+
+func specOf(t *table.Table) spec {
+	s := spec{Fields: []specField{}}
+	for i, field := range t.PartitionFields() {
+		column, _ := t.Schema.Column(field.Source)
+		entry := specField{SourceID: column.ID, FieldID: firstPartitionID + i, Name: field.Name, Transform: string(field.Kind)}
+		switch field.Kind {
+		case transform.Identity:
+			entry.Transform = "identity"
+		case transform.Bucket, transform.Truncate:
+			entry.Transform = fmt.Sprintf("%s[%d]", field.Kind, field.Width)
+		}
+		if i < len(t.Catalog.PartitionNames) {
+			entry.Name = t.Catalog.PartitionNames[i]
+		}
+		s.Fields = append(s.Fields, entry)
+	}
+	return s
+}
+
+var widthInBrackets = regexp.MustCompile(`^(\w+)\[(\d+)\]$`)
+
+// partitionBy reads a client's spec.
+func (s spec) partitionBy(columns schema.Schema) (entries, names []string, err error) {
+	for _, field := range s.Fields {
+		source, err := topColumn(columns, field.SourceID, "partition")
+		if err != nil {
+			return nil, nil, err
+		}
+		entry := field.Transform + "(" + source + ")"
+		match := widthInBrackets.FindStringSubmatch(field.Transform)
+		if match != nil {
+			entry = match[1] + "(" + match[2] + ", " + source + ")"
+		}
+		_, known := transform.Parse(entry)
+		switch {
+		case field.Transform == "identity":
+			entry = source
+		case !known:
+			return nil, nil, fault.Invalidf("the partition transform %.40q is not supported: use a column itself, or %s", field.Transform, transform.Forms)
+		}
+		if field.Name == "" || slices.Contains(names, field.Name) {
+			return nil, nil, fault.Invalidf("each partition field needs a name of its own")
+		}
+		entries = append(entries, entry)
+		names = append(names, field.Name)
+	}
+	return entries, names, nil
+}
+
+func topColumn(columns schema.Schema, id int, use string) (string, error) {
+	at := slices.IndexFunc(columns, func(c schema.Field) bool { return c.ID == id })
+	if at < 0 {
+		return "", fault.Invalidf("the field %d is no top-level column, and Weir can %s only by those", id, use)
+	}
+	return columns[at].Name, nil
+}
+
+type sortField struct {
+	SourceID  int    `json:"source-id"`
+	Transform string `json:"transform"`
+	Direction string `json:"direction"`
+	NullOrder string `json:"null-order"`
+}
+
+type sortOrder struct {
+	ID     int         `json:"order-id"`
+	Fields []sortField `json:"fields"`
+}
+
+func sortOrderOf(t *table.Table) sortOrder {
+	order := sortOrder{ID: min(1, len(t.SortBy)), Fields: []sortField{}}
+	for _, name := range t.SortBy {
+		column, _ := t.Schema.Column(name)
+		order.Fields = append(order.Fields, sortField{column.ID, "identity", "asc", "nulls-last"})
+	}
+	return order
+}
+
+// sortBy reads a client's order. Nulls come last whatever it says.
+func (o sortOrder) sortBy(columns schema.Schema) (names []string, err error) {
+	for _, field := range o.Fields {
+		name, err := topColumn(columns, field.SourceID, "sort")
+		if err != nil {
+			return nil, err
+		}
+		if field.Transform != "identity" || field.Direction != "asc" {
+			return nil, fault.Invalidf("the order %s %s of %q is not supported: Weir sorts ascending, by columns as they are", field.Transform, field.Direction, name)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}

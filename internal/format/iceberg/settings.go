@@ -1,0 +1,165 @@
+package iceberg
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/google/uuid"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// Apply writes the request's settings into a table's definition. It may be called more than once.
+func (c *Commit) Apply(d *table.Definition) error {
+	known := d.Schema
+	d.Catalog.Properties = maps.Clone(d.Catalog.Properties)
+	if d.Catalog.Properties == nil {
+		d.Catalog.Properties = map[string]string{}
+	}
+	for _, u := range c.settings {
+		if err := c.apply(d, known, u); err != nil {
+			return err
+		}
+	}
+	if d.Schema == nil {
+		return fault.Invalidf("a new table needs a schema")
+	}
+	return CheckProperties("the table's properties", d.Catalog.Properties)
+}
+
+func (c *Commit) apply(d *table.Definition, known schema.Schema, u update) (err error) {
+	switch u.Action {
+	case "assign-uuid":
+		if c.Creates {
+			d.Catalog.UUID = u.UUID
+			err = uuid.Validate(u.UUID)
+		}
+		if err != nil {
+			return fault.Invalidf("uuid is not valid: %v", err)
+		}
+	case "upgrade-format-version":
+		if u.FormatVersion != formatVersion {
+			return errVersion
+		}
+	case "add-schema":
+		return applySchema(d, known, u.Schema)
+	case "add-spec":
+		return c.applySpec(d, u.Spec)
+	case "add-sort-order":
+		d.SortBy, err = u.SortOrder.sortBy(d.Schema)
+	case "set-default-sort-order":
+		if u.SortOrderID == 0 {
+			d.SortBy = nil
+		}
+	case "set-current-schema":
+		if !slices.ContainsFunc(c.settings, func(u update) bool { return u.Action == "add-schema" }) {
+			return fault.Invalidf("the table cannot go back to an earlier schema, since columns are never dropped")
+		}
+	case "set-default-spec": // a table has one
+	case "set-location":
+		d.Location = u.Location
+	case "set-properties":
+		for _, key := range slices.Sorted(maps.Keys(u.Updates)) {
+			if err := setProperty(&d.Settings, key, u.Updates[key]); err != nil {
+				return err
+			}
+		}
+	case "remove-properties":
+		for _, key := range u.Removals {
+			delete(d.Catalog.Properties, key)
+		}
+		if slices.Contains(u.Removals, appendsKey) {
+			d.Iceberg.Appends = table.Strict
+		}
+	default:
+		return fault.Invalidf("the update %.60q is not supported", u.Action)
+	}
+	return err
+}
+
+func applySchema(d *table.Definition, known schema.Schema, given *ice.Schema) (err error) {
+	if given == nil {
+		return fault.Invalidf("schema is missing")
+	}
+	docs := map[int]string{}
+	if d.Schema, err = columnsOf(given.Fields(), known, docs); err != nil {
+		return err
+	}
+	ids, knownIDs, lastKnown := d.Schema.IDs(), known.IDs(), LastFieldID(known)
+	slices.Sort(ids)
+	firstNew, _ := slices.BinarySearch(ids, lastKnown+1)
+	if len(slices.Compact(slices.Clone(ids))) != len(ids) || firstNew > len(knownIDs) {
+		return fault.Invalidf("each field needs an id of its own, and a new one an id above %d", lastKnown)
+	}
+	faults := known.Extend(d.Schema).Faults
+	if faults != nil {
+		return fault.Invalidf("Weir cannot rename, drop, move or widen columns, nor add required ones: add an optional column at the end. %s", faults[0])
+	}
+	d.Catalog.Docs = docs
+	d.Catalog.IdentifierIDs = given.IdentifierFieldIDs
+	byName := map[string]string{}
+	for id, doc := range docs {
+		byName[strconv.Itoa(id)] = doc
+	}
+	return CheckProperties("the columns' descriptions", byName)
+}
+
+func (c *Commit) applySpec(d *table.Definition, given spec) error {
+	if !c.Creates {
+		return fault.Invalidf("a table's partition spec cannot change: create a new table with the spec that you want, and copy the rows")
+	}
+	for i, field := range given.Fields {
+		if field.FieldID != 0 && field.FieldID != firstPartitionID+i {
+			return fault.Invalidf("the ids of partition fields must count up from %d", firstPartitionID)
+		}
+	}
+	var err error
+	d.PartitionBy, d.Catalog.PartitionNames, err = given.partitionBy(d.Schema)
+	return err
+}
+
+// Creation is a request to create a table.
+type Creation struct {
+	Name       string            `json:"name"`
+	Location   string            `json:"location"`
+	Schema     *ice.Schema       `json:"schema"`
+	Spec       spec              `json:"partition-spec"`
+	Order      sortOrder         `json:"write-order"`
+	Staged     bool              `json:"stage-create"`
+	Properties map[string]string `json:"properties"`
+}
+
+// Commit gives the commit that does the same, with the fresh ids that Iceberg's own catalogs would assign.
+func (c *Creation) Commit() (*Commit, error) {
+	if c.Schema == nil {
+		return nil, fault.Invalidf("schema is missing")
+	}
+	fresh, err := ice.AssignFreshSchemaIDs(c.Schema, nil)
+	if err != nil {
+		return nil, fault.Invalidf("the schema is not valid: %v", err)
+	}
+	renumber := func(id *int) {
+		name, _ := c.Schema.FindColumnName(*id)
+		field, _ := fresh.FindFieldByName(name)
+		*id = field.ID
+	}
+	for i := range c.Spec.Fields {
+		renumber(&c.Spec.Fields[i].SourceID)
+		c.Spec.Fields[i].FieldID = 0
+	}
+	for i := range c.Order.Fields {
+		renumber(&c.Order.Fields[i].SourceID)
+	}
+	return &Commit{Creates: true, settings: []update{
+		{Action: "assign-uuid", UUID: uuid.NewString()},
+		{Action: "add-schema", Schema: fresh},
+		{Action: "add-spec", Spec: c.Spec},
+		{Action: "add-sort-order", SortOrder: c.Order},
+		{Action: "set-location", Location: c.Location},
+		{Action: "set-properties", Updates: c.Properties},
+	}}, nil
+}

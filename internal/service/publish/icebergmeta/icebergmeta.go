@@ -1,0 +1,230 @@
+// Package icebergmeta keeps the Iceberg metadata of the tables that clients load. It is not offered to other programs.
+//
+// Unlike Delta's log, this metadata is found only through Postgres. So it needs neither a hold nor a cursor:
+//
+//   - A tick writes objects under names never used before, and then saves the state by compare-and-set. Any replica may
+//     tick for its own requests; one that loses leaves only garbage.
+//   - If clean-up has passed the last tick, the next one starts afresh from the live files.
+//   - A snapshot leaves the metadata before clean-up may delete its files, and an object stays for the retention after that.
+package icebergmeta
+
+import (
+	"context"
+	"iter"
+	"log/slog"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/internal/service/upgrade"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/storage/objects"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	// publication names the state's row, and work this work in a table's last error.
+	publication, work = "iceberg", "publishing as Iceberg"
+	workers           = 8
+	// shownTables and cachedManifests bound what a replica keeps in memory.
+	shownTables, cachedManifests = 256, 128
+)
+
+// DB is what the publisher asks of Postgres.
+type DB interface {
+	Publication(ctx context.Context, tableID, name string) (postgres.Publication, error)
+	HoldPublication(ctx context.Context, h postgres.Hold, state []byte) (granted bool, err error)
+	DuePublications(ctx context.Context, name string) ([]string, error)
+	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error]
+	AddedVersions(ctx context.Context, tableID string, paths []string) (map[string]int64, error)
+}
+
+// Objects is what the publisher asks of the tables' locations.
+type Objects interface {
+	Get(ctx context.Context, at table.Location, maxBytes int64) ([]byte, error)
+	Put(ctx context.Context, at table.Location, data []byte) error
+	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
+	Delete(ctx context.Context, bucket string, keys []string) error
+}
+
+// Deps are what the publisher works with.
+type Deps struct {
+	DB      DB
+	Objects Objects
+	History *history.Reader
+	Clock   *catalog.Clock
+	Upgrade *upgrade.Watcher
+	Health  *health.Reporter
+	Metrics *metrics.Metrics
+	Log     *slog.Logger
+}
+
+// Shown is a table's metadata at one moment.
+type Shown struct {
+	// Location is that of the file which holds Metadata.
+	Location string
+	Metadata []byte
+	state    *state
+}
+
+// SchemaID is that of the table's current schema, which may be newer than the metadata.
+func (s *Shown) SchemaID(t *table.Table) int { return len(s.state.schemasFor(t)) - 1 }
+
+// Files counts those of a snapshot, or gives -1 if it has expired.
+func (s *Shown) Files(snapshotID int64) int64 {
+	for _, snapshot := range s.state.Snapshots {
+		if snapshot.ID == snapshotID {
+			return snapshot.Files
+		}
+	}
+	return -1
+}
+
+// Publisher is one replica's.
+type Publisher struct {
+	Deps
+	passes, sweeps *loop.Pool
+	shown          *lru.Cache[string, *Shown]
+	// entries has those of small manifests, by name.
+	entries *lru.Cache[string, []iceberg.Entry]
+
+	mu sync.Mutex
+	// next has the pass that is waited for and has not begun, by table id.
+	next map[string]*outcome
+}
+
+// outcome is how a pass has ended, once done is closed.
+type outcome struct {
+	done  chan struct{}
+	shown *Shown
+	err   error
+}
+
+// New makes the publisher. TableUpdated must be called with every update of the view.
+func New(deps Deps) *Publisher {
+	p := &Publisher{Deps: deps, next: map[string]*outcome{}}
+	p.shown, _ = lru.New[string, *Shown](shownTables) // only a size below 1 fails
+	p.entries, _ = lru.New[string, []iceberg.Entry](cachedManifests)
+	p.passes = loop.NewPool(workers, p.turn)
+	p.sweeps = loop.NewGuardedPool(2, deps.Log, p.maintain)
+	return p
+}
+
+// Run works until ctx ends.
+func (p *Publisher) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	running.Go(func() { p.passes.Run(ctx) })
+	running.Go(func() { p.sweeps.Run(ctx) })
+	running.Go(func() {
+		loop.Every(ctx, p.Log, "finding Iceberg metadata to clean up", sweepInterval, nil, p.startDueSweeps)
+	})
+	running.Wait()
+}
+
+// TableUpdated follows the view.
+func (p *Publisher) TableUpdated(u table.Update) {
+	if u.Old != nil && u.New != nil && u.New.Schema != nil && u.Old.Retention.RemovedFileSeconds != u.New.Retention.RemovedFileSeconds {
+		p.sweeps.Kick(u.New.ID)
+	}
+}
+
+// LastShown is Show, but is content with whatever metadata this replica has.
+func (p *Publisher) LastShown(ctx context.Context, t *table.Table) (*Shown, error) {
+	shown, ok := p.shown.Get(t.ID)
+	if ok {
+		return shown, nil
+	}
+	return p.Show(ctx, t, 0)
+}
+
+// Show returns metadata that is at least as new as the table, and as the version. Those who wait share one tick.
+func (p *Publisher) Show(ctx context.Context, t *table.Table, version int64) (*Shown, error) {
+	if err := p.Upgrade.Require("the Iceberg catalog"); err != nil {
+		return nil, err
+	}
+	shown, ok := p.shown.Get(t.ID)
+	if ok && shown.state.Through >= version && !shown.state.behind(t, p.Clock.Now()) {
+		return shown, nil
+	}
+	p.mu.Lock()
+	next := p.next[t.ID]
+	if next == nil {
+		next = &outcome{done: make(chan struct{})}
+		p.next[t.ID] = next
+	}
+	p.mu.Unlock()
+	p.passes.Kick(t.ID)
+	select {
+	case <-next.done:
+		return next.shown, next.err
+	case <-ctx.Done():
+		return nil, fault.Errorf(fault.Unavailable, "the table's Iceberg metadata is still being written")
+	}
+}
+
+func (p *Publisher) turn(ctx context.Context, tableID string) (again bool) {
+	p.mu.Lock()
+	next := p.next[tableID]
+	delete(p.next, tableID)
+	p.mu.Unlock()
+	if next == nil {
+		return false
+	}
+	next.err = loop.Guard(p.Log, func() (err error) {
+		next.shown, err = p.catchUp(ctx, tableID)
+		return err
+	})
+	if next.err == nil {
+		p.shown.Add(tableID, next.shown)
+	}
+	close(next.done)
+	p.Health.Report(ctx, tableID, work, next.err)
+	return false
+}
+
+// catchUp ticks until the metadata is as new as the table was at the start.
+func (p *Publisher) catchUp(ctx context.Context, tableID string) (*Shown, error) {
+	var wanted *table.Table
+	var since time.Time
+	for {
+		pass, err := p.open(ctx, tableID)
+		if err != nil {
+			return nil, err
+		}
+		if wanted == nil {
+			wanted, since = pass.table, pass.now
+		}
+		if !pass.behind(wanted, since) {
+			return p.read(ctx, pass)
+		}
+		start := time.Now()
+		shown, err := pass.tick(ctx)
+		p.Metrics.Iceberg.Observe(start, err)
+		if err != nil || shown != nil && !shown.state.behind(wanted, since) {
+			return shown, err
+		}
+	}
+}
+
+// read fetches the metadata that an earlier tick has written.
+func (p *Publisher) read(ctx context.Context, pass *pass) (*Shown, error) {
+	at := pass.folder().Join(pass.Metadata)
+	shown, ok := p.shown.Peek(pass.table.ID)
+	if ok && shown.Location == at.String() {
+		return &Shown{Location: shown.Location, Metadata: shown.Metadata, state: pass.state}, nil
+	}
+	data, err := pass.get(ctx, pass.Metadata)
+	if isLost(err) {
+		pass.lost = true
+		return pass.tickUntilSaved(ctx)
+	}
+	return &Shown{Location: at.String(), Metadata: data, state: pass.state}, err
+}

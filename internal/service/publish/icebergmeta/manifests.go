@@ -1,0 +1,253 @@
+package icebergmeta
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/internal/format/iceberg"
+)
+
+const (
+	// maxEntries bounds a manifest, and so the work of removing one file.
+	maxEntries = 2000
+	// Manifests of up to half of that are small. From maxSmall of them on, the smallest are merged.
+	maxSmall = 12
+	// maxCachedEntries keeps the cache to the manifests that will be merged soon.
+	maxCachedEntries = 200
+)
+
+// versions bounds those that added some files.
+type versions struct{ first, last int64 }
+
+// apply adds the snapshot for a step.
+func (p *pass) apply(ctx context.Context, s *step, version int64) error {
+	next := p.begin(version, p.now)
+	p.retire(&next, func(m *iceberg.Manifest) bool { return m.Live() == 0 })
+	removed, err := p.remove(ctx, &next, s.removed)
+	if err != nil {
+		return err
+	}
+	if err := p.mergeSmall(ctx, &next); err != nil {
+		return err
+	}
+	var added totals
+	var entries []iceberg.Entry
+	for _, path := range slices.Sorted(maps.Keys(s.added)) {
+		entry, err := p.codec.Added(s.added[path], &next.Snapshot)
+		if err != nil {
+			return err
+		}
+		entries = append(entries, entry)
+		added.add(entry)
+	}
+	if err := p.write(ctx, &next, entries, versions{s.first, s.last}); err != nil {
+		return err
+	}
+	operation := s.operation
+	if operation == overwrites && added.files == 0 {
+		operation = deletes
+	}
+	var own map[string]string
+	if s.premise != nil {
+		next.Sink, own = s.premise.Sink, s.premise.Summary
+	}
+	next.summarize(operation, added, removed, own)
+	err = p.writeList(ctx, &next)
+	p.add(next, s.first, s.firstAt)
+	return err
+}
+
+// startAfresh adds one snapshot that overwrites the table with its live files.
+func (p *pass) startAfresh(ctx context.Context) error {
+	before, shownThrough := p.newest(), p.Through
+	p.Through = p.table.Version
+	next := p.begin(p.Through, p.now)
+	p.retire(&next, func(*iceberg.Manifest) bool { return true })
+	var added totals
+	var entries []iceberg.Entry
+	span := versions{first: p.Through}
+	for live, err := range p.DB.AllFiles(ctx, p.table.ID, p.Through, "", "", maxEntries) {
+		if err != nil {
+			return err
+		}
+		entry, err := p.codec.Added(new(live.File()), &next.Snapshot)
+		if err != nil {
+			return err
+		}
+		entries = append(entries, entry)
+		added.add(entry)
+		span = versions{min(span.first, live.AddedVersion), max(span.last, live.AddedVersion)}
+		if len(entries) == maxEntries {
+			if err := p.write(ctx, &next, entries, span); err != nil {
+				return err
+			}
+			entries, span = nil, versions{first: p.Through}
+		}
+	}
+	if err := p.write(ctx, &next, entries, span); err != nil {
+		return err
+	}
+	operation := overwrites
+	if before.ID == 0 {
+		operation = appends
+	}
+	next.summarize(operation, added, totals{before.Files, before.Rows, before.Bytes}, nil)
+	err := p.writeList(ctx, &next)
+	// The versions in between came after the last tick, at times that are not known.
+	p.add(next, shownThrough+1, p.At)
+	return err
+}
+
+// retire takes manifests out of the next snapshot, and returns them.
+func (p *pass) retire(next *snapshot, chosen func(*iceberg.Manifest) bool) (taken []iceberg.Manifest) {
+	p.Manifests = slices.DeleteFunc(p.Manifests, func(m iceberg.Manifest) bool {
+		if !chosen(&m) {
+			return false
+		}
+		taken = append(taken, m)
+		p.Retired = append(p.Retired, retired{Name: m.Name, Before: next.Sequence})
+		return true
+	})
+	return taken
+}
+
+// remove rewrites the manifests that hold the paths.
+func (p *pass) remove(ctx context.Context, next *snapshot, paths map[string]bool) (removed totals, err error) {
+	if len(paths) == 0 {
+		return removed, nil
+	}
+	addedIn, err := p.DB.AddedVersions(ctx, p.table.ID, slices.Collect(maps.Keys(paths)))
+	if err != nil {
+		return removed, err
+	}
+	var deleted []iceberg.Entry
+	// A path that an undo has brought back has another version by now, so what is not found by that is sought everywhere.
+	for _, byVersion := range []bool{true, false} {
+		for _, m := range slices.Clone(p.Manifests) {
+			if m.Live() == 0 || !mayHold(&m, paths, addedIn, byVersion) {
+				continue
+			}
+			taken, err := p.takeOut(ctx, next, m, paths)
+			if err != nil {
+				return removed, err
+			}
+			deleted = append(deleted, taken...)
+		}
+	}
+	if len(paths) > 0 {
+		return removed, errStartAfresh
+	}
+	for i := range deleted {
+		removed.add(deleted[i])
+		if deleted[i], err = p.codec.Deleted(deleted[i]); err != nil {
+			return removed, err
+		}
+	}
+	return removed, p.write(ctx, next, deleted, versions{})
+}
+
+func mayHold(m *iceberg.Manifest, paths map[string]bool, addedIn map[string]int64, byVersion bool) bool {
+	for path := range paths {
+		inVersions := addedIn[path] >= m.FirstVersion && addedIn[path] <= m.LastVersion
+		if path >= m.FirstPath && path <= m.LastPath && (inVersions || !byVersion) {
+			return true
+		}
+	}
+	return false
+}
+
+// takeOut removes from a manifest, and from paths, those that both have.
+func (p *pass) takeOut(ctx context.Context, next *snapshot, m iceberg.Manifest, paths map[string]bool) (taken []iceberg.Entry, err error) {
+	entries, err := p.entriesOf(ctx, &m)
+	if err != nil {
+		return nil, err
+	}
+	var kept []iceberg.Entry
+	for _, entry := range entries {
+		if paths[entry.Path] {
+			delete(paths, entry.Path)
+			taken = append(taken, entry)
+		} else {
+			kept = append(kept, entry.Existing())
+		}
+	}
+	if taken == nil {
+		return nil, nil
+	}
+	p.retire(next, func(other *iceberg.Manifest) bool { return other.Name == m.Name })
+	return taken, p.write(ctx, next, kept, versions{m.FirstVersion, m.LastVersion})
+}
+
+// mergeSmall merges the smallest manifests, so that an entry is rewritten only a few times.
+func (p *pass) mergeSmall(ctx context.Context, next *snapshot) error {
+	small := slices.DeleteFunc(slices.Clone(p.Manifests), func(m iceberg.Manifest) bool { return m.Live() == 0 || m.Live() > maxEntries/2 })
+	if len(small) < maxSmall {
+		return nil
+	}
+	slices.SortStableFunc(small, func(a, b iceberg.Manifest) int { return cmp.Compare(a.Live(), b.Live()) })
+	chosen, total := map[string]bool{}, 0
+	for i, m := range small {
+		if total+m.Live() > maxEntries || i >= maxSmall/2 && m.Live() > total/2 {
+			break
+		}
+		chosen[m.Name] = true
+		total += m.Live()
+	}
+	var merged []iceberg.Entry
+	span := versions{first: p.Through}
+	for _, m := range p.retire(next, func(m *iceberg.Manifest) bool { return chosen[m.Name] }) {
+		entries, err := p.entriesOf(ctx, &m)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			merged = append(merged, entry.Existing())
+		}
+		span = versions{min(span.first, m.FirstVersion), max(span.last, m.LastVersion)}
+	}
+	return p.write(ctx, next, merged, span)
+}
+
+func (p *pass) entriesOf(ctx context.Context, m *iceberg.Manifest) ([]iceberg.Entry, error) {
+	entries, cached := p.entries.Get(m.Name)
+	if cached {
+		return entries, nil
+	}
+	// This very tick may be writing it.
+	if err := p.puts.Wait(); err != nil {
+		return nil, err
+	}
+	data, err := p.get(ctx, m.Name)
+	if err != nil {
+		return nil, err
+	}
+	return p.codec.ReadManifest(m, data)
+}
+
+// write adds manifests with the entries to the next snapshot.
+func (p *pass) write(ctx context.Context, next *snapshot, all []iceberg.Entry, span versions) error {
+	for entries := range slices.Chunk(all, maxEntries) {
+		data, m, err := p.codec.WriteManifest(entries, &next.Snapshot)
+		if err != nil {
+			return err
+		}
+		m.Name = p.put(ctx, "-m.avro", data)
+		m.FirstVersion = span.first
+		m.LastVersion = span.last
+		p.Manifests = append(p.Manifests, m)
+		if m.Live() > 0 && len(entries) <= maxCachedEntries {
+			p.entries.Add(m.Name, entries)
+		}
+	}
+	return nil
+}
+
+func (p *pass) writeList(ctx context.Context, next *snapshot) error {
+	data, err := p.codec.WriteList(&next.Snapshot, p.Manifests)
+	if err == nil {
+		next.List = p.put(ctx, "-snap.avro", data)
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+package icebergmeta
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/objects"
+)
+
+const (
+	sweepInterval = 2 * time.Second
+	// However short the retention, a client has this long to read the manifests of metadata that it has loaded.
+	readerGrace = 5 * time.Second
+	maxDeletes  = 1000
+	// sweeping names this work in a table's last error.
+	sweeping = "cleaning up Iceberg metadata"
+)
+
+// mark records what the metadata referred to at one time. Older objects that it leaves out can never be referred to again:
+// a tick that had written them by then has lost its race against the mark's save.
+type mark struct {
+	At   time.Time `json:"at"`
+	Kept []string  `json:"kept"`
+}
+
+// dueIn is how long readers may still need what the mark leaves out.
+func (m *mark) dueIn(t *table.Table, now time.Time) time.Duration {
+	return max(t.Retention.RemovedFileSeconds.Duration(), readerGrace) - max(0, now.Sub(m.At))
+}
+
+func (p *Publisher) startDueSweeps(ctx context.Context) error {
+	if p.Upgrade.UnderWay() {
+		return nil
+	}
+	ids, err := p.DB.DuePublications(ctx, publication)
+	for _, id := range ids {
+		p.sweeps.Kick(id)
+	}
+	return err
+}
+
+func (p *Publisher) maintain(ctx context.Context, tableID string) (again bool) {
+	p.Health.Report(ctx, tableID, sweeping, p.sweepIfDue(ctx, tableID))
+	return false
+}
+
+// sweepIfDue deletes what the last mark leaves out, and takes the next. It first has snapshots expire, so that removed
+// files' statistics go even if no client loads the table again.
+func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
+	pass, err := p.open(ctx, tableID)
+	if err != nil || pass.stored == nil {
+		return err
+	}
+	swept := pass.Mark
+	if swept.dueIn(pass.table, pass.now) > 0 && !swept.At.After(pass.now) {
+		_, err := p.DB.HoldPublication(ctx, pass.hold(), nil) // the retention may have changed
+		return err
+	}
+	if !swept.At.After(pass.now) { // else the clock has stepped back, and new objects would look old
+		if err := pass.sweep(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := p.Show(ctx, pass.table, 0); err != nil {
+		return err
+	}
+	for {
+		pass, err := p.open(ctx, tableID)
+		if err != nil || !pass.Mark.At.Equal(swept.At) {
+			return err
+		}
+		pass.Mark = mark{}
+		saved, err := pass.save(ctx)
+		if saved || err != nil {
+			return err
+		}
+	}
+}
+
+func (p *pass) sweep(ctx context.Context) error {
+	// The present state counts too, in case the clock has stepped back and forth since the mark.
+	kept := slices.Concat(p.Mark.Kept, p.objects())
+	slices.Sort(kept)
+	folder, end := p.folder(), timePrefix(p.Mark.At)
+	var keys []string
+	for object, err := range p.Objects.List(ctx, folder, "") {
+		if err != nil {
+			return err
+		}
+		name := strings.TrimPrefix(object.Key, folder.Key)
+		if name >= end {
+			break
+		}
+		_, isKept := slices.BinarySearch(kept, name)
+		if !isKept {
+			keys = append(keys, object.Key)
+		}
+		if len(keys) == maxDeletes {
+			if err := p.delete(ctx, keys); err != nil {
+				return err
+			}
+			keys = nil
+		}
+	}
+	return p.delete(ctx, keys)
+}
+
+func (p *pass) delete(ctx context.Context, keys []string) error {
+	err := p.Objects.Delete(ctx, p.table.Location.Bucket, keys)
+	refused, isRefused := errors.AsType[objects.Refusals](err)
+	if isRefused {
+		p.Health.SetAside(ctx, p.table.ID, refused[0].At.Key, refused) // the next sweep lists them again
+		return nil
+	}
+	return err
+}

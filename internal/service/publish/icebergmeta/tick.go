@@ -1,0 +1,196 @@
+package icebergmeta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	// A tick ends with the version that reaches one of these bounds.
+	maxTickSteps, maxTickBytes = 16, 4 << 20
+	// Beyond maxLag versions, and one more for every filesPerVersion files, listing the table is cheaper than reading its log.
+	maxLag, filesPerVersion = 2000, 50
+
+	tickTimeout, timeoutPerFile = time.Minute, time.Millisecond
+	concurrentPuts              = 8
+)
+
+// errStartAfresh says that the metadata cannot be brought up to date from the log.
+var errStartAfresh = errors.New("the metadata must be made from the live files")
+
+// pass is one try at changing a table's state.
+type pass struct {
+	*Publisher
+	*state
+	table *table.Table
+	now   time.Time
+	// stored is the state as it was read, and revision its row's.
+	stored   []byte
+	revision int64
+	codec    *iceberg.Codec
+	// lost is set once an object that the state names has been found missing.
+	lost bool
+	// puts run while the tick goes on.
+	puts *errgroup.Group
+}
+
+func (p *Publisher) open(ctx context.Context, tableID string) (*pass, error) {
+	ctx, cancel := context.WithTimeout(ctx, tickTimeout)
+	defer cancel()
+	row, err := p.DB.Publication(ctx, tableID, publication)
+	if err != nil {
+		return nil, err
+	}
+	if row.Deleted {
+		return nil, table.ErrDeleted
+	}
+	opened := &pass{Publisher: p, table: row.Table, now: row.Now.UTC(), stored: row.State, revision: row.Revision}
+	opened.state, err = decodeState(row.State)
+	return opened, err
+}
+
+func (p *pass) folder() table.Location { return p.table.Location.Join(iceberg.Folder) }
+
+func isLost(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+func (p *pass) get(ctx context.Context, name string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, tickTimeout)
+	defer cancel()
+	return p.Objects.Get(ctx, p.folder().Join(name), math.MaxInt32)
+}
+
+// put starts to store an object, and returns its name. That begins with the time, by which a sweep goes.
+func (p *pass) put(ctx context.Context, ending string, data []byte) string {
+	name := timePrefix(p.now) + "-" + table.NewID() + ending
+	p.puts.Go(func() error { return p.Objects.Put(ctx, p.folder().Join(name), data) })
+	return name
+}
+
+func timePrefix(at time.Time) string { return fmt.Sprintf("%013d", at.UnixMilli()) }
+
+// tickUntilSaved is tick for one who has no other use for a lost race.
+func (p *pass) tickUntilSaved(ctx context.Context) (*Shown, error) {
+	shown, err := p.tick(ctx)
+	if shown == nil && err == nil {
+		return p.catchUp(ctx, p.table.ID)
+	}
+	return shown, err
+}
+
+// tick writes the next metadata. It returns nil if another replica has saved first.
+func (p *pass) tick(ctx context.Context) (shown *Shown, err error) {
+	ctx, cancel := context.WithTimeout(ctx, tickTimeout+time.Duration(p.table.Files)*timeoutPerFile)
+	defer cancel()
+	p.puts = new(errgroup.Group)
+	p.puts.SetLimit(concurrentPuts)
+	defer p.puts.Wait() //nolint:errcheck // Its error matters only below, before the state is saved.
+	if p.codec, err = iceberg.NewCodec(p.table, len(p.schemasFor(p.table))-1); err != nil {
+		return nil, err
+	}
+	if err := p.advance(ctx); err != nil {
+		return nil, err
+	}
+	p.expire(p.table, p.now)
+	p.Revision = p.table.Revision
+	p.Settings = iceberg.SettingsDigest(p.table)
+	p.At = p.now
+	if p.newest().At.After(p.now) {
+		p.At = p.newest().At
+	}
+	metadata, err := iceberg.Metadata(p.table, p.history())
+	if err != nil {
+		return nil, err
+	}
+	p.Metadata = p.put(ctx, ".metadata.json", metadata)
+	if err := p.puts.Wait(); err != nil {
+		return nil, fmt.Errorf("writing Iceberg metadata: %w", err)
+	}
+	saved, err := p.save(ctx)
+	if !saved {
+		return nil, err
+	}
+	return &Shown{Location: p.folder().Join(p.Metadata).String(), Metadata: metadata, state: p.state}, nil
+}
+
+// save also records when the next sweep is due.
+func (p *pass) save(ctx context.Context) (saved bool, err error) {
+	if p.Mark.At.IsZero() {
+		p.Mark = mark{At: p.now, Kept: p.objects()}
+	}
+	encoded, err := json.Marshal(p.state)
+	if err != nil {
+		return false, err
+	}
+	return p.DB.HoldPublication(ctx, p.hold(), encoded)
+}
+
+func (p *pass) hold() postgres.Hold {
+	return postgres.Hold{TableID: p.table.ID, Name: publication, Revision: p.revision, For: p.Mark.dueIn(p.table, p.now)}
+}
+
+// advance adds the snapshots for some or all of the versions that the state lacks.
+func (p *pass) advance(ctx context.Context) (err error) {
+	p.Schemas = p.schemasFor(p.table)
+	err = p.follow(ctx)
+	if !errors.Is(err, errStartAfresh) && !isLost(err) && !fault.Is(err, fault.VersionExpired) {
+		return err
+	}
+	lost := p.lost || isLost(err)
+	if p.state, err = decodeState(p.stored); err != nil {
+		return err
+	}
+	p.Schemas = p.schemasFor(p.table)
+	if lost {
+		p.Snapshots = nil
+	}
+	return p.startAfresh(ctx)
+}
+
+func (p *pass) follow(ctx context.Context) error {
+	t := p.table
+	if p.lost || p.Through < max(t.OldestVersion, t.TrimmedVersion) || t.Version-p.Through > maxLag+t.Files/filesPerVersion {
+		return errStartAfresh
+	}
+	var all steps
+	size := 0
+	for version, err := range p.History.Read(ctx, t.ID, p.Through, t.Version) {
+		if errors.Is(err, history.ErrDamaged) || err == nil && version.Large() {
+			return errStartAfresh
+		}
+		if err != nil {
+			return err
+		}
+		for i := range version.Commits {
+			all.add(&version.Commits[i], &version.Entry)
+		}
+		p.Through = version.Version
+		size += version.Bytes
+		if size >= maxTickBytes || len(all) >= maxTickSteps {
+			break
+		}
+	}
+	for i, s := range all {
+		// Appends may have gone ahead of the last step, and its snapshot shows them too.
+		version := s.last
+		if i == len(all)-1 {
+			version = p.Through
+		}
+		if err := p.apply(ctx, s, version); err != nil {
+			return err
+		}
+	}
+	return nil
+}

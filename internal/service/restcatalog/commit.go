@@ -1,0 +1,220 @@
+package restcatalog
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"reflect"
+	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/service/publish/icebergmeta"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// A client deletes its files when it is told that its commit has failed. So one rule stands above the others here: no
+// refusal is given unless the request's id is known to have no verdict and no queued copy.
+
+const readTimeout = 20 * time.Second
+
+// Request is a commit as it came.
+type Request struct {
+	Name string
+	Body []byte
+	// MayAdminister returns nil if the caller may create tables and change their settings.
+	MayAdminister func() error
+	Deadline      <-chan struct{}
+}
+
+// Commit does what a request asks, and returns the table once every replica would show that.
+func (s *Service) Commit(ctx context.Context, request Request) (Loaded, error) {
+	commit, err := iceberg.ReadCommit(request.Body)
+	if err != nil {
+		return Loaded{}, err
+	}
+	t, change, err := s.prepare(ctx, request, commit)
+	if t == nil || err != nil && !commit.HasSnapshots() {
+		return Loaded{}, err
+	}
+	receipt := table.Receipt{Status: table.Committed}
+	if err == nil && change != nil {
+		receipt = s.Commits.Commit(ctx, t, []table.Draft{{ID: commit.ID(), Change: *change}}, false, request.Deadline)[0]
+		if receipt.Status == table.Refused {
+			err = receipt.Error
+		}
+	}
+	if err != nil {
+		if receipt, err = s.earlierCopy(ctx, t, commit.ID(), err, request.Deadline); err != nil {
+			return Loaded{}, err
+		}
+	}
+	switch receipt.Status {
+	case table.Accepted:
+		return Loaded{}, fault.Errorf(fault.Unavailable, "the commit %s is queued, and may still apply", receipt.ID)
+	case table.Rejected:
+		return Loaded{}, s.reject(ctx, t, change, receipt.Error)
+	}
+	loaded, err := s.show(ctx, t, receipt.Version)
+	if err != nil {
+		return Loaded{}, fault.Errorf(fault.Unavailable, "the commit has applied, but the table cannot be shown yet: %s", fault.From(err).Detail)
+	}
+	return loaded, nil
+}
+
+// earlierCopy returns the refusal, unless the same request has been queued before.
+func (s *Service) earlierCopy(ctx context.Context, t *table.Table, id string, refusal error, deadline <-chan struct{}) (table.Receipt, error) {
+	if fault.Is(refusal, fault.Unavailable) {
+		return table.Receipt{}, refusal
+	}
+	receipt, err := s.Commits.Await(ctx, t, id, "", deadline)
+	if fault.Is(err, fault.CommitNotFound) {
+		return receipt, refusal
+	}
+	return receipt, err
+}
+
+// reject keeps compaction away from the files that a writer has lost to it, so that its next try can succeed.
+func (s *Service) reject(ctx context.Context, t *table.Table, change *table.Change, rejection *fault.Error) error {
+	if rejection.Code != fault.FileNotFound || change == nil {
+		return rejection
+	}
+	partitions, err := s.DB.ReplacedPartitions(ctx, t.ID, change.Remove)
+	if err != nil || len(partitions) == 0 {
+		return fault.Errorf(fault.StaleBase, "another writer has removed a file that this commit removes: load the table and try again")
+	}
+	// Without the pause, the next try merely has the same odds as this one.
+	_, _ = s.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
+		tx.State.PausePlanning(partitions)
+		return tx.CancelJobs(ctx, partitions, "a writer is about to replace its inputs")
+	})
+	return fault.Errorf(fault.StaleBase, "compaction has merged a file that this commit removes, and now leaves those partitions "+
+		"alone for a while: load the table and try again")
+}
+
+// prepare checks a request and applies its settings. It returns the table if that exists, and the change to its files if any.
+func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.Commit) (*table.Table, *table.Change, error) {
+	if commit.Creates {
+		return s.prepareNew(ctx, request, commit)
+	}
+	t, err := withSchema(s.Read.KnownTable(ctx, request.Name))
+	if err != nil {
+		return nil, nil, err
+	}
+	if commit.HasSettings() || iceberg.VersionOf(commit.Base) > t.Version || commit.Check(t, -1) != nil {
+		// Only the commonest request is judged by the view, which may be a moment behind.
+		if t, err = s.Table(ctx, request.Name); err != nil {
+			return nil, nil, err
+		}
+	}
+	change, next, err := s.check(ctx, t, commit)
+	if err != nil || reflect.DeepEqual(next.Settings, t.Settings) {
+		return t, change, err
+	}
+	if err := request.MayAdminister(); err != nil {
+		return t, nil, err
+	}
+	// The settings cannot be taken back, so what is sure to fail must fail before them.
+	if change != nil && t.CheckPremise(change.Premise) != nil {
+		return t, nil, t.CheckPremise(change.Premise)
+	}
+	altered, err := s.Tables.Alter(ctx, t.ID, func(d *table.Definition) error {
+		if iceberg.LastFieldID(d.Schema) != iceberg.LastFieldID(t.Schema) {
+			return fault.Errorf(fault.StaleBase, "the table's schema has just changed: load it and try again")
+		}
+		return commit.Apply(d)
+	})
+	if err != nil {
+		return t, nil, err
+	}
+	return altered, change, nil
+}
+
+// check returns the request's change to the files, and the table with its settings.
+func (s *Service) check(ctx context.Context, t *table.Table, commit *iceberg.Commit) (*table.Change, *table.Table, error) {
+	limited, cancel := context.WithTimeout(ctx, showTimeout)
+	defer cancel()
+	show := s.Publisher.LastShown
+	if commit.Check(t, -1) != nil {
+		show = func(ctx context.Context, t *table.Table) (*icebergmeta.Shown, error) {
+			return s.Publisher.Show(ctx, t, 0)
+		}
+	}
+	shown, err := show(limited, t)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := commit.Check(t, shown.SchemaID(t)); err != nil {
+		return nil, nil, err
+	}
+	if iceberg.VersionOf(commit.Base) > t.Version {
+		return nil, nil, fault.Errorf(fault.StaleBase, "the snapshot %d is not one of this table's: load the table and try again", commit.Base)
+	}
+	next := t
+	if commit.HasSettings() {
+		next = t.Clone()
+		if next.Settings, err = t.Patched(commit.Apply); err != nil {
+			return nil, nil, err
+		}
+	}
+	change, err := s.readChange(ctx, next, commit, shown.Files(commit.Base))
+	return change, next, err
+}
+
+func (s *Service) prepareNew(ctx context.Context, request Request, commit *iceberg.Commit) (*table.Table, *table.Change, error) {
+	if err := request.MayAdminister(); err != nil {
+		return nil, nil, err
+	}
+	draft, err := s.draft(ctx, request.Name, commit)
+	if err != nil {
+		return nil, nil, err
+	}
+	if draft.Catalog.UUID == "" || draft.Location.Bucket == "" {
+		return nil, nil, fault.Invalidf("a commit that creates a table must assign its uuid and set its location")
+	}
+	t, err := s.Read.Table(ctx, request.Name)
+	switch {
+	case fault.Is(err, fault.TableNotFound):
+	case err != nil:
+		return nil, nil, err
+	case t.Catalog.UUID != draft.Catalog.UUID: // else this is a resend
+		return nil, nil, fault.Errorf(fault.TableExists, "the table %q exists", t.Name)
+	}
+	change, err := s.readChange(ctx, draft, commit, 0)
+	if err == nil && t == nil {
+		t, _, err = s.Tables.Create(ctx, request.Name, s.definition(commit))
+	}
+	return t, change, err
+}
+
+// readChange returns nil for a request that changes no files and is no sink's.
+func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceberg.Commit, baseFiles int64) (*table.Change, error) {
+	if !commit.HasSnapshots() {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	if s.reads.Acquire(ctx, 1) != nil {
+		return nil, fault.Errorf(fault.Unavailable, "this replica is busy reading other commits' manifests")
+	}
+	defer s.reads.Release(1)
+	codec, err := iceberg.NewCodec(t, 0)
+	if err != nil {
+		return nil, err
+	}
+	change, err := codec.ReadChange(commit, baseFiles, func(path string, maxBytes int64) ([]byte, error) {
+		data, err := s.Objects.Get(ctx, t.Location.Join(path), maxBytes)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fault.Invalidf("the manifest %q does not exist", path)
+		}
+		return data, err
+	})
+	if err == nil && len(change.Add) > 0 {
+		err = iceberg.CheckWritable(t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &change, t.NormalizeChange(&change)
+}

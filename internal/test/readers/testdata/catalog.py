@@ -1,0 +1,153 @@
+"""Uses the catalog as PyIceberg's users do. It runs within icebergtest's prelude.py."""
+
+# ruff: noqa: F821 (connect and read_ids come from prelude.py)
+
+import datetime as dt
+import multiprocessing
+import traceback
+from contextlib import contextmanager
+
+import polars as pl
+import pyarrow as pa
+from pyiceberg.exceptions import BadRequestError, CommitFailedException
+from pyiceberg.expressions import EqualTo, GreaterThan, IsNull
+from pyiceberg.transforms import BucketTransform, DayTransform, IdentityTransform
+from pyiceberg.types import LongType, StringType
+
+EVENT = pa.schema([("id", pa.int64()), ("user", pa.int64()), ("ts", pa.timestamp("us", "UTC"))])
+
+
+def events(ids, day=1):
+    at = dt.datetime(2026, 1, day, 12, tzinfo=dt.UTC)
+    return pa.Table.from_pylist([{"id": n, "user": n % 3, "ts": at} for n in ids], EVENT)
+
+
+def create(url, name, appends):
+    catalog = connect(url)
+    catalog.create_namespace_if_not_exists("lake")
+    with catalog.create_table_transaction(name, EVENT, properties={"weir.appends": appends}) as staged, staged.update_spec() as spec:
+        spec.add_field("ts", DayTransform())
+
+
+def append_from_processes(url, other_url, name, writers, times):
+    """Forks, so this process must not have opened the object store yet."""
+
+    def write(writer):
+        try:
+            table = connect([url, other_url][writer % 2]).load_table(name)
+            for n in range(int(times)):
+                table.append(events([writer * int(times) + n]))
+        except BaseException:
+            traceback.print_exc()
+            raise
+
+    processes = [multiprocessing.get_context("fork").Process(target=write, args=(writer,)) for writer in range(int(writers))]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    assert not any(process.exitcode for process in processes)
+
+
+def polars_totals(url, name):
+    return pl.scan_iceberg(connect(url).load_table(name)).select(pl.len(), pl.col("id").sum()).collect().row(0)
+
+
+def within_three_tries(url, name, change):
+    for tries in (1, 2, 3):
+        try:
+            change(connect(url).load_table(name))
+            return tries
+        except CommitFailedException:
+            if tries == 3:
+                raise
+
+
+def delete_and_overwrite(url, name):
+    connect(url).load_table(name).append(events(range(-30, -20), day=2))
+    within_three_tries(url, name, lambda table: table.delete("user = 77"))
+    second_day = "ts >= '2026-01-02T00:00:00+00:00'"
+    within_three_tries(url, name, lambda table: table.overwrite(events([-1], day=2), second_day))
+
+
+@contextmanager
+def raises(kind, words):
+    try:
+        yield
+    except kind as error:
+        assert words in str(error), error
+    else:
+        raise AssertionError(f"nothing was refused with {words}")
+
+
+def race_upserts(url, name):
+    first, second = (connect(url).load_table(name) for _ in range(2))
+    first.upsert(events([7]), ["id"])
+    with raises(CommitFailedException, "weir.appends"):
+        second.upsert(events([7]), ["id"])
+    for n in range(3):
+        first.append(events([n]))
+    storage["stale"] = first
+
+
+def append_on_the_stale_base(url):
+    storage.pop("stale").append(events([8]))
+
+
+def want_filters(url, name):
+    """Each value of each column must be found, and its bounds must prune the other files."""
+    table = connect(url).load_table(name)
+    rows = sorted(table.scan().to_arrow().to_pylist(), key=lambda row: row["id"])
+    assert [row["id"] for row in rows] == [1, 1, 2, 2, 3, 3]
+    for column in table.schema().fields[1:]:
+        low = rows[0][column.name]
+        if not column.field_type.is_primitive:
+            continue
+        for condition, want in [(EqualTo(column.name, low), 1), (GreaterThan(column.name, low), 2), (IsNull(column.name), 3)]:
+            found = table.scan(condition, ("id",)).to_arrow()["id"].to_pylist()
+            assert found == [want, want], f"{condition} finds {found}"
+    return len(table.scan("long < 0").plan_files())
+
+
+def evolve_and_travel(url, name):
+    catalog = connect(url)
+    table = catalog.load_table(name)
+    table.append(events([1]))
+    before = table.current_snapshot().snapshot_id
+    with table.update_schema() as schema:
+        schema.add_column("note", StringType(), "free text")
+    with table.update_sort_order() as order:
+        order.asc("id", IdentityTransform())
+    table.transaction().set_properties(owner="team").commit_transaction()
+    table.append(events([2]).append_column("note", [["a"]]))
+    table = catalog.rename_table(name, "default.renamed")
+    assert table.properties["owner"] == "team" and table.schema().find_field("note").doc == "free text"
+    assert table.scan(snapshot_id=before).to_arrow()["id"].to_pylist() == [1]
+    assert read_ids(url, "renamed", "note is null") == [1]
+
+
+def refusals(url, name):
+    catalog = connect(url)
+    catalog.load_table(name).append(events([1]))
+
+    def refused(words, change):
+        with raises(BadRequestError, words):
+            change(catalog.load_table(name))
+
+    refused("rename", lambda t: t.update_schema().rename_column("user", "person").commit())
+    refused("drop", lambda t: t.update_schema().delete_column("user").commit())
+    refused("partition spec", lambda t: t.update_spec().add_field("id", BucketTransform(2)).commit())
+    refused("branches", lambda t: t.manage_snapshots().create_tag(t.current_snapshot().snapshot_id, "v1").commit())
+    refused("branches", lambda t: t.append(events([2]), branch="audit"))
+    refused("parquet", lambda t: t.transaction().set_properties({"write.format.default": "orc"}).commit_transaction())
+    refused("copy-on-write", lambda t: t.transaction().set_properties({"write.delete.mode": "merge-on-read"}).commit_transaction())
+    refused("version 2", lambda _: catalog.create_table("lake.v3", EVENT, properties={"format-version": "3"}))
+    refused("Delta lacks", lambda _: catalog.create_table("lake.time", pa.schema([("at", pa.time64("us"))])))
+
+    def write_elsewhere(table):
+        table.metadata.properties["write.data.path"] = table.location() + "-other"
+        table.append(events([3]))
+
+    refused("outside", write_elsewhere)
+    assert catalog.load_table(name).schema().find_type("user") == LongType()
+    assert read_ids(url, name) == [1]

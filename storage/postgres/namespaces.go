@@ -1,0 +1,132 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// inNamespace selects the tables of the namespace $1.
+const inNamespace = `deleted_at IS NULL AND CASE WHEN $1 = 'default' THEN strpos(name, '.') = 0 ELSE starts_with(name, $1 || '.') END`
+
+// changeNames runs a transaction during which no other table or namespace comes, goes or is renamed.
+func (db *DB) changeNames(ctx context.Context, change func(pgx.Tx) error) error {
+	return db.transact(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT FROM installation WHERE only_row FOR NO KEY UPDATE`); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
+// Namespaces lists their names in order.
+func (db *DB) Namespaces(ctx context.Context, r page.Range) (page.Of[string], error) {
+	return readPage(ctx, "listing namespaces", db.pool, r.Limit, pgx.RowTo[string], `
+		SELECT name FROM (SELECT name FROM namespaces UNION SELECT 'default') n WHERE name > $1 ORDER BY name LIMIT $2`, r.After, r.Limit+1)
+}
+
+// Namespace returns its properties.
+func (db *DB) Namespace(ctx context.Context, name string) (map[string]string, error) {
+	properties, err := scanNamespace(db.pool.QueryRow(ctx, `SELECT properties FROM namespaces WHERE name = $1`, name), name)
+	return properties, explain("reading a namespace", err)
+}
+
+func scanNamespace(row pgx.Row, name string) (map[string]string, error) {
+	properties := map[string]string{}
+	err := row.Scan(&properties)
+	switch {
+	case !errors.Is(err, pgx.ErrNoRows):
+		return properties, err
+	case name == table.DefaultNamespace:
+		return properties, nil
+	}
+	return nil, table.NoNamespace(name)
+}
+
+// CreateNamespace makes one that does not exist.
+func (db *DB) CreateNamespace(ctx context.Context, name string, properties map[string]string) error {
+	created, err := db.exec(ctx, "creating a namespace", `
+		INSERT INTO namespaces SELECT $1, $2 WHERE $1 <> 'default' ON CONFLICT DO NOTHING`, name, properties)
+	if err == nil && created == 0 {
+		return fault.Errorf(fault.NamespaceExists, "the namespace %q exists", name)
+	}
+	return err
+}
+
+// AlterNamespace lets change write into its properties.
+func (db *DB) AlterNamespace(ctx context.Context, name string, change func(map[string]string) error) error {
+	return explain("altering a namespace", db.changeNames(ctx, func(tx pgx.Tx) error {
+		properties, err := scanNamespace(tx.QueryRow(ctx, `SELECT properties FROM namespaces WHERE name = $1`, name), name)
+		if err != nil {
+			return err
+		}
+		if err := change(properties); err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, `INSERT INTO namespaces VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET properties = $2`, name, properties)
+		return err
+	}))
+}
+
+// DropNamespace deletes one that has no tables.
+func (db *DB) DropNamespace(ctx context.Context, name string) error {
+	return explain("dropping a namespace", db.changeNames(ctx, func(tx pgx.Tx) error {
+		var member string
+		if err := tx.QueryRow(ctx, `SELECT coalesce(min(name), '') FROM tables WHERE `+inNamespace, name).Scan(&member); err != nil {
+			return err
+		}
+		if member != "" {
+			return fault.Errorf(fault.NamespaceNotEmpty, "the namespace %q still has tables, such as %q", name, member)
+		}
+		tag, err := tx.Exec(ctx, `DELETE FROM namespaces WHERE name = $1`, name)
+		if err == nil && tag.RowsAffected() == 0 {
+			return table.NoNamespace(name)
+		}
+		return err
+	}))
+}
+
+// NamesWithSchemas lists in order the tables of a namespace that have a schema.
+func (db *DB) NamesWithSchemas(ctx context.Context, namespace string, r page.Range) (page.Of[string], error) {
+	return readPage(ctx, "listing a namespace", db.pool, r.Limit, pgx.RowTo[string], `
+		SELECT name FROM tables WHERE `+inNamespace+` AND name > $2 AND json_typeof(settings->'schema') = 'array' ORDER BY name LIMIT $3`,
+		namespace, r.After, r.Limit+1)
+}
+
+// RenameTable gives a table a free name in a namespace that exists.
+func (db *DB) RenameTable(ctx context.Context, id, name string) (t *table.Table, err error) {
+	err = db.changeNames(ctx, func(tx pgx.Tx) error {
+		namespace, _ := table.SplitName(name)
+		if _, err := scanNamespace(tx.QueryRow(ctx, `SELECT properties FROM namespaces WHERE name = $1`, namespace), namespace); err != nil {
+			return err
+		}
+		if err := checkNameFree(ctx, tx, name); err != nil {
+			return err
+		}
+		t, err = scanTableAnd(tx.QueryRow(ctx, `
+			WITH used AS (INSERT INTO used_names VALUES ($2) ON CONFLICT DO NOTHING)
+			UPDATE tables SET name = $2, revision = revision + 1 WHERE id = $1 AND deleted_at IS NULL RETURNING `+tableColumns, id, name))
+		return err
+	})
+	return t, explain("renaming a table", err)
+}
+
+func checkNameFree(ctx context.Context, tx pgx.Tx, name string) error {
+	var taken bool
+	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM tables WHERE name = $1 AND deleted_at IS NULL)`, name).Scan(&taken)
+	if taken {
+		return fault.Errorf(fault.TableExists, "the table %q exists", name)
+	}
+	return err
+}
+
+func ensureNamespace(ctx context.Context, tx pgx.Tx, tableName string) error {
+	namespace, _ := table.SplitName(tableName)
+	_, err := tx.Exec(ctx, `INSERT INTO namespaces SELECT $1::text WHERE $1 <> 'default' ON CONFLICT DO NOTHING`, namespace)
+	return err
+}
