@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"time"
@@ -31,8 +32,8 @@ type bench struct {
 
 	// label names the work in hand, for progress and profiles.
 	label string
-	// bars are those of commits, and rowBars those of rows.
-	bars, rowBars []report.Bar
+	// bars are those of commits.
+	bars, rowBars, catalogBars []report.Bar
 }
 
 // pick chooses between the full size and that of --quick.
@@ -73,15 +74,23 @@ func (b *bench) measure(ctx context.Context, list ...scenario) (failures error) 
 	return errors.Join(failures, b.writeChart())
 }
 
-func (b *bench) writeChart() error {
-	switch {
-	case b.chartFile == "":
+func (b *bench) writeChart() (err error) {
+	if b.chartFile == "" {
 		return nil
-	case len(b.bars) == 0:
-		return errors.New("--chart needs the results of commits, peers or all")
 	}
-	title := fmt.Sprintf("Commits a second on one table, %d cores", runtime.NumCPU())
-	return os.WriteFile(b.chartFile, report.Chart(title, b.bars), 0o644)
+	if len(b.bars)+len(b.rowBars)+len(b.catalogBars) == 0 {
+		return errors.New("--chart needs the results of commits, rows, catalog, peers or all")
+	}
+	write := func(file, unit string, bars []report.Bar) {
+		if len(bars) > 0 {
+			title := fmt.Sprintf("%s a second on one table, %d cores", unit, runtime.NumCPU())
+			err = errors.Join(err, os.WriteFile(file, report.Chart(title, bars), 0o644))
+		}
+	}
+	write(b.chartFile, "Commits", b.bars)
+	write(filepath.Join(filepath.Dir(b.chartFile), "rows.svg"), "Rows", b.rowBars)
+	write(filepath.Join(filepath.Dir(b.chartFile), "catalog.svg"), "Iceberg commits", b.catalogBars)
+	return err
 }
 
 // sample is what one run measured. A trial fills in the figures that it has.

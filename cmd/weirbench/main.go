@@ -17,6 +17,7 @@ import (
 var scenarios = []scenario{
 	{"commits", "Commits a second on one table", (*bench).commits},
 	{"rows", "Rows a second on one table", (*bench).rows},
+	{"catalog", "Commits through the Iceberg catalog", (*bench).catalog},
 	{"latency", "Latency on an idle table", (*bench).latency},
 	{"jobs", "Leasing and completing jobs in bulk", (*bench).jobs},
 	{"scale", "Large tables and many tables", (*bench).scale},
@@ -61,7 +62,7 @@ file count is wrong, ends with an error. Memory is measured on Linux only.`,
 	flags := root.PersistentFlags()
 	flags.IntVar(&b.runs, "runs", 5, "interleaved runs to take the median of")
 	flags.BoolVar(&b.quick, "quick", false, "one run at tiny sizes, to see that all works; its figures mean nothing")
-	flags.StringVar(&b.chartFile, "chart", "", "write an SVG chart of the measured commit rates to this file")
+	flags.StringVar(&b.chartFile, "chart", "", "write an SVG chart of the measured commit rates to this file, and those of rows and the catalog beside it")
 	flags.StringVar(&options.Weir, "weir", "", "the weir program to measure (default: build this checkout)")
 	flags.StringVar(&options.ProfileDir, "profile", "", "save the server's CPU profile of each run in this folder")
 

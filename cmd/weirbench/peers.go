@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
 )
@@ -44,13 +45,15 @@ func (b *bench) peers(ctx context.Context) (rows []report.Row, err error) {
 }
 
 func (b *bench) race(ctx context.Context, python rig.Python, script string, writers int) (s sample, err error) {
-	plan := b.plan(writers)
-	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
-		rates, err := rig.RunScript[peerRates](ctx, site, python, commonScript+script,
-			strconv.Itoa(writers), fmt.Sprint(plan.Warm.Seconds()), fmt.Sprint(plan.Span.Seconds()))
-		s.rate = rates.Rate
-		s.failures = rates.Failures
+	err = b.rig.WithSite(ctx, func(site *rig.Site) (err error) {
+		s, err = raceOn(ctx, site, python, script, b.plan(writers))
 		return err
 	})
 	return s, err
+}
+
+func raceOn(ctx context.Context, site *rig.Site, python rig.Python, script string, plan load.Plan, more ...string) (sample, error) {
+	args := []string{strconv.Itoa(plan.Clients), fmt.Sprint(plan.Warm.Seconds()), fmt.Sprint(plan.Span.Seconds())}
+	rates, err := rig.RunScript[peerRates](ctx, site, python, commonScript+script, append(args, more...)...)
+	return sample{rate: rates.Rate, failures: rates.Failures}, err
 }

@@ -13,7 +13,7 @@ func (db *DB) ClockSteppedBack(ctx context.Context) (stepped bool, err error) {
 		INSERT INTO clock VALUES (true, now()) ON CONFLICT (only_row) DO UPDATE SET latest = greatest(clock.latest, now())
 		RETURNING latest > clock_timestamp() + interval '5 seconds'
 			OR EXISTS (SELECT FROM cleaner WHERE only_row AND until > clock_timestamp() + interval '30 seconds')
-			OR EXISTS (SELECT FROM publications WHERE table_id > '' AND held_until > clock_timestamp() + interval '30 seconds')
+			OR EXISTS (SELECT FROM publications WHERE table_id > '' AND holder <> '' AND held_until > clock_timestamp() + interval '30 seconds')
 			OR EXISTS (
 				SELECT FROM jobs WHERE state = 'leased' AND least(expires_at, stalls_at, retry_at) > now()
 				AND expires_at > clock_timestamp() + make_interval(secs => lease_seconds + 5))`).Scan(&stepped)

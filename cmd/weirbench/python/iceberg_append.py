@@ -1,5 +1,7 @@
-"""Metadata-only appends with PyIceberg and its SQL catalog."""
+"""Metadata-only appends with PyIceberg and its SQL catalog, or with Weir's if a fourth argument gives its URL."""
 
+from pyiceberg.catalog import Catalog
+from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
@@ -10,7 +12,7 @@ from pyiceberg.types import LongType, NestedField
 NAME = "bench.events"
 
 
-def catalog() -> SqlCatalog:
+def catalog() -> Catalog:
     properties = {
         "uri": os.environ["WEIR_POSTGRES_URL"].replace("postgres://", "postgresql+psycopg2://"),
         "warehouse": f"s3://{BUCKET}/iceberg",
@@ -20,13 +22,15 @@ def catalog() -> SqlCatalog:
         "s3.access-key-id": ACCESS_KEY,
         "s3.secret-access-key": SECRET_KEY,
     }
+    if len(sys.argv) > 4:
+        return RestCatalog("bench", **properties | {"uri": sys.argv[4] + "/iceberg"})
     return SqlCatalog("bench", **properties)
 
 
 def create() -> None:
     tables = catalog()
     tables.create_namespace("bench")
-    tables.create_table(NAME, Schema(NestedField(1, "id", LongType())))
+    tables.create_table(NAME, Schema(NestedField(1, "id", LongType())), properties={"weir.appends": "merge"})
 
 
 def connect() -> Append:

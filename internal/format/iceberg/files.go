@@ -261,3 +261,19 @@ func (c *Codec) Deleted(e Entry) (Entry, error) {
 }
 
 func comparePaths(a, b Entry) int { return cmp.Compare(a.Path, b.Path) }
+
+// CheckPartitions refuses a table whose manifests the library cannot write: it gives all decimals in them one Avro name.
+func CheckPartitions(t *table.Table) error {
+	decimals := map[string]bool{}
+	for _, field := range t.PartitionFields() {
+		column, _ := t.Schema.Column(field.Source)
+		_, _, isDecimal := column.Type.Decimal()
+		if isDecimal && field.Kind != transform.Bucket {
+			decimals[column.Type.Name] = true
+		}
+	}
+	if len(decimals) > 1 {
+		return fault.Invalidf("the catalog cannot serve a table that is partitioned by decimals of different types: read it as Delta")
+	}
+	return nil
+}

@@ -96,7 +96,7 @@ func applySchema(d *table.Definition, known schema.Schema, given *ice.Schema) (e
 		return fault.Invalidf("each field needs an id of its own, and a new one an id above %d", lastKnown)
 	}
 	faults := known.Extend(d.Schema).Faults
-	if faults != nil {
+	if known != nil && faults != nil {
 		return fault.Invalidf("Weir cannot rename, drop, move or widen columns, nor add required ones: add an optional column at the end. %s", faults[0])
 	}
 	d.Catalog.Docs = docs

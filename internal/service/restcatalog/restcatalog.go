@@ -170,5 +170,6 @@ func (s *Service) draft(ctx context.Context, name string, commit *iceberg.Commit
 		return nil, err
 	}
 	location, _ := table.ParseLocation(definition.Location) // Define has parsed it, unless it is empty
-	return &table.Table{ID: table.NewID(), Name: table.ShortName(name), Location: location, Settings: definition.Settings}, nil
+	t := &table.Table{ID: table.NewID(), Name: table.ShortName(name), Location: location, Settings: definition.Settings}
+	return t, iceberg.CheckPartitions(t)
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/weir/weir/internal/test/icebergtest"
+	"github.com/weir/weir/internal/test/lightclient"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -38,6 +40,10 @@ func TestAPendingDeltaTickIsFinished(t *testing.T) {
 	current.awaitPublished("t")
 	current.wantDeltaRows("t", 2, 3, 4)
 	current.wantSound("t")
+
+	weirtest.Eventually(t, "the upgrade is over", func() bool { return current.Do("GET "+lightclient.Route("t"), "").Status == http.StatusOK })
+	ids := icebergtest.NewPyIceberg(env, current.URL, "").IDs("t", "day = '1' and id >= 38 and id < 42")
+	weirtest.Equal(t, "rows that PyIceberg finds", ids, []int64{38, 39, 40, 41})
 }
 
 // refuseDeltaWrites returns the URL of a proxy for the object store, which fails writes to Delta logs while refusing is set.

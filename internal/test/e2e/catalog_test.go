@@ -118,6 +118,9 @@ func TestIcebergMetadataIsCleanedUp(t *testing.T) {
 	for _, path := range []string{"a", "b", "c"} {
 		a.send(a.prepare(path, nil)).Want(200)
 	}
+	stepped, err := env.Stores.DB.ClockSteppedBack(t.Context())
+	weirtest.Must(t, err)
+	equal(t, "tomorrow's sweep is taken for a step of the clock", stepped, false)
 	weir.Commit("t", api.Commit{Remove: []string{"a", "b"}})
 	weir.Patch("t", `{"retention": {"removedFileSeconds": 1}}`)
 	weirtest.Eventually(t, "only the newest snapshot's objects are left", func() bool {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/icebergtest"
+	"github.com/weir/weir/internal/test/lightclient"
 	"github.com/weir/weir/internal/test/trinotest"
 	"github.com/weir/weir/internal/test/weirtest"
 	"golang.org/x/sync/errgroup"
@@ -18,6 +19,10 @@ import (
 
 //go:embed testdata/catalog.py
 var catalogScript string
+
+// The catalog takes only one type of decimal among them.
+const everyPartitionType = `"boolean", "byte", "short", "integer", "long", "float", "double", "decimal", "string", "date", "timestamp",
+	"timestamp_ntz", "hour(timestamp)", "bucket(4, wide_decimal)", "truncate(1, binary)"`
 
 const eager = `{"compaction": {"ratio": 1, "minFiles": 4}}`
 
@@ -92,9 +97,9 @@ func trinoWritesThroughTheCatalog(l *lake, trino *trinotest.Server) {
 	weirtest.Equal(l.t, "rows", query("SELECT id, note FROM iceberg.shop.t ORDER BY 1"), `[[0,null],[2,null],[9,"new"]]`)
 	weirtest.Equal(l.t, "the old snapshot", query("SELECT count(*) FROM iceberg.shop.t FOR VERSION AS OF "+full), "[[4]]")
 
-	l.put("types", l.write("write_types", "partitioned"))
-	for _, c := range typed[:len(typed)-1] {
-		wantFilters(l, trino, "iceberg.default.types", c.column, c.low, c.high)
+	l.appendTypes(everyPartitionType)
+	for _, c := range typed {
+		wantFilters(l, trino, "iceberg.default.json", c.column, c.low, c.high)
 	}
 }
 
@@ -105,11 +110,11 @@ func TestPyIcebergDeletesAndOverwritesUnderLoad(t *testing.T) {
 	py.Run("create", "lake.t", "merge")
 	l.Patch("lake.t", eager)
 	l.Compactor()
-	l.Append("lake.t", "", `{"id": -5, "user": 77, "ts": "2026-01-01"} {"id": 0, "user": 1, "ts": "2026-01-01"}`)
+	l.Append("lake.t", "", `{"id": -5, "user": 77, "day": "2026-01-01"} {"id": 0, "user": 1, "day": "2026-01-01"}`)
 	sent := int64(1)
 	stop := l.env.Background(func(ctx context.Context) error {
 		for ; ctx.Err() == nil; sent++ {
-			reply := l.Do("POST /tables/lake.t/rows", fmt.Sprintf(`{"id": %d, "user": 1, "ts": "2026-01-01"}`, sent))
+			reply := l.Do("POST /tables/lake.t/rows", fmt.Sprintf(`{"id": %d, "user": 1, "day": "2026-01-01"}`, sent))
 			if reply.Status != http.StatusOK {
 				return errors.New(string(reply.Body))
 			}
@@ -137,9 +142,10 @@ func TestPyIcebergFiltersTablesOfPutAndRows(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	py := l.pyIceberg()
-	l.appendTypes(`"string", "day(timestamp)", "bucket(4, decimal)"`)
-	l.put("partitioned", l.write("write_types", "partitioned"))
-	for _, name := range []string{"model", "json", "partitioned"} {
+	l.appendTypes(everyPartitionType)
+	l.put("decimals", l.write("write_types", "partitioned"))
+	l.Do("GET "+lightclient.Route("decimals"), "").Want(400)
+	for _, name := range []string{"model", "json"} {
 		weirtest.Equal(t, name+": files that a filter leaves", py.Run("want_filters", "default."+name), "2")
 	}
 	l.compact("json", 3)

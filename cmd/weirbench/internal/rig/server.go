@@ -95,9 +95,11 @@ func (s *Server) Do(ctx context.Context, method, path, body string) ([]byte, err
 	return Send(request)
 }
 
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+
 // Send is like Server.Do, for any request.
 func Send(request *http.Request) ([]byte, error) {
-	reply, err := http.DefaultClient.Do(request)
+	reply, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@
 package icebergmeta
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"log/slog"
@@ -147,7 +148,7 @@ func (p *Publisher) LastShown(ctx context.Context, t *table.Table) (*Shown, erro
 
 // Show returns metadata that is at least as new as the table, and as the version. Those who wait share one tick.
 func (p *Publisher) Show(ctx context.Context, t *table.Table, version int64) (*Shown, error) {
-	if err := p.Upgrade.Require("the Iceberg catalog"); err != nil {
+	if err := cmp.Or(p.Upgrade.Require("the Iceberg catalog"), iceberg.CheckPartitions(t)); err != nil {
 		return nil, err
 	}
 	shown, ok := p.shown.Get(t.ID)

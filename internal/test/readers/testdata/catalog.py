@@ -11,22 +11,21 @@ import polars as pl
 import pyarrow as pa
 from pyiceberg.exceptions import BadRequestError, CommitFailedException
 from pyiceberg.expressions import EqualTo, GreaterThan, IsNull
-from pyiceberg.transforms import BucketTransform, DayTransform, IdentityTransform
+from pyiceberg.transforms import BucketTransform, IdentityTransform
 from pyiceberg.types import LongType, StringType
 
-EVENT = pa.schema([("id", pa.int64()), ("user", pa.int64()), ("ts", pa.timestamp("us", "UTC"))])
+EVENT = pa.schema([("id", pa.int64()), ("user", pa.int64()), ("day", pa.date32())])
 
 
 def events(ids, day=1):
-    at = dt.datetime(2026, 1, day, 12, tzinfo=dt.UTC)
-    return pa.Table.from_pylist([{"id": n, "user": n % 3, "ts": at} for n in ids], EVENT)
+    return pa.Table.from_pylist([{"id": n, "user": n % 3, "day": dt.date(2026, 1, day)} for n in ids], EVENT)
 
 
 def create(url, name, appends):
     catalog = connect(url)
     catalog.create_namespace_if_not_exists("lake")
     with catalog.create_table_transaction(name, EVENT, properties={"weir.appends": appends}) as staged, staged.update_spec() as spec:
-        spec.add_field("ts", DayTransform())
+        spec.add_identity("day")
 
 
 def append_from_processes(url, other_url, name, writers, times):
@@ -66,8 +65,7 @@ def within_three_tries(url, name, change):
 def delete_and_overwrite(url, name):
     connect(url).load_table(name).append(events(range(-30, -20), day=2))
     within_three_tries(url, name, lambda table: table.delete("user = 77"))
-    second_day = "ts >= '2026-01-02T00:00:00+00:00'"
-    within_three_tries(url, name, lambda table: table.overwrite(events([-1], day=2), second_day))
+    within_three_tries(url, name, lambda table: table.overwrite(events([-1], day=2), "day = '2026-01-02'"))
 
 
 @contextmanager
