@@ -24,6 +24,7 @@ tags:
   - {name: reading, description: "Files, partitions, offsets and the log."}
   - {name: jobs, description: Compaction.}
   - {name: stages, description: "Changes that are collected out of sight, and published at once."}
+  - {name: undo, description: "Taking back mistakes, and leaving."}
   - {name: operations, description: Health and diagnosis.}
 paths:
   /tables:
@@ -93,7 +94,9 @@ paths:
       operationId: deleteTable
       tags: [tables]
       summary: Delete a table
-      description: Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
+      description: |
+        Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
+        published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
       x-role: admin
       responses:
         "204": {description: The table is gone.}
@@ -109,7 +112,7 @@ paths:
         Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
         their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
         column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
-      x-role: writer
+      x-role: appender
       parameters:
         - {name: id, in: query, description: "With the same id and body, rows apply at most once. Without one, every request is new.", schema: {type: string}}
         - $ref: "#/components/parameters/wait"
@@ -134,7 +137,7 @@ paths:
       description: |
         Takes rows as `POST rows` does, and stores them as files without committing them. So one commit or stage can add
         more rows than one request holds. Files that nothing adds are deleted in the end.
-      x-role: writer
+      x-role: appender
       parameters:
         - {name: key, in: query, description: "Spelled like an id. With the same key, body and schema, the files are the same.", schema: {type: string}}
         - $ref: "#/components/parameters/delimiter"
@@ -157,7 +160,7 @@ paths:
       description: |
         Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
         the same id, it gets the same verdict and applies at most once. A rejection is a 409.
-      x-role: writer
+      x-role: appender
       parameters:
         - $ref: "#/components/parameters/wait"
         - {name: Idempotency-Key, in: header, description: "The commit's id, if the body has none.", schema: {type: string}}
@@ -246,7 +249,7 @@ paths:
       tags: [commits]
       summary: Get upload URLs
       description: Presigned PUTs, valid for an hour, that cannot overwrite an object. Send each with its `headers`, then commit the path.
-      x-role: writer
+      x-role: appender
       requestBody:
         required: true
         content:
@@ -271,6 +274,7 @@ paths:
       x-role: reader
       parameters:
         - {name: version, in: query, description: The version to list; by default the newest., schema: {type: integer, format: int64}}
+        - {name: at, in: query, description: Lists the version that was newest at this time., schema: {type: string, format: date-time}}
         - $ref: "#/components/parameters/prefix"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -290,6 +294,7 @@ paths:
       x-role: reader
       parameters:
         - {name: after, in: query, description: The last version seen; by default 0., schema: {type: integer, format: int64}}
+        - {name: kind, in: query, description: "Only commits of this kind. An entry without any is still listed.", schema: {type: string}}
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -644,6 +649,97 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Receipt"}
         default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/restore:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: restoreTable
+      tags: [undo]
+      summary: Restore a version
+      description: |
+        Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+        `version_expired` if the version's files may be gone.
+      x-role: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Restore"}
+            example: {id: restore-1, version: 41, dryRun: true}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/revert:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: revertCommits
+      tags: [undo]
+      summary: Revert commits
+      description: |
+        Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+        `cannot_revert` names the commit in the way if that cannot be done exactly.
+      x-role: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Revert"}
+            example: {id: revert-1, fromVersion: 42, by: checkout, dryRun: true}
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/undelete:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: undeleteTable
+      tags: [undo]
+      summary: Undelete a table
+      description: |
+        Brings back the newest deleted table of this name, with its files, settings, offsets and verdicts.
+        `table_exists` or `location_in_use` if its name or location has been taken.
+      x-role: admin
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/release:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: releaseTable
+      tags: [undo]
+      summary: Hand a table over to other writers
+      description: |
+        Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+      x-role: admin
+      responses:
+        "200":
+          description: Where the table is.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Release"}
+              example: {location: "s3://weir/tables/events/"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/credentials:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: createCredentials
+      tags: [tables]
+      summary: Get short-lived keys
+      description: |
+        Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
+        into Weir's own folders. A store without STS gives `not_supported`.
+      x-role: reader
+      responses:
+        "200":
+          description: The keys.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Credentials"}
+              example: {accessKeyId: a, secretAccessKey: s, sessionToken: t, expiresAt: "2026-01-01T01:00:00Z", endpoint: "http://127.0.0.1:9000", region: us-east-1}
+        default: {$ref: "#/components/responses/Problem"}
   /tables/{table}/dead-letters:
     parameters:
       - $ref: "#/components/parameters/table"
@@ -735,8 +831,9 @@ components:
       description: |
         400 `invalid_request`, `invalid_file`, `invalid_row`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
         `commit_not_found`, `job_not_found`, `stage_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
-        `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`; 410 `version_expired`;
-        413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 503 `unavailable`.
+        `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`,
+        `cannot_revert`; 410 `version_expired`; 413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 501 `not_supported`;
+        503 `unavailable`.
       headers:
         Retry-After: {description: "With 429 and 503: seconds to wait.", schema: {type: integer}}
       content:
@@ -915,6 +1012,13 @@ components:
         removedFileSeconds: {type: integer, format: int64, description: "How long removed files and past versions stay readable (86,400)."}
         commitSeconds: {type: integer, format: int64, description: "How long verdicts are remembered (86,400)."}
         logSeconds: {type: integer, format: int64, description: "How long log entries, job history and dead letters are kept (604,800)."}
+        expire: {$ref: "#/components/schemas/Expiry"}
+    Expiry:
+      type: object
+      description: Removes each partition some time after the span of its value has ended.
+      properties:
+        partition: {type: string, description: "A partition field of dates or times, such as `ts_day`."}
+        afterSeconds: {type: integer, format: int64, description: 0 turns it off.}
     FoldSettings:
       type: object
       properties:
@@ -982,6 +1086,8 @@ components:
         backlog: {type: integer, format: int64, description: "Small files that await compaction, and files in the queue."}
         admission: {type: string, description: "`open`, `slow` or `stopped`."}
         parkedJobs: {type: integer, format: int64}
+        queuedJobs: {type: object, x-go-type-skip-optional-pointer: true, additionalProperties: {type: integer, format: int64}, description: The jobs that wait in each group.}
+        quarantined: {type: integer, format: int64, description: Live files that a compactor could not read. In a list it may be seconds old.}
         publishedVersion: {type: integer, format: int64, description: The newest version that the Delta log shows.}
         lastError: {type: string, description: What keeps this table's background work from going on; empty when all is well.}
     TablePage:
@@ -1057,9 +1163,11 @@ components:
         table: {type: string}
         id: {type: string}
         digest: {type: string, description: "Identifies the body: of a commit whatever its key order and white space, and of rows byte for byte."}
-        status: {type: string, description: "`committed`, `rejected`, `accepted` (queued), or `refused` (no verdict; may be sent again)."}
+        status: {type: string, description: "`committed`, `rejected`, `accepted` (queued), `refused` (no verdict; may be sent again), or `dry_run`."}
         version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true}
         rows: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: "How many, if the commit was sent as rows."}
+        added: {type: integer, format: int64, description: The files that an undo brings back.}
+        removed: {type: integer, format: int64, description: The files that an undo takes out.}
         error: {$ref: "#/components/schemas/Rejection"}
     ReceiptList:
       type: object
@@ -1080,6 +1188,39 @@ components:
         id: {type: string}
         version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true}
         results: {type: array, items: {$ref: "#/components/schemas/Receipt"}}
+    Restore:
+      type: object
+      properties:
+        id: {type: string, x-go-type-skip-optional-pointer: true, description: "As for a commit. Without one, every request is new."}
+        version: {type: integer, format: int64}
+        at: {type: string, format: date-time, description: "In place of version: the one that was newest then."}
+        dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only counts the files.}
+    Revert:
+      type: object
+      required: [fromVersion]
+      properties:
+        id: {type: string, x-go-type-skip-optional-pointer: true, description: "As for a commit. Without one, every request is new."}
+        fromVersion: {type: integer, format: int64}
+        toVersion: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: By default the newest.}
+        idPrefix: {type: string, x-go-type-skip-optional-pointer: true, x-go-name: IDPrefix, description: Only commits whose ids start with this.}
+        by: {type: string, x-go-type-skip-optional-pointer: true, description: Only commits that came with the token of this name.}
+        dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only counts the files.}
+    Release:
+      type: object
+      required: [location]
+      properties:
+        location: {type: string}
+        icebergMetadata: {type: string, x-go-type-skip-optional-pointer: true, description: The table's last Iceberg metadata file.}
+    Credentials:
+      type: object
+      required: [accessKeyId, secretAccessKey, sessionToken, expiresAt, endpoint, region]
+      properties:
+        accessKeyId: {type: string, x-go-name: AccessKeyID}
+        secretAccessKey: {type: string}
+        sessionToken: {type: string}
+        expiresAt: {type: string, format: date-time}
+        endpoint: {type: string}
+        region: {type: string}
     UploadRequest:
       type: object
       required: [paths]
@@ -1115,6 +1256,8 @@ components:
       required: [id, added, removed]
       properties:
         id: {type: string}
+        kind: {type: string, x-go-type-skip-optional-pointer: true, description: "`append` only adds rows, `change` may remove some, and `compaction` moves them."}
+        by: {type: string, x-go-type-skip-optional-pointer: true, description: "The name of its token, if that has one; `weir` for an expiry."}
         job: {type: string, description: "For a compaction, the job's id."}
         attempt: {$ref: "#/components/schemas/Attempt"}
         added: {type: array, items: {$ref: "#/components/schemas/File"}}

@@ -23,10 +23,16 @@ import (
 type AppliedCommit struct {
 	Added   []File   `json:"added"`
 	Attempt *Attempt `json:"attempt,omitempty"`
-	ID      string   `json:"id"`
+
+	// By The name of its token, if that has one; `weir` for an expiry.
+	By string `json:"by,omitempty"`
+	ID string `json:"id"`
 
 	// Job For a compaction, the job's id.
-	Job     *string  `json:"job,omitempty"`
+	Job *string `json:"job,omitempty"`
+
+	// Kind `append` only adds rows, `change` may remove some, and `compaction` moves them.
+	Kind    string   `json:"kind,omitempty"`
 	Removed []string `json:"removed"`
 }
 
@@ -132,6 +138,16 @@ type Completion struct {
 	Token   string `json:"token"`
 }
 
+// Credentials defines model for Credentials.
+type Credentials struct {
+	AccessKeyID     string    `json:"accessKeyId"`
+	Endpoint        string    `json:"endpoint"`
+	ExpiresAt       time.Time `json:"expiresAt"`
+	Region          string    `json:"region"`
+	SecretAccessKey string    `json:"secretAccessKey"`
+	SessionToken    string    `json:"sessionToken"`
+}
+
 // DeadLetter defines model for DeadLetter.
 type DeadLetter struct {
 	At time.Time `json:"at"`
@@ -168,6 +184,15 @@ type Difference struct {
 
 	// Type `added` or `removed`.
 	Type string `json:"type"`
+}
+
+// Expiry Removes each partition some time after the span of its value has ended.
+type Expiry struct {
+	// AfterSeconds 0 turns it off.
+	AfterSeconds *int64 `json:"afterSeconds,omitempty"`
+
+	// Partition A partition field of dates or times, such as `ts_day`.
+	Partition *string `json:"partition,omitempty"`
 }
 
 // Failure defines model for Failure.
@@ -403,15 +428,21 @@ type QuarantinedFile struct {
 
 // Receipt defines model for Receipt.
 type Receipt struct {
+	// Added The files that an undo brings back.
+	Added *int64 `json:"added,omitempty"`
+
 	// Digest Identifies the body: of a commit whatever its key order and white space, and of rows byte for byte.
 	Digest string     `json:"digest"`
 	Error  *Rejection `json:"error,omitempty"`
 	ID     string     `json:"id"`
 
+	// Removed The files that an undo takes out.
+	Removed *int64 `json:"removed,omitempty"`
+
 	// Rows How many, if the commit was sent as rows.
 	Rows int64 `json:"rows,omitempty"`
 
-	// Status `committed`, `rejected`, `accepted` (queued), or `refused` (no verdict; may be sent again).
+	// Status `committed`, `rejected`, `accepted` (queued), `refused` (no verdict; may be sent again), or `dry_run`.
 	Status  string `json:"status"`
 	Table   string `json:"table"`
 	Version int64  `json:"version,omitempty"`
@@ -428,6 +459,26 @@ type Rejection struct {
 	Detail string `json:"detail"`
 }
 
+// Release defines model for Release.
+type Release struct {
+	// IcebergMetadata The table's last Iceberg metadata file.
+	IcebergMetadata string `json:"icebergMetadata,omitempty"`
+	Location        string `json:"location"`
+}
+
+// Restore defines model for Restore.
+type Restore struct {
+	// At In place of version: the one that was newest then.
+	At *time.Time `json:"at,omitempty"`
+
+	// DryRun Only counts the files.
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// ID As for a commit. Without one, every request is new.
+	ID      string `json:"id,omitempty"`
+	Version *int64 `json:"version,omitempty"`
+}
+
 // RetentionSettings defines model for RetentionSettings.
 type RetentionSettings struct {
 	// CommitSeconds How long verdicts are remembered (86,400).
@@ -436,11 +487,33 @@ type RetentionSettings struct {
 	// DeleteFiles Whether removed files are deleted (true, but false with a given location).
 	DeleteFiles *bool `json:"deleteFiles,omitempty"`
 
+	// Expire Removes each partition some time after the span of its value has ended.
+	Expire *Expiry `json:"expire,omitempty"`
+
 	// LogSeconds How long log entries, job history and dead letters are kept (604,800).
 	LogSeconds *int64 `json:"logSeconds,omitempty"`
 
 	// RemovedFileSeconds How long removed files and past versions stay readable (86,400).
 	RemovedFileSeconds *int64 `json:"removedFileSeconds,omitempty"`
+}
+
+// Revert defines model for Revert.
+type Revert struct {
+	// By Only commits that came with the token of this name.
+	By string `json:"by,omitempty"`
+
+	// DryRun Only counts the files.
+	DryRun      bool  `json:"dryRun,omitempty"`
+	FromVersion int64 `json:"fromVersion"`
+
+	// ID As for a commit. Without one, every request is new.
+	ID string `json:"id,omitempty"`
+
+	// IDPrefix Only commits whose ids start with this.
+	IDPrefix string `json:"idPrefix,omitempty"`
+
+	// ToVersion By default the newest.
+	ToVersion int64 `json:"toVersion,omitempty"`
 }
 
 // Stage defines model for Stage.
@@ -523,14 +596,20 @@ type Table struct {
 	// PublishedVersion The newest version that the Delta log shows.
 	PublishedVersion int64 `json:"publishedVersion"`
 
+	// Quarantined Live files that a compactor could not read. In a list it may be seconds old.
+	Quarantined *int64 `json:"quarantined,omitempty"`
+
 	// Queued Commits accepted but not yet flushed.
-	Queued    int64             `json:"queued"`
-	Retention RetentionSettings `json:"retention"`
-	Rows      int64             `json:"rows"`
-	Schema    []Column          `json:"schema"`
-	SortBy    []string          `json:"sortBy"`
-	Stages    FoldSettings      `json:"stages"`
-	Throttle  ThrottleSettings  `json:"throttle"`
+	Queued int64 `json:"queued"`
+
+	// QueuedJobs The jobs that wait in each group.
+	QueuedJobs map[string]int64  `json:"queuedJobs,omitempty"`
+	Retention  RetentionSettings `json:"retention"`
+	Rows       int64             `json:"rows"`
+	Schema     []Column          `json:"schema"`
+	SortBy     []string          `json:"sortBy"`
+	Stages     FoldSettings      `json:"stages"`
+	Throttle   ThrottleSettings  `json:"throttle"`
 
 	// TransactionPrefix The key prefix of transaction objects in the server's bucket.
 	TransactionPrefix string `json:"transactionPrefix"`
@@ -729,6 +808,9 @@ type ListFilesParams struct {
 	// Version The version to list; by default the newest.
 	Version *int64 `form:"version,omitempty" json:"version,omitempty"`
 
+	// At Lists the version that was newest at this time.
+	At *time.Time `form:"at,omitempty" json:"at,omitempty"`
+
 	// Prefix Only paths that start with this.
 	Prefix *Prefix `form:"prefix,omitempty" json:"prefix,omitempty"`
 
@@ -755,6 +837,9 @@ type ListJobsParams struct {
 type ReadLogParams struct {
 	// After The last version seen; by default 0.
 	After *int64 `form:"after,omitempty" json:"after,omitempty"`
+
+	// Kind Only commits of this kind. An entry without any is still listed.
+	Kind *string `form:"kind,omitempty" json:"kind,omitempty"`
 
 	// Wait Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).
 	Wait *Wait `form:"wait,omitempty" json:"wait,omitempty"`
@@ -891,6 +976,12 @@ type CommitJSONRequestBody = Commit
 
 // CompactJSONRequestBody defines body for Compact for application/json ContentType.
 type CompactJSONRequestBody = Compaction
+
+// RestoreTableJSONRequestBody defines body for RestoreTable for application/json ContentType.
+type RestoreTableJSONRequestBody = Restore
+
+// RevertCommitsJSONRequestBody defines body for RevertCommits for application/json ContentType.
+type RevertCommitsJSONRequestBody = Revert
 
 // WriteRowFilesJSONRequestBody defines body for WriteRowFiles for application/json ContentType.
 type WriteRowFilesJSONRequestBody = WriteRowFilesJSONBody
@@ -1120,7 +1211,8 @@ type ClientInterface interface {
 
 	// DeleteTable Delete a table
 	//
-	// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
+	// Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
+	// published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
 	//
 	// Corresponds with DELETE /tables/{table} (the `DeleteTable` operationId).
 	DeleteTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1215,6 +1307,14 @@ type ClientInterface interface {
 	// Corresponds with POST /tables/{table}/compactions (the `Compact` operationId).
 	Compact(ctx context.Context, tableName TableName, body CompactJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// CreateCredentials Get short-lived keys
+	//
+	// Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
+	// into Weir's own folders. A store without STS gives `not_supported`.
+	//
+	// Corresponds with POST /tables/{table}/credentials (the `CreateCredentials` operationId).
+	CreateCredentials(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListDeadLetters List dead letters
 	//
 	// Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
@@ -1271,6 +1371,53 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 	ListQuarantine(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReleaseTable Hand a table over to other writers
+	//
+	// Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+	//
+	// Corresponds with POST /tables/{table}/release (the `ReleaseTable` operationId).
+	ReleaseTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RestoreTableWithBody Restore a version
+	//
+	// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+	// `version_expired` if the version's files may be gone.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /tables/{table}/restore (the `RestoreTable` operationId).
+	RestoreTableWithBody(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RestoreTable Restore a version
+	//
+	// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+	// `version_expired` if the version's files may be gone.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /tables/{table}/restore (the `RestoreTable` operationId).
+	RestoreTable(ctx context.Context, tableName TableName, body RestoreTableJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RevertCommitsWithBody Revert commits
+	//
+	// Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+	// `cannot_revert` names the commit in the way if that cannot be done exactly.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /tables/{table}/revert (the `RevertCommits` operationId).
+	RevertCommitsWithBody(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RevertCommits Revert commits
+	//
+	// Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+	// `cannot_revert` names the commit in the way if that cannot be done exactly.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /tables/{table}/revert (the `RevertCommits` operationId).
+	RevertCommits(ctx context.Context, tableName TableName, body RevertCommitsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// WriteRowFilesWithBody Write rows as files
 	//
@@ -1418,6 +1565,14 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /tables/{table}/transactions (the `CommitTransaction` operationId).
 	CommitTransaction(ctx context.Context, tableName TableName, body CommitTransactionJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// UndeleteTable Undelete a table
+	//
+	// Brings back the newest deleted table of this name, with its files, settings, offsets and verdicts.
+	// `table_exists` or `location_in_use` if its name or location has been taken.
+	//
+	// Corresponds with POST /tables/{table}/undelete (the `UndeleteTable` operationId).
+	UndeleteTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// CreateUploadsWithBody Get upload URLs
 	//
@@ -1734,7 +1889,8 @@ func (c *Client) ListTables(ctx context.Context, params *ListTablesParams, reqEd
 
 // DeleteTable Delete a table
 //
-// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
+// Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
+// published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
 //
 // Corresponds with DELETE /tables/{table} (the `DeleteTable` operationId).
 func (c *Client) DeleteTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -1939,6 +2095,24 @@ func (c *Client) Compact(ctx context.Context, tableName TableName, body CompactJ
 	return c.Client.Do(req)
 }
 
+// CreateCredentials Get short-lived keys
+//
+// Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
+// into Weir's own folders. A store without STS gives `not_supported`.
+//
+// Corresponds with POST /tables/{table}/credentials (the `CreateCredentials` operationId).
+func (c *Client) CreateCredentials(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCreateCredentialsRequest(c.Server, tableName)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListDeadLetters List dead letters
 //
 // Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
@@ -2066,6 +2240,103 @@ func (c *Client) ReleaseQuarantine(ctx context.Context, tableName TableName, req
 // Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 func (c *Client) ListQuarantine(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListQuarantineRequest(c.Server, tableName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReleaseTable Hand a table over to other writers
+//
+// Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+//
+// Corresponds with POST /tables/{table}/release (the `ReleaseTable` operationId).
+func (c *Client) ReleaseTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReleaseTableRequest(c.Server, tableName)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RestoreTableWithBody Restore a version
+//
+// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+// `version_expired` if the version's files may be gone.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /tables/{table}/restore (the `RestoreTable` operationId).
+func (c *Client) RestoreTableWithBody(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRestoreTableRequestWithBody(c.Server, tableName, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RestoreTable Restore a version
+//
+// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+// `version_expired` if the version's files may be gone.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /tables/{table}/restore (the `RestoreTable` operationId).
+func (c *Client) RestoreTable(ctx context.Context, tableName TableName, body RestoreTableJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRestoreTableRequest(c.Server, tableName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RevertCommitsWithBody Revert commits
+//
+// Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+// `cannot_revert` names the commit in the way if that cannot be done exactly.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /tables/{table}/revert (the `RevertCommits` operationId).
+func (c *Client) RevertCommitsWithBody(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRevertCommitsRequestWithBody(c.Server, tableName, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RevertCommits Revert commits
+//
+// Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+// `cannot_revert` names the commit in the way if that cannot be done exactly.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /tables/{table}/revert (the `RevertCommits` operationId).
+func (c *Client) RevertCommits(ctx context.Context, tableName TableName, body RevertCommitsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRevertCommitsRequest(c.Server, tableName, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2373,6 +2644,24 @@ func (c *Client) CommitTransactionWithBody(ctx context.Context, tableName TableN
 // Corresponds with POST /tables/{table}/transactions (the `CommitTransaction` operationId).
 func (c *Client) CommitTransaction(ctx context.Context, tableName TableName, body CommitTransactionJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCommitTransactionRequest(c.Server, tableName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// UndeleteTable Undelete a table
+//
+// Brings back the newest deleted table of this name, with its files, settings, offsets and verdicts.
+// `table_exists` or `location_in_use` if its name or location has been taken.
+//
+// Corresponds with POST /tables/{table}/undelete (the `UndeleteTable` operationId).
+func (c *Client) UndeleteTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewUndeleteTableRequest(c.Server, tableName)
 	if err != nil {
 		return nil, err
 	}
@@ -3385,6 +3674,40 @@ func NewCompactRequestWithBody(server string, tableName TableName, contentType s
 	return req, nil
 }
 
+// NewCreateCredentialsRequest constructs an http.Request for the CreateCredentials method
+func NewCreateCredentialsRequest(server string, tableName TableName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/credentials"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListDeadLettersRequest constructs an http.Request for the ListDeadLetters method
 func NewListDeadLettersRequest(server string, tableName TableName, params *ListDeadLettersParams) (*http.Request, error) {
 	var err error
@@ -3496,6 +3819,18 @@ func NewListFilesRequest(server string, tableName TableName, params *ListFilesPa
 		if params.Version != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "version", *params.Version, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.At != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "at", *params.At, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -3678,6 +4013,18 @@ func NewReadLogRequest(server string, tableName TableName, params *ReadLogParams
 		if params.After != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "after", *params.After, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Kind != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "kind", *params.Kind, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -3986,6 +4333,134 @@ func NewListQuarantineRequest(server string, tableName TableName, params *ListQu
 	if err != nil {
 		return nil, err
 	}
+
+	return req, nil
+}
+
+// NewReleaseTableRequest constructs an http.Request for the ReleaseTable method
+func NewReleaseTableRequest(server string, tableName TableName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/release"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewRestoreTableRequest calls the generic RestoreTable builder with application/json body
+func NewRestoreTableRequest(server string, tableName TableName, body RestoreTableJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRestoreTableRequestWithBody(server, tableName, "application/json", bodyReader)
+}
+
+// NewRestoreTableRequestWithBody constructs an http.Request for the RestoreTable method, with any body, and a specified content type
+func NewRestoreTableRequestWithBody(server string, tableName TableName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/restore"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewRevertCommitsRequest calls the generic RevertCommits builder with application/json body
+func NewRevertCommitsRequest(server string, tableName TableName, body RevertCommitsJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRevertCommitsRequestWithBody(server, tableName, "application/json", bodyReader)
+}
+
+// NewRevertCommitsRequestWithBody constructs an http.Request for the RevertCommits method, with any body, and a specified content type
+func NewRevertCommitsRequestWithBody(server string, tableName TableName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/revert"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -4774,6 +5249,40 @@ func NewCommitTransactionRequestWithBody(server string, tableName TableName, con
 	return req, nil
 }
 
+// NewUndeleteTableRequest constructs an http.Request for the UndeleteTable method
+func NewUndeleteTableRequest(server string, tableName TableName) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/undelete"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewCreateUploadsRequest calls the generic CreateUploads builder with application/json body
 func NewCreateUploadsRequest(server string, tableName TableName, body CreateUploadsJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -5017,7 +5526,8 @@ type ClientWithResponsesInterface interface {
 
 	// DeleteTableWithResponse Delete a table
 	//
-	// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
+	// Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
+	// published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -5118,6 +5628,16 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /tables/{table}/compactions (the `Compact` operationId).
 	CompactWithResponse(ctx context.Context, tableName TableName, body CompactJSONRequestBody, reqEditors ...RequestEditorFn) (*CompactReply, error)
 
+	// CreateCredentialsWithResponse Get short-lived keys
+	//
+	// Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
+	// into Weir's own folders. A store without STS gives `not_supported`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/credentials (the `CreateCredentials` operationId).
+	CreateCredentialsWithResponse(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*CreateCredentialsReply, error)
+
 	// ListDeadLettersWithResponse List dead letters
 	//
 	// Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
@@ -5190,6 +5710,55 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /tables/{table}/quarantine (the `ListQuarantine` operationId).
 	ListQuarantineWithResponse(ctx context.Context, tableName TableName, params *ListQuarantineParams, reqEditors ...RequestEditorFn) (*ListQuarantineReply, error)
+
+	// ReleaseTableWithResponse Hand a table over to other writers
+	//
+	// Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/release (the `ReleaseTable` operationId).
+	ReleaseTableWithResponse(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*ReleaseTableReply, error)
+
+	// RestoreTableWithBodyWithResponse Restore a version
+	//
+	// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+	// `version_expired` if the version's files may be gone.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/restore (the `RestoreTable` operationId).
+	RestoreTableWithBodyWithResponse(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RestoreTableReply, error)
+
+	// RestoreTableWithResponse Restore a version
+	//
+	// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+	// `version_expired` if the version's files may be gone.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/restore (the `RestoreTable` operationId).
+	RestoreTableWithResponse(ctx context.Context, tableName TableName, body RestoreTableJSONRequestBody, reqEditors ...RequestEditorFn) (*RestoreTableReply, error)
+
+	// RevertCommitsWithBodyWithResponse Revert commits
+	//
+	// Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+	// `cannot_revert` names the commit in the way if that cannot be done exactly.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/revert (the `RevertCommits` operationId).
+	RevertCommitsWithBodyWithResponse(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RevertCommitsReply, error)
+
+	// RevertCommitsWithResponse Revert commits
+	//
+	// Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+	// `cannot_revert` names the commit in the way if that cannot be done exactly.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/revert (the `RevertCommits` operationId).
+	RevertCommitsWithResponse(ctx context.Context, tableName TableName, body RevertCommitsJSONRequestBody, reqEditors ...RequestEditorFn) (*RevertCommitsReply, error)
 
 	// WriteRowFilesWithBodyWithResponse Write rows as files
 	//
@@ -5349,6 +5918,16 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /tables/{table}/transactions (the `CommitTransaction` operationId).
 	CommitTransactionWithResponse(ctx context.Context, tableName TableName, body CommitTransactionJSONRequestBody, reqEditors ...RequestEditorFn) (*CommitTransactionReply, error)
+
+	// UndeleteTableWithResponse Undelete a table
+	//
+	// Brings back the newest deleted table of this name, with its files, settings, offsets and verdicts.
+	// `table_exists` or `location_in_use` if its name or location has been taken.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/undelete (the `UndeleteTable` operationId).
+	UndeleteTableWithResponse(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*UndeleteTableReply, error)
 
 	// CreateUploadsWithBodyWithResponse Get upload URLs
 	//
@@ -6435,6 +7014,61 @@ func (r CompactReply) ContentType() string {
 	return ""
 }
 
+// CreateCredentialsReplyDefaultHeaders the declared response headers of an HTTP default response for CreateCredentials
+type CreateCredentialsReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type CreateCredentialsReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Credentials
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *CreateCredentialsReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r CreateCredentialsReply) GetJSON200() *Credentials {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r CreateCredentialsReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CreateCredentialsReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CreateCredentialsReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CreateCredentialsReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CreateCredentialsReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // ListDeadLettersReplyDefaultHeaders the declared response headers of an HTTP default response for ListDeadLetters
 type ListDeadLettersReplyDefaultHeaders struct {
 	RetryAfter *int
@@ -6869,6 +7503,171 @@ func (r ListQuarantineReply) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListQuarantineReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// ReleaseTableReplyDefaultHeaders the declared response headers of an HTTP default response for ReleaseTable
+type ReleaseTableReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type ReleaseTableReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Release
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *ReleaseTableReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ReleaseTableReply) GetJSON200() *Release {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ReleaseTableReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ReleaseTableReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ReleaseTableReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ReleaseTableReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ReleaseTableReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RestoreTableReplyDefaultHeaders the declared response headers of an HTTP default response for RestoreTable
+type RestoreTableReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type RestoreTableReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Receipt
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *RestoreTableReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RestoreTableReply) GetJSON200() *Receipt {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RestoreTableReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RestoreTableReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RestoreTableReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RestoreTableReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RestoreTableReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RevertCommitsReplyDefaultHeaders the declared response headers of an HTTP default response for RevertCommits
+type RevertCommitsReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type RevertCommitsReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Receipt
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *RevertCommitsReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RevertCommitsReply) GetJSON200() *Receipt {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RevertCommitsReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RevertCommitsReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RevertCommitsReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RevertCommitsReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RevertCommitsReply) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -7494,6 +8293,61 @@ func (r CommitTransactionReply) ContentType() string {
 	return ""
 }
 
+// UndeleteTableReplyDefaultHeaders the declared response headers of an HTTP default response for UndeleteTable
+type UndeleteTableReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type UndeleteTableReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Table
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *UndeleteTableReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r UndeleteTableReply) GetJSON200() *Table {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r UndeleteTableReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r UndeleteTableReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r UndeleteTableReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r UndeleteTableReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r UndeleteTableReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // CreateUploadsReplyDefaultHeaders the declared response headers of an HTTP default response for CreateUploads
 type CreateUploadsReplyDefaultHeaders struct {
 	RetryAfter *int
@@ -7797,7 +8651,8 @@ func (c *ClientWithResponses) ListTablesWithResponse(ctx context.Context, params
 
 // DeleteTableWithResponse Delete a table
 //
-// Forgets the table, its queue and its jobs. Data files and the Delta log stay where they are, and all that was committed is still published.
+// Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
+// published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -7964,6 +8819,22 @@ func (c *ClientWithResponses) CompactWithResponse(ctx context.Context, tableName
 	return ParseCompactReply(rsp)
 }
 
+// CreateCredentialsWithResponse Get short-lived keys
+//
+// Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
+// into Weir's own folders. A store without STS gives `not_supported`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/credentials (the `CreateCredentials` operationId).
+func (c *ClientWithResponses) CreateCredentialsWithResponse(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*CreateCredentialsReply, error) {
+	rsp, err := c.CreateCredentials(ctx, tableName, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCreateCredentialsReply(rsp)
+}
+
 // ListDeadLettersWithResponse List dead letters
 //
 // Commits that could not be applied, and objects that the store has refused or lost, kept for `logSeconds` so that the table could move on.
@@ -8083,6 +8954,85 @@ func (c *ClientWithResponses) ListQuarantineWithResponse(ctx context.Context, ta
 		return nil, err
 	}
 	return ParseListQuarantineReply(rsp)
+}
+
+// ReleaseTableWithResponse Hand a table over to other writers
+//
+// Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/release (the `ReleaseTable` operationId).
+func (c *ClientWithResponses) ReleaseTableWithResponse(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*ReleaseTableReply, error) {
+	rsp, err := c.ReleaseTable(ctx, tableName, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReleaseTableReply(rsp)
+}
+
+// RestoreTableWithBodyWithResponse Restore a version
+//
+// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+// `version_expired` if the version's files may be gone.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/restore (the `RestoreTable` operationId).
+func (c *ClientWithResponses) RestoreTableWithBodyWithResponse(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RestoreTableReply, error) {
+	rsp, err := c.RestoreTableWithBody(ctx, tableName, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRestoreTableReply(rsp)
+}
+
+// RestoreTableWithResponse Restore a version
+//
+// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+// `version_expired` if the version's files may be gone.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/restore (the `RestoreTable` operationId).
+func (c *ClientWithResponses) RestoreTableWithResponse(ctx context.Context, tableName TableName, body RestoreTableJSONRequestBody, reqEditors ...RequestEditorFn) (*RestoreTableReply, error) {
+	rsp, err := c.RestoreTable(ctx, tableName, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRestoreTableReply(rsp)
+}
+
+// RevertCommitsWithBodyWithResponse Revert commits
+//
+// Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+// `cannot_revert` names the commit in the way if that cannot be done exactly.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/revert (the `RevertCommits` operationId).
+func (c *ClientWithResponses) RevertCommitsWithBodyWithResponse(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RevertCommitsReply, error) {
+	rsp, err := c.RevertCommitsWithBody(ctx, tableName, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRevertCommitsReply(rsp)
+}
+
+// RevertCommitsWithResponse Revert commits
+//
+// Undoes the users' commits that match, also if compaction has merged their files since, and keeps all others.
+// `cannot_revert` names the commit in the way if that cannot be done exactly.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/revert (the `RevertCommits` operationId).
+func (c *ClientWithResponses) RevertCommitsWithResponse(ctx context.Context, tableName TableName, body RevertCommitsJSONRequestBody, reqEditors ...RequestEditorFn) (*RevertCommitsReply, error) {
+	rsp, err := c.RevertCommits(ctx, tableName, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRevertCommitsReply(rsp)
 }
 
 // WriteRowFilesWithBodyWithResponse Write rows as files
@@ -8338,6 +9288,22 @@ func (c *ClientWithResponses) CommitTransactionWithResponse(ctx context.Context,
 		return nil, err
 	}
 	return ParseCommitTransactionReply(rsp)
+}
+
+// UndeleteTableWithResponse Undelete a table
+//
+// Brings back the newest deleted table of this name, with its files, settings, offsets and verdicts.
+// `table_exists` or `location_in_use` if its name or location has been taken.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/undelete (the `UndeleteTable` operationId).
+func (c *ClientWithResponses) UndeleteTableWithResponse(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*UndeleteTableReply, error) {
+	rsp, err := c.UndeleteTable(ctx, tableName, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseUndeleteTableReply(rsp)
 }
 
 // CreateUploadsWithBodyWithResponse Get upload URLs
@@ -9274,6 +10240,52 @@ func ParseCompactReply(rsp *http.Response) (*CompactReply, error) {
 	return response, nil
 }
 
+// ParseCreateCredentialsReply parses an HTTP response from a CreateCredentialsWithResponse call
+func ParseCreateCredentialsReply(rsp *http.Response) (*CreateCredentialsReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CreateCredentialsReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Credentials
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers CreateCredentialsReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
 // ParseListDeadLettersReply parses an HTTP response from a ListDeadLettersWithResponse call
 func ParseListDeadLettersReply(rsp *http.Response) (*ListDeadLettersReply, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -9629,6 +10641,144 @@ func ParseListQuarantineReply(rsp *http.Response) (*ListQuarantineReply, error) 
 	switch {
 	case true:
 		var headers ListQuarantineReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseReleaseTableReply parses an HTTP response from a ReleaseTableWithResponse call
+func ParseReleaseTableReply(rsp *http.Response) (*ReleaseTableReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ReleaseTableReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Release
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers ReleaseTableReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseRestoreTableReply parses an HTTP response from a RestoreTableWithResponse call
+func ParseRestoreTableReply(rsp *http.Response) (*RestoreTableReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RestoreTableReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Receipt
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers RestoreTableReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseRevertCommitsReply parses an HTTP response from a RevertCommitsWithResponse call
+func ParseRevertCommitsReply(rsp *http.Response) (*RevertCommitsReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RevertCommitsReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Receipt
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers RevertCommitsReplyDefaultHeaders
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
@@ -10168,6 +11318,52 @@ func ParseCommitTransactionReply(rsp *http.Response) (*CommitTransactionReply, e
 	return response, nil
 }
 
+// ParseUndeleteTableReply parses an HTTP response from a UndeleteTableWithResponse call
+func ParseUndeleteTableReply(rsp *http.Response) (*UndeleteTableReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &UndeleteTableReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Table
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers UndeleteTableReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
 // ParseCreateUploadsReply parses an HTTP response from a CreateUploadsWithResponse call
 func ParseCreateUploadsReply(rsp *http.Response) (*CreateUploadsReply, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -10273,6 +11469,9 @@ type ServerInterface interface {
 	// Compact Compact now
 	// (POST /tables/{table}/compactions)
 	Compact(w http.ResponseWriter, r *http.Request, tableName TableName)
+	// CreateCredentials Get short-lived keys
+	// (POST /tables/{table}/credentials)
+	CreateCredentials(w http.ResponseWriter, r *http.Request, tableName TableName)
 	// ListDeadLetters List dead letters
 	// (GET /tables/{table}/dead-letters)
 	ListDeadLetters(w http.ResponseWriter, r *http.Request, tableName TableName, params ListDeadLettersParams)
@@ -10297,6 +11496,15 @@ type ServerInterface interface {
 	// ListQuarantine List quarantined files
 	// (GET /tables/{table}/quarantine)
 	ListQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ListQuarantineParams)
+	// ReleaseTable Hand a table over to other writers
+	// (POST /tables/{table}/release)
+	ReleaseTable(w http.ResponseWriter, r *http.Request, tableName TableName)
+	// RestoreTable Restore a version
+	// (POST /tables/{table}/restore)
+	RestoreTable(w http.ResponseWriter, r *http.Request, tableName TableName)
+	// RevertCommits Revert commits
+	// (POST /tables/{table}/revert)
+	RevertCommits(w http.ResponseWriter, r *http.Request, tableName TableName)
 	// WriteRowFiles Write rows as files
 	// (POST /tables/{table}/row-files)
 	WriteRowFiles(w http.ResponseWriter, r *http.Request, tableName TableName, params WriteRowFilesParams)
@@ -10330,6 +11538,9 @@ type ServerInterface interface {
 	// CommitTransaction Apply a batch directly
 	// (POST /tables/{table}/transactions)
 	CommitTransaction(w http.ResponseWriter, r *http.Request, tableName TableName)
+	// UndeleteTable Undelete a table
+	// (POST /tables/{table}/undelete)
+	UndeleteTable(w http.ResponseWriter, r *http.Request, tableName TableName)
 	// CreateUploads Get upload URLs
 	// (POST /tables/{table}/uploads)
 	CreateUploads(w http.ResponseWriter, r *http.Request, tableName TableName)
@@ -10452,6 +11663,12 @@ func (_ Unimplemented) Compact(w http.ResponseWriter, r *http.Request, tableName
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// CreateCredentials Get short-lived keys
+// (POST /tables/{table}/credentials)
+func (_ Unimplemented) CreateCredentials(w http.ResponseWriter, r *http.Request, tableName TableName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ListDeadLetters List dead letters
 // (GET /tables/{table}/dead-letters)
 func (_ Unimplemented) ListDeadLetters(w http.ResponseWriter, r *http.Request, tableName TableName, params ListDeadLettersParams) {
@@ -10497,6 +11714,24 @@ func (_ Unimplemented) ReleaseQuarantine(w http.ResponseWriter, r *http.Request,
 // ListQuarantine List quarantined files
 // (GET /tables/{table}/quarantine)
 func (_ Unimplemented) ListQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ListQuarantineParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ReleaseTable Hand a table over to other writers
+// (POST /tables/{table}/release)
+func (_ Unimplemented) ReleaseTable(w http.ResponseWriter, r *http.Request, tableName TableName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RestoreTable Restore a version
+// (POST /tables/{table}/restore)
+func (_ Unimplemented) RestoreTable(w http.ResponseWriter, r *http.Request, tableName TableName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RevertCommits Revert commits
+// (POST /tables/{table}/revert)
+func (_ Unimplemented) RevertCommits(w http.ResponseWriter, r *http.Request, tableName TableName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -10563,6 +11798,12 @@ func (_ Unimplemented) PublishStage(w http.ResponseWriter, r *http.Request, tabl
 // CommitTransaction Apply a batch directly
 // (POST /tables/{table}/transactions)
 func (_ Unimplemented) CommitTransaction(w http.ResponseWriter, r *http.Request, tableName TableName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// UndeleteTable Undelete a table
+// (POST /tables/{table}/undelete)
+func (_ Unimplemented) UndeleteTable(w http.ResponseWriter, r *http.Request, tableName TableName) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -11216,6 +12457,32 @@ func (siw *ServerInterfaceWrapper) Compact(w http.ResponseWriter, r *http.Reques
 	handler.ServeHTTP(w, r)
 }
 
+// CreateCredentials operation middleware
+func (siw *ServerInterfaceWrapper) CreateCredentials(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.CreateCredentials(w, r, tableName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListDeadLetters operation middleware
 func (siw *ServerInterfaceWrapper) ListDeadLetters(w http.ResponseWriter, r *http.Request) {
 
@@ -11298,6 +12565,19 @@ func (siw *ServerInterfaceWrapper) ListFiles(w http.ResponseWriter, r *http.Requ
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "version"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "version", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "at" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "at", r.URL.Query(), &params.At, runtime.BindQueryParameterOptions{Type: "string", Format: "date-time"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "at"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "at", Err: err})
 		}
 		return
 	}
@@ -11447,6 +12727,19 @@ func (siw *ServerInterfaceWrapper) ReadLog(w http.ResponseWriter, r *http.Reques
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "after"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "after", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "kind" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "kind", r.URL.Query(), &params.Kind, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "kind"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "kind", Err: err})
 		}
 		return
 	}
@@ -11683,6 +12976,84 @@ func (siw *ServerInterfaceWrapper) ListQuarantine(w http.ResponseWriter, r *http
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListQuarantine(w, r, tableName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ReleaseTable operation middleware
+func (siw *ServerInterfaceWrapper) ReleaseTable(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ReleaseTable(w, r, tableName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RestoreTable operation middleware
+func (siw *ServerInterfaceWrapper) RestoreTable(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RestoreTable(w, r, tableName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RevertCommits operation middleware
+func (siw *ServerInterfaceWrapper) RevertCommits(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RevertCommits(w, r, tableName)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -12312,6 +13683,32 @@ func (siw *ServerInterfaceWrapper) CommitTransaction(w http.ResponseWriter, r *h
 	handler.ServeHTTP(w, r)
 }
 
+// UndeleteTable operation middleware
+func (siw *ServerInterfaceWrapper) UndeleteTable(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.UndeleteTable(w, r, tableName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // CreateUploads operation middleware
 func (siw *ServerInterfaceWrapper) CreateUploads(w http.ResponseWriter, r *http.Request) {
 
@@ -12556,6 +13953,21 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/tables/{table}/stages/{stage}/publish", wrapper.PublishStage)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/restore", wrapper.RestoreTable)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/revert", wrapper.RevertCommits)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/undelete", wrapper.UndeleteTable)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/release", wrapper.ReleaseTable)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/credentials", wrapper.CreateCredentials)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/tables/{table}/dead-letters", wrapper.ListDeadLetters)

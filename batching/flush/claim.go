@@ -68,7 +68,7 @@ func (c *claim) nextBatch(maxCommits int64) []table.Commit {
 func affordable(commits []table.Commit, t *table.Table) []table.Commit {
 	var inputs, emptying, rows int64
 	maxRows := maxCells / int64(max(1, len(t.Schema)))
-	partitions := map[table.PartitionKey]bool{}
+	files := map[[2]string]bool{}
 	for i := range commits {
 		if commits[i].Job != nil {
 			inputs += t.Compaction.MaxFiles
@@ -77,10 +77,10 @@ func affordable(commits []table.Commit, t *table.Table) []table.Commit {
 			emptying++
 		}
 		for _, part := range commits[i].RowParts() {
-			partitions[part.Partition.Key()] = true
+			files[[2]string{commits[i].By, string(part.Partition.Key())}] = true
 			rows += part.Rows
 		}
-		if i > 0 && (inputs > maxJobInputs || emptying > maxEmptyingCommits || len(partitions) > maxRowFiles || rows > maxRows) {
+		if i > 0 && (inputs > maxJobInputs || emptying > maxEmptyingCommits || len(files) > maxRowFiles || rows > maxRows) {
 			return commits[:i]
 		}
 	}

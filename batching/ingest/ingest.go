@@ -46,8 +46,8 @@ func New(deps Deps) *Service {
 
 // Request is rows as they came.
 type Request struct {
-	// ID may be empty.
-	ID      string
+	// ID and By may be empty.
+	ID, By  string
 	Offsets []table.OffsetMove
 	Body    []byte
 	// ContentType, ContentEncoding and Delimiter are as the client gave them.
@@ -87,7 +87,9 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, request *Request)
 		change.Add, notQueued = s.writeFiles(ctx, rows, table.FreshID())
 	}
 	request.Body = nil
-	return table.RowsCommit(cmp.Or(request.ID, table.FreshID()), rows.digest, change, sent), notQueued, nil
+	commit := table.RowsCommit(cmp.Or(request.ID, table.FreshID()), rows.digest, change, sent)
+	commit.By = request.By
+	return commit, notQueued, nil
 }
 
 // WriteFiles stores the rows as files, and leaves it to the caller to commit them.

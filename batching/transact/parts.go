@@ -14,10 +14,13 @@ import (
 // errPartRejected undoes a commit of which one part does not fit the table.
 var errPartRejected = errors.New("a part was rejected")
 
-// CommitInParts is CommitAlone for a change that is too large to hold in memory. Its transaction object has an empty
-// commit, and the files go to Postgres a part at a time, all in one change.
-func (o *Operation) CommitInParts(ctx context.Context, t *table.Table, id string, parts iter.Seq2[table.Part, error], then func(*postgres.Tx, table.Receipt) error) error {
-	commit := table.NewCommit(id, table.Change{})
+// Parts yields the files of a commit, from under the table's head row. A fault that is no outage rejects the commit.
+type Parts = func(context.Context, *postgres.Tx) iter.Seq2[table.Part, error]
+
+// CommitInParts is CommitAlone for a change that is too large to hold in memory. The commit lists no files: those go to
+// Postgres a part at a time, all in one change.
+func (o *Operation) CommitInParts(ctx context.Context, t *table.Table, commit table.Commit, parts Parts, then func(*postgres.Tx, table.Receipt) error) error {
+	id := commit.ID
 	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), []table.Commit{commit}, 0)
 	if err != nil {
 		return err
@@ -50,11 +53,15 @@ func (o *Operation) CommitInParts(ctx context.Context, t *table.Table, id string
 	return err
 }
 
-func applyParts(ctx context.Context, tx *postgres.Tx, parts iter.Seq2[table.Part, error]) (*fault.Error, error) {
+func applyParts(ctx context.Context, tx *postgres.Tx, parts Parts) (*fault.Error, error) {
 	if err := tx.AllowPause(ctx, time.Minute); err != nil {
 		return nil, err
 	}
-	for part, err := range parts {
+	for part, err := range parts(ctx, tx) {
+		refusal, refused := errors.AsType[*fault.Error](err)
+		if refused && refusal.Code != fault.Unavailable {
+			return refusal, nil
+		}
 		if err != nil {
 			return nil, err
 		}

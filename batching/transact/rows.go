@@ -86,9 +86,13 @@ func (o *Operation) foresee(ctx context.Context, tableID string, commits []table
 	return t, applies, nil
 }
 
-// shareFiles gathers the rows of the commits that apply, by partition.
+// shareFiles gathers the rows of the commits that apply, by partition. Each token's stay apart, so that they can be reverted.
 func shareFiles(commits []table.Commit, applies []bool) (files []*rowFile) {
-	open := map[table.PartitionKey]*rowFile{}
+	type share struct {
+		by        string
+		partition table.PartitionKey
+	}
+	open := map[share]*rowFile{}
 	for i := range commits {
 		if !applies[i] {
 			continue
@@ -97,7 +101,7 @@ func shareFiles(commits []table.Commit, applies []bool) (files []*rowFile) {
 			clear(open) // it takes away the files so far, and must not take later rows with them
 		}
 		for _, part := range commits[i].RowParts() {
-			key := part.Partition.Key()
+			key := share{commits[i].By, part.Partition.Key()}
 			if open[key] == nil {
 				open[key] = &rowFile{File: table.File{Partition: part.Partition}, owner: i}
 				files = append(files, open[key])

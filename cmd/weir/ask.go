@@ -29,7 +29,10 @@ func onServer(cmd *cobra.Command, ask question) *cobra.Command {
 	cmd.Flags().BoolVar(&out.json, "json", false, "print the API's JSON, one object a line")
 	names := strings.Fields(cmd.Use)[1:]
 	cmd.Args = cobra.NoArgs
-	if len(names) > 0 {
+	if strings.HasSuffix(cmd.Use, "...]") {
+		names = names[:1]
+		cmd.Args = func(cmd *cobra.Command, args []string) error { return needs(names...)(cmd, args[:min(1, len(args))]) }
+	} else if len(names) > 0 {
 		cmd.Args = needs(names...)
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

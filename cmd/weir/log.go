@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -16,23 +19,26 @@ import (
 const recentVersions = 20
 
 var logColumns = columns[api.LogEntry]{
-	[]string{"VERSION", "TIME", "COMMITS", "COMPACTIONS", "ADDED", "REMOVED", "FIRST COMMIT"},
+	[]string{"VERSION", "TIME", "COMMITS", "COMPACTIONS", "ADDED", "REMOVED", "FIRST COMMIT", "BY"},
 	func(entry api.LogEntry) []string {
 		var jobs, added, removed int64
 		var first string
+		names := map[string]bool{}
 		for i, commit := range entry.Commits {
 			if i == 0 {
 				first = commit.ID
 			}
 			if commit.Job != nil {
 				jobs++
+			} else if commit.By != "" {
+				names[commit.By] = true
 			}
 			added += int64(len(commit.Added))
 			removed += int64(len(commit.Removed))
 		}
 		return []string{
 			strconv.FormatInt(entry.Version, 10), formatTime(entry.CommittedAt), humanize.Comma(int64(len(entry.Commits)) - jobs),
-			humanize.Comma(jobs), humanize.Comma(added), humanize.Comma(removed), first,
+			humanize.Comma(jobs), humanize.Comma(added), humanize.Comma(removed), first, strings.Join(slices.Sorted(maps.Keys(names)), ","),
 		}
 	},
 }

@@ -24,8 +24,8 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "weir",
 		Short: "Conflict-free commits and steady compaction for Parquet tables on object storage",
-		Long: `Weir lets any number of writers commit Parquet files to one table without conflicts, keeps the table
-compacted, and publishes it as a Delta table.
+		Long: `Weir lets any number of writers send rows, Parquet files or Iceberg commits to one table without conflicts, keeps the
+table compacted, and publishes it as Delta and as Iceberg.
 
 Every flag has a variable: --postgres-url is WEIR_POSTGRES_URL.`,
 		Example: `  weir dev                     start a server, a compactor and their stores on this machine
@@ -46,5 +46,7 @@ Every flag has a variable: --postgres-url is WEIR_POSTGRES_URL.`,
 	root.PersistentFlags().String("log-level", "info", "debug, info, warn or error")
 	root.AddCommand(serveCommand(), devCommand(), compactorCommand(), putCommand(), verifyCommand(), rebuildCommand(), rejectCommand(), healthCommand())
 	root.AddCommand(tablesCommand(), filesCommand(), logCommand(), jobsCommand(), compactCommand(), stageCommand(), versionCommand())
+	root.AddCommand(createCommand(), alterCommand(), statusCommand(), removeCommand(), quarantineCommand())
+	root.AddCommand(deleteCommand(), undeleteCommand(), restoreCommand(), revertCommand(), releaseCommand())
 	return root
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/dustin/go-humanize"
 )
 
@@ -99,6 +101,10 @@ func printable(text string) string {
 		return strconv.Quote(text)
 	}
 	return text
+}
+
+func counted[T int | int64](n T, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
 func formatBytes(n int64) string { return humanize.Bytes(uint64(n)) }

@@ -31,12 +31,15 @@ func verifyCommand() *cobra.Command {
 		Use:   "verify TABLE",
 		Short: "Check a table's snapshot, log, file rows and objects against each other",
 		Long: `Replays the snapshot and the log, checks their digests and that every live object exists with its size, and
-compares the result with the file rows. It changes nothing, and the table may be in use. It reads the stores
-directly, with the flags or variables of weir serve.`,
+compares the result with the file rows. A quarantined file is a fault. It changes nothing, and the table may be
+in use. It reads the stores directly, with the flags or variables of weir serve.`,
 		Example: "  . .weir/env && weir verify events",
 	}
+	var options repair.Options
+	cmd.Flags().BoolVar(&options.Footers, "footers", false, "also open each live file, and hold it against its row and the schema")
 	return onStores(cmd, func(stores repair.Stores, name string) error {
-		report, err := repair.Verify(cmd.Context(), stores, name, cmd.ErrOrStderr())
+		options.Terminal = cmd.ErrOrStderr()
+		report, err := repair.Verify(cmd.Context(), stores, name, options)
 		if err != nil {
 			return err
 		}
@@ -44,7 +47,7 @@ directly, with the flags or variables of weir serve.`,
 			cmd.Println(fault)
 		}
 		if report.FaultCount > 0 {
-			return fmt.Errorf("version %d is not sound (faults: %d); weir rebuild restores rows and counts, but not objects", report.Version, report.FaultCount)
+			return fmt.Errorf("version %d is not sound (faults: %d); weir rebuild restores rows and counts, and weir remove takes out bad files", report.Version, report.FaultCount)
 		}
 		cmd.Printf("%s is sound: version %d, %d files\n", name, report.Version, report.Files)
 		return nil

@@ -47,6 +47,8 @@ the same three stores. SIGTERM shuts down within 10 seconds, and SIGHUP reloads 
 	flags := cmd.Flags()
 	storeFlags(flags, &config.StoreConfig)
 	replicaFlags(flags, &config)
+	flags.StringVar(&config.S3.STS.Endpoint, "sts-endpoint", "", "where short-lived keys come from (default: the object store itself)")
+	flags.StringVar(&config.S3.STS.Role, "sts-role", "", "the ARN of the role that short-lived keys assume, on Amazon")
 	flags.StringVar(&config.CommitURL, "commit-url", "", "flush through this server's transactions route, not in process")
 	flags.StringVar(&config.CommitToken, "commit-token", "", "an admin token for --commit-url")
 	flags.StringVar(&profiles, "pprof-listen", "", "an address for Go's profiles; it takes no token, so keep it on loopback")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
@@ -39,7 +38,14 @@ type route struct {
 func Mount(router chi.Router, front *web.Front, catalog *restcatalog.Service) {
 	a := &api{catalog: catalog}
 	handler := func(needed auth.Roles, serve func(*web.Call) error) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) { front.Serve(w, r, needed, serve, fail) }
+		return func(w http.ResponseWriter, r *http.Request) {
+			front.Serve(w, r, needed, func(c *web.Call) error {
+				if err := checkPath(c, needed); err != nil {
+					return err
+				}
+				return serve(c)
+			}, fail)
+		}
 	}
 	routes := chi.NewRouter()
 	for _, r := range []route{
@@ -53,7 +59,7 @@ func Mount(router chi.Router, front *web.Front, catalog *restcatalog.Service) {
 		{http.MethodPost, namespacePath + "/tables", auth.Admin, a.createTable},
 		{http.MethodGet, tablePath, auth.Reader, a.loadTable},
 		{http.MethodHead, tablePath, auth.Reader, a.tableExists},
-		{http.MethodPost, tablePath, auth.Writer, a.commit},
+		{http.MethodPost, tablePath, auth.Appender, a.commit},
 		{http.MethodDelete, tablePath, auth.Admin, a.dropTable},
 		{http.MethodPost, tablePath + "/metrics", auth.Reader, dropMetrics},
 		{http.MethodPost, "/tables/rename", auth.Admin, a.renameTable},
@@ -66,6 +72,20 @@ func Mount(router chi.Router, front *web.Front, catalog *restcatalog.Service) {
 	routes.NotFound(unsupported)
 	routes.MethodNotAllowed(unsupported)
 	router.Mount(root, routes)
+}
+
+// checkPath wants the needed role for the table that the path names, or some access to its namespace.
+func checkPath(c *web.Call, needed auth.Roles) error {
+	namespace := c.Parameter("namespace")
+	switch {
+	case needed == auth.Anyone || namespace == "":
+		return nil
+	case c.Parameter("table") != "":
+		return c.Access.Check(needed, tableName(c))
+	case !c.Access.SeesNamespace(namespace):
+		return fault.Errorf(fault.Forbidden, "this token is bound to tables outside the namespace %.80q", namespace)
+	}
+	return nil
 }
 
 func (a *api) config(c *web.Call) error {
@@ -99,15 +119,6 @@ func refuseRoute(c *web.Call) error {
 func dropMetrics(c *web.Call) error {
 	_, err := c.EncodedBody()
 	return noContent(c, err)
-}
-
-func parameter(c *web.Call, name string) string {
-	value := chi.URLParam(c.Request, name)
-	plain, err := url.PathUnescape(value)
-	if err != nil {
-		return value
-	}
-	return plain
 }
 
 func decode[T any](c *web.Call, into *T) error {
@@ -179,7 +190,7 @@ func fail(c *web.Call, failure *fault.Error) {
 }
 
 func isCommit(c *web.Call) bool {
-	return c.Request.Method == http.MethodPost && parameter(c, "table") != ""
+	return c.Request.Method == http.MethodPost && c.Parameter("table") != ""
 }
 
 func sendError(c *web.Call, status int, name, message string) {

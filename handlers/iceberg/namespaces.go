@@ -1,15 +1,18 @@
 package iceberg
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
 )
 
 // maxListed is large, since a client that knows nothing of pages takes the first for all.
@@ -21,7 +24,7 @@ type namespace struct {
 }
 
 // list reads a page of names, and returns the token of the next one if there is any.
-func list(c *web.Call, read func(page.Range) (page.Of[string], error)) (names []string, next *string, err error) {
+func list(c *web.Call, sees func(string) bool, read func(page.Range) (page.Of[string], error)) (names []string, next *string, err error) {
 	query := c.Request.URL.Query()
 	r := page.Range{After: query.Get("pageToken"), Limit: maxListed}
 	if query.Has("pageSize") {
@@ -31,7 +34,7 @@ func list(c *web.Call, read func(page.Range) (page.Of[string], error)) (names []
 	if r.Limit < 1 || r.After != "" && table.CheckTableName(r.After) != nil {
 		return nil, nil, fault.Invalidf("pageSize must be 1 or more, and pageToken one that the catalog has given")
 	}
-	found, err := read(r)
+	found, err := page.Filter(r, func(name string) string { return name }, read, sees)
 	if found.More {
 		next = new(found.Items[len(found.Items)-1])
 	}
@@ -39,7 +42,7 @@ func list(c *web.Call, read func(page.Range) (page.Of[string], error)) (names []
 }
 
 func (a *api) listNamespaces(c *web.Call) error {
-	names, next, err := list(c, func(r page.Range) (page.Of[string], error) {
+	names, next, err := list(c, c.Access.SeesNamespace, func(r page.Range) (page.Of[string], error) {
 		parent := c.Request.URL.Query().Get("parent")
 		if parent == "" {
 			return a.catalog.Namespaces(c.Ctx, r)
@@ -65,13 +68,16 @@ func (a *api) createNamespace(c *web.Call) error {
 	if err := decode(c, &request); err != nil {
 		return err
 	}
+	if err := checkOwns(c, strings.Join(request.Levels, ".")); err != nil {
+		return err
+	}
 	if err := a.catalog.CreateNamespace(c.Ctx, request.Levels, request.Properties); err != nil {
 		return err
 	}
 	return a.replyNamespace(c, request.Levels[0])
 }
 
-func (a *api) loadNamespace(c *web.Call) error { return a.replyNamespace(c, parameter(c, "namespace")) }
+func (a *api) loadNamespace(c *web.Call) error { return a.replyNamespace(c, c.Parameter("namespace")) }
 
 func (a *api) replyNamespace(c *web.Call, name string) error {
 	properties, err := a.catalog.Namespace(c.Ctx, name)
@@ -82,12 +88,20 @@ func (a *api) replyNamespace(c *web.Call, name string) error {
 }
 
 func (a *api) namespaceExists(c *web.Call) error {
-	_, err := a.catalog.Namespace(c.Ctx, parameter(c, "namespace"))
+	_, err := a.catalog.Namespace(c.Ctx, c.Parameter("namespace"))
 	return noContent(c, err)
 }
 
+// checkOwns wants an admin of every table that a namespace could have.
+func checkOwns(c *web.Call, namespace string) error {
+	return c.Access.Check(auth.Admin, namespace+".*")
+}
+
 func (a *api) dropNamespace(c *web.Call) error {
-	return noContent(c, a.catalog.DropNamespace(c.Ctx, parameter(c, "namespace")))
+	if err := checkOwns(c, c.Parameter("namespace")); err != nil {
+		return err
+	}
+	return noContent(c, a.catalog.DropNamespace(c.Ctx, c.Parameter("namespace")))
 }
 
 func (a *api) alterNamespace(c *web.Call) error {
@@ -95,7 +109,7 @@ func (a *api) alterNamespace(c *web.Call) error {
 		Updates  map[string]string `json:"updates"`
 		Removals []string          `json:"removals"`
 	}
-	if err := decode(c, &request); err != nil {
+	if err := cmp.Or(checkOwns(c, c.Parameter("namespace")), decode(c, &request)); err != nil {
 		return err
 	}
 	for _, key := range request.Removals {
@@ -105,7 +119,7 @@ func (a *api) alterNamespace(c *web.Call) error {
 			return nil
 		}
 	}
-	removed, err := a.catalog.AlterNamespace(c.Ctx, parameter(c, "namespace"), request.Updates, request.Removals)
+	removed, err := a.catalog.AlterNamespace(c.Ctx, c.Parameter("namespace"), request.Updates, request.Removals)
 	if err != nil {
 		return err
 	}

@@ -1,14 +1,17 @@
 package iceberg
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/restcatalog"
@@ -27,11 +30,11 @@ type tableList struct {
 	Next        *string      `json:"next-page-token,omitempty"`
 }
 
-func tableName(c *web.Call) string { return parameter(c, "namespace") + "." + parameter(c, "table") }
+func tableName(c *web.Call) string { return c.Parameter("namespace") + "." + c.Parameter("table") }
 
 func (a *api) listTables(c *web.Call) error {
-	names, next, err := list(c, func(r page.Range) (page.Of[string], error) {
-		return a.catalog.TablesIn(c.Ctx, parameter(c, "namespace"), r)
+	names, next, err := list(c, c.Access.Sees, func(r page.Range) (page.Of[string], error) {
+		return a.catalog.TablesIn(c.Ctx, c.Parameter("namespace"), r)
 	})
 	if err != nil {
 		return err
@@ -49,7 +52,7 @@ func (a *api) createTable(c *web.Call) error {
 	if err := decode(c, &request); err != nil {
 		return err
 	}
-	loaded, err := a.catalog.Create(c.Ctx, parameter(c, "namespace")+"."+request.Name, &request)
+	loaded, err := a.catalog.Create(c.Ctx, c.Access, c.Parameter("namespace")+"."+request.Name, &request)
 	if err != nil {
 		return err
 	}
@@ -64,8 +67,24 @@ func (a *api) loadTable(c *web.Call) error {
 	return a.replyTable(c, loaded)
 }
 
+// replyTable adds keys for a client that asks for them. If the store has none to give, the client's own must do.
 func (a *api) replyTable(c *web.Call, loaded restcatalog.Loaded) error {
-	return replyMetadata(c, loaded, map[string]string{})
+	config := map[string]string{}
+	if !strings.Contains(c.Request.Header.Get("X-Iceberg-Access-Delegation"), "vended-credentials") {
+		return replyMetadata(c, loaded, config)
+	}
+	keys, err := a.catalog.Keys.For(c.Ctx, loaded.Table, c.Access.On(loaded.Table.Name))
+	if err != nil && !fault.Is(err, fault.NotSupported) {
+		return err
+	}
+	if err == nil {
+		c.Writer.Header().Set("Cache-Control", "no-store")
+		config = map[string]string{
+			"s3.access-key-id": keys.AccessKeyID, "s3.secret-access-key": keys.SecretAccessKey, "s3.session-token": keys.SessionToken,
+			"s3.session-token-expires-at-ms": strconv.FormatInt(keys.ExpiresAt.UnixMilli(), 10),
+		}
+	}
+	return replyMetadata(c, loaded, config)
 }
 
 // replyMetadata copies the metadata as it is, since checking it again would cost as much as the rest of a commit.
@@ -99,7 +118,7 @@ func (a *api) commit(c *web.Call) error {
 		return err
 	}
 	loaded, err := a.catalog.Commit(c.Ctx, restcatalog.Request{
-		Name: tableName(c), Body: body, Deadline: deadline, MayAdminister: func() error { return c.Roles.Check(auth.Admin) },
+		Name: tableName(c), Body: body, Deadline: deadline, Access: c.Access, By: c.By(),
 	})
 	if err != nil {
 		return err
@@ -112,7 +131,7 @@ func (a *api) dropTable(c *web.Call) error {
 	if err != nil {
 		return err
 	}
-	return noContent(c, a.catalog.Tables.Delete(c.Ctx, t.ID))
+	return noContent(c, a.catalog.Tables.Delete(c.Ctx, t, strings.EqualFold(c.Request.URL.Query().Get("purgeRequested"), "true")))
 }
 
 func (a *api) renameTable(c *web.Call) error {
@@ -121,6 +140,9 @@ func (a *api) renameTable(c *web.Call) error {
 		Destination identifier `json:"destination"`
 	}
 	if err := decode(c, &request); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.Access.Check(auth.Admin, request.Source.String()), c.Access.Check(auth.Admin, request.Destination.String())); err != nil {
 		return err
 	}
 	t, err := a.catalog.Table(c.Ctx, request.Source.String())

@@ -24,9 +24,9 @@ type group struct {
 // CommitMany implements POST /commits.
 func (a *API) CommitMany(w http.ResponseWriter, r *http.Request, params api.CommitManyParams) {
 	a.serve(w, r, auth.Reader, func(c *web.Call) error {
-		notWriter := c.Roles.Check(auth.Writer)
-		if notWriter != nil && c.Roles.Check(auth.Compactor) != nil {
-			return notWriter
+		roles := c.Access.Roles()
+		if roles&(auth.Appender|auth.Compactor) == 0 {
+			return roles.Check(auth.Appender)
 		}
 		var request struct {
 			Commits batch.Drafts `json:"commits"`
@@ -70,14 +70,17 @@ func checkItem(c *web.Call, draft *table.Draft) error {
 	case draft.Table == "":
 		return fault.Invalidf("table is missing")
 	case draft.Job != nil:
-		return c.Roles.Check(auth.Compactor)
+		return c.Access.Check(auth.Compactor, draft.Table)
 	}
-	return c.Roles.Check(auth.Writer)
+	return c.Access.Check(auth.For(&draft.Change), draft.Table)
 }
 
 // commitGroup returns a receipt for each draft. If the group as a whole fails, every one is a refusal.
 func (a *API) commitGroup(c *web.Call, tableName string, drafts []table.Draft, ordered bool, deadline <-chan struct{}) (receipts []table.Receipt) {
 	err := loop.Guard(a.front.Log, func() error {
+		if err := c.Access.Check(auth.Reader, tableName); err != nil {
+			return err
+		}
 		t, err := a.Read.KnownTable(c.Ctx, tableName)
 		if err == nil {
 			receipts = a.Commits.Commit(c.Ctx, t, drafts, ordered, deadline)

@@ -14,7 +14,7 @@ import (
 
 // Commit implements POST /tables/{table}/commits.
 func (a *API) Commit(w http.ResponseWriter, r *http.Request, name api.TableName, params api.CommitParams) {
-	a.serve(w, r, auth.Writer, func(c *web.Call) error {
+	a.serve(w, r, auth.Appender, func(c *web.Call) error {
 		t, err := a.Read.KnownTable(c.Ctx, name)
 		if err != nil {
 			return err
@@ -25,6 +25,9 @@ func (a *API) Commit(w http.ResponseWriter, r *http.Request, name api.TableName,
 		}
 		if draft.Job != nil {
 			return fault.Invalidf("job is not a field of this route: send a result to /jobs/{id}/complete or /commits")
+		}
+		if err := c.Access.Check(auth.For(&draft.Change), name); err != nil {
+			return err
 		}
 		if draft.ID, err = commitID(draft.ID, params.IdempotencyKey); err != nil {
 			return err
@@ -38,6 +41,7 @@ func (a *API) commitOne(c *web.Call, t *table.Table, draft table.Draft, wait *ap
 	if err != nil {
 		return err
 	}
+	draft.By = c.By()
 	receipts := a.Commits.Commit(c.Ctx, t, []table.Draft{draft}, false, deadline)
 	return replyReceipt(c, receipts[0])
 }

@@ -16,9 +16,23 @@ import (
 
 const maxWorkerBytes = 200
 
-// serveJob is serve for a route that answers with one job.
-func (a *API) serveJob(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*web.Call) (*table.Table, *table.Job, error)) {
+// serveOnJob is serve for a route on a job, whose table the caller must have the role for.
+func (a *API) serveOnJob(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*web.Call, *table.Table) error) {
 	a.serve(w, r, needed, func(c *web.Call) error {
+		t, err := a.Jobs.TableOf(c.Ctx, c.Parameter("id"))
+		if err != nil {
+			return err
+		}
+		if c.Access.Check(needed, t.Name) != nil {
+			return fault.Errorf(fault.Forbidden, "this token lacks the role for the job's table")
+		}
+		return route(c, t)
+	})
+}
+
+// serveJob is serveOnJob for a route that answers with the job.
+func (a *API) serveJob(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*web.Call) (*table.Table, *table.Job, error)) {
+	a.serveOnJob(w, r, needed, func(c *web.Call, _ *table.Table) error {
 		t, job, err := route(c)
 		if err != nil {
 			return err
@@ -71,6 +85,7 @@ func sendLeases(c *web.Call, grants []jobs.Grant) error {
 // poll checks the parameters of a request for jobs, and fills in their defaults.
 func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
 	poll := jobs.Poll{Worker: or(params.Worker, ""), Group: cmp.Or(or(params.Group, ""), table.DefaultGroup), Max: int64(or(params.Max, 1))}
+	poll.May = func(name string) bool { return c.Access.On(name)&auth.Compactor != 0 }
 	if poll.Max < 1 || poll.Max > jobs.MaxLeased {
 		return poll, fault.Invalidf("max must be from 1 to %d", jobs.MaxLeased)
 	}
@@ -82,6 +97,9 @@ func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
 	}
 	name := or(params.Table, "")
 	if name != "" {
+		if err := c.Access.Check(auth.Compactor, name); err != nil {
+			return poll, err
+		}
 		t, err := a.Read.KnownTable(c.Ctx, name)
 		if err != nil {
 			return poll, err
@@ -119,7 +137,7 @@ func (a *API) FailJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
 
 // HeartbeatJob implements POST /jobs/{id}/heartbeat.
 func (a *API) HeartbeatJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
-	a.serve(w, r, auth.Compactor, func(c *web.Call) error {
+	a.serveOnJob(w, r, auth.Compactor, func(c *web.Call, _ *table.Table) error {
 		var beat api.Heartbeat
 		if err := decode(c, &beat); err != nil {
 			return err
@@ -134,16 +152,12 @@ func (a *API) HeartbeatJob(w http.ResponseWriter, r *http.Request, id api.JobID)
 
 // CompleteJob implements POST /jobs/{id}/complete.
 func (a *API) CompleteJob(w http.ResponseWriter, r *http.Request, id api.JobID, params api.CompleteJobParams) {
-	a.serve(w, r, auth.Compactor, func(c *web.Call) error {
+	a.serveOnJob(w, r, auth.Compactor, func(c *web.Call, t *table.Table) error {
 		var result struct {
 			Token   string       `json:"token"`
 			Outputs []table.File `json:"outputs"`
 		}
 		if err := decode(c, &result); err != nil {
-			return err
-		}
-		t, err := a.Jobs.TableOf(c.Ctx, id)
-		if err != nil {
 			return err
 		}
 		change := table.Change{Add: result.Outputs, Job: &table.JobRef{ID: id, Token: result.Token}}

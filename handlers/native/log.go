@@ -3,6 +3,7 @@ package native
 import (
 	"iter"
 	"net/http"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,6 +28,10 @@ func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName
 		if at.Version < 0 {
 			return fault.Invalidf("after must be 0 or more")
 		}
+		kind := table.CommitKind(or(params.Kind, ""))
+		if !slices.Contains([]table.CommitKind{"", table.Appending, table.Changing, table.Compacting}, kind) {
+			return fault.Invalidf("kind must be append, change or compaction")
+		}
 		deadline, err := c.Deadline(or(params.Wait, defaultWaitSeconds))
 		if err != nil {
 			return err
@@ -38,11 +43,12 @@ func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName
 		if t.Version <= at.Version {
 			return reply(c, http.StatusOK, api.LogPage{})
 		}
-		return a.replyLog(c, t, at)
+		return a.replyLog(c, t, at, kind)
 	})
 }
 
-func (a *API) replyLog(c *web.Call, t *table.Table, at cursor) error {
+// replyLog keeps an entry that has no commit of the kind, so that a follower sees how far it has come.
+func (a *API) replyLog(c *web.Call, t *table.Table, at cursor, kind table.CommitKind) error {
 	if err := c.StartPage(web.ObjectPage); err != nil {
 		return err
 	}
@@ -52,6 +58,7 @@ func (a *API) replyLog(c *web.Call, t *table.Table, at cursor) error {
 	}
 	var log logPage
 	for _, version := range versions.Items {
+		version.Commits = slices.DeleteFunc(version.Commits, func(commit table.Applied) bool { return kind != "" && commit.Kind() != kind })
 		log.Entries = append(log.Entries, logEntry{
 			LogEntry: api.LogEntry{Version: version.Version, ID: version.ID, Object: &version.Object, CommittedAt: version.CommittedAt},
 			Commits: views(version.Commits, func(commit table.Applied) appliedCommit {
@@ -86,7 +93,7 @@ type (
 
 func viewApplied(commit table.Applied, parts iter.Seq2[table.Part, error]) appliedCommit {
 	view := appliedCommit{
-		AppliedCommit: api.AppliedCommit{ID: commit.ID, Job: optional(commit.Job)},
+		AppliedCommit: api.AppliedCommit{ID: commit.ID, Kind: string(commit.Kind()), By: commit.By, Job: optional(commit.Job)},
 		Added:         lazyList[api.File]{first: views(commit.Added, viewFile)},
 		Removed:       lazyList[string]{first: commit.Removed},
 	}

@@ -17,9 +17,11 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/jobs"
+	"github.com/weir/weir/internal/service/keys"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/service/tables"
+	"github.com/weir/weir/internal/service/undo"
 	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/service/uploads"
 	"github.com/weir/weir/internal/support/auth"
@@ -36,6 +38,8 @@ type Services struct {
 	Gauges       *pressure.Gauges
 	Jobs         *jobs.Service
 	Stages       *stages.Service
+	Undo         *undo.Service
+	Keys         *keys.Service
 	Upgrade      *upgrade.Watcher
 }
 
@@ -53,9 +57,17 @@ func Mount(router chi.Router, front *web.Front, services Services) {
 	api.HandlerWithOptions(a, api.ChiServerOptions{BaseRouter: router, ErrorHandlerFunc: a.badParameter})
 }
 
-// serve runs a route for a caller who has the needed role.
+// serve runs a route for a caller who has the needed role, and has it for the table if the path names one.
 func (a *API) serve(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*web.Call) error) {
-	a.front.Serve(w, r, needed, route, fail)
+	a.front.Serve(w, r, needed, func(c *web.Call) error {
+		name := c.Parameter("table")
+		if name != "" && needed != auth.Anyone {
+			if err := c.Access.Check(needed, name); err != nil {
+				return err
+			}
+		}
+		return route(c)
+	}, fail)
 }
 
 // serveTable is serve for a route on a table, as Postgres has it now.

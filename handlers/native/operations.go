@@ -38,8 +38,8 @@ func (a *API) GetReadiness(w http.ResponseWriter, r *http.Request) {
 
 // GetMetrics implements GET /metrics.
 func (a *API) GetMetrics(w http.ResponseWriter, r *http.Request) {
-	a.serve(w, r, auth.Reader, func(*web.Call) error {
-		promhttp.HandlerFor(a.front.Metrics.Registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	a.serve(w, r, auth.Reader, func(c *web.Call) error {
+		promhttp.HandlerFor(a.front.Metrics.Gatherer(c.Access.Sees), promhttp.HandlerOpts{}).ServeHTTP(w, r)
 		return nil
 	})
 }

@@ -20,8 +20,16 @@ func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableNa
 		if err != nil {
 			return err
 		}
-		if !at.resumed {
+		switch {
+		case params.At != nil && params.Version != nil:
+			return fault.Invalidf("give version or at, not both")
+		case at.resumed:
+		case params.At == nil:
 			at.Version = or(params.Version, t.Version)
+		default:
+			if at.Version, err = a.Read.VersionAt(c.Ctx, t, *params.At); err != nil {
+				return err
+			}
 		}
 		if or(params.Version, at.Version) != at.Version {
 			return fault.Invalidf("cursor belongs to version %d, not to the version asked for", at.Version)

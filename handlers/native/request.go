@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/core/batch"
@@ -85,6 +88,7 @@ func decodeList[T any](c *web.Call, into *T, drafts *batch.Drafts) error {
 	files := 0
 	for i := range *drafts {
 		refuseFollows(&(*drafts)[i])
+		(*drafts)[i].By = c.By()
 		files += len((*drafts)[i].Add)
 	}
 	if len(*drafts) > table.MaxItems || files > table.MaxItems {
@@ -116,5 +120,16 @@ func memberNames[T any]() (names []string) {
 // decodePatch reads a body of table settings.
 func decodePatch(c *web.Call) (table.Patch, error) {
 	body, err := readJSON(c)
-	return strictjson.Patch[table.Definition](body, replyOnly...), err
+	patch := strictjson.Patch[table.Definition](body, replyOnly...)
+	var given struct {
+		Retention map[string]jsontext.Value `json:"retention"`
+	}
+	_ = json.Unmarshal(body, &given) // the patch reports what is wrong
+	return func(d *table.Definition) error {
+		// Any other null leaves its setting alone, which here would go on removing rows.
+		if given.Retention["expire"].Kind() == 'n' {
+			d.Retention.Expire.AfterSeconds = 0
+		}
+		return patch(d)
+	}, err
 }

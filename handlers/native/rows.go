@@ -15,7 +15,7 @@ import (
 
 // SendRows implements POST /tables/{table}/rows.
 func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableName, params api.SendRowsParams) {
-	a.serve(w, r, auth.Writer, func(c *web.Call) error {
+	a.serve(w, r, auth.Appender, func(c *web.Call) error {
 		t, request, err := a.readRows(c, name, params.Delimiter)
 		if err != nil {
 			return err
@@ -43,7 +43,7 @@ func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableNam
 
 // WriteRowFiles implements POST /tables/{table}/row-files.
 func (a *API) WriteRowFiles(w http.ResponseWriter, r *http.Request, name api.TableName, params api.WriteRowFilesParams) {
-	a.serve(w, r, auth.Writer, func(c *web.Call) error {
+	a.serve(w, r, auth.Appender, func(c *web.Call) error {
 		t, request, err := a.readRows(c, name, params.Delimiter)
 		if err != nil {
 			return err
@@ -67,7 +67,7 @@ func (a *API) readRows(c *web.Call, name string, delimiter *string) (*table.Tabl
 	header := c.Request.Header
 	return t, ingest.Request{
 		Body: body, ContentType: header.Get("Content-Type"), ContentEncoding: header.Get("Content-Encoding"),
-		Delimiter: or(delimiter, ""), Keep: c.Keep,
+		Delimiter: or(delimiter, ""), Keep: c.Keep, By: c.By(),
 	}, err
 }
 

@@ -1,8 +1,10 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,7 +25,10 @@ func (a *API) replyTable(c *web.Call, status int, t *table.Table, postgresErr er
 	ctx, cancel := context.WithTimeout(c.Ctx, depthTimeout)
 	defer cancel()
 	redisErr := a.Gauges.Measure(ctx, t.ID)
-	view := viewTable(a.Gauges.Status(t))
+	if postgresErr == nil {
+		_, postgresErr = a.Read.CountQuarantined(c.Ctx)
+	}
+	view := a.viewTable(t)
 	for _, err := range []error{postgresErr, redisErr} {
 		if err != nil {
 			view.LastError = strings.TrimSuffix(fault.From(err).Detail+", so this is as last seen; "+view.LastError, "; ")
@@ -32,16 +37,21 @@ func (a *API) replyTable(c *web.Call, status int, t *table.Table, postgresErr er
 	return reply(c, status, view)
 }
 
+func (a *API) viewTable(t *table.Table) api.Table {
+	status := a.Gauges.Status(t)
+	status.Quarantined = a.Read.LastQuarantined(t.ID)
+	return viewTable(status)
+}
+
 // ListTables implements GET /tables.
 func (a *API) ListTables(w http.ResponseWriter, r *http.Request, params api.ListTablesParams) {
-	view := func(t *table.Table) api.Table { return viewTable(a.Gauges.Status(t)) }
 	a.serve(w, r, auth.Reader, func(c *web.Call) error {
 		return list[*table.Table, api.TablePage]{
 			id:   " tables",
-			read: func(r page.Range) (page.Of[*table.Table], error) { return a.Read.Tables(c.Ctx, r) },
+			read: func(r page.Range) (page.Of[*table.Table], error) { return a.Read.Tables(c.Ctx, r, c.Access.Sees) },
 			name: func(t *table.Table) string { return t.Name },
 			show: func(items []*table.Table, next *string) api.TablePage {
-				return api.TablePage{Tables: views(items, view), NextCursor: next}
+				return api.TablePage{Tables: views(items, a.viewTable), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})
@@ -54,7 +64,13 @@ func (a *API) CreateTable(w http.ResponseWriter, r *http.Request, name api.Table
 		if err != nil {
 			return err
 		}
-		t, created, err := a.Tables.Create(c.Ctx, name, patch)
+		t, created, err := a.Tables.Create(c.Ctx, name, func(d *table.Definition) error {
+			err := patch(d)
+			if err == nil && d.Location != "" {
+				return c.Access.CheckLocation()
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -94,7 +110,11 @@ func (a *API) UpdateTable(w http.ResponseWriter, r *http.Request, name api.Table
 // DeleteTable implements DELETE /tables/{table}.
 func (a *API) DeleteTable(w http.ResponseWriter, r *http.Request, name api.TableName) {
 	a.serveTable(w, r, auth.Admin, name, func(c *web.Call, t *table.Table) error {
-		return noContent(c, a.Tables.Delete(c.Ctx, t.ID))
+		purge, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("purge"), "false"))
+		if err != nil {
+			return fault.Invalidf("purge must be true or false")
+		}
+		return noContent(c, a.Tables.Delete(c.Ctx, t, purge))
 	})
 }
 
@@ -103,7 +123,7 @@ func (a *API) CreateUploads(w http.ResponseWriter, r *http.Request, name api.Tab
 	view := func(u uploads.Upload) api.Upload {
 		return api.Upload{Path: u.Path, URL: u.URL, Headers: u.Headers, ExpiresAt: u.ExpiresAt}
 	}
-	a.serveTable(w, r, auth.Writer, name, func(c *web.Call, t *table.Table) error {
+	a.serveTable(w, r, auth.Appender, name, func(c *web.Call, t *table.Table) error {
 		var request api.UploadRequest
 		if err := decode(c, &request); err != nil {
 			return err
@@ -114,5 +134,20 @@ func (a *API) CreateUploads(w http.ResponseWriter, r *http.Request, name api.Tab
 		}
 		w.Header().Set("Cache-Control", "no-store")
 		return reply(c, http.StatusOK, api.UploadList{Uploads: views(signed, view)})
+	})
+}
+
+// CreateCredentials implements POST /tables/{table}/credentials.
+func (a *API) CreateCredentials(w http.ResponseWriter, r *http.Request, name api.TableName) {
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+		k, err := a.Keys.For(c.Ctx, t, c.Access.On(name))
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Cache-Control", "no-store")
+		return reply(c, http.StatusOK, api.Credentials{
+			AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: k.SessionToken,
+			ExpiresAt: k.ExpiresAt, Endpoint: k.Endpoint, Region: k.Region,
+		})
 	})
 }

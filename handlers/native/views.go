@@ -66,7 +66,7 @@ func viewTable(s plan.Status) api.Table {
 
 		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
 		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Backlog, Admission: string(s.Gate),
-		ParkedJobs: s.ParkedJobs, PublishedVersion: s.PublishedVersion, LastError: s.LastError(),
+		Quarantined: &s.Quarantined, QueuedJobs: viewQueuedJobs(s.QueuedJobs), ParkedJobs: s.ParkedJobs, PublishedVersion: s.PublishedVersion, LastError: s.LastError(),
 	}
 }
 
@@ -79,11 +79,23 @@ func viewCompaction(c table.Compaction) api.CompactionSettings {
 	}
 }
 
+func viewQueuedJobs(queued map[string]table.KindCounts) map[string]int64 {
+	totals := map[string]int64{}
+	for group, counts := range queued {
+		totals[group] = counts.Total()
+	}
+	return totals
+}
+
 func viewRetention(r table.Retention) api.RetentionSettings {
-	return api.RetentionSettings{
+	view := api.RetentionSettings{
 		DeleteFiles: &r.DeleteFiles, RemovedFileSeconds: seconds(r.RemovedFileSeconds),
 		CommitSeconds: seconds(r.CommitSeconds), LogSeconds: seconds(r.LogSeconds),
 	}
+	if r.Expire.AfterSeconds > 0 {
+		view.Expire = &api.Expiry{Partition: &r.Expire.Partition, AfterSeconds: seconds(r.Expire.AfterSeconds)}
+	}
+	return view
 }
 
 func viewReceipt(r table.Receipt) api.Receipt {

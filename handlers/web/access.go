@@ -6,29 +6,49 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/go-chi/chi/v5"
+
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/support/auth"
 )
 
-// authorize sets the caller's Roles, and refuses the request unless they include the needed ones.
+// authorize sets the caller's Access, and refuses the request unless it has the needed role for some table.
 func (c *Call) authorize(needed auth.Roles) error {
 	tokens := c.front.Tokens
 	switch {
 	case needed == auth.Anyone:
 		return nil
 	case tokens == nil:
-		c.Roles = auth.Admin
+		c.Access = auth.Unlimited
 		return c.checkOrigin()
 	}
 	scheme, token, _ := strings.Cut(c.Request.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return fault.Errorf(fault.Unauthenticated, "this server needs a token: send it as Authorization: Bearer TOKEN")
 	}
-	c.Roles = tokens.Roles(strings.TrimSpace(token))
-	if c.Roles == auth.Anyone {
+	c.Access = tokens.Access(strings.TrimSpace(token))
+	if c.Access.Roles() == auth.Anyone {
 		return fault.Errorf(fault.Unauthenticated, "the token is not in this server's tokens file")
 	}
-	return c.Roles.Check(needed)
+	return c.Access.Roles().Check(needed)
+}
+
+// By is the caller's name for a commit. It is empty while replicas may run that could not read one.
+func (c *Call) By() string {
+	if c.front.Upgrading() {
+		return ""
+	}
+	return c.Access.Name
+}
+
+// Parameter returns one of the route's.
+func (c *Call) Parameter(name string) string {
+	value := chi.URLParam(c.Request, name)
+	plain, err := url.PathUnescape(value)
+	if err != nil {
+		return value
+	}
+	return plain
 }
 
 // checkOrigin keeps web pages from using a server that has no tokens. A GET counts too, since one of them leases jobs.

@@ -26,6 +26,8 @@ type Options struct {
 	Tokens *auth.Tokens
 	// AnyHost lets browsers reach a server without tokens under any name.
 	AnyHost bool
+	// Upgrading reports whether replicas of an older release may be running.
+	Upgrading func() bool
 	// MaxWait cuts every wait.
 	MaxWait time.Duration
 	// MaxWaiting bounds the requests that wait at once, and MaxBodyBytes the bodies that are in memory.
@@ -71,7 +73,7 @@ type Call struct {
 	Ctx     context.Context
 	Request *http.Request
 	Writer  http.ResponseWriter
-	Roles   auth.Roles
+	Access  auth.Access
 
 	front *Front
 	// room is the bytes that the body takes of a share of the budget.

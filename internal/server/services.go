@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/jobs"
+	"github.com/weir/weir/internal/service/keys"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
@@ -30,6 +30,7 @@ import (
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/service/tables"
+	"github.com/weir/weir/internal/service/undo"
 	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/service/uploads"
 	"github.com/weir/weir/internal/support/metrics"
@@ -140,7 +141,9 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	s.view.OnUpdate(waiters.TableUpdated)
 	s.Metrics.WatchTables(func() (all []plan.Status) {
 		for _, t := range s.view.All() {
-			all = append(all, s.Gauges.Status(t))
+			status := s.Gauges.Status(t)
+			status.Quarantined = s.Read.LastQuarantined(t.ID)
+			all = append(all, status)
 		}
 		return all
 	})
@@ -155,11 +158,11 @@ func (s *Services) wirePublishers() {
 		return s.stores.DB.NetChange(ctx, tableID, entry.Version)
 	}
 	s.Delta = s.NewPublisher(deltalog.Format{DB: s.stores.DB, Objects: s.stores.Objects, History: salvaging, Health: s.health, Upgrade: s.Upgrade})
-	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}}
 	s.Iceberg = icebergmeta.New(icebergmeta.Deps{
 		DB: s.stores.DB, Objects: s.stores.Objects, History: s.history,
 		Clock: s.clock, Upgrade: s.Upgrade, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
 	})
+	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}, OnDemand: s.Iceberg.Finish}
 	s.view.OnUpdate(s.Iceberg.TableUpdated)
 	s.inBackground(s.Delta.Run, s.Iceberg.Run)
 }
@@ -167,15 +170,19 @@ func (s *Services) wirePublishers() {
 // wireRequests makes the services that work only when they are asked.
 func (s *Services) wireRequests() {
 	stores := s.stores
-	s.Read = &read.Service{DB: stores.DB, View: s.view, History: s.history}
+	s.Read = &read.Service{DB: stores.DB, View: s.view, Clock: s.clock, History: s.history}
+	s.inBackground(func(ctx context.Context) { s.Read.WatchQuarantine(ctx, s.config.Log) })
+	s.Keys = keys.New(stores.Objects, s.Metrics)
+	s.Undo = undo.New(undo.Deps{
+		DB: stores.DB, History: s.history, Read: s.Read, Commits: s.Transactions, View: s.view, Gate: s.gate, Upgrade: s.Upgrade, Metrics: s.Metrics,
+	})
 	s.Tables = &tables.Service{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: s.gate, Hints: s.hints, Finisher: s.finisher,
-		Upgrade: s.Upgrade,
+		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg, Upgrade: s.Upgrade,
 	}
-	s3 := s.config.S3
 	s.Catalog = restcatalog.New(restcatalog.Deps{
-		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: cmp.Or(s3.PublicEndpoint, s3.Endpoint), StoreRegion: stores.Objects.Region(),
-		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Gate: s.gate, Upgrade: s.Upgrade,
+		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),
+		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Gate: s.gate, Upgrade: s.Upgrade,
 	})
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
 }
@@ -190,7 +197,7 @@ func (s *Services) wireBackground() {
 	})
 	cleaner := cleanup.New(cleanup.Deps{
 		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(),
-		Store: snapshotStore, Snapshots: snapshots, Finisher: s.finisher, Replica: s.replica, Hook: c.Hook,
+		Store: snapshotStore, Snapshots: snapshots, Finisher: s.finisher, Commits: s.Transactions, Replica: s.replica, Hook: c.Hook,
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Jobs = jobs.New(jobs.Deps{

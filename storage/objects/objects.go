@@ -39,6 +39,7 @@ type Config struct {
 	Region string
 	// Without keys, the AWS chain is asked: variables, the credentials file, then the instance's role.
 	AccessKey, SecretKey string
+	STS                  STSConfig
 }
 
 // Store reads and writes objects in any bucket.
@@ -47,6 +48,7 @@ type Store struct {
 	transport      *http.Transport
 	keys           *credentials.Credentials
 	region         string
+	sts            STSConfig
 }
 
 // Info describes an object.
@@ -84,7 +86,7 @@ func Open(config Config) (*Store, error) {
 			Creds: keys, Secure: at.Scheme == "https", Region: region, Transport: transport, MaxRetries: 2,
 		})
 	}
-	s := &Store{transport: transport, keys: keys}
+	s := &Store{transport: transport, keys: keys, sts: config.STS}
 	if s.client, err = connect(config.Endpoint); err != nil {
 		return nil, err
 	}

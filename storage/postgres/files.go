@@ -87,7 +87,7 @@ func checkListable(ctx context.Context, tx pgx.Tx, tableID string, query table.F
 	var now, supersededAt time.Time
 	t, err := scanTableAnd(tx.QueryRow(ctx, `
 		SELECT `+tableColumns+`, now(), (SELECT committed_at FROM log WHERE table_id = $1 AND log.version = $2)
-		FROM tables WHERE id = $1 AND deleted_at IS NULL`, tableID, query.Version+1), &now, timeOrZero{&supersededAt})
+		FROM tables WHERE id = $1 AND (deleted_at IS NULL OR released)`, tableID, query.Version+1), &now, timeOrZero{&supersededAt})
 	if err != nil {
 		return 0, err
 	}
@@ -100,13 +100,13 @@ func removedSince(ctx context.Context, tx pgx.Tx, tableID string, version int64)
 	const few = 5000
 	var count int
 	err = tx.QueryRow(ctx, `
-		SELECT count(*) FROM (SELECT FROM removed_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version > $2 LIMIT $3) since`,
+		SELECT count(*) FROM (SELECT FROM past_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version > $2 LIMIT $3) since`,
 		tableID, version, few).Scan(&count)
 	if count == few {
-		return `removed_files`, err
+		return `past_files`, err
 	}
 	// OFFSET keeps the planner from going back to the path's index.
-	return `(SELECT * FROM removed_files WHERE table_id = left($1, 12) AND gone_at IS NULL AND removed_version > $4 OFFSET 0) since`, err
+	return `(SELECT * FROM past_files WHERE table_id = left($1, 12) AND gone_at IS NULL AND removed_version > $4 OFFSET 0) since`, err
 }
 
 // mergeFiles joins a page of live files with the removed ones that fall within it.
@@ -131,6 +131,14 @@ func (db *DB) Quarantined(ctx context.Context, tableID string, r page.Range) (pa
 	return readPage(ctx, "listing quarantined files", db.pool, r.Limit, scanLive, `
 		SELECT `+lockColumns+` FROM live_files WHERE key > $1 AND key < $2 AND quarantine <> '' ORDER BY key LIMIT $3`,
 		tableID+r.After, prefixEnd(tableID), r.Limit+1)
+}
+
+// CountQuarantined returns, by table id, the counts that are not 0.
+func (db *DB) CountQuarantined(ctx context.Context) (counts map[string]int64, err error) {
+	err = db.pool.QueryRow(ctx, `
+		SELECT coalesce(json_object_agg(id, files), '{}')
+		FROM (SELECT left(key, 12) AS id, count(*) AS files FROM live_files WHERE quarantine <> '' GROUP BY 1) counted`).Scan(&counts)
+	return counts, explain("counting quarantined files", err)
 }
 
 // AddedVersions tells, of those paths that are remembered as removed, which version had added them.

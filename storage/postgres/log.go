@@ -42,7 +42,7 @@ func errTrimmed(version int64) error {
 // NetChange tells from the file rows what a version added and removed, outside its parts. It reads all of the table's rows,
 // and needs those of the files that were removed since, so it is only for a publisher whose transaction object is lost.
 func (db *DB) NetChange(ctx context.Context, tableID string, version int64) (change table.Part, err error) {
-	// Only a stage's version has parts that add, and then it has nothing else.
+	// Only the version of a stage or an undo has parts that add, and then it has nothing else.
 	var allInParts bool
 	err = db.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM log_parts WHERE table_id = $1 AND version = $2 AND added IS NOT NULL)`,
 		tableID, version).Scan(&allInParts)
@@ -51,14 +51,14 @@ func (db *DB) NetChange(ctx context.Context, tableID string, version int64) (cha
 	}
 	added, err := collect(ctx, "finding a version's added files", db.pool, scanLive, `
 		SELECT `+liveColumns+` FROM live_files WHERE key > $1 AND key < $2 AND added_version = $3
-		UNION ALL SELECT `+removedColumns+` FROM removed_files WHERE key > $1 AND key < $2 AND added_version = $3 AND removed_version > $3
+		UNION ALL SELECT `+removedColumns+` FROM past_files WHERE key > $1 AND key < $2 AND added_version = $3 AND removed_version > $3
 		ORDER BY key`, tableID, prefixEnd(tableID), version)
 	if err != nil {
 		return change, err
 	}
 	change.Added = column(added, (*table.Live).File)
 	change.Removed, err = collect(ctx, "finding a version's removed files", db.pool, pgx.RowTo[string], `
-		SELECT substr(key, 13) FROM removed_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version = $2 AND added_version < $2
+		SELECT substr(key, 13) FROM past_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version = $2 AND added_version < $2
 		EXCEPT SELECT unnest(removed) COLLATE "C" FROM log_parts WHERE table_id = $1 AND version = $2 ORDER BY 1`,
 		tableID, version)
 	return change, err

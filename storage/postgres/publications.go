@@ -14,6 +14,8 @@ type Publication struct {
 	Deleted bool
 	// Drained is set for a deleted table of which nothing more is to be published.
 	Drained bool
+	// Released is set for a deleted table that is handed over to other writers.
+	Released bool
 	// Revision is 0, and State nil, until the first save.
 	Revision int64
 	State    []byte
@@ -45,10 +47,10 @@ const (
 func (db *DB) Publication(ctx context.Context, tableID, name string) (p Publication, err error) {
 	row := db.pool.QueryRow(ctx, `
 		SELECT `+tableColumns+`, coalesce(saves, 0), state, CASE WHEN held_until > now() THEN holder ELSE '' END,
-			now(), deleted_at IS NOT NULL, drained
+			now(), deleted_at IS NOT NULL, drained, released
 		FROM tables LEFT JOIN (SELECT revision AS saves, state, holder, held_until FROM publications WHERE table_id = $1 AND name = $2) p ON true
 		WHERE id = $1`, tableID, name)
-	p.Table, err = scanTableAnd(row, &p.Revision, &p.State, &p.Holder, &p.Now, &p.Deleted, &p.Drained)
+	p.Table, err = scanTableAnd(row, &p.Revision, &p.State, &p.Holder, &p.Now, &p.Deleted, &p.Drained, &p.Released)
 	return p, explain("reading a publication", err)
 }
 

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -56,7 +55,7 @@ func (db *DB) MarkRefused(ctx context.Context, tableID string, paths []string) e
 
 // MarkGone notes that the objects of removed files have been deleted.
 func (db *DB) MarkGone(ctx context.Context, tableID string, paths []string) error {
-	_, err := db.exec(ctx, "marking files as gone", `UPDATE removed_files SET gone_at = now() WHERE key = ANY($1)`, keys(tableID, paths))
+	_, err := db.exec(ctx, "marking files as gone", `UPDATE removed_files SET gone_at = now(), stats = NULL WHERE key = ANY($1)`, keys(tableID, paths))
 	return err
 }
 
@@ -137,42 +136,4 @@ func (db *DB) ForgetHistory(ctx context.Context, tableID string, before time.Tim
 func (db *DB) VacuumFiles(ctx context.Context) error {
 	_, err := db.exec(ctx, "vacuuming", `VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) live_files`)
 	return err
-}
-
-// DeletedTable is a table that has been deleted and still has rows.
-type DeletedTable struct {
-	ID        string
-	DeletedAt time.Time
-	Drained   bool
-}
-
-// DeletedTables returns those that were deleted at least a while ago. So that a step of the clock keeps none for good, a
-// time that is still to come counts too.
-func (db *DB) DeletedTables(ctx context.Context, atLeast time.Duration) ([]DeletedTable, error) {
-	return collect(ctx, "finding deleted tables", db.pool, pgx.RowToStructByPos[DeletedTable], `
-		SELECT id, deleted_at, drained FROM tables WHERE id > '' AND deleted_at NOT BETWEEN now() - $1::interval AND now() + $1::interval`, atLeast)
-}
-
-// MarkDrained records that a deleted table's publishers have nothing more to write.
-func (db *DB) MarkDrained(ctx context.Context, tableID string) error {
-	_, err := db.exec(ctx, "marking a table as drained", `UPDATE tables SET drained = true WHERE id = $1 AND deleted_at IS NOT NULL`, tableID)
-	return err
-}
-
-// Purge deletes some rows of a deleted table, the head row last, and reports whether any are left.
-func (db *DB) Purge(ctx context.Context, tableID string, limit int) (more bool, err error) {
-	for _, rows := range [][2]string{
-		{"live_files", "key"}, {"removed_files", "key"}, {"verdicts", "key"}, {"transactions", "key"}, {"partitions", "key"},
-		{"offsets", "key"}, {"leftovers", "key"}, {"dead_letters", "key"}, {"jobs", "id"}, {"log", "table_id"}, {"log_parts", "table_id"},
-		{"stage_changes", "key"}, {"stage_requests", "key"},
-	} {
-		deleted, err := db.exec(ctx, "purging a table", fmt.Sprintf(
-			`DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(SELECT ctid FROM %[1]s WHERE %[2]s >= $1 AND %[2]s < $2 LIMIT $3))`, rows[0], rows[1]),
-			tableID, prefixEnd(tableID), limit)
-		if err != nil || deleted == int64(limit) {
-			return true, err
-		}
-	}
-	_, err = db.exec(ctx, "purging a table", `DELETE FROM tables WHERE id = $1 AND deleted_at IS NOT NULL`, tableID)
-	return false, err
 }

@@ -16,7 +16,7 @@ const (
 	// baseFiles are the files of the table $1 at the version $2 in the partition $3.
 	baseFiles = `
 		SELECT key FROM live_files WHERE partition = $3 AND added_version <= $2
-		UNION ALL SELECT key FROM removed_files
+		UNION ALL SELECT key FROM past_files
 		WHERE table_id = $1 AND gone_at IS NULL AND removed_version > $2 AND added_version <= $2 AND partition = $3`
 )
 
@@ -70,7 +70,7 @@ func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, 
 	// One statement, so that a file which is being removed is seen exactly once.
 	queueByKeys(&batch, `
 		SELECT key, partition, added_version, NULL FROM live_files WHERE key = ANY($1)
-		UNION ALL SELECT key, partition, added_version, removed_version FROM removed_files WHERE key = ANY($1)`,
+		UNION ALL SELECT key, partition, added_version, removed_version FROM past_files WHERE key = ANY($1)`,
 		keys(stx.Stage.TableID, paths), func(row pgx.CollectableRow) error {
 			var key, partition string
 			var added int64

@@ -64,7 +64,7 @@ func (db *DB) Stages(ctx context.Context, tableID string, r page.Range) (page.Of
 
 // UnsweptStages returns the stages of all tables that are in use or have left something behind.
 func (db *DB) UnsweptStages(ctx context.Context) ([]*table.Stage, error) {
-	return collect(ctx, "finding stages to sweep", db.pool, scanStage, `SELECT record FROM stages WHERE NOT swept`)
+	return collect(ctx, "finding stages to sweep", db.pool, scanStage, `SELECT record FROM stages WHERE NOT swept AND (SELECT deleted_at IS NULL FROM tables WHERE tables.id = table_id)`)
 }
 
 // StageNamed locks and returns the stage that has a name, or nil.

@@ -107,15 +107,9 @@ func (c Creation) Overlapping(ctx context.Context, at table.Location) ([]string,
 // Supersede ends the publishing of deleted tables in or around a location, which a new table is taking.
 func (c Creation) Supersede(ctx context.Context, at table.Location) error {
 	_, err := c.tx.Exec(ctx, `
-		UPDATE tables SET drained = true
-		WHERE deleted_at IS NOT NULL AND NOT drained AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
+		UPDATE tables SET drained = true, superseded = true
+		WHERE deleted_at IS NOT NULL AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
 	return explain("superseding deleted tables", err)
-}
-
-// DeleteTable hides a table and frees its name. Clean-up removes its rows.
-func (db *DB) DeleteTable(ctx context.Context, id string) error {
-	_, err := db.exec(ctx, "deleting a table", `UPDATE tables SET deleted_at = now() WHERE id = $1 AND deleted_at IS NULL`, id)
-	return err
 }
 
 // TableByName reads one table.

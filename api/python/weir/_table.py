@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 from urllib.parse import quote
 
@@ -107,6 +107,22 @@ class Table:
         with outcome_of(id):
             return receipt_of(self._transport.settle(self.route + "/commits", body))
 
+    def restore(self, version: int, *, id: str | None = None, dry_run: bool = False) -> Receipt:
+        """Makes the live files those of an earlier version."""
+        return self._undo("/restore", {"version": version, "dryRun": dry_run}, id)
+
+    def revert(
+        self, from_version: int, to_version: int = 0, *, by: str = "", id_prefix: str = "", id: str | None = None, dry_run: bool = False
+    ) -> Receipt:
+        """Undoes the commits that match, by default up to the newest version, and keeps all others."""
+        body = {"fromVersion": from_version, "toVersion": to_version, "by": by, "idPrefix": id_prefix, "dryRun": dry_run}
+        return self._undo("/revert", body, id)
+
+    def _undo(self, route: str, body: Json, id: str | None) -> Receipt:
+        id = id or uuid.uuid4().hex
+        with outcome_of(id):
+            return receipt_of(self._transport.call("POST", self.route + route, body | {"id": id}))
+
     def files(self, prefix: str | None = None, version: int | None = None) -> Iterator[File]:
         """Yields the live files of one version, by default the newest."""
         for file in self._transport.pages(self.route + "/files", "files", {"prefix": prefix, "version": version}):
@@ -133,7 +149,7 @@ def moves_of(offsets: Offsets) -> list[Json]:
 
 
 def receipt_of(answer: Json) -> Receipt:
-    return Receipt(answer["table"], answer["id"], answer["digest"], answer["version"], answer.get("rows", 0))
+    return Receipt(**{"version": 0} | {field.name: answer[field.name] for field in fields(Receipt) if field.name in answer})
 
 
 @contextmanager

@@ -45,7 +45,7 @@ class Offset(NamedTuple):
 
 @dataclass(frozen=True)
 class Receipt:
-    """A commit that has applied, for good."""
+    """A commit that has applied, for good, or a dry run. An undo counts its files in added and removed."""
 
     table: str
     id: str
@@ -53,6 +53,8 @@ class Receipt:
     version: int
     rows: int = 0
     status: str = "committed"
+    added: int = 0
+    removed: int = 0
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ func Encode(commits []table.Commit) []byte {
 	for i := range commits {
 		size += commits[i].StoredBytes()
 		packedBytes += commits[i].PackedBytes()
-		if commits[i].Rows != nil || commits[i].Premise != nil {
+		if commits[i].Rows != nil || commits[i].Premise != nil || commits[i].Undo != nil || commits[i].By != "" {
 			version = secondVersion
 		}
 	}

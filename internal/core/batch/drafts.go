@@ -20,8 +20,9 @@ func CheckShape(data []byte) error { return strictjson.CheckShape(data, table.Ma
 // sent is a draft as it arrives. It may have the fields of a receipt, which are ignored.
 type sent struct {
 	table.Draft
-	// Premise hides that of the change, which only the catalog may set.
+	// These hide those of the change, which only Weir may set.
 	Premise refused `json:"premise"`
+	Undo    refused `json:"undo"`
 	Digest  ignored `json:"digest"`
 	Status  ignored `json:"status"`
 	Version ignored `json:"version"`

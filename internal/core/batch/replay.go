@@ -26,7 +26,10 @@ func Replay(e *table.Entry, object []byte) ([]table.Applied, error) {
 			notApplied = notApplied[1:]
 			continue
 		}
-		next := table.Applied{ID: commit.ID, Added: commit.Add, Removed: commit.Remove, Offsets: commit.Offsets, Premise: commit.Premise, Position: position}
+		next := table.Applied{
+			ID: commit.ID, By: commit.By, Added: commit.Add, Removed: commit.Remove, Emptied: commit.RemovePartitions, Offsets: commit.Offsets,
+			Premise: commit.Premise, Undo: commit.Undo, SharesFiles: commit.Rows != nil && commit.Rows.Fate == table.Written, Position: position,
+		}
 		if commit.Job != nil {
 			next.Job = commit.Job.ID
 		}

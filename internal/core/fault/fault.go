@@ -28,6 +28,7 @@ const (
 	VersionExpired  Code = "version_expired"
 	TooLarge        Code = "too_large"
 	IDReused        Code = "id_reused"
+	NotSupported    Code = "not_supported"
 	Skipped         Code = "skipped"
 
 	NamespaceNotFound Code = "namespace_not_found"
@@ -41,6 +42,7 @@ const (
 	FileNotFound     Code = "file_not_found"
 	OffsetConflict   Code = "offset_conflict"
 	StaleBase        Code = "stale_base"
+	CannotRevert     Code = "cannot_revert"
 	LeaseLost        Code = "lease_lost"
 	RowCountMismatch Code = "row_count_mismatch"
 )

@@ -47,6 +47,16 @@ func InNamespaceLocation(bucket, url string) bool {
 	return ok && strings.Contains(strings.TrimSuffix(rest, "/"), "/")
 }
 
+// IsOwnFolder reports whether a location is one that Iceberg's clients choose for a table: its name, and perhaps a random
+// suffix, in its namespace's.
+func IsOwnFolder(at table.Location, bucket, tableName string) bool {
+	const minSuffixDigits = 12
+	namespace, base := table.SplitName(tableName)
+	rest, named := strings.CutPrefix(at.String(), NamespaceLocation(bucket, namespace).Join(base).String())
+	suffix, dashed := strings.CutPrefix(strings.TrimSuffix(rest, "/"), "-")
+	return named && (rest == "/" || dashed && len(suffix) >= minSuffixDigits && strings.Trim(suffix, "0123456789abcdef") == "")
+}
+
 // CheckLocation refuses a location that overlaps the folders that Weir manages in the server's bucket.
 func CheckLocation(at table.Location, bucket string) error {
 	if at.Bucket == bucket && (strings.HasPrefix(at.Key, ownFolder) || strings.HasPrefix(tablesFolder, at.Key)) {

@@ -42,3 +42,23 @@ func All[T any](first Range, name func(T) string, read func(Range) (Of[T], error
 		}
 	}
 }
+
+// Filter reads the page that a range has among the items that are kept.
+func Filter[T any](r Range, name func(T) string, read func(Range) (Of[T], error), keep func(T) bool) (kept Of[T], err error) {
+	for {
+		p, err := read(r)
+		if err != nil {
+			return kept, err
+		}
+		for _, item := range p.Items {
+			r.After = name(item)
+			if keep(item) {
+				kept.Items = append(kept.Items, item)
+			}
+		}
+		if len(kept.Items) > 0 || !p.More {
+			kept.More = p.More
+			return kept, nil
+		}
+	}
+}

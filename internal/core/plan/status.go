@@ -12,4 +12,5 @@ type Status struct {
 	Admission
 	Queued       int64
 	OldestQueued time.Duration
+	Quarantined  int64
 }

@@ -87,6 +87,7 @@ type Change struct {
 	Offsets          []OffsetMove `json:"offsets,omitempty"`
 	Job              *JobRef      `json:"job,omitzero"`
 	Premise          *Premise     `json:"premise,omitzero"`
+	Undo             *Undo        `json:"undo,omitzero"`
 }
 
 // Commit is a change under an id. Only Table.Normalize and RowsCommit make one that may be queued or judged.
@@ -95,12 +96,17 @@ type Commit struct {
 	Digest string `json:"digest"`
 	// Follows ties the commit to the one before it: if that fails, this one is skipped.
 	Follows bool `json:"follows,omitzero"`
+	// By names the token that it came with. It is no part of the digest.
+	By string `json:"by,omitzero"`
 	Change
 	Rows *Rows `json:"rows,omitzero"`
 
 	// encoded is Change as JSON. It is made for the digest, and reused for the stream entry and the transaction object.
 	encoded []byte
 }
+
+// Removes reports whether a user's change takes files out.
+func (c *Change) Removes() bool { return len(c.Remove)+len(c.RemovePartitions) > 0 }
 
 // UserFiles counts the files that the commit adds to the backlog. A job's result adds none, and rows none yet.
 func (c *Commit) UserFiles() int64 {
@@ -133,6 +139,8 @@ type Draft struct {
 	// Follows is for workers' objects and ordered requests.
 	Follows bool `json:"follows"`
 
+	// By is for the server to set.
+	By string `json:"-"`
 	// Fault is why the commit could not be read, if so.
 	Fault error `json:"-"`
 }
@@ -140,7 +148,7 @@ type Draft struct {
 // StoredBytes is about how much room a commit takes in a batch. It is known for commits made by Normalize.
 func (c *Commit) StoredBytes() int {
 	const frameBytes, partBytes = 40, 80
-	return len(c.encoded) + len(c.ID) + len(c.Digest) + frameBytes + partBytes*len(c.RowParts()) + c.PackedBytes()
+	return len(c.encoded) + len(c.ID) + len(c.Digest) + len(c.By) + frameBytes + partBytes*len(c.RowParts()) + c.PackedBytes()
 }
 
 // Offset is the stored position of a stream source.

@@ -59,6 +59,10 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 	if t.Schema == nil && next.Schema != nil {
 		faults = append(faults, "schema cannot be given to a table that was created without one")
 	}
+	// An empty Expiry is not written, and Postgres would keep the stored one.
+	if next.Retention.Expire == (Expiry{}) {
+		next.Retention.Expire.Partition = t.Retention.Expire.Partition
+	}
 	if t.AlwaysNullable {
 		next.Schema = next.Schema.Nullable()
 	}

@@ -17,6 +17,9 @@ func (c *Commit) AppendJSON(data []byte) []byte {
 	if c.Follows {
 		data = append(data, `,"follows":true`...)
 	}
+	if c.By != "" {
+		data = appendText(append(data, `,"by":`...), c.By)
+	}
 	if c.Rows != nil {
 		data = c.Rows.appendJSON(append(data, `,"rows":`...))
 	}
@@ -43,6 +46,10 @@ func (c *Change) appendJSON(data []byte) []byte {
 	if c.Premise != nil {
 		premise, _ := json.Marshal(c.Premise, json.Deterministic(true)) // its text has been checked
 		data = append(appendName(data, "premise"), premise...)
+	}
+	if c.Undo != nil {
+		undo, _ := json.Marshal(c.Undo) // likewise
+		data = append(appendName(data, "undo"), undo...)
 	}
 	return append(data, '}')
 }

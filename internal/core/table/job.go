@@ -129,6 +129,9 @@ func TableOfJob(id string) (tableID string, ok bool) {
 // ResultID is the commit id of the attempt's result. Receipts and the log show it, so it must not give the token away.
 func (r JobRef) ResultID() string { return "job-" + r.ID + "-" + Digest([]byte(r.Token))[:16] }
 
+// OutputMark starts the name of every output of the table's jobs.
+func (t *Table) OutputMark() string { return outputMark + t.ID }
+
 // OutputPrefix starts the path of every output of the job's latest attempt.
 func (t *Table) OutputPrefix(job *Job) string {
 	return fmt.Sprintf("%s%s%s-%d-", t.Folder(job.Partition.Values()), outputMark, job.ID, job.Attempt)

@@ -45,7 +45,7 @@ type Effect struct {
 
 // Applied is a commit as the log shows it.
 type Applied struct {
-	ID string
+	ID, By string
 	// Job and Attempt are set for a job's result.
 	Job     string
 	Attempt *Attempt
@@ -53,9 +53,35 @@ type Applied struct {
 	Removed []string
 	Offsets []OffsetMove
 	Premise *Premise
+	Undo    *Undo
+	// Emptied are the partitions that it has removed.
+	Emptied []Partition
+	// SharesFiles is set for rows whose files may hold those of other commits of the version with the same By.
+	SharesFiles bool
 	// Overflow counts the files that are not in Added and Removed. Their parts go by Position, the commit's in its batch.
 	Overflow Overflow
 	Position int
+}
+
+// CommitKind tells a follower of the log what a commit means for the rows.
+type CommitKind string
+
+// An Appending commit only adds rows, and a Compacting one changes none.
+const (
+	Appending  CommitKind = "append"
+	Changing   CommitKind = "change"
+	Compacting CommitKind = "compaction"
+)
+
+// Kind sorts the commit.
+func (a *Applied) Kind() CommitKind {
+	switch {
+	case a.Job != "":
+		return Compacting
+	case a.Undo != nil || len(a.Removed)+len(a.Emptied) > 0 || a.Overflow.Removed > 0:
+		return Changing
+	}
+	return Appending
 }
 
 // Transaction is the record of one run of the commit operation. The verdicts of the run expire with it.

@@ -43,6 +43,7 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 		return Commit{}, fault.Errorf(fault.TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(commit.encoded), MaxCommitBytes)
 	}
 	commit.Follows = draft.Follows
+	commit.By = draft.By
 	switch {
 	case change.Job != nil:
 		commit.ID = change.Job.ResultID()
@@ -197,8 +198,7 @@ func checkCounts(file *File, isOutput bool) error {
 // all that a failed attempt left there.
 func (t *Table) CheckUserPath(path string) error {
 	for segment := range strings.SplitSeq(path, "/") {
-		rest, marked := strings.CutPrefix(segment, outputMark)
-		if marked && strings.HasPrefix(rest, t.ID) {
+		if strings.HasPrefix(segment, outputMark) && strings.HasPrefix(segment, t.OutputMark()) {
 			return fault.Invalidf("%.200q lies under an outputPrefix, which only that job's result may add", path)
 		}
 	}

@@ -120,6 +120,7 @@ type Retention struct {
 	RemovedFileSeconds Seconds `json:"removedFileSeconds"`
 	CommitSeconds      Seconds `json:"commitSeconds"`
 	LogSeconds         Seconds `json:"logSeconds"`
+	Expire             Expiry  `json:"expire,omitzero"`
 }
 
 // Folding says after how many removals a stage is folded.
@@ -179,7 +180,7 @@ func (c *Compaction) GroupFor(inputBytes int64) string {
 
 // Check reports all that is wrong with the settings in one message.
 func (s *Settings) Check() error {
-	return faultList(slices.Concat(s.rangeFaults(), s.Compaction.groupFaults(), s.columnFaults()))
+	return faultList(slices.Concat(s.rangeFaults(), s.Compaction.groupFaults(), s.columnFaults(), s.expiryFaults()))
 }
 
 func faultList(faults []string) error {

@@ -132,6 +132,14 @@ func NewState(t *Table, now time.Time) *State {
 	}
 }
 
+// StoredVersion is the table's version without this change.
+func (s *State) StoredVersion() int64 {
+	if s.Changes.Entry != nil {
+		return s.Version - 1
+	}
+	return s.Version
+}
+
 // MakeRoom preallocates a new state's maps and lists, so that a large batch does not have to grow them.
 func (s *State) MakeRoom(need Need) {
 	s.Live = make(map[string]*Live, len(need.Paths))

@@ -34,7 +34,7 @@ type protocol struct {
 	MinReaderVersion int32    `json:"minReaderVersion"`
 	MinWriterVersion int32    `json:"minWriterVersion"`
 	ReaderFeatures   []string `json:"readerFeatures,omitzero"`
-	WriterFeatures   []string `json:"writerFeatures"`
+	WriterFeatures   []string `json:"writerFeatures,omitzero"`
 }
 
 type metaData struct {

@@ -127,6 +127,17 @@ func (e *Encoder) WriteSchema(w io.Writer, first bool) error {
 	return out.end()
 }
 
+// WriteRelease writes the version after which any writer may change the table.
+func (e *Encoder) WriteRelease(w io.Writer) error {
+	plain := &protocol{MinReaderVersion: 1, MinWriterVersion: 2}
+	if usesNTZ(e.columns) {
+		plain = &protocol{3, 7, []string{ntzFeature}, []string{ntzFeature}}
+	}
+	out := e.begin(w, "DROP FEATURE")
+	out.write(action{Protocol: plain})
+	return out.end()
+}
+
 // WritePhase writes a phase as one version. parts reads those of a large commit.
 func (e *Encoder) WritePhase(w io.Writer, p *Phase, parts func(*table.Applied) iter.Seq2[table.Part, error]) error {
 	operation := "OPTIMIZE"

@@ -11,7 +11,7 @@ const maxRuns = 8
 
 // Phase is the net effect of some commits of one kind. It becomes one Delta version.
 //
-// A path is never added after it was removed: it stays refused until its removal has been published.
+// Only an undo adds a path that was removed, and that has parts, and so a tick to itself.
 type Phase struct {
 	dataChange bool
 	// removes is set if each of the phase's commits removes files.

@@ -21,15 +21,17 @@ const (
 	mainBranch    = "main"
 	// sequenceBits of a snapshot's id tell it from the others of its version.
 	sequenceBits = 20
+	// idMark makes every id too large for 32 bits. Trino takes a smaller number for an integer, and refuses it.
+	idMark = 1 << 52
 )
 
 // SnapshotID makes an id from which VersionOf can tell the table's version, however long ago the snapshot has expired.
 func SnapshotID(version, sequence int64) int64 {
-	return version<<sequenceBits | sequence%(1<<sequenceBits)
+	return idMark + version<<sequenceBits + sequence%(1<<sequenceBits)
 }
 
-// VersionOf gives the last version of the table that a snapshot has anything of.
-func VersionOf(snapshotID int64) int64 { return snapshotID >> sequenceBits }
+// VersionOf gives the last version of the table that a snapshot has anything of, or 0 for none.
+func VersionOf(snapshotID int64) int64 { return max(0, snapshotID-idMark) >> sequenceBits }
 
 // Snapshot is one state of a table.
 type Snapshot struct {

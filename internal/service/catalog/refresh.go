@@ -30,7 +30,7 @@ func (v *View) Fresh(ctx context.Context, name string) (*table.Table, error) {
 	if table.CheckTableName(name) != nil {
 		return nil, table.NoTable(name)
 	}
-	known := v.Named(name)
+	known, began := v.Named(name), time.Now()
 	t, err := v.rows.TableByName(ctx, name)
 	replaced := known != nil && err == nil && t.ID != known.ID
 	if replaced || known != nil && fault.Is(err, fault.TableNotFound) {
@@ -39,7 +39,7 @@ func (v *View) Fresh(ctx context.Context, name string) (*table.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.Put(t)
+	v.putRead(t, began)
 	return t, nil
 }
 
@@ -94,13 +94,14 @@ func (v *View) reload(ctx context.Context, ids []string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	began := time.Now()
 	tables, err := v.rows.TablesByID(ctx, ids)
 	if err != nil {
 		return err
 	}
 	for _, t := range tables {
 		delete(missing, t.ID)
-		v.Put(t)
+		v.putRead(t, began)
 	}
 	for id := range missing {
 		v.Forget(id)

@@ -29,7 +29,7 @@ type View struct {
 	mu     sync.RWMutex
 	byID   map[string]*entry
 	byName map[string]*entry
-	// deleted remembers recent deletions, so that a slow read cannot bring a table back.
+	// deleted remembers recent deletions, so that a read which began before cannot bring a table back.
 	deleted map[string]time.Time
 }
 
@@ -136,6 +136,16 @@ func (v *View) Forget(id string) {
 	}
 	close(e.changed)
 	v.notify(table.Update{Old: e.table, Foreign: true})
+}
+
+// putRead is Put for a table that a read found which began at a time. If it was deleted before that, it has been undeleted.
+func (v *View) putRead(t *table.Table, began time.Time) {
+	v.mu.Lock()
+	if v.deleted[t.ID].Before(began) {
+		delete(v.deleted, t.ID)
+	}
+	v.mu.Unlock()
+	v.Put(t)
 }
 
 func (v *View) notify(update table.Update) {

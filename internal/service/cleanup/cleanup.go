@@ -9,6 +9,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -121,7 +122,8 @@ func (s *Service) schedule(ctx context.Context) error {
 }
 
 func interval(r table.Retention) time.Duration {
-	return min(maxInterval, max(minInterval, min(r.RemovedFileSeconds, r.CommitSeconds, r.LogSeconds).Duration()/10))
+	shortest := min(r.RemovedFileSeconds, r.CommitSeconds, r.LogSeconds, cmp.Or(r.Expire.AfterSeconds, r.LogSeconds))
+	return min(maxInterval, max(minInterval, shortest.Duration()/10))
 }
 
 // pass is one turn on one table.
@@ -148,7 +150,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	start := time.Now()
 	var errs []error
 	for _, step := range []func(context.Context) (more bool, err error){
-		p.condemnFiles, p.cleanLeftovers, p.deleteFiles, p.forgetPaths,
+		p.expirePartitions, p.condemnFiles, p.cleanLeftovers, p.deleteFiles, p.forgetPaths,
 		p.trimLog, p.sweepSnapshots, p.forgetVerdicts, p.deleteOrphans, p.forgetHistory,
 	} {
 		p.t = s.View.Get(tableID)

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/health"
@@ -35,6 +37,8 @@ type fileRecords interface {
 	ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
 	ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error)
 	Leftovers(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]postgres.Leftover, error)
+	ForgetRevived(ctx context.Context, tableID string, through int64, limit int) (int64, error)
+	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Tally], error)
 	RecordRowFiles(ctx context.Context, tableID string, paths []string) error
 	PostponeLeftovers(ctx context.Context, tableID string, paths []string) error
 	ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error
@@ -82,6 +86,7 @@ type Deps struct {
 	Store     *snapshot.Store
 	Snapshots *snapshot.Service
 	Finisher  *publish.Finisher
+	Commits   *transact.Operation
 	// Replica is this process's name in the lease on clean-up.
 	Replica string
 	Hook    loop.Hook

@@ -89,6 +89,9 @@ func (p *pass) forgetPaths(ctx context.Context) (more bool, err error) {
 	if err == nil && forgotten < stepRows && !r.DeleteFiles {
 		forgotten, err = p.DB.ForgetKept(ctx, p.t.ID, p.t.OldestVersion, p.ago(r.RemovedFileSeconds+r.CommitSeconds), stepRows)
 	}
+	if err == nil && forgotten < stepRows {
+		forgotten, err = p.DB.ForgetRevived(ctx, p.t.ID, p.t.OldestVersion, stepRows)
+	}
 	return forgotten == stepRows, err
 }
 

@@ -17,7 +17,7 @@ const (
 	finishWithin = 24 * time.Hour
 )
 
-// purge removes all that Weir kept for deleted tables. Their data files and Delta logs stay.
+// purge removes all that Weir kept for deleted tables, once they cannot be undeleted. Their data files and Delta logs stay.
 func (s *Service) purge(ctx context.Context) error {
 	if !s.leading.Load() {
 		return nil
@@ -31,14 +31,15 @@ func (s *Service) purge(ctx context.Context) error {
 }
 
 func (s *Service) purgeTable(ctx context.Context, t postgres.DeletedTable) (err error) {
-	if err := s.Queue.Drop(ctx, t.ID); err != nil {
-		return err
-	}
 	if !t.Drained && s.Clock.Now().Sub(t.DeletedAt) < finishWithin {
 		if err := s.Finisher.Finish(ctx, t.ID); err != nil {
 			return err
 		}
 	}
+	if t.Kept {
+		return nil
+	}
+	err = s.Queue.Drop(ctx, t.ID)
 	for more := true; more && err == nil && s.leading.Load(); {
 		more, err = s.purgeStep(ctx, t.ID)
 	}

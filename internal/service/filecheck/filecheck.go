@@ -49,13 +49,9 @@ func (c *Checker) Check(ctx context.Context, t *table.Table, commit *table.Commi
 	checks.SetLimit(concurrentChecks)
 	for i, file := range commit.Add {
 		checks.Go(func() error {
-			info, err := c.checkFile(ctx, t, file)
-			bad := parquet.BadInputs(err)
-			if len(bad) > 0 {
-				return fault.Errorf(fault.InvalidFile, "%q %s", file.Path, table.Clip(bad[0].Err.Error(), maxDetailBytes))
-			}
+			info, err := Inspect(ctx, c.Objects, t, file)
 			if err != nil {
-				return fmt.Errorf("checking %q: %w", file.Path, err)
+				return err
 			}
 			if info.Unbounded != "" {
 				c.Health.Unbounded(t, file.Path, info.Unbounded)
@@ -74,13 +70,26 @@ func (c *Checker) Check(ctx context.Context, t *table.Table, commit *table.Commi
 	return nil
 }
 
+// Inspect holds one file against what is said of it, and against the table. Its own faults are fault.InvalidFile.
+func Inspect(ctx context.Context, store Objects, t *table.Table, file table.File) (parquet.Info, error) {
+	info, err := checkFile(ctx, store, t, file)
+	bad := parquet.BadInputs(err)
+	if len(bad) > 0 {
+		return info, fault.Errorf(fault.InvalidFile, "%q %s", file.Path, table.Clip(bad[0].Err.Error(), maxDetailBytes))
+	}
+	if err != nil {
+		return info, fmt.Errorf("checking %q: %w", file.Path, err)
+	}
+	return info, nil
+}
+
 // checkFile reports the file's own faults as bad inputs.
-func (c *Checker) checkFile(ctx context.Context, t *table.Table, file table.File) (info parquet.Info, err error) {
+func checkFile(ctx context.Context, store Objects, t *table.Table, file table.File) (info parquet.Info, err error) {
 	refuse := func(format string, args ...any) (parquet.Info, error) {
 		return parquet.Info{}, parquet.BadInputError{Name: file.Path, Err: fmt.Errorf(format, args...)}
 	}
 	at := t.Location.Join(file.Path)
-	object, err := c.Objects.Stat(ctx, at)
+	object, err := store.Stat(ctx, at)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return refuse("does not exist at %s", t.Location)
@@ -89,7 +98,7 @@ func (c *Checker) checkFile(ctx context.Context, t *table.Table, file table.File
 	case object.Size != file.Size:
 		return refuse("has a size of %d bytes, not %d", object.Size, file.Size)
 	}
-	open := func(ctx context.Context) (parquet.Source, error) { return c.Objects.Reader(ctx, at), nil }
+	open := func(ctx context.Context) (parquet.Source, error) { return store.Reader(ctx, at), nil }
 	input := parquet.Input{Name: file.Path, Size: file.Size, Open: open}
 	info, err = parquet.Inspect(ctx, input)
 	bad := parquet.BadInputs(err)

@@ -27,6 +27,7 @@ type filter struct{ group, tableID string }
 // jobQueue is one table's queued jobs of one group.
 type jobQueue struct {
 	filter
+	tableName  string
 	queued     table.KindCounts
 	reserved   int64
 	lastServed int64
@@ -41,9 +42,15 @@ type reservation struct {
 
 type poller struct {
 	filter
+	// may, if set, says which tables the poller may serve.
+	may     func(tableName string) bool
 	max     int64
 	matched chan reservation
 	place   *list.Element
+}
+
+func (p *poller) takes(q *jobQueue) bool {
+	return (p.tableID == "" || p.tableID == q.tableID) && (p.may == nil || p.may(q.tableName))
 }
 
 func newBoard() *board {
@@ -96,6 +103,7 @@ func (b *board) tableUpdated(u table.Update) {
 			b.queues[group][u.New.ID] = q
 		}
 		q.queued = queued
+		q.tableName = u.New.Name
 		b.wake(q)
 	}
 }
@@ -103,10 +111,16 @@ func (b *board) tableUpdated(u table.Update) {
 // wake hands a queue's available jobs to parked pollers, longest waiting first.
 func (b *board) wake(q *jobQueue) {
 	for _, w := range []filter{q.filter, {group: q.group}} {
-		for q.available() > 0 && b.parked[w] != nil {
-			p, _ := b.parked[w].Front().Value.(*poller)
-			b.unpark(p)
-			p.matched <- b.reserveFrom(q, p.max)
+		if b.parked[w] == nil {
+			continue
+		}
+		for place := b.parked[w].Front(); place != nil && q.available() > 0; {
+			p, _ := place.Value.(*poller)
+			place = place.Next()
+			if p.takes(q) {
+				b.unpark(p)
+				p.matched <- b.reserveFrom(q, p.max)
+			}
 		}
 	}
 }
@@ -128,7 +142,7 @@ func (b *board) reserve(p *poller, park bool) (reservation, bool) {
 	var best *jobQueue
 	var candidates []*jobQueue
 	for _, q := range b.queues[p.group] {
-		if q.available() <= 0 || p.tableID != "" && p.tableID != q.tableID {
+		if q.available() <= 0 || !p.takes(q) {
 			continue
 		}
 		candidates = append(candidates, q)

@@ -15,6 +15,8 @@ const MaxLeased = 1000
 type Poll struct {
 	Worker, Group, TableID string
 	Max                    int64
+	// May says which tables the compactor may serve.
+	May func(tableName string) bool
 }
 
 // Grant is some jobs of one table, leased together.
@@ -26,7 +28,7 @@ type Grant struct {
 // Lease waits for jobs until the deadline, and leases them. If ctx ends meanwhile, it undoes the leases and returns
 // none.
 func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}) ([]Grant, error) {
-	p := &poller{filter: filter{poll.Group, poll.TableID}, max: poll.Max, matched: make(chan reservation, 1)}
+	p := &poller{filter: filter{poll.Group, poll.TableID}, may: poll.May, max: poll.Max, matched: make(chan reservation, 1)}
 	select {
 	case <-deadline:
 		// A poll that will not wait must see a job that another replica has only just planned.

@@ -15,6 +15,8 @@ type DeletedTables interface {
 type Finisher struct {
 	DB         DeletedTables
 	Publishers []*Publisher
+	// OnDemand does the same for a format that is outside the frame.
+	OnDemand func(ctx context.Context, tableID string) error
 }
 
 // Finish brings every format up to a deleted table's last version, after which clean-up may purge it.
@@ -23,6 +25,9 @@ func (f *Finisher) Finish(ctx context.Context, tableID string) error {
 		if err := p.finish(ctx, tableID); err != nil {
 			return fmt.Errorf("%s a deleted table: %w", p.work(), err)
 		}
+	}
+	if err := f.OnDemand(ctx, tableID); err != nil {
+		return err
 	}
 	return f.DB.MarkDrained(ctx, tableID)
 }

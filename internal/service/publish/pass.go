@@ -23,6 +23,8 @@ var errTaken = errors.New("another replica publishes the table")
 type Pass struct {
 	// Table is as it was when the pass began.
 	Table *table.Table
+	// Released is set if the format must hand the table over to other writers.
+	Released bool
 
 	publisher   *Publisher
 	publication Publication
@@ -56,6 +58,7 @@ func (p *Pass) open(ctx context.Context, tableID string) (heldByOther bool, err 
 		return false, table.ErrDeleted
 	}
 	p.Table = row.Table
+	p.Released = row.Released
 	p.clock.Set(row.Now.UTC())
 	p.hold = postgres.Hold{TableID: tableID, Name: format.Name(), Revision: row.Revision, Holder: p.publisher.Replica, For: holdFor}
 	wanted := !row.Deleted || !row.Drained && p.Table.HasCursor(format.Name())
@@ -74,6 +77,9 @@ func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err er
 	if err := p.mend(ctx); err != nil {
 		return Never, err
 	}
+	if err := p.catchUpCursor(ctx); err != nil {
+		return Never, err
+	}
 	if !p.Due(p.publication.DueAt()) {
 		return p.publication.DueAt(), nil
 	}
@@ -87,6 +93,14 @@ func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err er
 		return Never, errTaken
 	}
 	return p.publication.DueAt(), err
+}
+
+// catchUpCursor moves the cursor past what was published while the table was deleted.
+func (p *Pass) catchUpCursor(ctx context.Context) error {
+	if p.publication.Behind() || !p.Table.HasCursor(p.hold.Name) || p.Table.Cursor(p.hold.Name) == p.Table.Version {
+		return nil
+	}
+	return p.saveAndMoveCursor(ctx, p.Table.Version)
 }
 
 func (p *Pass) mend(ctx context.Context) error {

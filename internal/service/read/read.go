@@ -5,8 +5,10 @@ package read
 import (
 	"context"
 	"iter"
+	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
@@ -29,13 +31,18 @@ type DB interface {
 	Offsets(ctx context.Context, tableID string, r page.Range) (page.Of[table.Offset], error)
 	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Live], error)
 	DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[table.DeadLetter], error)
+	CountQuarantined(ctx context.Context) (map[string]int64, error)
+	VersionAt(ctx context.Context, tableID string, at time.Time) (version int64, found bool, err error)
 }
 
 // Service reads tables.
 type Service struct {
 	DB      DB
 	View    *catalog.View
+	Clock   *catalog.Clock
 	History *history.Reader
+
+	quarantined atomic.Pointer[map[string]int64]
 }
 
 // Ready reports whether reads can be answered.
@@ -60,9 +67,21 @@ func (s *Service) KnownTable(ctx context.Context, name string) (*table.Table, er
 	return s.Table(ctx, name)
 }
 
-// Tables lists tables in order of name.
-func (s *Service) Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error) {
-	return s.DB.Tables(ctx, r)
+// Tables lists in order of name the tables that a caller sees.
+func (s *Service) Tables(ctx context.Context, r page.Range, sees func(name string) bool) (page.Of[*table.Table], error) {
+	read := func(r page.Range) (page.Of[*table.Table], error) { return s.DB.Tables(ctx, r) }
+	return page.Filter(r, func(t *table.Table) string { return t.Name }, read, func(t *table.Table) bool { return sees(t.Name) })
+}
+
+// VersionAt returns the version that was newest at a time.
+func (s *Service) VersionAt(ctx context.Context, t *table.Table, at time.Time) (int64, error) {
+	version, found, err := s.DB.VersionAt(ctx, t.ID, at)
+	// The log keeps the times of all versions that are younger than this.
+	tooOld := s.Clock.Now().Sub(at) > t.Retention.RemovedFileSeconds.Duration()
+	if err == nil && !found && version > 0 && tooOld {
+		return 0, fault.Errorf(fault.VersionExpired, "the time %s is beyond retention.removedFileSeconds", at.Format(time.RFC3339))
+	}
+	return version, err
 }
 
 // Files lists the files of a version in byte order of path.

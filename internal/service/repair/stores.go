@@ -7,9 +7,9 @@ import (
 	"iter"
 
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/snapshot"
-	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
@@ -26,16 +26,11 @@ type Queue interface {
 	Pending(ctx context.Context, tableID string, ids []string) ([]redis.Pending, error)
 }
 
-// Objects is what repairs ask of the tables' locations.
-type Objects interface {
-	Stat(ctx context.Context, at table.Location) (objects.Info, error)
-}
-
 // Stores are what repairs work on. They need no running server.
 type Stores struct {
 	DB        DB
 	Queue     Queue
-	Objects   Objects
+	Objects   filecheck.Objects
 	History   *history.Reader
 	Snapshots *snapshot.Store
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/support/progress"
 )
 
@@ -33,10 +34,17 @@ type Report struct {
 	FaultCount int64    `json:"faultCount"`
 }
 
+// Options steer Verify.
+type Options struct {
+	// Footers also holds each live file's footer against its row and the schema.
+	Footers  bool
+	Terminal io.Writer
+}
+
 type verification struct {
-	stores   Stores
-	t        *table.Table
-	terminal io.Writer
+	stores  Stores
+	t       *table.Table
+	options Options
 
 	mu     sync.Mutex
 	report Report
@@ -44,13 +52,13 @@ type verification struct {
 
 // Verify replays a table's snapshot and log, checks their digests and the live objects, and compares the result with
 // the file rows. It changes nothing, and the table may be in use. An error means that it could not tell.
-func Verify(ctx context.Context, stores Stores, name string, terminal io.Writer) (Report, error) {
+func Verify(ctx context.Context, stores Stores, name string, options Options) (Report, error) {
 	t, err := stores.DB.TableByName(ctx, name)
 	if err != nil {
 		return Report{}, err
 	}
 	for try := 1; ; try++ {
-		v := &verification{stores: stores, t: t, terminal: terminal, report: Report{Version: t.Version}}
+		v := &verification{stores: stores, t: t, options: options, report: Report{Version: t.Version}}
 		err = v.run(ctx)
 		if fault.Is(err, fault.Unavailable) || ctx.Err() != nil {
 			return Report{}, cmp.Or(err, ctx.Err())
@@ -95,7 +103,7 @@ func (v *verification) run(ctx context.Context) error {
 		return err
 	}
 	// The replay has read only the entries after the snapshot.
-	bar := progress.Count(v.terminal, "older log entries", v.t.Snapshots.Through-v.t.TrimmedVersion)
+	bar := progress.Count(v.options.Terminal, "older log entries", v.t.Snapshots.Through-v.t.TrimmedVersion)
 	defer bar.Close()
 	for _, err := range v.stores.History.Read(ctx, v.t.ID, v.t.TrimmedVersion, v.t.Snapshots.Through) {
 		if fault.Is(err, fault.VersionExpired) {
@@ -110,7 +118,7 @@ func (v *verification) run(ctx context.Context) error {
 }
 
 func (v *verification) checkFiles(ctx context.Context) (err error) {
-	bar := progress.Count(v.terminal, "files", v.t.Files)
+	bar := progress.Count(v.options.Terminal, "files", v.t.Files)
 	defer bar.Close()
 	var stats errgroup.Group
 	stats.SetLimit(concurrentStats)
@@ -137,6 +145,9 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 		if row == nil || row.Path != file.Path {
 			v.addFault("%q is in the log, but has no row", file.Path)
 		} else {
+			if row.Quarantine != "" {
+				v.addFault("%q is quarantined, and may break readers: %q", row.Path, row.Quarantine)
+			}
 			if !sameFile(row, file) {
 				v.addFault("the row of %q differs from the log", file.Path)
 			}
@@ -167,6 +178,17 @@ func (v *verification) checkObject(ctx context.Context, file *table.Live) error 
 		return err
 	case object.Size != file.Size:
 		v.addFault("the object of %q has %d bytes, not %d", file.Path, object.Size, file.Size)
+	case v.options.Footers:
+		return v.checkFooter(ctx, file)
 	}
 	return nil
+}
+
+func (v *verification) checkFooter(ctx context.Context, file *table.Live) error {
+	_, err := filecheck.Inspect(ctx, v.stores.Objects, v.t, file.File())
+	if fault.Is(err, fault.InvalidFile) {
+		v.addFault("%v", err)
+		return nil
+	}
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
+	"github.com/weir/weir/internal/support/auth"
 	"github.com/weir/weir/storage/postgres"
 )
 
@@ -21,11 +22,11 @@ const readTimeout = 20 * time.Second
 
 // Request is a commit as it came.
 type Request struct {
-	Name string
-	Body []byte
-	// MayAdminister returns nil if the caller may create tables and change their settings.
-	MayAdminister func() error
-	Deadline      <-chan struct{}
+	Name     string
+	Body     []byte
+	Access   auth.Access
+	By       string
+	Deadline <-chan struct{}
 }
 
 // Commit does what a request asks, and returns the table once every replica would show that.
@@ -40,7 +41,7 @@ func (s *Service) Commit(ctx context.Context, request Request) (Loaded, error) {
 	}
 	receipt := table.Receipt{Status: table.Committed}
 	if err == nil && change != nil {
-		receipt = s.Commits.Commit(ctx, t, []table.Draft{{ID: commit.ID(), Change: *change}}, false, request.Deadline)[0]
+		receipt = s.Commits.Commit(ctx, t, []table.Draft{{ID: commit.ID(), By: request.By, Change: *change}}, false, request.Deadline)[0]
 		if receipt.Status == table.Refused {
 			err = receipt.Error
 		}
@@ -109,10 +110,13 @@ func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.
 		}
 	}
 	change, next, err := s.check(ctx, t, commit)
+	if err == nil && change != nil {
+		err = request.Access.Check(auth.For(change), t.Name)
+	}
 	if err != nil || reflect.DeepEqual(next.Settings, t.Settings) {
 		return t, change, err
 	}
-	if err := request.MayAdminister(); err != nil {
+	if err := request.Access.Check(auth.Admin, t.Name); err != nil {
 		return t, nil, err
 	}
 	// The settings cannot be taken back, so what is sure to fail must fail before them.
@@ -163,10 +167,7 @@ func (s *Service) check(ctx context.Context, t *table.Table, commit *iceberg.Com
 }
 
 func (s *Service) prepareNew(ctx context.Context, request Request, commit *iceberg.Commit) (*table.Table, *table.Change, error) {
-	if err := request.MayAdminister(); err != nil {
-		return nil, nil, err
-	}
-	draft, err := s.draft(ctx, request.Name, commit)
+	draft, err := s.draft(ctx, request.Access, request.Name, commit)
 	if err != nil {
 		return nil, nil, err
 	}

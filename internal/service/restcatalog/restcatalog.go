@@ -16,10 +16,12 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
 	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/keys"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/service/upgrade"
+	"github.com/weir/weir/internal/support/auth"
 )
 
 const (
@@ -56,6 +58,7 @@ type Deps struct {
 	Tables    *tables.Service
 	Commits   *batching.Submitter
 	Publisher *icebergmeta.Publisher
+	Keys      *keys.Service
 	Gate      *catalog.Gate
 	Upgrade   *upgrade.Watcher
 }
@@ -117,7 +120,7 @@ type Creation = iceberg.Creation
 func Decode[T any](body []byte, into *T) error { return iceberg.Decode(body, into) }
 
 // Create makes a table. A staged one is only described: the client's first commit creates it.
-func (s *Service) Create(ctx context.Context, name string, request *Creation) (Loaded, error) {
+func (s *Service) Create(ctx context.Context, access auth.Access, name string, request *Creation) (Loaded, error) {
 	if request.Staged && request.Location == "" {
 		namespace, base := table.SplitName(name)
 		request.Location = objectkey.NamespaceLocation(s.Bucket, namespace).Join(base + "-" + table.NewID()).String()
@@ -126,7 +129,7 @@ func (s *Service) Create(ctx context.Context, name string, request *Creation) (L
 	if err != nil {
 		return Loaded{}, err
 	}
-	t, err := s.draft(ctx, name, commit)
+	t, err := s.draft(ctx, access, name, commit)
 	if err != nil {
 		return Loaded{}, err
 	}
@@ -139,6 +142,10 @@ func (s *Service) Create(ctx context.Context, name string, request *Creation) (L
 	_, err = s.Read.Table(ctx, name)
 	if err == nil {
 		return Loaded{}, fault.Errorf(fault.TableExists, "the table %q exists", name)
+	}
+	// The client may be given keys for the location.
+	if err := s.Tables.CheckEmpty(ctx, t.Location); err != nil {
+		return Loaded{}, err
 	}
 	metadata, err := iceberg.Metadata(t, iceberg.History{Schemas: []int{iceberg.LastFieldID(t.Schema)}, At: time.Now()})
 	return Loaded{Table: t, Metadata: metadata}, err
@@ -157,8 +164,8 @@ func (s *Service) definition(commit *iceberg.Commit) table.Patch {
 }
 
 // draft returns the table that a commit would create, without storing it.
-func (s *Service) draft(ctx context.Context, name string, commit *iceberg.Commit) (*table.Table, error) {
-	if err := cmp.Or(s.Upgrade.Require("the Iceberg catalog"), table.CheckTableName(name)); err != nil {
+func (s *Service) draft(ctx context.Context, access auth.Access, name string, commit *iceberg.Commit) (*table.Table, error) {
+	if err := cmp.Or(access.Check(auth.Admin, name), s.Upgrade.Require("the Iceberg catalog"), table.CheckTableName(name)); err != nil {
 		return nil, err
 	}
 	namespace, _ := table.SplitName(name)
@@ -170,6 +177,11 @@ func (s *Service) draft(ctx context.Context, name string, commit *iceberg.Commit
 		return nil, err
 	}
 	location, _ := table.ParseLocation(definition.Location) // Define has parsed it, unless it is empty
+	if definition.Location != "" && !objectkey.IsOwnFolder(location, s.Bucket, name) {
+		if err := access.CheckLocation(); err != nil {
+			return nil, err
+		}
+	}
 	t := &table.Table{ID: table.NewID(), Name: table.ShortName(name), Location: location, Settings: definition.Settings}
 	return t, iceberg.CheckPartitions(t)
 }

@@ -17,7 +17,7 @@ const filesPerPart = 5000
 var errNotPublishing = errors.New("the stage is no longer being published")
 
 // Publish freezes a stage and commits its diff as one version. Every repeat gets the same receipt.
-func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (table.Receipt, error) {
+func (s *Service) Publish(ctx context.Context, t *table.Table, name, by string) (table.Receipt, error) {
 	stage, err := s.find(ctx, t, name)
 	if err != nil {
 		return table.Receipt{}, err
@@ -36,7 +36,7 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 		})
 		if err == nil && stage.Receipt == nil {
 			// Concurrent requests share one commitDiff.
-			_, err, _ = s.publishing.Do(stage.ID, func() (any, error) { return nil, s.commitDiff(ctx, t, stage) })
+			_, err, _ = s.publishing.Do(stage.ID, func() (any, error) { return nil, s.commitDiff(ctx, t, stage, by) })
 		}
 		if err != nil && !errors.Is(err, errNotPublishing) {
 			return table.Receipt{}, err
@@ -50,7 +50,7 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name string) (tab
 }
 
 // commitDiff commits a frozen stage's diff, and stores the receipt in the same Postgres transaction.
-func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.Stage) error {
+func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.Stage, by string) error {
 	if err := s.Hook.Pass(Frozen); err != nil {
 		return err
 	}
@@ -73,8 +73,14 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 	if err != nil {
 		return err
 	}
+	newCommit := func(change table.Change) table.Commit {
+		commit := table.NewCommit(stage.PublishID(), change)
+		commit.By = by
+		return commit
+	}
 	if more != "" && !s.Upgrade.UnderWay() {
-		return s.Commits.CommitInParts(ctx, t, stage.PublishID(), s.parts(ctx, stage, ""), recordReceipt)
+		parts := func(ctx context.Context, _ *postgres.Tx) iter.Seq2[table.Part, error] { return s.parts(ctx, stage, "") }
+		return s.Commits.CommitInParts(ctx, t, newCommit(table.Change{}), parts, recordReceipt)
 	}
 	if more != "" {
 		// Older replicas cannot read parts, so until they are gone a large diff is one commit in memory.
@@ -86,7 +92,7 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 			diff.Removed = append(diff.Removed, part.Removed...)
 		}
 	}
-	commit := table.NewCommit(stage.PublishID(), diff.AsCommit().Change)
+	commit := newCommit(diff.AsCommit().Change)
 	if len(diff.Added)+len(diff.Removed) > 0 {
 		return s.Commits.CommitAlone(ctx, t, commit, recordReceipt)
 	}

@@ -119,3 +119,19 @@ func checkApart(ctx context.Context, others postgres.Creation, at table.Location
 	}
 	return others.Supersede(ctx, at)
 }
+
+// CheckEmpty refuses a location that holds any object, or is another table's.
+func (s *Service) CheckEmpty(ctx context.Context, at table.Location) error {
+	taken := fault.Errorf(fault.LocationInUse, "location %q is not empty, or overlaps another table's", at)
+	for _, t := range s.View.All() {
+		if t.Location.Bucket == at.Bucket && (strings.HasPrefix(t.Location.Key, at.Key) || strings.HasPrefix(at.Key, t.Location.Key)) {
+			return taken
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	for _, err := range s.Objects.List(ctx, at, "") {
+		return cmp.Or(err, error(taken))
+	}
+	return objectkey.CheckLocation(at, s.Bucket)
+}

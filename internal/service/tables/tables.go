@@ -4,24 +4,31 @@ package tables
 import (
 	"context"
 	"iter"
-	"time"
+
+	"github.com/weir/weir/storage/redis"
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/publish"
+	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 )
 
-// finishTimeout is how long a deletion waits for the table's last versions to be published.
-const finishTimeout = 5 * time.Second
-
 // DB is what the service asks of Postgres.
 type DB interface {
 	CreateTable(ctx context.Context, name, definition string, choose func(postgres.Creation) (*table.Table, error)) (*table.Table, string, error)
 	RenameTable(ctx context.Context, id, name string) (*table.Table, error)
-	DeleteTable(ctx context.Context, id string) error
+	DeleteTable(ctx context.Context, id string, how postgres.Deletion) error
+	LastDeleted(ctx context.Context, name string, released bool) (postgres.DeletedTable, error)
+	UndeleteTable(ctx context.Context, id, name string, prepare func() error) (*table.Table, error)
+}
+
+// Queue is what the service asks of Redis.
+type Queue interface {
+	Depth(ctx context.Context, tableID string) (redis.Depth, error)
+	Drop(ctx context.Context, tableID string) error
 }
 
 // Objects is what the service asks of the object store.
@@ -32,13 +39,16 @@ type Objects interface {
 // Service administers tables.
 type Service struct {
 	DB      DB
+	Queue   Queue
 	Objects Objects
 	// Bucket is the server's own, which holds the default locations.
 	Bucket   string
 	View     *catalog.View
 	Gate     *catalog.Gate
 	Hints    *catalog.Hints
+	Clock    *catalog.Clock
 	Finisher *publish.Finisher
+	Iceberg  *icebergmeta.Publisher
 	Upgrade  *upgrade.Watcher
 }
 
@@ -77,21 +87,10 @@ func (s *Service) checkLevel(before, after table.Settings) error {
 		return s.Upgrade.Require("a column that is not nullable")
 	case after.Transformed() && !before.Transformed():
 		return s.Upgrade.Require("a transform in partitionBy")
+	case after.Retention.Expire != before.Retention.Expire:
+		return s.Upgrade.Require("retention.expire")
 	case len(after.NestedFieldIDs) > len(before.NestedFieldIDs):
 		return s.Upgrade.Require("appending a field to a struct")
 	}
-	return nil
-}
-
-// Delete forgets a table. Its data files stay, and all that was committed to it is still published.
-func (s *Service) Delete(ctx context.Context, tableID string) error {
-	if err := s.DB.DeleteTable(ctx, tableID); err != nil {
-		return err
-	}
-	s.View.Forget(tableID)
-	s.Hints.SendNow(ctx, tableID)
-	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
-	defer cancel()
-	_ = s.Finisher.Finish(ctx, tableID) // clean-up goes on with it
 	return nil
 }

@@ -1,15 +1,20 @@
-// Package auth reads the tokens file and tells which roles a token has. It is not offered to other programs.
+// Package auth reads the tokens file and tells what a token may do. It is not offered to other programs.
 package auth
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/weir/weir/internal/core/table"
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/strictjson"
@@ -21,28 +26,33 @@ type Roles uint8
 // The roles. Every one of them may read, and Admin is all.
 const (
 	Reader Roles = 1 << iota
-	Writer
+	Appender
+	remover
 	Compactor
 	adminOnly
-	Admin = Reader | Writer | Compactor | adminOnly
+	Writer = Appender | remover
+	Admin  = Reader | Writer | Compactor | adminOnly
 	// Anyone is the empty set. A route that needs it takes no token.
 	Anyone Roles = 0
 )
 
-var rolesByName = map[string]Roles{"reader": Reader, "writer": Reader | Writer, "compactor": Reader | Compactor, "admin": Admin}
+var rolesByName = map[string]Roles{"reader": Reader, "appender": Reader | Appender, "writer": Reader | Writer, "compactor": Reader | Compactor, "admin": Admin}
 
 // Check refuses unless r includes all that is needed.
 func (r Roles) Check(needed Roles) error {
 	if r&needed == needed {
 		return nil
 	}
-	name := map[Roles]string{Reader: "reader", Writer: "writer", Compactor: "compactor", Admin: "admin"}[needed]
+	name := map[Roles]string{Reader: "reader", Appender: "writer or appender", Writer: "writer", Compactor: "compactor", Admin: "admin"}[needed]
 	return fault.Errorf(fault.Forbidden, "this needs a token with the %s role", name)
 }
 
 type grant struct {
 	hash  [sha256.Size]byte
 	roles Roles
+	name  string
+	// tables are globs. Nil stands for all tables.
+	tables []string
 }
 
 // Tokens are those of a tokens file.
@@ -83,16 +93,11 @@ func parse(data []byte) ([]grant, error) {
 		if len(words) == 0 || strings.HasPrefix(words[0], "#") {
 			continue
 		}
-		roles, known := rolesByName[strings.ToLower(words[0])]
-		switch {
-		case len(words) < 2 || len(words) > 2 && !strings.HasPrefix(words[2], "#"):
-			return nil, fmt.Errorf("line %d must be a role and a token, with space between them", i+1)
-		case !known:
-			return nil, fmt.Errorf("line %d must start with reader, writer, compactor or admin", i+1)
-		case strings.ContainsFunc(words[1], func(c rune) bool { return c < '!' || c > '~' || c == '"' || c == '\'' }):
-			return nil, fmt.Errorf("the token on line %d must be printable ASCII, without quotes", i+1)
+		g, err := parseLine(words)
+		if err != nil {
+			return nil, fmt.Errorf("line %d %w", i+1, err)
 		}
-		grants = append(grants, grant{hash: sha256.Sum256([]byte(words[1])), roles: roles})
+		grants = append(grants, g)
 	}
 	if len(grants) == 0 {
 		return nil, errors.New("it is empty of tokens; each line should be a role and a token")
@@ -100,12 +105,61 @@ func parse(data []byte) ([]grant, error) {
 	return grants, nil
 }
 
-// Roles returns the roles that the file gives a token, or Anyone. It compares in constant time.
-func (t *Tokens) Roles(token string) Roles {
-	hash := sha256.Sum256([]byte(token))
-	var roles int
-	for _, g := range *t.grants.Load() {
-		roles |= subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(hash[:], g.hash[:]), int(g.roles), 0)
+func parseLine(words []string) (grant, error) {
+	roles, known := rolesByName[strings.ToLower(words[0])]
+	switch {
+	case len(words) < 2:
+		return grant{}, errShape
+	case !known:
+		return grant{}, errors.New("must start with reader, appender, writer, compactor or admin")
+	case strings.ContainsFunc(words[1], func(c rune) bool { return c < '!' || c > '~' || c == '"' || c == '\'' }):
+		return grant{}, errors.New("has a token that is not printable ASCII, or has quotes")
 	}
-	return Roles(roles) //nolint:gosec // only bits of Roles are set
+	g := grant{hash: sha256.Sum256([]byte(words[1])), roles: roles}
+	for _, word := range words[2:] {
+		if strings.HasPrefix(word, "#") {
+			break
+		}
+		if err := g.set(word); err != nil {
+			return grant{}, err
+		}
+	}
+	return g, nil
+}
+
+var (
+	errShape  = errors.New("must be a role and a token, with space between them, and then at most name=NAME and tables=GLOB,GLOB without spaces")
+	tableGlob = regexp.MustCompile(`^[a-z0-9_*-]+(\.[a-z0-9_*-]+)?$`)
+)
+
+func (g *grant) set(option string) error {
+	key, value, _ := strings.Cut(option, "=")
+	switch key = strings.ToLower(key); {
+	case key == "name" && g.name == "":
+		g.name = value
+		if table.CheckID("", value) != nil || strings.EqualFold(value, table.OwnName) {
+			return errors.New("needs a name of letters, digits and ._:- other than weir")
+		}
+	case key == "tables" && g.tables == nil:
+		g.tables = strings.Split(strings.ToLower(value), ",")
+		if slices.ContainsFunc(g.tables, func(glob string) bool { return !tableGlob.MatchString(glob) }) {
+			return errors.New("must give tables as names with commas and no spaces between them, in which * stands for any characters")
+		}
+	default:
+		return errShape
+	}
+	return nil
+}
+
+// Access returns what the file gives a token. It compares in constant time.
+func (t *Tokens) Access(token string) (access Access) {
+	hash := sha256.Sum256([]byte(token))
+	grants := *t.grants.Load()
+	for i := range grants {
+		if subtle.ConstantTimeCompare(hash[:], grants[i].hash[:]) == 1 {
+			access.grants = append(access.grants, &grants[i])
+			access.Name = cmp.Or(access.Name, grants[i].name)
+		}
+	}
+	return access
 }

@@ -20,8 +20,8 @@ func TestParse(t *testing.T) {
 		}
 		var tokens Tokens
 		tokens.grants.Store(&grants)
-		if fault != "" || tokens.Roles("hush") != Reader|Writer || tokens.Roles("hus") != Anyone || tokens.Roles("") != Anyone {
-			t.Errorf("%q gives the roles %b", file, tokens.Roles("hush"))
+		if fault != "" || tokens.Access("hush").Roles() != Reader|Writer || tokens.Access("hus").Roles() != Anyone || tokens.Access("").Roles() != Anyone {
+			t.Errorf("%q gives the roles %b", file, tokens.Access("hush").Roles())
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/plan"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -24,7 +25,9 @@ var (
 
 // Metrics are one replica's instruments.
 type Metrics struct {
+	// Registry lacks the gauges of tables; see Gatherer.
 	Registry *prometheus.Registry
+	tables   func() []plan.Status
 
 	Requests                     *prometheus.CounterVec
 	BatchCommits, BatchBytes     prometheus.Histogram
@@ -32,7 +35,8 @@ type Metrics struct {
 	PickupSeconds                prometheus.Histogram
 	Verdicts, Refusals           *prometheus.CounterVec
 	JobsPlanned, Attempts        *prometheus.CounterVec
-	DeadLetters                  prometheus.Counter
+	DeadLetters, VendedKeys      prometheus.Counter
+	Undos                        *prometheus.CounterVec
 	CommitURLFailures            prometheus.Counter
 	UnboundedFiles               prometheus.Counter
 	Rows, RowFiles, RowFileBytes prometheus.Counter
@@ -94,6 +98,8 @@ func New() *Metrics {
 		JobsPlanned:       counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
 		Attempts:          counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
 		DeadLetters:       counter("weir_dead_letters_total", "Commits that could not be applied, and objects that were set aside."),
+		VendedKeys:        counter("weir_vended_keys_total", "Short-lived keys handed out."),
+		Undos:             counters("weir_undos_total", "Restores and reverts.", "status", string(table.Committed), string(table.Rejected)),
 		CommitURLFailures: counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
 		UnboundedFiles:    counter("weir_unbounded_files_total", "Files whose bounds Weir has had to leave out."),
 		Rows:              counter("weir_rows_total", "Rows that were sent as rows and committed."),

@@ -32,6 +32,7 @@ var (
 		byTable("weir_queue_commits", "Commits accepted but not flushed.", func(s plan.Status) float64 { return float64(s.Queued) }),
 		byTable("weir_queue_oldest_seconds", "Age of the oldest queued commit.", func(s plan.Status) float64 { return s.OldestQueued.Seconds() }),
 		byTable("weir_jobs_parked", "Jobs that failed too often.", func(s plan.Status) float64 { return float64(s.ParkedJobs) }),
+		byTable("weir_quarantined_files", "Live files that a compactor could not read.", func(s plan.Status) float64 { return float64(s.Quarantined) }),
 		byTable("weir_failing_work", "Kinds of background work that fail.", func(s plan.Status) float64 { return float64(len(s.WorkErrors)) }),
 		byTable("weir_publish_lag_versions", "Versions that the Delta log does not show yet.", func(s plan.Status) float64 { return float64(s.Unpublished()) }),
 	}
@@ -40,9 +41,17 @@ var (
 )
 
 // WatchTables has every scrape call status, which must not wait for a store.
-func (m *Metrics) WatchTables(status func() []plan.Status) {
-	m.Registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		tables := status()
+func (m *Metrics) WatchTables(status func() []plan.Status) { m.tables = status }
+
+// Gatherer gathers all metrics, but of tables only those that a caller sees.
+func (m *Metrics) Gatherer(sees func(tableName string) bool) prometheus.Gatherer {
+	own := prometheus.NewRegistry()
+	own.MustRegister(collectTables(slices.DeleteFunc(m.tables(), func(s plan.Status) bool { return !sees(s.Name) })))
+	return prometheus.Gatherers{m.Registry, own}
+}
+
+func collectTables(tables []plan.Status) prometheus.CollectorFunc {
+	return func(out chan<- prometheus.Metric) {
 		for _, gauge := range tableGauges {
 			values := make(map[string]float64, len(tables))
 			for _, s := range tables {
@@ -60,7 +69,7 @@ func (m *Metrics) WatchTables(status func() []plan.Status) {
 		}
 		emitLargest(out, tablesDesc, gates)
 		emitLargest(out, queuedDesc, queued)
-	}))
+	}
 }
 
 func emitLargest(out chan<- prometheus.Metric, desc *prometheus.Desc, values map[string]float64) {

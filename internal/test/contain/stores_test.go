@@ -105,7 +105,7 @@ func TestADeletedTablesLastCommitsArePublished(t *testing.T) {
 	awaitPublished(t, c)
 	refusing.Store(true)
 	c.Add("t", "p=a/last", 2)
-	c.Do("DELETE /tables/t", "").Want(204)
+	c.Do("DELETE /tables/t?purge=true", "").Want(204)
 	refusing.Store(false)
 	weirtest.Eventually(t, "the table is purged", func() bool { return env.Count(`SELECT count(*) FROM tables`) == 0 })
 	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), 3)
@@ -119,7 +119,7 @@ func TestANewTableCanTakeThePlaceOfOneThatCannotBePublished(t *testing.T) {
 	at := `"location": "` + table.Location{Bucket: env.Config.Bucket, Key: "mine/"}.String() + `"`
 	_, c := start(env, `{`+at+`, "schema": [{"name": "n", "type": "long"}]}`)
 	c.Add("t", "a", 1)
-	c.Do("DELETE /tables/t", "").Want(204)
+	c.Do("DELETE /tables/t?purge=true", "").Want(204)
 	c.Create("t", `{`+at+`}`)
 	refusing.Store(false)
 	weirtest.Eventually(t, "the first table is purged", func() bool { return env.Count(`SELECT count(*) FROM tables`) == 1 })

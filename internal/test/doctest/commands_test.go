@@ -3,6 +3,7 @@ package doctest
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -109,4 +110,29 @@ func testErrors(t *testing.T, d *dev) {
 		}
 		wantWords(t, string(output), advice)
 	}
+}
+
+func testAdministration(t *testing.T, d *dev) {
+	client := d.client(t)
+	d.weir(t, "create team.typed id:long! price:decimal(9,2) at:timestamp --partition-by day(at) --set compaction.minFiles=20")
+	d.weir(t, "alter team.typed note:string --set compaction.codec=snappy")
+	typed := client.Table("team.typed")
+	weirtest.Equal(t, "settings", fmt.Sprint(typed.VerifyFiles, len(typed.Schema), *typed.Compaction.MinFiles, *typed.Compaction.Codec), "true 4 20snappy")
+
+	client.Create("managed", byDay)
+	client.Add("managed", "day=1/", 2)
+	client.Add("managed", "day=2/", 1)
+	d.weir(t, "compact managed")
+	wantWords(t, d.weir(t, "status managed"), "1 waiting in the group nobody")
+	job := client.Poll("group=nobody&table=managed")[0]
+	client.Do("POST /jobs/"+job.ID+"/fail", weirtest.JSON(api.Failure{Token: job.Token, BadInputs: []string{"day=1/000000"}, Reason: "torn"})).Want(200)
+	wantWords(t, d.weir(t, "quarantine managed"), "day=1/000000", "torn")
+	output, _ := d.command(t, weir(), "verify", "managed").CombinedOutput()
+	wantWords(t, string(output), "is quarantined", "not sound")
+	d.weir(t, "quarantine managed --remove")
+	d.weir(t, "remove managed day=1/000001 --partition day=2")
+	weirtest.Equal(t, "files", client.Table("managed").Files, 0)
+	wantWords(t, d.weir(t, "restore managed --to-version 2"), "brought back 3 files")
+	d.weir(t, "delete managed")
+	wantWords(t, d.weir(t, "undelete managed"), "3 files")
 }

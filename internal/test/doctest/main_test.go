@@ -162,7 +162,7 @@ func TestClients(t *testing.T) {
 	d := startDev(t)
 	for name, test := range map[string]func(*testing.T, *dev){
 		"Postman": testPostman, "TypeScript": testTypeScript, "Python": testPython, "PythonPackage": testPythonPackage, "GoModule": testGoModule,
-		"Listings": testListings, "Follow": testFollow, "Stages": testStages, "Errors": testErrors,
+		"Listings": testListings, "Follow": testFollow, "Stages": testStages, "Errors": testErrors, "Administration": testAdministration,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -47,7 +47,8 @@ func runPage(t *testing.T, page string) string {
 	}
 	d := startDev(t)
 	weirtest.Must(t, os.Symlink(binDir, filepath.Join(d.dir, "bin")))
-	script := prelude
+	// PyIceberg has an environment of its own.
+	script := prelude + `python() { if [[ $* == *pyiceberg* ]]; then "$PYICEBERG" "$@"; else command python "$@"; fi; }` + "\n"
 	for _, block := range blocks {
 		script += startsServer.ReplaceAllString(block[1], "")
 	}
@@ -55,7 +56,18 @@ func runPage(t *testing.T, page string) string {
 
 	cmd := d.command(t, "bash", "page.sh")
 	cmd.Env = append(cmd.Env, "CHECKOUT="+weirtest.Root(), "PATH="+binDir+":"+filepath.Dir(python)+":"+os.Getenv("PATH"))
+	cmd.Env = append(cmd.Env, "PYICEBERG="+weirtest.Tool(t, "iceberg", "python"))
 	output := run(t, cmd)
 	t.Log(output)
 	return output
+}
+
+func TestRecipes(t *testing.T) {
+	t.Parallel()
+	wantWords(t, runPage(t, "docs/recipes.md"), "Would remove 1 file", "Removed 1 file", "ann@example.com left: 0", "change", "rows after leaving: 4")
+}
+
+func TestIcebergPage(t *testing.T) {
+	t.Parallel()
+	wantWords(t, runPage(t, "docs/iceberg.md"), "[1, 2]")
 }

@@ -19,7 +19,7 @@ func startGuarded(t *testing.T, tweaks ...func(*server.Config)) (weir *weirtest.
 	t.Helper()
 	t.Parallel()
 	file = filepath.Join(t.TempDir(), "tokens")
-	weirtest.Must(t, os.WriteFile(file, []byte("reader reader-secret\nwriter writer-secret\ncompactor compactor-secret\nadmin admin-secret\n"), 0o600))
+	weirtest.Must(t, os.WriteFile(file, []byte("reader reader-secret\nappender appender-secret\nwriter writer-secret\ncompactor compactor-secret\nadmin admin-secret\n"), 0o600))
 	env := weirtest.New(t)
 	weir = env.Start(append(tweaks, func(c *server.Config) { c.TokensFile = file })...)
 	return weir, func(role string) *weirtest.Client { return env.Client(weir.URL, role+"-secret") }, file
@@ -28,10 +28,11 @@ func startGuarded(t *testing.T, tweaks ...func(*server.Config)) (weir *weirtest.
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	weir, as, _ := startGuarded(t)
 	allowed := map[string][]string{
-		"reader":    {"reader", "writer", "compactor", "admin"},
+		"reader":    {"reader", "appender", "writer", "compactor", "admin"},
+		"appender":  {"appender", "writer", "admin"},
 		"writer":    {"writer", "admin"},
 		"compactor": {"compactor", "admin"},
-		"per-item":  {"writer", "compactor", "admin"},
+		"per-item":  {"appender", "writer", "compactor", "admin"},
 		"admin":     {"admin"},
 	}
 	clients := map[string]*weirtest.Client{"nobody": weir.Client, "stranger": as("stranger")}

@@ -54,7 +54,7 @@ func awaitObjects(t *testing.T, env *weirtest.Env, name string, want ...string) 
 
 func verify(t *testing.T, env *weirtest.Env) []string {
 	t.Helper()
-	report, err := repair.Verify(t.Context(), env.Stores.ForRepair(), "t", io.Discard)
+	report, err := repair.Verify(t.Context(), env.Stores.ForRepair(), "t", repair.Options{})
 	weirtest.Must(t, err)
 	return report.Faults
 }
@@ -261,7 +261,7 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 	}
 	equal(t, "rows of data", weir.Table("t").Rows, 41)
 
-	weir.Do("DELETE /tables/t", "").Want(204)
+	weir.Do("DELETE /tables/t?purge=true", "").Want(204)
 	weirtest.Eventually(t, "only the data file and the probe are left", func() bool {
 		return len(env.Keys(env.Stores.Own(""))) == 2 && env.Count(rows+` + (SELECT count(*) FROM tables)`) == 0
 	})

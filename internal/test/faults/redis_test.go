@@ -215,7 +215,7 @@ func TestInstallationsShareARedisWithoutMeeting(t *testing.T) {
 	them.Do("GET /tables/t/commits/same", "").WantProblem(http.StatusNotFound, "commit_not_found")
 	them.Commit("t", api.Commit{ID: "same", Add: weirtest.Files("theirs", 1)})
 	weirtest.Equal(t, "their files", weirtest.Paths(them.List("t")), []string{"theirs000000"})
-	them.Do("DELETE /tables/t", "").Want(http.StatusNoContent)
+	them.Do("DELETE /tables/t?purge=true", "").Want(http.StatusNoContent)
 
 	us.Patch("t", `{"batching": {"windowMs": 0}}`)
 	awaitCalm(t, us.Client, "t")

@@ -105,7 +105,7 @@ func TestTheManualsRightsAreEnough(t *testing.T) {
 		c.Do("PUT /tables/t/stages/s", "").Want(http.StatusCreated)
 		c.Do("POST /tables/t/stages/s/changes", adding("a")).Want(http.StatusOK)
 		c.Do("POST /tables/t/stages/s/publish", "").Want(http.StatusOK)
-		c.Do("DELETE /tables/t", "").Want(http.StatusNoContent)
+		c.Do("DELETE /tables/t?purge=true", "").Want(http.StatusNoContent)
 	})
 	weirtest.Eventually(t, "the deleted table is cleaned up", func() bool { return env.Count(`SELECT count(*) FROM tables WHERE name = 't'`) == 0 })
 

@@ -116,6 +116,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	finish := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
 	rows := startRowWriters(env, client, seed)
 	catalog := startCatalogClients(env, client, seed)
+	undos := startUndos(env, client, seed)
 	dice := rand.New(rand.NewPCG(seed, 0))
 	burst := func() {
 		kinds, err := site.burst(dice)
@@ -141,6 +142,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	finish()
 	rows.finish()
 	catalog.finish()
+	undos.finish()
 	// nginx may shun a replica for a while yet, and would answer in its place.
 	client = env.Client(site.replicas[0].URL(), "")
 	for _, created := range tables {
@@ -148,6 +150,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	r.work.add(rows.audit(client))
 	r.work.add(catalog.audit(client))
+	r.work.add(undos.audit(client))
 	r.work.add(book.work())
 	for _, l := range book.letters {
 		for _, a := range l.answers {
@@ -156,7 +159,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	for _, kind := range []string{
 		"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions",
-		"stages published", "stages dropped", "presigned files", "row requests", "catalog commits", "snapshots read",
+		"stages published", "stages dropped", "presigned files", "row requests", "catalog commits", "snapshots read", "undos",
 	} {
 		if r.work[kind] == 0 {
 			t.Errorf("the storm proves little, as it saw no %s", kind)

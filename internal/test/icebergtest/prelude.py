@@ -13,4 +13,4 @@ def connect(url, **properties):
 
 def read_ids(url, name, condition=""):
     table = connect(url).load_table(name if "." in name else f"default.{name}")
-    return sorted(table.scan(condition or "true", ("id",)).to_arrow()["id"].to_pylist())
+    return sorted(table.scan(condition or "true").to_arrow()["id"].to_pylist())

@@ -77,7 +77,9 @@ func (l *deltaLog) State() ([]byte, error) { return json.Marshal(l.state) }
 
 func (l *deltaLog) DueAt() time.Time { return l.dueAt(l.pass.Table) }
 
-func (l *deltaLog) Behind() bool { return l.behind(l.pass.Table) }
+func (l *deltaLog) Behind() bool {
+	return l.behind(l.pass.Table) || l.pass.Released && !l.Shown.Releases
+}
 
 func (l *deltaLog) Maintain(ctx context.Context) error {
 	if l.pass.Due(l.checkpointAt(l.pass.Table)) {

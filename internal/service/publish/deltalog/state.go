@@ -75,6 +75,8 @@ type tick struct {
 	Rules delta.Rules `json:"rules,omitzero"`
 	Codec table.Codec `json:"codec,omitzero"`
 	Zoned bool        `json:"zoned,omitzero"`
+	// Releases ends the tick with a version that lets other writers in.
+	Releases bool `json:"releases,omitzero"`
 }
 
 // checkpoint is the record of a Delta checkpoint.

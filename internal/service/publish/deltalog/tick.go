@@ -34,6 +34,7 @@ func (l *deltaLog) NextTick(ctx context.Context) (publish.Tick, error) {
 	resumed := l.Pending != nil
 	if !resumed {
 		next.Through = through
+		next.Releases = l.pass.Released && through == l.pass.Table.Version
 		l.Pending = &next
 		l.FormatVersion = max(l.FormatVersion, next.Rules)
 	}
@@ -89,6 +90,9 @@ func (l *deltaLog) writeVersions(ctx context.Context, changes *delta.Phases) err
 	for _, phase := range changes.Versions() {
 		versions = append(versions, func(w io.Writer) error { return encoder.WritePhase(w, phase, parts) })
 		actions += phase.Actions()
+	}
+	if l.Pending.Releases {
+		versions = append(versions, encoder.WriteRelease)
 	}
 	for i, write := range versions {
 		version := l.Versions + int64(i)

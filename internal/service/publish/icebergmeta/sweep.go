@@ -52,7 +52,7 @@ func (p *Publisher) maintain(ctx context.Context, tableID string) (again bool) {
 // files' statistics go even if no client loads the table again.
 func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
 	pass, err := p.open(ctx, tableID)
-	if err != nil || pass.stored == nil {
+	if err != nil || pass.stored == nil || pass.released {
 		return err
 	}
 	swept := pass.Mark

@@ -41,6 +41,7 @@ type pass struct {
 	stored   []byte
 	revision int64
 	codec    *iceberg.Codec
+	released bool
 	// lost is set once an object that the state names has been found missing.
 	lost bool
 	// puts run while the tick goes on.
@@ -54,10 +55,10 @@ func (p *Publisher) open(ctx context.Context, tableID string) (*pass, error) {
 	if err != nil {
 		return nil, err
 	}
-	if row.Deleted {
+	if row.Deleted && !row.Released {
 		return nil, table.ErrDeleted
 	}
-	opened := &pass{Publisher: p, table: row.Table, now: row.Now.UTC(), stored: row.State, revision: row.Revision}
+	opened := &pass{Publisher: p, table: row.Table, now: row.Now.UTC(), stored: row.State, revision: row.Revision, released: row.Released}
 	opened.state, err = decodeState(row.State)
 	return opened, err
 }

@@ -1,16 +1,20 @@
 """Uses the catalog as PyIceberg's users do. It runs within icebergtest's prelude.py."""
 
-# ruff: noqa: F821 (connect and read_ids come from prelude.py)
+# ruff: noqa: F821 (connect, read_ids and storage come from prelude.py)
 
 import datetime as dt
 import multiprocessing
 import traceback
-from contextlib import contextmanager
+import zlib
+from contextlib import contextmanager, suppress
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.fs
+import pyarrow.parquet as pq
 from pyiceberg.exceptions import BadRequestError, CommitFailedException
 from pyiceberg.expressions import EqualTo, GreaterThan, IsNull
+from pyiceberg.table import StaticTable
 from pyiceberg.transforms import BucketTransform, IdentityTransform
 from pyiceberg.types import LongType, StringType
 
@@ -49,7 +53,8 @@ def append_from_processes(url, other_url, name, writers, times):
 
 
 def polars_totals(url, name):
-    return pl.scan_iceberg(connect(url).load_table(name)).select(pl.len(), pl.col("id").sum()).collect().row(0)
+    rows = pl.scan_iceberg(connect(url).load_table(name), storage_options=storage)
+    return rows.select(pl.len(), pl.col("id").sum()).collect().row(0)
 
 
 def within_three_tries(url, name, change):
@@ -149,3 +154,38 @@ def refusals(url, name):
     refused("outside", write_elsewhere)
     assert catalog.load_table(name).schema().find_type("user") == LongType()
     assert read_ids(url, name) == [1]
+
+
+def read_static(url, metadata):
+    return sorted(StaticTable.from_metadata(metadata, connect(url).properties).scan().to_arrow()["id"].to_pylist())
+
+
+def erase(url, mail):
+    connect(url).load_table("default.t").delete(EqualTo("mail", mail))
+
+
+def objects_with(url, bucket, text):
+    """Looks inside Parquet and Avro too."""
+    store = pyarrow.fs.S3FileSystem(
+        endpoint_override=storage["aws_endpoint_url"],
+        region=storage["aws_region"],
+        access_key=storage["aws_access_key_id"],
+        secret_key=storage["aws_secret_access_key"],
+    )
+    found = []
+    for info in store.get_file_info(pyarrow.fs.FileSelector(bucket, recursive=True)):
+        with suppress(FileNotFoundError):  # a folder, or clean-up was quicker
+            data = store.open_input_stream(info.path).read()
+            if info.path.endswith(".parquet"):
+                data += str(pq.read_table(pa.BufferReader(data)).to_pylist()).encode()
+            if info.path.endswith(".avro"):
+                data += b"".join(inflate(block) for block in data.split(data[-16:])[1:-1])
+            if text.encode() in data:
+                found.append(info.path)
+    return found
+
+
+def inflate(block):
+    for _ in ("count", "size"):
+        block = block[next(i for i, byte in enumerate(block) if byte < 0x80) + 1 :]
+    return zlib.decompress(block, -15)

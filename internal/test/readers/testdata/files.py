@@ -273,3 +273,8 @@ def write_logged(folder, kind):
         "gap": [],
     }[kind]
     (folder / "_delta_log" / f"{2 if kind == 'gap' else 1:020}.json").write_text("\n".join(map(json.dumps, change)))
+
+
+def append_and_delete(url):
+    write_deltalake(url, pa.table({"id": [3], "mail": ["a"]}), mode="append", storage_options=storage)
+    open_table(url).delete("id = 1")

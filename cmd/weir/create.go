@@ -1,0 +1,152 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/weir/weir/api"
+	"github.com/spf13/cobra"
+)
+
+const columnsHelp = `A column is NAME:TYPE, with ! at the end if it is never null. The types are boolean, byte, short, integer, long, float,
+double, decimal(P,S), string, binary, date, timestamp and timestamp_ntz; a nested one is given as its JSON.`
+
+const setUsage = "a setting, as in compaction.minFiles=20; may be repeated"
+
+func createCommand() *cobra.Command {
+	var partitionBy, sets []string
+	cmd := &cobra.Command{
+		Use:     "create TABLE [COLUMN...]",
+		Short:   "Create a table",
+		Long:    columnsHelp + "\n\nA table with columns gets verifyFiles, unless you set that to false.",
+		Example: `  weir create clicks at:timestamp page:string --partition-by 'day(at)' --set iceberg.appends=merge`,
+	}
+	cmd.Flags().StringArrayVar(&partitionBy, "partition-by", nil, partitionByUsage)
+	cmd.Flags().StringArrayVar(&sets, "set", nil, setUsage)
+	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
+		columns, err := parseColumns(args[1:])
+		if err != nil {
+			return err
+		}
+		settings := settingTree{"partitionBy": leaf(splitList(partitionBy))}
+		if columns != nil {
+			settings["schema"] = leaf(columns)
+			settings["verifyFiles"] = leaf(true)
+		}
+		body, err := settings.with(sets)
+		if err != nil {
+			return err
+		}
+		created, err := api.Value(conn.CreateTableWithBodyWithResponse(ctx, args[0], "application/json", body))
+		if err != nil {
+			return err
+		}
+		return printOne(out, created, fmt.Sprintf("The table %s is at %s", created.Name, printable(created.Location)))
+	})
+}
+
+func alterCommand() *cobra.Command {
+	var sets []string
+	cmd := &cobra.Command{
+		Use:     "alter TABLE [COLUMN...]",
+		Short:   "Append columns to a table, or change its settings",
+		Long:    columnsHelp,
+		Example: "  weir alter clicks referrer:string\n  weir alter clicks --set retention.expire.partition=at_day --set retention.expire.afterSeconds=2592000",
+	}
+	cmd.Flags().StringArrayVar(&sets, "set", nil, setUsage)
+	confirm := needsConfirmation(cmd)
+	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
+		columns, err := parseColumns(args[1:])
+		if err != nil {
+			return err
+		}
+		if len(columns)+len(sets) == 0 {
+			return errors.New("give a column to append, or --set")
+		}
+		t, err := api.Value(conn.GetTableWithResponse(ctx, args[0]))
+		if err != nil {
+			return err
+		}
+		settings := settingTree{}
+		if columns != nil {
+			settings["schema"] = leaf(append(t.Schema, columns...))
+		}
+		body, err := settings.with(sets)
+		if err != nil {
+			return err
+		}
+		if settings["retention"] != nil {
+			if err := confirm.ask("Retention can delete rows and files of %s. Change it?", t.Name); err != nil {
+				return err
+			}
+		}
+		if t, err = api.Value(conn.UpdateTableWithBodyWithResponse(ctx, args[0], "application/json", body)); err != nil {
+			return err
+		}
+		return printOne(out, t, "Changed "+t.Name+".")
+	})
+}
+
+func parseColumns(args []string) (columns []api.Column, err error) {
+	for _, arg := range args {
+		name, kind, found := strings.Cut(arg, ":")
+		if !found {
+			return nil, fmt.Errorf("a column must look like page:string, not %q", arg)
+		}
+		kind, required := strings.CutSuffix(kind, "!")
+		column := api.Column{Name: name, Type: jsonOrText(kind)}
+		if required {
+			column.Nullable = new(false)
+		}
+		columns = append(columns, column)
+	}
+	return columns, nil
+}
+
+// settingTree is a JSON object whose members are objects like it, or values.
+type settingTree map[string]json.Marshaler
+
+func (t settingTree) MarshalJSON() ([]byte, error) { return json.Marshal(map[string]json.Marshaler(t)) }
+
+func leaf[T any](value T) json.RawMessage {
+	encoded, _ := json.Marshal(value) // the command's own values always encode
+	return encoded
+}
+
+func jsonOrText(text string) json.RawMessage {
+	if json.Valid([]byte(text)) {
+		return json.RawMessage(text)
+	}
+	return leaf(text)
+}
+
+// with adds the values of --set, and returns the body of a request.
+func (t settingTree) with(sets []string) (io.Reader, error) {
+	for _, set := range sets {
+		path, value, found := strings.Cut(set, "=")
+		if !found {
+			return nil, fmt.Errorf("--set must look like compaction.minFiles=20, not %q", set)
+		}
+		t.put(path, jsonOrText(value))
+	}
+	return bytes.NewReader(leaf(t)), nil
+}
+
+func (t settingTree) put(path string, value json.RawMessage) {
+	name, rest, nested := strings.Cut(path, ".")
+	if !nested {
+		t[name] = value
+		return
+	}
+	inner, exists := t[name].(settingTree)
+	if !exists {
+		inner = settingTree{}
+		t[name] = inner
+	}
+	inner.put(rest, value)
+}

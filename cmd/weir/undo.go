@@ -1,0 +1,115 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/api"
+	"github.com/spf13/cobra"
+)
+
+// undoer is what weir restore and weir revert share.
+type undoer struct {
+	confirm *confirmation
+	id      string
+	dryRun  bool
+}
+
+func newUndoer(cmd *cobra.Command) *undoer {
+	u := &undoer{confirm: needsConfirmation(cmd)}
+	cmd.Flags().BoolVar(&u.dryRun, "dry-run", false, "only count the files")
+	cmd.Flags().StringVar(&u.id, "id", "", "the commit's id, with which running it again changes nothing (default: a new one)")
+	return u
+}
+
+// run shows a dry run before it asks.
+func (u *undoer) run(out *printer, send func(id string, dryRun bool) (api.Receipt, error)) error {
+	id := cmp.Or(u.id, "undo-"+rand.Text())
+	if u.dryRun || u.confirm.wanted() {
+		plan, err := send(id, true)
+		if err != nil {
+			return err
+		}
+		sentence := fmt.Sprintf("Would remove %s and bring back %s.", counted(*plan.Removed, "file"), counted(*plan.Added, "file"))
+		if u.dryRun {
+			return printOne(out, plan, sentence)
+		}
+		if err := u.confirm.ask("%s Go on?", sentence); err != nil {
+			return err
+		}
+	}
+	done, err := send(id, false)
+	if err != nil {
+		return err
+	}
+	return printOne(out, done, fmt.Sprintf("Removed %s and brought back %s, in version %d.", counted(*done.Removed, "file"), counted(*done.Added, "file"), done.Version))
+}
+
+func restoreCommand() *cobra.Command {
+	var version int64
+	var at string
+	cmd := &cobra.Command{
+		Use:     "restore TABLE",
+		Short:   "Make a table what it was at an earlier version or time",
+		Long:    "It takes everyone's later commits with it; weir revert takes only those that you choose. Offsets stay.",
+		Example: "  weir restore events --to-version 41\n  weir restore events --to-time 2026-01-01T10:00:00Z --dry-run",
+	}
+	cmd.Flags().Int64Var(&version, "to-version", 0, "the version, as weir log shows it")
+	cmd.Flags().StringVar(&at, "to-time", "", "a time such as 2026-01-01T10:00:00Z, or a local one as weir log shows it")
+	cmd.MarkFlagsOneRequired("to-version", "to-time")
+	cmd.MarkFlagsMutuallyExclusive("to-version", "to-time")
+	u := newUndoer(cmd)
+	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
+		request := api.Restore{Version: &version}
+		if cmd.Flags().Changed("to-time") {
+			moment, err := parseTime(at)
+			if err != nil {
+				return err
+			}
+			request = api.Restore{At: &moment}
+		}
+		return u.run(out, func(id string, dryRun bool) (api.Receipt, error) {
+			request.ID = id
+			request.DryRun = dryRun
+			return api.Value(conn.RestoreTableWithResponse(ctx, args[0], request))
+		})
+	})
+}
+
+func parseTime(text string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, time.DateTime} {
+		at, err := time.ParseInLocation(layout, text, time.Local)
+		if err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("--to-time must look like 2026-01-01T10:00:00Z or '2026-01-01 10:00:00', not %q", text)
+}
+
+func revertCommand() *cobra.Command {
+	var request api.Revert
+	cmd := &cobra.Command{
+		Use:   "revert TABLE",
+		Short: "Take chosen commits out of a table, and keep all others",
+		Long: `Stop the writer first: what it still has queued lands afterwards. The files that compaction has merged with its
+files come back. If that cannot be done exactly, nothing changes, and the commit in the way is named.`,
+		Example: "  weir revert events --from-version 42 --by checkout --dry-run\n  weir revert events --from-version 42 --to-version 42",
+	}
+	flags := cmd.Flags()
+	flags.Int64Var(&request.FromVersion, "from-version", 0, "the first version to look at")
+	flags.Int64Var(&request.ToVersion, "to-version", 0, "the last one (default: the newest)")
+	flags.StringVar(&request.By, "by", "", "only commits that came with the token of this name")
+	flags.StringVar(&request.IDPrefix, "id-prefix", "", "only commits whose ids start with this")
+	cobra.CheckErr(cmd.MarkFlagRequired("from-version"))
+	u := newUndoer(cmd)
+	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
+		return u.run(out, func(id string, dryRun bool) (api.Receipt, error) {
+			request.ID = id
+			request.DryRun = dryRun
+			return api.Value(conn.RevertCommitsWithResponse(ctx, args[0], request))
+		})
+	})
+}

@@ -1,0 +1,75 @@
+// Package keys hands out short-lived keys that reach one table's location. It is not offered to other programs.
+package keys
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/auth"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/storage/objects"
+)
+
+const (
+	cachedKeys = 4096
+	// reuseFor leaves most of their life to keys that are handed out again, and spares a store without STS most questions.
+	reuseFor = 5 * time.Minute
+)
+
+// Keys are what a client gets.
+type Keys = objects.Keys
+
+// Store is what the service asks of the object store.
+type Store interface {
+	Vend(ctx context.Context, scope objects.Scope) (Keys, error)
+}
+
+// Service vends keys.
+type Service struct {
+	store  Store
+	vended prometheus.Counter
+	cache  *lru.Cache[string, answer]
+}
+
+type answer struct {
+	keys Keys
+	err  error
+	at   time.Time
+}
+
+// New makes the service.
+func New(store Store, instruments *metrics.Metrics) *Service {
+	cache, _ := lru.New[string, answer](cachedKeys) // only a size below 1 fails
+	return &Service{store: store, vended: instruments.VendedKeys, cache: cache}
+}
+
+// For returns keys that can do in a table's location what the roles can.
+func (s *Service) For(ctx context.Context, t *table.Table, roles auth.Roles) (Keys, error) {
+	scope := objects.Scope{
+		Folder: t.Location, Writes: roles&(auth.Appender|auth.Compactor) != 0,
+		Closed: []string{"_*", "*" + objectkey.RowFilePrefix(t.ID) + "*"},
+	}
+	if roles&auth.Compactor == 0 {
+		scope.Closed = append(scope.Closed, "*"+t.OutputMark()+"*")
+	}
+	name := fmt.Sprint(scope)
+	last, known := s.cache.Get(name)
+	if !known || time.Since(last.at) > reuseFor {
+		last.at = time.Now()
+		last.keys, last.err = s.store.Vend(ctx, scope)
+		if fault.Is(last.err, fault.Unavailable) {
+			return Keys{}, last.err
+		}
+		s.cache.Add(name, last)
+	}
+	if last.err == nil {
+		s.vended.Inc()
+	}
+	return last.keys, last.err
+}

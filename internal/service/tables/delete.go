@@ -1,0 +1,129 @@
+package tables
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	// finishTimeout is how long a deletion waits for the table's last versions to be published, and releaseTimeout a release.
+	finishTimeout, releaseTimeout = 5 * time.Second, 20 * time.Second
+	// releaseMemory is how long a repeat of a release gets its answer.
+	releaseMemory = 10 * time.Minute
+	// settleTime lets every replica learn of a deletion.
+	settleTime = 1500 * time.Millisecond
+)
+
+// Delete forgets a table. Its data files stay, and all that was committed to it is still published. Without purge, it can be
+// undeleted for as long as it keeps removed files.
+func (s *Service) Delete(ctx context.Context, t *table.Table, purge bool) error {
+	var how postgres.Deletion
+	if !purge {
+		how.Keep = t.Retention.RemovedFileSeconds.Duration()
+	}
+	if err := s.hide(ctx, t.ID, how); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
+	defer cancel()
+	_ = s.Finisher.Finish(ctx, t.ID) // clean-up goes on with it
+	return nil
+}
+
+func (s *Service) hide(ctx context.Context, tableID string, how postgres.Deletion) error {
+	if err := s.DB.DeleteTable(ctx, tableID, how); err != nil {
+		return err
+	}
+	s.View.Forget(tableID)
+	s.Hints.SendNow(ctx, tableID)
+	return nil
+}
+
+// Undelete brings back the newest deleted table of a name.
+func (s *Service) Undelete(ctx context.Context, name string) (*table.Table, error) {
+	name = table.ShortName(name)
+	if err := cmp.Or(table.CheckTableName(name), s.Upgrade.Require("undeleting a table")); err != nil {
+		return nil, err
+	}
+	deleted, err := s.DB.LastDeleted(ctx, name, false)
+	if err != nil {
+		return nil, err
+	}
+	loop.Sleep(ctx, min(settleTime, deleted.DeletedAt.Add(settleTime).Sub(s.Clock.Now())))
+	// Writers whose commits were still queued have been told that the table is gone.
+	t, err := s.DB.UndeleteTable(ctx, deleted.ID, name, func() error { return s.Queue.Drop(ctx, deleted.ID) })
+	if err != nil {
+		return nil, err
+	}
+	if err := s.View.Reread(ctx, t.ID); err != nil {
+		return nil, err
+	}
+	s.Hints.SendNow(ctx, t.ID)
+	return t, nil
+}
+
+// Released is a table that now belongs to other writers.
+type Released struct {
+	Location table.Location
+	// Metadata is the URL of its last Iceberg metadata, if it can have any.
+	Metadata string
+}
+
+// Release flushes a table's queue, publishes it as a plain Delta table, and forgets it.
+func (s *Service) Release(ctx context.Context, name string) (Released, error) {
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	id, err := s.handOver(ctx, table.ShortName(name))
+	if err != nil {
+		return Released{}, err
+	}
+	if err := s.Finisher.Finish(ctx, id); err != nil {
+		return Released{}, fault.Errorf(fault.Unavailable, "the table takes no more commits, but its last version is not written yet: %s", fault.From(err).Detail)
+	}
+	t, metadata, err := s.Iceberg.Last(ctx, id)
+	if err != nil {
+		return Released{}, err
+	}
+	return Released{Location: t.Location, Metadata: metadata}, nil
+}
+
+// handOver returns the id of the table that has been released under a name, now or a moment ago.
+func (s *Service) handOver(ctx context.Context, name string) (string, error) {
+	t, err := s.View.Fresh(ctx, name)
+	if fault.Is(err, fault.TableNotFound) && table.CheckTableName(name) == nil {
+		released, earlierErr := s.DB.LastDeleted(ctx, name, true)
+		if !fault.Is(earlierErr, fault.TableNotFound) {
+			return released.ID, earlierErr
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	if t.Schema == nil {
+		return "", fault.Invalidf("the table %q has no schema, and so no Delta log to leave with: list its files, and delete it", name)
+	}
+	if err := cmp.Or(s.Upgrade.Require("releasing a table"), s.awaitFlush(ctx, t.ID)); err != nil {
+		return "", err
+	}
+	return t.ID, s.hide(ctx, t.ID, postgres.Deletion{Keep: releaseMemory, Release: true})
+}
+
+// awaitFlush waits until the table's queue holds nothing that it holds now.
+func (s *Service) awaitFlush(ctx context.Context, tableID string) error {
+	for start := time.Now(); ; {
+		waited := time.Since(start)
+		depth, err := s.Queue.Depth(ctx, tableID)
+		if err != nil || depth.Entries == 0 || depth.Oldest < waited {
+			return err
+		}
+		if !loop.Sleep(ctx, 50*time.Millisecond) {
+			return fault.Errorf(fault.Unavailable, "the table's queue is not flushed yet, so it has not been released")
+		}
+	}
+}

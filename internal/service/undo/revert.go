@@ -1,0 +1,113 @@
+package undo
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/revert"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/storage/postgres"
+)
+
+const (
+	filesPerPart = 5000
+	// The log is read without the head row until it is this close to its end, or for so many rounds.
+	closeVersions, maxRounds = 16, 5
+)
+
+// reverter follows one table's log.
+type reverter struct {
+	history *history.Reader
+	tableID string
+	trace   *revert.Trace
+	through int64
+}
+
+func (s *Service) prepareRevert(ctx context.Context, t *table.Table, selector table.Selector) (transact.Parts, error) {
+	selector.ToVersion = cmp.Or(selector.ToVersion, t.Version)
+	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector), through: selector.FromVersion - 1}
+	for round := 0; t != nil && t.Version-r.through > closeVersions && round < maxRounds; round++ {
+		if err := r.follow(ctx, t.Version); err != nil {
+			return nil, err
+		}
+		t = s.View.Get(t.ID)
+	}
+	return r.plan, nil
+}
+
+func (r *reverter) follow(ctx context.Context, through int64) error {
+	for version, err := range r.history.Read(ctx, r.tableID, r.through, through) {
+		if fault.Is(err, fault.VersionExpired) {
+			r.trace.Refusal = fault.Errorf(fault.VersionExpired, "the log no longer has version %d, which is beyond retention.logSeconds", r.through+1)
+		}
+		if r.trace.Refusal != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		r.trace.Begin(version.Version, version.Commits)
+		for i := range version.Commits {
+			commit := &version.Commits[i]
+			if err := r.trace.Follow(version.Version, commit, r.filesOf(ctx, version.Version, commit)); err != nil {
+				return err
+			}
+		}
+		r.through = version.Version
+	}
+	return nil
+}
+
+func (r *reverter) filesOf(ctx context.Context, version int64, commit *table.Applied) iter.Seq2[table.Part, error] {
+	return func(yield func(table.Part, error) bool) {
+		if yield(table.Part{Added: commit.Added, Removed: commit.Removed}, nil) {
+			r.history.Parts(ctx, r.tableID, version, commit)(yield)
+		}
+	}
+}
+
+func (r *reverter) plan(ctx context.Context, tx *postgres.Tx) iter.Seq2[table.Part, error] {
+	if err := r.follow(ctx, tx.State.StoredVersion()); err != nil {
+		return failing(err)
+	}
+	plan := r.trace.Plan()
+	if r.trace.Refusal != nil {
+		return failing(r.trace.Refusal)
+	}
+	return func(yield func(table.Part, error) bool) {
+		for paths := range slices.Chunk(plan.Paths, filesPerPart) {
+			if !yield(partOf(ctx, tx, plan, paths)) {
+				return
+			}
+		}
+	}
+}
+
+func partOf(ctx context.Context, tx *postgres.Tx, plan revert.Plan, paths []string) (part table.Part, err error) {
+	var back []string
+	for _, path := range paths {
+		if plan.Removes(path) {
+			part.Removed = append(part.Removed, path)
+		} else {
+			back = append(back, path)
+		}
+	}
+	files, err := tx.Revivable(ctx, back)
+	if err != nil {
+		return part, err
+	}
+	for i, path := range back {
+		if i == len(files) || files[i].Path != path {
+			return part, fault.Errorf(fault.VersionExpired, "%q would have to come back, but is beyond retention.removedFileSeconds", path)
+		}
+		if plan.Wants(files[i]) {
+			part.Added = append(part.Added, files[i].File())
+		}
+	}
+	return part, nil
+}

@@ -1,0 +1,191 @@
+// Package undo restores versions and reverts commits. It is not offered to other programs.
+//
+// Both are commits that move no data. They are worked out under the table's head row, and bring back only files that clean-up
+// has not condemned, which it too does under that row. Their files are always in parts, so each publisher shows one by itself.
+package undo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/internal/service/read"
+	"github.com/weir/weir/internal/service/upgrade"
+	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/storage/postgres"
+	"golang.org/x/sync/semaphore"
+)
+
+// DryRun is the status of an undo that was only worked out.
+const DryRun table.Status = "dry_run"
+
+var errCounted = errors.New("the undo was only counted")
+
+// DB is what the service asks of Postgres, outside a change.
+type DB interface {
+	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error)
+	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error)
+}
+
+// Deps are what the service works with.
+type Deps struct {
+	DB      DB
+	History *history.Reader
+	Read    *read.Service
+	Commits *transact.Operation
+	View    *catalog.View
+	Gate    *catalog.Gate
+	Upgrade *upgrade.Watcher
+	Metrics *metrics.Metrics
+}
+
+// Service undoes.
+type Service struct {
+	Deps
+	// turn bounds the memory of all undos to that of one.
+	turn *semaphore.Weighted
+}
+
+// New makes the service.
+func New(deps Deps) *Service { return &Service{Deps: deps, turn: semaphore.NewWeighted(1)} }
+
+// Request is an undo as it was asked for. ID may be empty.
+type Request struct {
+	table.Undo
+	ID, By string
+	DryRun bool
+}
+
+// Result is a receipt with the counts of files.
+type Result struct {
+	table.Receipt
+	Added, Removed int64
+}
+
+// Undo commits an undo, or only counts its files. A resend gets the first answer.
+func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Result, error) {
+	commit := table.NewCommit(cmp.Or(request.ID, "undo-"+table.FreshID()), table.Change{Undo: &request.Undo})
+	commit.By = request.By
+	if err := cmp.Or(table.CheckID("id", commit.ID), request.Check(t), s.Upgrade.Require("an undo")); err != nil {
+		return Result{}, err
+	}
+	if s.turn.Acquire(ctx, 1) != nil {
+		return Result{}, fault.Errorf(fault.Unavailable, "this replica is busy with another undo")
+	}
+	defer s.turn.Release(1)
+	verdicts, err := s.DB.Verdicts(ctx, t.ID, []string{commit.ID})
+	if err != nil {
+		return Result{}, err
+	}
+	verdict, judged := verdicts[commit.ID]
+	if judged {
+		return s.result(ctx, t, verdict.Receipt(t.Name, commit.ID, commit.Digest))
+	}
+	// A long undo goes on after its caller has given up, so that the caller's next try finds it done.
+	ctx = context.WithoutCancel(ctx)
+	plan, err := s.prepare(ctx, t, request.Undo)
+	if err != nil {
+		return Result{}, err
+	}
+	if request.DryRun {
+		return s.count(ctx, t, commit, plan)
+	}
+	var receipt table.Receipt
+	err = s.Commits.CommitInParts(ctx, t, commit, reviving(plan), func(_ *postgres.Tx, r table.Receipt) error {
+		receipt = r
+		return nil
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	s.Metrics.Undos.WithLabelValues(string(receipt.Status)).Inc()
+	return s.result(ctx, t, receipt)
+}
+
+func (s *Service) prepare(ctx context.Context, t *table.Table, undo table.Undo) (transact.Parts, error) {
+	switch {
+	case undo.Revert != nil:
+		return s.prepareRevert(ctx, t, *undo.Revert)
+	case undo.Restore.Version != nil:
+		return restoring(*undo.Restore.Version), nil
+	}
+	version, err := s.Read.VersionAt(ctx, t, *undo.Restore.At)
+	return restoring(version), err
+}
+
+func restoring(version int64) transact.Parts {
+	return func(ctx context.Context, tx *postgres.Tx) iter.Seq2[table.Part, error] {
+		if version < tx.State.OldestVersion {
+			return failing(fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds, and its files may be gone; "+
+				"the oldest that can be restored is %d", version, tx.State.OldestVersion))
+		}
+		return tx.Restoring(ctx, version)
+	}
+}
+
+func failing(err error) iter.Seq2[table.Part, error] {
+	return func(yield func(table.Part, error) bool) { yield(table.Part{}, err) }
+}
+
+// reviving makes the files of each part fit to be added.
+func reviving(plan transact.Parts) transact.Parts {
+	return func(ctx context.Context, tx *postgres.Tx) iter.Seq2[table.Part, error] {
+		return func(yield func(table.Part, error) bool) {
+			for part, err := range plan(ctx, tx) {
+				if err == nil {
+					err = tx.Revive(ctx, part.Added)
+				}
+				if !yield(part, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Service) count(ctx context.Context, t *table.Table, commit table.Commit, plan transact.Parts) (Result, error) {
+	result := Result{Receipt: table.Receipt{Table: t.Name, ID: commit.ID, Digest: commit.Digest, Status: DryRun}}
+	_, err := s.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
+		if err := tx.AllowPause(ctx, time.Minute); err != nil {
+			return err
+		}
+		for part, err := range plan(ctx, tx) {
+			if err != nil {
+				return err
+			}
+			result.Added += int64(len(part.Added))
+			result.Removed += int64(len(part.Removed))
+		}
+		return errCounted
+	})
+	if errors.Is(err, errCounted) {
+		return result, nil
+	}
+	return Result{}, err
+}
+
+// result takes the counts from the log, for as long as that has them.
+func (s *Service) result(ctx context.Context, t *table.Table, receipt table.Receipt) (Result, error) {
+	result := Result{Receipt: receipt}
+	if receipt.Failed() {
+		return result, receipt.Error
+	}
+	entries, err := s.DB.Log(ctx, t.ID, receipt.Version-1, receipt.Version, 1)
+	if fault.Is(err, fault.VersionExpired) {
+		return result, nil
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	files := entries[0].Outcomes.Effect(0).Overflow
+	result.Added = files.Added
+	result.Removed = files.Removed
+	return result, nil
+}

@@ -1,0 +1,90 @@
+package auth
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// Access is what one token may do. Its zero value may do nothing.
+type Access struct {
+	// Name is the token's in the log. It may be empty.
+	Name   string
+	grants []*grant
+}
+
+// Unlimited is the access of everybody to a server without tokens.
+var Unlimited = Access{grants: []*grant{{roles: Admin}}}
+
+func (a Access) rolesWhere(applies func(*grant) bool) (roles Roles) {
+	for _, g := range a.grants {
+		if g.tables == nil || applies(g) {
+			roles |= g.roles
+		}
+	}
+	return roles
+}
+
+// Roles are those that the token has for any table.
+func (a Access) Roles() Roles { return a.rolesWhere(func(*grant) bool { return true }) }
+
+// Everywhere are those that it has for all tables.
+func (a Access) Everywhere() Roles { return a.rolesWhere(func(*grant) bool { return false }) }
+
+// On are those that it has for one table.
+func (a Access) On(tableName string) Roles {
+	return a.rolesWhere(func(g *grant) bool {
+		return slices.ContainsFunc(g.tables, func(glob string) bool { return matches(glob, table.ShortName(tableName)) })
+	})
+}
+
+// Check refuses unless the token has the needed role for a table.
+func (a Access) Check(needed Roles, tableName string) error {
+	roles := a.On(tableName)
+	if roles == Anyone {
+		return fault.Errorf(fault.Forbidden, "this token is bound to other tables than %.140q", tableName)
+	}
+	return roles.Check(needed)
+}
+
+// Sees reports whether the token may read a table.
+func (a Access) Sees(tableName string) bool { return a.On(tableName) != Anyone }
+
+// SeesNamespace reports whether the token could read some table in it.
+func (a Access) SeesNamespace(namespace string) bool {
+	reaches := func(glob string) bool {
+		own, _ := table.SplitName(glob)
+		start, _, open := strings.Cut(glob, "*")
+		return matches(own, namespace) || open && !strings.Contains(glob, ".") && strings.HasPrefix(namespace, start)
+	}
+	return a.rolesWhere(func(g *grant) bool { return slices.ContainsFunc(g.tables, reaches) }) != Anyone
+}
+
+// matches lets a star stand for any characters, the dot too.
+func matches(glob, name string) bool {
+	rest, inDefault := strings.CutPrefix(glob, table.DefaultNamespace+".")
+	if inDefault {
+		return !strings.Contains(name, ".") && matches(rest, name)
+	}
+	matched, _ := path.Match(glob, name) // parse has checked the glob
+	return matched
+}
+
+// For is the role that a user's change needs.
+func For(change *table.Change) Roles {
+	if change.Removes() {
+		return Writer
+	}
+	return Appender
+}
+
+// CheckLocation refuses unless the token may put a table wherever it likes.
+func (a Access) CheckLocation() error {
+	if a.Everywhere() != Admin {
+		return fault.Errorf(fault.Forbidden, "a token that is bound to tables can create them only at their default locations")
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package readers
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/test/deltatest"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+const idTable = `{"schema": [{"name": "id", "type": "long"}, {"name": "mail", "type": "string"}], "ingest": {"windowMs": 20},
+	"compaction": {"ratio": 1, "minFiles": 4}}`
+
+func TestABadWriterIsRevertedUnderLoad(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	weirtest.Must(t, os.WriteFile(tokens, []byte("writer good name=good\nwriter bad name=bad"), 0o600))
+	guarded := l.env.Start(func(c *server.Config) { c.TokensFile = tokens })
+	l.Create("t", idTable)
+	py := l.pyIceberg()
+	l.Compactor()
+	// write sends rows, and every third time a file of them.
+	write := func(token string, next func() int64) (stop func()) {
+		conn := l.env.Client(guarded.URL, token).Conn
+		return l.env.Background(func(ctx context.Context) (err error) {
+			for n := 0; ctx.Err() == nil && err == nil; n++ {
+				body := fmt.Sprintf(`{"id": %d}`, next())
+				if n%3 > 0 {
+					_, err = conn.AppendRows(t.Context(), "t", api.Rows{Data: []byte(body)})
+					continue
+				}
+				var list api.FileList
+				list, err = api.Value(conn.WriteRowFilesWithBodyWithResponse(t.Context(), "t", nil, api.FormatJSON, strings.NewReader(body)))
+				if err == nil {
+					_, err = conn.CommitAndWait(t.Context(), "t", api.Commit{Add: list.Files})
+				}
+			}
+			return err
+		})
+	}
+	var good atomic.Int64
+	stopGood := write("good", func() int64 { return good.Add(1) })
+	stopBad := write("bad", func() int64 { return -1 })
+	awaitJobs := func() {
+		goal := len(l.Jobs("t", "finished")) + 6
+		weirtest.Eventually(t, "outputs are merged again", func() bool { return len(l.Jobs("t", "finished")) >= goal })
+	}
+	awaitJobs()
+	stopBad()
+	weirtest.Equal(t, "bad rows have landed", len(py.IDs("t", "id < 0")) > 0, true)
+	awaitJobs()
+	l.Do("POST /tables/t/revert", `{"fromVersion": 1, "by": "bad"}`).Want(200)
+	awaitJobs()
+	stopGood()
+	rows := good.Load()
+	weirtest.Equal(t, "PyIceberg's rows", py.IDs("t", ""), span(1, rows+1))
+	deltatest.Await(l.env, "t")
+	totals := deltatest.Read(l.env, "t", deltatest.Query{Sum: "id"})
+	weirtest.Equal(t, "delta-rs's totals", [2]int64{totals.Rows, totals.Sum}, [2]int64{rows, rows * (rows + 1) / 2})
+}
+
+func TestAReleasedTableTakesOtherWriters(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	l.Create("t", idTable)
+	l.Patch("t", `{"ingest": {"windowMs": 1000}}`)
+	l.Append("t", "", `{"id": 1}`)
+	l.Do("POST /tables/t/rows?wait=0", `{"id": 2}`).Want(202)
+	released := weirtest.As[api.Release](l.Do("POST /tables/t/release", "").Want(200))
+	weirtest.Equal(t, "a resend", weirtest.As[api.Release](l.Do("POST /tables/t/release", "").Want(200)), released)
+	l.Do("POST /tables/t/undelete", "").Want(404)
+	l.call("append_and_delete", released.Location)
+	l.call("want_rows", released.Location, `[{"id": 2}, {"id": 3}]`)
+	weirtest.Equal(t, "rows of the last Iceberg metadata", l.pyIceberg().Run("read_static", released.IcebergMetadata), "[1, 2]")
+}
+
+func TestErasedRowsLeaveNoTrace(t *testing.T) {
+	t.Parallel()
+	const mail = "zoe@example.com"
+	l := newLake(t)
+	py := l.pyIceberg()
+	l.Create("t", idTable)
+	l.Append("t", "", `{"id": 1, "mail": "`+mail+`"} {"id": 2, "mail": "al@example.com"}`)
+	l.Append("t", "", `{"id": 3, "mail": "`+mail+`"}`)
+	py.IDs("t", "")
+	l.compact("t", 1)
+	l.Do("POST /tables/t/restore", `{"version": 2}`).Want(200)
+	traces := func() (objects string, rows int64) {
+		for _, name := range []string{"tables", "log", "log_parts", "live_files", "removed_files", "revived_files", "verdicts", "jobs", "publications"} {
+			rows += l.env.Count(`SELECT count(*) FROM `+name+` r WHERE strpos(r::text, $1) + strpos(r::text, encode($1::bytea, 'hex')) > 0`, mail)
+		}
+		return py.Run("objects_with", l.env.Config.Bucket, mail), rows
+	}
+	py.Run("erase", mail)
+	objects, rows := traces()
+	weirtest.Equal(t, "the search finds what is there", strings.Contains(objects, ".avro") && rows > 0, true)
+	l.Patch("t", `{"retention": {"removedFileSeconds": 1, "logSeconds": 1, "commitSeconds": 1}}`)
+	weirtest.Eventually(t, "no trace is left", func() bool {
+		time.Sleep(time.Second)
+		objects, rows = traces()
+		t.Log(objects, rows)
+		return objects == "[]" && rows == 0
+	})
+	weirtest.Equal(t, "the other's rows", py.IDs("t", ""), []int64{2})
+}
