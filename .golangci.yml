@@ -108,6 +108,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/support/gather
             - github.com/weir/weir/migrations
           deny:
             - {pkg: github.com/weir/weir, desc: "stores know only core"}

@@ -1268,9 +1268,18 @@ components:
       properties:
         version: {type: integer, format: int64}
         id: {type: string, description: The transaction's id.}
-        object: {type: string, description: The transaction object's key.}
+        object: {type: string, description: "The transaction object's key, unless it is shared."}
+        sharedObject: {$ref: "#/components/schemas/SharedObject"}
         committedAt: {type: string, format: date-time}
         commits: {type: array, items: {$ref: "#/components/schemas/AppliedCommit"}}
+    SharedObject:
+      type: object
+      description: Where the entry's batch lies in an object that has those of other tables too.
+      required: [key, offset, length]
+      properties:
+        key: {type: string}
+        offset: {type: integer, format: int64}
+        length: {type: integer, format: int64}
     LogPage:
       type: object
       required: [entries]

@@ -344,9 +344,12 @@ type LogEntry struct {
 	// ID The transaction's id.
 	ID string `json:"id"`
 
-	// Object The transaction object's key.
-	Object  *string `json:"object,omitempty"`
-	Version int64   `json:"version"`
+	// Object The transaction object's key, unless it is shared.
+	Object *string `json:"object,omitempty"`
+
+	// SharedObject Where the entry's batch lies in an object that has those of other tables too.
+	SharedObject *SharedObject `json:"sharedObject,omitempty"`
+	Version      int64         `json:"version"`
 }
 
 // LogPage defines model for LogPage.
@@ -514,6 +517,13 @@ type Revert struct {
 
 	// ToVersion By default the newest.
 	ToVersion int64 `json:"toVersion,omitempty"`
+}
+
+// SharedObject Where the entry's batch lies in an object that has those of other tables too.
+type SharedObject struct {
+	Key    string `json:"key"`
+	Length int64  `json:"length"`
+	Offset int64  `json:"offset"`
 }
 
 // Stage defines model for Stage.

@@ -24,10 +24,13 @@ const (
 type flusher struct {
 	*Deps
 	turns   *loop.Pool
+	workers *workerPool
+	sharer  *transact.Sharer
 	recent  *recent
 	tableID string
 	gauge   *pressure.Gauge
 
+	hasWorker bool
 	// claim is carried from turn to turn, since one entry may hold several batches.
 	claim *claim
 	// spare is the object of a batch whose commit has met an outage.
@@ -50,6 +53,10 @@ type flusher struct {
 func (f *flusher) turn(ctx context.Context) (again bool) {
 	if time.Now().Before(f.notBefore) {
 		return false // a timer will kick the table
+	}
+	defer f.leaveWorker()
+	if !f.mayShare() && f.takeWorker(ctx) != nil {
+		return false
 	}
 	work, cancel := loop.WithGrace(ctx, finishTimeout)
 	defer cancel()
@@ -102,7 +109,7 @@ func (f *flusher) flushBatch(ctx context.Context) (again bool, err error) {
 	}
 	f.claim = next
 	judged := slices.Concat(c.behind, c.entries)
-	if next != nil && !f.turns.Crowded() {
+	if next != nil && !f.workers.crowded() {
 		// The next turn starts at once and removes them. Any longer, and they would count against the throttle.
 		next.behind = judged
 		return true, nil

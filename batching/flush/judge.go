@@ -58,6 +58,9 @@ func (f *flusher) judge(ctx context.Context, c *claim, commits []table.Commit) e
 	if !isBadData(err) {
 		return err
 	}
+	if err := f.takeWorker(ctx); err != nil {
+		return err
+	}
 	// Neither another replica's word nor a fault in planning is enough to blame a commit.
 	for {
 		err = f.try(ctx, c, commits, f.commitPlainly)
@@ -133,7 +136,14 @@ func (f *flusher) try(ctx context.Context, c *claim, commits []table.Commit, com
 	return nil
 }
 
-func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []table.Commit, commit committer) (_ []table.Receipt, err error) {
+func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []table.Commit, commit committer) ([]table.Receipt, error) {
+	receipts, err := f.share(ctx, c, commits)
+	if receipts != nil || err != nil {
+		return receipts, err
+	}
+	if err := f.takeWorker(ctx); err != nil {
+		return nil, err
+	}
 	written, isWritten := c.takeWritten(len(commits))
 	if !isWritten {
 		written, err = f.Operation.Write(ctx, f.tableID, c.read, commits, f.failures)
@@ -145,7 +155,7 @@ func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []table.
 		return nil, err
 	}
 	start := time.Now()
-	receipts, err := commit(ctx, written)
+	receipts, err = commit(ctx, written)
 	if fault.Is(err, fault.Unavailable) && !errors.Is(err, table.ErrFenced) {
 		f.spare = &written
 	}
@@ -153,9 +163,13 @@ func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []table.
 		return nil, err
 	}
 	f.slowPut = written.Took > time.Since(start)
-	f.Metrics.BatchCommits.Observe(float64(len(commits)))
+	return receipts, f.committed(written)
+}
+
+func (f *flusher) committed(written transact.Written) error {
+	f.Metrics.BatchCommits.Observe(float64(len(written.Commits)))
 	f.Metrics.BatchBytes.Observe(float64(written.Bytes))
-	return receipts, f.Hook.Pass(Committed)
+	return f.Hook.Pass(Committed)
 }
 
 // logFlush names the requests behind a batch: always at debug level, and else for the first failure in a row.

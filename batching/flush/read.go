@@ -24,7 +24,7 @@ func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error
 	}
 	t := f.gauge.Table()
 	c := &claim{read: t.MarkRead(f.Clock.Now()), renewedAt: time.Now(), unfit: map[int]batch.Unfit{}}
-	entries, depth, err := f.Stream.Claim(ctx, f.tableID, f.Replica, entryID, redis.Bound{Commits: t.Batching.MaxCommits, Bytes: maxBatchBytes})
+	entries, depth, err := f.readQueue(ctx, t, entryID)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,8 @@
 // Package flush runs the workers that take batches from the tables' streams and commit them. It is not offered to other
 // programs.
 //
-// Tables take turns for the workers, one batch each. A lock in Redis keeps two replicas from flushing one table, but
+// Tables take turns, one batch each. Those with short queues share their objects and transactions, and the others wait for
+// one of the workers. A lock in Redis keeps two replicas from flushing one table, but
 // only to save work: a batch that is committed twice meets its own verdicts.
 package flush
 
@@ -19,11 +20,13 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/tracing"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
+	"golang.org/x/sync/semaphore"
 )
 
 // The steps of a flush, for a loop.Hook.
@@ -39,6 +42,8 @@ const (
 	flushing = "flushing"
 	// sweepInterval is how soon a queue is found that nobody was told of, as after a restart.
 	sweepInterval = time.Second
+	// sweepTables is how many tables a sweep asks about in turn, besides those that Redis lists as active.
+	sweepTables = 100
 )
 
 // Stream is what the workers ask of Redis.
@@ -67,6 +72,7 @@ type Deps struct {
 	View    *catalog.View
 	Gate    *catalog.Gate
 	Clock   *catalog.Clock
+	Upgrade *upgrade.Watcher
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 	Tracer  *tracing.Tracer
@@ -80,15 +86,20 @@ type Workers struct {
 	flushers *catalog.PerTable[*flusher]
 	turns    *loop.Pool
 	recent   recent
+	// unswept are the tables that have yet to have their turn, and sweptAll is set once a sweep has asked about all.
+	unswept  []string
+	sweptAll bool
 }
 
-// New makes a pool that flushes count tables at once. TableUpdated must be called with every update of the view, after
+// New makes a pool that flushes count tables alone at once. TableUpdated must be called with every update of the view, after
 // the gauges have had it.
 func New(count int, deps Deps) *Workers {
 	w := &Workers{deps: deps}
-	w.turns = loop.NewGuardedPool(count, deps.Log, w.turn)
+	workers := &workerPool{places: semaphore.NewWeighted(int64(count)), size: int64(count)}
+	sharer := transact.NewSharer(deps.Operation, deps.Plan, func() error { return deps.Hook.Pass(Written) })
+	w.turns = loop.NewGuardedPool(maxTurns+count, deps.Log, w.turn)
 	w.flushers = catalog.NewPerTable(func(t *table.Table) *flusher {
-		return &flusher{Deps: &w.deps, turns: w.turns, recent: &w.recent, tableID: t.ID, gauge: deps.Gauges.Of(t.ID)}
+		return &flusher{Deps: &w.deps, turns: w.turns, workers: workers, sharer: sharer, recent: &w.recent, tableID: t.ID, gauge: deps.Gauges.Of(t.ID)}
 	})
 	return w
 }
@@ -121,7 +132,9 @@ func (w *Workers) turn(ctx context.Context, tableID string) (again bool) {
 func (w *Workers) sweep(ctx context.Context) error {
 	w.recent.forget(time.Now().Add(-sweepInterval))
 	idle := w.flushers.All()
-	waiting, err := w.deps.Stream.Waiting(ctx, slices.Collect(maps.Keys(idle)))
+	waiting, err := w.deps.Stream.Waiting(ctx, w.nextToSweep(idle))
+	// Older replicas list no tables, and the list may have been lost in an outage.
+	w.sweptAll = err == nil && !w.deps.Upgrade.UnderWay()
 	for _, id := range waiting {
 		delete(idle, id)
 		w.Kick(id)
@@ -134,4 +147,16 @@ func (w *Workers) sweep(ctx context.Context) error {
 		w.deps.Health.Report(ctx, id, flushing, nil)
 	}
 	return nil
+}
+
+func (w *Workers) nextToSweep(all map[string]*flusher) []string {
+	if len(w.unswept) == 0 || !w.sweptAll {
+		w.unswept = slices.Collect(maps.Keys(all))
+	}
+	next := w.unswept
+	if w.sweptAll {
+		next = next[:min(len(next), sweepTables)]
+	}
+	w.unswept = w.unswept[len(next):]
+	return next
 }

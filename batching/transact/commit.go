@@ -90,6 +90,7 @@ func (o *Operation) writeObject(ctx context.Context, tableID string, read table.
 	if err := o.Bucket.Put(ctx, key, object); err != nil {
 		return Written{}, fmt.Errorf("writing a transaction object: %w", err)
 	}
+	o.Metrics.TransactionObjects.WithLabelValues("false").Inc()
 	entry := table.Entry{ID: id, Object: key, Digest: table.Digest(object)}
 	return Written{Entry: entry, Commits: commits, Bytes: len(object), Took: time.Since(start)}, nil
 }
@@ -139,6 +140,10 @@ func (o *Operation) change(ctx context.Context, tableID string, written Written,
 
 func judge(state *table.State, written Written) ([]table.Receipt, error) {
 	read, _ := objectkey.ReadMark(state.ID, written.Entry.Object) // only objects that Write has named get here
+	return judgeRead(state, written, read)
+}
+
+func judgeRead(state *table.State, written Written, read table.ReadMark) ([]table.Receipt, error) {
 	if err := state.CheckFence(read); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
@@ -14,14 +13,13 @@ import (
 func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
 	bulkPlan := b.plan(32)
 	bulkPlan.PerRequest = 100
-	var floor, unbatched, single, bulk, defaults, distant sample
+	var floor, unbatched, single, bulk, defaults sample
 	err := b.compare(ctx,
 		trial{"floor", &floor, b.floor},
 		trial{"unbatched", &unbatched, b.driveNew(unbatchedTable, b.plan(manyClients))},
 		trial{"single", &single, b.driveNew(uncompactedTable, b.plan(manyClients))},
 		trial{"bulk", &bulk, b.driveNew(uncompactedTable, bulkPlan)},
 		trial{"defaults", &defaults, b.onServer(b.withEverythingOn)},
-		trial{"distant", &distant, b.withDistantStore},
 	)
 	if err != nil {
 		return nil, err
@@ -34,19 +32,18 @@ func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
 	)
 	everything := report.AtLeast("Default settings: planning, job results (metadata only) and Delta publishing",
 		fmt.Sprintf("%s; %.0f%% of versions published by the end", defaults.throughput(), 100*defaults.published),
-		defaults.rate/single.rate, 0.6, "one commit a request")
+		defaults.rate/single.rate, 0.7, "one commit a request")
 	everything.Met = everything.Met && defaults.published > 0
 	return []report.Row{
 		{Work: "Floor: parse the commit and store nothing, 256 clients", Measured: floor.throughput()},
 		{Work: "Unbatched (`maxCommits: 1`), 256 clients", Measured: unbatched.throughput()},
-		report.AtLeast("One commit a request, 256 clients", single.throughput(), single.rate/floor.rate, 0.33, "the floor"),
+		report.AtLeast("One commit a request, 256 clients", single.throughput(), single.rate/floor.rate, 0.35, "the floor"),
 		report.AtLeast("The gain from batching", report.Number(single.rate)+" against "+report.Number(unbatched.rate),
 			single.rate/unbatched.rate, 10, "unbatched"),
-		report.AtLeast("100 commits a request, 32 clients", bulk.throughput(), bulk.rate/floor.rate, 1.5, "the floor"),
+		report.AtLeast("100 commits a request, 32 clients", bulk.throughput(), bulk.rate/floor.rate, 2, "the floor"),
 		everything,
-		{Work: "One commit a request, 256 clients, 30 ms added to every PUT", Measured: distant.throughput()},
 		floor.costRow("the floor"), single.costRow("one a request"), bulk.costRow("100 a request"), defaults.costRow("default settings"),
-		serverMemoryRow(unbatched, single, bulk, defaults, distant),
+		serverMemoryRow(unbatched, single, bulk, defaults),
 	}, nil
 }
 
@@ -77,20 +74,4 @@ func (b *bench) sendBeside(ctx context.Context, server *rig.Server, m *merger, p
 		return result, errors.New("no job was finished during the run")
 	}
 	return result, server.CheckFiles(ctx, result.Committed-m.filesSaved(), plan.Tables...)
-}
-
-func (b *bench) withDistantStore(ctx context.Context) (s sample, err error) {
-	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
-		site.DelayPuts(30 * time.Millisecond)
-		server, err := site.Serve(ctx)
-		if err != nil {
-			return err
-		}
-		if err := server.CreateTables(ctx, uncompactedTable, events); err != nil {
-			return err
-		}
-		s, err = b.drive(ctx, server, b.plan(manyClients))
-		return err
-	})
-	return s, err
 }

@@ -19,7 +19,7 @@ const (
 	timerSlack = 1.1
 )
 
-// idleCost is what a server uses while nothing happens. Traffic is in bytes sent a second.
+// idleCost is what a server uses while nothing happens. Traffic is in bytes a second, both ways.
 type idleCost struct{ residentBytes, postgres, redis float64 }
 
 func (b *bench) polls(ctx context.Context) ([]report.Row, error) {

@@ -60,7 +60,7 @@ func (a *API) replyLog(c *web.Call, t *table.Table, at cursor, kind table.Commit
 	for _, version := range versions.Items {
 		version.Commits = slices.DeleteFunc(version.Commits, func(commit table.Applied) bool { return kind != "" && commit.Kind() != kind })
 		log.Entries = append(log.Entries, logEntry{
-			LogEntry: api.LogEntry{Version: version.Version, ID: version.ID, Object: &version.Object, CommittedAt: version.CommittedAt},
+			LogEntry: viewEntry(version.Entry),
 			Commits: views(version.Commits, func(commit table.Applied) appliedCommit {
 				return viewApplied(commit, a.Read.Parts(c.Ctx, t, version.Version, &commit))
 			}),
@@ -90,6 +90,17 @@ type (
 		Removed lazyList[string]   `json:"removed"`
 	}
 )
+
+func viewEntry(entry table.Entry) api.LogEntry {
+	view := api.LogEntry{Version: entry.Version, ID: entry.ID, CommittedAt: entry.CommittedAt}
+	shared := entry.Outcomes.Shared
+	if shared == nil {
+		view.Object = &entry.Object
+	} else {
+		view.SharedObject = &api.SharedObject{Key: entry.Object, Offset: shared.Offset, Length: shared.Length}
+	}
+	return view
+}
 
 func viewApplied(commit table.Applied, parts iter.Seq2[table.Part, error]) appliedCommit {
 	view := appliedCommit{

@@ -126,7 +126,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	workers := flush.New(c.Workers, flush.Deps{
 		Stream: stores.Redis, Replica: s.replica, Operation: s.Transactions, Remote: remote, Plan: jobs.PlanWithin,
 		Gauges: s.Gauges, Waiters: waiters, Finder: finder, View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health,
-		Metrics: s.Metrics, Tracer: tracer, Log: c.Log, Hook: c.Hook,
+		Upgrade: s.Upgrade, Metrics: s.Metrics, Tracer: tracer, Log: c.Log, Hook: c.Hook,
 	})
 	in := intake.New(intake.Deps{
 		Stream: stores.Redis, Bound: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes}, Flusher: workers,

@@ -2,6 +2,8 @@ package objects
 
 import (
 	"context"
+	"errors"
+	"io"
 	"iter"
 
 	"github.com/weir/weir/internal/core/table"
@@ -29,6 +31,16 @@ func (b Bucket) Put(ctx context.Context, key string, data []byte) error {
 // Get is Store.Get.
 func (b Bucket) Get(ctx context.Context, key string, maxBytes int64) ([]byte, error) {
 	return b.store.Get(ctx, b.at(key), maxBytes)
+}
+
+// GetRange reads as much of a part of an object as that has.
+func (b Bucket) GetRange(ctx context.Context, key string, part table.ByteRange) ([]byte, error) {
+	data := make([]byte, part.Length)
+	n, err := b.store.Reader(ctx, b.at(key)).ReadAt(data, part.Offset)
+	if errors.Is(err, io.EOF) {
+		return data[:n], nil
+	}
+	return data, err
 }
 
 // List is Store.List.

@@ -30,9 +30,42 @@ var errStaleRows = errors.New("the stored rows are behind the change that reads 
 // Change locks a table's head row, loads what need names, lets decide change the state, and saves it. If the error is
 // fault.Unavailable, the change may have been saved all the same.
 func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decide func(*Tx) error) (*table.State, error) {
+	tx := &Tx{}
+	err := db.withChange(ctx, func(conn *pgxpool.Conn) error {
+		tx.conn = conn
+		var begin pgx.Batch
+		begin.Queue(`BEGIN`)
+		begin.Queue(`
+			SELECT *, clock_timestamp()
+			FROM (SELECT `+tableColumns+` FROM tables WHERE id = $1 AND deleted_at IS NULL FOR UPDATE) head`, tableID,
+		).QueryRow(func(row pgx.Row) error {
+			var now time.Time
+			t, err := scanTableAnd(row, &now)
+			if err == nil {
+				tx.State = table.NewState(t, now.UTC())
+				tx.State.MakeRoom(need)
+			}
+			return err
+		})
+		if err := tx.load(ctx, &begin, tableID, need); err != nil {
+			return err
+		}
+		if err := decide(tx); err != nil {
+			return err
+		}
+		return tx.save(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tx.State, nil
+}
+
+// withChange gives work a watched connection, and undoes what it has not committed.
+func (db *DB) withChange(ctx context.Context, work func(*pgxpool.Conn) error) error {
 	conn, err := db.pool.Acquire(ctx)
 	if err != nil {
-		return nil, explain("beginning a change", err)
+		return explain("beginning a change", err)
 	}
 	stopWatching := db.watch(ctx, conn.Conn())
 	defer func() {
@@ -43,29 +76,7 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 		stopWatching()
 		conn.Release()
 	}()
-
-	tx := &Tx{conn: conn}
-	var begin pgx.Batch
-	begin.Queue(`BEGIN`)
-	begin.Queue(`
-		SELECT *, clock_timestamp()
-		FROM (SELECT `+tableColumns+` FROM tables WHERE id = $1 AND deleted_at IS NULL FOR UPDATE) head`, tableID,
-	).QueryRow(func(row pgx.Row) error {
-		var now time.Time
-		t, err := scanTableAnd(row, &now)
-		if err == nil {
-			tx.State = table.NewState(t, now.UTC())
-			tx.State.MakeRoom(need)
-		}
-		return err
-	})
-	if err := tx.load(ctx, &begin, tableID, need); err != nil {
-		return nil, err
-	}
-	if err := decide(tx); err != nil {
-		return nil, err
-	}
-	return tx.State, tx.save(ctx)
+	return work(conn)
 }
 
 // AllowPause lets the change be idle between statements for longer than the session's timeout, which is there to free

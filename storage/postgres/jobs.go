@@ -34,9 +34,14 @@ func scanJob(row pgx.CollectableRow) (*table.Job, error) {
 	return &j, errors.Join(json.Unmarshal(attempts, &j.Attempts), json.Unmarshal(inputs, &j.Inputs))
 }
 
-func (tx *Tx) saveJobs() (err error) {
+func (w writes) saveJobs() (err error) {
 	type job = *table.Job
-	jobs := slices.Collect(maps.Values(tx.State.Changes.Jobs))
+	var jobs []job
+	isNew := map[string]table.Kind{}
+	for _, s := range w.states {
+		jobs = slices.AppendSeq(jobs, maps.Values(s.Changes.Jobs))
+		maps.Copy(isNew, s.Changes.NewJobs)
+	}
 	if len(jobs) == 0 {
 		return nil
 	}
@@ -48,13 +53,13 @@ func (tx *Tx) saveJobs() (err error) {
 		}
 		// Inputs never change, so only a new job sends them.
 		inputs[i] = []byte{}
-		if tx.State.Changes.NewJobs[j.ID] != "" {
+		if isNew[j.ID] != "" {
 			if inputs[i], err = json.Marshal(j.Inputs); err != nil {
 				return err
 			}
 		}
 	}
-	tx.writes.Queue(`
+	w.Queue(`
 		INSERT INTO jobs (`+jobColumns+`)
 		SELECT * FROM unnest($1::text[], $2::text[], $3::integer[], $4::bigint[], $5::timestamptz[], $6::text[], $7::timestamptz[],
 			$8::text[], $9::bigint[], $10::bigint[], $11::text[], $12::bigint[], $13::bigint[], $14::timestamptz[],

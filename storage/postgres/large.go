@@ -28,9 +28,10 @@ const moveEmptied = `
 
 // flush writes what has been done to files and jobs so far, so that the state can forget them.
 func (tx *Tx) flush(ctx context.Context) error {
-	tx.saveFiles()
-	tx.saveDeadPrefixes()
-	if err := tx.saveJobs(); err != nil {
+	w := tx.pending()
+	w.saveFiles()
+	w.saveDeadPrefixes(tx.State)
+	if err := w.saveJobs(); err != nil {
 		return err
 	}
 	if err := tx.send(ctx, "saving part of a change", &tx.writes); err != nil {

@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/weir/weir/internal/core/table"
 )
 
-func (tx *Tx) saveDeadPrefixes() {
-	if len(tx.State.Changes.DeadPrefixes) > 0 {
-		tx.writes.Queue(`INSERT INTO leftovers SELECT unnest($1::text[]), $2, true, $3, $3 ON CONFLICT DO NOTHING`,
-			keys(tx.State.ID, tx.State.Changes.DeadPrefixes), tx.State.ID, tx.State.Now)
+func (w writes) saveDeadPrefixes(s *table.State) {
+	if len(s.Changes.DeadPrefixes) > 0 {
+		w.Queue(`INSERT INTO leftovers SELECT unnest($1::text[]), $2, true, $3, $3 ON CONFLICT DO NOTHING`,
+			keys(s.ID, s.Changes.DeadPrefixes), s.ID, s.Now)
 	}
 }
 
@@ -27,9 +28,9 @@ const insertLeftovers = `
 	INSERT INTO leftovers SELECT DISTINCT key, $2, false, 'epoch'::timestamptz, now() FROM unnest($1::text[]) AS key ORDER BY key
 	ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`
 
-func (tx *Tx) saveLeftovers() {
-	if len(tx.State.Changes.Leftovers) > 0 {
-		tx.writes.Queue(insertLeftovers, keys(tx.State.ID, tx.State.Changes.Leftovers), tx.State.ID)
+func (w writes) saveLeftovers(s *table.State) {
+	if len(s.Changes.Leftovers) > 0 {
+		w.Queue(insertLeftovers, keys(s.ID, s.Changes.Leftovers), s.ID)
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-func (tx *Tx) saveDeadLetters() {
-	for _, letter := range tx.State.Changes.DeadLetters {
-		tx.writes.Queue(`INSERT INTO dead_letters VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-			tx.State.ID+letter.ID, letter.Reason, letter.Body, tx.State.Now)
+func (w writes) saveDeadLetters(s *table.State) {
+	for _, letter := range s.Changes.DeadLetters {
+		w.Queue(`INSERT INTO dead_letters VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			s.ID+letter.ID, letter.Reason, letter.Body, s.Now)
 	}
 }
 

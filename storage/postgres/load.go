@@ -7,25 +7,56 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
 	"github.com/weir/weir/internal/core/table"
 )
 
 // largeState is a number of files that may take a busy machine over a second to judge.
 const largeState = 20_000
 
+// wantedRows are the keys of the rows that the changes of one or more tables need.
+type wantedRows struct{ paths, verdicts, offsets, jobs, tallies []string }
+
+func (w *wantedRows) add(tableID string, need table.Need) {
+	w.paths = append(w.paths, keys(tableID, need.Paths)...)
+	w.verdicts = append(w.verdicts, keys(tableID, need.CommitIDs)...)
+	w.offsets = append(w.offsets, keys(tableID, need.Sources)...)
+	w.jobs = append(w.jobs, need.JobIDs...)
+	w.tallies = append(w.tallies, keys(tableID, need.Tallies)...)
+}
+
+// queue has each row loaded into the state of its table, if there is one.
+func (w *wantedRows) queue(batch *pgx.Batch, stateOf func(tableID string) *table.State) {
+	query := func(sql string, keys []string, load func(*table.State, pgx.CollectableRow) error) {
+		queueByKeys(batch, sql, keys, func(row pgx.CollectableRow) error {
+			// Every one of these rows starts with its key.
+			state := stateOf(string(row.RawValues()[0][:table.IDLength]))
+			if state == nil {
+				return nil
+			}
+			return load(state, row)
+		})
+	}
+	query(selectFiles, w.paths, loadFile)
+	query(`SELECT key, replaced FROM removed_files WHERE key = ANY($1)`, w.paths, loadRemoved)
+	query(selectVerdicts, w.verdicts, func(s *table.State, row pgx.CollectableRow) error { return scanVerdict(row, s.Verdicts) })
+	query(`SELECT key, value FROM offsets WHERE key = ANY($1)`, w.offsets, loadOffset)
+	query(lockJobs, w.jobs, loadJob)
+	query(selectTallies, w.tallies, loadTally)
+}
+
 const selectFiles = `SELECT ` + lockColumns + ` FROM live_files WHERE key = ANY($1)`
 
-// load sends batch together with the queries for need, and then fetches what the loaded rows refer to.
+// loadRows sends batch together with the queries for need.
+func (tx *Tx) loadRows(ctx context.Context, batch *pgx.Batch, tableID string, need table.Need) error {
+	var wanted wantedRows
+	wanted.add(tableID, need)
+	wanted.queue(batch, func(string) *table.State { return tx.State })
+	return tx.send(ctx, "loading a change", batch)
+}
+
+// load is loadRows, and then fetches what the loaded rows refer to.
 func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need table.Need) error {
-	paths := keys(tableID, need.Paths)
-	queueByKeys(batch, selectFiles, paths, tx.loadFile)
-	queueByKeys(batch, `SELECT key, replaced FROM removed_files WHERE key = ANY($1)`, paths, tx.loadRemoved)
-	queueByKeys(batch, selectVerdicts, keys(tableID, need.CommitIDs), func(row pgx.CollectableRow) error { return scanVerdict(row, tx.State.Verdicts) })
-	queueByKeys(batch, `SELECT key, value FROM offsets WHERE key = ANY($1)`, keys(tableID, need.Sources), tx.loadOffset)
-	queueByKeys(batch, lockJobs, need.JobIDs, tx.loadJob)
-	queueByKeys(batch, selectTallies, keys(tableID, need.Tallies), tx.loadTally)
-	if err := tx.send(ctx, "loading a change", batch); err != nil {
+	if err := tx.loadRows(ctx, batch, tableID, need); err != nil {
 		return err
 	}
 	size := len(tx.State.Live) + len(need.Paths)
@@ -50,48 +81,46 @@ func (tx *Tx) loadTalliesReferred(ctx context.Context) error {
 			missing[job.Partition] = true
 		}
 	}
-	var batch pgx.Batch
-	queueByKeys(&batch, selectTallies, keys(tx.State.ID, slices.Collect(maps.Keys(missing))), tx.loadTally)
-	return tx.send(ctx, "loading partitions", &batch)
+	return tx.loadRows(ctx, &pgx.Batch{}, tx.State.ID, table.Need{Tallies: slices.Collect(maps.Keys(missing))})
 }
 
-func (tx *Tx) loadFile(row pgx.CollectableRow) error {
+func loadFile(s *table.State, row pgx.CollectableRow) error {
 	file, err := scanLive(row)
 	if err == nil {
-		tx.State.LoadFile(file)
+		s.LoadFile(file)
 	}
 	return err
 }
 
-func (tx *Tx) loadRemoved(row pgx.CollectableRow) error {
+func loadRemoved(s *table.State, row pgx.CollectableRow) error {
 	var key string
 	var replaced bool
 	if err := row.Scan(&key, &replaced); err != nil {
 		return err
 	}
-	tx.State.Removed[trimTableID(key)] = true
-	tx.State.Replaced[trimTableID(key)] = replaced
+	s.Removed[trimTableID(key)] = true
+	s.Replaced[trimTableID(key)] = replaced
 	return nil
 }
 
-func (tx *Tx) loadOffset(row pgx.CollectableRow) error {
+func loadOffset(s *table.State, row pgx.CollectableRow) error {
 	offset, err := scanOffset(row)
-	tx.State.Offsets[offset.Source] = offset.Offset
+	s.Offsets[offset.Source] = offset.Offset
 	return err
 }
 
-func (tx *Tx) loadJob(row pgx.CollectableRow) error {
+func loadJob(s *table.State, row pgx.CollectableRow) error {
 	job, err := scanJob(row)
 	if err == nil {
-		tx.State.LoadJob(job)
+		s.LoadJob(job)
 	}
 	return err
 }
 
-func (tx *Tx) loadTally(row pgx.CollectableRow) error {
+func loadTally(s *table.State, row pgx.CollectableRow) error {
 	tally, err := scanTally(row)
 	if err == nil {
-		tx.State.LoadTally(tally)
+		s.LoadTally(tally)
 	}
 	return err
 }

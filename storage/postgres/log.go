@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
@@ -11,15 +12,30 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-func (tx *Tx) saveEntry() error {
-	entry := tx.State.Changes.Entry
-	if entry == nil {
+func (w writes) saveEntries() error {
+	type state = *table.State
+	states := slices.DeleteFunc(slices.Clone(w.states), func(s state) bool { return s.Changes.Entry == nil })
+	if len(states) == 0 {
 		return nil
 	}
-	outcomes, err := json.Marshal(entry.Outcomes)
-	tx.writes.Queue(`INSERT INTO log (table_id, version, id, object, digest, outcomes, committed_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		tx.State.ID, entry.Version, entry.ID, entry.Object, entry.Digest, outcomes, entry.CommittedAt)
-	return err
+	outcomes := make([]string, len(states))
+	for i, s := range states {
+		encoded, err := json.Marshal(s.Changes.Entry.Outcomes)
+		if err != nil {
+			return err
+		}
+		outcomes[i] = string(encoded)
+	}
+	w.Queue(`
+		INSERT INTO log (table_id, version, id, object, digest, outcomes, committed_at)
+		SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]), unnest($6::text[])::json, $7`,
+		column(states, func(s state) string { return s.ID }),
+		column(states, func(s state) int64 { return s.Changes.Entry.Version }),
+		column(states, func(s state) string { return s.Changes.Entry.ID }),
+		column(states, func(s state) string { return s.Changes.Entry.Object }),
+		column(states, func(s state) string { return s.Changes.Entry.Digest }),
+		outcomes, w.now())
+	return nil
 }
 
 // Log returns the entries after one version and up to another, which must exist. It never skips one: if the first has

@@ -80,9 +80,7 @@ func (tx *Tx) cancel(ctx context.Context, jobs []*table.Job, reason func(*table.
 }
 
 func (tx *Tx) changeJobs(ctx context.Context, jobs []*table.Job, paths []string, decide func(*table.Job)) error {
-	var batch pgx.Batch
-	queueByKeys(&batch, selectFiles, keys(tx.State.ID, paths), tx.loadFile)
-	if err := tx.send(ctx, "loading the inputs of jobs", &batch); err != nil {
+	if err := tx.loadRows(ctx, &pgx.Batch{}, tx.State.ID, table.Need{Paths: paths}); err != nil {
 		return err
 	}
 	for i, job := range jobs {

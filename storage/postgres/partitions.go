@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -32,41 +33,43 @@ func scanTally(row pgx.CollectableRow) (*table.Tally, error) {
 	return &p, nil
 }
 
-func (tx *Tx) saveTallies() {
-	type tally = *table.Tally
-	var kept []tally
-	var emptied []table.PartitionKey
-	for key, p := range tx.State.Changes.Tallies {
-		if p.Files > 0 {
+func (w writes) saveTallies() {
+	type tally = owned[*table.Tally]
+	key := func(p tally) string { return p.state.ID + string(p.value.Key) }
+	var kept, emptied []tally
+	for _, p := range gathered(w, func(s *table.State) []*table.Tally { return slices.Collect(maps.Values(s.Changes.Tallies)) }) {
+		if p.value.Files > 0 {
 			kept = append(kept, p)
 		} else {
-			emptied = append(emptied, key)
+			emptied = append(emptied, p)
 		}
 	}
 	if len(emptied) > 0 {
-		tx.writes.Queue(`DELETE FROM partitions WHERE key = ANY($1)`, keys(tx.State.ID, emptied))
+		w.Queue(`DELETE FROM partitions WHERE key = ANY($1)`, column(emptied, key))
 	}
 	if len(kept) > 0 {
-		tx.writes.Queue(`
+		w.Queue(`
 			INSERT INTO partitions (`+tallyColumns+`)
 			SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[]),
 				unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::bigint[]), unnest($9::bigint[]), unnest($10::timestamptz[])
 			ON CONFLICT (key) DO UPDATE SET
 				files = excluded.files, rows = excluded.rows, bytes = excluded.bytes, small = excluded.small, free = excluded.free,
 				waiting = excluded.waiting, running = excluded.running, held_through = excluded.held_through, plan_at = excluded.plan_at`,
-			column(kept, func(p tally) string { return tx.State.ID + string(p.Key) }),
-			column(kept, func(p tally) int64 { return p.Files }),
-			column(kept, func(p tally) int64 { return p.Rows }),
-			column(kept, func(p tally) int64 { return p.Bytes }),
-			column(kept, func(p tally) int64 { return p.Small }),
-			column(kept, func(p tally) int64 { return p.Free }),
-			column(kept, func(p tally) int64 { return p.Waiting }),
-			column(kept, func(p tally) int64 { return p.Running }),
-			column(kept, func(p tally) int64 { return p.HeldThrough }),
-			column(kept, func(p tally) timestamp { return nullTime(p.PlanAt) }))
+			column(kept, key),
+			column(kept, func(p tally) int64 { return p.value.Files }),
+			column(kept, func(p tally) int64 { return p.value.Rows }),
+			column(kept, func(p tally) int64 { return p.value.Bytes }),
+			column(kept, func(p tally) int64 { return p.value.Small }),
+			column(kept, func(p tally) int64 { return p.value.Free }),
+			column(kept, func(p tally) int64 { return p.value.Waiting }),
+			column(kept, func(p tally) int64 { return p.value.Running }),
+			column(kept, func(p tally) int64 { return p.value.HeldThrough }),
+			column(kept, func(p tally) timestamp { return nullTime(p.value.PlanAt) }))
 	}
-	if tx.State.Changes.ReplanAll {
-		tx.writes.Queue(`UPDATE partitions SET plan_at = $3 WHERE key > $1 AND key < $2 AND free >= 2`, tx.State.ID, prefixEnd(tx.State.ID), tx.State.Now)
+	for _, s := range w.states {
+		if s.Changes.ReplanAll {
+			w.Queue(`UPDATE partitions SET plan_at = $3 WHERE key > $1 AND key < $2 AND free >= 2`, s.ID, prefixEnd(s.ID), s.Now)
+		}
 	}
 }
 
@@ -76,11 +79,15 @@ func (db *DB) Partitions(ctx context.Context, tableID string, r page.Range) (pag
 		`SELECT `+tallyColumns+` FROM partitions WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, prefixEnd(tableID), r.Limit+1)
 }
 
-// TablesToPlan returns the ids of tables with a partition whose PlanAt time has come.
+// TablesToPlan returns the ids of tables with a partition whose PlanAt time has come. It steps from table to table
+// in the index, so a table without such times costs nothing.
 func (db *DB) TablesToPlan(ctx context.Context) ([]string, error) {
 	return collect(ctx, "finding tables to plan", db.pool, pgx.RowTo[string], `
-		SELECT id FROM tables
-		WHERE deleted_at IS NULL AND (SELECT min(plan_at) FROM partitions WHERE left(key, 12) = id) <= now()`)
+		WITH RECURSIVE earliest (id, at) AS (
+			SELECT '' COLLATE "C", NULL::timestamptz
+			UNION ALL SELECT next.* FROM earliest, LATERAL (
+				SELECT left(key, 12), plan_at FROM partitions WHERE left(key, 12) > id AND plan_at IS NOT NULL ORDER BY 1, 2 LIMIT 1) next)
+		SELECT id FROM earliest WHERE at <= now() AND (SELECT deleted_at IS NULL FROM tables WHERE tables.id = earliest.id)`)
 }
 
 // TalliesToPlan loads the partitions whose PlanAt time has come, longest waiting first.

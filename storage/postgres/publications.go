@@ -74,11 +74,11 @@ func (tx *Tx) SavePublication(ctx context.Context, h Hold, state []byte) (grante
 }
 
 // savePublished stamps the entries that a cursor has passed. Retention counts from the last such stamp.
-func (tx *Tx) savePublished() {
-	passed := tx.State.Changes.Published
+func (w writes) savePublished(s *table.State) {
+	passed := s.Changes.Published
 	if passed.Through > passed.After {
-		tx.writes.Queue(`UPDATE log SET published_at = $4 WHERE table_id = $1 AND version > $2 AND version <= $3`,
-			tx.State.ID, passed.After, passed.Through, tx.State.Now)
+		w.Queue(`UPDATE log SET published_at = $4 WHERE table_id = $1 AND version > $2 AND version <= $3`,
+			s.ID, passed.After, passed.Through, s.Now)
 	}
 }
 

@@ -22,7 +22,8 @@ func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, err
 	tx.writes.Queue(`DELETE FROM live_files WHERE key > $1 AND key < $2`, first, last)
 	var pending []*table.Live
 	flush := func() error {
-		tx.insertFiles(pending, ``)
+		w := tx.pending()
+		w.insertFiles(gathered(w, func(*table.State) []*table.Live { return pending }), ``)
 		tx.writes.Queue(`DELETE FROM removed_files WHERE key = ANY($1)`, column(pending, func(f *table.Live) string { return tx.State.ID + f.Path }))
 		defer func() {
 			pending = nil

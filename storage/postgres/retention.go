@@ -92,7 +92,7 @@ func (db *DB) DropLogRows(ctx context.Context, tableID string, through int64, li
 
 // Logged returns those of the object keys that the log points to.
 func (db *DB) Logged(ctx context.Context, objects []string) ([]string, error) {
-	return collect(ctx, "looking up transaction objects", db.pool, pgx.RowTo[string], `SELECT object FROM log WHERE object = ANY($1)`, objects)
+	return collect(ctx, "looking up transaction objects", db.pool, pgx.RowTo[string], `SELECT key FROM unnest($1::text[]) AS key WHERE (SELECT true FROM log WHERE object = key COLLATE "C" LIMIT 1)`, objects)
 }
 
 // HasVerdictsBefore reports whether any of a table's verdicts is older than a time.

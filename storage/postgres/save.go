@@ -6,9 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
-
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -28,102 +30,152 @@ func (tx *Tx) save(ctx context.Context) error {
 	if err := tx.queueChanges(ctx); err != nil {
 		return err
 	}
-	tx.writes.Queue(`COMMIT`)
-	return explain("saving a change", commitDurably(tx.conn, func() error { return tx.conn.SendBatch(ctx, &tx.writes).Close() }))
+	return commit(ctx, tx.conn, &tx.writes)
+}
+
+func commit(ctx context.Context, conn *pgxpool.Conn, batch *pgx.Batch) error {
+	batch.Queue(`COMMIT`)
+	return explain("saving a change", commitDurably(conn, func() error { return conn.SendBatch(ctx, batch).Close() }))
 }
 
 func (tx *Tx) queueChanges(ctx context.Context) error {
 	if err := tx.finishRemovals(ctx); err != nil {
 		return err
 	}
-	tx.State.Settle()
-	tx.State.Revision++
-	tx.saveFiles()
-	tx.saveVerdicts()
-	tx.saveTransaction()
-	tx.saveDeadLetters()
-	tx.savePublished()
-	tx.saveOffsets()
-	tx.saveTallies()
-	tx.saveDeadPrefixes()
-	tx.saveLeftovers()
-	for _, save := range []func() error{tx.saveJobs, tx.saveEntry, tx.saveHead} {
-		if err := save(); err != nil {
-			return err
+	return tx.pending().queueAll()
+}
+
+func (tx *Tx) pending() writes { return writes{&tx.writes, []*table.State{tx.State}} }
+
+// writes queues what has been done to some states, which have the same Now. What every batch of commits needs takes one
+// statement for all of them.
+type writes struct {
+	*pgx.Batch
+	states []*table.State
+}
+
+// owned is a value of one of the states.
+type owned[T any] struct {
+	state *table.State
+	value T
+}
+
+// gathered puts the values of all states into one list.
+func gathered[T any](w writes, values func(*table.State) []T) (all []owned[T]) {
+	for _, s := range w.states {
+		own := values(s)
+		all = slices.Grow(all, len(own))
+		for _, value := range own {
+			all = append(all, owned[T]{s, value})
 		}
 	}
+	return all
+}
+
+func (w writes) now() time.Time { return w.states[0].Now }
+
+func (w writes) queueAll() error {
+	if len(w.states) == 0 {
+		return nil
+	}
+	for _, s := range w.states {
+		s.Settle()
+		s.Revision++
+		w.saveDeadLetters(s)
+		w.savePublished(s)
+		w.saveDeadPrefixes(s)
+		w.saveLeftovers(s)
+	}
+	w.saveFiles()
+	w.saveVerdicts()
+	w.saveTransactions()
+	w.saveOffsets()
+	w.saveTallies()
+	return errors.Join(w.saveJobs(), w.saveEntries(), w.saveHeads())
+}
+
+// saveHeads writes the members that this release knows. A trigger keeps any others.
+func (w writes) saveHeads() (err error) {
+	heads := make([]string, len(w.states))
+	settings := make([]string, len(w.states))
+	for i, s := range w.states {
+		head, err := json.Marshal(s.Head)
+		if err != nil {
+			return err
+		}
+		heads[i] = string(head)
+		if s.Changes.Settings {
+			encoded, err := encodeSettings(s.Settings)
+			if err != nil {
+				return err
+			}
+			settings[i] = string(encoded)
+		}
+	}
+	// Subscripts leave the planner no join that it could do without the key's index.
+	w.Queue(`
+		UPDATE tables SET (revision, version, head, settings) = (
+			SELECT ($2::bigint[])[i], ($3::bigint[])[i], ($4::text[])[i]::json, coalesce(nullif(($5::text[])[i], '')::json, settings)
+			FROM array_position($1::text[], id) AS i)
+		WHERE id = ANY($1)`,
+		column(w.states, func(s *table.State) string { return s.ID }), column(w.states, func(s *table.State) int64 { return s.Revision }),
+		column(w.states, func(s *table.State) int64 { return s.Version }), heads, settings)
 	return nil
 }
 
-// saveHead writes the members that this release knows. A trigger keeps any others.
-func (tx *Tx) saveHead() error {
-	head, err := json.Marshal(tx.State.Head)
-	if err != nil {
-		return err
-	}
-	var settings []byte
-	if tx.State.Changes.Settings {
-		if settings, err = encodeSettings(tx.State.Settings); err != nil {
-			return err
-		}
-	}
-	tx.writes.Queue(`UPDATE tables SET revision = $2, version = $3, head = $4, settings = coalesce($5, settings) WHERE id = $1`,
-		tx.State.ID, tx.State.Revision, tx.State.Version, head, settings)
-	return nil
-}
-
-func (tx *Tx) saveFiles() {
+func (w writes) saveFiles() {
 	// The order matters: one batch may add a file and remove it.
-	tx.insertFiles(tx.State.Changes.Added, ``)
+	w.insertFiles(gathered(w, func(s *table.State) []*table.Live { return s.Changes.Added }), ``)
 	// An upsert finds each row through the key's index, which an UPDATE with a join need not.
-	tx.insertFiles(slices.Collect(maps.Values(tx.State.Changes.Relocked)),
+	w.insertFiles(gathered(w, func(s *table.State) []*table.Live { return slices.Collect(maps.Values(s.Changes.Relocked)) }),
 		`ON CONFLICT (key) DO UPDATE SET job_id = excluded.job_id, quarantine = excluded.quarantine`)
-	byReplaced := map[bool][]string{}
-	for _, path := range tx.State.Changes.Removed {
-		replaced := tx.State.Replaced[path]
-		byReplaced[replaced] = append(byReplaced[replaced], path)
-	}
-	for replaced, removed := range byReplaced {
-		tx.removeFiles(removed, replaced)
+	for _, s := range w.states {
+		byReplaced := map[bool][]string{}
+		for _, path := range s.Changes.Removed {
+			byReplaced[s.Replaced[path]] = append(byReplaced[s.Replaced[path]], path)
+		}
+		for replaced, removed := range byReplaced {
+			w.removeFiles(s, removed, replaced)
+		}
 	}
 }
 
-func (tx *Tx) removeFiles(all []string, replaced bool) {
+func (w writes) removeFiles(s *table.State, all []string, replaced bool) {
 	for paths := range slices.Chunk(all, largeState) {
-		tx.writes.Queue(`
+		w.Queue(`
 			WITH gone AS (DELETE FROM live_files WHERE key = ANY($1) RETURNING *)
 			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, replaced)
 			SELECT key, $2, partition, size, rows, added_version, $3, stats, $4 FROM gone`,
-			keys(tx.State.ID, paths), tx.State.ID, tx.State.Version, replaced)
+			keys(s.ID, paths), s.ID, s.Version, replaced)
 	}
 }
 
 // insertFiles unnests in the select list, which streams its rows; in FROM, each array would first be copied to a table.
-func (tx *Tx) insertFiles(all []*table.Live, onConflict string) {
-	type live = *table.Live
+func (w writes) insertFiles(all []owned[*table.Live], onConflict string) {
+	type live = owned[*table.Live]
 	for files := range slices.Chunk(all, largeState) {
-		tx.writes.Queue(`
+		w.Queue(`
 			INSERT INTO live_files (key, partition, size, rows, added_version, added_at, job_id, quarantine, stats)
-			SELECT $1 || unnest($3::text[]), $1 || unnest($4::text[]), unnest($5::bigint[]), unnest($6::bigint[]),
-				unnest($7::bigint[]), $2, unnest($8::text[]), unnest($9::text[]), unnest($10::bytea[]) `+onConflict,
-			tx.State.ID, tx.State.Now,
-			column(files, func(f live) string { return f.Path }),
-			column(files, func(f live) string { return string(f.Partition) }),
-			column(files, func(f live) int64 { return f.Size }),
-			column(files, func(f live) int64 { return f.Rows }),
-			column(files, func(f live) int64 { return f.AddedVersion }),
-			column(files, func(f live) string { return f.Job }),
-			column(files, func(f live) string { return f.Quarantine }),
-			column(files, func(f live) []byte { return f.Stats }))
+			SELECT unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]), unnest($5::bigint[]),
+				unnest($6::bigint[]), $1, unnest($7::text[]), unnest($8::text[]), unnest($9::bytea[]) `+onConflict,
+			w.now(),
+			column(files, func(f live) string { return f.state.ID + f.value.Path }),
+			column(files, func(f live) string { return f.state.ID + string(f.value.Partition) }),
+			column(files, func(f live) int64 { return f.value.Size }),
+			column(files, func(f live) int64 { return f.value.Rows }),
+			column(files, func(f live) int64 { return f.value.AddedVersion }),
+			column(files, func(f live) string { return f.value.Job }),
+			column(files, func(f live) string { return f.value.Quarantine }),
+			column(files, func(f live) []byte { return f.value.Stats }))
 	}
 }
 
-func (tx *Tx) saveOffsets() {
-	if len(tx.State.Changes.Offsets) == 0 {
+func (w writes) saveOffsets() {
+	sources := gathered(w, func(s *table.State) []string { return slices.Collect(maps.Keys(s.Changes.Offsets)) })
+	if len(sources) == 0 {
 		return
 	}
-	sources := slices.Collect(maps.Keys(tx.State.Changes.Offsets))
-	tx.writes.Queue(`
-		INSERT INTO offsets SELECT * FROM unnest($1::text[], $2::bigint[]) ON CONFLICT (key) DO UPDATE SET value = excluded.value`,
-		keys(tx.State.ID, sources), column(sources, func(source string) int64 { return tx.State.Changes.Offsets[source] }))
+	w.Queue(`INSERT INTO offsets SELECT * FROM unnest($1::text[], $2::bigint[]) ON CONFLICT (key) DO UPDATE SET value = excluded.value`,
+		column(sources, func(o owned[string]) string { return o.state.ID + o.value }),
+		column(sources, func(o owned[string]) int64 { return o.state.Changes.Offsets[o.value] }))
 }

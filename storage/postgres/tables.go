@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -132,11 +133,18 @@ func (db *DB) Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], 
 		`SELECT `+tableColumns+` FROM tables WHERE name > $1 AND deleted_at IS NULL ORDER BY name LIMIT $2`, r.After, r.Limit+1)
 }
 
-// Revisions returns the revision of every table by id, and Postgres's clock.
-func (db *DB) Revisions(ctx context.Context) (map[string]int64, time.Time, error) {
-	var revisions map[string]int64
-	var now time.Time
-	err := db.pool.QueryRow(ctx, `
-		SELECT coalesce(json_object_agg(id, revision), '{}'), now() FROM tables WHERE deleted_at IS NULL`).Scan(&revisions, &now)
+// Revisions returns Postgres's clock and the revision of every table by id. The map is nil if the tables' Fingerprints add up to
+// the given sum, so that idle tables cost no traffic.
+func (db *DB) Revisions(ctx context.Context, fingerprints int64) (revisions map[string]int64, now time.Time, err error) {
+	err = db.pool.QueryRow(ctx, `
+		SELECT now(), CASE WHEN coalesce(sum(revision + ('x' || left(id, 8))::bit(32)::bigint), 0) <> $1::bigint THEN (
+			SELECT coalesce(json_object_agg(id, revision), '{}') FROM tables WHERE deleted_at IS NULL) END
+		FROM tables WHERE deleted_at IS NULL`, fingerprints).Scan(&now, &revisions)
 	return revisions, now, explain("reading revisions", err)
+}
+
+// Fingerprint is a table's share in the sum that Revisions takes.
+func Fingerprint(t *table.Table) int64 {
+	start, _ := strconv.ParseInt(t.ID[:8], 16, 64) // an id is hexadecimal
+	return t.Revision + start
 }

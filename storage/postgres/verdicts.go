@@ -1,9 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -39,8 +41,8 @@ func scanVerdict(row pgx.Row, into map[string]table.Verdict) error {
 	return nil
 }
 
-func (tx *Tx) saveVerdicts() {
-	ids := tx.State.Changes.Verdicts
+func (w writes) saveVerdicts() {
+	ids := gathered(w, func(s *table.State) []string { return s.Changes.Verdicts })
 	if len(ids) == 0 {
 		return
 	}
@@ -50,7 +52,7 @@ func (tx *Tx) saveVerdicts() {
 	codes := make([]string, len(ids))
 	details := make([]string, len(ids))
 	for i, id := range ids {
-		verdict := tx.State.Verdicts[id]
+		verdict := id.state.Verdicts[id.value]
 		digests[i], _ = hex.DecodeString(verdict.Digest) // made by table.Digest
 		versions[i] = verdict.Version
 		if verdict.Rows > 0 {
@@ -61,24 +63,36 @@ func (tx *Tx) saveVerdicts() {
 			details[i] = verdict.Rejection.Detail
 		}
 	}
-	tx.writes.Queue(`
+	w.Queue(`
 		INSERT INTO verdicts
-		SELECT $1 || unnest($2::text[]), unnest($3::bytea[]), unnest($4::bigint[]), unnest($5::text[]), unnest($6::text[]),
-			unnest($7::bigint[])`,
-		tx.State.ID, ids, digests, versions, codes, details, rows)
+		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::text[]), unnest($5::text[]), unnest($6::bigint[])`,
+		column(ids, func(id owned[string]) string { return id.state.ID + id.value }), digests, versions, codes, details, rows)
 }
 
-// saveTransaction stores the record that new verdicts expire with, and that answers a repeat.
-func (tx *Tx) saveTransaction() {
-	s, record := tx.State, tx.State.Changes.Transaction
-	if len(s.Changes.Verdicts) == 0 && record.Reply == nil {
+// saveTransactions stores the records that new verdicts expire with, and that answer repeats.
+func (w writes) saveTransactions() {
+	type state = *table.State
+	states := slices.DeleteFunc(slices.Clone(w.states), func(s state) bool { return len(s.Changes.Verdicts) == 0 && s.Changes.Transaction.Reply == nil })
+	if len(states) == 0 {
 		return
 	}
-	if record.ID == "" {
-		record.ID = table.FreshID()
+	// Each record's ids are a slice of one list.
+	var ids []string
+	var firsts, lasts []int64
+	for _, s := range states {
+		firsts = append(firsts, int64(len(ids)+1))
+		ids = append(ids, s.Changes.Verdicts...)
+		lasts = append(lasts, int64(len(ids)))
 	}
-	tx.writes.Queue(`INSERT INTO transactions VALUES ($1, $2, $3, $4, coalesce($5::text[], '{}'), $6)`,
-		s.ID+record.ID, s.ID, record.Digest, record.Reply, s.Changes.Verdicts, s.Now)
+	w.Queue(`
+		INSERT INTO transactions
+		SELECT table_id || id, table_id, digest, reply, coalesce(($7::text[])[first:last], '{}'), $8
+		FROM unnest($1::text[], $2::text[], $3::text[], $4::bytea[], $5::bigint[], $6::bigint[]) AS t(table_id, id, digest, reply, first, last)`,
+		column(states, func(s state) string { return s.ID }),
+		column(states, func(s state) string { return cmp.Or(s.Changes.Transaction.ID, table.FreshID()) }),
+		column(states, func(s state) string { return s.Changes.Transaction.Digest }),
+		column(states, func(s state) []byte { return s.Changes.Transaction.Reply }),
+		firsts, lasts, ids, w.now())
 }
 
 const selectTransaction = `SELECT substr(key, 13), digest, reply FROM transactions WHERE key = $1`

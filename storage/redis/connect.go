@@ -12,6 +12,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+	"github.com/weir/weir/internal/support/gather"
 )
 
 const (
@@ -34,6 +35,9 @@ type Client struct {
 	// and used instead.
 	direct  goredis.UniversalClient
 	cluster atomic.Pointer[goredis.ClusterClient]
+
+	pipelined gather.Group[*call]
+	marks     marks
 }
 
 func (c *Client) redis() goredis.UniversalClient {
@@ -48,7 +52,8 @@ func (c *Client) redis() goredis.UniversalClient {
 // of a cluster is enough.
 func Open(ctx context.Context, rawURL, installation string) (*Client, error) {
 	disableLogging()
-	c := &Client{prefix: "weir:" + installation + ":"}
+	c := &Client{prefix: "weir:" + installation + ":", marks: marks{tables: map[string]time.Time{}}}
+	c.pipelined = gather.Group[*call]{Runs: pipelines, Size: callsPerPipeline, Work: c.sendTogether}
 	if c.connect(rawURL) != nil {
 		// The library's message may quote the URL, password and all.
 		return nil, errors.New("the Redis URL is not valid; it should look like redis://:password@host:6379, " +

@@ -48,6 +48,8 @@ type Depth struct {
 // Bound is the depth from which a queue takes no more.
 type Bound struct {
 	Commits, Bytes int64
+	// WholeQueue makes a claim read nothing unless all of the queue is within the bound.
+	WholeQueue bool
 }
 
 // Entry is one element of a table's stream: a batch of commits in stored form.
@@ -77,26 +79,40 @@ func (c *Client) keys(tableID string) []string {
 // run calls one function of the script, and splits off the queue's depth, with which every reply starts. doing names
 // the call in errors.
 func (c *Client) run(ctx context.Context, doing, tableID string, args ...any) (Depth, []string, error) {
+	return c.runSized(ctx, doing, tableID, false, args...)
+}
+
+// runSized is run for a call that shares its round trip if it is small.
+func (c *Client) runSized(ctx context.Context, doing, tableID string, small bool, args ...any) (Depth, []string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	script := drainScript
+	one := &call{script: drainScript, keys: c.keys(tableID), args: args}
 	if args[0] == "append" {
-		script = appendScript
+		one.script = appendScript
 	}
-	reply, err := script.Run(ctx, c.redis(), c.keys(tableID), args...).StringSlice()
+	c.send(ctx, one, small)
+	reply, err := one.reply.StringSlice()
 	if goredis.IsOOMError(err) {
 		return Depth{}, nil, ErrOutOfMemory
 	}
 	if err != nil {
 		return Depth{}, nil, explain(doing, err)
 	}
-	var d Depth
+	depth, err := parseDepth(reply[0])
+	return depth, reply[1:], explain(doing, err)
+}
+
+func parseDepth(text string) (d Depth, err error) {
 	var oldestMs int64
-	if _, err := fmt.Sscan(reply[0], &d.Entries, &d.Commits, &d.Files, &d.Bytes, &oldestMs, &d.Deaths); err != nil {
-		return Depth{}, nil, explain(doing, err)
+	for _, number := range []*int64{&d.Entries, &d.Commits, &d.Files, &d.Bytes, &oldestMs, &d.Deaths} {
+		var word string
+		word, text, _ = strings.Cut(text, " ")
+		if *number, err = strconv.ParseInt(word, 10, 64); err != nil {
+			return Depth{}, err
+		}
 	}
 	d.Oldest = time.Duration(oldestMs) * time.Millisecond
-	return d, reply[1:], nil
+	return d, nil
 }
 
 // Append queues commits as one entry, unless the queue has reached bound or Redis is full: then the error is
@@ -113,7 +129,8 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 		}
 		ids = append(append(ids, commit.Digest...), ' ')
 	}
-	depth, reply, err := c.run(ctx, "appending to a queue", tableID, "append", bound.Commits, bound.Bytes,
+	defer c.markActive(ctx, tableID)()
+	depth, reply, err := c.runSized(ctx, "appending to a queue", tableID, len(entry.Data) <= pipelinedBytes, "append", bound.Commits, bound.Bytes,
 		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Data)
 	if err == nil && len(reply) > 0 {
 		return depth, queueFull(fmt.Sprintf("the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes))
@@ -132,8 +149,8 @@ func queueFull(detail string) error {
 // It returns none if the queue is empty, which frees the lock, or if another owner has the lock. With an entry's id as
 // after, it reads on from there.
 func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound Bound) ([]Entry, Depth, error) {
-	depth, reply, err := c.run(ctx, "claiming a queue", tableID, "claim",
-		owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes, after)
+	depth, reply, err := c.runSized(ctx, "claiming a queue", tableID, bound.WholeQueue, "claim",
+		owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes, after, bound.WholeQueue)
 	entries := make([]Entry, 0, len(reply)/4)
 	for ; len(reply) >= 4; reply = reply[4:] {
 		entries = append(entries, Entry{ID: reply[0], Nonce: reply[1], Data: []byte(reply[2]), Origins: strings.Fields(reply[3])})
@@ -168,7 +185,7 @@ func (c *Client) Remove(ctx context.Context, tableID, owner string, entries []En
 	for _, entry := range entries {
 		args = append(args, entry.ID, entry.Nonce)
 	}
-	depth, _, err := c.run(ctx, "removing queue entries", tableID, args...)
+	depth, _, err := c.runSized(ctx, "removing queue entries", tableID, true, args...)
 	return depth, err
 }
 
@@ -205,26 +222,6 @@ func (c *Client) Pending(ctx context.Context, tableID string, ids []string) ([]P
 		pending[i].Digest, pending[i].Conditional = strings.CutPrefix(digest, conditionalMark)
 	}
 	return pending, err
-}
-
-// Waiting returns those of the tables whose queues hold anything. With an error it still returns those it could read,
-// so that one shard's outage does not hide the others' queues.
-func (c *Client) Waiting(ctx context.Context, tableIDs []string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	pipe := c.redis().Pipeline()
-	lengths := make([]*goredis.IntCmd, len(tableIDs))
-	for i, id := range tableIDs {
-		lengths[i] = pipe.XLen(ctx, c.keys(id)[0])
-	}
-	_, err := pipe.Exec(ctx)
-	var waiting []string
-	for i, length := range lengths {
-		if length.Val() > 0 {
-			waiting = append(waiting, tableIDs[i])
-		}
-	}
-	return waiting, explain("finding queues with entries", err)
 }
 
 // Drop deletes all keys of a deleted table.

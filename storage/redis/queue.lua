@@ -110,8 +110,9 @@ local function clear_deaths()
   redis.call('HDEL', counts, 'flushers')
 end
 
--- owner, lifeMs, maxCommits, maxBytes, and the id after which to read, if any
+-- owner, lifeMs, maxCommits, maxBytes, the id after which to read, if any; then 1 to read all of the queue or nothing
 function call.claim()
+  if ARGV[7] == '1' and (commits > tonumber(ARGV[4]) or bytes > tonumber(ARGV[5])) then return end
   local holder = redis.call('GET', lock)
   local life = holder and redis.call('PTTL', lock)
   if holder and life > FAR_AHEAD_MS then holder = nil end

@@ -95,3 +95,21 @@ func ReadMark(tableID, key string) (read table.ReadMark, ok bool) {
 	epoch, epochErr := strconv.ParseUint(rest[:epochDigits], 16, 16)
 	return table.ReadMark{At: time.UnixMicro(micros), Epoch: uint16(epoch)}, timeErr == nil && epochErr == nil
 }
+
+// Shared is the folder of the transaction objects that hold the batches of several tables.
+const Shared = ownFolder + "shared/"
+
+// NewShared gives such an object a name that was never used, in a generation of their fence.
+func NewShared(generation int64) string {
+	return fmt.Sprintf("%s%012d-%s.jsonl", Shared, generation, table.RandomHex(2*randomDigits))
+}
+
+// SharedGeneration returns the one in a key that NewShared made, or false for any other key.
+func SharedGeneration(key string) (generation int64, ok bool) {
+	_, err := fmt.Sscanf(key, Shared+"%d-", &generation)
+	return generation, err == nil
+}
+
+// Closed reports whether no entry may come to point into the objects of a generation. The one before the current is still
+// open, for the flushes that were under way when that began.
+func Closed(generation, current int64) bool { return generation < current-1 }

@@ -21,6 +21,14 @@ type Outcomes struct {
 	NotApplied []int `json:"notApplied,omitempty"`
 	// Effects are in order of position.
 	Effects []Effect `json:"effects,omitempty"`
+	// Shared says where the batch lies in an object that has those of other tables too.
+	Shared *ByteRange `json:"shared,omitzero"`
+}
+
+// ByteRange is a part of an object.
+type ByteRange struct {
+	Offset int64 `json:"offset"`
+	Length int64 `json:"length"`
 }
 
 // Effect returns the effect of the commit at a position for changing, after adding it if it has none.

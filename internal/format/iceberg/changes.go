@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -66,20 +67,26 @@ func (c *Codec) ReadChange(r *Commit, baseFiles int64, get Getter) (table.Change
 	return change, err
 }
 
-func (r *changeReader) read(objectURL string) ([]byte, error) {
+// own notes a manifest or list of the client's, and returns its path.
+func (r *changeReader) own(objectURL string) (string, error) {
+	if len(r.manifests) == maxManifests {
+		return "", fault.Invalidf("the commit has more than %d manifests of its own: split it", maxManifests)
+	}
 	path, err := PathOf(r.table, objectURL)
+	r.manifests = append(r.manifests, path)
+	return path, err
+}
+
+func (r *changeReader) read(objectURL string) ([]byte, error) {
+	path, err := r.own(objectURL)
 	if err != nil {
 		return nil, err
-	}
-	if len(r.manifests) == maxManifests {
-		return nil, fault.Invalidf("the commit has more than %d manifests of its own: split it", maxManifests)
 	}
 	data, err := r.get(path, int64(maxManifestBytes-r.bytesRead))
 	if fault.Is(err, fault.TooLarge) {
 		return nil, fault.Invalidf("the commit's manifests have more than %d bytes: split it", maxManifestBytes)
 	}
 	r.bytesRead += len(data)
-	r.manifests = append(r.manifests, path)
 	return data, err
 }
 
@@ -104,10 +111,15 @@ func (r *changeReader) readSnapshot(snapshot wireSnapshot) (files int64, err err
 			return 0, errDeleteFiles
 		}
 		files += int64(manifest.AddedDataFiles()) + int64(manifest.ExistingDataFiles())
-		if manifest.SnapshotID() == snapshot.ID && (manifest.AddedDataFiles() != 0 || manifest.DeletedDataFiles() != 0) {
-			if err := r.readManifest(manifest); err != nil {
-				return 0, err
-			}
+		switch {
+		case manifest.SnapshotID() != snapshot.ID:
+		case manifest.AddedDataFiles() != 0 || manifest.DeletedDataFiles() != 0:
+			err = r.readManifest(manifest)
+		case strings.HasSuffix(manifest.FilePath(), ".avro"):
+			_, err = r.own(manifest.FilePath()) // it only carries files on, and must go with the others
+		}
+		if err != nil {
+			return 0, err
 		}
 	}
 	return files, nil

@@ -14,6 +14,7 @@ import (
 // HeadRows runs a change while holding a table's head row.
 type HeadRows interface {
 	Change(ctx context.Context, tableID string, need table.Need, decide func(*postgres.Tx) error) (*table.State, error)
+	ChangeTogether(ctx context.Context, joints []*postgres.Joint, admit func(generation int64)) error
 }
 
 // Gate is the way of every change to a table. It keeps the view up to date, and tells its listeners.
@@ -53,11 +54,26 @@ func (g *Gate) Change(ctx context.Context, tableID string, need table.Need, deci
 	if err != nil {
 		return nil, err
 	}
+	g.changed(state)
+	return state, nil
+}
+
+// ChangeTogether changes several tables at once. It waits for none that is busy.
+func (g *Gate) ChangeTogether(ctx context.Context, joints []*postgres.Joint, admit func(generation int64)) error {
+	err := g.rows.ChangeTogether(ctx, joints, admit)
+	for _, joint := range joints {
+		if joint.Saved != nil {
+			g.changed(joint.Saved)
+		}
+	}
+	return err
+}
+
+func (g *Gate) changed(state *table.State) {
 	g.view.put(state.Table, true)
 	for _, listener := range g.listeners {
 		listener(state)
 	}
-	return state, nil
 }
 
 // Decide is Change for a decision that needs nothing but the loaded state.

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -61,7 +62,11 @@ func (v *View) Refresh(ctx context.Context) error {
 	known := v.All()
 	limited, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	revisions, now, err := v.rows.Revisions(limited)
+	var fingerprints int64
+	for _, t := range known {
+		fingerprints += postgres.Fingerprint(t)
+	}
+	revisions, now, err := v.rows.Revisions(limited, fingerprints)
 	if err != nil {
 		return err
 	}
@@ -69,6 +74,7 @@ func (v *View) Refresh(ctx context.Context) error {
 	for _, t := range known {
 		revision, exists := revisions[t.ID]
 		switch {
+		case revisions == nil:
 		case !exists:
 			v.Forget(t.ID)
 		case revision <= t.Revision:

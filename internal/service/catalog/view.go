@@ -17,7 +17,7 @@ import (
 type TableRows interface {
 	TableByName(ctx context.Context, name string) (*table.Table, error)
 	TablesByID(ctx context.Context, ids []string) ([]*table.Table, error)
-	Revisions(ctx context.Context) (map[string]int64, time.Time, error)
+	Revisions(ctx context.Context, fingerprints int64) (map[string]int64, time.Time, error)
 }
 
 // View is the newest copy of each table that this replica has seen.

@@ -27,8 +27,10 @@ const (
 	workCleaning = "cleaning up"
 	// A table is visited ten times within its shortest retention, but within these bounds.
 	minInterval, maxInterval = time.Second, 5 * time.Minute
-	leaseTTL                 = 4 * time.Second
-	workers                  = 2
+	// Idle tables take turns, one in idleSpacing, as far as their retention allows.
+	idleSpacing = 3 * time.Second
+	leaseTTL    = 4 * time.Second
+	workers     = 2
 	// A step deletes at most this many objects, or rows.
 	stepObjects, stepRows = 1000, 10_000
 	// reportedPerTurn keeps a store that refuses every object from flooding the dead letters.
@@ -55,9 +57,10 @@ type Service struct {
 
 // visit is what this replica remembers of a table between turns. Losing it only repeats work.
 type visit struct {
-	// These two are guarded by Service.mu; the rest belongs to the table's turn.
+	// These are guarded by Service.mu; the rest belongs to the table's turn.
 	at        time.Time
 	retention table.Retention
+	revision  int64
 
 	// queue is the last measurement of the table's queue, or zero if forgetVerdicts needs a new one.
 	queue queueAge
@@ -81,6 +84,7 @@ func (s *Service) Run(ctx context.Context) {
 	work.Go(func() { s.cleaners.Run(ctx) })
 	work.Go(func() { loop.Every(ctx, s.Log, "purging deleted tables", 2*minInterval, nil, s.purge) })
 	work.Go(func() { loop.Every(ctx, s.Log, "vacuuming", minInterval, nil, s.vacuumer()) })
+	work.Go(func() { loop.Every(ctx, s.Log, "deleting shared objects", sharedInterval, nil, s.sharedSweeper()) })
 	loop.Every(ctx, s.Log, "scheduling clean-up", minInterval, nil, s.schedule)
 	work.Wait()
 	if s.leading.Load() {
@@ -105,13 +109,20 @@ func (s *Service) schedule(ctx context.Context) error {
 	defer s.mu.Unlock()
 	visits := make(map[string]*visit, len(tables))
 	for _, t := range tables {
+		idleInterval := interval(t.Retention, max(maxInterval, time.Duration(len(tables))*idleSpacing))
 		v := s.visits[t.ID]
 		if v == nil {
 			// A random last visit keeps a replica that has just started from visiting every table at once.
-			v = &visit{at: time.Now().Add(-rand.N(maxInterval)), retention: t.Retention} //nolint:gosec // only spreads load
+			since := rand.N(max(idleInterval, maxInterval)) //nolint:gosec // only spreads load
+			v = &visit{at: time.Now().Add(-since), retention: t.Retention, revision: t.Revision}
 		}
 		visits[t.ID] = v
-		if v.retention != t.Retention || t.Failing(workCleaning) || time.Since(v.at) >= interval(t.Retention)-minInterval/2 {
+		due := idleInterval
+		if v.revision != t.Revision {
+			due = interval(t.Retention, maxInterval)
+		}
+		if v.retention != t.Retention || t.Failing(workCleaning) || time.Since(v.at) >= due-minInterval/2 {
+			v.revision = t.Revision
 			v.at = time.Now()
 			v.retention = t.Retention
 			s.cleaners.Kick(t.ID)
@@ -121,9 +132,9 @@ func (s *Service) schedule(ctx context.Context) error {
 	return nil
 }
 
-func interval(r table.Retention) time.Duration {
+func interval(r table.Retention, longest time.Duration) time.Duration {
 	shortest := min(r.RemovedFileSeconds, r.CommitSeconds, r.LogSeconds, cmp.Or(r.Expire.AfterSeconds, r.LogSeconds))
-	return min(maxInterval, max(minInterval, shortest.Duration()/10))
+	return min(longest, max(minInterval, shortest.Duration()/10))
 }
 
 // pass is one turn on one table.

@@ -125,11 +125,11 @@ func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before ti
 }
 
 // unlogged filters the keys, in place, down to those that no log entry points to.
-func (p *pass) unlogged(ctx context.Context, objects []string) ([]string, error) {
+func (s *Service) unlogged(ctx context.Context, objects []string) ([]string, error) {
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	logged, err := p.DB.Logged(ctx, objects)
+	logged, err := s.DB.Logged(ctx, objects)
 	slices.Sort(logged)
 	return slices.DeleteFunc(objects, func(key string) bool {
 		_, found := slices.BinarySearch(logged, key)

@@ -39,8 +39,8 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	// If this fails, deleteOrphans finds the objects later.
-	return len(objects) == stepObjects, p.setAside(ctx, p.Bucket.Delete(ctx, objects))
+	// If this fails, a listing finds the objects later.
+	return len(objects) == stepObjects, p.setAside(ctx, p.deleteTrimmed(ctx, objects))
 }
 
 // sweepSnapshots deletes the objects that only earlier snapshots needed.

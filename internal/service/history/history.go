@@ -37,6 +37,7 @@ type DB interface {
 // Bucket is what the reader asks of the server's bucket.
 type Bucket interface {
 	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
+	GetRange(ctx context.Context, key string, part table.ByteRange) ([]byte, error)
 }
 
 // Reader reads the logs of all tables.
@@ -133,7 +134,7 @@ func (r *Reader) readOrSalvage(ctx context.Context, tableID string, entry table.
 }
 
 func (r *Reader) readOne(ctx context.Context, tableID string, entry table.Entry) (Version, error) {
-	object, err := r.Bucket.Get(ctx, entry.Object, math.MaxInt32)
+	object, err := r.batchOf(ctx, entry)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A trim may have come between the query and this read.
 		if _, err := r.DB.Log(ctx, tableID, entry.Version-1, entry.Version, 1); err != nil {
@@ -156,4 +157,11 @@ func (r *Reader) readOne(ctx context.Context, tableID string, entry table.Entry)
 		err = fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return version, err
+}
+
+func (r *Reader) batchOf(ctx context.Context, entry table.Entry) ([]byte, error) {
+	if entry.Outcomes.Shared != nil {
+		return r.Bucket.GetRange(ctx, entry.Object, *entry.Outcomes.Shared)
+	}
+	return r.Bucket.Get(ctx, entry.Object, math.MaxInt32)
 }

@@ -43,14 +43,16 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 		}
 		t := &table.Table{ID: table.NewID(), Name: name, Location: wanted, Settings: definition.Settings}
 		unusable := cmp.Or(checkApart(ctx, others, wanted), occupied)
-		if definition.Location != "" {
-			return t, unusable
-		}
 		used, err := others.NameUsed(ctx, name)
-		if used || unusable != nil {
+		switch {
+		case err != nil:
+			return nil, err
+		case definition.Location != "" && unusable != nil:
+			return nil, unusable
+		case definition.Location == "" && (used || unusable != nil):
 			t.Location = objectkey.DefaultLocation(s.Bucket, name+"-"+t.ID)
 		}
-		return t, err
+		return t, others.Supersede(ctx, t.Location)
 	})
 	if err != nil {
 		return nil, false, err
@@ -114,10 +116,7 @@ func checkApart(ctx context.Context, others postgres.Creation, at table.Location
 	if len(names) > 0 {
 		return fault.Errorf(fault.LocationInUse, "location %q overlaps that of the table %q", at, names[0])
 	}
-	if err != nil {
-		return err
-	}
-	return others.Supersede(ctx, at)
+	return err
 }
 
 // CheckEmpty refuses a location that holds any object, or is another table's.

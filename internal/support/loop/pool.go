@@ -12,7 +12,6 @@ import (
 // arrival, so a busy key cannot starve a quiet one. An idle pool has no goroutines.
 type Pool struct {
 	turn    func(ctx context.Context, key string) (again bool)
-	size    int
 	workers *semaphore.Weighted
 	ctx     context.Context // ends when Run does; Kick comes from callers with shorter ones
 	stop    context.CancelFunc
@@ -26,7 +25,7 @@ type Pool struct {
 // NewPool makes a pool that calls turn for a kicked key, and again for as long as turn asks.
 func NewPool(workers int, turn func(ctx context.Context, key string) (again bool)) *Pool {
 	ctx, stop := context.WithCancel(context.Background())
-	return &Pool{turn: turn, size: workers, workers: semaphore.NewWeighted(int64(workers)), ctx: ctx, stop: stop, kicked: map[string]bool{}}
+	return &Pool{turn: turn, workers: semaphore.NewWeighted(int64(workers)), ctx: ctx, stop: stop, kicked: map[string]bool{}}
 }
 
 // NewGuardedPool is NewPool for turns that do not guard against panics themselves. A panic is logged, and ends the turn.
@@ -62,13 +61,6 @@ func (p *Pool) Kick(key string) bool {
 	}
 	p.kicked[key] = true
 	return true
-}
-
-// Crowded reports whether a key that asks for another turn will have to wait for a worker.
-func (p *Pool) Crowded() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.kicked) > p.size
 }
 
 func (p *Pool) work(key string) {

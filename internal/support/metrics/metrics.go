@@ -36,7 +36,7 @@ type Metrics struct {
 	Verdicts, Refusals           *prometheus.CounterVec
 	JobsPlanned, Attempts        *prometheus.CounterVec
 	DeadLetters, VendedKeys      prometheus.Counter
-	Undos                        *prometheus.CounterVec
+	Undos, TransactionObjects    *prometheus.CounterVec
 	CommitURLFailures            prometheus.Counter
 	UnboundedFiles               prometheus.Counter
 	Rows, RowFiles, RowFileBytes prometheus.Counter
@@ -86,36 +86,37 @@ func New() *Metrics {
 		}
 	}
 	return &Metrics{
-		Registry:          registry,
-		Requests:          counters("weir_requests_total", "HTTP replies by status.", "status", "200", "429", "503"),
-		BatchCommits:      histogram("weir_batch_commits", "Commits in a flushed batch.", countBuckets),
-		BatchBytes:        histogram("weir_batch_bytes", "Size of a flushed batch's transaction object.", bytesBuckets),
-		CommitSeconds:     histogram("weir_commit_seconds", "Time from a request's intake to its last verdict.", secondsBuckets),
-		HeldSeconds:       histogram("weir_held_seconds", "Time for which the throttle held a request.", secondsBuckets),
-		PickupSeconds:     histogram("weir_job_pickup_seconds", "Time from a job's queueing to its lease.", secondsBuckets),
-		Verdicts:          counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(table.Committed)),
-		Refusals:          counters("weir_refusals_total", "Commits that were not queued.", "code", string(fault.Throttled), string(fault.QueueFull)),
-		JobsPlanned:       counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
-		Attempts:          counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
-		DeadLetters:       counter("weir_dead_letters_total", "Commits that could not be applied, and objects that were set aside."),
-		VendedKeys:        counter("weir_vended_keys_total", "Short-lived keys handed out."),
-		Undos:             counters("weir_undos_total", "Restores and reverts.", "status", string(table.Committed), string(table.Rejected)),
-		CommitURLFailures: counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
-		UnboundedFiles:    counter("weir_unbounded_files_total", "Files whose bounds Weir has had to leave out."),
-		Rows:              counter("weir_rows_total", "Rows that were sent as rows and committed."),
-		RowBytes:          counters("weir_row_bytes_total", "Bytes of valid requests of rows, as they were sent.", "format", "json", "csv", "arrow"),
-		RowRefusals:       counters("weir_row_refusals_total", "Requests of rows that were not queued.", "code", string(fault.InvalidRow), string(fault.TooLarge)),
-		RowFiles:          counter("weir_row_files_total", "Files written for rows."),
-		RowFileBytes:      counter("weir_row_file_bytes_total", "Bytes of the files written for rows."),
-		SealedLayers:      auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
-		ParkedPolls:       auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
-		BodyBytes:         auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
-		Flush:             work("flush", "flushing a batch: its object and the commit operation"),
-		Publish:           work("publish", "publishing to a Delta log"),
-		Snapshot:          work("snapshot", "writing a table's snapshot"),
-		Cleanup:           work("cleanup", "cleaning up a table"),
-		Iceberg:           work("iceberg", "writing a table's Iceberg metadata"),
-		Fold:              work("fold", "folding a stage"),
+		Registry:           registry,
+		Requests:           counters("weir_requests_total", "HTTP replies by status.", "status", "200", "429", "503"),
+		BatchCommits:       histogram("weir_batch_commits", "Commits in a flushed batch.", countBuckets),
+		BatchBytes:         histogram("weir_batch_bytes", "Size of a flushed batch's transaction object.", bytesBuckets),
+		CommitSeconds:      histogram("weir_commit_seconds", "Time from a request's intake to its last verdict.", secondsBuckets),
+		HeldSeconds:        histogram("weir_held_seconds", "Time for which the throttle held a request.", secondsBuckets),
+		PickupSeconds:      histogram("weir_job_pickup_seconds", "Time from a job's queueing to its lease.", secondsBuckets),
+		Verdicts:           counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(table.Committed)),
+		Refusals:           counters("weir_refusals_total", "Commits that were not queued.", "code", string(fault.Throttled), string(fault.QueueFull)),
+		JobsPlanned:        counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
+		Attempts:           counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
+		DeadLetters:        counter("weir_dead_letters_total", "Commits that could not be applied, and objects that were set aside."),
+		TransactionObjects: counters("weir_transaction_objects_total", "Transaction objects written.", "shared", "true", "false"),
+		VendedKeys:         counter("weir_vended_keys_total", "Short-lived keys handed out."),
+		Undos:              counters("weir_undos_total", "Restores and reverts.", "status", string(table.Committed), string(table.Rejected)),
+		CommitURLFailures:  counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
+		UnboundedFiles:     counter("weir_unbounded_files_total", "Files whose bounds Weir has had to leave out."),
+		Rows:               counter("weir_rows_total", "Rows that were sent as rows and committed."),
+		RowBytes:           counters("weir_row_bytes_total", "Bytes of valid requests of rows, as they were sent.", "format", "json", "csv", "arrow"),
+		RowRefusals:        counters("weir_row_refusals_total", "Requests of rows that were not queued.", "code", string(fault.InvalidRow), string(fault.TooLarge)),
+		RowFiles:           counter("weir_row_files_total", "Files written for rows."),
+		RowFileBytes:       counter("weir_row_file_bytes_total", "Bytes of the files written for rows."),
+		SealedLayers:       auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
+		ParkedPolls:        auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
+		BodyBytes:          auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
+		Flush:              work("flush", "flushing a batch: its object and the commit operation"),
+		Publish:            work("publish", "publishing to a Delta log"),
+		Snapshot:           work("snapshot", "writing a table's snapshot"),
+		Cleanup:            work("cleanup", "cleaning up a table"),
+		Iceberg:            work("iceberg", "writing a table's Iceberg metadata"),
+		Fold:               work("fold", "folding a stage"),
 	}
 }
 

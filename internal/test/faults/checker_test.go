@@ -69,7 +69,8 @@ func (c *checker) replay() {
 	for i, entry := range c.log {
 		c.require(entry.Version == int64(i+1), "gap: entry %d of the log is version %d", i+1, entry.Version)
 		c.require(len(entry.Commits) > 0, "empty: version %d applies nothing", entry.Version)
-		c.require(entry.Object != nil && c.keys[*entry.Object], "missing: the transaction object of version %d", entry.Version)
+		stored := entry.Object != nil && c.keys[*entry.Object] || entry.SharedObject != nil && c.keys[entry.SharedObject.Key]
+		c.require(stored, "missing: the transaction object of version %d", entry.Version)
 		for _, commit := range entry.Commits {
 			id := commit.ID
 			if commit.Job != nil {

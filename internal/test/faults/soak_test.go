@@ -116,6 +116,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	finish := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
 	rows := startRowWriters(env, client, seed)
 	catalog := startCatalogClients(env, client, seed)
+	crowd := startCrowd(env, client, seed)
 	undos := startUndos(env, client, seed)
 	dice := rand.New(rand.NewPCG(seed, 0))
 	burst := func() {
@@ -143,6 +144,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	rows.finish()
 	catalog.finish()
 	undos.finish()
+	crowd.finish()
 	// nginx may shun a replica for a while yet, and would answer in its place.
 	client = env.Client(site.replicas[0].URL(), "")
 	for _, created := range tables {
@@ -151,6 +153,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	r.work.add(rows.audit(client))
 	r.work.add(catalog.audit(client))
 	r.work.add(undos.audit(client))
+	r.work.add(crowd.audit(client))
 	r.work.add(book.work())
 	for _, l := range book.letters {
 		for _, a := range l.answers {
@@ -159,7 +162,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	for _, kind := range []string{
 		"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions",
-		"stages published", "stages dropped", "presigned files", "row requests", "catalog commits", "snapshots read", "undos",
+		"stages published", "stages dropped", "presigned files", "row requests", "catalog commits", "snapshots read", "undos", "entries in shared objects",
 	} {
 		if r.work[kind] == 0 {
 			t.Errorf("the storm proves little, as it saw no %s", kind)

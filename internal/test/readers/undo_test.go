@@ -107,7 +107,6 @@ func TestErasedRowsLeaveNoTrace(t *testing.T) {
 	weirtest.Eventually(t, "no trace is left", func() bool {
 		time.Sleep(time.Second)
 		objects, rows = traces()
-		t.Log(objects, rows)
 		return objects == "[]" && rows == 0
 	})
 	weirtest.Equal(t, "the other's rows", py.IDs("t", ""), []int64{2})

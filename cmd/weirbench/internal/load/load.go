@@ -28,7 +28,7 @@ var writers atomic.Int64
 
 // Plan describes a run. Each client has a connection, and sends its next request when it has the reply to the last.
 type Plan struct {
-	// Tables are dealt out among the clients. They must be partitioned by day.
+	// Tables are dealt out among the clients, of which each goes round its own. They must be partitioned by day.
 	Tables  []string
 	Clients int
 	// PerRequest is the number of commits in a request, of one file each. 0 means one.
@@ -89,7 +89,10 @@ func (r *run) client(ctx context.Context, index int) error {
 
 	writer := fmt.Sprintf("writer%d", writers.Add(1))
 	table := r.Tables[index%len(r.Tables)]
-	request := newRequest(r.addr, table, writer, Day(index), r.PerRequest)
+	requests := []*request{newRequest(r.addr, table, writer, Day(index), r.PerRequest)}
+	for i := index + r.Clients; i < len(r.Tables); i += r.Clients {
+		requests = append(requests, newRequest(r.addr, r.Tables[i], writer, Day(index), r.PerRequest))
+	}
 	for turn := index; ; turn += r.Clients {
 		if r.Offered > 0 {
 			loop.Sleep(ctx, time.Until(r.start.Add(time.Duration(float64(turn)/r.Offered*float64(time.Second)))))
@@ -102,7 +105,7 @@ func (r *run) client(ctx context.Context, index int) error {
 		if r.Rows != nil {
 			wire = r.Rows.request(r.addr, table, writer, turn)
 		} else {
-			wire = net.Buffers{request.next()}
+			wire = net.Buffers{requests[turn/r.Clients%len(requests)].next()}
 		}
 		reply, err := c.exchange(wire)
 		if err != nil {

@@ -40,7 +40,7 @@ func (s *Site) DelayPuts(delay time.Duration) {
 	})
 }
 
-// Meter counts the bytes that are sent to a store.
+// Meter counts the bytes that go to and from a store.
 type Meter struct{ atomic.Int64 }
 
 func (m *Meter) Write(p []byte) (int, error) {
@@ -92,7 +92,7 @@ func relay(client net.Conn, storeAddr string, meter *Meter) {
 		_, _ = io.Copy(store, io.TeeReader(client, meter))
 		_ = store.Close()
 	})
-	_, _ = io.Copy(client, store)
+	_, _ = io.Copy(client, io.TeeReader(store, meter))
 	_ = client.Close()
 	sending.Wait()
 }

@@ -1,0 +1,91 @@
+package flush
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/redis"
+	"golang.org/x/sync/semaphore"
+)
+
+// This file lets a table with a short queue flush together with others. Only any other flush takes one of the workers.
+
+// maxTurns bounds the tables that are flushed at once, and so with smallQueue the memory of those that share.
+const maxTurns = 1024
+
+var smallQueue = redis.Bound{Commits: smallBatch, Bytes: 32 << 10, WholeQueue: true}
+
+func isSmall(depth redis.Depth) bool {
+	return depth.Commits <= smallQueue.Commits && depth.Bytes <= smallQueue.Bytes
+}
+
+// workerPool bounds the flushes that go alone. Tables get their places in order of arrival.
+type workerPool struct {
+	places *semaphore.Weighted
+	size   int64
+	wanted atomic.Int64
+}
+
+// crowded reports whether a table that asks for another turn will have to wait for a worker.
+func (p *workerPool) crowded() bool { return p.wanted.Load() > p.size }
+
+// takeWorker waits for one, unless the turn has one.
+func (f *flusher) takeWorker(ctx context.Context) error {
+	if f.hasWorker {
+		return nil
+	}
+	f.workers.wanted.Add(1)
+	if err := f.workers.places.Acquire(ctx, 1); err != nil {
+		f.workers.wanted.Add(-1)
+		return err
+	}
+	f.hasWorker = true
+	return nil
+}
+
+func (f *flusher) leaveWorker() {
+	if f.hasWorker {
+		f.hasWorker = false
+		f.workers.wanted.Add(-1)
+		f.workers.places.Release(1)
+	}
+}
+
+// mayShare reports whether the turn may begin without a worker. The commit URL takes one table at a time.
+func (f *flusher) mayShare() bool {
+	return f.claim == nil && f.failures == 0 && f.Remote == nil && !f.Upgrade.UnderWay() && isSmall(f.gauge.Depth())
+}
+
+// readQueue takes a worker before it reads more than a small queue.
+func (f *flusher) readQueue(ctx context.Context, t *table.Table, after string) ([]redis.Entry, redis.Depth, error) {
+	if !f.hasWorker {
+		entries, depth, err := f.Stream.Claim(ctx, f.tableID, f.Replica, after, smallQueue)
+		if err != nil || isSmall(depth) {
+			return entries, depth, err
+		}
+		if err := f.takeWorker(ctx); err != nil {
+			return nil, depth, err
+		}
+	}
+	return f.Stream.Claim(ctx, f.tableID, f.Replica, after, redis.Bound{Commits: t.Batching.MaxCommits, Bytes: maxBatchBytes})
+}
+
+// share returns neither receipts nor an error if the batch must go alone.
+func (f *flusher) share(ctx context.Context, c *claim, commits []table.Commit) ([]table.Receipt, error) {
+	if f.hasWorker || c.deaths > 0 || !transact.Shareable(commits) {
+		return nil, nil
+	}
+	share := &transact.Share{Table: f.gauge.Table(), Read: c.read, Commits: commits}
+	f.sharer.Commit(ctx, share)
+	switch {
+	case share.Err != nil:
+		return nil, share.Err
+	case share.Receipts != nil:
+		return share.Receipts, f.committed(*share.Written)
+	case share.Written != nil && share.Written.Entry.Outcomes.Shared == nil:
+		c.written = share.Written
+	}
+	return nil, nil
+}

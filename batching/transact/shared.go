@@ -1,0 +1,155 @@
+package transact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/gather"
+	"github.com/weir/weir/storage/postgres"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// Two rounds at once let one be written while the other commits.
+	sharedRounds, tablesPerRound = 2, 256
+	roundTimeout                 = 10 * time.Second
+)
+
+var errGenerationClosed = errors.New("the shared object is behind its fence")
+
+// Sharer commits the small batches of many tables together: with one object for those that keep their logs equally long, and
+// one Postgres transaction. A batch that finds it idle gets an object of its own.
+type Sharer struct {
+	operation *Operation
+	plan      func(context.Context, *postgres.Tx) error
+	// written is called between a round's two steps.
+	written func() error
+	rounds  gather.Group[*Share]
+	// generation is that of the shared fence, as last seen.
+	generation atomic.Int64
+}
+
+// Share is one table's batch in a round, and what came of it.
+type Share struct {
+	Table   *table.Table
+	Read    table.ReadMark
+	Commits []table.Commit
+
+	// Without Receipts or Err, the batch must be committed alone. Written is set if it has been stored.
+	Receipts []table.Receipt
+	Err      error
+	Written  *Written
+
+	ctx context.Context // the round's is that of the one who leads it
+}
+
+// NewSharer makes a sharer. plan adds jobs to each change.
+func NewSharer(operation *Operation, plan func(context.Context, *postgres.Tx) error, written func() error) *Sharer {
+	s := &Sharer{operation: operation, plan: plan, written: written}
+	s.rounds = gather.Group[*Share]{Runs: sharedRounds, Size: tablesPerRound, Work: s.round}
+	return s
+}
+
+// Shareable reports whether a batch is sure to be little work for Postgres, and needs no files written.
+func Shareable(commits []table.Commit) bool {
+	return !slices.ContainsFunc(commits, func(c table.Commit) bool { return c.Removes() || c.Job != nil || len(c.RowParts()) > 0 })
+}
+
+// Commit fills in what has come of the batch.
+func (s *Sharer) Commit(ctx context.Context, share *Share) {
+	share.ctx = ctx
+	s.rounds.Do(share)
+}
+
+func (s *Sharer) round(shares []*Share) {
+	ctx, cancel := context.WithTimeout(shares[0].ctx, roundTimeout)
+	defer cancel()
+	generation := s.generation.Load()
+	err := s.write(ctx, shares, generation)
+	if err == nil {
+		err = s.written()
+	}
+	if err != nil {
+		for _, share := range shares {
+			share.Err = err
+		}
+		return
+	}
+	var admit func(int64)
+	open := true
+	receipts := make([][]table.Receipt, len(shares))
+	joints := make([]*postgres.Joint, len(shares))
+	for i, share := range shares {
+		shared := share.Written.Entry.Outcomes.Shared != nil
+		if shared {
+			admit = func(current int64) {
+				s.generation.Store(current)
+				open = generation <= current && !objectkey.Closed(generation, current)
+			}
+		}
+		joints[i] = &postgres.Joint{TableID: share.Table.ID, Known: share.Table, Need: table.NeedOf(share.Commits), Decide: func(tx *postgres.Tx) (err error) {
+			if shared && (!open || tx.State.Retention.LogSeconds != share.Table.Retention.LogSeconds) {
+				return errGenerationClosed
+			}
+			if receipts[i], err = judgeRead(tx.State, *share.Written, share.Read); err != nil {
+				return err
+			}
+			return s.plan(ctx, tx)
+		}}
+	}
+	// Whatever has failed, each table finds out alone whether it was the cause, and meets its verdicts if it has any.
+	_ = s.operation.Gate.ChangeTogether(ctx, joints, admit)
+	for i, joint := range joints {
+		if joint.Saved != nil {
+			shares[i].Receipts = receipts[i]
+		}
+	}
+}
+
+func (s *Sharer) write(ctx context.Context, shares []*Share, generation int64) error {
+	byRetention := map[table.Seconds][]*Share{}
+	for _, share := range shares {
+		keep := share.Table.Retention.LogSeconds
+		byRetention[keep] = append(byRetention[keep], share)
+	}
+	var puts errgroup.Group
+	puts.SetLimit(concurrentPuts)
+	for _, alike := range byRetention {
+		puts.Go(func() error {
+			if len(alike) > 1 {
+				return s.writeShared(ctx, alike, generation)
+			}
+			written, err := s.operation.writeObject(ctx, alike[0].Table.ID, alike[0].Read, alike[0].Commits, 0)
+			alike[0].Written = &written
+			return err
+		})
+	}
+	return puts.Wait()
+}
+
+func (s *Sharer) writeShared(ctx context.Context, shares []*Share, generation int64) error {
+	key := objectkey.NewShared(generation)
+	var object []byte
+	for _, share := range shares {
+		encoded := batch.Encode(share.Commits)
+		id, _ := objectkey.NewTransaction(share.Table.ID, share.Read)
+		entry := table.Entry{ID: id, Object: key, Digest: table.Digest(encoded)}
+		entry.Outcomes.Shared = &table.ByteRange{Offset: int64(len(object)), Length: int64(len(encoded))}
+		share.Written = &Written{Entry: entry, Commits: share.Commits, Bytes: len(encoded)}
+		object = append(append(object, encoded...), '\n')
+	}
+	ctx, cancel := context.WithTimeout(ctx, putTimeout(len(object), 0))
+	defer cancel()
+	if err := s.operation.Bucket.Put(ctx, key, object); err != nil {
+		return fmt.Errorf("writing a shared transaction object: %w", err)
+	}
+	s.operation.Metrics.TransactionObjects.WithLabelValues("true").Inc()
+	return nil
+}

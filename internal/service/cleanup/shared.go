@@ -1,0 +1,87 @@
+package cleanup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/storage/objects"
+)
+
+// sharedInterval spaces out the listings of shared objects, and so the generations of their fence.
+const sharedInterval = 3 * time.Second
+
+// sharedSweeper returns a pass over the next page of the transaction objects that tables share. After the last it starts again.
+func (s *Service) sharedSweeper() func(context.Context) error {
+	after := ""
+	return func(ctx context.Context) error {
+		if !s.leading.Load() {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+		defer cancel()
+		var keys []string
+		for object, err := range s.Bucket.List(ctx, objectkey.Shared, after) {
+			if err != nil {
+				return err
+			}
+			keys = append(keys, object.Key)
+			if len(keys) == stepObjects {
+				break
+			}
+		}
+		after = ""
+		if len(keys) == stepObjects {
+			after = keys[len(keys)-1]
+		}
+		left, err := s.deleteShared(ctx, keys)
+		refusals, refused := errors.AsType[objects.Refusals](err)
+		if refused {
+			s.Log.Debug("left shared objects for the next round", "error", refusals)
+			return nil
+		}
+		if err != nil || !left {
+			return err
+		}
+		return s.DB.RaiseSharedFence(ctx)
+	}
+}
+
+// deleteShared deletes those of the shared objects that no entry points into, and reports whether the fence has kept any.
+func (s *Service) deleteShared(ctx context.Context, keys []string) (left bool, err error) {
+	if len(keys) == 0 {
+		return false, nil
+	}
+	// In this order, nothing can come to point into an object between the two reads and its deletion.
+	current, err := s.DB.SharedGeneration(ctx)
+	if err != nil {
+		return false, err
+	}
+	unlogged, err := s.unlogged(ctx, keys)
+	if err != nil {
+		return false, err
+	}
+	closed := slices.DeleteFunc(slices.Clone(unlogged), func(key string) bool {
+		generation, shared := objectkey.SharedGeneration(key)
+		return !shared || !objectkey.Closed(generation, current)
+	})
+	return len(closed) < len(unlogged), s.Bucket.Delete(ctx, closed)
+}
+
+// deleteTrimmed deletes the objects of entries that have been trimmed, as far as no other table needs them.
+func (s *Service) deleteTrimmed(ctx context.Context, keys []string) error {
+	var own, shared []string
+	for _, key := range keys {
+		if strings.HasPrefix(key, objectkey.Shared) {
+			shared = append(shared, key)
+		} else {
+			own = append(own, key)
+		}
+	}
+	_, err := s.deleteShared(ctx, shared)
+	return cmp.Or(err, s.Bucket.Delete(ctx, own))
+}

@@ -1,0 +1,123 @@
+package postgres
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/weir/weir/internal/core/table"
+)
+
+// Joint is one table's part in ChangeTogether.
+type Joint struct {
+	TableID string
+	Need    table.Need
+	// Known, if set, saves reading the head row again for as long as that has its revision.
+	Known *table.Table
+	// Decide must not remove files by a user's commit. An error leaves only this table out.
+	Decide func(*Tx) error
+	// Saved is set if the change has been saved.
+	Saved *table.State
+}
+
+// ChangeTogether is Change for several tables in one transaction, with the statements of one. It leaves out those whose head
+// rows are busy. admit is told the generation of the shared fence, which stays until the transaction has ended.
+func (db *DB) ChangeTogether(ctx context.Context, joints []*Joint, admit func(generation int64)) error {
+	return db.withChange(ctx, func(conn *pgxpool.Conn) error {
+		txs := map[string]*Tx{}
+		var begin pgx.Batch
+		begin.Queue(`BEGIN`)
+		if admit != nil {
+			begin.Queue(`SELECT generation FROM shared_fence WHERE only_row FOR SHARE`).QueryRow(func(row pgx.Row) error {
+				var generation int64
+				err := row.Scan(&generation)
+				admit(generation)
+				return err
+			})
+		}
+		queueHeads(&begin, joints, func(state *table.State) { txs[state.ID] = &Tx{State: state, conn: conn} })
+		var wanted wantedRows
+		for _, j := range joints {
+			wanted.add(j.TableID, j.Need)
+		}
+		wanted.queue(&begin, func(tableID string) *table.State {
+			if txs[tableID] == nil {
+				return nil
+			}
+			return txs[tableID].State
+		})
+		if err := conn.SendBatch(ctx, &begin).Close(); err != nil {
+			return explain("loading changes", err)
+		}
+		var decided []*Joint
+		var w writes
+		for _, j := range joints {
+			tx := txs[j.TableID]
+			if tx != nil && tx.loadTalliesReferred(ctx) == nil && j.Decide(tx) == nil {
+				decided = append(decided, j)
+				w.states = append(w.states, tx.State)
+			}
+		}
+		w.Batch = new(pgx.Batch)
+		if err := w.queueAll(); err != nil {
+			return err
+		}
+		if err := commit(ctx, conn, w.Batch); err != nil {
+			return err
+		}
+		for i, j := range decided {
+			j.Saved = w.states[i]
+		}
+		return nil
+	})
+}
+
+// queueHeads locks the head rows that are free, in order.
+func queueHeads(batch *pgx.Batch, joints []*Joint, locked func(*table.State)) {
+	known := map[string]*table.Table{}
+	var revisions []string
+	for _, j := range joints {
+		if j.Known != nil {
+			known[j.TableID] = j.Known
+			revisions = append(revisions, j.TableID+strconv.FormatInt(j.Known.Revision, 10))
+		}
+	}
+	var tables []*table.Table
+	batch.Queue(`
+		SELECT id, name, bucket, folder, revision, version, CASE WHEN stale THEN settings END, CASE WHEN stale THEN head END
+		FROM (SELECT *, id || revision NOT IN (SELECT unnest($2::text[])) AS stale
+			FROM tables WHERE id = ANY($1) AND deleted_at IS NULL ORDER BY id FOR UPDATE SKIP LOCKED) heads`,
+		column(joints, func(j *Joint) string { return j.TableID }), revisions,
+	).Query(func(rows pgx.Rows) (err error) {
+		tables, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (*table.Table, error) {
+			raw := row.RawValues()
+			if raw[len(raw)-1] == nil {
+				return known[string(raw[0])], nil
+			}
+			return scanTable(row)
+		})
+		return err
+	})
+	batch.Queue(`SELECT clock_timestamp()`).QueryRow(func(row pgx.Row) error {
+		var now time.Time
+		err := row.Scan(&now)
+		for _, t := range tables {
+			locked(table.NewState(t, now.UTC()))
+		}
+		return err
+	})
+}
+
+// SharedGeneration reads that of the shared fence.
+func (db *DB) SharedGeneration(ctx context.Context) (generation int64, err error) {
+	err = db.pool.QueryRow(ctx, `SELECT generation FROM shared_fence WHERE only_row`).Scan(&generation)
+	return generation, explain("reading the shared fence", err)
+}
+
+// RaiseSharedFence starts the next generation, once the changes that have been admitted under this one have ended.
+func (db *DB) RaiseSharedFence(ctx context.Context) error {
+	_, err := db.exec(ctx, "raising the shared fence", `UPDATE shared_fence SET generation = generation + 1 WHERE only_row`)
+	return err
+}
