@@ -3,10 +3,14 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# As in the image and the archives, so that all builds share one cache.
+export CGO_ENABLED = 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 TOOLS := $(or $(WEIR_TOOLS_DIR),.tools)
 LDFLAGS = -X main.version=$(VERSION)
 
-.PHONY: help run test trino demo bench soak build generate lint check static dist clean stores
+.PHONY: help run test trino image demo bench soak build generate lint check static dist clean stores
 # Targets share the tool folders, and benchmarks need the machine to themselves.
 .NOTPARALLEL:
 
@@ -17,13 +21,17 @@ run: stores build ## Start the stores, a server and a compactor, with data in .w
 	bin/weir dev --dir .weir
 
 test: stores ## Run the tests against real stores
-	@.ci/tools --optional readers iceberg proxy faketime
+	@.ci/tools --optional readers iceberg proxy faketime deploy
 	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
 	go test ./...
 
 trino: stores ## Run the tests that use Trino
 	@.ci/tools readers iceberg trino
 	WEIR_TEST_TRINO=1 go test ./internal/test/readers -run Trino
+
+image: stores ## Build the image on stand-ins for its bases and run Weir in it, as root on Linux
+	@.ci/tools readers image
+	WEIR_TEST_IMAGE=1 go test ./internal/test/deploy -run Image
 
 demo: stores ## Commit from many writers and watch compaction keep up
 	go run ./cmd/weirbench demo
@@ -61,8 +69,8 @@ dist: ## Build release archives into dist
 	@set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=weir_$(VERSION)_$${os}_$$arch; \
 		echo "dist/$$name.tar.gz"; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch \
-			go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o "dist/$$name/weir" ./cmd/weir; \
+		GOOS=$$os GOARCH=$$arch \
+			go build -ldflags '-s -w $(LDFLAGS)' -o "dist/$$name/weir" ./cmd/weir; \
 		cp -R README.md LICENSE docs "dist/$$name"; \
 		COPYFILE_DISABLE=1 tar -czf "dist/$$name.tar.gz" -C dist "$$name"; \
 		rm -r "dist/$$name"; \

@@ -782,6 +782,22 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Health"}
         default: {$ref: "#/components/responses/Problem"}
+  /stores:
+    get:
+      operationId: checkStores
+      tags: [operations]
+      summary: Check the stores
+      description: Asks Postgres, Redis and the object store, for at most two seconds. It is a 200 even if they are down.
+      x-role: reader
+      responses:
+        "200":
+          description: How each store answered.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StoreList"}
+              example: {stores: [{name: redis, trouble: ""}]}
+        default: {$ref: "#/components/responses/Problem"}
+
   /metrics:
     get:
       operationId: getMetrics
@@ -958,6 +974,19 @@ components:
       required: [status]
       properties:
         status: {type: string}
+    StoreHealth:
+      type: object
+      required: [name, trouble]
+      properties:
+        name: {type: string, description: "`postgres`, `redis` or `objects`."}
+        trouble: {type: string, description: Empty if the store is well.}
+
+    StoreList:
+      type: object
+      required: [stores]
+      properties:
+        stores: {type: array, items: {$ref: "#/components/schemas/StoreHealth"}}
+
     Column:
       type: object
       required: [name, type]
@@ -1363,6 +1392,7 @@ components:
       required: [jobs]
       properties:
         jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        planned: {type: integer, description: "Only from `compactions`: how many jobs it planned, shown or not."}
         nextCursor: {type: string}
     Heartbeat:
       type: object
@@ -1388,6 +1418,11 @@ components:
         token: {type: string}
         reason: {type: string, x-go-type-skip-optional-pointer: true}
         badInputs: {type: array, x-go-type-skip-optional-pointer: true, items: {type: string}}
+        reasons:
+          type: object
+          description: By path, what is wrong with a bad input. One that has none here gets `reason`.
+          additionalProperties: {type: string}
+          x-go-type-skip-optional-pointer: true
         release: {type: boolean, x-go-type-skip-optional-pointer: true}
     Compaction:
       type: object

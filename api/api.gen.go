@@ -199,8 +199,11 @@ type Expiry struct {
 type Failure struct {
 	BadInputs []string `json:"badInputs,omitempty"`
 	Reason    string   `json:"reason,omitempty"`
-	Release   bool     `json:"release,omitempty"`
-	Token     string   `json:"token"`
+
+	// Reasons By path, what is wrong with a bad input. One that has none here gets `reason`.
+	Reasons map[string]string `json:"reasons,omitempty"`
+	Release bool              `json:"release,omitempty"`
+	Token   string            `json:"token"`
 }
 
 // File defines model for File.
@@ -323,6 +326,9 @@ type Job struct {
 type JobPage struct {
 	Jobs       []Job   `json:"jobs"`
 	NextCursor *string `json:"nextCursor,omitempty"`
+
+	// Planned Only from `compactions`: how many jobs it planned, shown or not.
+	Planned *int `json:"planned,omitempty"`
 }
 
 // JobRef defines model for JobRef.
@@ -572,6 +578,20 @@ type StageSettings struct {
 
 	// TTLSeconds How long after its last change the stage is dropped (86,400).
 	TTLSeconds *int64 `json:"ttlSeconds,omitempty"`
+}
+
+// StoreHealth defines model for StoreHealth.
+type StoreHealth struct {
+	// Name `postgres`, `redis` or `objects`.
+	Name string `json:"name"`
+
+	// Trouble Empty if the store is well.
+	Trouble string `json:"trouble"`
+}
+
+// StoreList defines model for StoreList.
+type StoreList struct {
+	Stores []StoreHealth `json:"stores"`
 }
 
 // Table defines model for Table.
@@ -1211,6 +1231,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /readyz (the `GetReadiness` operationId).
 	GetReadiness(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CheckStores Check the stores
+	//
+	// Asks Postgres, Redis and the object store, for at most two seconds. It is a 200 even if they are down.
+	//
+	// Corresponds with GET /stores (the `CheckStores` operationId).
+	CheckStores(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListTables List tables
 	//
@@ -1870,6 +1897,23 @@ func (c *Client) GetMetrics(ctx context.Context, reqEditors ...RequestEditorFn) 
 // Corresponds with GET /readyz (the `GetReadiness` operationId).
 func (c *Client) GetReadiness(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetReadinessRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CheckStores Check the stores
+//
+// Asks Postgres, Redis and the object store, for at most two seconds. It is a 200 even if they are down.
+//
+// Corresponds with GET /stores (the `CheckStores` operationId).
+func (c *Client) CheckStores(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCheckStoresRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -3223,6 +3267,33 @@ func NewGetReadinessRequest(server string) (*http.Request, error) {
 	}
 
 	operationPath := "/readyz"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewCheckStoresRequest constructs an http.Request for the CheckStores method
+func NewCheckStoresRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/stores"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -5525,6 +5596,15 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /readyz (the `GetReadiness` operationId).
 	GetReadinessWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetReadinessReply, error)
 
+	// CheckStoresWithResponse Check the stores
+	//
+	// Asks Postgres, Redis and the object store, for at most two seconds. It is a 200 even if they are down.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /stores (the `CheckStores` operationId).
+	CheckStoresWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*CheckStoresReply, error)
+
 	// ListTablesWithResponse List tables
 	//
 	// Tables in order of name, with their settings and status.
@@ -6564,6 +6644,61 @@ func (r GetReadinessReply) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetReadinessReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// CheckStoresReplyDefaultHeaders the declared response headers of an HTTP default response for CheckStores
+type CheckStoresReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type CheckStoresReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *StoreList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *CheckStoresReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r CheckStoresReply) GetJSON200() *StoreList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r CheckStoresReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CheckStoresReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CheckStoresReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CheckStoresReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CheckStoresReply) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -8644,6 +8779,21 @@ func (c *ClientWithResponses) GetReadinessWithResponse(ctx context.Context, reqE
 	return ParseGetReadinessReply(rsp)
 }
 
+// CheckStoresWithResponse Check the stores
+//
+// Asks Postgres, Redis and the object store, for at most two seconds. It is a 200 even if they are down.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /stores (the `CheckStores` operationId).
+func (c *ClientWithResponses) CheckStoresWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*CheckStoresReply, error) {
+	rsp, err := c.CheckStores(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCheckStoresReply(rsp)
+}
+
 // ListTablesWithResponse List tables
 //
 // Tables in order of name, with their settings and status.
@@ -9849,6 +9999,52 @@ func ParseGetReadinessReply(rsp *http.Response) (*GetReadinessReply, error) {
 	switch {
 	case true:
 		var headers GetReadinessReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseCheckStoresReply parses an HTTP response from a CheckStoresWithResponse call
+func ParseCheckStoresReply(rsp *http.Response) (*CheckStoresReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CheckStoresReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest StoreList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers CheckStoresReplyDefaultHeaders
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
@@ -11455,6 +11651,9 @@ type ServerInterface interface {
 	// GetReadiness Readiness
 	// (GET /readyz)
 	GetReadiness(w http.ResponseWriter, r *http.Request)
+	// CheckStores Check the stores
+	// (GET /stores)
+	CheckStores(w http.ResponseWriter, r *http.Request)
 	// ListTables List tables
 	// (GET /tables)
 	ListTables(w http.ResponseWriter, r *http.Request, params ListTablesParams)
@@ -11622,6 +11821,12 @@ func (_ Unimplemented) GetMetrics(w http.ResponseWriter, r *http.Request) {
 // GetReadiness Readiness
 // (GET /readyz)
 func (_ Unimplemented) GetReadiness(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// CheckStores Check the stores
+// (GET /stores)
+func (_ Unimplemented) CheckStores(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -12155,6 +12360,20 @@ func (siw *ServerInterfaceWrapper) GetReadiness(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetReadiness(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// CheckStores operation middleware
+func (siw *ServerInterfaceWrapper) CheckStores(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.CheckStores(w, r)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -13987,6 +14206,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/readyz", wrapper.GetReadiness)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/stores", wrapper.CheckStores)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/metrics", wrapper.GetMetrics)

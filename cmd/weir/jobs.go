@@ -84,6 +84,10 @@ compactors: weir jobs shows how far they are. It needs an admin token.`,
 			if err != nil || reply.JSON202 == nil {
 				return nil, nil, err
 			}
+			shown, planned := len(reply.JSON202.Jobs), reply.JSON202.Planned
+			if planned != nil && *planned > shown {
+				cmd.PrintErrf("These are the first %d of %d jobs.\n", shown, *planned)
+			}
 			return reply.JSON202.Jobs, nil, nil
 		}), "There is nothing to plan: no partition has two small files that are free of jobs and stages.")
 	})

@@ -15,13 +15,13 @@ func onStores(cmd *cobra.Command, run func(stores repair.Stores, tableName strin
 	var config server.StoreConfig
 	storeFlags(cmd.Flags(), &config)
 	cmd.Args = needs("TABLE")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		stores, err := server.OpenStores(cmd.Context(), config, slog.Default())
 		if err != nil {
 			return err
 		}
 		defer stores.Close()
-		return run(stores.ForRepair(), args[0])
+		return run(stores.ForRepair(), cmd.Flags().Arg(0))
 	}
 	return cmd
 }
@@ -69,6 +69,31 @@ and quarantines lifted. Servers may keep running: the table's commits wait in it
 		}
 		return err
 	})
+}
+
+func rewindCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rewind",
+		Short: "Take the tables' Delta logs back to a restored database",
+		Long: `After Postgres has been restored from a backup, the Delta logs show commits that it no longer has. This deletes
+those versions from every table's log. Run it before the replicas start, with the flags or variables of weir serve.`,
+		Example: "  . .weir/env && weir rewind",
+	}
+	confirm := needsConfirmation(cmd)
+	onStores(cmd, func(stores repair.Stores, _ string) error {
+		if err := confirm.ask("Delete every Delta version that is newer than this database?"); err != nil {
+			return err
+		}
+		err := repair.Rewind(cmd.Context(), stores, func(name string, objects int) {
+			cmd.Printf("rewound %s: deleted %d versions and checkpoints\n", name, objects)
+		})
+		if err == nil {
+			cmd.Println("no Delta log is ahead of the database")
+		}
+		return err
+	})
+	cmd.Args = cobra.NoArgs
+	return cmd
 }
 
 func rejectCommand() *cobra.Command {

@@ -63,12 +63,12 @@ func serveProfiles(address string) {
 
 func replicaFlags(flags *pflag.FlagSet, c *server.Config) {
 	flags.StringVar(&c.Listen, "listen", c.Listen, "the address to serve on")
-	flags.StringVar(&c.TokensFile, "tokens-file", "", "a file with one ROLE TOKEN a line; without it anyone may do anything")
+	flags.StringVar(&c.TokensFile, "tokens-file", "", "a file with one ROLE TOKEN [name=NAME] [tables=PATTERNS] a line; without it anyone may do anything")
 	flags.BoolVar(&c.InsecureNoAuth, "insecure-no-auth", false, "allow an address beyond loopback without --tokens-file")
 	flags.StringVar(&c.TLSCert, "tls-cert", "", "a PEM certificate, to serve HTTPS")
 	flags.StringVar(&c.TLSKey, "tls-key", "", "the PEM key of --tls-cert")
 	flags.StringVar(&c.OTLPEndpoint, "otlp-endpoint", os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), "send traces to this OTLP/HTTP collector, such as http://collector:4318")
-	flags.IntVar(&c.Workers, "workers", c.Workers, "tables that are flushed at once")
+	flags.IntVar(&c.Workers, "workers", c.Workers, "flushes that run at once")
 	flags.Var(seconds{&c.MaxWait}, "max-wait", "the longest wait of a request; keep it below the load balancer's timeout")
 	flags.Var(seconds{&c.UploadLife}, "upload-life", "how long a presigned upload is valid")
 	flags.Int64Var(&c.MaxWaiting, "max-waiting", c.MaxWaiting, "requests that may wait at once")

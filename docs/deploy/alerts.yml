@@ -73,7 +73,7 @@ groups:
             batching.windowMs.
 
       - alert: WeirJobsNotTaken
-        expr: max by (group) (weir_jobs_queued) > 0 and on () sum(rate(weir_job_pickup_seconds_count[10m])) == 0
+        expr: max by (group) (weir_jobs_queued) > 0 unless sum by (group) (rate(weir_jobs_leases_total[10m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -89,6 +89,15 @@ groups:
           summary: "Table {{ $labels.table }} has {{ $value }} jobs that keep failing."
           action: >-
             Read their attempts in /ui, fix the cause, and press Retry.
+
+      - alert: WeirFilesQuarantined
+        expr: max by (table) (weir_quarantined_files) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Table {{ $labels.table }} has {{ $value }} files that cannot be read, and may break its readers."
+          action: >-
+            Read each file's reason in /ui. Put the right object at its path and release it, or remove it from the table.
 
       - alert: WeirBackgroundWorkFailing
         expr: max by (table) (weir_failing_work) > 0

@@ -190,10 +190,10 @@ func (a *API) Compact(w http.ResponseWriter, r *http.Request, name api.TableName
 		if err := decodeOptional(c, &request); err != nil {
 			return err
 		}
-		planned, err := a.Jobs.Compact(c.Ctx, t, table.Partition(or(request.Partition, nil)))
+		shown, planned, err := a.Jobs.Compact(c.Ctx, t, table.Partition(or(request.Partition, nil)))
 		if err != nil {
 			return err
 		}
-		return reply(c, http.StatusAccepted, api.JobPage{Jobs: viewJobs(t, planned)})
+		return reply(c, http.StatusAccepted, api.JobPage{Jobs: viewJobs(t, shown), Planned: &planned})
 	})
 }

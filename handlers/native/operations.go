@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -33,6 +34,14 @@ func (a *API) GetReadiness(w http.ResponseWriter, r *http.Request) {
 			return err
 		}
 		return reply(c, http.StatusOK, api.Health{Status: "ok"})
+	})
+}
+
+// CheckStores implements GET /stores.
+func (a *API) CheckStores(w http.ResponseWriter, r *http.Request) {
+	a.serve(w, r, auth.Reader, func(c *web.Call) error {
+		stores := views(a.Read.CheckStores(c.Ctx), func(store read.StoreHealth) api.StoreHealth { return api.StoreHealth(store) })
+		return reply(c, http.StatusOK, api.StoreList{Stores: stores})
 	})
 }
 

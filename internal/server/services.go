@@ -170,7 +170,11 @@ func (s *Services) wirePublishers() {
 // wireRequests makes the services that work only when they are asked.
 func (s *Services) wireRequests() {
 	stores := s.stores
-	s.Read = &read.Service{DB: stores.DB, View: s.view, Clock: s.clock, History: s.history}
+	s.Read = &read.Service{DB: stores.DB, View: s.view, Clock: s.clock, History: s.history, Stores: []read.Store{
+		{Name: "postgres", Ping: stores.DB.Ping},
+		{Name: "redis", Ping: stores.Redis.Ping},
+		{Name: "objects", Ping: func(ctx context.Context) error { return stores.Objects.Ping(ctx, stores.Bucket) }},
+	}}
 	s.inBackground(func(ctx context.Context) { s.Read.WatchQuarantine(ctx, s.config.Log) })
 	s.Keys = keys.New(stores.Objects, s.Metrics)
 	s.Undo = undo.New(undo.Deps{

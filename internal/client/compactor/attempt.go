@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/api"
@@ -19,6 +18,8 @@ const (
 	// At shutdown, a finished result and then a release may each take this long.
 	shutdownGrace  = 3 * time.Second
 	maxReasonBytes = 2000
+	// With this, the reasons of the largest job fit into one request.
+	maxInputReasonBytes = 400
 )
 
 // attempt is one lease of one job.
@@ -93,7 +94,7 @@ func (a *attempt) giveUp(ctx context.Context, cause error) error {
 		failure.Reason = fault.From(cause).Detail
 		outage = cause
 	case len(bad) > 0:
-		failure.BadInputs, failure.Reason = blame(bad)
+		blame(&failure, bad)
 	}
 	failure.Reason = table.Clip(failure.Reason, maxReasonBytes)
 	if failure.Release {
@@ -110,12 +111,15 @@ func (a *attempt) giveUp(ctx context.Context, cause error) error {
 	return outage
 }
 
-// blame lists the paths of bad inputs, and gives their reasons as one text.
-func blame(bad []parquet.BadInputError) (paths []string, reason string) {
-	reasons := make([]string, len(bad))
-	for i, input := range bad {
-		paths = append(paths, input.Name)
-		reasons[i] = input.Error()
+// blame names the bad inputs, each with its reason.
+func blame(failure *api.Failure, bad []parquet.BadInputError) {
+	failure.Reason = bad[0].Error()
+	if len(bad) > 1 {
+		failure.Reason += fmt.Sprintf("; %d more inputs are bad", len(bad)-1)
 	}
-	return paths, strings.Join(reasons, "; ")
+	failure.Reasons = make(map[string]string, len(bad))
+	for _, input := range bad {
+		failure.BadInputs = append(failure.BadInputs, input.Name)
+		failure.Reasons[input.Name] = table.Clip(input.Err.Error(), maxInputReasonBytes)
+	}
 }

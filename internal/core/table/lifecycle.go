@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"time"
 
@@ -80,8 +81,9 @@ func (s *State) EndAttempt(job *Job, outcome Outcome, reason string) {
 	s.move(job, Queued)
 }
 
-// Quarantine ends a leased job whose attempt found bad inputs. Those are set aside, and the rest are planned anew.
-func (s *State) Quarantine(job *Job, badInputs []string, reason string) error {
+// Quarantine ends a leased job whose attempt found bad inputs. Those are set aside, each with its own reason if it
+// has one, and the rest are planned anew.
+func (s *State) Quarantine(job *Job, badInputs []string, reason string, byPath map[string]string) error {
 	for i, path := range badInputs {
 		file := s.Live[path]
 		if file == nil || file.Job != job.ID {
@@ -94,7 +96,7 @@ func (s *State) Quarantine(job *Job, badInputs []string, reason string) error {
 	s.closeAttempt(job, AttemptFailed, reason)
 	s.free(job)
 	for _, path := range badInputs {
-		s.Relock(s.Live[path], "", Clip(reason, maxReasonBytes))
+		s.Relock(s.Live[path], "", Clip(cmp.Or(byPath[path], reason), maxReasonBytes))
 	}
 	return nil
 }

@@ -88,7 +88,8 @@ func (s *State) noteChange(commit *Commit, version int64) {
 		return
 	}
 	others := slices.DeleteFunc(slices.Clone(s.Sinks), func(m SinkMark) bool { return m.Sink == p.Sink })
-	s.Sinks = append(others[max(0, len(others)-maxSinks+1):], SinkMark{Sink: p.Sink, Version: version, Summary: p.Summary})
+	s.Sinks = others[max(0, len(others)-maxSinks+1):]
+	s.Sinks = append(s.Sinks, SinkMark{Sink: p.Sink, Version: version, Summary: p.Summary})
 }
 
 // PausePlanning keeps new jobs out of some partitions for a while.

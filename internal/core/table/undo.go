@@ -36,7 +36,8 @@ func (s Selector) Picks(version int64, commit *Applied) bool {
 
 // Check refuses an undo that makes no sense for the table.
 func (u Undo) Check(t *Table) error {
-	switch r, s := u.Restore, u.Revert; {
+	r, s := u.Restore, u.Revert
+	switch {
 	case r != nil && (r.Version == nil) == (r.At == nil):
 		return fault.Invalidf("give either version or at")
 	case r != nil && r.Version != nil && (*r.Version < 0 || *r.Version > t.Version):

@@ -15,7 +15,7 @@ import (
 // stream writes columns, whose values are given as JSON rows.
 func stream(t testing.TB, fields []arrow.Field, rows string, options ...ipc.Option) string {
 	t.Helper()
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader(rows), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader(rows))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +75,7 @@ func nestedStream(t testing.TB, options ...ipc.Option) string {
 
 func TestArrowStreamsAreBounded(t *testing.T) {
 	good := nestedStream(t, ipc.WithZstd())
-	deep := arrow.DataType(arrow.Null)
+	var deep arrow.DataType = arrow.Null
 	for range 64 {
 		deep = arrow.ListOf(deep)
 	}

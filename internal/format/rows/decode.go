@@ -151,7 +151,7 @@ func (r *rowLimit) Read(p []byte) (int, error) {
 	if r.read > r.limit {
 		err = ErrTooLarge
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // a reader returns it bare
+	if err != nil && err != io.EOF {
 		r.err = err
 	}
 	return n, err

@@ -45,10 +45,10 @@ func (d *decoder) eachObject(read func(*jsontext.Decoder) error) error {
 		return nil
 	}
 	value, err := dec.ReadValue()
-	switch {
-	case err == nil:
+	if err == nil {
 		return &Problem{Reason: shown([]byte(value)) + " is not a JSON object" + d.csvAdvice()}
-	case err == io.EOF: //nolint:errorlint // the decoder returns it bare
+	}
+	if err == io.EOF { //nolint:errorlint // the decoder returns it bare
 		return nil
 	}
 	return d.explainJSON(err)

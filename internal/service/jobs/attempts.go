@@ -13,6 +13,8 @@ import (
 type Failure struct {
 	BadInputs []string
 	Reason    string
+	// Reasons has the bad inputs' own reasons, by path.
+	Reasons map[string]string
 	// Release ends the attempt without counting it as a failure of the job.
 	Release bool
 	Token   string
@@ -57,7 +59,7 @@ func (s *Service) Fail(ctx context.Context, id string, failure Failure) (*table.
 			return table.LostLease(id)
 		}
 		if len(failure.BadInputs) > 0 {
-			return state.Quarantine(job, failure.BadInputs, failure.Reason)
+			return state.Quarantine(job, failure.BadInputs, failure.Reason, failure.Reasons)
 		}
 		state.EndAttempt(job, outcome, failure.Reason)
 		return nil

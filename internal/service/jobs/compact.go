@@ -15,9 +15,10 @@ const maxShownJobs = 1000
 
 // Compact plans jobs for all free files of one partition, or of every partition if partition is nil. It returns the
 // first of those jobs.
-func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.Partition) (shown []*table.Job, err error) {
+func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.Partition) (shown []*table.Job, planned int, err error) {
 	inputs := 0
 	show := func(jobs []*table.Job) {
+		planned += len(jobs)
 		for _, job := range jobs {
 			inputs += len(job.Inputs)
 			if len(shown) < maxShownJobs && inputs <= maxInputs {
@@ -27,15 +28,15 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 	}
 	if partition != nil {
 		if partition, err = t.NormalizePartition(partition); err != nil {
-			return nil, fault.Invalidf("partition %v", err)
+			return nil, 0, fault.Invalidf("partition %v", err)
 		}
 		err = s.compact(ctx, t.ID, []table.PartitionKey{partition.Key()}, show)
-		return shown, err
+		return shown, planned, err
 	}
 	for r := (page.Range{Limit: maxPartitions}); ; {
 		found, err := s.DB.Partitions(ctx, t.ID, r)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		var keys []table.PartitionKey
 		for _, tally := range found.Items {
@@ -46,7 +47,7 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 		}
 		err = s.compact(ctx, t.ID, keys, show)
 		if err != nil || !found.More {
-			return shown, err
+			return shown, planned, err
 		}
 	}
 }

@@ -99,6 +99,7 @@ func (s *Service) grant(ctx context.Context, r reservation, worker string) (Gran
 		}
 		for _, job := range jobs {
 			s.Metrics.PickupSeconds.Observe(tx.State.Now.Sub(job.Since).Seconds())
+			s.Metrics.Leases.WithLabelValues(job.Group).Inc()
 			tx.State.Grant(job, worker, table.RandomHex(32))
 		}
 		return err

@@ -41,6 +41,7 @@ type Service struct {
 	View    *catalog.View
 	Clock   *catalog.Clock
 	History *history.Reader
+	Stores  []Store
 
 	quarantined atomic.Pointer[map[string]int64]
 }

@@ -6,9 +6,11 @@ import (
 	"context"
 	"iter"
 
+	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
@@ -17,6 +19,9 @@ import (
 // DB is what repairs ask of Postgres.
 type DB interface {
 	TableByName(ctx context.Context, name string) (*table.Table, error)
+	Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error)
+	Publication(ctx context.Context, tableID, name string) (postgres.Publication, error)
+	HoldPublication(ctx context.Context, h postgres.Hold, state []byte) (granted bool, err error)
 	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error]
 	Change(ctx context.Context, tableID string, need table.Need, decide func(*postgres.Tx) error) (*table.State, error)
 }
@@ -26,11 +31,17 @@ type Queue interface {
 	Pending(ctx context.Context, tableID string, ids []string) ([]redis.Pending, error)
 }
 
+// Objects is what repairs ask of the tables' locations.
+type Objects interface {
+	filecheck.Objects
+	deltalog.Objects
+}
+
 // Stores are what repairs work on. They need no running server.
 type Stores struct {
 	DB        DB
 	Queue     Queue
-	Objects   filecheck.Objects
+	Objects   Objects
 	History   *history.Reader
 	Snapshots *snapshot.Store
 }

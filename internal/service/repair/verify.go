@@ -102,6 +102,9 @@ func (v *verification) run(ctx context.Context) error {
 	if err := v.checkFiles(ctx); err != nil {
 		return err
 	}
+	if err := v.checkDeltaLog(ctx); err != nil {
+		return err
+	}
 	// The replay has read only the entries after the snapshot.
 	bar := progress.Count(v.options.Terminal, "older log entries", v.t.Snapshots.Through-v.t.TrimmedVersion)
 	defer bar.Close()

@@ -29,23 +29,23 @@ type Metrics struct {
 	Registry *prometheus.Registry
 	tables   func() []plan.Status
 
-	Requests                     *prometheus.CounterVec
-	BatchCommits, BatchBytes     prometheus.Histogram
-	CommitSeconds, HeldSeconds   prometheus.Histogram
-	PickupSeconds                prometheus.Histogram
-	Verdicts, Refusals           *prometheus.CounterVec
-	JobsPlanned, Attempts        *prometheus.CounterVec
-	DeadLetters, VendedKeys      prometheus.Counter
-	Undos, TransactionObjects    *prometheus.CounterVec
-	CommitURLFailures            prometheus.Counter
-	UnboundedFiles               prometheus.Counter
-	Rows, RowFiles, RowFileBytes prometheus.Counter
-	RowBytes, RowRefusals        *prometheus.CounterVec
-	SealedLayers                 prometheus.Gauge
-	ParkedPolls, BodyBytes       prometheus.Gauge
-	Flush                        Work
-	Publish, Snapshot, Cleanup   Work
-	Fold, Iceberg                Work
+	Requests                      *prometheus.CounterVec
+	BatchCommits, BatchBytes      prometheus.Histogram
+	CommitSeconds, HeldSeconds    prometheus.Histogram
+	PickupSeconds                 prometheus.Histogram
+	Verdicts, Refusals            *prometheus.CounterVec
+	JobsPlanned, Attempts, Leases *prometheus.CounterVec
+	DeadLetters, VendedKeys       prometheus.Counter
+	Undos, TransactionObjects     *prometheus.CounterVec
+	CommitURLFailures             prometheus.Counter
+	UnboundedFiles                prometheus.Counter
+	Rows, RowFiles, RowFileBytes  prometheus.Counter
+	RowBytes, RowRefusals         *prometheus.CounterVec
+	SealedLayers                  prometheus.Gauge
+	ParkedPolls, BodyBytes        prometheus.Gauge
+	Flush                         Work
+	Publish, Snapshot, Cleanup    Work
+	Fold, Iceberg                 Work
 }
 
 // Work measures the runs of one kind of background work.
@@ -95,6 +95,7 @@ func New() *Metrics {
 		PickupSeconds:      histogram("weir_job_pickup_seconds", "Time from a job's queueing to its lease.", secondsBuckets),
 		Verdicts:           counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(table.Committed)),
 		Refusals:           counters("weir_refusals_total", "Commits that were not queued.", "code", string(fault.Throttled), string(fault.QueueFull)),
+		Leases:             counters("weir_jobs_leases_total", "Jobs leased.", "group", "default"),
 		JobsPlanned:        counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
 		Attempts:           counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
 		DeadLetters:        counter("weir_dead_letters_total", "Commits that could not be applied, and objects that were set aside."),

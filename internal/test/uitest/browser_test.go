@@ -19,6 +19,11 @@ import (
 
 const markup = `<img src=x onerror=alert(1)>`
 
+const tokens = `reader reader-token-0123456789
+writer writer-token-0123456789 name=checkout
+admin admin-token-0123456789
+`
+
 func TestMain(m *testing.M) { weirtest.Main(m) }
 
 func TestPagesNeedNoTokenAndAreLockedDown(t *testing.T) {
@@ -41,6 +46,7 @@ func TestScriptsTypeCheck(t *testing.T) {
 }
 
 func TestInBrowser(t *testing.T) {
+	t.Parallel()
 	browse := browser(t)
 	env := weirtest.New(t)
 	open, guarded := env.Start(), startWithTokens(env)
@@ -86,7 +92,7 @@ func traffic(ctx context.Context, client *weirtest.Client) error {
 
 func startWithTokens(env *weirtest.Env) *weirtest.Replica {
 	path := filepath.Join(env.T.TempDir(), "tokens")
-	weirtest.Must(env.T, os.WriteFile(path, []byte("reader reader-token-0123456789\nadmin admin-token-0123456789\n"), 0o600))
+	weirtest.Must(env.T, os.WriteFile(path, []byte(tokens), 0o600))
 	return env.Start(func(config *server.Config) { config.TokensFile = path })
 }
 

@@ -1,5 +1,4 @@
-// Package uitest tests what operators look at: the dashboard and the API explorer in a real browser, and the
-// monitoring files against real metrics.
+// Package uitest tests the dashboard and the API explorer in a real browser.
 //
 // WEIR_TEST_SCREENSHOTS names a folder in which the browser tests leave pictures.
 package uitest

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -18,9 +18,21 @@ import (
 const checkedBytes = 64 << 10
 
 // Root is the module's folder.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+func Root() string { return root }
+
+// root is found before any test can leave its package's folder.
+var root = findRoot()
+
+func findRoot() string {
+	dir, _ := os.Getwd() // without it, the first file that a test opens is not found
+	for dir != filepath.Dir(dir) {
+		_, err := os.Stat(filepath.Join(dir, "go.mod"))
+		if err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
 
 // Spec loads openapi.yaml.

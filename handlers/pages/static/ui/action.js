@@ -6,13 +6,24 @@ import { refreshNow } from "./poll.js";
 const toastMs = 8000;
 let hideToast = 0;
 
-/** @param {string} label @param {string} method @param {string} path @param {(reply: any) => string} describe */
-export function action(label, method, path, describe) {
-  // The path is an attribute so that fill never keeps one job's button for another.
-  const button = el("button", { "data-path": path }, label);
-  button.addEventListener("click", async () => {
+/**
+ * @typedef {object} Action
+ * @property {string} method
+ * @property {string} path
+ * @property {object} [body]
+ * @property {string} [question] asked first
+ * @property {(reply: any) => string} describe
+ */
+
+/** @param {string} label @param {Action} what */
+export function action(label, { method, path, body, question, describe }) {
+  // The request is an attribute so that fill never keeps one row's button for another.
+  const button = el("button", { type: "button", "data-request": JSON.stringify([path, body]) }, label);
+  button.addEventListener("click", async (event) => {
+    // By the second half of a double click, another row may lie under the pointer.
+    if (event.detail > 1 || (question && !confirm(question))) return;
     button.disabled = true;
-    await request(path, method).then((reply) => toast(describe(reply), ""), (error) => toast(error.message, "bad"));
+    await request(path, method, body).then((reply) => toast(describe(reply), ""), (error) => toast(error.message, "bad"));
     button.disabled = false;
     refreshNow();
   });

@@ -1,6 +1,8 @@
 // Calls the server, and turns its problems into sentences.
 import { askForToken, token } from "./token.js";
+import { report } from "./trouble.js";
 
+const lateMs = 4000;
 const timeoutMs = 30_000;
 
 export class Problem extends Error {
@@ -14,17 +16,23 @@ export class Problem extends Error {
 /** @param {string} name */
 export const tablePath = (name) => `/tables/${encodeURIComponent(name)}`;
 
-/** @param {string} path @param {string} method @returns {Promise<any>} */
-export async function request(path, method = "GET") {
+/** @param {string} path @param {string} method @param {object} [body] @returns {Promise<any>} */
+export async function request(path, method = "GET", body = undefined) {
   for (;;) {
     const sent = token();
+    /** @type {number} */
+    const late = setTimeout(() => method === "GET" && report(late, "The server is slow to answer."), lateMs);
     const response = await fetch(path, {
       method,
+      body: JSON.stringify(body),
       cache: "no-store",
       headers: sent ? { Authorization: `Bearer ${sent}` } : {},
       signal: AbortSignal.timeout(timeoutMs),
     }).catch(() => {
       throw new Problem("unreachable", "The server does not answer.");
+    }).finally(() => {
+      clearTimeout(late);
+      report(late, "");
     });
     if (response.ok) return response.json();
     if (response.status !== 401) throw await problem(response);

@@ -32,9 +32,21 @@ export function clock(time) {
   return day + date.toLocaleTimeString("en-GB");
 }
 
-/** @param {Partition} values */
-export const partition = (values) =>
-  Object.entries(values ?? {}).map(([column, value]) => `${column}=${value}`).join("/") || "whole table";
+/** A transform's field is named like `c_day`, `c_bucket` or `c_trunc`. @param {string} entry of partitionBy */
+function fieldName(entry) {
+  const [, transform, column] = entry.match(/^(\w+)\((?:\d+, ?)?(.+)\)$/) ?? [];
+  return transform ? `${column}_${transform === "truncate" ? "trunc" : transform}` : entry;
+}
+
+/** Spells a partition in the table's own order. @param {Partition} values @param {string[]} partitionBy */
+export function partition(values, partitionBy) {
+  const order = partitionBy.map((entry) => (entry in values ? entry : fieldName(entry)));
+  const fields = Object.keys(values).sort((a, b) => order.indexOf(a) - order.indexOf(b));
+  return fields.map((field) => `${field}=${values[field]}`).join("/") || "whole table";
+}
+
+/** @param {string} name of a table */
+export const namespaceOf = (name) => (name.includes(".") ? name.split(".")[0] : "default");
 
 /** @template T @param {T[]} items @param {(item: T) => number} value */
 export const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);

@@ -2,7 +2,7 @@
 /** @import {Table} from "./types.js" */
 import { el } from "./dom.js";
 import { count, duration, plural } from "./format.js";
-import { badge } from "./widgets.js";
+import { badge, notice } from "./widgets.js";
 
 const lateQueueSeconds = 10;
 
@@ -10,30 +10,45 @@ const lateQueueSeconds = 10;
 export const canThrottle = (table) => table.compaction.enabled && table.throttle.stopFiles > 0;
 
 /** @param {Table} table */
+const isLate = (table) => table.oldestQueuedSeconds > lateQueueSeconds;
+
+/** @param {Table} table */
+export const needsAttention = (table) =>
+  table.admission !== "open" || table.parkedJobs > 0 || table.quarantined > 0 || isLate(table) || table.lastError !== "";
+
+/** @param {Table} table */
 export const badges = (table) =>
   el("span", { class: "badges" },
     badge(table.admission),
     table.parkedJobs > 0 && badge("parked", `${count(table.parkedJobs)} parked`),
+    table.quarantined > 0 && badge("error", `${count(table.quarantined)} quarantined`),
+    isLate(table) && badge("stalled", "late"),
     table.lastError && badge("error"));
 
-/** @param {string} tone @param {string} title @param {string} text */
-const notice = (tone, title, text) => el("p", { class: `notice ${tone}` }, el("strong", {}, title), " ", text);
+/** Names the groups whose jobs wait, since a compactor of another group does not help. @param {Table} table */
+function remedy({ queuedJobs }) {
+  const waiting = Object.entries(queuedJobs ?? {}).sort(([, a], [, b]) => b - a);
+  if (waiting.length === 0) return ["No job waits for a compactor. See below whether jobs fail or run long, or write larger files."];
+  return waiting.flatMap(([group, jobs]) =>
+    [`The group “${group}” has ${plural(jobs, "job")} waiting: start `, el("code", {}, `weir compactor --group ${group}`), ". "]);
+}
 
 /** @param {Table} table */
 export function notices(table) {
   const { slowFiles, stopFiles } = table.throttle;
-  const waiting = `Compaction is behind by ${plural(table.backlog, "small file")}.`;
-  const remedy = "Check below that jobs are being leased and finish, then add compactors or write larger files.";
+  const behind = `Compaction is behind by ${plural(table.backlog, "small file")}.`;
   return [
     table.admission === "slow" && notice("warn", "Writers are being slowed.",
-      `${waiting} From ${count(slowFiles)}, new files are let in at a pace that follows compaction; ` +
-      `at ${count(stopFiles)} they stop. ${remedy}`),
+      `${behind} From ${count(slowFiles)}, new files are let in at a pace that follows compaction; ` +
+      `at ${count(stopFiles)} they stop. `, ...remedy(table)),
     table.admission === "stopped" && notice("bad", "Writers are stopped.",
-      `${waiting} The backlog reached the limit of ${count(stopFiles)}, so commits that add files wait, then get a 429, ` +
-      `until it falls to about ${count(Math.floor(stopFiles * 0.9))}. Removals and compaction go on. ${remedy}`),
+      `${behind} The backlog reached the limit of ${count(stopFiles)}, so commits that add files wait, then get a 429, ` +
+      `until it falls to about ${count(Math.floor(stopFiles * 0.9))}. Removals and compaction go on. `, ...remedy(table)),
+    table.quarantined > 0 && notice("bad", `${plural(table.quarantined, "file")} could not be read.`,
+      "They are still in the table, so readers may fail on them too. The list below says why."),
     table.parkedJobs > 0 && notice("warn", `${plural(table.parkedJobs, "job")} parked after failing repeatedly.`,
       "The attempts below say why. Fix the cause and retry, or wait for the next automatic try."),
-    table.oldestQueuedSeconds > lateQueueSeconds && notice("warn", "Commits are waiting.",
+    isLate(table) && notice("warn", "Commits are waiting.",
       `The oldest has been queued for ${duration(table.oldestQueuedSeconds)}. Check Postgres, the object store and batching.windowMs.`),
     table.lastError && notice("bad", "Background work is failing.", table.lastError),
   ];

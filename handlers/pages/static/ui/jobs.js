@@ -1,43 +1,59 @@
 // Compaction jobs with their attempts.
-/** @import {Attempt, Job, Panel} from "./types.js" */
+/** @import {Attempt, Job, Table} from "./types.js" */
 import { action } from "./action.js";
-import { request, tablePath } from "./api.js";
-import { el, fill } from "./dom.js";
+import { el } from "./dom.js";
 import { bytes, clock, duration, partition, plural, sum } from "./format.js";
-import { refreshNow } from "./poll.js";
-import { badge, card, empty, grid, muted, subline } from "./widgets.js";
+import { listPanel, pageRows, readPage } from "./list.js";
+import { badge, muted, subline } from "./widgets.js";
 
-const maxRows = 10;
 const shownAttempts = 3;
+// Those that need a look come first, or newer ones would hide them.
 const states = ["parked", "leased", "queued", "finished", "cancelled"];
 
-/** @returns {Panel} */
 export function jobsPanel() {
-  const body = el("div");
   const filter = el("select", { "aria-label": "State" },
     el("option", { value: "" }, "any state"), ...states.map((state) => el("option", {}, state)));
-  filter.addEventListener("change", refreshNow);
-  return {
-    node: card("Jobs", body, filter),
+  const panel = listPanel({
+    title: "Jobs",
+    columns: { State: "", Job: "job", Input: "number wide", Attempts: "attempts", "": "number buttons" },
     everyMs: 2000,
-    async refresh(table) {
-      // Parked and running jobs lead, or newer ones would push them off the list.
-      const wanted = filter.value ? [filter.value] : ["parked", "leased", ""];
-      const pages = await Promise.all(wanted.map((state) => request(`${tablePath(table.name)}/jobs?state=${state}&limit=${maxRows}`)));
-      /** @type {Map<string, Job>} */
-      const jobs = new Map(pages.flatMap((page) => page.jobs).map((job) => [job.id, job]));
-      const rows = [...jobs.values()].slice(0, maxRows).map(cells);
-      fill(body, rows.length
-        ? grid({ State: "", Job: "job", Input: "number wide", Attempts: "attempts", "": "number buttons" }, rows)
-        : empty(filter.value ? `No ${filter.value} jobs.` : "No jobs."));
+    none: "No jobs.",
+    aside: filter,
+    async read(table, cursor) {
+      const { jobs, nextCursor } = await readJobs(table, filter.value ? [filter.value] : states, cursor);
+      /** @type {Record<string, number>} */
+      const totals = { parked: table.parkedJobs, queued: sum(Object.values(table.queuedJobs ?? {}), Number) };
+      return { rows: jobs.map((job) => cells(job, table)), nextCursor, total: totals[filter.value] };
     },
-  };
+  });
+  filter.addEventListener("change", panel.rewind);
+  return panel;
 }
 
-/** @param {Job} job */
-const cells = (job) => [
+/**
+ * Reads a page of jobs, state after state. Its cursor is a state, a space, and the server's cursor within that state.
+ * @param {Table} table @param {string[]} wanted @param {string} cursor
+ */
+async function readJobs(table, wanted, cursor) {
+  const [from, within] = cursor ? cursor.split(" ") : [wanted[0], ""];
+  /** @type {Job[]} */
+  const jobs = [];
+  for (const state of wanted.slice(wanted.indexOf(from))) {
+    const room = pageRows - jobs.length;
+    const page = await readPage(table, "jobs", state === from ? within : "", { state, limit: room || 1 });
+    if (room === 0 && page.jobs.length > 0) return { jobs, nextCursor: `${state} ` };
+    jobs.push(...page.jobs);
+    if (page.nextCursor) return { jobs, nextCursor: `${state} ${page.nextCursor}` };
+  }
+  return { jobs };
+}
+
+/** @param {Job} job @param {Table} table */
+const cells = (job, table) => [
   el("div", {}, badge(job.state), job.state === "parked" && job.retryAt && subline(`until ${clock(job.retryAt)}`)),
-  el("div", {}, el("code", { title: job.id }, partition(job.partition)), subline(`${job.kind} · ${clock(job.createdAt)}`)),
+  el("div", {},
+    el("code", { title: job.id }, partition(job.partition, table.partitionBy)),
+    subline(`group ${job.group} · ${job.kind} · ${clock(job.createdAt)}`)),
   el("div", {}, plural(job.inputs.length, "file"), subline(bytes(sum(job.inputs, (file) => file.size)))),
   attempts(job),
   buttons(job),
@@ -64,6 +80,7 @@ function attemptLine({ attempt, worker, startedAt, endedAt, outcome, reason }, {
 function buttons({ id, state }) {
   if (state === "finished" || state === "cancelled") return null;
   /** @param {string} label @param {string} verb */
-  const button = (label, verb) => action(label, "POST", `/jobs/${encodeURIComponent(id)}/${verb}`, (job) => `The job is ${job.state}.`);
+  const button = (label, verb) =>
+    action(label, { method: "POST", path: `/jobs/${encodeURIComponent(id)}/${verb}`, describe: (job) => `The job is ${job.state}.` });
   return el("div", {}, state === "parked" && button("Retry", "retry"), button("Cancel", "cancel"));
 }

@@ -1,40 +1,37 @@
-// The newest log entries. On a busy table they are a sample: one entry can hold 10,000 commits.
-/** @import {LogEntry, Panel} from "./types.js" */
+// The log, newest first.
+/** @import {Child} from "./dom.js" */
+/** @import {LogEntry} from "./types.js" */
 import { Problem, request, tablePath } from "./api.js";
-import { el, fill } from "./dom.js";
+import { el } from "./dom.js";
 import { clock, count, sum } from "./format.js";
-import { badge, card, empty, grid, muted } from "./widgets.js";
+import { listPanel, pageRows } from "./list.js";
+import { badge, muted } from "./widgets.js";
 
-const maxRows = 6;
+// One entry can hold 10,000 commits, so a busy table's pages have fewer rows.
 const filesPerRead = 2000;
+const shownNames = 3;
 
-/** @returns {Panel} */
 export function logPanel() {
-  const body = el("div");
-  const note = muted();
-  /** @type {ReturnType<typeof summarize>[]} */
-  let rows = [];
-  let seen = 0;
-  let prefix = "";
-  return {
-    node: card("Recent log", body, note),
+  /** @type {{range: string, entries: LogEntry[]}} */
+  let last = { range: "", entries: [] };
+  return listPanel({
+    title: "Recent log",
+    columns: { Version: "number", Time: "wide", By: "text", Commits: "number wide", Files: "number", "First path": "path" },
     everyMs: 2000,
-    async refresh(table) {
+    none: "No recent commits.",
+    async read(table, cursor) {
+      const newest = cursor ? Number(cursor) : table.version;
       // A table made again under its old name has a new prefix and a new log.
-      if (table.transactionPrefix !== prefix) [prefix, seen, rows] = [table.transactionPrefix, 0, []];
-      if (table.version > seen) {
-        const filesPerEntry = rows.length ? sum(rows, (row) => row.added + row.removed) / rows.length : table.commits / table.version;
-        const limit = Math.max(1, Math.min(maxRows, Math.floor(filesPerRead / filesPerEntry)));
-        const entries = await readLog(table.name, Math.max(seen, table.version - limit), limit);
-        rows = [...entries.map(summarize).reverse(), ...rows].slice(0, maxRows);
-        seen = entries.at(-1)?.version ?? table.version;
+      const range = `${table.transactionPrefix}${newest}`;
+      if (range !== last.range) {
+        const filesPerEntry = last.entries.length ? sum(last.entries, filesOf) / last.entries.length : table.commits / table.version;
+        const limit = Math.min(newest, pageRows, Math.max(1, Math.floor(filesPerRead / filesPerEntry)));
+        last = { range, entries: newest ? await readLog(table.name, newest - limit, limit) : [] };
       }
-      fill(note, rows.some((row, i) => row.version !== rows[0].version - i) && "sampled");
-      fill(body, rows.length
-        ? grid({ Version: "number", Time: "wide", Commits: "number", Files: "number", "First path": "path" }, rows.map(cells))
-        : empty("No recent commits."));
+      const older = (last.entries[0]?.version ?? 1) - 1;
+      return { rows: last.entries.map(cells).reverse(), nextCursor: older ? String(older) : undefined, total: table.version };
     },
-  };
+  });
 }
 
 /** @param {string} name @param {number} after @param {number} limit @returns {Promise<LogEntry[]>} */
@@ -48,23 +45,23 @@ async function readLog(name, after, limit) {
 }
 
 /** @param {LogEntry} entry */
-const summarize = ({ version, committedAt, commits }) => ({
-  version,
-  committedAt,
-  commits: commits.length,
-  compaction: commits.some((commit) => commit.job),
-  added: sum(commits, (commit) => commit.added.length),
-  removed: sum(commits, (commit) => commit.removed.length),
-  path: commits[0]?.added[0]?.path ?? commits[0]?.removed[0] ?? "",
-});
+const filesOf = ({ commits }) => sum(commits, (commit) => commit.added.length + commit.removed.length);
 
-/** @param {ReturnType<typeof summarize>} row */
-const cells = (row) => [
-  count(row.version),
-  muted(clock(row.committedAt)),
-  count(row.commits),
-  el("span", {},
-    row.added > 0 && el("span", { class: "change good" }, `+${count(row.added)}`),
-    row.removed > 0 && el("span", { class: "change bad" }, `−${count(row.removed)}`)),
-  el("span", { title: row.path }, row.compaction && badge("compaction"), el("code", {}, row.path)),
-];
+/** @param {LogEntry} entry @returns {Child[]} */
+function cells({ version, committedAt, commits }) {
+  const added = sum(commits, (commit) => commit.added.length);
+  const removed = sum(commits, (commit) => commit.removed.length);
+  const names = [...new Set(commits.flatMap((commit) => commit.by ?? commit.attempt?.worker ?? []))];
+  return [
+    count(version),
+    muted(clock(committedAt)),
+    names.slice(0, shownNames).join(", ") + (names.length > shownNames ? ` and ${count(names.length - shownNames)} more` : ""),
+    count(commits.length),
+    el("span", {},
+      added > 0 && el("span", { class: "change good" }, `+${count(added)}`),
+      removed > 0 && el("span", { class: "change bad" }, `−${count(removed)}`)),
+    el("span", {},
+      commits.some((commit) => commit.job) && badge("compaction"),
+      el("code", {}, commits[0]?.added[0]?.path ?? commits[0]?.removed[0])),
+  ];
+}

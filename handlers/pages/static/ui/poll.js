@@ -1,12 +1,10 @@
 // Repeats the page's reads, and says when they fail.
-import { byId } from "./dom.js";
+import { report } from "./trouble.js";
 
 // Resting several times as long as a read took keeps the page from adding to a busy server's load.
 const restFactor = 3;
 const maxRestMs = 15_000;
 
-/** @type {Map<Function, string>} */
-const failures = new Map();
 /** @type {Set<(value?: unknown) => void>} */
 const sleepers = new Set();
 
@@ -29,13 +27,4 @@ export async function poll(signal, everyMs, read) {
     sleepers.delete(wake);
   }
   report(read, "");
-}
-
-/** @param {Function} read @param {string} failure */
-function report(read, failure) {
-  if (failure) failures.set(read, failure);
-  else failures.delete(read);
-  const [first] = failures.values();
-  byId("trouble").hidden = !first;
-  if (failure && failure === first) byId("trouble").textContent = `${first} This page may be out of date, and keeps trying.`;
 }

@@ -1,29 +1,37 @@
 // Files that a compactor could not read. The panel is hidden while there are none.
-/** @import {DataFile, Panel} from "./types.js" */
+/** @import {DataFile} from "./types.js" */
 import { action } from "./action.js";
-import { request, tablePath } from "./api.js";
-import { el, fill } from "./dom.js";
-import { bytes } from "./format.js";
-import { card, empty, grid } from "./widgets.js";
+import { tablePath } from "./api.js";
+import { el } from "./dom.js";
+import { bytes, plural } from "./format.js";
+import { listPanel, readPage } from "./list.js";
+import { empty } from "./widgets.js";
 
-const maxRows = 10;
-
-/** @param {string} name @returns {Panel} */
-export function quarantinePanel(name) {
-  const path = `${tablePath(name)}/quarantine`;
-  const body = el("div");
-  const node = card("Quarantined files", body, action("Release all", "DELETE", path, () => "The files may be compacted again."));
-  node.hidden = true;
-  return {
-    node,
+/** @param {string} name */
+export const quarantinePanel = (name) =>
+  listPanel({
+    title: "Quarantined files",
+    columns: { Path: "path", Reason: "path", Size: "number wide", "": "number" },
     everyMs: 5000,
-    async refresh() {
+    aside: action("Release all", {
+      method: "DELETE", path: `${tablePath(name)}/quarantine`, describe: () => "The files may be compacted again.",
+    }),
+    advice: empty("To mend a file, put the right object at its path and release it. " +
+      "Or remove it from the table, and send its rows again."),
+    async read(table, cursor) {
       /** @type {{files: (DataFile & {reason: string})[], nextCursor?: string}} */
-      const { files, nextCursor } = await request(`${path}?limit=${maxRows}`);
-      node.hidden = files.length === 0;
-      fill(body,
-        grid({ Path: "text", Reason: "text", Size: "number wide" }, files.map((f) => [el("code", {}, f.path), f.reason, bytes(f.size)])),
-        empty(`${nextCursor ? `These are the first ${maxRows}. ` : ""}They stay in the table, but are left out of compaction.`));
+      const { files, nextCursor } = await readPage(table, "quarantine", cursor);
+      const rows = files.map((file) => [el("code", {}, file.path), file.reason, bytes(file.size), remove(name, file)]);
+      return { rows, nextCursor, total: table.quarantined };
     },
-  };
-}
+  });
+
+/** @param {string} name @param {DataFile} file */
+const remove = (name, { path, rows }) =>
+  action("Remove", {
+    method: "POST",
+    path: `${tablePath(name)}/commits`,
+    body: { remove: [path] },
+    question: `Remove ${path} and its ${plural(rows, "row")} from the table?`,
+    describe: ({ status }) => (status === "committed" ? "The file is removed." : "The removal is queued."),
+  });

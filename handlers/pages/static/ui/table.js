@@ -1,51 +1,77 @@
 // One table's page.
 /** @import {Table} from "./types.js" */
 import { action } from "./action.js";
-import { request, tablePath } from "./api.js";
+import { Problem, request, tablePath } from "./api.js";
 import { el, fill } from "./dom.js";
-import { bytes, count, duration, plural, short } from "./format.js";
+import { filesPanel } from "./files.js";
+import { bytes, count, duration, plural, rate } from "./format.js";
 import { badges, notices } from "./health.js";
 import { jobsPanel } from "./jobs.js";
+import { lettersPanel } from "./letters.js";
 import { logPanel } from "./log.js";
 import { partitionsPanel } from "./partitions.js";
-import { poll } from "./poll.js";
+import { poll, refreshNow } from "./poll.js";
 import { quarantinePanel } from "./quarantine.js";
+import { record } from "./samples.js";
+import { schemaPanel } from "./schema.js";
+import { snippetsPanel } from "./snippets.js";
+import { storeNotices } from "./stores.js";
 import { trends } from "./trends.js";
+import { undoPanel } from "./undo.js";
 import { stat, subline } from "./widgets.js";
 
 /** @param {AbortSignal} signal @param {string} name */
 export function tablePage(signal, name) {
   const heading = el("div", {}, el("h1", {}, name));
+  const compact = compactButton(name);
   const summary = el("div", { class: "stack" });
   const charts = trends();
-  const panels = [quarantinePanel(name), logPanel(), partitionsPanel(), jobsPanel()];
-  const [quarantine, log, partitions, jobs] = panels.map((panel) => panel.node);
+  const panels = [
+    quarantinePanel(name), lettersPanel(), logPanel(), partitionsPanel(), jobsPanel(),
+    filesPanel(), schemaPanel(), snippetsPanel(), undoPanel(name),
+  ];
+  const [quarantine, letters, log, partitions, jobs, files, schema, snippets, undo] = panels.map((panel) => panel.node);
   const body = el("div", { class: "stack", hidden: "" },
-    summary, charts.node, quarantine, el("div", { class: "split" }, log, partitions), jobs);
+    summary, charts.node, quarantine, letters, el("div", { class: "split" }, log, partitions), jobs,
+    el("div", { class: "split" }, files, schema), snippets, undo);
 
-  /** @type {Table} */
+  /** @type {Table | undefined} */
   let table;
   poll(signal, 1000, async () => {
-    table = await request(tablePath(name));
-    if (body.hidden) {
-      body.hidden = false;
-      for (const panel of panels) poll(signal, panel.everyMs, () => panel.refresh(table));
-    }
+    const known = table;
+    table = await readTable(name);
+    body.hidden = compact.hidden = !table;
+    if (!table) return fill(heading, el("h1", {}, name), subline("There is no such table."));
     fill(heading, el("h1", {}, name, badges(table)), subline(el("code", {}, table.location)));
     fill(summary, ...notices(table), stats(table));
     charts.draw(table);
+    if (!known) refreshNow();
+  });
+  for (const panel of panels) poll(signal, panel.everyMs, async () => table && panel.refresh(table));
+  return [el("div", { class: "title" }, heading, compact), storeNotices(signal), body];
+}
+
+/** @param {string} name @returns {Promise<Table | undefined>} */
+const readTable = (name) =>
+  request(tablePath(name)).catch((error) => {
+    if (!(error instanceof Problem) || error.code !== "table_not_found") throw error;
   });
 
-  const compact = action("Compact now", "POST", `${tablePath(name)}/compactions`, ({ jobs }) =>
-    jobs.length ? `Planned ${plural(jobs.length, "job")}.` : "Nothing to plan: no partition has two small files that are free.");
-  compact.className = "primary";
-  return [el("div", { class: "title" }, heading, compact), body];
+/** @param {string} name */
+function compactButton(name) {
+  const button = action("Compact now", {
+    method: "POST",
+    path: `${tablePath(name)}/compactions`,
+    describe: ({ planned }) =>
+      planned ? `Planned ${plural(planned, "job")}.` : "Nothing to plan: no partition has two small files that are free.",
+  });
+  return Object.assign(button, { className: "primary", hidden: true });
 }
 
 /** @param {Table} table */
 const stats = (table) =>
   el("div", { class: "stats" },
     stat("Version", count(table.version), table.schema ? `Delta log at ${count(table.publishedVersion)}` : "no schema, so no Delta log"),
-    stat("Commits", count(table.commits), "since the table was created"),
-    stat("Size", bytes(table.bytes), `${short(table.rows)} rows`),
+    stat("Rows", count(table.rows), `${rate(record(table).at(-1)?.rowRate)} more a second`),
+    stat("Size", bytes(table.bytes), `from ${plural(table.commits, "commit")}`),
     stat("Queued commits", count(table.queued), table.queued ? `oldest ${duration(table.oldestQueuedSeconds)}` : "nothing waits"));

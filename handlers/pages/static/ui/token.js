@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 const key = "weir-token";
 const dialog = /** @type {HTMLDialogElement} */ (byId("sign-in"));
 const input = /** @type {HTMLInputElement} */ (byId("token"));
-const change = byId("change-token");
+const account = byId("account");
 
 export const token = () => sessionStorage.getItem(key);
 
@@ -20,7 +20,12 @@ export function askForToken(reason) {
 
 dialog.addEventListener("submit", () => {
   sessionStorage.setItem(key, input.value.trim());
-  change.hidden = false;
+  account.hidden = false;
 });
-change.hidden = !token();
-change.addEventListener("click", () => askForToken("It replaces the token that this tab uses now."));
+account.hidden = !token();
+byId("change-token").addEventListener("click", () => askForToken("It replaces the token that this tab uses now."));
+
+byId("sign-out").addEventListener("click", () => {
+  sessionStorage.removeItem(key);
+  location.reload();
+});

@@ -5,7 +5,8 @@
  * @property {string} name
  * @property {string} location
  * @property {string} transactionPrefix
- * @property {object[] | null} schema
+ * @property {Column[] | null} schema
+ * @property {string[]} partitionBy
  * @property {{enabled: boolean}} compaction
  * @property {{slowFiles: number, stopFiles: number}} throttle
  * @property {number} version
@@ -19,13 +20,21 @@
  * @property {number} backlog
  * @property {string} admission
  * @property {number} parkedJobs
+ * @property {Record<string, number>} [queuedJobs]
+ * @property {number} quarantined
  * @property {string} lastError
  */
 
+/** @typedef {{name: string, type: ColumnType, nullable?: boolean}} Column */
+/**
+ * @typedef {string | {type: "struct", fields: Column[]} | {type: "array", elementType: ColumnType}
+ *   | {type: "map", keyType: ColumnType, valueType: ColumnType}} ColumnType
+ */
+/** @typedef {{id: string, reason: string, at: string, body: string}} DeadLetter */
 /** @typedef {Record<string, string | null>} Partition */
 /** @typedef {{partition: Partition, files: number, rows: number, bytes: number}} PartitionCounts */
 /** @typedef {{path: string, size: number, rows: number}} DataFile */
-/** @typedef {{id: string, job?: string, added: DataFile[], removed: string[]}} Commit */
+/** @typedef {{id: string, by?: string, job?: string, attempt?: Attempt, added: DataFile[], removed: string[]}} Commit */
 /** @typedef {{version: number, committedAt: string, commits: Commit[]}} LogEntry */
 /** @typedef {{attempt: number, worker: string, startedAt: string, endedAt?: string, outcome?: string, reason?: string}} Attempt */
 

@@ -26,6 +26,9 @@ export const empty = (...children) => el("p", { class: "empty" }, ...children);
 export const card = (title, body, aside) =>
   el("section", { class: "card", "aria-label": title }, el("div", { class: "card-head" }, el("h2", {}, title), aside), body);
 
+/** @param {string} tone @param {string} title @param {Child[]} text */
+export const notice = (tone, title, ...text) => el("p", { class: `notice ${tone}` }, el("strong", {}, title), " ", ...text);
+
 /** @param {string} label @param {string} value @param {string} note */
 export const stat = (label, value, note) => el("div", { class: "stat" }, subline(label), el("strong", {}, value), subline(note));
 

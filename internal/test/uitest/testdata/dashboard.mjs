@@ -1,38 +1,8 @@
 // Walks through the dashboard and the API explorer, on the tables that browser_test.go has made.
 import assert from "node:assert/strict";
-import { createRequire } from "node:module";
+import { desktop, enterToken, openTable, page, panel, phone, picture, press, screenshots, see, walk } from "./browser.mjs";
 
-const { chromium } = createRequire(import.meta.url)("playwright-core");
 const [open, guarded, markup] = process.argv.slice(2);
-const screenshots = process.env.WEIR_TEST_SCREENSHOTS;
-const desktop = { width: 1280, height: 1029 };
-
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-const page = await browser.newPage({ viewport: desktop });
-page.setDefaultTimeout(45_000);
-
-const faults = [];
-let origin = open;
-page.on("request", (request) => {
-  if (!request.url().startsWith(`${origin}/`) && !request.url().startsWith("data:")) faults.push(`request to ${request.url()}`);
-});
-page.on("pageerror", (error) => faults.push(error.message));
-page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-
-const see = (text, within = page) => within.getByText(text).first().waitFor();
-const panel = (name) => page.getByRole("region", { name, exact: true });
-const press = (name) => page.getByRole("button", { name, exact: true }).first().click();
-const picture = (name, fullPage = true) => screenshots && page.screenshot({ path: `${screenshots}/${name}.png`, fullPage });
-
-async function openTable(name) {
-  await page.getByRole("link", { name: "Tables" }).click();
-  await page.getByRole("link", { name }).click();
-}
-
-async function enterToken(token) {
-  await page.getByLabel("Token", { exact: true }).fill(token);
-  await press("Use token");
-}
 
 async function troubledTable() {
   await page.goto(open);
@@ -48,7 +18,7 @@ async function troubledTable() {
   await page.emulateMedia({ colorScheme: "dark" });
   await picture("stuck-dark");
   await page.emulateMedia({ colorScheme: "light" });
-  await page.setViewportSize({ width: 390, height: 800 });
+  await page.setViewportSize(phone);
   await page.waitForFunction(() => document.querySelector(".plot svg").clientWidth < 360);
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "a narrow window scrolls sideways");
   await picture("stuck-narrow");
@@ -84,14 +54,10 @@ async function busyTable() {
   await page.getByRole("link", { name: "Tables" }).click();
   await see("idle");
   await picture("overview");
-
-  await page.goto(`${open}/ui#/tables/missing`);
-  await see("The server answered 404");
 }
 
 async function tokens() {
   await page.goto("about:blank");
-  origin = guarded;
   await page.goto(`${guarded}/ui#/tables/idle`);
   await see("This server needs a token.");
   await picture("token");
@@ -114,18 +80,13 @@ async function tokens() {
 async function explorer() {
   await page.goto(`${guarded}/docs`);
   await page.getByText("List tables", { exact: true }).click();
+  await see(/"?reader"?/, page.getByRole("row").filter({ hasText: "x-role" }));
   await press("Try it out");
   await press("Execute");
   await see("this server needs a token");
   await picture("docs", false);
+  await page.getByRole("link", { name: "Back to the dashboard" }).click();
+  await see("All tables");
 }
 
-try {
-  for (const step of [troubledTable, failingTable, busyTable, tokens, explorer]) await step();
-} catch (error) {
-  console.error(faults, await page.locator("body").innerText());
-  throw error;
-} finally {
-  await browser.close();
-}
-assert.deepEqual(faults, []);
+await walk(troubledTable, failingTable, busyTable, tokens, explorer);

@@ -1,14 +1,11 @@
-package uitest
+package deploy
 
 import (
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -16,7 +13,7 @@ import (
 var metricName = regexp.MustCompile(`\b(weir|go|process)_[a-z0-9_]+`)
 
 func deployFile(t *testing.T, name string) []byte {
-	data, err := os.ReadFile(filepath.Join(weirtest.Root(), "docs", "deploy", name))
+	data, err := os.ReadFile(deployPath(name))
 	weirtest.Must(t, err)
 	return data
 }
@@ -37,24 +34,6 @@ func TestMonitoringNamesOnlyRealMetrics(t *testing.T) {
 			if !strings.Contains(scrape, "\n"+name+" ") && !strings.Contains(scrape, "\n"+name+"{") {
 				t.Errorf("%s names %s, which /metrics lacks", file, name)
 			}
-		}
-	}
-}
-
-func TestEveryAlertSaysWhatToDo(t *testing.T) {
-	var file struct {
-		Groups []struct {
-			Rules []struct {
-				Alert, Expr         string
-				Labels, Annotations map[string]string
-			}
-		}
-	}
-	weirtest.Must(t, yaml.Unmarshal(deployFile(t, "alerts.yml"), &file))
-	weirtest.Equal(t, "groups", len(file.Groups), 1)
-	for _, rule := range file.Groups[0].Rules {
-		if rule.Expr == "" || rule.Labels["severity"] == "" || rule.Annotations["summary"] == "" || rule.Annotations["action"] == "" {
-			t.Errorf("%s needs an expression, a severity, a summary and an action", rule.Alert)
 		}
 	}
 }

@@ -1,0 +1,43 @@
+# Build the image from the Dockerfile, and push it where the cluster can pull it.
+image: weir:dev
+imagePullSecrets: []
+
+# A Secret that you have made, with these keys:
+#   postgres-url, redis-url
+#   tokens                        the tokens file
+#   compactor-token               one of its tokens, with the role compactor
+#   s3-access-key, s3-secret-key  leave them out to use the service account's role
+secret: weir
+serviceAccountName: default
+
+s3:
+  endpoint: ""
+  # The endpoint as clients see it, if that differs.
+  publicEndpoint: ""
+  region: us-east-1
+  bucket: weir
+
+server:
+  replicas: 2
+  port: 8080
+  # More flags of weir serve, such as --max-wait=20s.
+  args: []
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 1Gi}
+
+# What every group of compactors gets, unless it says otherwise.
+compactor:
+  replicas: 1
+  concurrency: 2
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 1Gi}
+  # Above 0, the group grows up to this many as weir_jobs_queued does. That takes an adapter which offers Prometheus's
+  # max by (group) (weir_jobs_queued) as an external metric.
+  maxReplicas: 0
+  jobsPerReplica: 4
+
+# One entry for each name in the tables' compaction.groups.
+groups:
+  default: {}

@@ -1,0 +1,87 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/publish/deltalog"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// rewindLimit is how long one table may take. Its hold keeps publishers away for twice as long.
+const rewindLimit = time.Minute
+
+var errPublishing = errors.New("a replica is publishing it; stop all replicas, and run this again")
+
+// Rewind takes every table's Delta log back to where the database has it. rewound is told of each that was ahead.
+func Rewind(ctx context.Context, stores Stores, rewound func(name string, objects int)) error {
+	read := func(r page.Range) (page.Of[*table.Table], error) { return stores.DB.Tables(ctx, r) }
+	for t, err := range page.All(page.Range{Limit: 1000}, func(t *table.Table) string { return t.Name }, read) {
+		if err != nil {
+			return err
+		}
+		deleted, err := rewind(ctx, stores, t)
+		if err != nil {
+			return fmt.Errorf("rewinding %s: %w", t.Name, err)
+		}
+		if deleted > 0 {
+			rewound(t.Name, deleted)
+		}
+	}
+	return nil
+}
+
+func rewind(ctx context.Context, stores Stores, t *table.Table) (deleted int, err error) {
+	row, surplus, err := findSurplus(ctx, stores, t)
+	if err != nil || len(surplus.Keys) == 0 {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, rewindLimit)
+	defer cancel()
+	// Saving the same state again fails if a publisher has moved on, and stops one that is at work.
+	hold := postgres.Hold{TableID: t.ID, Name: table.DeltaCursor, Revision: row.Revision, Holder: "rewind", For: 2 * rewindLimit}
+	granted, err := stores.DB.HoldPublication(ctx, hold, row.State)
+	if err != nil {
+		return 0, err
+	}
+	if !granted {
+		return 0, errPublishing
+	}
+	if err := surplus.Delete(ctx, stores.Objects); err != nil {
+		return 0, err
+	}
+	hold.Revision++
+	hold.For = 0
+	_, err = stores.DB.HoldPublication(ctx, hold, nil)
+	return len(surplus.Keys), err
+}
+
+func findSurplus(ctx context.Context, stores Stores, t *table.Table) (postgres.Publication, deltalog.Surplus, error) {
+	// Without a schema Weir publishes nothing, and a Delta log there is someone else's.
+	if t.Schema == nil {
+		return postgres.Publication{}, deltalog.Surplus{}, nil
+	}
+	row, err := stores.DB.Publication(ctx, t.ID, table.DeltaCursor)
+	if err != nil {
+		return row, deltalog.Surplus{}, err
+	}
+	surplus, err := deltalog.FindSurplus(ctx, stores.Objects, t, row.State)
+	return row, surplus, err
+}
+
+// checkDeltaLog reads the state twice, since a publisher records each tick before it writes it.
+func (v *verification) checkDeltaLog(ctx context.Context) error {
+	before, surplus, err := findSurplus(ctx, v.stores, v.t)
+	if err != nil || surplus.Ahead == "" {
+		return err
+	}
+	after, err := v.stores.DB.Publication(ctx, v.t.ID, table.DeltaCursor)
+	if err == nil && after.Revision == before.Revision {
+		v.addFault("the Delta log is ahead of the database, from %s on; stop the replicas and run weir rewind", surplus.Ahead)
+	}
+	return err
+}

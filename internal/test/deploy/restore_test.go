@@ -1,0 +1,91 @@
+package deploy
+
+import (
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/test/deltatest"
+	"github.com/weir/weir/internal/test/icebergtest"
+	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+// postgresTool runs the program that lies beside the server's own.
+func postgresTool(t *testing.T, name string, args ...string) {
+	server, err := localstack.Find("postgres")
+	weirtest.Must(t, err)
+	proctest.Output(t, localstack.Command{Path: filepath.Join(filepath.Dir(server), name), Args: args})
+}
+
+// This follows the steps in docs/operations.md.
+func TestBackupAndRestore(t *testing.T) {
+	t.Parallel()
+	env := weirtest.NewAlone(t)
+	replica, client := proctest.Current.Serve(env, "before")
+	client.Create("t", ids)
+	send(client, "t", 1, 2)
+	deltatest.Await(env, "t")
+	weirtest.Equal(t, "ids at the backup", icebergtest.NewPyIceberg(env, replica.URL(), "").IDs("default.t", ""), []int64{1, 2})
+	backup := filepath.Join(t.TempDir(), "weir.dump")
+	postgresTool(t, "pg_dump", "--format=custom", "--file", backup, env.Config.PostgresURL)
+
+	// The work that will be lost has a compaction, a checkpoint and Iceberg snapshots.
+	stopCompactor := client.Compactor()
+	checkpointed := func() bool {
+		return slices.ContainsFunc(env.Keys(env.Table("t").Location), func(key string) bool { return strings.HasSuffix(key, "_last_checkpoint") })
+	}
+	for id := 100; !checkpointed(); id++ {
+		send(client, "t", id, id)
+		deltatest.Await(env, "t")
+	}
+	weirtest.Equal(t, "Iceberg is ahead", len(icebergtest.NewPyIceberg(env, replica.URL(), "").IDs("default.t", "")) > 2, true)
+	stopCompactor()
+	replica.Terminate()
+
+	emptyRedis(env)
+	restore(t, env, backup)
+	verify := proctest.Current.Command(t, env.Config.StoreConfig, "verify", "t")
+	command := exec.CommandContext(t.Context(), verify.Path, verify.Args...)
+	command.Env = verify.Env
+	complaint, err := command.CombinedOutput()
+	if err == nil || !strings.Contains(string(complaint), "run weir rewind") {
+		t.Errorf("verify did not say what to do: %v\n%s", err, complaint)
+	}
+	weirtest.Equal(t, "rewind names the table", strings.Contains(proctest.Current.Output(env, "rewind"), "rewound t:"), true)
+	weirtest.Equal(t, "a second rewind finds nothing", strings.Contains(proctest.Current.Output(env, "rewind"), "rewound t:"), false)
+	proctest.Current.Output(env, "verify", "t")
+	wantInDelta(env, "t", 2, 3)
+
+	replica, client = proctest.Current.Serve(env, "after")
+	client.Compactor()
+	send(client, "t", 3, 4)
+	wantInDelta(env, "t", 4, 10)
+	weirtest.Equal(t, "ids in Iceberg", icebergtest.NewPyIceberg(env, replica.URL(), "").IDs("default.t", ""), []int64{1, 2, 3, 4})
+	proctest.Current.Output(env, "verify", "t")
+}
+
+func emptyRedis(env *weirtest.Env) {
+	options, err := goredis.ParseURL(env.Config.RedisURL)
+	weirtest.Must(env.T, err)
+	client := goredis.NewClient(options)
+	defer func() { _ = client.Close() }()
+	weirtest.Must(env.T, client.FlushAll(env.T.Context()).Err())
+}
+
+// restore loads the backup into a new database, and points the installation at that.
+func restore(t *testing.T, env *weirtest.Env, backup string) {
+	env.Exec("CREATE DATABASE restored")
+	database, err := url.Parse(env.Config.PostgresURL)
+	weirtest.Must(t, err)
+	database.Path = "/restored"
+	env.Config.PostgresURL = database.String()
+	postgresTool(t, "pg_restore", "--exit-on-error", "--dbname", env.Config.PostgresURL, backup)
+	env.Migrate()
+}
