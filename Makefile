@@ -21,7 +21,7 @@ run: stores build ## Start the stores, a server and a compactor, with data in .w
 	bin/weir dev --dir .weir
 
 test: stores ## Run the tests against real stores
-	@.ci/tools --optional readers iceberg proxy faketime deploy
+	@.ci/tools --optional readers iceberg proxy faketime helm prometheus
 	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
 	go test ./...
 

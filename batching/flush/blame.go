@@ -77,6 +77,10 @@ func (f *flusher) rehearse(ctx context.Context, commit table.Commit) error {
 
 // judgeAfterDeaths takes one commit of an entry at which replicas have died, and rejects it if they keep dying at it.
 func (f *flusher) judgeAfterDeaths(ctx context.Context, c *claim, commit []table.Commit) error {
+	// A commit that only waits for a worker must not be suspected.
+	if err := f.takeWorker(ctx); err != nil {
+		return err
+	}
 	deaths, err := f.Stream.Suspect(ctx, f.tableID, f.Replica, commit[0].ID)
 	if err != nil {
 		return err

@@ -2,12 +2,10 @@ package flush
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/redis"
-	"golang.org/x/sync/semaphore"
 )
 
 // This file lets a table with a short queue flush together with others. Only any other flush takes one of the workers.
@@ -19,38 +17,6 @@ var smallQueue = redis.Bound{Commits: smallBatch, Bytes: 32 << 10, WholeQueue: t
 
 func isSmall(depth redis.Depth) bool {
 	return depth.Commits <= smallQueue.Commits && depth.Bytes <= smallQueue.Bytes
-}
-
-// workerPool bounds the flushes that go alone. Tables get their places in order of arrival.
-type workerPool struct {
-	places *semaphore.Weighted
-	size   int64
-	wanted atomic.Int64
-}
-
-// crowded reports whether a table that asks for another turn will have to wait for a worker.
-func (p *workerPool) crowded() bool { return p.wanted.Load() > p.size }
-
-// takeWorker waits for one, unless the turn has one.
-func (f *flusher) takeWorker(ctx context.Context) error {
-	if f.hasWorker {
-		return nil
-	}
-	f.workers.wanted.Add(1)
-	if err := f.workers.places.Acquire(ctx, 1); err != nil {
-		f.workers.wanted.Add(-1)
-		return err
-	}
-	f.hasWorker = true
-	return nil
-}
-
-func (f *flusher) leaveWorker() {
-	if f.hasWorker {
-		f.hasWorker = false
-		f.workers.wanted.Add(-1)
-		f.workers.places.Release(1)
-	}
 }
 
 // mayShare reports whether the turn may begin without a worker. The commit URL takes one table at a time.

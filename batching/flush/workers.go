@@ -96,7 +96,7 @@ type Workers struct {
 func New(count int, deps Deps) *Workers {
 	w := &Workers{deps: deps}
 	workers := &workerPool{places: semaphore.NewWeighted(int64(count)), size: int64(count)}
-	sharer := transact.NewSharer(deps.Operation, deps.Plan, func() error { return deps.Hook.Pass(Written) })
+	sharer := transact.NewSharer(deps.Operation, deps.Plan, func() error { return deps.Hook.Pass(Written) }, deps.Log)
 	w.turns = loop.NewGuardedPool(maxTurns+count, deps.Log, w.turn)
 	w.flushers = catalog.NewPerTable(func(t *table.Table) *flusher {
 		return &flusher{Deps: &w.deps, turns: w.turns, workers: workers, sharer: sharer, recent: &w.recent, tableID: t.ID, gauge: deps.Gauges.Of(t.ID)}

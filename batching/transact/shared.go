@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -19,10 +20,12 @@ import (
 const (
 	// Two rounds at once let one be written while the other commits.
 	sharedRounds, tablesPerRound = 2, 256
-	roundTimeout                 = 10 * time.Second
+	// After planningBudget, the rest of a round is left to the planner.
+	planningBudget = 50 * time.Millisecond
+	roundTimeout   = 10 * time.Second
 )
 
-var errGenerationClosed = errors.New("the shared object is behind its fence")
+var errUnshareable = errors.New("the shared object is behind its fence, or the table's retention has changed")
 
 // Sharer commits the small batches of many tables together: with one object for those that keep their logs equally long, and
 // one Postgres transaction. A batch that finds it idle gets an object of its own.
@@ -31,6 +34,7 @@ type Sharer struct {
 	plan      func(context.Context, *postgres.Tx) error
 	// written is called between a round's two steps.
 	written func() error
+	log     *slog.Logger
 	rounds  gather.Group[*Share]
 	// generation is that of the shared fence, as last seen.
 	generation atomic.Int64
@@ -51,8 +55,8 @@ type Share struct {
 }
 
 // NewSharer makes a sharer. plan adds jobs to each change.
-func NewSharer(operation *Operation, plan func(context.Context, *postgres.Tx) error, written func() error) *Sharer {
-	s := &Sharer{operation: operation, plan: plan, written: written}
+func NewSharer(operation *Operation, plan func(context.Context, *postgres.Tx) error, written func() error, log *slog.Logger) *Sharer {
+	s := &Sharer{operation: operation, plan: plan, written: written, log: log}
 	s.rounds = gather.Group[*Share]{Runs: sharedRounds, Size: tablesPerRound, Work: s.round}
 	return s
 }
@@ -83,6 +87,7 @@ func (s *Sharer) round(shares []*Share) {
 		return
 	}
 	var admit func(int64)
+	var planning time.Duration
 	open := true
 	receipts := make([][]table.Receipt, len(shares))
 	joints := make([]*postgres.Joint, len(shares))
@@ -96,16 +101,24 @@ func (s *Sharer) round(shares []*Share) {
 		}
 		joints[i] = &postgres.Joint{TableID: share.Table.ID, Known: share.Table, Need: table.NeedOf(share.Commits), Decide: func(tx *postgres.Tx) (err error) {
 			if shared && (!open || tx.State.Retention.LogSeconds != share.Table.Retention.LogSeconds) {
-				return errGenerationClosed
+				return errUnshareable
 			}
 			if receipts[i], err = judgeRead(tx.State, *share.Written, share.Read); err != nil {
 				return err
 			}
-			return s.plan(ctx, tx)
+			if planning > planningBudget {
+				return nil
+			}
+			start := time.Now()
+			err = s.plan(ctx, tx)
+			planning += time.Since(start)
+			return err
 		}}
 	}
 	// Whatever has failed, each table finds out alone whether it was the cause, and meets its verdicts if it has any.
-	_ = s.operation.Gate.ChangeTogether(ctx, joints, admit)
+	if err := s.operation.Gate.ChangeTogether(ctx, joints, admit); err != nil {
+		s.log.Warn("a shared flush has failed, so its tables go alone", "tables", len(joints), "error", err)
+	}
 	for i, joint := range joints {
 		if joint.Saved != nil {
 			shares[i].Receipts = receipts[i]

@@ -76,7 +76,9 @@ func (db *DB) UndeleteTable(ctx context.Context, id, name string, prepare func()
 		}
 		var superseded bool
 		t, err = scanTableAnd(tx.QueryRow(ctx, `
-			UPDATE tables SET deleted_at = NULL, keep_until = NULL, drained = false, revision = revision + 1
+			UPDATE tables SET deleted_at = NULL, keep_until = NULL, drained = false, revision = revision + 1,
+				-- A batch that a stalled worker read before is of writers who have been told that the table is gone.
+				head = (head::jsonb || jsonb_build_object('fence', now()))::json
 			WHERE id = $1 AND keep_until > now() RETURNING `+tableColumns+`, superseded`, id), &superseded)
 		switch {
 		case errors.Is(err, table.ErrDeleted):

@@ -30,7 +30,8 @@ func (db *DB) ChangeTogether(ctx context.Context, joints []*Joint, admit func(ge
 		var begin pgx.Batch
 		begin.Queue(`BEGIN`)
 		if admit != nil {
-			begin.Queue(`SELECT generation FROM shared_fence WHERE only_row FOR SHARE`).QueryRow(func(row pgx.Row) error {
+			begin.Queue(holdSharedFence)
+			begin.Queue(readSharedFence).QueryRow(func(row pgx.Row) error {
 				var generation int64
 				err := row.Scan(&generation)
 				admit(generation)
@@ -108,16 +109,4 @@ func queueHeads(batch *pgx.Batch, joints []*Joint, locked func(*table.State)) {
 		}
 		return err
 	})
-}
-
-// SharedGeneration reads that of the shared fence.
-func (db *DB) SharedGeneration(ctx context.Context) (generation int64, err error) {
-	err = db.pool.QueryRow(ctx, `SELECT generation FROM shared_fence WHERE only_row`).Scan(&generation)
-	return generation, explain("reading the shared fence", err)
-}
-
-// RaiseSharedFence starts the next generation, once the changes that have been admitted under this one have ended.
-func (db *DB) RaiseSharedFence(ctx context.Context) error {
-	_, err := db.exec(ctx, "raising the shared fence", `UPDATE shared_fence SET generation = generation + 1 WHERE only_row`)
-	return err
 }

@@ -29,6 +29,7 @@ type merge struct{ inputs, outputs []string }
 type taint struct {
 	// merged is false for a file that a chosen commit has added.
 	merged, live bool
+	partition    table.PartitionKey
 	// remover names the commit that took the file away, if it was no chosen one and no compaction.
 	remover string
 }
@@ -36,10 +37,12 @@ type taint struct {
 // Trace is what the log has shown so far. Times in it count commits.
 type Trace struct {
 	selector table.Selector
-	now      int
-	paths    int
-	tainted  map[string]*taint
-	merges   []merge
+	// lossy is set if the table lets compactions change rows.
+	lossy   bool
+	now     int
+	paths   int
+	tainted map[string]*taint
+	merges  []merge
 	// taken has the files that chosen commits have removed, and emptied the partitions that others have since, with the times.
 	taken   map[string]int
 	emptied map[table.PartitionKey]int
@@ -52,13 +55,16 @@ type Trace struct {
 }
 
 // New starts a trace.
-func New(selector table.Selector) *Trace {
-	return &Trace{selector: selector, tainted: map[string]*taint{}, taken: map[string]int{}, emptied: map[table.PartitionKey]int{}}
+func New(selector table.Selector, compaction table.Compaction) *Trace {
+	return &Trace{
+		selector: selector, lossy: compaction.AllowRowChange,
+		tainted: map[string]*taint{}, taken: map[string]int{}, emptied: map[table.PartitionKey]int{},
+	}
 }
 
 func (t *Trace) refuse(commit, why string) {
 	if t.Refusal == nil {
-		t.Refusal = fault.Errorf(fault.CannotRevert, "%s %s. Revert that commit first or with these, or restore an earlier version", commit, why)
+		t.Refusal = fault.Errorf(fault.CannotRevert, "%s %s. Revert that commit with these, or restore an earlier version", commit, why)
 	}
 }
 
@@ -112,7 +118,7 @@ func (t *Trace) Follow(version int64, commit *table.Applied, parts iter.Seq2[tab
 		}
 		follow(part)
 		if t.paths+len(t.tainted)+len(t.taken)+len(t.emptied) > MaxPaths {
-			t.Refusal = fault.Errorf(fault.TooLarge, "the revert touches more than %d files: revert fewer versions at a time, the newest first", MaxPaths)
+			t.Refusal = fault.Errorf(fault.TooLarge, "the revert touches more than %d files: restore an earlier version or, if the commits only append, revert fewer at a time", MaxPaths)
 		}
 	}
 	return nil
@@ -132,13 +138,17 @@ func (t *Trace) followChosen(part table.Part) {
 		}
 	}
 	for _, file := range part.Added {
-		t.tainted[file.Path] = &taint{live: true}
+		t.tainted[file.Path] = &taint{live: true, partition: file.Partition.Key()}
 	}
 }
 
 func (t *Trace) followCompaction(part table.Part) {
 	if !slices.ContainsFunc(part.Removed, func(path string) bool { return t.tainted[path] != nil }) {
 		return
+	}
+	if t.lossy && t.Refusal == nil {
+		t.Refusal = fault.Errorf(fault.CannotRevert, "a compaction has merged files to revert, and with compaction.allowRowChange it may "+
+			"have changed others' rows too. Restore an earlier version, or turn that setting off if no compactor does so")
 	}
 	m := merge{inputs: part.Removed}
 	for _, path := range part.Removed {
@@ -147,7 +157,7 @@ func (t *Trace) followCompaction(part table.Part) {
 		}
 	}
 	for _, file := range part.Added {
-		t.tainted[file.Path] = &taint{merged: true, live: true}
+		t.tainted[file.Path] = &taint{merged: true, live: true, partition: file.Partition.Key()}
 		m.outputs = append(m.outputs, file.Path)
 	}
 	t.merges = append(t.merges, m)
@@ -156,6 +166,10 @@ func (t *Trace) followCompaction(part table.Part) {
 
 func (t *Trace) followOther(version int64, commit *table.Applied) func(table.Part) {
 	rewrites := commit.Undo == nil && (len(commit.Added) > 0 || commit.Overflow.Added > 0)
+	emptied := map[table.PartitionKey]bool{}
+	for _, partition := range commit.Emptied {
+		emptied[partition.Key()] = true
+	}
 	return func(part table.Part) {
 		name := ""
 		for _, path := range part.Removed {
@@ -170,7 +184,7 @@ func (t *Trace) followOther(version int64, commit *table.Applied) func(table.Par
 			file.remover = name
 			if rewrites {
 				t.refuse(name, fmt.Sprintf("has replaced %q, and its own files may hold the rows to revert", path))
-			} else if t.bringsBack() && len(commit.Emptied) == 0 {
+			} else if t.bringsBack() && !emptied[file.partition] {
 				t.refuse(name, fmt.Sprintf("has removed %q, which stood in for rows that would come back", path))
 			}
 		}

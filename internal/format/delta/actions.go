@@ -1,8 +1,10 @@
 package delta
 
 import (
+	"bytes"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -28,6 +30,20 @@ type commitInfo struct {
 	EngineInfo string   `json:"engineInfo"`
 	// WeirVersion is the log version that the table shows once the whole tick is written.
 	WeirVersion int64 `json:"weirVersion"`
+}
+
+const (
+	engineInfo, releaseOperation = "Weir", "DROP FEATURE"
+	// CommitInfoBytes is more than the first action of any version that Weir writes.
+	CommitInfoBytes = 512
+)
+
+// IsManaged reports from its start whether a version is Weir's, and not the one that lets other writers in.
+func IsManaged(start []byte) bool {
+	line, _, _ := bytes.Cut(start, []byte("\n"))
+	var first action
+	err := json.Unmarshal(line, &first)
+	return err == nil && first.CommitInfo != nil && first.CommitInfo.EngineInfo == engineInfo && first.CommitInfo.Operation != releaseOperation
 }
 
 type protocol struct {

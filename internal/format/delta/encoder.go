@@ -133,7 +133,7 @@ func (e *Encoder) WriteRelease(w io.Writer) error {
 	if usesNTZ(e.columns) {
 		plain = &protocol{3, 7, []string{ntzFeature}, []string{ntzFeature}}
 	}
-	out := e.begin(w, "DROP FEATURE")
+	out := e.begin(w, releaseOperation)
 	out.write(action{Protocol: plain})
 	return out.end()
 }
@@ -188,7 +188,7 @@ func (e *Encoder) begin(w io.Writer, operation string) *lines {
 	out := &lines{buffer: bufio.NewWriterSize(w, 32<<10)}
 	out.encoder = jsontext.NewEncoder(out.buffer, json.Deterministic(true))
 	out.write(action{CommitInfo: &commitInfo{
-		Timestamp: e.tick.At.UnixMilli(), Operation: operation, EngineInfo: "Weir", WeirVersion: e.tick.Through,
+		Timestamp: e.tick.At.UnixMilli(), Operation: operation, EngineInfo: engineInfo, WeirVersion: e.tick.Through,
 	}})
 	return out
 }

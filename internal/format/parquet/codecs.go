@@ -24,6 +24,9 @@ func init() {
 	}
 }
 
+// fastestLevel is zstd's. Parquet's encodings leave a harder search little to find.
+const fastestLevel = 1
+
 // Compression gives the library's name for a table's codec. No codec is Snappy, as in the first release.
 func Compression(codec table.Codec) compress.Compression {
 	if codec == table.Zstd {

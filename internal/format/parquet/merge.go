@@ -203,7 +203,7 @@ func (m *merger) progress(rows int) {
 
 func (m *merger) style() style {
 	return style{
-		options: []pq.WriterProperty{pq.WithCompression(Compression(m.options.Codec))},
+		options: []pq.WriterProperty{pq.WithCompression(Compression(m.options.Codec)), pq.WithCompressionLevel(fastestLevel)},
 		survey:  m.options.Survey, groupBytes: maxGroupBytes, targetBytes: m.targetBytes,
 		keys: func() map[string]string {
 			keys := m.options.Survey.keysFor(m.root)

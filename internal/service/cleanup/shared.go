@@ -42,10 +42,11 @@ func (s *Service) sharedSweeper() func(context.Context) error {
 		refusals, refused := errors.AsType[objects.Refusals](err)
 		if refused {
 			s.Log.Debug("left shared objects for the next round", "error", refusals)
-			return nil
-		}
-		if err != nil || !left {
+		} else if err != nil {
 			return err
+		}
+		if !left {
+			return nil
 		}
 		return s.DB.RaiseSharedFence(ctx)
 	}

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,19 +21,19 @@ var errPublishing = errors.New("a replica is publishing it; stop all replicas, a
 // Rewind takes every table's Delta log back to where the database has it. rewound is told of each that was ahead.
 func Rewind(ctx context.Context, stores Stores, rewound func(name string, objects int)) error {
 	read := func(r page.Range) (page.Of[*table.Table], error) { return stores.DB.Tables(ctx, r) }
+	var failures error
 	for t, err := range page.All(page.Range{Limit: 1000}, func(t *table.Table) string { return t.Name }, read) {
 		if err != nil {
-			return err
+			return errors.Join(failures, err)
 		}
 		deleted, err := rewind(ctx, stores, t)
 		if err != nil {
-			return fmt.Errorf("rewinding %s: %w", t.Name, err)
-		}
-		if deleted > 0 {
+			failures = errors.Join(failures, fmt.Errorf("%s is not rewound: %w", t.Name, err))
+		} else if deleted > 0 {
 			rewound(t.Name, deleted)
 		}
 	}
-	return nil
+	return failures
 }
 
 func rewind(ctx context.Context, stores Stores, t *table.Table) (deleted int, err error) {
@@ -51,13 +52,11 @@ func rewind(ctx context.Context, stores Stores, t *table.Table) (deleted int, er
 	if !granted {
 		return 0, errPublishing
 	}
-	if err := surplus.Delete(ctx, stores.Objects); err != nil {
-		return 0, err
-	}
+	deleteErr := surplus.Delete(ctx, stores.Objects)
 	hold.Revision++
 	hold.For = 0
 	_, err = stores.DB.HoldPublication(ctx, hold, nil)
-	return len(surplus.Keys), err
+	return len(surplus.Keys), cmp.Or(deleteErr, err)
 }
 
 func findSurplus(ctx context.Context, stores Stores, t *table.Table) (postgres.Publication, deltalog.Surplus, error) {
@@ -71,17 +70,4 @@ func findSurplus(ctx context.Context, stores Stores, t *table.Table) (postgres.P
 	}
 	surplus, err := deltalog.FindSurplus(ctx, stores.Objects, t, row.State)
 	return row, surplus, err
-}
-
-// checkDeltaLog reads the state twice, since a publisher records each tick before it writes it.
-func (v *verification) checkDeltaLog(ctx context.Context) error {
-	before, surplus, err := findSurplus(ctx, v.stores, v.t)
-	if err != nil || surplus.Ahead == "" {
-		return err
-	}
-	after, err := v.stores.DB.Publication(ctx, v.t.ID, table.DeltaCursor)
-	if err == nil && after.Revision == before.Revision {
-		v.addFault("the Delta log is ahead of the database, from %s on; stop the replicas and run weir rewind", surplus.Ahead)
-	}
-	return err
 }

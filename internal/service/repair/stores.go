@@ -34,7 +34,7 @@ type Queue interface {
 // Objects is what repairs ask of the tables' locations.
 type Objects interface {
 	filecheck.Objects
-	deltalog.Objects
+	deltalog.RewindObjects
 }
 
 // Stores are what repairs work on. They need no running server.

@@ -195,3 +195,16 @@ func (v *verification) checkFooter(ctx context.Context, file *table.Live) error 
 	}
 	return err
 }
+
+// checkDeltaLog reads the state twice, since a publisher records each tick before it writes it.
+func (v *verification) checkDeltaLog(ctx context.Context) error {
+	before, surplus, err := findSurplus(ctx, v.stores, v.t)
+	if err != nil || surplus.Ahead == "" {
+		return err
+	}
+	after, err := v.stores.DB.Publication(ctx, v.t.ID, table.DeltaCursor)
+	if err == nil && after.Revision == before.Revision {
+		v.addFault("the Delta log is ahead of the database, from %s on; stop the replicas and run weir rewind", surplus.Ahead)
+	}
+	return err
+}

@@ -114,16 +114,15 @@ func (s *Service) handOver(ctx context.Context, name string) (string, error) {
 	return t.ID, s.hide(ctx, t.ID, postgres.Deletion{Keep: releaseMemory, Release: true})
 }
 
-// awaitFlush waits until the table's queue holds nothing that it holds now.
+// awaitFlush waits until the table's queue is empty.
 func (s *Service) awaitFlush(ctx context.Context, tableID string) error {
-	for start := time.Now(); ; {
-		waited := time.Since(start)
+	for {
 		depth, err := s.Queue.Depth(ctx, tableID)
-		if err != nil || depth.Entries == 0 || depth.Oldest < waited {
+		if ctx.Err() == nil && (err != nil || depth.Entries == 0) {
 			return err
 		}
 		if !loop.Sleep(ctx, 50*time.Millisecond) {
-			return fault.Errorf(fault.Unavailable, "the table's queue is not flushed yet, so it has not been released")
+			return fault.Errorf(fault.Unavailable, "the table's queue has not emptied, so it has not been released: stop its writers")
 		}
 	}
 }

@@ -30,7 +30,7 @@ type reverter struct {
 
 func (s *Service) prepareRevert(ctx context.Context, t *table.Table, selector table.Selector) (transact.Parts, error) {
 	selector.ToVersion = cmp.Or(selector.ToVersion, t.Version)
-	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector), through: selector.FromVersion - 1}
+	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, t.Compaction), through: selector.FromVersion - 1}
 	for round := 0; t != nil && t.Version-r.through > closeVersions && round < maxRounds; round++ {
 		if err := r.follow(ctx, t.Version); err != nil {
 			return nil, err

@@ -134,7 +134,8 @@ var (
 
 func (g *grant) set(option string) error {
 	key, value, _ := strings.Cut(option, "=")
-	switch key = strings.ToLower(key); {
+	key = strings.ToLower(key)
+	switch {
 	case key == "name" && g.name == "":
 		g.name = value
 		if table.CheckID("", value) != nil || strings.EqualFold(value, table.OwnName) {

@@ -89,14 +89,14 @@ func TestEveryAlertFiresOnItsTroubleAlone(t *testing.T) {
 			tests += fmt.Sprintf("  promql_expr_test: [{expr: %q, eval_time: 90m, exp_samples: [{labels: '{}', value: %d}]}]\n", count, firing)
 		}
 	}
-	run(t, "deploy", "promtool", "test", "rules", proctest.WriteFile(t, "tests.yml", tests))
+	run(t, "prometheus", "promtool", "test", "rules", proctest.WriteFile(t, "tests.yml", tests))
 }
 
 func TestPrometheusLoadsTheRulesAndSeesQuarantine(t *testing.T) {
 	t.Parallel()
 	replica := weirtest.New(t).Start()
-	replica.Create("t", `{"compaction": {"minFiles": 2}}`)
-	replica.Add("t", "missing", 2)
+	replica.Create("t", `{}`)
+	replica.Add("t", "missing", 10)
 	replica.Compactor()
 	config := proctest.WriteFile(t, "prometheus.yml", fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
@@ -104,7 +104,7 @@ rule_files: [%q]
 scrape_configs: [{job_name: weir, static_configs: [{targets: [%q]}]}]`, deployPath("alerts.yml"), strings.TrimPrefix(replica.URL, "http://")))
 	addr := proctest.FreeAddr(t)
 	prometheus := proctest.Run(t, "prometheus", localstack.Command{
-		Path: weirtest.Tool(t, "deploy", "prometheus"), Addr: addr, Ready: localstack.HTTPProbe("/-/ready"),
+		Path: weirtest.Tool(t, "prometheus", "prometheus"), Addr: addr, Ready: localstack.HTTPProbe("/-/ready"),
 		Args: []string{"--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", addr},
 	})
 	ask := func(path string) string {
@@ -117,7 +117,7 @@ scrape_configs: [{job_name: weir, static_configs: [{targets: [%q]}]}]`, deployPa
 	}
 	weirtest.Eventually(t, "the alert on quarantine is the only one", func() bool {
 		alerts := ask("/api/v1/alerts")
-		return strings.Contains(alerts, "Table t has 2 files") && strings.Count(alerts, "alertname") == 1
+		return strings.Contains(alerts, "Table t has 10 files") && strings.Count(alerts, "alertname") == 1
 	})
 	loaded := ask("/api/v1/rules")
 	weirtest.Equal(t, "healthy rules", strings.Count(loaded, `"health":"ok"`), len(alertRules(t)))

@@ -45,8 +45,8 @@ type manifest struct {
 // render returns the chart's objects as KIND/NAME, and the containers by their deployments' names.
 func render(t *testing.T, values string) (objects []string, containers map[string]container) {
 	chart, file := deployPath("helm/weir"), proctest.WriteFile(t, "values.yaml", values)
-	run(t, "deploy", "helm", "lint", "--strict", chart, "--values", file)
-	decoder := yaml.NewDecoder(strings.NewReader(run(t, "deploy", "helm", "template", "weir", chart, "--values", file)))
+	run(t, "helm", "helm", "lint", "--strict", chart, "--values", file)
+	decoder := yaml.NewDecoder(strings.NewReader(run(t, "helm", "helm", "template", "weir", chart, "--values", file)))
 	containers = map[string]container{}
 	for {
 		var m manifest

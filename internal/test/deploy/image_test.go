@@ -15,6 +15,9 @@ import (
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
+// limits replaces buildah's own, which are higher than a CI job may set.
+const limits = "--ulimit=nofile=4096:4096,nproc=4096:4096"
+
 // imageStore is buildah with a store of its own. It needs no container engine and pulls nothing.
 type imageStore struct {
 	t    *testing.T
@@ -23,10 +26,11 @@ type imageStore struct {
 
 func (s imageStore) command(args ...string) localstack.Command {
 	global := []string{"--root", filepath.Join(s.root, "root"), "--runroot", filepath.Join(s.root, "run"), "--storage-driver", "vfs"}
-	return localstack.Command{
-		Path: weirtest.Tool(s.t, "image", "buildah"), Args: append(global, args...),
-		Env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.root, "BUILDAH_ISOLATION=chroot", "BUILDAH_FORMAT=docker"},
-	}
+	buildah := weirtest.Tool(s.t, "image", "buildah")
+	return localstack.Command{Path: buildah, Args: append(global, args...), Env: []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + s.root, "BUILDAH_ISOLATION=chroot", "BUILDAH_FORMAT=docker",
+		"CONTAINERS_HELPER_BINARY_DIR=" + filepath.Join(filepath.Dir(buildah), "..", "lib", "podman"),
+	}}
 }
 
 func (s imageStore) run(args ...string) string {
@@ -75,7 +79,7 @@ func (s imageStore) build() {
 		"GOPROXY=off", "GOTOOLCHAIN=local", "HOME=/tmp")
 	s.standIn(bases[1][1], nil, "PATH=/usr/local/bin")
 
-	args := []string{"build", s.policy(), "--pull=never", "--tag", "weir", "--build-arg", "VERSION=tested"}
+	args := []string{"build", s.policy(), limits, "--pull=never", "--tag", "weir", "--build-arg", "VERSION=tested"}
 	for _, folder := range folders {
 		args = append(args, "--volume", folder+":"+folder)
 	}
@@ -110,7 +114,7 @@ func TestTheImageDoesTheMainJob(t *testing.T) {
 		for _, variable := range proctest.Current.Command(t, env.Config.StoreConfig).Env {
 			flags = append(flags, "--env", variable)
 		}
-		return store.command(slices.Concat(flags, []string{store.run("from", store.policy(), "--pull=never", "weir"), "--"}, args)...)
+		return store.command(slices.Concat(flags, []string{store.run("from", store.policy(), limits, "--pull=never", "weir"), "--"}, args)...)
 	}
 	weirtest.Equal(t, "has its version", strings.Contains(proctest.Output(t, inContainer("weir", "--version")), "tested"), true)
 	serve := inContainer(slices.Concat(config.Entrypoint, config.Cmd)...)

@@ -10,6 +10,8 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/icebergtest"
@@ -20,6 +22,8 @@ import (
 // postgresTool runs the program that lies beside the server's own.
 func postgresTool(t *testing.T, name string, args ...string) {
 	server, err := localstack.Find("postgres")
+	weirtest.Must(t, err)
+	server, err = filepath.EvalSymlinks(server)
 	weirtest.Must(t, err)
 	proctest.Output(t, localstack.Command{Path: filepath.Join(filepath.Dir(server), name), Args: args})
 }
@@ -51,13 +55,7 @@ func TestBackupAndRestore(t *testing.T) {
 
 	emptyRedis(env)
 	restore(t, env, backup)
-	verify := proctest.Current.Command(t, env.Config.StoreConfig, "verify", "t")
-	command := exec.CommandContext(t.Context(), verify.Path, verify.Args...)
-	command.Env = verify.Env
-	complaint, err := command.CombinedOutput()
-	if err == nil || !strings.Contains(string(complaint), "run weir rewind") {
-		t.Errorf("verify did not say what to do: %v\n%s", err, complaint)
-	}
+	wantFailure(env, "run weir rewind", "verify", "t")
 	weirtest.Equal(t, "rewind names the table", strings.Contains(proctest.Current.Output(env, "rewind"), "rewound t:"), true)
 	weirtest.Equal(t, "a second rewind finds nothing", strings.Contains(proctest.Current.Output(env, "rewind"), "rewound t:"), false)
 	proctest.Current.Output(env, "verify", "t")
@@ -88,4 +86,43 @@ func restore(t *testing.T, env *weirtest.Env, backup string) {
 	env.Config.PostgresURL = database.String()
 	postgresTool(t, "pg_restore", "--exit-on-error", "--dbname", env.Config.PostgresURL, backup)
 	env.Migrate()
+}
+
+// wantFailure runs weir, which must fail with these words.
+func wantFailure(env *weirtest.Env, words string, args ...string) {
+	env.T.Helper()
+	weir := proctest.Current.Command(env.T, env.Config.StoreConfig, args...)
+	command := exec.CommandContext(env.T.Context(), weir.Path, weir.Args...)
+	command.Env = weir.Env
+	output, err := command.CombinedOutput()
+	if err == nil || !strings.Contains(string(output), words) {
+		env.T.Errorf("weir %s did not fail with %q: %v\n%s", args[0], words, err, output)
+	}
+}
+
+func TestARewindLeavesWhatItWouldHarmAndGoesOn(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	replica, client := proctest.Current.Serve(env, "weir")
+	names := []string{"released", "trimmed", "usual"}
+	for _, name := range names {
+		client.Create(name, ids)
+		send(client, name, 1, 1)
+		deltatest.Await(env, name)
+	}
+	replica.Terminate()
+	version := func(name string, n int64) table.Location {
+		return env.Table(name).Location.Join(delta.Folder + delta.VersionName(n))
+	}
+	env.Put(version("released", 2), []byte(`{"commitInfo":{"engineInfo":"another"}}`+"\n"))
+	for _, name := range names[1:] {
+		env.Put(version(name, 2), env.Get(version(name, 1)))
+	}
+	weirtest.Must(t, env.Stores.Objects.Delete(t.Context(), env.Config.Bucket, []string{version("trimmed", 0).Key}))
+
+	wantFailure(env, "released is not rewound: it has been released", "rewind")
+	wantFailure(env, "trimmed is not rewound: its Delta log has been trimmed", "rewind")
+	for _, name := range names {
+		weirtest.Equal(t, name+" keeps its version", len(env.Keys(version(name, 2))) == 1, name != "usual")
+	}
 }

@@ -25,7 +25,8 @@ make() { command make -n -C "$CHECKOUT" "$@" >/dev/null; }
 func TestTutorial(t *testing.T) {
 	t.Parallel()
 	output := runPage(t, "docs/tutorial.md")
-	wantWords(t, output, "Committed 48 files", "Skipped 48 files", "-2400", "2500", "Published mend as version", "visits is sound")
+	wantWords(t, output, "Committed 48 files", "Skipped 48 files", "several clicks: 4", "Removed 1 file", "-2400", "2500",
+		"Published mend as version", "visits is sound")
 }
 
 func TestReadme(t *testing.T) {

@@ -161,3 +161,12 @@ func TestNamespacesInTheNativeAPI(t *testing.T) {
 	weir.Do("DELETE /iceberg/v1/namespaces/team", "").Want(409)
 	weir.Do("PUT /tables/a.b.c", "{}").WantProblem(400, "invalid_request")
 }
+
+func TestAChangeOfNothingDoesNotBlockAStrictTable(t *testing.T) {
+	env, weir := start(t, `{`+rowColumns+`}`)
+	writer := newAppender(t, env, weir.Client)
+	weir.Commit("t", api.Commit{RemovePartitions: []api.Partition{{}}})
+	writer.send(writer.prepare("data/a", nil)).Want(200)
+	weir.Do("POST /tables/t/restore", `{"version": 2}`).Want(200)
+	writer.send(writer.prepare("data/b", nil)).Want(200)
+}

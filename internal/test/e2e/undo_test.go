@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/batching/flush"
+	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -85,4 +88,42 @@ func TestPartitionsExpire(t *testing.T) {
 	equal(t, "ids", weir.IDs("t"), []int64{1, 2})
 	weir.Patch("t", `{"retention": {"expire": null}}`)
 	equal(t, "the setting", weir.Table("t").Retention.Expire, nil)
+}
+
+func TestARevertThatCouldBringDeletedRowsBackIsRefused(t *testing.T) {
+	_, weir := start(t, `{"partitionBy": ["k"], "compaction": {"allowRowChange": true}}`)
+	weir.Add("t", "k=0/old", 1)
+	weir.Commit("t", api.Commit{Remove: []string{"k=0/old000000"}, Add: weirtest.Files("k=0/new", 1)})
+	weir.Commit("t", api.Commit{ID: "mixed", Remove: []string{"k=0/new000000"}, RemovePartitions: []api.Partition{{"k": new("1")}}})
+	weir.Do("POST /tables/t/revert", `{"fromVersion": 2, "toVersion": 2}`).WantProblem(409, "cannot_revert", `"mixed"`)
+
+	weir.Add("t", "k=2/", 10)
+	weir.Complete(weir.Lease()).Want(200)
+	weir.Do("POST /tables/t/revert", `{"fromVersion": 4, "toVersion": 4}`).WantProblem(409, "cannot_revert", "allowRowChange")
+}
+
+func TestAStalledFlushDoesNotOutliveADeletion(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	stalled, resume := make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	weir := env.Start(func(c *server.Config) {
+		c.Hook = func(step string) error {
+			if step == flush.Written {
+				once.Do(func() {
+					close(stalled)
+					<-resume
+				})
+			}
+			return nil
+		}
+	})
+	weir.Create("t", noCompaction)
+	weir.Do("POST /tables/t/commits?wait=0", adding("", "before")).Want(202)
+	<-stalled
+	weir.Do("DELETE /tables/t", "").Want(204)
+	weir.Do("POST /tables/t/undelete", "").Want(200)
+	close(resume)
+	weir.Do("POST /tables/t/commits", adding("", "after")).Want(200)
+	equal(t, "files", weirtest.Paths(weir.List("t")), []string{"after"})
 }

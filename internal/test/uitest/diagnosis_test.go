@@ -24,7 +24,7 @@ func TestDiagnosisInBrowser(t *testing.T) {
 	for _, file := range weirtest.As[api.QuarantinePage](open.Do("GET /tables/broken/quarantine", "")).Files {
 		weirtest.Equal(t, "other files in the reason "+file.Reason, strings.Count(strings.ReplaceAll(file.Reason, file.Path, ""), "gone"), 0)
 	}
-	env.Exec(`INSERT INTO dead_letters (table_id, id, reason, body, at) VALUES ($1, 'object-1', 'the store has lost it', 'key', now())`, env.Table("broken").ID)
+	env.Exec(`INSERT INTO dead_letters VALUES ($1, 'the store has lost it', 'key', now())`, env.Table("broken").ID+"object-1")
 
 	open.Create("grouped", `{"throttle": {"slowFiles": 10, "stopFiles": 1000},
 		"compaction": {"groups": [{"name": "default", "maxBytes": 1}, {"name": "large"}]}}`)

@@ -20,6 +20,8 @@ s3:
 server:
   replicas: 2
   port: 8080
+  # With /healthz, replicas stay in the Service and queue commits while Postgres is down.
+  readinessPath: /readyz
   # More flags of weir serve, such as --max-wait=20s.
   args: []
   resources:

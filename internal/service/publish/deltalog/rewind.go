@@ -3,12 +3,28 @@ package deltalog
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/storage/objects"
 )
+
+var (
+	errTrimmed = errors.New("its Delta log has been trimmed past the backup: bring the deleted objects of _delta_log back " +
+		"from a versioned bucket, and run this again")
+	errReleased = errors.New("it has been released since the backup, and others may have written to it: copy its folder elsewhere " +
+		"for them, delete its versions from the DROP FEATURE on, and run this again")
+)
+
+// RewindObjects is what a rewind asks of the tables' locations.
+type RewindObjects interface {
+	Objects
+	Reader(ctx context.Context, at table.Location) *objects.Reader
+}
 
 // Surplus is the part of a Delta log that a stored state does not know, as after Postgres has been restored from a backup.
 type Surplus struct {
@@ -18,48 +34,81 @@ type Surplus struct {
 
 	folder     table.Location
 	checkpoint checkpoint
+	// newest names the last of the versions. hasBase says that the log would be whole without them.
+	newest  string
+	hasBase bool
 }
 
 // FindSurplus lists the versions and checkpoints that are newer than a stored state.
-func FindSurplus(ctx context.Context, objects Objects, t *table.Table, stored []byte) (Surplus, error) {
+func FindSurplus(ctx context.Context, store Objects, t *table.Table, stored []byte) (Surplus, error) {
 	s, err := decodeState(stored, time.Time{})
 	if err != nil {
 		return Surplus{}, err
 	}
-	surplus := Surplus{folder: t.Location.Join(delta.Folder), checkpoint: s.Checkpoint}
-	for object, err := range objects.List(ctx, surplus.folder, surplus.folder.Key+delta.VersionPrefix(s.Checkpoint.Version)) {
+	base := delta.VersionName(0)
+	if s.Checkpoint.Version > 0 {
+		base = delta.CheckpointName(s.Checkpoint.Version)
+	}
+	surplus := Surplus{folder: t.Location.Join(delta.Folder), checkpoint: s.Checkpoint, hasBase: s.Versions == 0}
+	for object, err := range store.List(ctx, surplus.folder, surplus.folder.Key+delta.VersionPrefix(s.Checkpoint.Version)) {
 		if err != nil {
 			return Surplus{}, err
 		}
 		name := strings.TrimPrefix(object.Key, surplus.folder.Key)
-		if !delta.IsLogName(name) {
-			continue
-		}
-		unknownVersion := name >= delta.VersionPrefix(s.Versions)
-		unknownCheckpoint := !strings.HasSuffix(name, ".json") && name > delta.CheckpointName(s.Checkpoint.Version)
-		if unknownVersion || unknownCheckpoint {
+		switch {
+		case !delta.IsLogName(name):
+		case name == base && s.Versions > 0:
+			surplus.hasBase = true
+		case !strings.HasSuffix(name, ".json"):
 			surplus.Keys = append(surplus.Keys, object.Key)
-		}
-		if unknownVersion && s.Pending == nil {
-			surplus.Ahead = cmp.Or(surplus.Ahead, name)
+		case name >= delta.VersionPrefix(s.Versions):
+			surplus.Keys = append(surplus.Keys, object.Key)
+			surplus.newest = name
+			if s.Pending == nil {
+				surplus.Ahead = cmp.Or(surplus.Ahead, name)
+			}
 		}
 	}
 	return surplus, nil
 }
 
-// Delete takes the log back to the state. No publisher may work on the table meanwhile.
-func (s Surplus) Delete(ctx context.Context, objects Objects) error {
-	// The hint goes back first, so that it never names a checkpoint that is gone.
-	if err := s.restoreHint(ctx, objects); err != nil {
+// Delete takes the log back to the state, unless that would break it or lose others' commits. No publisher may work on the
+// table meanwhile.
+func (s Surplus) Delete(ctx context.Context, store RewindObjects) error {
+	if !s.hasBase {
+		return errTrimmed
+	}
+	if err := s.checkStillOurs(ctx, store); err != nil {
 		return err
 	}
-	return objects.Delete(ctx, s.folder.Bucket, s.Keys)
+	// The hint goes back first, so that it never names a checkpoint that is gone.
+	if err := s.restoreHint(ctx, store); err != nil {
+		return err
+	}
+	return store.Delete(ctx, s.folder.Bucket, s.Keys)
 }
 
-func (s Surplus) restoreHint(ctx context.Context, objects Objects) error {
+func (s Surplus) checkStillOurs(ctx context.Context, store RewindObjects) error {
+	if s.newest == "" {
+		return nil
+	}
+	reader := store.Reader(ctx, s.folder.Join(s.newest))
+	defer func() { _ = reader.Close() }()
+	start := make([]byte, delta.CommitInfoBytes)
+	n, err := reader.ReadAt(start, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if !delta.IsManaged(start[:n]) {
+		return errReleased
+	}
+	return nil
+}
+
+func (s Surplus) restoreHint(ctx context.Context, store Objects) error {
 	hint := s.folder.Join(delta.HintName)
 	if s.checkpoint.Version == 0 {
-		return objects.Delete(ctx, hint.Bucket, []string{hint.Key})
+		return store.Delete(ctx, hint.Bucket, []string{hint.Key})
 	}
-	return objects.Put(ctx, hint, s.checkpoint.hint())
+	return store.Put(ctx, hint, s.checkpoint.hint())
 }

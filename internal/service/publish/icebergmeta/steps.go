@@ -37,7 +37,8 @@ func (all *steps) add(commit *table.Applied, entry *table.Entry) {
 		operation = compactions
 	case len(commit.Removed) > 0:
 		operation = overwrites
-	case len(commit.Added) == 0 && premise == nil:
+	// A commit that might have changed rows needs a snapshot even if it has not, or no writer could show that it has seen it.
+	case len(commit.Added) == 0 && premise == nil && len(commit.Emptied) == 0 && commit.Undo == nil:
 		return
 	}
 	s := all.open(operation, commit)

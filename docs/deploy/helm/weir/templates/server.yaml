@@ -29,7 +29,9 @@ spec:
           # The first replica of a release migrates the database.
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 300}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeoutSeconds: 3}
+          readinessProbe: {httpGet: {path: {{ .Values.server.readinessPath }}, port: http}, periodSeconds: 5, timeoutSeconds: 3}
+          # The Service needs a moment to stop sending requests.
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
           resources: {{ toJson .Values.server.resources }}
           volumeMounts:
             - {name: tokens, mountPath: /etc/weir, readOnly: true}

@@ -1,0 +1,40 @@
+package flush
+
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// workerPool bounds the flushes that go alone. Tables get their places in order of arrival.
+type workerPool struct {
+	places *semaphore.Weighted
+	size   int64
+	wanted atomic.Int64
+}
+
+// crowded reports whether a table that asks for another turn will have to wait for a worker.
+func (p *workerPool) crowded() bool { return p.wanted.Load() > p.size }
+
+// takeWorker waits for one, unless the turn has one.
+func (f *flusher) takeWorker(ctx context.Context) error {
+	if f.hasWorker {
+		return nil
+	}
+	f.workers.wanted.Add(1)
+	if err := f.workers.places.Acquire(ctx, 1); err != nil {
+		f.workers.wanted.Add(-1)
+		return err
+	}
+	f.hasWorker = true
+	return nil
+}
+
+func (f *flusher) leaveWorker() {
+	if f.hasWorker {
+		f.hasWorker = false
+		f.workers.wanted.Add(-1)
+		f.workers.places.Release(1)
+	}
+}

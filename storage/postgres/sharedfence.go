@@ -1,0 +1,28 @@
+package postgres
+
+import "context"
+
+// The table's lock queues fairly, where holders of a row's lock could keep a raise waiting for ever.
+const (
+	holdSharedFence = `LOCK TABLE shared_fence IN ROW SHARE MODE`
+	readSharedFence = `SELECT generation FROM shared_fence WHERE only_row`
+)
+
+// SharedGeneration reads that of the shared fence.
+func (db *DB) SharedGeneration(ctx context.Context) (generation int64, err error) {
+	err = db.pool.QueryRow(ctx, readSharedFence).Scan(&generation)
+	return generation, explain("reading the shared fence", err)
+}
+
+// RaiseSharedFence starts the next generation, once the changes that have been admitted under this one have ended. New
+// ones wait meanwhile, so it soon gives up, and clean-up tries again.
+func (db *DB) RaiseSharedFence(ctx context.Context) error {
+	_, err := db.exec(ctx, "raising the shared fence", `
+		DO $$ BEGIN
+			SET LOCAL lock_timeout = '200ms';
+			LOCK TABLE shared_fence IN EXCLUSIVE MODE;
+			UPDATE shared_fence SET generation = generation + 1 WHERE only_row;
+		EXCEPTION WHEN lock_not_available THEN NULL;
+		END $$`)
+	return err
+}
