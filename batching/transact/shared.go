@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Two rounds at once let one be written while the other commits.
+	// With two rounds at once, one PUT that hangs does not stop all tables.
 	sharedRounds, tablesPerRound = 2, 256
 	// After planningBudget, the rest of a round is left to the planner.
 	planningBudget = 50 * time.Millisecond

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 const distantPut = 30 * time.Millisecond
@@ -82,9 +82,11 @@ func (b *bench) idle(ctx context.Context) (rows []report.Row, err error) {
 		var costs []idleCost
 		names := tableNames(pick(b, 10_000, 200))
 		for _, some := range [][]string{names[:99], names[100:]} {
-			if err := cmp.Or(server.CreateTables(ctx, "{}", some...), server.AwaitCalm(ctx)); err != nil {
+			if err := server.CreateTables(ctx, "{}", some...); err != nil {
 				return err
 			}
+			// AwaitCalm would keep the server busy itself, by asking for so many tables' metrics.
+			loop.Sleep(ctx, 3*time.Second)
 			costs = append(costs, watch())
 		}
 		traffic := func(store string, few, many float64) report.Row {

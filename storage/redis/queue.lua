@@ -10,9 +10,13 @@ local SUSPECT_DEATHS = 2
 -- A time that lies further ahead than this was set before Redis's clock stepped back.
 local FAR_AHEAD_MS = 60000
 
+local called_at
 local function now_ms()
-  local time = redis.call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+  if not called_at then
+    local time = redis.call('TIME')
+    called_at = time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+  return called_at
 end
 
 -- Reads the first entry in a range. Missing fields have defaults, so that a foreign entry can become a dead letter.
@@ -32,7 +36,7 @@ end
 -- flushers, those who have taken the queue up since it last moved.
 local saved = redis.call('HMGET', counts, 'commits', 'files', 'bytes', 'since', 'indexed', 'flushers')
 local commits, files, bytes = tonumber(saved[1]) or 0, tonumber(saved[2]) or 0, tonumber(saved[3]) or 0
-local since, indexed, flushers = tonumber(saved[4]), saved[5], cjson.decode(saved[6] or '{}')
+local since, indexed, flushers = tonumber(saved[4]), saved[5], saved[6] and cjson.decode(saved[6]) or {}
 
 local function save(first_id)
   since = since or tonumber(string.match(first_id, '^%d+'))

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -73,10 +72,16 @@ func collectTables(tables []plan.Status) prometheus.CollectorFunc {
 }
 
 func emitLargest(out chan<- prometheus.Metric, desc *prometheus.Desc, values map[string]float64) {
-	labels := slices.SortedFunc(maps.Keys(values), func(a, b string) int {
-		return cmp.Or(cmp.Compare(values[b], values[a]), cmp.Compare(a, b))
-	})
-	for _, label := range labels[:min(len(labels), maxSeries)] {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, values[label], label)
+	type sample struct {
+		label string
+		value float64
+	}
+	samples := make([]sample, 0, len(values))
+	for label, value := range values {
+		samples = append(samples, sample{label, value})
+	}
+	slices.SortFunc(samples, func(a, b sample) int { return cmp.Or(cmp.Compare(b.value, a.value), cmp.Compare(a.label, b.label)) })
+	for _, s := range samples[:min(len(samples), maxSeries)] {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, s.value, s.label)
 	}
 }

@@ -116,7 +116,7 @@ func TestTheImageDoesTheMainJob(t *testing.T) {
 		}
 		return store.command(slices.Concat(flags, []string{store.run("from", store.policy(), limits, "--pull=never", "weir"), "--"}, args)...)
 	}
-	weirtest.Equal(t, "has its version", strings.Contains(proctest.Output(t, inContainer("weir", "--version")), "tested"), true)
+	weirtest.Equal(t, "has its version", strings.Contains(proctest.Output(t, inContainer("weir", "version")), "tested"), true)
 	serve := inContainer(slices.Concat(config.Entrypoint, config.Cmd)...)
 	serve.Addr, serve.Ready = addr, localstack.HTTPProbe("/readyz")
 	replica := proctest.Run(t, "serve", serve)
