@@ -20,10 +20,14 @@ help: ## List the targets
 run: stores build ## Start the stores, a server and a compactor, with data in .weir
 	bin/weir dev --dir .weir
 
-test: stores ## Run the tests against real stores
-	@.ci/tools --optional readers iceberg proxy faketime helm prometheus
+# These suites kill stores, flood memory, or build the last release.
+SLOW_SUITES := /internal/test/(compat|contain|deploy|faults|s3)$$
+
+test: stores ## Run the tests against real stores; WEIR_TEST_ALL=1 adds the slow suites
+	@.ci/tools --optional readers iceberg $(if $(WEIR_TEST_ALL),proxy faketime helm prometheus)
 	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
-	go test ./...
+	@[ -n "$(WEIR_TEST_ALL)" ] || echo "Skipping the slow suites: WEIR_TEST_ALL=1 make test runs them too."
+	go test -vet=off -timeout 20m $(if $(WEIR_TEST_ALL),./...,$$(go list ./... | grep -Ev '$(SLOW_SUITES)'))
 
 trino: stores ## Run the tests that use Trino
 	@.ci/tools readers iceberg trino

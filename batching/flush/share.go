@@ -13,22 +13,26 @@ import (
 // maxTurns bounds the tables that are flushed at once, and so with smallQueue the memory of those that share.
 const maxTurns = 1024
 
-var smallQueue = redis.Bound{Commits: smallBatch, Bytes: 32 << 10, WholeQueue: true}
+// smallQueue is what a table may bring to a round, which is one batch at most.
+func smallQueue(t *table.Table) redis.Bound {
+	return redis.Bound{Commits: min(smallBatch, t.Batching.MaxCommits), Bytes: 32 << 10, WholeQueue: true}
+}
 
-func isSmall(depth redis.Depth) bool {
-	return depth.Commits <= smallQueue.Commits && depth.Bytes <= smallQueue.Bytes
+func isSmall(t *table.Table, depth redis.Depth) bool {
+	bound := smallQueue(t)
+	return depth.Commits <= bound.Commits && depth.Bytes <= bound.Bytes
 }
 
 // mayShare reports whether the turn may begin without a worker. The commit URL takes one table at a time.
 func (f *flusher) mayShare() bool {
-	return f.claim == nil && f.failures == 0 && f.Remote == nil && !f.Upgrade.UnderWay() && isSmall(f.gauge.Depth())
+	return f.claim == nil && f.failures == 0 && f.Remote == nil && !f.Upgrade.UnderWay() && isSmall(f.gauge.Table(), f.gauge.Depth())
 }
 
 // readQueue takes a worker before it reads more than a small queue.
 func (f *flusher) readQueue(ctx context.Context, t *table.Table, after string) ([]redis.Entry, redis.Depth, error) {
 	if !f.hasWorker {
-		entries, depth, err := f.Stream.Claim(ctx, f.tableID, f.Replica, after, smallQueue)
-		if err != nil || isSmall(depth) {
+		entries, depth, err := f.Stream.Claim(ctx, f.tableID, f.Replica, after, smallQueue(t))
+		if err != nil || isSmall(t, depth) {
 			return entries, depth, err
 		}
 		if err := f.takeWorker(ctx); err != nil {

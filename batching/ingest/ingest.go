@@ -60,12 +60,12 @@ type Request struct {
 func (s *Service) Append(ctx context.Context, t *table.Table, request Request, deadline <-chan struct{}) (table.Receipt, error) {
 	commit, notQueued, err := s.prepare(ctx, t, &request)
 	if err != nil {
-		s.Metrics.RowRefusals.WithLabelValues(string(fault.From(err).Code)).Inc()
+		s.countRefusal(fault.From(err).Code)
 		return table.Receipt{}, err
 	}
 	receipt := s.Commits.Submit(ctx, t, commit, notQueued, deadline)
 	if receipt.Status == table.Refused {
-		s.Metrics.RowRefusals.WithLabelValues(string(receipt.Error.Code)).Inc()
+		s.countRefusal(receipt.Error.Code)
 	}
 	receipt.Rows = commit.RowCount()
 	return receipt, nil
@@ -100,7 +100,7 @@ func (s *Service) WriteFiles(ctx context.Context, t *table.Table, request Reques
 		files, err = s.writeFiles(ctx, rows, cmp.Or(request.ID, table.FreshID()))
 	}
 	if err != nil {
-		s.Metrics.RowRefusals.WithLabelValues(string(fault.From(err).Code)).Inc()
+		s.countRefusal(fault.From(err).Code)
 	}
 	return files, err
 }
@@ -129,4 +129,8 @@ func (s *Service) check(t *table.Table, request *Request) error {
 		}
 	}
 	return s.Upgrade.Require("rows")
+}
+
+func (s *Service) countRefusal(code fault.Code) {
+	s.Metrics.RowRefusals.WithLabelValues(string(code)).Inc()
 }

@@ -100,12 +100,12 @@ func welcome(out io.Writer, dir, url string, stores server.StoreConfig) error {
 	_, err := fmt.Fprintf(out, `
 Weir is ready at %[1]s. Ctrl-C stops it. In another terminal, try:
 
-  curl -X PUT %[1]s/tables/events -d '{"compaction": {"enabled": false}}'
-  curl %[1]s/tables/events/commits -d '{"add": [{"path": "a.parquet", "size": 5120, "rows": 250}]}'
-  curl %[1]s/tables/events/files
+  curl -X PUT %[1]s/tables/hello -d '{"schema": [{"name": "word", "type": "string"}]}'
+  curl %[1]s/tables/hello/rows -d '[{"word": "hello"}, {"word": "world"}]'
+  curl %[1]s/tables/hello/files
 
   . %[2]s    # points weir and Delta readers at this server and its object store
-  %[3]s put mytable FOLDER_OF_PARQUET_FILES
+  %[3]s put mytable FILE    # CSV, JSON lines or Parquet
 
 Dashboard: %[1]s/ui    API: %[1]s/docs
 

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/spf13/cobra"
 )
 
@@ -47,56 +45,4 @@ func commitRemoval(ctx context.Context, conn *api.Conn, out *printer, tableName 
 		return err
 	}
 	return printOne(out, receipt, fmt.Sprintf("Removed %s in version %d.", what, receipt.Version))
-}
-
-var quarantineColumns = columns[api.QuarantinedFile]{
-	[]string{"PATH", "REASON"},
-	func(f api.QuarantinedFile) []string { return []string{f.Path, f.Reason} },
-}
-
-func quarantineCommand() *cobra.Command {
-	var release, remove bool
-	cmd := &cobra.Command{
-		Use:   "quarantine TABLE",
-		Short: "List the files that a compactor could not read, and release or remove them",
-		Long: `Such files are still in the table, and may break its readers. Put the right object in its place and release it,
-or remove it and put its rows again.`,
-		Example: "  weir quarantine events\n  weir quarantine events --remove",
-	}
-	cmd.Flags().BoolVar(&release, "release", false, "let compaction try them all again")
-	cmd.Flags().BoolVar(&remove, "remove", false, "remove them all from the table")
-	cmd.MarkFlagsMutuallyExclusive("release", "remove")
-	confirm := needsConfirmation(cmd)
-	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
-		files := paged(func(cursor *string) ([]api.QuarantinedFile, *string, error) {
-			page, err := api.Value(conn.ListQuarantineWithResponse(ctx, args[0], &api.ListQuarantineParams{Cursor: cursor}))
-			return page.Files, page.NextCursor, err
-		})
-		switch {
-		case release:
-			page, err := api.Value(conn.ReleaseQuarantineWithResponse(ctx, args[0]))
-			if err != nil {
-				return err
-			}
-			return printOne(out, page, "Compaction will try them again.")
-		case !remove:
-			return quarantineColumns.print(out, files, "No file is quarantined.")
-		}
-		var paths []string
-		for file, err := range files {
-			if err != nil {
-				return err
-			}
-			paths = append(paths, file.Path)
-		}
-		if err := confirm.ask("Remove %s from %s?", counted(len(paths), "quarantined file"), args[0]); err != nil {
-			return err
-		}
-		for some := range slices.Chunk(paths, table.MaxItems/2) {
-			if err := commitRemoval(ctx, conn, out, args[0], api.Commit{Remove: some}, counted(len(some), "file")); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

@@ -3,6 +3,8 @@ package native
 import (
 	"cmp"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/api"
@@ -18,6 +20,9 @@ func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableNam
 	a.serve(w, r, auth.Appender, func(c *web.Call) error {
 		t, request, err := a.readRows(c, name, params.Delimiter)
 		if err != nil {
+			return err
+		}
+		if err := checkRowsQuery(r.URL.RawQuery); err != nil {
 			return err
 		}
 		if request.ID, err = commitID(or(params.ID, ""), params.IdempotencyKey); err != nil {
@@ -79,4 +84,22 @@ func commitID(given string, idempotencyKey *string) (string, error) {
 		return "", fault.Invalidf("id and Idempotency-Key differ")
 	}
 	return id, nil
+}
+
+// checkRowsQuery refuses what would otherwise pass for a request without an id, whose resend lands twice.
+func checkRowsQuery(raw string) error {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return fault.Invalidf("the query cannot be read: %.200v", err)
+	}
+	known := []string{"id", "source", "from", "to", "wait", "delimiter"}
+	for name := range query {
+		if !slices.Contains(known, name) {
+			return fault.Invalidf("the parameter %.80q is none of %s", name, strings.Join(known, ", "))
+		}
+	}
+	if query.Has("id") && query.Get("id") == "" {
+		return fault.Invalidf("id is empty: give one, or leave it out")
+	}
+	return nil
 }

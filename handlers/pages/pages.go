@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	swagger "github.com/swaggo/files"
+	swagger "github.com/swaggo/files/v2"
 
 	weir "github.com/weir/weir"
 )
@@ -27,10 +27,11 @@ func Mount(router chi.Router) {
 	pages.Get("/", http.RedirectHandler("/ui", http.StatusFound).ServeHTTP)
 	pages.Get("/openapi.yaml", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")
-		serveBytes(weir.OpenAPI)(w, r)
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(weir.OpenAPI))
 	})
-	pages.Get("/docs/swagger-ui-bundle.js", serveBytes(swagger.FileSwaggerUIBundleJs))
-	pages.Get("/docs/swagger-ui.css", serveBytes(swagger.FileSwaggerUICSS))
+	for _, name := range []string{"swagger-ui-bundle.js", "swagger-ui.css"} {
+		pages.Get("/docs/"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, swagger.FS, name) })
+	}
 	for _, folder := range []string{"/docs", "/ui"} {
 		pages.Get(folder, serveFolder(folder))
 		pages.Get(folder+"/*", serveFolder(folder))
@@ -60,11 +61,5 @@ func serveFolder(folder string) http.HandlerFunc {
 			return
 		}
 		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(data))
-	}
-}
-
-func serveBytes(data []byte) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		http.ServeContent(w, r, r.URL.Path, time.Time{}, bytes.NewReader(data))
 	}
 }

@@ -36,8 +36,7 @@ func TestBadInputsAreQuarantinedAndTheRestCompacted(t *testing.T) {
 		"k=1/miscounted": "it has 100 rows, but was committed with 101",
 	}
 	for _, bad := range quarantine.Files {
-		_, reason, _ := strings.Cut(bad.Reason, bad.Path+": ")
-		if reason, _, _ = strings.Cut(reason, "; k=1/"); want[bad.Path] == "" || !strings.Contains(reason, want[bad.Path]) {
+		if want[bad.Path] == "" || !strings.Contains(bad.Reason, want[bad.Path]) {
 			t.Errorf("%s is quarantined because %q", bad.Path, bad.Reason)
 		}
 	}

@@ -2,9 +2,11 @@ package put
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -65,23 +67,29 @@ func (p *put) rewrite(ctx context.Context, t *table.Table, f *file) error {
 	if _, err := options.Survey.Add(ctx, f.original); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(p.scratch, "")
+	content, info, err := p.writeTemp(f.name(), func(w io.Writer) (parquet.Info, error) {
+		return parquet.Merge(ctx, []parquet.Input{f.original}, w, options)
+	})
 	if err != nil {
-		return fmt.Errorf("converting %s: %w", f.name(), err)
-	}
-	buffered := bufio.NewWriter(temp)
-	info, err := parquet.Merge(ctx, []parquet.Input{f.original}, buffered, options)
-	if err = errors.Join(err, buffered.Flush(), temp.Close()); err != nil {
 		return err
 	}
-	written, err := os.Stat(temp.Name())
-	if err != nil {
-		return fmt.Errorf("converting %s: %w", f.name(), err)
-	}
-	f.content = parquet.Input{Name: f.name(), Size: info.Size, Open: openLocal(temp.Name(), written)}
+	f.content = content
 	f.rewritten = true
 	f.describe(info)
 	return nil
+}
+
+// writeTemp makes a file in the scratch folder, which goes by the name of its source.
+func (p *put) writeTemp(name string, write func(io.Writer) (parquet.Info, error)) (parquet.Input, parquet.Info, error) {
+	temp, err := os.CreateTemp(p.scratch, "")
+	if err != nil {
+		return parquet.Input{}, parquet.Info{}, fmt.Errorf("converting %s: %w", name, err)
+	}
+	buffered := bufio.NewWriter(temp)
+	info, err := write(buffered)
+	err = errors.Join(err, buffered.Flush(), temp.Close())
+	written, statErr := os.Stat(temp.Name())
+	return parquet.Input{Name: name, Size: info.Size, Open: openLocal(temp.Name(), written)}, info, cmp.Or(err, statErr)
 }
 
 // typedAs gives a file's fields the types that the table has for them.

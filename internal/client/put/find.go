@@ -172,7 +172,7 @@ func (p *put) findAdopted(ctx context.Context) (files []*file, err error) {
 
 // isOutput recognises a file that Weir has written, for one of the table's jobs or for rows.
 func (p *put) isOutput(at string) bool {
-	return p.exists && (strings.Contains("/"+at, "/c-"+p.table.ID+"-") || strings.Contains(at, objectkey.RowFilePrefix(p.table.ID)))
+	return p.exists && (strings.Contains("/"+at, "/"+p.table.OutputMark()+"-") || strings.Contains(at, objectkey.RowFilePrefix(p.table.ID)))
 }
 
 // isMarker recognises what writers leave beside their data, such as _SUCCESS and checksums.

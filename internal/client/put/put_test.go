@@ -201,9 +201,9 @@ func TestNothingChangesIfAFileIsBad(t *testing.T) {
 	w := newWorld(t)
 	w.write("a.parquet")
 	w.writeBytes("empty.parquet", nil)
-	w.writeBytes("text.csv", []byte("id,action\n1,view\n"))
+	w.writeBytes("text.parquet", []byte("id,action\n1,view\n"))
 	_, err := w.put(w.dir)
-	wantError(t, err, "2 files cannot be put", "empty.parquet", "text.csv")
+	wantError(t, err, "2 files cannot be put", "empty.parquet", "text.parquet")
 	if err := api.Check(w.conn.GetTableWithResponse(t.Context(), w.table)); api.ErrorCode(err) != "table_not_found" {
 		t.Errorf("reading the table: got %v", err)
 	}

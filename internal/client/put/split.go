@@ -1,14 +1,12 @@
 package put
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -182,21 +180,14 @@ func (s *splitter) writeUntil(heldBytes int) error {
 }
 
 func (s *splitter) write(group rows.Group) error {
-	temp, err := os.CreateTemp(s.scratch, "")
-	if err != nil {
-		return err
-	}
-	buffered := bufio.NewWriter(temp)
-	info, err := parquet.WriteRows(buffered, s.target.Schema, s.target.Compaction.Codec, group.Data())
-	if err = errors.Join(err, buffered.Flush(), temp.Close()); err != nil {
-		return err
-	}
-	stat, err := os.Stat(temp.Name())
+	content, info, err := s.writeTemp(s.source.name(), func(w io.Writer) (parquet.Info, error) {
+		return parquet.WriteRows(w, s.target.Schema, s.target.Compaction.Codec, group.Data())
+	})
 	if err != nil {
 		return err
 	}
 	path := fmt.Sprintf("%s%s%d.parquet", s.target.Folder(group.Partition), s.prefix, len(s.written))
-	f := newFile(path, parquet.Input{Name: s.source.name(), Size: info.Size, Open: openLocal(temp.Name(), stat)})
+	f := newFile(path, content)
 	f.Partition = api.Partition(group.Partition)
 	f.wasSplit = true
 	f.found = info

@@ -46,3 +46,12 @@ func DecimalText(digits *big.Int, scale int) string {
 	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
 	return new(big.Rat).SetFrac(digits, unit).FloatString(scale)
 }
+
+// SignedInteger reads a number in big-endian two's complement.
+func SignedInteger(number []byte) *big.Int {
+	n := new(big.Int).SetBytes(number)
+	if len(number) > 0 && number[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(number))))
+	}
+	return n
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -74,4 +75,13 @@ func (t *Table) checkNullCounts(stats jsontext.Value) error {
 		}
 	}
 	return nil
+}
+
+// TimeBound spells a time as a bound in Stats, or gives nil for one outside the years that readers take.
+func TimeBound(at time.Time, layout string) jsontext.Value {
+	at = at.UTC()
+	if at.Year() < 1 || at.Year() > 9999 {
+		return nil
+	}
+	return jsontext.Value(`"` + at.Format(layout) + `"`)
 }

@@ -31,7 +31,6 @@ type Commit struct {
 type requirement struct {
 	Type            string `json:"type"`
 	UUID            string `json:"uuid"`
-	Ref             string `json:"ref"`
 	SnapshotID      int64  `json:"snapshot-id"`
 	LastFieldID     int    `json:"last-assigned-field-id"`
 	SchemaID        int    `json:"current-schema-id"`

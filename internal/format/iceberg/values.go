@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/core/transform"
 	"github.com/weir/weir/internal/format/rows"
 )
@@ -146,7 +146,7 @@ func boundJSON(f *packed.Field, raw []byte, upper bool) jsontext.Value {
 	case f.Kind == packed.Integer && isWord:
 		return strconv.AppendInt(nil, n, 10)
 	case f.Kind == packed.Date && len(raw) == 4:
-		return timeJSON(time.Unix(n*packed.SecondsPerDay, 0), time.DateOnly)
+		return table.TimeBound(time.Unix(n*packed.SecondsPerDay, 0), time.DateOnly)
 	case f.Kind == packed.Timestamp && len(raw) == 8:
 		at, layout := time.UnixMicro(n), "2006-01-02T15:04:05.000"
 		if upper {
@@ -155,17 +155,13 @@ func boundJSON(f *packed.Field, raw []byte, upper bool) jsontext.Value {
 		if f.Zoned {
 			layout += "Z07:00"
 		}
-		return timeJSON(at, layout)
+		return table.TimeBound(at, layout)
 	case f.Kind == packed.Float && len(raw) == 4:
 		return floatJSON(float64(math.Float32frombits(uint32(n))))
 	case f.Kind == packed.Double && len(raw) == 8:
 		return floatJSON(math.Float64frombits(uint64(n)))
 	case (f.Kind == packed.NarrowDecimal || f.Kind == packed.WideDecimal) && len(raw) > 0 && len(raw) <= 16:
-		digits := new(big.Int).SetBytes(raw)
-		if raw[0] >= 0x80 {
-			digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
-		}
-		return jsontext.Value(packed.DecimalText(digits, f.Scale))
+		return jsontext.Value(packed.DecimalText(packed.SignedInteger(raw), f.Scale))
 	case f.Kind == packed.String && raw != nil && len(raw) <= maxBoundBytes && utf8.Valid(raw):
 		quoted, _ := jsontext.AppendQuote(nil, raw)
 		return quoted
@@ -174,14 +170,6 @@ func boundJSON(f *packed.Field, raw []byte, upper bool) jsontext.Value {
 }
 
 const maxBoundBytes = 256
-
-func timeJSON(at time.Time, layout string) jsontext.Value {
-	at = at.UTC()
-	if at.Year() < 1 || at.Year() > 9999 {
-		return nil
-	}
-	return jsontext.Value(`"` + at.Format(layout) + `"`)
-}
 
 func floatJSON(value float64) jsontext.Value {
 	if math.IsNaN(value) || math.IsInf(value, 0) {

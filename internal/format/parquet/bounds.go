@@ -14,6 +14,8 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/core/table"
 )
 
 // Below the lengths at which writers cut strings, some without saying so.
@@ -154,7 +156,7 @@ func decodeFloat(raw []byte) (float64, bool) {
 }
 
 func (t leafType) decodeDecimal(raw []byte) (*big.Rat, bool) {
-	digits := signedInteger(raw)
+	digits := packed.SignedInteger(raw)
 	ok := len(raw) > 0
 	if t.storedAsInteger() {
 		var small int64
@@ -170,7 +172,7 @@ func formatBound(t leafType, bound int64, upper bool) jsontext.Value {
 	case kindInteger:
 		return strconv.AppendInt(nil, bound, 10)
 	case kindDate:
-		return formatTime(time.Unix(0, 0).UTC().AddDate(0, 0, int(bound)), time.DateOnly)
+		return table.TimeBound(time.Unix(0, 0).UTC().AddDate(0, 0, int(bound)), time.DateOnly)
 	case kindTimestamp:
 		perMilli := int64(time.Millisecond / t.unit)
 		millis, rest := bound/perMilli, bound%perMilli
@@ -180,19 +182,11 @@ func formatBound(t leafType, bound int64, upper bool) jsontext.Value {
 			millis--
 		}
 		if t.utc {
-			return formatTime(time.UnixMilli(millis), "2006-01-02T15:04:05.000Z07:00")
+			return table.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000Z07:00")
 		}
-		return formatTime(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
+		return table.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
 	}
 	return nil
-}
-
-func formatTime(t time.Time, layout string) jsontext.Value {
-	t = t.UTC()
-	if t.Year() < 1 || t.Year() > 9999 {
-		return nil
-	}
-	return quote(t.Format(layout))
 }
 
 func quote(text string) jsontext.Value {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/weir/weir/internal/core/packed"
 )
 
 const (
@@ -168,16 +169,8 @@ func toDecimal[From physicalValue](from, to leafType, bytesOf func(From) []byte)
 
 // multiply scales a two's complement number, into enough bytes for any result.
 func multiply(number []byte, factor *big.Int) []byte {
-	product := signedInteger(number)
+	product := packed.SignedInteger(number)
 	return twosComplement(product.Mul(product, factor), len(number)+factor.BitLen()/8+1)
-}
-
-func signedInteger(number []byte) *big.Int {
-	n := new(big.Int).SetBytes(number)
-	if signByte(number) != 0 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(number))))
-	}
-	return n
 }
 
 func twosComplement(n *big.Int, length int) []byte {

@@ -16,6 +16,9 @@ import (
 // Arrow writers keep under this key what Parquet's types cannot say, such as a zone's name or a duration's unit.
 const arrowSchemaKey = "ARROW:schema"
 
+// maskedExtensionKey is as long as the key that names an extension type, and means nothing to the library.
+const maskedExtensionKey = "ARROW:extension-name"
+
 // applyArrowHints adds to a file's tree what its Arrow schema says. One that cannot be decoded is ignored.
 func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
 	encoded := meta.FindValue(arrowSchemaKey)
@@ -26,12 +29,11 @@ func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
 	if err != nil {
 		return
 	}
-	reader, err := ipc.NewReader(bytes.NewReader(message))
-	if err != nil {
-		return
+	hints := decodeHints(message)
+	if hints == nil {
+		// An extension type that some library has registered can refuse its metadata, and with that the whole schema.
+		hints = decodeHints(bytes.ReplaceAll(message, []byte(ipc.ExtensionTypeKeyName), []byte(maskedExtensionKey)))
 	}
-	defer reader.Release()
-	hints := reader.Schema()
 	if hints == nil || hints.NumFields() != len(root.children) {
 		return
 	}
@@ -40,10 +42,19 @@ func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
 	}
 }
 
+func decodeHints(message []byte) *arrow.Schema {
+	reader, err := ipc.NewReader(bytes.NewReader(message))
+	if err != nil {
+		return nil
+	}
+	defer reader.Release()
+	return reader.Schema()
+}
+
 // applyFieldHint is applyHint, and also looks for the keys by which Polars gives a column a type of its own.
 func (f *field) applyFieldHint(hint arrow.Field) arrow.DataType {
 	for i, key := range hint.Metadata.Keys() {
-		if key == ipc.ExtensionTypeKeyName {
+		if key == ipc.ExtensionTypeKeyName || key == maskedExtensionKey {
 			f.quirk = extensionQuirk(hint.Metadata.Values()[i])
 		} else if strings.HasPrefix(key, "_PL_ENUM") {
 			f.quirk = "is a Polars enum"

@@ -75,7 +75,7 @@ func nestedStream(t testing.TB, options ...ipc.Option) string {
 
 func TestArrowStreamsAreBounded(t *testing.T) {
 	good := nestedStream(t, ipc.WithZstd())
-	var deep arrow.DataType = arrow.Null
+	deep := arrow.Null
 	for range 64 {
 		deep = arrow.ListOf(deep)
 	}

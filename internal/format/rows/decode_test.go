@@ -215,6 +215,7 @@ func TestInference(t *testing.T) {
 		"a\n01/02/2026\nlater\n": "string",
 		"a;b\n1;2\n":             "!delimiter=;",
 		"Report\na,b\n1,2\n":     "!title",
+		"1,ann\n2,bo\n":          "!looks like values",
 		"1,2\n3,4\n":             "!looks like values",
 		`{"a": 1, "b": "007", "s": {"x": [1.5]}, "e": [], "n": null} {"A": 2, "s": {"y": "2026-01-01"}, "o": {}}`: `long string struct<"x": array<double>, "y": date> array<string> string map<string, string>`,
 		`{"a": 1} {"a": "x"}`: `!row 2: column "a"|another kind`,

@@ -94,8 +94,13 @@ func (in *Inference) Add(input io.Reader, options Options) error {
 func (in *Inference) addCSV(d *decoder) error {
 	var columns []*guess
 	begin := func(names []string) error {
-		if !slices.ContainsFunc(names, func(name string) bool { return lookOfCell(name, d.Delimiter) == looksText }) && in.known == nil {
-			return &Problem{Reason: fmt.Sprintf("%s looks like values: %s", quoted(strings.Join(names, ",")), headerAdvice)}
+		isValue := func(name string) bool {
+			_, typed := in.Types[strings.ToLower(name)]
+			return name != "" && !typed && lookOfCell(name, d.Delimiter) != looksText
+		}
+		if in.known == nil && slices.ContainsFunc(names, isValue) {
+			return &Problem{Reason: fmt.Sprintf("%s looks like values: %s. If a number or a date is a column's name, give that column's type",
+				quoted(strings.Join(names, ",")), headerAdvice)}
 		}
 		for i, name := range names {
 			if name == "" {

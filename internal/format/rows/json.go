@@ -85,6 +85,7 @@ func (d *decoder) jsonStruct(dec *jsontext.Decoder, m *member) error {
 	m.visits++
 	// Members mostly come in the same order as in the row before.
 	likely := &m.first
+	var anyKnown, anyUnknown bool
 	for dec.PeekKind() != '}' {
 		key, err := dec.ReadValue()
 		if err != nil {
@@ -98,6 +99,7 @@ func (d *decoder) jsonStruct(dec *jsontext.Decoder, m *member) error {
 				*likely = part
 			}
 		}
+		anyKnown, anyUnknown = anyKnown || part != nil, anyUnknown || part == nil
 		if part == nil {
 			err = d.jsonUnknown(dec, m, string(name))
 		} else {
@@ -107,6 +109,9 @@ func (d *decoder) jsonStruct(dec *jsontext.Decoder, m *member) error {
 		if err != nil {
 			return err
 		}
+	}
+	if m == d.root && anyUnknown && !anyKnown {
+		return &Problem{Reason: "it has none of the table's columns: if the rows are in an array inside it, send that array"}
 	}
 	if _, err := dec.ReadToken(); err != nil {
 		return err

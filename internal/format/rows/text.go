@@ -22,7 +22,7 @@ var (
 
 const (
 	numberAdvice = "write numbers as in 1234.5, with a decimal point and no marks between thousands"
-	dateAdvice   = "write it in ISO 8601, as in 2026-01-31 or 2026-01-31T14:30:00Z"
+	dateAdvice   = "write a day that exists in ISO 8601, as in 2026-01-31 or 2026-01-31T14:30:00Z"
 )
 
 // appendText converts a primitive value that came as text.

@@ -6,6 +6,8 @@
 // condemns removed files, trimming the log condemns its transaction objects, raising the fence condemns orphans
 // (transaction objects that no log entry points to), and ending an attempt condemns its output prefix. Any error ends
 // the step before it deletes. An object that the store refuses is set aside, and the step goes on.
+//
+// An object that tables share is condemned instead by raising the shared fence past its generation.
 package cleanup
 
 import (

@@ -1,5 +1,5 @@
-// Package repair checks a table's file rows against its snapshot and log, and restores them from those. It is not
-// offered to other programs.
+// Package repair verifies and rebuilds a table's file rows, rejects a commit that stops flushing, and rewinds Delta logs. It
+// is not offered to other programs.
 package repair
 
 import (

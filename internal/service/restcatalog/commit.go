@@ -120,8 +120,11 @@ func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.
 		return t, nil, err
 	}
 	// The settings cannot be taken back, so what is sure to fail must fail before them.
-	if change != nil && t.CheckPremise(change.Premise) != nil {
-		return t, nil, t.CheckPremise(change.Premise)
+	if change != nil {
+		rejection := t.CheckPremise(change.Premise)
+		if rejection != nil {
+			return t, nil, rejection
+		}
 	}
 	altered, err := s.Tables.Alter(ctx, t.ID, func(d *table.Definition) error {
 		if iceberg.LastFieldID(d.Schema) != iceberg.LastFieldID(t.Schema) {
@@ -189,7 +192,7 @@ func (s *Service) prepareNew(ctx context.Context, request Request, commit *icebe
 	return t, change, err
 }
 
-// readChange returns nil for a request that changes no files and is no sink's.
+// readChange returns nil for a request that has no snapshots.
 func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceberg.Commit, baseFiles int64) (*table.Change, error) {
 	if !commit.HasSnapshots() {
 		return nil, nil

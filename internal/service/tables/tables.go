@@ -80,7 +80,7 @@ func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) 
 	return state.Table, nil
 }
 
-// checkLevel holds back a schema that a replica of the first release would store or publish wrongly.
+// checkLevel holds back settings that a replica of the first release would store or publish wrongly.
 func (s *Service) checkLevel(before, after table.Settings) error {
 	switch {
 	case after.Schema.RequiredFields() > before.Schema.RequiredFields():

@@ -265,3 +265,13 @@ func TestTheRowWriterSendsEachEventOnce(t *testing.T) {
 	unsent, _ := errors.AsType[*api.UnsentError](strict.Close())
 	equal(t, "what was not sent", api.ErrorCode(unsent)+" "+string(unsent.Failed.Data), "invalid_row {\"id\":0.5}\n")
 }
+
+func TestRowsThatWouldLoseTheirIDOrTheirValuesAreRefused(t *testing.T) {
+	_, weir := start(t, rowTable)
+	for query, cause := range map[string]string{"id=50%": "cannot be read", "id=": "empty", "ID=a": `"ID"`} {
+		weir.Do("POST /tables/t/rows?"+query, row(0)).WantProblem(400, "invalid_request", cause)
+	}
+	weir.Patch("t", `{"ingest": {"unknownFields": "ignore"}}`)
+	weir.Do("POST /tables/t/rows", `{"rows": [`+row(0)+`]}`).WantProblem(400, "invalid_row", "none of")
+	equal(t, "version", weir.Table("t").Version, 0)
+}

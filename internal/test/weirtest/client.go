@@ -78,7 +78,8 @@ func (c *Client) DoContext(ctx context.Context, request, body string, headers ..
 	}
 	reply.Status = response.StatusCode
 	reply.Header = response.Header
-	if c.ignoresSpec {
+	fromBalancer := reply.Header.Get("Content-Type") == "text/html" && (reply.Status == http.StatusBadGateway || reply.Status == http.StatusGatewayTimeout)
+	if c.ignoresSpec || fromBalancer {
 		return reply
 	}
 	if err := checkAgainstSpec(req, reply); err != nil {

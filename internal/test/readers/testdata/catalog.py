@@ -147,7 +147,9 @@ def refusals(url, name):
     refused("version 2", lambda _: catalog.create_table("lake.v3", EVENT, properties={"format-version": "3"}))
     refused("Delta lacks", lambda _: catalog.create_table("lake.time", pa.schema([("at", pa.time64("us"))])))
 
-    def write_elsewhere(table):
+    def write_elsewhere(_):
+        # The keys that the catalog vends would not reach there.
+        table = connect(url, **{"header.X-Iceberg-Access-Delegation": "none"}).load_table(name)
         table.metadata.properties["write.data.path"] = table.location() + "-other"
         table.append(events([3]))
 
