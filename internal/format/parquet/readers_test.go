@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +21,7 @@ import (
 // python finds the interpreter that has the real readers.
 func python(t testing.TB) string {
 	t.Helper()
-	path, err := filepath.Abs("../../../.tools/readers/bin/python")
+	path, err := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("WEIR_TOOLS_DIR"), "../../../.tools"), "readers", "bin", "python"))
 	must(t, err)
 	if _, err := os.Stat(path); err != nil {
 		if os.Getenv("WEIR_TEST_STRICT") == "1" {
