@@ -26,12 +26,11 @@ const catalogTable = "lake.catalog"
 
 // catalogStorm is writers and a reader that go through the Iceberg catalog. Each file has one row.
 type catalogStorm struct {
-	env       *weirtest.Env
-	weir      *weirtest.Client
-	light     lightclient.Client
-	lastRow   atomic.Int64
-	finishing atomic.Bool
-	running   sync.WaitGroup
+	env     *weirtest.Env
+	weir    *weirtest.Client
+	light   lightclient.Client
+	lastRow atomic.Int64
+	crew
 
 	mu       sync.Mutex
 	landed   []int64
@@ -139,11 +138,6 @@ func (s *catalogStorm) read(ctx context.Context, dice *rand.Rand) {
 			s.work["snapshots read"]++
 		}
 	})
-}
-
-func (s *catalogStorm) finish() {
-	s.finishing.Store(true)
-	s.running.Wait()
 }
 
 func (s *catalogStorm) audit(c *weirtest.Client) tally {

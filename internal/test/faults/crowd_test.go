@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/api"
@@ -19,10 +17,9 @@ const crowdTables = 16
 
 // crowdStorm commits to many tables in each request, so that they share their flushes.
 type crowdStorm struct {
-	env       *weirtest.Env
-	finishing atomic.Bool
-	running   sync.WaitGroup
-	rounds    int64
+	env *weirtest.Env
+	crew
+	rounds int64
 }
 
 func crowdName(i int) string { return fmt.Sprint("crowd", i) }
@@ -50,11 +47,6 @@ func startCrowd(env *weirtest.Env, c *weirtest.Client, seed uint64) *crowdStorm 
 	})
 	env.T.Cleanup(s.running.Wait)
 	return s
-}
-
-func (s *crowdStorm) finish() {
-	s.finishing.Store(true)
-	s.running.Wait()
 }
 
 func (s *crowdStorm) audit(c *weirtest.Client) tally {

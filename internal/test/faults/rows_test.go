@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,9 +31,8 @@ type rowStorm struct {
 	env             *weirtest.Env
 	conn            *api.Conn
 	lastRow, offset atomic.Int64
-	finishing       atomic.Bool
-	writers         sync.WaitGroup
-	requests        [rowWriters][]*rowRequest
+	crew
+	requests [rowWriters][]*rowRequest
 }
 
 func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowStorm {
@@ -46,7 +44,7 @@ func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowSto
 	s, ctx := &rowStorm{env: env, conn: conn}, env.T.Context()
 	for writer := range rowWriters {
 		dice := rand.New(rand.NewPCG(seed, uint64(100+writer)))
-		s.writers.Go(func() {
+		s.running.Go(func() {
 			for !s.finishing.Load() && loop.Sleep(ctx, between(dice, 0, 200*time.Millisecond)) {
 				sent := s.requests[writer]
 				if len(sent) > 0 && dice.IntN(5) == 0 {
@@ -58,7 +56,7 @@ func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowSto
 			}
 		})
 	}
-	env.T.Cleanup(s.writers.Wait)
+	env.T.Cleanup(s.running.Wait)
 	return s
 }
 
@@ -98,11 +96,6 @@ func (s *rowStorm) settle(ctx context.Context, dice *rand.Rand, r *rowRequest) {
 			return
 		}
 	}
-}
-
-func (s *rowStorm) finish() {
-	s.finishing.Store(true)
-	s.writers.Wait()
 }
 
 // audit wants in the Parquet of the live files exactly the rows that were answered committed.

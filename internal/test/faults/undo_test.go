@@ -7,8 +7,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/api"
@@ -20,10 +18,9 @@ const undoTable = "undone"
 
 // undoStorm appends rows and reverts some of them, one request at a time.
 type undoStorm struct {
-	env       *weirtest.Env
-	weir      *weirtest.Client
-	finishing atomic.Bool
-	running   sync.WaitGroup
+	env  *weirtest.Env
+	weir *weirtest.Client
+	crew
 	// versions has that of each row which is in the table.
 	versions map[int64]int64
 	work     tally
@@ -76,11 +73,6 @@ func (s *undoStorm) step(ctx context.Context, dice *rand.Rand, id int64) {
 	}
 	s.work["undos"]++
 	maps.DeleteFunc(s.versions, func(row, _ int64) bool { return row >= earlier && row <= last })
-}
-
-func (s *undoStorm) finish() {
-	s.finishing.Store(true)
-	s.running.Wait()
 }
 
 func (s *undoStorm) audit(c *weirtest.Client) tally {
