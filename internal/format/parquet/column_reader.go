@@ -148,7 +148,33 @@ func (c *columnReader) levelsOf(rows int) int {
 
 // move translates the first pending levels, and their values, into dst.
 func (c *columnReader) move(dst *column, levels int) error {
-	p, present, count := c.pending, c.source.present, 0
+	p := c.pending
+	count, err := c.translateLevels(dst, levels)
+	if err != nil {
+		return err
+	}
+	if count > p.values.len() {
+		return errBadLevels
+	}
+	if c.convert != nil {
+		if err := c.convert(dst.values, p.values, count); err != nil {
+			return err
+		}
+	}
+	p.values.drop(count)
+	p.def = slices.Delete(p.def, 0, levels)
+	p.rep = slices.Delete(p.rep, 0, min(levels, len(p.rep)))
+	return nil
+}
+
+// translateLevels returns how many values the levels have.
+func (c *columnReader) translateLevels(dst *column, levels int) (count int, err error) {
+	p, present := c.pending, c.source.present
+	// Most stretches are of a flat column without nulls.
+	if c.source.repeats == 0 && dst.leaf.repeats == 0 && c.def[present] == present && allAre(p.def[:levels], present) {
+		dst.def = append(dst.def, p.def[:levels]...)
+		return levels, nil
+	}
 	dst.def = slices.Grow(dst.def, levels)
 	for i, def := range p.def[:levels] {
 		if def == present {
@@ -163,25 +189,18 @@ func (c *columnReader) move(dst *column, levels int) error {
 		}
 		switch {
 		case int(def) >= len(c.def):
-			return errBadLevels
+			return 0, errBadLevels
 		case c.def[def] < 0:
-			return errNull
+			return 0, errNull
 		}
 		dst.def = append(dst.def, c.def[def])
 		if dst.leaf.repeats > 0 {
 			dst.rep = append(dst.rep, rep)
 		}
 	}
-	if count > p.values.len() {
-		return errBadLevels
-	}
-	if c.convert != nil {
-		if err := c.convert(dst.values, p.values, count); err != nil {
-			return err
-		}
-	}
-	p.values.drop(count)
-	p.def = slices.Delete(p.def, 0, levels)
-	p.rep = slices.Delete(p.rep, 0, min(levels, len(p.rep)))
-	return nil
+	return count, nil
+}
+
+func allAre(levels []int16, level int16) bool {
+	return !slices.ContainsFunc(levels, func(other int16) bool { return other != level })
 }

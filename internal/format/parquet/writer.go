@@ -12,7 +12,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -48,11 +47,13 @@ type writtenFile struct {
 }
 
 // writer encodes batches as files, end to end. It holds the current row group in memory, compressed.
-// One batch is encoded in the background while the caller fills the other, so every path must end in finish or wait.
+// Batches are encoded in the background while the caller fills the next, so every path must end in finish or wait.
 type writer struct {
 	style
-	filling, encoding *batch
-	background        errgroup.Group
+	filling, spare *batch
+	// encodings are under way, the oldest first. failure is the first error of one that has ended.
+	encodings []*encoding
+	failure   error
 
 	out      *bufio.Writer
 	root     *field
@@ -62,13 +63,14 @@ type writer struct {
 	rowsDone int64
 
 	// These describe the current file, and its current row group.
-	file        *file.Writer
-	fileRows    int64
-	hasNaN      []bool
-	group       file.BufferedRowGroupWriter
-	groupRows   int
-	plainBytes  int
-	packedBytes int64
+	file       *file.Writer
+	fileRows   int64
+	hasNaN     []bool
+	group      file.BufferedRowGroupWriter
+	groupRows  int
+	plainBytes int
+	// encoded is the group's size after the last encoding that has ended.
+	encoded encodedSize
 }
 
 // budget halves a size for a wide file, since the library takes tens of kilobytes for each column in any case.
@@ -94,7 +96,7 @@ func newWriter(out io.Writer, root *field, s style) (*writer, error) {
 		pq.WithCreatedBy(createdBy), pq.WithDataPageSize(int64(min(maxPageBytes, budget(allPagesBytes, len(leaves))/len(leaves)))),
 	})
 	w := &writer{
-		style: s, root: root, node: node, filling: newBatch(leaves), encoding: newBatch(leaves), encoders: newColumnEncoders(root, s),
+		style: s, root: root, node: node, filling: newBatch(leaves), encoders: newColumnEncoders(root, s),
 		out: bufio.NewWriterSize(out, writeBufferBytes), // the buffer also keeps the library from closing out
 	}
 	return w, w.startFile()
@@ -104,37 +106,35 @@ func newWriter(out io.Writer, root *field, s style) (*writer, error) {
 func (w *writer) buffer() *batch { return w.filling }
 
 func (w *writer) write() error {
-	if err := w.wait(); err != nil {
-		return err
+	// Sizes lag behind by the batches under way. Near a limit they must be exact.
+	if w.group == nil || w.fileIsFull() || w.groupIsFull() {
+		if err := w.wait(); err != nil {
+			return err
+		}
+		if err := guarded(w.makeRoom); err != nil {
+			return w.explain(err)
+		}
 	}
-	w.filling, w.encoding = w.encoding, w.filling
-	w.background.Go(func() error { return w.encode(w.encoding) })
-	return nil
-}
-
-func (w *writer) wait() error { return w.background.Wait() }
-
-func (w *writer) encode(b *batch) error {
-	if err := guarded(w.makeRoom); err != nil {
-		return w.explain(err)
-	}
+	b := w.filling
 	w.rowsDone += int64(b.rows)
 	w.fileRows += int64(b.rows)
 	w.groupRows += b.rows
 	w.plainBytes += b.sizeBytes()
-	err := eachColumn(len(b.columns), b.rows, func(i int) error {
-		chunk, err := w.group.Column(i)
-		if err != nil {
-			return err
-		}
-		if b.columns[i].hasNaN() {
-			w.hasNaN[i] = true
-			unbound(chunk)
-		}
-		return w.encoders[i].write(chunk, b.columns[i])
-	})
-	w.packedBytes = w.group.TotalBytesWritten()
-	return err
+	return w.encodeInBackground()
+}
+
+func (w *writer) encodeColumn(i int, c *column) (encodedSize, error) {
+	chunk, err := w.group.Column(i)
+	if err != nil {
+		return encodedSize{}, err
+	}
+	if c.hasNaN() {
+		w.hasNaN[i] = true
+		unbound(chunk)
+	}
+	encoder := &w.encoders[i]
+	err = encoder.write(chunk, c)
+	return encodedSize{pages: int(chunk.TotalBytesWritten()), dictionaries: encoder.dictionaryBytes, tables: encoder.memoryBytes()}, err
 }
 
 // makeRoom starts another file or row group if the current one is full.
@@ -158,18 +158,12 @@ func (w *writer) fileIsFull() bool {
 	if w.targetBytes == 0 || w.fileRows == 0 {
 		return false
 	}
-	size := w.file.TotalBytesWritten() + w.packedBytes
-	for i := range w.encoders {
-		size += int64(w.encoders[i].dictionaryBytes) / 2 // once it is compressed
-	}
+	size := w.file.TotalBytesWritten() + int64(w.encoded.pages+w.bytesUnderWay()+w.encoded.dictionaries/2) // once they are compressed
 	return size >= w.targetBytes && w.survey.rows-w.rowsDone > w.fileRows/4
 }
 
 func (w *writer) groupIsFull() bool {
-	memory := int(w.packedBytes)
-	for i := range w.encoders {
-		memory += w.encoders[i].memoryBytes()
-	}
+	memory := w.encoded.pages + w.encoded.tables + w.bytesUnderWay()
 	return w.groupRows >= maxGroupRows || w.plainBytes >= w.groupBytes || memory >= budget(maxGroupMemoryBytes, len(w.encoders))
 }
 
@@ -189,7 +183,7 @@ func (w *writer) startFile() error {
 func (w *writer) startGroup() (err error) {
 	w.groupRows = 0
 	w.plainBytes = 0
-	w.packedBytes = 0
+	w.encoded = encodedSize{}
 	if w.group, err = w.file.AppendBufferedRowGroupChecked(); err != nil {
 		return err
 	}

@@ -1,0 +1,106 @@
+package parquet
+
+import "cmp"
+
+// This file encodes a writer's batches in the background. A column takes long over the batch that fills its page, so the
+// others may run a few batches ahead of it.
+
+const maxEncodings = 8
+
+// encodedSize is in bytes.
+type encodedSize struct {
+	pages, dictionaries int
+	// tables is the memory that looking values up takes.
+	tables int
+}
+
+// encoding is one batch on its way into the row group. sizes and err may be read once done is closed.
+type encoding struct {
+	batch      *batch
+	plainBytes int
+	columnDone []chan struct{} // closed only on success
+	done       chan struct{}
+	sizes      []encodedSize
+	err        error
+}
+
+// encodeInBackground takes the batch that has been filled, and provides another.
+func (w *writer) encodeInBackground() error {
+	e := &encoding{batch: w.filling, plainBytes: w.filling.sizeBytes(), done: make(chan struct{}), sizes: make([]encodedSize, len(w.encoders))}
+	for range w.encoders {
+		e.columnDone = append(e.columnDone, make(chan struct{}))
+	}
+	for len(w.encodings) == maxEncodings || len(w.encodings) > 0 && w.bytesUnderWay()+e.plainBytes > batchBytes {
+		w.awaitOldest()
+	}
+	if w.failure != nil {
+		return w.failure
+	}
+	var previous *encoding
+	if len(w.encodings) > 0 {
+		previous = w.encodings[len(w.encodings)-1]
+	}
+	w.encodings = append(w.encodings, e)
+	go w.encode(e, previous)
+
+	w.filling, w.spare = w.spare, nil
+	if w.filling == nil {
+		w.filling = newBatch(w.root.leaves())
+	}
+	return nil
+}
+
+func (w *writer) encode(e, previous *encoding) {
+	defer close(e.done)
+	e.err = eachColumn(len(e.batch.columns), e.batch.rows, func(i int) (err error) {
+		if err := previous.awaitColumn(i); err != nil {
+			return err
+		}
+		if e.sizes[i], err = w.encodeColumn(i, e.batch.columns[i]); err != nil {
+			return err
+		}
+		close(e.columnDone[i])
+		return nil
+	})
+}
+
+func (e *encoding) awaitColumn(i int) error {
+	if e == nil {
+		return nil
+	}
+	select {
+	case <-e.columnDone[i]:
+		return nil
+	case <-e.done:
+		return e.err
+	}
+}
+
+func (w *writer) awaitOldest() {
+	e := w.encodings[0]
+	<-e.done
+	w.encodings = w.encodings[1:]
+	w.spare = e.batch
+	w.failure = cmp.Or(w.failure, e.err)
+	w.encoded = encodedSize{}
+	for _, size := range e.sizes {
+		w.encoded.pages += size.pages
+		w.encoded.dictionaries += size.dictionaries
+		w.encoded.tables += size.tables
+	}
+}
+
+// wait ends all encodings.
+func (w *writer) wait() error {
+	for len(w.encodings) > 0 {
+		w.awaitOldest()
+	}
+	return w.failure
+}
+
+func (w *writer) bytesUnderWay() (sizeBytes int) {
+	for _, e := range w.encodings {
+		sizeBytes += e.plainBytes
+	}
+	return sizeBytes
+}
