@@ -1022,7 +1022,7 @@ components:
         minFiles: {type: integer, format: int64, description: The fewest inputs of a job (10).}
         maxFiles: {type: integer, format: int64, description: The most inputs of a job (100).}
         targetBytes: {type: integer, format: int64, description: "The most input bytes of a job; files under half of it are small (134,217,728)."}
-        maxAgeSeconds: {type: integer, format: int64, description: "From this age on, two files are enough for a job (600)."}
+        maxAgeSeconds: {type: integer, format: int64, description: "Once a partition's small files are all this old, two are enough for a job; once one is, ten (600)."}
         leaseSeconds: {type: integer, format: int64, description: An attempt ends after this long without a heartbeat (30).}
         stallSeconds: {type: integer, format: int64, description: An attempt ends after this long without progress (600).}
         maxAttempts: {type: integer, format: int64, description: A job is parked after this many failures (3).}

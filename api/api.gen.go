@@ -110,7 +110,7 @@ type CompactionSettings struct {
 	// LeaseSeconds An attempt ends after this long without a heartbeat (30).
 	LeaseSeconds *int64 `json:"leaseSeconds,omitempty"`
 
-	// MaxAgeSeconds From this age on, two files are enough for a job (600).
+	// MaxAgeSeconds Once a partition's small files are all this old, two are enough for a job; once one is, ten (600).
 	MaxAgeSeconds *int64 `json:"maxAgeSeconds,omitempty"`
 
 	// MaxAttempts A job is parked after this many failures (3).

@@ -68,20 +68,25 @@ BEGIN
     END LOOP;
 END $$;
 
--- A replica writes head and settings with only the members that it knows. Those that it leaves out stay: at the top of
--- head, and at the top of settings and of each group in it.
-CREATE OR REPLACE FUNCTION keep_unknown_members() RETURNS trigger LANGUAGE plpgsql AS $$
+-- The first release writes head with only the members that it knows, so the others stay. Later ones keep them themselves.
+CREATE OR REPLACE FUNCTION keep_head_members() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    -- Every release knows these three, and leaves them out when they are empty.
+    -- It knows these three, and leaves them out when they are empty.
     NEW.head := (OLD.head::jsonb - ARRAY['fence', 'stageBases', 'troubles']) || NEW.head::jsonb;
-    IF NEW.settings::text <> OLD.settings::text THEN
-        NEW.settings := (
-            SELECT jsonb_object_agg(key, CASE
-                WHEN jsonb_typeof(stored.value) = 'object' AND jsonb_typeof(written.value) = 'object' THEN stored.value || written.value
-                ELSE coalesce(written.value, stored.value) END)
-            FROM jsonb_each(OLD.settings::jsonb) stored FULL JOIN jsonb_each(NEW.settings::jsonb) written USING (key));
-    END IF;
     RETURN NEW;
 END $$;
-CREATE OR REPLACE TRIGGER keep_unknown_members BEFORE UPDATE OF head, settings ON tables
-    FOR EACH ROW EXECUTE FUNCTION keep_unknown_members();
+CREATE OR REPLACE TRIGGER keep_head_members BEFORE UPDATE OF head ON tables
+    FOR EACH ROW WHEN (session_level() = 1) EXECUTE FUNCTION keep_head_members();
+
+-- The settings that a replica leaves out stay too: at the top, and in each group.
+CREATE OR REPLACE FUNCTION keep_unknown_settings() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.settings := (
+        SELECT jsonb_object_agg(key, CASE
+            WHEN jsonb_typeof(stored.value) = 'object' AND jsonb_typeof(written.value) = 'object' THEN stored.value || written.value
+            ELSE coalesce(written.value, stored.value) END)
+        FROM jsonb_each(OLD.settings::jsonb) stored FULL JOIN jsonb_each(NEW.settings::jsonb) written USING (key));
+    RETURN NEW;
+END $$;
+CREATE OR REPLACE TRIGGER keep_unknown_settings BEFORE UPDATE OF settings ON tables
+    FOR EACH ROW WHEN (NEW.settings::text <> OLD.settings::text) EXECUTE FUNCTION keep_unknown_settings();

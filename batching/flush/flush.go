@@ -30,7 +30,9 @@ type flusher struct {
 	tableID string
 	gauge   *pressure.Gauge
 
+	// A turn has a worker or a seat in a round, not both.
 	hasWorker bool
+	seat      *transact.Seat
 	// claim is carried from turn to turn, since one entry may hold several batches.
 	claim *claim
 	// spare is the object of a batch whose commit has met an outage.
@@ -55,7 +57,10 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 		return false // a timer will kick the table
 	}
 	defer f.leaveWorker()
-	if !f.mayShare() && f.takeWorker(ctx) != nil {
+	defer f.leaveSeat()
+	if f.mayShare() {
+		f.seat = f.sharer.Join()
+	} else if f.takeWorker(ctx) != nil {
 		return false
 	}
 	work, cancel := loop.WithGrace(ctx, finishTimeout)
@@ -74,6 +79,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 		return err
 	})
 	stopShowingLife()
+	f.leaveSeat()
 	if err != nil {
 		f.retryLater()
 	}
@@ -114,6 +120,7 @@ func (f *flusher) flushBatch(ctx context.Context) (again bool, err error) {
 		next.behind = judged
 		return true, nil
 	}
+	f.turns.ForgetKicks(f.tableID) // the reply tells of all that was appended before them
 	more, err := f.remove(ctx, judged)
 	return more || next != nil, err
 }

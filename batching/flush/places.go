@@ -22,6 +22,7 @@ func (f *flusher) takeWorker(ctx context.Context) error {
 	if f.hasWorker {
 		return nil
 	}
+	f.leaveSeat()
 	f.workers.wanted.Add(1)
 	if err := f.workers.places.Acquire(ctx, 1); err != nil {
 		f.workers.wanted.Add(-1)

@@ -44,11 +44,13 @@ func (f *flusher) readQueue(ctx context.Context, t *table.Table, after string) (
 
 // share returns neither receipts nor an error if the batch must go alone.
 func (f *flusher) share(ctx context.Context, c *claim, commits []table.Commit) ([]table.Receipt, error) {
-	if f.hasWorker || c.deaths > 0 || !transact.Shareable(commits) {
+	if f.seat == nil || c.deaths > 0 || !transact.Shareable(commits) {
 		return nil, nil
 	}
-	share := &transact.Share{Table: f.gauge.Table(), Read: c.read, Commits: commits}
-	f.sharer.Commit(ctx, share)
+	share := &transact.Share{Context: ctx, Table: f.gauge.Table(), Read: c.read, Commits: commits}
+	seat := f.seat
+	f.seat = nil
+	seat.Bring(share)
 	switch {
 	case share.Err != nil:
 		return nil, share.Err
@@ -58,4 +60,11 @@ func (f *flusher) share(ctx context.Context, c *claim, commits []table.Commit) (
 		c.written = share.Written
 	}
 	return nil, nil
+}
+
+func (f *flusher) leaveSeat() {
+	if f.seat != nil {
+		f.seat.Leave()
+		f.seat = nil
+	}
 }

@@ -23,6 +23,8 @@ const (
 	// After planningBudget, the rest of a round is left to the planner.
 	planningBudget = 50 * time.Millisecond
 	roundTimeout   = 10 * time.Second
+	// maxClaimWait keeps a shard of Redis that hangs from holding up the other shards' tables.
+	maxClaimWait = 50 * time.Millisecond
 )
 
 var errUnshareable = errors.New("the shared object is behind its fence, or the table's retention has changed")
@@ -35,13 +37,15 @@ type Sharer struct {
 	// written is called between a round's two steps.
 	written func() error
 	log     *slog.Logger
-	rounds  gather.Group[*Share]
+	rounds  gather.Rounds[*Share]
 	// generation is that of the shared fence, as last seen.
 	generation atomic.Int64
 }
 
 // Share is one table's batch in a round, and what came of it.
 type Share struct {
+	// Context is that of the round, if this is its first share.
+	Context context.Context
 	Table   *table.Table
 	Read    table.ReadMark
 	Commits []table.Commit
@@ -50,14 +54,12 @@ type Share struct {
 	Receipts []table.Receipt
 	Err      error
 	Written  *Written
-
-	ctx context.Context // the round's is that of the one who leads it
 }
 
 // NewSharer makes a sharer. plan adds jobs to each change.
 func NewSharer(operation *Operation, plan func(context.Context, *postgres.Tx) error, written func() error, log *slog.Logger) *Sharer {
 	s := &Sharer{operation: operation, plan: plan, written: written, log: log}
-	s.rounds = gather.Group[*Share]{Runs: sharedRounds, Size: tablesPerRound, Work: s.round}
+	s.rounds = gather.Rounds[*Share]{Runs: sharedRounds, Size: tablesPerRound, MaxWait: maxClaimWait, Work: s.round}
 	return s
 }
 
@@ -66,14 +68,14 @@ func Shareable(commits []table.Commit) bool {
 	return !slices.ContainsFunc(commits, func(c table.Commit) bool { return c.Removes() || c.Job != nil || len(c.RowParts()) > 0 })
 }
 
-// Commit fills in what has come of the batch.
-func (s *Sharer) Commit(ctx context.Context, share *Share) {
-	share.ctx = ctx
-	s.rounds.Do(share)
-}
+// Seat is a table's place in a round.
+type Seat = gather.Seat[*Share]
+
+// Join waits for a round. The table should read its queue only then, and bring a Share or leave.
+func (s *Sharer) Join() *Seat { return s.rounds.Join() }
 
 func (s *Sharer) round(shares []*Share) {
-	ctx, cancel := context.WithTimeout(shares[0].ctx, roundTimeout)
+	ctx, cancel := context.WithTimeout(shares[0].Context, roundTimeout)
 	defer cancel()
 	generation := s.generation.Load()
 	err := s.write(ctx, shares, generation)

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"strconv"
 	"strings"
@@ -26,14 +25,6 @@ const (
 	conditionalMark = "~"
 	// repeatedMark comes before that if the queue holds more copies.
 	repeatedMark = "+"
-)
-
-var (
-	//go:embed queue.lua
-	queueSource string
-	// A full Redis refuses the writes of appendScript. It allows those of drainScript, or it could never empty.
-	appendScript = goredis.NewScript(queueSource)
-	drainScript  = goredis.NewScript("#!lua flags=allow-oom\n" + queueSource)
 )
 
 // Depth is how much a table's queue holds.
@@ -76,20 +67,16 @@ func (c *Client) keys(tableID string) []string {
 	return []string{base + "stream", base + "counts", base + "pending", base + "lock", base + "tokens"}
 }
 
-// run calls one function of the script, and splits off the queue's depth, with which every reply starts. doing names
-// the call in errors.
-func (c *Client) run(ctx context.Context, doing, tableID string, args ...any) (Depth, []string, error) {
-	return c.runSized(ctx, doing, tableID, false, args...)
+// run runs a script on a table's queue, and splits off the depth with which every reply starts. doing names the call in errors.
+func (c *Client) run(ctx context.Context, doing, tableID string, script *goredis.Script, args ...any) (Depth, []string, error) {
+	return c.runSized(ctx, doing, tableID, false, script, args...)
 }
 
 // runSized is run for a call that shares its round trip if it is small.
-func (c *Client) runSized(ctx context.Context, doing, tableID string, small bool, args ...any) (Depth, []string, error) {
+func (c *Client) runSized(ctx context.Context, doing, tableID string, small bool, script *goredis.Script, args ...any) (Depth, []string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	one := &call{script: drainScript, keys: c.keys(tableID), args: args}
-	if args[0] == "append" {
-		one.script = appendScript
-	}
+	one := &call{script: script, keys: c.keys(tableID), args: args}
 	c.send(ctx, one, small)
 	reply, err := one.reply.StringSlice()
 	if goredis.IsOOMError(err) {
@@ -130,7 +117,7 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 		ids = append(append(ids, commit.Digest...), ' ')
 	}
 	defer c.markActive(ctx, tableID)()
-	depth, reply, err := c.runSized(ctx, "appending to a queue", tableID, len(entry.Data) <= pipelinedBytes, "append", bound.Commits, bound.Bytes,
+	depth, reply, err := c.runSized(ctx, "appending to a queue", tableID, len(entry.Data) <= pipelinedBytes, appendScript, bound.Commits, bound.Bytes,
 		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Data)
 	if err == nil && len(reply) > 0 {
 		return depth, queueFull(fmt.Sprintf("the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes))
@@ -149,7 +136,7 @@ func queueFull(detail string) error {
 // It returns none if the queue is empty, which frees the lock, or if another owner has the lock. With an entry's id as
 // after, it reads on from there.
 func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound Bound) ([]Entry, Depth, error) {
-	depth, reply, err := c.runSized(ctx, "claiming a queue", tableID, bound.WholeQueue, "claim",
+	depth, reply, err := c.runSized(ctx, "claiming a queue", tableID, bound.WholeQueue, claimScript,
 		owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes, after, bound.WholeQueue)
 	entries := make([]Entry, 0, len(reply)/4)
 	for ; len(reply) >= 4; reply = reply[4:] {
@@ -160,49 +147,50 @@ func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound 
 
 // Renew prolongs the flush lock if owner has it, or with a life of 0 frees it. It clears the queue's deaths.
 func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Duration) error {
-	_, _, err := c.run(ctx, "renewing a flush lock", tableID, "renew", owner, life.Milliseconds())
+	_, _, err := c.run(ctx, "renewing a flush lock", tableID, renewScript, owner, life.Milliseconds())
 	return err
 }
 
 // ShowLife tells that owner is still flushing, so that it does not count as dead.
 func (c *Client) ShowLife(ctx context.Context, tableID, owner string) error {
-	_, _, err := c.run(ctx, "showing life", tableID, "alive", owner, LockLife.Milliseconds())
+	_, _, err := c.run(ctx, "showing life", tableID, aliveScript, owner, LockLife.Milliseconds())
 	return err
 }
 
 // Suspect tells that owner is about to flush one commit alone, and returns how many have died doing so.
 func (c *Client) Suspect(ctx context.Context, tableID, owner, commitID string) (deaths int, err error) {
-	_, reply, err := c.run(ctx, "noting a suspect commit", tableID, "suspect", owner, LockLife.Milliseconds(), commitID)
+	_, reply, err := c.run(ctx, "noting a suspect commit", tableID, suspectScript, owner, LockLife.Milliseconds(), commitID)
 	if err != nil {
 		return 0, err
 	}
 	return strconv.Atoi(reply[0])
 }
 
-// Remove deletes exactly these entries. If none is left, it frees the flush lock if owner has it.
+// Remove deletes exactly these entries, which were read in a row from the start of the queue.
+// If none is left, it frees the flush lock if owner has it.
 func (c *Client) Remove(ctx context.Context, tableID, owner string, entries []Entry) (Depth, error) {
-	args := append(make([]any, 0, 2+2*len(entries)), "remove", owner)
+	args := append(make([]any, 0, 1+2*len(entries)), owner)
 	for _, entry := range entries {
 		args = append(args, entry.ID, entry.Nonce)
 	}
-	depth, _, err := c.runSized(ctx, "removing queue entries", tableID, true, args...)
+	depth, _, err := c.runSized(ctx, "removing queue entries", tableID, true, removeScript, args...)
 	return depth, err
 }
 
 // Depth measures a table's queue.
 func (c *Client) Depth(ctx context.Context, tableID string) (Depth, error) {
-	depth, _, err := c.run(ctx, "measuring a queue", tableID, "depth")
+	depth, _, err := c.run(ctx, "measuring a queue", tableID, depthScript)
 	return depth, err
 }
 
 // Take draws on a token bucket of files a second that all replicas share. wants gives the files of each request; it
 // returns how many of the requests, in order, are admitted.
 func (c *Client) Take(ctx context.Context, tableID string, filesPerSecond float64, wants []int64) (int, error) {
-	args := []any{"take", filesPerSecond}
+	args := []any{filesPerSecond}
 	for _, files := range wants {
 		args = append(args, files)
 	}
-	_, reply, err := c.run(ctx, "taking from the throttle's budget", tableID, args...)
+	_, reply, err := c.run(ctx, "taking from the throttle's budget", tableID, takeScript, args...)
 	if err != nil {
 		return 0, err
 	}
@@ -211,11 +199,11 @@ func (c *Client) Take(ctx context.Context, tableID string, filesPerSecond float6
 
 // Pending tells, for each commit id, what was first queued under it and is not yet flushed.
 func (c *Client) Pending(ctx context.Context, tableID string, ids []string) ([]Pending, error) {
-	args := append(make([]any, 0, 1+len(ids)), "pending")
+	args := make([]any, 0, len(ids))
 	for _, id := range ids {
 		args = append(args, id)
 	}
-	_, digests, err := c.run(ctx, "looking up queued commits", tableID, args...)
+	_, digests, err := c.run(ctx, "looking up queued commits", tableID, pendingScript, args...)
 	pending := make([]Pending, len(ids))
 	for i, digest := range digests {
 		digest, pending[i].Repeated = strings.CutPrefix(digest, repeatedMark)

@@ -310,7 +310,7 @@ func (w *queueWorld) deaths(step *script.Step) {
 
 // live makes a flusher live for so long from now on.
 func (w *queueWorld) live(step *script.Step, owner string, life time.Duration) {
-	_, _, err := w.client.run(w.ctx, "showing life", w.tableID, "alive", owner, life.Milliseconds())
+	_, _, err := w.client.run(w.ctx, "showing life", w.tableID, aliveScript, owner, life.Milliseconds())
 	step.Must(err)
 }
 

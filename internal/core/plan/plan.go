@@ -16,6 +16,9 @@ import (
 // jobs.
 const maxStarts = 200
 
+// tricklingFiles is what a run needs at least, however old, while files still come. A shorter one would soon be rewritten again.
+const tricklingFiles = 10
+
 // Wanted is how many of a partition's smallest free files Partition needs to see.
 func Wanted(c *table.Compaction) int64 { return (table.MaxWaitingJobs+1)*c.MaxFiles + 100 }
 
@@ -54,8 +57,12 @@ func Partition(s *table.State, tally *table.Tally, free []*table.Live) {
 // one does. It is empty if there is none.
 func Run(files []*table.Live, c *table.Compaction, now time.Time) (start, end int) {
 	agedBefore := now.Add(-c.MaxAgeSeconds.Duration())
+	agedMinFiles := 2
+	if slices.ContainsFunc(files, func(file *table.Live) bool { return file.AddedAt.After(agedBefore) }) {
+		agedMinFiles = tricklingFiles
+	}
 	for start := range min(len(files), maxStarts) {
-		length := longestRun(files[start:], c, agedBefore)
+		length := longestRun(files[start:], c, agedBefore, agedMinFiles)
 		if length > 0 {
 			return start, start + length
 		}
@@ -63,7 +70,7 @@ func Run(files []*table.Live, c *table.Compaction, now time.Time) (start, end in
 	return 0, 0
 }
 
-func longestRun(files []*table.Live, c *table.Compaction, agedBefore time.Time) (longest int) {
+func longestRun(files []*table.Live, c *table.Compaction, agedBefore time.Time, agedMinFiles int) (longest int) {
 	fit := fitting(files, c)
 	// A run that targetBytes cuts short makes a file too large to be compacted again, so neither minFiles nor ratio
 	// applies.
@@ -75,7 +82,7 @@ func longestRun(files []*table.Live, c *table.Compaction, agedBefore time.Time) 
 	for i, file := range files[:fit] {
 		total += file.Size
 		aged = aged || !file.AddedAt.After(agedBefore)
-		enough := int64(i+1) >= c.MinFiles || aged && i > 0
+		enough := int64(i+1) >= c.MinFiles || aged && i+1 >= agedMinFiles
 		if enough && float64(total) >= c.Ratio*float64(file.Size) {
 			longest = i + 1
 		}

@@ -53,6 +53,20 @@ func TestRun(t *testing.T) {
 	}
 }
 
+func TestWhileFilesStillComeAnOldRunNeedsTen(t *testing.T) {
+	settings := table.Compaction{Ratio: 3, MinFiles: 50, MaxFiles: 100, TargetBytes: 1000, MaxAgeSeconds: 60}
+	files := []*table.Live{{Input: table.Input{Size: 1}, AddedAt: now}}
+	for range 9 {
+		if start, end := plan.Run(files, &settings, now); start != end {
+			t.Errorf("%d files make a run", len(files))
+		}
+		files = append(files, &table.Live{Input: table.Input{Size: 1}, AddedAt: now.Add(-time.Minute)})
+	}
+	if start, end := plan.Run(files, &settings, now); start != 0 || end != 10 {
+		t.Errorf("got [%d:%d] of ten", start, end)
+	}
+}
+
 func TestAdmit(t *testing.T) {
 	for _, c := range []struct {
 		backlog, queued int64

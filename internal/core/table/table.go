@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/page"
 )
@@ -25,8 +27,7 @@ type Table struct {
 
 // Head is the part of a table that changes only while its row in Postgres, the head row, is locked.
 //
-// Postgres keeps a stored member that a writer leaves out, for the sake of releases that do not know it. So a new
-// member must be written even when it is empty: no omitempty and no omitzero.
+// Postgres keeps the stored members that the first release leaves out.
 type Head struct {
 	// Revision grows with every change, so that of two copies the newer is known.
 	Revision int64 `json:"-"`
@@ -76,6 +77,8 @@ type Head struct {
 	Stages map[string]int64 `json:"stageBases,omitempty"`
 	// WorkErrors holds the present error of each kind of background work. Its stored name is that of earlier releases.
 	WorkErrors map[string]string `json:"troubles,omitempty"`
+	// Unknown keeps the members that a newer release has stored.
+	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
 }
 
 // NewID mints an id for a table or a stage.

@@ -11,10 +11,8 @@
 package cleanup
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,12 +25,8 @@ import (
 const (
 	// workCleaning names this work in a table's WorkErrors.
 	workCleaning = "cleaning up"
-	// A table is visited ten times within its shortest retention, but within these bounds.
-	minInterval, maxInterval = time.Second, 5 * time.Minute
-	// Idle tables take turns, one in idleSpacing, as far as their retention allows.
-	idleSpacing = 3 * time.Second
-	leaseTTL    = 4 * time.Second
-	workers     = 2
+	leaseTTL     = 4 * time.Second
+	workers      = 2
 	// A step deletes at most this many objects, or rows.
 	stepObjects, stepRows = 1000, 10_000
 	// reportedPerTurn keeps a store that refuses every object from flooding the dead letters.
@@ -59,10 +53,8 @@ type Service struct {
 
 // visit is what this replica remembers of a table between turns. Losing it only repeats work.
 type visit struct {
-	// These are guarded by Service.mu; the rest belongs to the table's turn.
-	at        time.Time
-	retention table.Retention
-	revision  int64
+	// timetable is guarded by Service.mu; the rest belongs to the table's turn.
+	timetable
 
 	// queue is the last measurement of the table's queue, or zero if forgetVerdicts needs a new one.
 	queue queueAge
@@ -111,32 +103,17 @@ func (s *Service) schedule(ctx context.Context) error {
 	defer s.mu.Unlock()
 	visits := make(map[string]*visit, len(tables))
 	for _, t := range tables {
-		idleInterval := interval(t.Retention, max(maxInterval, time.Duration(len(tables))*idleSpacing))
 		v := s.visits[t.ID]
 		if v == nil {
-			// A random last visit keeps a replica that has just started from visiting every table at once.
-			since := rand.N(max(idleInterval, maxInterval)) //nolint:gosec // only spreads load
-			v = &visit{at: time.Now().Add(-since), retention: t.Retention, revision: t.Revision}
+			v = &visit{}
 		}
 		visits[t.ID] = v
-		due := idleInterval
-		if v.revision != t.Revision {
-			due = interval(t.Retention, maxInterval)
-		}
-		if v.retention != t.Retention || t.Failing(workCleaning) || time.Since(v.at) >= due-minInterval/2 {
-			v.revision = t.Revision
-			v.at = time.Now()
-			v.retention = t.Retention
+		if v.begin(t, len(tables), time.Now()) {
 			s.cleaners.Kick(t.ID)
 		}
 	}
 	s.visits = visits
 	return nil
-}
-
-func interval(r table.Retention, longest time.Duration) time.Duration {
-	shortest := min(r.RemovedFileSeconds, r.CommitSeconds, r.LogSeconds, cmp.Or(r.Expire.AfterSeconds, r.LogSeconds))
-	return min(longest, max(minInterval, shortest.Duration()/10))
 }
 
 // pass is one turn on one table.
@@ -184,7 +161,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	s.Health.Report(ctx, tableID, workCleaning, err)
 	if p.revisitSoon || err != nil {
 		s.mu.Lock()
-		p.at = time.Time{}
+		p.due = time.Time{}
 		s.mu.Unlock()
 	}
 	return again

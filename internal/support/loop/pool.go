@@ -63,12 +63,16 @@ func (p *Pool) Kick(key string) bool {
 	return true
 }
 
+// ForgetKicks is for a turn that is about to look for work again, and so owes none for the kicks until now.
+func (p *Pool) ForgetKicks(key string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.kicked[key] = false
+}
+
 func (p *Pool) work(key string) {
 	for p.workers.Acquire(p.ctx, 1) == nil {
-		p.mu.Lock()
-		p.kicked[key] = false
-		p.mu.Unlock()
-
+		p.ForgetKicks(key)
 		again := p.turn(p.ctx, key)
 		p.workers.Release(1)
 

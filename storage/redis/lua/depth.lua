@@ -1,0 +1,1 @@
+local function call() end
