@@ -46,14 +46,11 @@ const (
 	Map
 )
 
-var (
-	kinds = map[string]Kind{
-		"boolean": Boolean, "byte": Integer, "short": Integer, "integer": Integer, "long": Integer, "float": Float, "double": Double,
-		"date": Date, "timestamp": Timestamp, "timestamp_ntz": Timestamp, "string": String, "binary": Binary,
-		schema.Struct: Struct, schema.Array: Array, schema.Map: Map,
-	}
-	integerBits = map[string]int{"byte": 8, "short": 16, "integer": 32, "long": 64}
-)
+var kinds = map[string]Kind{
+	"boolean": Boolean, "byte": Integer, "short": Integer, "integer": Integer, "long": Integer, "float": Float, "double": Double,
+	"date": Date, "timestamp": Timestamp, "timestamp_ntz": Timestamp, "string": String, "binary": Binary,
+	schema.Struct: Struct, schema.Array: Array, schema.Map: Map,
+}
 
 // IsVarint reports whether values of the kind are packed as one.
 func (k Kind) IsVarint() bool { return k <= NarrowDecimal }
@@ -78,7 +75,7 @@ func Layout(columns schema.Schema) *Field {
 // NewField describes one field.
 func NewField(of schema.Field, path string) *Field {
 	kind, known := kinds[of.Type.Name]
-	f := &Field{Field: of, Path: path, Kind: kind, Bits: integerBits[of.Type.Name], Zoned: of.Type.Name == "timestamp"}
+	f := &Field{Field: of, Path: path, Kind: kind, Bits: of.Type.IntegerBits(), Zoned: of.Type.Name == "timestamp"}
 	if !known {
 		f.Precision, f.Scale, _ = of.Type.Decimal()
 		f.Kind = NarrowDecimal

@@ -2,7 +2,6 @@ package packed
 
 import (
 	"encoding/base64"
-	"math/big"
 	"strconv"
 	"time"
 )
@@ -39,19 +38,4 @@ func (f *Field) Time(value Reader) time.Time {
 		return time.Unix(value.Integer()*SecondsPerDay, 0).UTC()
 	}
 	return time.UnixMicro(value.Integer()).UTC()
-}
-
-// DecimalText puts the point into a decimal's digits.
-func DecimalText(digits *big.Int, scale int) string {
-	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
-	return new(big.Rat).SetFrac(digits, unit).FloatString(scale)
-}
-
-// SignedInteger reads a number in big-endian two's complement.
-func SignedInteger(number []byte) *big.Int {
-	n := new(big.Int).SetBytes(number)
-	if len(number) > 0 && number[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(number))))
-	}
-	return n
 }

@@ -24,6 +24,7 @@ var (
 		"string", "long", "integer", "short", "byte", "float", "double",
 		"boolean", "binary", "date", "timestamp", "timestamp_ntz",
 	}
+	integerBits = map[string]int{"byte": 8, "short": 16, "integer": 32, "long": 64}
 	decimalType = regexp.MustCompile(`^decimal\((\d{1,2}), ?(\d{1,2})\)$`)
 )
 
@@ -83,6 +84,9 @@ func (t Type) Equal(other Type) bool { return t.String() == other.String() }
 
 // Nested reports whether the type holds other types.
 func (t Type) Nested() bool { return t.Name == Struct || t.Name == Array || t.Name == Map }
+
+// IntegerBits is the width of an integer type, or 0 for any other.
+func (t Type) IntegerBits() int { return integerBits[t.Name] }
 
 // Decimal returns the precision and scale of a decimal type.
 func (t Type) Decimal() (precision, scale int, ok bool) {

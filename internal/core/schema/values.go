@@ -9,10 +9,7 @@ import (
 	"time"
 )
 
-var (
-	decimalValue = regexp.MustCompile(`^([+-]?)0*(\d*?)(?:\.(\d*?)0*)?$`)
-	integerBits  = map[string]int{"byte": 8, "short": 16, "integer": 32, "long": 64}
-)
+var decimalValue = regexp.MustCompile(`^([+-]?)0*(\d*?)(?:\.(\d*?)0*)?$`)
 
 // Canonical returns the canonical text of a partition value, or false if the value is not of this type.
 func (t Type) Canonical(value string) (string, bool) {
@@ -20,7 +17,7 @@ func (t Type) Canonical(value string) (string, bool) {
 	case "string":
 		return value, true
 	case "byte", "short", "integer", "long":
-		n, err := strconv.ParseInt(value, 10, integerBits[t.Name])
+		n, err := strconv.ParseInt(value, 10, t.IntegerBits())
 		return strconv.FormatInt(n, 10), err == nil
 	case "float":
 		return canonicalFloat(value, 32)

@@ -90,7 +90,7 @@ type Change struct {
 	Undo             *Undo        `json:"undo,omitzero"`
 }
 
-// Commit is a change under an id. Only Table.Normalize and RowsCommit make one that may be queued or judged.
+// Commit is a change under an id. Table.Normalize, NewCommit and RowsCommit make one that may be queued or judged.
 type Commit struct {
 	ID     string `json:"id"`
 	Digest string `json:"digest"`
@@ -145,7 +145,7 @@ type Draft struct {
 	Fault error `json:"-"`
 }
 
-// StoredBytes is about how much room a commit takes in a batch. It is known for commits made by Normalize.
+// StoredBytes is about how much room a commit takes in a batch. It is too low for one that was decoded.
 func (c *Commit) StoredBytes() int {
 	const frameBytes, partBytes = 40, 80
 	return len(c.encoded) + len(c.ID) + len(c.Digest) + len(c.By) + frameBytes + partBytes*len(c.RowParts()) + c.PackedBytes()

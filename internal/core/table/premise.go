@@ -80,7 +80,7 @@ func (t *Table) CheckPremise(p *Premise) *fault.Error {
 
 // noteChange records that a user's commit applies in a version.
 func (s *State) noteChange(commit *Commit, version int64) {
-	if len(commit.Add)+len(commit.Remove)+len(commit.RemovePartitions) > 0 || commit.Rows != nil {
+	if len(commit.Add) > 0 || commit.Removes() || commit.Rows != nil {
 		s.UserVersion = version
 	}
 	p := commit.Premise

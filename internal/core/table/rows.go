@@ -80,7 +80,7 @@ func (c *Commit) WithFiles(files []File, rows Rows) Commit {
 
 // NormalizeRows is NormalizeChange for a commit of rows, whose change may be empty.
 func (t *Table) NormalizeRows(c *Commit) (err error) {
-	if t.Schema == nil || c.Job != nil || len(c.Remove)+len(c.RemovePartitions) > 0 {
+	if t.Schema == nil || c.Job != nil || c.Removes() {
 		return fault.Invalidf("rows can only be appended, and only to a table with a schema")
 	}
 	for i := range c.Rows.Parts {

@@ -68,7 +68,5 @@ func ShortestBytes(n *big.Int) []byte {
 	if n.Sign() < 0 {
 		magnitude = new(big.Int).Not(n)
 	}
-	size := magnitude.BitLen()/8 + 1
-	modulus := new(big.Int).Lsh(big.NewInt(1), uint(8*size))
-	return new(big.Int).Mod(n, modulus).FillBytes(make([]byte, size))
+	return packed.TwosComplement(n, magnitude.BitLen()/8+1)
 }

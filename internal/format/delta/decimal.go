@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/packed"
 )
 
 // doubleDigits is how many decimal digits come back from a double unchanged.
@@ -19,9 +21,7 @@ func widenDecimal(bound jsontext.Value, direction int64) jsontext.Value {
 	if excess <= 0 {
 		return bound
 	}
-	unit := powerOfTen(excess)
+	unit := packed.PowerOfTen(excess)
 	digits.Quo(digits, unit).Add(digits, big.NewInt(direction)).Mul(digits, unit)
-	return jsontext.Value(new(big.Rat).SetFrac(digits, powerOfTen(len(fraction))).FloatString(len(fraction)))
+	return jsontext.Value(packed.DecimalText(digits, len(fraction)))
 }
-
-func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }

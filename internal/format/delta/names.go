@@ -1,4 +1,5 @@
-// Package delta encodes the objects of a Delta log, and reads those of other writers. It does no I/O of its own, and is not offered to other programs.
+// Package delta encodes the objects of a Delta log, and reads those of other writers. It does no I/O of its own, and is
+// not offered to other programs.
 package delta
 
 import (

@@ -13,8 +13,6 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-var integerBits = map[string]int{"byte": 8, "short": 16, "integer": 32, "long": 64}
-
 // values holds one kind of statistic by column.
 type values = map[string]jsontext.Value
 
@@ -139,7 +137,7 @@ func boundCheck(t schema.Type) func(jsontext.Value) bool {
 	case "string":
 		return func(value jsontext.Value) bool { return value.Kind() == '"' }
 	case "byte", "short", "integer", "long":
-		bits := integerBits[t.Name]
+		bits := t.IntegerBits()
 		return func(value jsontext.Value) bool {
 			_, err := strconv.ParseInt(string(value), 10, bits)
 			return err == nil

@@ -110,8 +110,8 @@ func (c *Commit) checkChain(current int64) error {
 		return errBranches
 	}
 	c.Base = max(0, c.snapshots[0].Parent)
-	follows := func(r requirement) bool { return r.Type != "assert-ref-snapshot-id" || max(0, r.SnapshotID) == c.Base }
-	chained := !slices.ContainsFunc(c.requirements, func(r requirement) bool { return !follows(r) })
+	otherBase := func(r requirement) bool { return r.Type == "assert-ref-snapshot-id" && max(0, r.SnapshotID) != c.Base }
+	chained := !slices.ContainsFunc(c.requirements, otherBase)
 	for i := 1; i < len(c.snapshots); i++ {
 		chained = chained && c.snapshots[i].Parent == c.snapshots[i-1].ID
 	}

@@ -14,6 +14,7 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/weir/weir/internal/core/packed"
 	"github.com/weir/weir/internal/core/table"
 )
@@ -163,7 +164,7 @@ func (t leafType) decodeDecimal(raw []byte) (*big.Rat, bool) {
 		small, ok = decodeInteger(raw)
 		digits.SetInt64(small)
 	}
-	return new(big.Rat).SetFrac(digits, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.scale)), nil)), ok
+	return new(big.Rat).SetFrac(digits, packed.PowerOfTen(t.scale)), ok
 }
 
 // formatBound spells a bound that is stored as an integer, or returns nil. Delta keeps times in milliseconds.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+
+	"github.com/weir/weir/internal/core/packed"
 )
 
 // constant is a partition's value, as a column of the table's type holds it.
@@ -77,7 +79,7 @@ func parseDecimal(t leafType, text string) (values, error) {
 	case t.storedAsInteger():
 		return singleInteger(t, digits.Int64()), nil
 	}
-	return single(pq.FixedLenByteArray(twosComplement(digits, t.length))), nil
+	return single(pq.FixedLenByteArray(packed.TwosComplement(digits, t.length))), nil
 }
 
 func single[T physicalValue](value T) values { return &vector[T]{items: []T{value}} }

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+
 	"github.com/weir/weir/internal/core/packed"
 )
 
@@ -152,7 +153,7 @@ func decimalConverter(from, to leafType) converter {
 func toDecimal[From physicalValue](from, to leafType, bytesOf func(From) []byte) converter {
 	encode := bytesOf
 	if from.scale < to.scale {
-		factor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(to.scale-from.scale)), nil)
+		factor := packed.PowerOfTen(to.scale - from.scale)
 		encode = func(v From) []byte { return multiply(bytesOf(v), factor) }
 	}
 	switch to.physical {
@@ -170,11 +171,7 @@ func toDecimal[From physicalValue](from, to leafType, bytesOf func(From) []byte)
 // multiply scales a two's complement number, into enough bytes for any result.
 func multiply(number []byte, factor *big.Int) []byte {
 	product := packed.SignedInteger(number)
-	return twosComplement(product.Mul(product, factor), len(number)+factor.BitLen()/8+1)
-}
-
-func twosComplement(n *big.Int, length int) []byte {
-	return new(big.Int).Mod(n, new(big.Int).Lsh(big.NewInt(1), uint(8*length))).FillBytes(make([]byte, length))
+	return packed.TwosComplement(product.Mul(product, factor), len(number)+factor.BitLen()/8+1)
 }
 
 // trimSign removes the leading bytes of a two's complement number that only repeat its sign.

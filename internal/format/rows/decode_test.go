@@ -143,7 +143,10 @@ var jsonCases = map[string]string{
 	`[{"id": 1}`:                                    "!row 2|not valid JSON",
 	`[{"id": 1}] [{"id": 2}]`:                       "!more after the array",
 	`{"id": 1} 7`:                                   "!row 2: 7 is not a JSON object",
-	"id,name\n1,a":                                  "!format=csv",
+	"id,name\n1,a":                                  "!read as JSON|CSV|format=csv",
+	`"id","name"`:                                   "!not a JSON object|CSV|format=csv",
+	`{"id": NaN}`:                                   "!row 1|bare NaN",
+	`[{"id": 1}, {"id": 2, "l": [-Infinity]}]`:      "!row 2|bare NaN or Infinity",
 	`{"id": 1, "l": ` + strings.Repeat("[", 20_000): "!not valid JSON",
 }
 

@@ -33,7 +33,7 @@ func (d *decoder) eachObject(read func(*jsontext.Decoder) error) error {
 	}
 	for dec.PeekKind() == '{' {
 		if err := read(dec); err != nil {
-			return d.explainJSON(err)
+			return explainJSON(err, nonFiniteAdvice(dec, err))
 		}
 	}
 	if inArray && dec.PeekKind() == ']' {
@@ -44,29 +44,41 @@ func (d *decoder) eachObject(read func(*jsontext.Decoder) error) error {
 		}
 		return nil
 	}
+	advice := ""
+	if d.rows == 0 && !inArray {
+		advice = ". The rows were read as JSON: if they are CSV, give " + fmt.Sprintf(d.Advice.Format, CSV)
+	}
 	value, err := dec.ReadValue()
 	if err == nil {
-		return &Problem{Reason: shown([]byte(value)) + " is not a JSON object" + d.csvAdvice()}
+		return &Problem{Reason: shown([]byte(value)) + " is not a JSON object" + advice}
 	}
 	if err == io.EOF { //nolint:errorlint // the decoder returns it bare
 		return nil
 	}
-	return d.explainJSON(err)
+	return explainJSON(err, advice)
 }
 
-func (d *decoder) explainJSON(err error) error {
+// explainJSON makes a Problem of a syntax error.
+func explainJSON(err error, advice string) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	if !ok {
 		return err
 	}
-	return &Problem{Reason: fmt.Sprintf("it is not valid JSON at byte %d: %v%s", syntax.ByteOffset+1, syntax.Err, d.csvAdvice())}
+	return &Problem{Reason: fmt.Sprintf("it is not valid JSON at byte %d: %v%s", syntax.ByteOffset+1, syntax.Err, advice)}
 }
 
-func (d *decoder) csvAdvice() string {
-	if d.rows > 0 {
+// nonFiniteAdvice explains a syntax error at a bare NaN or Infinity, which Python's json module writes.
+func nonFiniteAdvice(dec *jsontext.Decoder, err error) string {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
 		return ""
 	}
-	return ". If these rows are CSV, give " + fmt.Sprintf(d.Advice.Format, CSV)
+	unread := dec.UnreadBuffer()
+	rest := unread[min(max(syntax.ByteOffset-dec.InputOffset(), 0), int64(len(unread))):]
+	if !bytes.HasPrefix(rest, []byte("NaN")) && !bytes.HasPrefix(rest, []byte("Infinity")) {
+		return ""
+	}
+	return `. JSON has no bare NaN or Infinity: send null, or a string such as "NaN"`
 }
 
 // unquote returns the text of a valid JSON string, which lasts as long as the value does.
@@ -255,5 +267,5 @@ func (d *decoder) appendNested(m *member, text string) (isNull bool, err error) 
 		return false, m.refuse(quoted(text), m.mismatch()+": write it as JSON")
 	}
 	isNull, err = d.jsonValue(jsontext.NewDecoder(strings.NewReader(text), jsonOptions), m)
-	return isNull, d.explainJSON(err)
+	return isNull, explainJSON(err, "")
 }

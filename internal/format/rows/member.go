@@ -121,3 +121,28 @@ func (k keys) add(key *member, value []byte) error {
 	k[string(value)] = true
 	return nil
 }
+
+// match finds a struct's member for each name, or nil for one that is ignored.
+func (d *decoder) match(m *member, names []string) ([]*member, error) {
+	parts := make([]*member, len(names))
+	m.visits++
+	for i, name := range names {
+		parts[i] = m.find(name)
+		switch {
+		case parts[i] != nil:
+			if err := m.see(parts[i]); err != nil {
+				return nil, err
+			}
+		case d.IgnoreUnknown:
+		case name == "":
+			return nil, noName(i)
+		default:
+			return nil, m.unknown(name, "")
+		}
+	}
+	return parts, m.checkComplete()
+}
+
+func noName(position int) error {
+	return &Problem{Reason: fmt.Sprintf("column %d has no name: name it, or leave it out (in pandas, with index=False)", position+1)}
+}
