@@ -112,3 +112,14 @@ func paged[T any](page func(cursor *string) (items []T, next *string, err error)
 		}
 	}
 }
+
+// checkServer fails fast if no server answers, for a command that would otherwise wait for one.
+func checkServer(ctx context.Context, client clientFlags) error {
+	conn, err := client.connect(api.WithPatience(time.Second))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = api.Value(conn.GetHealthWithResponse(ctx))
+	return err
+}

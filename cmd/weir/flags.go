@@ -22,7 +22,7 @@ func readVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "WEIR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		value := strings.TrimSpace(os.Getenv(name))
-		// An answer that is given once for all would not be an answer to this question.
+		// --yes has no variable, which would silently confirm every later command too.
 		if value != "" && flag.Name != "yes" && !flag.Changed && flags.Set(flag.Name, value) != nil {
 			err = errors.Join(err, fmt.Errorf("%s is not a valid %s", name, flag.Value.Type()))
 		}

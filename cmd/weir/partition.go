@@ -55,7 +55,7 @@ func formatPartition(partition api.Partition) string {
 
 const partitionByUsage = "a new table's partitions: columns, or " + transform.Forms
 
-// splitList parts each value of a flag at the commas that stand outside parentheses.
+// splitList splits each value of a flag at the commas that stand outside parentheses.
 func splitList(values []string) (items []string) {
 	for _, value := range values {
 		start, depth := 0, 0

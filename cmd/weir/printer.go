@@ -12,9 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // heldRows bounds the rows that wait to be aligned. Later ones can only widen a column.
@@ -104,7 +103,7 @@ func printable(text string) string {
 }
 
 func counted[T int | int64](n T, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
+	return english.Plural(int(n), noun, "")
 }
 
 func formatBytes(n int64) string { return humanize.Bytes(uint64(n)) }

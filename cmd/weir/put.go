@@ -1,17 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
 	"github.com/weir/weir/storage/objects"
 )
@@ -100,19 +95,7 @@ the table's location, and nothing is copied or converted. Compaction then stays 
 	return cmd
 }
 
-// checkServer fails fast if no server answers, for a command that would otherwise wait for one.
-func checkServer(ctx context.Context, client clientFlags) error {
-	conn, err := client.connect(api.WithPatience(time.Second))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	_, err = api.Value(conn.GetHealthWithResponse(ctx))
-	return err
-}
-
 func describePut(table, stage string, result put.Result) string {
-	count := func(n int64, noun string) string { return english.Plural(int(n), noun, "") }
 	var text strings.Builder
 	if result.Created {
 		fmt.Fprintf(&text, "Created the table %s.\n", table)
@@ -124,16 +107,16 @@ func describePut(table, stage string, result put.Result) string {
 		fmt.Fprintf(&text, "Added columns: %s.\n", strings.Join(result.NewColumns, ", "))
 	}
 	if result.Rewritten > 0 {
-		fmt.Fprintf(&text, "Converted %s to fit the table and its readers.\n", count(result.Rewritten, "file"))
+		fmt.Fprintf(&text, "Converted %s to fit the table and its readers.\n", counted(result.Rewritten, "file"))
 	}
 	if result.Skipped > 0 {
-		fmt.Fprintf(&text, "Skipped %s that the table already has.\n", count(result.Skipped, "file"))
+		fmt.Fprintf(&text, "Skipped %s that the table already has.\n", counted(result.Skipped, "file"))
 	}
 	if result.Files > 0 && stage != "" {
-		fmt.Fprintf(&text, "Staged %s (%s). Readers see them after: weir stage publish %s %s\n", count(result.Files, "file"), count(result.Rows, "row"), table, stage)
+		fmt.Fprintf(&text, "Staged %s (%s). Readers see them after: weir stage publish %s %s\n", counted(result.Files, "file"), counted(result.Rows, "row"), table, stage)
 	} else if result.Files > 0 {
 		fmt.Fprintf(&text, "Committed %s (%s, %s) to %s, version %d.\n",
-			count(result.Files, "file"), count(result.Rows, "row"), humanize.Bytes(uint64(result.Bytes)), table, result.Version)
+			counted(result.Files, "file"), counted(result.Rows, "row"), formatBytes(result.Bytes), table, result.Version)
 	}
 	return text.String()
 }

@@ -32,7 +32,7 @@ type bench struct {
 
 	// label names the work in hand, for progress and profiles.
 	label string
-	// bars are those of commits.
+	// bars, rowBars and catalogBars are for the charts of commits, rows and the catalog.
 	bars, rowBars, catalogBars []report.Bar
 }
 

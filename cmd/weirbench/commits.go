@@ -11,14 +11,12 @@ import (
 )
 
 func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
-	bulkPlan := b.plan(32)
-	bulkPlan.PerRequest = 100
 	var floor, unbatched, single, bulk, defaults sample
 	err := b.compare(ctx,
 		trial{"floor", &floor, b.floor},
 		trial{"unbatched", &unbatched, b.driveNew(unbatchedTable, b.plan(manyClients))},
 		trial{"single", &single, b.driveNew(uncompactedTable, b.plan(manyClients))},
-		trial{"bulk", &bulk, b.driveNew(uncompactedTable, bulkPlan)},
+		trial{"bulk", &bulk, b.driveNew(uncompactedTable, b.bulkPlan())},
 		trial{"defaults", &defaults, b.onServer(b.withEverythingOn)},
 	)
 	if err != nil {
@@ -45,6 +43,12 @@ func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
 		floor.costRow("the floor"), single.costRow("one a request"), bulk.costRow("100 a request"), defaults.costRow("default settings"),
 		serverMemoryRow(unbatched, single, bulk, defaults),
 	}, nil
+}
+
+func (b *bench) bulkPlan() load.Plan {
+	plan := b.plan(32)
+	plan.PerRequest = 100
+	return plan
 }
 
 func (b *bench) withEverythingOn(ctx context.Context, server *rig.Server) (sample, error) {

@@ -16,15 +16,13 @@ func (b *bench) besideRelease(ctx context.Context) ([]report.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	bulkPlan := b.plan(32)
-	bulkPlan.PerRequest = 100
 	loads := []struct {
 		name, work        string
 		run               func(context.Context) (sample, error)
 		released, current sample
 	}{
 		{name: "single", work: "One commit a request, 256 clients", run: b.driveNew(uncompactedTable, b.plan(manyClients))},
-		{name: "bulk", work: "100 commits a request, 32 clients", run: b.driveNew(uncompactedTable, bulkPlan)},
+		{name: "bulk", work: "100 commits a request, 32 clients", run: b.driveNew(uncompactedTable, b.bulkPlan())},
 		{name: "lone", work: "One client on an idle table", run: b.driveNew(uncompactedTable, b.plan(1))},
 		{name: "defaults", work: "Default settings, 256 clients", run: b.onServer(b.withEverythingOn)},
 	}

@@ -3,7 +3,6 @@ package iceberg
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -118,7 +117,7 @@ func refuseRoute(c *web.Call) error {
 
 func dropMetrics(c *web.Call) error {
 	_, err := c.EncodedBody()
-	return noContent(c, err)
+	return c.NoContent(err)
 }
 
 func decode[T any](c *web.Call, into *T) error {
@@ -134,18 +133,7 @@ func reply[T any](c *web.Call, body T) error {
 }
 
 func send(c *web.Call, status int, encode func(io.Writer) error) error {
-	err := c.Send(status, "application/json", encode)
-	if errors.Is(err, web.ErrClientGone) {
-		return nil
-	}
-	return err
-}
-
-func noContent(c *web.Call, err error) error {
-	if err == nil {
-		c.SendStatus(http.StatusNoContent)
-	}
-	return err
+	return web.UnlessGone(c.Send(status, "application/json", encode))
 }
 
 type exception struct {

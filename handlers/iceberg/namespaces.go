@@ -89,7 +89,7 @@ func (a *api) replyNamespace(c *web.Call, name string) error {
 
 func (a *api) namespaceExists(c *web.Call) error {
 	_, err := a.catalog.Namespace(c.Ctx, c.Parameter("namespace"))
-	return noContent(c, err)
+	return c.NoContent(err)
 }
 
 // checkOwns wants an admin of every table that a namespace could have.
@@ -101,7 +101,7 @@ func (a *api) dropNamespace(c *web.Call) error {
 	if err := checkOwns(c, c.Parameter("namespace")); err != nil {
 		return err
 	}
-	return noContent(c, a.catalog.DropNamespace(c.Ctx, c.Parameter("namespace")))
+	return c.NoContent(a.catalog.DropNamespace(c.Ctx, c.Parameter("namespace")))
 }
 
 func (a *api) alterNamespace(c *web.Call) error {

@@ -104,7 +104,7 @@ func replyMetadata(c *web.Call, loaded restcatalog.Loaded, config map[string]str
 
 func (a *api) tableExists(c *web.Call) error {
 	_, err := a.catalog.Table(c.Ctx, tableName(c))
-	return noContent(c, err)
+	return c.NoContent(err)
 }
 
 func (a *api) commit(c *web.Call) error {
@@ -131,7 +131,7 @@ func (a *api) dropTable(c *web.Call) error {
 	if err != nil {
 		return err
 	}
-	return noContent(c, a.catalog.Tables.Delete(c.Ctx, t, strings.EqualFold(c.Request.URL.Query().Get("purgeRequested"), "true")))
+	return c.NoContent(a.catalog.Tables.Delete(c.Ctx, t, strings.EqualFold(c.Request.URL.Query().Get("purgeRequested"), "true")))
 }
 
 func (a *api) renameTable(c *web.Call) error {
@@ -149,5 +149,5 @@ func (a *api) renameTable(c *web.Call) error {
 	if err != nil {
 		return err
 	}
-	return noContent(c, a.catalog.Tables.Rename(c.Ctx, t.ID, request.Destination.String()))
+	return c.NoContent(a.catalog.Tables.Rename(c.Ctx, t.ID, request.Destination.String()))
 }

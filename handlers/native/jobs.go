@@ -59,7 +59,7 @@ func (a *API) LeaseJobs(w http.ResponseWriter, r *http.Request, params api.Lease
 		}
 		if err := sendLeases(c, grants); err != nil {
 			a.Jobs.Release(c.Ctx, grants)
-			return unlessGone(err)
+			return web.UnlessGone(err)
 		}
 		return nil
 	})

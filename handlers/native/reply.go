@@ -1,7 +1,6 @@
 package native
 
 import (
-	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -27,26 +26,11 @@ var statuses = map[fault.Code]int{
 
 // reply sends a JSON body. It returns nil unless the body cannot be encoded: a client that has gone is no fault.
 func reply[T any](c *web.Call, status int, body T) error {
-	return unlessGone(send(c, status, "application/json", body))
-}
-
-func unlessGone(err error) error {
-	if errors.Is(err, web.ErrClientGone) {
-		return nil
-	}
-	return err
+	return web.UnlessGone(send(c, status, "application/json", body))
 }
 
 func send[T any](c *web.Call, status int, contentType string, body T) error {
 	return c.Send(status, contentType, func(w io.Writer) error { return json.MarshalWrite(w, &body, replyOptions) })
-}
-
-// noContent answers 204, unless err is set.
-func noContent(c *web.Call, err error) error {
-	if err == nil {
-		c.SendStatus(http.StatusNoContent)
-	}
-	return err
 }
 
 func createdOrOK(created bool) int {

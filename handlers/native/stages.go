@@ -65,7 +65,7 @@ func (a *API) GetStage(w http.ResponseWriter, r *http.Request, tableName api.Tab
 
 // DropStage implements DELETE /tables/{table}/stages/{stage}.
 func (a *API) DropStage(w http.ResponseWriter, r *http.Request, tableName api.TableName, name api.StageName) {
-	a.serveTable(w, r, auth.Writer, tableName, func(c *web.Call, t *table.Table) error { return noContent(c, a.Stages.Drop(c.Ctx, t, name)) })
+	a.serveTable(w, r, auth.Writer, tableName, func(c *web.Call, t *table.Table) error { return c.NoContent(a.Stages.Drop(c.Ctx, t, name)) })
 }
 
 // ChangeStage implements POST /tables/{table}/stages/{stage}/changes.

@@ -114,7 +114,7 @@ func (a *API) DeleteTable(w http.ResponseWriter, r *http.Request, name api.Table
 		if err != nil {
 			return fault.Invalidf("purge must be true or false")
 		}
-		return noContent(c, a.Tables.Delete(c.Ctx, t, purge))
+		return c.NoContent(a.Tables.Delete(c.Ctx, t, purge))
 	})
 }
 

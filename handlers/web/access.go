@@ -41,7 +41,7 @@ func (c *Call) By() string {
 	return c.Access.Name
 }
 
-// Parameter returns one of the route's.
+// Parameter returns a parameter of the route's path, unescaped.
 func (c *Call) Parameter(name string) string {
 	value := chi.URLParam(c.Request, name)
 	plain, err := url.PathUnescape(value)

@@ -25,6 +25,14 @@ const (
 // ErrClientGone says that a reply could not be delivered.
 var ErrClientGone = errors.New("the client has gone")
 
+// UnlessGone drops ErrClientGone, which is no fault of the server's.
+func UnlessGone(err error) error {
+	if errors.Is(err, ErrClientGone) {
+		return nil
+	}
+	return err
+}
+
 // PageKind sorts pages into lines, so that those that are slow to make do not hold up the others.
 type PageKind int
 
@@ -73,7 +81,7 @@ func (c *Call) Send(status int, contentType string, encode func(io.Writer) error
 	header := c.Writer.Header()
 	header["Content-Type"] = []string{contentType}
 	header["Content-Length"] = []string{strconv.FormatInt(body.Size(), 10)}
-	c.SendStatus(status)
+	c.sendStatus(status)
 	if c.copyBody(body) != nil {
 		return ErrClientGone
 	}
@@ -98,8 +106,15 @@ func (c *Call) copyBody(body *spool.Spool) error {
 	return nil
 }
 
-// SendStatus answers without a body.
-func (c *Call) SendStatus(status int) {
+// NoContent answers 204, unless err is set. It returns err.
+func (c *Call) NoContent(err error) error {
+	if err == nil {
+		c.sendStatus(http.StatusNoContent)
+	}
+	return err
+}
+
+func (c *Call) sendStatus(status int) {
 	c.front.Metrics.Requests.WithLabelValues(strconv.Itoa(status)).Inc()
 	c.Writer.WriteHeader(status)
 }

@@ -51,7 +51,7 @@ func (s Stores) own() objects.Bucket { return s.Objects.Bucket(s.Bucket) }
 
 func (s Stores) history() *history.Reader { return &history.Reader{DB: s.DB, Bucket: s.own()} }
 
-// ForRepair returns what weir verify, rebuild and reject work on.
+// ForRepair returns what weir verify, rebuild, rewind and reject work on.
 func (s Stores) ForRepair() repair.Stores {
 	return repair.Stores{DB: s.DB, Queue: s.Redis, Objects: s.Objects, History: s.history(), Snapshots: snapshot.NewStore(s.own())}
 }

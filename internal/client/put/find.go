@@ -133,8 +133,8 @@ func walk(ctx context.Context, top, below string) (files []*file, err error) {
 	return files, nil
 }
 
-// partitionFolders gives those that a local folder's name ends in, so that data/day=1/a.parquet has one path whether it
-// is put alone or with all of data.
+// partitionFolders gives the col=value folders that a local folder's name ends in, so that data/day=1/a.parquet has one path
+// whether it is put alone or with all of data.
 func (p *put) partitionFolders(f folder) (at string) {
 	for {
 		parent, name := f.parent()

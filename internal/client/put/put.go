@@ -113,7 +113,7 @@ type file struct {
 	done        bool // the table has it
 }
 
-// name is the file's as the user knows it.
+// name is what the user knows the file by.
 func (f *file) name() string { return f.original.Name }
 
 // Run puts the files into the table, which it creates or extends as they require.

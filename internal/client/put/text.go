@@ -43,7 +43,7 @@ func extensions(name string) (format, compression string) {
 	return format, ""
 }
 
-// findStandardInput copies it to a file, since it is read more than once.
+// findStandardInput copies standard input to a file, since it is read more than once.
 func (p *put) findStandardInput() ([]*file, error) {
 	temp, err := os.CreateTemp(p.scratch, "")
 	if err != nil {
@@ -191,7 +191,7 @@ func (r interruptible) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-// readTextOptions checks those that say how to read text.
+// readTextOptions checks the options that say how to read text.
 func (p *put) readTextOptions() (err error) {
 	p.Format = strings.ToLower(p.Format)
 	if !slices.Contains([]string{"", string(rows.CSV), string(rows.JSON), parquetFormat}, p.Format) {

@@ -31,8 +31,8 @@ func (a Access) rolesWhere(applies func(*grant) bool) (roles Roles) {
 // Roles are those that the token has for any table.
 func (a Access) Roles() Roles { return a.rolesWhere(func(*grant) bool { return true }) }
 
-// Everywhere are those that it has for all tables.
-func (a Access) Everywhere() Roles { return a.rolesWhere(func(*grant) bool { return false }) }
+// everywhere are those that it has for all tables.
+func (a Access) everywhere() Roles { return a.rolesWhere(func(*grant) bool { return false }) }
 
 // On are those that it has for one table.
 func (a Access) On(tableName string) Roles {
@@ -83,7 +83,7 @@ func For(change *table.Change) Roles {
 
 // CheckLocation refuses unless the token may put a table wherever it likes.
 func (a Access) CheckLocation() error {
-	if a.Everywhere() != Admin {
+	if a.everywhere() != Admin {
 		return fault.Errorf(fault.Forbidden, "a token that is bound to tables can create them only at their default locations")
 	}
 	return nil
