@@ -35,7 +35,7 @@ func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause e
 	if err := f.keepDeadLetter(ctx, letter, &verdict, unexplained); err != nil {
 		return err
 	}
-	c.advance(verdict.Rejection != nil || verdict.Digest != commit.Digest)
+	c.advance(verdict.Fails(commit.Digest))
 	f.Waiters.Deliver(f.tableID, map[string]table.Verdict{commit.ID: verdict})
 	return nil
 }

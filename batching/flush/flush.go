@@ -33,6 +33,9 @@ type flusher struct {
 	// A turn has a worker or a seat in a round, not both.
 	hasWorker bool
 	seat      *transact.Seat
+	// mustGoAlone is set when this replica queues a commit that no round can take.
+	mustGoAlone atomic.Bool
+	claimFailed bool
 	// claim is carried from turn to turn, since one entry may hold several batches.
 	claim *claim
 	// spare is the object of a batch whose commit has met an outage.
@@ -47,8 +50,7 @@ type flusher struct {
 	slowPut  bool
 	// rowsWaitSince is the table's RowsAt, if the stream starts with rows that wait for their window.
 	rowsWaitSince time.Time
-	// windowing is set while a timer is due to end a window.
-	windowing atomic.Bool
+	windowEnd     loop.Alarm
 }
 
 // turn flushes one batch.
@@ -56,11 +58,8 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 	if time.Now().Before(f.notBefore) {
 		return false // a timer will kick the table
 	}
-	defer f.leaveWorker()
-	defer f.leaveSeat()
-	if f.mayShare() {
-		f.seat = f.sharer.Join()
-	} else if f.takeWorker(ctx) != nil {
+	defer f.leavePlace()
+	if !f.awaitPlace(ctx) {
 		return false
 	}
 	work, cancel := loop.WithGrace(ctx, finishTimeout)
@@ -70,6 +69,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 	err := loop.Guard(f.Log, func() (err error) {
 		if f.claim == nil {
 			f.claim, err = f.claimAfter(work, "")
+			f.claimFailed = err != nil
 		}
 		idle = f.claim == nil
 		if idle || err != nil {
@@ -79,7 +79,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 		return err
 	})
 	stopShowingLife()
-	f.leaveSeat()
+	f.leavePlace()
 	if err != nil {
 		f.retryLater()
 	}

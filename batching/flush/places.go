@@ -17,6 +17,20 @@ type workerPool struct {
 // crowded reports whether a table that asks for another turn will have to wait for a worker.
 func (p *workerPool) crowded() bool { return p.wanted.Load() > p.size }
 
+// awaitPlace waits for a seat in a round or for a worker, and reports whether the turn may go on.
+func (f *flusher) awaitPlace(ctx context.Context) bool {
+	mustGoAlone := f.mustGoAlone.Swap(false)
+	switch {
+	case f.claimFailed:
+		// Its shard of Redis may hang, so it keeps nobody waiting until it has read its queue.
+	case !mustGoAlone && f.mayShare():
+		f.seat = f.sharer.Join()
+	default:
+		return f.takeWorker(ctx) == nil
+	}
+	return ctx.Err() == nil
+}
+
 // takeWorker waits for one, unless the turn has one.
 func (f *flusher) takeWorker(ctx context.Context) error {
 	if f.hasWorker {
@@ -32,10 +46,18 @@ func (f *flusher) takeWorker(ctx context.Context) error {
 	return nil
 }
 
-func (f *flusher) leaveWorker() {
+func (f *flusher) leavePlace() {
+	f.leaveSeat()
 	if f.hasWorker {
 		f.hasWorker = false
 		f.workers.wanted.Add(-1)
 		f.workers.places.Release(1)
+	}
+}
+
+func (f *flusher) leaveSeat() {
+	if f.seat != nil {
+		f.seat.Leave()
+		f.seat = nil
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/weir/weir/internal/core/batch"
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -66,12 +65,7 @@ func (f *flusher) kickIn(rest time.Duration) bool {
 	if rest <= 0 {
 		return false
 	}
-	if f.windowing.CompareAndSwap(false, true) {
-		time.AfterFunc(min(rest, sweepInterval), func() {
-			f.windowing.Store(false)
-			f.turns.Kick(f.tableID)
-		})
-	}
+	f.windowEnd.KickIn(min(rest, sweepInterval), f.turns, f.tableID)
 	return true
 }
 
@@ -108,36 +102,6 @@ func (f *flusher) skipJudged(ctx context.Context, c *claim) {
 		if !has {
 			return
 		}
-		c.advance(verdict.Rejection != nil || verdict.Digest != next[0].Digest)
+		c.advance(verdict.Fails(next[0].Digest))
 	}
-}
-
-func (f *flusher) renew(ctx context.Context, c *claim) error {
-	if time.Since(c.renewedAt) < redis.LockLife/4 {
-		return nil
-	}
-	c.renewedAt = time.Now()
-	return f.Stream.Renew(ctx, f.tableID, f.Replica, redis.LockLife)
-}
-
-// showLife keeps a slow flush from counting as a death. It does not keep the lock: another replica may do better.
-func (f *flusher) showLife(ctx context.Context) (stop func()) {
-	const interval = redis.LockLife / 4
-	ctx, cancel := context.WithCancel(ctx)
-	timer := time.AfterFunc(interval, func() {
-		for alive := true; alive; alive = loop.Sleep(ctx, interval) {
-			_ = f.Stream.ShowLife(ctx, f.tableID, f.Replica) // one miss does no harm
-		}
-	})
-	return func() {
-		timer.Stop()
-		cancel()
-	}
-}
-
-// unlock also works while the replica is stopping, which would otherwise count as its death.
-func (f *flusher) unlock(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	return f.Stream.Renew(ctx, f.tableID, f.Replica, 0)
 }

@@ -10,12 +10,15 @@ import (
 
 // This file lets a table with a short queue flush together with others. Only any other flush takes one of the workers.
 
-// maxTurns bounds the tables that are flushed at once, and so with smallQueue the memory of those that share.
-const maxTurns = 1024
+const (
+	// maxTurns bounds the tables that are flushed at once, and so with smallQueue the memory of those that share.
+	maxTurns                         = 1024
+	maxSharedCommits, maxSharedBytes = 50, 32 << 10
+)
 
 // smallQueue is what a table may bring to a round, which is one batch at most.
 func smallQueue(t *table.Table) redis.Bound {
-	return redis.Bound{Commits: min(smallBatch, t.Batching.MaxCommits), Bytes: 32 << 10, WholeQueue: true}
+	return redis.Bound{Commits: min(maxSharedCommits, t.Batching.MaxCommits), Bytes: maxSharedBytes, WholeQueue: true}
 }
 
 func isSmall(t *table.Table, depth redis.Depth) bool {
@@ -23,7 +26,7 @@ func isSmall(t *table.Table, depth redis.Depth) bool {
 	return depth.Commits <= bound.Commits && depth.Bytes <= bound.Bytes
 }
 
-// mayShare reports whether the turn may begin without a worker. The commit URL takes one table at a time.
+// mayShare reports whether the turn may begin in a round. The commit URL takes one table at a time.
 func (f *flusher) mayShare() bool {
 	return f.claim == nil && f.failures == 0 && f.Remote == nil && !f.Upgrade.UnderWay() && isSmall(f.gauge.Table(), f.gauge.Depth())
 }
@@ -60,11 +63,4 @@ func (f *flusher) share(ctx context.Context, c *claim, commits []table.Commit) (
 		c.written = share.Written
 	}
 	return nil, nil
-}
-
-func (f *flusher) leaveSeat() {
-	if f.seat != nil {
-		f.seat.Leave()
-		f.seat = nil
-	}
 }

@@ -119,8 +119,12 @@ func (w *Workers) TableUpdated(u table.Update) { w.flushers.Follow(u) }
 func (w *Workers) Kick(tableID string) { w.turns.Kick(tableID) }
 
 // Remember keeps the commits of an entry that is about to be queued, so that flushing it here needs no decoding.
-func (w *Workers) Remember(entry redis.Entry, commits []table.Commit) {
+func (w *Workers) Remember(tableID string, entry redis.Entry, commits []table.Commit) {
 	w.recent.keep(entry.Nonce, commits, len(entry.Data))
+	f := w.flushers.Get(tableID)
+	if f != nil && !transact.Shareable(commits) {
+		f.mustGoAlone.Store(true)
+	}
 }
 
 func (w *Workers) turn(ctx context.Context, tableID string) (again bool) {

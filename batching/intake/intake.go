@@ -36,7 +36,7 @@ type Stream interface {
 // Flusher is told of the entries that intake makes.
 type Flusher interface {
 	// Remember comes before an entry is appended, and Kick after.
-	Remember(entry redis.Entry, commits []table.Commit)
+	Remember(tableID string, entry redis.Entry, commits []table.Commit)
 	Kick(tableID string)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
 )
 
 // request is one request's commits on their way into the stream.
@@ -78,8 +79,8 @@ func (r *request) bytes() int {
 type line struct {
 	tableID string
 	gauge   *pressure.Gauge
-	// retrying is set while a timer is due to try the held requests again.
-	retrying  atomic.Bool
+	// retry has the held requests tried again.
+	retry     loop.Alarm
 	heldBytes atomic.Int64
 	// paid belongs to the table's turn.
 	paid paidPartitions

@@ -144,7 +144,7 @@ func (s *stores) Verdicts(_ context.Context, tableID string, _ []string) (map[st
 	return s.verdicts[tableID], nil
 }
 
-func (s *stores) Remember(entry redis.Entry, _ []table.Commit) {
+func (s *stores) Remember(_ string, entry redis.Entry, _ []table.Commit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.remembered[entry.Nonce] = true

@@ -93,12 +93,7 @@ func (in *Intake) holdBack(l *line, held []*request) {
 		r.markHeld()
 	}
 	l.putBack(held)
-	if l.retrying.CompareAndSwap(false, true) {
-		time.AfterFunc(retryInterval, func() {
-			l.retrying.Store(false)
-			in.turns.Kick(l.tableID)
-		})
-	}
+	l.retry.KickIn(retryInterval, in.turns, l.tableID)
 }
 
 // appendAll finishes requests that the turn has taken.
@@ -145,7 +140,7 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 	if !requests[0].adds {
 		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}
 	}
-	in.Flusher.Remember(entry, commits)
+	in.Flusher.Remember(tableID, entry, commits)
 	depth, err := in.Stream.Append(ctx, tableID, entry, commits, bound)
 	if errors.Is(err, redis.ErrOutOfMemory) {
 		in.warnOfFullRedis()

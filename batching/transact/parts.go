@@ -21,13 +21,9 @@ type Parts = func(context.Context, *postgres.Tx) iter.Seq2[table.Part, error]
 // Postgres a part at a time, all in one change.
 func (o *Operation) CommitInParts(ctx context.Context, t *table.Table, commit table.Commit, parts Parts, then func(*postgres.Tx, table.Receipt) error) error {
 	id := commit.ID
-	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), []table.Commit{commit}, 0)
-	if err != nil {
-		return err
-	}
 	var rejection *fault.Error
-	_, err = o.Commit(ctx, t.ID, written, func(tx *postgres.Tx, receipts []table.Receipt) (err error) {
-		if err := then(tx, receipts[0]); err != nil {
+	err := o.CommitAlone(ctx, t, commit, func(tx *postgres.Tx, receipt table.Receipt) (err error) {
+		if err := then(tx, receipt); err != nil {
 			return err
 		}
 		if tx.State.Changes.Entry == nil {

@@ -69,8 +69,7 @@ func (w *Wait) finish(outcome Outcome) {
 func (w *Wait) receive(index int, verdict *table.Verdict) {
 	w.verdicts[index] = verdict
 	for w.judged < len(w.commits) && w.verdicts[w.judged] != nil {
-		verdict := w.verdicts[w.judged]
-		failed := verdict.Rejection != nil || verdict.Digest != w.commits[w.judged].Digest
+		failed := w.verdicts[w.judged].Fails(w.commits[w.judged].Digest)
 		w.judged++
 		// What follows a failure is skipped, and gets no verdict to wait for.
 		if w.judged == len(w.commits) || failed && w.commits[w.judged].Follows {

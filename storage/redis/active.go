@@ -62,7 +62,7 @@ func (c *Client) markActive(ctx context.Context, tableID string) (wait func()) {
 		return func() {}
 	}
 	// A shard that hangs should cost other shards' tables little, so it is not waited for long, nor tried again at once.
-	const patience = 250 * time.Millisecond
+	const maxWait = 250 * time.Millisecond
 	c.marks.set(tableID, time.Now())
 	done := make(chan struct{})
 	go func() {
@@ -75,7 +75,7 @@ func (c *Client) markActive(ctx context.Context, tableID string) (wait func()) {
 	return func() {
 		select {
 		case <-done:
-		case <-time.After(patience):
+		case <-time.After(maxWait):
 		}
 	}
 }

@@ -145,7 +145,8 @@ func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound 
 	return entries, depth, err
 }
 
-// Renew prolongs the flush lock if owner has it, or with a life of 0 frees it. It clears the queue's deaths.
+// Renew prolongs the flush lock if owner has it, or with a life of 0 frees it. If owner has claimed the queue, that
+// clears its deaths.
 func (c *Client) Renew(ctx context.Context, tableID, owner string, life time.Duration) error {
 	_, _, err := c.run(ctx, "renewing a flush lock", tableID, renewScript, owner, life.Milliseconds())
 	return err

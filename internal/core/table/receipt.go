@@ -36,6 +36,9 @@ type Verdict struct {
 	Rows int64
 }
 
+// Fails reports whether a commit with the verdict's id and this digest has failed.
+func (v Verdict) Fails(digest string) bool { return v.Rejection != nil || v.Digest != digest }
+
 // Receipt answers the commit with this id and digest, which may not be the one that the verdict is about.
 func (v Verdict) Receipt(tableName, id, digest string) Receipt {
 	switch {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -48,7 +50,7 @@ func (p *Pool) Run(ctx context.Context) {
 	p.running.Wait()
 }
 
-// Kick makes sure that a turn for key starts after this call. It reports false once the pool has stopped.
+// Kick makes sure that a turn for key starts after this call, or looks for work again. It reports false once the pool has stopped.
 func (p *Pool) Kick(key string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -85,5 +87,18 @@ func (p *Pool) work(key string) {
 		if !again {
 			return
 		}
+	}
+}
+
+// Alarm kicks a key later. While it is set, it is not set again.
+type Alarm struct{ set atomic.Bool }
+
+// KickIn sets the alarm.
+func (a *Alarm) KickIn(wait time.Duration, pool *Pool, key string) {
+	if a.set.CompareAndSwap(false, true) {
+		time.AfterFunc(wait, func() {
+			a.set.Store(false)
+			pool.Kick(key)
+		})
 	}
 }

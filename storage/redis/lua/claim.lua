@@ -11,7 +11,7 @@ local function call()
   if holder and holder ~= ARGV[1] then return end
   local after = ARGV[5] ~= '' and '(' .. ARGV[5]
   -- Entries are read one by one, since each may be large, unless the whole queue is known to be small.
-  local step = ARGV[6] == '1' and tostring(commits + 1) or '1'
+  local step = ARGV[6] == '1' and tostring(math.max(commits, 0) + 1) or '1'
   local found = redis.call('XRANGE', stream, after or '-', '+', 'COUNT', step)
   if not found[1] then
     if holder and not after then redis.call('DEL', lock) end
