@@ -31,14 +31,6 @@ func scanLive(row pgx.CollectableRow) (*table.Live, error) {
 	return &f, nil
 }
 
-func scanOffset(row pgx.CollectableRow) (offset table.Offset, err error) {
-	if err := row.Scan(&offset.Source, &offset.Offset); err != nil {
-		return offset, err
-	}
-	offset.Source = trimTableID(offset.Source)
-	return offset, nil
-}
-
 // Files lists the files of a version in byte order of path.
 func (db *DB) Files(ctx context.Context, tableID string, query table.FileQuery) (files page.Of[*table.Live], err error) {
 	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
@@ -118,12 +110,6 @@ func mergeFiles(live, removed page.Of[*table.Live], limit int) page.Of[*table.Li
 		files = files[:slices.Index(files, removed.Items[len(removed.Items)-1])+1]
 	}
 	return page.Of[*table.Live]{Items: files[:min(limit, len(files))], More: live.More || removed.More || len(files) > limit}
-}
-
-// Offsets lists a table's stream offsets in order of source.
-func (db *DB) Offsets(ctx context.Context, tableID string, r page.Range) (page.Of[table.Offset], error) {
-	return readPage(ctx, "listing offsets", db.pool, r.Limit, scanOffset,
-		`SELECT key, value FROM offsets WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`, tableID+r.After, prefixEnd(tableID), r.Limit+1)
 }
 
 // Quarantined lists the quarantined files in order of path.

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,12 +41,16 @@ func (tx *Tx) flush(ctx context.Context) error {
 	return nil
 }
 
+func (tx *Tx) hasUnfinishedRemovals() bool {
+	return len(tx.State.Changes.Emptied) > 0 || len(tx.State.Changes.ToCancel) > 0
+}
+
 // finishRemovals does what judging has left to storage: it empties partitions, and cancels the jobs that have lost inputs.
 func (tx *Tx) finishRemovals(ctx context.Context) error {
-	changes := &tx.State.Changes
-	if len(changes.Emptied) == 0 && len(changes.ToCancel) == 0 {
+	if !tx.hasUnfinishedRemovals() {
 		return nil
 	}
+	changes := &tx.State.Changes
 	if err := tx.flush(ctx); err != nil {
 		return err
 	}
@@ -150,19 +153,4 @@ func (tx *Tx) ApplyPart(ctx context.Context, part table.Part) (rejection *fault.
 	tx.writes.Queue(`INSERT INTO log_parts VALUES ($1, $2, 0, $3, coalesce($4::text[], '{}'), $5)`,
 		tx.State.ID, tx.State.Version, number, part.Removed, added)
 	return nil, tx.flush(ctx)
-}
-
-// LogPart reads one part of a commit. If its entry has been trimmed, the error is fault.VersionExpired.
-func (db *DB) LogPart(ctx context.Context, tableID string, version int64, position, number int) (part table.Part, err error) {
-	var added []byte
-	err = db.pool.QueryRow(ctx, `SELECT removed, added FROM log_parts WHERE table_id = $1 AND version = $2 AND position = $3 AND part = $4`,
-		tableID, version, position, number).Scan(&part.Removed, &added)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return part, errTrimmed(version)
-	}
-	if err != nil || added == nil {
-		return part, explain("reading a part of the log", err)
-	}
-	err = json.Unmarshal(added, &part.Added)
-	return part, err
 }

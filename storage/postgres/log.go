@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -49,6 +50,21 @@ func (db *DB) Log(ctx context.Context, tableID string, after, through int64, lim
 		return nil, errTrimmed(after + 1)
 	}
 	return entries.Items, err
+}
+
+// LogPart reads one part of a commit. If its entry has been trimmed, the error is fault.VersionExpired.
+func (db *DB) LogPart(ctx context.Context, tableID string, version int64, position, number int) (part table.Part, err error) {
+	var added []byte
+	err = db.pool.QueryRow(ctx, `SELECT removed, added FROM log_parts WHERE table_id = $1 AND version = $2 AND position = $3 AND part = $4`,
+		tableID, version, position, number).Scan(&part.Removed, &added)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return part, errTrimmed(version)
+	}
+	if err != nil || added == nil {
+		return part, explain("reading a part of the log", err)
+	}
+	err = json.Unmarshal(added, &part.Added)
+	return part, err
 }
 
 func errTrimmed(version int64) error {

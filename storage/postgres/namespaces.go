@@ -32,13 +32,13 @@ func (db *DB) Namespaces(ctx context.Context, r page.Range) (page.Of[string], er
 
 // Namespace returns its properties.
 func (db *DB) Namespace(ctx context.Context, name string) (map[string]string, error) {
-	properties, err := scanNamespace(db.pool.QueryRow(ctx, `SELECT properties FROM namespaces WHERE name = $1`, name), name)
+	properties, err := readNamespace(ctx, db.pool, name)
 	return properties, explain("reading a namespace", err)
 }
 
-func scanNamespace(row pgx.Row, name string) (map[string]string, error) {
+func readNamespace(ctx context.Context, q querier, name string) (map[string]string, error) {
 	properties := map[string]string{}
-	err := row.Scan(&properties)
+	err := q.QueryRow(ctx, `SELECT properties FROM namespaces WHERE name = $1`, name).Scan(&properties)
 	switch {
 	case !errors.Is(err, pgx.ErrNoRows):
 		return properties, err
@@ -61,7 +61,7 @@ func (db *DB) CreateNamespace(ctx context.Context, name string, properties map[s
 // AlterNamespace lets change write into its properties.
 func (db *DB) AlterNamespace(ctx context.Context, name string, change func(map[string]string) error) error {
 	return explain("altering a namespace", db.changeNames(ctx, func(tx pgx.Tx) error {
-		properties, err := scanNamespace(tx.QueryRow(ctx, `SELECT properties FROM namespaces WHERE name = $1`, name), name)
+		properties, err := readNamespace(ctx, tx, name)
 		if err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (db *DB) NamesWithSchemas(ctx context.Context, namespace string, r page.Ran
 func (db *DB) RenameTable(ctx context.Context, id, name string) (t *table.Table, err error) {
 	err = db.changeNames(ctx, func(tx pgx.Tx) error {
 		namespace, _ := table.SplitName(name)
-		if _, err := scanNamespace(tx.QueryRow(ctx, `SELECT properties FROM namespaces WHERE name = $1`, namespace), namespace); err != nil {
+		if _, err := readNamespace(ctx, tx, namespace); err != nil {
 			return err
 		}
 		if err := checkNameFree(ctx, tx, name); err != nil {

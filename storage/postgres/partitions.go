@@ -97,6 +97,13 @@ func (tx *Tx) TalliesToPlan(ctx context.Context, limit int) ([]*table.Tally, err
 	return tx.loadTallies(tallies), err
 }
 
+// AllTallies loads the given partitions, or with nil all.
+func (tx *Tx) AllTallies(ctx context.Context, partitions []table.PartitionKey) ([]*table.Tally, error) {
+	tallies, err := collect(ctx, "loading partitions", tx.conn, scanTally, `SELECT `+tallyColumns+` FROM partitions`+somePartitions,
+		tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, partitions))
+	return tx.loadTallies(tallies), err
+}
+
 func (tx *Tx) loadTallies(tallies []*table.Tally) []*table.Tally {
 	for i, tally := range tallies {
 		tallies[i] = tx.State.LoadTally(tally)

@@ -113,6 +113,7 @@ func explain(doing string, err error) error {
 // querier is a pool, a connection or a transaction.
 type querier interface {
 	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }
 
 // collect runs a query and scans all its rows.

@@ -169,13 +169,3 @@ func (w writes) insertFiles(all []owned[*table.Live], onConflict string) {
 			column(files, func(f live) []byte { return f.value.Stats }))
 	}
 }
-
-func (w writes) saveOffsets() {
-	sources := gathered(w, func(s *table.State) []string { return slices.Collect(maps.Keys(s.Changes.Offsets)) })
-	if len(sources) == 0 {
-		return
-	}
-	w.Queue(`INSERT INTO offsets SELECT * FROM unnest($1::text[], $2::bigint[]) ON CONFLICT (key) DO UPDATE SET value = excluded.value`,
-		column(sources, func(o owned[string]) string { return o.state.ID + o.value }),
-		column(sources, func(o owned[string]) int64 { return o.state.Changes.Offsets[o.value] }))
-}

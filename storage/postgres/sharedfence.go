@@ -8,7 +8,7 @@ const (
 	readSharedFence = `SELECT generation FROM shared_fence WHERE only_row`
 )
 
-// SharedGeneration reads that of the shared fence.
+// SharedGeneration reads the shared fence's generation.
 func (db *DB) SharedGeneration(ctx context.Context) (generation int64, err error) {
 	err = db.pool.QueryRow(ctx, readSharedFence).Scan(&generation)
 	return generation, explain("reading the shared fence", err)

@@ -93,13 +93,6 @@ func (tx *Tx) lockStage(ctx context.Context, sql string, args ...any) (*table.St
 // SaveStage stores a new or locked stage with the change.
 func (tx *Tx) SaveStage(stage *table.Stage) error { return queueStage(&tx.writes, stage) }
 
-// AllTallies loads the given partitions, or with nil all.
-func (tx *Tx) AllTallies(ctx context.Context, partitions []table.PartitionKey) ([]*table.Tally, error) {
-	tallies, err := collect(ctx, "loading partitions", tx.conn, scanTally, `SELECT `+tallyColumns+` FROM partitions`+somePartitions,
-		tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, partitions))
-	return tx.loadTallies(tallies), err
-}
-
 // Unhold ends a stage's hold on its partitions, leaving those of the table's other stages.
 func (tx *Tx) Unhold(ctx context.Context, ended *table.Stage) error {
 	delete(tx.State.Stages, ended.ID)

@@ -13,7 +13,13 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-const tableColumns = `id, name, bucket, folder, revision, version, settings, head`
+const (
+	// tableColumns are what scanTable reads, and plainColumns those of them that are not JSON.
+	plainColumns = `id, name, bucket, folder, revision, version`
+	tableColumns = plainColumns + `, settings, head`
+	// overlaps selects the tables whose locations lie in or around the bucket $1 and the folder $2.
+	overlaps = `bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`
+)
 
 // storedSettings adds what the API's JSON form of the settings leaves out.
 type storedSettings struct {
@@ -102,14 +108,14 @@ func (c Creation) NameUsed(ctx context.Context, name string) (used bool, err err
 func (c Creation) Overlapping(ctx context.Context, at table.Location) ([]string, error) {
 	return collect(ctx, "finding overlapping tables", c.tx, pgx.RowTo[string], `
 		SELECT name FROM tables
-		WHERE deleted_at IS NULL AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
+		WHERE deleted_at IS NULL AND `+overlaps, at.Bucket, at.Key)
 }
 
 // Supersede ends the publishing of deleted tables in or around a location, which a new table is taking.
 func (c Creation) Supersede(ctx context.Context, at table.Location) error {
 	_, err := c.tx.Exec(ctx, `
 		UPDATE tables SET drained = true, superseded = true
-		WHERE deleted_at IS NOT NULL AND bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`, at.Bucket, at.Key)
+		WHERE deleted_at IS NOT NULL AND `+overlaps, at.Bucket, at.Key)
 	return explain("superseding deleted tables", err)
 }
 

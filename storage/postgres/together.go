@@ -16,7 +16,8 @@ type Joint struct {
 	Need    table.Need
 	// Known, if set, saves reading the head row again for as long as that has its revision.
 	Known *table.Table
-	// Decide must not remove files by a user's commit. An error leaves only this table out.
+	// Decide may change nothing but the state. An error leaves this table out, and so does a change that needs
+	// statements of its own.
 	Decide func(*Tx) error
 	// Saved is set if the change has been saved.
 	Saved *table.State
@@ -56,7 +57,7 @@ func (db *DB) ChangeTogether(ctx context.Context, joints []*Joint, admit func(ge
 		var w writes
 		for _, j := range joints {
 			tx := txs[j.TableID]
-			if tx != nil && tx.loadTalliesReferred(ctx) == nil && j.Decide(tx) == nil {
+			if tx != nil && tx.loadTalliesReferred(ctx) == nil && j.Decide(tx) == nil && !tx.needsOwnStatements() {
 				decided = append(decided, j)
 				w.states = append(w.states, tx.State)
 			}
@@ -75,6 +76,9 @@ func (db *DB) ChangeTogether(ctx context.Context, joints []*Joint, admit func(ge
 	})
 }
 
+// needsOwnStatements reports whether the change has work that saving its state would not do.
+func (tx *Tx) needsOwnStatements() bool { return tx.writes.Len() > 0 || tx.hasUnfinishedRemovals() }
+
 // queueHeads locks the head rows that are free, in order.
 func queueHeads(batch *pgx.Batch, joints []*Joint, locked func(*table.State)) {
 	known := map[string]*table.Table{}
@@ -87,7 +91,7 @@ func queueHeads(batch *pgx.Batch, joints []*Joint, locked func(*table.State)) {
 	}
 	var tables []*table.Table
 	batch.Queue(`
-		SELECT id, name, bucket, folder, revision, version, CASE WHEN stale THEN settings END, CASE WHEN stale THEN head END
+		SELECT `+plainColumns+`, CASE WHEN stale THEN settings END, CASE WHEN stale THEN head END
 		FROM (SELECT *, id || revision NOT IN (SELECT unnest($2::text[])) AS stale
 			FROM tables WHERE id = ANY($1) AND deleted_at IS NULL ORDER BY id FOR UPDATE SKIP LOCKED) heads`,
 		column(joints, func(j *Joint) string { return j.TableID }), revisions,

@@ -47,7 +47,7 @@ func (v *View) Fresh(ctx context.Context, name string) (*table.Table, error) {
 // Find is Get, but asks Postgres for a table that is not in the view.
 func (v *View) Find(ctx context.Context, id string) (*table.Table, error) {
 	if v.Get(id) == nil {
-		if err := v.reload(ctx, []string{id}); err != nil {
+		if err := v.Reread(ctx, id); err != nil {
 			return nil, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/storage/objects"
 )
 
 const (
@@ -72,12 +73,12 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 	}
 	p.orphansAt = time.Now()
 	before := p.now.Add(-max(p.t.Retention.CommitSeconds.Duration(), fenceLag))
+	listed, next, err := p.listPage(ctx, objectkey.Transactions(p.t.ID), p.orphansAfter, stepRows)
+	if err != nil {
+		return false, err
+	}
 	var old []string
-	listed, last := 0, ""
-	for object, err := range p.Bucket.List(ctx, objectkey.Transactions(p.t.ID), p.orphansAfter) {
-		if err != nil {
-			return false, err
-		}
+	for _, object := range listed {
 		read, byWorker := objectkey.ReadMark(p.t.ID, object.Key)
 		at := read.At
 		if !byWorker {
@@ -85,11 +86,6 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 		}
 		if at.Before(before) {
 			old = append(old, object.Key)
-		}
-		listed++
-		if listed == stepRows {
-			last = object.Key
-			break
 		}
 	}
 	orphans, err := p.unlogged(ctx, old)
@@ -101,7 +97,7 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 			return false, err
 		}
 	}
-	p.orphansAfter = last
+	p.orphansAfter = next
 	return false, nil
 }
 
@@ -124,14 +120,28 @@ func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before ti
 	return p.setAside(ctx, p.Bucket.Delete(ctx, orphans))
 }
 
+// listPage lists up to limit objects of the server's bucket. next is the key after which to go on, or "" at the end.
+func (s *Service) listPage(ctx context.Context, prefix, after string, limit int) (listed []objects.Info, next string, err error) {
+	for object, err := range s.Bucket.List(ctx, prefix, after) {
+		if err != nil {
+			return nil, "", err
+		}
+		listed = append(listed, object)
+		if len(listed) == limit {
+			return listed, object.Key, nil
+		}
+	}
+	return listed, "", nil
+}
+
 // unlogged filters the keys, in place, down to those that no log entry points to.
-func (s *Service) unlogged(ctx context.Context, objects []string) ([]string, error) {
-	if len(objects) == 0 {
+func (s *Service) unlogged(ctx context.Context, keys []string) ([]string, error) {
+	if len(keys) == 0 {
 		return nil, nil
 	}
-	logged, err := s.DB.Logged(ctx, objects)
+	logged, err := s.DB.Logged(ctx, keys)
 	slices.Sort(logged)
-	return slices.DeleteFunc(objects, func(key string) bool {
+	return slices.DeleteFunc(keys, func(key string) bool {
 		_, found := slices.BinarySearch(logged, key)
 		return found
 	}), err

@@ -3,20 +3,12 @@ package cleanup
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/storage/objects"
-	"github.com/weir/weir/storage/postgres"
 )
-
-// clockSlack allows for an object store whose clock is behind Postgres's, or counts in whole seconds.
-const clockSlack = 2 * time.Second
 
 // condemnFiles raises the table's oldest version, which condemns the files that only older versions hold.
 func (p *pass) condemnFiles(ctx context.Context) (more bool, err error) {
@@ -93,118 +85,4 @@ func (p *pass) forgetPaths(ctx context.Context) (more bool, err error) {
 		forgotten, err = p.DB.ForgetRevived(ctx, p.t.ID, p.t.OldestVersion, stepRows)
 	}
 	return forgotten == stepRows, err
-}
-
-// cleanLeftovers deletes the outputs of attempts that ended without a result, and condemns uploads that were never
-// committed.
-func (p *pass) cleanLeftovers(ctx context.Context) (more bool, err error) {
-	before := p.ago(p.t.Retention.RemovedFileSeconds)
-	// Uploads are left alone while the table has a stage: the stage may have added them, which the table's rows do not
-	// show.
-	leftovers, err := p.DB.Leftovers(ctx, p.t.ID, before, len(p.t.Stages) == 0, stepObjects/5)
-	if err != nil || len(leftovers) == 0 {
-		return false, err
-	}
-	var paths []string
-	for _, leftover := range leftovers {
-		paths = append(paths, leftover.Path)
-	}
-	recorded, err := p.DB.Recorded(ctx, p.t.ID, paths)
-	if err != nil {
-		return false, err
-	}
-	var done, abandoned, refused []string
-	for _, leftover := range leftovers {
-		var isAbandoned bool
-		if leftover.IsPrefix {
-			err = p.emptyPrefix(ctx, leftover.Path)
-		} else if p.t.Retention.DeleteFiles && !slices.Contains(recorded, leftover.Path) {
-			isAbandoned, err = p.uploadedSince(ctx, leftover)
-		}
-		switch {
-		case err != nil:
-			if err := p.setAside(ctx, err); err != nil {
-				return false, err
-			}
-			refused = append(refused, leftover.Path)
-		case isAbandoned:
-			abandoned = append(abandoned, leftover.Path)
-		default:
-			done = append(done, leftover.Path)
-		}
-	}
-	if err := p.DB.PostponeLeftovers(ctx, p.t.ID, refused); err != nil {
-		return false, err
-	}
-	if err := p.condemnUploads(ctx, abandoned, before); err != nil {
-		return false, err
-	}
-	return len(leftovers) == stepObjects/5, p.DB.ForgetLeftovers(ctx, p.t.ID, done, before)
-}
-
-// uploadedSince reports whether the leftover's path has an object that was written after its upload URL was handed out.
-// An older object is not Weir's to delete.
-func (p *pass) uploadedSince(ctx context.Context, leftover postgres.Leftover) (bool, error) {
-	object, err := p.Objects.Stat(ctx, p.t.Location.Join(leftover.Path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	refusal, refused := errors.AsType[*objects.Refusal](err)
-	if refused && p.Objects.Ping(ctx, p.t.Location.Bucket) == nil {
-		return false, objects.Refusals{refusal}
-	}
-	return err == nil && object.ModifiedAt.After(leftover.OpenedAt.Add(-clockSlack)), err
-}
-
-func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.Time) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	_, err := p.Gate.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx *postgres.Tx) error {
-		if len(tx.State.Stages) == 0 {
-			committed := func(path string) bool { return tx.State.Live[path] != nil || tx.State.Removed[path] }
-			tx.CondemnLeftovers(slices.DeleteFunc(paths, committed), before)
-		}
-		return nil
-	})
-	return err
-}
-
-// emptyPrefix deletes the outputs of an attempt that can never commit.
-func (p *pass) emptyPrefix(ctx context.Context, prefix string) error {
-	var paths []string
-	for object, err := range p.Objects.List(ctx, p.t.Location.Join(prefix), "") {
-		if err != nil {
-			return err
-		}
-		paths = append(paths, strings.TrimPrefix(object.Key, p.t.Location.Key))
-		if len(paths) == table.MaxItems {
-			break
-		}
-	}
-	err := p.abortUploads(ctx, prefix, len(paths))
-	if err != nil || len(paths) == 0 {
-		return err
-	}
-	recorded, err := p.DB.Recorded(ctx, p.t.ID, paths)
-	if err != nil || len(recorded) > 0 {
-		return err // a version names something here after all, so nothing is deleted
-	}
-	return p.deleteData(ctx, paths)
-}
-
-// abortUploads drops the parts that a killed compactor had uploaded. Keys without the right to do so stop nothing.
-func (p *pass) abortUploads(ctx context.Context, prefix string, outputs int) error {
-	// MinIO finds uploads only by their whole key. A compactor sends its outputs in turn, so it was at the one after the last.
-	for _, path := range []string{prefix, prefix + objectkey.OutputName(outputs)} {
-		err := p.Objects.AbortUploads(ctx, p.t.Location.Join(path))
-		if fault.Is(err, fault.Unavailable) {
-			return err
-		}
-		if err != nil {
-			p.Log.Warn("cannot abort a dead attempt's multipart uploads, if it left any", "table", p.t.Name, "error", err)
-			break
-		}
-	}
-	return nil
 }

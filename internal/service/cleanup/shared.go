@@ -24,19 +24,14 @@ func (s *Service) sharedSweeper() func(context.Context) error {
 		}
 		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 		defer cancel()
-		var keys []string
-		for object, err := range s.Bucket.List(ctx, objectkey.Shared, after) {
-			if err != nil {
-				return err
-			}
-			keys = append(keys, object.Key)
-			if len(keys) == stepObjects {
-				break
-			}
+		listed, next, err := s.listPage(ctx, objectkey.Shared, after, stepObjects)
+		if err != nil {
+			return err
 		}
-		after = ""
-		if len(keys) == stepObjects {
-			after = keys[len(keys)-1]
+		after = next
+		keys := make([]string, len(listed))
+		for i, object := range listed {
+			keys[i] = object.Key
 		}
 		left, err := s.deleteShared(ctx, keys)
 		refusals, refused := errors.AsType[objects.Refusals](err)

@@ -15,7 +15,7 @@ type DeletedTables interface {
 type Finisher struct {
 	DB         DeletedTables
 	Publishers []*Publisher
-	// OnDemand does the same for a format that is outside the frame.
+	// OnDemand does the same for Iceberg, which has no Publisher of this package.
 	OnDemand func(ctx context.Context, tableID string) error
 }
 

@@ -121,8 +121,8 @@ func TestCleanUpWaitsForEveryCursor(t *testing.T) {
 	weirtest.Eventually(t, "clean-up has come up to the slower cursor", cleanedThrough(1))
 	weirtest.Equal(t, "the horizon", env.Table("t").Horizon(), 1)
 
-	// The publisher's own loop is not running, so only the demand starts a pass.
-	weirtest.Must(t, publisher.Await(t.Context(), id, 2))
+	_, err = publisher.Publish(t.Context(), id)
+	weirtest.Must(t, err)
 	weirtest.Equal(t, "objects", markersOf(env), []string{"1", "2"})
 	weirtest.Eventually(t, "clean-up has followed", cleanedThrough(2))
 }

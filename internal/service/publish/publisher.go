@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/health"
@@ -127,30 +126,6 @@ func (p *Publisher) startDuePasses(context.Context) error {
 	}
 	p.last = kept
 	return nil
-}
-
-// Await starts a pass at once, and waits until the format shows a version of a table that it covers. Those who wait at
-// the same time share one pass.
-func (p *Publisher) Await(ctx context.Context, tableID string, version int64) error {
-	retry := time.NewTicker(tickInterval)
-	defer retry.Stop()
-	p.passes.Kick(tableID)
-	for {
-		t, changed := p.View.Watch(tableID)
-		if t == nil {
-			return table.ErrDeleted
-		}
-		if t.Cursor(p.format.Name()) >= version {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-retry.C:
-			p.passes.Kick(tableID)
-		case <-ctx.Done():
-			return fault.Errorf(fault.Unavailable, "version %d has not been published as %s yet", version, p.format.Name())
-		}
-	}
 }
 
 func (p *Publisher) turn(ctx context.Context, tableID string) (again bool) {

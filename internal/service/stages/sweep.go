@@ -69,7 +69,7 @@ func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Sta
 		// The stage's row must not be deleted while the table still holds files for it. t may be older than the stage,
 		// so read the table again.
 		current, err := s.View.Fresh(ctx, t.Name)
-		if err != nil || holds(current, stage) {
+		if err != nil || current.ID != t.ID || holds(current, stage) {
 			return err
 		}
 		more, err := s.Bucket.DeleteUnder(ctx, objectkey.Stage(stage.TableID, stage.ID), sweepBatchObjects)

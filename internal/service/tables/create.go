@@ -77,21 +77,6 @@ func (s *Service) checkName(name string) error {
 	return err
 }
 
-// Rename gives a table another name. Its location stays.
-func (s *Service) Rename(ctx context.Context, tableID, name string) error {
-	name = table.ShortName(name)
-	if err := cmp.Or(table.CheckTableName(name), s.Upgrade.Require("renaming a table")); err != nil {
-		return err
-	}
-	t, err := s.DB.RenameTable(ctx, tableID, name)
-	if err != nil {
-		return err
-	}
-	s.View.Put(t)
-	s.Hints.SendNow(ctx, t.ID)
-	return nil
-}
-
 // checkVacant refuses a location that Weir manages or that holds a Delta table.
 func (s *Service) checkVacant(ctx context.Context, at table.Location) error {
 	if err := objectkey.CheckLocation(at, s.Bucket); err != nil {

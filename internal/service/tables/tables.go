@@ -2,10 +2,9 @@
 package tables
 
 import (
+	"cmp"
 	"context"
 	"iter"
-
-	"github.com/weir/weir/storage/redis"
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
@@ -14,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/redis"
 )
 
 // DB is what the service asks of Postgres.
@@ -78,6 +78,21 @@ func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) 
 	}
 	s.Hints.SendNow(ctx, tableID)
 	return state.Table, nil
+}
+
+// Rename gives a table another name. Its location stays.
+func (s *Service) Rename(ctx context.Context, tableID, name string) error {
+	name = table.ShortName(name)
+	if err := cmp.Or(table.CheckTableName(name), s.Upgrade.Require("renaming a table")); err != nil {
+		return err
+	}
+	t, err := s.DB.RenameTable(ctx, tableID, name)
+	if err != nil {
+		return err
+	}
+	s.View.Put(t)
+	s.Hints.SendNow(ctx, t.ID)
+	return nil
 }
 
 // checkLevel holds back settings that a replica of the first release would store or publish wrongly.

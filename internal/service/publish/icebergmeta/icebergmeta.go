@@ -89,7 +89,7 @@ func (s *Shown) Files(snapshotID int64) int64 {
 	return -1
 }
 
-// Publisher is one replica's.
+// Publisher writes metadata when it is asked for, and sweeps what has expired.
 type Publisher struct {
 	Deps
 	passes, sweeps *loop.Pool

@@ -131,7 +131,7 @@ func (s *state) expire(t *table.Table, now time.Time) {
 		next := s.begin(s.Through, now)
 		next.List = last.List
 		next.Sink = sink.Sink
-		next.summarize("append", totals{}, totals{}, sink.Summary)
+		next.summarize(appends, totals{}, totals{}, sink.Summary)
 		s.add(next, 0, time.Time{})
 	}
 	s.Retired = slices.DeleteFunc(s.Retired, func(r retired) bool { return r.Before <= s.Snapshots[0].Sequence })
