@@ -42,15 +42,7 @@ type world struct {
 	tables   map[string]*table.Table
 	shutDown context.CancelFunc
 	running  sync.WaitGroup
-	// waiting are the requests without an answer, oldest first.
-	waiting []*request
-}
-
-type request struct {
-	name     string
-	deadline chan struct{}
-	cancel   context.CancelFunc
-	answer   chan string
+	waiting  script.Requests
 }
 
 func newWorld(t *testing.T) *world {
@@ -83,9 +75,9 @@ func (w *world) Do(step *script.Step) {
 	case "send":
 		w.send(step, tableID)
 	case "deadline":
-		close(w.request(step).deadline)
+		close(w.waiting.Named(step).Deadline)
 	case "cancel":
-		w.request(step).cancel()
+		w.waiting.Named(step).Cancel()
 	case "update":
 		changed := w.tables[tableID].Clone()
 		changed.Backlog = step.Int("backlog", changed.Backlog)
@@ -134,13 +126,11 @@ func (w *world) setRedis(state string) {
 }
 
 func (w *world) send(step *script.Step, tableID string) {
-	ctx, cancel := context.WithCancel(w.t.Context())
-	r := &request{name: step.Word(), deadline: make(chan struct{}), cancel: cancel, answer: make(chan string, 1)}
+	r := w.waiting.Begin(w.t.Context(), step)
 	commits := commitsOf(step)
-	w.waiting = append(w.waiting, r)
 	w.running.Go(func() {
-		refusals := w.intake.Queue(ctx, tableID, commits, r.deadline)
-		r.answer <- describe(commits, refusals)
+		refusals := w.intake.Queue(r.Ctx, tableID, commits, r.Deadline)
+		r.Answer <- describe(commits, refusals)
 	})
 }
 
@@ -180,29 +170,9 @@ func describe(commits []table.Commit, refusals []error) string {
 	return strings.Join(outcomes, ", ")
 }
 
-func (w *world) request(step *script.Step) *request {
-	name := step.Word()
-	for _, r := range w.waiting {
-		if r.name == name {
-			return r
-		}
-	}
-	step.Fatalf("%s is not waiting", name)
-	return nil
-}
-
 func (w *world) report(step *script.Step) {
 	for _, event := range w.stores.takeEvents() {
 		step.Printf("%s", event)
 	}
-	var waiting []*request
-	for _, r := range w.waiting {
-		select {
-		case answer := <-r.answer:
-			step.Printf("%s: %s", r.name, answer)
-		default:
-			waiting = append(waiting, r)
-		}
-	}
-	w.waiting = waiting
+	w.waiting.Report(step, ": ")
 }

@@ -35,15 +35,7 @@ type world struct {
 	db      *database
 	waiters *Waiters
 	running sync.WaitGroup
-	// waiting are the requests whose wait has not ended, oldest first.
-	waiting []*request
-}
-
-type request struct {
-	name     string
-	deadline chan struct{}
-	cancel   context.CancelFunc
-	answer   chan string
+	waiting script.Requests
 }
 
 func newWorld(t *testing.T) *world {
@@ -64,9 +56,9 @@ func (w *world) Do(step *script.Step) {
 	case "wait":
 		w.wait(step, t.ID)
 	case "deadline":
-		close(w.request(step).deadline)
+		close(w.waiting.Named(step).Deadline)
 	case "cancel":
-		w.request(step).cancel()
+		w.waiting.Named(step).Cancel()
 	case "deliver":
 		w.waiters.DeliverReceipts(t.ID, receiptsOf(step))
 	case "store":
@@ -89,8 +81,7 @@ func (w *world) Do(step *script.Step) {
 }
 
 func (w *world) wait(step *script.Step, tableID string) {
-	ctx, cancel := context.WithCancel(w.t.Context())
-	r := &request{name: step.Word(), deadline: make(chan struct{}), cancel: cancel, answer: make(chan string, 1)}
+	r := w.waiting.Begin(w.t.Context(), step)
 	ordered := step.Flag("ordered")
 	body := step.Text("body", "x")
 	var commits []table.Commit
@@ -98,10 +89,9 @@ func (w *world) wait(step *script.Step, tableID string) {
 		commits = append(commits, table.Commit{ID: id, Digest: body, Follows: ordered && i > 0})
 	}
 	wait := w.waiters.Register(tableID, commits)
-	w.waiting = append(w.waiting, r)
 	w.running.Go(func() {
-		outcome := wait.Until(ctx, r.deadline)
-		r.answer <- describe(outcome, commits, wait.End())
+		outcome := wait.Until(r.Ctx, r.Deadline)
+		r.Answer <- describe(outcome, commits, wait.End())
 	})
 }
 
@@ -144,31 +134,11 @@ func describe(outcome Outcome, commits []table.Commit, verdicts []*table.Verdict
 	return outcomeNames[outcome] + ": " + strings.Join(parts, ", ")
 }
 
-func (w *world) request(step *script.Step) *request {
-	name := step.Word()
-	for _, r := range w.waiting {
-		if r.name == name {
-			return r
-		}
-	}
-	step.Fatalf("%s is not waiting", name)
-	return nil
-}
-
 func (w *world) report(step *script.Step) {
 	for _, ids := range w.db.takeQueries() {
 		step.Printf("query %v", ids)
 	}
-	var waiting []*request
-	for _, r := range w.waiting {
-		select {
-		case answer := <-r.answer:
-			step.Printf("%s %s", r.name, answer)
-		default:
-			waiting = append(waiting, r)
-		}
-	}
-	w.waiting = waiting
+	w.waiting.Report(step, " ")
 }
 
 // database stands in for Postgres.

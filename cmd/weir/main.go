@@ -27,7 +27,7 @@ func rootCommand() *cobra.Command {
 		Long: `Weir lets any number of writers send rows, Parquet files or Iceberg commits to one table without conflicts, keeps the
 table compacted, and publishes it as Delta and as Iceberg.
 
-Every flag has a variable: --postgres-url is WEIR_POSTGRES_URL.`,
+Every flag but --yes has a variable: --postgres-url is WEIR_POSTGRES_URL.`,
 		Example: `  weir dev                     start a server, a compactor and their stores on this machine
   weir put events ./parquet    upload and commit a folder`,
 		SilenceUsage: true, SilenceErrors: true,

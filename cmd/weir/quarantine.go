@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const noneQuarantined = "No file is quarantined."
+
 var quarantineColumns = columns[api.QuarantinedFile]{
 	[]string{"PATH", "REASON"},
 	func(f api.QuarantinedFile) []string { return []string{f.Path, f.Reason} },
@@ -40,7 +42,7 @@ or remove it and put its rows again.`,
 			}
 			return printOne(out, page, "Compaction will try them again.")
 		case !remove:
-			return quarantineColumns.print(out, files, "No file is quarantined.")
+			return quarantineColumns.print(out, files, noneQuarantined)
 		}
 		var paths []string
 		for file, err := range files {
@@ -48,6 +50,9 @@ or remove it and put its rows again.`,
 				return err
 			}
 			paths = append(paths, file.Path)
+		}
+		if len(paths) == 0 {
+			return quarantineColumns.print(out, files, noneQuarantined)
 		}
 		if err := confirm.ask("Remove %s from %s?", counted(len(paths), "quarantined file"), args[0]); err != nil {
 			return err

@@ -45,7 +45,9 @@ type Front struct {
 	pages   [pageKinds]*semaphore.Weighted
 	replies *spool.Space
 	waiting atomic.Int64
-	origins *http.CrossOriginProtection
+	// outageLoggedAt is in seconds since 1970.
+	outageLoggedAt atomic.Int64
+	origins        *http.CrossOriginProtection
 	// serving ends when the replica starts to shut down, and with it every wait.
 	serving context.Context
 	drain   context.CancelFunc
@@ -102,10 +104,16 @@ func (f *Front) Serve(w http.ResponseWriter, r *http.Request, needed auth.Roles,
 		return
 	}
 	_, explained := errors.AsType[*fault.Error](err)
-	if !explained && ctx.Err() == nil {
+	if ctx.Err() == nil && (!explained || f.logsOutage(err)) {
 		f.Log.Error("a request failed", "request", id, "method", r.Method, "path", r.URL.Path, "error", err)
 	}
 	fail(c, fault.From(err))
+}
+
+// logsOutage picks one failure of a store in a second for the log, since clients are not told its cause.
+func (f *Front) logsOutage(err error) bool {
+	now := time.Now().Unix()
+	return fault.Is(err, fault.Unavailable) && errors.Unwrap(fault.From(err)) != nil && f.outageLoggedAt.Swap(now) != now
 }
 
 func (c *Call) end() {

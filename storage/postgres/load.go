@@ -59,13 +59,18 @@ func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need t
 	if err := tx.loadRows(ctx, batch, tableID, need); err != nil {
 		return err
 	}
-	size := len(tx.State.Live) + len(need.Paths)
-	if size > largeState {
-		if err := tx.AllowPause(ctx, 5*time.Second*time.Duration(1+size/largeState)); err != nil {
-			return err
-		}
+	if err := tx.allowPauseFor(ctx, int64(len(tx.State.Live)+len(need.Paths))); err != nil {
+		return err
 	}
 	return tx.loadTalliesReferred(ctx)
+}
+
+// allowPauseFor gives a change the time to work on so many files.
+func (tx *Tx) allowPauseFor(ctx context.Context, files int64) error {
+	if files < largeState {
+		return nil
+	}
+	return tx.AllowPause(ctx, 5*time.Second*time.Duration(1+files/largeState))
 }
 
 // loadTalliesReferred loads the tallies of the loaded files and jobs.

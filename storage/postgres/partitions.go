@@ -134,6 +134,13 @@ func (tx *Tx) storedFree(ctx context.Context, tallies []*table.Tally, wanted fun
 	if len(tallies) == 0 {
 		return free, nil
 	}
+	var most int64
+	for _, p := range tallies {
+		most += wanted(p)
+	}
+	if err := tx.allowPauseFor(ctx, most); err != nil {
+		return nil, err
+	}
 	files, err := collect(ctx, "loading free files", tx.conn, scanLive, `
 		SELECT f.* FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS p(key, held_through, wanted), LATERAL (
 			SELECT `+lockColumns+` FROM live_files

@@ -120,19 +120,25 @@ func (p *put) findDelta(ctx context.Context, from folder) (files []*file, err er
 	if err != nil {
 		return nil, fmt.Errorf("the Delta table %s cannot be put: %w", from, err)
 	}
-	layout := table.Table{Settings: table.Settings{PartitionBy: p.source.PartitionBy}}
 	for _, live := range p.source.Files {
 		f, err := from.file(ctx, live.Path)
 		if err != nil {
 			return nil, fmt.Errorf("the Delta table %s lacks one of its live files: %w", from, err)
 		}
-		_, inPath := table.PartitionInPath(f.Path)
-		if inPath.Key() != live.Partition.Key() {
-			f.Path = layout.Folder(live.Partition) + path.Base(f.Path)
-		}
+		f.Path = p.pathInPartition(live)
 		files = append(files, f)
 	}
 	return files, nil
+}
+
+// pathInPartition is the path under which a file of the Delta table is put.
+func (p *put) pathInPartition(f table.File) string {
+	_, inPath := table.PartitionInPath(f.Path)
+	if inPath.Key() == f.Partition.Key() {
+		return f.Path
+	}
+	layout := table.Table{Settings: table.Settings{PartitionBy: p.source.PartitionBy}}
+	return layout.Folder(f.Partition) + path.Base(f.Path)
 }
 
 // checkSourceUnchanged refuses a Delta table that has replaced or deleted files since they were put.
@@ -140,10 +146,12 @@ func (p *put) checkSourceUnchanged(ctx context.Context) error {
 	if p.source == nil || len(p.source.Removed) == 0 || p.table.Version == 0 {
 		return nil
 	}
-	gone := make([]*file, len(p.source.Removed))
-	for i, name := range p.source.Removed {
-		gone[i] = newFile(name, parquet.Input{})
+	var gone []*file
+	for _, removed := range p.source.Removed {
+		// A checkpoint need not tell a removed file's partition, so its own path is tried too.
+		gone = append(gone, newFile(removed.Path, parquet.Input{}), newFile(p.pathInPartition(removed), parquet.Input{}))
 	}
+	slices.SortFunc(gone, func(a, b *file) int { return strings.Compare(a.Path, b.Path) })
 	h, err := p.readHistory(ctx, gone)
 	if err != nil {
 		return fmt.Errorf("looking for files that the table already has: %w", err)

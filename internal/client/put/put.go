@@ -108,6 +108,7 @@ type file struct {
 	storedAt    time.Time   // of an adopted object
 	format      rows.Format // empty for Parquet
 	wasSplit    bool        // it was written from another file's rows
+	wasRemoved  bool        // an earlier run put it, and a user took its rows out
 	rewritten   bool
 	uploaded    bool
 	done        bool // the table has it
@@ -195,7 +196,7 @@ func (p *put) run(ctx context.Context) error {
 		skipped := p.result.Skipped
 		skipErr := p.skipKnown(ctx, pending(files))
 		if skipErr != nil || p.result.Skipped == skipped {
-			return cmp.Or(skipErr, err)
+			return cmp.Or(skipErr, explainTaken(pending(files), err))
 		}
 	}
 }

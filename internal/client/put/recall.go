@@ -39,6 +39,7 @@ func (p *put) skipKnown(ctx context.Context, files []*file) error {
 	var unsure int
 	for _, f := range files {
 		committed, known := h.added[f.Path]
+		f.wasRemoved = h.removed[f.Path]
 		switch {
 		case committed != nil && !p.isSame(ctx, f, committed):
 			faults = append(faults, fmt.Errorf("%s: the table already has a different file with the path %q: rename this one", f.name(), f.Path))
@@ -53,6 +54,16 @@ func (p *put) skipKnown(ctx context.Context, files []*file) error {
 		p.note("Skipping %d objects that are older than the table's log, since they may have been adopted and compacted.", unsure)
 	}
 	return refusal(faults)
+}
+
+// explainTaken names a file whose path is taken by its own earlier copy, if there is one.
+func explainTaken(files []*file, taken error) error {
+	for _, f := range files {
+		if f.wasRemoved {
+			return fmt.Errorf("%s was put before, and its rows have been removed since: put it under another file name to bring them back (%w)", f.name(), taken)
+		}
+	}
+	return taken
 }
 
 // isSame also tries the file as it is converted, which can change its bounds.
@@ -102,13 +113,15 @@ type history struct {
 	wanted map[string]bool
 	// added has the wanted paths whose rows the table holds. The file is nil if the log shows only its compaction.
 	added map[string]*api.File
+	// removed has the wanted paths whose rows a user has removed at some time.
+	removed map[string]bool
 	// mergedInto lists the wanted paths whose rows are in a job's output.
 	mergedInto map[string][]string
 	trimmed    bool
 }
 
 func newHistory(files []*file) *history {
-	h := &history{wanted: map[string]bool{}, added: map[string]*api.File{}, mergedInto: map[string][]string{}}
+	h := &history{wanted: map[string]bool{}, added: map[string]*api.File{}, removed: map[string]bool{}, mergedInto: map[string][]string{}}
 	for _, f := range files {
 		h.wanted[f.Path] = true
 	}
@@ -210,6 +223,7 @@ func (h *history) apply(commit api.AppliedCommit) {
 	for _, path := range moved {
 		if commit.Job == nil {
 			delete(h.added, path)
+			h.removed[path] = true
 			continue
 		}
 		_, known := h.added[path]

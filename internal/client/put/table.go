@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -117,6 +118,9 @@ func (p *put) createTable(ctx context.Context, settings table.Settings) error {
 	if p.adopting && !p.Compact {
 		p.note("Compaction is off: its outputs would lie beside their inputs, and those who read %s as plain files would see rows twice. "+
 			"Once all read it as Delta, run this command again with --compact.", p.remote)
+	}
+	if !strings.HasSuffix(created.Location, "/"+p.table.Location.Key) {
+		p.note("The table lies at %s, since its usual place is not free.", created.Location)
 	}
 	p.table.Location, err = table.ParseLocation(created.Location)
 	return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -90,4 +91,20 @@ func TestAFlatParquetFileIsSplit(t *testing.T) {
 	w.env.Put(w.env.Table(w.table).Location.Join("id_trunc=90/a"), w.env.Get(w.locate(misplaced)))
 	commit := fmt.Sprintf(`{"add": [{"path": "id_trunc=90/a", "size": %d, "rows": %d}]}`, misplaced.Size, misplaced.Rows)
 	w.server.Do("POST /tables/events/commits", commit).WantProblem(400, "invalid_file", "outside its partition")
+}
+
+func TestPutSaysWhatBecameOfEarlierRuns(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.writeBytes("sales.csv", []byte("id\n1\n"))
+	w.mustPut(w.dir)
+	w.server.Commit(w.table, api.Commit{Remove: weirtest.Paths(w.files())})
+	_, err := w.put(w.dir)
+	wantError(t, err, "sales.csv was put before", "another file name")
+
+	w.server.Do("DELETE /tables/events", "").Want(204)
+	var notes strings.Builder
+	_, err = w.putText("id\n1\n", put.Options{Messages: &notes})
+	w.must(err)
+	weirtest.Equal(t, "notes", notes.String(), "The table lies at "+w.describe().Location+", since its usual place is not free.\n")
 }

@@ -22,11 +22,6 @@ const tricklingFiles = 10
 // Wanted is how many of a partition's smallest free files Partition needs to see.
 func Wanted(c *table.Compaction) int64 { return (table.MaxWaitingJobs+1)*c.MaxFiles + 100 }
 
-// Open reports whether a partition could take another job, and so whether its files are worth reading.
-func Open(s *table.State, tally *table.Tally) bool {
-	return s.Compaction.Enabled && tally.Free >= 2 && tally.Waiting < table.MaxWaitingJobs
-}
-
 // Partition plans jobs among a partition's free files, given smallest first, and sets when to look again.
 func Partition(s *table.State, tally *table.Tally, free []*table.Live) {
 	kind := table.System
@@ -34,7 +29,7 @@ func Partition(s *table.State, tally *table.Tally, free []*table.Live) {
 		kind = table.Emergency
 	}
 	free = slices.Clone(free)
-	for Open(s, tally) {
+	for s.CanPlan(tally) {
 		start, end := Run(free, &s.Compaction, s.Now)
 		if start == end && kind == table.Emergency && tally.Backlog(&s.Compaction) > 0 && tally.Waiting+tally.Running == 0 {
 			start = 0
@@ -48,7 +43,7 @@ func Partition(s *table.State, tally *table.Tally, free []*table.Live) {
 	}
 	// A partition that cannot take a job needs no PlanAt: the change that lets it take one sets that again.
 	s.Tally(tally.Key).PlanAt = time.Time{}
-	if Open(s, tally) {
+	if s.CanPlan(tally) {
 		tally.PlanAt = nextToAge(free, &s.Compaction, s.Now)
 	}
 }

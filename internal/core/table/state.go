@@ -274,9 +274,14 @@ func (s *State) Hold(tally *Tally) {
 	tally.PlanAt = time.Time{}
 }
 
+// CanPlan reports whether a partition could take another job, and so whether its files are worth reading.
+func (s *State) CanPlan(tally *Tally) bool {
+	return s.Compaction.Enabled && tally.Free >= 2 && tally.Waiting < MaxWaitingJobs
+}
+
 // markForPlanning makes a partition due for the planner, if a job might now be planned in it.
 func (s *State) markForPlanning(tally *Tally) {
-	if s.Compaction.Enabled && tally.Free >= 2 && tally.Waiting < MaxWaitingJobs && !s.due(tally) {
+	if s.CanPlan(tally) && !s.due(tally) {
 		tally.PlanAt = s.Now
 	}
 }

@@ -33,9 +33,8 @@ var (
 type Source struct {
 	Schema      schema.Schema
 	PartitionBy []string
-	// Files are the live ones, in order of path. Removed are the paths that the log still remembers as gone.
-	Files   []table.File
-	Removed []string
+	// Files are the live ones, in order of path. Removed are those that the log still remembers as gone.
+	Files, Removed []table.File
 }
 
 // sourceAction has the parts of an action that say which rows a table has.
@@ -85,7 +84,7 @@ type replay struct {
 	protocol *protocol
 	metaData *sourceMetaData
 	live     map[string]*sourceFile
-	removed  map[string]bool
+	removed  map[string]*sourceFile
 }
 
 // ReadSource replays a log, given the names in its folder. It refuses a table whose rows are not just those of its
@@ -95,7 +94,7 @@ func ReadSource(ctx context.Context, names []string, read func(name string) ([]b
 	if err != nil {
 		return nil, err
 	}
-	r := &replay{live: map[string]*sourceFile{}, removed: map[string]bool{}}
+	r := &replay{live: map[string]*sourceFile{}, removed: map[string]*sourceFile{}}
 	for _, name := range needed {
 		data, err := read(name)
 		if err == nil && strings.HasSuffix(name, ".parquet") {
@@ -163,8 +162,8 @@ func (r *replay) apply(lines []byte) error {
 			added = append(added, a.Add)
 		}
 		if a.Remove != nil && r.live[a.Remove.Path].sameVector(a.Remove) {
+			r.removed[a.Remove.Path] = cmp.Or(r.live[a.Remove.Path], a.Remove)
 			delete(r.live, a.Remove.Path)
-			r.removed[a.Remove.Path] = true
 		}
 	}
 	for _, file := range added {
@@ -222,13 +221,12 @@ func (r *replay) source() (*Source, error) {
 		}
 		s.Files = append(s.Files, table.File{Path: path, Size: r.live[uri].Size, Partition: s.partitionOf(r.live[uri])})
 	}
-	for uri := range r.removed {
+	for uri, gone := range r.removed {
 		path, err := url.PathUnescape(uri)
 		if err == nil && r.live[uri] == nil {
-			s.Removed = append(s.Removed, path)
+			s.Removed = append(s.Removed, table.File{Path: path, Partition: s.partitionOf(gone)})
 		}
 	}
-	slices.Sort(s.Removed)
 	return s, nil
 }
 

@@ -80,7 +80,7 @@ func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally
 		}
 		return paused
 	})
-	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !plan.Open(tx.State, p) })
+	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !tx.State.CanPlan(p) })
 	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.State.Compaction))
 	if err != nil {
 		return err

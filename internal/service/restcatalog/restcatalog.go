@@ -143,6 +143,9 @@ func (s *Service) Create(ctx context.Context, access auth.Access, name string, r
 	if err == nil {
 		return Loaded{}, fault.Errorf(fault.TableExists, "the table %q exists", name)
 	}
+	if !fault.Is(err, fault.TableNotFound) {
+		return Loaded{}, err
+	}
 	// The client may be given keys for the location.
 	if err := s.Tables.CheckEmpty(ctx, t.Location); err != nil {
 		return Loaded{}, err

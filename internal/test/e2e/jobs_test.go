@@ -280,8 +280,7 @@ func TestAPileOfFilesDrainsInBoundedReplies(t *testing.T) {
 	}
 	piled := weir.Table("t")
 	equal(t, "the pile", fmt.Sprint(piled.Backlog, piled.Admission, len(weir.Jobs("t", "queued"))), "100000open2")
-	// On a starved machine so large a change can time out. Sent again, it plans what is left.
-	weirtest.Eventually(t, "the pile is planned", func() bool { return weir.Do("POST /tables/t/compactions", "").Status == 202 })
+	weir.Do("POST /tables/t/compactions", "").Want(202)
 	for weir.Table("t").Files > 100 {
 		var results api.CommitList
 		inputs := 0

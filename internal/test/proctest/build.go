@@ -31,7 +31,7 @@ var buildCurrent = sync.OnceValues(func() (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binDir, "./cmd/weir")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binDir, "./cmd/weir")
 	build.Dir = weirtest.Root()
 	output, err := build.CombinedOutput()
 	if err != nil {

@@ -46,6 +46,16 @@ func TestADeltaTableIsCopiedWithItsPartitions(t *testing.T) {
 	l.wantRefusal(l.options("local", folder), "could double rows")
 }
 
+func TestAFileThatLayOutsideItsPartitionsFolderIsNotPutTwice(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	folder := l.write("write_prefixed_delta")
+	l.put("t", folder)
+	l.wantRows("t", `[{"id": 1, "k": "a"}, {"id": 5, "k": "a"}]`)
+	l.call("delete_from_delta", folder)
+	l.wantRefusal(l.options("t", folder), "could double rows")
+}
+
 func TestFoldersWithOtherLogsAreRefused(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)

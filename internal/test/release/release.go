@@ -41,8 +41,7 @@ func Weir(ctx context.Context) (string, error) {
 	// A benchmark must not compare the work of two compilers.
 	name := fmt.Sprintf("weir-%s-%s-%s", runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	return cached(name, func(path string) error {
-		// With -trimpath, the build could not reuse the libraries that were compiled for this checkout.
-		_, err := run(ctx, source, "go", "build", "-buildvcs=false", "-o", path, "./cmd/weir")
+		_, err := run(ctx, source, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/weir")
 		return err
 	})
 }

@@ -26,13 +26,16 @@ func Equal[T any](t testing.TB, what string, got, want T) {
 	}
 }
 
-// Eventually waits for background work that gives no signal.
+// Eventually waits for background work that gives no signal. It asks less often as time goes by, to leave that work the cores.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	const shortestPause, longestPause = 25 * time.Millisecond, 250 * time.Millisecond
+	for started := time.Now(); !done(); {
+		waited := time.Since(started)
+		if waited > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(min(max(waited/8, shortestPause), longestPause))
 	}
 }
 

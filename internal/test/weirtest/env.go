@@ -23,7 +23,7 @@ import (
 )
 
 // patience is far longer than anything should take, so that a slow machine fails no test.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 var shared struct {
 	once  sync.Once

@@ -6,7 +6,7 @@ import datetime as dt
 import multiprocessing
 import traceback
 import zlib
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import polars as pl
 import pyarrow as pa
@@ -166,6 +166,16 @@ def erase(url, mail):
     connect(url).load_table("default.t").delete(EqualTo("mail", mail))
 
 
+@contextmanager
+def unless_gone():
+    """Passes over a folder, and an object that clean-up deletes while it is opened or read."""
+    try:
+        yield
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError) and not any(words in str(error) for words in ("NOT_FOUND", "NO_SUCH_KEY")):
+            raise
+
+
 def objects_with(url, bucket, text):
     """Looks inside Parquet and Avro too."""
     store = pyarrow.fs.S3FileSystem(
@@ -176,7 +186,7 @@ def objects_with(url, bucket, text):
     )
     found = []
     for info in store.get_file_info(pyarrow.fs.FileSelector(bucket, recursive=True)):
-        with suppress(FileNotFoundError):  # a folder, or clean-up was quicker
+        with unless_gone():
             data = store.open_input_stream(info.path).read()
             if info.path.endswith(".parquet"):
                 data += str(pq.read_table(pa.BufferReader(data)).to_pylist()).encode()

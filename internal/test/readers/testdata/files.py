@@ -244,6 +244,14 @@ def write_delta(folder):
     (Path(folder) / "_delta_log" / f"{0:020}.json").unlink()
 
 
+def write_prefixed_delta(folder):
+    """Lays the file out as Spark does with delta.randomizeFilePrefixes."""
+    write_deltalake(folder, pa.table({"id": [1, 5], "k": ["a", "a"]}), partition_by=["k"])
+    (Path(folder) / "k=a").rename(Path(folder) / "xy")
+    log = Path(folder) / "_delta_log" / f"{0:020}.json"
+    log.write_text(log.read_text().replace("k=a/", "xy/"))
+
+
 def delete_from_delta(folder):
     DeltaTable(folder).delete("id = 5")
 
