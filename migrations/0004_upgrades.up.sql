@@ -14,9 +14,8 @@ CREATE TABLE IF NOT EXISTS running_levels (
 INSERT INTO running_levels SELECT 1, now() FROM cleaner ON CONFLICT DO NOTHING;
 
 -- A session names its level in weir.level. The first release names none.
-CREATE OR REPLACE FUNCTION session_level() RETURNS integer LANGUAGE sql STABLE AS $$
-    SELECT coalesce(nullif(current_setting('weir.level', true), ''), '1')::integer
-$$;
+CREATE OR REPLACE FUNCTION session_level() RETURNS integer LANGUAGE sql STABLE
+    RETURN coalesce(nullif(current_setting('weir.level', true), ''), '1')::integer;
 
 -- The first release knows nothing of running_levels, but each of its replicas bids for clean-up once a second.
 CREATE OR REPLACE FUNCTION note_first_release() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -121,12 +121,15 @@ func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64
 	stored := func(p *table.Tally) int64 { return min(p.Free-int64(len(added[p.Key])), limit) }
 	withStored := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return stored(p) <= 0 })
 	free, err := tx.storedFree(ctx, withStored, stored)
+	if err != nil {
+		return nil, err
+	}
 	for _, p := range tallies {
 		files := slices.Concat(free[p.Key], added[p.Key])
 		slices.SortStableFunc(files, func(a, b *table.Live) int { return cmp.Compare(a.Size, b.Size) })
 		free[p.Key] = files[:min(len(files), int(limit))]
 	}
-	return free, err
+	return free, nil
 }
 
 func (tx *Tx) storedFree(ctx context.Context, tallies []*table.Tally, wanted func(*table.Tally) int64) (map[table.PartitionKey][]*table.Live, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -95,9 +96,8 @@ func (w writes) queueAll() error {
 }
 
 // saveHeads writes the members that this release knows. A trigger keeps any others.
-func (w writes) saveHeads() (err error) {
+func (w writes) saveHeads() error {
 	heads := make([]string, len(w.states))
-	settings := make([]string, len(w.states))
 	for i, s := range w.states {
 		head, err := json.Marshal(s.Head)
 		if err != nil {
@@ -109,17 +109,17 @@ func (w writes) saveHeads() (err error) {
 			if err != nil {
 				return err
 			}
-			settings[i] = string(encoded)
+			// Apart from the heads, since naming the column at all runs its trigger.
+			w.Queue(`UPDATE tables SET settings = $2 WHERE id = $1`, s.ID, encoded)
 		}
 	}
 	// Subscripts leave the planner no join that it could do without the key's index.
 	w.Queue(`
-		UPDATE tables SET (revision, version, head, settings) = (
-			SELECT ($2::bigint[])[i], ($3::bigint[])[i], ($4::text[])[i]::json, coalesce(nullif(($5::text[])[i], '')::json, settings)
-			FROM array_position($1::text[], id) AS i)
+		UPDATE tables SET (revision, version, head) = (
+			SELECT ($2::bigint[])[i], ($3::bigint[])[i], ($4::text[])[i]::json FROM array_position($1::text[], id) AS i)
 		WHERE id = ANY($1)`,
 		column(w.states, func(s *table.State) string { return s.ID }), column(w.states, func(s *table.State) int64 { return s.Revision }),
-		column(w.states, func(s *table.State) int64 { return s.Version }), heads, settings)
+		column(w.states, func(s *table.State) int64 { return s.Version }), heads)
 	return nil
 }
 

@@ -2,11 +2,11 @@ package postgres
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -82,17 +82,17 @@ func (tx *Tx) needsOwnStatements() bool { return tx.writes.Len() > 0 || tx.hasUn
 // queueHeads locks the head rows that are free, in order.
 func queueHeads(batch *pgx.Batch, joints []*Joint, locked func(*table.State)) {
 	known := map[string]*table.Table{}
-	var revisions []string
-	for _, j := range joints {
+	revisions := make([]*int64, len(joints))
+	for i, j := range joints {
 		if j.Known != nil {
 			known[j.TableID] = j.Known
-			revisions = append(revisions, j.TableID+strconv.FormatInt(j.Known.Revision, 10))
+			revisions[i] = &j.Known.Revision
 		}
 	}
 	var tables []*table.Table
 	batch.Queue(`
 		SELECT `+plainColumns+`, CASE WHEN stale THEN settings END, CASE WHEN stale THEN head END
-		FROM (SELECT *, id || revision NOT IN (SELECT unnest($2::text[])) AS stale
+		FROM (SELECT *, revision IS DISTINCT FROM ($2::bigint[])[array_position($1::text[], id)] AS stale
 			FROM tables WHERE id = ANY($1) AND deleted_at IS NULL ORDER BY id FOR UPDATE SKIP LOCKED) heads`,
 		column(joints, func(j *Joint) string { return j.TableID }), revisions,
 	).Query(func(rows pgx.Rows) (err error) {

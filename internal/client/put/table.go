@@ -22,7 +22,7 @@ func (p *put) readTable(ctx context.Context) error {
 	reply, err := p.Client.GetTableWithResponse(ctx, p.Table)
 	found, err := api.Value(reply, err)
 	if api.ErrorCode(err) == string(fault.TableNotFound) {
-		p.table = table.Table{Settings: table.DefaultSettings(), Location: objectkey.DefaultLocation("", p.Table)}
+		p.table = table.Table{Settings: table.DefaultSettings(), Location: objectkey.DefaultLocation("", table.ShortName(p.Table))}
 		p.table.PartitionBy = p.PartitionBy
 		if p.adopting {
 			p.table.Location = *p.remote

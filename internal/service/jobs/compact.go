@@ -65,6 +65,9 @@ func (s *Service) compact(ctx context.Context, tableID string, keys []table.Part
 			tallies = withinBudget(tallies, wanted, maxInputs/2)
 			keys = keys[len(tallies):]
 			free, err := tx.FreeFiles(ctx, tallies, wanted)
+			if err != nil {
+				return err
+			}
 			for _, tally := range tallies {
 				last := int64(len(free[tally.Key])) < wanted
 				jobs = append(jobs, plan.All(tx.State, free[tally.Key], last)...)
@@ -72,7 +75,7 @@ func (s *Service) compact(ctx context.Context, tableID string, keys []table.Part
 					keys = append(keys, tally.Key)
 				}
 			}
-			return err
+			return nil
 		})
 		if err != nil {
 			return err

@@ -61,7 +61,7 @@ func TestACommitThatKeepsKillingReplicasIsRejected(t *testing.T) {
 		tr.undo()
 		weirtest.Must(t, tr.replica.Start(t.Context()))
 	}
-	tr.Do("POST /tables/t/commits", adding("held")).WantProblem(400, "invalid_request", "replicas in a row died")
+	tr.Do("POST /tables/t/commits", weirtest.Adding("held")).WantProblem(400, "invalid_request", "replicas in a row died")
 	weirtest.Equal(t, "files", weirtest.Paths(tr.List("t")), []string{"after000000", "before000000"})
 }
 
@@ -90,5 +90,5 @@ func TestDeathsAtOneCommitDoNotCountAgainstTheNext(t *testing.T) {
 		weirtest.Must(t, tr.replica.Start(t.Context()))
 	}
 	weirtest.Eventually(t, "both have their verdicts", func() bool { return tr.env.Count(`SELECT count(*) FROM verdicts`) == 2 })
-	tr.Do("POST /tables/t/commits", adding("after")).Want(200)
+	tr.Do("POST /tables/t/commits", weirtest.Adding("after")).Want(200)
 }

@@ -117,7 +117,7 @@ func TestCommitAfterCommitFailingRaisesTheAlarmAndRejectsNone(t *testing.T) {
 		list.Commits = append(list.Commits, api.TableCommit{Table: "t", Add: weirtest.Files(fmt.Sprint(i), 1)})
 	}
 	c.Do("POST /commits?wait=0", weirtest.JSON(list)).Want(200)
-	awaitLastError(t, c, "commit after commit fails")
+	c.AwaitLastError("t", "commit after commit fails")
 	weirtest.Equal(t, "dead letters", len(deadLetters(c)), 0)
 
 	env.Exec(`ALTER TABLE live_files DROP CONSTRAINT faulty`)
@@ -128,11 +128,11 @@ func TestAnOperatorCanRejectTheCommitAtWhichFlushingHasStopped(t *testing.T) {
 	env := newEnv(t)
 	_, c := start(env, noCompaction)
 	env.Exec(`ALTER TABLE live_files ADD CHECK (key NOT LIKE '%bad%')`)
-	c.Do("POST /tables/t/commits", adding("bad1")).WantProblem(400, "invalid_request", "dead letter")
-	c.Do("POST /tables/t/commits", adding("bad2")).WantProblem(400, "invalid_request", "dead letter")
-	c.Do("POST /tables/t/commits?wait=0", adding("bad3")).Want(202)
-	c.Do("POST /tables/t/commits?wait=0", adding("good")).Want(202)
-	awaitLastError(t, c, "weir reject t bad3")
+	c.Do("POST /tables/t/commits", weirtest.Adding("bad1")).WantProblem(400, "invalid_request", "dead letter")
+	c.Do("POST /tables/t/commits", weirtest.Adding("bad2")).WantProblem(400, "invalid_request", "dead letter")
+	c.Do("POST /tables/t/commits?wait=0", weirtest.Adding("bad3")).Want(202)
+	c.Do("POST /tables/t/commits?wait=0", weirtest.Adding("good")).Want(202)
+	c.AwaitLastError("t", "weir reject t bad3")
 
 	stores, err := server.OpenStores(t.Context(), env.Config.StoreConfig, slog.Default())
 	weirtest.Must(t, err)
@@ -144,7 +144,7 @@ func TestAnOperatorCanRejectTheCommitAtWhichFlushingHasStopped(t *testing.T) {
 	subject.Output(env, "reject", "t", "bad3")
 	awaitFiles(t, c, 1)
 	weirtest.Equal(t, "dead letters", len(deadLetters(c)), 3)
-	c.Do("POST /tables/t/commits", adding("bad3")).WantProblem(400, "invalid_request", "operator")
+	c.Do("POST /tables/t/commits", weirtest.Adding("bad3")).WantProblem(400, "invalid_request", "operator")
 }
 
 func TestRemovingAReplacedFileSaysWhatBecameOfIt(t *testing.T) {

@@ -57,8 +57,6 @@ func start(env *weirtest.Env, settings string, flags ...string) (*proctest.Proce
 	return replica, c
 }
 
-func adding(id string) string { return weirtest.JSON(api.Commit{ID: id, Add: weirtest.Files(id, 1)}) }
-
 // place is where a path of the table t lies.
 func place(env *weirtest.Env, path string) table.Location {
 	return objectkey.DefaultLocation(env.Config.Bucket, "t").Join(path)
@@ -66,11 +64,6 @@ func place(env *weirtest.Env, path string) table.Location {
 
 func deadLetters(c *weirtest.Client) []api.DeadLetter {
 	return weirtest.As[api.DeadLetterPage](c.Do("GET /tables/t/dead-letters", "").Want(http.StatusOK)).DeadLetters
-}
-
-func awaitLastError(t *testing.T, c *weirtest.Client, words string) {
-	t.Helper()
-	weirtest.Eventually(t, "lastError names "+words, func() bool { return strings.Contains(c.Table("t").LastError, words) })
 }
 
 func awaitFiles(t *testing.T, c *weirtest.Client, files int64) {

@@ -8,21 +8,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	goredis "github.com/redis/go-redis/v9"
-
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
-
-func redisOf(env *weirtest.Env) *goredis.Client {
-	options, err := goredis.ParseURL(env.Config.RedisURL)
-	weirtest.Must(env.T, err)
-	client := goredis.NewClient(options)
-	env.T.Cleanup(func() { _ = client.Close() })
-	return client
-}
 
 func TestOrderedCommitsAreIndexedOnceWhileTheyDrain(t *testing.T) {
 	const requests, commits = 6, 1000
@@ -41,7 +31,7 @@ func TestOrderedCommitsAreIndexedOnceWhileTheyDrain(t *testing.T) {
 	last := fmt.Sprintf("GET /tables/t/commits/c%d-%d-?wait=0", requests-1, commits-1)
 	weirtest.Eventually(t, "the last commit is in", func() bool { return weirtest.As[api.Receipt](c.Do(last, "").Want(200)).Status == "committed" })
 
-	_, calls, _ := strings.Cut(redisOf(env).Info(t.Context(), "commandstats").Val(), "cmdstat_hsetnx:calls=")
+	_, calls, _ := strings.Cut(env.Redis().Info(t.Context(), "commandstats").Val(), "cmdstat_hsetnx:calls=")
 	calls, _, _ = strings.Cut(calls, ",")
 	weirtest.Equal(t, "ids that were indexed", calls, fmt.Sprint(requests*commits))
 }
@@ -51,17 +41,17 @@ func TestAFullRedisRefusesCommitsAndStillDrains(t *testing.T) {
 	_, c := start(env, noCompaction)
 	weirtest.Must(t, env.Stack.S3.Kill())
 	for i := range 3 {
-		c.Do("POST /tables/t/commits?wait=0", adding(fmt.Sprint(i))).Want(202)
+		c.Do("POST /tables/t/commits?wait=0", weirtest.Adding(fmt.Sprint(i))).Want(202)
 	}
-	redis := redisOf(env)
+	redis := env.Redis()
 	weirtest.Must(t, redis.ConfigSet(t.Context(), "maxmemory", "1").Err())
-	c.Do("POST /tables/t/commits?wait=0", adding("more")).WantProblem(429, "queue_full", "maxmemory")
-	c.Do("POST /tables/t/commits?wait=0", adding("0")).Want(202)
+	c.Do("POST /tables/t/commits?wait=0", weirtest.Adding("more")).WantProblem(429, "queue_full", "maxmemory")
+	c.Do("POST /tables/t/commits?wait=0", weirtest.Adding("0")).Want(202)
 
 	weirtest.Must(t, env.Stack.S3.Start(t.Context()))
 	awaitFiles(t, c, 3)
 	weirtest.Must(t, redis.ConfigSet(t.Context(), "maxmemory", "0").Err())
-	c.Do("POST /tables/t/commits", adding("more")).Want(200)
+	c.Do("POST /tables/t/commits", weirtest.Adding("more")).Want(200)
 }
 
 func TestADeadCommitURLIsPassedOver(t *testing.T) {
@@ -81,7 +71,7 @@ func TestAnOutageOfPostgresCostsOneObject(t *testing.T) {
 	env := newEnvAlone(t)
 	_, c := start(env, noCompaction)
 	weirtest.Must(t, env.Stack.Postgres.Kill())
-	c.Do("POST /tables/t/commits?wait=2", adding("a")).Want(202)
+	c.Do("POST /tables/t/commits?wait=2", weirtest.Adding("a")).Want(202)
 	weirtest.Must(t, env.Stack.Postgres.Start(t.Context()))
 	awaitFiles(t, c, 1)
 	weirtest.Equal(t, "transaction objects", len(transactionObjects(env, c)), 1)
@@ -137,10 +127,10 @@ func TestLastErrorFollowsTheCause(t *testing.T) {
 	})
 	_, c := start(env, noCompaction)
 	status.Store(http.StatusServiceUnavailable)
-	c.Do("POST /tables/t/commits?wait=0", adding("a")).Want(202)
-	awaitLastError(t, c, "object store")
+	c.Do("POST /tables/t/commits?wait=0", weirtest.Adding("a")).Want(202)
+	c.AwaitLastError("t", "object store")
 	status.Store(http.StatusForbidden)
-	awaitLastError(t, c, "(Refused)")
+	c.AwaitLastError("t", "(Refused)")
 	status.Store(0)
 	awaitFiles(t, c, 1)
 }
@@ -151,7 +141,7 @@ func TestAReplicaStartsWhileTheObjectStoreIsDown(t *testing.T) {
 	weirtest.Must(t, errors.Join(first.Stop(), env.Stack.S3.Kill()))
 	_, c := subject.Serve(env, "second")
 	c.Do("GET /readyz", "").Want(200)
-	c.Do("POST /tables/t/commits?wait=0", adding("a")).Want(202)
+	c.Do("POST /tables/t/commits?wait=0", weirtest.Adding("a")).Want(202)
 	weirtest.Must(t, env.Stack.S3.Start(t.Context()))
 	awaitFiles(t, c, 1)
 }

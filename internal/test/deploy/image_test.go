@@ -76,7 +76,7 @@ func (s imageStore) build() {
 	folders := strings.Split(output(s.t, "go", "env", "GOROOT", "GOMODCACHE", "GOCACHE"), "\n")
 	shell := append(regexp.MustCompile(`/\S+`).FindAllString(output(s.t, "ldd", "/bin/sh"), -1), "/bin/sh")
 	s.standIn(bases[0][1], shell, "PATH="+folders[0]+"/bin:/bin", "GOROOT="+folders[0], "GOMODCACHE="+folders[1], "GOCACHE="+folders[2],
-		"GOPROXY=off", "GOTOOLCHAIN=local", "HOME=/tmp")
+		"GOFLAGS="+os.Getenv("GOFLAGS"), "GOPROXY=off", "GOTOOLCHAIN=local", "HOME=/tmp")
 	s.standIn(bases[1][1], nil, "PATH=/usr/local/bin")
 
 	args := []string{"build", s.policy(), limits, "--pull=never", "--tag", "weir", "--build-arg", "VERSION=tested"}

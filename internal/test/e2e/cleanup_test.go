@@ -1,14 +1,11 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -108,7 +105,7 @@ func TestDeadOutputsAndAbandonedUploadsAreDeleted(t *testing.T) {
 	store(env, weir.Client, "t", "a", "b")
 	dead := weir.Lease()
 	env.Put(location.Join(dead.OutputPrefix+"x"), nil)
-	fail(weir.Client, dead, api.Failure{})
+	weir.Fail(dead, api.Failure{})
 	running := weir.Lease()
 	env.Put(location.Join(running.OutputPrefix+"x"), nil)
 	upload(t, weir.Client, "abandoned", []byte("data"))
@@ -118,29 +115,6 @@ func TestDeadOutputsAndAbandonedUploadsAreDeleted(t *testing.T) {
 	weir.Patch("t", `{"retention": {"removedFileSeconds": 1}}`)
 	awaitObjects(t, env, "t", "a", "b", running.OutputPrefix+"x", "committed")
 	weir.Do("POST /tables/t/commits", adding("", "abandoned")).WantProblem(409, "file_exists")
-}
-
-// pause holds up the first piece of work that finishes a step, until it is resumed.
-type pause struct {
-	step            string
-	reached, resume chan struct{}
-	taken           atomic.Bool
-	release         func()
-}
-
-func newPause(t *testing.T, step string) *pause {
-	p := &pause{step: step, reached: make(chan struct{}), resume: make(chan struct{})}
-	p.release = sync.OnceFunc(func() { close(p.resume) })
-	context.AfterFunc(t.Context(), p.release)
-	return p
-}
-
-func (p *pause) check(step string) error {
-	if step == p.step && !p.taken.Swap(true) {
-		close(p.reached)
-		<-p.resume
-	}
-	return nil
 }
 
 func TestAnOrphanThatASlowWorkerCommitsIsKept(t *testing.T) {
@@ -249,7 +223,7 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 	for round := range 2 {
 		for i := range 20 {
 			store(env, weir.Client, "t", fmt.Sprint(round, "-", i))
-			fail(weir.Client, weir.Lease(), api.Failure{Release: true})
+			weir.Fail(weir.Lease(), api.Failure{Release: true})
 			job := weir.Lease()
 			env.Put(env.Table("t").Location.Join(job.OutputPrefix+"0.parquet"), nil)
 			weir.Complete(job).Want(200)

@@ -88,7 +88,7 @@ func TestAnotherBodyUnderAQueuedIdIsReported(t *testing.T) {
 	equal(t, "queued", weir.Table("t").Queued, 1)
 	weir.Do("POST /tables/t/commits?wait=0", adding("one", "b")).WantProblem(422, "id_reused")
 
-	verdict := later(func() weirtest.Reply { return weir.Do("GET "+location, "") })
+	verdict := weirtest.Later(func() weirtest.Reply { return weir.Do("GET "+location, "") })
 	weir.Add("t", "fills-the-batch", 1)
 	equal(t, "after the flush", receipt(verdict().Want(200)).Status, "committed")
 	weir.Do("GET /tables/t/commits/one?digest="+strings.Repeat("0", 64), "").WantProblem(422, "id_reused")

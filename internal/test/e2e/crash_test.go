@@ -91,13 +91,9 @@ func TestAPanicStopsNothingElse(t *testing.T) {
 // stream opens a table's stream from outside, as only a fault could.
 func stream(t *testing.T, env *weirtest.Env) (client *goredis.Client, key string) {
 	t.Helper()
-	options, err := goredis.ParseURL(env.Config.RedisURL)
-	weirtest.Must(t, err)
-	client = goredis.NewClient(options)
-	t.Cleanup(func() { _ = client.Close() })
 	installation, err := env.Stores.DB.Installation(t.Context())
 	weirtest.Must(t, err)
-	return client, fmt.Sprintf("weir:%s:{%s}:stream", installation, env.Table("t").ID)
+	return env.Redis(), fmt.Sprintf("weir:%s:{%s}:stream", installation, env.Table("t").ID)
 }
 
 func TestWhatCanNeverApplyBecomesADeadLetter(t *testing.T) {

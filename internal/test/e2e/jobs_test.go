@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -13,27 +12,11 @@ import (
 
 func tokenOf(job api.Job) string { return `{"token": "` + job.Token + `"}` }
 
-func fail(c *weirtest.Client, job api.Job, failure api.Failure) api.Job {
-	failure.Token = job.Token
-	return weirtest.As[api.Job](c.Do("POST /jobs/"+job.ID+"/fail", weirtest.JSON(failure)).Want(200))
-}
-
 func history(job api.Job) (outcomes []string) {
 	for _, attempt := range job.Attempts {
 		outcomes = append(outcomes, attempt.Outcome)
 	}
 	return outcomes
-}
-
-// metric reads one series, such as `weir_jobs_queued{group="default"}`; it is -1 if absent.
-func metric(c *weirtest.Client, series string) float64 {
-	for line := range strings.Lines(string(c.Do("GET /metrics", "").Want(200).Body)) {
-		if text, found := strings.CutPrefix(strings.TrimSpace(line), series+" "); found {
-			value, _ := strconv.ParseFloat(text, 64)
-			return value
-		}
-	}
-	return -1
 }
 
 func awaitJobs(t *testing.T, c *weirtest.Client, name, state string, n int) {
@@ -81,7 +64,7 @@ func TestTwoResultsForOneJobInOneBatch(t *testing.T) {
 	_, weir := start(t, pairs)
 	weir.Add("t", "f", 2)
 	old := weir.Lease()
-	fail(weir.Client, old, api.Failure{Release: true})
+	weir.Fail(old, api.Failure{Release: true})
 	job := weir.Lease()
 	item := func(job api.Job, name string) api.TableCommit {
 		return api.TableCommit{Table: "t", Job: &api.JobRef{ID: job.ID, Token: job.Token}, Add: []api.File{{Path: job.OutputPrefix + name, Rows: 20}}}
@@ -106,7 +89,7 @@ func TestAResultMustKeepTheRows(t *testing.T) {
 func TestPollersOnTwoReplicasGetDisjointInputs(t *testing.T) {
 	env, weir := start(t, pairs)
 	replicas := []*weirtest.Replica{weir, env.Start()}
-	polled := later(func() []weirtest.Reply {
+	polled := weirtest.Later(func() []weirtest.Reply {
 		return together(50, func(i int) weirtest.Reply { return replicas[i%2].Do("GET /jobs?wait=25", "") })
 	})
 	weirtest.Eventually(t, "all polls are parked", func() bool {
@@ -116,7 +99,9 @@ func TestPollersOnTwoReplicasGetDisjointInputs(t *testing.T) {
 	inputs := map[string]bool{}
 	for _, reply := range polled() {
 		equal(t, "Cache-Control", reply.Want(200).Header.Get("Cache-Control"), "no-store")
-		for _, input := range weirtest.As[api.JobPage](reply).Jobs[0].Inputs {
+		jobs := weirtest.As[api.JobPage](reply).Jobs
+		equal(t, "jobs in a reply", len(jobs), 1)
+		for _, input := range jobs[0].Inputs {
 			inputs[input.Path] = true
 		}
 	}
@@ -126,7 +111,7 @@ func TestPollersOnTwoReplicasGetDisjointInputs(t *testing.T) {
 func TestNothingIsKeptOfAPollerThatLeft(t *testing.T) {
 	_, weir := start(t, pairs)
 	ctx, leave := context.WithCancel(t.Context())
-	left := later(func() weirtest.Reply { return weir.DoContext(ctx, "GET /jobs", "") })
+	left := weirtest.Later(func() weirtest.Reply { return weir.DoContext(ctx, "GET /jobs", "") })
 	weirtest.Eventually(t, "the poll is parked", func() bool { return metric(weir.Client, "weir_parked_polls") == 1 })
 	leave()
 	left()
@@ -172,7 +157,7 @@ func TestHeartbeatsWithoutProgressEndTheAttempt(t *testing.T) {
 }
 
 func TestALeaseOutlastsItsQueuedResult(t *testing.T) {
-	_, weir := start(t, `{"compaction": {"ratio": 1, "minFiles": 2, "maxFiles": 2, "leaseSeconds": 3}}`)
+	_, weir := start(t, `{"compaction": {"ratio": 1, "minFiles": 2, "maxFiles": 2, "leaseSeconds": 6}}`)
 	weir.Add("t", "f", 4)
 	weir.Patch("t", batchOf(2))
 	awaitJobs(t, weir.Client, "t", "queued", 2)
@@ -187,9 +172,9 @@ func TestALeaseOutlastsItsQueuedResult(t *testing.T) {
 func TestFailingParksAndBlocksNothingElse(t *testing.T) {
 	_, weir := start(t, `{"compaction": {"ratio": 1, "minFiles": 2, "maxAttempts": 2}}`)
 	weir.Add("t", "bad", 2)
-	fail(weir.Client, weir.Lease(), api.Failure{Release: true})
-	equal(t, "after one failure", fail(weir.Client, weir.Lease(), api.Failure{Reason: "out of\x00memory"}).State, "queued")
-	parked := fail(weir.Client, weir.Lease(), api.Failure{})
+	weir.Fail(weir.Lease(), api.Failure{Release: true})
+	equal(t, "after one failure", weir.Fail(weir.Lease(), api.Failure{Reason: "out of\x00memory"}).State, "queued")
+	parked := weir.Fail(weir.Lease(), api.Failure{})
 	equal(t, "after two", fmt.Sprint(parked.State, history(parked), weir.Table("t").ParkedJobs), "parked[released failed failed] 1")
 	equal(t, "backoff in seconds", parked.RetryAt.Sub(*parked.Attempts[2].EndedAt).Seconds(), 60)
 
@@ -205,7 +190,7 @@ func TestFailingParksAndBlocksNothingElse(t *testing.T) {
 func TestAParkedJobComesBackAfterItsBackoff(t *testing.T) {
 	env, weir := start(t, `{"compaction": {"ratio": 1, "minFiles": 2, "maxAttempts": 1}}`)
 	weir.Add("t", "f", 2)
-	parked := fail(weir.Client, weir.Lease(), api.Failure{})
+	parked := weir.Fail(weir.Lease(), api.Failure{})
 	env.Exec(`UPDATE jobs SET retry_at = retry_at - interval '1 minute'`)
 	equal(t, "the job", weir.Lease().ID, parked.ID)
 }
@@ -215,7 +200,7 @@ func TestQuarantineSetsAsideOnlyTheNamedFiles(t *testing.T) {
 	weir.Add("t", "f", 4)
 	job := weir.Lease()
 	weir.Do("POST /jobs/"+job.ID+"/fail", `{"token": "`+job.Token+`", "badInputs": ["other"]}`).WantProblem(400, "invalid_request", "badInputs[0]")
-	fail(weir.Client, job, api.Failure{Reason: "not Parquet", BadInputs: []string{"f000001"}})
+	weir.Fail(job, api.Failure{Reason: "not Parquet", BadInputs: []string{"f000001"}})
 	listed := weirtest.As[api.QuarantinePage](weir.Do("GET /tables/t/quarantine", "")).Files
 	equal(t, "quarantine", listed[0].Path+": "+listed[0].Reason, "f000001: not Parquet")
 	equal(t, "backlog", weir.Table("t").Backlog, 3)

@@ -26,7 +26,7 @@ func TestTooManyWaitingRequests(t *testing.T) {
 	t.Parallel()
 	weir := weirtest.New(t).Start(func(c *server.Config) { c.MaxWaiting = 1 })
 	weir.Create("t", batchOf(2))
-	parked := later(func() weirtest.Reply { return weir.Do("GET /jobs", "") })
+	parked := weirtest.Later(func() weirtest.Reply { return weir.Do("GET /jobs", "") })
 	weirtest.Eventually(t, "the poll is parked", func() bool { return metric(weir.Client, "weir_parked_polls") == 1 })
 	weir.Do("GET /jobs", "").WantProblem(503, "unavailable", "waiting")
 	weir.Do("POST /tables/t/commits", adding("", "a")).Want(202)

@@ -2,8 +2,12 @@
 package e2e
 
 import (
+	"context"
 	"flag"
+	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -77,13 +81,40 @@ func together[T any](n int, call func(i int) T) []T {
 	return results
 }
 
-// later starts a call and returns a function that waits for its result.
-func later[T any](call func() T) func() T {
-	result := make(chan T, 1)
-	go func() { result <- call() }()
-	return func() T { return <-result }
-}
-
 func readLog(c *weirtest.Client, query string) []api.LogEntry {
 	return weirtest.As[api.LogPage](c.Do("GET /tables/t/log?"+query, "").Want(200)).Entries
+}
+
+// metric reads one series, such as `weir_jobs_queued{group="default"}`; it is -1 if absent.
+func metric(c *weirtest.Client, series string) float64 {
+	for line := range strings.Lines(string(c.Do("GET /metrics", "").Want(200).Body)) {
+		if text, found := strings.CutPrefix(strings.TrimSpace(line), series+" "); found {
+			value, _ := strconv.ParseFloat(text, 64)
+			return value
+		}
+	}
+	return -1
+}
+
+// pause holds up the first piece of work that finishes a step, until it is resumed.
+type pause struct {
+	step            string
+	reached, resume chan struct{}
+	taken           atomic.Bool
+	release         func()
+}
+
+func newPause(t *testing.T, step string) *pause {
+	p := &pause{step: step, reached: make(chan struct{}), resume: make(chan struct{})}
+	p.release = sync.OnceFunc(func() { close(p.resume) })
+	context.AfterFunc(t.Context(), p.release)
+	return p
+}
+
+func (p *pause) check(step string) error {
+	if step == p.step && !p.taken.Swap(true) {
+		close(p.reached)
+		<-p.resume
+	}
+	return nil
 }

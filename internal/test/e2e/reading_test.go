@@ -53,7 +53,7 @@ func TestTheLogWakesAFollowerOnAnotherReplica(t *testing.T) {
 	env, weir := start(t, noCompaction)
 	other := env.Start()
 	equal(t, "an idle log", len(readLog(other.Client, "wait=0.05")), 0)
-	followed := later(func() weirtest.Reply { return other.Do("GET /tables/t/log?after=0", "") })
+	followed := weirtest.Later(func() weirtest.Reply { return other.Do("GET /tables/t/log?after=0", "") })
 	weir.Do("POST /tables/t/commits", `{"add": [{"path": "a", "size": 1, "rows": 1, "stats": {"nullCount": {"v": 0}, "minValues": {"v": 9007199254740993}}}]}`).Want(200)
 	added := weirtest.As[api.LogPage](followed().Want(200)).Entries[0].Commits[0].Added[0]
 	equal(t, "stats", string(added.Stats), `{"minValues":{"v":9007199254740993},"nullCount":{"v":0}}`)

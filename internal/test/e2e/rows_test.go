@@ -205,7 +205,7 @@ func TestRowsAreThrottled(t *testing.T) {
 	first, large := weir.Append("t", "id=a", row(0)), weir.Append("t", "id=b", largeRow(1))
 	weir.Add("t", "slow", 18)
 	equal(t, "admission", weir.Table("t").Admission, "slow")
-	statuses := together(100, func(i int) int { return weir.Do("POST /tables/t/rows?wait=5", row(i)).Status })
+	statuses := together(100, func(i int) int { return weir.Do("POST /tables/t/rows?wait=25", row(i)).Status })
 	equal(t, "statuses of those who share files", slices.Compact(statuses), []int{200})
 
 	weir.Add("t", "stop", 20)

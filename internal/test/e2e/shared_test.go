@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -91,12 +92,14 @@ func TestASharedObjectStaysUntilItsLastEntryGoes(t *testing.T) {
 func TestALockedOrPoisonedTableHoldsUpNoOther(t *testing.T) {
 	env, weir := startSharers(t)
 	env.Exec(`ALTER TABLE live_files ADD CHECK (key NOT LIKE '%poison')`)
-	locked, unlock := make(chan struct{}), make(chan struct{})
-	holder := later(func() error {
+	locked := make(chan struct{})
+	holding, unlock := context.WithCancel(t.Context())
+	defer unlock()
+	holder := weirtest.Later(func() error {
 		_, err := env.Stores.DB.Change(t.Context(), env.Table("t0").ID, table.Need{}, func(tx *postgres.Tx) error {
 			err := tx.AllowPause(t.Context(), time.Minute)
 			close(locked)
-			<-unlock
+			<-holding.Done()
 			return err
 		})
 		return err
@@ -119,7 +122,7 @@ func TestALockedOrPoisonedTableHoldsUpNoOther(t *testing.T) {
 		}
 		equal(t, "statuses", statuses, want)
 	}
-	close(unlock)
+	unlock()
 	weirtest.Must(t, holder())
 	equal(t, "the locked table's last commit", receipt(weir.Do("GET /tables/t0/commits/g2", "")).Status, "committed")
 }
@@ -128,13 +131,14 @@ func TestAStalledRoundCannotPointIntoADeletedObject(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
 	var stalled atomic.Bool
-	resume := make(chan struct{})
+	stall, resume := context.WithCancel(t.Context())
+	defer resume()
 	sharedKeys := func() []string { return env.Keys(env.Stores.Own(objectkey.Shared)) }
 	weir := env.Start(func(c *server.Config) {
 		c.Hook = func(step string) error {
 			if step == flush.Written && len(sharedKeys()) > 0 {
 				stalled.Store(true)
-				<-resume
+				<-stall.Done()
 			}
 			return nil
 		}
@@ -151,7 +155,7 @@ func TestAStalledRoundCannotPointIntoADeletedObject(t *testing.T) {
 		return stalled.Load()
 	})
 	weirtest.Eventually(t, "its object is deleted", func() bool { return len(sharedKeys()) == 0 })
-	close(resume)
+	resume()
 	for i := range sharers {
 		weirtest.Eventually(t, "the commits apply", func() bool { return weir.Table(sharerName(i)).Files == int64(sent) })
 		weir.Do("GET /tables/"+sharerName(i)+"/log", "").Want(200)

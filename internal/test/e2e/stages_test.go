@@ -247,7 +247,7 @@ func TestAChangeDuringAPublishIsRefusedAndTheNameCanBeUsedAgain(t *testing.T) {
 	}
 	change(weir.Client, api.StageChange{ID: "one", Add: weirtest.Files("b", 1)}).WantProblem(422, "id_reused")
 
-	slow := later(func() weirtest.Reply { return weir.Do("POST "+staged+"/publish", "") })
+	slow := weirtest.Later(func() weirtest.Reply { return weir.Do("POST "+staged+"/publish", "") })
 	<-publish.reached
 	change(weir.Client, api.StageChange{Add: weirtest.Files("late", 1)}).WantProblem(409, "stage_frozen")
 	change(weir.Client, first).Want(200)

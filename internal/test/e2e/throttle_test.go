@@ -17,7 +17,7 @@ func TestATableSlowsAndThenStopsAlone(t *testing.T) {
 	weir.Create("other", tight)
 	first := weir.Add("t", "first", 19)
 	var stages []string
-	for i := 0; len(stages) < 3; i++ {
+	for i := 0; len(stages) < 3 && i < 300; i++ {
 		if stage := weir.Table("t").Admission; len(stages) == 0 || stage != stages[len(stages)-1] {
 			stages = append(stages, stage)
 		}
@@ -46,7 +46,7 @@ func TestEveryWayOutReopensTheTable(t *testing.T) {
 	paths := weirtest.Paths(weirtest.Files("f", 40))
 	for name, relieve := range map[string]func(*weirtest.Client){
 		"a result":          func(c *weirtest.Client) { c.Complete(c.Lease()).Want(200) },
-		"quarantine":        func(c *weirtest.Client) { fail(c, c.Lease(), api.Failure{BadInputs: paths[:35]}) },
+		"quarantine":        func(c *weirtest.Client) { c.Fail(c.Lease(), api.Failure{BadInputs: paths[:35]}) },
 		"removing files":    func(c *weirtest.Client) { c.Commit("t", api.Commit{Remove: paths[:30]}) },
 		"removing all":      func(c *weirtest.Client) { c.Commit("t", api.Commit{RemovePartitions: []api.Partition{{}}}) },
 		"higher limits":     patch(`{"throttle": {"slowFiles": 42, "stopFiles": 43}}`),
@@ -60,7 +60,7 @@ func TestEveryWayOutReopensTheTable(t *testing.T) {
 			other := env.Start()
 			weir.Add("t", "f", 40)
 			equal(t, "admission", other.Table("t").Admission, "stopped")
-			held := later(func() weirtest.Reply { return other.Do("POST /tables/t/commits?wait=25", adding("", "held")) })
+			held := weirtest.Later(func() weirtest.Reply { return other.Do("POST /tables/t/commits?wait=25", adding("", "held")) })
 			relieve(weir.Client)
 			held().Want(200)
 			weirtest.Eventually(t, "the table is open", func() bool { return other.Table("t").Admission == "open" })
@@ -133,7 +133,7 @@ func TestHeldWritersCannotCrowdOutOtherTables(t *testing.T) {
 		return weirtest.JSON(api.Commit{Add: weirtest.Files(fmt.Sprint(strings.Repeat("x", 200), i, "-"), 10_000)})
 	}
 	refused := make(chan weirtest.Reply, 4)
-	writers := later(func() []bool {
+	writers := weirtest.Later(func() []bool {
 		return together(4, func(i int) bool { refused <- weir.Do("POST /tables/t/commits?wait=25", large(i)); return true })
 	})
 	(<-refused).WantProblem(429, "throttled")

@@ -131,7 +131,7 @@ func (d *drills) takeover(victim int) (took, stall time.Duration) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	control := d.env.Client(d.site.replicas[survivor].URL(), "")
-	slowest := later(func() time.Duration { return slowestCommit(ctx, control) })
+	slowest := weirtest.Later(func() time.Duration { return slowestCommit(ctx, control) })
 	w := d.probers[survivor][0]
 	d.flush(w, w.probe())
 	took = time.Since(died)

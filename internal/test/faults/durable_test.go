@@ -74,14 +74,14 @@ func TestNothingIsCommittedBeforeTheStandbyHasIt(t *testing.T) {
 		c.Create(name, `{}`)
 	}
 	c.Do("PUT /tables/staged/stages/s", "").Want(http.StatusCreated)
-	c.Do("POST /tables/staged/stages/s/changes", adding("a")).Want(http.StatusOK)
+	c.Do("POST /tables/staged/stages/s/changes", weirtest.Adding("a")).Want(http.StatusOK)
 
 	// Publishing first freezes the stage, which needs the standby. So it is begun now, and held up before its commit.
 	blocker, err := pgx.Connect(t.Context(), env.Config.PostgresURL)
 	weirtest.Must(t, err)
 	_, err = blocker.Exec(t.Context(), `BEGIN; SELECT FROM tables WHERE name = 'staged' FOR UPDATE`)
 	weirtest.Must(t, err)
-	published := later(func() weirtest.Reply { return c.Do("POST /tables/staged/stages/s/publish", "") })
+	published := weirtest.Later(func() weirtest.Reply { return c.Do("POST /tables/staged/stages/s/publish", "") })
 	weirtest.Eventually(t, "the stage is frozen", func() bool { return env.Count(`SELECT count(*) FROM stages WHERE state = 'publishing'`) == 1 })
 
 	weirtest.Must(t, standby.Signal(syscall.SIGSTOP))
@@ -91,9 +91,9 @@ func TestNothingIsCommittedBeforeTheStandbyHasIt(t *testing.T) {
 		t.Error("a stage is published while the standby is frozen")
 	}
 	requests := []struct{ name, route, body string }{
-		{"a commit", "POST /tables/queued/commits?wait=1", adding("a")},
+		{"a commit", "POST /tables/queued/commits?wait=1", weirtest.Adding("a")},
 		{"its status", "GET /tables/queued/commits/a?wait=0", ""},
-		{"a transaction", "POST /tables/direct/transactions", `{"id": "one", "commits": [` + adding("a") + `]}`},
+		{"a transaction", "POST /tables/direct/transactions", `{"id": "one", "commits": [` + weirtest.Adding("a") + `]}`},
 		{"a stage", "POST /tables/staged/stages/s/publish", ""},
 	}
 	committed := func(route, body string) bool {

@@ -62,7 +62,7 @@ func TestTLSChecksEachRedisNodeByItsOwnName(t *testing.T) {
 				replica := proctest.Run(t, "replica", command)
 				c := env.Client(replica.URL(), "")
 				c.Create("t", `{}`)
-				c.Do("POST /tables/t/commits", adding("a")).Want(test.status)
+				c.Do("POST /tables/t/commits", weirtest.Adding("a")).Want(test.status)
 				weirtest.Equal(t, "the log blames a certificate", len(replica.Logged("certificate")) > 0, test.status != http.StatusOK)
 			})
 		}

@@ -24,19 +24,12 @@ const (
 	outageLength = 3 * time.Second
 )
 
-func adding(id string) string { return weirtest.JSON(api.Commit{ID: id, Add: weirtest.Files(id, 1)}) }
-
 func quickly(t *testing.T, what string, call func()) {
 	t.Helper()
 	start := time.Now()
 	if call(); time.Since(start) > quick {
 		t.Errorf("%s took %s", what, time.Since(start))
 	}
-}
-
-func awaitLastError(t *testing.T, c *weirtest.Client, name, words string) {
-	t.Helper()
-	weirtest.Eventually(t, "lastError names "+words, func() bool { return strings.Contains(c.Table(name).LastError, words) })
 }
 
 func awaitCalm(t *testing.T, c *weirtest.Client, name string) {
@@ -54,6 +47,9 @@ func wantNoFlood(t *testing.T, replica *proctest.Process) {
 	for _, line := range append(replica.Logged("level=ERROR"), replica.Logged("level=WARN")...) {
 		_, message, _ := strings.Cut(line, "msg=")
 		message, _, _ = strings.Cut(message, " error=")
+		if strings.HasPrefix(message, `"a request failed"`) {
+			message = "a request failed in " + line[:len("time="+time.DateTime)]
+		}
 		said[message]++
 	}
 	for message, times := range said {
@@ -90,16 +86,16 @@ func TestOutages(t *testing.T) {
 			commits := "POST /tables/" + name + "/commits?wait=0"
 			weirtest.Must(t, store.Kill())
 			for i := range queueBound {
-				c.Do(commits, adding(fmt.Sprint("during", i))).Want(http.StatusAccepted)
+				c.Do(commits, weirtest.Adding(fmt.Sprint("during", i))).Want(http.StatusAccepted)
 			}
-			if beyond := c.Do(commits, adding("beyond")); store == env.Stack.Postgres {
+			if beyond := c.Do(commits, weirtest.Adding("beyond")); store == env.Stack.Postgres {
 				// Only Postgres could tell that no earlier copy has been committed.
 				beyond.WantProblem(http.StatusServiceUnavailable, "unavailable", "queue is full")
 			} else {
 				beyond.WantProblem(http.StatusTooManyRequests, "queue_full")
 			}
-			c.Do(commits, adding("during0")).Want(http.StatusAccepted)
-			awaitLastError(t, c, name, words)
+			c.Do(commits, weirtest.Adding("during0")).Want(http.StatusAccepted)
+			c.AwaitLastError(name, words)
 			weirtest.Equal(t, "queued", c.Table(name).Queued, queueBound)
 			time.Sleep(outageLength)
 			wantNoFlood(t, replica)
@@ -117,13 +113,13 @@ func TestOutages(t *testing.T) {
 		for _, fail := range []func() error{func() error { return env.Stack.Redis.Signal(syscall.SIGSTOP) }, env.Stack.Redis.Kill} {
 			weirtest.Must(t, fail())
 			quickly(t, "the refusal", func() {
-				reply := c.Do("POST /tables/redis/commits?wait=25", adding("during")).WantProblem(http.StatusServiceUnavailable, "unavailable", "Redis")
+				reply := c.Do("POST /tables/redis/commits?wait=25", weirtest.Adding("during")).WantProblem(http.StatusServiceUnavailable, "unavailable", "Redis")
 				weirtest.Equal(t, "Retry-After is set", reply.Header.Get("Retry-After") != "", true)
 			})
 			weirtest.Equal(t, "files", len(c.List("redis")), 2)
 			c.Do("GET /tables/redis/log?wait=0", "").Want(http.StatusOK)
 			c.Do("GET /readyz", "").Want(http.StatusOK)
-			awaitLastError(t, c, "redis", "Redis")
+			c.AwaitLastError("redis", "Redis")
 		}
 		c.Do("POST /tables/redis/commits", judged).Want(http.StatusOK)
 		wantNoFlood(t, replica)

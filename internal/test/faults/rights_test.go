@@ -62,7 +62,7 @@ func TestRedisRefusalsNameTheirCause(t *testing.T) {
 			weirtest.Equal(t, "words of an outage", replica.Logged("does not answer"), nil)
 			weirtest.Equal(t, "the log names the cause", len(replica.Logged(test.logged)) > 0, true)
 			c.Create("t", `{}`)
-			reply := c.Do("POST /tables/t/commits", adding("a"))
+			reply := c.Do("POST /tables/t/commits", weirtest.Adding("a"))
 			if test.told == "" {
 				reply.Want(http.StatusOK)
 			} else {
@@ -103,7 +103,7 @@ func TestTheManualsRightsAreEnough(t *testing.T) {
 	endure(t, env, c, func() {
 		c.Create("t", `{}`)
 		c.Do("PUT /tables/t/stages/s", "").Want(http.StatusCreated)
-		c.Do("POST /tables/t/stages/s/changes", adding("a")).Want(http.StatusOK)
+		c.Do("POST /tables/t/stages/s/changes", weirtest.Adding("a")).Want(http.StatusOK)
 		c.Do("POST /tables/t/stages/s/publish", "").Want(http.StatusOK)
 		c.Do("DELETE /tables/t?purge=true", "").Want(http.StatusNoContent)
 	})

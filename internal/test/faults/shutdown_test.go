@@ -27,14 +27,14 @@ func TestShutdownAnswersPollsAndFinishesTheFlush(t *testing.T) {
 	replica := proctest.Run(t, "replica", proctest.Current.ServeCommand(t, stores, "--max-wait", "60"))
 	c := env.Client(replica.URL(), "")
 	c.Create("t", `{}`)
-	poll := later(func() weirtest.Reply { return c.Do("GET /jobs?wait=60", "") })
+	poll := weirtest.Later(func() weirtest.Reply { return c.Do("GET /jobs?wait=60", "") })
 	weirtest.Eventually(t, "the poll is parked", func() bool {
 		return strings.Contains(string(c.Do("GET /metrics", "").Body), "parked_polls 1")
 	})
 
 	writing := make(chan struct{}, 1)
 	minio.requests.trap.Store(&trap{bait: "PUT /", delay: 500 * time.Millisecond, spring: func() { writing <- struct{}{} }})
-	commit := later(func() weirtest.Reply { return c.Do("POST /tables/t/commits?wait=60", adding("a")) })
+	commit := weirtest.Later(func() weirtest.Reply { return c.Do("POST /tables/t/commits?wait=60", weirtest.Adding("a")) })
 	<-writing
 	minio.requests.trap.Store(nil)
 	replica.Terminate()
@@ -57,7 +57,7 @@ func TestShutdownWithAHungStore(t *testing.T) {
 		}
 		id := fmt.Sprint("c", i)
 		weirtest.Must(t, store.Signal(syscall.SIGSTOP))
-		if reply := c.Do("POST /tables/t/commits?wait=0.2", adding(id)); reply.Status != http.StatusAccepted {
+		if reply := c.Do("POST /tables/t/commits?wait=0.2", weirtest.Adding(id)); reply.Status != http.StatusAccepted {
 			reply.WantProblem(http.StatusServiceUnavailable, "unavailable")
 		}
 		replica.Terminate()

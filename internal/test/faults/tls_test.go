@@ -134,5 +134,5 @@ func TestTLSEverywhere(t *testing.T) {
 	stores.S3 = env.Config.S3
 	doubter := proctest.Run(t, "doubter", proctest.Current.ServeCommand(t, stores))
 	weirtest.Equal(t, "warnings of Redis's certificate", len(doubter.Logged("certificate")) > 0, true)
-	env.Client(doubter.URL(), "").Do("POST /tables/t/commits", adding("a")).WantProblem(http.StatusServiceUnavailable, "unavailable")
+	env.Client(doubter.URL(), "").Do("POST /tables/t/commits", weirtest.Adding("a")).WantProblem(http.StatusServiceUnavailable, "unavailable")
 }

@@ -57,18 +57,14 @@ func TestInBrowser(t *testing.T) {
 	open.Create("stuck", `{"partitionBy": ["day"], "compaction": {"maxAttempts": 1}, "throttle": {"slowFiles": 10, "stopFiles": 20}}`)
 	open.Add("stuck", "day=1/"+markup, 30)
 	job := open.Lease()
-	fail(open, job, api.Failure{Reason: "not Parquet: " + markup, BadInputs: []string{job.Inputs[0].Path}})
-	fail(open, open.Lease(), api.Failure{Reason: "out of memory: " + markup})
+	open.Fail(job, api.Failure{Reason: "not Parquet: " + markup, BadInputs: []string{job.Inputs[0].Path}})
+	open.Fail(open.Lease(), api.Failure{Reason: "out of memory: " + markup})
+	env.Exec(`UPDATE jobs SET retry_at = retry_at + interval '1 hour'`) // it stays parked, however slow the browser
 
 	open.Create("events", `{"partitionBy": ["day"], "schema": [{"name": "day", "type": "date"}, {"name": "clicks", "type": "long"}],
 		"compaction": {"minFiles": 30}, "throttle": {"slowFiles": 500, "stopFiles": 2000}}`)
 	env.Background(func(ctx context.Context) error { return traffic(ctx, open.Client) })
 	browse("dashboard.mjs", open.URL, guarded.URL, markup)
-}
-
-func fail(replica *weirtest.Replica, job api.Job, failure api.Failure) {
-	failure.Token = job.Token
-	replica.Do("POST /jobs/"+job.ID+"/fail", weirtest.JSON(failure)).Want(http.StatusOK)
 }
 
 // traffic commits to the table "events" and completes its jobs.

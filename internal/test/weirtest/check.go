@@ -30,13 +30,24 @@ func Equal[T any](t testing.TB, what string, got, want T) {
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	const shortestPause, longestPause = 25 * time.Millisecond, 250 * time.Millisecond
-	for started := time.Now(); !done(); {
+	started := time.Now()
+	for asked := started; !done(); asked = time.Now() {
 		waited := time.Since(started)
 		if waited > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
-		time.Sleep(min(max(waited/8, shortestPause), longestPause))
+		time.Sleep(max(shortestPause, min(waited/8, longestPause)-time.Since(asked)))
 	}
+}
+
+// Later starts a call and returns a function that waits for its result.
+func Later[T any](call func() T) func() T {
+	result := make(chan T, 1)
+	go func() {
+		defer close(result) // the call may end the test instead of returning
+		result <- call()
+	}()
+	return func() T { return <-result }
 }
 
 // strict is set in CI, where a test that cannot run is a failure.

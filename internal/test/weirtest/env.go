@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/server"
@@ -158,6 +159,16 @@ func (e *Env) connect() *pgx.Conn {
 	_, err = conn.Exec(e.T.Context(), fmt.Sprint("SET weir.level = ", postgres.Level))
 	Must(e.T, err)
 	return conn
+}
+
+// Redis opens the installation's Redis from outside.
+func (e *Env) Redis() *goredis.Client {
+	e.T.Helper()
+	options, err := goredis.ParseURL(e.Config.RedisURL)
+	Must(e.T, err)
+	client := goredis.NewClient(options)
+	e.T.Cleanup(func() { _ = client.Close() })
+	return client
 }
 
 // Table reads a table as Postgres has it.

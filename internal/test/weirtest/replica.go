@@ -60,11 +60,10 @@ func (e *Env) Services(hook loop.Hook) *server.Services {
 // Background runs work until the returned function is called or the test ends.
 func (e *Env) Background(work func(context.Context) error) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- work(ctx) }()
+	result := Later(func() error { return work(ctx) })
 	stop = sync.OnceFunc(func() {
 		cancel()
-		if err := <-done; err != nil {
+		if err := result(); err != nil {
 			e.T.Error(err)
 		}
 	})

@@ -3,6 +3,7 @@ package weirtest
 import (
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/weir/weir/api"
 )
@@ -25,6 +26,12 @@ func (c *Client) Table(name string) api.Table {
 	return As[api.Table](c.Do("GET /tables/"+name, "").Want(http.StatusOK))
 }
 
+// AwaitLastError waits until a table's lastError holds the words.
+func (c *Client) AwaitLastError(name, words string) {
+	c.env.T.Helper()
+	Eventually(c.env.T, "lastError names "+words, func() bool { return strings.Contains(c.Table(name).LastError, words) })
+}
+
 // Commit commits, and ends the test unless that succeeds.
 func (c *Client) Commit(name string, commit api.Commit) api.Receipt {
 	c.env.T.Helper()
@@ -45,6 +52,9 @@ func Files(prefix string, n int) []api.File {
 	}
 	return files
 }
+
+// Adding is the body of a commit that adds one of Files, under its id.
+func Adding(id string) string { return JSON(api.Commit{ID: id, Add: Files(id, 1)}) }
 
 // List returns all live files of a table.
 func (c *Client) List(name string) (files []api.File) {
@@ -74,10 +84,12 @@ func (c *Client) Poll(query string) []api.Job {
 // Lease waits for one job.
 func (c *Client) Lease() api.Job {
 	c.env.T.Helper()
-	jobs := c.Poll("worker=test&wait=25")
-	if len(jobs) != 1 {
-		c.env.T.Fatalf("leased %d jobs, want 1", len(jobs))
-	}
+	var jobs []api.Job
+	Eventually(c.env.T, "a job is leased", func() bool {
+		jobs = c.Poll("worker=test&wait=25")
+		return len(jobs) > 0
+	})
+	Equal(c.env.T, "leased jobs", len(jobs), 1)
 	return jobs[0]
 }
 
@@ -106,4 +118,11 @@ func Result(job api.Job) api.Completion {
 // Complete sends a job's Result.
 func (c *Client) Complete(job api.Job) Reply {
 	return c.Do("POST /jobs/"+job.ID+"/complete", JSON(Result(job)))
+}
+
+// Fail reports a leased job's failure.
+func (c *Client) Fail(job api.Job, failure api.Failure) api.Job {
+	c.env.T.Helper()
+	failure.Token = job.Token
+	return As[api.Job](c.Do("POST /jobs/"+job.ID+"/fail", JSON(failure)).Want(http.StatusOK))
 }

@@ -44,8 +44,7 @@ async function manyJobs() {
 
   // The second click comes once the next row has moved up.
   await button("Cancel", jobs).hover();
-  await page.mouse.down();
-  await page.mouse.up();
+  await press("Cancel", jobs);
   await see("1 to 10 of 1,099", jobs);
   await page.mouse.down({ clickCount: 2 });
   await page.mouse.up({ clickCount: 2 });
