@@ -60,7 +60,7 @@ func (p *put) skipKnown(ctx context.Context, files []*file) error {
 func explainTaken(files []*file, taken error) error {
 	for _, f := range files {
 		if f.wasRemoved {
-			return fmt.Errorf("%s was put before, and its rows have been removed since: put it under another file name to bring them back (%w)", f.name(), taken)
+			return fmt.Errorf("%s was put before, and its rows have been removed since: put it under another file name to bring them back", f.name())
 		}
 	}
 	return taken

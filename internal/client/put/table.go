@@ -120,7 +120,7 @@ func (p *put) createTable(ctx context.Context, settings table.Settings) error {
 			"Once all read it as Delta, run this command again with --compact.", p.remote)
 	}
 	if !strings.HasSuffix(created.Location, "/"+p.table.Location.Key) {
-		p.note("The table lies at %s, since its usual place is not free.", created.Location)
+		p.note("The table lies at %s, since its usual place is not free: readers of that place will not find these rows.", created.Location)
 	}
 	p.table.Location, err = table.ParseLocation(created.Location)
 	return err

@@ -106,5 +106,5 @@ func TestPutSaysWhatBecameOfEarlierRuns(t *testing.T) {
 	var notes strings.Builder
 	_, err = w.putText("id\n1\n", put.Options{Messages: &notes})
 	w.must(err)
-	weirtest.Equal(t, "notes", notes.String(), "The table lies at "+w.describe().Location+", since its usual place is not free.\n")
+	weirtest.Equal(t, "notes", notes.String(), "The table lies at "+w.describe().Location+", since its usual place is not free: readers of that place will not find these rows.\n")
 }
