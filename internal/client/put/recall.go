@@ -60,7 +60,7 @@ func (p *put) skipKnown(ctx context.Context, files []*file) error {
 func explainTaken(files []*file, taken error) error {
 	for _, f := range files {
 		if f.wasRemoved {
-			return fmt.Errorf("%s was put before, and its rows have been removed since: put it under another file name to bring them back", f.name())
+			return fmt.Errorf("%s was put before, but was removed since: put it under another file name to bring its rows back (%s)", f.name(), fault.FileExists)
 		}
 	}
 	return taken
