@@ -11,6 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
+
+	"github.com/weir/weir/internal/format/arrowstream"
 )
 
 // Arrow writers keep under this key what Parquet's types cannot say, such as a zone's name or a duration's unit.
@@ -43,7 +45,7 @@ func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
 }
 
 func decodeHints(message []byte) *arrow.Schema {
-	reader, err := ipc.NewReader(bytes.NewReader(message))
+	reader, err := arrowstream.New(bytes.NewReader(message), len(message)).Open()
 	if err != nil {
 		return nil
 	}

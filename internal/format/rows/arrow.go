@@ -7,10 +7,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/format/arrowstream"
 )
 
 func invalidArrow(cause string) error {
@@ -18,18 +18,18 @@ func invalidArrow(cause string) error {
 }
 
 func (d *decoder) readArrow() (err error) {
-	stream := &messages{input: d.input, maxBytes: d.MaxBytes}
+	stream := arrowstream.New(d.input, d.MaxBytes)
 	defer func() {
 		// Offsets and lengths are checked only as they are used.
 		cause := recover()
 		if cause != nil {
 			err = invalidArrow(fmt.Sprint(cause))
 		}
-		if stream.tooLarge {
+		if stream.TooLarge() {
 			err = ErrTooLarge
 		}
 	}()
-	reader, err := ipc.NewReaderFromMessageReader(stream, ipc.WithAllocator(stream))
+	reader, err := stream.Open()
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
