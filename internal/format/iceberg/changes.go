@@ -3,6 +3,7 @@ package iceberg
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -92,6 +93,7 @@ func (r *changeReader) read(objectURL string) ([]byte, error) {
 
 // readSnapshot returns how many files the snapshot has in all.
 func (r *changeReader) readSnapshot(snapshot wireSnapshot) (files int64, err error) {
+	defer refusePanic(snapshot.List, &err)
 	data, err := r.read(snapshot.List)
 	if err != nil {
 		return 0, err
@@ -129,7 +131,16 @@ func unreadable(objectURL string, cause error) error {
 	return fault.Invalidf("%.300q cannot be read as Iceberg's Avro: %.200v", objectURL, cause)
 }
 
-func (r *changeReader) readManifest(manifest ice.ManifestFile) error {
+// refusePanic is to be deferred. The library panics on Avro whose schema is not Iceberg's.
+func refusePanic(objectURL string, err *error) {
+	cause := recover()
+	if cause != nil {
+		*err = unreadable(objectURL, fmt.Errorf("it is damaged, or has another schema: %v", cause))
+	}
+}
+
+func (r *changeReader) readManifest(manifest ice.ManifestFile) (err error) {
+	defer refusePanic(manifest.FilePath(), &err)
 	data, err := r.read(manifest.FilePath())
 	if err != nil {
 		return err

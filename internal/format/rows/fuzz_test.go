@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"pgregory.net/rapid"
 
@@ -83,6 +84,14 @@ func FuzzArrow(f *testing.F) {
 	for _, options := range [][]ipc.Option{nil, {ipc.WithZstd()}, {ipc.WithLZ4()}} {
 		f.Add(nestedStream(f, options...))
 	}
+	long, text := arrow.PrimitiveTypes.Int64, arrow.BinaryTypes.String
+	f.Add(stream(f, []arrow.Field{
+		{Name: "id", Type: &arrow.Decimal128Type{Precision: 9}}, {Name: "l", Type: arrow.FixedSizeListOf(1, long)},
+		{Name: "name", Type: &arrow.DictionaryType{IndexType: long, ValueType: text}},
+	}, `[{"id": "1", "l": [2], "name": "a"}]`))
+	f.Add(stream(f, []arrow.Field{
+		{Name: "id", Type: long}, {Name: "l", Type: arrow.ListViewOf(long)}, {Name: "name", Type: arrow.RunEndEncodedOf(long, text)},
+	}, `[{"id": 1, "l": [2], "name": "a"}]`))
 	f.Fuzz(func(t *testing.T, input string) { checkInput(t, nested, Arrow, input) })
 }
 
