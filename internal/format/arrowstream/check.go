@@ -19,7 +19,8 @@ var errIntricate = errors.New("its schema or metadata is too large, or nested to
 
 // checker bounds the numbers in the metadata of one stream.
 type checker struct {
-	describedBytes int
+	// bytesLeft is how much more the stream may describe.
+	bytesLeft int
 	// These count the arrays of string or binary views in a batch of rows, and in each dictionary by its id.
 	batchViews      int
 	dictionaryViews map[int64]int
@@ -44,8 +45,8 @@ func (c *checker) check(message flatTable) (err error) {
 }
 
 func (c *checker) describe(sizeBytes int) error {
-	c.describedBytes += sizeBytes
-	if c.describedBytes > maxDescribedBytes {
+	c.bytesLeft -= sizeBytes
+	if c.bytesLeft < 0 {
 		return errIntricate
 	}
 	return nil

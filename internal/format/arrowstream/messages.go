@@ -32,7 +32,7 @@ type Messages struct {
 
 // New allows maxBytes for each message, and as much for all that is decompressed.
 func New(input io.Reader, maxBytes int) *Messages {
-	return &Messages{input: input, maxBytes: maxBytes, checker: checker{dictionaryViews: map[int64]int{}}}
+	return &Messages{input: input, maxBytes: maxBytes, checker: checker{bytesLeft: maxDescribedBytes, dictionaryViews: map[int64]int{}}}
 }
 
 // Open reads the schema.

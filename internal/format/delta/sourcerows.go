@@ -34,6 +34,8 @@ func eachCheckpointBatch(ctx context.Context, data []byte, visit func(lines []by
 	if err != nil {
 		return err
 	}
+	// The library would decode an Arrow schema from here, and allocate whatever a damaged one claims.
+	footer.MetaData().FileMetaData.KeyValueMetadata = nil
 	var wanted []int
 	for i := range footer.MetaData().Schema.NumColumns() {
 		path := footer.MetaData().Schema.Column(i).ColumnPath()

@@ -31,26 +31,17 @@ func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
 	if err != nil {
 		return
 	}
-	hints := decodeHints(message)
-	if hints == nil {
+	hints, err := arrowstream.Schema(message)
+	if err != nil {
 		// An extension type that some library has registered can refuse its metadata, and with that the whole schema.
-		hints = decodeHints(bytes.ReplaceAll(message, []byte(ipc.ExtensionTypeKeyName), []byte(maskedExtensionKey)))
+		hints, err = arrowstream.Schema(bytes.ReplaceAll(message, []byte(ipc.ExtensionTypeKeyName), []byte(maskedExtensionKey)))
 	}
-	if hints == nil || hints.NumFields() != len(root.children) {
+	if err != nil || hints.NumFields() != len(root.children) {
 		return
 	}
 	for i, column := range root.children {
 		column.hint = column.applyFieldHint(hints.Field(i))
 	}
-}
-
-func decodeHints(message []byte) *arrow.Schema {
-	reader, err := arrowstream.New(bytes.NewReader(message), len(message)).Open()
-	if err != nil {
-		return nil
-	}
-	defer reader.Release()
-	return reader.Schema()
 }
 
 // applyFieldHint is applyHint, and also looks for the keys by which Polars gives a column a type of its own.
