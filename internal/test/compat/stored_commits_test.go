@@ -31,13 +31,17 @@ func TestVerdictsStand(t *testing.T) {
 	// If it were judged again, the rejected commit would now apply.
 	before.do(http.StatusOK, "POST /commits", `{"commits": [{"table": "t", "id": "late", `+adds("day=4/late")+`}]}`)
 	before.do(http.StatusOK, "POST /tables/t/transactions", `{"id": "import", "commits": [{`+adds("day=5/c")+`}, {"remove": ["day=5/none"]}]}`)
-	for _, path := range []string{"", "/commits/rich", "/commits/rejected", "/files", "/files?version=1", "/log", "/offsets", "/partitions"} {
+	for _, path := range []string{"/commits/rich", "/commits/rejected", "/files", "/files?version=1", "/log", "/offsets", "/partitions"} {
 		before.do(http.StatusOK, "GET /tables/t"+path, "")
 	}
-	weirtest.Equal(t, "the version before the upgrade", old.Table("t").Version, 5)
+	weirtest.Equal(t, "the version before the upgrade", old.Drained("t").Version, 5)
+	drained := transcript{to: old}
+	drained.do(http.StatusOK, "GET /tables/t", "")
 
 	current := old.upgrade()
 	before.wantSameFrom(current)
+	current.Drained("t")
+	drained.wantSameFrom(current)
 	for _, id := range []string{"rich", "rejected"} {
 		current.Do(commit, `{"id": "`+id+`", `+adds("day=6/other")+`}`).WantProblem(http.StatusUnprocessableEntity, "id_reused")
 	}
@@ -51,6 +55,7 @@ func TestQueuedCommitsAreJudged(t *testing.T) {
 	old.Create("t", `{"compaction": {"leaseSeconds": 3600}}`)
 	old.Add("t", "small", 10)
 	job := old.Lease()
+	old.Drained("t")
 	// The window keeps the release from flushing.
 	old.Patch("t", `{"batching": {"windowMs": 60000}}`)
 	queue := func(path, body string) api.Receipt {
@@ -70,7 +75,7 @@ func TestQueuedCommitsAreJudged(t *testing.T) {
 
 	current := serve(old.env, proctest.Current)
 	current.Patch("t", `{"batching": {"windowMs": 0}}`)
-	weirtest.Eventually(t, "the queue is empty", func() bool { return current.Table("t").Queued == 0 })
+	current.Drained("t")
 	for _, accepted := range []api.Receipt{single, result, ordered[0], last} {
 		weirtest.Equal(t, accepted.ID, current.verdict(accepted), "committed")
 	}

@@ -56,7 +56,7 @@ func TestWritingAheadKeepsTheOrderThroughAFailure(t *testing.T) {
 			}
 			queued.Store(true)
 
-			weirtest.Eventually(t, "the queue drains", func() bool { return weir.Table("t").Queued == 0 })
+			weir.Drained("t")
 			equal(t, "version", weir.Table("t").Version, batches)
 			equal(t, "verdicts", slices.Compact(bulk(weir.Client, "", weirtest.JSON(all))), []string{"committed"})
 		})

@@ -233,7 +233,7 @@ func TestLargeBatchesKeepTheOrderOfTheQueue(t *testing.T) {
 		weir.Do("POST /commits?wait=0", weirtest.JSON(list)).Want(200)
 	}
 	worker.release()
-	weirtest.Eventually(t, "the queue is empty", func() bool { return weir.Table("t").Queued == 0 })
+	weir.Drained("t")
 	equal(t, "commits applied", weir.Table("t").Commits, requests*commits)
 }
 

@@ -203,7 +203,7 @@ func TestQuarantineSetsAsideOnlyTheNamedFiles(t *testing.T) {
 	weir.Fail(job, api.Failure{Reason: "not Parquet", BadInputs: []string{"f000001"}})
 	listed := weirtest.As[api.QuarantinePage](weir.Do("GET /tables/t/quarantine", "")).Files
 	equal(t, "quarantine", listed[0].Path+": "+listed[0].Reason, "f000001: not Parquet")
-	equal(t, "backlog", weir.Table("t").Backlog, 3)
+	equal(t, "backlog", weir.Drained("t").Backlog, 3)
 	weir.Complete(weir.Lease()).Want(200)
 	equal(t, "jobs while it is set aside", len(weir.Poll("wait=0")), 0)
 	weir.Do("DELETE /tables/t/quarantine", "").Want(200)
@@ -263,7 +263,7 @@ func TestAPileOfFilesDrainsInBoundedReplies(t *testing.T) {
 	for i := range 10 {
 		weir.Add("t", fmt.Sprint("f", i, "-"), 10_000)
 	}
-	piled := weir.Table("t")
+	piled := weir.Drained("t")
 	equal(t, "the pile", fmt.Sprint(piled.Backlog, piled.Admission, len(weir.Jobs("t", "queued"))), "100000open2")
 	weir.Do("POST /tables/t/compactions", "").Want(202)
 	for weir.Table("t").Files > 100 {

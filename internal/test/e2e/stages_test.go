@@ -268,7 +268,7 @@ func TestHeldFilesAreKeptUntilTheStageExpires(t *testing.T) {
 	store(env, weir.Client, "t", "p=held/a", "p=held/b", "p=held/c", "p=other/a")
 	job := weir.Lease()
 	weir.Do("PUT "+staged, `{"partitions": [{"p": "held"}], "ttlSeconds": 10}`).Want(201)
-	equal(t, "the job and the backlog", fmt.Sprint(weir.Job(job.ID).State, weir.Table("t").Backlog), "cancelled0")
+	equal(t, "the job and the backlog", fmt.Sprint(weir.Job(job.ID).State, weir.Drained("t").Backlog), "cancelled0")
 	change(weir.Client, api.StageChange{Remove: []string{"p=other/a"}}).WantProblem(409, "file_not_found", "does not hold")
 	weir.Do("POST "+staged+"/changes", `{"removePartitions": [{"p": "other"}]}`).WantProblem(409, "file_not_found", "does not hold")
 	env.Put(env.Table("t").Location.Join("p=held/staged"), nil)

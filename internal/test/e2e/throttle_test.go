@@ -18,7 +18,7 @@ func TestATableSlowsAndThenStopsAlone(t *testing.T) {
 	first := weir.Add("t", "first", 19)
 	var stages []string
 	for i := 0; len(stages) < 3 && i < 300; i++ {
-		if stage := weir.Table("t").Admission; len(stages) == 0 || stage != stages[len(stages)-1] {
+		if stage := weir.Drained("t").Admission; len(stages) == 0 || stage != stages[len(stages)-1] {
 			stages = append(stages, stage)
 		}
 		weir.Do("POST /tables/t/commits?wait=0.5", adding("", fmt.Sprint("f", i)))
@@ -74,10 +74,10 @@ func TestAStopHoldsUntilTheBacklogIsATenthLower(t *testing.T) {
 	equal(t, "the job, though no run passes the ratio", weir.Lease().Kind, "emergency")
 	paths := weirtest.Paths(weir.List("t"))
 	weir.Commit("t", api.Commit{Remove: paths[:3]})
-	equal(t, "at 37", weir.Table("t").Admission, "stopped")
+	equal(t, "at 37", weir.Drained("t").Admission, "stopped")
 	equal(t, "the next job", weir.Lease().Kind, "emergency")
 	weir.Commit("t", api.Commit{Remove: paths[3:4]})
-	equal(t, "at 36", weir.Table("t").Admission, "open")
+	equal(t, "at 36", weir.Drained("t").Admission, "open")
 }
 
 func TestAFullQueueKeepsRoomForResults(t *testing.T) {
@@ -87,7 +87,7 @@ func TestAFullQueueKeepsRoomForResults(t *testing.T) {
 	weir.Add("t", "f", 2)
 	job := weir.Lease()
 	weir.Patch("t", batchOf(100))
-	weirtest.Eventually(t, "the queue is empty", func() bool { return weir.Table("t").Queued == 0 })
+	weir.Drained("t")
 	for i := range 4 {
 		weir.Do("POST /tables/t/commits?wait=0", adding("", fmt.Sprint(i))).Want(202)
 	}

@@ -26,6 +26,17 @@ func (c *Client) Table(name string) api.Table {
 	return As[api.Table](c.Do("GET /tables/"+name, "").Want(http.StatusOK))
 }
 
+// Drained returns a table once its queue is empty. A commit is answered before it leaves the queue, and counts in the
+// backlog until then.
+func (c *Client) Drained(name string) (drained api.Table) {
+	c.env.T.Helper()
+	Eventually(c.env.T, "the queue is empty", func() bool {
+		drained = c.Table(name)
+		return drained.Queued == 0
+	})
+	return drained
+}
+
 // AwaitLastError waits until a table's lastError holds the words.
 func (c *Client) AwaitLastError(name, words string) {
 	c.env.T.Helper()
