@@ -164,15 +164,8 @@ func TestRandomDamage(t *testing.T) {
 	for i := range 1500 {
 		data := slices.Clone(sound)
 		data[random.IntN(len(data))] = byte(random.Uint32())
-		in := memoryInput("damaged", data)
-		_, inspectErr := Inspect(t.Context(), in)
 		options := []MergeOptions{{}, layout.options, {Schema: layout.options.Schema, SortBy: []string{"s"}}}[i%3]
-		_, mergeErr := Merge(t.Context(), []Input{in}, io.Discard, options)
-		for _, err := range []error{inspectErr, mergeErr} {
-			if err != nil && BadInputs(err) == nil {
-				t.Errorf("damage %d: got %v, want a bad input", i, err)
-			}
-		}
+		wantAtWorstABadInput(t, memoryInput(fmt.Sprint("damage ", i), data), options)
 	}
 }
 

@@ -56,8 +56,7 @@ func TestWritingAheadKeepsTheOrderThroughAFailure(t *testing.T) {
 			}
 			queued.Store(true)
 
-			weir.Drained("t")
-			equal(t, "version", weir.Table("t").Version, batches)
+			equal(t, "version", weir.Drained("t").Version, batches)
 			equal(t, "verdicts", slices.Compact(bulk(weir.Client, "", weirtest.JSON(all))), []string{"committed"})
 		})
 	}

@@ -233,8 +233,7 @@ func TestLargeBatchesKeepTheOrderOfTheQueue(t *testing.T) {
 		weir.Do("POST /commits?wait=0", weirtest.JSON(list)).Want(200)
 	}
 	worker.release()
-	weir.Drained("t")
-	equal(t, "commits applied", weir.Table("t").Commits, requests*commits)
+	equal(t, "commits applied", weir.Drained("t").Commits, requests*commits)
 }
 
 func TestAResendOfASkippedCommitStaysKnownWhileItIsQueued(t *testing.T) {
