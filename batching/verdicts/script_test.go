@@ -17,7 +17,8 @@ import (
 	"github.com/weir/weir/internal/test/script"
 )
 
-// TestScripts runs these steps, on the table t1 unless they say table=t2. Commits have the body x unless they say body=y.
+// TestScripts runs these steps, on the table t1 unless they say table=t2. Commits have the body x and the version 1
+// unless they say body=y or version=N.
 //
 //	wait R [ordered] ID...             a request registers and waits
 //	deadline R, cancel R               its wait runs out; its caller leaves

@@ -24,7 +24,8 @@ const standStill = 50 * time.Second
 
 // TestQueueScripts runs these steps on a real Redis, on the table t1 unless they say table=t2. An entry's name is its nonce.
 //
-//	append E [ordered] ID... [body=X] [files=N] [bytes=N] [filler=N] BOUND   filler adds that many more commits
+//	append E [ordered] ID... [body=X] [files=N] [bytes=N] [data=X] [origin=X] [filler=N] BOUND
+//	                                     filler adds that many more commits
 //	foreign E FIELD... [id=ID]           another program writes to the stream
 //	claim OWNER [after=E] BOUND          prints the names of the entries
 //	read OWNER                           claims, and prints the entries in full

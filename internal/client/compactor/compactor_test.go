@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/test/weirtest"
 )
 
 func TestBadInputsAreQuarantinedAndTheRestCompacted(t *testing.T) {
@@ -30,7 +31,7 @@ func TestBadInputsAreQuarantinedAndTheRestCompacted(t *testing.T) {
 		t.Errorf("the output %+v has %d rows", output, len(ids))
 	}
 	quarantine, err := api.Value(w.conn.ListQuarantineWithResponse(t.Context(), tableName, nil))
-	w.must(err)
+	weirtest.Must(w.t, err)
 	want := map[string]string{
 		"k=1/missing": "does not exist", "k=1/short": "shorter", "k=1/truncated": "Parquet", "k=1/text": "Parquet",
 		"k=1/miscounted": "it has 100 rows, but was committed with 101",
@@ -61,7 +62,7 @@ func TestOutputsAreSortedAndHaveNoPartitionColumns(t *testing.T) {
 		t.Errorf("the ids fall %d times: %v", descents, ids)
 	}
 	reader, err := file.NewParquetReader(bytes.NewReader(w.read(output)))
-	w.must(err)
+	weirtest.Must(w.t, err)
 	if columns := reader.MetaData().Schema; columns.ColumnIndexByName("k") >= 0 || columns.ColumnIndexByName("later") < 0 {
 		t.Errorf("the output's schema is %v", columns)
 	}
@@ -89,7 +90,7 @@ func TestALostLeaseStopsTheWork(t *testing.T) {
 	w.start()
 	<-upload.reached
 	_, err := w.conn.CommitAndWait(t.Context(), tableName, api.Commit{Remove: []string{inputs[4].Path}})
-	w.must(err)
+	weirtest.Must(w.t, err)
 	<-upload.abandoned
 	if output := w.awaitOutput(); output.Rows != 4*rowsPerFile {
 		t.Errorf("the next job's output is %+v", output)

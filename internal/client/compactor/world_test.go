@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync/atomic"
 	"testing"
 
@@ -40,8 +37,8 @@ type world struct {
 
 	// beforeCall sees each of the compactor's requests to the server.
 	beforeCall func(*http.Request)
-	// intercept sees each of its requests to the object store, and reports whether it has answered.
-	intercept func(http.ResponseWriter, *http.Request) bool
+	// intercept sees each of its requests to the object store.
+	intercept weirtest.Intercept
 }
 
 func TestMain(m *testing.M) { weirtest.Main(m) }
@@ -58,17 +55,10 @@ func newWorld(t *testing.T, settings string) *world {
 func (w *world) createTable(settings string) {
 	columns, err := json.Marshal(append(sample.Schema(),
 		schema.Field{Name: "k", Type: schema.Type{Name: "long"}}, schema.Field{Name: "later", Type: schema.Type{Name: "string"}}))
-	w.must(err)
+	weirtest.Must(w.t, err)
 	body := fmt.Sprintf(`{"schema": %s, "partitionBy": ["k"], %s}`, columns, settings)
 	w.location, err = table.ParseLocation(w.server.Create(tableName, body).Location)
-	w.must(err)
-}
-
-func (w *world) must(err error) {
-	w.t.Helper()
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	weirtest.Must(w.t, err)
 }
 
 // Do makes the world the compactor's HTTP client.
@@ -83,7 +73,7 @@ func (w *world) Do(req *http.Request) (*http.Response, error) {
 // start runs a compactor until stop is called or the test ends.
 func (w *world) start() (stop func()) {
 	conn, err := api.Connect(w.server.URL, api.WithDoer(w))
-	w.must(err)
+	weirtest.Must(w.t, err)
 	options := compactor.Options{
 		Client: conn, Objects: w.interceptedStore(), TempDir: w.t.TempDir(), Log: w.env.Config.Log,
 	}
@@ -91,20 +81,12 @@ func (w *world) start() (stop func()) {
 }
 
 func (w *world) interceptedStore() *objects.Store {
-	target, err := url.Parse(w.env.Config.S3.Endpoint)
-	w.must(err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport = &http.Transport{DisableKeepAlives: true}
-	front := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, req *http.Request) {
-		if w.intercept == nil || !w.intercept(reply, req) {
-			proxy.ServeHTTP(reply, req)
-		}
-	}))
-	w.t.Cleanup(front.Close)
 	config := w.env.Config.S3
-	config.Endpoint = front.URL
+	config.Endpoint = w.env.FrontS3(func(reply http.ResponseWriter, req *http.Request) bool {
+		return w.intercept != nil && w.intercept(reply, req)
+	})
 	store, err := objects.Open(config)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	w.t.Cleanup(store.Close)
 	return store
 }
@@ -137,7 +119,7 @@ func (w *world) holdUpload() heldUpload {
 // sampleFile makes the nth of a series of files whose ids count up from 0.
 func (w *world) sampleFile(n int64) []byte {
 	var data bytes.Buffer
-	w.must(sample.Write(&data, n*rowsPerFile, rowsPerFile))
+	weirtest.Must(w.t, sample.Write(&data, n*rowsPerFile, rowsPerFile))
 	return data.Bytes()
 }
 
@@ -159,7 +141,7 @@ func (w *world) commit(files ...api.File) { w.server.Commit(tableName, api.Commi
 func (w *world) awaitOutput() api.File {
 	for {
 		page, err := api.Value(w.conn.ReadLogWithResponse(w.t.Context(), tableName, &api.ReadLogParams{After: &w.seen}))
-		w.must(err)
+		weirtest.Must(w.t, err)
 		for _, entry := range page.Entries {
 			w.seen = entry.Version
 			for _, commit := range entry.Commits {
@@ -179,11 +161,11 @@ func (w *world) read(stored api.File) []byte { return w.env.Get(w.location.Join(
 // ids reads the first column of a small file.
 func (w *world) ids(stored api.File) []int64 {
 	reader, err := file.NewParquetReader(bytes.NewReader(w.read(stored)))
-	w.must(err)
+	weirtest.Must(w.t, err)
 	column, err := reader.RowGroup(0).Column(0)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	ids := make([]int64, stored.Rows)
 	_, count, err := column.(*file.Int64ColumnChunkReader).ReadBatch(stored.Rows, ids, make([]int16, stored.Rows), nil)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	return ids[:count]
 }

@@ -1,14 +1,9 @@
 package put
 
 import (
-	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
@@ -108,53 +103,5 @@ func TestFit(t *testing.T) {
 				t.Errorf("got %v, %v, want %v", got.Schema, err, c.want)
 			}
 		})
-	}
-}
-
-func TestBatchesStayWithinARequestsLimits(t *testing.T) {
-	for statsBytes, want := range map[int]int{0: 2, 2000: 3} {
-		files := make([]*file, 10_001)
-		for i := range files {
-			files[i] = &file{File: api.File{Path: fmt.Sprintf("%05d", i), Stats: fmt.Appendf(nil, `{"a":"%*s"}`, statsBytes, "")}}
-		}
-		batches := split(files, table.MaxItems, maxBatchBytes, encodedBytes)
-		if len(batches) != want || !slices.Equal(slices.Concat(batches...), files) {
-			t.Fatalf("with %d bytes of stats: got %d batches, want %d with all the files", statsBytes, len(batches), want)
-		}
-		commit := api.Commit{ID: strings.Repeat("i", 128)}
-		for _, f := range batches[0] {
-			commit.Add = append(commit.Add, f.File)
-		}
-		if body, _ := json.Marshal(commit); len(commit.Add) > table.MaxItems || len(body) > table.MaxBodyBytes {
-			t.Errorf("a commit has %d files in %d bytes", len(commit.Add), len(body))
-		}
-	}
-}
-
-func TestHistoryFollowsRowsThroughCompactions(t *testing.T) {
-	h := newHistory([]*file{described("a"), described("b"), described("c"), described("old")})
-	job := new("job")
-	for _, step := range []struct {
-		commit api.AppliedCommit
-		want   string
-	}{
-		{api.AppliedCommit{Added: []api.File{{Path: "a"}, {Path: "b"}, {Path: "c"}, {Path: "other"}}}, "a b c"},
-		{api.AppliedCommit{Job: job, Removed: []string{"a", "old"}, Added: []api.File{{Path: "c-1"}}}, "a b c old"},
-		{api.AppliedCommit{Job: job, Removed: []string{"c-1", "b"}, Added: []api.File{{Path: "c-2"}}}, "a b c old"},
-		{api.AppliedCommit{Removed: []string{"c-2"}}, "c"},
-		{api.AppliedCommit{Removed: []string{"c"}}, ""},
-	} {
-		h.apply(step.commit)
-		if got := strings.Join(slices.Sorted(maps.Keys(h.added)), " "); got != step.want {
-			t.Fatalf("after %+v: got %q, want %q", step.commit, got, step.want)
-		}
-	}
-}
-
-func TestCommonFolder(t *testing.T) {
-	for _, c := range [][3]string{{"a", "b", ""}, {"x/a", "x/b", "x/"}, {"x/y/a", "x/yy/a", "x/"}, {"x/a", "y/a", ""}} {
-		if got := commonFolder([]*file{described(c[0]), described(c[1])}); got != c[2] {
-			t.Errorf("%q: got %q", c, got)
-		}
 	}
 }

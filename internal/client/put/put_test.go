@@ -56,7 +56,7 @@ func TestFlightsArePutAndCompacted(t *testing.T) {
 
 func TestFilesOfOtherWritersKeepTheirRows(t *testing.T) {
 	t.Parallel()
-	names, _ := filepath.Glob(filepath.Join(weirtest.Data(t, "parquet-testing"), "*.parquet"))
+	names := weirtest.Glob(t, weirtest.Data(t, "parquet-testing"), "*.parquet")
 	w := newWorld(t)
 	for i, name := range names {
 		w.table = fmt.Sprintf("t%d", i)
@@ -117,7 +117,7 @@ func TestFilesAreKnownByTheirCompactionOnceTheirCommitsAreTrimmed(t *testing.T) 
 	w.compactTo(1)
 	var err error
 	w.conn, err = api.Connect(w.server.URL, api.WithDoer(trimmedLog{func(*http.Request) {}, 10}))
-	w.must(err)
+	weirtest.Must(w.t, err)
 	if got := w.mustPut(w.dir); got.Files != 0 || got.Skipped != 10 {
 		t.Errorf("got %+v", got)
 	}

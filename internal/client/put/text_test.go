@@ -29,20 +29,20 @@ func TestCSVAndJSONMakeATableAndAreSafeToPutAgain(t *testing.T) {
 	w.server.Do("GET /tables/events", "").Want(404)
 
 	result, err := w.putText(text, options)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	weirtest.Equal(t, "the schema", schema.StructOf(result.Inferred).String(), `struct<"id": long, "zip": string, "at": timestamp>`)
 	weirtest.Equal(t, "files", result.Files, 2)
 
 	var packed bytes.Buffer
 	compressor := gzip.NewWriter(&packed)
 	_, _ = compressor.Write([]byte(`{"ID": 3, "zip": "7", "user": {"name": "a"}}`))
-	w.must(compressor.Close())
+	weirtest.Must(w.t, compressor.Close())
 	w.writeBytes("more.jsonl.gz", packed.Bytes())
 	w.writeBytes("zip=007/in-folder.tsv", []byte("id\tat\n4\t\n"))
 	weirtest.Equal(t, "new columns", w.mustPut(w.dir).NewColumns, []string{"user"})
 	weirtest.Equal(t, "files of a second run", w.mustPut(w.dir).Skipped, 2)
 	result, err = w.putText(text, options)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	weirtest.Equal(t, "files of a second run", result.Skipped, 2)
 	weirtest.Equal(t, "ids", w.server.IDs(w.table), []int64{1, 2, 3, 4})
 
@@ -51,7 +51,7 @@ func TestCSVAndJSONMakeATableAndAreSafeToPutAgain(t *testing.T) {
 	_, err = w.putText("id,price\n5,\"1,5\"\n", put.Options{})
 	wantError(t, err, `"price"`, "--type price=string")
 	_, err = w.putText("id;price\n5;1.5\n", put.Options{Delimiter: ";", Types: []string{"Price=decimal(9, 2)"}})
-	w.must(err)
+	weirtest.Must(w.t, err)
 	weirtest.Equal(t, "the given type", w.describe().Schema[4].Type, "decimal(9,2)")
 	w.write("stray.parquet")
 	_, err = w.put(w.dir)
@@ -67,7 +67,7 @@ func TestALargeInputIsWrittenInParts(t *testing.T) {
 		fmt.Fprintf(&text, "%d,%s\n", id, strings.Repeat("a", 50_000))
 	}
 	result, err := w.putText(text.String(), put.Options{})
-	w.must(err)
+	weirtest.Must(w.t, err)
 	w.rows = 1500
 	w.checkRows()
 	weirtest.Equal(t, "files", result.Files, 2)
@@ -79,7 +79,7 @@ func TestAFlatParquetFileIsSplit(t *testing.T) {
 	w.write("flat.parquet")
 	options := put.Options{Client: w.conn, Table: w.table, Paths: []string{filepath.Join(w.dir, "flat.parquet")}, PartitionBy: []string{"truncate(10, id)"}}
 	result, err := put.Run(t.Context(), options)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	weirtest.Equal(t, "files", result.Files, 5)
 	w.server.Patch(w.table, `{"verifyFiles": true}`)
 	w.write("next.parquet")
@@ -105,6 +105,6 @@ func TestPutSaysWhatBecameOfEarlierRuns(t *testing.T) {
 	w.server.Do("DELETE /tables/events", "").Want(204)
 	var notes strings.Builder
 	_, err = w.putText("id\n1\n", put.Options{Messages: &notes})
-	w.must(err)
+	weirtest.Must(w.t, err)
 	weirtest.Equal(t, "notes", notes.String(), "The table lies at "+w.describe().Location+", since its usual place is not free: readers of that place will not find these rows.\n")
 }

@@ -56,15 +56,8 @@ func (watch watchedDoer) Do(req *http.Request) (*http.Response, error) {
 // connect makes a client that shows each request to watch first.
 func (w *world) connect(watch watchedDoer) *api.Conn {
 	conn, err := api.Connect(w.server.URL, api.WithDoer(watch))
-	w.must(err)
+	weirtest.Must(w.t, err)
 	return conn
-}
-
-func (w *world) must(err error) {
-	w.t.Helper()
-	if err != nil {
-		w.t.Fatal(err)
-	}
 }
 
 func numbered(folder string, count int) (paths []string) {
@@ -77,7 +70,7 @@ func numbered(folder string, count int) (paths []string) {
 func (w *world) write(paths ...string) {
 	for _, path := range paths {
 		var data bytes.Buffer
-		w.must(sample.Write(&data, w.rows, w.rowsPerFile))
+		weirtest.Must(w.t, sample.Write(&data, w.rows, w.rowsPerFile))
 		w.writeBytes(path, data.Bytes())
 		w.rows += int64(w.rowsPerFile)
 	}
@@ -85,8 +78,8 @@ func (w *world) write(paths ...string) {
 
 func (w *world) writeBytes(path string, data []byte) {
 	path = filepath.Join(w.dir, path)
-	w.must(os.MkdirAll(filepath.Dir(path), 0o700))
-	w.must(os.WriteFile(path, data, 0o600))
+	weirtest.Must(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	weirtest.Must(w.t, os.WriteFile(path, data, 0o600))
 }
 
 func (w *world) put(paths ...string) (put.Result, error) {
@@ -100,7 +93,7 @@ func (w *world) put(paths ...string) (put.Result, error) {
 func (w *world) mustPut(paths ...string) put.Result {
 	w.t.Helper()
 	result, err := w.put(paths...)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	return result
 }
 
@@ -110,15 +103,15 @@ func (w *world) files() []api.File { return w.server.List(w.table) }
 
 func (w *world) locate(file api.File) table.Location {
 	location, err := table.ParseLocation(w.describe().Location)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	return location.Join(file.Path)
 }
 
 func (w *world) sum(file api.File, column string) (rows, sum int64) {
 	data, err := w.objects.Get(w.t.Context(), w.locate(file), file.Size)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	rows, sum, err = sample.Sum(data, column)
-	w.must(err)
+	weirtest.Must(w.t, err)
 	return rows, sum
 }
 
@@ -148,7 +141,7 @@ func (w *world) checkRows() {
 func (w *world) compactTo(files int64) {
 	defer w.server.Compactor()()
 	for now := w.describe(); now.Files > files; now = w.describe() {
-		w.must(api.Check(w.conn.ReadLogWithResponse(w.t.Context(), w.table, &api.ReadLogParams{After: &now.Version})))
+		weirtest.Must(w.t, api.Check(w.conn.ReadLogWithResponse(w.t.Context(), w.table, &api.ReadLogParams{After: &now.Version})))
 	}
 }
 

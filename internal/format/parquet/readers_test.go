@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,14 +15,14 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/server/localstack"
 )
 
 // python finds the interpreter that has the real readers.
 func python(t testing.TB) string {
 	t.Helper()
-	path, err := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("WEIR_TOOLS_DIR"), "../../../.tools"), "readers", "bin", "python"))
-	must(t, err)
-	if _, err := os.Stat(path); err != nil {
+	path, err := localstack.FindIn("readers", "python")
+	if err != nil {
 		if os.Getenv("WEIR_TEST_STRICT") == "1" {
 			t.Fatalf("the Python readers are not installed: %v", err)
 		}

@@ -1,10 +1,8 @@
 package compat
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/server/localstack"
@@ -25,13 +23,13 @@ func TestTheReleasesPutAndCompactorWork(t *testing.T) {
 		weirtest.Must(t, os.WriteFile(filepath.Join(folder, samplePath("1", number)), data, 0o600))
 	}
 	put := func() string { return proctest.Released.Output(current.env, "put", "--url", current.URL, "t", folder) }
-	wantWords(t, put(), "Created the table t", "Committed 10 files")
+	weirtest.WantWords(t, put(), "Created the table t", "Committed 10 files")
 
 	proctest.Run(t, "compactor", proctest.Released.CompactorCommand(t, current.env.Config.StoreConfig, current.URL))
 	weirtest.Eventually(t, "the ten files are one", func() bool { return current.Table("t").Files == 1 })
-	wantWords(t, put(), "Skipped 10 files")
+	weirtest.WantWords(t, put(), "Skipped 10 files")
 	current.wantSound("t")
-	current.awaitPublished("t")
+	current.AwaitPublished("t")
 	current.wantDeltaRows("t", numbers...)
 }
 
@@ -44,7 +42,7 @@ func TestTheReleasesPostmanCollectionPasses(t *testing.T) {
 		Path: newman, Args: []string{"run", collection, "--env-var", "baseUrl=" + startCurrent(t).URL, "--color", "off"},
 		Env: []string{"PATH=" + os.Getenv("PATH")},
 	})
-	wantWords(t, output, "status 201", "status 204")
+	weirtest.WantWords(t, output, "status 201", "status 204")
 }
 
 func TestAProgramWrittenForTheReleaseWorks(t *testing.T) {
@@ -71,22 +69,9 @@ deleted: table_not_found
 // buildClient builds testdata/client as a module of its own, against the api package of the Weir at root.
 func buildClient(t *testing.T, root string) string {
 	t.Helper()
-	const module = "github.com/weir/weir"
-	read := func(path string) string {
-		text, err := os.ReadFile(path)
-		weirtest.Must(t, err)
-		return string(text)
-	}
-	// Weir's own requirements and sums pin the versions that the module cache has.
-	requirements := strings.Replace(read(filepath.Join(root, "go.mod")), "module "+module, "module example.com/client", 1)
-	dir := t.TempDir()
-	for name, text := range map[string]string{
-		"go.mod":  fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", requirements, module, root),
-		"go.sum":  read(filepath.Join(root, "go.sum")),
-		"main.go": read(filepath.Join("testdata", "client", "main.go")),
-	} {
-		weirtest.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
-	}
+	program, err := os.ReadFile(filepath.Join("testdata", "client", "main.go"))
+	weirtest.Must(t, err)
+	dir := proctest.OutsideModule(t, root, string(program))
 	proctest.Output(t, localstack.Command{
 		Path: "go", Args: []string{"build", "-buildvcs=false", "-o", "client", "."},
 		Dir: dir, Env: append(os.Environ(), "GOWORK=off"),

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -111,15 +110,6 @@ func wantNoneLost(t testing.TB, old, current []string) {
 	for _, name := range old {
 		if !slices.Contains(current, name) {
 			t.Errorf("only the release has %s", name)
-		}
-	}
-}
-
-func wantWords(t testing.TB, output string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(output, word) {
-			t.Fatalf("%q is missing from:\n%s", word, output)
 		}
 	}
 }

@@ -75,12 +75,6 @@ func (r replica) commitSample(table string, number int64, replaced ...int64) {
 	r.Commit(table, commit)
 }
 
-func (r replica) awaitPublished(table string) {
-	r.env.T.Helper()
-	version := r.Table(table).Version
-	weirtest.Eventually(r.env.T, table+" is published", func() bool { return r.Table(table).PublishedVersion >= version })
-}
-
 // wantDeltaRows has delta-rs read a table, which must hold the rows of exactly these sample files.
 func (r replica) wantDeltaRows(table string, numbers ...int64) {
 	t := r.env.T
@@ -101,5 +95,5 @@ func (r replica) wantDeltaRows(table string, numbers ...int64) {
 // wantSound runs this checkout's weir verify.
 func (r replica) wantSound(table string) {
 	r.env.T.Helper()
-	wantWords(r.env.T, proctest.Current.Output(r.env, "verify", table), table+" is sound")
+	weirtest.WantWords(r.env.T, proctest.Current.Output(r.env, "verify", table), table+" is sound")
 }

@@ -31,7 +31,7 @@ func TestTheSameSessionOnBothVersions(t *testing.T) {
 	})
 	t.Run("metrics", func(t *testing.T) {
 		released := metricNames(old.Do("GET /metrics", "").Body)
-		wantWords(t, strings.Join(released, "\n"), "the histogram weir_commit_seconds", "the label table of weir_files")
+		weirtest.WantWords(t, strings.Join(released, "\n"), "the histogram weir_commit_seconds", "the label table of weir_files")
 		wantNoneLost(t, released, metricNames(current.Do("GET /metrics", "").Body))
 	})
 	t.Run("every operation is called", func(t *testing.T) { wantEveryOperation(t, before) })
@@ -82,13 +82,9 @@ func wantEveryOperation(t *testing.T, exchanges []exchange) {
 	spec, err := openapi3.NewLoader().LoadFromFile(filepath.Join(weirtest.ReleaseRoot(t), "openapi.yaml"))
 	weirtest.Must(t, err)
 	spec.Paths.Delete("/metrics") // it is not JSON, and has its own test
-	parameter := regexp.MustCompile(`\{\w+\}`)
-	for path, item := range spec.Paths.Map() {
-		for method := range item.Operations() {
-			call := regexp.MustCompile("^" + method + " " + parameter.ReplaceAllString(path, `[^/?]+`) + `(\?|$)`)
-			if !slices.ContainsFunc(exchanges, func(e exchange) bool { return call.MatchString(e.request) }) {
-				t.Errorf("the session never calls %s %s", method, path)
-			}
-		}
+	var requests []string
+	for _, e := range exchanges {
+		requests = append(requests, e.request)
 	}
+	weirtest.WantEveryOperation(t, spec, requests)
 }

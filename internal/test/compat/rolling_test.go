@@ -41,7 +41,7 @@ func TestARollingUpgradeGivesClientsNoError(t *testing.T) {
 	weirtest.Eventually(t, "the stage is folded", func() bool {
 		return weirtest.As[api.Stage](old.Do("GET "+stage, "").Want(http.StatusOK)).Folds > 0
 	})
-	old.awaitPublished(loadTable)
+	old.AwaitPublished(loadTable)
 
 	writers.round(conn, old.process.Terminate)
 	published, err := api.Value(conn.PublishStageWithResponse(t.Context(), loadTable, loadStage))
@@ -54,7 +54,7 @@ func TestARollingUpgradeGivesClientsNoError(t *testing.T) {
 	slices.Sort(want)
 	weirtest.Equal(t, "the commits in the log", current.loggedCommits(loadTable), want)
 	current.wantSound(loadTable)
-	current.awaitPublished(loadTable)
+	current.AwaitPublished(loadTable)
 	current.wantDeltaRows(loadTable, slices.Concat(writers.committed, writers.staged)...)
 }
 

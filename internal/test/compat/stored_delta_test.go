@@ -2,10 +2,6 @@ package compat
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -19,11 +15,12 @@ func TestAPendingDeltaTickIsFinished(t *testing.T) {
 	t.Parallel()
 	env := weirtest.NewUnmigrated(t)
 	var refusing atomic.Bool
-	old := serve(env, proctest.Released, "--s3-endpoint", refuseDeltaWrites(env, &refusing))
+	front := env.FrontS3(weirtest.RefuseDeltaWrites(&refusing, http.StatusServiceUnavailable, "ServiceUnavailable"))
+	old := serve(env, proctest.Released, "--s3-endpoint", front)
 	old.Create("t", `{`+sampleColumns+`}`)
 	old.commitSample("t", 1)
 	old.commitSample("t", 2)
-	old.awaitPublished("t")
+	old.AwaitPublished("t")
 
 	refusing.Store(true)
 	old.commitSample("t", 3, 1)
@@ -37,28 +34,11 @@ func TestAPendingDeltaTickIsFinished(t *testing.T) {
 	weirtest.Equal(t, "the release left the tick pending", pending(), true)
 
 	current := serve(env, proctest.Current)
-	current.awaitPublished("t")
+	current.AwaitPublished("t")
 	current.wantDeltaRows("t", 2, 3, 4)
 	current.wantSound("t")
 
 	weirtest.Eventually(t, "the upgrade is over", func() bool { return current.Do("GET "+lightclient.Route("t"), "").Status == http.StatusOK })
 	ids := icebergtest.NewPyIceberg(env, current.URL, "").IDs("t", "day = '1' and id >= 38 and id < 42")
 	weirtest.Equal(t, "rows that PyIceberg finds", ids, []int64{38, 39, 40, 41})
-}
-
-// refuseDeltaWrites returns the URL of a proxy for the object store, which fails writes to Delta logs while refusing is set.
-func refuseDeltaWrites(env *weirtest.Env, refusing *atomic.Bool) string {
-	env.T.Helper()
-	store, err := url.Parse(env.Config.S3.Endpoint)
-	weirtest.Must(env.T, err)
-	forward := httputil.NewSingleHostReverseProxy(store)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if refusing.Load() && r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/_delta_log/") {
-			w.WriteHeader(http.StatusServiceUnavailable)
-			return
-		}
-		forward.ServeHTTP(w, r)
-	}))
-	env.T.Cleanup(proxy.Close)
-	return proxy.URL
 }

@@ -20,6 +20,7 @@ func TestJobsGoOn(t *testing.T) {
 	heartbeat := "POST /jobs/" + leased.ID + "/heartbeat"
 	old.Do(heartbeat, `{"token": "`+leased.Token+`", "rowsDone": 5}`).Want(http.StatusOK)
 	old.Do("POST /jobs/"+parked.ID+"/fail", `{"token": "`+parked.Token+`", "reason": "no memory"}`).Want(http.StatusOK)
+	old.env.Exec(`UPDATE jobs SET retry_at = retry_at + interval '1 hour'`) // it stays parked, however slow the upgrade
 	old.Do("POST /jobs/"+spoiled.ID+"/fail", `{"token": "`+spoiled.Token+`", "reason": "torn", "badInputs": ["day=4/000000"]}`).Want(http.StatusOK)
 	before := transcript{to: old}
 	before.do(http.StatusOK, "POST /jobs/"+finished.ID+"/complete", weirtest.JSON(weirtest.Result(finished)))

@@ -27,7 +27,7 @@ func TestASnapshotStandsInForTheTrimmedLog(t *testing.T) {
 	current.Do("GET /tables/t/log?after=2", "").WantProblem(http.StatusGone, "version_expired")
 	current.wantSound("t")
 	// Only the snapshot knows of file 3.
-	wantWords(t, proctest.Current.Output(current.env, "rebuild", "t"), "version 4, 2 files")
+	weirtest.WantWords(t, proctest.Current.Output(current.env, "rebuild", "t"), "version 4, 2 files")
 	before.wantSameFrom(current)
 
 	// The next snapshot is made from the release's.

@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"syscall"
@@ -14,9 +13,7 @@ import (
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
-func (r replica) upgradeIsUnderWay() bool {
-	return bytes.Contains(r.Do("GET /metrics", "").Want(http.StatusOK).Body, []byte("\nweir_upgrade_under_way 1\n"))
-}
+func (r replica) upgradeIsUnderWay() bool { return r.Metric("weir_upgrade_under_way") == 1 }
 
 func TestNewStateSurvivesTheWritesOfAnOlderReplica(t *testing.T) {
 	t.Parallel()
@@ -73,7 +70,7 @@ func TestAnOlderReplicaThatComesBackHarmsNothing(t *testing.T) {
 	// What it still accepts is judged by the newer replica, and is no dead letter.
 	accepted := weirtest.As[api.Receipt](old.Do("POST /tables/t/commits?wait=0", `{`+adds("late")+`}`))
 	weirtest.Equal(t, "a commit through the older replica", current.verdict(accepted), "committed")
-	current.awaitPublished("t")
+	current.AwaitPublished("t")
 	weirtest.Equal(t, "dead letters", env.Count(`SELECT count(*) FROM dead_letters`), 0)
 }
 

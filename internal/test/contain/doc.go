@@ -1,6 +1,6 @@
 // Package contain holds tests that one bad item, one huge piece of work or one sick store does not stop a table. It is
 // not offered to other programs.
 //
-// They use weir as a process and through HTTP alone. With WEIR_TEST_RELEASED set they run the last release instead,
-// which shows that they can fail.
+// They run weir as a process. With WEIR_TEST_RELEASED set they run the last release instead, which shows that they can
+// fail.
 package contain

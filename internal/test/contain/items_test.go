@@ -65,8 +65,8 @@ func TestAnObjectThatTheStoreKeepsIsSetAside(t *testing.T) {
 		env.Put(place(env, path), []byte("x"))
 	}
 	commitAndRemove(c, "locked", "plain")
-	weirtest.Eventually(t, "the object is reported", func() bool { return len(deadLetters(c)) == 1 })
-	weirtest.Equal(t, "the dead letter", deadLetters(c)[0].Body, place(env, "locked").Key)
+	weirtest.Eventually(t, "the object is reported", func() bool { return len(c.DeadLetters("t")) == 1 })
+	weirtest.Equal(t, "the dead letter", c.DeadLetters("t")[0].Body, place(env, "locked").Key)
 	commitAndRemove(c, "later")
 	weirtest.Eventually(t, "only that object is left", func() bool {
 		return slices.Equal(env.Keys(place(env, "")), []string{place(env, "locked").Key})
@@ -91,8 +91,8 @@ func TestALostTransactionObjectStopsNeitherPublishingNorSnapshots(t *testing.T) 
 	c.Add("t", "p=a/first", 2)
 	c.Commit("t", api.Commit{Add: weirtest.Files("p=a/lost", 3), Remove: []string{"p=a/first000000"}})
 	c.Add("t", "p=a/last", 1)
-	awaitPublished(t, c)
-	weirtest.Eventually(t, "the publisher and the snapshot have reported it", func() bool { return len(deadLetters(c)) == 2 })
+	c.AwaitPublished("t")
+	weirtest.Eventually(t, "the publisher and the snapshot have reported it", func() bool { return len(c.DeadLetters("t")) == 2 })
 	awaitFiles(t, c, 5)
 	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), 5)
 }
@@ -118,7 +118,7 @@ func TestCommitAfterCommitFailingRaisesTheAlarmAndRejectsNone(t *testing.T) {
 	}
 	c.Do("POST /commits?wait=0", weirtest.JSON(list)).Want(200)
 	c.AwaitLastError("t", "commit after commit fails")
-	weirtest.Equal(t, "dead letters", len(deadLetters(c)), 0)
+	weirtest.Equal(t, "dead letters", len(c.DeadLetters("t")), 0)
 
 	env.Exec(`ALTER TABLE live_files DROP CONSTRAINT faulty`)
 	awaitFiles(t, c, 5)
@@ -143,7 +143,7 @@ func TestAnOperatorCanRejectTheCommitAtWhichFlushingHasStopped(t *testing.T) {
 	}
 	subject.Output(env, "reject", "t", "bad3")
 	awaitFiles(t, c, 1)
-	weirtest.Equal(t, "dead letters", len(deadLetters(c)), 3)
+	weirtest.Equal(t, "dead letters", len(c.DeadLetters("t")), 3)
 	c.Do("POST /tables/t/commits", weirtest.Adding("bad3")).WantProblem(400, "invalid_request", "operator")
 }
 

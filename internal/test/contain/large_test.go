@@ -35,7 +35,7 @@ func TestWorkOnManyFilesTakesBoundedMemory(t *testing.T) {
 	env := newEnv(t)
 	replica, c := start(env, withSchema)
 	seed(c, "commits", files)
-	awaitPublished(t, c)
+	c.AwaitPublished("t")
 	weirtest.Must(t, errors.Join(replica.Stop(), replica.Start(t.Context())))
 
 	c.Patch("t", `{"compaction": {"enabled": true}, "throttle": {"stopFiles": 0}}`)
@@ -47,7 +47,7 @@ func TestWorkOnManyFilesTakesBoundedMemory(t *testing.T) {
 	replacement := api.Commit{RemovePartitions: []api.Partition{{"p": new("a")}}, Add: weirtest.Files("p=a/new", 1)}
 	receipt, err := c.Conn.CommitAndWait(t.Context(), "t", replacement)
 	weirtest.Must(t, err)
-	awaitPublished(t, c)
+	c.AwaitPublished("t")
 	weirtest.Eventually(t, "a snapshot covers the commit", func() bool {
 		return env.Count(`SELECT count(*) FROM tables WHERE (head->'snapshots'->>'through')::bigint = version`) == 1
 	})
@@ -84,7 +84,7 @@ func TestALargeStageIsPublishedWholeOrNotAtAll(t *testing.T) {
 	awaitFiles(t, c, files)
 	logged := weirtest.As[api.LogPage](c.Do("GET /tables/t/log?after=2", "").Want(200)).Entries[0].Commits[0]
 	weirtest.Equal(t, "removed and added in the log", []int{len(logged.Removed), len(logged.Added)}, []int{1, files})
-	awaitPublished(t, c)
+	c.AwaitPublished("t")
 	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), files)
 	subject.Output(env, "rebuild", "t")
 	weirtest.Equal(t, "files after a rebuild", len(c.List("t")), files)
@@ -134,12 +134,12 @@ func TestLargeVersionsArePublishedFromTheirPartsIfTheirObjectsAreLost(t *testing
 	c.Do("PUT /tables/t/stages/s", `{}`).Want(201)
 	seed(c, "stages/s/changes", files)
 	c.Do("POST /tables/t/stages/s/publish", "").Want(200)
-	awaitPublished(t, c)
+	c.AwaitPublished("t")
 	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), files+2)
 
 	commit := api.Commit{RemovePartitions: []api.Partition{{"p": new("a")}}, Remove: []string{"p=z/000000"}, Add: weirtest.Files("p=a/new", 3)}
 	_, err := c.Conn.CommitAndWait(t.Context(), "t", commit)
 	weirtest.Must(t, err)
-	awaitPublished(t, c)
+	c.AwaitPublished("t")
 	weirtest.Equal(t, "files in the Delta log", deltaFiles(env), 4)
 }

@@ -77,22 +77,13 @@ func TestAnOutageOfPostgresCostsOneObject(t *testing.T) {
 	weirtest.Equal(t, "transaction objects", len(transactionObjects(env, c)), 1)
 }
 
-func refuseDeltaLogs(env *weirtest.Env, refusing *atomic.Bool) {
-	refuse(env, func(r *http.Request, _ string) (int, string) {
-		if refusing.Load() && r.Method == http.MethodPut && strings.Contains(r.URL.Path, "_delta_log") {
-			return http.StatusForbidden, "AccessDenied"
-		}
-		return 0, ""
-	})
-}
-
 func TestADeletedTablesLastCommitsArePublished(t *testing.T) {
 	env := newEnv(t)
 	var refusing atomic.Bool
-	refuseDeltaLogs(env, &refusing)
+	env.Config.S3.Endpoint = env.FrontS3(weirtest.RefuseDeltaWrites(&refusing, http.StatusForbidden, "AccessDenied"))
 	_, c := start(env, withSchema)
 	c.Add("t", "p=a/first", 1)
-	awaitPublished(t, c)
+	c.AwaitPublished("t")
 	refusing.Store(true)
 	c.Add("t", "p=a/last", 2)
 	c.Do("DELETE /tables/t?purge=true", "").Want(204)
@@ -105,7 +96,7 @@ func TestANewTableCanTakeThePlaceOfOneThatCannotBePublished(t *testing.T) {
 	env := newEnv(t)
 	var refusing atomic.Bool
 	refusing.Store(true)
-	refuseDeltaLogs(env, &refusing)
+	env.Config.S3.Endpoint = env.FrontS3(weirtest.RefuseDeltaWrites(&refusing, http.StatusForbidden, "AccessDenied"))
 	at := `"location": "` + table.Location{Bucket: env.Config.Bucket, Key: "mine/"}.String() + `"`
 	_, c := start(env, `{`+at+`, "schema": [{"name": "n", "type": "long"}]}`)
 	c.Add("t", "a", 1)

@@ -5,7 +5,9 @@ package deltatest
 
 import (
 	_ "embed"
+	"strings"
 
+	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/test/pyproc"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -80,4 +82,14 @@ var readers = pyproc.Process{ToolSet: "readers", Program: program}
 func Call[T any](env *weirtest.Env, source, function string, args ...string) T {
 	env.T.Helper()
 	return pyproc.Call[T](env, &readers, source, function, args...)
+}
+
+// AwaitTrimmed waits until readers of a table have only a checkpoint to start from.
+func AwaitTrimmed(env *weirtest.Env, name string) {
+	env.T.Helper()
+	folder := env.Table(name).Location.Join(delta.Folder)
+	weirtest.Eventually(env.T, "the Delta log is trimmed", func() bool {
+		keys := env.Keys(folder)
+		return len(keys) == 3 && strings.HasSuffix(keys[0], ".checkpoint.parquet")
+	})
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	goredis "github.com/redis/go-redis/v9"
-
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/server/localstack"
@@ -53,7 +51,7 @@ func TestBackupAndRestore(t *testing.T) {
 	stopCompactor()
 	replica.Terminate()
 
-	emptyRedis(env)
+	weirtest.Must(t, env.Redis().FlushAll(t.Context()).Err())
 	restore(t, env, backup)
 	wantFailure(env, "run weir rewind", "verify", "t")
 	weirtest.Equal(t, "rewind names the table", strings.Contains(proctest.Current.Output(env, "rewind"), "rewound t:"), true)
@@ -67,14 +65,6 @@ func TestBackupAndRestore(t *testing.T) {
 	wantInDelta(env, "t", 4, 10)
 	weirtest.Equal(t, "ids in Iceberg", icebergtest.NewPyIceberg(env, replica.URL(), "").IDs("default.t", ""), []int64{1, 2, 3, 4})
 	proctest.Current.Output(env, "verify", "t")
-}
-
-func emptyRedis(env *weirtest.Env) {
-	options, err := goredis.ParseURL(env.Config.RedisURL)
-	weirtest.Must(env.T, err)
-	client := goredis.NewClient(options)
-	defer func() { _ = client.Close() }()
-	weirtest.Must(env.T, client.FlushAll(env.T.Context()).Err())
 }
 
 // restore loads the backup into a new database, and points the installation at that.

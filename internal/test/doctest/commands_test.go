@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -19,7 +20,7 @@ const byDay = `{"partitionBy": ["day"], "compaction": {"groups": [{"name": "nobo
 
 func (d *dev) weir(t *testing.T, args string) string {
 	t.Helper()
-	return run(t, d.command(t, weir(), strings.Fields(args)...))
+	return run(t, d.command(t, weir(t), strings.Fields(args)...))
 }
 
 func testListings(t *testing.T, d *dev) {
@@ -38,17 +39,17 @@ func testListings(t *testing.T, d *dev) {
 	weirtest.Must(t, json.Unmarshal([]byte(d.weir(t, "files listed --prefix day=2 --json")), &file))
 	weirtest.Equal(t, "path", file.Path, "day=2/\x1b[2J\n")
 
-	wantWords(t, d.weir(t, "tables"), "ADMISSION", "listed", "12,365")
-	wantWords(t, d.weir(t, "log listed"), "VERSION", "\n1 ", "\n2 ", "odd")
-	wantWords(t, d.weir(t, "log listed --after 2"), "no versions")
-	wantWords(t, d.weir(t, "compact listed --partition day=2"), "nothing to plan")
-	wantWords(t, d.weir(t, "compact listed"), "queued", "user", "day=1")
+	weirtest.WantWords(t, d.weir(t, "tables"), "ADMISSION", "listed", "12,365")
+	weirtest.WantWords(t, d.weir(t, "log listed"), "VERSION", "\n1 ", "\n2 ", "odd")
+	weirtest.WantWords(t, d.weir(t, "log listed --after 2"), "no versions")
+	weirtest.WantWords(t, d.weir(t, "compact listed --partition day=2"), "nothing to plan")
+	weirtest.WantWords(t, d.weir(t, "compact listed"), "queued", "user", "day=1")
 	client.Add("listed", "day=3/", 2)
 	d.weir(t, "compact listed")
 	weirtest.Equal(t, "jobs", strings.Count(d.weir(t, "jobs listed --json"), "\n"), 2)
 	weirtest.Equal(t, "limited jobs", strings.Count(d.weir(t, "jobs listed --json --limit 1"), "\n"), 1)
-	wantWords(t, d.weir(t, "__complete files li"), "listed\n")
-	wantWords(t, d.weir(t, "version"), "weir v1.2.3")
+	weirtest.WantWords(t, d.weir(t, "__complete files li"), "listed\n")
+	weirtest.WantWords(t, d.weir(t, "version"), "weir "+proctest.Version)
 
 	client.Add("listed", "day=4/", 1001)
 	weirtest.Equal(t, "files of two pages", strings.Count(d.weir(t, "files listed --prefix day=4 --urls"), "\n"), 1001)
@@ -57,7 +58,7 @@ func testListings(t *testing.T, d *dev) {
 func testFollow(t *testing.T, d *dev) {
 	client := d.client(t)
 	client.Create("followed", byDay)
-	cmd := d.command(t, weir(), "log", "followed", "--follow", "--json")
+	cmd := d.command(t, weir(t), "log", "followed", "--follow", "--json")
 	output, err := cmd.StdoutPipe()
 	weirtest.Must(t, err)
 	background(t, cmd)
@@ -66,7 +67,7 @@ func testFollow(t *testing.T, d *dev) {
 		client.Add("followed", prefix, 1)
 		line, err := lines.ReadString('\n')
 		weirtest.Must(t, err)
-		wantWords(t, line, prefix)
+		weirtest.WantWords(t, line, prefix)
 	}
 	weirtest.Must(t, cmd.Process.Signal(os.Interrupt))
 	weirtest.Must(t, cmd.Wait())
@@ -76,18 +77,18 @@ func testStages(t *testing.T, d *dev) {
 	client := d.client(t)
 	client.Create("staged", byDay)
 	client.Add("staged", "day=1/", 1)
-	wantWords(t, d.weir(t, "stage open staged fix --partition day=1 --ttl 1h"), "open on version 1")
-	wantWords(t, d.weir(t, "stage list staged"), "fix", "open", "day=1")
-	wantWords(t, d.weir(t, "__complete stage diff staged f"), "fix\n")
+	weirtest.WantWords(t, d.weir(t, "stage open staged fix --partition day=1 --ttl 1h"), "open on version 1")
+	weirtest.WantWords(t, d.weir(t, "stage list staged"), "fix", "open", "day=1")
+	weirtest.WantWords(t, d.weir(t, "__complete stage diff staged f"), "fix\n")
 	client.Do("POST /tables/staged/stages/fix/changes", `{"remove": ["day=1/000000"], "add": [{"path": "day=1/new", "size": 1, "rows": 1}]}`).Want(http.StatusOK)
 	weirtest.Equal(t, "diff", d.weir(t, "stage diff staged fix"), "CHANGE   PATH\nremoved  day=1/000000\nadded    day=1/new\n")
-	wantWords(t, d.weir(t, "stage files staged fix"), "day=1/new")
+	weirtest.WantWords(t, d.weir(t, "stage files staged fix"), "day=1/new")
 	for range 2 {
-		wantWords(t, d.weir(t, "stage publish staged fix"), "as version 2")
+		weirtest.WantWords(t, d.weir(t, "stage publish staged fix"), "as version 2")
 	}
 	d.weir(t, "stage open staged scratch")
 	d.weir(t, "stage drop staged scratch")
-	wantWords(t, d.weir(t, "stage list staged"), "no stages")
+	weirtest.WantWords(t, d.weir(t, "stage list staged"), "no stages")
 }
 
 func testErrors(t *testing.T, d *dev) {
@@ -104,11 +105,11 @@ func testErrors(t *testing.T, d *dev) {
 		"stage pubish":                   "unknown command",
 		"compact faulty --partition day": "must look like day=",
 	} {
-		output, err := d.command(t, weir(), strings.Fields(args)...).CombinedOutput()
+		output, err := d.command(t, weir(t), strings.Fields(args)...).CombinedOutput()
 		if err == nil {
 			t.Errorf("weir %s succeeded", args)
 		}
-		wantWords(t, string(output), advice)
+		weirtest.WantWords(t, string(output), advice)
 	}
 }
 
@@ -123,16 +124,16 @@ func testAdministration(t *testing.T, d *dev) {
 	client.Add("managed", "day=1/", 2)
 	client.Add("managed", "day=2/", 1)
 	d.weir(t, "compact managed")
-	wantWords(t, d.weir(t, "status managed"), "1 waiting in the group nobody")
+	weirtest.WantWords(t, d.weir(t, "status managed"), "1 waiting in the group nobody")
 	job := client.Poll("group=nobody&table=managed")[0]
-	client.Do("POST /jobs/"+job.ID+"/fail", weirtest.JSON(api.Failure{Token: job.Token, BadInputs: []string{"day=1/000000"}, Reason: "torn"})).Want(200)
-	wantWords(t, d.weir(t, "quarantine managed"), "day=1/000000", "torn")
-	output, _ := d.command(t, weir(), "verify", "managed").CombinedOutput()
-	wantWords(t, string(output), "is quarantined", "not sound")
+	client.Fail(job, api.Failure{BadInputs: []string{"day=1/000000"}, Reason: "torn"})
+	weirtest.WantWords(t, d.weir(t, "quarantine managed"), "day=1/000000", "torn")
+	output, _ := d.command(t, weir(t), "verify", "managed").CombinedOutput()
+	weirtest.WantWords(t, string(output), "is quarantined", "not sound")
 	d.weir(t, "quarantine managed --remove")
 	d.weir(t, "remove managed day=1/000001 --partition day=2")
 	weirtest.Equal(t, "files", client.Table("managed").Files, 0)
-	wantWords(t, d.weir(t, "restore managed --to-version 2"), "brought back 3 files")
+	weirtest.WantWords(t, d.weir(t, "restore managed --to-version 2"), "brought back 3 files")
 	d.weir(t, "delete managed")
-	wantWords(t, d.weir(t, "undelete managed"), "3 files")
+	weirtest.WantWords(t, d.weir(t, "undelete managed"), "3 files")
 }

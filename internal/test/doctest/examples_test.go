@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -25,7 +26,7 @@ func testTypeScript(t *testing.T, d *dev) {
 	node("openapi-typescript", inRepo("openapi.yaml"), "-o", "weir.d.ts")
 	node("tsc", "--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext", "client.mts")
 	cmd := d.command(t, "node", filepath.Join(dir, "client.mjs"))
-	wantWords(t, run(t, cmd), "committed 3 files in version 1", "merged 3 files in version 2")
+	weirtest.WantWords(t, run(t, cmd), "committed 3 files in version 1", "merged 3 files in version 2")
 }
 
 const checkClicks = `
@@ -101,15 +102,9 @@ func main() {
 `
 
 func testGoModule(t *testing.T, d *dev) {
-	const module = "github.com/weir/weir"
 	d.client(t).Create("from-go", `{}`)
-	dir := t.TempDir()
-	// Weir's own requirements and sums pin the versions that the module cache has.
-	requirements := strings.Replace(read(t, inRepo("go.mod")), "module "+module, "module example.com/writer", 1)
-	write(t, dir, "go.mod", fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", requirements, module, weirtest.Root()))
-	write(t, dir, "go.sum", read(t, inRepo("go.sum")))
-	write(t, dir, "main.go", goProgram)
+	dir := proctest.OutsideModule(t, weirtest.Root(), goProgram)
 	cmd := d.command(t, "go", "run", ".")
 	cmd.Dir, cmd.Env = dir, append(cmd.Env, "GOPROXY=off", "GOWORK=off")
-	wantWords(t, run(t, cmd), "committed 1")
+	weirtest.WantWords(t, run(t, cmd), "committed 1")
 }

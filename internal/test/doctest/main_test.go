@@ -3,7 +3,6 @@ package doctest
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,26 +21,12 @@ import (
 // patience is far longer than any program should take, so that a slow machine fails no test.
 const patience = 4 * time.Minute
 
-var binDir string
+func TestMain(m *testing.M) { proctest.Main(m) }
 
-func TestMain(m *testing.M) {
-	weirtest.Main(m, func() error { return os.RemoveAll(binDir) })
-}
+func weir(t *testing.T) string { return proctest.Current.Path(t) }
 
-var build = sync.OnceValue(func() (err error) {
-	if err := proctest.DependOnSources(); err != nil {
-		return err
-	}
-	if binDir, err = os.MkdirTemp("", "weir-bin"); err != nil {
-		return err
-	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags", "-s -w -X main.version=v1.2.3", "-o", binDir, "./cmd/weir")
-	cmd.Dir = weirtest.Root()
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, output)
-	}
-	return nil
-})
+// binDir holds weir and the installed Python package.
+func binDir(t *testing.T) string { return filepath.Dir(weir(t)) }
 
 var installOnce sync.Once
 
@@ -50,9 +35,8 @@ func python(t *testing.T) string {
 	t.Helper()
 	path := weirtest.Tool(t, "readers", "python")
 	installOnce.Do(func() {
-		weirtest.Must(t, build())
 		run(t, exec.Command(path, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation",
-			"--target", filepath.Join(binDir, "python"), inRepo("api/python")))
+			"--target", filepath.Join(binDir(t), "python"), inRepo("api/python")))
 	})
 	return path
 }
@@ -67,15 +51,14 @@ var exported = regexp.MustCompile(`(?m)^export (\w+)='(.*)'$`)
 
 func startDev(t *testing.T) *dev {
 	t.Helper()
-	weirtest.Must(t, build())
 	d := &dev{dir: t.TempDir()}
 	// The developer's own servers and keys stay out of reach.
 	d.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WEIR_") || strings.HasPrefix(v, "AWS_") })
 	d.env = append(d.env, "WEIR_TOOLS_DIR="+toolsDir(t), "AWS_EC2_METADATA_DISABLED=true", "PYTHONDONTWRITEBYTECODE=1")
 
-	d.env = append(d.env, "PYTHONPATH="+filepath.Join(binDir, "python"))
+	d.env = append(d.env, "PYTHONPATH="+filepath.Join(binDir(t), "python"))
 
-	cmd := d.command(t, weir(), "dev", "--listen", "127.0.0.1:0")
+	cmd := d.command(t, weir(t), "dev", "--listen", "127.0.0.1:0")
 	cmd.Stderr = t.Output()
 	background(t, cmd)
 	var variables [][]string
@@ -101,8 +84,6 @@ func toolsDir(t *testing.T) string {
 	weirtest.Must(t, err)
 	return dir
 }
-
-func weir() string { return filepath.Join(binDir, "weir") }
 
 func inRepo(path string) string { return filepath.Join(weirtest.Root(), path) }
 
@@ -133,15 +114,6 @@ func run(t *testing.T, cmd *exec.Cmd) string {
 		t.Fatalf("%.200s: %v\n%s", cmd, err, output)
 	}
 	return string(output)
-}
-
-func wantWords(t *testing.T, output string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(output, word) {
-			t.Fatalf("%q is missing from:\n%s", word, output)
-		}
-	}
 }
 
 func read(t *testing.T, path string) string {

@@ -25,18 +25,18 @@ make() { command make -n -C "$CHECKOUT" "$@" >/dev/null; }
 func TestTutorial(t *testing.T) {
 	t.Parallel()
 	output := runPage(t, "docs/tutorial.md")
-	wantWords(t, output, "Committed 48 files", "Skipped 48 files", "several clicks: 4", "Removed 1 file", "-2400", "2500",
+	weirtest.WantWords(t, output, "Committed 48 files", "Skipped 48 files", "several clicks: 4", "Removed 1 file", "-2400", "2500",
 		"Published mend as version", "visits is sound")
 }
 
 func TestReadme(t *testing.T) {
 	t.Parallel()
-	wantWords(t, runPage(t, "README.md"), `"rows":2`, "/pricing")
+	weirtest.WantWords(t, runPage(t, "README.md"), `"rows":2`, "/pricing")
 }
 
 func TestRowsPage(t *testing.T) {
 	t.Parallel()
-	wantWords(t, runPage(t, "docs/rows.md"), "zip string", "Skipped 2 files")
+	weirtest.WantWords(t, runPage(t, "docs/rows.md"), "zip string", "Skipped 2 files")
 }
 
 // runPage runs a page's shell blocks in order in one shell. The test's own server stands in for the page's.
@@ -47,7 +47,7 @@ func runPage(t *testing.T, page string) string {
 		t.Fatalf("%s has no shell blocks", page)
 	}
 	d := startDev(t)
-	weirtest.Must(t, os.Symlink(binDir, filepath.Join(d.dir, "bin")))
+	weirtest.Must(t, os.Symlink(binDir(t), filepath.Join(d.dir, "bin")))
 	// PyIceberg has an environment of its own.
 	script := prelude + `python() { if [[ $* == *pyiceberg* ]]; then "$PYICEBERG" "$@"; else command python "$@"; fi; }` + "\n"
 	for _, block := range blocks {
@@ -56,7 +56,7 @@ func runPage(t *testing.T, page string) string {
 	write(t, d.dir, "page.sh", strings.ReplaceAll(script, "127.0.0.1:8080", strings.TrimPrefix(d.url, "http://")))
 
 	cmd := d.command(t, "bash", "page.sh")
-	cmd.Env = append(cmd.Env, "CHECKOUT="+weirtest.Root(), "PATH="+binDir+":"+filepath.Dir(python)+":"+os.Getenv("PATH"))
+	cmd.Env = append(cmd.Env, "CHECKOUT="+weirtest.Root(), "PATH="+binDir(t)+":"+filepath.Dir(python)+":"+os.Getenv("PATH"))
 	cmd.Env = append(cmd.Env, "PYICEBERG="+weirtest.Tool(t, "iceberg", "python"))
 	output := run(t, cmd)
 	t.Log(output)
@@ -65,10 +65,10 @@ func runPage(t *testing.T, page string) string {
 
 func TestRecipes(t *testing.T) {
 	t.Parallel()
-	wantWords(t, runPage(t, "docs/recipes.md"), "Would remove 1 file", "Removed 1 file", "ann@example.com left: 0", "change", "rows after leaving: 4")
+	weirtest.WantWords(t, runPage(t, "docs/recipes.md"), "Would remove 1 file", "Removed 1 file", "ann@example.com left: 0", "change", "rows after leaving: 4")
 }
 
 func TestIcebergPage(t *testing.T) {
 	t.Parallel()
-	wantWords(t, runPage(t, "docs/iceberg.md"), "[1, 2]")
+	weirtest.WantWords(t, runPage(t, "docs/iceberg.md"), "[1, 2]")
 }

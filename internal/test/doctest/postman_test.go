@@ -2,8 +2,7 @@ package doctest
 
 import (
 	"encoding/json"
-	"regexp"
-	"slices"
+	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/test/weirtest"
@@ -28,18 +27,10 @@ func TestPostmanCallsEveryOperation(t *testing.T) {
 	var requests []string
 	for _, folder := range root.Item {
 		for _, step := range folder.Item {
-			requests = append(requests, step.Request.Method+" "+step.Request.URL)
+			requests = append(requests, step.Request.Method+" "+strings.TrimPrefix(step.Request.URL, "{{baseUrl}}"))
 		}
 	}
 	spec, err := weirtest.Spec()
 	weirtest.Must(t, err)
-	parameter := regexp.MustCompile(`\{\w+\}`)
-	for path, operations := range spec.Paths.Map() {
-		for method := range operations.Operations() {
-			call := regexp.MustCompile("^" + method + ` \{\{baseUrl\}\}` + parameter.ReplaceAllString(path, `[^/?]+`) + `(\?|$)`)
-			if !slices.ContainsFunc(requests, call.MatchString) {
-				t.Errorf("%s never calls %s %s", collection, method, path)
-			}
-		}
-	}
+	weirtest.WantEveryOperation(t, spec, requests)
 }

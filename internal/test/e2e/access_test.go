@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,18 +14,17 @@ import (
 )
 
 // startGuarded runs a replica on which each role's token is its name with "-secret" after it.
-func startGuarded(t *testing.T, tweaks ...func(*server.Config)) (weir *weirtest.Replica, as func(role string) *weirtest.Client, file string) {
+func startGuarded(t *testing.T, tweaks ...func(*server.Config)) (weir *weirtest.Replica, as func(role string) *weirtest.Client) {
 	t.Helper()
 	t.Parallel()
-	file = filepath.Join(t.TempDir(), "tokens")
-	weirtest.Must(t, os.WriteFile(file, []byte("reader reader-secret\nappender appender-secret\nwriter writer-secret\ncompactor compactor-secret\nadmin admin-secret\n"), 0o600))
 	env := weirtest.New(t)
-	weir = env.Start(append(tweaks, func(c *server.Config) { c.TokensFile = file })...)
-	return weir, func(role string) *weirtest.Client { return env.Client(weir.URL, role+"-secret") }, file
+	tokens := env.WithTokens("reader reader-secret\nappender appender-secret\nwriter writer-secret\ncompactor compactor-secret\nadmin admin-secret\n")
+	weir = env.Start(append(tweaks, tokens)...)
+	return weir, func(role string) *weirtest.Client { return env.Client(weir.URL, role+"-secret") }
 }
 
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
-	weir, as, _ := startGuarded(t)
+	weir, as := startGuarded(t)
 	allowed := map[string][]string{
 		"reader":    {"reader", "appender", "writer", "compactor", "admin"},
 		"appender":  {"appender", "writer", "admin"},
@@ -70,7 +68,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 
 func TestBulkItemsNeedTheirOwnRoles(t *testing.T) {
 	var log bytes.Buffer
-	weir, as, _ := startGuarded(t, func(c *server.Config) {
+	weir, as := startGuarded(t, func(c *server.Config) {
 		c.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	})
 	as("admin").Create("t", pairs)
@@ -92,7 +90,8 @@ func TestBulkItemsNeedTheirOwnRoles(t *testing.T) {
 }
 
 func TestReloadingTokens(t *testing.T) {
-	weir, as, file := startGuarded(t)
+	weir, as := startGuarded(t)
+	file := weir.TokensFile()
 	weirtest.Must(t, os.WriteFile(file, []byte("\xef\xbb\xbf# new\r\nReader\tnew-secret \r\n"), 0o600))
 	weirtest.Must(t, weir.Server.ReloadTokens())
 	as("admin").Do("GET /tables", "").WantProblem(401, "unauthenticated")

@@ -15,20 +15,20 @@ import (
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
-// appender commits files that have no objects to the table t, through the catalog.
+// appender commits files that have no objects to a table, through the catalog.
 type appender struct {
 	t     *testing.T
 	weir  *weirtest.Client
 	light lightclient.Client
 }
 
-func newAppender(t *testing.T, env *weirtest.Env, weir *weirtest.Client) appender {
-	return appender{t, weir, lightclient.Client{Objects: env.Stores.Objects, Table: env.Table("t")}}
+func newAppender(t *testing.T, env *weirtest.Env, weir *weirtest.Client, name string) appender {
+	return appender{t, weir, lightclient.Client{Objects: env.Stores.Objects, Table: env.Table(name)}}
 }
 
 func (a appender) load() lightclient.Loaded {
 	a.t.Helper()
-	loaded, err := lightclient.Parse(a.weir.Do("GET "+lightclient.Route("t"), "").Want(200).Body)
+	loaded, err := lightclient.Parse(a.weir.Do("GET "+lightclient.Route(a.light.Table.Name), "").Want(200).Body)
 	weirtest.Must(a.t, err)
 	return loaded
 }
@@ -41,7 +41,7 @@ func (a appender) prepare(path string, summary map[string]string) string {
 }
 
 func (a appender) send(body string) weirtest.Reply {
-	return a.weir.Do("POST "+lightclient.Route("t"), body)
+	return a.weir.Do("POST "+lightclient.Route(a.light.Table.Name), body)
 }
 
 func (a appender) paths(s lightclient.Snapshot) []string {
@@ -65,7 +65,7 @@ func TestIcebergGoConformance(t *testing.T) {
 
 func TestACatalogCommitShowsOnEveryReplicaAndAppliesOnce(t *testing.T) {
 	env, weir := start(t, mergeTable)
-	first, second := newAppender(t, env, weir.Client), newAppender(t, env, env.Start().Client)
+	first, second := newAppender(t, env, weir.Client, "t"), newAppender(t, env, env.Start().Client, "t")
 	var want []string
 	for i := range 20 {
 		want = append(want, fmt.Sprintf("data/%02d", i))
@@ -80,7 +80,7 @@ func TestACatalogCommitShowsOnEveryReplicaAndAppliesOnce(t *testing.T) {
 
 func TestASinkFindsItsCheckpointAndFencesItsTwin(t *testing.T) {
 	env, weir := start(t, mergeTable)
-	a := newAppender(t, env, weir.Client)
+	a := newAppender(t, env, weir.Client, "t")
 	checkpoint := func(n string) map[string]string {
 		return map[string]string{"flink.job-id": "j", "flink.max-committed-checkpoint-id": n}
 	}
@@ -89,9 +89,10 @@ func TestASinkFindsItsCheckpointAndFencesItsTwin(t *testing.T) {
 	a.send(winner).Want(200)
 	a.send(otherSink).Want(200)
 	for round := range 125 {
-		together(8, func(i int) int {
+		statuses := together(8, func(i int) int {
 			return weir.Do("POST /tables/t/commits", adding("", fmt.Sprint(round, "-", i))).Status
 		})
+		equal(t, "statuses", slices.Compact(statuses), []int{200})
 		a.load()
 	}
 	weir.Complete(weir.Lease()).Want(200)
@@ -114,7 +115,7 @@ func TestASinkFindsItsCheckpointAndFencesItsTwin(t *testing.T) {
 
 func TestIcebergMetadataIsCleanedUp(t *testing.T) {
 	env, weir := start(t, mergeTable)
-	a, location := newAppender(t, env, weir.Client), env.Table("t").Location
+	a, location := newAppender(t, env, weir.Client, "t"), env.Table("t").Location
 	for _, path := range []string{"a", "b", "c"} {
 		a.send(a.prepare(path, nil)).Want(200)
 	}
@@ -135,7 +136,7 @@ func TestIcebergMetadataIsCleanedUp(t *testing.T) {
 
 func TestBadManifestsAreRefusedBeforeTheQueue(t *testing.T) {
 	env, weir := start(t, mergeTable)
-	a, location := newAppender(t, env, weir.Client), env.Table("t").Location
+	a, location := newAppender(t, env, weir.Client, "t"), env.Table("t").Location
 	body := a.prepare("a", nil)
 	refused := func(body, words string) {
 		t.Helper()
@@ -164,7 +165,7 @@ func TestNamespacesInTheNativeAPI(t *testing.T) {
 
 func TestAChangeOfNothingDoesNotBlockAStrictTable(t *testing.T) {
 	env, weir := start(t, `{`+rowColumns+`}`)
-	writer := newAppender(t, env, weir.Client)
+	writer := newAppender(t, env, weir.Client, "t")
 	weir.Commit("t", api.Commit{RemovePartitions: []api.Partition{{}}})
 	writer.send(writer.prepare("data/a", nil)).Want(200)
 	weir.Do("POST /tables/t/restore", `{"version": 2}`).Want(200)

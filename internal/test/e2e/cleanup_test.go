@@ -49,9 +49,9 @@ func awaitObjects(t *testing.T, env *weirtest.Env, name string, want ...string) 
 	weirtest.Eventually(t, fmt.Sprint("the objects are ", want), func() bool { return slices.Equal(objects(env, name), want) })
 }
 
-func verify(t *testing.T, env *weirtest.Env) []string {
+func verify(t *testing.T, env *weirtest.Env, name string) []string {
 	t.Helper()
-	report, err := repair.Verify(t.Context(), env.Stores.ForRepair(), "t", repair.Options{})
+	report, err := repair.Verify(t.Context(), env.Stores.ForRepair(), name, repair.Options{})
 	weirtest.Must(t, err)
 	return report.Faults
 }
@@ -89,8 +89,8 @@ func TestNothingIsDeletedWhileTheLiveSetCannotBeRead(t *testing.T) {
 	weirtest.Eventually(t, "clean-up has condemned the file and failed", func() bool {
 		return env.Table("t").OldestVersion == 2 && strings.Contains(weir.Table("t").LastError, "cleaning up")
 	})
-	failures := metric(weir.Client, `weir_cleanup_runs_total{success="false"}`)
-	weirtest.Eventually(t, "it has tried again", func() bool { return metric(weir.Client, `weir_cleanup_runs_total{success="false"}`) > failures })
+	failures := weir.Metric(`weir_cleanup_runs_total{success="false"}`)
+	weirtest.Eventually(t, "it has tried again", func() bool { return weir.Metric(`weir_cleanup_runs_total{success="false"}`) > failures })
 	equal(t, "objects", objects(env, "t"), []string{"kept", "removed"})
 	env.Exec(`ALTER TABLE hidden RENAME TO live_files`)
 	awaitObjects(t, env, "t", "kept")
@@ -129,9 +129,9 @@ func TestAnOrphanThatASlowWorkerCommitsIsKept(t *testing.T) {
 	<-cleaner.reached
 	worker.release()
 	equal(t, "the commit", receipt(weir.Do("GET /tables/t/commits/slow", "")).Version, 1)
-	runs := metric(weir.Client, `weir_cleanup_runs_total{success="true"}`)
+	runs := weir.Metric(`weir_cleanup_runs_total{success="true"}`)
 	cleaner.release()
-	weirtest.Eventually(t, "clean-up has ended", func() bool { return metric(weir.Client, `weir_cleanup_runs_total{success="true"}`) > runs })
+	weirtest.Eventually(t, "clean-up has ended", func() bool { return weir.Metric(`weir_cleanup_runs_total{success="true"}`) > runs })
 	equal(t, "the log, read from its object", readLog(weir.Client, "")[0].Commits[0].ID, "slow")
 }
 
@@ -153,7 +153,7 @@ func TestAWorkerThatStallsAcrossATrimChangesNothing(t *testing.T) {
 	})
 	version := weir.Table("t").Version
 	worker.release()
-	weirtest.Eventually(t, "the stalled flush is refused", func() bool { return metric(stalled.Client, `weir_flush_runs_total{success="false"}`) == 1 })
+	weirtest.Eventually(t, "the stalled flush is refused", func() bool { return stalled.Metric(`weir_flush_runs_total{success="false"}`) == 1 })
 	equal(t, "the table", fmt.Sprint(weir.Table("t").Version, weirtest.Paths(weir.List("t"))), fmt.Sprint(version, []string{"a"}))
 	weir.Do("GET /tables/t/log?after=0", "").WantProblem(410, "version_expired")
 	equal(t, "a follower at the head", len(readLog(weir.Client, fmt.Sprint("wait=0&after=", version))), 0)
@@ -167,14 +167,14 @@ func TestVerifyAndRebuildAfterATrim(t *testing.T) {
 	store(env, weir.Client, "t", "p=4/d")
 	weir.Do("POST /tables/t/commits", `{"removePartitions": [{"p": "3"}]}`).Want(200)
 	job := weir.Lease()
-	equal(t, "faults", verify(t, env), nil)
+	equal(t, "faults", verify(t, env, "t"), nil)
 	files, partitions := weir.List("t"), weir.Do("GET /tables/t/partitions", "").Body
 
 	env.Exec(`DELETE FROM live_files WHERE key LIKE '%/a'`)
 	env.Exec(`UPDATE live_files SET key = key || 'x' WHERE key LIKE '%/c'`)
 	env.Exec(`UPDATE live_files SET rows = 7 WHERE key LIKE '%/d'`)
 	env.Exec(`DELETE FROM partitions`)
-	equal(t, "faults", verify(t, env), []string{
+	equal(t, "faults", verify(t, env, "t"), []string{
 		`"p=1/a" is in the log, but has no row`, `"p=2/c" is in the log, but has no row`,
 		`"p=2/cx" has a row, but the log does not hold it`, `the row of "p=4/d" differs from the log`,
 	})
@@ -182,13 +182,13 @@ func TestVerifyAndRebuildAfterATrim(t *testing.T) {
 	weirtest.Must(t, err)
 	equal(t, "the listing", weir.List("t"), files)
 	equal(t, "the partitions", string(weir.Do("GET /tables/t/partitions", "").Body), string(partitions))
-	equal(t, "faults", verify(t, env), nil)
+	equal(t, "faults", verify(t, env, "t"), nil)
 	equal(t, "the job, planned again", weir.Lease().Inputs, job.Inputs)
 
 	weirtest.Must(t, env.Stores.Objects.Delete(t.Context(), env.Config.Bucket, []string{env.Table("t").Location.Key + "p=4/d"}))
-	equal(t, "faults", verify(t, env), []string{`the object of "p=4/d" is missing`})
+	equal(t, "faults", verify(t, env, "t"), []string{`the object of "p=4/d" is missing`})
 	env.Put(env.Stores.Own(*readLog(weir.Client, "after=2")[0].Object), []byte(`{"formatVersion":1,"commits":[]}`))
-	equal(t, "a changed transaction object", strings.Contains(verify(t, env)[0], "digest"), true)
+	equal(t, "a changed transaction object", strings.Contains(verify(t, env, "t")[0], "digest"), true)
 }
 
 func TestCountsTriggerSnapshots(t *testing.T) {

@@ -208,7 +208,7 @@ func TestFlushingThroughTheCommitURL(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
 	// The committer never flushes, so every version must come through its transactions route.
-	committer := env.Start(func(c *server.Config) { c.Hook = failAt("claimed") })
+	committer := env.Start(func(c *server.Config) { c.Hook = failAt(flush.Claimed) })
 	weir := env.Start(func(c *server.Config) { c.CommitURL = committer.URL })
 	weir.Create("t", `{"partitionBy": ["p"], "compaction": {"ratio": 1, "minFiles": 2}}`)
 	weir.Add("t", "p=<é>/", 2)

@@ -106,7 +106,7 @@ func TestWhatCanNeverApplyBecomesADeadLetter(t *testing.T) {
 		{"table": "t", "add": [{"path": "a", "size": 1, "rows": 1}]},
 		{"table": "t", "id": "p", "add": [{"path": "poison", "size": 1, "rows": 1}]},
 		{"table": "t", "add": [{"path": "b", "size": 1, "rows": 1}]}]}`), []string{"committed", "rejected invalid_request", "committed"})
-	letters := weirtest.As[api.DeadLetterPage](weir.Do("GET /tables/t/dead-letters", "").Want(200)).DeadLetters
+	letters := weir.DeadLetters("t")
 	equal(t, "dead letters", len(letters), 2)
 	equal(t, "the entry, less its token", letters[0].Body, "\ufffd{\"token\": \"…\"")
 	equal(t, "the commit", letters[1].ID, "p")
@@ -145,7 +145,7 @@ func TestAnEntryOfManyBatchesResumesWhereItFailed(t *testing.T) {
 func TestAnErrorEndsEvenIfItsWorkHasNothingLeftToDo(t *testing.T) {
 	env, weir := start(t, `{"schema": [{"name": "v", "type": "long"}]}`)
 	weir.Add("t", "f", 1)
-	weirtest.Eventually(t, "the table is published", func() bool { return weir.Table("t").PublishedVersion == 1 })
+	weir.AwaitPublished("t")
 	env.Exec(`UPDATE tables SET revision = revision + 1, head = jsonb_set(head::jsonb, '{troubles}', $1)`,
 		`{"flushing": "x", "planning": "x", "publishing": "x", "writing a snapshot": "x", "cleaning up": "x", "folding a stage": "x"}`)
 	weirtest.Eventually(t, "every error has ended", func() bool { return weir.Table("t").LastError == "" })

@@ -93,7 +93,7 @@ func TestPollersOnTwoReplicasGetDisjointInputs(t *testing.T) {
 		return together(50, func(i int) weirtest.Reply { return replicas[i%2].Do("GET /jobs?wait=25", "") })
 	})
 	weirtest.Eventually(t, "all polls are parked", func() bool {
-		return metric(weir.Client, "weir_parked_polls")+metric(replicas[1].Client, "weir_parked_polls") == 50
+		return weir.Metric("weir_parked_polls")+replicas[1].Metric("weir_parked_polls") == 50
 	})
 	weir.Add("t", "f", 100)
 	inputs := map[string]bool{}
@@ -112,10 +112,10 @@ func TestNothingIsKeptOfAPollerThatLeft(t *testing.T) {
 	_, weir := start(t, pairs)
 	ctx, leave := context.WithCancel(t.Context())
 	left := weirtest.Later(func() weirtest.Reply { return weir.DoContext(ctx, "GET /jobs", "") })
-	weirtest.Eventually(t, "the poll is parked", func() bool { return metric(weir.Client, "weir_parked_polls") == 1 })
+	weirtest.Eventually(t, "the poll is parked", func() bool { return weir.Metric("weir_parked_polls") == 1 })
 	leave()
 	left()
-	weirtest.Eventually(t, "the poll is gone", func() bool { return metric(weir.Client, "weir_parked_polls") == 0 })
+	weirtest.Eventually(t, "the poll is gone", func() bool { return weir.Metric("weir_parked_polls") == 0 })
 	weir.Add("t", "f", 2)
 	equal(t, "attempt", weir.Lease().Attempt, 1)
 }
@@ -216,7 +216,7 @@ func TestGroupsKeepHugeJobsFromSmallOnes(t *testing.T) {
 	weir.Add("t", "p=huge/", 50)
 	weir.Add("t", "p=small/", 2)
 	equal(t, "the default group's job", *weir.Lease().Partition["p"], "small")
-	equal(t, "the autoscaling signal", metric(weir.Client, `weir_jobs_queued{group="big"}`), 1)
+	equal(t, "the autoscaling signal", weir.Metric(`weir_jobs_queued{group="big"}`), 1)
 	weir.Patch("t", `{"compaction": {"groups": [{"name": "default", "maxBytes": 0}]}}`)
 	equal(t, "a job whose group is gone", *weir.Lease().Partition["p"], "huge")
 }

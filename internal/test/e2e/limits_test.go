@@ -27,7 +27,7 @@ func TestTooManyWaitingRequests(t *testing.T) {
 	weir := weirtest.New(t).Start(func(c *server.Config) { c.MaxWaiting = 1 })
 	weir.Create("t", batchOf(2))
 	parked := weirtest.Later(func() weirtest.Reply { return weir.Do("GET /jobs", "") })
-	weirtest.Eventually(t, "the poll is parked", func() bool { return metric(weir.Client, "weir_parked_polls") == 1 })
+	weirtest.Eventually(t, "the poll is parked", func() bool { return weir.Metric("weir_parked_polls") == 1 })
 	weir.Do("GET /jobs", "").WantProblem(503, "unavailable", "waiting")
 	weir.Do("POST /tables/t/commits", adding("", "a")).Want(202)
 	weir.Stop()
@@ -43,7 +43,7 @@ func TestASlowLargeBodyLeavesRoomForSmallOnes(t *testing.T) {
 	defer func() { _ = slow.Close() }()
 	_, err = fmt.Fprintf(slow, "POST /tables/t/commits HTTP/1.1\r\nHost: weir\r\nContent-Length: %d\r\n\r\n{", 8<<20)
 	weirtest.Must(t, err)
-	weirtest.Eventually(t, "the body has its room", func() bool { return metric(weir.Client, "weir_body_bytes") == 8<<20 })
+	weirtest.Eventually(t, "the body has its room", func() bool { return weir.Metric("weir_body_bytes") == 8<<20 })
 
 	large := adding("", "large") + strings.Repeat(" ", 1<<20)
 	equal(t, "Retry-After", weir.Do("POST /tables/t/commits", large).WantProblem(503, "unavailable", "in flight").Header.Get("Retry-After"), "1")

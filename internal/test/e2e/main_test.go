@@ -4,8 +4,6 @@ package e2e
 import (
 	"context"
 	"flag"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -85,17 +84,6 @@ func readLog(c *weirtest.Client, query string) []api.LogEntry {
 	return weirtest.As[api.LogPage](c.Do("GET /tables/t/log?"+query, "").Want(200)).Entries
 }
 
-// metric reads one series, such as `weir_jobs_queued{group="default"}`; it is -1 if absent.
-func metric(c *weirtest.Client, series string) float64 {
-	for line := range strings.Lines(string(c.Do("GET /metrics", "").Want(200).Body)) {
-		if text, found := strings.CutPrefix(strings.TrimSpace(line), series+" "); found {
-			value, _ := strconv.ParseFloat(text, 64)
-			return value
-		}
-	}
-	return -1
-}
-
 // pause holds up the first piece of work that finishes a step, until it is resumed.
 type pause struct {
 	step            string
@@ -117,4 +105,13 @@ func (p *pause) check(step string) error {
 		<-p.resume
 	}
 	return nil
+}
+
+func startPaused(t *testing.T, step, settings string) (*weirtest.Env, *weirtest.Replica, *pause) {
+	t.Helper()
+	t.Parallel()
+	env, p := weirtest.New(t), newPause(t, step)
+	weir := env.Start(func(c *server.Config) { c.Hook = p.check })
+	weir.Create("t", settings)
+	return env, weir, p
 }

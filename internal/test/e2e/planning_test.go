@@ -49,3 +49,28 @@ func TestBrokenPlanningFailsNoWriter(t *testing.T) {
 		})
 	}
 }
+
+// The counts that commits keep are made in Go, and those after a change of settings in SQL.
+func TestBothCountsOfSmallFilesAgree(t *testing.T) {
+	env, weir := start(t, `{"partitionBy": ["p"], "compaction": {"targetBytes": 101, "minFiles": 2, "maxFiles": 2, "ratio": 1}}`)
+	add := func(folder string, sizes ...int64) {
+		for i, size := range sizes {
+			weir.Commit("t", api.Commit{Add: []api.File{{Path: fmt.Sprint(folder, i), Size: size}}})
+		}
+	}
+	add("p=quarantined/", 1, 1)
+	job := weir.Lease()
+	weir.Fail(job, api.Failure{BadInputs: []string{"p=quarantined/0"}})
+	add("p=sizes/", 50, 51, 52)
+	add("p=locked/", 1, 1, 1)
+	add("p=held/before", 1)
+	weir.Do("PUT /tables/t/stages/s", `{"partitions": [{"p": "held"}]}`).Want(201)
+	add("p=held/after", 1)
+
+	// One digit for the small files and one for the free, of the partitions in order.
+	const counts = `SELECT string_agg(small::text || free::text, '' ORDER BY key)::bigint FROM partitions`
+	equal(t, "counted by commits", env.Count(counts), 11_31_11_11)
+	env.Exec(`UPDATE partitions SET small = 0, free = 0`)
+	weir.Patch("t", `{"compaction": {"targetBytes": 102}}`)
+	equal(t, "counted afresh", env.Count(counts), 11_31_11_11)
+}

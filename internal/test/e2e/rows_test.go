@@ -69,8 +69,8 @@ func TestRowsAnswerLikeACommit(t *testing.T) {
 	accepted := weir.Do("POST /tables/t/rows?wait=0", row(4)).Want(202)
 	equal(t, "rows of the verdict", receipt(weir.Do("GET "+accepted.Header.Get("Location"), "").Want(200)).Rows, 1)
 	equal(t, "ids", weir.IDs("t"), []int64{0, 1, 2, 3, 3, 4})
-	equal(t, "rows counted", metric(weir.Client, "weir_rows_total"), 6)
-	equal(t, "files counted", metric(weir.Client, "weir_row_files_total"), float64(weir.Table("t").Files))
+	equal(t, "rows counted", weir.Metric("weir_rows_total"), 6)
+	equal(t, "files counted", weir.Metric("weir_row_files_total"), float64(weir.Table("t").Files))
 }
 
 func TestBadRowsAreRefusedWhole(t *testing.T) {
@@ -98,7 +98,7 @@ func TestBadRowsAreRefusedWhole(t *testing.T) {
 	post("", zstded(bomb), "Content-Encoding: zstd").WantProblem(413, "too_large")
 	weir.Do("POST /tables/opaque/rows", row(0)).WantProblem(400, "invalid_request", "no schema")
 	equal(t, "version and queue", [2]int64{weir.Table("t").Version, weir.Table("t").Queued}, [2]int64{})
-	equal(t, "refusals counted", metric(weir.Client, `weir_row_refusals_total{code="invalid_row"}`), 3)
+	equal(t, "refusals counted", weir.Metric(`weir_row_refusals_total{code="invalid_row"}`), 3)
 
 	weir.Append("t", "", gzipped(bomb[:64<<20]), "Content-Encoding: gzip")
 	weir.Patch("t", `{"ingest": {"unknownFields": "ignore"}}`)
@@ -121,7 +121,7 @@ func TestRowsSentTwiceThroughTwoReplicasLandOnce(t *testing.T) {
 		equal(t, "the twin's receipt", receipts[i+1], receipts[i])
 	}
 	equal(t, "ids", first.IDs("t"), upTo(requests))
-	equal(t, "faults", verify(t, env), nil)
+	equal(t, "faults", verify(t, env, "t"), nil)
 }
 
 func TestOnlyTheWinnerOfAnOffsetIsInAFile(t *testing.T) {
@@ -197,7 +197,7 @@ func TestRowsShareFilesWithinAWindow(t *testing.T) {
 		added = append(added, len(commit.Added))
 	}
 	equal(t, "files by commit", added, []int{1, 1, 0, 0, 1})
-	equal(t, "faults", verify(t, env), nil)
+	equal(t, "faults", verify(t, env, "t"), nil)
 }
 
 func TestRowsAreThrottled(t *testing.T) {

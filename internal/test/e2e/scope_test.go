@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,8 +9,6 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/test/lightclient"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -20,10 +16,8 @@ import (
 func startScoped(t *testing.T) (env *weirtest.Env, as func(name string) *weirtest.Client) {
 	t.Helper()
 	t.Parallel()
-	file := filepath.Join(t.TempDir(), "tokens")
-	weirtest.Must(t, os.WriteFile(file, []byte("admin root\nadmin own name=own tables=a,team.*\nappender adds name=adds tables=a\nreader reads tables=a"), 0o600))
 	env = weirtest.New(t)
-	weir := env.Start(func(c *server.Config) { c.TokensFile = file })
+	weir := env.Start(env.WithTokens("admin root\nadmin own name=own tables=a,team.*\nappender adds name=adds tables=a\nreader reads tables=a"))
 	as = func(name string) *weirtest.Client { return env.Client(weir.URL, name) }
 	for _, name := range []string{"a", "ab"} {
 		as("root").Create(name, `{`+rowColumns+`, "compaction": {"ratio": 1, "minFiles": 2}}`)
@@ -77,11 +71,8 @@ func TestAnAppenderRemovesNothingAndIsNamedInTheLog(t *testing.T) {
 	equal(t, "bulk", bulk(adds, "", `{"commits": [{"table": "a", "remove": ["f000000"]}, {"table": "a", "add": [{"path": "x", "size": 1, "rows": 1}]}]}`),
 		[]string{"refused forbidden", "committed"})
 	adds.Do("POST /tables/a/commits", `{"removePartitions": [{}]}`).WantProblem(403, "forbidden", "writer")
-	loaded, err := lightclient.Parse(adds.Do("GET "+lightclient.Route("a"), "").Body)
-	weirtest.Must(t, err)
-	body, err := lightclient.Client{Objects: env.Stores.Objects, Table: env.Table("a")}.Append(t.Context(), loaded.Current(), nil, table.File{Path: "y", Size: 1, Rows: 1})
-	weirtest.Must(t, err)
-	adds.Do("POST "+lightclient.Route("a"), body).Want(200)
+	viaCatalog := newAppender(t, env, adds, "a")
+	viaCatalog.send(viaCatalog.prepare("y", nil)).Want(200)
 	as("own").Do("PUT /tables/a/stages/s", "").Want(201)
 	as("own").Do("POST /tables/a/stages/s/changes", `{"remove": ["x"]}`).Want(200)
 	as("own").Do("POST /tables/a/stages/s/publish", "").Want(200)

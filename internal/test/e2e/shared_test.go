@@ -25,7 +25,9 @@ const sharers = 12
 
 func sharerName(i int) string { return fmt.Sprint("t", i) }
 
-// commitToAll adds a stored file to each table in one request, until all but a few have an entry in a shared object.
+func sharedKeys(env *weirtest.Env) []string { return env.Keys(env.Stores.Own(objectkey.Shared)) }
+
+// commitToAll adds a stored file to each table in one request, until all have an entry in a shared object.
 func commitToAll(t *testing.T, env *weirtest.Env, weir *weirtest.Replica) {
 	t.Helper()
 	round := 0
@@ -54,7 +56,6 @@ func startSharers(t *testing.T) (*weirtest.Env, *weirtest.Replica) {
 func TestASharedObjectStaysUntilItsLastEntryGoes(t *testing.T) {
 	env, weir := startSharers(t)
 	last := sharerName(sharers - 1)
-	sharedKeys := func() []string { return env.Keys(env.Stores.Own(objectkey.Shared)) }
 	var wanted []string
 	for _, entry := range weirtest.As[api.LogPage](weir.Do("GET /tables/"+last+"/log", "")).Entries {
 		equal(t, "it has one kind of object", entry.Object == nil, entry.SharedObject != nil)
@@ -74,19 +75,17 @@ func TestASharedObjectStaysUntilItsLastEntryGoes(t *testing.T) {
 		}
 	}
 	weirtest.Eventually(t, "only the last table's entries are left", func() bool {
-		return env.Count(`SELECT count(DISTINCT table_id) FROM log WHERE object IS NOT NULL`) == 1 && slices.Equal(sharedKeys(), wanted)
+		return env.Count(`SELECT count(DISTINCT table_id) FROM log WHERE object IS NOT NULL`) == 1 && slices.Equal(sharedKeys(env), wanted)
 	})
 	files := weir.List(last)
 	env.Exec(`DELETE FROM live_files WHERE starts_with(key, $1)`, env.Table(last).ID)
 	_, err := repair.Rebuild(t.Context(), env.Stores.ForRepair(), last, io.Discard)
 	weirtest.Must(t, err)
-	report, err := repair.Verify(t.Context(), env.Stores.ForRepair(), last, repair.Options{Terminal: io.Discard})
-	weirtest.Must(t, err)
-	equal(t, "faults", report.Faults, nil)
+	equal(t, "faults", verify(t, env, last), nil)
 	equal(t, "rebuilt files", weir.List(last), files)
 
 	weir.Patch(last, forgetful)
-	weirtest.Eventually(t, "all shared objects have gone", func() bool { return len(sharedKeys()) == 0 })
+	weirtest.Eventually(t, "all shared objects have gone", func() bool { return len(sharedKeys(env)) == 0 })
 }
 
 func TestALockedOrPoisonedTableHoldsUpNoOther(t *testing.T) {
@@ -133,10 +132,9 @@ func TestAStalledRoundCannotPointIntoADeletedObject(t *testing.T) {
 	var stalled atomic.Bool
 	stall, resume := context.WithCancel(t.Context())
 	defer resume()
-	sharedKeys := func() []string { return env.Keys(env.Stores.Own(objectkey.Shared)) }
 	weir := env.Start(func(c *server.Config) {
 		c.Hook = func(step string) error {
-			if step == flush.Written && len(sharedKeys()) > 0 {
+			if step == flush.Written && len(sharedKeys(env)) > 0 {
 				stalled.Store(true)
 				<-stall.Done()
 			}
@@ -154,7 +152,7 @@ func TestAStalledRoundCannotPointIntoADeletedObject(t *testing.T) {
 		})
 		return stalled.Load()
 	})
-	weirtest.Eventually(t, "its object is deleted", func() bool { return len(sharedKeys()) == 0 })
+	weirtest.Eventually(t, "its object is deleted", func() bool { return len(sharedKeys(env)) == 0 })
 	resume()
 	for i := range sharers {
 		weirtest.Eventually(t, "the commits apply", func() bool { return weir.Table(sharerName(i)).Files == int64(sent) })

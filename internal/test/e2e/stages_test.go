@@ -164,18 +164,9 @@ func TestAStageBehavesLikeAMap(t *testing.T) {
 			}
 		})
 	})
-	if metric(weir.Client, `weir_fold_runs_total{success="true"}`) < 1 || metric(weir.Client, `weir_fold_runs_total{success="false"}`) < 1 {
+	if weir.Metric(`weir_fold_runs_total{success="true"}`) < 1 || weir.Metric(`weir_fold_runs_total{success="false"}`) < 1 {
 		t.Error("the histories did not mix folds and crashes")
 	}
-}
-
-func startPaused(t *testing.T, step, settings string) (*weirtest.Env, *weirtest.Replica, *pause) {
-	t.Helper()
-	t.Parallel()
-	env, p := weirtest.New(t), newPause(t, step)
-	weir := env.Start(func(c *server.Config) { c.Hook = p.check })
-	weir.Create("t", settings)
-	return env, weir, p
 }
 
 func TestAFoldBlocksNothingAndRunsAlone(t *testing.T) {
@@ -209,7 +200,7 @@ func TestAnInterruptedFoldIsFinishedByAnother(t *testing.T) {
 	doomed.Add("t", "f", 4)
 	doomed.Do("PUT "+staged, "").Want(201)
 	change(doomed.Client, api.StageChange{Remove: []string{"f000000", "f000002"}}).Want(200)
-	weirtest.Eventually(t, "the fold has crashed", func() bool { return metric(doomed.Client, `weir_fold_runs_total{success="false"}`) > 0 })
+	weirtest.Eventually(t, "the fold has crashed", func() bool { return doomed.Metric(`weir_fold_runs_total{success="false"}`) > 0 })
 	doomed.Stop()
 
 	weir := env.Start()
@@ -276,10 +267,10 @@ func TestHeldFilesAreKeptUntilTheStageExpires(t *testing.T) {
 
 	keepOpen := func() { change(weir.Client, api.StageChange{Add: []api.File{{Path: "p=held/staged"}}}).Want(200) }
 	weirtest.Eventually(t, "the base version is beyond retention", func() bool { keepOpen(); return weir.Do("GET /tables/t/files?version=1", "").Status == 410 })
-	runs := metric(weir.Client, `weir_cleanup_runs_total{success="true"}`)
+	runs := weir.Metric(`weir_cleanup_runs_total{success="true"}`)
 	weirtest.Eventually(t, "clean-up has run twice", func() bool {
 		keepOpen()
-		return metric(weir.Client, `weir_cleanup_runs_total{success="true"}`) > runs+1
+		return weir.Metric(`weir_cleanup_runs_total{success="true"}`) > runs+1
 	})
 	equal(t, "the stage's files all have objects", weirtest.Paths(stageFiles(weir.Client, "")), objects(env, "t"))
 	equal(t, "objects and jobs", fmt.Sprint(len(objects(env, "t")), len(weir.Poll("wait=0"))), "5 0")

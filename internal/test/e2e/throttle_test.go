@@ -36,7 +36,7 @@ func TestATableSlowsAndThenStopsAlone(t *testing.T) {
 	weir.Commit("t", api.Commit{Offsets: []api.OffsetMove{{Source: "s", To: 1}}})
 	weir.Add("other", "f", 5)
 	equal(t, "the other table", fmt.Sprint(weir.Table("other").Admission, weir.Table("other").Files), "open6")
-	equal(t, "the metric", metric(weir.Client, `weir_admission{table="t"}`), 2)
+	equal(t, "the metric", weir.Metric(`weir_admission{table="t"}`), 2)
 }
 
 func TestEveryWayOutReopensTheTable(t *testing.T) {

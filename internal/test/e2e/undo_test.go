@@ -2,13 +2,11 @@ package e2e
 
 import (
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching/flush"
-	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -67,7 +65,7 @@ func TestUndeleteBringsAllBack(t *testing.T) {
 	equal(t, "the verdict", other.Append("t", "id=a&source=s&from=0&to=5", row(0)), first)
 	other.Do("POST /tables/t/rows?source=s&from=0&to=1", row(1)).WantProblem(409, "offset_conflict")
 	weir.Do("GET /tables/t/stages/s", "").Want(200)
-	weirtest.Eventually(t, "the cursor has caught up", func() bool { return weir.Table("t").PublishedVersion == 1 })
+	weir.AwaitPublished("t")
 	other.Append("t", "source=s&from=5&to=6", row(1))
 	equal(t, "ids", weir.IDs("t"), upTo(2))
 
@@ -103,27 +101,12 @@ func TestARevertThatCouldBringDeletedRowsBackIsRefused(t *testing.T) {
 }
 
 func TestAStalledFlushDoesNotOutliveADeletion(t *testing.T) {
-	t.Parallel()
-	env := weirtest.New(t)
-	stalled, resume := make(chan struct{}), make(chan struct{})
-	var once sync.Once
-	weir := env.Start(func(c *server.Config) {
-		c.Hook = func(step string) error {
-			if step == flush.Written {
-				once.Do(func() {
-					close(stalled)
-					<-resume
-				})
-			}
-			return nil
-		}
-	})
-	weir.Create("t", noCompaction)
+	_, weir, worker := startPaused(t, flush.Written, noCompaction)
 	weir.Do("POST /tables/t/commits?wait=0", adding("", "before")).Want(202)
-	<-stalled
+	<-worker.reached
 	weir.Do("DELETE /tables/t", "").Want(204)
 	weir.Do("POST /tables/t/undelete", "").Want(200)
-	close(resume)
+	worker.release()
 	weir.Do("POST /tables/t/commits", adding("", "after")).Want(200)
 	equal(t, "files", weirtest.Paths(weir.List("t")), []string{"after"})
 }

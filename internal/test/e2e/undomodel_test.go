@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -155,6 +154,36 @@ func (m *undoModel) step() {
 	}
 }
 
+// raceWithCleanUp gives the files objects, and goes on until several undos have applied while clean-up was deleting. Each
+// must be refused, or be left whole.
+func (m *undoModel) raceWithCleanUp(env *weirtest.Env) {
+	const racingUndos = 5
+	location, stored := env.Table("t").Location, map[string]bool{}
+	storeNew := func() {
+		for path := range m.holds {
+			if !stored[path] {
+				stored[path] = true
+				env.Put(location.Join(path), make([]byte, 10))
+			}
+		}
+	}
+	stepUntil := func(what string, done func() bool) {
+		weirtest.Eventually(m.t, what, func() bool {
+			m.step()
+			storeNew()
+			return done()
+		})
+	}
+	applied := func() int { return m.seen["revert 200"] + m.seen["restore 200"] }
+
+	storeNew()
+	m.weir.Patch("t", `{"retention": {"removedFileSeconds": 1}}`)
+	versionBefore := env.Table("t").Version
+	stepUntil("clean-up has reached the race's versions", func() bool { return env.Table("t").OldestVersion > versionBefore })
+	goal := applied() + racingUndos
+	stepUntil("undos apply beside clean-up", func() bool { return applied() >= goal })
+}
+
 func TestUndosAgreeWithAListOfRows(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(3) {
@@ -167,30 +196,12 @@ func TestUndosAgreeWithAListOfRows(t *testing.T) {
 			for range 120 {
 				m.step()
 			}
-			t.Log(m.seen)
 			equal(t, "some undos applied", m.seen["revert 200"] > 0 && m.seen["restore 200"] > 0, true)
 
-			// Clean-up now races with the undos, which it must either refuse or leave whole.
-			location := env.Table("t").Location
-			stored := map[string]bool{}
-			for range 60 {
-				for path := range m.holds {
-					if !stored[path] {
-						stored[path] = true
-						env.Put(location.Join(path), make([]byte, 10))
-					}
-				}
-				weir.Patch("t", `{"retention": {"removedFileSeconds": 1}}`)
-				m.step()
-				time.Sleep(40 * time.Millisecond)
-			}
-			for _, file := range weir.List("t") {
-				if !stored[file.Path] {
-					env.Put(location.Join(file.Path), make([]byte, 10))
-				}
-			}
+			m.raceWithCleanUp(env)
+			t.Log(m.seen)
 			awaitObjects(t, env, "t", weirtest.Paths(weir.List("t"))...)
-			equal(t, "faults", verify(t, env), nil)
+			equal(t, "faults", verify(t, env, "t"), nil)
 		})
 	}
 }

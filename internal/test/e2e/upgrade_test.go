@@ -53,7 +53,7 @@ func TestAQueuedCommitThatFailsAStricterCheckIsRejectedAlone(t *testing.T) {
 			equal(t, "verdicts", outcomes(receipts), []string{"committed", "rejected invalid_request", "rejected invalid_request", "committed"})
 			equal(t, "the reason is given", strings.Contains(receipts[1].Error.Detail, `".." segment`), true)
 			weir.Do("GET /tables/t/commits/follower", "").WantProblem(404, "commit_not_found")
-			letters := weirtest.As[api.DeadLetterPage](weir.Do("GET /tables/t/dead-letters", "").Want(200)).DeadLetters
+			letters := weir.DeadLetters("t")
 			equal(t, "the unfit commit is kept", strings.Contains(letters[0].Body, "../b"), true)
 		})
 	}
@@ -85,29 +85,4 @@ func TestAStageKeepsMembersThatThisReleaseDoesNotKnow(t *testing.T) {
 	env.Exec(`UPDATE stages SET record = convert_to((convert_from(record, 'UTF8')::jsonb || '{"novelty": 1}')::text, 'UTF8')`)
 	weir.Do("POST /tables/t/stages/s/changes", adding("c", "a")).Want(200)
 	equal(t, "records with the member", env.Count(`SELECT count(*) FROM stages WHERE convert_from(record, 'UTF8')::jsonb ? 'novelty'`), 1)
-}
-
-// The counts that commits keep are made in Go, and those after a change of settings in SQL.
-func TestBothCountsOfSmallFilesAgree(t *testing.T) {
-	env, weir := start(t, `{"partitionBy": ["p"], "compaction": {"targetBytes": 101, "minFiles": 2, "maxFiles": 2, "ratio": 1}}`)
-	add := func(folder string, sizes ...int64) {
-		for i, size := range sizes {
-			weir.Commit("t", api.Commit{Add: []api.File{{Path: fmt.Sprint(folder, i), Size: size}}})
-		}
-	}
-	add("p=quarantined/", 1, 1)
-	job := weir.Lease()
-	weir.Do("POST /jobs/"+job.ID+"/fail", weirtest.JSON(api.Failure{Token: job.Token, BadInputs: []string{"p=quarantined/0"}})).Want(200)
-	add("p=sizes/", 50, 51, 52)
-	add("p=locked/", 1, 1, 1)
-	add("p=held/before", 1)
-	weir.Do("PUT /tables/t/stages/s", `{"partitions": [{"p": "held"}]}`).Want(201)
-	add("p=held/after", 1)
-
-	// One digit for the small files and one for the free, of the partitions in order.
-	const counts = `SELECT string_agg(small::text || free::text, '' ORDER BY key)::bigint FROM partitions`
-	equal(t, "counted by commits", env.Count(counts), 11_31_11_11)
-	env.Exec(`UPDATE partitions SET small = 0, free = 0`)
-	weir.Patch("t", `{"compaction": {"targetBytes": 102}}`)
-	equal(t, "counted afresh", env.Count(counts), 11_31_11_11)
 }

@@ -43,16 +43,10 @@ func startCatalogClients(env *weirtest.Env, c *weirtest.Client, seed uint64) *ca
 	c.Create(catalogTable, `{"schema": [{"name": "id", "type": "long"}],
 		"compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}}`)
 	s := &catalogStorm{env: env, weir: c, light: lightclient.Client{Objects: env.Stores.Objects, Table: env.Table(catalogTable)}, work: tally{}}
-	ctx := env.T.Context()
 	for i, step := range []func(context.Context, *rand.Rand){s.write, s.write, s.read} {
 		dice := rand.New(rand.NewPCG(seed, uint64(200+i)))
-		s.running.Go(func() {
-			for !s.finishing.Load() && loop.Sleep(ctx, between(dice, 0, 500*time.Millisecond)) {
-				step(ctx, dice)
-			}
-		})
+		s.start(env.T, dice, 500*time.Millisecond, func(ctx context.Context) { step(ctx, dice) })
 	}
-	env.T.Cleanup(s.running.Wait)
 	return s
 }
 
@@ -111,7 +105,7 @@ func (s *catalogStorm) write(ctx context.Context, dice *rand.Rand) {
 		case slices.Equal(slices.Compact(answers), []int{http.StatusOK}):
 			s.landed = append(s.landed, id)
 			s.work["catalog commits"]++
-		case answers != nil && slices.Contains(answers, http.StatusOK):
+		case slices.Contains(answers, http.StatusOK):
 			s.breaches = append(s.breaches, fmt.Sprint("the commit of row ", id, " got two answers"))
 		default:
 			s.work["catalog commits that lost"]++

@@ -55,7 +55,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 			time.Now().Add(time.Hour)) == 1
 	})
 	commit(api.Commit{Add: weirtest.Files("day=2/", 1)})
-	weirtest.Eventually(t, "the replica holds the Delta log", func() bool { now := c.Table("t"); return now.PublishedVersion == now.Version })
+	c.AwaitPublished("t")
 	// Its holds on clean-up and on the Delta log now end in two days, as does the job's lease.
 	weirtest.Must(t, first.Kill())
 
@@ -86,7 +86,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	weirtest.Equal(t, "the job that is leased again", c.Lease().ID, job.ID)
 	commit(api.Commit{Add: weirtest.Files("day=4/", 1)})
 	version := commit(api.Commit{Add: weirtest.Files("day=5/", 1)})
-	weirtest.Eventually(t, "publishing goes on", func() bool { return c.Table("t").PublishedVersion == version })
+	c.AwaitPublished("t")
 	weirtest.Eventually(t, "snapshots go on", func() bool { return env.Table("t").Snapshots.Through >= version-1 })
 	weirtest.Eventually(t, "clean-up deletes the removed file", func() bool { return len(env.Keys(location.Join("day=0/"))) == 0 })
 	versions := func() []string {
@@ -103,7 +103,7 @@ func TestWhatAnUnseenStepLeavesBehindIsPulledBack(t *testing.T) {
 	weir.Patch("t", `{"compaction": {"leaseSeconds": 600}}`)
 	weir.Add("t", "day=0/", 4)
 	weir.Lease()
-	weirtest.Eventually(t, "the table is published", func() bool { return weir.Table("t").PublishedVersion == 1 })
+	weir.AwaitPublished("t")
 	for _, held := range []struct{ rows, column, holder string }{
 		{"jobs", "expires_at", ""}, {"cleaner", "until", ", replica = 'dead'"}, {"publications", "held_until", ", holder = 'dead'"},
 	} {

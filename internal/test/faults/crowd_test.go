@@ -28,25 +28,25 @@ func startCrowd(env *weirtest.Env, c *weirtest.Client, seed uint64) *crowdStorm 
 	for i := range crowdTables {
 		c.Create(crowdName(i), `{"compaction": {"enabled": false}}`)
 	}
-	s, ctx, dice := &crowdStorm{env: env}, env.T.Context(), rand.New(rand.NewPCG(seed, 400))
-	s.running.Go(func() {
-		for ; !s.finishing.Load() && loop.Sleep(ctx, between(dice, 0, time.Second)); s.rounds++ {
-			// Out of order, or applied twice, any of these would conflict.
-			var list api.CommitList
-			for i := range crowdTables {
-				move := api.OffsetMove{Source: "s", From: s.rounds, To: s.rounds + 1}
-				list.Commits = append(list.Commits, api.TableCommit{Table: crowdName(i), ID: fmt.Sprint(s.rounds), Offsets: []api.OffsetMove{move}})
-			}
-			for settled := false; !settled && loop.Sleep(ctx, resendPause); {
-				limited, cancel := context.WithTimeout(ctx, requestTimeout)
-				body := c.DoContext(limited, "POST /commits?wait=1", weirtest.JSON(list)).Body
-				cancel()
-				settled = bytes.Count(body, []byte(`"committed"`))+bytes.Count(body, []byte(`"rejected"`)) == crowdTables
-			}
-		}
-	})
-	env.T.Cleanup(s.running.Wait)
+	s := &crowdStorm{env: env}
+	s.start(env.T, rand.New(rand.NewPCG(seed, 400)), time.Second, func(ctx context.Context) { s.round(ctx, c) })
 	return s
+}
+
+// round moves an offset in every table. Out of order, or applied twice, any of its commits would conflict.
+func (s *crowdStorm) round(ctx context.Context, c *weirtest.Client) {
+	var list api.CommitList
+	for i := range crowdTables {
+		move := api.OffsetMove{Source: "s", From: s.rounds, To: s.rounds + 1}
+		list.Commits = append(list.Commits, api.TableCommit{Table: crowdName(i), ID: fmt.Sprint(s.rounds), Offsets: []api.OffsetMove{move}})
+	}
+	for settled := false; !settled && loop.Sleep(ctx, resendPause); {
+		limited, cancel := context.WithTimeout(ctx, requestTimeout)
+		body := c.DoContext(limited, "POST /commits?wait=1", weirtest.JSON(list)).Body
+		cancel()
+		settled = bytes.Count(body, []byte(`"committed"`))+bytes.Count(body, []byte(`"rejected"`)) == crowdTables
+	}
+	s.rounds++
 }
 
 func (s *crowdStorm) audit(c *weirtest.Client) tally {

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -85,7 +84,7 @@ func (d *drills) fillRedis() {
 	t := d.env.T
 	t.Helper()
 	d.flushAll()
-	weirtest.Must(t, limitRedis(d.env.Config.RedisURL, tooLittleMemory))
+	weirtest.Must(t, limitRedis(d.site.redis, tooLittleMemory))
 	w := d.probers[0][0]
 	refused := w.probe()
 	weirtest.Eventually(t, "a commit gets queue_full", func() bool {
@@ -93,7 +92,7 @@ func (d *drills) fillRedis() {
 		return refused.last().outcome != unknown
 	})
 	weirtest.Equal(t, "the answer while Redis is full", refused.last().outcome, "queue_full")
-	weirtest.Must(t, limitRedis(d.env.Config.RedisURL, noMemoryLimit))
+	weirtest.Must(t, limitRedis(d.site.redis, noMemoryLimit))
 	d.flush(w, refused)
 }
 
@@ -123,7 +122,7 @@ func (d *drills) takeover(victim int) (took, stall time.Duration) {
 	d.flushAll() // the last burst is over
 	survivor := 1 - victim
 	// A worker writes its transaction object while it holds the table's lock.
-	writing := fmt.Sprintf("PUT /%s/%sw-", d.env.Config.Bucket, d.tables[0].TransactionPrefix)
+	writing := flushOf(d.env, d.tables[0])
 	weirtest.Eventually(t, "the replica flushes", func() bool { return d.site.puts[victim].set(writing, time.Second, 0) })
 	weirtest.Must(t, d.site.replicas[victim].Kill())
 	died := time.Now()

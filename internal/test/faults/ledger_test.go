@@ -22,7 +22,10 @@ type answer struct {
 	version int64
 }
 
-func answerIn(receipt api.Receipt) answer {
+func answerOf(receipt api.Receipt, err error) answer {
+	if err != nil {
+		return answer{outcome: outcomeOf(err)}
+	}
 	if receipt.Error != nil {
 		return answer{outcome: receipt.Error.Code}
 	}

@@ -143,7 +143,7 @@ func TestOutages(t *testing.T) {
 		c.Patch("jobs", `{"compaction": {"leaseSeconds": 60}}`)
 		job := c.Lease()
 		weirtest.Must(t, env.Stack.S3.Kill())
-		c.Do("POST /jobs/"+job.ID+"/fail", weirtest.JSON(api.Failure{Token: job.Token, Reason: "cannot read"})).Want(http.StatusOK)
+		c.Fail(job, api.Failure{Reason: "cannot read"})
 		weirtest.Must(t, env.Stack.S3.Start(t.Context()))
 		c.Complete(c.Lease()).Want(http.StatusOK)
 	})

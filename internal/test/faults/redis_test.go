@@ -118,21 +118,6 @@ func commitToAll(t *testing.T, c *weirtest.Client, names []string) {
 	}
 }
 
-// endure runs writers and a compactor through a disruption, and checks all that they were told.
-func endure(t *testing.T, env *weirtest.Env, c *weirtest.Client, disrupt func()) {
-	t.Helper()
-	book, tables := newLedger(), []api.Table{createTable(c, "a", ""), createTable(c, "b", "")}
-	c.Compactor()
-	finish := startWriters(env, c.URL, book, 1, 4, tables...)
-	awaitCommits(t, book, commitsPerBurst)
-	disrupt()
-	awaitCommits(t, book, commitsPerBurst)
-	finish()
-	for _, created := range tables {
-		audit(env, c, book, created.Name)
-	}
-}
-
 func TestRedisCluster(t *testing.T) {
 	t.Parallel()
 	env, nodes := weirtest.New(t), startCluster(t)

@@ -38,25 +38,19 @@ type rowStorm struct {
 func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowStorm {
 	c.Create(rowsTable, `{"schema": [{"name": "id", "type": "long"}, {"name": "text", "type": "string"}], "partitionBy": ["bucket(2, id)"],
 		"retention": {"removedFileSeconds": 2}, "compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}}`)
-	conn, err := api.Connect(c.URL, api.WithPatience(0))
-	weirtest.Must(env.T, err)
-	env.T.Cleanup(conn.Close)
-	s, ctx := &rowStorm{env: env, conn: conn}, env.T.Context()
+	s := &rowStorm{env: env, conn: connectOnce(env.T, c.URL)}
 	for writer := range rowWriters {
 		dice := rand.New(rand.NewPCG(seed, uint64(100+writer)))
-		s.running.Go(func() {
-			for !s.finishing.Load() && loop.Sleep(ctx, between(dice, 0, 200*time.Millisecond)) {
-				sent := s.requests[writer]
-				if len(sent) > 0 && dice.IntN(5) == 0 {
-					s.settle(ctx, dice, sent[dice.IntN(len(sent))])
-					continue
-				}
-				s.requests[writer] = append(sent, s.compose(dice))
-				s.settle(ctx, dice, s.requests[writer][len(sent)])
+		s.start(env.T, dice, 200*time.Millisecond, func(ctx context.Context) {
+			sent := s.requests[writer]
+			if len(sent) > 0 && dice.IntN(5) == 0 {
+				s.settle(ctx, dice, sent[dice.IntN(len(sent))])
+				return
 			}
+			s.requests[writer] = append(sent, s.compose(dice))
+			s.settle(ctx, dice, s.requests[writer][len(sent)])
 		})
 	}
-	env.T.Cleanup(s.running.Wait)
 	return s
 }
 
@@ -85,11 +79,9 @@ func (s *rowStorm) settle(ctx context.Context, dice *rand.Rand, r *rowRequest) {
 		limited, cancel := context.WithTimeout(ctx, requestTimeout)
 		receipt, err := api.Value(s.conn.SendRowsWithBodyWithResponse(limited, rowsTable, &params, api.FormatJSON, strings.NewReader(r.body)))
 		cancel()
-		a := answer{outcome: outcomeOf(err)}
-		if err == nil {
-			a = answerIn(receipt)
-		}
-		if r.answers = append(r.answers, a); a.outcome == committed && params.To != nil {
+		a := answerOf(receipt, err)
+		r.answers = append(r.answers, a)
+		if a.outcome == committed && params.To != nil {
 			s.offset.CompareAndSwap(*params.From, *params.To)
 		}
 		if a.isFinal() || r.onlyRefused() || !loop.Sleep(ctx, resendPause) {

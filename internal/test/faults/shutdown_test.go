@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -26,14 +25,12 @@ func TestShutdownAnswersPollsAndFinishesTheFlush(t *testing.T) {
 	minio := reroute(t, &stores.S3.Endpoint)
 	replica := proctest.Run(t, "replica", proctest.Current.ServeCommand(t, stores, "--max-wait", "60"))
 	c := env.Client(replica.URL(), "")
-	c.Create("t", `{}`)
+	created := c.Create("t", `{}`)
 	poll := weirtest.Later(func() weirtest.Reply { return c.Do("GET /jobs?wait=60", "") })
-	weirtest.Eventually(t, "the poll is parked", func() bool {
-		return strings.Contains(string(c.Do("GET /metrics", "").Body), "parked_polls 1")
-	})
+	weirtest.Eventually(t, "the poll is parked", func() bool { return c.Metric("weir_parked_polls") == 1 })
 
 	writing := make(chan struct{}, 1)
-	minio.requests.trap.Store(&trap{bait: "PUT /", delay: 500 * time.Millisecond, spring: func() { writing <- struct{}{} }})
+	minio.requests.trap.Store(&trap{bait: flushOf(env, created), delay: 500 * time.Millisecond, spring: func() { writing <- struct{}{} }})
 	commit := weirtest.Later(func() weirtest.Reply { return c.Do("POST /tables/t/commits?wait=60", weirtest.Adding("a")) })
 	<-writing
 	minio.requests.trap.Store(nil)
@@ -107,7 +104,7 @@ func TestARollingRestartGivesClientsNoError(t *testing.T) {
 	direct.Create("t", `{"compaction": {"enabled": false}}`)
 	conn := env.Client(proctest.Balance(t, proctest.FreeAddr(t), first, second).URL(), "").Conn
 
-	book := newLedger()
+	var commits atomic.Int64
 	var stopping atomic.Bool
 	load, ctx := errgroup.WithContext(t.Context())
 	for writer := range 4 {
@@ -125,18 +122,18 @@ func TestARollingRestartGivesClientsNoError(t *testing.T) {
 					return err
 				}
 				previous = weirtest.Paths(files)
-				book.commits.Add(1)
+				commits.Add(1)
 			}
 			return nil
 		})
 	}
 	t.Cleanup(func() { _ = load.Wait() })
 	for _, replica := range []*proctest.Process{first, second, first, second} {
-		awaitCommits(t, book, commitsPerBurst)
+		awaitCommits(t, &commits, commitsPerBurst)
 		replica.Terminate()
 		weirtest.Must(t, replica.Start(t.Context()))
 	}
-	awaitCommits(t, book, commitsPerBurst)
+	awaitCommits(t, &commits, commitsPerBurst)
 	stopping.Store(true)
 	weirtest.Must(t, load.Wait())
 	weirtest.Equal(t, "files", len(direct.List("t")), 4)

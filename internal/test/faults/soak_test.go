@@ -113,7 +113,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	drills := newDrills(env, site, book, tables)
 	drills.ageVerdicts()
-	finish := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
+	writers := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
 	rows := startRowWriters(env, client, seed)
 	catalog := startCatalogClients(env, client, seed)
 	crowd := startCrowd(env, client, seed)
@@ -133,18 +133,18 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	r.faults["step the clock ahead and back"]++
 	for r.faults.total() < faults {
 		burst()
-		awaitCommits(t, book, commitsPerBurst)
+		awaitCommits(t, &book.commits, commitsPerBurst)
 	}
 	drills.fillRedis()
 	r.faults["fill Redis"]++
 	for victim := range site.replicas {
 		r.faults["kill a replica"] += drills.timeTakeover(victim)
 	}
-	finish()
-	rows.finish()
-	catalog.finish()
-	undos.finish()
-	crowd.finish()
+	writers.finish(t)
+	rows.finish(t)
+	catalog.finish(t)
+	undos.finish(t)
+	crowd.finish(t)
 	// nginx may shun a replica for a while yet, and would answer in its place.
 	client = env.Client(site.replicas[0].URL(), "")
 	for _, created := range tables {
@@ -169,12 +169,6 @@ func storm(t *testing.T, seed uint64, faults int) report {
 		}
 	}
 	return r
-}
-
-func awaitCommits(t *testing.T, book *ledger, more int64) {
-	t.Helper()
-	goal := book.commits.Load() + more
-	weirtest.Eventually(t, "commits go through", func() bool { return book.commits.Load() >= goal })
 }
 
 // work counts what a drained table has been through.

@@ -80,11 +80,7 @@ func (w *writer) listStage(ctx context.Context, name string) (paths []string) {
 func (w *writer) publish(ctx context.Context, name string, l *letter) {
 	_ = insist(ctx, func(ctx context.Context) error {
 		receipt, err := api.Value(w.conn.PublishStageWithResponse(ctx, w.table, name))
-		if err != nil {
-			l.answers = append(l.answers, answer{outcome: outcomeOf(err)})
-		} else {
-			l.answers = append(l.answers, answerIn(receipt))
-		}
+		l.answers = append(l.answers, answerOf(receipt, err))
 		return err
 	})
 }

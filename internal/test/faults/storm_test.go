@@ -12,6 +12,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -47,17 +48,18 @@ type site struct {
 	// puts has, for each replica, the tap on its requests to MinIO.
 	puts    []*tap
 	clock   *weirtest.Clock
+	redis   *goredis.Client
 	targets []target
 }
 
 func newSite(env *weirtest.Env, clock *weirtest.Clock) *site {
 	t, stack, nginx := env.T, env.Stack, proctest.FreeAddr(env.T)
-	s := &site{url: "http://" + nginx, clock: clock}
+	s := &site{url: "http://" + nginx, clock: clock, redis: env.Redis()}
 	front := reroute(t, &s.url)
 	s.targets = []target{
 		{crash("crash Postgres", stack.Postgres), freeze("freeze Postgres", stack.Postgres)},
 		{crash("crash MinIO", stack.S3), freeze("freeze MinIO", stack.S3)},
-		{crash("crash Redis", stack.Redis), freeze("freeze Redis", stack.Redis), emptyRedis(env.Config.RedisURL), fillRedis(env.Config.RedisURL)},
+		{crash("crash Redis", stack.Redis), freeze("freeze Redis", stack.Redis), emptyRedis(s.redis), fillRedis(s.redis)},
 		{step("step the clock ahead and back", clock, clockStep), step("step the clock back and ahead", clock, -clockStep)},
 		{cut("cut clients", front), lose("lose a verdict on its way to the client", front.replies, `"committed"`)},
 	}
@@ -90,6 +92,11 @@ func commitStatement() string {
 	return fmt.Sprintf("stmtcache_%x", digest[:8])
 }
 
+// flushOf is how the request starts in which a worker writes a batch of the table.
+func flushOf(env *weirtest.Env, of api.Table) string {
+	return fmt.Sprintf("PUT /%s/%sw-", env.Config.Bucket, of.TransactionPrefix)
+}
+
 func crash(kind string, p *localstack.Process) fault {
 	return fault{kind, func(hold time.Duration) error {
 		err := p.Kill()
@@ -106,33 +113,23 @@ func freeze(kind string, p *localstack.Process) fault {
 	}}
 }
 
-func emptyRedis(url string) fault {
+func emptyRedis(redis *goredis.Client) fault {
 	return fault{"empty Redis", func(hold time.Duration) error {
 		time.Sleep(hold / 2) // other faults fill the queues meanwhile
-		return tellRedis(url, func(c *goredis.Client) error { return c.FlushAll(context.Background()).Err() })
+		return redis.FlushAll(context.Background()).Err()
 	}}
 }
 
-func fillRedis(url string) fault {
+func fillRedis(redis *goredis.Client) fault {
 	return fault{"fill Redis", func(hold time.Duration) error {
-		err := limitRedis(url, tooLittleMemory)
+		err := limitRedis(redis, tooLittleMemory)
 		time.Sleep(hold)
-		return errors.Join(err, limitRedis(url, noMemoryLimit))
+		return errors.Join(err, limitRedis(redis, noMemoryLimit))
 	}}
 }
 
-func limitRedis(url, maxMemory string) error {
-	return tellRedis(url, func(c *goredis.Client) error { return c.ConfigSet(context.Background(), "maxmemory", maxMemory).Err() })
-}
-
-func tellRedis(url string, command func(*goredis.Client) error) error {
-	options, err := goredis.ParseURL(url)
-	if err != nil {
-		return err
-	}
-	client := goredis.NewClient(options)
-	defer client.Close()
-	return command(client)
+func limitRedis(redis *goredis.Client, maxMemory string) error {
+	return redis.ConfigSet(context.Background(), "maxmemory", maxMemory).Err()
 }
 
 func step(kind string, clock *weirtest.Clock, by time.Duration) fault {

@@ -30,13 +30,11 @@ func startUndos(env *weirtest.Env, c *weirtest.Client, seed uint64) *undoStorm {
 	c.Create(undoTable, `{"schema": [{"name": "id", "type": "long"}], "retention": {"removedFileSeconds": 3}, "ingest": {"windowMs": 0},
 		"compaction": {"ratio": 1, "minFiles": 2, "leaseSeconds": 2, "maxAttempts": 100}}`)
 	s := &undoStorm{env: env, weir: c, versions: map[int64]int64{}, work: tally{}}
-	ctx, dice := env.T.Context(), rand.New(rand.NewPCG(seed, 300))
-	s.running.Go(func() {
-		for id := int64(1); !s.finishing.Load() && loop.Sleep(ctx, between(dice, 0, 400*time.Millisecond)); id++ {
-			s.step(ctx, dice, id)
-		}
+	dice, id := rand.New(rand.NewPCG(seed, 300)), int64(0)
+	s.start(env.T, dice, 400*time.Millisecond, func(ctx context.Context) {
+		id++
+		s.step(ctx, dice, id)
 	})
-	env.T.Cleanup(s.running.Wait)
 	return s
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/api"
@@ -49,43 +47,28 @@ type writer struct {
 
 func newWriter(env *weirtest.Env, url string, to api.Table, book *ledger, seed uint64, number int) *writer {
 	env.T.Helper()
-	conn, err := api.Connect(url, api.WithPatience(0)) // the ledger must see every answer
-	weirtest.Must(env.T, err)
-	env.T.Cleanup(conn.Close)
 	location, err := table.ParseLocation(to.Location)
 	weirtest.Must(env.T, err)
 	return &writer{
 		name: fmt.Sprint("w", number), table: to.Name, location: location,
-		env: env, conn: conn, ledger: book, dice: rand.New(rand.NewPCG(seed, uint64(number)+1)),
+		env: env, conn: connectOnce(env.T, url), ledger: book, dice: rand.New(rand.NewPCG(seed, uint64(number)+1)),
 	}
 }
 
-// startWriters returns a function that lets them settle the commits in hand, and waits for that.
-func startWriters(env *weirtest.Env, url string, book *ledger, seed uint64, count int, tables ...api.Table) (finish func()) {
-	var finishing atomic.Bool
-	var running atomic.Int64
-	var writers sync.WaitGroup
-	ctx := env.T.Context()
+func startWriters(env *weirtest.Env, url string, book *ledger, seed uint64, count int, tables ...api.Table) *crew {
+	writers := &crew{}
 	for i := range count {
-		w := newWriter(env, url, tables[i%len(tables)], book, seed, i)
-		running.Add(1)
-		writers.Go(func() {
-			defer running.Add(-1)
-			for steps := 0; !finishing.Load() && loop.Sleep(ctx, between(w.dice, 0, 200*time.Millisecond)); steps++ {
-				if steps%stepsPerStage == i {
-					w.stage(ctx)
-				} else {
-					w.step(ctx)
-				}
+		w, steps := newWriter(env, url, tables[i%len(tables)], book, seed, i), 0
+		writers.start(env.T, w.dice, 200*time.Millisecond, func(ctx context.Context) {
+			if steps%stepsPerStage == i {
+				w.stage(ctx)
+			} else {
+				w.step(ctx)
 			}
+			steps++
 		})
 	}
-	env.T.Cleanup(writers.Wait)
-	return func() {
-		env.T.Helper()
-		finishing.Store(true)
-		weirtest.Eventually(env.T, "every commit has its answer", func() bool { return running.Load() == 0 })
-	}
+	return writers
 }
 
 func (w *writer) step(ctx context.Context) {
@@ -185,10 +168,9 @@ func (w *writer) settle(ctx context.Context, ordered bool, letters ...*letter) {
 func (w *writer) send(ctx context.Context, ordered bool, wait float64, letters ...*letter) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	var receipts []api.Receipt
+	receipts := make([]api.Receipt, len(letters))
 	var err error
 	if l := letters[0]; len(letters) == 1 {
-		receipts = make([]api.Receipt, 1)
 		receipts[0], err = api.Value(w.conn.CommitWithResponse(ctx, w.table, &api.CommitParams{Wait: &wait},
 			api.Commit{ID: l.ID, Add: l.Add, Remove: l.Remove, RemovePartitions: l.RemovePartitions, Offsets: l.Offsets}))
 	} else {
@@ -198,13 +180,11 @@ func (w *writer) send(ctx context.Context, ordered bool, wait float64, letters .
 		}
 		var reply api.ReceiptList
 		reply, err = api.Value(w.conn.CommitManyWithResponse(ctx, &api.CommitManyParams{Wait: &wait}, list))
-		receipts = reply.Results
+		if err == nil {
+			receipts = reply.Results
+		}
 	}
 	for i, l := range letters {
-		a := answer{outcome: outcomeOf(err)}
-		if err == nil {
-			a = answerIn(receipts[i])
-		}
-		l.answers = append(l.answers, a)
+		l.answers = append(l.answers, answerOf(receipts[i], err))
 	}
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
+// Version is what this checkout's weir calls itself.
+const Version = "v1.2.3"
+
 // binDir holds this checkout's weir, once it is built.
 var binDir string
 
@@ -31,7 +34,7 @@ var buildCurrent = sync.OnceValues(func() (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binDir, "./cmd/weir")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w -X main.version="+Version, "-o", binDir, "./cmd/weir")
 	build.Dir = weirtest.Root()
 	output, err := build.CombinedOutput()
 	if err != nil {
@@ -53,8 +56,8 @@ func DependOnSources() error {
 
 var buildReleased = sync.OnceValues(func() (string, error) { return release.Weir(context.Background()) })
 
-// path builds the program on first use.
-func (w Weir) path(t testing.TB) string {
+// Path builds the program on first use.
+func (w Weir) Path(t testing.TB) string {
 	t.Helper()
 	build := buildCurrent
 	if w == Released {

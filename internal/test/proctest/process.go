@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -93,9 +94,12 @@ func (p *Process) Logged(text string) (lines []string) {
 // PeakBytes is the most memory that the process has had resident. It skips the test except on Linux.
 func (p *Process) PeakBytes() int64 {
 	p.t.Helper()
+	if runtime.GOOS != "linux" {
+		p.t.Skip("memory is measured on Linux only")
+	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 	if err != nil {
-		p.t.Skip("memory is measured on Linux only")
+		p.t.Fatalf("the process has ended, perhaps for lack of memory: %v", err)
 	}
 	_, line, _ := strings.Cut(string(status), "VmHWM:")
 	var kibibytes int64

@@ -31,7 +31,7 @@ func UnderTest() Weir {
 // Command has a bare environment, so that nothing but these stores can be reached.
 func (w Weir) Command(t testing.TB, stores server.StoreConfig, args ...string) localstack.Command {
 	t.Helper()
-	return localstack.Command{Path: w.path(t), Args: args, Env: []string{
+	return localstack.Command{Path: w.Path(t), Args: args, Env: []string{
 		"WEIR_POSTGRES_URL=" + stores.PostgresURL, "WEIR_REDIS_URL=" + stores.RedisURL,
 		"WEIR_S3_ENDPOINT=" + stores.S3.Endpoint, "WEIR_S3_REGION=" + stores.S3.Region, "WEIR_S3_BUCKET=" + stores.Bucket,
 		"WEIR_S3_ACCESS_KEY=" + stores.S3.AccessKey, "WEIR_S3_SECRET_KEY=" + stores.S3.SecretKey,

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -58,6 +59,7 @@ func TestCasesThatAreTaken(t *testing.T) {
 	})
 	eachSource(t, "old-lz4", func(l *lake, folder string) {
 		l.beforeAndAfterCompaction(folder, `100_000 * [{}]`)
+		weirtest.Equal(l.t, "the sum", deltatest.Read(l.env, "t", deltatest.Query{Sum: "id"}).Sum, 4_950_000)
 	})
 }
 
@@ -83,9 +85,7 @@ func TestQuirksAreConvertedOrRefusedByColumn(t *testing.T) {
 	l.beforeAndAfterCompaction(folder, rows)
 
 	l.Create("verified", `{"verifyFiles": true, "schema": `+weirtest.JSON(l.Table("t").Schema)+`}`)
-	paths, err := filepath.Glob(filepath.Join(folder, "quirk-*"))
-	weirtest.Must(t, err)
-	for _, path := range paths {
+	for _, path := range weirtest.Glob(t, folder, "quirk-*") {
 		column := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), "quirk-"), ".parquet")
 		l.commitFile("verified", path, "refused/"+filepath.Base(path), "").WantProblem(400, "invalid_file", filepath.Base(path), `"`+column)
 	}

@@ -2,14 +2,12 @@ package readers
 
 import (
 	_ "embed"
-	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/client/put"
-	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -81,10 +79,7 @@ func (l *lake) wantRows(name, rows string) {
 func (l *lake) compact(name string, files int64) {
 	l.t.Helper()
 	defer l.Compactor()()
-	weirtest.Eventually(l.t, name+" is compacted", func() bool {
-		l.Do("POST /tables/"+name+"/compactions", "{}").Want(http.StatusAccepted)
-		return l.Table(name).Files == files
-	})
+	l.CompactTo(name, files)
 	deltatest.Await(l.env, name)
 }
 
@@ -95,10 +90,6 @@ func (l *lake) trim(names ...string) {
 		l.Patch(name, `{"retention": {"removedFileSeconds": 1}}`)
 	}
 	for _, name := range names {
-		folder := l.env.Table(name).Location.Join(delta.Folder)
-		weirtest.Eventually(l.t, "the Delta log is trimmed", func() bool {
-			keys := l.env.Keys(folder)
-			return len(keys) == 3 && strings.HasSuffix(keys[0], ".checkpoint.parquet")
-		})
+		deltatest.AwaitTrimmed(l.env, name)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/weir/weir/api"
@@ -19,6 +18,7 @@ var rowFormats = map[string]string{"json": api.FormatJSON, "csv": api.FormatCSV,
 func (l *lake) appendTypes(partitionBy string) {
 	l.t.Helper()
 	l.put("model", l.write("write_types"))
+	deltatest.Await(l.env, "model")
 	folder := l.write("write_formats")
 	for name, format := range rowFormats {
 		l.Create(name, fmt.Sprintf(`{"schema": %s, "partitionBy": [%s]}`, weirtest.JSON(l.Table("model").Schema), partitionBy))
@@ -46,7 +46,6 @@ func TestEachFormatGivesTheSameTable(t *testing.T) {
 
 func trinoReadsRows(l *lake, trino *trinotest.Server) {
 	l.appendTypes(`"day(timestamp)"`)
-	deltatest.Await(l.env, "model")
 	read := func(name string) string {
 		return trino.Query(l.t, "SELECT * FROM "+trino.Register(l.env, name)+" ORDER BY id")
 	}
@@ -58,15 +57,4 @@ func trinoReadsRows(l *lake, trino *trinotest.Server) {
 	for _, c := range typed {
 		wantFilters(l, trino, name, c.column, c.low, c.high)
 	}
-}
-
-func TestForeignFieldIDsAreReplacedOrRefused(t *testing.T) {
-	t.Parallel()
-	l := newLake(t)
-	file := filepath.Join(l.write("write_numbered"), "a.parquet")
-	l.Create("t", `{"verifyFiles": true, "schema": [{"name": "a", "type": "long"}, {"name": "b", "type": "long"}]}`)
-	l.commitFile("t", file, "refused", "").WantProblem(400, "invalid_file", `"a" has the field id 2`)
-	weirtest.Equal(t, "converted", l.put("t", file).Rewritten, 1)
-	weirtest.Equal(t, "its path", strings.HasSuffix(l.List("t")[0].Path, "a.parquet"), true)
-	l.wantRows("t", `[{"a": 1, "b": 2}]`)
 }

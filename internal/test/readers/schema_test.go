@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/format/delta"
-	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -89,35 +88,6 @@ func TestAFieldIsAppendedInsideAStruct(t *testing.T) {
 	l.wantRows("t", rows)
 }
 
-func TestVerifiedFilesGetTheStatsOfTheirFooters(t *testing.T) {
-	t.Parallel()
-	l := newLake(t)
-	l.Replica = l.env.Start(func(c *server.Config) { c.CommitURL = l.URL })
-	l.Create("t", `{"verifyFiles": true, "partitionBy": ["k"], "schema": [{"name": "k", "type": "long"}, {"name": "id", "type": "long"}]}`)
-	const wrong = `, "stats": {"minValues": {"id": 100}, "maxValues": {"id": 200}, "nullCount": {"id": 0}}`
-	file := l.file("a", `[{"id": 7, "k": 1}]`)
-	first := l.commitFile("t", file, "k=1/a", wrong).Want(200)
-	weirtest.Equal(t, "a resend", string(l.commitFile("t", file, "k=1/a", wrong).Want(200).Body), string(first.Body))
-	l.wantRows("t", `[{"id": 7, "k": 1}]`)
-	weirtest.Equal(t, "the footer's bound", strings.Contains(string(l.List("t")[0].Stats), `"minValues":{"id":7`), true)
-
-	l.commitFile("t", file, "k=2/a", "").WantProblem(400, "invalid_file", `column "k" has other values`)
-	l.commitFile("t", file, "k=2/b", `, "partition": {"k": "1"}`).WantProblem(400, "invalid_file", "folder k=")
-}
-
-func TestBoundsThatAreLeftOutAreReportedOnce(t *testing.T) {
-	t.Parallel()
-	l := newLake(t)
-	const rows = `[{"id": 1, "f": float("nan")}]`
-	l.put("t", l.file("a.parquet", rows), l.file("b.parquet", rows))
-	weirtest.Equal(t, "notes", strings.Count(l.notes.String(), `column "f" holds NaN`), 1)
-
-	l.commitFile("t", l.file("c", `[{"id": 1, "f": 1.0}]`), "c", `, "stats": {"minValues": {"id": 1}, "maxValues": {"id": 1}}`).Want(200)
-	weirtest.Eventually(t, "the file is counted", func() bool {
-		return strings.Contains(string(l.Do("GET /metrics", "").Body), "weir_unbounded_files_total 1\n")
-	})
-}
-
 func TestEveryPartitionTypeIsRead(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
@@ -137,4 +107,15 @@ func TestAnAppendedColumnIsNullInOlderFiles(t *testing.T) {
 	l.put("t", l.file("b.parquet", `[{"id": 2, "new": 5}]`))
 	l.wantRows("t", `[{"id": 1}, {"id": 2}]`)
 	l.call("want_nulls", l.Table("t").Location, "new", "1")
+}
+
+func TestForeignFieldIDsAreReplacedOrRefused(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	file := filepath.Join(l.write("write_numbered"), "a.parquet")
+	l.Create("t", `{"verifyFiles": true, "schema": [{"name": "a", "type": "long"}, {"name": "b", "type": "long"}]}`)
+	l.commitFile("t", file, "refused", "").WantProblem(400, "invalid_file", `"a" has the field id 2`)
+	weirtest.Equal(t, "converted", l.put("t", file).Rewritten, 1)
+	weirtest.Equal(t, "its path", strings.HasSuffix(l.List("t")[0].Path, "a.parquet"), true)
+	l.wantRows("t", `[{"a": 1, "b": 2}]`)
 }

@@ -3,15 +3,12 @@ package readers
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -22,9 +19,7 @@ const idTable = `{"schema": [{"name": "id", "type": "long"}, {"name": "mail", "t
 func TestABadWriterIsRevertedUnderLoad(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
-	tokens := filepath.Join(t.TempDir(), "tokens")
-	weirtest.Must(t, os.WriteFile(tokens, []byte("writer good name=good\nwriter bad name=bad"), 0o600))
-	guarded := l.env.Start(func(c *server.Config) { c.TokensFile = tokens })
+	guarded := l.env.Start(l.env.WithTokens("writer good name=good\nwriter bad name=bad"))
 	l.Create("t", idTable)
 	py := l.pyIceberg()
 	l.Compactor()

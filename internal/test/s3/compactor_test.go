@@ -44,7 +44,7 @@ func TestAnInputThatAloneIsRefusedIsQuarantined(t *testing.T) {
 	w := newWorld(t, oneAttempt, passAll)
 	w.Commit(events, api.Commit{Add: w.store(4, sampleRows, writeSample)})
 	w.compactor(w.through(func(reply http.ResponseWriter, req *http.Request) bool {
-		return strings.HasSuffix(req.URL.Path, "in/2.parquet") && refuse(reply, http.StatusForbidden, "InvalidObjectState", "It is archived")
+		return strings.HasSuffix(req.URL.Path, "in/2.parquet") && weirtest.RefuseS3(reply, http.StatusForbidden, "InvalidObjectState", "It is archived")
 	}))
 	w.awaitMerge(2)
 	weirtest.Equal(t, "quarantined", w.quarantined(), []string{"in/2.parquet"})
@@ -73,7 +73,7 @@ func TestKeysRevokedDuringAJobQuarantineNothing(t *testing.T) {
 	w.Commit(events, api.Commit{Add: w.store(4, sampleRows, writeSample)})
 	var reads atomic.Int64
 	w.compactor(w.through(func(reply http.ResponseWriter, req *http.Request) bool {
-		return req.Method == http.MethodGet && reads.Add(1) > 2 && refuse(reply, http.StatusForbidden, "AccessDenied", "Access Denied")
+		return req.Method == http.MethodGet && reads.Add(1) > 2 && weirtest.RefuseS3(reply, http.StatusForbidden, "AccessDenied", "Access Denied")
 	}))
 	w.wantParkedWithoutQuarantine()
 }
@@ -86,7 +86,7 @@ func TestPassingFaultsCostNoAttempt(t *testing.T) {
 			w.Commit(events, api.Commit{Add: w.store(4, sampleRows, writeSample)})
 			var over atomic.Bool
 			w.compactor(w.through(func(reply http.ResponseWriter, req *http.Request) bool {
-				return !over.Load() && strings.HasSuffix(req.URL.Path, "in/2.parquet") && refuse(reply, http.StatusBadRequest, code, "Try again")
+				return !over.Load() && strings.HasSuffix(req.URL.Path, "in/2.parquet") && weirtest.RefuseS3(reply, http.StatusBadRequest, code, "Try again")
 			}))
 			var outcome string
 			weirtest.Eventually(t, "the first attempt's end", func() bool {
@@ -120,7 +120,7 @@ func TestEveryPutHasAChecksum(t *testing.T) {
 	w.compactor(w.through(front))
 	w.awaitMerge(1)
 	output := w.List(events)[0]
-	data, err := w.objects.Get(t.Context(), w.location.Join(output.Path), output.Size)
+	data, err := w.env.Stores.Objects.Get(t.Context(), w.location.Join(output.Path), output.Size)
 	weirtest.Must(t, err)
 	_, sum, err := sample.Sum(data, "id")
 	weirtest.Must(t, err)
@@ -148,6 +148,7 @@ func TestCleanUpAbortsTheUploadOfAKilledCompactor(t *testing.T) {
 		<-killed
 		return true
 	}))
+	weirtest.Eventually(t, "the compactor completes an upload", func() bool { return len(completing) > 0 })
 	key := <-completing
 	s3 := w.direct.S3
 	core, err := minio.NewCore(strings.TrimPrefix(s3.Endpoint, "http://"),
@@ -167,15 +168,15 @@ func TestCleanUpAbortsTheUploadOfAKilledCompactor(t *testing.T) {
 func TestCleanUpGoesOnWithoutTheRightToAbortUploads(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{"compaction": {"ratio": 1, "minFiles": 2}, "retention": {"removedFileSeconds": 1}}`, func(reply http.ResponseWriter, req *http.Request) bool {
-		return req.URL.Query().Has("uploads") && refuse(reply, http.StatusForbidden, "AccessDenied", "Access Denied")
+		return req.URL.Query().Has("uploads") && weirtest.RefuseS3(reply, http.StatusForbidden, "AccessDenied", "Access Denied")
 	})
 	w.Add(events, "f", 2)
 	job := w.Lease()
 	output := w.location.Join(job.OutputPrefix + "0.parquet")
-	weirtest.Must(t, w.objects.Put(t.Context(), output, []byte("rows")))
-	w.Do("POST /jobs/"+job.ID+"/fail", weirtest.JSON(api.Failure{Token: job.Token, Reason: "test"})).Want(http.StatusOK)
+	w.env.Put(output, []byte("rows"))
+	w.Fail(job, api.Failure{Reason: "test"})
 	weirtest.Eventually(t, "the output's deletion", func() bool {
-		_, err := w.objects.Stat(t.Context(), output)
+		_, err := w.env.Stores.Objects.Stat(t.Context(), output)
 		return errors.Is(err, fs.ErrNotExist)
 	})
 }

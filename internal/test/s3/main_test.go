@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"testing"
 
 	"github.com/weir/weir/api"
@@ -16,24 +13,13 @@ import (
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
-	"github.com/weir/weir/storage/objects"
 )
 
 const events, sampleRows = "events", 100
 
 func TestMain(m *testing.M) { proctest.Main(m) }
 
-// intercept sees a request to the object store, and reports whether it has answered.
-type intercept func(http.ResponseWriter, *http.Request) bool
-
 func passAll(http.ResponseWriter, *http.Request) bool { return false }
-
-// refuse answers as S3 does.
-func refuse(reply http.ResponseWriter, status int, code, message string) bool {
-	reply.WriteHeader(status)
-	_, _ = fmt.Fprintf(reply, "<Error><Code>%s</Code><Message>%s</Message></Error>", code, message)
-	return true
-}
 
 // world is a server with one table.
 type world struct {
@@ -42,39 +28,25 @@ type world struct {
 	env      *weirtest.Env
 	server   *proctest.Process
 	location table.Location
-	// direct reaches the object store itself, and objects is the test's client for it.
-	direct  server.StoreConfig
-	objects *objects.Store
+	// direct reaches the object store itself.
+	direct server.StoreConfig
 }
 
 // newWorld sends the server's requests to the object store, and those to its upload URLs, through front.
-func newWorld(t *testing.T, settings string, front intercept) *world {
-	env := weirtest.NewUnmigrated(t)
+func newWorld(t *testing.T, settings string, front weirtest.Intercept) *world {
+	env := weirtest.NewUnmigrated(t).OpenObjects()
 	w := &world{t: t, env: env, direct: env.Config.StoreConfig}
-	var err error
-	w.objects, err = objects.Open(w.direct.S3)
-	weirtest.Must(t, err)
-	t.Cleanup(w.objects.Close)
 	env.Config.StoreConfig = w.through(front)
 	w.server, w.Client = proctest.UnderTest().Serve(env, "server")
+	var err error
 	w.location, err = table.ParseLocation(w.Create(events, settings).Location)
 	weirtest.Must(t, err)
 	return w
 }
 
-func (w *world) through(front intercept) server.StoreConfig {
-	target, err := url.Parse(w.direct.S3.Endpoint)
-	weirtest.Must(w.t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport = &http.Transport{DisableKeepAlives: true}
-	listener := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, req *http.Request) {
-		if !front(reply, req) {
-			proxy.ServeHTTP(reply, req)
-		}
-	}))
-	w.t.Cleanup(listener.Close)
+func (w *world) through(front weirtest.Intercept) server.StoreConfig {
 	stores := w.direct
-	stores.S3.Endpoint = listener.URL
+	stores.S3.Endpoint = w.env.FrontS3(front)
 	return stores
 }
 
@@ -90,7 +62,7 @@ func (w *world) store(copies int, rows int64, write func(io.Writer) error) (file
 	weirtest.Must(w.t, write(&data))
 	for n := range copies {
 		file := api.File{Path: fmt.Sprintf("in/%d.parquet", n), Size: int64(data.Len()), Rows: rows}
-		weirtest.Must(w.t, w.objects.Put(w.t.Context(), w.location.Join(file.Path), data.Bytes()))
+		w.env.Put(w.location.Join(file.Path), data.Bytes())
 		files = append(files, file)
 	}
 	return files

@@ -34,7 +34,7 @@ func (w *world) mustPut(withKeys bool) {
 		w.t.Fatal(output)
 	}
 	file := w.List(events)[0]
-	stored, err := w.objects.Stat(w.t.Context(), w.location.Join(file.Path))
+	stored, err := w.env.Stores.Objects.Stat(w.t.Context(), w.location.Join(file.Path))
 	weirtest.Must(w.t, err)
 	weirtest.Equal(w.t, "the object's size", stored.Size, file.Size)
 }
@@ -49,7 +49,7 @@ func TestPutAsksForANewURLWhenOneHasExpired(t *testing.T) {
 					return false
 				}
 				first.CompareAndSwap(nil, &req.URL.RawQuery)
-				return *first.Load() == req.URL.RawQuery && refuse(reply, status, code, "Request has expired")
+				return *first.Load() == req.URL.RawQuery && weirtest.RefuseS3(reply, status, code, "Request has expired")
 			})
 			w.mustPut(false)
 		})
@@ -60,7 +60,7 @@ func TestPutRetriesARequestTimeout(t *testing.T) {
 	t.Parallel()
 	var tries atomic.Int64
 	w := newWorld(t, `{}`, func(reply http.ResponseWriter, req *http.Request) bool {
-		return isPresigned(req) && tries.Add(1) == 1 && refuse(reply, http.StatusBadRequest, "RequestTimeout", "The socket was idle")
+		return isPresigned(req) && tries.Add(1) == 1 && weirtest.RefuseS3(reply, http.StatusBadRequest, "RequestTimeout", "The socket was idle")
 	})
 	w.mustPut(false)
 }
@@ -68,17 +68,17 @@ func TestPutRetriesARequestTimeout(t *testing.T) {
 func TestPutUsesItsOwnKeysForAFileTooLargeForAURL(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `{}`, func(reply http.ResponseWriter, req *http.Request) bool {
-		return isPresigned(req) && refuse(reply, http.StatusBadRequest, "EntityTooLarge", "Your upload exceeds the maximum size")
+		return isPresigned(req) && weirtest.RefuseS3(reply, http.StatusBadRequest, "EntityTooLarge", "Your upload exceeds the maximum size")
 	})
 	if output, err := w.put(false); err == nil || !strings.Contains(output, "give --s3-endpoint") {
 		t.Errorf("without keys: %v: %s", err, output)
 	}
 	at := w.location.Join("a.parquet")
-	weirtest.Must(t, w.objects.Put(t.Context(), at, []byte("another's")))
+	w.env.Put(at, []byte("another's"))
 	if output, err := w.put(true); err == nil || !strings.Contains(output, "different content") {
 		t.Errorf("over another object: %v: %s", err, output)
 	}
-	weirtest.Must(t, w.objects.Delete(t.Context(), at.Bucket, []string{at.Key}))
+	weirtest.Must(t, w.env.Stores.Objects.Delete(t.Context(), at.Bucket, []string{at.Key}))
 	w.mustPut(true)
 }
 
@@ -87,7 +87,7 @@ func TestAStoreThatIgnoresIfNoneMatchIsWarnedOfOnceItAnswers(t *testing.T) {
 	var up atomic.Bool
 	w := newWorld(t, `{}`, func(reply http.ResponseWriter, req *http.Request) bool {
 		if !up.Load() {
-			return refuse(reply, http.StatusServiceUnavailable, "ServiceUnavailable", "Down")
+			return weirtest.RefuseS3(reply, http.StatusServiceUnavailable, "ServiceUnavailable", "Down")
 		}
 		return req.Header.Get("If-None-Match") != "" // with a 200
 	})
@@ -99,7 +99,7 @@ func TestMinIOIsFoundToHonourIfNoneMatch(t *testing.T) {
 	t.Parallel()
 	w := newMinIOWorld(t, `{}`)
 	for _, when := range []string{"at first", "again"} {
-		refuses, err := w.objects.RefusesOverwrites(t.Context(), w.location.Join("probe"))
+		refuses, err := w.env.Stores.Objects.RefusesOverwrites(t.Context(), w.location.Join("probe"))
 		weirtest.Must(t, err)
 		weirtest.Equal(t, when, refuses, true)
 	}

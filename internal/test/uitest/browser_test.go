@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -27,7 +26,8 @@ admin admin-token-0123456789
 func TestMain(m *testing.M) { weirtest.Main(m) }
 
 func TestPagesNeedNoTokenAndAreLockedDown(t *testing.T) {
-	replica := startWithTokens(weirtest.New(t))
+	env := weirtest.New(t)
+	replica := env.Start(env.WithTokens(tokens))
 	for _, path := range []string{"/", "/ui", "/ui/", "/ui/main.js", "/docs", "/docs/", "/docs/swagger-ui-bundle.js"} {
 		header := replica.Do("GET "+path, "").Want(http.StatusOK).Header
 		weirtest.Equal(t, path+" sniffing", header.Get("X-Content-Type-Options"), "nosniff")
@@ -49,7 +49,7 @@ func TestInBrowser(t *testing.T) {
 	t.Parallel()
 	browse := browser(t)
 	env := weirtest.New(t)
-	open, guarded := env.Start(), startWithTokens(env)
+	open, guarded := env.Start(), env.Start(env.WithTokens(tokens))
 
 	open.Create("idle", `{"compaction": {"minFiles": 50}}`)
 	open.Add("idle", markup, 3)
@@ -84,12 +84,6 @@ func traffic(ctx context.Context, client *weirtest.Client) error {
 		time.Sleep(150 * time.Millisecond)
 	}
 	return nil
-}
-
-func startWithTokens(env *weirtest.Env) *weirtest.Replica {
-	path := filepath.Join(env.T.TempDir(), "tokens")
-	weirtest.Must(env.T, os.WriteFile(path, []byte(tokens), 0o600))
-	return env.Start(func(config *server.Config) { config.TokensFile = path })
 }
 
 // browser returns a function that runs a script from testdata, or skips the test if a tool is missing.

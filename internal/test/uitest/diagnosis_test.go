@@ -14,7 +14,7 @@ func TestDiagnosisInBrowser(t *testing.T) {
 	t.Parallel()
 	browse := browser(t)
 	env := weirtest.New(t)
-	open, guarded := env.Start(), startWithTokens(env)
+	open, guarded := env.Start(), env.Start(env.WithTokens(tokens))
 
 	open.Create("broken", `{}`)
 	open.Add("broken", "gone", 12)

@@ -1,13 +1,10 @@
 package weirtest
 
 import (
-	"os"
-	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
-
-	"github.com/weir/weir/internal/server/localstack"
 )
 
 // Must ends the test on an error.
@@ -23,6 +20,16 @@ func Equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+// WantWords ends the test unless the output holds all the words.
+func WantWords(t testing.TB, output string, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if !strings.Contains(output, word) {
+			t.Fatalf("%q is missing from:\n%s", word, output)
+		}
 	}
 }
 
@@ -48,29 +55,4 @@ func Later[T any](call func() T) func() T {
 		result <- call()
 	}()
 	return func() T { return <-result }
-}
-
-// strict is set in CI, where a test that cannot run is a failure.
-func strict() bool { return os.Getenv("WEIR_TEST_STRICT") == "1" }
-
-// Data returns a path in the folder of real test data, and skips the test if there is none.
-func Data(t testing.TB, name string) string {
-	t.Helper()
-	dir := os.Getenv("WEIR_TEST_DATA")
-	if dir == "" {
-		t.Skip("WEIR_TEST_DATA does not name a folder of real test data")
-	}
-	return filepath.Join(dir, name)
-}
-
-// Tool returns the path of a program from one of the sets that .ci/tools installs, and skips the test without it.
-func Tool(t testing.TB, set, program string) string {
-	t.Helper()
-	path, err := localstack.FindIn(set, program)
-	if err != nil && strict() {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
-	}
-	return path
 }

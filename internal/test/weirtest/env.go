@@ -57,7 +57,7 @@ func Main(m *testing.M, after ...func() error) {
 // Env is one test's private installation.
 type Env struct {
 	T testing.TB
-	// Stack may be stopped or killed only by a test that made it with NewAlone.
+	// Stack may be stopped or killed only by a test with stores of its own.
 	Stack  *localstack.Stack
 	Config server.Config
 	// Stores are the test's own connections.
@@ -177,28 +177,4 @@ func (e *Env) Table(name string) *table.Table {
 	t, err := e.Stores.DB.TableByName(e.T.Context(), name)
 	Must(e.T, err)
 	return t
-}
-
-// Keys lists the objects under a prefix.
-func (e *Env) Keys(prefix table.Location) (keys []string) {
-	e.T.Helper()
-	for object, err := range e.Stores.Objects.List(e.T.Context(), prefix, "") {
-		Must(e.T, err)
-		keys = append(keys, object.Key)
-	}
-	return keys
-}
-
-// Put writes an object.
-func (e *Env) Put(at table.Location, data []byte) {
-	e.T.Helper()
-	Must(e.T, e.Stores.Objects.Put(e.T.Context(), at, data))
-}
-
-// Get reads an object.
-func (e *Env) Get(at table.Location) []byte {
-	e.T.Helper()
-	data, err := e.Stores.Objects.Get(e.T.Context(), at, 1<<30)
-	Must(e.T, err)
-	return data
 }

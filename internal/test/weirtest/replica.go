@@ -3,6 +3,8 @@ package weirtest
 import (
 	"context"
 	"net/url"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/weir/weir/internal/client/compactor"
@@ -33,6 +35,17 @@ func (e *Env) Start(tweaks ...func(*server.Config)) *Replica {
 	r.config.Listen = address.Host
 	return r
 }
+
+// WithTokens is a tweak for Start that gives the replica a tokens file with this text.
+func (e *Env) WithTokens(text string) func(*server.Config) {
+	e.T.Helper()
+	path := filepath.Join(e.T.TempDir(), "tokens")
+	Must(e.T, os.WriteFile(path, []byte(text), 0o600))
+	return func(config *server.Config) { config.TokensFile = path }
+}
+
+// TokensFile is the path of the replica's tokens.
+func (r *Replica) TokensFile() string { return r.config.TokensFile }
 
 // Restart stops the replica, if it runs, and starts it again at the same address.
 func (r *Replica) Restart() {

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"sync"
+	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
@@ -16,24 +18,6 @@ import (
 
 // checkedBytes keeps the largest replies from the slow validator. As still holds them to the generated types.
 const checkedBytes = 64 << 10
-
-// Root is the module's folder.
-func Root() string { return root }
-
-// root is found before any test can leave its package's folder.
-var root = findRoot()
-
-func findRoot() string {
-	dir, _ := os.Getwd() // without it, the first file that a test opens is not found
-	for dir != filepath.Dir(dir) {
-		_, err := os.Stat(filepath.Join(dir, "go.mod"))
-		if err == nil {
-			break
-		}
-		dir = filepath.Dir(dir)
-	}
-	return dir
-}
 
 // Spec loads openapi.yaml.
 var Spec = sync.OnceValues(func() (*openapi3.T, error) {
@@ -63,4 +47,18 @@ func checkAgainstSpec(request *http.Request, reply Reply) error {
 		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, PathParams: parameters, Route: route},
 		Status:                 reply.Status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(reply.Body)),
 	})
+}
+
+// WantEveryOperation fails the test for each operation that none of the requests, such as "GET /tables", calls.
+func WantEveryOperation(t testing.TB, spec *openapi3.T, requests []string) {
+	t.Helper()
+	parameter := regexp.MustCompile(`\{\w+\}`)
+	for path, item := range spec.Paths.Map() {
+		for method := range item.Operations() {
+			call := regexp.MustCompile("^" + method + " " + parameter.ReplaceAllString(path, `[^/?]+`) + `(\?|$)`)
+			if !slices.ContainsFunc(requests, call.MatchString) {
+				t.Errorf("nothing calls %s %s", method, path)
+			}
+		}
+	}
 }

@@ -3,6 +3,7 @@ package weirtest
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/weir/weir/api"
@@ -41,6 +42,42 @@ func (c *Client) Drained(name string) (drained api.Table) {
 func (c *Client) AwaitLastError(name, words string) {
 	c.env.T.Helper()
 	Eventually(c.env.T, "lastError names "+words, func() bool { return strings.Contains(c.Table(name).LastError, words) })
+}
+
+// AwaitPublished waits until a table's publishedVersion covers all that has been committed so far.
+func (c *Client) AwaitPublished(name string) {
+	c.env.T.Helper()
+	version := c.Table(name).Version
+	Eventually(c.env.T, name+" is published", func() bool { return c.Table(name).PublishedVersion >= version })
+}
+
+// CompactTo asks for compaction until a table has so many files. It needs a running compactor.
+func (c *Client) CompactTo(name string, files int64) {
+	c.env.T.Helper()
+	Eventually(c.env.T, name+" is compacted", func() bool {
+		c.Do("POST /tables/"+name+"/compactions", "{}").Want(http.StatusAccepted)
+		return c.Table(name).Files == files
+	})
+}
+
+// DeadLetters lists a table's dead letters.
+func (c *Client) DeadLetters(name string) []api.DeadLetter {
+	c.env.T.Helper()
+	return As[api.DeadLetterPage](c.Do("GET /tables/"+name+"/dead-letters", "").Want(http.StatusOK)).DeadLetters
+}
+
+// Metric reads one series, such as `weir_jobs_queued{group="default"}`; it is -1 if absent.
+func (c *Client) Metric(series string) float64 {
+	c.env.T.Helper()
+	for line := range strings.Lines(string(c.Do("GET /metrics", "").Want(http.StatusOK).Body)) {
+		text, found := strings.CutPrefix(strings.TrimSpace(line), series+" ")
+		if found {
+			value, err := strconv.ParseFloat(text, 64)
+			Must(c.env.T, err)
+			return value
+		}
+	}
+	return -1
 }
 
 // Commit commits, and ends the test unless that succeeds.

@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/client/put"
-	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -48,25 +47,12 @@ func (s *service) put(name, folder string) {
 	weirtest.Must(s.t, err)
 }
 
-// compact needs a running compactor.
-func (s *service) compact(name string, files int64) {
-	s.t.Helper()
-	weirtest.Eventually(s.t, name+" is compacted", func() bool {
-		s.Do("POST /tables/"+name+"/compactions", "{}").Want(http.StatusAccepted)
-		return s.Table(name).Files == files
-	})
-}
-
 // awaitCheckpoint cuts the retention, and waits until readers have only a checkpoint to start from.
 func (s *service) awaitCheckpoint(name string) {
 	s.t.Helper()
 	deltatest.Await(s.env, name)
 	s.Patch(name, `{"retention": {"removedFileSeconds": 1}}`)
-	folder := s.env.Table(name).Location.Join(delta.Folder)
-	weirtest.Eventually(s.t, "the Delta log is trimmed", func() bool {
-		keys := s.env.Keys(folder)
-		return len(keys) == 3 && strings.HasSuffix(keys[0], ".checkpoint.parquet")
-	})
+	deltatest.AwaitTrimmed(s.env, name)
 }
 
 func (s *service) want(column, where string, rows, sum int64) {
@@ -94,7 +80,7 @@ func TestFlights(t *testing.T) {
 	check()
 	s.Compactor()
 	s.want("delay", "", rows, delay)
-	s.compact(name, 3)
+	s.CompactTo(name, 3)
 	deltatest.Await(s.env, name)
 	for _, got := range deltatest.ReadEach(s.env, name, deltatest.Query{Sum: "delay"})[1:] {
 		weirtest.Equal(t, fmt.Sprint("totals of version ", got.Version), [2]int64{got.Rows, got.Sum}, [2]int64{rows, delay})
@@ -108,8 +94,7 @@ func TestFlights(t *testing.T) {
 }
 
 func TestParquetTesting(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(weirtest.Data(t, "parquet-testing"), "*.parquet"))
-	weirtest.Must(t, err)
+	paths := weirtest.Glob(t, weirtest.Data(t, "parquet-testing"), "*.parquet")
 	s := newService(t)
 	s.Compactor()
 	folders := map[string]string{}
@@ -121,7 +106,7 @@ func TestParquetTesting(t *testing.T) {
 			weirtest.Must(t, os.WriteFile(filepath.Join(folder, fmt.Sprint(i, ".parquet")), data, 0o600))
 		}
 		s.put(name, folder)
-		s.compact(name, 1)
+		s.CompactTo(name, 1)
 		folders[name] = folder
 	}
 	for name, folder := range folders {
@@ -158,7 +143,7 @@ func TestDefaultFilesOfCommonWriters(t *testing.T) {
 	s.awaitCheckpoint(name)
 	check()
 	s.Compactor()
-	s.compact(name, 1)
+	s.CompactTo(name, 1)
 	deltatest.Await(s.env, name)
 	check()
 }
@@ -189,7 +174,7 @@ func testOddNames(t *testing.T, column string, afterPut, afterCompaction []delta
 	deltatest.Await(s.env, name)
 	check(afterPut)
 	s.Compactor()
-	s.compact(name, int64(len(values)))
+	s.CompactTo(name, int64(len(values)))
 	s.awaitCheckpoint(name)
 	check(afterCompaction)
 }

@@ -61,7 +61,7 @@ def within_three_tries(url, name, change):
     for tries in (1, 2, 3):
         try:
             change(connect(url).load_table(name))
-            return tries
+            return
         except CommitFailedException:
             if tries == 3:
                 raise
@@ -98,7 +98,7 @@ def append_on_the_stale_base(url):
 
 
 def want_filters(url, name):
-    """Each value of each column must be found, and its bounds must prune the other files."""
+    """Each value of each column must be found. Returns how many files the bounds of one column leave to read."""
     table = connect(url).load_table(name)
     rows = sorted(table.scan().to_arrow().to_pylist(), key=lambda row: row["id"])
     assert [row["id"] for row in rows] == [1, 1, 2, 2, 3, 3]

@@ -70,7 +70,7 @@ def write_rows(folder, name, expression):
 
 def write_old_lz4(folder, name):
     """No writer at hand makes the old codec. One of its forms is a bare block, so only the footer's number differs."""
-    path = write(folder, name, {"id": [7] * 50_000}, compression="lz4", store_schema=False)
+    path = write(folder, name, {"id": list(range(100)) * 500}, compression="lz4", store_schema=False)
     data, raw, old = path.read_bytes(), b"\x02id\x15\x0e", b"\x02id\x15\x0a"
     assert data.count(raw) == 1
     path.write_bytes(data.replace(raw, old))
@@ -136,7 +136,7 @@ ENCODED = {"series": (1, "DELTA_BINARY_PACKED"), "prefixed": ("a", "DELTA_BYTE_A
 
 
 def write_quirks(folder):
-    """Writes a file of one row for each quirk, and three that have none."""
+    """Writes a file of one row for each quirk, and four that have none."""
     for name, (value, kind, options) in quirks().items():
         field = kind if isinstance(kind, pa.Field) else pa.field(name, kind)
         write(folder, f"quirk-{name}.parquet", pa.table([[value]], pa.schema([field])), **options)
