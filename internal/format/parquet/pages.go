@@ -18,8 +18,7 @@ type checkedPages struct {
 	levelsLeft, valueBytes int
 }
 
-// Next passes over empty pages. It stops at a dictionary that claims more values than it has bytes, all of which the
-// library would allocate.
+// Next passes over empty pages. It stops at a damaged dictionary, which claims more values than it has bytes.
 func (p *checkedPages) Next() bool {
 	for p.PageReader.Next() {
 		page := p.Page()
