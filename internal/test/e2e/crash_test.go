@@ -145,7 +145,7 @@ func TestAnEntryOfManyBatchesResumesWhereItFailed(t *testing.T) {
 func TestAnErrorEndsEvenIfItsWorkHasNothingLeftToDo(t *testing.T) {
 	env, weir := start(t, `{"schema": [{"name": "v", "type": "long"}]}`)
 	weir.Add("t", "f", 1)
-	weir.AwaitPublished("t")
+	equal(t, "the published version", weir.AwaitPublished("t"), 1)
 	env.Exec(`UPDATE tables SET revision = revision + 1, head = jsonb_set(head::jsonb, '{troubles}', $1)`,
 		`{"flushing": "x", "planning": "x", "publishing": "x", "writing a snapshot": "x", "cleaning up": "x", "folding a stage": "x"}`)
 	weirtest.Eventually(t, "every error has ended", func() bool { return weir.Table("t").LastError == "" })

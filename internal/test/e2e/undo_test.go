@@ -65,7 +65,7 @@ func TestUndeleteBringsAllBack(t *testing.T) {
 	equal(t, "the verdict", other.Append("t", "id=a&source=s&from=0&to=5", row(0)), first)
 	other.Do("POST /tables/t/rows?source=s&from=0&to=1", row(1)).WantProblem(409, "offset_conflict")
 	weir.Do("GET /tables/t/stages/s", "").Want(200)
-	weir.AwaitPublished("t")
+	equal(t, "the published version", weir.AwaitPublished("t"), 1)
 	other.Append("t", "source=s&from=5&to=6", row(1))
 	equal(t, "ids", weir.IDs("t"), upTo(2))
 

@@ -157,7 +157,7 @@ func (m *undoModel) step() {
 // raceWithCleanUp gives the files objects, and goes on until several undos have applied while clean-up was deleting. Each
 // must be refused, or be left whole.
 func (m *undoModel) raceWithCleanUp(env *weirtest.Env) {
-	const racingUndos = 5
+	const racingUndos, racingSteps = 5, 60
 	location, stored := env.Table("t").Location, map[string]bool{}
 	storeNew := func() {
 		for path := range m.holds {
@@ -181,6 +181,10 @@ func (m *undoModel) raceWithCleanUp(env *weirtest.Env) {
 	versionBefore := env.Table("t").Version
 	stepUntil("clean-up has reached the race's versions", func() bool { return env.Table("t").OldestVersion > versionBefore })
 	goal := applied() + racingUndos
+	for range racingSteps {
+		m.step()
+		storeNew()
+	}
 	stepUntil("undos apply beside clean-up", func() bool { return applied() >= goal })
 }
 

@@ -86,7 +86,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	weirtest.Equal(t, "the job that is leased again", c.Lease().ID, job.ID)
 	commit(api.Commit{Add: weirtest.Files("day=4/", 1)})
 	version := commit(api.Commit{Add: weirtest.Files("day=5/", 1)})
-	c.AwaitPublished("t")
+	weirtest.Equal(t, "the published version", c.AwaitPublished("t"), version)
 	weirtest.Eventually(t, "snapshots go on", func() bool { return env.Table("t").Snapshots.Through >= version-1 })
 	weirtest.Eventually(t, "clean-up deletes the removed file", func() bool { return len(env.Keys(location.Join("day=0/"))) == 0 })
 	versions := func() []string {
@@ -103,7 +103,7 @@ func TestWhatAnUnseenStepLeavesBehindIsPulledBack(t *testing.T) {
 	weir.Patch("t", `{"compaction": {"leaseSeconds": 600}}`)
 	weir.Add("t", "day=0/", 4)
 	weir.Lease()
-	weir.AwaitPublished("t")
+	weirtest.Equal(t, "the published version", weir.AwaitPublished("t"), 1)
 	for _, held := range []struct{ rows, column, holder string }{
 		{"jobs", "expires_at", ""}, {"cleaner", "until", ", replica = 'dead'"}, {"publications", "held_until", ", holder = 'dead'"},
 	} {

@@ -44,11 +44,16 @@ func (c *Client) AwaitLastError(name, words string) {
 	Eventually(c.env.T, "lastError names "+words, func() bool { return strings.Contains(c.Table(name).LastError, words) })
 }
 
-// AwaitPublished waits until a table's publishedVersion covers all that has been committed so far.
-func (c *Client) AwaitPublished(name string) {
+// AwaitPublished waits until a table's publishedVersion covers all that has been committed so far, and returns it.
+func (c *Client) AwaitPublished(name string) (published int64) {
 	c.env.T.Helper()
-	version := c.Table(name).Version
-	Eventually(c.env.T, name+" is published", func() bool { return c.Table(name).PublishedVersion >= version })
+	committed := c.Table(name).Version
+	Eventually(c.env.T, name+" is published", func() bool {
+		now := c.Table(name)
+		published = now.PublishedVersion
+		return committed <= published && published <= now.Version
+	})
+	return published
 }
 
 // CompactTo asks for compaction until a table has so many files. It needs a running compactor.
