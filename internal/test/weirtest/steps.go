@@ -29,13 +29,11 @@ func (c *Client) Table(name string) api.Table {
 
 // Drained returns a table once its queue is empty. A commit is answered before it leaves the queue, and counts in the
 // backlog until then.
-func (c *Client) Drained(name string) (drained api.Table) {
+func (c *Client) Drained(name string) api.Table {
 	c.env.T.Helper()
-	Eventually(c.env.T, "the queue is empty", func() bool {
-		drained = c.Table(name)
-		return drained.Queued == 0
-	})
-	return drained
+	Eventually(c.env.T, "the queue is empty", func() bool { return c.Table(name).Queued == 0 })
+	// A reply reads the table before its queue, so the one that found the queue empty may lack the last batch.
+	return c.Table(name)
 }
 
 // AwaitLastError waits until a table's lastError holds the words.
