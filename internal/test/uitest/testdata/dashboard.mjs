@@ -1,6 +1,6 @@
 // Walks through the dashboard and the API explorer, on the tables that browser_test.go has made.
 import assert from "node:assert/strict";
-import { desktop, enterToken, openTable, page, panel, phone, picture, press, screenshots, see, walk } from "./browser.mjs";
+import { desktop, enterToken, openTable, page, panel, phone, picture, press, screenshots, see, seeToast, walk } from "./browser.mjs";
 
 const [open, guarded, markup] = process.argv.slice(2);
 
@@ -25,9 +25,9 @@ async function troubledTable() {
   await page.setViewportSize(desktop);
 
   await press("Retry");
-  await see("The job is queued.");
+  await seeToast("The job is queued.");
   await press("Cancel");
-  await see("The job is cancelled.");
+  await seeToast("The job is cancelled.");
   await press("Release all");
   await panel("Quarantined files").waitFor({ state: "hidden" });
 }
@@ -68,11 +68,12 @@ async function tokens() {
 
   await page.reload();
   await press("Compact now");
-  await see(/Your token may not do that.*admin role/);
+  await seeToast("Your token may not do that");
+  await seeToast("admin role");
   await press("Change token");
   await enterToken("admin-token-0123456789");
   await press("Compact now");
-  await see("Planned 1 job.");
+  await seeToast("Planned 1 job.");
   await see("Waits for a compactor", panel("Jobs"));
   assert.equal(await page.evaluate(() => localStorage.length), 0, "the token outlives the tab");
 }

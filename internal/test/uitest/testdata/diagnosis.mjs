@@ -1,6 +1,6 @@
 // An operator finds out what is wrong and mends it, on the tables that TestDiagnosisInBrowser has made.
 import assert from "node:assert/strict";
-import { button, desktop, enterToken, openTable, page, panel, phone, picture, press, see, walk } from "./browser.mjs";
+import { button, desktop, enterToken, openTable, page, panel, phone, picture, press, see, seeToast, walk } from "./browser.mjs";
 
 const [open, guarded, longName] = process.argv.slice(2);
 const get = async (path) => (await fetch(open + path)).json();
@@ -37,7 +37,7 @@ async function quarantine() {
 async function manyJobs() {
   await openTable("wide");
   await press("Compact now");
-  await see("Planned 1,100 jobs.");
+  await seeToast("Planned 1,100 jobs.");
   const jobs = panel("Jobs");
   await jobs.getByLabel("State").selectOption("queued");
   await see("1 to 10 of 1,100", jobs);
@@ -116,7 +116,7 @@ async function contentsAndUndo() {
   assert.equal((await get("/tables/shop.orders")).rows, 1234);
   await picture("undo");
   await press("Apply", undo);
-  await see("Undone, as version 3.");
+  await seeToast("Undone, as version 3.");
   assert.equal((await get("/tables/shop.orders")).rows, 1200);
 
   await press("Sign out");
