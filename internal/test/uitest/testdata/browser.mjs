@@ -35,7 +35,8 @@ await page.addInitScript(() => {
   });
 });
 
-export const seeToast = (text) => page.waitForFunction((text) => toasts.some((toast) => toast.includes(text)), text);
+export const seeToast = (text) =>
+  page.waitForFunction((text) => toasts.some((toast) => (text instanceof RegExp ? text.test(toast) : toast.includes(text))), text);
 export const see = (text, within = page) => within.getByText(text).first().waitFor();
 export const panel = (name) => page.getByRole("region", { name, exact: true });
 export const button = (name, within = page) => within.getByRole("button", { name, exact: true }).first();

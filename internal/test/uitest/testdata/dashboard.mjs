@@ -68,8 +68,7 @@ async function tokens() {
 
   await page.reload();
   await press("Compact now");
-  await seeToast("Your token may not do that");
-  await seeToast("admin role");
+  await seeToast(/Your token may not do that.*admin role/);
   await press("Change token");
   await enterToken("admin-token-0123456789");
   await press("Compact now");
