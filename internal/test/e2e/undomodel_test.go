@@ -167,10 +167,13 @@ func (m *undoModel) raceWithCleanUp(env *weirtest.Env) {
 			}
 		}
 	}
+	stepAndStore := func() {
+		m.step()
+		storeNew()
+	}
 	stepUntil := func(what string, done func() bool) {
 		weirtest.Eventually(m.t, what, func() bool {
-			m.step()
-			storeNew()
+			stepAndStore()
 			return done()
 		})
 	}
@@ -182,8 +185,7 @@ func (m *undoModel) raceWithCleanUp(env *weirtest.Env) {
 	stepUntil("clean-up has reached the race's versions", func() bool { return env.Table("t").OldestVersion > versionBefore })
 	goal := applied() + racingUndos
 	for range racingSteps {
-		m.step()
-		storeNew()
+		stepAndStore()
 	}
 	stepUntil("undos apply beside clean-up", func() bool { return applied() >= goal })
 }
