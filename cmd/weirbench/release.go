@@ -12,7 +12,7 @@ import (
 var releaseScenario = scenario{"release", "Commits a second, beside the last release", (*bench).besideRelease}
 
 func (b *bench) besideRelease(ctx context.Context) ([]report.Row, error) {
-	releasedWeir, err := release.Weir(ctx)
+	releasedWeir, err := release.Last.Weir(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (b *bench) besideRelease(ctx context.Context) ([]report.Row, error) {
 	var rows []report.Row
 	for _, l := range loads {
 		rows = append(rows,
-			report.Row{Work: l.work + ": release " + release.Commit[:7], Measured: l.released.throughput()},
+			report.Row{Work: l.work + ": release " + release.Last.Short(), Measured: l.released.throughput()},
 			report.Row{Work: l.work + ": this checkout", Measured: l.current.throughput()},
 			report.Row{Work: l.work + ": ratio", Measured: fmt.Sprintf("%.2f × the release", l.current.rate/l.released.rate)},
 		)

@@ -22,10 +22,10 @@ func TestTheReleasesPutAndCompactorWork(t *testing.T) {
 		weirtest.Must(t, err)
 		weirtest.Must(t, os.WriteFile(filepath.Join(folder, samplePath("1", number)), data, 0o600))
 	}
-	put := func() string { return proctest.Released.Output(current.env, "put", "--url", current.URL, "t", folder) }
+	put := func() string { return proctest.FirstRelease.Output(current.env, "put", "--url", current.URL, "t", folder) }
 	weirtest.WantWords(t, put(), "Created the table t", "Committed 10 files")
 
-	proctest.Run(t, "compactor", proctest.Released.CompactorCommand(t, current.env.Config.StoreConfig, current.URL))
+	proctest.Run(t, "compactor", proctest.FirstRelease.CompactorCommand(t, current.env.Config.StoreConfig, current.URL))
 	weirtest.Eventually(t, "the ten files are one", func() bool { return current.Table("t").Files == 1 })
 	weirtest.WantWords(t, put(), "Skipped 10 files")
 	current.wantSound("t")
@@ -35,7 +35,7 @@ func TestTheReleasesPutAndCompactorWork(t *testing.T) {
 
 func TestTheReleasesPostmanCollectionPasses(t *testing.T) {
 	t.Parallel()
-	collection := filepath.Join(weirtest.ReleaseRoot(t), "docs", "weir.postman_collection.json")
+	collection := filepath.Join(proctest.FirstRelease.Root(t), "docs", "weir.postman_collection.json")
 	newman := weirtest.Tool(t, "node", "newman")
 	// It exits with an error if any of the collection's assertions fails.
 	output := proctest.Output(t, localstack.Command{
@@ -57,7 +57,7 @@ stage: 1 change, committed
 read: 3 files, 5 entries, 3 partitions, clicks at 5
 deleted: table_not_found
 `
-	roots := map[string]string{"released": weirtest.ReleaseRoot(t), "current": weirtest.Root()}
+	roots := map[string]string{"released": proctest.FirstRelease.Root(t), "current": weirtest.Root()}
 	current := startCurrent(t)
 	for name, root := range roots {
 		program := buildClient(t, root)

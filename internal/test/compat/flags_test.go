@@ -20,7 +20,7 @@ var (
 func TestNoCommandOrFlagIsLost(t *testing.T) {
 	t.Parallel()
 	env := &weirtest.Env{T: t}
-	old := commandLine(env, proctest.Released)
+	old := commandLine(env, proctest.FirstRelease)
 	for _, known := range []string{"weir stage open --ttl", "weir log -h", "weir serve --max-wait with the default 25"} {
 		if !slices.Contains(old, known) {
 			t.Fatalf("%q was not found in the release's help", known)

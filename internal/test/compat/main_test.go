@@ -25,7 +25,7 @@ func serve(env *weirtest.Env, weir proctest.Weir, flags ...string) replica {
 // startReleased runs the last release on an installation that nothing else has touched.
 func startReleased(t *testing.T, flags ...string) replica {
 	t.Helper()
-	return serve(weirtest.NewUnmigrated(t), proctest.Released, flags...)
+	return serve(weirtest.NewUnmigrated(t), proctest.FirstRelease, flags...)
 }
 
 // startCurrent runs this checkout on an installation of its own.

@@ -11,6 +11,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -79,7 +80,7 @@ func metricNames(scrape []byte) (names []string) {
 
 // wantEveryOperation makes the session grow with each release.
 func wantEveryOperation(t *testing.T, exchanges []exchange) {
-	spec, err := openapi3.NewLoader().LoadFromFile(filepath.Join(weirtest.ReleaseRoot(t), "openapi.yaml"))
+	spec, err := openapi3.NewLoader().LoadFromFile(filepath.Join(proctest.FirstRelease.Root(t), "openapi.yaml"))
 	weirtest.Must(t, err)
 	spec.Paths.Delete("/metrics") // it is not JSON, and has its own test
 	var requests []string

@@ -31,7 +31,7 @@ func TestARollingUpgradeGivesClientsNoError(t *testing.T) {
 
 	nginx := proctest.Balance(t, proctest.FreeAddr(t), old.process, current.process)
 	conn := env.Client(nginx.URL(), "").Conn
-	for _, weir := range []proctest.Weir{proctest.Released, proctest.Current} {
+	for _, weir := range []proctest.Weir{proctest.FirstRelease, proctest.Current} {
 		proctest.Run(t, string(weir)+"-compactor", weir.CompactorCommand(t, env.Config.StoreConfig, nginx.URL()))
 	}
 	takenAlone := old.commitsAnswered()

@@ -16,7 +16,7 @@ func TestAPendingDeltaTickIsFinished(t *testing.T) {
 	env := weirtest.NewUnmigrated(t)
 	var refusing atomic.Bool
 	front := env.FrontS3(weirtest.RefuseDeltaWrites(&refusing, http.StatusServiceUnavailable, "ServiceUnavailable"))
-	old := serve(env, proctest.Released, "--s3-endpoint", front)
+	old := serve(env, proctest.FirstRelease, "--s3-endpoint", front)
 	old.Create("t", `{`+sampleColumns+`}`)
 	old.commitSample("t", 1)
 	old.commitSample("t", 2)

@@ -54,17 +54,30 @@ func DependOnSources() error {
 	})
 }
 
-var buildReleased = sync.OnceValues(func() (string, error) { return release.Weir(context.Background()) })
+var builds = map[Weir]func() (string, error){
+	Current:      buildCurrent,
+	FirstRelease: buildRelease(release.First),
+	Released:     buildRelease(release.Last),
+}
+
+func buildRelease(commit release.Commit) func() (string, error) {
+	return sync.OnceValues(func() (string, error) { return commit.Weir(context.Background()) })
+}
+
+// Root is the folder of the program's source. It skips the test if the checkout's history lacks that.
+func (w Weir) Root(t testing.TB) string {
+	t.Helper()
+	if w == Current {
+		return weirtest.Root()
+	}
+	return weirtest.ReleaseRoot(t, release.Commit(w))
+}
 
 // Path builds the program on first use.
 func (w Weir) Path(t testing.TB) string {
 	t.Helper()
-	build := buildCurrent
-	if w == Released {
-		weirtest.ReleaseRoot(t) // skips the test if there is no release to build
-		build = buildReleased
-	}
-	path, err := build()
+	w.Root(t) // skips the test if there is no release to build
+	path, err := builds[w]()
 	weirtest.Must(t, err)
 	return path
 }

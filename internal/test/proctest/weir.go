@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/test/release"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -17,7 +18,9 @@ const (
 	Current Weir = "current"
 	// Released is the last release. Its replicas start only on a database that Current has not migrated: see
 	// weirtest.NewUnmigrated.
-	Released Weir = "released"
+	Released = Weir(release.Last)
+	// FirstRelease is the oldest release whose data must still open.
+	FirstRelease = Weir(release.First)
 )
 
 // UnderTest is Current, or with WEIR_TEST_RELEASED set the last release, to see that a test fails there.
@@ -57,7 +60,7 @@ func (w Weir) CompactorCommand(t testing.TB, stores server.StoreConfig, url stri
 func (w Weir) Serve(env *weirtest.Env, name string, flags ...string) (*Process, *weirtest.Client) {
 	env.T.Helper()
 	replica := Run(env.T, name, w.ServeCommand(env.T, env.Config.StoreConfig, flags...))
-	if w == Released {
+	if w != Current {
 		return replica, env.ReleaseClient(replica.URL(), "")
 	}
 	return replica, env.Client(replica.URL(), "")

@@ -1,4 +1,4 @@
-// Package release gets Weir's last release from the repository's history, for tests and benchmarks. It is not offered
+// Package release gets Weir's releases from the repository's history, for tests and benchmarks. It is not offered
 // to other programs.
 //
 // The source and the program are kept in the user's cache folder. Each is renamed into place once it is whole, so any
@@ -18,41 +18,50 @@ import (
 	"strings"
 )
 
-// Commit is the last release.
-const Commit = "c7813995e98346131cbfe8066c8cfcbc2476cef9"
+// Commit names a release.
+type Commit string
 
-// ErrNoHistory means that the working directory is not in a clone that has Commit.
-var ErrNoHistory = errors.New("the last release, commit " + Commit[:7] + ", is not in this checkout's history; use a full clone, or git fetch --unshallow")
+// The releases, from the oldest.
+const (
+	First Commit = "c7813995e98346131cbfe8066c8cfcbc2476cef9"
+	Last  Commit = "dce2b8f19632f10b5646149bca2d771e9d699b30"
+)
+
+// Short is the commit as the manual names it.
+func (c Commit) Short() string { return string(c[:7]) }
+
+// ErrNoHistory means that the working directory is not in a clone that has the release.
+var ErrNoHistory = errors.New("the release is not in this checkout's history; use a full clone, or git fetch --unshallow")
 
 // Source returns a folder with the release's files, which callers must not change.
-func Source(ctx context.Context) (string, error) {
-	if _, err := run(ctx, ".", "git", "cat-file", "-e", Commit); err != nil {
+func (c Commit) Source(ctx context.Context) (string, error) {
+	if _, err := run(ctx, ".", "git", "cat-file", "-e", string(c)); err != nil {
 		return "", fmt.Errorf("%w (%w)", ErrNoHistory, err)
 	}
-	return cached("source", func(path string) error { return extract(ctx, path) })
+	return c.cached("source", func(path string) error { return c.extract(ctx, path) })
 }
 
 // Weir returns the path of the release's weir program.
-func Weir(ctx context.Context) (string, error) {
-	source, err := Source(ctx)
+func (c Commit) Weir(ctx context.Context) (string, error) {
+	source, err := c.Source(ctx)
 	if err != nil {
 		return "", err
 	}
 	// A benchmark must not compare the work of two compilers.
 	name := fmt.Sprintf("weir-%s-%s-%s", runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return cached(name, func(path string) error {
+	return c.cached(name, func(path string) error {
 		_, err := run(ctx, source, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/weir")
 		return err
 	})
 }
 
-func extract(ctx context.Context, into string) error {
+func (c Commit) extract(ctx context.Context, into string) error {
 	// From a subfolder, git would archive only that.
 	root, err := run(ctx, ".", "git", "rev-parse", "--show-toplevel")
 	if err != nil {
 		return err
 	}
-	archive, err := run(ctx, strings.TrimSpace(string(root)), "git", "archive", "--format=zip", Commit)
+	archive, err := run(ctx, strings.TrimSpace(string(root)), "git", "archive", "--format=zip", string(c))
 	if err != nil {
 		return err
 	}
@@ -64,12 +73,12 @@ func extract(ctx context.Context, into string) error {
 }
 
 // cached returns the path of a file or folder in the cache, after calling create if it is missing.
-func cached(name string, create func(path string) error) (string, error) {
+func (c Commit) cached(name string, create func(path string) error) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", fmt.Errorf("find a folder for the release: %w", err)
 	}
-	dir := filepath.Join(cache, "weir", "release-"+Commit)
+	dir := filepath.Join(cache, "weir", "release-"+string(c))
 	path := filepath.Join(dir, name)
 	if exists(path) {
 		return path, nil

@@ -10,7 +10,7 @@ func TestACloneWithoutTheReleaseSaysSo(t *testing.T) {
 	t.Chdir(t.TempDir())
 	// Without git, or with a failure here, the folder stands for an archive.
 	_ = exec.Command("git", "init").Run()
-	if _, err := Weir(t.Context()); !errors.Is(err, ErrNoHistory) {
+	if _, err := Last.Weir(t.Context()); !errors.Is(err, ErrNoHistory) {
 		t.Fatalf("got %v, want ErrNoHistory", err)
 	}
 }
