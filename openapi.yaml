@@ -95,8 +95,11 @@ paths:
       tags: [tables]
       summary: Delete a table
       description: |
-        Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
-        published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
+        Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
+        are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+
+        With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
+        location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
       x-role: admin
       responses:
         "204": {description: The table is gone.}
@@ -112,7 +115,7 @@ paths:
         Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
         their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
         column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
-      x-role: appender
+      x-role: sender
       parameters:
         - {name: id, in: query, description: "With the same id and body, rows apply at most once. Without one, every request is new.", schema: {type: string}}
         - $ref: "#/components/parameters/wait"
@@ -159,7 +162,11 @@ paths:
       summary: Commit a change
       description: |
         Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-        the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+        the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+        of a commit that an undo has taken out (`reverted`).
+
+        Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+        400 `invalid_file`.
       x-role: appender
       parameters:
         - $ref: "#/components/parameters/wait"
@@ -183,7 +190,7 @@ paths:
       tags: [commits]
       summary: Wait for a verdict
       description: Answers `committed` or `rejected` as soon as there is a verdict, and `accepted` once `wait` is over.
-      x-role: reader
+      x-role: reader-or-sender
       parameters:
         - $ref: "#/components/parameters/wait"
         - {name: digest, in: query, description: "From the receipt. If the id belongs to another body, the answer is `id_reused`.", schema: {type: string}}
@@ -333,8 +340,8 @@ paths:
       operationId: listOffsets
       tags: [reading]
       summary: List stream offsets
-      description: Where each source stands. A stream consumer resumes from here after a restart.
-      x-role: reader
+      description: Where each source stands. A stream consumer resumes from here after a restart. A sender sees only those that it may move.
+      x-role: reader-or-sender
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -711,7 +718,7 @@ paths:
       tags: [undo]
       summary: Hand a table over to other writers
       description: |
-        Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+        Stops taking commits, applies all that it has accepted, publishes, and forgets the table for good. It is then a plain Delta table.
       x-role: admin
       responses:
         "200":
@@ -729,8 +736,8 @@ paths:
       tags: [tables]
       summary: Get short-lived keys
       description: |
-        Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
-        into Weir's own folders. A store without STS gives `not_supported`.
+        Keys from the store's STS for this table's location alone. They read. A writer's also put, though not into Weir's own
+        folders; an appender's put only below `prefix`, and a compactor's only jobs' outputs. A store without STS gives `not_supported`.
       x-role: reader
       responses:
         "200":
@@ -818,7 +825,7 @@ components:
     bearer:
       type: http
       scheme: bearer
-      description: Needed when the server has a tokens file. Each operation's `x-role` names the role; `admin` may do everything, and every role may read.
+      description: Needed when the server has a tokens file. Each operation's `x-role` names the role; `admin` may do everything, and every role but `sender` may read.
   parameters:
     table: {name: table, in: path, required: true, x-go-name: TableName, description: "The table's name, which may be `namespace.table`.", schema: {type: string}, example: events}
     stage: {name: stage, in: path, required: true, x-go-name: StageName, description: The stage's name., schema: {type: string}, example: backfill}
@@ -848,7 +855,7 @@ components:
         400 `invalid_request`, `invalid_file`, `invalid_row`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
         `commit_not_found`, `job_not_found`, `stage_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
         `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`,
-        `cannot_revert`; 410 `version_expired`; 413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 501 `not_supported`;
+        `cannot_revert`, `reverted`; 410 `version_expired`; 413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 501 `not_supported`;
         503 `unavailable`.
       headers:
         Retry-After: {description: "With 429 and 503: seconds to wait.", schema: {type: integer}}
@@ -868,7 +875,7 @@ components:
             schema: [{name: day, type: date}, {name: clicks, type: long}]
             partitionBy: [day]
             sortBy: []
-            verifyFiles: false
+            verifyFiles: true
             batching: {maxCommits: 10000, windowMs: 0}
             compaction: {enabled: true, ratio: 3, minFiles: 10, maxFiles: 100}
             throttle: {slowFiles: 5000, stopFiles: 20000}
@@ -1070,7 +1077,7 @@ components:
           items: {type: string}
           description: "Columns, or with a schema also `year(c)`, `month(c)`, `day(c)`, `hour(c)`, `bucket(N, c)` and `truncate(N, c)`."
         sortBy: {type: array, items: {type: string}, description: The columns that compactors sort by.}
-        verifyFiles: {type: boolean, description: "Whether each file is held against its commit and the schema at intake, and gets the `stats` of its footer."}
+        verifyFiles: {type: boolean, description: "Whether each file is held against its commit and the schema at intake, and gets the `stats` of its footer. True by default if the table has a schema."}
         batching: {$ref: "#/components/schemas/BatchingSettings"}
         ingest: {$ref: "#/components/schemas/IngestSettings"}
         compaction: {$ref: "#/components/schemas/CompactionSettings"}
@@ -1250,6 +1257,7 @@ components:
         expiresAt: {type: string, format: date-time}
         endpoint: {type: string}
         region: {type: string}
+        prefix: {type: string, x-go-type-skip-optional-pointer: true, description: "For an appender: the only folder, below the table's location, into which the keys put."}
     UploadRequest:
       type: object
       required: [paths]
@@ -1335,6 +1343,7 @@ components:
       properties:
         source: {type: string}
         offset: {type: integer, format: int64}
+        owner: {type: string, x-go-type-skip-optional-pointer: true, description: "The name of the first token that moved it. A sender or appender of another name gets `forbidden`."}
     OffsetPage:
       type: object
       required: [offsets]

@@ -140,12 +140,15 @@ type Completion struct {
 
 // Credentials defines model for Credentials.
 type Credentials struct {
-	AccessKeyID     string    `json:"accessKeyId"`
-	Endpoint        string    `json:"endpoint"`
-	ExpiresAt       time.Time `json:"expiresAt"`
-	Region          string    `json:"region"`
-	SecretAccessKey string    `json:"secretAccessKey"`
-	SessionToken    string    `json:"sessionToken"`
+	AccessKeyID string    `json:"accessKeyId"`
+	Endpoint    string    `json:"endpoint"`
+	ExpiresAt   time.Time `json:"expiresAt"`
+
+	// Prefix For an appender: the only folder, below the table's location, into which the keys put.
+	Prefix          string `json:"prefix,omitempty"`
+	Region          string `json:"region"`
+	SecretAccessKey string `json:"secretAccessKey"`
+	SessionToken    string `json:"sessionToken"`
 }
 
 // DeadLetter defines model for DeadLetter.
@@ -366,7 +369,10 @@ type LogPage struct {
 
 // Offset defines model for Offset.
 type Offset struct {
-	Offset int64  `json:"offset"`
+	Offset int64 `json:"offset"`
+
+	// Owner The name of the first token that moved it. A sender or appender of another name gets `forbidden`.
+	Owner  string `json:"owner,omitempty"`
 	Source string `json:"source"`
 }
 
@@ -689,7 +695,7 @@ type TableSettings struct {
 	Stages   *FoldSettings     `json:"stages,omitempty"`
 	Throttle *ThrottleSettings `json:"throttle,omitempty"`
 
-	// VerifyFiles Whether each file is held against its commit and the schema at intake, and gets the `stats` of its footer.
+	// VerifyFiles Whether each file is held against its commit and the schema at intake, and gets the `stats` of its footer. True by default if the table has a schema.
 	VerifyFiles *bool `json:"verifyFiles,omitempty"`
 }
 
@@ -1248,8 +1254,11 @@ type ClientInterface interface {
 
 	// DeleteTable Delete a table
 	//
-	// Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
-	// published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
+	// Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
+	// are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+	//
+	// With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
+	// location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
 	//
 	// Corresponds with DELETE /tables/{table} (the `DeleteTable` operationId).
 	DeleteTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1302,7 +1311,11 @@ type ClientInterface interface {
 	// CommitWithBody Commit a change
 	//
 	// Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-	// the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+	// the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+	// of a commit that an undo has taken out (`reverted`).
+	//
+	// Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+	// 400 `invalid_file`.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -1312,7 +1325,11 @@ type ClientInterface interface {
 	// Commit Commit a change
 	//
 	// Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-	// the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+	// the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+	// of a commit that an undo has taken out (`reverted`).
+	//
+	// Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+	// 400 `invalid_file`.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -1346,8 +1363,8 @@ type ClientInterface interface {
 
 	// CreateCredentials Get short-lived keys
 	//
-	// Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
-	// into Weir's own folders. A store without STS gives `not_supported`.
+	// Keys from the store's STS for this table's location alone. They read. A writer's also put, though not into Weir's own
+	// folders; an appender's put only below `prefix`, and a compactor's only jobs' outputs. A store without STS gives `not_supported`.
 	//
 	// Corresponds with POST /tables/{table}/credentials (the `CreateCredentials` operationId).
 	CreateCredentials(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1383,7 +1400,7 @@ type ClientInterface interface {
 
 	// ListOffsets List stream offsets
 	//
-	// Where each source stands. A stream consumer resumes from here after a restart.
+	// Where each source stands. A stream consumer resumes from here after a restart. A sender sees only those that it may move.
 	//
 	// Corresponds with GET /tables/{table}/offsets (the `ListOffsets` operationId).
 	ListOffsets(ctx context.Context, tableName TableName, params *ListOffsetsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1411,7 +1428,7 @@ type ClientInterface interface {
 
 	// ReleaseTable Hand a table over to other writers
 	//
-	// Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+	// Stops taking commits, applies all that it has accepted, publishes, and forgets the table for good. It is then a plain Delta table.
 	//
 	// Corresponds with POST /tables/{table}/release (the `ReleaseTable` operationId).
 	ReleaseTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1943,8 +1960,11 @@ func (c *Client) ListTables(ctx context.Context, params *ListTablesParams, reqEd
 
 // DeleteTable Delete a table
 //
-// Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
-// published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
+// Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
+// are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+//
+// With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
+// location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
 //
 // Corresponds with DELETE /tables/{table} (the `DeleteTable` operationId).
 func (c *Client) DeleteTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -2057,7 +2077,11 @@ func (c *Client) CreateTable(ctx context.Context, tableName TableName, body Crea
 // CommitWithBody Commit a change
 //
 // Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-// the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+// the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+// of a commit that an undo has taken out (`reverted`).
+//
+// Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+// 400 `invalid_file`.
 //
 // Takes any type of body and a specified content type.
 //
@@ -2077,7 +2101,11 @@ func (c *Client) CommitWithBody(ctx context.Context, tableName TableName, params
 // Commit Commit a change
 //
 // Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-// the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+// the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+// of a commit that an undo has taken out (`reverted`).
+//
+// Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+// 400 `invalid_file`.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -2151,8 +2179,8 @@ func (c *Client) Compact(ctx context.Context, tableName TableName, body CompactJ
 
 // CreateCredentials Get short-lived keys
 //
-// Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
-// into Weir's own folders. A store without STS gives `not_supported`.
+// Keys from the store's STS for this table's location alone. They read. A writer's also put, though not into Weir's own
+// folders; an appender's put only below `prefix`, and a compactor's only jobs' outputs. A store without STS gives `not_supported`.
 //
 // Corresponds with POST /tables/{table}/credentials (the `CreateCredentials` operationId).
 func (c *Client) CreateCredentials(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -2238,7 +2266,7 @@ func (c *Client) ReadLog(ctx context.Context, tableName TableName, params *ReadL
 
 // ListOffsets List stream offsets
 //
-// Where each source stands. A stream consumer resumes from here after a restart.
+// Where each source stands. A stream consumer resumes from here after a restart. A sender sees only those that it may move.
 //
 // Corresponds with GET /tables/{table}/offsets (the `ListOffsets` operationId).
 func (c *Client) ListOffsets(ctx context.Context, tableName TableName, params *ListOffsetsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -2306,7 +2334,7 @@ func (c *Client) ListQuarantine(ctx context.Context, tableName TableName, params
 
 // ReleaseTable Hand a table over to other writers
 //
-// Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+// Stops taking commits, applies all that it has accepted, publishes, and forgets the table for good. It is then a plain Delta table.
 //
 // Corresponds with POST /tables/{table}/release (the `ReleaseTable` operationId).
 func (c *Client) ReleaseTable(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -5616,8 +5644,11 @@ type ClientWithResponsesInterface interface {
 
 	// DeleteTableWithResponse Delete a table
 	//
-	// Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
-	// published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
+	// Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
+	// are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+	//
+	// With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
+	// location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -5674,7 +5705,11 @@ type ClientWithResponsesInterface interface {
 	// CommitWithBodyWithResponse Commit a change
 	//
 	// Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-	// the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+	// the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+	// of a commit that an undo has taken out (`reverted`).
+	//
+	// Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+	// 400 `invalid_file`.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -5684,7 +5719,11 @@ type ClientWithResponsesInterface interface {
 	// CommitWithResponse Commit a change
 	//
 	// Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-	// the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+	// the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+	// of a commit that an undo has taken out (`reverted`).
+	//
+	// Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+	// 400 `invalid_file`.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -5720,8 +5759,8 @@ type ClientWithResponsesInterface interface {
 
 	// CreateCredentialsWithResponse Get short-lived keys
 	//
-	// Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
-	// into Weir's own folders. A store without STS gives `not_supported`.
+	// Keys from the store's STS for this table's location alone. They read. A writer's also put, though not into Weir's own
+	// folders; an appender's put only below `prefix`, and a compactor's only jobs' outputs. A store without STS gives `not_supported`.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -5767,7 +5806,7 @@ type ClientWithResponsesInterface interface {
 
 	// ListOffsetsWithResponse List stream offsets
 	//
-	// Where each source stands. A stream consumer resumes from here after a restart.
+	// Where each source stands. A stream consumer resumes from here after a restart. A sender sees only those that it may move.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -5803,7 +5842,7 @@ type ClientWithResponsesInterface interface {
 
 	// ReleaseTableWithResponse Hand a table over to other writers
 	//
-	// Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+	// Stops taking commits, applies all that it has accepted, publishes, and forgets the table for good. It is then a plain Delta table.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -8811,8 +8850,11 @@ func (c *ClientWithResponses) ListTablesWithResponse(ctx context.Context, params
 
 // DeleteTableWithResponse Delete a table
 //
-// Forgets the table and its queue. Data files and the Delta log stay where they are, and all that was committed is still
-// published. It can be undeleted for `removedFileSeconds`, unless the query has `purge=true`.
+// Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
+// are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+//
+// With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
+// location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -8905,7 +8947,11 @@ func (c *ClientWithResponses) CreateTableWithResponse(ctx context.Context, table
 // CommitWithBodyWithResponse Commit a change
 //
 // Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-// the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+// the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+// of a commit that an undo has taken out (`reverted`).
+//
+// Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+// 400 `invalid_file`.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -8921,7 +8967,11 @@ func (c *ClientWithResponses) CommitWithBodyWithResponse(ctx context.Context, ta
 // CommitWithResponse Commit a change
 //
 // Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
-// the same id, it gets the same verdict and applies at most once. A rejection is a 409.
+// the same id, it gets the same verdict and applies at most once. A rejection is a 409, and so is a resend
+// of a commit that an undo has taken out (`reverted`).
+//
+// Store each file first, say through `POST uploads`: with `verifyFiles`, one that is missing or is not as described is a
+// 400 `invalid_file`.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //
@@ -8981,8 +9031,8 @@ func (c *ClientWithResponses) CompactWithResponse(ctx context.Context, tableName
 
 // CreateCredentialsWithResponse Get short-lived keys
 //
-// Keys from the store's STS for this table's location alone. They read; for a role that writes they also put, though not
-// into Weir's own folders. A store without STS gives `not_supported`.
+// Keys from the store's STS for this table's location alone. They read. A writer's also put, though not into Weir's own
+// folders; an appender's put only below `prefix`, and a compactor's only jobs' outputs. A store without STS gives `not_supported`.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -9058,7 +9108,7 @@ func (c *ClientWithResponses) ReadLogWithResponse(ctx context.Context, tableName
 
 // ListOffsetsWithResponse List stream offsets
 //
-// Where each source stands. A stream consumer resumes from here after a restart.
+// Where each source stands. A stream consumer resumes from here after a restart. A sender sees only those that it may move.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -9118,7 +9168,7 @@ func (c *ClientWithResponses) ListQuarantineWithResponse(ctx context.Context, ta
 
 // ReleaseTableWithResponse Hand a table over to other writers
 //
-// Flushes the queue, publishes, and forgets the table for good. It is then a plain Delta table.
+// Stops taking commits, applies all that it has accepted, publishes, and forgets the table for good. It is then a plain Delta table.
 //
 // Returns a wrapper object for the known response body format(s).
 //

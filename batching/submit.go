@@ -1,26 +1,23 @@
 package batching
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/weir/weir/batching/answer"
 	"github.com/weir/weir/batching/intake"
+	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/batching/verdicts"
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/metrics"
 )
 
-// FileChecker holds what a commit says of its files against the files themselves. It may replace their statistics.
-type FileChecker interface {
-	Check(ctx context.Context, t *table.Table, commit *table.Commit) error
-}
-
 // Submitter takes the commits of every way in.
 type Submitter struct {
-	Checker FileChecker
+	Checker transact.FileChecker
 	Intake  *intake.Intake
 	Waiters *verdicts.Waiters
 	Finder  *verdicts.Finder
@@ -63,26 +60,33 @@ func (s *Submitter) settle(
 
 // check fills in the request, and returns the commits that may be queued with their places in it.
 func (s *Submitter) check(ctx context.Context, t *table.Table, drafts []table.Draft, request *answer.Request) (commits []table.Commit, places []int) {
-	commits = make([]table.Commit, 0, len(drafts))
-	places = make([]int, 0, len(drafts))
-	skipping := false
+	all := make([]table.Commit, len(drafts))
+	wellFormed := make([]*table.Commit, 0, len(drafts))
 	for i, draft := range drafts {
 		draft.Follows = request.Ordered && i > 0
 		commit, err := t.Normalize(draft, table.FreshID)
-		switch {
-		case err != nil:
-			commit.ID = draft.ID
-		case skipping:
-			err = table.ErrSkipped
-		default:
-			err = s.Checker.Check(ctx, t, &commit)
+		all[i] = commit
+		request.Commits[i] = answer.Commit{ID: cmp.Or(commit.ID, draft.ID), Digest: commit.Digest, NotQueued: err}
+		if err == nil {
+			wellFormed = append(wellFormed, &all[i])
 		}
-		request.Commits[i] = answer.Commit{ID: commit.ID, Digest: commit.Digest, NotQueued: err}
-		if err != nil {
+	}
+	fileFaults := s.Checker.Check(ctx, t, wellFormed)
+	commits, places = all[:0], make([]int, 0, len(drafts))
+	skipping := false
+	for i := range request.Commits {
+		refusal := &request.Commits[i].NotQueued
+		if *refusal == nil {
+			*refusal, fileFaults = fileFaults[0], fileFaults[1:]
+			if skipping {
+				*refusal = table.ErrSkipped
+			}
+		}
+		if *refusal != nil {
 			skipping = request.Ordered
 			continue
 		}
-		commits = append(commits, commit)
+		commits = append(commits, all[i])
 		places = append(places, i)
 	}
 	return commits, places
@@ -106,20 +110,27 @@ func (s *Submitter) queueAndWait(ctx context.Context, t *table.Table, commits []
 	return refusals, wait.End()
 }
 
-// Await waits until the deadline for the verdict on an id. digest may be empty.
-func (s *Submitter) Await(ctx context.Context, t *table.Table, id, digest string, deadline <-chan struct{}) (table.Receipt, error) {
+// Await waits until the deadline for the verdict on an id. digest may be empty. If by is not, the commit must have come with the
+// token of that name.
+func (s *Submitter) Await(ctx context.Context, t *table.Table, id, digest, by string, deadline <-chan struct{}) (table.Receipt, error) {
 	wait := s.Waiters.Register(t.ID, []table.Commit{{ID: id}})
 	defer wait.End()
 	lookUp := func() (table.Receipt, error) {
 		found := s.Finder.Find(ctx, t.ID, []string{id})
+		verdict := found.Known[0].Verdict
+		if by != "" && verdict != nil && verdict.By != by {
+			return table.Receipt{}, fault.Errorf(fault.Forbidden, "the commit %q came with another token", id)
+		}
 		return answer.Status(t.Name, id, digest, found.Known[0], found.Err())
 	}
 	receipt, err := lookUp()
 	if err != nil || receipt.Status != table.Accepted {
 		return receipt, err
 	}
-	if wait.Until(ctx, deadline) == verdicts.TableDeleted {
+	deleted := wait.Until(ctx, deadline) == verdicts.TableDeleted
+	receipt, err = lookUp()
+	if deleted && receipt.Status != table.Committed && receipt.Status != table.Rejected {
 		return table.Receipt{}, table.ErrDeleted
 	}
-	return lookUp()
+	return receipt, err
 }

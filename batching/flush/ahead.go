@@ -29,7 +29,7 @@ func (f *flusher) paysToWriteAhead(t *table.Table, commits int64) bool {
 // for that, and returns the claim or nil.
 func (f *flusher) workAhead(ctx context.Context, c *claim) (awaitNext func() *claim) {
 	t := f.gauge.Table()
-	writeAhead := f.hasWorker && f.paysToWriteAhead(t, int64(len(c.commits))) && !transact.HasRows(c.commits)
+	writeAhead := f.hasWorker && c.deaths == 0 && f.paysToWriteAhead(t, int64(len(c.commits))) && !transact.HasRows(c.commits)
 	f.revision = t.Revision
 	if !writeAhead && c.behind == nil {
 		return func() *claim { return nil }

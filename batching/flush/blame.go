@@ -3,7 +3,6 @@ package flush
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/weir/weir/internal/core/batch"
@@ -14,12 +13,8 @@ import (
 
 // This file decides whether a failure is one commit's fault, and so whether that commit is rejected for good.
 
-const (
-	// maxFailedInARow commits that fail alone show a fault in Weir or in its database, not in each of them.
-	maxFailedInARow = 3
-	// fatalDeaths is how many replicas must have died at a commit, flushed alone, before it is rejected.
-	fatalDeaths = 2
-)
+// maxFailedInARow commits that fail alone show a fault in Weir or in its database, not in each of them.
+const maxFailedInARow = 3
 
 func isBadData(err error) bool {
 	return errors.Is(err, fault.ErrPoison) || errors.Is(err, loop.ErrPanic)
@@ -73,21 +68,4 @@ func (f *flusher) alarm(cause error) error {
 
 func (f *flusher) rehearse(ctx context.Context, commit table.Commit) error {
 	return loop.Guard(f.Log, func() error { return f.Operation.Rehearse(ctx, f.gauge.Table(), commit) })
-}
-
-// judgeAfterDeaths takes one commit of an entry at which replicas have died, and rejects it if they keep dying at it.
-func (f *flusher) judgeAfterDeaths(ctx context.Context, c *claim, commit []table.Commit) error {
-	// A commit that only waits for a worker must not be suspected.
-	if err := f.takeWorker(ctx); err != nil {
-		return err
-	}
-	deaths, err := f.Stream.Suspect(ctx, f.tableID, f.Replica, commit[0].ID)
-	if err != nil {
-		return err
-	}
-	if deaths < fatalDeaths {
-		return f.judge(ctx, c, commit)
-	}
-	cause := fmt.Errorf("%d replicas in a row died while they flushed it, perhaps for lack of memory", c.deaths)
-	return f.rejectNext(ctx, c, batch.Encode(commit), cause, false)
 }

@@ -31,7 +31,7 @@ func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause e
 	commit := &c.commits[c.next]
 	letter := newDeadLetter(commit.ID, body, cause)
 	rejection := fault.Invalidf("the commit is kept as a dead letter; once its cause is mended, send it under a new id: %s", letter.Reason)
-	verdict := table.Verdict{Digest: commit.Digest, Rejection: rejection}
+	verdict := table.Verdict{Digest: commit.Digest, By: commit.By, Rejection: rejection}
 	if err := f.keepDeadLetter(ctx, letter, &verdict, unexplained); err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause e
 }
 
 // keepDeadLetter stores a letter, and the verdict on its id if one is given. If that id has a verdict already, as when
-// an older replica has judged the commit, it stores nothing and leaves the stored verdict in place of the given one.
+// another replica has judged the commit, it stores nothing and leaves the stored verdict in place of the given one.
 func (f *flusher) keepDeadLetter(ctx context.Context, letter table.DeadLetter, verdict *table.Verdict, unexplained bool) error {
 	state, err := f.Gate.Decide(ctx, f.tableID, table.Need{CommitIDs: []string{letter.ID}}, func(state *table.State) error {
 		stored, judged := state.Verdicts[letter.ID]

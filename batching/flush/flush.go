@@ -30,6 +30,8 @@ type flusher struct {
 	tableID string
 	gauge   *pressure.Gauge
 
+	// endShare takes the turn out of the work that a suspect commit waits for.
+	endShare func()
 	// A turn has a worker or a seat in a round, not both.
 	hasWorker bool
 	seat      *transact.Seat
@@ -58,6 +60,12 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 	if time.Now().Before(f.notBefore) {
 		return false // a timer will kick the table
 	}
+	endShare, err := f.Solo.Share(ctx)
+	if err != nil {
+		return false
+	}
+	f.endShare = endShare
+	defer endShare()
 	defer f.leavePlace()
 	if !f.awaitPlace(ctx) {
 		return false
@@ -66,7 +74,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 	defer cancel()
 	stopShowingLife := f.showLife(work)
 	idle := false
-	err := loop.Guard(f.Log, func() (err error) {
+	err = loop.Guard(f.Log, func() (err error) {
 		if f.claim == nil {
 			f.claim, err = f.claimAfter(work, "")
 			f.claimFailed = err != nil

@@ -31,7 +31,7 @@ func (f *flusher) judgeNext(ctx context.Context, c *claim) error {
 		return err
 	}
 	if c.deaths >= redis.SuspectDeaths {
-		return f.judgeAfterDeaths(ctx, c, commits[:1])
+		return f.judgeSuspect(ctx, c, commits[:1])
 	}
 	commits = affordable(commits, f.gauge.Table())
 	return f.judge(ctx, c, f.reuseSpare(c, commits))

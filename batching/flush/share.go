@@ -28,7 +28,7 @@ func isSmall(t *table.Table, depth redis.Depth) bool {
 
 // mayShare reports whether the turn may begin in a round. The commit URL takes one table at a time.
 func (f *flusher) mayShare() bool {
-	return f.claim == nil && f.failures == 0 && f.Remote == nil && !f.Upgrade.UnderWay() && isSmall(f.gauge.Table(), f.gauge.Depth())
+	return f.claim == nil && f.failures == 0 && f.Remote == nil && isSmall(f.gauge.Table(), f.gauge.Depth())
 }
 
 // readQueue takes a worker before it reads more than a small queue.

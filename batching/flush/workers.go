@@ -14,19 +14,20 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/batching/verdicts"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/health"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/solo"
 	"github.com/weir/weir/internal/support/tracing"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
-	"golang.org/x/sync/semaphore"
 )
 
 // The steps of a flush, for a loop.Hook.
@@ -72,7 +73,7 @@ type Deps struct {
 	View    *catalog.View
 	Gate    *catalog.Gate
 	Clock   *catalog.Clock
-	Upgrade *upgrade.Watcher
+	Solo    *solo.Lock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 	Tracer  *tracing.Tracer
@@ -137,8 +138,8 @@ func (w *Workers) sweep(ctx context.Context) error {
 	w.recent.forget(time.Now().Add(-sweepInterval))
 	idle := w.flushers.All()
 	waiting, err := w.deps.Stream.Waiting(ctx, w.nextToSweep(idle))
-	// Older replicas list no tables, and the list may have been lost in an outage.
-	w.sweptAll = err == nil && !w.deps.Upgrade.UnderWay()
+	// The list of active tables may have been lost in an outage.
+	w.sweptAll = err == nil
 	for _, id := range waiting {
 		delete(idle, id)
 		w.Kick(id)

@@ -18,17 +18,23 @@ import (
 	"github.com/weir/weir/internal/core/plan"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/solo"
 )
+
+// DB is what the service asks of Postgres.
+type DB interface {
+	ReopenPaths(ctx context.Context, t *table.Table, paths []string) error
+}
 
 // Deps are what the service works with.
 type Deps struct {
+	DB        DB
+	Solo      *solo.Lock
 	Commits   *batching.Submitter
 	Operation *transact.Operation
 	Gauges    *pressure.Gauges
 	View      *catalog.View
-	Upgrade   *upgrade.Watcher
 	Metrics   *metrics.Metrics
 }
 
@@ -46,8 +52,9 @@ func New(deps Deps) *Service {
 
 // Request is rows as they came.
 type Request struct {
-	// ID and By may be empty.
-	ID, By  string
+	// ID may be empty.
+	ID      string
+	Author  table.Author
 	Offsets []table.OffsetMove
 	Body    []byte
 	// ContentType, ContentEncoding and Delimiter are as the client gave them.
@@ -58,7 +65,12 @@ type Request struct {
 
 // Append queues the rows, and waits for their verdict until the deadline. After an error nothing was queued.
 func (s *Service) Append(ctx context.Context, t *table.Table, request Request, deadline <-chan struct{}) (table.Receipt, error) {
-	commit, notQueued, err := s.prepare(ctx, t, &request)
+	var commit table.Commit
+	var notQueued error
+	err := s.Solo.Shared(ctx, func() (err error) {
+		commit, notQueued, err = s.prepare(ctx, t, &request)
+		return err
+	})
 	if err != nil {
 		s.countRefusal(fault.From(err).Code)
 		return table.Receipt{}, err
@@ -88,21 +100,30 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, request *Request)
 	}
 	request.Body = nil
 	commit := table.RowsCommit(cmp.Or(request.ID, table.FreshID()), rows.digest, change, sent)
-	commit.By = request.By
+	commit.Sign(request.Author)
 	return commit, notQueued, nil
 }
 
 // WriteFiles stores the rows as files, and leaves it to the caller to commit them.
 func (s *Service) WriteFiles(ctx context.Context, t *table.Table, request Request) (files []table.File, err error) {
-	rows, err := s.read(ctx, t, &request)
-	if err == nil {
+	err = s.Solo.Shared(ctx, func() error {
+		rows, err := s.read(ctx, t, &request)
+		if err != nil {
+			return err
+		}
 		defer rows.release()
 		files, err = s.writeFiles(ctx, rows, cmp.Or(request.ID, table.FreshID()))
-	}
+		return err
+	})
 	if err != nil {
 		s.countRefusal(fault.From(err).Code)
+		return nil, err
 	}
-	return files, err
+	if request.ID == "" {
+		return files, nil
+	}
+	// The same key gives the same paths, and clean-up may have taken an earlier request's files there.
+	return files, s.DB.ReopenPaths(ctx, t, table.PathsOf(files))
 }
 
 func (s *Service) writeFiles(ctx context.Context, rows *decoded, key string) ([]table.File, error) {
@@ -124,11 +145,9 @@ func (s *Service) check(t *table.Table, request *Request) error {
 		}
 	}
 	if len(request.Offsets) > 0 {
-		if err := t.NormalizeChange(&table.Change{Offsets: request.Offsets}); err != nil {
-			return err
-		}
+		return t.NormalizeChange(&table.Change{Offsets: request.Offsets})
 	}
-	return s.Upgrade.Require("rows")
+	return nil
 }
 
 func (s *Service) countRefusal(code fault.Code) {

@@ -24,6 +24,13 @@ const commitTimeout = 5 * time.Minute
 // DB is what the operation asks of Postgres, outside its change.
 type DB interface {
 	Transaction(ctx context.Context, tableID, id string) (*table.Transaction, error)
+	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error)
+}
+
+// FileChecker holds what commits say of their files against the files themselves, and returns each commit's fault or nil. It
+// may replace their statistics.
+type FileChecker interface {
+	Check(ctx context.Context, t *table.Table, commits []*table.Commit) []error
 }
 
 // Bucket is what the operation asks of the server's bucket.
@@ -45,6 +52,7 @@ type Operation struct {
 	Clock   *catalog.Clock
 	Waiters *verdicts.Waiters
 	Objects Objects
+	Checker FileChecker
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 }

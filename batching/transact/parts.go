@@ -41,7 +41,7 @@ func (o *Operation) CommitInParts(ctx context.Context, t *table.Table, commit ta
 	_, err = o.Gate.Change(ctx, t.ID, table.Need{CommitIDs: []string{id}}, func(tx *postgres.Tx) error {
 		verdict, judged := tx.State.Verdicts[id]
 		if !judged {
-			verdict = table.Verdict{Digest: commit.Digest, Rejection: rejection}
+			verdict = table.Verdict{Digest: commit.Digest, By: commit.By, Rejection: rejection}
 			tx.State.Decide(id, verdict)
 		}
 		return then(tx, verdict.Receipt(t.Name, id, commit.Digest))

@@ -2,6 +2,7 @@ package transact
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,11 +143,53 @@ func checkObjectKey(t *table.Table, key string) error {
 }
 
 func (o *Operation) writeAndCommit(ctx context.Context, t *table.Table, r request) (Result, error) {
+	if err := o.refuseBadFiles(ctx, t, &r); err != nil {
+		return Result{}, err
+	}
 	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), r.commits, 0)
 	if err != nil {
 		return Result{}, err
 	}
 	return o.commitRequest(ctx, t, r, written)
+}
+
+// refuseBadFiles moves the commits whose files fail their check to the refusals, unless they have verdicts already.
+func (o *Operation) refuseBadFiles(ctx context.Context, t *table.Table, r *request) error {
+	commits := make([]*table.Commit, len(r.commits))
+	for i := range r.commits {
+		commits[i] = &r.commits[i]
+	}
+	faults := o.Checker.Check(ctx, t, commits)
+	if cmp.Or(faults...) == nil {
+		return nil
+	}
+	verdicts, err := o.DB.Verdicts(ctx, t.ID, table.IDsOf(r.commits))
+	if err != nil {
+		return err
+	}
+	var sound []table.Commit
+	place, skipping := 0, false
+	for i, commit := range r.commits {
+		for r.refusals[place].Status != "" {
+			place++
+		}
+		_, judged := verdicts[commit.ID]
+		skipping = skipping && commit.Follows
+		switch {
+		case judged || faults[i] == nil && !skipping:
+			sound = append(sound, commit)
+		case skipping:
+			r.refusals[place] = table.Refusal(t.Name, commit.ID, commit.Digest, table.ErrSkipped)
+		case fault.Is(faults[i], fault.InvalidFile):
+			r.refusals[place] = table.Refusal(t.Name, commit.ID, commit.Digest, faults[i])
+			skipping = true
+		default:
+			return faults[i]
+		}
+		place++
+	}
+	r.commits = sound
+	return nil
 }
 
 func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request, written Written) (result Result, err error) {
@@ -209,6 +252,26 @@ func (o *Operation) firstAnswer(ctx context.Context, t *table.Table, id, digest 
 	if record.Digest != digest {
 		return Result{}, true, table.Reused(id)
 	}
-	err = json.Unmarshal(record.Reply, &result)
-	return result, true, err
+	if err := json.Unmarshal(record.Reply, &result); err != nil {
+		return Result{}, true, err
+	}
+	return result, true, o.MarkReverted(ctx, t.ID, result.Results)
+}
+
+// MarkReverted updates stored receipts, for those of their commits that an undo has taken out since.
+func (o *Operation) MarkReverted(ctx context.Context, tableID string, receipts []table.Receipt) error {
+	var ids []string
+	for _, receipt := range receipts {
+		if receipt.Status == table.Committed {
+			ids = append(ids, receipt.ID)
+		}
+	}
+	verdicts, err := o.DB.Verdicts(ctx, tableID, ids)
+	for i, receipt := range receipts {
+		verdict := verdicts[receipt.ID]
+		if receipt.Status == table.Committed && verdict.Version == receipt.Version && verdict.Rejection != nil {
+			receipts[i] = verdict.Receipt(receipt.Table, receipt.ID, receipt.Digest)
+		}
+	}
+	return err
 }

@@ -9,8 +9,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/weir/weir/api"
 	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/api"
 )
 
 const columnsHelp = `A column is NAME:TYPE, with ! at the end if it is never null. The types are boolean, byte, short, integer, long, float,
@@ -23,7 +24,7 @@ func createCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "create TABLE [COLUMN...]",
 		Short:   "Create a table",
-		Long:    columnsHelp + "\n\nA table with columns gets verifyFiles, unless you set that to false.",
+		Long:    columnsHelp,
 		Example: `  weir create clicks at:timestamp page:string --partition-by 'day(at)' --set iceberg.appends=merge`,
 	}
 	cmd.Flags().StringArrayVar(&partitionBy, "partition-by", nil, partitionByUsage)
@@ -36,7 +37,6 @@ func createCommand() *cobra.Command {
 		settings := settingTree{"partitionBy": leaf(splitList(partitionBy))}
 		if columns != nil {
 			settings["schema"] = leaf(columns)
-			settings["verifyFiles"] = leaf(true)
 		}
 		body, err := settings.with(sets)
 		if err != nil {

@@ -6,26 +6,32 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/weir/weir/api"
 	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/api"
 )
 
 func deleteCommand() *cobra.Command {
 	var purge bool
 	cmd := &cobra.Command{
-		Use:     "delete TABLE",
-		Short:   "Delete a table",
-		Long:    "Its data files and Delta log stay. weir undelete brings it back for removedFileSeconds, a day by default.",
+		Use:   "delete TABLE",
+		Short: "Delete a table",
+		Long: `Its data files and Delta log stay, and weir undelete brings it back for removedFileSeconds, a day by default.
+Once a new table has its name, readers of the old path fail.`,
 		Example: "  weir delete events",
 	}
-	cmd.Flags().BoolVar(&purge, "purge", false, "forget it at once, so that it cannot be undeleted")
+	cmd.Flags().BoolVar(&purge, "purge", false, "delete it for good, and with retention.deleteFiles its objects too")
 	confirm := needsConfirmation(cmd)
 	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
 		t, err := api.Value(conn.GetTableWithResponse(ctx, args[0]))
 		if err != nil {
 			return err
 		}
-		if err := confirm.ask("Delete %s, with %s?", t.Name, counted(t.Rows, "row")); err != nil {
+		question, outcome := "Delete %s, with %s?", "Deleted %s. Its files stay at %s"
+		if purge && *t.Retention.DeleteFiles {
+			question, outcome = "Delete %s and its objects for good, with %s?", "Deleted %s, with its objects at %s"
+		}
+		if err := confirm.ask(question, t.Name, counted(t.Rows, "row")); err != nil {
 			return err
 		}
 		err = api.Check(conn.DeleteTableWithResponse(ctx, t.Name, func(_ context.Context, r *http.Request) error {
@@ -35,7 +41,7 @@ func deleteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printOne(out, t, fmt.Sprintf("Deleted %s. Its files stay at %s", t.Name, printable(t.Location)))
+		return printOne(out, t, fmt.Sprintf(outcome, t.Name, printable(t.Location)))
 	})
 }
 
@@ -57,7 +63,7 @@ func releaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "release TABLE",
 		Short:   "Hand a table over to other Delta writers, for good",
-		Long:    "Stop its writers first. Weir flushes its queue, publishes it as a plain Delta table, and forgets it.",
+		Long:    "Weir stops taking commits, applies those that it has accepted, publishes the table as a plain Delta table, and forgets it.",
 		Example: "  weir release events",
 	}
 	confirm := needsConfirmation(cmd)

@@ -30,7 +30,7 @@ func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify TABLE",
 		Short: "Check a table's snapshot, log, file rows and objects against each other",
-		Long: `Replays the snapshot and the log, checks their digests and that every live object exists with its size, and
+		Long: `Replays the snapshot and the log, checks their digests and that every live object is as it was committed, and
 compares the result with the file rows. A quarantined file is a fault. It changes nothing, and the table may be
 in use. It reads the stores directly, with the flags or variables of weir serve.`,
 		Example: "  . .weir/env && weir verify events",

@@ -8,18 +8,19 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/lightclient"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
 	lightClients = 64
-	mergeTable   = `{"partitionBy": ["day"], "compaction": {"enabled": false}, "iceberg": {"appends": "merge"},
+	mergeTable   = `{"partitionBy": ["day"], "compaction": {"enabled": false}, "iceberg": {"appends": "merge"}, "verifyFiles": false,
 		"schema": [{"name": "id", "type": "long"}, {"name": "day", "type": "date"}]}`
 	maxAnswerBytes = 200_000
 )

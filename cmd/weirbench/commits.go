@@ -28,7 +28,7 @@ func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
 		report.Bar{Label: "Weir, one commit a request", Rate: single.rate, Weir: true},
 		report.Bar{Label: "Weir, 100 commits a request", Rate: bulk.rate, Weir: true},
 	)
-	everything := report.AtLeast("Default settings: planning, job results (metadata only) and Delta publishing",
+	everything := report.AtLeast("With planning, job results (metadata only) and Delta publishing",
 		fmt.Sprintf("%s; %.0f%% of versions published by the end", defaults.throughput(), 100*defaults.published),
 		defaults.rate/single.rate, 0.7, "one commit a request")
 	everything.Met = everything.Met && defaults.published > 0
@@ -40,7 +40,7 @@ func (b *bench) commits(ctx context.Context) ([]report.Row, error) {
 			single.rate/unbatched.rate, 10, "unbatched"),
 		report.AtLeast("100 commits a request, 32 clients", bulk.throughput(), bulk.rate/floor.rate, 2, "the floor"),
 		everything,
-		floor.costRow("the floor"), single.costRow("one a request"), bulk.costRow("100 a request"), defaults.costRow("default settings"),
+		floor.costRow("the floor"), single.costRow("one a request"), bulk.costRow("100 a request"), defaults.costRow("with planning and publishing"),
 		serverMemoryRow(unbatched, single, bulk, defaults),
 	}, nil
 }

@@ -38,7 +38,7 @@ type show struct {
 func (b *bench) demo(ctx context.Context) error {
 	return b.rig.WithServer(ctx, func(server *rig.Server) error {
 		s := &show{bench: b, server: server, files: demoWriters * pick(b, 30, 3), start: time.Now()}
-		if err := server.CreateTables(ctx, deltaTable(), events); err != nil {
+		if err := server.CreateTables(ctx, sampleTable(`"verifyFiles": true`), events); err != nil {
 			return err
 		}
 		for _, step := range []func(context.Context) error{s.write, s.compact, s.check} {

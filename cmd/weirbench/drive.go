@@ -26,10 +26,13 @@ const (
 	unbatchedTable   = `{"partitionBy": ["day"], "compaction": {"enabled": false}, "batching": {"maxCommits": 1}}`
 )
 
-// deltaTable has default settings, and a schema so that it is published.
-func deltaTable() string {
+// deltaTable has a schema, so that it is published. It does not check files, since most loads only make theirs up.
+func deltaTable() string { return sampleTable(`"verifyFiles": false`) }
+
+// sampleTable has the columns of the sample files, and the given settings.
+func sampleTable(settings string) string {
 	day := schema.Schema{{Name: "day", Type: schema.Type{Name: "date"}}}
-	return fmt.Sprintf(`{"partitionBy": ["day"], "schema": %s}`, toJSON(append(parquetsample.Schema(), day...)))
+	return fmt.Sprintf(`{"partitionBy": ["day"], "schema": %s, %s}`, toJSON(append(parquetsample.Schema(), day...)), settings)
 }
 
 // toJSON is for the program's own values, which always encode.

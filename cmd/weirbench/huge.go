@@ -19,7 +19,7 @@ import (
 const (
 	hugeWorkMemory = 512e6
 	publishedTable = `{"schema": [{"name": "day", "type": "date"}, {"name": "n", "type": "long"}], "partitionBy": ["day"],
-		"compaction": {"enabled": false}}`
+		"verifyFiles": false, "compaction": {"enabled": false}}`
 )
 
 // huge measures one server, from its start to the end of all the work.

@@ -16,6 +16,7 @@ import (
 
 var scenarios = []scenario{
 	{"commits", "Commits a second on one table", (*bench).commits},
+	{"verify", "The cost of verifyFiles", (*bench).verify},
 	{"rows", "Rows a second on one table", (*bench).rows},
 	{"catalog", "Commits through the Iceberg catalog", (*bench).catalog},
 	{"latency", "Latency on an idle table", (*bench).latency},

@@ -24,7 +24,7 @@ func (b *bench) besideRelease(ctx context.Context) ([]report.Row, error) {
 		{name: "single", work: "One commit a request, 256 clients", run: b.driveNew(uncompactedTable, b.plan(manyClients))},
 		{name: "bulk", work: "100 commits a request, 32 clients", run: b.driveNew(uncompactedTable, b.bulkPlan())},
 		{name: "lone", work: "One client on an idle table", run: b.driveNew(uncompactedTable, b.plan(1))},
-		{name: "defaults", work: "Default settings, 256 clients", run: b.onServer(b.withEverythingOn)},
+		{name: "defaults", work: "With planning and publishing, 256 clients", run: b.onServer(b.withEverythingOn)},
 	}
 	var trials []trial
 	for i := range loads {

@@ -125,12 +125,3 @@ groups:
           action: >-
             Find the table in the replicas' logs, read GET /tables/TABLE/dead-letters, and have the writer send a
             corrected commit, or check the object store's rights.
-
-      - alert: WeirUpgradeUnfinished
-        expr: max(weir_upgrade_under_way) > 0
-        for: 1h
-        labels: {severity: warning}
-        annotations:
-          summary: "A replica of an older release is still running."
-          action: >-
-            Replace it. Until then, whatever it could misread is refused with a 503.

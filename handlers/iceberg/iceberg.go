@@ -153,6 +153,7 @@ var (
 		fault.NamespaceNotEmpty: {http.StatusConflict, "NamespaceNotEmptyException"},
 		fault.StaleBase:         commitFailed,
 		fault.FileNotFound:      commitFailed,
+		fault.Reverted:          commitFailed,
 		fault.Throttled:         {http.StatusTooManyRequests, "SlowDownException"},
 		fault.QueueFull:         {http.StatusTooManyRequests, "SlowDownException"},
 		fault.Unavailable:       {http.StatusServiceUnavailable, "ServiceUnavailableException"},

@@ -67,13 +67,17 @@ func (a *api) loadTable(c *web.Call) error {
 	return a.replyTable(c, loaded)
 }
 
+func wantsKeys(c *web.Call) bool {
+	return strings.Contains(c.Request.Header.Get("X-Iceberg-Access-Delegation"), "vended-credentials")
+}
+
 // replyTable adds keys for a client that asks for them. If the store has none to give, the client's own must do.
 func (a *api) replyTable(c *web.Call, loaded restcatalog.Loaded) error {
 	config := map[string]string{}
-	if !strings.Contains(c.Request.Header.Get("X-Iceberg-Access-Delegation"), "vended-credentials") {
+	if !wantsKeys(c) {
 		return replyMetadata(c, loaded, config)
 	}
-	keys, err := a.catalog.Keys.For(c.Ctx, loaded.Table, c.Access.On(loaded.Table.Name))
+	keys, err := a.catalog.Keys.For(c.Ctx, loaded.Table, c.Access)
 	if err != nil && !fault.Is(err, fault.NotSupported) {
 		return err
 	}
@@ -88,7 +92,12 @@ func (a *api) replyTable(c *web.Call, loaded restcatalog.Loaded) error {
 }
 
 // replyMetadata copies the metadata as it is, since checking it again would cost as much as the rest of a commit.
-func replyMetadata(c *web.Call, loaded restcatalog.Loaded, config map[string]string) error {
+func replyMetadata(c *web.Call, loaded restcatalog.Loaded, config map[string]string) (err error) {
+	if wantsKeys(c) {
+		if loaded, err = loaded.WithWritePaths(c.Access); err != nil {
+			return err
+		}
+	}
 	rest, err := json.Marshal(struct {
 		Location string            `json:"metadata-location,omitzero"`
 		Config   map[string]string `json:"config"`
@@ -118,7 +127,7 @@ func (a *api) commit(c *web.Call) error {
 		return err
 	}
 	loaded, err := a.catalog.Commit(c.Ctx, restcatalog.Request{
-		Name: tableName(c), Body: body, Deadline: deadline, Access: c.Access, By: c.By(),
+		Name: tableName(c), Body: body, Deadline: deadline, Access: c.Access,
 	})
 	if err != nil {
 		return err

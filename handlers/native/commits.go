@@ -41,7 +41,7 @@ func (a *API) commitOne(c *web.Call, t *table.Table, draft table.Draft, wait *ap
 	if err != nil {
 		return err
 	}
-	draft.By = c.By()
+	draft.Author = c.Access.Author(t.Name)
 	receipts := a.Commits.Commit(c.Ctx, t, []table.Draft{draft}, false, deadline)
 	return replyReceipt(c, receipts[0])
 }
@@ -60,7 +60,7 @@ func replyReceipt(c *web.Call, receipt table.Receipt) error {
 
 // GetCommit implements GET /tables/{table}/commits/{id}.
 func (a *API) GetCommit(w http.ResponseWriter, r *http.Request, name api.TableName, id string, params api.GetCommitParams) {
-	a.serve(w, r, auth.Reader, func(c *web.Call) error {
+	a.serve(w, r, auth.Known, func(c *web.Call) error {
 		t, err := a.Read.KnownTable(c.Ctx, name)
 		if err != nil {
 			return err
@@ -72,7 +72,7 @@ func (a *API) GetCommit(w http.ResponseWriter, r *http.Request, name api.TableNa
 		if err != nil {
 			return err
 		}
-		receipt, err := a.Commits.Await(c.Ctx, t, id, or(params.Digest, ""), deadline)
+		receipt, err := a.Commits.Await(c.Ctx, t, id, or(params.Digest, ""), c.Access.OnlyOwn(t.Name), deadline)
 		if err != nil {
 			return err
 		}

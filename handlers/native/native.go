@@ -22,7 +22,6 @@ import (
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/service/undo"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/service/uploads"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -40,7 +39,6 @@ type Services struct {
 	Stages       *stages.Service
 	Undo         *undo.Service
 	Keys         *keys.Service
-	Upgrade      *upgrade.Watcher
 }
 
 // API implements the routes.
@@ -82,7 +80,7 @@ func (a *API) serveTable(w http.ResponseWriter, r *http.Request, needed auth.Rol
 }
 
 func (a *API) badParameter(w http.ResponseWriter, r *http.Request, err error) {
-	a.serve(w, r, auth.Reader, func(*web.Call) error { return explainParameter(err) })
+	a.serve(w, r, auth.Known, func(*web.Call) error { return explainParameter(err) })
 }
 
 func (a *API) noRoute(status int, detail string) http.HandlerFunc {

@@ -1,7 +1,6 @@
 package native
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -30,7 +29,7 @@ func (a *API) GetReadiness(w http.ResponseWriter, r *http.Request) {
 		}
 		ctx, cancel := context.WithTimeout(c.Ctx, readinessTimeout)
 		defer cancel()
-		if err := cmp.Or(a.Upgrade.Ready(), a.Read.Ready(ctx)); err != nil {
+		if err := a.Read.Ready(ctx); err != nil {
 			return err
 		}
 		return reply(c, http.StatusOK, api.Health{Status: "ok"})

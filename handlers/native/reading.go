@@ -68,11 +68,13 @@ func (a *API) ListPartitions(w http.ResponseWriter, r *http.Request, name api.Ta
 
 // ListOffsets implements GET /tables/{table}/offsets.
 func (a *API) ListOffsets(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListOffsetsParams) {
-	view := func(o table.Offset) api.Offset { return api.Offset{Source: o.Source, Offset: o.Offset} }
-	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
+	view := func(o table.Offset) api.Offset { return api.Offset{Source: o.Source, Offset: o.Offset, Owner: o.Owner} }
+	a.serveTable(w, r, auth.Known, name, func(c *web.Call, t *table.Table) error {
 		return list[table.Offset, api.OffsetPage]{
-			id:   t.ID + " offsets",
-			read: func(r page.Range) (page.Of[table.Offset], error) { return a.Read.Offsets(c.Ctx, t, r) },
+			id: t.ID + " offsets",
+			read: func(r page.Range) (page.Of[table.Offset], error) {
+				return a.Read.Offsets(c.Ctx, t, r, c.Access.OnlyOwn(t.Name))
+			},
 			name: func(o table.Offset) string { return o.Source },
 			show: func(items []table.Offset, next *string) api.OffsetPage {
 				return api.OffsetPage{Offsets: views(items, view), NextCursor: next}

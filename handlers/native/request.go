@@ -2,6 +2,7 @@ package native
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
@@ -88,7 +89,7 @@ func decodeList[T any](c *web.Call, into *T, drafts *batch.Drafts) error {
 	files := 0
 	for i := range *drafts {
 		refuseFollows(&(*drafts)[i])
-		(*drafts)[i].By = c.By()
+		(*drafts)[i].Author = c.Access.Author(cmp.Or(c.Parameter("table"), (*drafts)[i].Table))
 		files += len((*drafts)[i].Add)
 	}
 	if len(*drafts) > table.MaxItems || files > table.MaxItems {

@@ -17,7 +17,7 @@ import (
 
 // SendRows implements POST /tables/{table}/rows.
 func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableName, params api.SendRowsParams) {
-	a.serve(w, r, auth.Appender, func(c *web.Call) error {
+	a.serve(w, r, auth.Sender, func(c *web.Call) error {
 		t, request, err := a.readRows(c, name, params.Delimiter)
 		if err != nil {
 			return err
@@ -72,7 +72,7 @@ func (a *API) readRows(c *web.Call, name string, delimiter *string) (*table.Tabl
 	header := c.Request.Header
 	return t, ingest.Request{
 		Body: body, ContentType: header.Get("Content-Type"), ContentEncoding: header.Get("Content-Encoding"),
-		Delimiter: or(delimiter, ""), Keep: c.Keep, By: c.By(),
+		Delimiter: or(delimiter, ""), Keep: c.Keep, Author: c.Access.Author(name),
 	}, err
 }
 

@@ -123,7 +123,7 @@ func (a *API) DiffStage(w http.ResponseWriter, r *http.Request, tableName api.Ta
 // PublishStage implements POST /tables/{table}/stages/{stage}/publish.
 func (a *API) PublishStage(w http.ResponseWriter, r *http.Request, tableName api.TableName, name api.StageName) {
 	a.serveTable(w, r, auth.Writer, tableName, func(c *web.Call, t *table.Table) error {
-		receipt, err := a.Stages.Publish(c.Ctx, t, name, c.By())
+		receipt, err := a.Stages.Publish(c.Ctx, t, name, c.Access.Name)
 		if err != nil {
 			return err
 		}

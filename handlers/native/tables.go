@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/keys"
 	"github.com/weir/weir/internal/service/uploads"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -140,14 +141,14 @@ func (a *API) CreateUploads(w http.ResponseWriter, r *http.Request, name api.Tab
 // CreateCredentials implements POST /tables/{table}/credentials.
 func (a *API) CreateCredentials(w http.ResponseWriter, r *http.Request, name api.TableName) {
 	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
-		k, err := a.Keys.For(c.Ctx, t, c.Access.On(name))
+		k, err := a.Keys.For(c.Ctx, t, c.Access)
 		if err != nil {
 			return err
 		}
 		w.Header().Set("Cache-Control", "no-store")
 		return reply(c, http.StatusOK, api.Credentials{
 			AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: k.SessionToken,
-			ExpiresAt: k.ExpiresAt, Endpoint: k.Endpoint, Region: k.Region,
+			ExpiresAt: k.ExpiresAt, Endpoint: k.Endpoint, Region: k.Region, Prefix: keys.Prefix(t, c.Access),
 		})
 	})
 }

@@ -35,7 +35,7 @@ func (a *API) RevertCommits(w http.ResponseWriter, r *http.Request, name api.Tab
 }
 
 func (a *API) undo(c *web.Call, t *table.Table, request undo.Request) error {
-	request.By = c.By()
+	request.By = c.Access.Name
 	result, err := a.Undo.Undo(c.Ctx, t, request)
 	if err != nil {
 		return err

@@ -33,14 +33,6 @@ func (c *Call) authorize(needed auth.Roles) error {
 	return c.Access.Roles().Check(needed)
 }
 
-// By is the caller's name for a commit. It is empty while replicas may run that could not read one.
-func (c *Call) By() string {
-	if c.front.Upgrading() {
-		return ""
-	}
-	return c.Access.Name
-}
-
 // Parameter returns a parameter of the route's path, unescaped.
 func (c *Call) Parameter(name string) string {
 	value := chi.URLParam(c.Request, name)

@@ -26,8 +26,6 @@ type Options struct {
 	Tokens *auth.Tokens
 	// AnyHost lets browsers reach a server without tokens under any name.
 	AnyHost bool
-	// Upgrading reports whether replicas of an older release may be running.
-	Upgrading func() bool
 	// MaxWait cuts every wait.
 	MaxWait time.Duration
 	// MaxWaiting bounds the requests that wait at once, and MaxBodyBytes the bodies that are in memory.

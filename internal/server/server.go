@@ -81,7 +81,7 @@ func (s *Server) newFront() *web.Front {
 	c := s.config
 	return web.NewFront(web.Options{
 		Tokens: s.tokens, AnyHost: c.InsecureNoAuth, MaxWait: c.MaxWait, MaxWaiting: c.MaxWaiting, MaxBodyBytes: c.MaxBodyBytes,
-		Upgrading: s.services.Upgrade.UnderWay, Metrics: s.services.Metrics, Tracer: s.tracer, Log: c.Log,
+		Metrics: s.services.Metrics, Tracer: s.tracer, Log: c.Log,
 	})
 }
 

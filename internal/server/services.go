@@ -31,9 +31,9 @@ import (
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/service/undo"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/service/uploads"
 	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/internal/support/solo"
 	"github.com/weir/weir/internal/support/tracing"
 	"github.com/weir/weir/storage/redis"
 )
@@ -61,6 +61,7 @@ type wiring struct {
 	clock    *catalog.Clock
 	health   *health.Reporter
 	history  *history.Reader
+	solo     *solo.Lock
 	checker  *filecheck.Checker
 	finisher *publish.Finisher
 }
@@ -77,12 +78,7 @@ func NewServices(stores Stores, config Config, remote *transact.Remote, tracer *
 }
 
 // Start reads what a replica must know before it serves.
-func (s *Services) Start(ctx context.Context) error {
-	if err := s.Upgrade.Check(ctx); err != nil {
-		return err
-	}
-	return s.view.Refresh(ctx)
-}
+func (s *Services) Start(ctx context.Context) error { return s.view.Refresh(ctx) }
 
 // Run does all background work until ctx ends.
 func (s *Services) Run(ctx context.Context) {
@@ -107,11 +103,10 @@ func (s *Services) wireCatalog() {
 	s.gate.OnChange(s.Metrics.Changed)
 	s.health = health.NewReporter(s.view, s.gate, s.Metrics, log)
 	s.history = s.stores.history()
-	s.Upgrade = upgrade.NewWatcher(s.stores.DB, log)
-	s.checker = &filecheck.Checker{Objects: s.stores.Objects, Upgrade: s.Upgrade, Health: s.health}
-	s.Metrics.WatchUpgrade(s.Upgrade.UnderWay)
+	s.solo = solo.NewLock()
+	s.checker = filecheck.New(s.stores.Objects, s.health, s.Metrics, s.solo)
 	steps := &clockstep.Service{DB: s.stores.DB, View: s.view, Gate: s.gate, Clock: s.clock, Log: log}
-	s.inBackground(s.hints.Run, steps.Run, s.Upgrade.Run, func(ctx context.Context) { s.view.Run(ctx, log) })
+	s.inBackground(s.hints.Run, steps.Run, func(ctx context.Context) { s.view.Run(ctx, log) })
 }
 
 func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Tracer) {
@@ -121,19 +116,19 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	s.Gauges = pressure.NewGauges(stores.Redis)
 	s.Transactions = &transact.Operation{
 		DB: stores.DB, Bucket: stores.own(), Gate: s.gate, Clock: s.clock, Waiters: waiters,
-		Objects: stores.Objects, Health: s.health, Metrics: s.Metrics,
+		Objects: stores.Objects, Checker: s.checker, Health: s.health, Metrics: s.Metrics,
 	}
 	workers := flush.New(c.Workers, flush.Deps{
 		Stream: stores.Redis, Replica: s.replica, Operation: s.Transactions, Remote: remote, Plan: jobs.PlanWithin,
 		Gauges: s.Gauges, Waiters: waiters, Finder: finder, View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health,
-		Upgrade: s.Upgrade, Metrics: s.Metrics, Tracer: tracer, Log: c.Log, Hook: c.Hook,
+		Solo: s.solo, Metrics: s.Metrics, Tracer: tracer, Log: c.Log, Hook: c.Hook,
 	})
 	in := intake.New(intake.Deps{
 		Stream: stores.Redis, Bound: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes}, Flusher: workers,
 		Gauges: s.Gauges, Finder: finder, Metrics: s.Metrics, Log: c.Log, Hook: c.Hook,
 	})
 	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics}
-	s.Rows = ingest.New(ingest.Deps{Commits: s.Commits, Operation: s.Transactions, Gauges: s.Gauges, View: s.view, Upgrade: s.Upgrade, Metrics: s.Metrics})
+	s.Rows = ingest.New(ingest.Deps{DB: stores.DB, Solo: s.solo, Commits: s.Commits, Operation: s.Transactions, Gauges: s.Gauges, View: s.view, Metrics: s.Metrics})
 
 	s.view.OnUpdate(s.Gauges.TableUpdated) // first, since the next two use a table's gauge
 	s.view.OnUpdate(workers.TableUpdated)
@@ -157,10 +152,10 @@ func (s *Services) wirePublishers() {
 		s.health.SetAside(ctx, tableID, entry.Object, damage)
 		return s.stores.DB.NetChange(ctx, tableID, entry.Version)
 	}
-	s.Delta = s.NewPublisher(deltalog.Format{DB: s.stores.DB, Objects: s.stores.Objects, History: salvaging, Health: s.health, Upgrade: s.Upgrade})
+	s.Delta = s.NewPublisher(deltalog.Format{DB: s.stores.DB, Objects: s.stores.Objects, History: salvaging, Health: s.health})
 	s.Iceberg = icebergmeta.New(icebergmeta.Deps{
 		DB: s.stores.DB, Objects: s.stores.Objects, History: s.history,
-		Clock: s.clock, Upgrade: s.Upgrade, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
+		Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
 	})
 	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}, OnDemand: s.Iceberg.Finish}
 	s.view.OnUpdate(s.Iceberg.TableUpdated)
@@ -178,15 +173,15 @@ func (s *Services) wireRequests() {
 	s.inBackground(func(ctx context.Context) { s.Read.WatchQuarantine(ctx, s.config.Log) })
 	s.Keys = keys.New(stores.Objects, s.Metrics)
 	s.Undo = undo.New(undo.Deps{
-		DB: stores.DB, History: s.history, Read: s.Read, Commits: s.Transactions, View: s.view, Gate: s.gate, Upgrade: s.Upgrade, Metrics: s.Metrics,
+		DB: stores.DB, History: s.history, Read: s.Read, Commits: s.Transactions, View: s.view, Gate: s.gate, Metrics: s.Metrics,
 	})
 	s.Tables = &tables.Service{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: s.gate, Hints: s.hints, Finisher: s.finisher,
-		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg, Upgrade: s.Upgrade,
+		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg,
 	}
 	s.Catalog = restcatalog.New(restcatalog.Deps{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),
-		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Gate: s.gate, Upgrade: s.Upgrade,
+		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Gate: s.gate,
 	})
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
 }
@@ -200,7 +195,7 @@ func (s *Services) wireBackground() {
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	cleaner := cleanup.New(cleanup.Deps{
-		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(),
+		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(), BucketName: stores.Bucket,
 		Store: snapshotStore, Snapshots: snapshots, Finisher: s.finisher, Commits: s.Transactions, Replica: s.replica, Hook: c.Hook,
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
@@ -209,7 +204,7 @@ func (s *Services) wireBackground() {
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Stages = stages.New(stages.Deps{
-		DB: stores.DB, Bucket: stores.own(), Store: snapshotStore, Commits: s.Transactions, Checker: s.checker, Upgrade: s.Upgrade, Hook: c.Hook,
+		DB: stores.DB, Bucket: stores.own(), Store: snapshotStore, Commits: s.Transactions, Checker: s.checker, Hook: c.Hook,
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.inBackground(snapshots.Run, cleaner.Run, s.Jobs.Run, s.Stages.Run)
@@ -218,7 +213,7 @@ func (s *Services) wireBackground() {
 // NewPublisher puts a format into the publishers' frame.
 func (s *Services) NewPublisher(format publish.Format) *publish.Publisher {
 	return publish.New(format, publish.Deps{
-		DB: s.stores.DB, Objects: s.stores.Objects, Replica: s.replica, Hook: s.config.Hook, Upgrade: s.Upgrade,
+		DB: s.stores.DB, Objects: s.stores.Objects, Replica: s.replica, Hook: s.config.Hook,
 		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
 	})
 }

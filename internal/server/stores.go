@@ -115,8 +115,7 @@ func (s Stores) awaitBucket(ctx context.Context, log *slog.Logger) {
 	})
 }
 
-// prepareDatabase migrates, and returns the installation's id. It outwaits whatever blocks a migration, since older
-// replicas go on serving meanwhile.
+// prepareDatabase migrates, and returns the installation's id. It outwaits whatever blocks a migration.
 func prepareDatabase(ctx context.Context, db *postgres.DB, log *slog.Logger) (installation string, err error) {
 	const pause = 2 * time.Second
 	prepare := func(ctx context.Context) (err error) {

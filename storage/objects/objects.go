@@ -56,6 +56,7 @@ type Info struct {
 	Key        string
 	Size       int64
 	ModifiedAt time.Time
+	ETag       string
 }
 
 // Open makes a client. It sends nothing yet.
@@ -176,7 +177,7 @@ func (s *Store) Stat(ctx context.Context, at table.Location) (Info, error) {
 		}
 		return Info{}, outage("looking up", at, err) // it has passed
 	}
-	return Info{Key: at.Key, Size: info.Size, ModifiedAt: info.LastModified}, explain("looking up", at, err)
+	return Info{Key: at.Key, Size: info.Size, ModifiedAt: info.LastModified, ETag: info.ETag}, explain("looking up", at, err)
 }
 
 // List yields the objects whose keys start with prefix's and come after the key after, in byte order.

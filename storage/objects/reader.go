@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
+	"strings"
+	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
 
@@ -18,6 +21,8 @@ type Reader struct {
 	ctx   context.Context // io.ReaderAt has no place for one
 	store *Store
 	at    table.Location
+	// seen is the object as the first reply described it.
+	seen atomic.Pointer[Info]
 }
 
 // Reader opens an object lazily: a missing one shows at the first read.
@@ -34,7 +39,7 @@ func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
 	if err := options.SetRange(offset, offset+int64(len(p))-1); err != nil {
 		return 0, err
 	}
-	body, info, _, err := minio.Core{Client: r.store.client}.GetObject(r.ctx, r.at.Bucket, r.at.Key, options)
+	body, info, header, err := minio.Core{Client: r.store.client}.GetObject(r.ctx, r.at.Bucket, r.at.Key, options)
 	if minio.ToErrorResponse(err).Code == minio.InvalidRange {
 		return 0, io.EOF
 	}
@@ -42,6 +47,11 @@ func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, explain("reading", r.at, err)
 	}
 	defer func() { _ = body.Close() }()
+	_, total, _ := strings.Cut(header.Get("Content-Range"), "/")
+	size, err := strconv.ParseInt(total, 10, 64)
+	if err == nil {
+		r.seen.CompareAndSwap(nil, &Info{Key: r.at.Key, Size: size, ModifiedAt: info.LastModified, ETag: info.ETag})
+	}
 	n, err := io.ReadFull(body, p[:min(int64(len(p)), max(0, info.Size))])
 	if err != nil {
 		return n, fault.Outage("the object store", errCutShort)
@@ -50,6 +60,15 @@ func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// Stat describes the object. It takes no request if a read has told.
+func (r *Reader) Stat() (Info, error) {
+	seen := r.seen.Load()
+	if seen != nil {
+		return *seen, nil
+	}
+	return r.store.Stat(r.ctx, r.at)
 }
 
 // Close does nothing: no connection is held between reads.

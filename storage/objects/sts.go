@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
@@ -26,9 +27,8 @@ type STSConfig struct {
 // Scope is what short-lived keys may do: read a folder, and perhaps put into it.
 type Scope struct {
 	Folder table.Location
-	Writes bool
-	// Closed are patterns of paths below Folder, with * for any text, where nothing may be put.
-	Closed []string
+	// Objects may be put at the paths below Folder that match one of Open and none of Closed. In them, * is any text.
+	Open, Closed []string
 }
 
 // Keys are short-lived, and come with how clients reach the store.
@@ -53,13 +53,15 @@ func (s Scope) policy() ([]byte, error) {
 		{Effect: "Allow", Action: []string{"s3:GetBucketLocation"}, Resource: []string{bucket}},
 		{"Allow", []string{"s3:ListBucket"}, []string{bucket}, map[string]map[string]string{"StringLike": {"s3:prefix": s.Folder.Key + "*"}}},
 	}
-	if s.Writes {
-		puts := []string{"s3:PutObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"}
-		denial := statement{Effect: "Deny", Action: puts}
-		for _, pattern := range s.Closed {
-			denial.Resource = append(denial.Resource, folder+pattern)
+	if len(s.Open) > 0 {
+		puts := func(effect string, patterns []string) statement {
+			rule := statement{Effect: effect, Action: []string{"s3:PutObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"}}
+			for _, pattern := range patterns {
+				rule.Resource = append(rule.Resource, folder+pattern)
+			}
+			return rule
 		}
-		statements = append(statements, statement{Effect: "Allow", Action: puts, Resource: []string{folder + "*"}}, denial)
+		statements = append(statements, puts("Allow", s.Open), puts("Deny", s.Closed))
 	}
 	return json.Marshal(struct {
 		Version   string

@@ -13,17 +13,18 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// The columns that scanLive reads. A change never needs a stored file's stats.
+// The columns that scanLive reads. A change never needs a stored file's stats or ETag.
 const (
-	lockColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, NULL::bytea`
-	liveColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, stats`
-	removedColumns = `key, partition, size, rows, added_version, NULL::timestamptz, '', '', stats`
+	lockColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, NULL::bytea, ''`
+	liveColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, stats, etag`
+	removedColumns = `key, partition, size, rows, added_version, NULL::timestamptz, '', '', stats, etag`
 )
 
 func scanLive(row pgx.CollectableRow) (*table.Live, error) {
 	var f table.Live
 	var key, partition string
-	if err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, timeOrZero{&f.AddedAt}, &f.Job, &f.Quarantine, &f.Stats); err != nil {
+	err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, timeOrZero{&f.AddedAt}, &f.Job, &f.Quarantine, &f.Stats, &f.ETag)
+	if err != nil {
 		return nil, err
 	}
 	f.Path = trimTableID(key)

@@ -22,8 +22,8 @@ const removedPerPart = 5000
 // moveEmptied moves the files that the table $1 held before the version $2 in the partitions $3, and names them "gone".
 const moveEmptied = `
 	WITH gone AS (DELETE FROM live_files WHERE partition = ANY($3) AND added_version < $2 RETURNING *), moved AS (
-		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats)
-		SELECT key, $1, partition, size, rows, added_version, $2, stats FROM gone)`
+		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, etag)
+		SELECT key, $1, partition, size, rows, added_version, $2, stats, etag FROM gone)`
 
 // flush writes what has been done to files and jobs so far, so that the state can forget them.
 func (tx *Tx) flush(ctx context.Context) error {
@@ -82,11 +82,17 @@ func (tx *Tx) finishRemovals(ctx context.Context) error {
 
 // removeEmptied moves the files of emptied partitions within Postgres, and names them in the log entry or in its parts.
 func (tx *Tx) removeEmptied(ctx context.Context) error {
-	inParts, err := tx.emptiedGoInParts(ctx)
-	if err != nil {
-		return err
-	}
 	s := tx.State
+	var files int64
+	for _, emptied := range s.Changes.Emptied {
+		files += emptied.Files
+	}
+	inParts := files > table.MaxInlineFiles
+	if inParts {
+		if err := tx.AllowPause(ctx, time.Minute); err != nil {
+			return err
+		}
+	}
 	var batch pgx.Batch
 	for _, emptied := range s.Changes.Emptied {
 		if inParts {
@@ -101,22 +107,6 @@ func (tx *Tx) removeEmptied(ctx context.Context) error {
 		})
 	}
 	return tx.send(ctx, "emptying partitions", &batch)
-}
-
-// emptiedGoInParts reports whether there are too many files for the log entry, and no replica left that knows no parts.
-func (tx *Tx) emptiedGoInParts(ctx context.Context) (inParts bool, err error) {
-	var files int64
-	for _, emptied := range tx.State.Changes.Emptied {
-		files += emptied.Files
-	}
-	if files <= table.MaxInlineFiles {
-		return false, nil
-	}
-	if err := tx.AllowPause(ctx, time.Minute); err != nil {
-		return false, err
-	}
-	err = tx.conn.QueryRow(ctx, `SELECT level >= 2 FROM installation WHERE only_row`).Scan(&inParts)
-	return inParts, explain("reading the level", err)
 }
 
 func (tx *Tx) queueRemovalInParts(batch *pgx.Batch, emptied table.Emptied) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -25,18 +26,18 @@ func (db *DB) RecordUploads(ctx context.Context, tableID string, paths []string,
 }
 
 const insertLeftovers = `
-	INSERT INTO leftovers SELECT DISTINCT key, $2, false, 'epoch'::timestamptz, now() FROM unnest($1::text[]) AS key ORDER BY key
+	INSERT INTO leftovers SELECT DISTINCT key, $2, false, 'epoch'::timestamptz, now(), $3::boolean FROM unnest($1::text[]) AS key ORDER BY key
 	ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`
 
 func (w writes) saveLeftovers(s *table.State) {
 	if len(s.Changes.Leftovers) > 0 {
-		w.Queue(insertLeftovers, keys(s.ID, s.Changes.Leftovers), s.ID)
+		w.Queue(insertLeftovers, keys(s.ID, s.Changes.Leftovers), s.ID, false)
 	}
 }
 
 // RecordRowFiles notes files that Weir has written for rows, and that may never have been committed.
 func (db *DB) RecordRowFiles(ctx context.Context, tableID string, paths []string) error {
-	_, err := db.exec(ctx, "recording files of rows", insertLeftovers, keys(tableID, paths), tableID)
+	_, err := db.exec(ctx, "recording files of rows", insertLeftovers, keys(tableID, paths), tableID, true)
 	return err
 }
 
@@ -75,9 +76,17 @@ func (db *DB) ForgetLeftovers(ctx context.Context, tableID string, paths []strin
 // no commit can add them, and they are deleted like any removed file.
 func (tx *Tx) CondemnLeftovers(paths []string, before time.Time) {
 	tx.writes.Queue(`
-		WITH condemned AS (DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2 RETURNING key)
-		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version)
-		SELECT key, $3, $3, 0, 0, 0, 0 FROM condemned`, keys(tx.State.ID, paths), before, tx.State.ID)
+		WITH condemned AS (DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2 RETURNING key, is_data)
+		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, abandoned)
+		SELECT key, $3, $3, 0, 0, 0, 0, is_data FROM condemned`, keys(tx.State.ID, paths), before, tx.State.ID)
+}
+
+// ReopenPaths lets abandoned paths be used again, since new files are being written there. It waits until their old objects
+// have been gone for a while, so that a slow deletion cannot hit the new ones.
+func (db *DB) ReopenPaths(ctx context.Context, t *table.Table, paths []string) error {
+	_, err := db.exec(ctx, "reopening paths", `DELETE FROM removed_files WHERE key = ANY($1) AND abandoned AND gone_at < now() - $2::interval`,
+		keys(t.ID, paths), min(time.Minute, t.Retention.CommitSeconds.Duration()))
+	return err
 }
 
 // Recorded returns those of the paths that are live or remembered as removed.

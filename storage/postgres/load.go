@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -37,9 +38,9 @@ func (w *wantedRows) queue(batch *pgx.Batch, stateOf func(tableID string) *table
 		})
 	}
 	query(selectFiles, w.paths, loadFile)
-	query(`SELECT key, replaced FROM removed_files WHERE key = ANY($1)`, w.paths, loadRemoved)
+	query(`SELECT key, replaced, abandoned FROM removed_files WHERE key = ANY($1)`, w.paths, loadRemoved)
 	query(selectVerdicts, w.verdicts, func(s *table.State, row pgx.CollectableRow) error { return scanVerdict(row, s.Verdicts) })
-	query(`SELECT key, value FROM offsets WHERE key = ANY($1)`, w.offsets, loadOffset)
+	query(`SELECT `+offsetColumns+` FROM offsets WHERE key = ANY($1)`, w.offsets, loadOffset)
 	query(lockJobs, w.jobs, loadJob)
 	query(selectTallies, w.tallies, loadTally)
 }
@@ -99,18 +100,23 @@ func loadFile(s *table.State, row pgx.CollectableRow) error {
 
 func loadRemoved(s *table.State, row pgx.CollectableRow) error {
 	var key string
-	var replaced bool
-	if err := row.Scan(&key, &replaced); err != nil {
+	var replaced, abandoned bool
+	if err := row.Scan(&key, &replaced, &abandoned); err != nil {
 		return err
 	}
-	s.Removed[trimTableID(key)] = true
-	s.Replaced[trimTableID(key)] = replaced
+	why := table.RemovedByUser
+	if replaced {
+		why = table.RemovedByJob
+	} else if abandoned {
+		why = table.Abandoned
+	}
+	s.Removed[trimTableID(key)] = why
 	return nil
 }
 
 func loadOffset(s *table.State, row pgx.CollectableRow) error {
 	offset, err := scanOffset(row)
-	s.Offsets[offset.Source] = offset.Offset
+	s.Offsets[offset.Source] = offset
 	return err
 }
 

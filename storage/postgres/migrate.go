@@ -24,7 +24,7 @@ func (db *DB) Migrate() error {
 	if err != nil {
 		return fmt.Errorf("reading the migrations: %w", err)
 	}
-	conn := stdlib.OpenDB(*db.pool.Config().ConnConfig, stdlib.OptionAfterConnect(nameLevel))
+	conn := stdlib.OpenDB(*db.pool.Config().ConnConfig, stdlib.OptionAfterConnect(declareLevel))
 	defer func() { _ = conn.Close() }()
 	driver, err := pgxmigrate.WithInstance(conn, &pgxmigrate.Config{})
 	if err != nil {

@@ -71,7 +71,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		if _, err := conn.Exec(ctx, sessionSettings+";"+durableSettings); err != nil {
 			return err
 		}
-		if err := nameLevel(ctx, conn); err != nil {
+		if err := declareLevel(ctx, conn); err != nil {
 			return err
 		}
 		return noteBackend(ctx, conn)

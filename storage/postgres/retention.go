@@ -59,11 +59,12 @@ func (db *DB) MarkGone(ctx context.Context, tableID string, paths []string) erro
 	return err
 }
 
-// ForgetGone frees paths whose objects were deleted before a time, and returns how many.
+// ForgetGone frees paths whose objects were deleted before a time, and returns how many. An abandoned path stays, as
+// its writer may come to commit it at any time.
 func (db *DB) ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error) {
 	return db.exec(ctx, "forgetting deleted files", `
 		DELETE FROM removed_files WHERE key = ANY(ARRAY(
-			SELECT key FROM removed_files WHERE table_id = $1 AND gone_at < $2 LIMIT $3))`, tableID, before, limit)
+			SELECT key FROM removed_files WHERE table_id = $1 AND gone_at < $2 AND NOT abandoned LIMIT $3))`, tableID, before, limit)
 }
 
 // ForgetKept is ForgetGone for a table that deletes no objects: it frees paths removed up to a version and before a time.

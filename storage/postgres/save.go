@@ -86,6 +86,7 @@ func (w writes) queueAll() error {
 		w.savePublished(s)
 		w.saveDeadPrefixes(s)
 		w.saveLeftovers(s)
+		w.saveUndo(s)
 	}
 	w.saveFiles()
 	w.saveVerdicts()
@@ -95,7 +96,6 @@ func (w writes) queueAll() error {
 	return errors.Join(w.saveJobs(), w.saveEntries(), w.saveHeads())
 }
 
-// saveHeads writes the members that this release knows. A trigger keeps any others.
 func (w writes) saveHeads() error {
 	heads := make([]string, len(w.states))
 	for i, s := range w.states {
@@ -109,7 +109,6 @@ func (w writes) saveHeads() error {
 			if err != nil {
 				return err
 			}
-			// Apart from the heads, since naming the column at all runs its trigger.
 			w.Queue(`UPDATE tables SET settings = $2 WHERE id = $1`, s.ID, encoded)
 		}
 	}
@@ -132,7 +131,8 @@ func (w writes) saveFiles() {
 	for _, s := range w.states {
 		byReplaced := map[bool][]string{}
 		for _, path := range s.Changes.Removed {
-			byReplaced[s.Replaced[path]] = append(byReplaced[s.Replaced[path]], path)
+			replaced := s.Removed[path] == table.RemovedByJob
+			byReplaced[replaced] = append(byReplaced[replaced], path)
 		}
 		for replaced, removed := range byReplaced {
 			w.removeFiles(s, removed, replaced)
@@ -144,8 +144,8 @@ func (w writes) removeFiles(s *table.State, all []string, replaced bool) {
 	for paths := range slices.Chunk(all, largeState) {
 		w.Queue(`
 			WITH gone AS (DELETE FROM live_files WHERE key = ANY($1) RETURNING *)
-			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, replaced)
-			SELECT key, $2, partition, size, rows, added_version, $3, stats, $4 FROM gone`,
+			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, etag, replaced)
+			SELECT key, $2, partition, size, rows, added_version, $3, stats, etag, $4 FROM gone`,
 			keys(s.ID, paths), s.ID, s.Version, replaced)
 	}
 }
@@ -155,9 +155,9 @@ func (w writes) insertFiles(all []owned[*table.Live], onConflict string) {
 	type live = owned[*table.Live]
 	for files := range slices.Chunk(all, largeState) {
 		w.Queue(`
-			INSERT INTO live_files (key, partition, size, rows, added_version, added_at, job_id, quarantine, stats)
+			INSERT INTO live_files (key, partition, size, rows, added_version, added_at, job_id, quarantine, stats, etag)
 			SELECT unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]), unnest($5::bigint[]),
-				unnest($6::bigint[]), $1, unnest($7::text[]), unnest($8::text[]), unnest($9::bytea[]) `+onConflict,
+				unnest($6::bigint[]), $1, unnest($7::text[]), unnest($8::text[]), unnest($9::bytea[]), unnest($10::text[]) `+onConflict,
 			w.now(),
 			column(files, func(f live) string { return f.state.ID + f.value.Path }),
 			column(files, func(f live) string { return f.state.ID + string(f.value.Partition) }),
@@ -166,6 +166,7 @@ func (w writes) insertFiles(all []owned[*table.Live], onConflict string) {
 			column(files, func(f live) int64 { return f.value.AddedVersion }),
 			column(files, func(f live) string { return f.value.Job }),
 			column(files, func(f live) string { return f.value.Quarantine }),
-			column(files, func(f live) []byte { return f.value.Stats }))
+			column(files, func(f live) []byte { return f.value.Stats }),
+			column(files, func(f live) string { return f.value.ETag }))
 	}
 }

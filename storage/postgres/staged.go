@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	stagedColumns = `substr(key, 25), kind, partition, size, rows, stats`
+	stagedColumns = `substr(key, 25), kind, partition, size, rows, stats, etag`
 	// baseFiles are the files of the table $1 at the version $2 in the partition $3.
 	baseFiles = `
 		SELECT key FROM live_files WHERE partition = $3 AND added_version <= $2
@@ -22,7 +22,7 @@ const (
 
 func scanStaged(row pgx.CollectableRow) (*table.Staged, error) {
 	var s table.Staged
-	err := row.Scan(&s.Path, &s.Kind, &s.Partition, &s.Size, &s.Rows, &s.Stats)
+	err := row.Scan(&s.Path, &s.Kind, &s.Partition, &s.Size, &s.Rows, &s.Stats, &s.ETag)
 	return &s, err
 }
 
@@ -95,17 +95,19 @@ func (stx *StageTx) Put(ctx context.Context, changes []*table.Staged) error {
 	type staged = *table.Staged
 	_, err := stx.tx.Exec(ctx, `
 		INSERT INTO stage_changes
-		SELECT $1 || path, $2, kind, partition, size, rows, stats
-		FROM unnest($3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::bytea[]) AS c(path, kind, partition, size, rows, stats)
+		SELECT $1 || path, $2, kind, partition, size, rows, stats, etag
+		FROM unnest($3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::bytea[], $9::text[])
+			AS c(path, kind, partition, size, rows, stats, etag)
 		ON CONFLICT (key) DO UPDATE SET layer = excluded.layer, kind = excluded.kind, partition = excluded.partition,
-			size = excluded.size, rows = excluded.rows, stats = excluded.stats`,
+			size = excluded.size, rows = excluded.rows, stats = excluded.stats, etag = excluded.etag`,
 		stx.Stage.TableID+stx.Stage.ID, layerName(stx.Stage.Layer),
 		column(changes, stagedPath),
 		column(changes, func(c staged) string { return string(c.Kind) }),
 		column(changes, func(c staged) string { return string(c.Partition) }),
 		column(changes, func(c staged) int64 { return c.Size }),
 		column(changes, func(c staged) int64 { return c.Rows }),
-		column(changes, func(c staged) []byte { return c.Stats }))
+		column(changes, func(c staged) []byte { return c.Stats }),
+		column(changes, func(c staged) string { return c.ETag }))
 	return explain("staging changes", err)
 }
 

@@ -28,25 +28,21 @@ type storedSettings struct {
 	FieldIDs      []int         `json:"fieldIds"`
 	NestedIDs     []int         `json:"nestedFieldIds"`
 	StoredCatalog table.Catalog `json:"catalog"`
-	// KeepsNullable is missing in a table that the first release made.
-	KeepsNullable bool `json:"keepsNullable"`
 }
 
 func encodeSettings(settings table.Settings) ([]byte, error) {
 	return json.Marshal(storedSettings{
 		Settings: settings, StoredCatalog: settings.Catalog,
-		FieldIDs: settings.Schema.IDs(), NestedIDs: settings.NestedFieldIDs, KeepsNullable: !settings.AlwaysNullable,
+		FieldIDs: settings.Schema.IDs(), NestedIDs: settings.NestedFieldIDs,
 	})
 }
 
 func decodeSettings(data []byte) (table.Settings, error) {
 	stored := storedSettings{Settings: table.DefaultSettings()} // for settings that are newer than the row
-	stored.Delta.PartitionTimestamps = table.Plain              // which the readers of such a row are used to
 	err := json.Unmarshal(data, &stored)
 	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
 	stored.Catalog = stored.StoredCatalog
 	stored.NestedFieldIDs = stored.NestedIDs
-	stored.AlwaysNullable = !stored.KeepsNullable
 	return stored.Settings, err
 }
 
@@ -104,11 +100,11 @@ func (c Creation) NameUsed(ctx context.Context, name string) (used bool, err err
 	return used, explain("looking up a name", err)
 }
 
-// Overlapping names the tables whose locations lie in or around this one.
+// Overlapping names the tables whose locations lie in or around this one, and those whose objects there are being deleted.
 func (c Creation) Overlapping(ctx context.Context, at table.Location) ([]string, error) {
 	return collect(ctx, "finding overlapping tables", c.tx, pgx.RowTo[string], `
 		SELECT name FROM tables
-		WHERE deleted_at IS NULL AND `+overlaps, at.Bucket, at.Key)
+		WHERE (deleted_at IS NULL OR purging) AND `+overlaps, at.Bucket, at.Key)
 }
 
 // Supersede ends the publishing of deleted tables in or around a location, which a new table is taking.

@@ -61,7 +61,7 @@ func (tx *Tx) Revivable(ctx context.Context, paths []string) ([]*table.Live, err
 func (tx *Tx) Revive(ctx context.Context, files []table.File) error {
 	_, err := tx.conn.Exec(ctx, `
 		WITH revived AS (DELETE FROM removed_files WHERE key = ANY($1) AND removed_version > $2 RETURNING *)
-		INSERT INTO revived_files SELECT key, table_id, partition, size, rows, added_version, removed_version, stats FROM revived`,
+		INSERT INTO revived_files SELECT key, table_id, partition, size, rows, added_version, removed_version, stats, etag FROM revived`,
 		column(files, func(f table.File) string { return tx.State.ID + f.Path }), tx.State.OldestVersion)
 	return explain("reviving files", err)
 }
@@ -71,4 +71,10 @@ func (db *DB) ForgetRevived(ctx context.Context, tableID string, through int64, 
 	return db.exec(ctx, "forgetting revived files", `
 		DELETE FROM revived_files WHERE ctid = ANY(ARRAY(SELECT ctid FROM revived_files WHERE table_id = $1 AND removed_version <= $2 LIMIT $3))`,
 		tableID, through, limit)
+}
+
+func (w writes) saveUndo(s *table.State) {
+	if s.Changes.Undo != nil {
+		w.Queue(`INSERT INTO undos VALUES ($1, $2, $3)`, s.ID, s.Changes.Undo.Version, s.Changes.Undo)
+	}
 }

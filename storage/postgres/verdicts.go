@@ -13,7 +13,10 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-const selectVerdicts = `SELECT key, digest, version, code, detail, coalesce(rows, 0) FROM verdicts WHERE key = ANY($1)`
+const selectVerdicts = `
+	SELECT key, digest, version, code, detail, coalesce(rows, 0), coalesce(by_name, ''), (
+		SELECT json_agg(record ORDER BY u.version) FROM undos u WHERE table_id = left(key, 12) AND u.version > v.version AND v.version > 0)
+	FROM verdicts v WHERE key = ANY($1)`
 
 // Verdicts returns the verdicts that exist on the given ids, once no failover can lose them.
 func (db *DB) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
@@ -30,14 +33,16 @@ func scanVerdict(row pgx.Row, into map[string]table.Verdict) error {
 	var key, code, detail string
 	var digest []byte
 	var verdict table.Verdict
-	if err := row.Scan(&key, &digest, &verdict.Version, &code, &detail, &verdict.Rows); err != nil {
+	var undos []table.UndoRecord
+	if err := row.Scan(&key, &digest, &verdict.Version, &code, &detail, &verdict.Rows, &verdict.By, &undos); err != nil {
 		return err
 	}
 	verdict.Digest = hex.EncodeToString(digest)
 	if code != "" {
 		verdict.Rejection = &fault.Error{Code: fault.Code(code), Detail: detail}
 	}
-	into[trimTableID(key)] = verdict
+	id := trimTableID(key)
+	into[id] = verdict.AfterUndos(key[:table.IDLength], id, undos)
 	return nil
 }
 
@@ -48,7 +53,9 @@ func (w writes) saveVerdicts() {
 	}
 	digests := make([][]byte, len(ids))
 	versions := make([]int64, len(ids))
-	var rows []int64 // only as far as the last that has any; the rest are null
+	// These two go only as far as the last that has any; the rest are null.
+	var rows []int64
+	var names []string
 	codes := make([]string, len(ids))
 	details := make([]string, len(ids))
 	for i, id := range ids {
@@ -58,6 +65,9 @@ func (w writes) saveVerdicts() {
 		if verdict.Rows > 0 {
 			rows = append(append(rows, make([]int64, i-len(rows))...), verdict.Rows)
 		}
+		if verdict.By != "" {
+			names = append(append(names, make([]string, i-len(names))...), verdict.By)
+		}
 		if verdict.Rejection != nil {
 			codes[i] = string(verdict.Rejection.Code)
 			details[i] = verdict.Rejection.Detail
@@ -65,8 +75,9 @@ func (w writes) saveVerdicts() {
 	}
 	w.Queue(`
 		INSERT INTO verdicts
-		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::text[]), unnest($5::text[]), unnest($6::bigint[])`,
-		column(ids, func(id owned[string]) string { return id.state.ID + id.value }), digests, versions, codes, details, rows)
+		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::bigint[]), unnest($4::text[]), unnest($5::text[]), unnest($6::bigint[]),
+			unnest($7::text[])`,
+		column(ids, func(id owned[string]) string { return id.state.ID + id.value }), digests, versions, codes, details, rows, names)
 }
 
 // saveTransactions stores the records that new verdicts expire with, and that answer repeats.

@@ -64,7 +64,7 @@ type Pending struct {
 
 func (c *Client) keys(tableID string) []string {
 	base := c.prefix + "{" + tableID + "}:"
-	return []string{base + "stream", base + "counts", base + "pending", base + "lock", base + "tokens"}
+	return []string{base + "stream", base + "counts", base + "pending", base + "lock", base + "tokens", base + "closed"}
 }
 
 // run runs a script on a table's queue, and splits off the depth with which every reply starts. doing names the call in errors.
@@ -119,10 +119,19 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 	defer c.markActive(ctx, tableID)()
 	depth, reply, err := c.runSized(ctx, "appending to a queue", tableID, len(entry.Data) <= pipelinedBytes, appendScript, bound.Commits, bound.Bytes,
 		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Data)
-	if err == nil && len(reply) > 0 {
-		return depth, queueFull(fmt.Sprintf("the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes))
+	switch {
+	case err != nil || len(reply) == 0:
+		return depth, err
+	case reply[0] == "closed":
+		return depth, fault.Errorf(fault.Unavailable, "the table is being released or deleted, and takes no commits")
 	}
-	return depth, err
+	return depth, queueFull(fmt.Sprintf("the table's queue is full, with %d commits in %d bytes", depth.Commits, depth.Bytes))
+}
+
+// CloseQueue makes a table's queue take nothing for a time, or for longer if it is closed already. Drop opens it.
+func (c *Client) CloseQueue(ctx context.Context, tableID string, span time.Duration) error {
+	_, _, err := c.run(ctx, "closing a queue", tableID, closeScript, span.Milliseconds())
+	return err
 }
 
 // ErrOutOfMemory is the fault.QueueFull of a Redis that is full as a whole.
@@ -158,7 +167,8 @@ func (c *Client) ShowLife(ctx context.Context, tableID, owner string) error {
 	return err
 }
 
-// Suspect tells that owner is about to flush one commit alone, and returns how many have died doing so.
+// Suspect tells that owner is about to flush one commit alone, and returns how many have died doing so. An empty id
+// tells that it is alone no longer.
 func (c *Client) Suspect(ctx context.Context, tableID, owner, commitID string) (deaths int, err error) {
 	_, reply, err := c.run(ctx, "noting a suspect commit", tableID, suspectScript, owner, LockLife.Milliseconds(), commitID)
 	if err != nil {

@@ -22,6 +22,7 @@ var (
 	aliveScript   = queueScript(evenIfFull, "life", "alive")
 	suspectScript = queueScript(evenIfFull, "life", "suspect")
 	takeScript    = queueScript(evenIfFull, "take")
+	closeScript   = queueScript(evenIfFull, "close")
 	depthScript   = queueScript(evenIfFull, "depth")
 )
 

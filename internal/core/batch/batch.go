@@ -13,10 +13,9 @@ import (
 )
 
 const (
-	// FormatVersion is that of stream entries and transaction objects, but for those with a commit
-	// that the first release would not understand.
-	FormatVersion = 1
-	secondVersion = 2
+	// FormatVersion is that of the stream entries and transaction objects that Weir writes. Each version has only added
+	// members, so the older ones are read in the same way.
+	FormatVersion = 3
 	// MaxObjectBytes bounds a transaction object that a client has named.
 	MaxObjectBytes = 64 << 20
 )
@@ -30,17 +29,14 @@ type Stored[Commit any] struct {
 
 // Encode writes commits in their stored form.
 func Encode(commits []table.Commit) []byte {
-	size, packedBytes, version := 64, 0, FormatVersion
+	size, packedBytes := 64, 0
 	for i := range commits {
 		size += commits[i].StoredBytes()
 		packedBytes += commits[i].PackedBytes()
-		if commits[i].Rows != nil || commits[i].Premise != nil || commits[i].Undo != nil || commits[i].By != "" {
-			version = secondVersion
-		}
 	}
-	data := fmt.Appendf(make([]byte, 0, size), `{"formatVersion":%d,`, version)
+	data := fmt.Appendf(make([]byte, 0, size), `{"formatVersion":%d,`, FormatVersion)
 	if packedBytes > 0 {
-		data = fmt.Appendf(data[:0], "%s%d,", packedHead, packedBytes)
+		data = fmt.Appendf(data, "%s%d,", packedMember, packedBytes)
 	}
 	data = append(data, `"commits":[`...)
 	for i := range commits {
@@ -80,12 +76,12 @@ func decode[Commit any](data []byte) ([]Commit, error) {
 		stored.FormatVersion = header.FormatVersion
 	}
 	switch {
-	case stored.FormatVersion > secondVersion:
+	case stored.FormatVersion > FormatVersion:
 		return nil, fmt.Errorf("formatVersion %d is %w", stored.FormatVersion, fault.ErrNewerFormat)
 	case err != nil:
 		return nil, err
 	case stored.FormatVersion < 1:
-		return nil, fault.Invalidf("formatVersion must be %d", FormatVersion)
+		return nil, fault.Invalidf("formatVersion must be from 1 to %d", FormatVersion)
 	}
 	return stored.Commits, nil
 }

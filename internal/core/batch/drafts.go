@@ -97,8 +97,8 @@ func DecodeDrafts(object []byte) (Drafts, error) {
 	if err := strictjson.DecodeLoosely(object, &given); err != nil {
 		return nil, err
 	}
-	if given.FormatVersion != FormatVersion {
-		return nil, fault.Invalidf("formatVersion is %d, but this release reads %d", given.FormatVersion, FormatVersion)
+	if given.FormatVersion < 1 || given.FormatVersion > FormatVersion {
+		return nil, fault.Invalidf("formatVersion is %d, but this release reads 1 to %d", given.FormatVersion, FormatVersion)
 	}
 	if len(given.Commits) == 0 || len(given.Commits) > table.MaxItems {
 		return nil, fault.Invalidf("commits must have from 1 to %d items", table.MaxItems)

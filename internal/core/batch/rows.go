@@ -1,29 +1,31 @@
 package batch
 
 import (
-	"bytes"
+	"regexp"
 	"strconv"
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
 
-// packedHead starts an entry that has packed rows. Their length follows it, and they come after the JSON.
-const packedHead = `{"formatVersion":2,"packedBytes":`
+// packedMember follows the version in an entry that has packed rows. It gives their length, and they come after the JSON.
+const packedMember = `"packedBytes":`
+
+var packedHead = regexp.MustCompile(`^\{"formatVersion":\d+,` + packedMember + `(\d+),`)
 
 var errPackedBytes = fault.Invalidf("packedBytes does not match the rows that the commits name")
 
 // HoldsRows reports whether a stream entry has rows that have yet to become files.
-func HoldsRows(data []byte) bool { return bytes.HasPrefix(data, []byte(packedHead)) }
+func HoldsRows(data []byte) bool { return packedHead.Match(data) }
 
 // cutPacked parts an entry's JSON from its packed rows.
 func cutPacked(data []byte) (text, rows []byte) {
-	if !HoldsRows(data) {
+	head := packedHead.FindSubmatch(data)
+	if head == nil {
 		return data, nil
 	}
-	digits, _, _ := bytes.Cut(data[len(packedHead):], []byte(","))
-	size, err := strconv.Atoi(string(digits))
-	if err != nil || size < 0 || size > len(data) {
+	size, err := strconv.Atoi(string(head[1]))
+	if err != nil || size > len(data) {
 		return data, nil // and so it is no JSON
 	}
 	return data[:len(data)-size], data[len(data)-size:]

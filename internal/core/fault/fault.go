@@ -36,13 +36,14 @@ const (
 	NamespaceNotEmpty Code = "namespace_not_empty"
 )
 
-// Verdicts on a commit that did not apply.
+// Verdicts on a commit that did not apply, or that an undo has taken out.
 const (
 	FileExists       Code = "file_exists"
 	FileNotFound     Code = "file_not_found"
 	OffsetConflict   Code = "offset_conflict"
 	StaleBase        Code = "stale_base"
 	CannotRevert     Code = "cannot_revert"
+	Reverted         Code = "reverted"
 	LeaseLost        Code = "lease_lost"
 	RowCountMismatch Code = "row_count_mismatch"
 )

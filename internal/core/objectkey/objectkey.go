@@ -31,9 +31,21 @@ func RowFile(tableID, unique string) string { return RowFilePrefix(tableID) + un
 // RowFilePrefix starts the name of every RowFile.
 func RowFilePrefix(tableID string) string { return "r-" + tableID + "-" }
 
+// IsRowFile reports whether a path is that of a RowFile.
+func IsRowFile(tableID, path string) bool { return strings.Contains(path, RowFilePrefix(tableID)) }
+
 // DefaultLocation is where a table lives unless it is told otherwise.
 func DefaultLocation(bucket, folder string) table.Location {
 	return table.Location{Bucket: bucket, Key: tablesFolder + folder + "/"}
+}
+
+// DefaultOf returns the name whose DefaultLocation this is, or "".
+func DefaultOf(at table.Location, bucket string) string {
+	name := strings.TrimSuffix(strings.TrimPrefix(at.Key, tablesFolder), "/")
+	if at != DefaultLocation(bucket, name) {
+		return ""
+	}
+	return name
 }
 
 // NamespaceLocation is where Iceberg's clients put the tables of a namespace, if they choose the place.
@@ -45,6 +57,11 @@ func NamespaceLocation(bucket, namespace string) table.Location {
 func InNamespaceLocation(bucket, url string) bool {
 	rest, ok := strings.CutPrefix(url, table.Location{Bucket: bucket, Key: namespacesFolder}.String())
 	return ok && strings.Contains(strings.TrimSuffix(rest, "/"), "/")
+}
+
+// InManagedFolder reports whether a location is one of those that Weir hands out, which hold nothing but their table.
+func InManagedFolder(at table.Location, bucket string) bool {
+	return at.Bucket == bucket && strings.HasPrefix(at.Key, tablesFolder) || InNamespaceLocation(bucket, at.String())
 }
 
 // IsOwnFolder reports whether a location is one that Iceberg's clients choose for a table: its name, and perhaps a random
@@ -113,3 +130,8 @@ func SharedGeneration(key string) (generation int64, ok bool) {
 // Closed reports whether no entry may come to point into the objects of a generation. The one before the current is still
 // open, for the flushes that were under way when that began.
 func Closed(generation, current int64) bool { return generation < current-1 }
+
+// AppenderFolder is the one below a table's location into which an appender's keys may put. Hadoop's paths take no colon.
+func AppenderFolder(tokenName string) string {
+	return "appenders/" + strings.ReplaceAll(tokenName, ":", "~") + "/"
+}

@@ -37,7 +37,7 @@ type Admission struct {
 
 // Admit decides from the table's backlog, the files in its queue and the compaction rate in files a second.
 func Admit(t *table.Table, queuedFiles int64, compactionRate float64) Admission {
-	backlog, slow, stop := t.Backlog+queuedFiles, t.Throttle.SlowFiles, t.Throttle.StopFiles
+	backlog, slow, stop := t.WritersBacklog()+queuedFiles, t.Throttle.SlowFiles, t.Throttle.StopFiles
 	switch {
 	case !t.Throttles():
 		return Admission{Gate: GateOpen, Backlog: backlog}

@@ -26,6 +26,8 @@ type File struct {
 	Rows      int64          `json:"rows"`
 	Partition Partition      `json:"partition,omitzero"`
 	Stats     jsontext.Value `json:"stats,omitzero"`
+	// ETag is the object's, if intake has checked the file. Clients cannot set it.
+	ETag string `json:"etag,omitzero"`
 
 	// key is set by Normalize, so that judging a batch under the head row need not work it out.
 	key PartitionKey
@@ -98,6 +100,8 @@ type Commit struct {
 	Follows bool `json:"follows,omitzero"`
 	// By names the token that it came with. It is no part of the digest.
 	By string `json:"by,omitzero"`
+	// Owner is set if the commit has offsets and came with a token. It is no part of the digest either.
+	Owner Owner `json:"owner,omitzero"`
 	Change
 	Rows *Rows `json:"rows,omitzero"`
 
@@ -125,6 +129,15 @@ func IDsOf(commits []Commit) []string {
 	return ids
 }
 
+// PathsOf lists the files' paths.
+func PathsOf(files []File) []string {
+	paths := make([]string, len(files))
+	for i := range files {
+		paths[i] = files[i].Path
+	}
+	return paths
+}
+
 // Digest identifies a sequence of bytes.
 func Digest(data []byte) string {
 	sum := sha256.Sum256(data)
@@ -139,8 +152,8 @@ type Draft struct {
 	// Follows is for workers' objects and ordered requests.
 	Follows bool `json:"follows"`
 
-	// By is for the server to set.
-	By string `json:"-"`
+	// Author is for the server to set.
+	Author Author `json:"-"`
 	// Fault is why the commit could not be read, if so.
 	Fault error `json:"-"`
 }
@@ -149,10 +162,4 @@ type Draft struct {
 func (c *Commit) StoredBytes() int {
 	const frameBytes, partBytes = 40, 80
 	return len(c.encoded) + len(c.ID) + len(c.Digest) + len(c.By) + frameBytes + partBytes*len(c.RowParts()) + c.PackedBytes()
-}
-
-// Offset is the stored position of a stream source.
-type Offset struct {
-	Source string
-	Offset int64
 }

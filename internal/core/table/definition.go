@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -18,16 +19,18 @@ type Patch = func(*Definition) error
 // Define lays a patch over the defaults, for a new table.
 func Define(patch Patch) (Definition, error) {
 	base := Definition{Settings: DefaultSettings()}
+	given, err := base.with(patch)
+	if err != nil {
+		return Definition{}, err
+	}
+	base.VerifyFiles = given.Schema != nil
+	// Files in a place that the user chose may be somebody else's too.
+	base.Retention.DeleteFiles = given.Location == ""
 	defined, err := base.with(patch)
 	if err != nil {
 		return Definition{}, err
 	}
 	if defined.Location != "" {
-		// Files in a place that the user chose may be somebody else's too.
-		base.Retention.DeleteFiles = false
-		if defined, err = base.with(patch); err != nil {
-			return Definition{}, err
-		}
 		location, err := ParseLocation(defined.Location)
 		if err != nil {
 			return Definition{}, err
@@ -37,6 +40,27 @@ func Define(patch Patch) (Definition, error) {
 	// Only the catalog's clients choose ids.
 	defined.Schema = defined.Schema.WithIDs(slices.DeleteFunc(defined.Schema.IDs(), func(id int) bool { return id == 0 }))
 	return defined, defined.Check()
+}
+
+// Digests returns the digest of a patch's definition, and then the one that it had under earlier releases' defaults. A
+// table that is stored with either was created by the same request.
+func Digests(patch Patch) (digests []string, err error) {
+	underFormerDefaults := func(d *Definition) error {
+		d.VerifyFiles = false
+		return patch(d)
+	}
+	for _, patch := range []Patch{patch, underFormerDefaults} {
+		definition, err := Define(patch)
+		if err != nil {
+			return nil, err
+		}
+		digest, err := definition.digest()
+		if err != nil {
+			return nil, fmt.Errorf("encoding the table's definition: %w", err)
+		}
+		digests = append(digests, digest)
+	}
+	return digests, nil
 }
 
 // Patched returns the table's settings as a patch leaves them.
@@ -59,13 +83,6 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 	if t.Schema == nil && next.Schema != nil {
 		faults = append(faults, "schema cannot be given to a table that was created without one")
 	}
-	// An empty Expiry is not written, and Postgres would keep the stored one.
-	if next.Retention.Expire == (Expiry{}) {
-		next.Retention.Expire.Partition = t.Retention.Expire.Partition
-	}
-	if t.AlwaysNullable {
-		next.Schema = next.Schema.Nullable()
-	}
 	extension := t.Schema.Extend(next.Schema)
 	if err := faultList(append(faults, extension.Faults...)); err != nil {
 		return Settings{}, err
@@ -86,9 +103,9 @@ func (d Definition) with(patch Patch) (Definition, error) {
 	return d, err
 }
 
-// Digest is equal for equal definitions. It is stored, so a setting that a later release adds must stay out of it while
+// digest is equal for equal definitions. It is stored, so a setting that a later release adds must stay out of it while
 // it has its default.
-func (d Definition) Digest() (string, error) {
+func (d Definition) digest() (string, error) {
 	if d.Compaction.Codec == Zstd {
 		d.Compaction.Codec = ""
 	}

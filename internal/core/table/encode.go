@@ -20,6 +20,10 @@ func (c *Commit) AppendJSON(data []byte) []byte {
 	if c.By != "" {
 		data = appendText(append(data, `,"by":`...), c.By)
 	}
+	if c.Owner != (Owner{}) {
+		owner, _ := json.Marshal(c.Owner) // a token's name is ASCII
+		data = append(append(data, `,"owner":`...), owner...)
+	}
 	if c.Rows != nil {
 		data = c.Rows.appendJSON(append(data, `,"rows":`...))
 	}
@@ -63,6 +67,9 @@ func appendFile(data []byte, f File) []byte {
 	}
 	if len(f.Stats) > 0 {
 		data = append(append(data, `,"stats":`...), f.Stats...)
+	}
+	if f.ETag != "" {
+		data = appendText(append(data, `,"etag":`...), f.ETag)
 	}
 	return append(data, '}')
 }

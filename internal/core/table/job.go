@@ -9,8 +9,8 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 )
 
-// outputMark starts the name of every output of a job.
-const outputMark = "c-"
+// outputMark starts the name of every output of a job, and resultMark the id of its result.
+const outputMark, resultMark = "c-", "job-"
 
 var jobID = regexp.MustCompile(`^[0-9a-f]{12}-[0-9a-f]{16}$`)
 
@@ -127,7 +127,7 @@ func TableOfJob(id string) (tableID string, ok bool) {
 }
 
 // ResultID is the commit id of the attempt's result. Receipts and the log show it, so it must not give the token away.
-func (r JobRef) ResultID() string { return "job-" + r.ID + "-" + Digest([]byte(r.Token))[:16] }
+func (r JobRef) ResultID() string { return resultMark + r.ID + "-" + Digest([]byte(r.Token))[:16] }
 
 // OutputMark starts the name of every output of the table's jobs.
 func (t *Table) OutputMark() string { return outputMark + t.ID }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -87,7 +88,7 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 	}
 	effect, rejection := judge(commit, position)
 	if rejection != nil {
-		return Verdict{Digest: commit.Digest, Rejection: rejection}
+		return Verdict{Digest: commit.Digest, By: commit.By, Rejection: rejection}
 	}
 	for i := range commit.Add {
 		s.add(&commit.Add[i], entry.Version)
@@ -99,20 +100,14 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 		effect.Position = position
 		entry.Outcomes.Effects = append(entry.Outcomes.Effects, effect)
 	}
-	return Verdict{Digest: commit.Digest, Version: entry.Version, Rows: commit.RowCount()}
+	return Verdict{Digest: commit.Digest, By: commit.By, Version: entry.Version, Rows: commit.RowCount()}
 }
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
 func (s *State) judgeChange(commit *Commit, position int) (Effect, *fault.Error) {
-	rejection := s.CheckPremise(commit.Premise)
+	rejection := cmp.Or(s.CheckPremise(commit.Premise), s.checkOffsets(commit))
 	if rejection != nil {
 		return Effect{}, rejection
-	}
-	for _, move := range commit.Offsets {
-		stored, known := s.Offsets[move.Source]
-		if known && stored != move.From {
-			return Effect{}, fault.Errorf(fault.OffsetConflict, "source %q stands at %d, not at %d", move.Source, stored, move.From)
-		}
 	}
 	for _, path := range commit.Remove {
 		if s.Live[path] == nil {
@@ -123,10 +118,7 @@ func (s *State) judgeChange(commit *Commit, position int) (Effect, *fault.Error)
 	if rejection != nil {
 		return Effect{}, rejection
 	}
-	for _, move := range commit.Offsets {
-		s.Offsets[move.Source] = move.To
-		s.Changes.Offsets[move.Source] = move.To
-	}
+	s.moveOffsets(commit)
 	for _, path := range commit.Remove {
 		s.removeForUser(s.Live[path])
 	}
@@ -135,14 +127,15 @@ func (s *State) judgeChange(commit *Commit, position int) (Effect, *fault.Error)
 
 // notLive rejects the removal of a path, and says what has become of its file.
 func (s *State) notLive(path string) *fault.Error {
-	switch {
-	case s.Replaced[path]:
+	switch s.Removed[path] {
+	case RemovedByJob:
 		return fault.Errorf(fault.FileNotFound, "%q is not in the table: compaction has merged it into another file, which GET log names. "+
 			"To take its rows out, replace that file or remove the partition; a stage keeps compaction away meanwhile", path)
-	case s.Removed[path]:
+	case RemovedByUser:
 		return fault.Errorf(fault.FileNotFound, "%q is not in the table: it has been removed already", path)
+	default:
+		return fault.Errorf(fault.FileNotFound, "%q is not in the table", path)
 	}
-	return fault.Errorf(fault.FileNotFound, "%q is not in the table", path)
 }
 
 func (s *State) checkAdds(files []File) *fault.Error {
@@ -152,7 +145,10 @@ func (s *State) checkAdds(files []File) *fault.Error {
 		if s.Live[file.Path] != nil {
 			return fault.Errorf(fault.FileExists, "%q is already in the table", file.Path)
 		}
-		if s.Removed[file.Path] {
+		if s.Removed[file.Path] == Abandoned {
+			return abandoned(file.Path)
+		}
+		if s.WasRemoved(file.Path) {
 			return fault.Errorf(fault.FileExists, "%q was removed, and its path cannot be used again until clean-up has forgotten it; use a new path", file.Path)
 		}
 		size += file.Size
@@ -162,6 +158,10 @@ func (s *State) checkAdds(files []File) *fault.Error {
 		}
 	}
 	return nil
+}
+
+func abandoned(path string) *fault.Error {
+	return fault.Errorf(fault.FileNotFound, "%q was not committed in time, so clean-up has deleted it: write the file again under a new path", path)
 }
 
 // removeForUser removes a file, and cancels the job that locks it, if any.
@@ -176,7 +176,7 @@ func (s *State) removeForUser(file *Live) {
 			s.Changes.ToCancel[file.Job] = reason
 		}
 	}
-	s.remove(file)
+	s.remove(file, RemovedByUser)
 }
 
 // judgeResult checks a job's result and, if it passes, does all of it but the adds.
@@ -194,8 +194,7 @@ func (s *State) judgeResult(commit *Commit, _ int) (Effect, *fault.Error) {
 	s.move(job, Finished)
 	effect := Effect{Attempt: &attempt, Removed: make([]string, len(job.Inputs))}
 	for i, input := range job.Inputs {
-		s.remove(s.Live[input.Path])
-		s.Replaced[input.Path] = true
+		s.remove(s.Live[input.Path], RemovedByJob)
 		effect.Removed[i] = input.Path
 	}
 	s.Compacted += int64(max(0, len(job.Inputs)-len(commit.Add)))

@@ -126,7 +126,7 @@ func (w *world) save(s *table.State) {
 	}
 	for _, path := range s.Changes.Removed {
 		delete(w.Live, path)
-		w.Removed[path] = true
+		w.Removed[path] = table.RemovedByUser
 	}
 	s.ForgetSaved()
 }
@@ -141,7 +141,7 @@ func (w *world) finishRemovals(s *table.State) {
 			if slices.Contains(emptied.Partitions, file.Partition) && file.AddedVersion < s.Version {
 				effect.Removed = append(effect.Removed, path)
 				delete(w.Live, path)
-				w.Removed[path] = true
+				w.Removed[path] = table.RemovedByUser
 			}
 		}
 	}

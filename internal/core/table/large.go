@@ -92,13 +92,16 @@ func (p Part) AsCommit() Commit { return Commit{Change: Change{Add: p.Added, Rem
 // ApplyPart adds a part to the version that Judge has just made of one commit, and returns the part's number. After a
 // rejection the state must not be saved.
 func (s *State) ApplyPart(part Part) (number int, rejection *fault.Error) {
-	commit := part.AsCommit()
+	commit, backlog := part.AsCommit(), s.Backlog
 	_, rejection = s.judgeChange(&commit, 0)
 	if rejection != nil {
 		return 0, rejection
 	}
 	for i := range part.Added {
 		s.add(&part.Added[i], s.Version)
+	}
+	if s.Changes.Undo != nil {
+		s.Revived += s.Backlog - backlog
 	}
 	s.UserVersion = s.Version
 	overflow := &s.Changes.Entry.Outcomes.Effect(0).Overflow
@@ -112,7 +115,6 @@ func (s *State) ApplyPart(part Part) (number int, rejection *fault.Error) {
 func (s *State) ForgetSaved() {
 	clear(s.Live)
 	clear(s.Removed)
-	clear(s.Replaced)
 	clear(s.Jobs)
 	s.contents = nil
 	s.Changes.Added = nil

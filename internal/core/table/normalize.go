@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,6 +36,9 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 			return Commit{}, err
 		}
 	}
+	if slices.ContainsFunc(change.Add, func(f File) bool { return f.ETag != "" }) {
+		return Commit{}, fault.Invalidf(`unknown field "etag"`)
+	}
 	if err := t.NormalizeChange(&change); err != nil {
 		return Commit{}, err
 	}
@@ -43,7 +47,7 @@ func (t *Table) Normalize(draft Draft, fresh func() string) (Commit, error) {
 		return Commit{}, fault.Errorf(fault.TooLarge, "the commit has %d bytes with its partitions; the limit is %d", len(commit.encoded), MaxCommitBytes)
 	}
 	commit.Follows = draft.Follows
-	commit.By = draft.By
+	commit.Sign(draft.Author)
 	switch {
 	case change.Job != nil:
 		commit.ID = change.Job.ResultID()
@@ -61,18 +65,25 @@ func NewCommit(id string, change Change) Commit {
 	return Commit{ID: id, Digest: Digest(encoded), Change: change, encoded: encoded}
 }
 
-// SetStats replaces the statistics of the files that the commit adds, as far as they fit in it. The digest stays that of
-// the commit as it was sent.
-func (c *Commit) SetStats(stats []jsontext.Value) {
+// Observed is what intake has found out about a file.
+type Observed struct {
+	Stats jsontext.Value
+	ETag  string
+}
+
+// SetObserved gives the files that the commit adds their ETags, and their true statistics as far as those fit in it. The
+// digest stays that of the commit as it was sent.
+func (c *Commit) SetObserved(files []Observed) {
 	room := MaxCommitBytes - len(c.encoded)
 	for i := range c.Add {
 		room += len(c.Add[i].Stats)
-		normalized := FitStats(stats[i])
-		cost := len(`,"stats":`) + len(normalized)
+		stats := FitStats(files[i].Stats)
+		cost := len(`,"stats":`) + len(stats)
 		if cost > room {
-			normalized, cost = nil, 0
+			stats, cost = nil, 0
 		}
-		c.Add[i].Stats = normalized
+		c.Add[i].Stats = stats
+		c.Add[i].ETag = files[i].ETag
 		room -= cost
 	}
 	c.encoded = c.appendJSON(nil)

@@ -20,7 +20,7 @@ const fullCommit = `{"id": "c", "add": [{"path": "p=a/1", "size": 5, "rows": 2, 
 	"remove": ["z"], "removePartitions": [{"p": null}], "offsets": [{"source": "s", "from": 1, "to": 2}]}`
 
 // storedBatch is fullCommit in format 1. Every release must read it, and give that commit this digest.
-const storedBatch = `{"formatVersion":1,"commits":[{"id":"c","digest":"1f4ec535977c0189991e82021d8cece21c584e08dc32b18a1ff6c20bf68e7c1b",` +
+const storedBatch = `{"formatVersion":3,"commits":[{"id":"c","digest":"1f4ec535977c0189991e82021d8cece21c584e08dc32b18a1ff6c20bf68e7c1b",` +
 	`"add":[{"path":"p=a/1","size":5,"rows":2,"partition":{"p":"a"},"stats":{"nullCount":{"a":1,"b":0}}}],` +
 	`"remove":["z"],"removePartitions":[{"p":null}],"offsets":[{"source":"s","from":1,"to":2}]}]}`
 

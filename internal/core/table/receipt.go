@@ -29,7 +29,9 @@ func (r *Receipt) Failed() bool { return r.Status == Rejected || r.Status == Ref
 
 // Verdict is the lasting decision on a commit id: the version that applied it, or why none did.
 type Verdict struct {
-	Digest    string
+	Digest string
+	// By names the token that the commit came with.
+	By        string
 	Version   int64
 	Rejection *fault.Error
 	// Rows counts those that applied, if the commit was sent as rows.

@@ -52,9 +52,6 @@ type Settings struct {
 
 	// NestedFieldIDs lists, oldest first, the fields that were appended inside structs.
 	NestedFieldIDs []int `json:"-"`
-	// AlwaysNullable marks a table that the first release made. That dropped "nullable": false, so programs may go on
-	// sending it with their columns.
-	AlwaysNullable bool `json:"-"`
 }
 
 // Batching shapes the batches that workers flush.

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/weir/weir/internal/core/fault"
 )
 
@@ -46,8 +44,6 @@ type Stage struct {
 	Receipt *Receipt `json:"receipt,omitzero"`
 	// Swept is set once nothing but this record is left of the stage.
 	Swept bool `json:"swept"`
-	// Unknown keeps the members that a newer release has stored.
-	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
 }
 
 // StagedKind is what a stage has last done to a path.

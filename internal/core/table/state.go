@@ -14,6 +14,7 @@ type Live struct {
 	Input
 	Partition    PartitionKey
 	Stats        []byte
+	ETag         string
 	AddedVersion int64
 	AddedAt      time.Time
 	// Job is the id of the job that locks the file, if any.
@@ -24,13 +25,28 @@ type Live struct {
 
 // File returns the file as a commit would add it.
 func (f *Live) File() File {
-	return File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: f.Partition.Values(), Stats: f.Stats}
+	return File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: f.Partition.Values(), Stats: f.Stats, ETag: f.ETag}
 }
 
 // Live returns the file as a version holds it.
 func (f *File) Live(version int64) *Live {
-	return &Live{Input: Input{Path: f.Path, Size: f.Size, Rows: f.Rows}, Partition: f.PartitionKey(), Stats: f.Stats, AddedVersion: version}
+	return &Live{
+		Input: Input{Path: f.Path, Size: f.Size, Rows: f.Rows}, Partition: f.PartitionKey(), Stats: f.Stats, ETag: f.ETag, AddedVersion: version,
+	}
 }
+
+// Removal says why a path cannot be added.
+type Removal int
+
+// An Abandoned file was uploaded and never committed, and clean-up has taken it.
+const (
+	RemovedByUser Removal = iota + 1
+	RemovedByJob
+	Abandoned
+)
+
+// WasRemoved reports whether a loaded path is remembered as removed.
+func (s *State) WasRemoved(path string) bool { return s.Removed[path] != 0 }
 
 // Tally is the running count of one partition.
 type Tally struct {
@@ -72,12 +88,12 @@ type State struct {
 	Now time.Time
 
 	Live map[string]*Live
-	// Removed holds the paths that are remembered as removed, and Replaced those of them that a job has merged.
-	Removed, Replaced map[string]bool
-	Verdicts          map[string]Verdict
-	Offsets           map[string]int64
-	Jobs              map[string]*Job
-	Tallies           map[PartitionKey]*Tally
+	// Removed holds the paths that are remembered as removed.
+	Removed  map[string]Removal
+	Verdicts map[string]Verdict
+	Offsets  map[string]Offset
+	Jobs     map[string]*Job
+	Tallies  map[PartitionKey]*Tally
 
 	Changes Changes
 
@@ -93,11 +109,13 @@ type Changes struct {
 	Removed  []string
 	Relocked map[string]*Live
 	Verdicts []string
-	Offsets  map[string]int64
+	Offsets  map[string]Offset
 	NewJobs  map[string]Kind
 	Jobs     map[string]*Job
 	Tallies  map[PartitionKey]*Tally
 	Entry    *Entry
+	// Undo is set if the entry is that of an undo.
+	Undo *UndoRecord
 	// Emptied and ToCancel are left to storage, since their rows may be too many to load. ToCancel gives the reason for
 	// each job that has lost an input, by the job's id.
 	Emptied  []Emptied
@@ -123,10 +141,10 @@ type Changes struct {
 func NewState(t *Table, now time.Time) *State {
 	return &State{
 		Table: t.Clone(), Now: now, wasThrottled: t.Throttled(),
-		Live: map[string]*Live{}, Removed: map[string]bool{}, Replaced: map[string]bool{}, Verdicts: map[string]Verdict{},
-		Offsets: map[string]int64{}, Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{},
+		Live: map[string]*Live{}, Removed: map[string]Removal{}, Verdicts: map[string]Verdict{},
+		Offsets: map[string]Offset{}, Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{},
 		Changes: Changes{
-			Relocked: map[string]*Live{}, Offsets: map[string]int64{}, NewJobs: map[string]Kind{},
+			Relocked: map[string]*Live{}, Offsets: map[string]Offset{}, NewJobs: map[string]Kind{},
 			Jobs: map[string]*Job{}, Tallies: map[PartitionKey]*Tally{}, ToCancel: map[string]string{},
 		},
 	}
@@ -153,7 +171,7 @@ func (s *State) MakeRoom(need Need) {
 
 // LoadFile adds a live file. It returns nil for one that the change has removed.
 func (s *State) LoadFile(file *Live) *Live {
-	if s.Live[file.Path] == nil && !s.Removed[file.Path] {
+	if s.Live[file.Path] == nil && !s.WasRemoved(file.Path) {
 		s.Live[file.Path] = file
 	}
 	return s.Live[file.Path]
@@ -185,7 +203,7 @@ func (s *State) LoadJob(job *Job) *Job {
 		return job
 	}
 	for _, input := range job.Inputs {
-		if s.Live[input.Path] == nil && !s.Removed[input.Path] {
+		if s.Live[input.Path] == nil && !s.WasRemoved(input.Path) {
 			// No stage holds a job's input, which is all that AddedVersion decides here.
 			s.Live[input.Path] = &Live{Input: input, Partition: job.Partition, Job: job.ID, AddedVersion: math.MaxInt64}
 		}
@@ -196,8 +214,9 @@ func (s *State) LoadJob(job *Job) *Job {
 // Settle ends a change: it updates Stopped from the backlog and, if the table has just become throttled, has every
 // partition planned again for emergency jobs.
 func (s *State) Settle() {
-	stop := s.Throttle.StopFiles
-	s.Stopped = s.Throttles() && (s.Backlog >= stop || s.Stopped && s.Backlog*10 > stop*9)
+	s.Revived = max(0, min(s.Revived, s.Backlog))
+	backlog, stop := s.WritersBacklog(), s.Throttle.StopFiles
+	s.Stopped = s.Throttles() && (backlog >= stop || s.Stopped && backlog*10 > stop*9)
 	if s.Throttled() && !s.wasThrottled {
 		s.Changes.ReplanAll = true
 	}
@@ -258,7 +277,7 @@ func (s *State) awaitsCompaction(file *Live, tally *Tally) bool {
 func (s *State) AddedFree() map[PartitionKey][]*Live {
 	free := map[PartitionKey][]*Live{}
 	for _, file := range s.Changes.Added {
-		if file.Job == "" && !s.Removed[file.Path] && s.awaitsCompaction(file, s.Tallies[file.Partition]) {
+		if file.Job == "" && !s.WasRemoved(file.Path) && s.awaitsCompaction(file, s.Tallies[file.Partition]) {
 			free[file.Partition] = append(free[file.Partition], file)
 		}
 	}
@@ -312,11 +331,11 @@ func (s *State) add(file *File, version int64) {
 	s.count(live, 1)
 }
 
-func (s *State) remove(file *Live) {
+func (s *State) remove(file *Live, why Removal) {
 	s.count(file, -1)
 	delete(s.Live, file.Path)
 	delete(s.Changes.Relocked, file.Path)
-	s.Removed[file.Path] = true
+	s.Removed[file.Path] = why
 	s.Changes.Removed = append(s.Changes.Removed, file.Path)
 	s.Removals++
 }

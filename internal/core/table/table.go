@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/page"
 )
@@ -26,8 +24,6 @@ type Table struct {
 }
 
 // Head is the part of a table that changes only while its row in Postgres, the head row, is locked.
-//
-// Postgres keeps the stored members that the first release leaves out.
 type Head struct {
 	// Revision grows with every change, so that of two copies the newer is known.
 	Revision int64 `json:"-"`
@@ -39,7 +35,10 @@ type Head struct {
 	Bytes   int64 `json:"bytes"`
 	// Backlog counts the small files of partitions that have enough of them for a job.
 	Backlog int64 `json:"backlog"`
-	// Stopped is set when Backlog reaches stopFiles, and stays until it is a tenth lower.
+	// Revived is the part of Backlog that undos have brought back. It shrinks only once the rest is gone, so that compaction
+	// first makes room for the writers.
+	Revived int64 `json:"revived,omitzero"`
+	// Stopped is set when WritersBacklog reaches stopFiles, and stays until it is a tenth lower.
 	Stopped bool `json:"stopped"`
 	// Compacted counts the files that jobs have merged away: inputs minus outputs. Its growth is the compaction rate.
 	Compacted int64 `json:"compacted"`
@@ -77,16 +76,17 @@ type Head struct {
 	Stages map[string]int64 `json:"stageBases,omitempty"`
 	// WorkErrors holds the present error of each kind of background work. Its stored name is that of earlier releases.
 	WorkErrors map[string]string `json:"troubles,omitempty"`
-	// Unknown keeps the members that a newer release has stored.
-	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
 }
 
 // NewID mints an id for a table or a stage.
 func NewID() string { return RandomHex(IDLength) }
 
+// WritersBacklog is the part of the backlog that the throttle holds against writers.
+func (h *Head) WritersBacklog() int64 { return max(0, h.Backlog-h.Revived) }
+
 // Throttled reports whether the files already committed are enough to hold writers back.
 func (t *Table) Throttled() bool {
-	return t.Throttles() && (t.Stopped || t.Backlog >= t.Throttle.SlowFiles)
+	return t.Throttles() && (t.Stopped || t.WritersBacklog() >= t.Throttle.SlowFiles)
 }
 
 // Failing reports whether a kind of background work last failed on the table. It must then run again even if it has

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -40,10 +41,18 @@ const (
 
 // IsManaged reports from its start whether a version is Weir's, and not the one that lets other writers in.
 func IsManaged(start []byte) bool {
+	info := firstCommitInfo(start)
+	return info.EngineInfo == engineInfo && info.Operation != releaseOperation
+}
+
+// firstCommitInfo is empty if a version starts with anything else.
+func firstCommitInfo(start []byte) commitInfo {
 	line, _, _ := bytes.Cut(start, []byte("\n"))
 	var first action
-	err := json.Unmarshal(line, &first)
-	return err == nil && first.CommitInfo != nil && first.CommitInfo.EngineInfo == engineInfo && first.CommitInfo.Operation != releaseOperation
+	if json.Unmarshal(line, &first) != nil || first.CommitInfo == nil {
+		return commitInfo{}
+	}
+	return *first.CommitInfo
 }
 
 type protocol struct {

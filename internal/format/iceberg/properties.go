@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 )
@@ -96,4 +100,18 @@ func sinkOf(snapshots []wireSnapshot) (sink string, own map[string]string, err e
 	}
 	const nameDigits = 16
 	return table.Digest([]byte(strings.Join(name, "\n")))[:nameDigits], own, checkTexts("the snapshot's summary", own, maxSummaryBytes)
+}
+
+// WithWritePaths returns a table's metadata with the properties that send a client's files and manifests into a folder.
+func WithWritePaths(metadata []byte, folder table.Location) ([]byte, error) {
+	var m struct {
+		Properties map[string]string `json:"properties"`
+		Rest       jsontext.Value    `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
+	}
+	if err := json.Unmarshal(metadata, &m); err != nil {
+		return nil, err
+	}
+	m.Properties["write.data.path"] = folder.Join("data").String()
+	m.Properties["write.metadata.path"] = folder.Join("metadata").String()
+	return json.Marshal(m)
 }

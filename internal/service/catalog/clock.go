@@ -23,3 +23,10 @@ func (c *Clock) Now() time.Time {
 	last := c.last.Load()
 	return last.postgres.Add(time.Since(last.local))
 }
+
+// Earliest is Now or this machine's time, whichever is earlier. Retention goes by it, so that nothing is deleted early
+// because one of the two clocks is ahead.
+func (c *Clock) Earliest() time.Time { return c.Now().Add(-c.Lead()) }
+
+// Lead is how far Postgres's clock is ahead of this machine's, or zero.
+func (c *Clock) Lead() time.Duration { return max(0, c.Now().Sub(time.Now().Round(0))) } // Round compares wall clocks

@@ -76,7 +76,7 @@ func New(deps Deps) *Service {
 func (s *Service) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	work.Go(func() { s.cleaners.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, s.Log, "purging deleted tables", 2*minInterval, nil, s.purge) })
+	work.Go(func() { loop.Every(ctx, s.Log, "purging deleted tables", minInterval, nil, s.purge) })
 	work.Go(func() { loop.Every(ctx, s.Log, "vacuuming", minInterval, nil, s.vacuumer()) })
 	work.Go(func() { loop.Every(ctx, s.Log, "deleting shared objects", sharedInterval, nil, s.sharedSweeper()) })
 	loop.Every(ctx, s.Log, "scheduling clean-up", minInterval, nil, s.schedule)
@@ -121,8 +121,8 @@ type pass struct {
 	*Service
 	*visit
 	t *table.Table
-	// now is Postgres's clock.
-	now time.Time
+	// now is Postgres's clock, which fences go by. Retention goes by earliest, on which this machine's clock agrees.
+	now, earliest time.Time
 	// revisitSoon is set by a step that is waiting for something. The table is then visited at the next chance.
 	revisitSoon bool
 	// reported counts the objects that have been reported as set aside.
@@ -147,7 +147,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 		if p.t == nil || ctx.Err() != nil {
 			return false
 		}
-		p.now = s.Clock.Now()
+		p.now, p.earliest = s.Clock.Now(), s.Clock.Earliest()
 		errs = append(errs, loop.Guard(s.Log, func() error {
 			ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 			defer cancel()
@@ -180,5 +180,5 @@ func (p *pass) setAside(ctx context.Context, err error) error {
 	return nil
 }
 
-// ago returns the time that lies span before now.
-func (p *pass) ago(span table.Seconds) time.Time { return p.now.Add(-span.Duration()) }
+// ago returns the time that lies span in the past by both clocks.
+func (p *pass) ago(span table.Seconds) time.Time { return p.earliest.Add(-span.Duration()) }

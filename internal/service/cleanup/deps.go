@@ -25,7 +25,10 @@ type DB interface {
 	fileRecords
 	logRecords
 	ClaimCleaning(ctx context.Context, replica string, life time.Duration) (bool, error)
-	DeletedTables(ctx context.Context, atLeast time.Duration) ([]postgres.DeletedTable, error)
+	DeletedTables(ctx context.Context, atLeast time.Duration, now time.Time) ([]postgres.DeletedTable, error)
+	Purging(ctx context.Context, tableID string) (bool, error)
+	OwnObjects(ctx context.Context, tableID string, paths []string, modified []time.Time) ([]string, error)
+	MarkPurged(ctx context.Context, tableID, defaultOf string) error
 	Purge(ctx context.Context, tableID string, limit int) (more bool, err error)
 	VacuumFiles(ctx context.Context) error
 }
@@ -81,14 +84,15 @@ type Bucket interface {
 
 // Deps are what the service works with.
 type Deps struct {
-	DB        DB
-	Queue     Queue
-	Objects   Objects
-	Bucket    Bucket
-	Store     *snapshot.Store
-	Snapshots *snapshot.Service
-	Finisher  *publish.Finisher
-	Commits   *transact.Operation
+	DB         DB
+	Queue      Queue
+	Objects    Objects
+	Bucket     Bucket
+	BucketName string
+	Store      *snapshot.Store
+	Snapshots  *snapshot.Service
+	Finisher   *publish.Finisher
+	Commits    *transact.Operation
 	// Replica is this process's name in the lease on clean-up.
 	Replica string
 	Hook    loop.Hook

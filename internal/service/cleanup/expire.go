@@ -3,8 +3,6 @@ package cleanup
 import (
 	"context"
 	"errors"
-	"slices"
-	"time"
 
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
@@ -20,15 +18,13 @@ func (p *pass) expirePartitions(ctx context.Context) (more bool, err error) {
 	if t.Retention.Expire.AfterSeconds == 0 {
 		return false, nil
 	}
-	// Rows must not go early because one of the two clocks is ahead.
-	now := slices.MinFunc([]time.Time{p.now, time.Now()}, time.Time.Compare)
 	var change table.Change
 	read := func(r page.Range) (page.Of[*table.Tally], error) { return p.DB.Partitions(ctx, t.ID, r) }
 	for tally, err := range page.All(page.Range{Limit: stepObjects}, func(p *table.Tally) string { return string(p.Key) }, read) {
 		if err != nil {
 			return false, err
 		}
-		if t.Expired(tally.Key.Values(), now) {
+		if t.Expired(tally.Key.Values(), p.earliest) {
 			change.RemovePartitions = append(change.RemovePartitions, tally.Key.Values())
 		}
 		if len(change.RemovePartitions) == perCommit {

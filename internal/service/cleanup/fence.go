@@ -2,6 +2,7 @@ package cleanup
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -39,7 +40,7 @@ func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		p.queue = queueAge{at: p.Clock.Now(), oldest: p.now.Add(-depth.Oldest)}
+		p.queue = queueAge{at: p.Clock.Now(), oldest: p.earliest.Add(-depth.Oldest)}
 	}
 	if p.now.Sub(p.queue.at) < fenceLag {
 		p.revisitSoon = true
@@ -72,8 +73,8 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 		return false, nil
 	}
 	p.orphansAt = time.Now()
-	before := p.now.Add(-max(p.t.Retention.CommitSeconds.Duration(), fenceLag))
-	listed, next, err := p.listPage(ctx, objectkey.Transactions(p.t.ID), p.orphansAfter, stepRows)
+	before := p.earliest.Add(-max(p.t.Retention.CommitSeconds.Duration(), fenceLag))
+	listed, next, err := firstOf(p.Bucket.List(ctx, objectkey.Transactions(p.t.ID), p.orphansAfter), stepRows)
 	if err != nil {
 		return false, err
 	}
@@ -120,9 +121,9 @@ func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before ti
 	return p.setAside(ctx, p.Bucket.Delete(ctx, orphans))
 }
 
-// listPage lists up to limit objects of the server's bucket. next is the key after which to go on, or "" at the end.
-func (s *Service) listPage(ctx context.Context, prefix, after string, limit int) (listed []objects.Info, next string, err error) {
-	for object, err := range s.Bucket.List(ctx, prefix, after) {
+// firstOf reads up to limit objects of a listing. next is the key after which to go on, or "" at the end.
+func firstOf(listing iter.Seq2[objects.Info, error], limit int) (listed []objects.Info, next string, err error) {
+	for object, err := range listing {
 		if err != nil {
 			return nil, "", err
 		}

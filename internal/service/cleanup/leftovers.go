@@ -90,7 +90,7 @@ func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.T
 	}
 	_, err := p.Gate.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx *postgres.Tx) error {
 		if len(tx.State.Stages) == 0 {
-			committed := func(path string) bool { return tx.State.Live[path] != nil || tx.State.Removed[path] }
+			committed := func(path string) bool { return tx.State.Live[path] != nil || tx.State.WasRemoved(path) }
 			tx.CondemnLeftovers(slices.DeleteFunc(paths, committed), before)
 		}
 		return nil

@@ -3,7 +3,6 @@ package cleanup
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/core/batch"
@@ -22,7 +21,7 @@ func (p *pass) recordRowFiles(ctx context.Context, orphans []string, before time
 		return nil, err
 	}
 	// A large request's files are written before its commit is queued, and that may still be waiting.
-	mayBeQueued := depth.Entries > 0 && depth.Oldest > p.now.Sub(before)/2
+	mayBeQueued := depth.Entries > 0 && depth.Oldest > p.earliest.Sub(before)/2
 	for _, key := range orphans {
 		paths, err := p.rowFilesIn(ctx, key)
 		if err != nil {
@@ -56,5 +55,5 @@ func (p *pass) rowFilesIn(ctx context.Context, key string) (paths []string, err 
 			paths = append(paths, file.Path)
 		}
 	}
-	return slices.DeleteFunc(paths, func(path string) bool { return !strings.Contains(path, objectkey.RowFilePrefix(p.t.ID)) }), nil
+	return slices.DeleteFunc(paths, func(path string) bool { return !objectkey.IsRowFile(p.t.ID, path) }), nil
 }

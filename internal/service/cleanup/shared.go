@@ -24,7 +24,7 @@ func (s *Service) sharedSweeper() func(context.Context) error {
 		}
 		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 		defer cancel()
-		listed, next, err := s.listPage(ctx, objectkey.Shared, after, stepObjects)
+		listed, next, err := firstOf(s.Bucket.List(ctx, objectkey.Shared, after), stepObjects)
 		if err != nil {
 			return err
 		}

@@ -64,6 +64,6 @@ func (s *Service) pullBackDeadlines(ctx context.Context) error {
 	if !stepped {
 		return err
 	}
-	s.Log.Warn("Postgres's clock has stepped back; while it was ahead, retention may have ended early")
+	s.Log.Warn("Postgres's clock has stepped back")
 	return s.DB.PullBackDeadlines(ctx)
 }

@@ -8,6 +8,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
@@ -49,15 +50,32 @@ func New(store Store, instruments *metrics.Metrics) *Service {
 	return &Service{store: store, vended: instruments.VendedKeys, cache: cache}
 }
 
-// For returns keys that can do in a table's location what the roles can.
-func (s *Service) For(ctx context.Context, t *table.Table, roles auth.Roles) (Keys, error) {
-	scope := objects.Scope{
-		Folder: t.Location, Writes: roles&(auth.Appender|auth.Compactor) != 0,
-		Closed: []string{"_*", "*" + objectkey.RowFilePrefix(t.ID) + "*"},
+// Prefix is the folder below a table's location into which a token's keys put, if it is an appender's, and else "".
+func Prefix(t *table.Table, access auth.Access) string {
+	if access.On(t.Name)&auth.Writer != auth.Appender {
+		return ""
 	}
-	if roles&auth.Compactor == 0 {
-		scope.Closed = append(scope.Closed, "*"+t.OutputMark()+"*")
+	return objectkey.AppenderFolder(access.Identity)
+}
+
+// scopeOf lets only a token that may remove files put where the files of others lie.
+func scopeOf(t *table.Table, access auth.Access) objects.Scope {
+	roles, outputs := access.On(t.Name), "*"+t.OutputMark()+"*"
+	scope := objects.Scope{Folder: t.Location, Closed: []string{"_*", "*" + objectkey.RowFilePrefix(t.ID) + "*"}}
+	if roles&auth.Appender != 0 {
+		scope.Open = append(scope.Open, Prefix(t, access)+"*")
 	}
+	if roles&auth.Compactor != 0 {
+		scope.Open = append(scope.Open, outputs)
+	} else {
+		scope.Closed = append(scope.Closed, outputs)
+	}
+	return scope
+}
+
+// For returns keys that can do in a table's location what the token can.
+func (s *Service) For(ctx context.Context, t *table.Table, access auth.Access) (Keys, error) {
+	scope := scopeOf(t, access)
 	name := fmt.Sprint(scope)
 	last, known := s.cache.Get(name)
 	if !known || time.Since(last.at) > reuseFor {

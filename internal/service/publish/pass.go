@@ -44,6 +44,9 @@ func (p *Pass) Now() time.Time { return p.clock.Now() }
 // Due reports whether a time has come.
 func (p *Pass) Due(at time.Time) bool { return !p.Now().Before(at) }
 
+// Lead is how far Postgres's clock is ahead of this machine's. What deletes anything must wait that much longer.
+func (p *Pass) Lead() time.Duration { return p.clock.Lead() }
+
 // Step reports a step of the format's own to the test hook.
 func (p *Pass) Step(step string) error { return p.publisher.Hook.Pass(step) }
 
@@ -158,13 +161,10 @@ func (p *Pass) tick(ctx context.Context) error {
 	return p.Step(Published)
 }
 
-// addCursor holds clean-up back before a format first reads the table. The first release respects only Delta's cursor.
+// addCursor holds clean-up back before a format first reads the table.
 func (p *Pass) addCursor(ctx context.Context) error {
 	if p.Table.HasCursor(p.hold.Name) {
 		return nil
-	}
-	if err := p.publisher.Upgrade.Require(p.publisher.work()); err != nil {
-		return err
 	}
 	state, err := p.publisher.Gate.Decide(ctx, p.Table.ID, table.Need{}, func(state *table.State) error {
 		state.MoveCursor(p.hold.Name, 0)

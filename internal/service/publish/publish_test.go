@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/support/loop"
@@ -105,7 +104,7 @@ func TestCleanUpWaitsForEveryCursor(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
 	weir := env.Start()
-	weir.Create("t", `{"schema": [{"name": "a", "type": "long"}], "retention": {"removedFileSeconds": 1, "logSeconds": 1}}`)
+	weir.Create("t", `{"verifyFiles": false, "schema": [{"name": "a", "type": "long"}], "retention": {"removedFileSeconds": 1, "logSeconds": 1}}`)
 	id := env.Table("t").ID
 	publisher := newPublisher(env, nil)
 	weir.Add("t", "a", 1)
@@ -125,20 +124,4 @@ func TestCleanUpWaitsForEveryCursor(t *testing.T) {
 	weirtest.Must(t, err)
 	weirtest.Equal(t, "objects", markersOf(env), []string{"1", "2"})
 	weirtest.Eventually(t, "clean-up has followed", cleanedThrough(2))
-}
-
-func TestANewCursorWaitsForOlderReplicas(t *testing.T) {
-	t.Parallel()
-	env := weirtest.New(t)
-	env.Exec(`INSERT INTO running_levels VALUES (1, now())`)
-	services := env.Services(nil)
-	weirtest.Must(t, services.Start(t.Context()))
-	created, _, err := services.Tables.Create(t.Context(), "t", func(*table.Definition) error { return nil })
-	weirtest.Must(t, err)
-	_, err = services.Transactions.Transact(t.Context(), created, "first", []table.Draft{{Change: table.Change{Add: []table.File{{Path: "a"}}}}})
-	weirtest.Must(t, err)
-
-	_, err = services.NewPublisher(marker{}).Publish(t.Context(), created.ID)
-	weirtest.Equal(t, fmt.Sprint("refused with ", err), fault.Is(err, fault.Unavailable) && strings.Contains(err.Error(), "an upgrade is under way"), true)
-	weirtest.Equal(t, "has a cursor", env.Table("t").HasCursor("marker"), false)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/health"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/spool"
@@ -48,7 +47,6 @@ type Deps struct {
 	View    *catalog.View
 	Gate    *catalog.Gate
 	Clock   *catalog.Clock
-	Upgrade *upgrade.Watcher
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 	Log     *slog.Logger

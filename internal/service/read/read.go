@@ -24,11 +24,11 @@ const (
 
 // DB is what the service asks of Postgres.
 type DB interface {
-	Ping(ctx context.Context) error
+	Ready(ctx context.Context) error
 	Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error)
 	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*table.Live], error)
 	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Tally], error)
-	Offsets(ctx context.Context, tableID string, r page.Range) (page.Of[table.Offset], error)
+	Offsets(ctx context.Context, tableID string, r page.Range, owner string) (page.Of[table.Offset], error)
 	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Live], error)
 	DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[table.DeadLetter], error)
 	CountQuarantined(ctx context.Context) (map[string]int64, error)
@@ -46,8 +46,8 @@ type Service struct {
 	quarantined atomic.Pointer[map[string]int64]
 }
 
-// Ready reports whether reads can be answered.
-func (s *Service) Ready(ctx context.Context) error { return s.DB.Ping(ctx) }
+// Ready reports whether the replica can serve.
+func (s *Service) Ready(ctx context.Context) error { return s.DB.Ready(ctx) }
 
 // Table returns a table as Postgres has it now.
 func (s *Service) Table(ctx context.Context, name string) (*table.Table, error) {
@@ -98,9 +98,9 @@ func (s *Service) Partitions(ctx context.Context, t *table.Table, r page.Range) 
 	return s.DB.Partitions(ctx, t.ID, r)
 }
 
-// Offsets lists a table's stream offsets in order of source.
-func (s *Service) Offsets(ctx context.Context, t *table.Table, r page.Range) (page.Of[table.Offset], error) {
-	return s.DB.Offsets(ctx, t.ID, r)
+// Offsets lists a table's stream offsets in order of source: those that an owner may move, or with "" all.
+func (s *Service) Offsets(ctx context.Context, t *table.Table, r page.Range, owner string) (page.Of[table.Offset], error) {
+	return s.DB.Offsets(ctx, t.ID, r, owner)
 }
 
 // Quarantined lists a table's quarantined files in order of path.

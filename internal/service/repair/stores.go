@@ -8,10 +8,10 @@ import (
 
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/snapshot"
+	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
@@ -33,8 +33,8 @@ type Queue interface {
 
 // Objects is what repairs ask of the tables' locations.
 type Objects interface {
-	filecheck.Objects
-	deltalog.RewindObjects
+	Stat(ctx context.Context, at table.Location) (objects.Info, error)
+	deltalog.ReadingObjects
 }
 
 // Stores are what repairs work on. They need no running server.

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"iter"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +24,8 @@ const (
 	maxShownFaults  = 100
 	concurrentStats = 16
 	maxTries        = 5
+	// clockSlack allows for an object store whose clock is ahead of that of Postgres.
+	clockSlack = 2 * time.Second
 )
 
 // Report is what Verify found in one version.
@@ -145,9 +148,11 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 		if rowErr != nil {
 			return rowErr
 		}
+		var committedAt time.Time
 		if row == nil || row.Path != file.Path {
 			v.addFault("%q is in the log, but has no row", file.Path)
 		} else {
+			committedAt = row.AddedAt
 			if row.Quarantine != "" {
 				v.addFault("%q is quarantined, and may break readers: %q", row.Path, row.Quarantine)
 			}
@@ -159,7 +164,7 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 		v.report.Files++
 		rows += file.Rows
 		size += file.Size
-		stats.Go(func() error { return v.checkObject(ctx, file) })
+		stats.Go(func() error { return v.checkObject(ctx, file, committedAt) })
 	}
 	reportExtraRows(nil)
 	if v.report.Files != v.t.Files || rows != v.t.Rows || size != v.t.Bytes {
@@ -169,10 +174,10 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 }
 
 func sameFile(a, b *table.Live) bool {
-	return a.Input == b.Input && a.Partition == b.Partition && a.AddedVersion == b.AddedVersion && bytes.Equal(a.Stats, b.Stats)
+	return a.Input == b.Input && a.Partition == b.Partition && a.AddedVersion == b.AddedVersion && a.ETag == b.ETag && bytes.Equal(a.Stats, b.Stats)
 }
 
-func (v *verification) checkObject(ctx context.Context, file *table.Live) error {
+func (v *verification) checkObject(ctx context.Context, file *table.Live, committedAt time.Time) error {
 	object, err := v.stores.Objects.Stat(ctx, v.t.Location.Join(file.Path))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -181,6 +186,11 @@ func (v *verification) checkObject(ctx context.Context, file *table.Live) error 
 		return err
 	case object.Size != file.Size:
 		v.addFault("the object of %q has %d bytes, not %d", file.Path, object.Size, file.Size)
+	case file.ETag != "" && object.ETag != file.ETag:
+		v.addFault("the object of %q has changed since its commit: its ETag is %q, not %q", file.Path, object.ETag, file.ETag)
+	case file.ETag == "" && !committedAt.IsZero() && object.ModifiedAt.After(committedAt.Add(clockSlack)):
+		v.addFault("the object of %q has changed since its commit: it was written at %s, and committed at %s",
+			file.Path, object.ModifiedAt.UTC().Format(time.RFC3339), committedAt.Format(time.RFC3339))
 	case v.options.Footers:
 		return v.checkFooter(ctx, file)
 	}
@@ -188,7 +198,10 @@ func (v *verification) checkObject(ctx context.Context, file *table.Live) error 
 }
 
 func (v *verification) checkFooter(ctx context.Context, file *table.Live) error {
-	_, err := filecheck.Inspect(ctx, v.stores.Objects, v.t, file.File())
+	_, _, err := filecheck.Inspect(ctx, v.stores.Objects, v.t, file.File())
+	if err == nil {
+		err = filecheck.CheckFolders(v.t, file.File())
+	}
 	if fault.Is(err, fault.InvalidFile) {
 		v.addFault("%v", err)
 		return nil

@@ -25,7 +25,6 @@ type Request struct {
 	Name     string
 	Body     []byte
 	Access   auth.Access
-	By       string
 	Deadline <-chan struct{}
 }
 
@@ -41,7 +40,7 @@ func (s *Service) Commit(ctx context.Context, request Request) (Loaded, error) {
 	}
 	receipt := table.Receipt{Status: table.Committed}
 	if err == nil && change != nil {
-		receipt = s.Commits.Commit(ctx, t, []table.Draft{{ID: commit.ID(), By: request.By, Change: *change}}, false, request.Deadline)[0]
+		receipt = s.Commits.Commit(ctx, t, []table.Draft{{ID: commit.ID(), Author: request.Access.Author(t.Name), Change: *change}}, false, request.Deadline)[0]
 		if receipt.Status == table.Refused {
 			err = receipt.Error
 		}
@@ -69,7 +68,7 @@ func (s *Service) earlierCopy(ctx context.Context, t *table.Table, id string, re
 	if fault.Is(refusal, fault.Unavailable) {
 		return table.Receipt{}, refusal
 	}
-	receipt, err := s.Commits.Await(ctx, t, id, "", deadline)
+	receipt, err := s.Commits.Await(ctx, t, id, "", "", deadline)
 	if fault.Is(err, fault.CommitNotFound) {
 		return receipt, refusal
 	}

@@ -39,7 +39,7 @@ func (s *Service) CreateNamespace(ctx context.Context, levels []string, properti
 	if len(levels) != 1 {
 		return fault.Invalidf("a namespace has one level: join the names with an underscore")
 	}
-	err := cmp.Or(table.CheckName("the namespace's name", levels[0]), iceberg.CheckProperties("the properties", properties), s.Upgrade.Require("namespaces"))
+	err := cmp.Or(table.CheckName("the namespace's name", levels[0]), iceberg.CheckProperties("the properties", properties))
 	if err != nil {
 		return err
 	}

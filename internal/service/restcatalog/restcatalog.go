@@ -20,7 +20,6 @@ import (
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/service/tables"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -60,7 +59,6 @@ type Deps struct {
 	Publisher *icebergmeta.Publisher
 	Keys      *keys.Service
 	Gate      *catalog.Gate
-	Upgrade   *upgrade.Watcher
 }
 
 // Service is the catalog.
@@ -80,6 +78,15 @@ type Loaded struct {
 	// Location is that of the file which holds Metadata. It is empty for a table that is only staged.
 	Location string
 	Metadata []byte
+}
+
+// WithWritePaths tells an appender's client to write into the one folder that its keys reach.
+func (l Loaded) WithWritePaths(access auth.Access) (_ Loaded, err error) {
+	prefix := keys.Prefix(l.Table, access)
+	if prefix != "" {
+		l.Metadata, err = iceberg.WithWritePaths(l.Metadata, l.Table.Location.Join(prefix))
+	}
+	return l, err
 }
 
 // Table finds one that has a schema, as Postgres has it now.
@@ -168,7 +175,7 @@ func (s *Service) definition(commit *iceberg.Commit) table.Patch {
 
 // draft returns the table that a commit would create, without storing it.
 func (s *Service) draft(ctx context.Context, access auth.Access, name string, commit *iceberg.Commit) (*table.Table, error) {
-	if err := cmp.Or(access.Check(auth.Admin, name), s.Upgrade.Require("the Iceberg catalog"), table.CheckTableName(name)); err != nil {
+	if err := cmp.Or(access.Check(auth.Admin, name), table.CheckTableName(name)); err != nil {
 		return nil, err
 	}
 	namespace, _ := table.SplitName(name)

@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	formatVersion  = 1
+	// Version 2 has added ETags.
+	formatVersion  = 2
 	maxObjectBytes = 256 << 20
 	cachedObjects  = 16
 )
@@ -56,6 +57,7 @@ type chunkFile struct {
 	table.Input
 	Partition    jsontext.Value `json:"partition"`
 	Stats        jsontext.Value `json:"stats,omitzero"`
+	ETag         string         `json:"etag,omitzero"`
 	AddedVersion int64          `json:"addedVersion"`
 }
 
@@ -138,7 +140,7 @@ func (s *Store) chunk(ctx context.Context, chunk Chunk) ([]*table.Live, error) {
 	}
 	files := make([]*table.Live, len(object.Files))
 	for i, f := range object.Files {
-		files[i] = &table.Live{Input: f.Input, Partition: table.PartitionKey(f.Partition), Stats: f.Stats, AddedVersion: f.AddedVersion}
+		files[i] = &table.Live{Input: f.Input, Partition: table.PartitionKey(f.Partition), Stats: f.Stats, ETag: f.ETag, AddedVersion: f.AddedVersion}
 	}
 	s.chunks.Add(chunk.Key, files)
 	return files, nil

@@ -21,7 +21,7 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Checker.Check(ctx, t, &change); err != nil {
+	if err := s.Checker.Check(ctx, t, []*table.Commit{&change})[0]; err != nil {
 		return nil, err
 	}
 	stage, err = s.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {

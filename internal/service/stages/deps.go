@@ -12,7 +12,6 @@ import (
 	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/snapshot"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/postgres"
@@ -42,7 +41,6 @@ type Deps struct {
 	Store   *snapshot.Store
 	Commits *transact.Operation
 	Checker *filecheck.Checker
-	Upgrade *upgrade.Watcher
 	Hook    loop.Hook
 
 	View    *catalog.View

@@ -16,7 +16,8 @@ const filesPerPart = 5000
 // errNotPublishing undoes a publishing commit whose stage was published by another request, or dropped, meanwhile.
 var errNotPublishing = errors.New("the stage is no longer being published")
 
-// Publish freezes a stage and commits its diff as one version. Every repeat gets the same receipt.
+// Publish freezes a stage and commits its diff as one version. Every repeat gets the same receipt, unless an undo
+// has taken the version out.
 func (s *Service) Publish(ctx context.Context, t *table.Table, name, by string) (table.Receipt, error) {
 	stage, err := s.find(ctx, t, name)
 	if err != nil {
@@ -46,7 +47,9 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name, by string) 
 		// If this fails, the sweep does it.
 		_ = s.changeLocked(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error { return release(ctx, tx, stage) })
 	}
-	return *stage.Receipt, nil
+	receipts := []table.Receipt{*stage.Receipt}
+	err = s.Commits.MarkReverted(ctx, t.ID, receipts)
+	return receipts[0], err
 }
 
 // commitDiff commits a frozen stage's diff, and stores the receipt in the same Postgres transaction.
@@ -78,19 +81,9 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 		commit.By = by
 		return commit
 	}
-	if more != "" && !s.Upgrade.UnderWay() {
-		parts := func(ctx context.Context, _ *postgres.Tx) iter.Seq2[table.Part, error] { return s.parts(ctx, stage, "") }
-		return s.Commits.CommitInParts(ctx, t, newCommit(table.Change{}), parts, recordReceipt)
-	}
 	if more != "" {
-		// Older replicas cannot read parts, so until they are gone a large diff is one commit in memory.
-		for part, err := range s.parts(ctx, stage, more) {
-			if err != nil {
-				return err
-			}
-			diff.Added = append(diff.Added, part.Added...)
-			diff.Removed = append(diff.Removed, part.Removed...)
-		}
+		parts := func(ctx context.Context, _ *postgres.Tx) iter.Seq2[table.Part, error] { return s.parts(ctx, stage) }
+		return s.Commits.CommitInParts(ctx, t, newCommit(table.Change{}), parts, recordReceipt)
 	}
 	commit := newCommit(diff.AsCommit().Change)
 	if len(diff.Added)+len(diff.Removed) > 0 {
@@ -104,10 +97,10 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 	})
 }
 
-// parts yields a frozen stage's diff from after a path.
-func (s *Service) parts(ctx context.Context, stage *table.Stage, after string) iter.Seq2[table.Part, error] {
+// parts yields a frozen stage's diff.
+func (s *Service) parts(ctx context.Context, stage *table.Stage) iter.Seq2[table.Part, error] {
 	return func(yield func(table.Part, error) bool) {
-		for {
+		for after := ""; ; {
 			part, next, err := s.readPart(ctx, stage, after, filesPerPart)
 			if !yield(part, err) || next == "" {
 				return
@@ -135,7 +128,7 @@ func (s *Service) readPart(ctx context.Context, stage *table.Stage, after string
 			partitions[staged.Partition] = staged.Partition.Values()
 		}
 		part.Added = append(part.Added, table.File{
-			Path: staged.Path, Size: staged.Size, Rows: staged.Rows, Partition: partitions[staged.Partition], Stats: staged.Stats,
+			Path: staged.Path, Size: staged.Size, Rows: staged.Rows, Partition: partitions[staged.Partition], Stats: staged.Stats, ETag: staged.ETag,
 		})
 	}
 	if diff.More {

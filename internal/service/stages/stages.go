@@ -84,7 +84,7 @@ func (s *Service) find(ctx context.Context, t *table.Table, name string) (*table
 }
 
 func (s *Service) expired(stage *table.Stage) bool {
-	return !stage.Ended() && stage.ExpiresAt.Before(s.Clock.Now())
+	return !stage.Ended() && stage.ExpiresAt.Before(s.Clock.Earliest())
 }
 
 // Drop forgets a stage.

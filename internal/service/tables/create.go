@@ -3,7 +3,7 @@ package tables
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/storage/postgres"
 )
 
@@ -19,16 +20,16 @@ const listTimeout = 3 * time.Second
 // Create makes a table. If the same definition made it before, created is false.
 func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t *table.Table, created bool, err error) {
 	name = table.ShortName(name)
-	if err := s.checkName(name); err != nil {
+	if err := table.CheckTableName(name); err != nil {
 		return nil, false, err
 	}
 	definition, err := table.Define(patch)
 	if err != nil {
 		return nil, false, err
 	}
-	digest, err := definition.Digest()
+	digests, err := table.Digests(patch)
 	if err != nil {
-		return nil, false, fmt.Errorf("encoding the table's definition: %w", err)
+		return nil, false, err
 	}
 	wanted := objectkey.DefaultLocation(s.Bucket, name)
 	if definition.Location != "" {
@@ -37,19 +38,18 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	// Asked before the lock is taken, but it only counts if the table is new.
 	occupied := s.checkVacant(ctx, wanted)
 
-	t, existing, err := s.DB.CreateTable(ctx, name, digest, func(others postgres.Creation) (*table.Table, error) {
-		if err := s.checkLevel(table.Settings{}, definition.Settings); err != nil {
-			return nil, err
-		}
+	nameUsed := false
+	t, existing, err := s.DB.CreateTable(ctx, name, digests[0], func(others postgres.Creation) (*table.Table, error) {
 		t := &table.Table{ID: table.NewID(), Name: name, Location: wanted, Settings: definition.Settings}
 		unusable := cmp.Or(checkApart(ctx, others, wanted), occupied)
-		used, err := others.NameUsed(ctx, name)
+		var err error
+		nameUsed, err = others.NameUsed(ctx, name)
 		switch {
 		case err != nil:
 			return nil, err
 		case definition.Location != "" && unusable != nil:
 			return nil, unusable
-		case definition.Location == "" && (used || unusable != nil):
+		case definition.Location == "" && (nameUsed || unusable != nil):
 			t.Location = objectkey.DefaultLocation(s.Bucket, name+"-"+t.ID)
 		}
 		return t, others.Supersede(ctx, t.Location)
@@ -57,24 +57,39 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	if err != nil {
 		return nil, false, err
 	}
-	if existing != "" && t.AlwaysNullable {
-		definition.Schema = definition.Schema.Nullable()
-		digest, _ = definition.Digest() // it has been encoded before
-	}
-	if existing != "" && existing != digest {
+	if existing != "" && !slices.Contains(digests, existing) {
 		return nil, false, fault.Errorf(fault.TableExists, "the table %q exists, and was created with other settings; PATCH changes them", name)
 	}
 	s.View.Put(t)
 	s.Hints.SendNow(ctx, t.ID)
-	return t, existing == "", nil
+	// A repeat does this too, in case the first request could not.
+	if t.Location != wanted && (nameUsed || existing != "" && fault.Is(occupied, fault.LocationInUse)) {
+		err = s.closeFormer(ctx, wanted)
+	}
+	return t, existing == "", err
 }
 
-func (s *Service) checkName(name string) error {
-	err := table.CheckTableName(name)
-	if err == nil && strings.Contains(name, ".") {
-		return s.Upgrade.Require("a table in a namespace")
+// closeFormer makes readers fail at a name's default location, if the log of a deleted table lies there.
+func (s *Service) closeFormer(ctx context.Context, at table.Location) error {
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	deleted, inUse, err := s.DB.DeletedAt(ctx, at)
+	if inUse || err != nil {
+		return err
 	}
-	return err
+	for _, former := range deleted {
+		if former.Purging {
+			return nil
+		}
+		err = cmp.Or(err, s.Finisher.Finish(ctx, former.ID))
+	}
+	if err == nil {
+		err = deltalog.Close(ctx, s.Objects, at, s.Clock.Now())
+	}
+	if err != nil {
+		return fault.Errorf(fault.Unavailable, "the table has been created, but %s may still show a deleted table's rows: %s", at, fault.From(err).Detail)
+	}
+	return nil
 }
 
 // checkVacant refuses a location that Weir manages or that holds a Delta table.

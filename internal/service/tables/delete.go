@@ -1,12 +1,12 @@
 package tables
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/postgres"
 )
@@ -14,26 +14,52 @@ import (
 const (
 	// finishTimeout is how long a deletion waits for the table's last versions to be published, and releaseTimeout a release.
 	finishTimeout, releaseTimeout = 5 * time.Second, 20 * time.Second
+	// drainTimeout is how long a deletion waits for the queue.
+	drainTimeout = 2 * time.Second
+	// closedMargin keeps a queue closed while the table is being hidden, and closedFor once it is, for replicas that have yet to learn.
+	closedMargin, closedFor = 5 * time.Second, time.Hour
+	pollInterval            = 50 * time.Millisecond
 	// releaseMemory is how long a repeat of a release gets its answer.
 	releaseMemory = 10 * time.Minute
 	// settleTime lets every replica learn of a deletion.
 	settleTime = 1500 * time.Millisecond
 )
 
-// Delete forgets a table. Its data files stay, and all that was committed to it is still published. Without purge, it can be
-// undeleted for as long as it keeps removed files.
+// Delete forgets a table. All that it has accepted is still committed and published, unless that is stuck, and it can be undeleted
+// for as long as it keeps removed files. With purge it cannot, and if it deletes files, its objects go too.
 func (s *Service) Delete(ctx context.Context, t *table.Table, purge bool) error {
-	var how postgres.Deletion
+	how := postgres.Deletion{PurgeObjects: purge && t.Retention.DeleteFiles}
 	if !purge {
 		how.Keep = t.Retention.RemovedFileSeconds.Duration()
 	}
+	if !how.PurgeObjects {
+		draining, cancel := context.WithTimeout(ctx, drainTimeout)
+		defer cancel()
+		_ = s.drain(draining, t.ID) // a table whose flushing is stuck can be deleted too
+	}
 	if err := s.hide(ctx, t.ID, how); err != nil {
 		return err
+	}
+	if how.PurgeObjects {
+		s.awaitPurge(ctx, t.ID)
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
 	defer cancel()
 	_ = s.Finisher.Finish(ctx, t.ID) // clean-up goes on with it
 	return nil
+}
+
+// awaitPurge gives clean-up some time, so that a new table of the name can have the same location. A large table takes longer.
+func (s *Service) awaitPurge(ctx context.Context, tableID string) {
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	for loop.Sleep(ctx, 2*pollInterval) {
+		purging, err := s.DB.Purging(ctx, tableID)
+		if !purging && err == nil {
+			return
+		}
+	}
 }
 
 func (s *Service) hide(ctx context.Context, tableID string, how postgres.Deletion) error {
@@ -42,13 +68,16 @@ func (s *Service) hide(ctx context.Context, tableID string, how postgres.Deletio
 	}
 	s.View.Forget(tableID)
 	s.Hints.SendNow(ctx, tableID)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = s.Queue.CloseQueue(ctx, tableID, closedFor) // without Redis, nothing is accepted either
 	return nil
 }
 
 // Undelete brings back the newest deleted table of a name.
 func (s *Service) Undelete(ctx context.Context, name string) (*table.Table, error) {
 	name = table.ShortName(name)
-	if err := cmp.Or(table.CheckTableName(name), s.Upgrade.Require("undeleting a table")); err != nil {
+	if err := table.CheckTableName(name); err != nil {
 		return nil, err
 	}
 	deleted, err := s.DB.LastDeleted(ctx, name, false)
@@ -56,8 +85,17 @@ func (s *Service) Undelete(ctx context.Context, name string) (*table.Table, erro
 		return nil, err
 	}
 	loop.Sleep(ctx, min(settleTime, deleted.DeletedAt.Add(settleTime).Sub(s.Clock.Now())))
-	// Writers whose commits were still queued have been told that the table is gone.
-	t, err := s.DB.UndeleteTable(ctx, deleted.ID, name, func() error { return s.Queue.Drop(ctx, deleted.ID) })
+	closing, err := deltalog.FindClosing(ctx, s.Objects, deleted.Location)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.DB.UndeleteTable(ctx, deleted.ID, name, func() error {
+		// Writers whose commits were still queued have been told that the table is gone.
+		if err := s.Queue.Drop(ctx, deleted.ID); err != nil {
+			return err
+		}
+		return s.Objects.Delete(ctx, deleted.Location.Bucket, closing)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +113,7 @@ type Released struct {
 	Metadata string
 }
 
-// Release flushes a table's queue, publishes it as a plain Delta table, and forgets it.
+// Release stops a table's intake, flushes its queue, publishes it as a plain Delta table, and forgets it.
 func (s *Service) Release(ctx context.Context, name string) (Released, error) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
@@ -108,21 +146,25 @@ func (s *Service) handOver(ctx context.Context, name string) (string, error) {
 	if t.Schema == nil {
 		return "", fault.Invalidf("the table %q has no schema, and so no Delta log to leave with: list its files, and delete it", name)
 	}
-	if err := cmp.Or(s.Upgrade.Require("releasing a table"), s.awaitFlush(ctx, t.ID)); err != nil {
+	if err := s.drain(ctx, t.ID); err != nil {
 		return "", err
 	}
 	return t.ID, s.hide(ctx, t.ID, postgres.Deletion{Keep: releaseMemory, Release: true})
 }
 
-// awaitFlush waits until the table's queue is empty.
-func (s *Service) awaitFlush(ctx context.Context, tableID string) error {
+// drain stops a table's intake until a little after ctx's deadline, and waits until its queue is empty.
+func (s *Service) drain(ctx context.Context, tableID string) error {
+	deadline, _ := ctx.Deadline()
+	if err := s.Queue.CloseQueue(ctx, tableID, time.Until(deadline)+closedMargin); err != nil {
+		return err
+	}
 	for {
 		depth, err := s.Queue.Depth(ctx, tableID)
 		if ctx.Err() == nil && (err != nil || depth.Entries == 0) {
 			return err
 		}
-		if !loop.Sleep(ctx, 50*time.Millisecond) {
-			return fault.Errorf(fault.Unavailable, "the table's queue has not emptied, so it has not been released: stop its writers")
+		if !loop.Sleep(ctx, pollInterval) {
+			return fault.Errorf(fault.Unavailable, "the table's queue has not emptied, so it has not been released; its lastError may say why")
 		}
 	}
 }

@@ -2,16 +2,14 @@
 package tables
 
 import (
-	"cmp"
 	"context"
-	"iter"
+	"time"
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/publish"
+	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
-	"github.com/weir/weir/internal/service/upgrade"
-	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
@@ -22,25 +20,23 @@ type DB interface {
 	RenameTable(ctx context.Context, id, name string) (*table.Table, error)
 	DeleteTable(ctx context.Context, id string, how postgres.Deletion) error
 	LastDeleted(ctx context.Context, name string, released bool) (postgres.DeletedTable, error)
+	DeletedAt(ctx context.Context, at table.Location) (deleted []postgres.DeletedTable, inUse bool, err error)
+	Purging(ctx context.Context, tableID string) (bool, error)
 	UndeleteTable(ctx context.Context, id, name string, prepare func() error) (*table.Table, error)
 }
 
 // Queue is what the service asks of Redis.
 type Queue interface {
 	Depth(ctx context.Context, tableID string) (redis.Depth, error)
+	CloseQueue(ctx context.Context, tableID string, span time.Duration) error
 	Drop(ctx context.Context, tableID string) error
-}
-
-// Objects is what the service asks of the object store.
-type Objects interface {
-	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
 }
 
 // Service administers tables.
 type Service struct {
 	DB      DB
 	Queue   Queue
-	Objects Objects
+	Objects deltalog.ReadingObjects
 	// Bucket is the server's own, which holds the default locations.
 	Bucket   string
 	View     *catalog.View
@@ -49,7 +45,6 @@ type Service struct {
 	Clock    *catalog.Clock
 	Finisher *publish.Finisher
 	Iceberg  *icebergmeta.Publisher
-	Upgrade  *upgrade.Watcher
 }
 
 // Alter changes a table's settings.
@@ -57,9 +52,6 @@ func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) 
 	state, err := s.Gate.Change(ctx, tableID, table.Need{}, func(tx *postgres.Tx) error {
 		next, err := tx.State.Patched(patch)
 		if err != nil {
-			return err
-		}
-		if err := s.checkLevel(tx.State.Settings, next); err != nil {
 			return err
 		}
 		recount, regroup := tx.State.Configure(next)
@@ -83,7 +75,7 @@ func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) 
 // Rename gives a table another name. Its location stays.
 func (s *Service) Rename(ctx context.Context, tableID, name string) error {
 	name = table.ShortName(name)
-	if err := cmp.Or(table.CheckTableName(name), s.Upgrade.Require("renaming a table")); err != nil {
+	if err := table.CheckTableName(name); err != nil {
 		return err
 	}
 	t, err := s.DB.RenameTable(ctx, tableID, name)
@@ -92,20 +84,5 @@ func (s *Service) Rename(ctx context.Context, tableID, name string) error {
 	}
 	s.View.Put(t)
 	s.Hints.SendNow(ctx, t.ID)
-	return nil
-}
-
-// checkLevel holds back settings that a replica of the first release would store or publish wrongly.
-func (s *Service) checkLevel(before, after table.Settings) error {
-	switch {
-	case after.Schema.RequiredFields() > before.Schema.RequiredFields():
-		return s.Upgrade.Require("a column that is not nullable")
-	case after.Transformed() && !before.Transformed():
-		return s.Upgrade.Require("a transform in partitionBy")
-	case after.Retention.Expire != before.Retention.Expire:
-		return s.Upgrade.Require("retention.expire")
-	case len(after.NestedFieldIDs) > len(before.NestedFieldIDs):
-		return s.Upgrade.Require("appending a field to a struct")
-	}
 	return nil
 }

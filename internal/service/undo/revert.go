@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -29,7 +28,6 @@ type reverter struct {
 }
 
 func (s *Service) prepareRevert(ctx context.Context, t *table.Table, selector table.Selector) (transact.Parts, error) {
-	selector.ToVersion = cmp.Or(selector.ToVersion, t.Version)
 	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, t.Compaction), through: selector.FromVersion - 1}
 	for round := 0; t != nil && t.Version-r.through > closeVersions && round < maxRounds; round++ {
 		if err := r.follow(ctx, t.Version); err != nil {

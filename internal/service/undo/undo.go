@@ -11,16 +11,16 @@ import (
 	"iter"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/read"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/postgres"
-	"golang.org/x/sync/semaphore"
 )
 
 // DryRun is the status of an undo that was only worked out.
@@ -42,7 +42,6 @@ type Deps struct {
 	Commits *transact.Operation
 	View    *catalog.View
 	Gate    *catalog.Gate
-	Upgrade *upgrade.Watcher
 	Metrics *metrics.Metrics
 }
 
@@ -73,7 +72,7 @@ type Result struct {
 func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Result, error) {
 	commit := table.NewCommit(cmp.Or(request.ID, "undo-"+table.FreshID()), table.Change{Undo: &request.Undo})
 	commit.By = request.By
-	if err := cmp.Or(table.CheckID("id", commit.ID), request.Check(t), s.Upgrade.Require("an undo")); err != nil {
+	if err := cmp.Or(table.CheckID("id", commit.ID), request.Check(t)); err != nil {
 		return Result{}, err
 	}
 	if s.turn.Acquire(ctx, 1) != nil {
@@ -90,7 +89,8 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 	}
 	// A long undo goes on after its caller has given up, so that the caller's next try finds it done.
 	ctx = context.WithoutCancel(ctx)
-	plan, err := s.prepare(ctx, t, request.Undo)
+	record := &table.UndoRecord{ID: commit.ID, By: commit.By}
+	plan, err := s.prepare(ctx, t, request.Undo, record)
 	if err != nil {
 		return Result{}, err
 	}
@@ -98,8 +98,12 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 		return s.count(ctx, t, commit, plan)
 	}
 	var receipt table.Receipt
-	err = s.Commits.CommitInParts(ctx, t, commit, reviving(plan), func(_ *postgres.Tx, r table.Receipt) error {
+	err = s.Commits.CommitInParts(ctx, t, commit, reviving(plan), func(tx *postgres.Tx, r table.Receipt) error {
 		receipt = r
+		if tx.State.Changes.Entry != nil {
+			record.Version = tx.State.Version
+			tx.State.Changes.Undo = record
+		}
 		return nil
 	})
 	if err != nil {
@@ -109,15 +113,23 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 	return s.result(ctx, t, receipt)
 }
 
-func (s *Service) prepare(ctx context.Context, t *table.Table, undo table.Undo) (transact.Parts, error) {
-	switch {
-	case undo.Revert != nil:
-		return s.prepareRevert(ctx, t, *undo.Revert)
-	case undo.Restore.Version != nil:
-		return restoring(*undo.Restore.Version), nil
+// prepare also notes in record which versions the undo is about.
+func (s *Service) prepare(ctx context.Context, t *table.Table, undo table.Undo, record *table.UndoRecord) (transact.Parts, error) {
+	if undo.Revert != nil {
+		selector := *undo.Revert
+		selector.ToVersion = cmp.Or(selector.ToVersion, t.Version)
+		record.Reverted = &selector
+		return s.prepareRevert(ctx, t, selector)
 	}
-	version, err := s.Read.VersionAt(ctx, t, *undo.Restore.At)
-	return restoring(version), err
+	record.RestoredTo = undo.Restore.Version
+	if record.RestoredTo == nil {
+		version, err := s.Read.VersionAt(ctx, t, *undo.Restore.At)
+		if err != nil {
+			return nil, err
+		}
+		record.RestoredTo = &version
+	}
+	return restoring(*record.RestoredTo), nil
 }
 
 func restoring(version int64) transact.Parts {

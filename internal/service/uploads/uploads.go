@@ -14,6 +14,7 @@ import (
 // DB is what the service asks of Postgres.
 type DB interface {
 	RecordUploads(ctx context.Context, tableID string, paths []string, life time.Duration) error
+	ReopenPaths(ctx context.Context, t *table.Table, paths []string) error
 }
 
 // Objects is what the service asks of the object store.
@@ -41,6 +42,9 @@ func (s *Service) Presign(ctx context.Context, t *table.Table, paths []string) (
 		return nil, err
 	}
 	if err := s.DB.RecordUploads(ctx, t.ID, paths, s.Life); err != nil {
+		return nil, err
+	}
+	if err := s.DB.ReopenPaths(ctx, t, paths); err != nil {
 		return nil, err
 	}
 	uploads := make([]Upload, len(paths))

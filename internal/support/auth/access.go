@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -12,8 +13,10 @@ import (
 // Access is what one token may do. Its zero value may do nothing.
 type Access struct {
 	// Name is the token's in the log. It may be empty.
-	Name   string
-	grants []*grant
+	Name string
+	// Identity tells the token from others in what it owns: its name, or else a digest of it. Without tokens it is empty.
+	Identity string
+	grants   []*grant
 }
 
 // Unlimited is the access of everybody to a server without tokens.
@@ -51,7 +54,21 @@ func (a Access) Check(needed Roles, tableName string) error {
 }
 
 // Sees reports whether the token may read a table.
-func (a Access) Sees(tableName string) bool { return a.On(tableName) != Anyone }
+func (a Access) Sees(tableName string) bool { return a.On(tableName)&Reader != 0 }
+
+// OnlyOwn returns the token's identity if it may see nothing of a table but what it has sent itself, and else "".
+func (a Access) OnlyOwn(tableName string) string {
+	if a.Sees(tableName) {
+		return ""
+	}
+	return a.Identity
+}
+
+// Author is the token as the author of a commit to a table. A sender always has a name, by which it finds its verdicts.
+func (a Access) Author(tableName string) table.Author {
+	owner := table.Owner{Name: a.Identity, Restricted: a.On(tableName)&remover == 0}
+	return table.Author{By: cmp.Or(a.Name, a.OnlyOwn(tableName)), Owner: owner}
+}
 
 // SeesNamespace reports whether the token could read some table in it.
 func (a Access) SeesNamespace(namespace string) bool {
@@ -60,7 +77,7 @@ func (a Access) SeesNamespace(namespace string) bool {
 		start, _, open := strings.Cut(glob, "*")
 		return matches(own, namespace) || open && !strings.Contains(glob, ".") && strings.HasPrefix(namespace, start)
 	}
-	return a.rolesWhere(func(g *grant) bool { return slices.ContainsFunc(g.tables, reaches) }) != Anyone
+	return a.rolesWhere(func(g *grant) bool { return slices.ContainsFunc(g.tables, reaches) })&Reader != 0
 }
 
 // matches lets a star stand for any characters, the dot too.

@@ -23,27 +23,34 @@ import (
 // Roles is a set of roles.
 type Roles uint8
 
-// The roles. Every one of them may read, and Admin is all.
+// The rights that roles are made of. Every token is Known, and Admin is all.
 const (
-	Reader Roles = 1 << iota
+	Known Roles = 1 << iota
+	Reader
+	Sender
 	Appender
 	remover
 	Compactor
 	adminOnly
 	Writer = Appender | remover
-	Admin  = Reader | Writer | Compactor | adminOnly
+	Admin  = Known | Reader | Sender | Writer | Compactor | adminOnly
 	// Anyone is the empty set. A route that needs it takes no token.
 	Anyone Roles = 0
 )
 
-var rolesByName = map[string]Roles{"reader": Reader, "appender": Reader | Appender, "writer": Reader | Writer, "compactor": Reader | Compactor, "admin": Admin}
+var rolesByName = map[string]Roles{
+	"reader": Reader, "sender": Sender, "appender": Reader | Sender | Appender, "writer": Reader | Sender | Writer,
+	"compactor": Reader | Compactor, "admin": Admin,
+}
 
 // Check refuses unless r includes all that is needed.
 func (r Roles) Check(needed Roles) error {
 	if r&needed == needed {
 		return nil
 	}
-	name := map[Roles]string{Reader: "reader", Appender: "writer or appender", Writer: "writer", Compactor: "compactor", Admin: "admin"}[needed]
+	name := map[Roles]string{
+		Reader: "reader", Sender: "writer, appender or sender", Appender: "writer or appender", Writer: "writer", Compactor: "compactor", Admin: "admin",
+	}[needed]
 	return fault.Errorf(fault.Forbidden, "this needs a token with the %s role", name)
 }
 
@@ -111,11 +118,11 @@ func parseLine(words []string) (grant, error) {
 	case len(words) < 2:
 		return grant{}, errShape
 	case !known:
-		return grant{}, errors.New("must start with reader, appender, writer, compactor or admin")
+		return grant{}, errors.New("must start with reader, sender, appender, writer, compactor or admin")
 	case strings.ContainsFunc(words[1], func(c rune) bool { return c < '!' || c > '~' || c == '"' || c == '\'' }):
 		return grant{}, errors.New("has a token that is not printable ASCII, or has quotes")
 	}
-	g := grant{hash: sha256.Sum256([]byte(words[1])), roles: roles}
+	g := grant{hash: sha256.Sum256([]byte(words[1])), roles: Known | roles}
 	for _, word := range words[2:] {
 		if strings.HasPrefix(word, "#") {
 			break
@@ -152,6 +159,8 @@ func (g *grant) set(option string) error {
 	return nil
 }
 
+const identityDigits = 12
+
 // Access returns what the file gives a token. It compares in constant time.
 func (t *Tokens) Access(token string) (access Access) {
 	hash := sha256.Sum256([]byte(token))
@@ -161,6 +170,10 @@ func (t *Tokens) Access(token string) (access Access) {
 			access.grants = append(access.grants, &grants[i])
 			access.Name = cmp.Or(access.Name, grants[i].name)
 		}
+	}
+	access.Identity = access.Name
+	if access.Identity == "" {
+		access.Identity = "token-" + table.Digest(hash[:])[:identityDigits]
 	}
 	return access
 }

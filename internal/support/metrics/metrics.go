@@ -45,7 +45,7 @@ type Metrics struct {
 	ParkedPolls, BodyBytes        prometheus.Gauge
 	Flush                         Work
 	Publish, Snapshot, Cleanup    Work
-	Fold, Iceberg                 Work
+	Fold, Iceberg, FileCheck      Work
 }
 
 // Work measures the runs of one kind of background work.
@@ -118,18 +118,8 @@ func New() *Metrics {
 		Cleanup:            work("cleanup", "cleaning up a table"),
 		Iceberg:            work("iceberg", "writing a table's Iceberg metadata"),
 		Fold:               work("fold", "folding a stage"),
+		FileCheck:          work("file_check", "checking a file at intake"),
 	}
-}
-
-// WatchUpgrade has every scrape call underWay.
-func (m *Metrics) WatchUpgrade(underWay func() bool) {
-	options := prometheus.GaugeOpts{Name: "weir_upgrade_under_way", Help: "1 while replicas of an older release may be running."}
-	promauto.With(m.Registry).NewGaugeFunc(options, func() float64 {
-		if underWay() {
-			return 1
-		}
-		return 0
-	})
 }
 
 // Changed counts what a committed change did.

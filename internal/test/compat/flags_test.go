@@ -18,17 +18,18 @@ var (
 
 // A flag's variable follows from its name, so this covers the variables too.
 func TestNoCommandOrFlagIsLost(t *testing.T) {
-	t.Parallel()
-	env := &weirtest.Env{T: t}
-	old := commandLine(env, proctest.FirstRelease)
-	for _, known := range []string{"weir stage open --ttl", "weir log -h", "weir serve --max-wait with the default 25"} {
-		if !slices.Contains(old, known) {
-			t.Fatalf("%q was not found in the release's help", known)
+	onEachRelease(t, func(t *testing.T, release proctest.Weir) {
+		env := &weirtest.Env{T: t}
+		old := commandLine(env, release)
+		for _, known := range []string{"weir stage open --ttl", "weir log -h", "weir serve --max-wait with the default 25"} {
+			if !slices.Contains(old, known) {
+				t.Fatalf("%q was not found in the release's help", known)
+			}
 		}
-	}
-	wantNoneLost(t, old, commandLine(env, proctest.Current))
-	// The help leaves these out. An unknown flag is an error.
-	proctest.Current.Output(env, "put", "--s3-bucket", "b", "--s3-public-endpoint", "http://127.0.0.1", "--help")
+		wantNoneLost(t, old, commandLine(env, proctest.Current))
+		// The help leaves these out. An unknown flag is an error.
+		proctest.Current.Output(env, "put", "--s3-bucket", "b", "--s3-public-endpoint", "http://127.0.0.1", "--help")
+	})
 }
 
 // commandLine lists what the help shows of a command and all below it: names, flags, short flags and defaults.

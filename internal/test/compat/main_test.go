@@ -22,10 +22,22 @@ func serve(env *weirtest.Env, weir proctest.Weir, flags ...string) replica {
 	return replica{Client: client, env: env, process: process}
 }
 
-// startReleased runs the last release on an installation that nothing else has touched.
-func startReleased(t *testing.T, flags ...string) replica {
+// onEachRelease runs a test in parallel for every release.
+func onEachRelease(t *testing.T, test func(*testing.T, proctest.Weir)) {
 	t.Helper()
-	return serve(weirtest.NewUnmigrated(t), proctest.FirstRelease, flags...)
+	t.Parallel()
+	for _, release := range []proctest.Weir{proctest.FirstRelease, proctest.Released} {
+		t.Run(string(release[:7]), func(t *testing.T) {
+			t.Parallel()
+			test(t, release)
+		})
+	}
+}
+
+// startReleased runs a release on an installation that nothing else has touched.
+func startReleased(t *testing.T, release proctest.Weir, flags ...string) replica {
+	t.Helper()
+	return serve(weirtest.NewUnmigrated(t), release, flags...)
 }
 
 // startCurrent runs this checkout on an installation of its own.

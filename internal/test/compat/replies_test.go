@@ -16,26 +16,27 @@ import (
 )
 
 func TestTheSameSessionOnBothVersions(t *testing.T) {
-	t.Parallel()
-	old, current := startReleased(t), startCurrent(t)
-	// Both must give the statuses that the session names.
-	before, after := session(old), session(current)
+	onEachRelease(t, func(t *testing.T, release proctest.Weir) {
+		old, current := startReleased(t, release), startCurrent(t)
+		// Both must give the statuses that the session names.
+		before, after := session(old), session(current)
 
-	t.Run("replies", func(t *testing.T) {
-		for i, first := range before {
-			was, is := first.reply, after[i].reply
-			losses := slices.Concat(lostHeaders(was.Header, is.Header), lostMembers(t, was.Body, is.Body, isCodeOrSetting))
-			for _, loss := range losses {
-				t.Errorf("%s %.100s: %s", first.request, first.body, loss)
+		t.Run("replies", func(t *testing.T) {
+			for i, first := range before {
+				was, is := first.reply, after[i].reply
+				losses := slices.Concat(lostHeaders(was.Header, is.Header), lostMembers(t, was.Body, is.Body, isCodeOrSetting))
+				for _, loss := range losses {
+					t.Errorf("%s %.100s: %s", first.request, first.body, loss)
+				}
 			}
-		}
+		})
+		t.Run("metrics", func(t *testing.T) {
+			released := metricNames(old.Do("GET /metrics", "").Body)
+			weirtest.WantWords(t, strings.Join(released, "\n"), "the histogram weir_commit_seconds", "the label table of weir_files")
+			wantNoneLost(t, released, metricNames(current.Do("GET /metrics", "").Body))
+		})
+		t.Run("every operation is called", func(t *testing.T) { wantEveryOperation(t, before) })
 	})
-	t.Run("metrics", func(t *testing.T) {
-		released := metricNames(old.Do("GET /metrics", "").Body)
-		weirtest.WantWords(t, strings.Join(released, "\n"), "the histogram weir_commit_seconds", "the label table of weir_files")
-		wantNoneLost(t, released, metricNames(current.Do("GET /metrics", "").Body))
-	})
-	t.Run("every operation is called", func(t *testing.T) { wantEveryOperation(t, before) })
 }
 
 var codeOrSetting = regexp.MustCompile(

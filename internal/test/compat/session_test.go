@@ -28,7 +28,7 @@ func tableRequests(s *transcript) {
 	s.do(http.StatusOK, "PUT /tables/plain", `{}`)
 	s.do(http.StatusConflict, "PUT /tables/plain", `{"partitionBy": ["day"]}`)
 	s.do(http.StatusCreated, "PUT /tables/tuned", everySetting)
-	s.do(http.StatusCreated, "PUT /tables/t", `{"partitionBy": ["day"], "sortBy": ["price"], "schema": `+nestedSchema+`}`)
+	s.do(http.StatusCreated, "PUT /tables/t", `{"partitionBy": ["day"], "sortBy": ["price"], "verifyFiles": false, "schema": `+nestedSchema+`}`)
 	s.do(http.StatusOK, "PATCH /tables/t", `{"compaction": {"leaseSeconds": 3600, "maxAttempts": 1}}`)
 	s.do(http.StatusBadRequest, "PATCH /tables/t", `{"partitionBy": []}`)
 	s.do(http.StatusBadRequest, "PUT /tables/bad", `{"noSuchSetting": 1}`)

@@ -3,6 +3,8 @@ package compat
 import (
 	"net/http"
 	"testing"
+
+	"github.com/weir/weir/internal/test/proctest"
 )
 
 const nestedSchema = `[
@@ -30,34 +32,35 @@ const everySetting = `{
 	"stages": {"foldRemovals": 9}}`
 
 func TestTablesKeepTheirSettings(t *testing.T) {
-	t.Parallel()
-	old := startReleased(t)
-	bodies := map[string]string{
-		"plain":   `{}`,
-		"tuned":   everySetting,
-		"nested":  `{"partitionBy": ["day"], "schema": ` + nestedSchema + `}`,
-		"placed":  `{"location": "s3://` + old.env.Config.Bucket + `/elsewhere/"}`,
-		"patched": `{"schema": [{"name": "a", "type": "long"}]}`,
-	}
-	for name, body := range bodies {
-		old.Create(name, body)
-	}
-	old.Patch("patched", `{"schema": [{"name": "a", "type": "long"}, {"name": "b", "type": "string"}], "compaction": {"minFiles": 20}}`)
-	before := transcript{to: old}
-	for name, body := range bodies {
-		before.do(http.StatusOK, "GET /tables/"+name, "")
-		before.do(http.StatusOK, "PUT /tables/"+name, body)
-	}
-	before.do(http.StatusOK, "GET /tables", "")
+	onEachRelease(t, func(t *testing.T, release proctest.Weir) {
+		old := startReleased(t, release)
+		bodies := map[string]string{
+			"plain":   `{}`,
+			"tuned":   everySetting,
+			"nested":  `{"partitionBy": ["day"], "schema": ` + nestedSchema + `}`,
+			"placed":  `{"location": "s3://` + old.env.Config.Bucket + `/elsewhere/"}`,
+			"patched": `{"schema": [{"name": "a", "type": "long"}]}`,
+		}
+		for name, body := range bodies {
+			old.Create(name, body)
+		}
+		old.Patch("patched", `{"schema": [{"name": "a", "type": "long"}, {"name": "b", "type": "string"}], "compaction": {"minFiles": 20}}`)
+		before := transcript{to: old}
+		for name, body := range bodies {
+			before.do(http.StatusOK, "GET /tables/"+name, "")
+			before.do(http.StatusOK, "PUT /tables/"+name, body)
+		}
+		before.do(http.StatusOK, "GET /tables", "")
 
-	current := old.upgrade()
-	before.wantSameFrom(current)
-	for name := range bodies {
-		current.Do("PUT /tables/"+name, `{"batching": {"maxCommits": 1}}`).WantProblem(http.StatusConflict, "table_exists")
-		// This stores the settings in today's form.
-		current.Patch(name, `{}`)
-	}
-	// A schema may only be repeated or extended, so the stored one must equal its text.
-	current.Patch("nested", `{"schema": `+nestedSchema+`}`)
-	before.wantSameFrom(current)
+		current := old.upgrade()
+		before.wantSameFrom(current)
+		for name := range bodies {
+			current.Do("PUT /tables/"+name, `{"batching": {"maxCommits": 1}}`).WantProblem(http.StatusConflict, "table_exists")
+			// This stores the settings in today's form.
+			current.Patch(name, `{}`)
+		}
+		// A schema may only be repeated or extended, so the stored one must equal its text.
+		current.Patch("nested", `{"schema": `+nestedSchema+`}`)
+		before.wantSameFrom(current)
+	})
 }

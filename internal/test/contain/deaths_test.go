@@ -2,6 +2,7 @@ package contain
 
 import (
 	"testing"
+	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/test/proctest"
@@ -91,4 +92,32 @@ func TestDeathsAtOneCommitDoNotCountAgainstTheNext(t *testing.T) {
 	}
 	weirtest.Eventually(t, "both have their verdicts", func() bool { return tr.env.Count(`SELECT count(*) FROM verdicts`) == 2 })
 	tr.Do("POST /tables/t/commits", weirtest.Adding("after")).Want(200)
+}
+
+// The commit "held" stands for one that kills its replica. Another table's flush is slow, and so is under way whenever it may be.
+func TestOnlyACommitThatWasAloneIsBlamed(t *testing.T) {
+	tr := newTrap(t, "held")
+	tr.Create("other", noCompaction)
+	tr.env.Exec(`
+		CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2); RETURN NEW; END';
+		CREATE TRIGGER slow BEFORE INSERT ON live_files FOR EACH ROW WHEN (NEW.key LIKE '%slow%') EXECUTE FUNCTION slow();
+		CREATE OR REPLACE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS
+			'BEGIN PERFORM pg_advisory_xact_lock_shared(7); PERFORM pg_sleep(600); RETURN NEW; END'`)
+	// A removal keeps it out of a shared flush.
+	tr.Do("POST /tables/other/commits?wait=0", `{"id": "slow", "add": [{"path": "slow", "size": 1, "rows": 1}], "removePartitions": [{}]}`).Want(202)
+	for deaths := 0; tr.env.Count(`SELECT count(*) FROM verdicts WHERE key LIKE '%held'`) == 0; deaths++ {
+		if deaths == 3*fatalDeaths {
+			t.Fatalf("the commit is still taken up after %d deaths", deaths)
+		}
+		weirtest.Must(t, tr.replica.Kill())
+		tr.undo()
+		weirtest.Must(t, tr.replica.Start(t.Context()))
+		weirtest.Eventually(t, "the replica is at the commit, or has rejected it", func() bool {
+			return tr.env.Count(`SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 7`)+
+				tr.env.Count(`SELECT count(*) FROM verdicts WHERE key LIKE '%held'`) > 0
+		})
+		time.Sleep(300 * time.Millisecond) // for the other flush to begin, if it may
+	}
+	tr.Do("POST /tables/t/commits", weirtest.Adding("held")).WantProblem(400, "invalid_request", "replicas in a row died")
+	weirtest.Equal(t, "the slow commit", weirtest.As[api.Receipt](tr.Do("GET /tables/other/commits/slow", "")).Status, "committed")
 }

@@ -15,7 +15,7 @@ import (
 
 const (
 	noCompaction = `{"compaction": {"enabled": false}}`
-	withSchema   = `{"schema": [{"name": "p", "type": "string"}, {"name": "n", "type": "long"}], "partitionBy": ["p"], "compaction": {"enabled": false}}`
+	withSchema   = `{"schema": [{"name": "p", "type": "string"}, {"name": "n", "type": "long"}], "partitionBy": ["p"], "verifyFiles": false, "compaction": {"enabled": false}}`
 )
 
 var subject = proctest.UnderTest()

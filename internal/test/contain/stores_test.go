@@ -86,6 +86,7 @@ func TestADeletedTablesLastCommitsArePublished(t *testing.T) {
 	c.AwaitPublished("t")
 	refusing.Store(true)
 	c.Add("t", "p=a/last", 2)
+	c.Patch("t", `{"retention": {"deleteFiles": false}}`)
 	c.Do("DELETE /tables/t?purge=true", "").Want(204)
 	refusing.Store(false)
 	weirtest.Eventually(t, "the table is purged", func() bool { return env.Count(`SELECT count(*) FROM tables`) == 0 })
@@ -98,7 +99,7 @@ func TestANewTableCanTakeThePlaceOfOneThatCannotBePublished(t *testing.T) {
 	refusing.Store(true)
 	env.Config.S3.Endpoint = env.FrontS3(weirtest.RefuseDeltaWrites(&refusing, http.StatusForbidden, "AccessDenied"))
 	at := `"location": "` + table.Location{Bucket: env.Config.Bucket, Key: "mine/"}.String() + `"`
-	_, c := start(env, `{`+at+`, "schema": [{"name": "n", "type": "long"}]}`)
+	_, c := start(env, `{`+at+`, "verifyFiles": false, "schema": [{"name": "n", "type": "long"}]}`)
 	c.Add("t", "a", 1)
 	c.Do("DELETE /tables/t?purge=true", "").Want(204)
 	c.Create("t", `{`+at+`}`)

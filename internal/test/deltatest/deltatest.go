@@ -54,8 +54,8 @@ func Await(env *weirtest.Env, name string) {
 	t := env.Table(name)
 	weirtest.Eventually(env.T, name+" is published", func() bool {
 		return env.Count(`
-			SELECT count(*) FROM delta_logs
-			WHERE table_id = $1 AND (state->'shown'->>'through')::bigint >= $2 AND (state->'shown'->>'columns')::int >= $3
+			SELECT count(*) FROM publications
+			WHERE table_id = $1 AND name = 'delta' AND (state->'shown'->>'through')::bigint >= $2 AND (state->'shown'->>'columns')::int >= $3
 				AND coalesce((state->'shown'->>'nestedFields')::int, 0) >= $4`,
 			t.ID, t.Version, len(t.Schema), len(t.NestedFieldIDs)) == 1
 	})

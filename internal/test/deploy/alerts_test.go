@@ -70,8 +70,7 @@ var troubles = map[string]struct{ fires, quiet series }{
 		series{`weir_publish_lag_versions{table="t"}`: "1+1x90", `weir_publish_runs_total{success="true"}`: "9x90"},
 		series{`weir_publish_lag_versions{table="t"}`: "1x90", `weir_publish_runs_total{success="true"}`: "0+60x90"},
 	},
-	"WeirDeadLetters":       {series{`weir_dead_letters_total`: "0x80 1x10"}, series{`weir_dead_letters_total`: "0x5 1x85"}},
-	"WeirUpgradeUnfinished": {series{`weir_upgrade_under_way`: "1x90"}, series{`weir_upgrade_under_way`: "0x60 1x30"}},
+	"WeirDeadLetters": {series{`weir_dead_letters_total`: "0x80 1x10"}, series{`weir_dead_letters_total`: "0x5 1x85"}},
 }
 
 func TestEveryAlertFiresOnItsTroubleAlone(t *testing.T) {

@@ -18,7 +18,7 @@ func startGuarded(t *testing.T, tweaks ...func(*server.Config)) (weir *weirtest.
 	t.Helper()
 	t.Parallel()
 	env := weirtest.New(t)
-	tokens := env.WithTokens("reader reader-secret\nappender appender-secret\nwriter writer-secret\ncompactor compactor-secret\nadmin admin-secret\n")
+	tokens := env.WithTokens("reader reader-secret\nsender sender-secret\nappender appender-secret\nwriter writer-secret\ncompactor compactor-secret\nadmin admin-secret\n")
 	weir = env.Start(append(tweaks, tokens)...)
 	return weir, func(role string) *weirtest.Client { return env.Client(weir.URL, role+"-secret") }
 }
@@ -26,15 +26,17 @@ func startGuarded(t *testing.T, tweaks ...func(*server.Config)) (weir *weirtest.
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	weir, as := startGuarded(t)
 	allowed := map[string][]string{
-		"reader":    {"reader", "appender", "writer", "compactor", "admin"},
-		"appender":  {"appender", "writer", "admin"},
-		"writer":    {"writer", "admin"},
-		"compactor": {"compactor", "admin"},
-		"per-item":  {"appender", "writer", "compactor", "admin"},
-		"admin":     {"admin"},
+		"reader":           {"reader", "appender", "writer", "compactor", "admin"},
+		"reader-or-sender": {"reader", "sender", "appender", "writer", "compactor", "admin"},
+		"sender":           {"sender", "appender", "writer", "admin"},
+		"appender":         {"appender", "writer", "admin"},
+		"writer":           {"writer", "admin"},
+		"compactor":        {"compactor", "admin"},
+		"per-item":         {"appender", "writer", "compactor", "admin"},
+		"admin":            {"admin"},
 	}
 	clients := map[string]*weirtest.Client{"nobody": weir.Client, "stranger": as("stranger")}
-	for _, role := range allowed["reader"] {
+	for _, role := range allowed["reader-or-sender"] {
 		clients[role] = as(role)
 	}
 	spec, err := weirtest.Spec()

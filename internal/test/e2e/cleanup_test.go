@@ -114,7 +114,7 @@ func TestDeadOutputsAndAbandonedUploadsAreDeleted(t *testing.T) {
 
 	weir.Patch("t", `{"retention": {"removedFileSeconds": 1}}`)
 	awaitObjects(t, env, "t", "a", "b", running.OutputPrefix+"x", "committed")
-	weir.Do("POST /tables/t/commits", adding("", "abandoned")).WantProblem(409, "file_exists")
+	weir.Do("POST /tables/t/commits", adding("", "abandoned")).WantProblem(409, "file_not_found")
 }
 
 func TestAnOrphanThatASlowWorkerCommitsIsKept(t *testing.T) {
@@ -236,7 +236,7 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 	equal(t, "rows of data", weir.Table("t").Rows, 41)
 
 	weir.Do("DELETE /tables/t?purge=true", "").Want(204)
-	weirtest.Eventually(t, "only the data file and the probe are left", func() bool {
-		return len(env.Keys(env.Stores.Own(""))) == 2 && env.Count(rows+` + (SELECT count(*) FROM tables)`) == 0
+	weirtest.Eventually(t, "only the probe is left", func() bool {
+		return len(env.Keys(env.Stores.Own(""))) == 1 && env.Count(rows+` + (SELECT count(*) FROM tables)`) == 0
 	})
 }

@@ -103,7 +103,7 @@ func TestAWindowEndsByItself(t *testing.T) {
 }
 
 func TestOverwritingAPartitionAndMovingOffsets(t *testing.T) {
-	_, weir := start(t, `{"schema": [{"name": "n", "type": "long"}, {"name": "v", "type": "long"}], "partitionBy": ["n"]}`)
+	_, weir := start(t, `{"verifyFiles": false, "schema": [{"name": "n", "type": "long"}, {"name": "v", "type": "long"}], "partitionBy": ["n"]}`)
 	weir.Add("t", "n=1/old", 3)
 	weir.Add("t", "n=__HIVE_DEFAULT_PARTITION__/null", 1)
 	overwrite := `{"removePartitions": [{"n": "01"}], "add": [{"path": "new", "size": 7, "rows": 1, "partition": {"n": "+1"}}],
@@ -120,7 +120,7 @@ func TestOverwritingAPartitionAndMovingOffsets(t *testing.T) {
 }
 
 func TestBadCommitsNameTheirFieldAndQueueNothing(t *testing.T) {
-	_, weir := start(t, `{"schema": [{"name": "day", "type": "date"}, {"name": "v", "type": "long"}], "partitionBy": ["day"]}`)
+	_, weir := start(t, `{"verifyFiles": false, "schema": [{"name": "day", "type": "date"}, {"name": "v", "type": "long"}], "partitionBy": ["day"]}`)
 	file := func(fields string) string { return `{"add": [{` + fields + `}]}` }
 	path := func(path string) string { return file(`"path": "` + path + `", "size": 1, "rows": 1`) }
 	const sound = `"path": "day=2001-01-01/a", "size": 1, "rows": 1`
@@ -193,7 +193,7 @@ func TestTransactionsAnswerTheSameOnEveryRepeat(t *testing.T) {
 	key := weir.Table("t").TransactionPrefix + "mine.json"
 	byObject := weirtest.JSON(api.Transaction{ID: "two", Object: key})
 	weir.Do("POST /tables/t/transactions", byObject).WantProblem(400, "invalid_request", "does not exist")
-	env.Put(env.Stores.Own(key), []byte(`{"formatVersion": 2, "commits": [{"remove": ["a"]}]}`))
+	env.Put(env.Stores.Own(key), []byte(`{"formatVersion": 99, "commits": [{"remove": ["a"]}]}`))
 	weir.Do("POST /tables/t/transactions", byObject).WantProblem(400, "invalid_request", "formatVersion")
 	env.Put(env.Stores.Own(key), []byte(`{"formatVersion": 1, "commits": [{"remove": ["a"]}]}`))
 	second := weir.Do("POST /tables/t/transactions", byObject).Want(200)

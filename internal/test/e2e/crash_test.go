@@ -143,7 +143,7 @@ func TestAnEntryOfManyBatchesResumesWhereItFailed(t *testing.T) {
 }
 
 func TestAnErrorEndsEvenIfItsWorkHasNothingLeftToDo(t *testing.T) {
-	env, weir := start(t, `{"schema": [{"name": "v", "type": "long"}]}`)
+	env, weir := start(t, `{"verifyFiles": false, "schema": [{"name": "v", "type": "long"}]}`)
 	weir.Add("t", "f", 1)
 	equal(t, "the published version", weir.AwaitPublished("t"), 1)
 	env.Exec(`UPDATE tables SET revision = revision + 1, head = jsonb_set(head::jsonb, '{troubles}', $1)`,

@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	rowColumns = `"schema": [{"name": "id", "type": "long"}, {"name": "k", "type": "long"}, {"name": "text", "type": "string"}]`
+	// Tests add files that do not exist beside the rows.
+	rowColumns = `"verifyFiles": false, "schema": [{"name": "id", "type": "long"}, {"name": "k", "type": "long"}, {"name": "text", "type": "string"}]`
 	rowTable   = `{` + rowColumns + `, "partitionBy": ["k"], "compaction": {"enabled": false}}`
 	csv        = "Content-Type: text/csv; charset=utf-8"
 )
@@ -216,7 +217,7 @@ func TestRowsAreThrottled(t *testing.T) {
 }
 
 func TestTransformsPartitionRowsCommitsJobsAndStages(t *testing.T) {
-	const columns = `"schema": [{"name": "id", "type": "long"}, {"name": "ts", "type": "timestamp"}]`
+	const columns = `"verifyFiles": false, "schema": [{"name": "id", "type": "long"}, {"name": "ts", "type": "timestamp"}]`
 	_, weir := start(t, `{`+columns+`, "partitionBy": ["day(ts)", "bucket(16, id)"], "compaction": {"minFiles": 2, "ratio": 1}}`)
 	for range 2 {
 		weir.Append("t", "", `{"id": 34, "ts": "2026-01-01T23:30:00-01:00"}`)

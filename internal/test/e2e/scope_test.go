@@ -7,6 +7,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -17,7 +18,7 @@ func startScoped(t *testing.T) (env *weirtest.Env, as func(name string) *weirtes
 	t.Helper()
 	t.Parallel()
 	env = weirtest.New(t)
-	weir := env.Start(env.WithTokens("admin root\nadmin own name=own tables=a,team.*\nappender adds name=adds tables=a\nreader reads tables=a"))
+	weir := env.Start(env.WithTokens("admin root\nadmin own name=own tables=a,team.*\nappender adds name=adds tables=a\nreader reads tables=a\ncompactor merges"))
 	as = func(name string) *weirtest.Client { return env.Client(weir.URL, name) }
 	for _, name := range []string{"a", "ab"} {
 		as("root").Create(name, `{`+rowColumns+`, "compaction": {"ratio": 1, "minFiles": 2}}`)
@@ -113,12 +114,17 @@ func TestVendedKeysStayInTheirTable(t *testing.T) {
 			note("delete "+folder, client.RemoveObject(ctx, bucket, folder+"old", minio.RemoveObjectOptions{}))
 		}
 		id := env.Table("a").ID
-		for _, key := range []string{"tables/a/new", "tables/ab/new", "tables/a/_delta_log/9.json", "tables/a/_iceberg/x", "tables/a/k=1/c-" + id + "-1", "_weir/x"} {
+		for _, key := range []string{
+			"tables/a/appenders/adds/new", "tables/a/appenders/other/new", "tables/a/new",
+			"tables/ab/new", "tables/a/_delta_log/9.json", "tables/a/_iceberg/x", "tables/a/k=1/c-" + id + "-1", "_weir/x",
+		} {
 			_, err = client.PutObject(ctx, bucket, key, strings.NewReader("x"), 1, minio.PutObjectOptions{})
 			note("put "+key, err)
 		}
 		return allowed
 	}
 	equal(t, "a reader", can("reads"), []string{"get tables/a/", "list tables/a/"})
-	equal(t, "an appender", can("adds"), []string{"get tables/a/", "list tables/a/", "put tables/a/new"})
+	equal(t, "an appender", can("adds"), []string{"get tables/a/", "list tables/a/", "put tables/a/appenders/adds/new"})
+	equal(t, "a compactor", can("merges"), []string{"get tables/a/", "list tables/a/", "put tables/a/k=1/c-" + env.Table("a").ID + "-1"})
+	equal(t, "an admin", len(can("own")), 6)
 }

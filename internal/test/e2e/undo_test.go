@@ -78,7 +78,7 @@ func TestUndeleteBringsAllBack(t *testing.T) {
 }
 
 func TestPartitionsExpire(t *testing.T) {
-	_, weir := start(t, `{"schema": [{"name": "id", "type": "long"}, {"name": "ts", "type": "timestamp"}], "partitionBy": ["day(ts)"]}`)
+	_, weir := start(t, `{"verifyFiles": false, "schema": [{"name": "id", "type": "long"}, {"name": "ts", "type": "timestamp"}], "partitionBy": ["day(ts)"]}`)
 	weir.Append("t", "", `{"id": 0, "ts": "2001-01-01"} {"id": 1} {"id": 2, "ts": "`+time.Now().Add(time.Hour).Format(time.RFC3339)+`"}`)
 	weir.Do("PATCH /tables/t", `{"retention": {"expire": {"partition": "ts", "afterSeconds": 1}}}`).WantProblem(400, "invalid_request", "ts_day")
 	weir.Patch("t", `{"retention": {"expire": {"partition": "ts_day", "afterSeconds": 1}}}`)

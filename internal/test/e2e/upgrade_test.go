@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,8 +13,8 @@ import (
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/test/weirtest"
+	"github.com/weir/weir/storage/postgres"
 )
 
 // queued spells a commit as a stream entry holds it, whatever this release would make of it.
@@ -71,18 +70,8 @@ func TestAWorkersObjectIsAppliedWholeOrNotAtAll(t *testing.T) {
 
 func TestAReplicaStopsOnceANewerReleaseHasTakenOver(t *testing.T) {
 	env, weir := start(t, noCompaction)
-	env.Exec(`UPDATE installation SET level = level + 1`)
+	env.Exec(fmt.Sprint(`CREATE OR REPLACE FUNCTION required_level() RETURNS integer LANGUAGE sql STABLE RETURN `, postgres.Level+1))
 	weirtest.Eventually(t, "the replica is not ready", func() bool { return weir.Do("GET /readyz", "").Status == 503 })
 	weir.Do("GET /readyz", "").WantProblem(503, "unavailable", "newer release")
 	weir.Do("PATCH /tables/t", `{}`).Want(503)
-	_, err := server.New(t.Context(), env.Config)
-	equal(t, "another cannot start", errors.Is(err, upgrade.ErrOutdated), true)
-}
-
-func TestAStageKeepsMembersThatThisReleaseDoesNotKnow(t *testing.T) {
-	env, weir := start(t, noCompaction)
-	weir.Do("PUT /tables/t/stages/s", "").Want(201)
-	env.Exec(`UPDATE stages SET record = convert_to((convert_from(record, 'UTF8')::jsonb || '{"novelty": 1}')::text, 'UTF8')`)
-	weir.Do("POST /tables/t/stages/s/changes", adding("c", "a")).Want(200)
-	equal(t, "records with the member", env.Count(`SELECT count(*) FROM stages WHERE convert_from(record, 'UTF8')::jsonb ? 'novelty'`), 1)
 }

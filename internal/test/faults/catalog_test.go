@@ -40,7 +40,7 @@ type catalogStorm struct {
 
 func startCatalogClients(env *weirtest.Env, c *weirtest.Client, seed uint64) *catalogStorm {
 	// strict makes racing writers lose. Nothing is cleaned up, so that the reader cannot be too slow.
-	c.Create(catalogTable, `{"schema": [{"name": "id", "type": "long"}],
+	c.Create(catalogTable, `{"verifyFiles": false, "schema": [{"name": "id", "type": "long"}],
 		"compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}}`)
 	s := &catalogStorm{env: env, weir: c, light: lightclient.Client{Objects: env.Stores.Objects, Table: env.Table(catalogTable)}, work: tally{}}
 	for i, step := range []func(context.Context, *rand.Rand){s.write, s.write, s.read} {

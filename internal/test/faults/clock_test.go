@@ -30,6 +30,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	env, clock := weirtest.NewWithClock(t)
 	first, c := proctest.Current.Serve(env, "first", "--snapshot-entries", "2")
 	created := createTable(c, "t", "")
+	c.Patch("t", `{"verifyFiles": false}`)
 	// commit resends, since a batch that meets a step is written again and may take longer than one request waits.
 	commit := func(commit api.Commit) (version int64) {
 		t.Helper()
@@ -51,7 +52,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	commit(api.Commit{Add: weirtest.Files("day=1/", 4)})
 	job := c.Lease()
 	weirtest.Eventually(t, "a checkpoint is dated ahead", func() bool {
-		return env.Count(`SELECT count(*) FROM delta_logs WHERE (state::json->'checkpoint'->>'at')::timestamptz > $1`,
+		return env.Count(`SELECT count(*) FROM publications WHERE (state::json->'checkpoint'->>'at')::timestamptz > $1`,
 			time.Now().Add(time.Hour)) == 1
 	})
 	commit(api.Commit{Add: weirtest.Files("day=2/", 1)})
@@ -100,7 +101,7 @@ func TestWhatAnUnseenStepLeavesBehindIsPulledBack(t *testing.T) {
 	env := weirtest.New(t)
 	weir := env.Start()
 	createTable(weir.Client, "t", "")
-	weir.Patch("t", `{"compaction": {"leaseSeconds": 600}}`)
+	weir.Patch("t", `{"verifyFiles": false, "compaction": {"leaseSeconds": 600}}`)
 	weir.Add("t", "day=0/", 4)
 	weir.Lease()
 	weirtest.Equal(t, "the published version", weir.AwaitPublished("t"), 1)

@@ -56,7 +56,7 @@ func TestNullableFalseIsKeptAndEnforced(t *testing.T) {
 	silent := strings.Replace(columns, `, "nullable": false`, "", 1)
 	weirtest.Equal(t, "nullable", l.Patch("t", `{"schema": [`+silent+`]}`).Schema[0].Nullable, new(false))
 
-	l.Create("unverified", `{"partitionBy": ["k"], "schema": [{"name": "k", "type": "long", "nullable": false}, `+columns+`]}`)
+	l.Create("unverified", `{"verifyFiles": false, "partitionBy": ["k"], "schema": [{"name": "k", "type": "long", "nullable": false}, `+columns+`]}`)
 	good := l.file("a", `[{"id": 1}]`)
 	l.commitFile("unverified", good, "k=1/a", `, "stats": {"nullCount": {"id": 1}}`).WantProblem(400, "invalid_request", `"id"`)
 	l.commitFile("unverified", good, "a", `, "partition": {"k": null}`).WantProblem(400, "invalid_request", `"k"`, "not nullable")

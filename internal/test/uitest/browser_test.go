@@ -61,7 +61,7 @@ func TestInBrowser(t *testing.T) {
 	open.Fail(open.Lease(), api.Failure{Reason: "out of memory: " + markup})
 	env.Exec(`UPDATE jobs SET retry_at = retry_at + interval '1 hour'`) // it stays parked, however slow the browser
 
-	open.Create("events", `{"partitionBy": ["day"], "schema": [{"name": "day", "type": "date"}, {"name": "clicks", "type": "long"}],
+	open.Create("events", `{"verifyFiles": false, "partitionBy": ["day"], "schema": [{"name": "day", "type": "date"}, {"name": "clicks", "type": "long"}],
 		"compaction": {"minFiles": 30}, "throttle": {"slowFiles": 500, "stopFiles": 2000}}`)
 	env.Background(func(ctx context.Context) error { return traffic(ctx, open.Client) })
 	browse("dashboard.mjs", open.URL, guarded.URL, markup)

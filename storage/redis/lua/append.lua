@@ -4,6 +4,10 @@ local INDEX_FROM = 20000
 
 -- maxCommits, maxBytes, nonce, commits, files, ids, origins, data
 local function call()
+  if redis.call('EXISTS', closed) == 1 then
+    reply[2] = 'closed'
+    return
+  end
   if commits >= tonumber(ARGV[1]) or bytes >= tonumber(ARGV[2]) then
     reply[2] = 'full'
     return

@@ -19,6 +19,9 @@ s3:
 
 server:
   replicas: 2
+  # Releases do not run side by side, so the old replicas stop before the new ones start. For a change that keeps the
+  # image, RollingUpdate avoids the gap.
+  strategy: {type: Recreate}
   port: 8080
   # With /healthz, replicas stay in the Service and queue commits while Postgres is down.
   readinessPath: /readyz

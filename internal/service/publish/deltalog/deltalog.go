@@ -19,7 +19,6 @@ import (
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/publish"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -50,7 +49,6 @@ type Format struct {
 	Objects Objects
 	History *history.Reader
 	Health  *health.Reporter
-	Upgrade *upgrade.Watcher
 }
 
 // Name implements publish.Format.
@@ -75,7 +73,7 @@ type deltaLog struct {
 
 func (l *deltaLog) State() ([]byte, error) { return json.Marshal(l.state) }
 
-func (l *deltaLog) DueAt() time.Time { return l.dueAt(l.pass.Table) }
+func (l *deltaLog) DueAt() time.Time { return l.dueAt(l.pass.Table, l.pass.Lead()) }
 
 func (l *deltaLog) Behind() bool {
 	return l.behind(l.pass.Table) || l.pass.Released && !l.Shown.Releases
@@ -87,7 +85,7 @@ func (l *deltaLog) Maintain(ctx context.Context) error {
 			return fmt.Errorf("writing a checkpoint: %w", err)
 		}
 	}
-	if l.pass.Due(l.trimAt(l.pass.Table)) {
+	if l.pass.Due(l.trimAt(l.pass.Table, l.pass.Lead())) {
 		if err := l.trim(ctx); err != nil {
 			return fmt.Errorf("trimming the Delta log: %w", err)
 		}

@@ -48,7 +48,7 @@ func TestAnotherReplicaFinishesAStoppedPass(t *testing.T) {
 			w.add(12)
 			w.Complete(w.Lease()).Want(http.StatusOK)
 			w.Patch(name, twoColumns)
-			w.env.Exec(`UPDATE delta_logs SET state = jsonb_set(state::jsonb, '{tail}', '{"actions": 1000000}')::json`) // a checkpoint is due
+			w.env.Exec(`UPDATE publications SET state = jsonb_set(state::jsonb, '{tail}', '{"actions": 1000000}')::json`) // a checkpoint is due
 
 			w.endHold()
 			_, err := w.newPublisher(stopAt(stop.step, stop.passes)).Publish(t.Context(), w.id)
@@ -157,7 +157,7 @@ func TestAppendsAndRemovalsGetVersionsApart(t *testing.T) {
 		_, err := w.newPublisher(stopAt(publish.Recorded, 0)).Publish(t.Context(), w.id)
 		weirtest.Equal(t, "the pass stopped", errors.Is(err, errStopped), true)
 		// A tick that began under older rules must come out as it would have then.
-		w.env.Exec(`UPDATE delta_logs SET state = jsonb_set(state::jsonb, '{pending,rules}', $1::text::jsonb)::json`, rules)
+		w.env.Exec(`UPDATE publications SET state = jsonb_set(state::jsonb, '{pending,rules}', $1::text::jsonb)::json`, rules)
 		w.endHold()
 		w.publish()
 		var counts []int
@@ -206,7 +206,7 @@ func TestAHeldTableIsLeftAlone(t *testing.T) {
 	w := newWorld(t, idSchema)
 	w.publish()
 	w.add(1)
-	w.env.Exec(`UPDATE delta_logs SET held_until = now() + '1 hour'`)
+	w.env.Exec(`UPDATE publications SET held_until = now() + '1 hour'`)
 	_, err := w.newPublisher(nil).Publish(t.Context(), w.id)
 	weirtest.Must(t, err)
 	weirtest.Equal(t, "objects", w.names(), []string{versionName(0)})
@@ -217,7 +217,7 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 	w := newWorld(t, idSchema)
 	w.publish()
 	w.add(1)
-	w.env.Exec(`UPDATE delta_logs SET state = '{"formatVersion": 1000}'`)
+	w.env.Exec(`UPDATE publications SET state = '{"formatVersion": 1000}'`)
 	_, err := w.publisher.Publish(t.Context(), w.id)
 	weirtest.Equal(t, "refused as newer", errors.Is(err, fault.ErrNewerFormat), true)
 }
@@ -237,7 +237,7 @@ func TestLargeCommitsTakeSeveralTicks(t *testing.T) {
 	w.checkCaughtUp()
 
 	// A checkpoint of several row groups.
-	w.env.Exec(`UPDATE delta_logs SET state = jsonb_set(state::jsonb, '{tail,actions}', '1000000')::json`)
+	w.env.Exec(`UPDATE publications SET state = jsonb_set(state::jsonb, '{tail,actions}', '1000000')::json`)
 	w.publish()
 	weirtest.Equal(t, "the hint", w.hint(), 2)
 	_, shown := w.opened()
@@ -278,10 +278,10 @@ func TestAnIdleTableFollowsItsSettings(t *testing.T) {
 
 	server.Patch(name, `{"retention": {"logSeconds": 1}}`)
 	weirtest.Eventually(t, "version 0 is trimmed", func() bool { return !slices.Contains(env.Keys(folder), folder.Key+versionName(0)) })
-	weirtest.Equal(t, "Delta logs", env.Count(`SELECT count(*) FROM delta_logs`), 1)
+	weirtest.Equal(t, "Delta logs", env.Count(`SELECT count(*) FROM publications`), 1)
 
 	server.Do("DELETE /tables/"+name, "").Want(http.StatusNoContent)
 	env.Exec(`DELETE FROM tables WHERE name = $1`, name)
-	weirtest.Equal(t, "Delta logs", env.Count(`SELECT count(*) FROM delta_logs`), 0)
+	weirtest.Equal(t, "Delta logs", env.Count(`SELECT count(*) FROM publications`), 0)
 	weirtest.Equal(t, "objects left", len(env.Keys(folder)), 3)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"strings"
 	"time"
 
@@ -20,8 +19,8 @@ var (
 		"for them, delete its versions from the DROP FEATURE on, and run this again")
 )
 
-// RewindObjects is what a rewind asks of the tables' locations.
-type RewindObjects interface {
+// ReadingObjects is what rewinding and closing a log ask of the tables' locations.
+type ReadingObjects interface {
 	Objects
 	Reader(ctx context.Context, at table.Location) *objects.Reader
 }
@@ -74,7 +73,7 @@ func FindSurplus(ctx context.Context, store Objects, t *table.Table, stored []by
 
 // Delete takes the log back to the state, unless that would break it or lose others' commits. No publisher may work on the
 // table meanwhile.
-func (s Surplus) Delete(ctx context.Context, store RewindObjects) error {
+func (s Surplus) Delete(ctx context.Context, store ReadingObjects) error {
 	if !s.hasBase {
 		return errTrimmed
 	}
@@ -88,18 +87,15 @@ func (s Surplus) Delete(ctx context.Context, store RewindObjects) error {
 	return store.Delete(ctx, s.folder.Bucket, s.Keys)
 }
 
-func (s Surplus) checkStillOurs(ctx context.Context, store RewindObjects) error {
+func (s Surplus) checkStillOurs(ctx context.Context, store ReadingObjects) error {
 	if s.newest == "" {
 		return nil
 	}
-	reader := store.Reader(ctx, s.folder.Join(s.newest))
-	defer func() { _ = reader.Close() }()
-	start := make([]byte, delta.CommitInfoBytes)
-	n, err := reader.ReadAt(start, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
+	start, err := readStart(ctx, store, s.folder.Join(s.newest))
+	if err != nil {
 		return err
 	}
-	if !delta.IsManaged(start[:n]) {
+	if !delta.IsManaged(start) {
 		return errReleased
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
@@ -15,7 +14,7 @@ import (
 )
 
 // formatVersion covers the stored state and the bytes that follow from it. A release that would write other bytes for
-// the same record must raise it. A state is raised to it by the first tick after older replicas have gone.
+// the same record must raise it. A state is raised to it by its next tick.
 const formatVersion = delta.SecondRules
 
 const (
@@ -56,9 +55,6 @@ type state struct {
 	Stops     []checkpoint `json:"stops,omitempty"`
 	Floor     int64        `json:"floor"`
 	HintCheck hintCheck    `json:"hintCheck,omitzero"`
-
-	// Unknown keeps the members that a newer release has stored.
-	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // an option of the JSON library in use
 }
 
 // tick is one round of publishing. It covers the table's log from the end of the tick before it through the version
@@ -185,18 +181,18 @@ func (s *state) checkpointAt(t *table.Table) time.Time {
 	return earliest
 }
 
-// trimAt is when the versions before the oldest of Stops may be deleted.
-func (s *state) trimAt(t *table.Table) time.Time {
+// trimAt is when the versions before the oldest of Stops may be deleted. lead is that of Postgres's clock.
+func (s *state) trimAt(t *table.Table, lead time.Duration) time.Time {
 	if len(s.Stops) == 0 {
 		return publish.Never
 	}
-	return s.Stops[0].At.Add(keepFor(t))
+	return s.Stops[0].At.Add(keepFor(t) + lead)
 }
 
 // dueAt is when there is next work to do, if the table stays as it is.
-func (s *state) dueAt(t *table.Table) time.Time {
+func (s *state) dueAt(t *table.Table, lead time.Duration) time.Time {
 	if s.behind(t) {
 		return time.Time{}
 	}
-	return slices.MinFunc([]time.Time{s.checkpointAt(t), s.trimAt(t), s.hintCheckAt()}, time.Time.Compare)
+	return slices.MinFunc([]time.Time{s.checkpointAt(t), s.trimAt(t, lead), s.hintCheckAt()}, time.Time.Compare)
 }

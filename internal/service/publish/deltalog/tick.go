@@ -21,11 +21,10 @@ const (
 )
 
 func (l *deltaLog) NextTick(ctx context.Context) (publish.Tick, error) {
-	next := tick{At: l.pass.Now(), Columns: len(l.pass.Table.Schema), NestedFields: len(l.pass.Table.NestedFieldIDs)}
-	if l.FormatVersion == formatVersion || !l.Upgrade.UnderWay() {
-		next.Rules = formatVersion
-		next.Codec = l.pass.Table.Compaction.Codec
-		next.Zoned = l.pass.Table.Delta.PartitionTimestamps == table.Zoned
+	t := l.pass.Table
+	next := tick{
+		At: l.pass.Now(), Columns: len(t.Schema), NestedFields: len(t.NestedFieldIDs),
+		Rules: formatVersion, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
 	}
 	changes, through, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
 	if err != nil {
@@ -36,7 +35,7 @@ func (l *deltaLog) NextTick(ctx context.Context) (publish.Tick, error) {
 		next.Through = through
 		next.Releases = l.pass.Released && through == l.pass.Table.Version
 		l.Pending = &next
-		l.FormatVersion = max(l.FormatVersion, next.Rules)
+		l.FormatVersion = formatVersion
 	}
 	write := func(ctx context.Context) error { return l.writeVersions(ctx, changes) }
 	return publish.Tick{Through: through, Resumed: resumed, Write: write}, nil

@@ -20,7 +20,7 @@ func (l *deltaLog) trim(ctx context.Context) error {
 		return err
 	}
 	stop := 0
-	for stop+1 < len(l.Stops) && l.pass.Due(l.Stops[stop+1].At.Add(keepFor(l.pass.Table))) {
+	for stop+1 < len(l.Stops) && l.pass.Due(l.Stops[stop+1].At.Add(keepFor(l.pass.Table)+l.pass.Lead())) {
 		stop++
 	}
 	floor := l.Stops[stop].Version

@@ -22,7 +22,7 @@ import (
 
 const (
 	name     = "events"
-	idSchema = `"schema": [{"name": "id", "type": "long"}]`
+	idSchema = `"verifyFiles": false, "schema": [{"name": "id", "type": "long"}]`
 )
 
 var errStopped = errors.New("stopped by the test")
@@ -91,11 +91,11 @@ func (w *world) add(files int) {
 	w.Add(name, fmt.Sprintf("f%d-", w.commits), files)
 }
 
-func (w *world) endHold() { w.env.Exec(`UPDATE delta_logs SET held_until = now()`) }
+func (w *world) endHold() { w.env.Exec(`UPDATE publications SET held_until = now()`) }
 
 // ageCheckpoints puts all checkpoints beyond any retention.
 func (w *world) ageCheckpoints() {
-	w.env.Exec(`UPDATE delta_logs SET state = regexp_replace(state::text, '"at":"\d{4}([^"]*","actions")', '"at":"2000\1', 'g')::json`)
+	w.env.Exec(`UPDATE publications SET state = regexp_replace(state::text, '"at":"\d{4}([^"]*","actions")', '"at":"2000\1', 'g')::json`)
 }
 
 func (w *world) names() (names []string) {

@@ -9,7 +9,6 @@
 package icebergmeta
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"log/slog"
@@ -24,7 +23,6 @@ import (
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/history"
-	"github.com/weir/weir/internal/service/upgrade"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/objects"
@@ -62,7 +60,6 @@ type Deps struct {
 	Objects Objects
 	History *history.Reader
 	Clock   *catalog.Clock
-	Upgrade *upgrade.Watcher
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
@@ -148,11 +145,11 @@ func (p *Publisher) LastShown(ctx context.Context, t *table.Table) (*Shown, erro
 
 // Show returns metadata that is at least as new as the table, and as the version. Those who wait share one tick.
 func (p *Publisher) Show(ctx context.Context, t *table.Table, version int64) (*Shown, error) {
-	if err := cmp.Or(p.Upgrade.Require("the Iceberg catalog"), iceberg.CheckPartitions(t)); err != nil {
+	if err := iceberg.CheckPartitions(t); err != nil {
 		return nil, err
 	}
 	shown, ok := p.shown.Get(t.ID)
-	if ok && shown.state.Through >= version && !shown.state.behind(t, p.Clock.Now()) {
+	if ok && shown.state.Through >= version && !shown.state.behind(t, p.Clock.Earliest()) {
 		return shown, nil
 	}
 	p.mu.Lock()
@@ -201,7 +198,7 @@ func (p *Publisher) catchUp(ctx context.Context, tableID string) (*Shown, error)
 			return nil, err
 		}
 		if wanted == nil {
-			wanted, since = pass.table, pass.now
+			wanted, since = pass.table, pass.earliest()
 		}
 		if !pass.behind(wanted, since) {
 			return p.read(ctx, pass)

@@ -118,8 +118,8 @@ func (s *state) add(next snapshot, version int64, committedAt time.Time) {
 }
 
 // expire drops old snapshots. Each sink then gets an empty one if its newest summary is in no other.
-func (s *state) expire(t *table.Table, now time.Time) {
-	for len(s.Snapshots) > 0 && (len(s.Snapshots) > maxSnapshots || s.Snapshots[0].expired(t, now)) {
+func (s *state) expire(t *table.Table, now, earliest time.Time) {
+	for len(s.Snapshots) > 0 && (len(s.Snapshots) > maxSnapshots || s.Snapshots[0].expired(t, earliest)) {
 		s.Snapshots = s.Snapshots[1:]
 	}
 	for _, sink := range t.Sinks {

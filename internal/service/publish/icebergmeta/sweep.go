@@ -33,9 +33,6 @@ func (m *mark) dueIn(t *table.Table, now time.Time) time.Duration {
 }
 
 func (p *Publisher) startDueSweeps(ctx context.Context) error {
-	if p.Upgrade.UnderWay() {
-		return nil
-	}
 	ids, err := p.DB.DuePublications(ctx, publication)
 	for _, id := range ids {
 		p.sweeps.Kick(id)
@@ -56,7 +53,7 @@ func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
 		return err
 	}
 	swept := pass.Mark
-	if swept.dueIn(pass.table, pass.now) > 0 && !swept.At.After(pass.now) {
+	if swept.dueIn(pass.table, pass.earliest()) > 0 && !swept.At.After(pass.now) {
 		_, err := p.DB.HoldPublication(ctx, pass.hold(), nil) // the retention may have changed
 		return err
 	}
@@ -117,4 +114,9 @@ func (p *pass) delete(ctx context.Context, keys []string) error {
 		return nil
 	}
 	return err
+}
+
+// earliest is the time by which snapshots and their objects expire.
+func (p *pass) earliest() time.Time {
+	return slices.MinFunc([]time.Time{p.now, time.Now()}, time.Time.Compare)
 }

@@ -104,7 +104,7 @@ func (p *pass) tick(ctx context.Context) (shown *Shown, err error) {
 	if err := p.advance(ctx); err != nil {
 		return nil, err
 	}
-	p.expire(p.table, p.now)
+	p.expire(p.table, p.now, p.earliest())
 	p.Revision = p.table.Revision
 	p.Settings = iceberg.SettingsDigest(p.table)
 	p.At = p.now
@@ -139,7 +139,7 @@ func (p *pass) save(ctx context.Context) (saved bool, err error) {
 }
 
 func (p *pass) hold() postgres.Hold {
-	return postgres.Hold{TableID: p.table.ID, Name: publication, Revision: p.revision, For: p.Mark.dueIn(p.table, p.now)}
+	return postgres.Hold{TableID: p.table.ID, Name: publication, Revision: p.revision, For: p.Mark.dueIn(p.table, p.earliest())}
 }
 
 // advance adds the snapshots for some or all of the versions that the state lacks.

@@ -6,7 +6,7 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 spec:
   replicas: {{ .Values.server.replicas }}
-  strategy: {rollingUpdate: {maxUnavailable: 0}}
+  strategy: {{ toJson .Values.server.strategy }}
   selector:
     matchLabels: {{- $labels | nindent 6 }}
   template:

@@ -1,0 +1,62 @@
+package flush
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/core/batch"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/support/loop"
+	"github.com/weir/weir/storage/redis"
+)
+
+// This file finds the commit that keeps killing replicas. A crash counts against a commit only if the replica was doing no
+// other heavy work.
+
+const (
+	// fatalCrashes is how many replicas must have died at a commit, flushed alone, before it is rejected.
+	fatalCrashes = 2
+	// A suspect holds up the replica's other work for at most firstPatience. That doubles with each further crash, in case the
+	// commit is slow to kill.
+	firstPatience, maxDoublings = 5 * time.Second, 5
+)
+
+// judgeSuspect takes one commit of an entry at which replicas have died, and rejects it if they keep dying at it.
+func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []table.Commit) error {
+	patience := firstPatience << min(c.deaths-redis.SuspectDeaths, maxDoublings)
+	// Other turns may be waiting for this one's worker.
+	f.leavePlace()
+	f.endShare()
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	release, err := f.Solo.Exclusive(waiting)
+	if err != nil {
+		return f.Solo.Shared(ctx, func() error { return f.judge(ctx, c, commit) })
+	}
+	defer release()
+	crashes, err := f.Stream.Suspect(ctx, f.tableID, f.Replica, commit[0].ID)
+	if err != nil {
+		return err
+	}
+	if crashes >= fatalCrashes {
+		cause := fmt.Errorf("%d replicas in a row died while they flushed it, perhaps for lack of memory", c.deaths)
+		return f.rejectNext(ctx, c, batch.Encode(commit), cause, false)
+	}
+	// Other work may go on only once a crash would no longer count against the commit.
+	acquit := sync.OnceFunc(func() {
+		for ctx.Err() == nil && f.clearSuspect(ctx) != nil {
+			loop.Sleep(ctx, retryPause)
+		}
+		release()
+	})
+	defer acquit()
+	defer time.AfterFunc(patience, acquit).Stop()
+	return f.judge(ctx, c, commit)
+}
+
+func (f *flusher) clearSuspect(ctx context.Context) error {
+	_, err := f.Stream.Suspect(ctx, f.tableID, f.Replica, "")
+	return err
+}

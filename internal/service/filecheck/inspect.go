@@ -1,0 +1,92 @@
+package filecheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/storage/objects"
+)
+
+const maxDetailBytes = 2000
+
+// Objects is what the checker asks of the object store.
+type Objects interface {
+	Reader(ctx context.Context, at table.Location) *objects.Reader
+}
+
+func invalid(file table.File, format string, args ...any) error {
+	return fault.Errorf(fault.InvalidFile, "%q %s", file.Path, table.Clip(fmt.Sprintf(format, args...), maxDetailBytes))
+}
+
+// Inspect holds one file against what is said of it, and against the table. Its own faults are fault.InvalidFile. A small
+// file takes one request, whose reply also tells the object's size.
+func Inspect(ctx context.Context, store Objects, t *table.Table, file table.File) (parquet.Info, objects.Info, error) {
+	reader := store.Reader(ctx, t.Location.Join(file.Path))
+	input := parquet.Input{Name: file.Path, Size: file.Size, Open: func(context.Context) (parquet.Source, error) { return reader, nil }}
+	info, err := parquet.Inspect(ctx, input)
+	bad := parquet.BadInputs(err)
+	if err != nil && len(bad) == 0 {
+		return info, objects.Info{}, fmt.Errorf("checking %q: %w", file.Path, err)
+	}
+	object, statErr := reader.Stat()
+	switch {
+	case errors.Is(statErr, fs.ErrNotExist):
+		err = invalid(file, "does not exist at %s", t.Location)
+	case statErr != nil:
+		err = fmt.Errorf("checking %q: %w", file.Path, statErr)
+	case object.Size != file.Size:
+		err = invalid(file, "has a size of %d bytes, not %d", object.Size, file.Size)
+	case len(bad) > 0 && (t.Schema != nil || !errors.Is(err, parquet.ErrNoDeltaSchema)):
+		err = invalid(file, "cannot be taken: %v", bad[0].Err)
+	default:
+		err = checkContent(ctx, t, file, input, info)
+	}
+	return info, object, err
+}
+
+func checkContent(ctx context.Context, t *table.Table, file table.File, input parquet.Input, info parquet.Info) error {
+	switch {
+	case info.Rows != file.Rows:
+		return invalid(file, "has %d rows, not %d", info.Rows, file.Rows)
+	case t.Schema == nil:
+		return nil
+	case info.Quirks != nil:
+		return invalid(file, "would be misread by some Delta readers (weir put converts it): %s", strings.Join(info.Quirks, "; "))
+	}
+	if err := parquet.Fits(info.Schema, t.Schema, t.PartitionColumns()); err != nil {
+		return invalid(file, "does not fit the table's schema (weir put converts narrower types): %v", err)
+	}
+	if err := info.CheckIDs(t.Schema); err != nil {
+		return invalid(file, "would be misread as Iceberg (weir put converts it): %v", err)
+	}
+	if err := rows.CheckBounds(t, file.Partition, info.Stats, info.Rows); err != nil {
+		return invalid(file, "%v", err)
+	}
+	if !parquet.NeedsValueCheck(info.Schema, t.Schema, t.PartitionColumns()) {
+		return nil
+	}
+	err := parquet.CheckValues(ctx, input, t.Schema, file.Partition)
+	bad := parquet.BadInputs(err)
+	if len(bad) > 0 {
+		return invalid(file, "%v", bad[0].Err)
+	}
+	return err
+}
+
+// CheckFolders refuses a file whose folders name another partition than its own.
+func CheckFolders(t *table.Table, file table.File) error {
+	if t.Schema == nil {
+		return nil
+	}
+	if err := t.CheckFolders(file); err != nil {
+		return invalid(file, "%v", err)
+	}
+	return nil
+}
