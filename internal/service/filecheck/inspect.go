@@ -63,6 +63,14 @@ func checkContent(ctx context.Context, t *table.Table, file table.File, input pa
 	if err := parquet.Fits(info.Schema, t.Schema, t.PartitionColumns()); err != nil {
 		return invalid(file, "does not fit the table's schema (weir put converts narrower types): %v", err)
 	}
+	// Polars takes a partition column from the folders or the file, and not from the log.
+	_, inFolders := table.PartitionInPath(file.Path)
+	for _, column := range t.PartitionColumns() {
+		_, named := inFolders[column]
+		if !named && file.Partition[column] != nil && !info.Schema.Has(column) {
+			return invalid(file, "has no column %q, and lies in no folder %s=…, so some readers would take it for null", column, column)
+		}
+	}
 	if err := info.CheckIDs(t.Schema); err != nil {
 		return invalid(file, "would be misread as Iceberg (weir put converts it): %v", err)
 	}

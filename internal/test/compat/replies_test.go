@@ -33,6 +33,7 @@ func TestTheSameSessionOnBothVersions(t *testing.T) {
 		t.Run("metrics", func(t *testing.T) {
 			released := metricNames(old.Do("GET /metrics", "").Body)
 			weirtest.WantWords(t, strings.Join(released, "\n"), "the histogram weir_commit_seconds", "the label table of weir_files")
+			released = slices.DeleteFunc(released, func(name string) bool { return strings.HasSuffix(name, " weir_upgrade_under_way") })
 			wantNoneLost(t, released, metricNames(current.Do("GET /metrics", "").Body))
 		})
 		t.Run("every operation is called", func(t *testing.T) { wantEveryOperation(t, before) })

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -128,4 +129,18 @@ func TestVerifyNoticesAnObjectThatHasChanged(t *testing.T) {
 	verify.Env = command.Env
 	output, _ := verify.CombinedOutput()
 	weirtest.WantWords(t, string(output), `"checked" has changed since its commit`, `.parquet" has changed since its commit`, "faults: 2")
+}
+
+func TestAFileMustShowItsPartition(t *testing.T) {
+	env := newEnv(t)
+	_, c := start(env, idTable)
+	c.Create("parted", `{"schema": [{"name": "id", "type": "long"}, {"name": "p", "type": "string"}], "partitionBy": ["p"]}`)
+	file := rowFile(c, "", `{"id": 1}`)
+	commit := func(path string) weirtest.Reply {
+		env.Put(objectkey.DefaultLocation(env.Config.Bucket, "parted").Join(path), env.Get(place(env, file.Path)))
+		return c.Do("POST /tables/parted/commits", adding("", api.File{Path: path, Size: file.Size, Rows: 1, Partition: api.Partition{"p": new("a")}}))
+	}
+	commit("flat").WantProblem(400, "invalid_file", "no folder p=")
+	commit("p=b/wrong").WantProblem(400, "invalid_file", "disagrees")
+	commit("p=a/right").Want(200)
 }
