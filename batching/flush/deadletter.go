@@ -43,7 +43,7 @@ func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause e
 // keepDeadLetter stores a letter, and the verdict on its id if one is given. If that id has a verdict already, as when
 // another replica has judged the commit, it stores nothing and leaves the stored verdict in place of the given one.
 func (f *flusher) keepDeadLetter(ctx context.Context, letter table.DeadLetter, verdict *table.Verdict, unexplained bool) error {
-	state, err := f.Gate.Decide(ctx, f.tableID, table.Need{CommitIDs: []string{letter.ID}}, func(state *table.State) error {
+	state, err := f.Operation.Gate.Decide(ctx, f.tableID, table.Need{CommitIDs: []string{letter.ID}}, func(state *table.State) error {
 		stored, judged := state.Verdicts[letter.ID]
 		if verdict != nil && judged {
 			*verdict = stored

@@ -13,7 +13,6 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/tracing"
-	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -91,7 +90,7 @@ func (f *flusher) commitAsConfigured(ctx context.Context, written transact.Writt
 	if f.failures > 0 {
 		return f.commitPlainly(ctx, written) // planning may be what fails
 	}
-	return f.Operation.Commit(ctx, f.tableID, written, func(tx *postgres.Tx, _ []table.Receipt) error { return f.Plan(ctx, tx) })
+	return f.Operation.Commit(ctx, f.tableID, written, true)
 }
 
 func (f *flusher) noteRemote(err error) {
@@ -108,7 +107,7 @@ func (f *flusher) noteRemote(err error) {
 }
 
 func (f *flusher) commitPlainly(ctx context.Context, written transact.Written) ([]table.Receipt, error) {
-	return f.Operation.Commit(ctx, f.tableID, written, nil)
+	return f.Operation.Commit(ctx, f.tableID, written, false)
 }
 
 // try writes and commits the claim's next commits, and answers those who wait for them.

@@ -26,7 +26,6 @@ import (
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/solo"
 	"github.com/weir/weir/internal/support/tracing"
-	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -64,14 +63,11 @@ type Deps struct {
 	Replica   string
 	Operation *transact.Operation
 	// Remote, if set, runs the commit operation in place of Operation, for as long as it answers.
-	Remote *transact.Remote
-	// Plan adds jobs to the change in which a batch was judged. Should that fail, the batch goes on without.
-	Plan    func(context.Context, *postgres.Tx) error
+	Remote  *transact.Remote
 	Gauges  *pressure.Gauges
 	Waiters *verdicts.Waiters
 	Finder  *verdicts.Finder
 	View    *catalog.View
-	Gate    *catalog.Gate
 	Clock   *catalog.Clock
 	Solo    *solo.Lock
 	Health  *health.Reporter
@@ -97,7 +93,7 @@ type Workers struct {
 func New(count int, deps Deps) *Workers {
 	w := &Workers{deps: deps}
 	workers := &workerPool{places: semaphore.NewWeighted(int64(count)), size: int64(count)}
-	sharer := transact.NewSharer(deps.Operation, deps.Plan, func() error { return deps.Hook.Pass(Written) }, deps.Log)
+	sharer := transact.NewSharer(deps.Operation, func() error { return deps.Hook.Pass(Written) }, deps.Log)
 	w.turns = loop.NewGuardedPool(maxTurns+count, deps.Log, w.turn)
 	w.flushers = catalog.NewPerTable(func(t *table.Table) *flusher {
 		return &flusher{Deps: &w.deps, turns: w.turns, workers: workers, sharer: sharer, recent: &w.recent, tableID: t.ID, gauge: deps.Gauges.Of(t.ID)}

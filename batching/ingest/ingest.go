@@ -91,7 +91,7 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, request *Request)
 	}
 	defer rows.release()
 	change := table.Change{Offsets: request.Offsets}
-	sent := table.Rows{Count: rows.count}
+	sent := table.Rows{Count: rows.count, SchemaID: rows.table.Schemas.CurrentID}
 	if rows.fitStream {
 		sent.Parts = rows.parts
 		notQueued = request.Keep(int64(rows.sizeBytes))

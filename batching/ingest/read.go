@@ -84,7 +84,7 @@ func (s *Service) newerSchema(ctx context.Context, t *table.Table) *table.Table 
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	fresh, err := s.View.Fresh(ctx, t.Name)
-	if err != nil || fresh.ID != t.ID || len(fresh.Schema.IDs()) == len(t.Schema.IDs()) && fresh.Ingest == t.Ingest {
+	if err != nil || fresh.ID != t.ID || fresh.Schemas.CurrentID == t.Schemas.CurrentID && fresh.Ingest == t.Ingest {
 		return nil
 	}
 	return fresh

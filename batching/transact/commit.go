@@ -3,6 +3,7 @@
 package transact
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,11 +16,12 @@ import (
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/support/metrics"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // commitTimeout leaves room for a commit that removes a very large partition.
 const commitTimeout = 5 * time.Minute
+
+var errRehearsed = errors.New("the change was only rehearsed")
 
 // DB is what the operation asks of Postgres, outside its change.
 type DB interface {
@@ -31,6 +33,16 @@ type DB interface {
 // may replace their statistics.
 type FileChecker interface {
 	Check(ctx context.Context, t *table.Table, commits []*table.Commit) []error
+}
+
+// Tx is what the operation asks of a transaction.
+type Tx interface {
+	State() *table.State
+	Transaction(ctx context.Context, id string) (*table.Transaction, error)
+	// FreeFiles is for Operation.Plan.
+	FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64) (map[table.PartitionKey][]*table.Live, error)
+	// Rehearse writes the change without committing it. The change must then be undone.
+	Rehearse(ctx context.Context) error
 }
 
 // Bucket is what the operation asks of the server's bucket.
@@ -46,9 +58,11 @@ type Objects interface {
 
 // Operation commits batches.
 type Operation struct {
-	DB      DB
-	Bucket  Bucket
-	Gate    *catalog.Gate
+	DB     DB
+	Bucket Bucket
+	Gate   catalog.Changer[Tx]
+	// Plan adds compaction jobs to the change in which a batch was judged.
+	Plan    func(context.Context, Tx) error
 	Clock   *catalog.Clock
 	Waiters *verdicts.Waiters
 	Objects Objects
@@ -65,9 +79,6 @@ type Written struct {
 	Bytes   int
 	Took    time.Duration
 }
-
-// Then adds to the change in which a batch has just been judged. An error from it undoes all.
-type Then func(tx *postgres.Tx, receipts []table.Receipt) error
 
 // Write stores commits as a transaction object, and their rows as files. The mark must have been taken before they were
 // read. failures counts the tries that have failed in a row.
@@ -103,46 +114,36 @@ func (o *Operation) writeObject(ctx context.Context, tableID string, read table.
 	return Written{Entry: entry, Commits: commits, Bytes: len(object), Took: time.Since(start)}, nil
 }
 
-// Commit judges a batch and appends it to the log, in one Postgres transaction. then may be nil.
-func (o *Operation) Commit(ctx context.Context, tableID string, written Written, then Then) (receipts []table.Receipt, err error) {
-	err = o.change(ctx, tableID, written, func(tx *postgres.Tx) error {
-		receipts, err = judge(tx.State, written)
-		if err != nil || then == nil {
+// Commit judges a batch and appends it to the log, in one Postgres transaction. With plan, that plans jobs too.
+func (o *Operation) Commit(ctx context.Context, tableID string, written Written, plan bool) (receipts []table.Receipt, err error) {
+	err = change(ctx, o.Gate, tableID, written, func(tx Tx) error {
+		receipts, err = judge(tx.State(), written)
+		if err != nil || !plan {
 			return err
 		}
-		return then(tx, receipts)
+		return o.Plan(ctx, tx)
 	})
 	return receipts, err
-}
-
-// CommitAlone writes and commits one commit of any size, past the queue and the throttle.
-func (o *Operation) CommitAlone(ctx context.Context, t *table.Table, commit table.Commit, then func(*postgres.Tx, table.Receipt) error) error {
-	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), []table.Commit{commit}, 0)
-	if err != nil {
-		return err
-	}
-	_, err = o.Commit(ctx, t.ID, written, func(tx *postgres.Tx, receipts []table.Receipt) error { return then(tx, receipts[0]) })
-	return err
 }
 
 // Rehearse finds out whether a commit can be judged and saved, and leaves nothing behind.
 func (o *Operation) Rehearse(ctx context.Context, t *table.Table, commit table.Commit) error {
 	id, key := objectkey.NewTransaction(t.ID, t.MarkRead(o.Clock.Now()))
 	unwritten := Written{Entry: table.Entry{ID: id, Object: key}, Commits: []table.Commit{commit}}
-	err := o.change(ctx, t.ID, unwritten, func(tx *postgres.Tx) error {
-		tx.State.Judge(unwritten.Entry, unwritten.Commits)
-		return tx.Rehearse(ctx)
+	err := change(ctx, o.Gate, t.ID, unwritten, func(tx Tx) error {
+		tx.State().Judge(unwritten.Entry, unwritten.Commits)
+		return cmp.Or(tx.Rehearse(ctx), errRehearsed)
 	})
-	if errors.Is(err, postgres.ErrRehearsed) {
+	if errors.Is(err, errRehearsed) {
 		return nil
 	}
 	return err
 }
 
-func (o *Operation) change(ctx context.Context, tableID string, written Written, decide func(*postgres.Tx) error) error {
+func change[T any](ctx context.Context, gate catalog.Changer[T], tableID string, written Written, decide func(T) error) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	_, err := o.Gate.Change(ctx, tableID, table.NeedOf(written.Commits), decide)
+	_, err := gate.Change(ctx, tableID, table.NeedOf(written.Commits), decide)
 	return err
 }
 

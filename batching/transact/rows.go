@@ -14,7 +14,6 @@ import (
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // This file turns rows into files. An object that names the files is always stored before them, so that clean-up finds
@@ -74,10 +73,10 @@ func (o *Operation) writeRows(ctx context.Context, tableID string, read table.Re
 
 // foresee tells which commits would apply now. The table that it returns has every column that any of them can have.
 func (o *Operation) foresee(ctx context.Context, tableID string, commits []table.Commit) (t *table.Table, applies []bool, err error) {
-	err = o.change(ctx, tableID, Written{Commits: commits}, func(tx *postgres.Tx) error {
-		tx.State.Judge(table.Entry{}, commits)
-		t = tx.State.Table
-		applies = tx.State.Applied(len(commits))
+	err = change(ctx, o.Gate, tableID, Written{Commits: commits}, func(tx Tx) error {
+		tx.State().Judge(table.Entry{}, commits)
+		t = tx.State().Table
+		applies = tx.State().Applied(len(commits))
 		return errForeseen
 	})
 	if !errors.Is(err, errForeseen) {

@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weir/weir/internal/core/batch"
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/gather"
-	"github.com/weir/weir/storage/postgres"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -33,7 +33,6 @@ var errUnshareable = errors.New("the shared object is behind its fence, or the t
 // one Postgres transaction. A batch that finds it idle gets an object of its own.
 type Sharer struct {
 	operation *Operation
-	plan      func(context.Context, *postgres.Tx) error
 	// written is called between a round's two steps.
 	written func() error
 	log     *slog.Logger
@@ -56,9 +55,9 @@ type Share struct {
 	Written  *Written
 }
 
-// NewSharer makes a sharer. plan adds jobs to each change.
-func NewSharer(operation *Operation, plan func(context.Context, *postgres.Tx) error, written func() error, log *slog.Logger) *Sharer {
-	s := &Sharer{operation: operation, plan: plan, written: written, log: log}
+// NewSharer makes a sharer.
+func NewSharer(operation *Operation, written func() error, log *slog.Logger) *Sharer {
+	s := &Sharer{operation: operation, written: written, log: log}
 	s.rounds = gather.Rounds[*Share]{Runs: sharedRounds, Size: tablesPerRound, MaxWait: maxClaimWait, Work: s.round}
 	return s
 }
@@ -92,7 +91,7 @@ func (s *Sharer) round(shares []*Share) {
 	var planning time.Duration
 	open := true
 	receipts := make([][]table.Receipt, len(shares))
-	joints := make([]*postgres.Joint, len(shares))
+	members := make([]*table.GroupMember[Tx], len(shares))
 	for i, share := range shares {
 		shared := share.Written.Entry.Outcomes.Shared != nil
 		if shared {
@@ -101,28 +100,28 @@ func (s *Sharer) round(shares []*Share) {
 				open = generation <= current && !objectkey.Closed(generation, current)
 			}
 		}
-		joints[i] = &postgres.Joint{TableID: share.Table.ID, Known: share.Table, Need: table.NeedOf(share.Commits), Decide: func(tx *postgres.Tx) (err error) {
-			if shared && (!open || tx.State.Retention.LogSeconds != share.Table.Retention.LogSeconds) {
+		members[i] = &table.GroupMember[Tx]{Table: share.Table, Need: table.NeedOf(share.Commits), Decide: func(tx Tx) (err error) {
+			if shared && (!open || tx.State().Retention.LogSeconds != share.Table.Retention.LogSeconds) {
 				return errUnshareable
 			}
-			if receipts[i], err = judgeRead(tx.State, *share.Written, share.Read); err != nil {
+			if receipts[i], err = judgeRead(tx.State(), *share.Written, share.Read); err != nil {
 				return err
 			}
 			if planning > planningBudget {
 				return nil
 			}
 			start := time.Now()
-			err = s.plan(ctx, tx)
+			err = s.operation.Plan(ctx, tx)
 			planning += time.Since(start)
 			return err
 		}}
 	}
 	// Whatever has failed, each table finds out alone whether it was the cause, and meets its verdicts if it has any.
-	if err := s.operation.Gate.ChangeTogether(ctx, joints, admit); err != nil {
-		s.log.Warn("a shared flush has failed, so its tables go alone", "tables", len(joints), "error", err)
+	if err := s.operation.Gate.ChangeTogether(ctx, members, admit); err != nil {
+		s.log.Warn("a shared flush has failed, so its tables go alone", "tables", len(members), "error", err)
 	}
-	for i, joint := range joints {
-		if joint.Saved != nil {
+	for i, member := range members {
+		if member.Saved != nil {
 			shares[i].Receipts = receipts[i]
 		}
 	}

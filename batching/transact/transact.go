@@ -15,7 +15,6 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // errRepeat ends a change that finds its transaction already recorded.
@@ -196,7 +195,7 @@ func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request
 	written.Entry.ID = r.id
 	// A large commit goes on after its caller has given up, so that the caller's next try finds it done.
 	detached := context.WithoutCancel(ctx)
-	err = o.change(detached, t.ID, written, func(tx *postgres.Tx) error {
+	err = change(detached, o.Gate, t.ID, written, func(tx Tx) error {
 		result, err = judgeOnce(detached, tx, r, written)
 		return err
 	})
@@ -219,7 +218,7 @@ func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request
 }
 
 // judgeOnce judges a request's batch and records the answer, unless another try has got there first.
-func judgeOnce(ctx context.Context, tx *postgres.Tx, r request, written Written) (Result, error) {
+func judgeOnce(ctx context.Context, tx Tx, r request, written Written) (Result, error) {
 	earlier, err := tx.Transaction(ctx, r.id)
 	if err != nil {
 		return Result{}, err
@@ -227,16 +226,16 @@ func judgeOnce(ctx context.Context, tx *postgres.Tx, r request, written Written)
 	if earlier != nil {
 		return Result{}, errRepeat
 	}
-	receipts, err := judge(tx.State, written)
+	receipts, err := judge(tx.State(), written)
 	if err != nil {
 		return Result{}, err
 	}
 	result := Result{ID: r.id, Results: r.inOrder(receipts)}
-	if tx.State.Changes.Entry != nil {
-		result.Version = tx.State.Version
+	if tx.State().Changes.Entry != nil {
+		result.Version = tx.State().Version
 	}
 	reply, err := json.Marshal(result)
-	tx.State.Changes.Transaction = table.Transaction{ID: r.id, Digest: r.digest, Reply: reply}
+	tx.State().Changes.Transaction = table.Transaction{ID: r.id, Digest: r.digest, Reply: reply}
 	return result, err
 }
 

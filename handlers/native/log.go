@@ -29,8 +29,8 @@ func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName
 			return fault.Invalidf("after must be 0 or more")
 		}
 		kind := table.CommitKind(or(params.Kind, ""))
-		if !slices.Contains([]table.CommitKind{"", table.Appending, table.Changing, table.Compacting}, kind) {
-			return fault.Invalidf("kind must be append, change or compaction")
+		if !slices.Contains([]table.CommitKind{"", table.Appending, table.Changing, table.Compacting, table.Altering}, kind) {
+			return fault.Invalidf("kind must be append, change, compaction or schema")
 		}
 		deadline, err := c.Deadline(or(params.Wait, defaultWaitSeconds))
 		if err != nil {

@@ -100,7 +100,7 @@ func (a *API) UpdateTable(w http.ResponseWriter, r *http.Request, name api.Table
 		if err != nil {
 			return err
 		}
-		altered, err := a.Tables.Alter(c.Ctx, t.ID, patch)
+		altered, err := a.Tables.Alter(c.Ctx, t.ID, c.Access.Name, patch)
 		if err != nil {
 			return err
 		}

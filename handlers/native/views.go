@@ -66,7 +66,7 @@ func viewTable(s plan.Status) api.Table {
 
 		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
 		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Backlog, Admission: string(s.Gate),
-		Quarantined: &s.Quarantined, QueuedJobs: viewQueuedJobs(s.QueuedJobs), ParkedJobs: s.ParkedJobs, PublishedVersion: s.PublishedVersion, LastError: s.LastError(),
+		Quarantined: &s.Quarantined, QueuedJobs: viewQueuedJobs(s.QueuedJobs), ParkedJobs: s.ParkedJobs, PublishedVersion: s.Cursors[table.DeltaCursor], LastError: s.LastError(),
 	}
 }
 

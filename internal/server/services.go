@@ -115,12 +115,12 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	waiters := verdicts.NewWaiters(finder, c.Log)
 	s.Gauges = pressure.NewGauges(stores.Redis)
 	s.Transactions = &transact.Operation{
-		DB: stores.DB, Bucket: stores.own(), Gate: s.gate, Clock: s.clock, Waiters: waiters,
+		DB: stores.DB, Bucket: stores.own(), Gate: catalog.ChangerFor(s.gate, commitTx), Plan: planWithin, Clock: s.clock, Waiters: waiters,
 		Objects: stores.Objects, Checker: s.checker, Health: s.health, Metrics: s.Metrics,
 	}
 	workers := flush.New(c.Workers, flush.Deps{
-		Stream: stores.Redis, Replica: s.replica, Operation: s.Transactions, Remote: remote, Plan: jobs.PlanWithin,
-		Gauges: s.Gauges, Waiters: waiters, Finder: finder, View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health,
+		Stream: stores.Redis, Replica: s.replica, Operation: s.Transactions, Remote: remote,
+		Gauges: s.Gauges, Waiters: waiters, Finder: finder, View: s.view, Clock: s.clock, Health: s.health,
 		Solo: s.solo, Metrics: s.Metrics, Tracer: tracer, Log: c.Log, Hook: c.Hook,
 	})
 	in := intake.New(intake.Deps{
@@ -173,15 +173,15 @@ func (s *Services) wireRequests() {
 	s.inBackground(func(ctx context.Context) { s.Read.WatchQuarantine(ctx, s.config.Log) })
 	s.Keys = keys.New(stores.Objects, s.Metrics)
 	s.Undo = undo.New(undo.Deps{
-		DB: stores.DB, History: s.history, Read: s.Read, Commits: s.Transactions, View: s.view, Gate: s.gate, Metrics: s.Metrics,
+		DB: stores.DB, History: s.history, Read: s.Read, Commits: direct(s, undoTx), View: s.view, Gate: catalog.ChangerFor(s.gate, undoTx), Metrics: s.Metrics,
 	})
 	s.Tables = &tables.Service{
-		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: s.gate, Hints: s.hints, Finisher: s.finisher,
-		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg,
+		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: catalog.ChangerFor(s.gate, tablesTx), Hints: s.hints, Finisher: s.finisher,
+		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg, CreateTable: stores.createTable, Commits: direct(s, tablesTx),
 	}
 	s.Catalog = restcatalog.New(restcatalog.Deps{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),
-		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Gate: s.gate,
+		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Gate: catalog.ChangerFor(s.gate, catalogTx),
 	})
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
 }
@@ -196,16 +196,17 @@ func (s *Services) wireBackground() {
 	})
 	cleaner := cleanup.New(cleanup.Deps{
 		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(), BucketName: stores.Bucket,
-		Store: snapshotStore, Snapshots: snapshots, Finisher: s.finisher, Commits: s.Transactions, Replica: s.replica, Hook: c.Hook,
-		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		Store: snapshotStore, Snapshots: snapshots, Finisher: s.finisher, Commits: direct(s, cleanupTx), Replica: s.replica, Hook: c.Hook,
+		View: s.view, Gate: catalog.ChangerFor(s.gate, cleanupTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Jobs = jobs.New(jobs.Deps{
 		DB: stores.DB, Queue: stores.Redis, Bucket: stores.own(),
-		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		View: s.view, Gate: catalog.ChangerFor(s.gate, jobsTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
+	s.gate.OnChange(s.Jobs.Changed)
 	s.Stages = stages.New(stages.Deps{
-		DB: stores.DB, Bucket: stores.own(), Store: snapshotStore, Commits: s.Transactions, Checker: s.checker, Hook: c.Hook,
-		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		DB: stores.DB, ChangeStage: stores.changeStage, Bucket: stores.own(), Store: snapshotStore, Commits: direct(s, stagesTx), Checker: s.checker, Hook: c.Hook,
+		View: s.view, Gate: catalog.ChangerFor(s.gate, stagesTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.inBackground(snapshots.Run, cleaner.Run, s.Jobs.Run, s.Stages.Run)
 }
@@ -214,6 +215,6 @@ func (s *Services) wireBackground() {
 func (s *Services) NewPublisher(format publish.Format) *publish.Publisher {
 	return publish.New(format, publish.Deps{
 		DB: s.stores.DB, Objects: s.stores.Objects, Replica: s.replica, Hook: s.config.Hook,
-		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
+		View: s.view, Gate: catalog.ChangerFor(s.gate, publishTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
 	})
 }

@@ -18,12 +18,14 @@ import (
 // Its methods load more rows into State, or do what is too large to do row by row. A method that cannot see what has
 // been done to State so far refuses with errStaleRows.
 type Tx struct {
-	// State is what the caller decides on. It is saved when the change ends.
-	State *table.State
+	state *table.State
 	conn  *pgxpool.Conn
 	// writes are sent with the save, before the state's own.
 	writes pgx.Batch
 }
+
+// State is what the caller decides on. It is saved when the change ends.
+func (tx *Tx) State() *table.State { return tx.state }
 
 var errStaleRows = errors.New("the stored rows are behind the change that reads them")
 
@@ -42,8 +44,8 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 			var now time.Time
 			t, err := scanTableAnd(row, &now)
 			if err == nil {
-				tx.State = table.NewState(t, now.UTC())
-				tx.State.MakeRoom(need)
+				tx.state = table.NewState(t, now.UTC())
+				tx.state.MakeRoom(need)
 			}
 			return err
 		})
@@ -58,7 +60,7 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 	if err != nil {
 		return nil, err
 	}
-	return tx.State, nil
+	return tx.state, nil
 }
 
 // withChange gives work a watched connection, and undoes what it has not committed.

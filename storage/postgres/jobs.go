@@ -91,17 +91,17 @@ func (w writes) saveJobs() (err error) {
 
 // NextJobs loads the most urgent queued jobs of a group, in order.
 func (tx *Tx) NextJobs(ctx context.Context, group string, limit int) ([]*table.Job, error) {
-	if err := tx.allowPauseFor(ctx, int64(limit)*tx.State.Compaction.MaxFiles); err != nil {
+	if err := tx.allowPauseFor(ctx, int64(limit)*tx.state.Compaction.MaxFiles); err != nil {
 		return nil, err
 	}
 	jobs, err := collect(ctx, "loading jobs", tx.conn, scanJob, `
 		SELECT `+jobColumns+` FROM jobs WHERE state = 'queued' AND left(id, 12) || size_group = $1 ORDER BY rank, weight DESC, id LIMIT $2`,
-		tx.State.ID+group, limit)
+		tx.state.ID+group, limit)
 	if err != nil {
 		return nil, err
 	}
 	for i, job := range jobs {
-		jobs[i] = tx.State.LoadJob(job)
+		jobs[i] = tx.state.LoadJob(job)
 	}
 	return jobs, tx.loadTalliesReferred(ctx)
 }

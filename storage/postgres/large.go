@@ -29,7 +29,7 @@ const moveEmptied = `
 func (tx *Tx) flush(ctx context.Context) error {
 	w := tx.pending()
 	w.saveFiles()
-	w.saveDeadPrefixes(tx.State)
+	w.saveDeadPrefixes(tx.state)
 	if err := w.saveJobs(); err != nil {
 		return err
 	}
@@ -37,12 +37,12 @@ func (tx *Tx) flush(ctx context.Context) error {
 		return err
 	}
 	tx.writes = pgx.Batch{}
-	tx.State.ForgetSaved()
+	tx.state.ForgetSaved()
 	return nil
 }
 
 func (tx *Tx) hasUnfinishedRemovals() bool {
-	return len(tx.State.Changes.Emptied) > 0 || len(tx.State.Changes.ToCancel) > 0
+	return len(tx.state.Changes.Emptied) > 0 || len(tx.state.Changes.ToCancel) > 0
 }
 
 // finishRemovals does what judging has left to storage: it empties partitions, and cancels the jobs that have lost inputs.
@@ -50,7 +50,7 @@ func (tx *Tx) finishRemovals(ctx context.Context) error {
 	if !tx.hasUnfinishedRemovals() {
 		return nil
 	}
-	changes := &tx.State.Changes
+	changes := &tx.state.Changes
 	if err := tx.flush(ctx); err != nil {
 		return err
 	}
@@ -77,12 +77,12 @@ func (tx *Tx) finishRemovals(ctx context.Context) error {
 		return nil
 	}
 	// Their inputs are all gone, so none has to be freed.
-	return tx.EachOpenJob(ctx, partitions, func(job *table.Job) { tx.State.Cancel(job, "its partition was removed") })
+	return tx.EachOpenJob(ctx, partitions, func(job *table.Job) { tx.state.Cancel(job, "its partition was removed") })
 }
 
 // removeEmptied moves the files of emptied partitions within Postgres, and names them in the log entry or in its parts.
 func (tx *Tx) removeEmptied(ctx context.Context) error {
-	s := tx.State
+	s := tx.state
 	var files int64
 	for _, emptied := range s.Changes.Emptied {
 		files += emptied.Files
@@ -110,7 +110,7 @@ func (tx *Tx) removeEmptied(ctx context.Context) error {
 }
 
 func (tx *Tx) queueRemovalInParts(batch *pgx.Batch, emptied table.Emptied) {
-	s := tx.State
+	s := tx.state
 	batch.Queue(moveEmptied+`, parts AS (
 			INSERT INTO log_parts (table_id, version, position, part, removed)
 			SELECT $1, $2, $4, part, array_agg(substr(key, 13) ORDER BY key)
@@ -129,10 +129,10 @@ func (tx *Tx) queueRemovalInParts(batch *pgx.Batch, emptied table.Emptied) {
 func (tx *Tx) ApplyPart(ctx context.Context, part table.Part) (rejection *fault.Error, err error) {
 	need := table.NeedOf([]table.Commit{part.AsCommit()})
 	need.CommitIDs = nil
-	if err := tx.load(ctx, &pgx.Batch{}, tx.State.ID, need); err != nil {
+	if err := tx.load(ctx, &pgx.Batch{}, tx.state.ID, need); err != nil {
 		return nil, err
 	}
-	number, rejection := tx.State.ApplyPart(part)
+	number, rejection := tx.state.ApplyPart(part)
 	if rejection != nil {
 		return rejection, nil
 	}
@@ -141,6 +141,6 @@ func (tx *Tx) ApplyPart(ctx context.Context, part table.Part) (rejection *fault.
 		return nil, fmt.Errorf("encoding a part: %w", err)
 	}
 	tx.writes.Queue(`INSERT INTO log_parts VALUES ($1, $2, 0, $3, coalesce($4::text[], '{}'), $5)`,
-		tx.State.ID, tx.State.Version, number, part.Removed, added)
+		tx.state.ID, tx.state.Version, number, part.Removed, added)
 	return nil, tx.flush(ctx)
 }

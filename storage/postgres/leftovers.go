@@ -78,7 +78,7 @@ func (tx *Tx) CondemnLeftovers(paths []string, before time.Time) {
 	tx.writes.Queue(`
 		WITH condemned AS (DELETE FROM leftovers WHERE key = ANY($1) AND closed_at < $2 RETURNING key, is_data)
 		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, abandoned)
-		SELECT key, $3, $3, 0, 0, 0, 0, is_data FROM condemned`, keys(tx.State.ID, paths), before, tx.State.ID)
+		SELECT key, $3, $3, 0, 0, 0, 0, is_data FROM condemned`, keys(tx.state.ID, paths), before, tx.state.ID)
 }
 
 // ReopenPaths lets abandoned paths be used again, since new files are being written there. It waits until their old objects

@@ -51,7 +51,7 @@ const selectFiles = `SELECT ` + lockColumns + ` FROM live_files WHERE key = ANY(
 func (tx *Tx) loadRows(ctx context.Context, batch *pgx.Batch, tableID string, need table.Need) error {
 	var wanted wantedRows
 	wanted.add(tableID, need)
-	wanted.queue(batch, func(string) *table.State { return tx.State })
+	wanted.queue(batch, func(string) *table.State { return tx.state })
 	return tx.send(ctx, "loading a change", batch)
 }
 
@@ -60,7 +60,7 @@ func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need t
 	if err := tx.loadRows(ctx, batch, tableID, need); err != nil {
 		return err
 	}
-	if err := tx.allowPauseFor(ctx, int64(len(tx.State.Live)+len(need.Paths))); err != nil {
+	if err := tx.allowPauseFor(ctx, int64(len(tx.state.Live)+len(need.Paths))); err != nil {
 		return err
 	}
 	return tx.loadTalliesReferred(ctx)
@@ -77,17 +77,17 @@ func (tx *Tx) allowPauseFor(ctx context.Context, files int64) error {
 // loadTalliesReferred loads the tallies of the loaded files and jobs.
 func (tx *Tx) loadTalliesReferred(ctx context.Context) error {
 	missing := map[table.PartitionKey]bool{}
-	for _, file := range tx.State.Live {
-		if tx.State.Tallies[file.Partition] == nil {
+	for _, file := range tx.state.Live {
+		if tx.state.Tallies[file.Partition] == nil {
 			missing[file.Partition] = true
 		}
 	}
-	for _, job := range tx.State.Jobs {
-		if !job.Ended() && tx.State.Tallies[job.Partition] == nil {
+	for _, job := range tx.state.Jobs {
+		if !job.Ended() && tx.state.Tallies[job.Partition] == nil {
 			missing[job.Partition] = true
 		}
 	}
-	return tx.loadRows(ctx, &pgx.Batch{}, tx.State.ID, table.Need{Tallies: slices.Collect(maps.Keys(missing))})
+	return tx.loadRows(ctx, &pgx.Batch{}, tx.state.ID, table.Need{Tallies: slices.Collect(maps.Keys(missing))})
 }
 
 func loadFile(s *table.State, row pgx.CollectableRow) error {

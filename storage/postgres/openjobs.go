@@ -12,7 +12,7 @@ import (
 
 // jobsPerPage keeps the inputs of a page of jobs to about largeState.
 func (tx *Tx) jobsPerPage() int {
-	return int(max(1, largeState/max(10, tx.State.Compaction.MaxFiles)))
+	return int(max(1, largeState/max(10, tx.state.Compaction.MaxFiles)))
 }
 
 // openJobs locks a page of the jobs that have not ended, in the given partitions or with nil in all.
@@ -20,7 +20,7 @@ func (tx *Tx) openJobs(ctx context.Context, partitions []table.PartitionKey, aft
 	if err := tx.AllowPause(ctx, time.Minute); err != nil {
 		return page.Of[*table.Job]{}, err
 	}
-	id, limit := tx.State.ID, tx.jobsPerPage()
+	id, limit := tx.state.ID, tx.jobsPerPage()
 	return readPage(ctx, "loading open jobs", tx.conn, limit, scanJob, `
 		SELECT `+jobColumns+` FROM jobs
 		WHERE id > $1 AND id < $2 AND state NOT IN ('finished', 'cancelled') AND ($3::text[] IS NULL OR partition = ANY($3))
@@ -76,15 +76,15 @@ func (tx *Tx) cancel(ctx context.Context, jobs []*table.Job, reason func(*table.
 			inputs = append(inputs, input.Path)
 		}
 	}
-	return tx.changeJobs(ctx, jobs, inputs, func(job *table.Job) { tx.State.Cancel(job, reason(job)) })
+	return tx.changeJobs(ctx, jobs, inputs, func(job *table.Job) { tx.state.Cancel(job, reason(job)) })
 }
 
 func (tx *Tx) changeJobs(ctx context.Context, jobs []*table.Job, paths []string, decide func(*table.Job)) error {
-	if err := tx.loadRows(ctx, &pgx.Batch{}, tx.State.ID, table.Need{Paths: paths}); err != nil {
+	if err := tx.loadRows(ctx, &pgx.Batch{}, tx.state.ID, table.Need{Paths: paths}); err != nil {
 		return err
 	}
 	for i, job := range jobs {
-		jobs[i] = tx.State.LoadJobAlone(job)
+		jobs[i] = tx.state.LoadJobAlone(job)
 	}
 	if err := tx.loadTalliesReferred(ctx); err != nil {
 		return err

@@ -93,20 +93,20 @@ func (db *DB) TablesToPlan(ctx context.Context) ([]string, error) {
 // TalliesToPlan loads the partitions whose PlanAt time has come, longest waiting first.
 func (tx *Tx) TalliesToPlan(ctx context.Context, limit int) ([]*table.Tally, error) {
 	tallies, err := collect(ctx, "loading partitions to plan", tx.conn, scanTally, `
-		SELECT `+tallyColumns+` FROM partitions WHERE left(key, 12) = $1 AND plan_at <= $2 ORDER BY plan_at LIMIT $3`, tx.State.ID, tx.State.Now, limit)
+		SELECT `+tallyColumns+` FROM partitions WHERE left(key, 12) = $1 AND plan_at <= $2 ORDER BY plan_at LIMIT $3`, tx.state.ID, tx.state.Now, limit)
 	return tx.loadTallies(tallies), err
 }
 
 // AllTallies loads the given partitions, or with nil all.
 func (tx *Tx) AllTallies(ctx context.Context, partitions []table.PartitionKey) ([]*table.Tally, error) {
 	tallies, err := collect(ctx, "loading partitions", tx.conn, scanTally, `SELECT `+tallyColumns+` FROM partitions`+somePartitions,
-		tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, partitions))
+		tx.state.ID, prefixEnd(tx.state.ID), keysOrNull(tx.state.ID, partitions))
 	return tx.loadTallies(tallies), err
 }
 
 func (tx *Tx) loadTallies(tallies []*table.Tally) []*table.Tally {
 	for i, tally := range tallies {
-		tallies[i] = tx.State.LoadTally(tally)
+		tallies[i] = tx.state.LoadTally(tally)
 	}
 	return tallies
 }
@@ -114,10 +114,10 @@ func (tx *Tx) loadTallies(tallies []*table.Tally) []*table.Tally {
 // FreeFiles loads up to limit of the free files of each of the loaded partitions, smallest first. Files that the change
 // has added are among them.
 func (tx *Tx) FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64) (map[table.PartitionKey][]*table.Live, error) {
-	if tx.State.Changes.FreeFilesChanged {
+	if tx.state.Changes.FreeFilesChanged {
 		return nil, fmt.Errorf("loading free files: %w", errStaleRows)
 	}
-	added := tx.State.AddedFree()
+	added := tx.state.AddedFree()
 	stored := func(p *table.Tally) int64 { return min(p.Free-int64(len(added[p.Key])), limit) }
 	withStored := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return stored(p) <= 0 })
 	free, err := tx.storedFree(ctx, withStored, stored)
@@ -149,12 +149,12 @@ func (tx *Tx) storedFree(ctx context.Context, tallies []*table.Tally, wanted fun
 			SELECT `+lockColumns+` FROM live_files
 			WHERE`+smallInPartition+` AND job_id = ''
 			ORDER BY size, added_version LIMIT p.wanted) f`,
-		column(tallies, func(p *table.Tally) string { return tx.State.ID + string(p.Key) }),
+		column(tallies, func(p *table.Tally) string { return tx.state.ID + string(p.Key) }),
 		column(tallies, func(p *table.Tally) int64 { return p.HeldThrough }),
 		column(tallies, wanted),
-		tx.State.Compaction.SmallBytes())
+		tx.state.Compaction.SmallBytes())
 	for _, file := range files {
-		free[file.Partition] = append(free[file.Partition], tx.State.LoadFile(file))
+		free[file.Partition] = append(free[file.Partition], tx.state.LoadFile(file))
 	}
 	return free, err
 }
@@ -162,7 +162,7 @@ func (tx *Tx) storedFree(ctx context.Context, tallies []*table.Tally, wanted fun
 // Recount counts the small files again, after a change to which files count as small. It reads the files of the given
 // partitions, or of all if partitions is nil.
 func (tx *Tx) Recount(ctx context.Context, partitions []table.PartitionKey) error {
-	if len(tx.State.Tallies) > 0 {
+	if len(tx.state.Tallies) > 0 {
 		return fmt.Errorf("counting small files: %w", errStaleRows)
 	}
 	var batch pgx.Batch
@@ -170,10 +170,10 @@ func (tx *Tx) Recount(ctx context.Context, partitions []table.PartitionKey) erro
 		UPDATE partitions p SET (small, free) = (
 			SELECT count(*), count(*) FILTER (WHERE job_id = '') FROM live_files
 			WHERE`+smallInPartition+`)`+somePartitions,
-		tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, partitions), tx.State.Compaction.SmallBytes())
+		tx.state.ID, prefixEnd(tx.state.ID), keysOrNull(tx.state.ID, partitions), tx.state.Compaction.SmallBytes())
 	batch.Queue(`SELECT coalesce(sum(small), 0) FROM partitions WHERE key > $1 AND key < $2 AND small >= $3`,
-		tx.State.ID, prefixEnd(tx.State.ID), tx.State.Compaction.MinFiles,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.State.Backlog) })
-	tx.State.Changes.ReplanAll = true
+		tx.state.ID, prefixEnd(tx.state.ID), tx.state.Compaction.MinFiles,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.state.Backlog) })
+	tx.state.Changes.ReplanAll = true
 	return tx.send(ctx, "counting small files", &batch)
 }

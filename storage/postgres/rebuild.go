@@ -12,19 +12,19 @@ import (
 // ReplaceFiles makes the given files the live ones, and counts the table afresh. No job may be open. What the state
 // holds of files and tallies is dropped, since it came from the rows that are replaced.
 func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, error]) error {
-	clear(tx.State.Changes.Relocked)
-	clear(tx.State.Changes.Tallies)
-	clear(tx.State.Tallies)
-	clear(tx.State.QueuedJobs)
-	tx.State.ParkedJobs = 0
-	first := tx.State.ID
-	last := prefixEnd(tx.State.ID)
+	clear(tx.state.Changes.Relocked)
+	clear(tx.state.Changes.Tallies)
+	clear(tx.state.Tallies)
+	clear(tx.state.QueuedJobs)
+	tx.state.ParkedJobs = 0
+	first := tx.state.ID
+	last := prefixEnd(tx.state.ID)
 	tx.writes.Queue(`DELETE FROM live_files WHERE key > $1 AND key < $2`, first, last)
 	var pending []*table.Live
 	flush := func() error {
 		w := tx.pending()
 		w.insertFiles(gathered(w, func(*table.State) []*table.Live { return pending }), ``)
-		tx.writes.Queue(`DELETE FROM removed_files WHERE key = ANY($1)`, column(pending, func(f *table.Live) string { return tx.State.ID + f.Path }))
+		tx.writes.Queue(`DELETE FROM removed_files WHERE key = ANY($1)`, column(pending, func(f *table.Live) string { return tx.state.ID + f.Path }))
 		defer func() {
 			pending = nil
 			tx.writes = pgx.Batch{}
@@ -52,7 +52,7 @@ func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, err
 	counts.Queue(`DELETE FROM partitions WHERE key > $1 AND key < $2 AND files = 0`, first, last)
 	counts.Queue(`
 		SELECT coalesce(sum(files), 0), coalesce(sum(rows), 0), coalesce(sum(bytes), 0) FROM partitions WHERE key > $1 AND key < $2`, first, last,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.State.Files, &tx.State.Rows, &tx.State.Bytes) })
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&tx.state.Files, &tx.state.Rows, &tx.state.Bytes) })
 	if err := tx.send(ctx, "replacing files", &counts); err != nil {
 		return err
 	}

@@ -77,11 +77,11 @@ func (db *DB) ForgetKept(ctx context.Context, tableID string, through int64, bef
 
 // TrimLog empties the entries up to a version, and returns the keys of their objects.
 func (tx *Tx) TrimLog(ctx context.Context, through int64) ([]string, error) {
-	after := tx.State.TrimmedVersion
-	tx.State.TrimmedVersion = max(after, through)
-	tx.writes.Queue(`DELETE FROM log_parts WHERE table_id = $1 AND version <= $2`, tx.State.ID, through)
-	tx.writes.Queue(`UPDATE log SET object = NULL, outcomes = NULL WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.State.ID, after, through)
-	return collect(ctx, "trimming the log", tx.conn, pgx.RowTo[string], `SELECT object FROM log WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.State.ID, after, through)
+	after := tx.state.TrimmedVersion
+	tx.state.TrimmedVersion = max(after, through)
+	tx.writes.Queue(`DELETE FROM log_parts WHERE table_id = $1 AND version <= $2`, tx.state.ID, through)
+	tx.writes.Queue(`UPDATE log SET object = NULL, outcomes = NULL WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.state.ID, after, through)
+	return collect(ctx, "trimming the log", tx.conn, pgx.RowTo[string], `SELECT object FROM log WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.state.ID, after, through)
 }
 
 // DropLogRows deletes what is left of the entries up to a version, and returns how many.

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -15,15 +14,12 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// ErrRehearsed ends a change that Rehearse has found no fault with.
-var ErrRehearsed = errors.New("the change was only rehearsed")
-
-// Rehearse writes the change without committing it. It always returns an error, which must end the change.
+// Rehearse writes the change without committing it. The caller must then end the change with an error.
 func (tx *Tx) Rehearse(ctx context.Context) error {
 	if err := tx.queueChanges(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(tx.send(ctx, "saving a change", &tx.writes), ErrRehearsed)
+	return tx.send(ctx, "saving a change", &tx.writes)
 }
 
 // save writes the state's changes and commits. For most changes that is one round trip.
@@ -46,7 +42,7 @@ func (tx *Tx) queueChanges(ctx context.Context) error {
 	return tx.pending().queueAll()
 }
 
-func (tx *Tx) pending() writes { return writes{&tx.writes, []*table.State{tx.State}} }
+func (tx *Tx) pending() writes { return writes{&tx.writes, []*table.State{tx.state}} }
 
 // writes queues what has been done to some states, which have the same Now. What every batch of commits needs takes one
 // statement for all of them.

@@ -54,7 +54,7 @@ func (db *DB) Layer(ctx context.Context, s *table.Stage, layer int64, prefix str
 func (stx *StageTx) Remember(ctx context.Context, id, digest string) (before string, err error) {
 	err = stx.tx.QueryRow(ctx, `
 		WITH new AS (INSERT INTO stage_requests VALUES ($1, $2) ON CONFLICT DO NOTHING)
-		SELECT coalesce((SELECT digest FROM stage_requests WHERE key = $1), '')`, stx.Stage.TableID+stx.Stage.ID+id, digest).Scan(&before)
+		SELECT coalesce((SELECT digest FROM stage_requests WHERE key = $1), '')`, stx.stage.TableID+stx.stage.ID+id, digest).Scan(&before)
 	return before, explain("recording a change's id", err)
 }
 
@@ -62,7 +62,7 @@ func (stx *StageTx) Remember(ctx context.Context, id, digest string) (before str
 func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, error) {
 	view := table.StageView{Staged: map[string]*table.Staged{}, Base: map[string]table.PartitionKey{}, Taken: map[string]bool{}}
 	var batch pgx.Batch
-	queueByKeys(&batch, `SELECT `+stagedColumns+` FROM stage_changes WHERE key = ANY($1)`, keys(stx.Stage.TableID+stx.Stage.ID, paths), func(row pgx.CollectableRow) error {
+	queueByKeys(&batch, `SELECT `+stagedColumns+` FROM stage_changes WHERE key = ANY($1)`, keys(stx.stage.TableID+stx.stage.ID, paths), func(row pgx.CollectableRow) error {
 		staged, err := scanStaged(row)
 		view.Staged[staged.Path] = staged
 		return err
@@ -71,7 +71,7 @@ func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, 
 	queueByKeys(&batch, `
 		SELECT key, partition, added_version, NULL FROM live_files WHERE key = ANY($1)
 		UNION ALL SELECT key, partition, added_version, removed_version FROM past_files WHERE key = ANY($1)`,
-		keys(stx.Stage.TableID, paths), func(row pgx.CollectableRow) error {
+		keys(stx.stage.TableID, paths), func(row pgx.CollectableRow) error {
 			var key, partition string
 			var added int64
 			var removed *int64
@@ -79,7 +79,7 @@ func (stx *StageTx) View(ctx context.Context, paths []string) (table.StageView, 
 				return err
 			}
 			view.Taken[trimTableID(key)] = true
-			if added <= stx.Stage.Base && (removed == nil || *removed > stx.Stage.Base) {
+			if added <= stx.stage.Base && (removed == nil || *removed > stx.stage.Base) {
 				view.Base[trimTableID(key)] = table.PartitionKey(trimTableID(partition))
 			}
 			return nil
@@ -100,7 +100,7 @@ func (stx *StageTx) Put(ctx context.Context, changes []*table.Staged) error {
 			AS c(path, kind, partition, size, rows, stats, etag)
 		ON CONFLICT (key) DO UPDATE SET layer = excluded.layer, kind = excluded.kind, partition = excluded.partition,
 			size = excluded.size, rows = excluded.rows, stats = excluded.stats, etag = excluded.etag`,
-		stx.Stage.TableID+stx.Stage.ID, layerName(stx.Stage.Layer),
+		stx.stage.TableID+stx.stage.ID, layerName(stx.stage.Layer),
 		column(changes, stagedPath),
 		column(changes, func(c staged) string { return string(c.Kind) }),
 		column(changes, func(c staged) string { return string(c.Partition) }),
@@ -113,7 +113,7 @@ func (stx *StageTx) Put(ctx context.Context, changes []*table.Staged) error {
 
 // Empty removes a partition's files from the stage, and returns how many of them were base files and how many staged.
 func (stx *StageTx) Empty(ctx context.Context, key table.PartitionKey) (base, staged int64, err error) {
-	first := stx.Stage.TableID + stx.Stage.ID
+	first := stx.stage.TableID + stx.stage.ID
 	err = stx.tx.QueryRow(ctx, `
 		WITH base AS (
 			INSERT INTO stage_changes (key, layer, kind) SELECT $4::text || substr(key, 13), $5, 'removed' FROM (`+baseFiles+`) f
@@ -122,6 +122,6 @@ func (stx *StageTx) Empty(ctx context.Context, key table.PartitionKey) (base, st
 			UPDATE stage_changes SET kind = 'undone', layer = $5 WHERE key > $4 AND key < $6 AND kind = 'added' AND partition = $7 RETURNING 1
 		)
 		SELECT (SELECT count(*) FROM base), (SELECT count(*) FROM staged)`,
-		stx.Stage.TableID, stx.Stage.Base, stx.Stage.TableID+string(key), first, layerName(stx.Stage.Layer), prefixEnd(first), string(key)).Scan(&base, &staged)
+		stx.stage.TableID, stx.stage.Base, stx.stage.TableID+string(key), first, layerName(stx.stage.Layer), prefixEnd(first), string(key)).Scan(&base, &staged)
 	return base, staged, explain("emptying a staged partition", err)
 }

@@ -69,7 +69,7 @@ func (db *DB) UnsweptStages(ctx context.Context) ([]*table.Stage, error) {
 
 // StageNamed locks and returns the stage that has a name, or nil.
 func (tx *Tx) StageNamed(ctx context.Context, name string) (*table.Stage, error) {
-	return tx.lockStage(ctx, stageByName, tx.State.ID, name)
+	return tx.lockStage(ctx, stageByName, tx.state.ID, name)
 }
 
 // Stage locks and returns a stage, or nil.
@@ -95,16 +95,16 @@ func (tx *Tx) SaveStage(stage *table.Stage) error { return queueStage(&tx.writes
 
 // Unhold ends a stage's hold on its partitions, leaving those of the table's other stages.
 func (tx *Tx) Unhold(ctx context.Context, ended *table.Stage) error {
-	delete(tx.State.Stages, ended.ID)
-	others, err := collect(ctx, "ending a stage's hold", tx.conn, scanStage, `SELECT record FROM stages WHERE id = ANY($1)`, slices.Collect(maps.Keys(tx.State.Stages)))
+	delete(tx.state.Stages, ended.ID)
+	others, err := collect(ctx, "ending a stage's hold", tx.conn, scanStage, `SELECT record FROM stages WHERE id = ANY($1)`, slices.Collect(maps.Keys(tx.state.Stages)))
 	if err != nil {
 		return err
 	}
 	var batch pgx.Batch
-	batch.Queue(`UPDATE partitions SET held_through = 0`+somePartitions, tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, ended.Partitions))
+	batch.Queue(`UPDATE partitions SET held_through = 0`+somePartitions, tx.state.ID, prefixEnd(tx.state.ID), keysOrNull(tx.state.ID, ended.Partitions))
 	for _, other := range others {
 		batch.Queue(`UPDATE partitions SET held_through = $4`+somePartitions+` AND held_through < $4`,
-			tx.State.ID, prefixEnd(tx.State.ID), keysOrNull(tx.State.ID, other.Partitions), other.Base)
+			tx.state.ID, prefixEnd(tx.state.ID), keysOrNull(tx.state.ID, other.Partitions), other.Base)
 	}
 	if err := tx.send(ctx, "ending a stage's hold", &batch); err != nil {
 		return err
@@ -114,11 +114,16 @@ func (tx *Tx) Unhold(ctx context.Context, ended *table.Stage) error {
 
 // StageTx is one change to a stage, made while holding the stage's row but not the table's head, so that commits go on.
 type StageTx struct {
-	// Stage is what the caller decides on. It is saved when the change ends.
-	Stage *table.Stage
-	Now   time.Time
+	stage *table.Stage
+	now   time.Time
 	tx    pgx.Tx
 }
+
+// Stage is what the caller decides on. It is saved when the change ends.
+func (stx *StageTx) Stage() *table.Stage { return stx.stage }
+
+// Now is Postgres's clock, read while holding the stage's row.
+func (stx *StageTx) Now() time.Time { return stx.now }
 
 // ChangeStage locks a stage, lets decide change it, and saves it.
 func (db *DB) ChangeStage(ctx context.Context, id string, decide func(*StageTx) error) (*table.Stage, error) {
@@ -133,12 +138,12 @@ func (db *DB) ChangeStage(ctx context.Context, id string, decide func(*StageTx) 
 			return refusal
 		}
 		var save pgx.Batch
-		if err := queueStage(&save, stx.Stage); err != nil {
+		if err := queueStage(&save, stx.stage); err != nil {
 			return err
 		}
 		return tx.SendBatch(ctx, &save).Close()
 	})
-	return stx.Stage, cmp.Or(refusal, explain("changing a stage", err))
+	return stx.stage, cmp.Or(refusal, explain("changing a stage", err))
 }
 
 func (stx *StageTx) lock(ctx context.Context, tx pgx.Tx, id string) error {
@@ -149,9 +154,9 @@ func (stx *StageTx) lock(ctx context.Context, tx pgx.Tx, id string) error {
 	if stage == nil {
 		return fault.Errorf(fault.StageNotFound, "the stage has been dropped")
 	}
-	stx.Stage = stage
+	stx.stage = stage
 	stx.tx = tx
-	return tx.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(timeOrZero{&stx.Now})
+	return tx.QueryRow(ctx, `SELECT clock_timestamp()`).Scan(timeOrZero{&stx.now})
 }
 
 // SweepStage deletes some of what is stored for a stage that has ended, and reports whether more is left. The files
@@ -182,7 +187,7 @@ func (db *DB) SweepStage(ctx context.Context, s *table.Stage, limit int) (more b
 		return false, err
 	}
 	_, err = db.ChangeStage(ctx, s.ID, func(stx *StageTx) error {
-		stx.Stage.Swept = stx.Stage.State == table.StagePublished
+		stx.stage.Swept = stx.stage.State == table.StagePublished
 		return nil
 	})
 	return false, err

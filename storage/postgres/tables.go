@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/weir/weir/internal/core/page"
+	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -24,16 +25,16 @@ const (
 // storedSettings adds what the API's JSON form of the settings leaves out.
 type storedSettings struct {
 	table.Settings
-	// FieldIDs may be fewer than the fields, if the first release has added columns.
-	FieldIDs      []int         `json:"fieldIds"`
-	NestedIDs     []int         `json:"nestedFieldIds"`
-	StoredCatalog table.Catalog `json:"catalog"`
+	FieldIDs      []int          `json:"fieldIds"`
+	StoredSchemas schema.History `json:"schemas"`
+	StoredSpecID  int            `json:"specId"`
+	StoredCatalog table.Catalog  `json:"catalog"`
 }
 
 func encodeSettings(settings table.Settings) ([]byte, error) {
 	return json.Marshal(storedSettings{
 		Settings: settings, StoredCatalog: settings.Catalog,
-		FieldIDs: settings.Schema.IDs(), NestedIDs: settings.NestedFieldIDs,
+		FieldIDs: settings.Schema.IDs(), StoredSchemas: settings.Schemas, StoredSpecID: settings.SpecID,
 	})
 }
 
@@ -42,7 +43,8 @@ func decodeSettings(data []byte) (table.Settings, error) {
 	err := json.Unmarshal(data, &stored)
 	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
 	stored.Catalog = stored.StoredCatalog
-	stored.NestedFieldIDs = stored.NestedIDs
+	stored.Schemas = stored.StoredSchemas
+	stored.SpecID = stored.StoredSpecID
 	return stored.Settings, err
 }
 
@@ -85,10 +87,14 @@ func (db *DB) CreateTable(ctx context.Context, name, definition string, choose f
 		if err != nil {
 			return err
 		}
+		head, err := json.Marshal(t.Head)
+		if err != nil {
+			return err
+		}
 		t, err = scanTableAnd(tx.QueryRow(ctx, `
 			WITH used AS (INSERT INTO used_names VALUES ($2) ON CONFLICT DO NOTHING)
-			INSERT INTO tables (id, name, bucket, folder, definition, settings) VALUES ($1, $2, $3, $4, $5, $6)
-			RETURNING `+tableColumns, t.ID, name, t.Location.Bucket, t.Location.Key, definition, settings))
+			INSERT INTO tables (id, name, bucket, folder, definition, settings, head) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			RETURNING `+tableColumns, t.ID, name, t.Location.Bucket, t.Location.Key, definition, settings, head))
 		return err
 	})
 	return t, existing, explain("creating a table", err)

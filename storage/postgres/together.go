@@ -10,22 +10,11 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// Joint is one table's part in ChangeTogether.
-type Joint struct {
-	TableID string
-	Need    table.Need
-	// Known, if set, saves reading the head row again for as long as that has its revision.
-	Known *table.Table
-	// Decide may change nothing but the state. An error leaves this table out, and so does a change that needs
-	// statements of its own.
-	Decide func(*Tx) error
-	// Saved is set if the change has been saved.
-	Saved *table.State
-}
+type member = table.GroupMember[*Tx]
 
 // ChangeTogether is Change for several tables in one transaction, with the statements of one. It leaves out those whose head
 // rows are busy. admit is told the generation of the shared fence, which stays until the transaction has ended.
-func (db *DB) ChangeTogether(ctx context.Context, joints []*Joint, admit func(generation int64)) error {
+func (db *DB) ChangeTogether(ctx context.Context, members []*member, admit func(generation int64)) error {
 	return db.withChange(ctx, func(conn *pgxpool.Conn) error {
 		txs := map[string]*Tx{}
 		var begin pgx.Batch
@@ -39,27 +28,27 @@ func (db *DB) ChangeTogether(ctx context.Context, joints []*Joint, admit func(ge
 				return err
 			})
 		}
-		queueHeads(&begin, joints, func(state *table.State) { txs[state.ID] = &Tx{State: state, conn: conn} })
+		queueHeads(&begin, members, func(state *table.State) { txs[state.ID] = &Tx{state: state, conn: conn} })
 		var wanted wantedRows
-		for _, j := range joints {
-			wanted.add(j.TableID, j.Need)
+		for _, m := range members {
+			wanted.add(m.Table.ID, m.Need)
 		}
 		wanted.queue(&begin, func(tableID string) *table.State {
 			if txs[tableID] == nil {
 				return nil
 			}
-			return txs[tableID].State
+			return txs[tableID].state
 		})
 		if err := conn.SendBatch(ctx, &begin).Close(); err != nil {
 			return explain("loading changes", err)
 		}
-		var decided []*Joint
+		var decided []*member
 		var w writes
-		for _, j := range joints {
-			tx := txs[j.TableID]
-			if tx != nil && tx.loadTalliesReferred(ctx) == nil && j.Decide(tx) == nil && !tx.needsOwnStatements() {
-				decided = append(decided, j)
-				w.states = append(w.states, tx.State)
+		for _, m := range members {
+			tx := txs[m.Table.ID]
+			if tx != nil && tx.loadTalliesReferred(ctx) == nil && m.Decide(tx) == nil && !tx.needsOwnStatements() {
+				decided = append(decided, m)
+				w.states = append(w.states, tx.state)
 			}
 		}
 		w.Batch = new(pgx.Batch)
@@ -69,8 +58,8 @@ func (db *DB) ChangeTogether(ctx context.Context, joints []*Joint, admit func(ge
 		if err := commit(ctx, conn, w.Batch); err != nil {
 			return err
 		}
-		for i, j := range decided {
-			j.Saved = w.states[i]
+		for i, m := range decided {
+			m.Saved = w.states[i]
 		}
 		return nil
 	})
@@ -80,21 +69,19 @@ func (db *DB) ChangeTogether(ctx context.Context, joints []*Joint, admit func(ge
 func (tx *Tx) needsOwnStatements() bool { return tx.writes.Len() > 0 || tx.hasUnfinishedRemovals() }
 
 // queueHeads locks the head rows that are free, in order.
-func queueHeads(batch *pgx.Batch, joints []*Joint, locked func(*table.State)) {
+func queueHeads(batch *pgx.Batch, members []*member, locked func(*table.State)) {
 	known := map[string]*table.Table{}
-	revisions := make([]*int64, len(joints))
-	for i, j := range joints {
-		if j.Known != nil {
-			known[j.TableID] = j.Known
-			revisions[i] = &j.Known.Revision
-		}
+	revisions := make([]int64, len(members))
+	for i, m := range members {
+		known[m.Table.ID] = m.Table
+		revisions[i] = m.Table.Revision
 	}
 	var tables []*table.Table
 	batch.Queue(`
 		SELECT `+plainColumns+`, CASE WHEN stale THEN settings END, CASE WHEN stale THEN head END
 		FROM (SELECT *, revision IS DISTINCT FROM ($2::bigint[])[array_position($1::text[], id)] AS stale
 			FROM tables WHERE id = ANY($1) AND deleted_at IS NULL ORDER BY id FOR UPDATE SKIP LOCKED) heads`,
-		column(joints, func(j *Joint) string { return j.TableID }), revisions,
+		column(members, func(m *member) string { return m.Table.ID }), revisions,
 	).Query(func(rows pgx.Rows) (err error) {
 		tables, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (*table.Table, error) {
 			raw := row.RawValues()

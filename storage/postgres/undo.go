@@ -22,7 +22,7 @@ func (db *DB) VersionAt(ctx context.Context, tableID string, at time.Time) (vers
 
 // Restoring yields what turns the live files into those of a version. Each part may be applied before the next is read.
 func (tx *Tx) Restoring(ctx context.Context, version int64) iter.Seq2[table.Part, error] {
-	id := tx.State.ID
+	id := tx.state.ID
 	return func(yield func(table.Part, error) bool) {
 		for after, more := id, true; more; {
 			// Only a live file has a time of adding.
@@ -53,7 +53,7 @@ func (tx *Tx) Restoring(ctx context.Context, version int64) iter.Seq2[table.Part
 // Revivable returns those of the removed paths that clean-up has not condemned, in order.
 func (tx *Tx) Revivable(ctx context.Context, paths []string) ([]*table.Live, error) {
 	return collect(ctx, "loading removed files", tx.conn, scanLive, `
-		SELECT `+removedColumns+` FROM removed_files WHERE key = ANY($1) AND removed_version > $2 ORDER BY key`, keys(tx.State.ID, paths), tx.State.OldestVersion)
+		SELECT `+removedColumns+` FROM removed_files WHERE key = ANY($1) AND removed_version > $2 ORDER BY key`, keys(tx.state.ID, paths), tx.state.OldestVersion)
 }
 
 // Revive lets the change add removed files again, and takes them out of clean-up's reach. It passes over those that
@@ -62,7 +62,7 @@ func (tx *Tx) Revive(ctx context.Context, files []table.File) error {
 	_, err := tx.conn.Exec(ctx, `
 		WITH revived AS (DELETE FROM removed_files WHERE key = ANY($1) AND removed_version > $2 RETURNING *)
 		INSERT INTO revived_files SELECT key, table_id, partition, size, rows, added_version, removed_version, stats, etag FROM revived`,
-		column(files, func(f table.File) string { return tx.State.ID + f.Path }), tx.State.OldestVersion)
+		column(files, func(f table.File) string { return tx.state.ID + f.Path }), tx.state.OldestVersion)
 	return explain("reviving files", err)
 }
 

@@ -117,7 +117,7 @@ func (db *DB) Transaction(ctx context.Context, tableID, id string) (*table.Trans
 
 // Transaction returns the record under an id, or nil.
 func (tx *Tx) Transaction(ctx context.Context, id string) (*table.Transaction, error) {
-	rows, _ := tx.conn.Query(ctx, selectTransaction, tx.State.ID+id) // the rows report the error
+	rows, _ := tx.conn.Query(ctx, selectTransaction, tx.state.ID+id) // the rows report the error
 	record, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[table.Transaction])
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil

@@ -54,7 +54,7 @@ func (p *put) numbered(columns schema.Schema) schema.Schema {
 	if !p.exists {
 		return columns.WithIDs(nil)
 	}
-	return p.table.Schema.Extend(columns).Schema
+	return p.table.Schema.Extend(columns, p.table.Schema.MaxID()).Schema
 }
 
 // opaque reports whether the table takes files as they are, whatever their columns.

@@ -23,6 +23,7 @@ type sent struct {
 	// These hide those of the change, which only Weir may set.
 	Premise refused `json:"premise"`
 	Undo    refused `json:"undo"`
+	Schema  refused `json:"schema"`
 	Digest  ignored `json:"digest"`
 	Status  ignored `json:"status"`
 	Version ignored `json:"version"`

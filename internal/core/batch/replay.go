@@ -28,7 +28,8 @@ func Replay(e *table.Entry, object []byte) ([]table.Applied, error) {
 		}
 		next := table.Applied{
 			ID: commit.ID, By: commit.By, Added: commit.Add, Removed: commit.Remove, Emptied: commit.RemovePartitions, Offsets: commit.Offsets,
-			Premise: commit.Premise, Undo: commit.Undo, SharesFiles: commit.Rows != nil && commit.Rows.Fate == table.Written, Position: position,
+			Premise: commit.Premise, Undo: commit.Undo, Schema: commit.Schema,
+			SharesFiles: commit.Rows != nil && commit.Rows.Fate == table.Written, Position: position,
 		}
 		if commit.Job != nil {
 			next.Job = commit.Job.ID

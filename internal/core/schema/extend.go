@@ -8,8 +8,6 @@ import (
 // Extension is a schema with fields appended, at the top or inside structs.
 type Extension struct {
 	Schema Schema
-	// NestedIDs are those of the fields that were appended inside structs.
-	NestedIDs []int
 	// Faults lists the other changes that were asked for. None is allowed.
 	Faults []string
 
@@ -18,15 +16,14 @@ type Extension struct {
 }
 
 // Extend holds a wanted schema against a table's. Fields keep their ids and their nullability, and a new one
-// keeps an id that the table has not used.
-func (s Schema) Extend(wanted Schema) Extension {
-	e := Extension{lastKnown: slices.Max(append(s.IDs(), 0))}
-	e.lastID = slices.Max(append(wanted.IDs(), e.lastKnown))
-	e.Schema = e.extend(s, wanted.Clone(), "schema", false)
+// keeps an id that the table has not used, which is one above lastFieldID.
+func (s Schema) Extend(wanted Schema, lastFieldID int) Extension {
+	e := Extension{lastKnown: lastFieldID, lastID: max(lastFieldID, wanted.MaxID())}
+	e.Schema = e.extend(s, wanted.Clone(), "schema")
 	return e
 }
 
-func (e *Extension) extend(old, wanted Schema, where string, nested bool) Schema {
+func (e *Extension) extend(old, wanted Schema, where string) Schema {
 	for i, field := range old {
 		at := fmt.Sprintf("%s[%d]", where, i)
 		if i >= len(wanted) || wanted[i].Name != field.Name || wanted[i].Type.Name != field.Type.Name {
@@ -39,7 +36,7 @@ func (e *Extension) extend(old, wanted Schema, where string, nested bool) Schema
 		}
 		next.ID = field.ID
 		next.Required = field.Required
-		next.Type.Fields = e.extend(field.Type.Fields, next.Type.Fields, at+".type.fields", true)
+		next.Type.Fields = e.extend(field.Type.Fields, next.Type.Fields, at+".type.fields")
 	}
 	for i := len(old); i < len(wanted); i++ {
 		if wanted[i].Required {
@@ -51,24 +48,12 @@ func (e *Extension) extend(old, wanted Schema, where string, nested bool) Schema
 				field.ID = e.lastID
 			}
 		}
-		if nested {
-			e.NestedIDs = append(e.NestedIDs, wanted[i].ID)
-		}
 	}
 	return wanted
 }
 
 func (e *Extension) refuse(format string, args ...any) {
 	e.Faults = append(e.Faults, fmt.Sprintf(format, args...))
-}
-
-// Without returns a copy that lacks the fields with these ids.
-func (s Schema) Without(ids []int) Schema {
-	kept := slices.DeleteFunc(slices.Clone(s), func(f Field) bool { return slices.Contains(ids, f.ID) })
-	for i := range kept {
-		kept[i].Type.Fields = kept[i].Type.Fields.Without(ids)
-	}
-	return kept
 }
 
 // Nullable returns a copy in which every field but a map's key may be null.

@@ -11,8 +11,11 @@ func (s Schema) IDs() []int {
 	return ids
 }
 
+// MaxID is the highest of IDs, or 0.
+func (s Schema) MaxID() int { return slices.Max(append(s.IDs(), 0)) }
+
 // WithIDs returns a copy whose fields have the given ids, in the order of All. Any further fields get the next unused
-// ids, so every replica gives the same ids to columns that were stored without any.
+// ids.
 func (s Schema) WithIDs(ids []int) Schema {
 	last := 0
 	if len(ids) > 0 {

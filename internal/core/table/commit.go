@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/core/schema"
 )
 
 // missing stands for a number that a request left out.
@@ -83,13 +85,21 @@ type JobRef struct {
 
 // Change is what a commit asks for. Its encoding defines the digest, so fields may only be added, and left out when empty.
 type Change struct {
-	Add              []File       `json:"add,omitempty"`
-	Remove           []string     `json:"remove,omitempty"`
-	RemovePartitions []Partition  `json:"removePartitions,omitempty"`
-	Offsets          []OffsetMove `json:"offsets,omitempty"`
-	Job              *JobRef      `json:"job,omitzero"`
-	Premise          *Premise     `json:"premise,omitzero"`
-	Undo             *Undo        `json:"undo,omitzero"`
+	Add              []File        `json:"add,omitempty"`
+	Remove           []string      `json:"remove,omitempty"`
+	RemovePartitions []Partition   `json:"removePartitions,omitempty"`
+	Offsets          []OffsetMove  `json:"offsets,omitempty"`
+	Job              *JobRef       `json:"job,omitzero"`
+	Premise          *Premise      `json:"premise,omitzero"`
+	Undo             *Undo         `json:"undo,omitzero"`
+	Schema           *SchemaChange `json:"schema,omitzero"`
+}
+
+// SchemaChange gives a table its next schema.
+type SchemaChange struct {
+	ID       int           `json:"id"`
+	Columns  schema.Schema `json:"columns"`
+	FieldIDs []int         `json:"fieldIds"`
 }
 
 // Commit is a change under an id. Table.Normalize, NewCommit and RowsCommit make one that may be queued or judged.

@@ -6,34 +6,26 @@ const DeltaCursor = "delta"
 // VersionRange is the versions after one and up to another.
 type VersionRange struct{ After, Through int64 }
 
-// Cursor returns the newest version that a publisher shows.
-func (t *Table) Cursor(name string) int64 {
-	if name == DeltaCursor {
-		return t.PublishedVersion
-	}
-	return t.Cursors[name]
-}
-
 // HasCursor reports whether clean-up waits for a publisher.
-func (t *Table) HasCursor(name string) bool {
-	_, has := t.Cursors[name]
-	return has || name == DeltaCursor && t.Schema != nil
+func (r *Retained) HasCursor(name string) bool {
+	_, has := r.Cursors[name]
+	return has
 }
 
 // Published reports whether the table has any cursor.
-func (t *Table) Published() bool { return t.Schema != nil || len(t.Cursors) > 0 }
+func (r *Retained) Published() bool { return len(r.Cursors) > 0 }
 
-// Unpublished counts the versions that the table's Delta log, if it has one, does not show yet.
+// Unpublished counts the versions that the table's Delta log, if it has one, does not have yet.
 func (t *Table) Unpublished() int64 {
-	if t.Schema == nil {
+	if !t.HasCursor(DeltaCursor) {
 		return 0
 	}
-	return t.Version - t.PublishedVersion
+	return t.Version - t.Cursors[DeltaCursor]
 }
 
 // Horizon is the newest version up to which clean-up may work. It is never past a cursor or a stage's base version.
 func (t *Table) Horizon() int64 {
-	horizon := t.Version - t.Unpublished()
+	horizon := t.Version
 	for _, version := range t.Cursors {
 		horizon = min(horizon, version)
 	}
@@ -43,14 +35,9 @@ func (t *Table) Horizon() int64 {
 	return horizon
 }
 
-// MoveCursor records that a publisher shows a version. A cursor never moves back.
+// MoveCursor records that a publisher has published a version. A cursor never moves back.
 func (s *State) MoveCursor(name string, through int64) {
-	after := s.Cursor(name)
-	through = max(after, through)
-	s.Changes.Published = VersionRange{After: after, Through: through}
-	if name == DeltaCursor {
-		s.PublishedVersion = through
-		return
-	}
-	s.Cursors[name] = through
+	after := s.Cursors[name]
+	s.Cursors[name] = max(after, through)
+	s.Changes.Published = VersionRange{After: after, Through: s.Cursors[name]}
 }

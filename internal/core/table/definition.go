@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/internal/core/schema"
 )
 
 // Definition is all that a user says about a table. An empty Location leaves the choice to Weir.
@@ -39,6 +41,7 @@ func Define(patch Patch) (Definition, error) {
 	}
 	// Only the catalog's clients choose ids.
 	defined.Schema = defined.Schema.WithIDs(slices.DeleteFunc(defined.Schema.IDs(), func(id int) bool { return id == 0 }))
+	defined.Schemas = schema.History{}.With(defined.Schema)
 	return defined, defined.Check()
 }
 
@@ -83,14 +86,25 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 	if t.Schema == nil && next.Schema != nil {
 		faults = append(faults, "schema cannot be given to a table that was created without one")
 	}
-	extension := t.Schema.Extend(next.Schema)
+	extension := t.Schema.Extend(next.Schema, t.Schemas.LastFieldID)
 	if err := faultList(append(faults, extension.Faults...)); err != nil {
 		return Settings{}, err
 	}
-	next.Schema = extension.Schema
-	next.NestedFieldIDs = slices.Concat(t.NestedFieldIDs, extension.NestedIDs)
+	next.Schema = t.Schema
+	if extension.Schema.MaxID() > t.Schemas.LastFieldID {
+		next.SetSchema(extension.Schema, extension.Schema.IDs())
+	}
 	return next.Settings, next.Check()
 }
+
+// SetSchema makes columns with these ids the next schema.
+func (s *Settings) SetSchema(columns schema.Schema, fieldIDs []int) {
+	s.Schema = columns.WithIDs(fieldIDs)
+	s.Schemas = s.Schemas.With(s.Schema)
+}
+
+// SchemaAt returns one of the table's schemas.
+func (s *Settings) SchemaAt(id int) schema.Schema { return s.Schemas.At(id, s.Schema) }
 
 // with returns the definition as a patch leaves it.
 func (d Definition) with(patch Patch) (Definition, error) {

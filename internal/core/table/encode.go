@@ -47,15 +47,19 @@ func (c *Change) appendJSON(data []byte) []byte {
 		data = appendText(append(appendName(data, "job"), `{"id":`...), c.Job.ID)
 		data = append(appendText(append(data, `,"token":`...), c.Job.Token), '}')
 	}
-	if c.Premise != nil {
-		premise, _ := json.Marshal(c.Premise, json.Deterministic(true)) // its text has been checked
-		data = append(appendName(data, "premise"), premise...)
-	}
-	if c.Undo != nil {
-		undo, _ := json.Marshal(c.Undo) // likewise
-		data = append(appendName(data, "undo"), undo...)
-	}
+	data = appendOptional(data, "premise", c.Premise)
+	data = appendOptional(data, "undo", c.Undo)
+	data = appendOptional(data, "schema", c.Schema)
 	return append(data, '}')
+}
+
+// appendOptional adds a rare member to an open object by reflection, unless it is nil.
+func appendOptional[T any](data []byte, name string, value *T) []byte {
+	if value == nil {
+		return data
+	}
+	encoded, _ := json.Marshal(value, json.Deterministic(true)) // only invalid UTF-8 fails
+	return append(appendName(data, name), encoded...)
 }
 
 func appendFile(data []byte, f File) []byte {

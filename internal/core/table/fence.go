@@ -24,9 +24,7 @@ var ErrFenced = fault.Errorf(fault.Unavailable, "the batch is older than the tab
 // CheckFence refuses a batch that was read before the fence. One from the future is refused too, since no later fence
 // could hold it back.
 func (s *State) CheckFence(read ReadMark) error {
-	// The first release has no epochs: where a mark would be, its objects have random digits.
-	otherEpoch := s.FenceEpoch > 0 && read.Epoch != s.FenceEpoch
-	if otherEpoch || read.At.Before(s.Fence) || read.At.After(s.Now.Add(clockSlack)) {
+	if read.Epoch != s.FenceEpoch || read.At.Before(s.Fence) || read.At.After(s.Now.Add(clockSlack)) {
 		return ErrFenced
 	}
 	return nil

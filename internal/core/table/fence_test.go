@@ -26,16 +26,15 @@ func TestCheckFence(t *testing.T) {
 		read    table.ReadMark
 		refused bool
 	}{
-		"no fence":                   {fenced(time.Time{}, 0), table.ReadMark{At: noon.Add(-time.Hour)}, false},
-		"before the fence":           {fenced(fence, 0), table.ReadMark{At: fence.Add(-time.Microsecond)}, true},
-		"at the fence":               {fenced(fence, 0), table.ReadMark{At: fence}, false},
-		"behind a fence ahead":       {fenced(noon.Add(time.Hour), 0), table.ReadMark{At: noon}, true},
-		"a little ahead":             {fenced(fence, 0), table.ReadMark{At: noon.Add(5 * time.Second)}, false},
-		"far ahead":                  {fenced(fence, 0), table.ReadMark{At: noon.Add(6 * time.Second)}, true},
-		"the first release's digits": {fenced(fence, 0), table.ReadMark{At: noon, Epoch: 0xbeef}, false},
-		"this epoch":                 {fenced(fence, 2), table.ReadMark{At: noon, Epoch: 2}, false},
-		"this epoch, but too old":    {fenced(fence, 2), table.ReadMark{At: fence.Add(-time.Second), Epoch: 2}, true},
-		"an earlier epoch":           {fenced(time.Time{}, 2), table.ReadMark{At: noon, Epoch: 1}, true},
+		"no fence":                {fenced(time.Time{}, 0), table.ReadMark{At: noon.Add(-time.Hour)}, false},
+		"before the fence":        {fenced(fence, 0), table.ReadMark{At: fence.Add(-time.Microsecond)}, true},
+		"at the fence":            {fenced(fence, 0), table.ReadMark{At: fence}, false},
+		"behind a fence ahead":    {fenced(noon.Add(time.Hour), 0), table.ReadMark{At: noon}, true},
+		"a little ahead":          {fenced(fence, 0), table.ReadMark{At: noon.Add(5 * time.Second)}, false},
+		"far ahead":               {fenced(fence, 0), table.ReadMark{At: noon.Add(6 * time.Second)}, true},
+		"this epoch":              {fenced(fence, 2), table.ReadMark{At: noon, Epoch: 2}, false},
+		"this epoch, but too old": {fenced(fence, 2), table.ReadMark{At: fence.Add(-time.Second), Epoch: 2}, true},
+		"an earlier epoch":        {fenced(time.Time{}, 2), table.ReadMark{At: noon, Epoch: 1}, true},
 	} {
 		err := c.state.CheckFence(c.read)
 		if errors.Is(err, table.ErrFenced) != c.refused || (err != nil) != c.refused {

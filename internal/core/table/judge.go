@@ -105,7 +105,7 @@ func (s *State) decide(commit *Commit, position int, entry *Entry) Verdict {
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
 func (s *State) judgeChange(commit *Commit, position int) (Effect, *fault.Error) {
-	rejection := cmp.Or(s.CheckPremise(commit.Premise), s.checkOffsets(commit))
+	rejection := cmp.Or(s.CheckPremise(commit.Premise), s.checkSchema(commit.Schema), s.checkOffsets(commit))
 	if rejection != nil {
 		return Effect{}, rejection
 	}
@@ -118,11 +118,22 @@ func (s *State) judgeChange(commit *Commit, position int) (Effect, *fault.Error)
 	if rejection != nil {
 		return Effect{}, rejection
 	}
+	if commit.Schema != nil {
+		s.SetSchema(commit.Schema.Columns, commit.Schema.FieldIDs)
+		s.Changes.Settings = true
+	}
 	s.moveOffsets(commit)
 	for _, path := range commit.Remove {
 		s.removeForUser(s.Live[path])
 	}
 	return Effect{Removed: s.emptyPartitions(commit.RemovePartitions, position)}, nil
+}
+
+func (s *State) checkSchema(change *SchemaChange) *fault.Error {
+	if change != nil && change.ID != s.Schemas.NextID() {
+		return fault.Errorf(fault.StaleBase, "the table's schema has just changed")
+	}
+	return nil
 }
 
 // notLive rejects the removal of a path, and says what has become of its file.

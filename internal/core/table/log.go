@@ -62,6 +62,7 @@ type Applied struct {
 	Offsets []OffsetMove
 	Premise *Premise
 	Undo    *Undo
+	Schema  *SchemaChange
 	// Emptied are the partitions that it has removed.
 	Emptied []Partition
 	// SharesFiles is set for rows whose files may hold those of other commits of the version with the same By.
@@ -74,11 +75,12 @@ type Applied struct {
 // CommitKind tells a follower of the log what a commit means for the rows.
 type CommitKind string
 
-// An Appending commit only adds rows, and a Compacting one changes none.
+// An Appending commit only adds rows, and a Compacting or Altering one changes none.
 const (
 	Appending  CommitKind = "append"
 	Changing   CommitKind = "change"
 	Compacting CommitKind = "compaction"
+	Altering   CommitKind = "schema"
 )
 
 // Kind sorts the commit.
@@ -88,6 +90,8 @@ func (a *Applied) Kind() CommitKind {
 		return Compacting
 	case a.Undo != nil || len(a.Removed)+len(a.Emptied) > 0 || a.Overflow.Removed > 0:
 		return Changing
+	case a.Schema != nil && len(a.Added) == 0:
+		return Altering
 	}
 	return Appending
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/internal/core/transform"
 )
 
-// partitionField reads an entry of PartitionBy. The first release had no transforms, so a column's name wins.
+// partitionField reads an entry of PartitionBy. A column may be named like a transform, and then it wins.
 func (s *Settings) partitionField(entry string) transform.Field {
 	if !strings.HasSuffix(entry, ")") || s.Schema == nil || s.Schema.Has(entry) {
 		return transform.Of(entry)

@@ -13,8 +13,10 @@ const MaxRowPartitions = 1000
 
 // Rows marks a commit that was sent as rows. In the stream it has either Parts, or files of its own.
 type Rows struct {
-	Count int64     `json:"count"`
-	Parts []RowPart `json:"parts,omitempty"`
+	Count int64 `json:"count"`
+	// SchemaID names the schema that Parts are packed for. Version 2 of batches has none.
+	SchemaID int       `json:"schemaId,omitzero"`
+	Parts    []RowPart `json:"parts,omitempty"`
 	// Fate is set in a transaction object, where a worker has turned Parts into files.
 	Fate Fate `json:"fate,omitzero"`
 }
@@ -141,6 +143,9 @@ func (t *Table) RowsDueIn(now time.Time) time.Duration {
 
 func (r *Rows) appendJSON(data []byte) []byte {
 	data = strconv.AppendInt(append(data, `{"count":`...), r.Count, 10)
+	if r.SchemaID > 0 {
+		data = strconv.AppendInt(appendName(data, "schemaId"), int64(r.SchemaID), 10)
+	}
 	data = appendList(data, "parts", r.Parts, func(data []byte, part RowPart) []byte {
 		data = append(data, '{')
 		if part.Partition != nil {

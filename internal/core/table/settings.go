@@ -50,8 +50,9 @@ type Settings struct {
 	Iceberg     Iceberg       `json:"iceberg,omitzero"`
 	Catalog     Catalog       `json:"-"`
 
-	// NestedFieldIDs lists, oldest first, the fields that were appended inside structs.
-	NestedFieldIDs []int `json:"-"`
+	// Schemas numbers Schema and those before it, and SpecID numbers PartitionBy.
+	Schemas schema.History `json:"-"`
+	SpecID  int            `json:"-"`
 }
 
 // Batching shapes the batches that workers flush.

@@ -81,6 +81,18 @@ type Need struct {
 	Tallies   []PartitionKey
 }
 
+// GroupMember is one table's part in a group commit, whose transaction it sees as a Tx.
+type GroupMember[Tx any] struct {
+	// Table saves reading the head row again, for as long as that has its revision.
+	Table *Table
+	Need  Need
+	// Decide may change nothing but the state. An error leaves this table out, and so does a change that needs statements of
+	// its own.
+	Decide func(Tx) error
+	// Saved is set if the change has been saved.
+	Saved *State
+}
+
 // State is the loaded part of one table, and the record of what has been done to it.
 type State struct {
 	*Table

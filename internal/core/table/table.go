@@ -23,66 +23,17 @@ type Table struct {
 	Head
 }
 
-// Head is the part of a table that changes only while its row in Postgres, the head row, is locked.
-type Head struct {
-	// Revision grows with every change, so that of two copies the newer is known.
-	Revision int64 `json:"-"`
-	Version  int64 `json:"-"`
-	// Commits counts those that have applied.
-	Commits int64 `json:"commits"`
-	Files   int64 `json:"files"`
-	Rows    int64 `json:"rows"`
-	Bytes   int64 `json:"bytes"`
-	// Backlog counts the small files of partitions that have enough of them for a job.
-	Backlog int64 `json:"backlog"`
-	// Revived is the part of Backlog that undos have brought back. It shrinks only once the rest is gone, so that compaction
-	// first makes room for the writers.
-	Revived int64 `json:"revived,omitzero"`
-	// Stopped is set when WritersBacklog reaches stopFiles, and stays until it is a tenth lower.
-	Stopped bool `json:"stopped"`
-	// Compacted counts the files that jobs have merged away: inputs minus outputs. Its growth is the compaction rate.
-	Compacted int64 `json:"compacted"`
-	// QueuedJobs counts by group and kind, so that idle pollers need no queries.
-	QueuedJobs map[string]KindCounts `json:"queuedJobs"`
-	ParkedJobs int64                 `json:"parkedJobs"`
-	// LastJob is the number in the newest job's id.
-	LastJob int64 `json:"lastJob"`
-	// Removals counts the files ever removed.
-	Removals int64 `json:"removals"`
-	// OldestVersion is the oldest whose files are all kept. Clean-up may delete the files that were removed up to it.
-	OldestVersion int64 `json:"oldestVersion"`
-	// TrimmedVersion is the newest version whose log entry is gone.
-	TrimmedVersion int64 `json:"trimmedVersion"`
-	// Fence is the time before which a batch must not have been read; see CheckFence.
-	Fence time.Time `json:"fence,omitzero"`
-	// FenceEpoch counts the times that the fence was taken down after a step of the clock.
-	FenceEpoch uint16 `json:"fenceEpoch"`
-	// UserVersion is the last in which anything but compaction has changed the files.
-	UserVersion int64 `json:"userVersion"`
-	// Sinks and Pauses are for the catalog's writers. They are replaced whole, never changed in place.
-	Sinks  []SinkMark `json:"sinks"`
-	Pauses []Pause    `json:"pauses"`
-	// RowsAt is when the last flush of rows began.
-	RowsAt time.Time `json:"rowsAt"`
-	// FailedInARow counts the commits that have failed inside Weir since one last applied.
-	FailedInARow int `json:"failedInARow"`
-	// PublishedVersion is the cursor of the Delta log. It is not in Cursors because the first release reads and moves
-	// it here.
-	PublishedVersion int64 `json:"publishedVersion"`
-	// Cursors are those of the other publishers, by name.
-	Cursors   map[string]int64 `json:"cursors"`
-	Snapshots Snapshots        `json:"snapshots"`
-	// Stages holds the base version of each stage that needs its files kept, by the stage's id.
-	Stages map[string]int64 `json:"stageBases,omitempty"`
-	// WorkErrors holds the present error of each kind of background work. Its stored name is that of earlier releases.
-	WorkErrors map[string]string `json:"troubles,omitempty"`
+// New makes a table that is not stored yet. Clean-up waits for its Delta log from the start.
+func New(name string, location Location, settings Settings) *Table {
+	t := &Table{ID: NewID(), Name: name, Location: location, Settings: settings}
+	if settings.Schema != nil {
+		t.Cursors = map[string]int64{DeltaCursor: 0}
+	}
+	return t
 }
 
 // NewID mints an id for a table or a stage.
 func NewID() string { return RandomHex(IDLength) }
-
-// WritersBacklog is the part of the backlog that the throttle holds against writers.
-func (h *Head) WritersBacklog() int64 { return max(0, h.Backlog-h.Revived) }
 
 // Throttled reports whether the files already committed are enough to hold writers back.
 func (t *Table) Throttled() bool {

@@ -31,7 +31,7 @@ type Selector struct {
 // Picks reports whether a commit of a version matches.
 func (s Selector) Picks(version int64, commit *Applied) bool {
 	inRange := version >= s.FromVersion && (s.ToVersion == 0 || version <= s.ToVersion)
-	return inRange && commit.Job == "" && strings.HasPrefix(commit.ID, s.IDPrefix) && (s.By == "" || commit.By == s.By)
+	return inRange && commit.Job == "" && commit.Kind() != Altering && strings.HasPrefix(commit.ID, s.IDPrefix) && (s.By == "" || commit.By == s.By)
 }
 
 // Check refuses an undo that makes no sense for the table.

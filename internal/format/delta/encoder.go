@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
+	"github.com/weir/weir/internal/core/netting"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 )
@@ -24,6 +25,12 @@ const (
 	SecondRules
 )
 
+// Netting says how the rules group commits into versions. A Spark stream that is told to skip changes skips a whole version.
+func (r Rules) Netting() netting.Options {
+	const maxRuns = 8
+	return netting.Options{MixAppends: r == FirstRules, MaxRuns: maxRuns}
+}
+
 // Tick describes one round of publishing, which writes one or more Delta versions. Their bytes depend only on it, the
 // commits and what never changes in a table.
 type Tick struct {
@@ -33,8 +40,7 @@ type Tick struct {
 	At, CreatedAt time.Time
 	// ColumnsAfter has, for each column that the tick shows, the last log version that was published without it.
 	ColumnsAfter []int64
-	// NestedFields is how many of the fields that were appended inside structs the tick shows.
-	NestedFields int
+	SchemaID     int
 	Rules        Rules
 	// Codec is that of a checkpoint.
 	Codec table.Codec
@@ -53,9 +59,9 @@ type Encoder struct {
 	Unbounded func(path, column string)
 }
 
-// NewEncoder makes an encoder. Columns are only ever appended, so those of the tick are the table's first.
+// NewEncoder makes an encoder.
 func NewEncoder(t *table.Table, tick Tick) *Encoder {
-	columns := t.Schema[:len(tick.ColumnsAfter)].Without(t.NestedFieldIDs[tick.NestedFields:])
+	columns := t.SchemaAt(tick.SchemaID)
 	stats := newStatsFilter(columns, t.PartitionColumns(), tick.ColumnsAfter)
 	for i := range stats {
 		stats[i].widens = stats[i].widens && tick.Rules >= SecondRules
@@ -138,22 +144,20 @@ func (e *Encoder) WriteRelease(w io.Writer) error {
 	return out.end()
 }
 
-// WritePhase writes a phase as one version. parts reads those of a large commit.
-func (e *Encoder) WritePhase(w io.Writer, p *Phase, parts func(*table.Applied) iter.Seq2[table.Part, error]) error {
-	operation := "OPTIMIZE"
-	if p.dataChange {
-		operation = "WRITE"
+// WriteStep writes a step as one version. parts reads those of a large commit.
+func (e *Encoder) WriteStep(w io.Writer, step *netting.Step, parts func(*table.Applied) iter.Seq2[table.Part, error]) error {
+	operation := "WRITE"
+	if step.Compaction {
+		operation = "OPTIMIZE"
 	}
 	out := e.begin(w, operation)
-	for _, path := range p.removed {
-		out.write(action{Remove: e.remove(path, p.dataChange)})
+	for _, path := range step.Removed {
+		out.write(action{Remove: e.remove(path, !step.Compaction)})
 	}
-	for _, file := range p.added {
-		if file != nil {
-			out.write(action{Add: e.add(file, e.tick.Through, p.dataChange)})
-		}
+	for _, file := range step.Added() {
+		out.write(action{Add: e.add(file, e.tick.Through, !step.Compaction)})
 	}
-	for _, commit := range p.large {
+	for _, commit := range step.Large {
 		for part, err := range parts(commit) {
 			if err != nil {
 				return err

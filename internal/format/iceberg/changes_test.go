@@ -18,7 +18,7 @@ func appendOfOneFile(t testing.TB) (list, manifest []byte, read func(list, manif
 	t.Helper()
 	target := &table.Table{Location: table.Location{Bucket: "bucket", Key: "events/"}}
 	target.Schema = schema.Schema{{Name: "id", Type: schema.Type{Name: "long"}}}.WithIDs(nil)
-	codec, err := NewCodec(target, 0)
+	codec, err := NewCodec(target)
 	if err != nil {
 		t.Fatal(err)
 	}

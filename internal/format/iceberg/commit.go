@@ -138,7 +138,7 @@ func (c *Commit) ID() string {
 }
 
 // Check holds the request's requirements against a table, but for that on its snapshot, which is the commit's premise.
-func (c *Commit) Check(t *table.Table, schemaID int) error {
+func (c *Commit) Check(t *table.Table) error {
 	for _, r := range c.requirements {
 		holds := true
 		switch r.Type {
@@ -146,13 +146,13 @@ func (c *Commit) Check(t *table.Table, schemaID int) error {
 		case "assert-table-uuid":
 			holds = r.UUID == UUID(t)
 		case "assert-last-assigned-field-id":
-			holds = r.LastFieldID == LastFieldID(t.Schema)
+			holds = r.LastFieldID == t.Schemas.LastFieldID
 		case "assert-current-schema-id":
-			holds = r.SchemaID == schemaID
+			holds = r.SchemaID == t.Schemas.CurrentID
 		case "assert-last-assigned-partition-id":
 			holds = r.LastPartitionID == lastPartitionID(t)
 		case "assert-default-spec-id":
-			holds = r.SpecID == 0
+			holds = r.SpecID == t.SpecID
 		case "assert-default-sort-order-id":
 			holds = r.SortOrderID == sortOrderOf(t).ID
 		default:

@@ -26,9 +26,9 @@ type Codec struct {
 	results []ice.NestedField
 }
 
-// NewCodec makes one for a table with a schema, which has an id in its metadata.
-func NewCodec(t *table.Table, schemaID int) (*Codec, error) {
-	c := &Codec{table: t, layout: packed.Layout(t.Schema), schema: schemaOf(t, schemaID, LastFieldID(t.Schema)), fields: t.PartitionFields()}
+// NewCodec makes one for a table with a schema.
+func NewCodec(t *table.Table) (*Codec, error) {
+	c := &Codec{table: t, layout: packed.Layout(t.Schema), schema: schemaOf(t, t.Schemas.CurrentID), fields: t.PartitionFields()}
 	var fields []ice.PartitionField
 	for _, field := range specOf(t).Fields {
 		parsed, err := ice.ParseTransform(field.Transform)

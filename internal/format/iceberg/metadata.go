@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,8 +48,6 @@ type Snapshot struct {
 
 // History is what a table's metadata holds besides its settings.
 type History struct {
-	// Schemas has the LastFieldID of each, by its id.
-	Schemas   []int
 	Snapshots []Snapshot
 	Sequence  int64
 	At        time.Time
@@ -109,20 +108,21 @@ func Metadata(t *table.Table, h History) ([]byte, error) {
 	order := sortOrderOf(t)
 	m := metadata{
 		FormatVersion: formatVersion, UUID: UUID(t), Location: strings.TrimSuffix(t.Location.String(), "/"),
-		LastSequence: h.Sequence, LastUpdated: h.At.UnixMilli(), LastColumnID: LastFieldID(t.Schema), SchemaID: len(h.Schemas) - 1,
-		Specs: []spec{specOf(t)}, LastPartitionID: lastPartitionID(t), SortOrderID: order.ID, SortOrders: []sortOrder{order},
+		LastSequence: h.Sequence, LastUpdated: h.At.UnixMilli(), LastColumnID: t.Schemas.LastFieldID, SchemaID: t.Schemas.CurrentID,
+		SpecID: t.SpecID, Specs: []spec{specOf(t)}, LastPartitionID: lastPartitionID(t), SortOrderID: order.ID, SortOrders: []sortOrder{order},
 		Properties: properties, Refs: map[string]snapshotRef{}, Snapshots: []wireSnapshot{}, SnapshotLog: []snapshotLogEntry{},
 	}
-	oldestSchema := m.SchemaID
+	schemaIDs := []int{m.SchemaID}
 	for _, s := range h.Snapshots {
 		m.Snapshots = append(m.Snapshots, wireSnapshot{s.ID, s.Parent, s.Sequence, s.At.UnixMilli(), url(t, Folder+s.List), s.SchemaID, s.Summary})
 		m.SnapshotLog = append(m.SnapshotLog, snapshotLogEntry{s.ID, s.At.UnixMilli()})
 		m.SnapshotID = s.ID
 		m.Refs[mainBranch] = snapshotRef{s.ID, "branch"}
-		oldestSchema = min(oldestSchema, s.SchemaID)
+		schemaIDs = append(schemaIDs, s.SchemaID)
 	}
-	for id := oldestSchema; id < len(h.Schemas); id++ {
-		m.Schemas = append(m.Schemas, schemaOf(t, id, h.Schemas[id]))
+	slices.Sort(schemaIDs)
+	for _, id := range slices.Compact(schemaIDs) {
+		m.Schemas = append(m.Schemas, schemaOf(t, id))
 	}
 	return json.Marshal(m)
 }
@@ -134,7 +134,7 @@ func SettingsDigest(t *table.Table) string {
 		SortBy  []string
 		Iceberg table.Iceberg
 		Catalog table.Catalog
-	}{LastFieldID(t.Schema), t.SortBy, t.Iceberg, t.Catalog})
+	}{t.Schemas.LastFieldID, t.SortBy, t.Iceberg, t.Catalog})
 	return table.Digest(encoded)
 }
 

@@ -5,7 +5,6 @@ package iceberg
 import (
 	"fmt"
 	"regexp"
-	"slices"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -27,13 +26,9 @@ var (
 	avroName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
-// LastFieldID is the highest id in a table's schema. Ids only grow, so it tells each of the table's schemas from the others.
-func LastFieldID(columns schema.Schema) int { return slices.Max(append(columns.IDs(), 0)) }
-
-// schemaOf gives the table's schema as it was while lastID was its highest id.
-func schemaOf(t *table.Table, id, lastID int) *ice.Schema {
-	later := slices.DeleteFunc(t.Schema.IDs(), func(id int) bool { return id <= lastID })
-	return ice.NewSchemaWithIdentifiers(id, append([]int{}, t.Catalog.IdentifierIDs...), fieldsOf(t.Schema.Without(later), t.Catalog.Docs)...)
+// schemaOf gives one of the table's schemas.
+func schemaOf(t *table.Table, id int) *ice.Schema {
+	return ice.NewSchemaWithIdentifiers(id, append([]int{}, t.Catalog.IdentifierIDs...), fieldsOf(t.SchemaAt(id), t.Catalog.Docs)...)
 }
 
 func fieldsOf(columns schema.Schema, docs map[int]string) []ice.NestedField {

@@ -15,7 +15,7 @@ import (
 
 // Apply writes the request's settings into a table's definition. It may be called more than once.
 func (c *Commit) Apply(d *table.Definition) error {
-	known := d.Schema
+	known := d.Settings
 	d.Catalog.Properties = maps.Clone(d.Catalog.Properties)
 	if d.Catalog.Properties == nil {
 		d.Catalog.Properties = map[string]string{}
@@ -31,7 +31,7 @@ func (c *Commit) Apply(d *table.Definition) error {
 	return CheckProperties("the table's properties", d.Catalog.Properties)
 }
 
-func (c *Commit) apply(d *table.Definition, known schema.Schema, u update) (err error) {
+func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err error) {
 	switch u.Action {
 	case "assign-uuid":
 		if c.Creates {
@@ -46,7 +46,7 @@ func (c *Commit) apply(d *table.Definition, known schema.Schema, u update) (err 
 			return errVersion
 		}
 	case "add-schema":
-		return applySchema(d, known, u.Schema)
+		return applySchema(d, known.Schema, known.Schemas.LastFieldID, u.Schema)
 	case "add-spec":
 		return c.applySpec(d, u.Spec)
 	case "add-sort-order":
@@ -81,7 +81,7 @@ func (c *Commit) apply(d *table.Definition, known schema.Schema, u update) (err 
 	return err
 }
 
-func applySchema(d *table.Definition, known schema.Schema, given *ice.Schema) (err error) {
+func applySchema(d *table.Definition, known schema.Schema, lastKnown int, given *ice.Schema) (err error) {
 	if given == nil {
 		return fault.Invalidf("schema is missing")
 	}
@@ -89,13 +89,13 @@ func applySchema(d *table.Definition, known schema.Schema, given *ice.Schema) (e
 	if d.Schema, err = columnsOf(given.Fields(), known, docs); err != nil {
 		return err
 	}
-	ids, knownIDs, lastKnown := d.Schema.IDs(), known.IDs(), LastFieldID(known)
+	ids, knownIDs := d.Schema.IDs(), known.IDs()
 	slices.Sort(ids)
 	firstNew, _ := slices.BinarySearch(ids, lastKnown+1)
 	if len(slices.Compact(slices.Clone(ids))) != len(ids) || firstNew > len(knownIDs) {
 		return fault.Invalidf("each field needs an id of its own, and a new one an id above %d", lastKnown)
 	}
-	faults := known.Extend(d.Schema).Faults
+	faults := known.Extend(d.Schema, lastKnown).Faults
 	if known != nil && faults != nil {
 		return fault.Invalidf("Weir cannot rename, drop, move or widen columns, nor add required ones: add an optional column at the end. %s", faults[0])
 	}

@@ -27,7 +27,7 @@ type spec struct {
 }
 
 func specOf(t *table.Table) spec {
-	s := spec{Fields: []specField{}}
+	s := spec{ID: t.SpecID, Fields: []specField{}}
 	for i, field := range t.PartitionFields() {
 		column, _ := t.Schema.Column(field.Source)
 		entry := specField{SourceID: column.ID, FieldID: firstPartitionID + i, Name: field.Name, Transform: string(field.Kind)}

@@ -11,10 +11,10 @@ import (
 	"github.com/weir/weir/storage/postgres"
 )
 
-// HeadRows runs a change while holding a table's head row.
+// HeadRows runs changes while holding tables' head rows.
 type HeadRows interface {
 	Change(ctx context.Context, tableID string, need table.Need, decide func(*postgres.Tx) error) (*table.State, error)
-	ChangeTogether(ctx context.Context, joints []*postgres.Joint, admit func(generation int64)) error
+	ChangeTogether(ctx context.Context, members []*table.GroupMember[*postgres.Tx], admit func(generation int64)) error
 }
 
 // Gate is the way of every change to a table. It keeps the view up to date, and tells its listeners.
@@ -37,9 +37,12 @@ func NewGate(rows HeadRows, view *View) *Gate {
 // OnChange adds a listener. It must be called before the gate is used.
 func (g *Gate) OnChange(listener func(*table.State)) { g.listeners = append(g.listeners, listener) }
 
-// Change loads what need names, lets decide change it and load more, and saves it. If the error is fault.Unavailable,
-// the change may have been saved all the same.
-func (g *Gate) Change(ctx context.Context, tableID string, need table.Need, decide func(*postgres.Tx) error) (*table.State, error) {
+// Decide is Changer.Change for a decision that needs nothing but the loaded state.
+func (g *Gate) Decide(ctx context.Context, tableID string, need table.Need, decide func(*table.State) error) (*table.State, error) {
+	return g.change(ctx, tableID, need, func(tx *postgres.Tx) error { return decide(tx.State()) })
+}
+
+func (g *Gate) change(ctx context.Context, tableID string, need table.Need, decide func(*postgres.Tx) error) (*table.State, error) {
 	turn := g.turns.Get(tableID)
 	if turn != nil {
 		if err := turn.Acquire(ctx, 1); err != nil {
@@ -58,17 +61,6 @@ func (g *Gate) Change(ctx context.Context, tableID string, need table.Need, deci
 	return state, nil
 }
 
-// ChangeTogether changes several tables at once. It waits for none that is busy.
-func (g *Gate) ChangeTogether(ctx context.Context, joints []*postgres.Joint, admit func(generation int64)) error {
-	err := g.rows.ChangeTogether(ctx, joints, admit)
-	for _, joint := range joints {
-		if joint.Saved != nil {
-			g.changed(joint.Saved)
-		}
-	}
-	return err
-}
-
 func (g *Gate) changed(state *table.State) {
 	g.view.put(state.Table, true)
 	for _, listener := range g.listeners {
@@ -76,7 +68,43 @@ func (g *Gate) changed(state *table.State) {
 	}
 }
 
-// Decide is Change for a decision that needs nothing but the loaded state.
-func (g *Gate) Decide(ctx context.Context, tableID string, need table.Need, decide func(*table.State) error) (*table.State, error) {
-	return g.Change(ctx, tableID, need, func(tx *postgres.Tx) error { return decide(tx.State) })
+// Changer is the gate for a service that has named in Tx what it needs of a transaction.
+type Changer[Tx any] interface {
+	// Change loads what need names, lets decide change it and load more, and saves it. If the error is fault.Unavailable,
+	// the change may have been saved all the same.
+	Change(ctx context.Context, tableID string, need table.Need, decide func(Tx) error) (*table.State, error)
+	// ChangeTogether changes several tables in one transaction, and leaves out those that are busy. admit, if set, is told the
+	// generation of the shared fence.
+	ChangeTogether(ctx context.Context, members []*table.GroupMember[Tx], admit func(generation int64)) error
+	Decide(ctx context.Context, tableID string, need table.Need, decide func(*table.State) error) (*table.State, error)
+}
+
+// ChangerFor makes a service's Changer. Given the identity as narrow, the compiler checks that a transaction is a Tx.
+func ChangerFor[Tx any](g *Gate, narrow func(*postgres.Tx) Tx) Changer[Tx] {
+	return changer[Tx]{g, narrow}
+}
+
+type changer[Tx any] struct {
+	*Gate
+	narrow func(*postgres.Tx) Tx
+}
+
+func (c changer[Tx]) Change(ctx context.Context, tableID string, need table.Need, decide func(Tx) error) (*table.State, error) {
+	return c.change(ctx, tableID, need, func(tx *postgres.Tx) error { return decide(c.narrow(tx)) })
+}
+
+func (c changer[Tx]) ChangeTogether(ctx context.Context, members []*table.GroupMember[Tx], admit func(generation int64)) error {
+	group := make([]*table.GroupMember[*postgres.Tx], len(members))
+	for i, m := range members {
+		decide := func(tx *postgres.Tx) error { return m.Decide(c.narrow(tx)) }
+		group[i] = &table.GroupMember[*postgres.Tx]{Table: m.Table, Need: m.Need, Decide: decide}
+	}
+	err := c.rows.ChangeTogether(ctx, group, admit)
+	for i, m := range group {
+		members[i].Saved = m.Saved
+		if m.Saved != nil {
+			c.changed(m.Saved)
+		}
+	}
+	return err
 }

@@ -59,6 +59,13 @@ type logRecords interface {
 	ForgetHistory(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
 }
 
+// Tx is what the service asks of a transaction.
+type Tx interface {
+	transact.DirectTx
+	CondemnLeftovers(paths []string, before time.Time)
+	TrimLog(ctx context.Context, through int64) ([]string, error)
+}
+
 // Queue is what clean-up asks of Redis.
 type Queue interface {
 	Depth(ctx context.Context, tableID string) (redis.Depth, error)
@@ -92,13 +99,13 @@ type Deps struct {
 	Store      *snapshot.Store
 	Snapshots  *snapshot.Service
 	Finisher   *publish.Finisher
-	Commits    *transact.Operation
+	Commits    transact.Direct[Tx]
 	// Replica is this process's name in the lease on clean-up.
 	Replica string
 	Hook    loop.Hook
 
 	View    *catalog.View
-	Gate    *catalog.Gate
+	Gate    catalog.Changer[Tx]
 	Clock   *catalog.Clock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics

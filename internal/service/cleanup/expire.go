@@ -6,7 +6,6 @@ import (
 
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 var errRetentionChanged = errors.New("the table's retention has changed")
@@ -36,8 +35,8 @@ func (p *pass) expirePartitions(ctx context.Context) (more bool, err error) {
 	}
 	commit := table.NewCommit("expire-"+table.FreshID(), change)
 	commit.By = table.OwnName
-	err = p.Commits.CommitAlone(context.WithoutCancel(ctx), t, commit, func(tx *postgres.Tx, _ table.Receipt) error {
-		if tx.State.Retention != t.Retention {
+	err = p.Commits.Commit(context.WithoutCancel(ctx), t, commit, func(tx Tx, _ table.Receipt) error {
+		if tx.State().Retention != t.Retention {
 			return errRetentionChanged
 		}
 		return nil

@@ -88,9 +88,9 @@ func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.T
 	if len(paths) == 0 {
 		return nil
 	}
-	_, err := p.Gate.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx *postgres.Tx) error {
-		if len(tx.State.Stages) == 0 {
-			committed := func(path string) bool { return tx.State.Live[path] != nil || tx.State.WasRemoved(path) }
+	_, err := p.Gate.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx Tx) error {
+		if len(tx.State().Stages) == 0 {
+			committed := func(path string) bool { return tx.State().Live[path] != nil || tx.State().WasRemoved(path) }
 			tx.CondemnLeftovers(slices.DeleteFunc(paths, committed), before)
 		}
 		return nil

@@ -5,7 +5,6 @@ import (
 
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // trimLog drops the entries that are old and that a snapshot covers.
@@ -30,9 +29,9 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 		return dropped == stepRows, nil
 	}
 	var objects []string
-	_, err = p.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) (err error) {
-		if tx.State.Retention == t.Retention {
-			objects, err = tx.TrimLog(ctx, min(aged, tx.State.Horizon()))
+	_, err = p.Gate.Change(ctx, t.ID, table.Need{}, func(tx Tx) (err error) {
+		if tx.State().Retention == t.Retention {
+			objects, err = tx.TrimLog(ctx, min(aged, tx.State().Horizon()))
 		}
 		return err
 	})

@@ -7,7 +7,6 @@ import (
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/plan"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // maxShownJobs bounds the reply to a request for compaction.
@@ -56,10 +55,10 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 func (s *Service) compact(ctx context.Context, tableID string, keys []table.PartitionKey, planned func([]*table.Job)) error {
 	for len(keys) > 0 {
 		var jobs []*table.Job
-		_, err := s.Gate.Change(ctx, tableID, table.Need{Tallies: keys}, func(tx *postgres.Tx) error {
+		_, err := s.Gate.Change(ctx, tableID, table.Need{Tallies: keys}, func(tx Tx) error {
 			tallies := make([]*table.Tally, len(keys))
 			for i, key := range keys {
-				tallies[i] = tx.State.Tally(key)
+				tallies[i] = tx.State().Tally(key)
 			}
 			const wanted = 2 * table.MaxItems
 			tallies = withinBudget(tallies, wanted, maxInputs/2)
@@ -70,7 +69,7 @@ func (s *Service) compact(ctx context.Context, tableID string, keys []table.Part
 			}
 			for _, tally := range tallies {
 				last := int64(len(free[tally.Key])) < wanted
-				jobs = append(jobs, plan.All(tx.State, free[tally.Key], last)...)
+				jobs = append(jobs, plan.All(tx.State(), free[tally.Key], last)...)
 				if !last {
 					keys = append(keys, tally.Key)
 				}

@@ -35,6 +35,19 @@ type Bucket interface {
 	Ping(ctx context.Context) error
 }
 
+// PlanTx is what planning asks of a transaction.
+type PlanTx interface {
+	State() *table.State
+	FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64) (map[table.PartitionKey][]*table.Live, error)
+}
+
+// Tx is what the service asks of a transaction.
+type Tx interface {
+	PlanTx
+	TalliesToPlan(ctx context.Context, limit int) ([]*table.Tally, error)
+	NextJobs(ctx context.Context, group string, limit int) ([]*table.Job, error)
+}
+
 // Deps are what the service works with.
 type Deps struct {
 	DB     DB
@@ -42,7 +55,7 @@ type Deps struct {
 	Bucket Bucket
 
 	View    *catalog.View
-	Gate    *catalog.Gate
+	Gate    catalog.Changer[Tx]
 	Clock   *catalog.Clock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics

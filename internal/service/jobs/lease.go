@@ -5,7 +5,6 @@ import (
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // MaxLeased is the most jobs that one poll may ask for.
@@ -89,18 +88,18 @@ func (s *Service) grant(ctx context.Context, r reservation, worker string) (Gran
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	var jobs []*table.Job
-	state, err := s.Gate.Change(ctx, r.from.tableID, table.Need{}, func(tx *postgres.Tx) (err error) {
-		limit := min(r.jobs, maxInputs/tx.State.Compaction.MaxFiles)
+	state, err := s.Gate.Change(ctx, r.from.tableID, table.Need{}, func(tx Tx) (err error) {
+		limit := min(r.jobs, maxInputs/tx.State().Compaction.MaxFiles)
 		jobs, err = tx.NextJobs(ctx, r.from.group, int(limit))
 		if len(jobs) == 0 && err == nil {
 			// The head counts queued jobs that do not exist, which only an outside change to the rows can cause. Drop
 			// the count, or pollers would retry it in a tight loop.
-			delete(tx.State.QueuedJobs, r.from.group)
+			delete(tx.State().QueuedJobs, r.from.group)
 		}
 		for _, job := range jobs {
-			s.Metrics.PickupSeconds.Observe(tx.State.Now.Sub(job.Since).Seconds())
+			s.Metrics.PickupSeconds.Observe(tx.State().Now.Sub(job.Since).Seconds())
 			s.Metrics.Leases.WithLabelValues(job.Group).Inc()
-			tx.State.Grant(job, worker, table.RandomHex(32))
+			tx.State().Grant(job, worker, table.RandomHex(32))
 		}
 		return err
 	})

@@ -8,7 +8,6 @@ import (
 	"github.com/weir/weir/internal/core/plan"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -42,12 +41,12 @@ func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 	limited, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	err := loop.Guard(s.Log, func() error {
-		_, err := s.Gate.Change(limited, tableID, table.Need{}, func(tx *postgres.Tx) error {
+		_, err := s.Gate.Change(limited, tableID, table.Need{}, func(tx Tx) error {
 			marked, err := tx.TalliesToPlan(limited, maxPartitions)
 			if err != nil {
 				return err
 			}
-			tallies := withinBudget(marked, plan.Wanted(&tx.State.Compaction), maxInputs/2)
+			tallies := withinBudget(marked, plan.Wanted(&tx.State().Compaction), maxInputs/2)
 			again = len(tallies) < len(marked) || len(marked) == maxPartitions
 			return planPartitions(limited, tx, tallies)
 		})
@@ -60,33 +59,33 @@ func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 // PlanWithin plans the partitions that a batch has just made due, in the batch's own transaction. That saves locking
 // the head row again, and lets a new file be inserted with its job already set. Partitions that it leaves stay due for
 // planTurn.
-func PlanWithin(ctx context.Context, tx *postgres.Tx) error {
-	marked := tx.State.Marked()
-	if len(marked) == 0 || len(marked) > maxPartitionsWithin || tx.State.Changes.FreeFilesChanged || tx.State.Failing(workPlanning) {
+func PlanWithin(ctx context.Context, tx PlanTx) error {
+	marked := tx.State().Marked()
+	if len(marked) == 0 || len(marked) > maxPartitionsWithin || tx.State().Changes.FreeFilesChanged || tx.State().Failing(workPlanning) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	slices.SortFunc(marked, func(a, b *table.Tally) int { return cmp.Compare(a.Key, b.Key) })
-	tx.State.Settle() // the throttle decides the kind of job
-	return planPartitions(ctx, tx, withinBudget(marked, plan.Wanted(&tx.State.Compaction), maxFilesWithin))
+	tx.State().Settle() // the throttle decides the kind of job
+	return planPartitions(ctx, tx, withinBudget(marked, plan.Wanted(&tx.State().Compaction), maxFilesWithin))
 }
 
-func planPartitions(ctx context.Context, tx *postgres.Tx, tallies []*table.Tally) error {
+func planPartitions(ctx context.Context, tx PlanTx, tallies []*table.Tally) error {
 	tallies = slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool {
-		until, paused := tx.State.PausedUntil(p.Key)
+		until, paused := tx.State().PausedUntil(p.Key)
 		if paused {
-			tx.State.Tally(p.Key).PlanAt = until
+			tx.State().Tally(p.Key).PlanAt = until
 		}
 		return paused
 	})
-	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !tx.State.CanPlan(p) })
-	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.State.Compaction))
+	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !tx.State().CanPlan(p) })
+	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.State().Compaction))
 	if err != nil {
 		return err
 	}
 	for _, tally := range tallies {
-		plan.Partition(tx.State, tally, free[tally.Key])
+		plan.Partition(tx.State(), tally, free[tally.Key])
 	}
 	return nil
 }

@@ -33,17 +33,16 @@ type Service struct {
 	reachableSince time.Time
 }
 
-// New makes the service.
+// New makes the service. Changed must be called with every change that this replica commits.
 func New(deps Deps) *Service {
 	s := &Service{Deps: deps, board: newBoard()}
 	s.planners = loop.NewPool(plannerWorkers, s.planTurn)
 	s.View.OnUpdate(s.board.tableUpdated)
-	s.Gate.OnChange(s.planIfNeeded)
 	return s
 }
 
-// planIfNeeded starts the planner if a change has left it work.
-func (s *Service) planIfNeeded(state *table.State) {
+// Changed starts the planner if a change has left it work.
+func (s *Service) Changed(state *table.State) {
 	if state.NeedsPlanner() {
 		s.planners.Kick(state.ID)
 	}

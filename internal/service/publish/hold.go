@@ -8,7 +8,6 @@ import (
 
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -54,8 +53,8 @@ func (p *Pass) saveAndMoveCursor(ctx context.Context, through int64) error {
 		return p.Save(ctx) // nothing follows its cursor any more
 	}
 	return p.saveWith(func(state []byte) error {
-		_, err := p.publisher.Gate.Change(ctx, p.Table.ID, table.Need{}, func(tx *postgres.Tx) error {
-			tx.State.MoveCursor(p.hold.Name, through)
+		_, err := p.publisher.Gate.Change(ctx, p.Table.ID, table.Need{}, func(tx Tx) error {
+			tx.State().MoveCursor(p.hold.Name, through)
 			return takenUnless(tx.SavePublication(ctx, p.hold, state))
 		})
 		return err

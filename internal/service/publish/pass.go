@@ -100,7 +100,7 @@ func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err er
 
 // catchUpCursor moves the cursor past what was published while the table was deleted.
 func (p *Pass) catchUpCursor(ctx context.Context) error {
-	if p.publication.Behind() || !p.Table.HasCursor(p.hold.Name) || p.Table.Cursor(p.hold.Name) == p.Table.Version {
+	if p.publication.Behind() || !p.Table.HasCursor(p.hold.Name) || p.Table.Cursors[p.hold.Name] == p.Table.Version {
 		return nil
 	}
 	return p.saveAndMoveCursor(ctx, p.Table.Version)

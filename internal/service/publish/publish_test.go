@@ -114,7 +114,7 @@ func TestCleanUpWaitsForEveryCursor(t *testing.T) {
 	cleanedThrough := func(version int64) func() bool {
 		return func() bool {
 			now := env.Table("t")
-			return now.PublishedVersion == 2 && now.TrimmedVersion == version && now.OldestVersion == version
+			return now.Cursors["delta"] == 2 && now.TrimmedVersion == version && now.OldestVersion == version
 		}
 	}
 	weirtest.Eventually(t, "clean-up has come up to the slower cursor", cleanedThrough(1))

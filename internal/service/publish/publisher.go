@@ -31,6 +31,12 @@ type DB interface {
 	HoldPublication(ctx context.Context, h postgres.Hold, state []byte) (granted bool, err error)
 }
 
+// Tx is what the service asks of a transaction.
+type Tx interface {
+	State() *table.State
+	SavePublication(ctx context.Context, h postgres.Hold, state []byte) (granted bool, err error)
+}
+
 // Objects is what a publisher asks of the tables' locations.
 type Objects interface {
 	Upload(ctx context.Context, at table.Location, body io.ReadSeeker, size int64) error
@@ -45,7 +51,7 @@ type Deps struct {
 	Hook    loop.Hook
 
 	View    *catalog.View
-	Gate    *catalog.Gate
+	Gate    catalog.Changer[Tx]
 	Clock   *catalog.Clock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
@@ -75,12 +81,11 @@ type lastPass struct {
 // outline is all of a table that can give a publisher work.
 type outline struct {
 	version   int64
-	fields    int
 	retention table.Retention
 }
 
 func outlineOf(t *table.Table) outline {
-	return outline{t.Version, len(t.Schema) + len(t.NestedFieldIDs), t.Retention}
+	return outline{t.Version, t.Retention}
 }
 
 // New makes a publisher.
@@ -90,7 +95,7 @@ func New(format Format, deps Deps) *Publisher {
 	return p
 }
 
-// work names the publisher in a table's last error. Delta's name is the one that the first release sets and clears.
+// work names the publisher in a table's last error. Stored errors have these names.
 func (p *Publisher) work() string {
 	if p.format.Name() == table.DeltaCursor {
 		return "publishing"

@@ -8,7 +8,6 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/progress"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // Rebuild replaces a table's file rows and counts with what its snapshot and log give. Open jobs are cancelled and
@@ -18,16 +17,16 @@ func Rebuild(ctx context.Context, stores Stores, name string, terminal io.Writer
 	if err != nil {
 		return nil, err
 	}
-	state, err := stores.DB.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
+	state, err := stores.Change(ctx, t.ID, table.Need{}, func(tx Tx) error {
 		if err := tx.CancelJobs(ctx, nil, "the table was rebuilt"); err != nil {
 			return err
 		}
 		if err := tx.AllowPause(ctx, 10*time.Minute); err != nil {
 			return err
 		}
-		bar := progress.Count(terminal, "files", tx.State.Files)
+		bar := progress.Count(terminal, "files", tx.State().Files)
 		defer bar.Close()
-		return tx.ReplaceFiles(ctx, counted(replay(ctx, stores, tx.State.Table), bar))
+		return tx.ReplaceFiles(ctx, counted(replay(ctx, stores, tx.State().Table), bar))
 	})
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // Reject gives the verdict rejected to the commit at which a table's flushing has stopped, so that it goes on.
@@ -22,8 +21,8 @@ func Reject(ctx context.Context, stores Stores, name, id string) error {
 	if err != nil {
 		return err
 	}
-	_, err = stores.DB.Change(ctx, t.ID, table.Need{CommitIDs: []string{id}}, func(tx *postgres.Tx) error {
-		return reject(tx.State, id, queued[0].Digest)
+	_, err = stores.Change(ctx, t.ID, table.Need{CommitIDs: []string{id}}, func(tx Tx) error {
+		return reject(tx.State(), id, queued[0].Digest)
 	})
 	return err
 }

@@ -5,6 +5,7 @@ package repair
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
@@ -23,7 +24,14 @@ type DB interface {
 	Publication(ctx context.Context, tableID, name string) (postgres.Publication, error)
 	HoldPublication(ctx context.Context, h postgres.Hold, state []byte) (granted bool, err error)
 	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error]
-	Change(ctx context.Context, tableID string, need table.Need, decide func(*postgres.Tx) error) (*table.State, error)
+}
+
+// Tx is what repairs ask of a transaction.
+type Tx interface {
+	State() *table.State
+	CancelJobs(ctx context.Context, partitions []table.PartitionKey, reason string) error
+	AllowPause(ctx context.Context, pause time.Duration) error
+	ReplaceFiles(ctx context.Context, files iter.Seq2[*table.Live, error]) error
 }
 
 // Queue is what repairs ask of Redis.
@@ -40,6 +48,7 @@ type Objects interface {
 // Stores are what repairs work on. They need no running server.
 type Stores struct {
 	DB        DB
+	Change    func(ctx context.Context, tableID string, need table.Need, decide func(Tx) error) (*table.State, error)
 	Queue     Queue
 	Objects   Objects
 	History   *history.Reader

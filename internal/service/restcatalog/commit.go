@@ -10,9 +10,7 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
-	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/support/auth"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // A client deletes its files when it is told that its commit has failed. So one rule stands above the others here: no
@@ -85,8 +83,8 @@ func (s *Service) reject(ctx context.Context, t *table.Table, change *table.Chan
 		return fault.Errorf(fault.StaleBase, "another writer has removed a file that this commit removes: load the table and try again")
 	}
 	// Without the pause, the next try merely has the same odds as this one.
-	_, _ = s.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
-		tx.State.PausePlanning(partitions)
+	_, _ = s.Gate.Change(ctx, t.ID, table.Need{}, func(tx Tx) error {
+		tx.State().PausePlanning(partitions)
 		return tx.CancelJobs(ctx, partitions, "a writer is about to replace its inputs")
 	})
 	return fault.Errorf(fault.StaleBase, "compaction has merged a file that this commit removes, and now leaves those partitions "+
@@ -102,7 +100,7 @@ func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.
 	if err != nil {
 		return nil, nil, err
 	}
-	if commit.HasSettings() || iceberg.VersionOf(commit.Base) > t.Version || commit.Check(t, -1) != nil {
+	if commit.HasSettings() || iceberg.VersionOf(commit.Base) > t.Version || commit.Check(t) != nil {
 		// Only the commonest request is judged by the view, which may be a moment behind.
 		if t, err = s.Table(ctx, request.Name); err != nil {
 			return nil, nil, err
@@ -125,8 +123,8 @@ func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.
 			return t, nil, rejection
 		}
 	}
-	altered, err := s.Tables.Alter(ctx, t.ID, func(d *table.Definition) error {
-		if iceberg.LastFieldID(d.Schema) != iceberg.LastFieldID(t.Schema) {
+	altered, err := s.Tables.Alter(ctx, t.ID, request.Access.Name, func(d *table.Definition) error {
+		if d.Schemas.CurrentID != t.Schemas.CurrentID {
 			return fault.Errorf(fault.StaleBase, "the table's schema has just changed: load it and try again")
 		}
 		return commit.Apply(d)
@@ -141,17 +139,11 @@ func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.
 func (s *Service) check(ctx context.Context, t *table.Table, commit *iceberg.Commit) (*table.Change, *table.Table, error) {
 	limited, cancel := context.WithTimeout(ctx, showTimeout)
 	defer cancel()
-	show := s.Publisher.LastShown
-	if commit.Check(t, -1) != nil {
-		show = func(ctx context.Context, t *table.Table) (*icebergmeta.Shown, error) {
-			return s.Publisher.Show(ctx, t, 0)
-		}
-	}
-	shown, err := show(limited, t)
+	shown, err := s.Publisher.LastShown(limited, t)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := commit.Check(t, shown.SchemaID(t)); err != nil {
+	if err := commit.Check(t); err != nil {
 		return nil, nil, err
 	}
 	if iceberg.VersionOf(commit.Base) > t.Version {
@@ -202,7 +194,7 @@ func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceber
 		return nil, fault.Errorf(fault.Unavailable, "this replica is busy reading other commits' manifests")
 	}
 	defer s.reads.Release(1)
-	codec, err := iceberg.NewCodec(t, 0)
+	codec, err := iceberg.NewCodec(t)
 	if err != nil {
 		return nil, err
 	}

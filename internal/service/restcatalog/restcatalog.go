@@ -41,6 +41,12 @@ type DB interface {
 	ReplacedPartitions(ctx context.Context, tableID string, paths []string) ([]table.PartitionKey, error)
 }
 
+// Tx is what the service asks of a transaction.
+type Tx interface {
+	State() *table.State
+	CancelJobs(ctx context.Context, partitions []table.PartitionKey, reason string) error
+}
+
 // Objects is what the service asks of the tables' locations.
 type Objects interface {
 	Get(ctx context.Context, at table.Location, maxBytes int64) ([]byte, error)
@@ -58,7 +64,7 @@ type Deps struct {
 	Commits   *batching.Submitter
 	Publisher *icebergmeta.Publisher
 	Keys      *keys.Service
-	Gate      *catalog.Gate
+	Gate      catalog.Changer[Tx]
 }
 
 // Service is the catalog.
@@ -157,7 +163,7 @@ func (s *Service) Create(ctx context.Context, access auth.Access, name string, r
 	if err := s.Tables.CheckEmpty(ctx, t.Location); err != nil {
 		return Loaded{}, err
 	}
-	metadata, err := iceberg.Metadata(t, iceberg.History{Schemas: []int{iceberg.LastFieldID(t.Schema)}, At: time.Now()})
+	metadata, err := iceberg.Metadata(t, iceberg.History{At: time.Now()})
 	return Loaded{Table: t, Metadata: metadata}, err
 }
 
@@ -192,6 +198,6 @@ func (s *Service) draft(ctx context.Context, access auth.Access, name string, co
 			return nil, err
 		}
 	}
-	t := &table.Table{ID: table.NewID(), Name: table.ShortName(name), Location: location, Settings: definition.Settings}
+	t := table.New(table.ShortName(name), location, definition.Settings)
 	return t, iceberg.CheckPartitions(t)
 }

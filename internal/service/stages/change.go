@@ -5,7 +5,6 @@ import (
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // Change applies a draft to a stage, whole or not at all.
@@ -24,8 +23,8 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 	if err := s.Checker.Check(ctx, t, []*table.Commit{&change})[0]; err != nil {
 		return nil, err
 	}
-	stage, err = s.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
-		if stx.Stage.Ended() {
+	stage, err = s.ChangeStage(ctx, stage.ID, func(stx StageTx) error {
+		if stx.Stage().Ended() {
 			return table.NoStage(name)
 		}
 		if draft.ID != "" {
@@ -40,10 +39,10 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 				return table.Reused(draft.ID)
 			}
 		}
-		if stx.Stage.State != table.StageOpen {
+		if stx.Stage().State != table.StageOpen {
 			return fault.Errorf(fault.StageFrozen, "publishing has frozen the stage %q, so the change is not in it", name)
 		}
-		stx.Stage.ExpiresAt = stx.Now.Add(stx.Stage.TTL.Duration())
+		stx.Stage().ExpiresAt = stx.Now().Add(stx.Stage().TTL.Duration())
 		return apply(ctx, stx, &change.Change, draft.ID == "")
 	})
 	if err == nil && stage.FoldDue(t.Folding, s.Clock.Now()) {
@@ -53,28 +52,28 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 }
 
 // apply judges a change and writes it into the stage's open layer. For lenient, see table.Stage.Judge.
-func apply(ctx context.Context, stx *postgres.StageTx, change *table.Change, lenient bool) error {
+func apply(ctx context.Context, stx StageTx, change *table.Change, lenient bool) error {
 	view, err := stx.View(ctx, table.NeedOf([]table.Commit{{Change: *change}}).Paths)
 	if err != nil {
 		return err
 	}
-	removals, adds, err := stx.Stage.Judge(change, view, lenient)
+	removals, adds, err := stx.Stage().Judge(change, view, lenient)
 	if err != nil {
 		return err
 	}
 	if err := stx.Put(ctx, removals); err != nil {
 		return err
 	}
-	stx.Stage.Removals += int64(len(removals))
+	stx.Stage().Removals += int64(len(removals))
 	for _, partition := range change.RemovePartitions {
 		base, staged, err := stx.Empty(ctx, partition.Key())
 		if err != nil {
 			return err
 		}
-		if base > 0 && !stx.Stage.Holds(partition.Key()) {
+		if base > 0 && !stx.Stage().Holds(partition.Key()) {
 			return table.NotHeld(partition.Key())
 		}
-		stx.Stage.Removals += base + staged
+		stx.Stage().Removals += base + staged
 	}
 	return stx.Put(ctx, adds)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -65,8 +64,8 @@ type stageOwner struct {
 func (o stageOwner) Prefix() string { return objectkey.Stage(o.table.ID, o.id) }
 
 func (o stageOwner) Lock(ctx context.Context, decide func(snapshot.Record, time.Time) error) error {
-	_, err := o.service.DB.ChangeStage(ctx, o.id, func(stx *postgres.StageTx) error {
-		return decide(stageRecord{o, stx.Stage}, stx.Now)
+	_, err := o.service.ChangeStage(ctx, o.id, func(stx StageTx) error {
+		return decide(stageRecord{o, stx.Stage()}, stx.Now())
 	})
 	return err
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // Open starts a stage from the table's newest version. If the same settings opened it before, created is false.
@@ -21,7 +20,7 @@ func (s *Service) Open(ctx context.Context, t *table.Table, name string, setting
 	}
 	o := opening{service: s, wanted: wanted, lastJob: table.JobID(t.ID, t.LastJob)}
 	for o.opened == nil {
-		if _, err := s.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error { return o.step(ctx, tx) }); err != nil {
+		if _, err := s.Gate.Change(ctx, t.ID, table.Need{}, func(tx Tx) error { return o.step(ctx, tx) }); err != nil {
 			return nil, false, err
 		}
 	}
@@ -36,7 +35,7 @@ type opening struct {
 	cancelled, lastJob string
 }
 
-func (o *opening) step(ctx context.Context, tx *postgres.Tx) (err error) {
+func (o *opening) step(ctx context.Context, tx Tx) (err error) {
 	o.opened, err = o.makeRoom(ctx, tx)
 	if err != nil || o.opened != nil {
 		return err
@@ -55,7 +54,7 @@ func (o *opening) step(ctx context.Context, tx *postgres.Tx) (err error) {
 }
 
 // makeRoom drops an ended stage of the wanted name. It returns an open one with the same settings, if there is one.
-func (o *opening) makeRoom(ctx context.Context, tx *postgres.Tx) (same *table.Stage, err error) {
+func (o *opening) makeRoom(ctx context.Context, tx Tx) (same *table.Stage, err error) {
 	old, err := tx.StageNamed(ctx, o.wanted.Name)
 	switch {
 	case err != nil:
@@ -70,15 +69,15 @@ func (o *opening) makeRoom(ctx context.Context, tx *postgres.Tx) (same *table.St
 	default:
 		return nil, fault.Errorf(fault.StageExists, "the stage %q is being published, or is open with other settings", old.Name)
 	}
-	if len(tx.State.Stages) >= maxStages {
+	if len(tx.State().Stages) >= maxStages {
 		return nil, fault.Invalidf("the table has %d stages, which is the limit; publish or drop one", maxStages)
 	}
 	return nil, nil
 }
 
 // start stores a new stage, and keeps its base files from compaction. No job may have any of them.
-func start(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
-	state := tx.State
+func start(ctx context.Context, tx Tx, stage *table.Stage) error {
+	state := tx.State()
 	stage.Base = state.Version
 	stage.CreatedAt = state.Now
 	stage.ExpiresAt = state.Now.Add(stage.TTL.Duration())

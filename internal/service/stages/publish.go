@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // filesPerPart is the size of the parts in which a large stage is published.
@@ -26,11 +25,11 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name, by string) 
 	// A large stage goes on after its caller has given up, so that the caller's next try finds it done.
 	ctx = context.WithoutCancel(ctx)
 	for stage.Receipt == nil {
-		stage, err = s.DB.ChangeStage(ctx, stage.ID, func(stx *postgres.StageTx) error {
-			if stx.Stage.State == table.StageOpen {
-				stx.Stage.State = table.StagePublishing
-				stx.Stage.ExpiresAt = stx.Now.Add(stx.Stage.TTL.Duration())
-			} else if stx.Stage.State == table.StageDropped && stx.Stage.Receipt == nil {
+		stage, err = s.ChangeStage(ctx, stage.ID, func(stx StageTx) error {
+			if stx.Stage().State == table.StageOpen {
+				stx.Stage().State = table.StagePublishing
+				stx.Stage().ExpiresAt = stx.Now().Add(stx.Stage().TTL.Duration())
+			} else if stx.Stage().State == table.StageDropped && stx.Stage().Receipt == nil {
 				return table.NoStage(name)
 			}
 			return nil
@@ -45,7 +44,7 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name, by string) 
 	}
 	if holds(t, stage) && stage.Ended() {
 		// If this fails, the sweep does it.
-		_ = s.changeLocked(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error { return release(ctx, tx, stage) })
+		_ = s.changeLocked(ctx, stage, func(tx Tx, stage *table.Stage) error { return release(ctx, tx, stage) })
 	}
 	receipts := []table.Receipt{*stage.Receipt}
 	err = s.Commits.MarkReverted(ctx, t.ID, receipts)
@@ -57,7 +56,7 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 	if err := s.Hook.Pass(Frozen); err != nil {
 		return err
 	}
-	recordReceipt := func(tx *postgres.Tx, receipt table.Receipt) error {
+	recordReceipt := func(tx Tx, receipt table.Receipt) error {
 		locked, err := tx.Stage(ctx, stage.ID)
 		if err != nil {
 			return err
@@ -82,17 +81,17 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.S
 		return commit
 	}
 	if more != "" {
-		parts := func(ctx context.Context, _ *postgres.Tx) iter.Seq2[table.Part, error] { return s.parts(ctx, stage) }
+		parts := func(ctx context.Context, _ Tx) iter.Seq2[table.Part, error] { return s.parts(ctx, stage) }
 		return s.Commits.CommitInParts(ctx, t, newCommit(table.Change{}), parts, recordReceipt)
 	}
 	commit := newCommit(diff.AsCommit().Change)
 	if len(diff.Added)+len(diff.Removed) > 0 {
-		return s.Commits.CommitAlone(ctx, t, commit, recordReceipt)
+		return s.Commits.Commit(ctx, t, commit, recordReceipt)
 	}
 	// An empty diff makes no version, but still gets a verdict and a receipt.
-	return s.changeLocked(ctx, stage, func(tx *postgres.Tx, _ *table.Stage) error {
+	return s.changeLocked(ctx, stage, func(tx Tx, _ *table.Stage) error {
 		verdict := table.Verdict{Digest: commit.Digest}
-		tx.State.Decide(commit.ID, verdict)
+		tx.State().Decide(commit.ID, verdict)
 		return recordReceipt(tx, verdict.Receipt(t.Name, commit.ID, commit.Digest))
 	})
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/weir/weir/internal/core/page"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/support/loop"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -93,7 +92,7 @@ func (s *Service) Drop(ctx context.Context, t *table.Table, name string) error {
 	if err != nil {
 		return err
 	}
-	return s.changeLocked(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
+	return s.changeLocked(ctx, stage, func(tx Tx, stage *table.Stage) error {
 		if stage.Ended() {
 			return table.NoStage(name)
 		}
@@ -102,8 +101,8 @@ func (s *Service) Drop(ctx context.Context, t *table.Table, name string) error {
 }
 
 // changeLocked runs decide on a stage as it is now, while holding both the table's head and the stage.
-func (s *Service) changeLocked(ctx context.Context, stage *table.Stage, decide func(*postgres.Tx, *table.Stage) error) error {
-	_, err := s.Gate.Change(ctx, stage.TableID, table.Need{}, func(tx *postgres.Tx) error {
+func (s *Service) changeLocked(ctx context.Context, stage *table.Stage, decide func(Tx, *table.Stage) error) error {
+	_, err := s.Gate.Change(ctx, stage.TableID, table.Need{}, func(tx Tx) error {
 		locked, err := tx.Stage(ctx, stage.ID)
 		if err != nil {
 			return err
@@ -116,15 +115,15 @@ func (s *Service) changeLocked(ctx context.Context, stage *table.Stage, decide f
 	return err
 }
 
-func drop(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
+func drop(ctx context.Context, tx Tx, stage *table.Stage) error {
 	stage.State = table.StageDropped
 	stage.Swept = false
 	return cmp.Or(tx.SaveStage(stage), release(ctx, tx, stage))
 }
 
 // release lets an ended stage's base files be compacted and cleaned up again.
-func release(ctx context.Context, tx *postgres.Tx, stage *table.Stage) error {
-	if !holds(tx.State.Table, stage) {
+func release(ctx context.Context, tx Tx, stage *table.Stage) error {
+	if !holds(tx.State().Table, stage) {
 		return nil
 	}
 	return tx.Unhold(ctx, stage)

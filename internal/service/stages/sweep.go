@@ -8,7 +8,6 @@ import (
 	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/objectkey"
 	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -54,7 +53,7 @@ func (s *Service) sweep(ctx context.Context) error {
 func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Stage) error {
 	switch {
 	case s.expired(stage) || stage.Ended() && holds(t, stage):
-		return s.changeLocked(ctx, stage, func(tx *postgres.Tx, stage *table.Stage) error {
+		return s.changeLocked(ctx, stage, func(tx Tx, stage *table.Stage) error {
 			if s.expired(stage) {
 				return drop(ctx, tx, stage)
 			}

@@ -12,7 +12,6 @@ import (
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/service/publish/deltalog"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const listTimeout = 3 * time.Second
@@ -39,8 +38,8 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	occupied := s.checkVacant(ctx, wanted)
 
 	nameUsed := false
-	t, existing, err := s.DB.CreateTable(ctx, name, digests[0], func(others postgres.Creation) (*table.Table, error) {
-		t := &table.Table{ID: table.NewID(), Name: name, Location: wanted, Settings: definition.Settings}
+	t, existing, err := s.CreateTable(ctx, name, digests[0], func(others Creation) (*table.Table, error) {
+		t := table.New(name, wanted, definition.Settings)
 		unusable := cmp.Or(checkApart(ctx, others, wanted), occupied)
 		var err error
 		nameUsed, err = others.NameUsed(ctx, name)
@@ -111,7 +110,7 @@ func (s *Service) checkVacant(ctx context.Context, at table.Location) error {
 	return nil
 }
 
-func checkApart(ctx context.Context, others postgres.Creation, at table.Location) error {
+func checkApart(ctx context.Context, others Creation, at table.Location) error {
 	names, err := others.Overlapping(ctx, at)
 	if len(names) > 0 {
 		return fault.Errorf(fault.LocationInUse, "location %q overlaps that of the table %q", at, names[0])

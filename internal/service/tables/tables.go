@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/catalog"
 	"github.com/weir/weir/internal/service/publish"
@@ -16,13 +17,26 @@ import (
 
 // DB is what the service asks of Postgres.
 type DB interface {
-	CreateTable(ctx context.Context, name, definition string, choose func(postgres.Creation) (*table.Table, error)) (*table.Table, string, error)
 	RenameTable(ctx context.Context, id, name string) (*table.Table, error)
 	DeleteTable(ctx context.Context, id string, how postgres.Deletion) error
 	LastDeleted(ctx context.Context, name string, released bool) (postgres.DeletedTable, error)
 	DeletedAt(ctx context.Context, at table.Location) (deleted []postgres.DeletedTable, inUse bool, err error)
 	Purging(ctx context.Context, tableID string) (bool, error)
 	UndeleteTable(ctx context.Context, id, name string, prepare func() error) (*table.Table, error)
+}
+
+// Tx is what the service asks of a transaction.
+type Tx interface {
+	transact.DirectTx
+	Recount(ctx context.Context, partitions []table.PartitionKey) error
+	EachOpenJob(ctx context.Context, partitions []table.PartitionKey, decide func(*table.Job)) error
+}
+
+// Creation is what it asks of the transaction in which a table is created.
+type Creation interface {
+	NameUsed(ctx context.Context, name string) (bool, error)
+	Overlapping(ctx context.Context, at table.Location) ([]string, error)
+	Supersede(ctx context.Context, at table.Location) error
 }
 
 // Queue is what the service asks of Redis.
@@ -34,42 +48,19 @@ type Queue interface {
 
 // Service administers tables.
 type Service struct {
-	DB      DB
-	Queue   Queue
-	Objects deltalog.ReadingObjects
+	DB          DB
+	CreateTable func(ctx context.Context, name, definition string, choose func(Creation) (*table.Table, error)) (*table.Table, string, error)
+	Queue       Queue
+	Objects     deltalog.ReadingObjects
 	// Bucket is the server's own, which holds the default locations.
 	Bucket   string
 	View     *catalog.View
-	Gate     *catalog.Gate
+	Gate     catalog.Changer[Tx]
+	Commits  transact.Direct[Tx]
 	Hints    *catalog.Hints
 	Clock    *catalog.Clock
 	Finisher *publish.Finisher
 	Iceberg  *icebergmeta.Publisher
-}
-
-// Alter changes a table's settings.
-func (s *Service) Alter(ctx context.Context, tableID string, patch table.Patch) (*table.Table, error) {
-	state, err := s.Gate.Change(ctx, tableID, table.Need{}, func(tx *postgres.Tx) error {
-		next, err := tx.State.Patched(patch)
-		if err != nil {
-			return err
-		}
-		recount, regroup := tx.State.Configure(next)
-		if recount {
-			if err := tx.Recount(ctx, nil); err != nil {
-				return err
-			}
-		}
-		if regroup {
-			return tx.EachOpenJob(ctx, nil, tx.State.Regroup) // or else they would wait in a group that no longer exists
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	s.Hints.SendNow(ctx, tableID)
-	return state.Table, nil
 }
 
 // Rename gives a table another name. Its location stays.

@@ -10,7 +10,6 @@ import (
 	"github.com/weir/weir/internal/core/revert"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/service/history"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -27,7 +26,7 @@ type reverter struct {
 	through int64
 }
 
-func (s *Service) prepareRevert(ctx context.Context, t *table.Table, selector table.Selector) (transact.Parts, error) {
+func (s *Service) prepareRevert(ctx context.Context, t *table.Table, selector table.Selector) (transact.Parts[Tx], error) {
 	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, t.Compaction), through: selector.FromVersion - 1}
 	for round := 0; t != nil && t.Version-r.through > closeVersions && round < maxRounds; round++ {
 		if err := r.follow(ctx, t.Version); err != nil {
@@ -69,8 +68,8 @@ func (r *reverter) filesOf(ctx context.Context, version int64, commit *table.App
 	}
 }
 
-func (r *reverter) plan(ctx context.Context, tx *postgres.Tx) iter.Seq2[table.Part, error] {
-	if err := r.follow(ctx, tx.State.StoredVersion()); err != nil {
+func (r *reverter) plan(ctx context.Context, tx Tx) iter.Seq2[table.Part, error] {
+	if err := r.follow(ctx, tx.State().StoredVersion()); err != nil {
 		return failing(err)
 	}
 	plan := r.trace.Plan()
@@ -86,7 +85,7 @@ func (r *reverter) plan(ctx context.Context, tx *postgres.Tx) iter.Seq2[table.Pa
 	}
 }
 
-func partOf(ctx context.Context, tx *postgres.Tx, plan revert.Plan, paths []string) (part table.Part, err error) {
+func partOf(ctx context.Context, tx Tx, plan revert.Plan, paths []string) (part table.Part, err error) {
 	var back []string
 	for _, path := range paths {
 		if plan.Removes(path) {

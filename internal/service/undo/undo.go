@@ -20,7 +20,6 @@ import (
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/support/metrics"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // DryRun is the status of an undo that was only worked out.
@@ -34,14 +33,22 @@ type DB interface {
 	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error)
 }
 
+// Tx is what the service asks of a transaction.
+type Tx interface {
+	transact.DirectTx
+	Restoring(ctx context.Context, version int64) iter.Seq2[table.Part, error]
+	Revivable(ctx context.Context, paths []string) ([]*table.Live, error)
+	Revive(ctx context.Context, files []table.File) error
+}
+
 // Deps are what the service works with.
 type Deps struct {
 	DB      DB
 	History *history.Reader
 	Read    *read.Service
-	Commits *transact.Operation
+	Commits transact.Direct[Tx]
 	View    *catalog.View
-	Gate    *catalog.Gate
+	Gate    catalog.Changer[Tx]
 	Metrics *metrics.Metrics
 }
 
@@ -98,11 +105,11 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 		return s.count(ctx, t, commit, plan)
 	}
 	var receipt table.Receipt
-	err = s.Commits.CommitInParts(ctx, t, commit, reviving(plan), func(tx *postgres.Tx, r table.Receipt) error {
+	err = s.Commits.CommitInParts(ctx, t, commit, reviving(plan), func(tx Tx, r table.Receipt) error {
 		receipt = r
-		if tx.State.Changes.Entry != nil {
-			record.Version = tx.State.Version
-			tx.State.Changes.Undo = record
+		if tx.State().Changes.Entry != nil {
+			record.Version = tx.State().Version
+			tx.State().Changes.Undo = record
 		}
 		return nil
 	})
@@ -114,7 +121,7 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 }
 
 // prepare also notes in record which versions the undo is about.
-func (s *Service) prepare(ctx context.Context, t *table.Table, undo table.Undo, record *table.UndoRecord) (transact.Parts, error) {
+func (s *Service) prepare(ctx context.Context, t *table.Table, undo table.Undo, record *table.UndoRecord) (transact.Parts[Tx], error) {
 	if undo.Revert != nil {
 		selector := *undo.Revert
 		selector.ToVersion = cmp.Or(selector.ToVersion, t.Version)
@@ -132,11 +139,11 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, undo table.Undo, 
 	return restoring(*record.RestoredTo), nil
 }
 
-func restoring(version int64) transact.Parts {
-	return func(ctx context.Context, tx *postgres.Tx) iter.Seq2[table.Part, error] {
-		if version < tx.State.OldestVersion {
+func restoring(version int64) transact.Parts[Tx] {
+	return func(ctx context.Context, tx Tx) iter.Seq2[table.Part, error] {
+		if version < tx.State().OldestVersion {
 			return failing(fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds, and its files may be gone; "+
-				"the oldest that can be restored is %d", version, tx.State.OldestVersion))
+				"the oldest that can be restored is %d", version, tx.State().OldestVersion))
 		}
 		return tx.Restoring(ctx, version)
 	}
@@ -147,8 +154,8 @@ func failing(err error) iter.Seq2[table.Part, error] {
 }
 
 // reviving makes the files of each part fit to be added.
-func reviving(plan transact.Parts) transact.Parts {
-	return func(ctx context.Context, tx *postgres.Tx) iter.Seq2[table.Part, error] {
+func reviving(plan transact.Parts[Tx]) transact.Parts[Tx] {
+	return func(ctx context.Context, tx Tx) iter.Seq2[table.Part, error] {
 		return func(yield func(table.Part, error) bool) {
 			for part, err := range plan(ctx, tx) {
 				if err == nil {
@@ -162,9 +169,9 @@ func reviving(plan transact.Parts) transact.Parts {
 	}
 }
 
-func (s *Service) count(ctx context.Context, t *table.Table, commit table.Commit, plan transact.Parts) (Result, error) {
+func (s *Service) count(ctx context.Context, t *table.Table, commit table.Commit, plan transact.Parts[Tx]) (Result, error) {
 	result := Result{Receipt: table.Receipt{Table: t.Name, ID: commit.ID, Digest: commit.Digest, Status: DryRun}}
-	_, err := s.Gate.Change(ctx, t.ID, table.Need{}, func(tx *postgres.Tx) error {
+	_, err := s.Gate.Change(ctx, t.ID, table.Need{}, func(tx Tx) error {
 		if err := tx.AllowPause(ctx, time.Minute); err != nil {
 			return err
 		}

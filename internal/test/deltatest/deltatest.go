@@ -55,9 +55,8 @@ func Await(env *weirtest.Env, name string) {
 	weirtest.Eventually(env.T, name+" is published", func() bool {
 		return env.Count(`
 			SELECT count(*) FROM publications
-			WHERE table_id = $1 AND name = 'delta' AND (state->'shown'->>'through')::bigint >= $2 AND (state->'shown'->>'columns')::int >= $3
-				AND coalesce((state->'shown'->>'nestedFields')::int, 0) >= $4`,
-			t.ID, t.Version, len(t.Schema), len(t.NestedFieldIDs)) == 1
+			WHERE table_id = $1 AND name = 'delta' AND (state->'shown'->>'through')::bigint >= $2 AND (state->>'versions')::int > 0`,
+			t.ID, t.Version) == 1
 	})
 }
 

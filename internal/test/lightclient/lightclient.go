@@ -92,7 +92,7 @@ func (c Client) Append(ctx context.Context, base Snapshot, summary map[string]st
 }
 
 func (c Client) writeManifest(ctx context.Context, snapshotID int64, files []table.File) (ice.ManifestFile, error) {
-	codec, err := iceberg.NewCodec(c.Table, 0)
+	codec, err := iceberg.NewCodec(c.Table)
 	if err != nil {
 		return nil, err
 	}

@@ -116,7 +116,7 @@ func (l *deltaLog) folder() table.Location { return l.pass.Table.Location.Join(d
 // encoder spells the objects of a tick, from nothing but what is recorded or can never change.
 func (l *deltaLog) encoder(of tick) *delta.Encoder {
 	return delta.NewEncoder(l.pass.Table, delta.Tick{
-		Through: of.Through, At: of.At, CreatedAt: l.CreatedAt, ColumnsAfter: l.columnsAfter(of.Columns),
-		NestedFields: of.NestedFields, Rules: of.Rules, Codec: of.Codec, Zoned: of.Zoned,
+		Through: of.Through, At: of.At, CreatedAt: l.CreatedAt, ColumnsAfter: l.columnsAfter(l.pass.Table, of.SchemaID),
+		SchemaID: of.SchemaID, Rules: of.Rules, Codec: of.Codec, Zoned: of.Zoned,
 	})
 }

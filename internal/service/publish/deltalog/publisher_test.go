@@ -58,7 +58,7 @@ func TestAnotherReplicaFinishesAStoppedPass(t *testing.T) {
 
 			// Neither a new commit nor a new column may get into the recorded tick.
 			if stop.step == publish.Recorded || stop.step == deltalog.VersionWritten {
-				weirtest.Equal(t, "published version", w.env.Table(name).PublishedVersion, 0)
+				weirtest.Equal(t, "published version", w.env.Table(name).Cursors["delta"], 0)
 				w.add(1)
 				w.Patch(name, strings.Replace(twoColumns, "]", `, {"name": "last", "type": "date"}]`, 1))
 			}
@@ -104,7 +104,7 @@ func TestAStalledReplicaUndoesItsLatePuts(t *testing.T) {
 			})
 			_, err := stalled.Publish(t.Context(), w.id)
 			weirtest.Must(t, err)
-			weirtest.Equal(t, "published version", w.env.Table(name).PublishedVersion, 41)
+			weirtest.Equal(t, "published version", w.env.Table(name).Cursors["delta"], 41)
 			_, err = stalled.Publish(t.Context(), w.id)
 			weirtest.Must(t, err)
 			weirtest.Equal(t, "objects", w.names(), kept)
@@ -232,7 +232,7 @@ func TestLargeCommitsTakeSeveralTicks(t *testing.T) {
 	again, err := w.publisher.Publish(t.Context(), w.id)
 	weirtest.Must(t, err)
 	weirtest.Equal(t, "cut short", again, true)
-	weirtest.Equal(t, "published version", w.env.Table(name).PublishedVersion, 2)
+	weirtest.Equal(t, "published version", w.env.Table(name).Cursors["delta"], 2)
 	w.publish()
 	w.checkCaughtUp()
 

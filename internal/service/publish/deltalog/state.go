@@ -13,9 +13,8 @@ import (
 	"github.com/weir/weir/internal/service/publish"
 )
 
-// formatVersion covers the stored state and the bytes that follow from it. A release that would write other bytes for
-// the same record must raise it. A state is raised to it by its next tick.
-const formatVersion = delta.SecondRules
+// formatVersion is that of the stored state. A release that would write other bytes for the same record must add delta.Rules.
+const formatVersion = 3
 
 const (
 	// A checkpoint is due after one version for every filesPerVersion files of the table, within these bounds. That
@@ -37,8 +36,8 @@ const (
 
 // state is how far a table's Delta log has come. Times are on Postgres's clock.
 type state struct {
-	FormatVersion delta.Rules `json:"formatVersion"`
-	CreatedAt     time.Time   `json:"createdAt"`
+	FormatVersion int       `json:"formatVersion"`
+	CreatedAt     time.Time `json:"createdAt"`
 	// Versions counts the Delta versions of finished ticks, and so is the number of the next.
 	Versions int64 `json:"versions"`
 	// Shown is the last finished tick, which readers see. Pending is the one being written.
@@ -60,17 +59,12 @@ type state struct {
 // tick is one round of publishing. It covers the table's log from the end of the tick before it through the version
 // Through.
 type tick struct {
-	Through int64     `json:"through"`
-	At      time.Time `json:"at"`
-	// Columns is how many of the table's columns the tick shows. Columns are only ever appended, so that fixes the
-	// schema.
-	Columns int `json:"columns"`
-	// NestedFields likewise counts the fields that were appended inside structs.
-	NestedFields int `json:"nestedFields,omitzero"`
-	// The rest is missing in a tick of the first release.
-	Rules delta.Rules `json:"rules,omitzero"`
-	Codec table.Codec `json:"codec,omitzero"`
-	Zoned bool        `json:"zoned,omitzero"`
+	Through  int64       `json:"through"`
+	At       time.Time   `json:"at"`
+	SchemaID int         `json:"schemaId"`
+	Rules    delta.Rules `json:"rules,omitzero"`
+	Codec    table.Codec `json:"codec,omitzero"`
+	Zoned    bool        `json:"zoned,omitzero"`
 	// Releases ends the tick with a version that lets other writers in.
 	Releases bool `json:"releases,omitzero"`
 }
@@ -93,7 +87,7 @@ type tail struct {
 }
 
 func decodeState(stored []byte, now time.Time) (state, error) {
-	s := state{FormatVersion: delta.FirstRules, CreatedAt: now}
+	s := state{FormatVersion: formatVersion, CreatedAt: now}
 	if stored == nil {
 		return s, nil
 	}
@@ -124,8 +118,8 @@ func (s *state) pullBack(now time.Time) {
 }
 
 // finish records that the pending tick is done, and how many versions and actions it wrote.
-func (s *state) finish(versions, actions int64) {
-	s.ColumnsAfter = s.columnsAfter(s.Pending.Columns)
+func (s *state) finish(t *table.Table, versions, actions int64) {
+	s.ColumnsAfter = s.columnsAfter(t, s.Pending.SchemaID)
 	s.Shown = *s.Pending
 	s.Pending = nil
 	s.Versions += versions
@@ -135,8 +129,9 @@ func (s *state) finish(versions, actions int64) {
 	}
 }
 
-// columnsAfter extends ColumnsAfter to the columns of the next tick.
-func (s *state) columnsAfter(columns int) []int64 {
+// columnsAfter extends ColumnsAfter to the columns of a schema.
+func (s *state) columnsAfter(t *table.Table, schemaID int) []int64 {
+	columns := len(t.SchemaAt(schemaID))
 	return slices.Concat(s.ColumnsAfter, slices.Repeat([]int64{s.Shown.Through}, columns-len(s.ColumnsAfter)))
 }
 
@@ -160,9 +155,12 @@ func keepFor(t *table.Table) time.Duration {
 	return max(keep.Duration(), readerGrace+time.Duration(t.Files)*gracePerFile)
 }
 
+// lacksSchema reports whether the Delta log needs a version for a schema.
+func (s *state) lacksSchema(id int) bool { return s.Versions == 0 || s.Shown.SchemaID != id }
+
 // behind reports whether the table has versions or columns that the Delta log does not show yet.
 func (s *state) behind(t *table.Table) bool {
-	return s.Pending != nil || s.Shown.Through < t.Version || s.Shown.Columns < len(t.Schema) || s.Shown.NestedFields < len(t.NestedFieldIDs)
+	return s.Pending != nil || s.Shown.Through < t.Version || s.lacksSchema(t.Schemas.CurrentID)
 }
 
 // checkpointAt is when the next checkpoint is due.

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/weir/weir/internal/core/netting"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/service/publish"
@@ -17,14 +18,14 @@ import (
 const (
 	maxTickEntries = 1000
 	maxTickBytes   = 4 << 20
-	maxTickRounds  = 2
+	maxTickPasses  = 2
 )
 
 func (l *deltaLog) NextTick(ctx context.Context) (publish.Tick, error) {
 	t := l.pass.Table
 	next := tick{
-		At: l.pass.Now(), Columns: len(t.Schema), NestedFields: len(t.NestedFieldIDs),
-		Rules: formatVersion, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
+		At: l.pass.Now(), SchemaID: t.Schemas.CurrentID,
+		Rules: delta.SecondRules, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
 	}
 	changes, through, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
 	if err != nil {
@@ -35,15 +36,14 @@ func (l *deltaLog) NextTick(ctx context.Context) (publish.Tick, error) {
 		next.Through = through
 		next.Releases = l.pass.Released && through == l.pass.Table.Version
 		l.Pending = &next
-		l.FormatVersion = formatVersion
 	}
 	write := func(ctx context.Context) error { return l.writeVersions(ctx, changes) }
 	return publish.Tick{Through: through, Resumed: resumed, Write: write}, nil
 }
 
 // readLog reads the range of the pending tick, or as much as a new one may take.
-func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (changes *delta.Phases, through int64, err error) {
-	changes = &delta.Phases{Rules: rules}
+func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (changes *netting.Log, through int64, err error) {
+	changes = &netting.Log{Options: rules.Netting()}
 	through = min(l.pass.Table.Version, l.Shown.Through+maxTickEntries)
 	if l.Pending != nil {
 		through = l.Pending.Through
@@ -59,10 +59,10 @@ func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (changes *del
 			return changes, version.Version - 1, nil
 		}
 		for i := range version.Commits {
-			changes.Add(&version.Commits[i])
+			changes.Add(&version.Commits[i], &version.Entry)
 		}
 		size += version.Bytes
-		if l.Pending == nil && (version.Large() || size >= maxTickBytes || changes.Rounds() >= maxTickRounds) {
+		if l.Pending == nil && (version.Large() || size >= maxTickBytes || changes.Passes() >= maxTickPasses) {
 			return changes, version.Version, nil
 		}
 		if time.Since(start) > publish.RenewAfter {
@@ -75,20 +75,20 @@ func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (changes *del
 }
 
 // writeVersions writes the pending tick: a new schema first, so that no file comes before its columns.
-func (l *deltaLog) writeVersions(ctx context.Context, changes *delta.Phases) error {
+func (l *deltaLog) writeVersions(ctx context.Context, changes *netting.Log) error {
 	encoder := l.encoder(*l.Pending)
 	encoder.Unbounded = func(path, column string) {
 		l.Health.Unbounded(l.pass.Table, path, fmt.Sprintf("its stats lack a bound of the column %q, or give one of another type", column))
 	}
 	var versions []func(io.Writer) error
-	if l.Pending.Columns > l.Shown.Columns || l.Pending.NestedFields > l.Shown.NestedFields {
+	if l.lacksSchema(l.Pending.SchemaID) {
 		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, l.Versions == 0) })
 	}
 	parts := func(commit *table.Applied) iter.Seq2[table.Part, error] { return l.partsWhileHolding(ctx, commit) }
 	actions := 0
-	for _, phase := range changes.Versions() {
-		versions = append(versions, func(w io.Writer) error { return encoder.WritePhase(w, phase, parts) })
-		actions += phase.Actions()
+	for _, step := range changes.Steps() {
+		versions = append(versions, func(w io.Writer) error { return encoder.WriteStep(w, step, parts) })
+		actions += step.Files()
 	}
 	if l.Pending.Releases {
 		versions = append(versions, encoder.WriteRelease)
@@ -102,7 +102,7 @@ func (l *deltaLog) writeVersions(ctx context.Context, changes *delta.Phases) err
 			return err
 		}
 	}
-	l.finish(int64(len(versions)), int64(actions))
+	l.finish(l.pass.Table, int64(len(versions)), int64(actions))
 	return nil
 }
 

@@ -73,9 +73,6 @@ type Shown struct {
 	state    *state
 }
 
-// SchemaID is that of the table's current schema, which may be newer than the metadata.
-func (s *Shown) SchemaID(t *table.Table) int { return len(s.state.schemasFor(t)) - 1 }
-
 // Files counts those of a snapshot, or gives -1 if it has expired.
 func (s *Shown) Files(snapshotID int64) int64 {
 	for _, snapshot := range s.state.Snapshots {

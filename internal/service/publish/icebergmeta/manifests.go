@@ -3,9 +3,10 @@ package icebergmeta
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
+	"strings"
 
+	"github.com/weir/weir/internal/core/netting"
 	"github.com/weir/weir/internal/format/iceberg"
 )
 
@@ -21,11 +22,16 @@ const (
 // versions bounds those that added some files.
 type versions struct{ first, last int64 }
 
-// apply adds the snapshot for a step.
-func (p *pass) apply(ctx context.Context, s *step, version int64) error {
-	next := p.begin(version, p.now)
+// apply adds the snapshot for the first of the steps that are left.
+func (p *pass) apply(ctx context.Context, left []*netting.Step) error {
+	step := left[0]
+	version := max(step.Last, iceberg.VersionOf(p.newest().ID))
+	if len(left) == 1 {
+		version = p.Through
+	}
+	next := p.begin(p.table, version, p.now)
 	p.retire(&next, func(m *iceberg.Manifest) bool { return m.Live() == 0 })
-	removed, err := p.remove(ctx, &next, s.removed)
+	removed, err := p.remove(ctx, &next, step.Removed)
 	if err != nil {
 		return err
 	}
@@ -34,36 +40,47 @@ func (p *pass) apply(ctx context.Context, s *step, version int64) error {
 	}
 	var added totals
 	var entries []iceberg.Entry
-	for _, path := range slices.Sorted(maps.Keys(s.added)) {
-		entry, err := p.codec.Added(s.added[path], &next.Snapshot)
+	for _, file := range step.Added() {
+		entry, err := p.codec.Added(file, &next.Snapshot)
 		if err != nil {
 			return err
 		}
 		entries = append(entries, entry)
 		added.add(entry)
 	}
-	if err := p.write(ctx, &next, entries, versions{s.first, s.last}); err != nil {
+	slices.SortFunc(entries, func(a, b iceberg.Entry) int { return strings.Compare(a.Path, b.Path) })
+	if err := p.write(ctx, &next, entries, versions{step.First, step.Last}); err != nil {
 		return err
 	}
-	operation := s.operation
-	if operation == overwrites && added.files == 0 {
-		operation = deletes
-	}
 	var own map[string]string
-	if s.premise != nil {
-		next.Sink, own = s.premise.Sink, s.premise.Summary
+	if step.Alone != nil {
+		next.Sink, own = step.Alone.Premise.Sink, step.Alone.Premise.Summary
 	}
-	next.summarize(operation, added, removed, own)
+	next.summarize(operationOf(step), added, removed, own)
 	err = p.writeList(ctx, &next)
-	p.add(next, s.first, s.firstAt)
+	// Steps are not in the order of their versions, and the snapshot before lacks all that are left.
+	oldest := slices.MinFunc(left, func(a, b *netting.Step) int { return cmp.Compare(a.First, b.First) })
+	p.add(next, oldest.First, oldest.FirstAt)
 	return err
+}
+
+func operationOf(step *netting.Step) string {
+	switch {
+	case step.Compaction:
+		return compactions
+	case len(step.Removed) == 0:
+		return appends
+	case len(step.Added()) == 0:
+		return deletes
+	}
+	return overwrites
 }
 
 // startAfresh adds one snapshot that overwrites the table with its live files.
 func (p *pass) startAfresh(ctx context.Context) error {
 	before, shownThrough := p.newest(), p.Through
 	p.Through = p.table.Version
-	next := p.begin(p.Through, p.now)
+	next := p.begin(p.table, p.Through, p.now)
 	p.retire(&next, func(*iceberg.Manifest) bool { return true })
 	var added totals
 	var entries []iceberg.Entry
@@ -114,11 +131,15 @@ func (p *pass) retire(next *snapshot, chosen func(*iceberg.Manifest) bool) (take
 }
 
 // remove rewrites the manifests that hold the paths.
-func (p *pass) remove(ctx context.Context, next *snapshot, paths map[string]bool) (removed totals, err error) {
-	if len(paths) == 0 {
+func (p *pass) remove(ctx context.Context, next *snapshot, all []string) (removed totals, err error) {
+	if len(all) == 0 {
 		return removed, nil
 	}
-	addedIn, err := p.DB.AddedVersions(ctx, p.table.ID, slices.Collect(maps.Keys(paths)))
+	paths := make(map[string]bool, len(all))
+	for _, path := range all {
+		paths[path] = true
+	}
+	addedIn, err := p.DB.AddedVersions(ctx, p.table.ID, all)
 	if err != nil {
 		return removed, err
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	// maxSnapshots bounds every answer, which carries them all.
 	maxSnapshots = 100
 )
@@ -27,10 +27,8 @@ type state struct {
 	Revision int64  `json:"revision"`
 	Settings string `json:"settings"`
 	// Metadata names the file, which was written at the time At.
-	Metadata string    `json:"metadata"`
-	At       time.Time `json:"at"`
-	// Schemas has the highest field id of each.
-	Schemas   []int      `json:"schemas"`
+	Metadata  string     `json:"metadata"`
+	At        time.Time  `json:"at"`
 	Sequence  int64      `json:"sequence"`
 	Snapshots []snapshot `json:"snapshots"`
 	// Manifests are those of the newest snapshot, and Retired those that only older ones have.
@@ -38,6 +36,8 @@ type state struct {
 	Retired   []retired          `json:"retired"`
 	Mark      mark               `json:"mark,omitzero"`
 }
+
+const appends, overwrites, deletes, compactions = "append", "overwrite", "delete", "replace"
 
 type snapshot struct {
 	iceberg.Snapshot
@@ -87,16 +87,8 @@ func (s *state) newest() snapshot {
 	return s.Snapshots[len(s.Snapshots)-1]
 }
 
-func (s *state) schemasFor(t *table.Table) []int {
-	last := iceberg.LastFieldID(t.Schema)
-	if len(s.Schemas) > 0 && s.Schemas[len(s.Schemas)-1] >= last {
-		return s.Schemas
-	}
-	return append(slices.Clip(s.Schemas), last)
-}
-
 // begin returns the snapshot after the newest, which ends with a version. It has the same files.
-func (s *state) begin(version int64, now time.Time) snapshot {
+func (s *state) begin(t *table.Table, version int64, now time.Time) snapshot {
 	last := s.newest()
 	s.Sequence++
 	// Clients find snapshots by their times, which count in milliseconds.
@@ -104,7 +96,7 @@ func (s *state) begin(version int64, now time.Time) snapshot {
 	if !at.After(last.At) {
 		at = last.At.Add(time.Millisecond)
 	}
-	next := iceberg.Snapshot{ID: iceberg.SnapshotID(version, s.Sequence), Parent: last.ID, Sequence: s.Sequence, At: at, SchemaID: len(s.Schemas) - 1}
+	next := iceberg.Snapshot{ID: iceberg.SnapshotID(version, s.Sequence), Parent: last.ID, Sequence: s.Sequence, At: at, SchemaID: t.Schemas.CurrentID}
 	return snapshot{Snapshot: next, Files: last.Files, Rows: last.Rows, Bytes: last.Bytes}
 }
 
@@ -128,7 +120,7 @@ func (s *state) expire(t *table.Table, now, earliest time.Time) {
 			continue
 		}
 		last := s.newest()
-		next := s.begin(s.Through, now)
+		next := s.begin(t, s.Through, now)
 		next.List = last.List
 		next.Sink = sink.Sink
 		next.summarize(appends, totals{}, totals{}, sink.Summary)
@@ -153,7 +145,7 @@ func (s *state) objects() []string {
 }
 
 func (s *state) history() iceberg.History {
-	h := iceberg.History{Schemas: s.Schemas, Sequence: s.Sequence, At: s.At}
+	h := iceberg.History{Sequence: s.Sequence, At: s.At}
 	for _, snapshot := range s.Snapshots {
 		h.Snapshots = append(h.Snapshots, snapshot.Snapshot)
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/core/netting"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
 	"github.com/weir/weir/internal/service/history"
@@ -98,7 +99,7 @@ func (p *pass) tick(ctx context.Context) (shown *Shown, err error) {
 	p.puts = new(errgroup.Group)
 	p.puts.SetLimit(concurrentPuts)
 	defer p.puts.Wait() //nolint:errcheck // Its error matters only below, before the state is saved.
-	if p.codec, err = iceberg.NewCodec(p.table, len(p.schemasFor(p.table))-1); err != nil {
+	if p.codec, err = iceberg.NewCodec(p.table); err != nil {
 		return nil, err
 	}
 	if err := p.advance(ctx); err != nil {
@@ -144,7 +145,6 @@ func (p *pass) hold() postgres.Hold {
 
 // advance adds the snapshots for some or all of the versions that the state lacks.
 func (p *pass) advance(ctx context.Context) (err error) {
-	p.Schemas = p.schemasFor(p.table)
 	err = p.follow(ctx)
 	if !errors.Is(err, errStartAfresh) && !isLost(err) && !fault.Is(err, fault.VersionExpired) {
 		return err
@@ -153,7 +153,6 @@ func (p *pass) advance(ctx context.Context) (err error) {
 	if p.state, err = decodeState(p.stored); err != nil {
 		return err
 	}
-	p.Schemas = p.schemasFor(p.table)
 	if lost {
 		p.Snapshots = nil
 	}
@@ -165,7 +164,9 @@ func (p *pass) follow(ctx context.Context) error {
 	if p.lost || p.Through < max(t.OldestVersion, t.TrimmedVersion) || t.Version-p.Through > maxLag+t.Files/filesPerVersion {
 		return errStartAfresh
 	}
-	var all steps
+	// A sink finds its progress in the summaries of its own snapshots.
+	changes := netting.Log{Options: netting.Options{Alone: func(c *table.Applied) bool { return c.Premise != nil && c.Premise.Sink != "" }}}
+	var firstChange *table.Entry
 	size := 0
 	for version, err := range p.History.Read(ctx, t.ID, p.Through, t.Version) {
 		if errors.Is(err, history.ErrDamaged) || err == nil && version.Large() {
@@ -175,21 +176,24 @@ func (p *pass) follow(ctx context.Context) error {
 			return err
 		}
 		for i := range version.Commits {
-			all.add(&version.Commits[i], &version.Entry)
+			changes.Add(&version.Commits[i], &version.Entry)
+			if firstChange == nil && version.Commits[i].Kind() == table.Changing {
+				firstChange = &version.Entry
+			}
 		}
 		p.Through = version.Version
 		size += version.Bytes
-		if size >= maxTickBytes || len(all) >= maxTickSteps {
+		if size >= maxTickBytes || len(changes.Steps()) >= maxTickSteps {
 			break
 		}
 	}
-	for i, s := range all {
-		// Appends may have gone ahead of the last step, and its snapshot shows them too.
-		version := s.last
-		if i == len(all)-1 {
-			version = p.Through
-		}
-		if err := p.apply(ctx, s, version); err != nil {
+	steps := changes.Steps()
+	// A commit that might have changed rows needs a snapshot even if it has not, or no writer could show that it has seen it.
+	if len(steps) == 0 && firstChange != nil {
+		steps = append(steps, &netting.Step{First: firstChange.Version, FirstAt: firstChange.CommittedAt})
+	}
+	for i := range steps {
+		if err := p.apply(ctx, steps[i:]); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package delta
+package netting
 
 import (
 	"fmt"
@@ -28,31 +28,31 @@ func commitOf(words string) *table.Applied {
 	return &commit
 }
 
-func (p *Phase) String() string {
+func (p *Step) String() string {
 	var words []string
-	if !p.dataChange {
+	if p.Compaction {
 		words = append(words, "job")
 	}
-	for _, path := range p.removed {
+	for _, path := range p.Removed {
 		words = append(words, "-"+path)
 	}
-	for _, file := range p.added {
-		if file != nil {
-			words = append(words, "+"+file.Path)
-		}
+	for _, file := range p.Added() {
+		words = append(words, "+"+file.Path)
 	}
 	return strings.Join(words, " ")
 }
 
-func versionsOf(commits string, rules Rules) string {
-	changes := Phases{Rules: rules}
+const maxRuns = 8
+
+func stepsOf(commits string, options Options) string {
+	changes := Log{Options: options}
 	for words := range strings.SplitSeq(commits, ";") {
-		changes.Add(commitOf(words))
+		changes.Add(commitOf(words), &table.Entry{})
 	}
-	return fmt.Sprintf("%q", changes.Versions())
+	return fmt.Sprintf("%q", changes.Steps())
 }
 
-func TestRemovalsGetVersionsApartFromAppends(t *testing.T) {
+func TestRemovalsGetStepsApartFromAppends(t *testing.T) {
 	for commits, want := range map[string]string{
 		"+a; +b; -c +d; -e; +f":    `["+a +b" "-c -e +d" "+f"]`,
 		"+a; -a":                   `["+a" "-a"]`,
@@ -60,13 +60,13 @@ func TestRemovalsGetVersionsApartFromAppends(t *testing.T) {
 		"+a; job -a -b +c; -d; +e": `["+a" "-d" "+e" "job -a -b +c"]`,
 		"+1; -a; +2; -b; +3; -c; +4; -d; +5; -5; +6": `["+1" "-a" "+2" "-b" "+3" "-c" "+4 +5 +6" "-d -5"]`,
 	} {
-		if got := versionsOf(commits, SecondRules); got != want {
+		if got := stepsOf(commits, Options{MaxRuns: maxRuns}); got != want {
 			t.Errorf("%s: got %s, want %s", commits, got, want)
 		}
 	}
 }
 
-func TestPhasesOfTheFirstRelease(t *testing.T) {
+func TestMixingAppendsWithRemovals(t *testing.T) {
 	for commits, want := range map[string]string{
 		"+a; +b; -c":                   "[-c +a +b]",
 		"+a; -a":                       "[]",
@@ -77,14 +77,22 @@ func TestPhasesOfTheFirstRelease(t *testing.T) {
 		"job -a -b; +c":                "[-a -b +c]",
 		"job -a -b +c; job -c -d; +e ": "[job -a -b +c -c -d +e]",
 	} {
-		if got := strings.ReplaceAll(versionsOf(commits, FirstRules), `"`, ""); got != want {
+		if got := strings.ReplaceAll(stepsOf(commits, Options{MixAppends: true}), `"`, ""); got != want {
 			t.Errorf("%s: got %s, want %s", commits, got, want)
 		}
 	}
 }
 
+func TestAChosenCommitGetsAStepOfItsOwn(t *testing.T) {
+	alone := func(commit *table.Applied) bool { return len(commit.Added) == 0 || commit.Added[0].Path == "own" }
+	got, want := stepsOf("+a; +own; +b; +c; ; job -a -b +d", Options{Alone: alone}), `["+a" "+own" "+b +c" "" "job -a -b +d"]`
+	if got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 // Each version must show the rows that the table had after some commit, and in the order of the commits, as long
-// as a round has room for that.
+// as a pass has room for that.
 func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rowsIn := map[string][]string{"a": {"a"}, "b": {"b"}, "c": {"c"}}
@@ -97,7 +105,7 @@ func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 		}
 		live := slices.Sorted(maps.Keys(rowsIn))
 		shown, states := slices.Clone(live), [][]string{rowsOf(live)}
-		changes := Phases{Rules: rapid.SampledFrom([]Rules{FirstRules, SecondRules}).Draw(t, "rules")}
+		changes := Log{Options: Options{MixAppends: rapid.Bool().Draw(t, "mix"), MaxRuns: rapid.SampledFrom([]int{0, maxRuns}).Draw(t, "runs")}}
 		appended := map[string]bool{}
 		for range rapid.IntRange(1, 30).Draw(t, "commits") {
 			commit := &table.Applied{}
@@ -121,19 +129,19 @@ func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 				appended[path] = len(commit.Removed) == 0
 				commit.Added, live = append(commit.Added, table.File{Path: path}), append(live, path)
 			}
-			changes.Add(commit)
+			changes.Add(commit, &table.Entry{})
 			states = append(states, rowsOf(live))
 		}
 
-		inOrder := !slices.ContainsFunc(changes.rounds, func(r *round) bool { return len(r.runs) >= maxRuns })
-		for _, version := range changes.Versions() {
+		inOrder := changes.MaxRuns == 0 || !slices.ContainsFunc(changes.passes, func(r *pass) bool { return len(r.runs) >= maxRuns })
+		for _, version := range changes.Steps() {
 			for path := range version.position {
-				if changes.Rules == SecondRules && appended[path] && len(version.removed) > 0 {
+				if !changes.MixAppends && appended[path] && len(version.Removed) > 0 {
 					t.Fatalf("%v hides the append of %s", version, path)
 				}
 			}
 			before := rowsOf(shown)
-			for _, path := range version.removed {
+			for _, path := range version.Removed {
 				at := slices.Index(shown, path)
 				if at < 0 || version.adds(path) {
 					t.Fatalf("%v cannot remove %s", version, path)
@@ -143,7 +151,7 @@ func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 			shown = slices.AppendSeq(shown, maps.Keys(version.position))
 			rows := rowsOf(shown)
 			at := slices.IndexFunc(states, func(state []string) bool { return slices.Equal(state, rows) })
-			if at < 0 && inOrder || !version.dataChange && !slices.Equal(rows, before) {
+			if at < 0 && inOrder || version.Compaction && !slices.Equal(rows, before) {
 				t.Fatalf("%v leads from %v to %v", version, before, rows)
 			}
 			states = states[max(at, 0):]
