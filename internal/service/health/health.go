@@ -22,10 +22,15 @@ const (
 	causeLife = 2 * time.Second
 )
 
+// Gate is what the reporter needs to change a table.
+type Gate interface {
+	Decide(ctx context.Context, tableID string, need table.Need, decide func(*table.State) error) (*table.State, error)
+}
+
 // Reporter logs a run of failures once, and shows it as the table's last error until the work succeeds on any replica.
 type Reporter struct {
 	view    *catalog.View
-	gate    *catalog.Gate
+	gate    Gate
 	metrics *metrics.Metrics
 	log     *slog.Logger
 	// failing holds, for each table, the failure of each kind of work that last failed on this replica.
@@ -41,7 +46,7 @@ type failure struct {
 }
 
 // NewReporter makes a reporter.
-func NewReporter(view *catalog.View, gate *catalog.Gate, metrics *metrics.Metrics, log *slog.Logger) *Reporter {
+func NewReporter(view *catalog.View, gate Gate, metrics *metrics.Metrics, log *slog.Logger) *Reporter {
 	r := &Reporter{view: view, gate: gate, metrics: metrics, log: log}
 	r.failing = catalog.NewPerTable(func(*table.Table) *sync.Map { return new(sync.Map) })
 	r.unbounded = catalog.NewPerTable(func(*table.Table) *sync.Map { return new(sync.Map) })

@@ -1,0 +1,165 @@
+package flush_test
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/test/fakestore"
+)
+
+func TestAQueueIsFlushedInOrderInBatches(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events := w.Create("events", `{"batching": {"maxCommits": 2}}`)
+		w.queue(events, "a", "b", "c")
+		w.Queues.Append(events.ID, table.NewCommit("removal", table.Change{Remove: []string{"c"}}))
+		return func() {
+			w.pass(time.Second)
+			w.want(events, 0, "a", "b")
+			equal(w, "versions", w.DB.Table(events.ID).Version, 3)
+		}
+	})
+}
+
+func TestAQueueThatNobodyWasToldOfIsFound(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events := w.Create("events", `{}`)
+		return func() {
+			w.Queues.Append(events.ID, fakestore.Adding("a"))
+			w.want(events, 1)
+			w.pass(time.Second)
+			w.want(events, 0, "a")
+		}
+	})
+}
+
+func TestABatchWaitsForItsWindowUnlessItIsFull(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events := w.Create("events", `{"batching": {"windowMs": 500, "maxCommits": 3}}`)
+		return func() {
+			w.queue(events, "a")
+			w.pass(499 * time.Millisecond)
+			w.want(events, 1)
+			w.pass(time.Millisecond)
+			w.want(events, 0, "a")
+			w.queue(events, "b", "c", "d")
+			w.want(events, 0, "a", "b", "c", "d")
+		}
+	})
+}
+
+func TestRowsWithinAWindowShareAFile(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events := w.Create("events", `{"schema": [{"name": "n", "type": "long"}]}`)
+		send := func(id string) {
+			row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 7), packed.End)
+			rows := table.Rows{Count: 1, Parts: []table.RowPart{{Rows: 1, Data: row}}}
+			w.Queues.Append(events.ID, table.RowsCommit(id, table.Digest([]byte(id)), table.Change{}, rows))
+			w.workers.Kick(events.ID)
+			w.pass(50 * time.Millisecond)
+		}
+		return func() {
+			send("first")
+			equal(w, "rows at once", w.DB.Table(events.ID).Rows, 1)
+			send("second")
+			send("third")
+			equal(w, "rows within the window", w.DB.Table(events.ID).Rows, 1)
+			w.pass(50 * time.Millisecond)
+			equal(w, "rows", w.DB.Table(events.ID).Rows, 3)
+			equal(w, "files", w.DB.Table(events.ID).Files, 2)
+		}
+	})
+}
+
+func TestAnOutageIsOutwaitedWithOneObject(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events, end := w.Create("events", `{}`), time.Now().Add(time.Minute)
+		w.DB.BeforeSave = func(*table.State) error {
+			if time.Now().Before(end) {
+				return errOutage
+			}
+			return nil
+		}
+		return func() {
+			w.queue(events, "a")
+			w.pass(59 * time.Second)
+			w.want(events, 1)
+			w.pass(2 * time.Second)
+			w.want(events, 0, "a")
+			equal(w, "transaction objects", len(w.Objects.Keys("_weir/")), 1)
+		}
+	})
+}
+
+func TestABatchWhoseAnswerWasLostAppliesOnce(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events := w.Create("events", `{}`)
+		w.DB.AfterSave = func(state *table.State) error {
+			if state.Changes.Entry != nil {
+				return errOutage
+			}
+			return nil
+		}
+		return func() {
+			w.queue(events, "a", "b")
+			w.pass(time.Second)
+			w.want(events, 0, "a", "b")
+			equal(w, "versions", w.DB.Table(events.ID).Version, 1)
+		}
+	})
+}
+
+func TestTheNextBatchIsWrittenWhileOneCommits(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events := w.Create("events", `{"batching": {"maxCommits": 500}}`)
+		w.DB.BeforeSave = func(*table.State) error {
+			time.Sleep(100 * time.Millisecond)
+			return nil
+		}
+		for entry := range 2 {
+			var ids []string
+			for i := range 500 {
+				ids = append(ids, fmt.Sprint(entry, "-", i))
+			}
+			w.queue(events, ids...)
+		}
+		return func() {
+			w.pass(50 * time.Millisecond)
+			equal(w, "versions so far", w.DB.Table(events.ID).Version, 0)
+			equal(w, "objects so far", len(w.Objects.Keys("_weir/")), 2)
+			w.pass(time.Second)
+			equal(w, "files", w.DB.Table(events.ID).Files, 1000)
+			equal(w, "objects", len(w.Objects.Keys("_weir/")), 2)
+		}
+	})
+}
+
+func TestTablesWithShortQueuesShareAnObject(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		w.Objects.BeforePut = func(string, []byte) error {
+			time.Sleep(10 * time.Millisecond)
+			return nil
+		}
+		var tables []*table.Table
+		for i := range 20 {
+			tables = append(tables, w.Create(fmt.Sprint("t", i), `{}`))
+		}
+		return func() {
+			for _, t := range tables {
+				w.queue(t, "a")
+				synctest.Wait()
+			}
+			w.pass(100 * time.Millisecond)
+			for _, t := range tables {
+				w.want(t, 0, "a")
+			}
+			// The first two find the group commits idle, and have objects of their own.
+			equal(w, "shared objects", len(w.Objects.Keys(objectkey.Shared)), 1)
+			equal(w, "objects", len(w.Objects.Keys("_weir/")), 3)
+		}
+	})
+}

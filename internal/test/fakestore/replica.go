@@ -1,0 +1,75 @@
+// Package fakestore stands in for the three stores, in memory, so that the commit path and the publishers can be tested under
+// testing/synctest and the race detector. It is not offered to other programs.
+//
+// The rules are the real ones: only loading and saving are faked. What SQL and Lua do is tested on the real stores.
+package fakestore
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/batching/verdicts"
+	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/core/strictjson"
+	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/support/metrics"
+)
+
+// Replica is the commit operation on fake stores, with all that it works with.
+type Replica struct {
+	*transact.Operation
+	DB      *DB
+	Objects *Objects
+	Queues  *Queues
+	View    *catalog.View
+	Finder  *verdicts.Finder
+	Log     *slog.Logger
+	t       testing.TB
+}
+
+// NewReplica wires one.
+func NewReplica(t testing.TB) *Replica {
+	r := &Replica{DB: newDB(), Objects: &Objects{data: map[table.Location][]byte{}}, Queues: &Queues{byTable: map[string]*queue{}}, t: t}
+	r.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
+	clock, instruments := &catalog.Clock{}, metrics.New()
+	clock.Set(time.Now())
+	r.View = catalog.NewView(r.DB, clock)
+	r.DB.saved = r.View.Put
+	r.Finder = &verdicts.Finder{DB: r.DB, Queue: r.Queues}
+	r.Operation = &transact.Operation{
+		DB: r.DB, Gate: r.DB, Bucket: Bucket{r.Objects}, Objects: r.Objects, Checker: trusting{}, Clock: clock, Metrics: instruments,
+		Waiters: verdicts.NewWaiters(r.Finder, r.Log), Health: health.NewReporter(r.View, r.DB, instruments, r.Log),
+		Plan: func(context.Context, transact.Tx) error { return nil },
+	}
+	r.View.OnUpdate(r.Waiters.TableUpdated)
+	return r
+}
+
+type trusting struct{}
+
+func (trusting) Check(_ context.Context, _ *table.Table, commits []*table.Commit) []error {
+	return make([]error, len(commits))
+}
+
+// Create makes a table with settings given as JSON.
+func (r *Replica) Create(name, settings string) *table.Table {
+	r.t.Helper()
+	definition, err := table.Define(strictjson.Patch[table.Definition]([]byte(settings)))
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	t := table.New(name, objectkey.DefaultLocation(bucketName, name), definition.Settings)
+	t.Revision = 1
+	r.DB.create(t)
+	return t
+}
+
+// Adding is a commit that adds one file, whose path is the commit's id.
+func Adding(id string) table.Commit {
+	return table.NewCommit(id, table.Change{Add: []table.File{{Path: id, Size: 1000, Rows: 10}}})
+}
