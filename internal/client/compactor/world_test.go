@@ -56,7 +56,7 @@ func (w *world) createTable(settings string) {
 	columns, err := json.Marshal(append(sample.Schema(),
 		schema.Field{Name: "k", Type: schema.Type{Name: "long"}}, schema.Field{Name: "later", Type: schema.Type{Name: "string"}}))
 	weirtest.Must(w.t, err)
-	body := fmt.Sprintf(`{"schema": %s, "partitionBy": ["k"], %s}`, columns, settings)
+	body := fmt.Sprintf(`{"verifyFiles": false, "schema": %s, "partitionBy": ["k"], %s}`, columns, settings)
 	w.location, err = table.ParseLocation(w.server.Create(tableName, body).Location)
 	weirtest.Must(w.t, err)
 }

@@ -17,11 +17,13 @@ import (
 
 const twoDays = 48 * time.Hour
 
-// awaitFencesAhead waits until clean-up has raised the fences of so many tables beyond the true time.
-func awaitFencesAhead(env *weirtest.Env, tables int64) {
+// raiseFencesAhead has clean-up raise the fences of so many tables to Postgres's time, which must be ahead. It gives every table
+// a record that is past its retention by both clocks.
+func raiseFencesAhead(env *weirtest.Env, tables int64) {
 	env.T.Helper()
+	env.Exec(`INSERT INTO transactions SELECT id || 'aged', id, '', NULL, '{}', 'epoch' FROM tables`)
 	weirtest.Eventually(env.T, "clean-up raises the fence", func() bool {
-		return env.Count(`SELECT count(*) FROM tables WHERE (head::json->>'fence')::timestamptz > $1`, time.Now().Add(time.Minute)) == tables
+		return env.Count(`SELECT count(*) FROM tables WHERE (head::json->>'fence')::timestamptz > $1`, time.Now().Add(time.Minute)) >= tables
 	})
 }
 
@@ -48,7 +50,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	readBefore := table.ReadMark{At: time.Now()}
 
 	weirtest.Must(t, clock.Set(twoDays))
-	awaitFencesAhead(env, 1)
+	raiseFencesAhead(env, 1)
 	commit(api.Commit{Add: weirtest.Files("day=1/", 4)})
 	job := c.Lease()
 	weirtest.Eventually(t, "a checkpoint is dated ahead", func() bool {

@@ -63,20 +63,11 @@ func (d *drills) flushAll() {
 	}
 }
 
-// ageVerdicts gives each table verdicts that a step ahead will take past their retention, so that clean-up raises the
-// fence. Their commits are never resent, and those that are resent keep their verdicts.
-func (d *drills) ageVerdicts() {
-	d.env.T.Helper()
-	weirtest.Must(d.env.T, d.site.clock.Set(clockStep/2-time.Duration(*d.tables[0].Retention.CommitSeconds)*time.Second))
-	d.flushAll()
-	weirtest.Must(d.env.T, d.site.clock.Set(0))
-}
-
-// stepAhead leaves the clock ahead, and with it every fence. It needs ageVerdicts.
+// stepAhead leaves the clock ahead, and with it every fence.
 func (d *drills) stepAhead() {
 	d.env.T.Helper()
 	weirtest.Must(d.env.T, d.site.clock.Set(clockStep))
-	awaitFencesAhead(d.env, int64(len(d.tables)))
+	raiseFencesAhead(d.env, int64(len(d.tables)))
 }
 
 // fillRedis requires that a full Redis refuses a commit clearly, and takes it once there is room.

@@ -112,7 +112,6 @@ func storm(t *testing.T, seed uint64, faults int) report {
 		createTable(client, "tight", `, "batching": {"maxCommits": 2}, "throttle": {"slowFiles": 8, "stopFiles": 16}`),
 	}
 	drills := newDrills(env, site, book, tables)
-	drills.ageVerdicts()
 	writers := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
 	rows := startRowWriters(env, client, seed)
 	catalog := startCatalogClients(env, client, seed)

@@ -31,6 +31,8 @@ func TestBoundsThatAreLeftOutAreReportedOnce(t *testing.T) {
 	l.put("t", l.file("a.parquet", rows), l.file("b.parquet", rows))
 	weirtest.Equal(t, "notes", strings.Count(l.notes.String(), `column "f" holds NaN`), 1)
 
+	counted := l.Metric("weir_unbounded_files_total")
+	l.Patch("t", `{"verifyFiles": false}`)
 	l.commitFile("t", l.file("c", `[{"id": 1, "f": 1.0}]`), "c", `, "stats": {"minValues": {"id": 1}, "maxValues": {"id": 1}}`).Want(200)
-	weirtest.Eventually(t, "the file is counted", func() bool { return l.Metric("weir_unbounded_files_total") == 1 })
+	weirtest.Eventually(t, "the file is counted", func() bool { return l.Metric("weir_unbounded_files_total") == counted+1 })
 }

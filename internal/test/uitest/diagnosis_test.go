@@ -42,7 +42,7 @@ func TestDiagnosisInBrowser(t *testing.T) {
 	for i := range 30 {
 		open.Create(fmt.Sprintf("shop.filler%02d", i), `{}`)
 	}
-	open.Create("shop.orders", `{"schema": [{"name": "tags", "type": {"type": "array", "elementType": "string", "containsNull": true}}]}`)
+	open.Create("shop.orders", `{"verifyFiles": false, "schema": [{"name": "tags", "type": {"type": "array", "elementType": "string", "containsNull": true}}]}`)
 	open.Commit("shop.orders", api.Commit{Add: []api.File{{Path: "good", Size: 1, Rows: 1200}}})
 	env.Client(guarded.URL, "writer-token-0123456789").
 		Do("POST /tables/shop.orders/commits", `{"add": [{"path": "bad", "size": 1, "rows": 34}]}`).Want(http.StatusOK)
