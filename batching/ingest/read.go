@@ -17,14 +17,17 @@ import (
 	"github.com/weir/weir/internal/format/rows"
 )
 
-// limits bound a request's body once it is decompressed, its rows once they are packed, and its rows times the table's
-// fields, since a null costs work too.
-type limits struct{ bodyBytes, packedBytes, cells int }
+// limits bound a request's body once it is decompressed, its rows once they are packed, and the two parts of their
+// table.RowCost.
+type limits struct {
+	bodyBytes, packedBytes int
+	values, chunks         int64
+}
 
 var (
 	// A request within smallLimits goes through the stream.
-	smallLimits = limits{bodyBytes: 8 << 20, packedBytes: 1 << 20, cells: 4 << 20}
-	largeLimits = limits{bodyBytes: 64 << 20, packedBytes: 128 << 20, cells: 256 << 20}
+	smallLimits = limits{bodyBytes: 8 << 20, packedBytes: 1 << 20, values: 4 << 20, chunks: 64_000}
+	largeLimits = limits{bodyBytes: 64 << 20, packedBytes: 128 << 20, values: table.MaxRowValues, chunks: table.MaxRowChunks}
 )
 
 const (
@@ -33,12 +36,14 @@ const (
 	// Plain text takes one of largeShares, and what may expand far beyond its size takes two.
 	largeShares = 3
 	turnWait    = 10 * time.Second
+	// maxRowTextBytes bounds one row of JSON or CSV, of which a parser holds several copies.
+	maxRowTextBytes = 24 << 20
 )
 
 var (
 	errBusy     = fault.Errorf(fault.Unavailable, "this replica is busy with other large requests of rows")
-	errTooLarge = fault.Errorf(fault.TooLarge, "the rows are over a limit: %d bytes decoded, %d bytes as Weir holds them, or %d values with the nulls. "+
-		"Send fewer in a request", largeLimits.bodyBytes, largeLimits.packedBytes, largeLimits.cells)
+	errTooLarge = fault.Errorf(fault.TooLarge, "the rows are over a limit: %d bytes decoded, %d bytes of text in one row, %d bytes as Weir holds them, "+
+		"or %d values with the nulls. Send fewer in a request", largeLimits.bodyBytes, maxRowTextBytes, largeLimits.packedBytes, largeLimits.values)
 	errPartitions = fault.Errorf(fault.TooLarge, "the rows are in more than %d partitions: send fewer in a request", table.MaxRowPartitions)
 
 	textAdvice = rows.Advice{Delimiter: "the parameter delimiter=%s", Format: "the header Content-Type: text/%s"}
@@ -160,10 +165,12 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 	}
 	options.IgnoreUnknown = t.Ingest.UnknownFields == table.Ignore
 	options.MaxBytes = within.bodyBytes
-	fields := int64(len(t.Schema.IDs()))
+	if options.Format != rows.Arrow {
+		options.MaxBytes = min(options.MaxBytes, maxRowTextBytes)
+	}
 	splitter := rows.NewSplitter(t)
 	splitter.Expected = len(body)
-	fits := func(l limits) bool { return splitter.Bytes <= l.packedBytes && splitter.Rows*fields <= int64(l.cells) }
+	fits := func(l limits) bool { return splitter.Bytes <= l.packedBytes && splitter.Values <= l.values }
 	err = rows.Decode(bytes.NewReader(body), t.Schema, options, func(row []byte) error {
 		err := splitter.Add(row)
 		switch {
@@ -180,16 +187,21 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 	if splitter.Rows == 0 {
 		return nil, noRows(options.Format)
 	}
-	d := &decoded{
-		table: t, digest: digest(options, request.Offsets, body),
-		count: splitter.Rows, fitStream: fits(smallLimits), release: func() {},
-	}
+	d := &decoded{table: t, digest: digest(options, request.Offsets, body), count: splitter.Rows, release: func() {}}
 	for _, group := range splitter.Groups() {
 		for _, part := range group.Parts {
 			d.parts = append(d.parts, part)
 			d.sizeBytes += cap(part.Data)
 		}
 	}
+	cost := table.NewRowCost(splitter.Layout())
+	if err := cost.Add(request.By, d.parts); err != nil {
+		return nil, err
+	}
+	if cost.Chunks > within.chunks {
+		return nil, rows.ErrTooLarge
+	}
+	d.fitStream = fits(smallLimits) && cost.Chunks <= smallLimits.chunks
 	return d, nil
 }
 

@@ -65,6 +65,10 @@ type Field struct {
 	Bits, Precision, Scale int
 	Zoned                  bool
 	Fields                 []*Field
+	// Leaves counts the primitive fields at or below this one, and flatLeaves those outside arrays and maps.
+	Leaves, flatLeaves int
+	// repeats is set if this field or one below it is an array or a map.
+	repeats bool
 }
 
 // Layout describes a row of valid columns.
@@ -89,5 +93,20 @@ func NewField(of schema.Field, path string) *Field {
 	for _, part := range of.Type.Fields {
 		f.Fields = append(f.Fields, NewField(part, path+part.Name))
 	}
+	f.countLeaves()
 	return f
+}
+
+func (f *Field) countLeaves() {
+	for _, part := range f.Fields {
+		f.Leaves += part.Leaves
+		f.flatLeaves += part.flatLeaves
+		f.repeats = f.repeats || part.repeats
+	}
+	switch {
+	case f.Kind < Struct:
+		f.Leaves, f.flatLeaves = 1, 1
+	case f.Kind > Struct:
+		f.flatLeaves, f.repeats = 0, true
+	}
 }

@@ -13,6 +13,27 @@ import (
 	"github.com/weir/weir/internal/format/arrowstream"
 )
 
+// maxParsedRatio times MaxBytes is how much text may be parsed as other types.
+const maxParsedRatio = 4
+
+// arrowWork counts work that shows neither in a stream's size nor in that of its packed rows: a column of nulls takes
+// no bytes, and a dictionary repeats a text for free.
+type arrowWork struct {
+	rowNulls    int
+	parsedBytes int
+}
+
+// checkSize stops a row that is sure to be too large, before it is whole.
+func (d *decoder) checkSize() error {
+	switch {
+	case len(d.row) > d.MaxBytes || d.parsedBytes > maxParsedRatio*d.MaxBytes:
+		return ErrTooLarge
+	case len(d.row) > packed.MaxRowBytes || d.rowNulls > packed.MaxRowValues:
+		return packed.ErrRowTooLarge
+	}
+	return nil
+}
+
 func invalidArrow(cause string) error {
 	return fault.Invalidf("the body is not a valid Arrow stream: %.200s", cause)
 }
@@ -110,8 +131,10 @@ func (d *decoder) arrowWriter(m *member, a arrow.Array) func(i int) error {
 	}
 	convert := d.arrowPrimitive(m, a)
 	if convert == nil {
-		reason := fmt.Sprintf("has Arrow's type %s, which cannot become %s", shown(a.DataType().String()), shown(m.Type.String()))
-		return func(int) error { return &Problem{Column: m.Path, Reason: reason} }
+		return func(int) error {
+			reason := fmt.Sprintf("has Arrow's type %s, which cannot become %s", shown(a.DataType().String()), shown(m.Type.String()))
+			return &Problem{Column: m.Path, Reason: reason}
+		}
 	}
 	return func(i int) error {
 		reason := convert(i)
@@ -122,18 +145,28 @@ func (d *decoder) arrowWriter(m *member, a arrow.Array) func(i int) error {
 	}
 }
 
-func (d *decoder) arrowStruct(m *member, fields []arrow.Field, column func(int) arrow.Array) func(i int) error {
+func (d *decoder) matchFields(m *member, fields []arrow.Field) error {
+	if m.matched != nil {
+		return nil
+	}
 	names := make([]string, len(fields))
 	for i, field := range fields {
 		names[i] = field.Name
 	}
 	matched, err := d.match(m, names)
-	if err != nil {
+	if err == nil {
+		m.matched = matched
+	}
+	return err
+}
+
+func (d *decoder) arrowStruct(m *member, fields []arrow.Field, column func(int) arrow.Array) func(i int) error {
+	if err := d.matchFields(m, fields); err != nil {
 		return func(int) error { return err }
 	}
 	var parts []*member
 	var columns []cells
-	for i, part := range matched {
+	for i, part := range m.matched {
 		if part != nil {
 			parts = append(parts, part)
 			columns = append(columns, d.arrowCells(part, column(i)))
@@ -142,6 +175,7 @@ func (d *decoder) arrowStruct(m *member, fields []arrow.Field, column func(int) 
 	return func(i int) (err error) {
 		for n, part := range parts {
 			if columns[n].null(i) {
+				d.rowNulls++
 				err = part.checkNullable()
 			} else {
 				d.row = packed.AppendMember(d.row, part.position)
@@ -150,8 +184,8 @@ func (d *decoder) arrowStruct(m *member, fields []arrow.Field, column func(int) 
 			if err != nil {
 				return err
 			}
-			if len(d.row) > d.MaxBytes {
-				return ErrTooLarge
+			if err := d.checkSize(); err != nil {
+				return err
 			}
 		}
 		d.row = append(d.row, packed.End)
@@ -194,8 +228,8 @@ func (d *decoder) arrowItems(m *member, list array.ListLike, keyArray, valueArra
 			if err := item(j, seen); err != nil {
 				return err
 			}
-			if len(d.row) > d.MaxBytes {
-				return ErrTooLarge
+			if err := d.checkSize(); err != nil {
+				return err
 			}
 		}
 		d.row = append(d.row, packed.End)

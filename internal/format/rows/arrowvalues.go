@@ -15,7 +15,13 @@ import (
 func (d *decoder) arrowPrimitive(m *member, a arrow.Array) func(i int) string {
 	switch a := a.(type) {
 	case interface{ Value(int) string }:
-		return func(i int) string { return d.appendText(m, a.Value(i)) }
+		return func(i int) string {
+			text := a.Value(i)
+			if m.Kind != packed.String {
+				d.parsedBytes += len(text)
+			}
+			return d.appendText(m, text)
+		}
 	case interface{ Value(int) []byte }:
 		if m.Kind == packed.Binary {
 			return func(i int) string {

@@ -86,6 +86,7 @@ type decoder struct {
 	// rows counts those that are done. line is the current row's, if the format has lines.
 	rows int64
 	line int
+	arrowWork
 }
 
 // Decode gives emit each row of the input, packed for the columns. A row is valid only during the call, which may
@@ -106,6 +107,9 @@ func Decode(input io.Reader, columns schema.Schema, options Options, emit func(r
 func (d *decoder) explain(err error) error {
 	if d.input.err != nil {
 		return d.input.err
+	}
+	if errors.Is(err, packed.ErrRowTooLarge) {
+		return fault.Errorf(fault.TooLarge, "row %d: %v", d.rows+1, err)
 	}
 	problem, ok := errors.AsType[*Problem](err)
 	if !ok {
@@ -134,6 +138,7 @@ func (d *decoder) endRow() error {
 
 func (d *decoder) countRow() {
 	d.row = d.row[:0]
+	d.rowNulls = 0
 	d.input.read = 0
 	d.rows++
 }

@@ -213,6 +213,9 @@ func (d *decoder) jsonItems(dec *jsontext.Decoder, end jsontext.Kind, read func(
 		if err := read(len(d.row) - 1); err != nil {
 			return err
 		}
+		if len(d.row) > packed.MaxRowBytes {
+			return packed.ErrRowTooLarge
+		}
 	}
 	d.row = append(d.row, packed.End)
 	_, err := dec.ReadToken()

@@ -19,6 +19,8 @@ type member struct {
 	visits   int
 	// first is the member that came first in the struct's last value.
 	first *member
+	// matched has the member for each field of an Arrow stream, which are the same in every batch.
+	matched []*member
 
 	// These are a struct member's. seenAt is its parent's visits when it was last given. next is what followed it,
 	// and spelling how its name was given.
@@ -117,6 +119,9 @@ func (k keys) add(key *member, value []byte) error {
 			text = quoted(key.Text(value))
 		}
 		return key.refuse(text, "is given twice")
+	}
+	if len(k) == packed.MaxMapEntries {
+		return packed.ErrRowTooLarge
 	}
 	k[string(value)] = true
 	return nil

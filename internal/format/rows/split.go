@@ -18,6 +18,8 @@ type Splitter struct {
 	// Rows and Bytes count what has been added and not yet taken.
 	Rows  int64
 	Bytes int
+	// Values counts those of all rows that have been added, nulls included.
+	Values int64
 	// Expected is about how many bytes will be added, if that is known.
 	Expected int
 
@@ -52,16 +54,16 @@ func (g *Group) Data() [][]byte {
 
 // NewSplitter makes one for rows that are packed for the table's schema.
 func NewSplitter(t *table.Table) *Splitter {
-	s := &Splitter{table: t, fields: t.PartitionFields(), byKey: map[string]*Group{}}
+	s := &Splitter{table: t, layout: packed.Layout(t.Schema), fields: t.PartitionFields(), byKey: map[string]*Group{}}
 	for _, field := range s.fields {
 		s.sources = append(s.sources, slices.IndexFunc(t.Schema, func(c schema.Field) bool { return c.Name == field.Source }))
 	}
-	if len(s.fields) > 0 {
-		s.layout = packed.Layout(t.Schema)
-		s.values = make([]packed.Reader, len(s.fields))
-	}
+	s.values = make([]packed.Reader, len(s.fields))
 	return s
 }
+
+// Layout describes the rows.
+func (s *Splitter) Layout() *packed.Field { return s.layout }
 
 // Groups lists the partitions in the order of their first rows.
 func (s *Splitter) Groups() []*Group { return s.groups }
@@ -78,8 +80,13 @@ func (s *Splitter) Take(g *Group) Group {
 	return taken
 }
 
-// Add copies a row into its group. It fails with a *Problem.
+// Add copies a row into its group. It fails with a *Problem or packed.ErrRowTooLarge.
 func (s *Splitter) Add(row []byte) error {
+	size, err := s.layout.Measure(row, 1)
+	if err != nil {
+		return err
+	}
+	s.Values += size.Values
 	g, err := s.groupOf(row)
 	if err != nil {
 		return err
