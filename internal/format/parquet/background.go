@@ -10,8 +10,8 @@ const maxEncodings = 8
 // encodedSize is in bytes.
 type encodedSize struct {
 	pages, dictionaries int
-	// tables is the memory that looking values up takes.
-	tables int
+	// buffers is the memory of what is not in pages yet, of long values' copies, and of looking values up.
+	buffers int
 }
 
 // encoding is one batch on its way into the row group. sizes and err may be read once done is closed.
@@ -86,7 +86,7 @@ func (w *writer) awaitOldest() {
 	for _, size := range e.sizes {
 		w.encoded.pages += size.pages
 		w.encoded.dictionaries += size.dictionaries
-		w.encoded.tables += size.tables
+		w.encoded.buffers += size.buffers
 	}
 }
 

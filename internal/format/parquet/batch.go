@@ -51,6 +51,15 @@ func (b *batch) sizeBytes() int {
 	return size
 }
 
+// unpackedBytes is about what the rows take in Arrow, where levels are a few bits.
+func (b *batch) unpackedBytes() int {
+	size := 0
+	for _, c := range b.columns {
+		size += c.values.bytesFrom(0) + len(c.def)/2
+	}
+	return size
+}
+
 // gather fills the batch with rows of indexed batches.
 func (b *batch) gather(from []*batch, refs []rowRef) error {
 	b.rows = len(refs)
@@ -87,10 +96,22 @@ func (c *column) sizeBytes() int {
 	return 2*(len(c.def)+len(c.rep)) + 4*(len(c.levelAt)+len(c.valueAt)) + c.values.bytesFrom(0)
 }
 
-func (c *column) reset() {
-	c.def = c.def[:0]
-	c.rep = c.rep[:0]
-	c.values.drop(c.values.len())
+func (c *column) reset() { c.drop(len(c.def), c.values.len()) }
+
+// drop removes the first levels and values.
+func (c *column) drop(levels, values int) {
+	c.def = dropFirst(c.def, levels)
+	c.rep = dropFirst(c.rep, min(levels, len(c.rep)))
+	c.values.drop(values)
+}
+
+// dropFirst gives up room that has gone mostly unused. Otherwise every column would keep that of its longest row.
+func dropFirst[T int16 | physicalValue](items []T, n int) []T {
+	const keptItems = 1024
+	if cap(items) > keptItems && len(items) < cap(items)/8 {
+		return append([]T(nil), items[n:]...)
+	}
+	return slices.Delete(items, 0, n)
 }
 
 // index finds the rows. It leaves levelAt and valueAt empty where they would only count up from zero.
@@ -124,6 +145,7 @@ type values interface {
 	len() int
 	// bytesFrom is about the memory that the values take, but for the first n.
 	bytesFrom(n int) int
+	bytesAt(i int) int
 	// drop removes the first n values.
 	drop(n int)
 	// appendFrom appends the first n values of a vector of the same type.
@@ -177,6 +199,20 @@ func (v *vector[T]) bytesFrom(n int) int {
 	return size
 }
 
+func (v *vector[T]) bytesAt(i int) int { return (&vector[T]{v.items[i : i+1]}).bytesFrom(0) }
+
+// longestBytes is the length of the column's longest value, or 0 if they are numbers.
+func (c *column) longestBytes() (longest int) {
+	v, ok := c.values.(*vector[pq.ByteArray])
+	if !ok {
+		return min(c.values.len(), 1) * c.leaf.leaf.length
+	}
+	for _, item := range v.items {
+		longest = max(longest, len(item))
+	}
+	return longest
+}
+
 func totalLength[T ~[]byte](items []T) int {
 	total := 0
 	for _, item := range items {
@@ -185,7 +221,7 @@ func totalLength[T ~[]byte](items []T) int {
 	return total
 }
 
-func (v *vector[T]) drop(n int) { v.items = slices.Delete(v.items, 0, n) }
+func (v *vector[T]) drop(n int) { v.items = dropFirst(v.items, n) }
 
 func (v *vector[T]) appendFrom(src values, n int) { v.items = append(v.items, itemsOf[T](src)[:n]...) }
 

@@ -2,9 +2,12 @@ package parquet
 
 import (
 	"encoding/binary"
+	"errors"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/weir/weir/internal/core/table"
@@ -19,9 +22,24 @@ func init() {
 	}
 	compress.RegisterCodec(codecs.Snappy, fastSnappy{registered(codecs.Snappy)})
 	compress.RegisterCodec(codecs.Lz4, hadoopLZ4{registered(codecs.Lz4Raw)})
+	compress.RegisterCodec(codecs.Zstd, boundedZstd{registered(codecs.Zstd)})
 	for _, name := range []compress.Compression{codecs.Snappy, codecs.Gzip, codecs.Brotli, codecs.Lz4, codecs.Lz4Raw} {
 		compress.RegisterCodec(name, emptyTolerant{registered(name)})
 	}
+}
+
+// A decoder gets a buffer of the size that a page's header gives, and must not go by what the data itself claims.
+var errPageSize = errors.New("it is larger than its header says")
+
+var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true)) // only an option can be at fault
+	return decoder
+})
+
+type boundedZstd struct{ compress.Codec }
+
+func (boundedZstd) DecodeWithError(dst, src []byte) ([]byte, error) {
+	return zstdDecoder().DecodeAll(src, dst[:0])
 }
 
 // fastestLevel is zstd's. Parquet's encodings leave a harder search little to find.
@@ -41,12 +59,23 @@ type fastSnappy struct{ compress.Codec }
 
 func (fastSnappy) EncodeLevel(dst, src []byte, _ int) []byte { return s2.EncodeSnappy(dst, src) }
 
+func (c fastSnappy) DecodeWithError(dst, src []byte) ([]byte, error) {
+	size, err := s2.DecodedLen(src)
+	if err == nil && size > len(dst) {
+		return nil, errPageSize
+	}
+	return compress.Decode(c.Codec, dst, src)
+}
+
 // emptyTolerant reads a version 2 page of nulls, whose values some writers give no bytes at all.
 type emptyTolerant struct{ compress.Codec }
 
 func (c emptyTolerant) DecodeWithError(dst, src []byte) ([]byte, error) {
 	if len(src) == 0 {
 		return dst[:0], nil
+	}
+	if dst == nil {
+		dst = []byte{} // the library takes nil for a buffer of any size
 	}
 	return compress.Decode(c.Codec, dst, src)
 }

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -17,7 +18,9 @@ type columnReader struct {
 	// end the batch early.
 	pending      *column
 	pendingBytes int
-	maxBytes     int // no row is added to a batch once this much is pending
+	// takenBytes is what the file's allowance has for pending.
+	takenBytes int
+	maxBytes   int // no row is added to a batch once this much is pending
 	// What decodeRows found: the whole rows that are pending, and in a list the levels that they take.
 	rowsReady, levelsReady int
 }
@@ -28,7 +31,6 @@ func (c *columnReader) decodeRows(rows int) error {
 	if c.source == nil {
 		return nil
 	}
-	c.pendingBytes = c.pending.sizeBytes()
 	if c.source.repeats > 0 {
 		return c.decodeLists(rows)
 	}
@@ -98,10 +100,41 @@ func (c *columnReader) decode(n int) (int, error) {
 	}
 	c.pages.levelsLeft -= levels
 	c.pendingBytes += 2*(levels+len(rep)) + p.values.bytesFrom(heldValues)
-	if err == nil {
-		err = c.chunk.Err()
+	return levels, cmp.Or(err, c.chunk.Err(), c.account())
+}
+
+// account tells the file's allowance how pendingBytes has changed.
+func (c *columnReader) account() error {
+	change := c.pendingBytes - c.takenBytes
+	c.takenBytes = c.pendingBytes
+	return c.pages.memory.take(change)
+}
+
+// addRowSizes adds what each of the first ready rows takes in this column.
+func (c *columnReader) addRowSizes(sizes []int) {
+	if c.source == nil {
+		return
 	}
-	return levels, err
+	p, levelBytes := c.pending, 2
+	if c.source.repeats > 0 {
+		levelBytes = 4
+	}
+	row, value := -1, 0
+	for at, def := range p.def {
+		if c.source.repeats == 0 || p.rep[at] == 0 {
+			row++
+		}
+		if row == len(sizes) {
+			return
+		}
+		if c.source.repeats == 0 || p.rep[at] <= c.maxRep {
+			sizes[row] += levelBytes
+		}
+		if c.convert != nil && def == c.source.present && value < p.values.len() {
+			sizes[row] += p.values.bytesAt(value)
+			value++
+		}
+	}
 }
 
 func appendZeros(levels []int16, n int) []int16 { return append(levels, make([]int16, n)...) }
@@ -161,10 +194,9 @@ func (c *columnReader) move(dst *column, levels int) error {
 			return err
 		}
 	}
-	p.values.drop(count)
-	p.def = slices.Delete(p.def, 0, levels)
-	p.rep = slices.Delete(p.rep, 0, min(levels, len(p.rep)))
-	return nil
+	p.drop(levels, count)
+	c.pendingBytes = p.sizeBytes()
+	return c.account()
 }
 
 // translateLevels returns how many values the levels have.

@@ -8,5 +8,6 @@
 // What must hold:
 //   - A value is carried over exactly, or its file is refused.
 //   - Only a fault of the file itself is a [BadInputError], since callers quarantine such files.
-//   - Memory depends on the width of the rows and the size of the pages, not on the number of rows or files.
+//   - Memory depends on the width of the rows and the size of the pages, not on the number of rows or files. Footers, pages
+//     and rows have limits, which are checked before the library allocates.
 package parquet

@@ -14,6 +14,8 @@ const (
 	// A dictionary that has not proved itself in the inputs may grow this far. Its hash table takes many times as much.
 	maxTrialBytes  = 256 << 10
 	allTrialsBytes = 8 << 20
+	// No dictionary takes a longer value.
+	maxEntryBytes = 4 << 20
 	// A hasty writer gives a dictionary up if most of so many first values are distinct.
 	hastyTrialRows = 1024
 	// entryBytes is about what a hash table takes for each entry of a dictionary.
@@ -55,6 +57,11 @@ type columnEncoder struct {
 	state      dictionaryState
 	// dictionaryBytes and dictionaryEntries describe the current row group's.
 	dictionaryBytes, dictionaryEntries int
+	// longestBytes and pageBytes are the most that a value and a page of the row group have taken.
+	longestBytes, pageBytes int
+	// levelBytes is about the size of the levels that have come since the chunk had writtenBytes.
+	levelBytes   int
+	writtenBytes int64
 }
 
 // encodingOptions gives delta encodings and bloom filters to the columns that have them in the inputs.
@@ -115,14 +122,34 @@ func newColumnEncoders(root *field, s style) (encoders []columnEncoder) {
 
 // start begins a row group.
 func (e *columnEncoder) start(chunk file.ColumnChunkWriter) {
-	e.dictionaryBytes = 0
-	e.dictionaryEntries = 0
+	*e = columnEncoder{inputBytes: e.inputBytes, trialBytes: e.trialBytes, hasty: e.hasty, state: e.state}
 	if e.state == dictionaryGivenUp {
 		chunk.FallbackToPlain()
 	}
 }
 
+func (e *columnEncoder) giveUpDictionary(chunk file.ColumnChunkWriter) {
+	e.state = dictionaryGivenUp
+	e.dictionaryBytes = 0
+	e.dictionaryEntries = 0
+	chunk.FallbackToPlain()
+}
+
 func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
+	longest := c.longestBytes()
+	e.longestBytes = max(e.longestBytes, longest)
+	// The library ends a page only between runs of so many values.
+	e.pageBytes = max(e.pageBytes, min(c.plainBytes(), int(pq.DefaultWriteBatchSize)*longest))
+	err := e.encode(chunk, c)
+	written := chunk.TotalBytesWritten()
+	if written != e.writtenBytes {
+		e.writtenBytes, e.levelBytes = written, 0
+	}
+	e.levelBytes += c.encodedLevelBytes()
+	return err
+}
+
+func (e *columnEncoder) encode(chunk file.ColumnChunkWriter, c *column) error {
 	dictionary, ok := chunk.CurrentEncoder().(dictionaryEncoder)
 	if !ok || c.values.len() == 0 {
 		return c.values.write(chunk, c.def, c.rep)
@@ -135,6 +162,10 @@ func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
 			e.state = dictionaryProved
 		}
 	}
+	if e.state == dictionaryOnTrial && e.longestBytes >= maxTrialBytes || e.longestBytes >= maxEntryBytes {
+		e.giveUpDictionary(chunk)
+		return c.values.write(chunk, c.def, c.rep)
+	}
 	if e.state == dictionaryProved {
 		// The library sizes pages by their plain values, and would make tiny ones whose headers outweigh them.
 		dictionary.AddRawSize(int64(indexBytes*c.values.len() - plainBytes))
@@ -146,18 +177,38 @@ func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
 	e.dictionaryEntries = dictionary.NumEntries()
 	mostlyDistinct := e.hasty && isFirst && 10*e.dictionaryEntries > 9*hastyTrialRows
 	if e.state == dictionaryOnTrial && (e.dictionaryBytes >= e.trialBytes || mostlyDistinct) {
-		e.state = dictionaryGivenUp
-		e.start(chunk)
+		e.giveUpDictionary(chunk)
 	}
 	return nil
 }
 
-// memoryBytes is about what the column's dictionary takes beyond what every column may.
+// memoryBytes is about what the column takes beyond its finished pages, and beyond what every column may.
 func (e *columnEncoder) memoryBytes() int {
-	if e.state != dictionaryProved {
+	// The library keeps the bounds of the page and of the chunk, and room for a page before and after compression.
+	size := 4*e.longestBytes + 2*e.pageBytes + e.levelBytes
+	if e.state == dictionaryProved {
+		size += e.dictionaryBytes + entryBytes*e.dictionaryEntries
+	}
+	return size
+}
+
+// footerBytes is about the memory of the chunk's entry in the footer, which has its bounds up to a length.
+func (e *columnEncoder) footerBytes() int {
+	const chunkBytes, copiesOfBounds = 1500, 12
+	return chunkBytes + copiesOfBounds*min(e.longestBytes, int(pq.DefaultMaxStatsSize))
+}
+
+// encodedLevelBytes is about the size of the column's levels as runs or bits. The library ends a page by its values alone.
+func (c *column) encodedLevelBytes() int {
+	const runBytes = 4
+	if c.values.len() == len(c.def) && len(c.rep) == 0 {
 		return 0
 	}
-	return e.dictionaryBytes + entryBytes*e.dictionaryEntries
+	changes := 0
+	for i := 1; i < len(c.def); i++ {
+		changes += min(1, int(uint16(c.def[i]^c.def[i-1])))
+	}
+	return min(runBytes*changes, len(c.def)/2) + len(c.rep)/4
 }
 
 // plainBytes is the size of the column's values in the plain encoding.

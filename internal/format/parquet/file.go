@@ -1,10 +1,13 @@
 package parquet
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -15,8 +18,14 @@ const (
 	footerReadBytes = 128 << 10 // holds most footers
 	readAheadBytes  = 8 << 20   // a file up to this size is read whole
 	maxWindowBytes  = 32 << 20  // a larger row group is streamed column by column
-	minBufferBytes  = 32 << 10
+	minBufferBytes  = 16 << 10
+	// A page's header may have long statistics. The library buffers each column's whole.
+	minPageHeaderBytes, maxPageHeaderBytes, allPageHeadersBytes = 32 << 10, 4 << 20, 64 << 20
+	// tailBytes end a file: the length of its footer, and the magic number.
+	tailBytes = 8
 )
+
+var errEncrypted = errors.New("the file is encrypted")
 
 // inputFile is an open Parquet file whose footer has been read and checked.
 type inputFile struct {
@@ -26,39 +35,114 @@ type inputFile struct {
 	props     *pq.ReaderProperties
 	root      *field
 	readAhead int64
+	memory    allowance
+	reserved  reservation
+	// searchedBytes counts what search has decoded.
+	searchedBytes int64
 }
 
-// openFooter opens a file whose rows may not be needed.
+// access says how a file will be read.
+type access struct {
+	readAhead, limitBytes int64
+	// alone is set unless the caller bounds how many files are open. The file then reserves its memory, and may wait
+	// for that, so its caller must hold no other.
+	alone bool
+}
+
+var (
+	// forRows is for a file whose rows will all be read, and forFooter for one whose rows may not be needed.
+	forRows   = access{readAhead: readAheadBytes, limitBytes: maxReadBytes}
+	forFooter = access{readAhead: footerReadBytes, limitBytes: maxReadBytes}
+)
+
+// openFooter opens a file whose rows may not be needed, and that shares the program's memory with any number of others.
 func openFooter(ctx context.Context, in Input) (*inputFile, error) {
-	return openFile(ctx, in, footerReadBytes)
+	how := forFooter
+	how.alone = true
+	return openFile(ctx, in, how)
 }
 
 // openRows opens a file whose rows will all be read.
-func openRows(ctx context.Context, in Input) (*inputFile, error) {
-	return openFile(ctx, in, readAheadBytes)
-}
+func openRows(ctx context.Context, in Input) (*inputFile, error) { return openFile(ctx, in, forRows) }
 
-func openFile(ctx context.Context, in Input, readAhead int64) (*inputFile, error) {
+func openFile(ctx context.Context, in Input, how access) (*inputFile, error) {
 	object, err := openObject(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	f := &inputFile{object: object, input: in, props: pq.NewReaderProperties(nil), readAhead: readAhead}
+	f := &inputFile{object: object, input: in, readAhead: how.readAhead, memory: allowance{limitBytes: how.limitBytes}}
+	if how.alone {
+		f.memory.cover = func(sizeBytes int64) error { return f.reserved.cover(ctx, sizeBytes) }
+	}
+	f.props = pq.NewReaderProperties(&f.memory)
 	f.props.BufferedStreamEnabled = true
-	f.props.MaxCompressedPageSize = pq.DefaultMaxUncompressedPageSize
-	if err := guarded(f.readFooter); err != nil {
+	// The allowance bounds pages.
+	f.props.MaxCompressedPageSize, f.props.MaxUncompressedPageSize = math.MaxInt32, math.MaxInt32
+	if err := guarded(func() error { return f.readFooter(ctx) }); err != nil {
 		f.close()
 		return nil, f.blame(err)
 	}
 	return f, nil
 }
 
-func (f *inputFile) readFooter() (err error) {
+func (f *inputFile) close() {
+	f.object.close()
+	f.reserved.release()
+}
+
+// blame makes err a bad input, unless the Source failed or the wait for memory was cut off.
+func (f *inputFile) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	refusal := f.memory.refused()
+	if refusal != nil && !errors.Is(refusal, errReadMemory) {
+		return refusal
+	}
+	return f.object.blame(cmp.Or(refusal, err))
+}
+
+// loadFooter brings the footer into the window, and takes the memory that decoding it will need. It leaves a file
+// without one to the library, which says what is wrong with it.
+func (f *inputFile) loadFooter(ctx context.Context) error {
 	var from int64
 	if f.size > f.readAhead {
 		from = max(f.size-footerReadBytes, 0)
 	}
 	if err := f.load(from, max(f.size, 0)); err != nil {
+		return err
+	}
+	if f.size < tailBytes {
+		return nil
+	}
+	tail := f.window[len(f.window)-tailBytes:]
+	length := int64(binary.LittleEndian.Uint32(tail))
+	start := f.size - tailBytes - length
+	switch {
+	case start < 0 || string(tail[4:]) != "PAR1" && string(tail[4:]) != "PARE":
+		return nil
+	case string(tail[4:]) == "PARE":
+		return errEncrypted
+	case length > maxFooterBytes:
+		return errLargeFooter
+	}
+	if err := f.memory.takeForFooter(2 * length); err != nil { // the library copies it
+		return err
+	}
+	if !f.holds(start, f.size) {
+		if err := f.load(start, f.size); err != nil {
+			return err
+		}
+	}
+	decodedBytes, err := measureFooter(ctx, f.window[start-f.windowAt:][:length])
+	if err != nil {
+		return fmt.Errorf("its footer cannot be read: %w", err)
+	}
+	return f.memory.takeForFooter(decodedBytes)
+}
+
+func (f *inputFile) readFooter(ctx context.Context) (err error) {
+	if err := f.loadFooter(ctx); err != nil {
 		return err
 	}
 	f.footer, err = file.NewParquetReader(io.NewSectionReader(f.object, 0, f.size), file.WithReadProps(f.props))
@@ -67,9 +151,12 @@ func (f *inputFile) readFooter() (err error) {
 	}
 	meta := f.footer.MetaData()
 	if meta.IsSetEncryptionAlgorithm() {
-		return errors.New("the file is encrypted")
+		return errEncrypted
 	}
 	if f.root, err = readTree(meta.Schema); err != nil {
+		return err
+	}
+	if err := f.memory.takeForFooter(hintBytes(meta.KeyValueMetadata())); err != nil {
 		return err
 	}
 	applyArrowHints(f.root, meta.KeyValueMetadata())
@@ -132,6 +219,7 @@ func (f *inputFile) span(group int) (from, to int64) {
 
 // fetchGroup prepares to read all columns of a row group in few requests.
 func (f *inputFile) fetchGroup(group int) error {
+	f.memory.dropChunks()
 	from, to := f.span(group)
 	f.props.BufferSize = minBufferBytes
 	switch {
@@ -151,7 +239,9 @@ func (f *inputFile) openChunk(group, column int) (file.ColumnChunkReader, *check
 	if err != nil {
 		return nil, nil, err
 	}
-	pages := &checkedPages{PageReader: reader, column: f.footer.MetaData().Schema.Column(column)}
+	columns := f.footer.MetaData().Schema
+	reader.SetMaxPageHeaderSize(min(max(allPageHeadersBytes/columns.NumColumns(), minPageHeaderBytes), maxPageHeaderBytes))
+	pages := &checkedPages{PageReader: reader, column: columns.Column(column), memory: &f.memory}
 	//nolint:staticcheck // There is no other way to see a page before it is decoded.
 	return file.NewColumnReader(pages.column, pages, f.props.Allocator(), f.footer.BufferPool()), pages, nil
 }

@@ -21,6 +21,15 @@ const arrowSchemaKey = "ARROW:schema"
 // maskedExtensionKey is as long as the key that names an extension type, and means nothing to the library.
 const maskedExtensionKey = "ARROW:extension-name"
 
+// hintBytes is the most that decoding a file's Arrow schema takes.
+func hintBytes(meta metadata.KeyValueMetadata) int64 {
+	encoded := meta.FindValue(arrowSchemaKey)
+	if encoded == nil {
+		return 0
+	}
+	return int64(arrowstream.MaxSchemaBytes(base64.StdEncoding.DecodedLen(len(*encoded))))
+}
+
 // applyArrowHints adds to a file's tree what its Arrow schema says. One that cannot be decoded is ignored.
 func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
 	encoded := meta.FindValue(arrowSchemaKey)

@@ -10,7 +10,18 @@ import (
 	"github.com/weir/weir/internal/core/schema"
 )
 
-const searchRows = 4096
+const (
+	searchRows  = 4096
+	searchBytes = 256 << 10
+	// A few bytes can stand for billions of values, so all searches of a file may decode only so many times its size, and
+	// freeSearchBytes.
+	maxSearchRatio, freeSearchBytes = 200, 1 << 30
+)
+
+var errLongSearch = fmt.Errorf("the columns that must be checked decode to more than the limit of %d times its size and %d GiB",
+	maxSearchRatio, freeSearchBytes>>30)
+
+type opener func(context.Context, Input) (*inputFile, error)
 
 // ErrNoDeltaSchema is wrapped by the error of [Inspect] for a sound file that only an opaque table can take.
 var ErrNoDeltaSchema = errors.New("the file has no Delta schema")
@@ -100,6 +111,9 @@ func (f *inputFile) findNaN(ctx context.Context) ([]bool, error) {
 				continue
 			}
 			if !f.holds(0, f.size) {
+				if err := f.memory.takeForFooter(f.size); err != nil {
+					return err
+				}
 				if err := f.load(0, f.size); err != nil {
 					return err
 				}
@@ -134,24 +148,42 @@ func (f *inputFile) readThrough(ctx context.Context) ([]bool, error) {
 
 // search reads one column until some stretch of it passes the test.
 func (f *inputFile) search(ctx context.Context, leaf *field, test func(*column) bool) (found bool, err error) {
-	f.props.BufferSize = readAheadBytes
-	c := columnReader{route: route{source: leaf}, pending: newColumn(leaf), maxBytes: batchBytes}
-	for i, group := range f.footer.MetaData().RowGroups {
-		if group.NumRows == 0 {
-			continue
-		}
-		if c.chunk, c.pages, err = f.openChunk(i, leaf.column); err != nil {
-			return false, err
-		}
-		for levels := 1; levels > 0; c.pending.reset() {
-			levels, err = c.decode(searchRows)
-			if err != nil || ctx.Err() != nil {
-				return false, cmp.Or(err, ctx.Err())
-			}
-			if levels > 0 && test(c.pending) {
-				return true, nil
-			}
+	groups := f.footer.MetaData().RowGroups
+	for i := 0; i < len(groups) && !found && err == nil; i++ {
+		if groups[i].NumRows > 0 {
+			found, err = f.searchChunk(ctx, i, leaf, test)
 		}
 	}
-	return false, nil
+	return found, err
+}
+
+func (f *inputFile) searchChunk(ctx context.Context, group int, leaf *field, test func(*column) bool) (found bool, err error) {
+	f.memory.dropChunks()
+	chunk := f.footer.MetaData().RowGroups[group].Columns[leaf.column].MetaData
+	f.props.BufferSize = min(max(chunk.TotalCompressedSize, minBufferBytes), readAheadBytes)
+	if f.holds(0, f.size) {
+		f.props.BufferSize = minBufferBytes
+	}
+	f.searchedBytes += f.props.BufferSize
+	if err := f.memory.take(int(f.props.BufferSize)); err != nil {
+		return false, err
+	}
+	c := columnReader{route: route{source: leaf}, pending: newColumn(leaf), maxBytes: searchBytes}
+	if c.chunk, c.pages, err = f.openChunk(group, leaf.column); err != nil {
+		return false, err
+	}
+	for {
+		levels, err := c.decode(searchRows)
+		f.searchedBytes += int64(c.pendingBytes) + c.pages.seenBytes
+		c.pendingBytes, c.pages.seenBytes = 0, 0
+		switch {
+		case err != nil || levels == 0 || ctx.Err() != nil:
+			return false, cmp.Or(err, ctx.Err())
+		case test(c.pending):
+			return true, nil
+		case f.searchedBytes > freeSearchBytes+maxSearchRatio*f.size:
+			return false, errLongSearch
+		}
+		c.pending.reset()
+	}
 }

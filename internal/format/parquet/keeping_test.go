@@ -111,7 +111,7 @@ func TestAPartitionColumnIsFilledForEveryType(t *testing.T) {
 	} {
 		columns := append(sample.Schema(), schema.Field{Name: "k", Type: schema.Type{Name: kind}})
 		partition := table.Partition{"k": &value}
-		options := MergeOptions{Schema: columns, Partition: partition, Survey: &Survey{columns: map[string]*columnUse{"k": {}}}}
+		options := MergeOptions{Schema: columns, Partition: partition, Survey: &Survey{topLevel: map[string]bool{"k": true}}}
 		data, info := mergeBytes(t, []Input{memoryInput("in", sampleFile(t, 0, 3))}, options)
 		if !slices.EqualFunc(info.Schema, columns, sameColumn) {
 			t.Fatalf("%s: got the columns %v", kind, info.Schema)

@@ -11,6 +11,7 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
+	"github.com/weir/weir/internal/core/packed"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 )
@@ -19,6 +20,8 @@ const (
 	batchBytes = 4 << 20
 	// minTargetBytes keeps a tiny target from making files that are mostly footer.
 	minTargetBytes = 64 << 10
+	// maxWrittenFooterBytes leaves a later merge of the output room for its pages.
+	maxWrittenFooterBytes = 48 << 20
 )
 
 // MergeOptions says what a merge should produce.
@@ -52,6 +55,7 @@ func Merge(ctx context.Context, inputs []Input, out io.Writer, options MergeOpti
 // MergeParts is [Merge], but writes files of about targetBytes, end to end. It needs a Survey.
 func MergeParts(ctx context.Context, inputs []Input, out io.Writer, targetBytes int64, options MergeOptions) ([]Info, error) {
 	m := newMerger(options)
+	m.footerBytes = maxWrittenFooterBytes
 	if targetBytes > 0 {
 		m.targetBytes = max(targetBytes, minTargetBytes)
 	}
@@ -77,6 +81,7 @@ type merger struct {
 	partition   table.Partition // empty for an opaque table
 	calendar    calendar
 	targetBytes int64
+	footerBytes int
 	bad         []error
 	rowsDone    int64
 }
@@ -103,7 +108,7 @@ func (m *merger) merge(ctx context.Context, inputs []Input, out io.Writer) ([]In
 	}
 
 	discard := discardSink{newBatch(m.root.leaves())}
-	bad, err := eachFile(ctx, inputs, openRows, func(f *inputFile, spoiled bool) error {
+	bad, err := eachFile(ctx, inputs, forRows, func(f *inputFile, spoiled bool) error {
 		// After one bad input the rest are only checked, so that one attempt names them all.
 		if spoiled || len(m.bad) > 0 {
 			return m.copyRows(ctx, f, discard)
@@ -125,9 +130,11 @@ func (m *merger) layOut(ctx context.Context, inputs []Input) (sound []Input, err
 		return m.uniteInputs(ctx, inputs)
 	}
 	m.partition = m.options.Partition
+	// The output of a table with more columns than a file may have leaves out those that no input has.
+	tooWide := m.options.Survey.files > 0 && packed.Layout(m.options.Schema).Leaves > table.MaxFileColumns
 	columns := slices.DeleteFunc(slices.Clone(m.options.Schema), func(column schema.Field) bool {
 		_, inPartition := m.partition[column.Name]
-		return inPartition && !m.options.Survey.has(column.Name)
+		return (inPartition || tooWide && !column.Required) && !m.options.Survey.has(column.Name)
 	})
 	faults := columns.Faults("schema")
 	if faults != nil {
@@ -142,8 +149,11 @@ func (m *merger) uniteInputs(ctx context.Context, inputs []Input) (sound []Input
 	if len(inputs) == 0 {
 		return nil, errors.New("a merge needs a schema or at least one input")
 	}
-	m.bad, err = eachFile(ctx, inputs, openFooter, func(f *inputFile, _ bool) error {
+	m.bad, err = eachFile(ctx, inputs, forFooter, func(f *inputFile, _ bool) error {
 		united, err := unite(cmp.Or(m.root, f.root), f.root, "")
+		if err == nil {
+			err = checkUnion(united)
+		}
 		if err == nil {
 			m.root = united
 			sound = append(sound, f.input)
@@ -154,6 +164,16 @@ func (m *merger) uniteInputs(ctx context.Context, inputs []Input) (sound []Input
 		m.root.place(0)
 	}
 	return sound, err
+}
+
+// checkUnion holds the columns of all inputs so far against the limits of one file.
+func checkUnion(root *field) error {
+	pathBytes := 0
+	root.each("", func(path string, _ *field) { pathBytes += len(path) })
+	if pathBytes > maxPathBytes {
+		return errLargeSchema
+	}
+	return checkWidth(len(root.leaves()))
 }
 
 // sortKeys leaves out a partition column, and one that no input has: each is the same in every row.
@@ -204,7 +224,7 @@ func (m *merger) progress(rows int) {
 func (m *merger) style() style {
 	return style{
 		options: []pq.WriterProperty{pq.WithCompression(Compression(m.options.Codec)), pq.WithCompressionLevel(fastestLevel)},
-		survey:  m.options.Survey, groupBytes: maxGroupBytes, targetBytes: m.targetBytes,
+		survey:  m.options.Survey, groupBytes: maxGroupBytes, targetBytes: m.targetBytes, footerBytes: m.footerBytes,
 		keys: func() map[string]string {
 			keys := m.options.Survey.keysFor(m.root)
 			m.calendar.mark(keys)
@@ -214,19 +234,12 @@ func (m *merger) style() style {
 }
 
 func (m *merger) finish(w *writer) (files []Info, err error) {
-	written, err := w.finish()
-	if err != nil {
-		return nil, err
-	}
+	files, err = w.finish()
 	columns, _ := deltaSchema(m.root) // An opaque table's file need not have one.
-	for _, file := range written {
-		info := Info{Schema: columns, Rows: file.footer.NumRows, Size: file.size, root: m.root}
-		if info.Stats, info.Unbounded, err = deltaStats(file.footer, m.root, file.hasNaN); err != nil {
-			return nil, err
-		}
-		files = append(files, info)
+	for i := range files {
+		files[i].Schema = columns
 	}
-	return files, nil
+	return files, err
 }
 
 // writerSink passes rows on as they come.

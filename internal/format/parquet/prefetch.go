@@ -5,19 +5,29 @@ import (
 	"errors"
 )
 
-// Each of these holds at most readAheadBytes, and its footer.
-const maxPrefetchedFiles = 6
-
-type opener func(context.Context, Input) (*inputFile, error)
+// Each of these holds at most readAheadBytes, and a footer that takes at most maxPrefetchedBytes.
+const maxPrefetchedFiles, maxPrefetchedBytes = 6, 6 << 20
 
 type openedFile struct {
-	file *inputFile
-	err  error
+	input Input
+	file  *inputFile
+	err   error
+}
+
+// inTurn gives the file its whole allowance. One with a large footer is opened only now.
+func (o openedFile) inTurn(ctx context.Context, how access) (*inputFile, error) {
+	if errors.Is(o.err, errReadMemory) {
+		return openFile(ctx, o.input, how)
+	}
+	if o.err == nil {
+		o.file.memory.limitBytes = how.limitBytes
+	}
+	return o.file, o.err
 }
 
 // eachFile visits the inputs in order while it opens the next few. It goes on past bad inputs and returns them all,
 // telling visit whether there has been one. Any other error stops it.
-func eachFile(ctx context.Context, inputs []Input, open opener, visit func(f *inputFile, spoiled bool) error) (bad []error, err error) {
+func eachFile(ctx context.Context, inputs []Input, how access, visit func(f *inputFile, spoiled bool) error) (bad []error, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var queue []chan openedFile
 	defer func() {
@@ -34,16 +44,15 @@ func eachFile(ctx context.Context, inputs []Input, open opener, visit func(f *in
 			result := make(chan openedFile, 1)
 			queue = append(queue, result)
 			go func(in Input) {
-				f, err := open(ctx, in)
-				result <- openedFile{f, err}
+				f, err := openFile(ctx, in, access{readAhead: how.readAhead, limitBytes: maxPrefetchedBytes})
+				result <- openedFile{in, f, err}
 			}(inputs[0])
 		}
-		opened := <-queue[0]
+		f, err := (<-queue[0]).inTurn(ctx, how)
 		queue = queue[1:]
-		err := opened.err
 		if err == nil {
-			err = visit(opened.file, len(bad) > 0)
-			opened.file.close()
+			err = visit(f, len(bad) > 0)
+			f.close()
 		}
 		switch {
 		case ctx.Err() != nil:

@@ -7,6 +7,7 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
+	"github.com/weir/weir/internal/core/packed"
 	"github.com/weir/weir/internal/core/table"
 )
 
@@ -28,20 +29,24 @@ var (
 
 // rowReader reads a file's rows in the output's layout.
 type rowReader struct {
-	file       *inputFile
-	columns    []columnReader
-	batchBytes int
-	batchRows  int
-	nextGroup  int
-	rowsLeft   int64 // in the current row group
+	file        *inputFile
+	columns     []columnReader
+	batchBytes  int
+	batchRows   int
+	maxRowBytes int
+	nextGroup   int
+	rowsLeft    int64 // in the current row group
 }
 
 func newRowReader(f *inputFile, out *field, partition table.Partition, batchBytes int) (*rowReader, error) {
+	if err := checkWidth(len(out.leaves())); err != nil {
+		return nil, f.blame(err)
+	}
 	routes, err := findRoutes(f.root, out, partition)
 	if err != nil {
 		return nil, f.blame(err)
 	}
-	r := &rowReader{file: f, columns: make([]columnReader, len(routes)), batchBytes: batchBytes, batchRows: firstBatchRows}
+	r := &rowReader{file: f, columns: make([]columnReader, len(routes)), batchBytes: batchBytes, batchRows: firstBatchRows, maxRowBytes: packed.MaxRowBytes}
 	varying := 0
 	for _, route := range routes {
 		if route.source != nil && route.source.variesInSize() {
@@ -63,6 +68,14 @@ func newRowReader(f *inputFile, out *field, partition table.Partition, batchByte
 	return r, nil
 }
 
+// checkWidth bounds the columns that are read or written together, each of which has buffers of its own.
+func checkWidth(leaves int) error {
+	if leaves > table.MaxFileColumns {
+		return fmt.Errorf("%d columns, counting the fields of nested ones, are over the limit of %d", leaves, table.MaxFileColumns)
+	}
+	return nil
+}
+
 // variesInSize reports whether a row of a leaf can take more than a few bytes.
 func (f *field) variesInSize() bool {
 	const maxNumberBytes = 32
@@ -80,8 +93,8 @@ func (r *rowReader) read(b *batch) error {
 	if err := r.eachColumn(rows, func(i int) error { return r.columns[i].decodeRows(rows) }); err != nil {
 		return err
 	}
-	for i := range r.columns {
-		rows = min(rows, r.columns[i].rowsReady)
+	if rows, err = r.rowsThatFit(rows); err != nil {
+		return r.file.blame(err)
 	}
 	r.rowsLeft -= int64(rows)
 	if err := r.eachColumn(rows, func(i int) error { return r.columns[i].take(b.columns[i], rows, r.rowsLeft == 0) }); err != nil {
@@ -90,6 +103,34 @@ func (r *rowReader) read(b *batch) error {
 	b.rows = rows
 	r.batchRows = min(rowsWithin(r.batchBytes, b.rows, b.sizeBytes()), 16*r.batchRows)
 	return nil
+}
+
+// rowsThatFit says how many rows, of those that all columns have ready, make the next batch.
+func (r *rowReader) rowsThatFit(rows int) (int, error) {
+	pendingBytes := 0
+	for i := range r.columns {
+		rows = min(rows, r.columns[i].rowsReady)
+		pendingBytes += r.columns[i].pendingBytes
+	}
+	maxBytes := 2 * r.batchBytes
+	if pendingBytes <= maxBytes {
+		return rows, nil
+	}
+	sizes := make([]int, rows)
+	for i := range r.columns {
+		r.columns[i].addRowSizes(sizes)
+	}
+	if sizes[0] > r.maxRowBytes {
+		return 0, packed.ErrRowTooLarge
+	}
+	sizeBytes := sizes[0]
+	for row := 1; row < rows; row++ {
+		sizeBytes += sizes[row]
+		if sizeBytes > maxBytes {
+			return row, nil
+		}
+	}
+	return rows, nil
 }
 
 // eachColumn blames the file for an error of do, and names the column.

@@ -16,9 +16,11 @@ type sortLimits struct {
 var defaultSortLimits = sortLimits{bufferBytes: 64 << 20, fanIn: 48}
 
 const (
-	maxOpenRunColumns    = 1500 // each has its own buffers
-	bytesPerSortedRow    = 56   // its key's offset, and its entry twice
-	bytesPerSortedColumn = 256  // what a column of a batch takes when empty, which counts when files are tiny
+	maxOpenRunColumns = 1500 // each has its own buffers
+	// An open run holds about copiesPerRun of a batch: as read, compressed, decompressed, decoded and as keys.
+	maxOpenRunBytes, copiesPerRun = 160 << 20, 5
+	bytesPerSortedRow             = 56  // its key's offset, and its entry twice
+	bytesPerSortedColumn          = 256 // what a column of a batch takes when empty, which counts when files are tiny
 )
 
 // sorter is an external merge sort. It merges the stretches that are already in order, so k sorted inputs cost a
@@ -32,7 +34,9 @@ type sorter struct {
 
 	held      []keyedBatch
 	heldBytes int
-	runs      []*run // in the order of the inputs, which keeps the sort stable
+	// largestBatchBytes is that of any batch that has been written. It is large if one row is.
+	largestBatchBytes int
+	runs              []*run // in the order of the inputs, which keeps the sort stable
 }
 
 func (s *sorter) buffer() *batch { return newBatch(s.root.leaves()) }
@@ -58,7 +62,7 @@ func (s *sorter) flush(ctx context.Context, out *writer) error {
 		}
 	}
 	// Merge neighbours until one pass can take what is left, rewriting no more runs than that needs.
-	fanIn := min(s.limits.fanIn, max(2, maxOpenRunColumns/len(s.root.leaves())))
+	fanIn := min(s.limits.fanIn, max(2, min(maxOpenRunColumns/len(s.root.leaves()), maxOpenRunBytes/(copiesPerRun*s.largestBatchBytes))))
 	for at := 0; len(s.runs) > fanIn; at++ {
 		if at >= len(s.runs)-1 {
 			at = 0
@@ -113,12 +117,14 @@ func (s *sorter) emit(ctx context.Context, w *writer, from []*batch, refs []rowR
 		return err
 	}
 	// Sorting can bring the largest rows together, and a batch may become one page.
-	if len(refs) > 1 && w.buffer().sizeBytes() > 2*min(batchBytes, w.groupBytes) {
+	sizeBytes := w.buffer().sizeBytes()
+	if len(refs) > 1 && sizeBytes > 2*min(batchBytes, w.groupBytes) {
 		if err := s.emit(ctx, w, from, refs[:len(refs)/2]); err != nil {
 			return err
 		}
 		return s.emit(ctx, w, from, refs[len(refs)/2:])
 	}
+	s.largestBatchBytes = max(s.largestBatchBytes, sizeBytes)
 	s.progress(len(refs))
 	return w.write()
 }

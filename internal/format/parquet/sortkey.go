@@ -1,8 +1,10 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 )
@@ -109,6 +111,7 @@ func appendBytes(key, value []byte, meaning kind) []byte {
 		}
 		return append(appendInteger(key, length, false), value...)
 	}
+	key = slices.Grow(key, len(value)+bytes.Count(value, []byte{0})+2)
 	for _, b := range value {
 		key = append(key, b)
 		if b == 0 {

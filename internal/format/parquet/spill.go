@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
@@ -12,17 +13,19 @@ import (
 	"github.com/weir/weir/internal/core/table"
 )
 
-// A merge holds a row group, a batch and the footer of every run.
+// A merge holds a row group, a batch and a footer of every run.
 const (
-	runGroupBytes = 1 << 20
-	runChunkBytes = 16 << 10 // at least, or a wide run would be mostly footer
-	runBatchBytes = 512 << 10
+	runGroupBytes  = 1 << 20
+	runChunkBytes  = 4 << 10 // at least, or a wide run would be mostly footer
+	runFooterBytes = 512 << 10
+	runBatchBytes  = 512 << 10
 )
 
-// run is a temporary Parquet file of sorted rows. It has no name, so not even a killed process leaves it behind.
+// run is a temporary file of sorted rows. It has no name, so not even a killed process leaves it behind.
 type run struct {
 	file *os.File
-	size int64
+	// parts are Parquet files that lie end to end, since one footer would grow with the run.
+	parts []Info
 }
 
 func closeRuns(runs []*run) {
@@ -53,7 +56,7 @@ func (s *sorter) spill(fill func(*writer) error) (_ *run, err error) {
 	}
 	w, err := newWriter(temp, s.root, style{
 		options: []pq.WriterProperty{pq.WithCompression(Compression(table.Snappy)), pq.WithDictionaryDefault(false), pq.WithStats(false)},
-		survey:  new(Survey), groupBytes: max(runGroupBytes, runChunkBytes*len(s.root.leaves())),
+		survey:  new(Survey), groupBytes: max(runGroupBytes, runChunkBytes*len(s.root.leaves())), footerBytes: runFooterBytes,
 	})
 	if err != nil {
 		return nil, err
@@ -61,20 +64,52 @@ func (s *sorter) spill(fill func(*writer) error) (_ *run, err error) {
 	if err := fill(w); err != nil {
 		return nil, cmp.Or(w.wait(), err)
 	}
-	if _, err := w.finish(); err != nil {
-		return nil, err
-	}
-	return &run{file: temp, size: w.file.TotalBytesWritten()}, nil
-}
-
-func (s *sorter) openRun(ctx context.Context, r *run) (*rowReader, error) {
-	open := func(context.Context) (Source, error) { return borrowedSource{r.file}, nil }
-	f, err := openFooter(ctx, Input{Name: r.file.Name(), Size: r.size, Open: open})
+	parts, err := w.finish()
 	if err != nil {
 		return nil, err
 	}
-	f.root = s.root // The footer alone may not tell a duration from an integer.
-	return newRowReader(f, s.root, nil, min(runBatchBytes, s.limits.bufferBytes))
+	return &run{file: temp, parts: parts}, nil
+}
+
+// runReader reads the parts of a run in turn.
+type runReader struct {
+	run
+	sorter *sorter
+	offset int64 // of the first of the parts that are left
+	rows   *rowReader
+}
+
+// read is like that of a rowReader.
+func (r *runReader) read(ctx context.Context, b *batch) error {
+	for {
+		if r.rows != nil {
+			err := r.rows.read(b)
+			if err != nil || b.rows > 0 || len(r.parts) == 0 {
+				return err
+			}
+		}
+		if err := r.openPart(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// openPart sets no limits: its rows have passed them once.
+func (r *runReader) openPart(ctx context.Context) error {
+	part := io.NewSectionReader(r.file, r.offset, r.parts[0].Size)
+	r.offset += part.Size()
+	r.parts = r.parts[1:]
+	open := func(context.Context) (Source, error) { return borrowedSource{part}, nil }
+	f, err := openFile(ctx, Input{Name: r.file.Name(), Size: part.Size(), Open: open}, access{readAhead: footerReadBytes, limitBytes: math.MaxInt64})
+	if err != nil {
+		return err
+	}
+	f.root = r.sorter.root // The footer alone may not tell a duration from an integer.
+	if r.rows, err = newRowReader(f, f.root, nil, min(runBatchBytes, r.sorter.limits.bufferBytes)); err != nil {
+		return err
+	}
+	r.rows.maxRowBytes = math.MaxInt
+	return nil
 }
 
 // runFailure keeps a fault in a run from being taken for a bad input.
@@ -85,7 +120,7 @@ func runFailure(err error) error {
 // runMerge is the state of a k-way merge. An entry's batch is the number of its run.
 type runMerge struct {
 	keys    []*field
-	readers []*rowReader
+	readers []*runReader
 	batches []*batch
 	keyed   []keyedBatch
 	heap    []sortEntry // the next row of each run that has one
@@ -95,13 +130,9 @@ type runMerge struct {
 func (s *sorter) mergeRuns(ctx context.Context, runs []*run, w *writer) error {
 	m := &runMerge{keys: s.keys, keyed: make([]keyedBatch, len(runs))}
 	for i, r := range runs {
-		reader, err := s.openRun(ctx, r)
-		if err != nil {
-			return runFailure(err)
-		}
-		m.readers = append(m.readers, reader)
+		m.readers = append(m.readers, &runReader{run: *r, sorter: s})
 		m.batches = append(m.batches, s.buffer())
-		if err := m.refill(int32(i)); err != nil {
+		if err := m.refill(ctx, int32(i)); err != nil {
 			return err
 		}
 	}
@@ -117,7 +148,7 @@ func (s *sorter) mergeRuns(ctx context.Context, runs []*run, w *writer) error {
 			return err
 		}
 		if spent {
-			if err := m.refill(refs[len(refs)-1].batch); err != nil {
+			if err := m.refill(ctx, refs[len(refs)-1].batch); err != nil {
 				return err
 			}
 		}
@@ -126,9 +157,10 @@ func (s *sorter) mergeRuns(ctx context.Context, runs []*run, w *writer) error {
 }
 
 // refill reads a run's next batch, if it has one, and puts its first row on the heap.
-func (m *runMerge) refill(run int32) error {
+func (m *runMerge) refill(ctx context.Context, run int32) error {
 	b := m.batches[run]
-	if err := m.readers[run].read(b); err != nil {
+	m.keyed[run] = keyedBatch{} // the keys of long strings need not outlive their rows
+	if err := m.readers[run].read(ctx, b); err != nil {
 		return runFailure(err)
 	}
 	if b.rows > 0 {

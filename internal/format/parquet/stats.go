@@ -12,12 +12,14 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/weir/weir/internal/core/packed"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 )
 
-// Every file's statistics are kept in the log, so wider files get none.
-const maxStatsColumns = 100
+const maxStatsColumns = packed.MaxStatsColumns
+
+var tooWideForStats = fmt.Sprintf("there are more than %d columns", maxStatsColumns)
 
 // statsTree holds one statistic of a field: a value, or those of a struct's fields.
 type statsTree struct {
@@ -65,7 +67,7 @@ func deltaStats(footer *metadata.FileMetaData, root *field, hasNaN []bool) (stat
 	s := &fileStats{Min: &statsTree{}, Max: &statsTree{}, Nulls: &statsTree{}, footer: footer, hasNaN: hasNaN}
 	s.add(root, nil)
 	if s.columns > maxStatsColumns {
-		return nil, fmt.Sprintf("there are more than %d columns", maxStatsColumns), nil
+		return nil, tooWideForStats, nil
 	}
 	if s.Nulls.fields == nil {
 		return nil, s.unbounded, nil

@@ -20,6 +20,9 @@ type Survey struct {
 	files   int
 	rows    int64
 	columns map[string]*columnUse // by the path of a leaf
+	// topLevel has the names of their top-level columns. columnsBytes is the memory of both.
+	topLevel     map[string]bool
+	columnsBytes int
 	// keys are the footer's keys on which all inputs agree. Likewise, layout is empty unless all have the same columns.
 	keys   map[string]string
 	layout string
@@ -46,7 +49,9 @@ func (s *Survey) Add(ctx context.Context, in Input) (rows int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.addKeys(f)
-	f.root.eachLeaf("", func(path string, leaf *field) { s.addColumn(f, path, leaf) })
+	for _, column := range f.root.children {
+		(&field{children: []*field{column}}).eachLeaf("", func(path string, leaf *field) { s.addLeaf(f, column.name, path, leaf) })
+	}
 	s.files++
 	s.rows += f.footer.NumRows()
 	return f.footer.NumRows(), nil
@@ -58,6 +63,7 @@ func (s *Survey) addKeys(f *inputFile) {
 		s.keys = keys
 		s.layout = f.root.layout()
 		s.columns = map[string]*columnUse{}
+		s.topLevel = map[string]bool{}
 	}
 	maps.DeleteFunc(s.keys, func(key, value string) bool {
 		other, ok := keys[key]
@@ -70,11 +76,17 @@ func (s *Survey) addKeys(f *inputFile) {
 	s.anyLegacy = s.anyLegacy || usesLegacyCalendar(keys, true) || usesLegacyCalendar(keys, false)
 }
 
-func (s *Survey) addColumn(f *inputFile, path string, leaf *field) {
+func (s *Survey) addLeaf(f *inputFile, column, path string, leaf *field) {
 	use := s.columns[path]
 	if use == nil {
+		// Inputs with more columns than this cannot all be merged.
+		s.columnsBytes += len(path) + fieldBytes
+		if s.columnsBytes > maxPathBytes+maxFields*fieldBytes {
+			return
+		}
 		use = &columnUse{deltaLevels: map[pq.Encoding]int64{}}
 		s.columns[path] = use
+		s.topLevel[column] = true
 	}
 	for _, group := range f.footer.MetaData().RowGroups {
 		chunk := group.Columns[leaf.column].MetaData
@@ -89,8 +101,8 @@ func (s *Survey) addColumn(f *inputFile, path string, leaf *field) {
 	}
 }
 
-// has reports whether any input has a top-level primitive column.
-func (s *Survey) has(column string) bool { return s.columns[column] != nil }
+// has reports whether any input has a top-level column.
+func (s *Survey) has(column string) bool { return s.topLevel[column] }
 
 // keysFor gives the footer keys that an output with these columns takes over.
 func (s *Survey) keysFor(root *field) map[string]string {

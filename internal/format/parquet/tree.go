@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -168,7 +167,7 @@ func readField(node schema.Node, depth int) (*field, error) {
 // readValue reads a node as one value, even if it is repeated.
 func readValue(node schema.Node, depth int) (*field, error) {
 	if depth > maxDepth {
-		return nil, errors.New("the schema is nested too deeply")
+		return nil, errDeepSchema
 	}
 	f := &field{name: node.Name(), id: max(0, int(node.FieldID())), required: node.RepetitionType() != pq.Repetitions.Optional}
 	primitive, ok := node.(*schema.PrimitiveNode)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"runtime"
 	"slices"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
@@ -18,12 +19,13 @@ const (
 	maxGroupRows = 1 << 20
 	// A row group ends at maxGroupBytes before encoding, which is what readers will hold, or once it takes
 	// maxGroupMemoryBytes here.
-	maxGroupBytes       = 512 << 20
-	maxGroupMemoryBytes = 48 << 20
-	allPagesBytes       = 16 << 20
-	maxPageBytes        = 256 << 10
-	writeBufferBytes    = 256 << 10
-	createdBy           = "weir version 1.0.0"
+	maxGroupBytes         = 512 << 20
+	maxGroupMemoryBytes   = 48 << 20
+	hastyGroupMemoryBytes = 24 << 20
+	allPagesBytes         = 16 << 20
+	maxPageBytes          = 256 << 10
+	writeBufferBytes      = 256 << 10
+	createdBy             = "weir version 1.0.0"
 )
 
 // style says how a writer encodes, and where it starts another file.
@@ -33,17 +35,11 @@ type style struct {
 	groupBytes int // before encoding
 	// keys, if set, gives the keys of a file's footer when it ends.
 	keys func() map[string]string
-	// targetBytes, if set, is the size at which a file ends.
+	// targetBytes, if set, is the size at which a file ends. It also ends once its footer takes footerBytes of memory.
 	targetBytes int64
+	footerBytes int
 	// hasty is for a file that compaction will soon rewrite, and that is better made quickly than small.
 	hasty bool
-}
-
-// writtenFile is a file that a writer has ended.
-type writtenFile struct {
-	footer *metadata.FileMetaData
-	size   int64
-	hasNaN []bool // by column
 }
 
 // writer encodes batches as files, end to end. It holds the current row group in memory, compressed.
@@ -59,16 +55,18 @@ type writer struct {
 	root     *field
 	node     *schema.GroupNode
 	encoders []columnEncoder
-	written  []writtenFile
+	written  []Info // without their Schema
 	rowsDone int64
 
 	// These describe the current file, and its current row group.
-	file       *file.Writer
-	fileRows   int64
-	hasNaN     []bool
-	group      file.BufferedRowGroupWriter
-	groupRows  int
-	plainBytes int
+	file     *file.Writer
+	fileRows int64
+	// heldFooterBytes is the memory of the footer's entries for the row groups that have ended.
+	heldFooterBytes int
+	hasNaN          []bool
+	group           file.BufferedRowGroupWriter
+	groupRows       int
+	plainBytes      int
 	// encoded is the group's size after the last encoding that has ended.
 	encoded encodedSize
 }
@@ -119,7 +117,7 @@ func (w *writer) write() error {
 	w.rowsDone += int64(b.rows)
 	w.fileRows += int64(b.rows)
 	w.groupRows += b.rows
-	w.plainBytes += b.sizeBytes()
+	w.plainBytes += b.unpackedBytes()
 	return w.encodeInBackground()
 }
 
@@ -134,7 +132,7 @@ func (w *writer) encodeColumn(i int, c *column) (encodedSize, error) {
 	}
 	encoder := &w.encoders[i]
 	err = encoder.write(chunk, c)
-	return encodedSize{pages: int(chunk.TotalBytesWritten()), dictionaries: encoder.dictionaryBytes, tables: encoder.memoryBytes()}, err
+	return encodedSize{pages: int(chunk.TotalBytesWritten()), dictionaries: encoder.dictionaryBytes, buffers: encoder.memoryBytes()}, err
 }
 
 // makeRoom starts another file or row group if the current one is full.
@@ -155,6 +153,9 @@ func (w *writer) makeRoom() error {
 
 // fileIsFull lets a file grow a little more if that saves a small last one.
 func (w *writer) fileIsFull() bool {
+	if w.footerBytes > 0 && w.heldFooterBytes >= w.footerBytes && w.groupIsFull() {
+		return true
+	}
 	if w.targetBytes == 0 || w.fileRows == 0 {
 		return false
 	}
@@ -163,8 +164,15 @@ func (w *writer) fileIsFull() bool {
 }
 
 func (w *writer) groupIsFull() bool {
-	memory := w.encoded.pages + w.encoded.tables + w.bytesUnderWay()
-	return w.groupRows >= maxGroupRows || w.plainBytes >= w.groupBytes || memory >= budget(maxGroupMemoryBytes, len(w.encoders))
+	memory := w.encoded.pages + w.encoded.buffers + w.bytesUnderWay()
+	return w.groupRows >= maxGroupRows || w.plainBytes >= w.groupBytes || memory >= w.groupMemoryBytes()
+}
+
+func (w *writer) groupMemoryBytes() int {
+	if w.hasty {
+		return hastyGroupMemoryBytes
+	}
+	return budget(maxGroupMemoryBytes, len(w.encoders))
 }
 
 func (w *writer) startFile() error {
@@ -174,13 +182,41 @@ func (w *writer) startFile() error {
 	}
 	w.group = nil
 	w.fileRows = 0
+	w.heldFooterBytes = 0
 	w.hasNaN = make([]bool, len(w.encoders))
 	w.file, err = file.NewParquetWriterWithError(w.out, w.node,
 		file.WithWriterProps(pq.NewWriterProperties(w.options...)), file.WithWriteMetadata(hints))
 	return err
 }
 
+// endGroup writes the current row group out.
+func (w *writer) endGroup() error {
+	if err := w.group.Close(); err != nil {
+		return err
+	}
+	for i := range w.encoders {
+		w.heldFooterBytes += w.encoders[i].footerBytes()
+	}
+	w.dropLargeBuffers()
+	return nil
+}
+
+// dropLargeBuffers empties the library's pool of buffers after a large value, which takes two collections. The pool hands
+// any buffer to any column, so each column would come to hold several of the largest.
+func (w *writer) dropLargeBuffers() {
+	const largeValueBytes = 2 << 20
+	if slices.ContainsFunc(w.encoders, func(e columnEncoder) bool { return e.longestBytes > largeValueBytes }) {
+		runtime.GC()
+		runtime.GC()
+	}
+}
+
 func (w *writer) startGroup() (err error) {
+	if w.group != nil {
+		if err := w.endGroup(); err != nil {
+			return err
+		}
+	}
 	w.groupRows = 0
 	w.plainBytes = 0
 	w.encoded = encodedSize{}
@@ -214,13 +250,19 @@ func (w *writer) endFile() error {
 	if err := w.file.Close(); err != nil {
 		return err
 	}
+	w.dropLargeBuffers()
 	footer, err := w.file.FileMetadata()
-	w.written = append(w.written, writtenFile{footer: footer, size: w.file.TotalBytesWritten(), hasNaN: w.hasNaN})
+	if err != nil {
+		return err
+	}
+	info := Info{Rows: footer.NumRows, Size: w.file.TotalBytesWritten(), root: w.root}
+	info.Stats, info.Unbounded, err = deltaStats(footer, w.root, w.hasNaN)
+	w.written = append(w.written, info)
 	return err
 }
 
 // finish ends the last file, and returns them all.
-func (w *writer) finish() ([]writtenFile, error) {
+func (w *writer) finish() ([]Info, error) {
 	if err := w.wait(); err != nil {
 		return nil, err
 	}

@@ -30,6 +30,23 @@ func WriteLongStrings(w io.Writer, shortRows, longRows int) error {
 	})
 }
 
+// WriteStrings makes a file of one row group, with columns "text", "text1" and so on. Each value is distinct and has so
+// many bytes, which compress well. All of a column's values lie in one page.
+func WriteStrings(w io.Writer, rows, columns, sizeBytes int) error {
+	fields := pqschema.FieldList{idNode(), pqschema.NewByteArrayNode("text", pq.Repetitions.Optional, -1)}
+	for i := 1; i < columns; i++ {
+		fields = append(fields, pqschema.NewByteArrayNode(fmt.Sprint("text", i), pq.Repetitions.Optional, -1))
+	}
+	text := make([]byte, rows+sizeBytes)
+	copy(text[rows-1:], "a")
+	return writeGroup(w, fields, rows, func(group file.SerialRowGroupWriter) (err error) {
+		for i := 0; i < columns && err == nil; i++ {
+			err = writeColumn(group, rows, func(row int64) (pq.ByteArray, bool) { return text[row:][:sizeBytes], true })
+		}
+		return err
+	}, pq.WithDictionaryDefault(false), pq.WithStats(false))
+}
+
 // WriteLongLists makes a file in which every row has a list of so many zeros.
 func WriteLongLists(w io.Writer, rows, items int) error {
 	fields := pqschema.FieldList{idNode(), pqschema.NewInt64Node("items", pq.Repetitions.Repeated, -1)}
@@ -70,13 +87,13 @@ func WriteWide(w io.Writer, rows, columns int) error {
 func idNode() pqschema.Node { return pqschema.NewInt64Node("id", pq.Repetitions.Optional, -1) }
 
 // writeGroup makes a file of one row group. It writes the ids, from 0, and fill the other columns.
-func writeGroup(w io.Writer, fields pqschema.FieldList, rows int, fill func(file.SerialRowGroupWriter) error) error {
+func writeGroup(w io.Writer, fields pqschema.FieldList, rows int, fill func(file.SerialRowGroupWriter) error, options ...pq.WriterProperty) error {
 	root, err := pqschema.NewGroupNode("schema", pq.Repetitions.Required, fields, -1)
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriter(w) // The library would close w if it could.
-	props := pq.NewWriterProperties(pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy("weir-sample version 1.0.0"))
+	props := pq.NewWriterProperties(append(options, pq.WithCompression(compress.Codecs.Snappy), pq.WithCreatedBy("weir-sample version 1.0.0"))...)
 	writer, err := file.NewParquetWriterWithError(out, root, file.WithWriterProps(props))
 	if err != nil {
 		return err
