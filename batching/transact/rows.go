@@ -34,6 +34,14 @@ type rowFile struct {
 	data  []byte
 }
 
+// pieces holds a file in memory. A buffer that doubles would take up to three times its size.
+type pieces [][]byte
+
+func (p *pieces) Write(data []byte) (int, error) {
+	*p = append(*p, bytes.Clone(data))
+	return len(data), nil
+}
+
 // HasRows reports whether any of the commits has rows that have yet to become files.
 func HasRows(commits []table.Commit) bool {
 	return slices.ContainsFunc(commits, func(c table.Commit) bool { return len(c.RowParts()) > 0 })
@@ -47,7 +55,7 @@ func (o *Operation) writeRows(ctx context.Context, tableID string, read table.Re
 		return Written{}, err
 	}
 	files := shareFiles(commits, applies)
-	if err := o.encode(t, files, func([]byte) string { return table.FreshID() }); err != nil {
+	if err := o.encode(ctx, t, files, func([]byte) string { return table.FreshID() }); err != nil {
 		return Written{}, err
 	}
 	adds := map[int][]table.File{}
@@ -113,17 +121,21 @@ func shareFiles(commits []table.Commit, applies []bool) (files []*rowFile) {
 }
 
 // encode fills in the files. unique gives the part of a name that tells it from all others.
-func (o *Operation) encode(t *table.Table, files []*rowFile, unique func(data []byte) string) error {
+func (o *Operation) encode(ctx context.Context, t *table.Table, files []*rowFile, unique func(data []byte) string) error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
+	writer := parquet.NewRowWriter(t.Schema, t.Compaction.Codec)
 	for _, file := range files {
 		group.Go(func() error {
-			var data bytes.Buffer
-			info, err := parquet.WriteRows(&data, t.Schema, t.Compaction.Codec, file.parts)
+			var data pieces
+			info, err := writer.Write(ctx, &data, file.parts)
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
 			if err != nil {
 				return errors.Join(fault.ErrPoison, fmt.Errorf("writing rows as Parquet: %w", err))
 			}
-			file.data = data.Bytes()
+			file.data = bytes.Join(data, nil)
 			file.Path = t.Folder(file.Partition) + objectkey.RowFile(t.ID, unique(file.data))
 			file.Size = info.Size
 			file.Rows = info.Rows
@@ -161,7 +173,7 @@ func (o *Operation) WriteFiles(ctx context.Context, t *table.Table, key string, 
 	const nameDigits = 32
 	files := shareFiles([]table.Commit{{Rows: &table.Rows{Parts: parts}}}, []bool{true})
 	name := func(data []byte) string { return table.Digest([]byte(key + " " + table.Digest(data)))[:nameDigits] }
-	if err := o.encode(t, files, name); err != nil {
+	if err := o.encode(ctx, t, files, name); err != nil {
 		return nil, err
 	}
 	var record table.Change
