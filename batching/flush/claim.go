@@ -12,9 +12,6 @@ import (
 // A commit's size does not show how much it removes, so these bound one batch.
 const maxJobInputs, maxEmptyingCommits = 100_000, 100
 
-// Nor does the size of rows show how many files they make, or how many nulls.
-const maxRowFiles, maxCells = 2 * table.MaxRowPartitions, 64 << 20
-
 // claim is the head of a stream, read under the table's flush lock, and how far it has been judged.
 type claim struct {
 	entries []redis.Entry
@@ -66,9 +63,8 @@ func (c *claim) nextBatch(maxCommits int64) []table.Commit {
 
 // affordable cuts a batch before the commit with which it could touch too many files that its commits do not list.
 func affordable(commits []table.Commit, t *table.Table) []table.Commit {
-	var inputs, emptying, rows int64
-	maxRows := maxCells / int64(max(1, len(t.Schema)))
-	files := map[[2]string]bool{}
+	commits = affordableRows(commits, t)
+	var inputs, emptying int64
 	for i := range commits {
 		if commits[i].Job != nil {
 			inputs += t.Compaction.MaxFiles
@@ -76,11 +72,7 @@ func affordable(commits []table.Commit, t *table.Table) []table.Commit {
 		if len(commits[i].RemovePartitions) > 0 {
 			emptying++
 		}
-		for _, part := range commits[i].RowParts() {
-			files[[2]string{commits[i].By, string(part.Partition.Key())}] = true
-			rows += part.Rows
-		}
-		if i > 0 && (inputs > maxJobInputs || emptying > maxEmptyingCommits || len(files) > maxRowFiles || rows > maxRows) {
+		if i > 0 && (inputs > maxJobInputs || emptying > maxEmptyingCommits) {
 			return commits[:i]
 		}
 	}

@@ -47,6 +47,7 @@ func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error
 	if err := f.decodeInto(ctx, c, t, entries); err != nil {
 		return nil, err
 	}
+	c.markOversizedRows(t)
 	if int64(len(c.commits)) > t.Batching.MaxCommits || c.deaths > 0 {
 		f.skipJudged(ctx, c)
 	}
