@@ -16,6 +16,10 @@ var (
 	mergingGrowth = heapGrowth{percent: 5, spareBytes: 32 << 20}
 )
 
+// softLimitBytes keeps garbage from taking a process over 512 MB, while what it really holds is less.
+// The limit counts about runtimeBytes beside the heap, but not the program's code.
+const softLimitBytes, runtimeBytes = 340 << 20, 24 << 20
+
 // tuneCollector replaces Go's rule of collecting when the heap has doubled. The heap is usually so small that it would
 // be collected all the time, and sometimes so large that doubling it costs too much memory.
 func tuneCollector(growth heapGrowth) {
@@ -26,6 +30,8 @@ func tuneCollector(growth heapGrowth) {
 	metrics.Read(scanned)
 	scannedBytes := max(4<<20, scanned[0].Value.Uint64()+scanned[1].Value.Uint64())
 	debug.SetGCPercent(growth.percent + int(100*uint64(growth.spareBytes)/scannedBytes))
+	// A limit that the live heap came close to would have the collector run all the time.
+	debug.SetMemoryLimit(int64(max(softLimitBytes, scannedBytes+scannedBytes/8+runtimeBytes)))
 	// Nothing refers to the new object, so its cleanup runs after the next collection.
 	runtime.AddCleanup(new(*byte), tuneCollector, growth)
 }
