@@ -13,7 +13,7 @@ const (
 	// MaxRowChunks bounds the columns of all files of one request's rows.
 	MaxRowChunks = 500_000
 	// MaxFileColumns bounds the leaves of a file that Weir writes or merges.
-	MaxFileColumns = 4000
+	MaxFileColumns = 2500
 )
 
 // ErrOtherSchema says that rows are damaged, or have columns that this copy of the table does not know yet.

@@ -42,6 +42,12 @@ func (w *writer) encodeInBackground() error {
 	}
 	w.encodings = append(w.encodings, e)
 	go w.encode(e, previous)
+	if e.plainBytes > 2*batchBytes { // it is one large row, and the next may be as large
+		if err := w.wait(); err != nil {
+			return err
+		}
+		w.spare.reset()
+	}
 
 	w.filling, w.spare = w.spare, nil
 	if w.filling == nil {

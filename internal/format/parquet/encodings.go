@@ -5,6 +5,7 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
@@ -140,6 +141,9 @@ func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
 	e.longestBytes = max(e.longestBytes, longest)
 	// The library ends a page only between runs of so many values.
 	e.pageBytes = max(e.pageBytes, min(c.plainBytes(), int(pq.DefaultWriteBatchSize)*longest))
+	if longest >= maxTrialBytes {
+		boundLongValues(chunk, c)
+	}
 	err := e.encode(chunk, c)
 	written := chunk.TotalBytesWritten()
 	if written != e.writtenBytes {
@@ -147,6 +151,25 @@ func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
 	}
 	e.levelBytes += c.encodedLevelBytes()
 	return err
+}
+
+// boundLongValues keeps the library from copying long values six times as bounds, by giving it shorter ones around them.
+// Those are still too long for a footer, so the file is the same.
+func boundLongValues(chunk file.ColumnChunkWriter, c *column) {
+	const prefixBytes = int(pq.DefaultMaxStatsSize) + 1
+	stats, ok := chunk.PageStatistics().(*metadata.ByteArrayStatistics)
+	if !ok || c.leaf.leaf.kind != kindString && c.leaf.leaf.kind != kindBinary {
+		return
+	}
+	for _, value := range itemsOf[pq.ByteArray](c.values) {
+		end := prefixBytes
+		for end < len(value) && value[end] == 0xff {
+			end++
+		}
+		if end < len(value) {
+			stats.SetMinMax(value[:prefixBytes], append(value[:end:end], 0xff))
+		}
+	}
 }
 
 func (e *columnEncoder) encode(chunk file.ColumnChunkWriter, c *column) error {
@@ -184,7 +207,7 @@ func (e *columnEncoder) encode(chunk file.ColumnChunkWriter, c *column) error {
 
 // memoryBytes is about what the column takes beyond its finished pages, and beyond what every column may.
 func (e *columnEncoder) memoryBytes() int {
-	// The library keeps the bounds of the page and of the chunk, and room for a page before and after compression.
+	// The library may keep the bounds of the page and of the chunk, and keeps room for a page before and after compression.
 	size := 4*e.longestBytes + 2*e.pageBytes + e.levelBytes
 	if e.state == dictionaryProved {
 		size += e.dictionaryBytes + entryBytes*e.dictionaryEntries
