@@ -36,13 +36,13 @@ const (
 	// Plain text takes one of largeShares, and what may expand far beyond its size takes two.
 	largeShares = 3
 	turnWait    = 10 * time.Second
-	// maxRowTextBytes bounds one row of JSON or CSV, of which a parser holds several copies.
+	// maxRowTextBytes bounds one row of CSV, of which the parser holds several copies.
 	maxRowTextBytes = 24 << 20
 )
 
 var (
 	errBusy     = fault.Errorf(fault.Unavailable, "this replica is busy with other large requests of rows")
-	errTooLarge = fault.Errorf(fault.TooLarge, "the rows are over a limit: %d bytes decoded, %d bytes of text in one row, %d bytes as Weir holds them, "+
+	errTooLarge = fault.Errorf(fault.TooLarge, "the rows are over a limit: %d bytes decoded, %d bytes in one row of CSV, %d bytes as Weir holds them, "+
 		"or %d values with the nulls. Send fewer in a request", largeLimits.bodyBytes, maxRowTextBytes, largeLimits.packedBytes, largeLimits.values)
 	errPartitions = fault.Errorf(fault.TooLarge, "the rows are in more than %d partitions: send fewer in a request", table.MaxRowPartitions)
 
@@ -165,7 +165,7 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 	}
 	options.IgnoreUnknown = t.Ingest.UnknownFields == table.Ignore
 	options.MaxBytes = within.bodyBytes
-	if options.Format != rows.Arrow {
+	if options.Format == rows.CSV {
 		options.MaxBytes = min(options.MaxBytes, maxRowTextBytes)
 	}
 	splitter := rows.NewSplitter(t)

@@ -15,6 +15,9 @@ import (
 // Names are checked against the columns, which also finds those that differ only in case.
 var jsonOptions = jsontext.AllowDuplicateNames(true)
 
+// maxValueTextBytes refuses a value before it is copied. It leaves room for base64 and for escapes.
+const maxValueTextBytes = 2 * packed.MaxRowBytes
+
 func (d *decoder) readJSON() error {
 	return d.eachObject(func(dec *jsontext.Decoder) error {
 		if err := d.jsonStruct(dec, d.root); err != nil {
@@ -172,6 +175,9 @@ func (d *decoder) jsonValue(dec *jsontext.Decoder, m *member) (isNull bool, err 
 	}
 	if value[0] == 'n' {
 		return true, m.checkNullable()
+	}
+	if len(value) > maxValueTextBytes {
+		return false, packed.ErrRowTooLarge
 	}
 	reason := d.jsonPrimitive(m, value)
 	if reason != "" {

@@ -135,7 +135,7 @@ func TestRowsThatWouldTakeTooMuchMemoryAreRefused(t *testing.T) {
 		{"a long number in every row of Arrow", textTable, "limit", func() string {
 			return arrowColumn(t, "p", arrowRepeated("1."+strings.Repeat("0", 1<<20), 1_000_000))
 		}, []string{asArrow}},
-		{"a string of 60 MiB", textTable, "one row", func() string { return zstded(`{"s": "` + noise(60<<20) + `"}`) }, []string{asZstd}},
+		{"a string of 60 MiB", textTable, "16 MiB", func() string { return zstded(`{"s": "` + noise(60<<20) + `"}`) }, []string{asZstd}},
 		{"a cell of 60 MiB", textTable, "limit", func() string { return zstded("s\n" + noise(60<<20)) }, []string{asZstd, asCSV}},
 		{
 			"a map of 2 million keys", tableOf(`{"name": "m", "type": {"type": "map", "keyType": "long", "valueType": "long"}}`, ""), "16 MiB",
