@@ -78,6 +78,9 @@ func (s *Splitter) Take(g *Group) Group {
 	return taken
 }
 
+// GroupOf returns the group that Add would copy a row into. It fails as Add does.
+func (s *Splitter) GroupOf(row []byte) (*Group, error) { return s.groupOf(row) }
+
 // Add copies a row into its group. It fails with a *Problem.
 func (s *Splitter) Add(row []byte) error {
 	g, err := s.groupOf(row)
