@@ -33,8 +33,12 @@ var ErrTooLarge = errors.New("it is too large")
 // Options say how to read rows.
 type Options struct {
 	Format Format
-	// Delimiter is CSV's, or 0 for a comma.
+	// Delimiter is CSV's, or 0 to go by the header.
 	Delimiter rune
+	// Locales names the CSV columns whose numbers or dates are in a local spelling. An Inference finds them.
+	Locales Locales
+	// JSONAsText lets a string column take any JSON value, as its text.
+	JSONAsText bool
 	// IgnoreUnknown passes over fields that the table lacks.
 	IgnoreUnknown bool
 	// MaxBytes bounds one row, and all that Arrow's buffers decompress to.

@@ -68,7 +68,7 @@ func fuzzText(f *testing.F, format Format, seeds map[string]string) {
 	f.Fuzz(func(t *testing.T, input string) {
 		checkInput(t, nested, format, input)
 		inference := NewInference(nil)
-		if inference.Add(io.LimitReader(strings.NewReader(input), 1<<16), Options{Format: format, MaxBytes: 1 << 20}) == nil {
+		if _, err := inference.Add("", io.LimitReader(strings.NewReader(input), 1<<16), Options{Format: format, MaxBytes: 1 << 20}); err == nil {
 			if columns, err := inference.Schema(); err == nil && len(columns) > 0 && columns.Faults("") == nil {
 				checkInput(t, columns.WithIDs(nil), format, input)
 			}

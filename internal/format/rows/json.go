@@ -185,6 +185,8 @@ func (d *decoder) jsonPrimitive(m *member, value jsontext.Value) string {
 	switch {
 	case kind == '"' && m.Kind == packed.String:
 		d.row = packed.AppendBytes(d.row, unquote(value))
+	case m.Kind == packed.String && d.JSONAsText:
+		d.row = packed.AppendBytes(d.row, value)
 	case kind == '"':
 		return d.appendText(m, string(unquote(value)))
 	case kind == '0' && m.isNumeric():
