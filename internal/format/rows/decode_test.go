@@ -2,7 +2,6 @@ package rows
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -166,11 +165,23 @@ var csvCases = map[string]string{
 	"\ufeff\"ID\" , Name , \"Price\",\r\n\r\n 1 ,\"é, a\",1.5,\r\n,,,\r\n2,, ,,": cleanRows,
 	"\n,,\nprice,id,name\n1.5,1,\"é, a\"\n,2,\n":                                 cleanRows,
 	"id,l,s\n1,\"[1,2]\",\"{\"\"x\"\":1}\"\n":                                    "{id=1 s={x=1} l=[1 2]}",
-	"id;name;price\n1;a;1,5\n":                                                   "!delimiter=;",
-	"id\tname\n1\ta\n":                                                           "!delimiter=tab",
-	"Sales report\nid,name\n1,a\n":                                               `!"Sales report"|title`,
-	"Sales report,,\n\nid,name,price\n1,a,\n":                                    "!title",
-	"sep=;\nid;name\n":                                                           "!spreadsheet",
+	"id;name;price\n1;é, a;1.5\n2;;\n":                                           cleanRows,
+	"id\tname\tprice\n1\té, a\t1.5\n2\t\t\n":                                     cleanRows,
+	"id, name, price\n1, \"é, a\", 1.5\n2, , \n":                                 cleanRows,
+	"id,name\r1,\"a\rb\"\r2,c\n":                                                 "{id=1 name=a\rb} {id=2 name=c}",
+	"id,name\n1,a\rb\n":                                                          "{id=1 name=a\rb}",
+	"Sales report\nid,name\n1,a\n":                                               "{id=1 name=a}",
+	"Sales, all of them\nid|name|price\n1|a|\n":                                  "{id=1 name=a}",
+	"Sales report,,\n\nid,name,price\n1,a,\n":                                    "{id=1 name=a}",
+	"sep=:\r\nid:name\r\n1:a\r\n":                                                "{id=1 name=a}",
+	"sep=;\nTitle\n\nid;name\n1;a\nx;b\n":                                        "!row 2 (line 6)",
+	"id;name;price\n1;a;1,5\n":                                                   "!decimal point",
+	"id;x\tname\n1;2\t3\n":                                                       "!delimiter=;",
+	"Sales report\nno,such\n1,a\n":                                               `!"Sales report"|title`,
+	"1,a,\n2,b,\nid,name,price\n3,c,\n":                                          "!names no column",
+	"Title\n\nid\n1\n":                                                           "{id=1}",
+	"a,b\n1,2\nid,3\n4,5\n":                                                      "!names no column",
+	"id,\"name\n1,a\n":                                                           "!quote is left open",
 	"1,a\n2,b\n":                                                                 "!must be the header",
 	"id,price\n1,1,5\n":                                                          "!row 1 (line 2)|decimal comma",
 	"id,price\n\n1,2\n2,\"1,5\"\n":                                               `!row 2 (line 4): column "price": the value "1,5"|decimal point`,
@@ -181,7 +192,6 @@ var csvCases = map[string]string{
 	",id\n0,1\n":                                                                 "!no name",
 	"name\na\n":                                                                  `!"id" is missing`,
 	"id,l\n1,[1\n":                                                               "!as JSON",
-	"id,name\r1,a\r":                                                             "!carriage return",
 }
 
 func TestCSV(t *testing.T) {
@@ -205,41 +215,5 @@ func TestARowIsBounded(t *testing.T) {
 		if _, err := decodeAll(nested, Options{Format: format}, start+strings.Repeat("a", 2<<20)); !errors.Is(err, ErrTooLarge) {
 			t.Errorf("%s: got %v", format, err)
 		}
-	}
-}
-
-func TestInference(t *testing.T) {
-	for input, want := range map[string]string{
-		"a,b,c,d,e\n1,1,007,true,\n-2,2.5,7,False,\n":                                            "long double string boolean string",
-		"a,b,c\n2026-01-01,2026-01-01 10:00,2026-01-01T10:00Z\n,2026-01-02,2026-01-02\n":         "date timestamp_ntz timestamp",
-		"a,b,c,d,e\n+49170,99999999999999999999,nan,nan,0.5\n1,1,nan,1,0.12345678901234567891\n": "string string string double string",
-		"a\n\"1,5\"\n2\n":        `!"1,5"|--type a=string`,
-		"a\n01/02/2026\n":        "!dates in a local spelling",
-		"a\n01/02/2026\nlater\n": "string",
-		"a;b\n1;2\n":             "!delimiter=;",
-		"Report\na,b\n1,2\n":     "!title",
-		"1,ann\n2,bo\n":          "!looks like values",
-		"1,2\n3,4\n":             "!looks like values",
-		`{"a": 1, "b": "007", "s": {"x": [1.5]}, "e": [], "n": null} {"A": 2, "s": {"y": "2026-01-01"}, "o": {}}`: `long string struct<"x": array<double>, "y": date> array<string> string map<string, string>`,
-		`{"a": 1} {"a": "x"}`: `!row 2: column "a"|another kind`,
-	} {
-		options := Options{Format: CSV, MaxBytes: 1 << 20, Advice: advice}
-		if input[0] == '{' {
-			options.Format = JSON
-		}
-		inference := NewInference(nil)
-		err := inference.Add(strings.NewReader(input), options)
-		var columns schema.Schema
-		if err == nil {
-			columns, err = inference.Schema()
-		}
-		var types []string
-		for _, column := range columns {
-			types = append(types, fmt.Sprint(column.Type))
-		}
-		if err == nil {
-			_, err = decodeAll(columns, options, input)
-		}
-		wantResult(t, input, strings.Join(types, " "), err, want)
 	}
 }

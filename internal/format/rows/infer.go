@@ -3,7 +3,6 @@ package rows
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,17 +11,24 @@ import (
 	"github.com/weir/weir/internal/core/schema"
 )
 
-// maxGuesses bounds the fields that input can add. More point to objects whose keys are data.
-const maxGuesses = 5000
+const (
+	// maxGuesses bounds the fields that input can add. More point to objects whose keys are data.
+	maxGuesses = 5000
+	// maxPathBytes bounds a new field's name with those of its parents, which every field below it repeats.
+	maxPathBytes = 1024
+)
 
 // Inference finds types for the fields of JSON and CSV that a table lacks.
 type Inference struct {
 	// Types gives those of some new columns, by name in lower case.
 	Types map[string]schema.Type
+	// Rows counts those of all inputs.
+	Rows int64
 
 	known   schema.Schema
 	root    *guess
 	guesses int
+	notes   []string
 }
 
 // guess is what has been seen of one field.
@@ -32,10 +38,11 @@ type guess struct {
 	// settled is set if the type is the table's or the user's.
 	settled bool
 	seen    look
-	// example is a value that could be misread.
-	example string
-	parts   []*guess
-	byName  map[string]*guess
+	census  census
+	// example is a value that could be misread, and reading a note on those that were read in a locale.
+	example, reading string
+	parts            []*guess
+	byName           map[string]*guess
 }
 
 // NewInference starts from a table's columns, which may be nil.
@@ -68,6 +75,9 @@ func (in *Inference) part(g *guess, name string) (*guess, error) {
 	if in.guesses > maxGuesses {
 		return nil, &Problem{Reason: fmt.Sprintf("there are more than %d fields: create the table first, with a map for keys that are data", maxGuesses)}
 	}
+	if len(g.path)+len(name) > maxPathBytes {
+		return nil, &Problem{Reason: fmt.Sprintf("the name %s has more than %d bytes, with those of its parents", quoted(name), maxPathBytes)}
+	}
 	part = &guess{Field: schema.Field{Name: strings.Clone(name)}, path: g.pathOf(name), byName: map[string]*guess{}}
 	if g == in.root {
 		part.Type, part.settled = in.Types[strings.ToLower(name)]
@@ -76,94 +86,63 @@ func (in *Inference) part(g *guess, name string) (*guess, error) {
 	return part, nil
 }
 
-// Add reads the whole of one input. It fails as Decode does.
-func (in *Inference) Add(input io.Reader, options Options) error {
+// Add reads the whole of one input, whose name is for Notes. It returns the Options.Locales with which to decode that input,
+// and fails as Decode does.
+func (in *Inference) Add(name string, input io.Reader, options Options) (Locales, error) {
 	d := &decoder{Options: options, root: newMember(packed.Layout(in.known)), input: &rowLimit{Reader: input, limit: options.MaxBytes}}
+	defer func() { in.Rows += d.rows }()
 	if options.Format == CSV {
-		return d.explain(in.addCSV(d))
+		locales, err := in.addCSV(d, name)
+		return locales, d.explain(err)
 	}
-	return d.explain(d.eachObject(func(dec *jsontext.Decoder) error {
-		if err := in.addValue(dec, in.root); err != nil {
-			return err
+	return nil, d.explain(d.eachObject(func(dec *jsontext.Decoder) (err error) {
+		if options.IgnoreUnknown {
+			err = dec.SkipValue()
+		} else {
+			err = in.addValue(dec, in.root, place{input: name, row: d.rows + 1})
 		}
-		d.countRow()
-		return nil
+		if err == nil {
+			d.countRow()
+		}
+		return err
 	}))
 }
 
-func (in *Inference) addCSV(d *decoder) error {
-	var columns []*guess
-	begin := func(names []string) error {
-		isValue := func(name string) bool {
-			_, typed := in.Types[strings.ToLower(name)]
-			return name != "" && !typed && lookOfCell(name, d.Delimiter) != looksText
-		}
-		if in.known == nil && slices.ContainsFunc(names, isValue) {
-			return &Problem{Reason: fmt.Sprintf("%s looks like values: %s. If a number or a date is a column's name, give that column's type",
-				quoted(strings.Join(names, ",")), headerAdvice)}
-		}
-		for i, name := range names {
-			if name == "" {
-				return noName(i)
-			}
-			column, err := in.part(in.root, name)
-			if err != nil {
-				return err
-			}
-			columns = append(columns, column)
-		}
-		return nil
-	}
-	return d.eachRecord(begin, func(cells []string) error {
-		for i, cell := range cells {
-			if !columns[i].settled && columns[i].seen&looksText == 0 && !isBlank(cell) {
-				columns[i].see(lookOfCell(cell, d.Delimiter), cell)
-			}
-		}
-		d.countRow()
-		return nil
-	})
-}
-
-func (g *guess) see(l look, value string) {
-	if l&ambiguous != 0 && g.example == "" {
-		g.example = quoted(value)
-	}
-	g.seen |= l
-}
-
-func (in *Inference) addValue(dec *jsontext.Decoder, g *guess) error {
+func (in *Inference) addValue(dec *jsontext.Decoder, g *guess, at place) error {
 	kind := dec.PeekKind()
 	isOpen := !g.settled || kind == '{' && g.Type.Name == schema.Struct || kind == '[' && g.Type.Name == schema.Array
 	switch {
-	case !isOpen:
+	case !isOpen || g.census.isSurelyText():
 		return dec.SkipValue()
 	case kind == '{' || kind == '[':
-		return in.addNested(dec, g, kind)
+		return in.addNested(dec, g, kind, at)
 	}
 	value, err := dec.ReadValue()
 	if err != nil {
 		return err
 	}
-	g.seen |= lookOfJSON(value)
-	return g.checkOneKind(shown([]byte(value)))
+	l := lookOfJSON(value)
+	if kind == '"' {
+		value = unquote(value)
+	}
+	g.seen |= l
+	g.census.add(l, string(value[:min(len(value), shownBytes+1)]), at)
+	return nil
 }
 
-func (in *Inference) addNested(dec *jsontext.Decoder, g *guess, kind jsontext.Kind) error {
+func (in *Inference) addNested(dec *jsontext.Decoder, g *guess, kind jsontext.Kind, at place) error {
 	if _, err := dec.ReadToken(); err != nil {
 		return err
 	}
 	if dec.StackDepth() > schema.MaxDepth {
 		return &Problem{Column: g.path, Reason: fmt.Sprintf("is nested more than %d deep", schema.MaxDepth)}
 	}
-	l, end := looksArray, jsontext.Kind(']')
+	l, end, outline := looksArray, jsontext.Kind(']'), "[…]"
 	if kind == '{' {
-		l, end = looksStruct, '}'
+		l, end, outline = looksStruct, '}', "{…}"
 	}
 	g.seen |= l
-	if err := g.checkOneKind(string(rune(kind)) + "…"); err != nil {
-		return err
-	}
+	g.census.add(l, outline, at)
 	for dec.PeekKind() != end {
 		name := "element"
 		if kind == '{' {
@@ -177,7 +156,7 @@ func (in *Inference) addNested(dec *jsontext.Decoder, g *guess, kind jsontext.Ki
 		if err != nil {
 			return err
 		}
-		if err := in.addValue(dec, part); err != nil {
+		if err := in.addValue(dec, part, at); err != nil {
 			return err
 		}
 	}
@@ -185,20 +164,31 @@ func (in *Inference) addNested(dec *jsontext.Decoder, g *guess, kind jsontext.Ki
 	return err
 }
 
-// checkOneKind refuses JSON values that no one type takes.
-func (g *guess) checkOneKind(value string) error {
-	for _, kind := range []look{looksBoolean, numbers, times | looksText, looksStruct, looksArray} {
-		if g.seen&^kind == 0 {
-			return nil
-		}
-	}
-	return &Problem{Column: g.path, Value: value, Reason: "is of another kind than those before it"}
-}
-
 // Schema returns the table's columns with the new fields, which have no ids.
 func (in *Inference) Schema() (schema.Schema, error) {
 	root, err := in.root.field()
 	return root.Type.Fields, err
+}
+
+// Notes tells what the user might not expect: titles that were left out, local spellings, and why a new field is a string.
+func (in *Inference) Notes() []string { return in.root.appendNotes(in.notes) }
+
+func (g *guess) appendNotes(notes []string) []string {
+	name, _ := g.typeName() // Schema reports the error
+	if !g.settled && name == "string" {
+		why := g.census.whyString()
+		if why != "" {
+			notes = append(notes, fmt.Sprintf("Column %q is a string, since %s.", g.path, why))
+		}
+		return notes
+	}
+	if g.reading != "" {
+		notes = append(notes, g.reading)
+	}
+	for _, part := range g.parts {
+		notes = part.appendNotes(notes)
+	}
+	return notes
 }
 
 func (g *guess) field() (field schema.Field, err error) {
@@ -209,6 +199,9 @@ func (g *guess) field() (field schema.Field, err error) {
 		}
 	}
 	field.Type.Fields = nil
+	if !field.Type.Nested() {
+		return field, nil
+	}
 	for _, part := range g.parts {
 		inner, err := part.field()
 		if err != nil {
@@ -226,19 +219,18 @@ func (g *guess) field() (field schema.Field, err error) {
 }
 
 func (g *guess) typeName() (string, error) {
-	only := func(l look) bool { return g.seen != 0 && g.seen&^l == 0 }
 	doubt := func(what, advice string) (string, error) {
 		return "", fmt.Errorf("column %q has values such as %s, which look like %s: %s, or keep them as text with --type %s=string",
 			g.path, g.example, what, advice, g.path)
 	}
 	switch {
-	case g.seen&looksThousands != 0 && only(looksLong|looksThousands), g.seen&looksGrouped != 0 && only(numbers|looksGrouped):
+	case g.seen&looksGrouped != 0 && g.seen.only(numbers|looksGrouped):
 		return doubt("numbers in a local spelling", numberAdvice)
-	case g.seen&looksLocalDate != 0 && only(times|looksLocalDate):
+	case g.seen&looksLocalDate != 0 && g.seen.only(times|looksLocalDate):
 		return doubt("dates in a local spelling", dateAdvice)
 	}
 	for _, candidate := range typesByLook {
-		if only(candidate.takes) && g.seen != looksNotFinite {
+		if g.seen.only(candidate.takes) && g.seen != looksNotFinite {
 			return candidate.name, nil
 		}
 	}

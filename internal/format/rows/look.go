@@ -34,6 +34,9 @@ const (
 	ambiguous = looksThousands | looksGrouped | looksLocalDate
 )
 
+// only reports whether there are looks, and all of them are among those allowed.
+func (l look) only(allowed look) bool { return l != 0 && l&^allowed == 0 }
+
 // typesByLook has the narrower types first.
 var typesByLook = []struct {
 	name  string
@@ -74,6 +77,9 @@ func lookOfNumber(text string) look {
 }
 
 func lookOfTime(text string) look {
+	if len(text) > maxScalarBytes {
+		return looksText
+	}
 	given, ok := parseMoment(text)
 	switch {
 	case !ok || given.tooFine || given.at.Nanosecond()%1000 != 0 || given.at.Year() < 1:
@@ -90,6 +96,9 @@ func lookOfTime(text string) look {
 func lookOfCell(cell string, delimiter rune) look {
 	const maxDoubleDigits = 17
 	cell = strings.TrimSpace(cell)
+	if cell == "" || len(cell) > maxScalarBytes {
+		return looksText
+	}
 	unsigned := strings.TrimPrefix(cell, "-")
 	n, isNumber := parseDecimal(cell)
 	switch {
@@ -113,9 +122,9 @@ func lookOfCell(cell string, delimiter rune) look {
 	switch {
 	case l != looksText:
 		return l
-	case groupedNumber.MatchString(cell):
+	case groupedNumber.MatchString(cell) || locales[0].number.MatchString(cell) || locales[1].number.MatchString(cell):
 		return looksGrouped
-	case localDate.MatchString(cell):
+	case localDate.MatchString(cell) || locales[0].standardTime(cell) != "":
 		return looksLocalDate
 	}
 	return looksText

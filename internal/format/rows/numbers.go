@@ -82,6 +82,9 @@ func inexact(m *member) string { return "would lose digits in the type " + m.Typ
 
 // appendNumber converts a number that came as text.
 func (d *decoder) appendNumber(m *member, text string) string {
+	if len(text) > maxScalarBytes {
+		return tooLong(m)
+	}
 	switch m.Kind {
 	case packed.Float, packed.Double:
 		return d.appendFloatText(m, text)

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -21,6 +22,9 @@ var (
 )
 
 const (
+	// maxScalarBytes bounds a number or a date as text, since parsers and their errors copy it. Every double fits in full.
+	maxScalarBytes = 4096
+
 	numberAdvice = "write numbers as in 1234.5, with a decimal point and no marks between thousands"
 	dateAdvice   = "write a day that exists in ISO 8601, as in 2026-01-31 or 2026-01-31T14:30:00Z"
 )
@@ -35,6 +39,9 @@ func (d *decoder) appendText(m *member, text string) string {
 		return ""
 	}
 	text = strings.TrimSpace(text)
+	if len(text) > maxScalarBytes && m.Kind != packed.Binary {
+		return tooLong(m)
+	}
 	switch m.Kind {
 	case packed.Boolean:
 		isTrue := strings.EqualFold(text, "true")
@@ -56,6 +63,10 @@ func (d *decoder) appendText(m *member, text string) string {
 		return d.appendNumber(m, text)
 	}
 	return ""
+}
+
+func tooLong(m *member) string {
+	return fmt.Sprintf("%s: it has more than %d bytes", m.mismatch(), maxScalarBytes)
 }
 
 // ParseText packs a primitive value that is given as text, unless that would lose something.

@@ -1,0 +1,94 @@
+package rows
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/core/packed"
+)
+
+// csvColumn is a column of one input.
+type csvColumn struct {
+	// guess is nil if the cells need no look.
+	*guess
+	vote localeVote
+}
+
+func (in *Inference) addCSV(d *decoder, input string) (Locales, error) {
+	var columns []csvColumn
+	begin := func(h header) (err error) {
+		if len(h.titles) > 0 {
+			in.notes = append(in.notes, fmt.Sprintf("Took line %d of %s for its header, and left out the title above it: %s.",
+				h.line, input, quoted(strings.Join(h.titles[0].names(), string(h.delimiter)))))
+		}
+		columns, err = in.csvColumns(h.names(), d.IgnoreUnknown)
+		return err
+	}
+	err := d.eachRecord(begin, func(cells []string) error {
+		for i, cell := range cells {
+			column := &columns[i]
+			if column.guess == nil || isBlank(cell) || column.census.isSurelyText() {
+				continue
+			}
+			l := lookOfCell(cell, d.Delimiter)
+			column.vote.see(cell, l)
+			column.census.add(l, cell, place{input, d.rows + 1, d.line})
+		}
+		d.countRow()
+		return nil
+	})
+	return in.settleLocales(columns, input), err
+}
+
+func (in *Inference) csvColumns(names []string, ignoreUnknown bool) ([]csvColumn, error) {
+	isUntypedValue := func(name string) bool {
+		_, typed := in.Types[strings.ToLower(name)]
+		return !typed && isValue(name)
+	}
+	if in.known == nil && slices.ContainsFunc(names, isUntypedValue) {
+		return nil, &Problem{Reason: fmt.Sprintf("%s looks like values: %s. If a number or a date is a column's name, give that column's type",
+			quoted(strings.Join(names, ",")), headerAdvice)}
+	}
+	columns := make([]csvColumn, len(names))
+	for i, name := range names {
+		if ignoreUnknown && in.root.byName[strings.ToLower(name)] == nil {
+			continue
+		}
+		if name == "" {
+			return nil, noName(i)
+		}
+		column, err := in.part(in.root, name)
+		if err != nil {
+			return nil, err
+		}
+		if !column.settled || takesLocale(&member{Field: packed.NewField(column.Field, name)}) {
+			columns[i].guess = column
+		}
+	}
+	return columns, nil
+}
+
+// settleLocales ends an input's votes.
+func (in *Inference) settleLocales(columns []csvColumn, input string) Locales {
+	chosen := Locales{}
+	for _, column := range columns {
+		if column.guess == nil {
+			continue
+		}
+		locale, looks := column.vote.result()
+		column.seen |= looks
+		example := column.vote.example
+		if locale == nil {
+			if column.example == "" && example != "" {
+				column.example = quoted(example)
+			}
+			continue
+		}
+		chosen[strings.ToLower(column.Name)] = locale
+		if column.reading == "" && locale.standardize(example) != example {
+			column.reading = fmt.Sprintf("Read values such as %s in column %q of %s as %s.", quoted(example), column.path, input, locale.standardize(example))
+		}
+	}
+	return chosen
+}
