@@ -28,18 +28,20 @@ or with something that a Delta reader trips over, is converted without loss.
 
 CSV and JSON (.csv, .tsv, .json, .jsonl or .ndjson, also with .gz or .zst, or - for standard input) are turned into
 Parquet in the temporary folder. The types of new columns are inferred from all rows. A Parquet file whose rows lie in
-several partitions is split likewise. Such an input is known again by its name and content: once changed, all its rows are new.
+several partitions is split likewise. If such an input has only grown since it was put, only its new rows are added.
+One that was changed in the middle is refused, and so are the same rows on standard input or from another folder, unless
+--id says which load they are.
 
 Of a Delta table, local or on S3, the live files are copied. Other folders with a log of their own are refused.
 
-It is safe to run again: files that were put before are skipped, also after compaction, for as long as the table's
-log remembers them (a week by default).
+It is safe to run again: it skips the rows that the table has, also after compaction, for as long as the table's log
+remembers them (a week by default). Rows that were removed or reverted are loaded again.
 
 Local files need only --url and --token, unless one is too large for one PUT (5 GB on Amazon S3): with the --s3-* flags
 it goes in parts. An s3:// folder needs those flags too. Unless it is a Delta table, it is adopted in place: it becomes
 the table's location, and nothing is copied or converted. Compaction then stays off until you give --compact.`,
 		Example: `  weir put clicks clicks.csv --partition-by 'day(at)'
-  zcat clicks.jsonl.gz | weir put clicks -
+  zcat clicks.jsonl.gz | weir put clicks - --id clicks-2026-01-01
   weir put events ./parquet
   weir put events ./parquet/day=2026-01-01 ./parquet/day=2026-01-02
   weir put events s3://lake/events/ --s3-endpoint https://s3.us-east-1.amazonaws.com`,
@@ -84,9 +86,10 @@ the table's location, and nothing is copied or converted. Compaction then stays 
 	flags.Lookup("s3-bucket").Hidden = true
 	flags.Lookup("s3-public-endpoint").Hidden = true
 	flags.StringVar(&options.Stage, "stage", "", "add the files to this stage, out of readers' sight; it is opened if it is missing")
+	flags.StringVar(&options.ID, "id", "", "a name for this load, which alone says whether it has happened (default: by each file's place and content)")
 	flags.StringArrayVar(&partitionBy, "partition-by", nil, partitionByUsage)
 	flags.StringVar(&options.Format, "format", "", "csv, json or parquet (default: by each file's name)")
-	flags.StringVar(&options.Delimiter, "delimiter", "", "what parts the cells of CSV: one character, or tab (default: a comma)")
+	flags.StringVar(&options.Delimiter, "delimiter", "", "what parts the cells of CSV: one character, or tab (default: by the header)")
 	flags.StringArrayVar(&options.Types, "type", nil, "a new column's type in place of the inferred one, as in zip=string; may be repeated")
 	flags.BoolVar(&options.NoNewColumns, "no-new-columns", false, "refuse files with columns that the table lacks, instead of appending those")
 	flags.BoolVar(&options.Compact, "compact", false, "compact an adopted folder; those who read it as plain files will then see rows twice")

@@ -21,11 +21,7 @@ func (p *put) uploadAndCommit(ctx context.Context, files []*file) error {
 				return err
 			}
 		}
-		adds := make([]api.File, len(batch))
-		for i, f := range batch {
-			adds[i] = f.File
-		}
-		version, err := p.commit(ctx, adds)
+		version, err := p.commit(ctx, batch)
 		if err != nil {
 			return fmt.Errorf("committing: %w", err)
 		}
@@ -35,12 +31,20 @@ func (p *put) uploadAndCommit(ctx context.Context, files []*file) error {
 }
 
 // commit returns the version that added the files. Its id is a fresh one: with an id made from the files, a run after
-// the user has removed them would be given the old verdict, and report rows that are not there.
-func (p *put) commit(ctx context.Context, adds []api.File) (version int64, err error) {
-	if p.Stage != "" {
-		return 0, p.stage(ctx, adds)
+// the user has removed them would be given the old verdict.
+func (p *put) commit(ctx context.Context, files []*file) (version int64, err error) {
+	commit := api.Commit{ID: "put-" + table.FreshID()}
+	for _, f := range files {
+		commit.Add = append(commit.Add, f.File)
+		commit.Offsets = append(commit.Offsets, f.offsets...)
 	}
-	receipt, err := p.Client.CommitAndWait(ctx, p.Table, api.Commit{ID: "put-" + table.FreshID(), Add: adds})
+	if p.Stage != "" {
+		return 0, p.stage(ctx, commit.Add)
+	}
+	receipt, err := p.Client.CommitAndWait(ctx, p.Table, commit)
+	if api.ErrorCode(err) == "reverted" {
+		return 0, fmt.Errorf("the files landed, but have been taken out since: run this again to put them back: %w", err)
+	}
 	return receipt.Version, err
 }
 
@@ -73,14 +77,16 @@ func (p *put) count(batch []*file, version int64) {
 	}
 }
 
-func (p *put) skip(f *file) {
+// skip counts the table's files that have f's rows.
+func (p *put) skip(f *file, files int64) {
 	f.done = true
-	p.result.Skipped++
+	p.result.Skipped += files
 }
 
 func encodedBytes(f *file) int64 {
 	encoded, _ := json.Marshal(f.File) // sending it reports the error
-	return int64(len(encoded) + len(","))
+	moves, _ := json.Marshal(f.offsets)
+	return int64(len(encoded) + len(",") + len(moves))
 }
 
 // split cuts files into runs within both limits. A file that is over maxBytes by itself is a run of its own.

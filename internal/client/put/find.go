@@ -24,7 +24,10 @@ func (p *put) find(ctx context.Context) ([]*file, error) {
 	if len(files) == 0 {
 		return nil, fmt.Errorf("there are no data files in %s", strings.Join(p.Paths, ", "))
 	}
-	slices.SortStableFunc(files, func(a, b *file) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(files, byPath)
+	for _, f := range files {
+		f.foundAt = f.Path
+	}
 	for i := 1; i < len(files); i++ {
 		a, b := files[i-1], files[i]
 		if a.Path == b.Path {

@@ -62,6 +62,18 @@ func localFile(name, path string, info os.FileInfo) *file {
 	return newFile(path, parquet.Input{Name: name, Size: info.Size(), Open: openLocal(name, info)})
 }
 
+// origin is where the file lies, however it was named on the command line.
+func (f *file) origin() (string, error) {
+	if f.foundAt == standardInput || isRemote(f.name()) {
+		return f.name(), nil
+	}
+	absolute, err := filepath.Abs(f.name())
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
 // openLocal refuses a file that is no longer the one that was found, such as one that is still being written.
 func openLocal(name string, found os.FileInfo) func(context.Context) (parquet.Source, error) {
 	return func(context.Context) (parquet.Source, error) {
@@ -115,7 +127,7 @@ func (f storedFolder) parent() (folder, string) {
 }
 
 func newFile(path string, input parquet.Input) *file {
-	return &file{File: api.File{Path: path, Size: input.Size}, original: input, content: input}
+	return &file{File: api.File{Path: path, Size: input.Size}, foundAt: path, original: input, content: input}
 }
 
 func readAll(ctx context.Context, in folder, path string) ([]byte, error) {

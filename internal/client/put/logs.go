@@ -151,14 +151,14 @@ func (p *put) checkSourceUnchanged(ctx context.Context) error {
 		// A checkpoint need not tell a removed file's partition, so its own path is tried too.
 		gone = append(gone, newFile(removed.Path, parquet.Input{}), newFile(p.pathInPartition(removed), parquet.Input{}))
 	}
-	slices.SortFunc(gone, func(a, b *file) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(gone, byPath)
 	h, err := p.readHistory(ctx, gone)
 	if err != nil {
-		return fmt.Errorf("looking for files that the table already has: %w", err)
+		return err
 	}
+	copies := h.copies(loadID{})
 	for _, f := range gone {
-		_, known := h.added[f.Path]
-		if known {
+		if slices.ContainsFunc(copies[f.Path], func(t *trace) bool { return t.presence() != absent }) {
 			return fmt.Errorf("the Delta table has removed %q since it was put, so putting it again could double rows: name a new table", f.Path)
 		}
 	}

@@ -1,8 +1,9 @@
 // Package put checks, uploads and commits files for `weir put`, and first turns CSV and JSON into Parquet. It is not
 // offered to other programs.
 //
-// Every file is checked before anything is changed. A file keeps its relative path, and the server takes a path only
-// once, so running again doubles no rows: files that the table already has are skipped, also after compaction.
+// Every file is checked before anything is changed. A Parquet file keeps its relative path, and the name of one that put
+// writes says which rows of which input it has. Following those paths through the log, a run adds only what the table
+// lacks. The server takes a path only once, so two runs of the same input double no rows either.
 package put
 
 import (
@@ -17,7 +18,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
@@ -39,6 +39,8 @@ type Options struct {
 	Table  string
 	// Stage, if set, takes the files in the table's place. It is opened if it is missing.
 	Stage string
+	// ID, if set, alone says whether this load has happened.
+	ID string
 	// Paths are local files and folders, or one s3:// folder. That is adopted in place, unless it is a Delta table.
 	Paths []string
 	// Stdin is read if Paths is just "-".
@@ -94,6 +96,11 @@ type put struct {
 	result    Result
 	delimiter rune
 	types     map[string]schema.Type
+	id        loadID
+	// uncertain names the inputs of which the table may have lost rows, but may also still have them.
+	uncertain []string
+	// forgotten names those whose last load is older than the log.
+	forgotten []string
 	// decoders has a slot for each file whose rows may be read at a time.
 	decoders chan struct{}
 }
@@ -101,14 +108,18 @@ type put struct {
 // file is a file on its way into the table.
 type file struct {
 	api.File
+	// foundAt is its path below the folder given. Path starts out the same.
+	foundAt string
 	// original is the file as it was found, and content what the table gets.
 	original, content parquet.Input
 	// found describes the original, and info the content.
 	found, info parquet.Info
 	storedAt    time.Time   // of an adopted object
 	format      rows.Format // empty for Parquet
-	wasSplit    bool        // it was written from another file's rows
-	wasRemoved  bool        // an earlier run put it, and a user took its rows out
+	locales     rows.Locales
+	needsSplit  bool             // its rows, and not its folders, decide its partitions
+	wasSplit    bool             // it was written from another file's rows
+	offsets     []api.OffsetMove // to commit with it
 	rewritten   bool
 	uploaded    bool
 	done        bool // the table has it
@@ -116,6 +127,8 @@ type file struct {
 
 // name is what the user knows the file by.
 func (f *file) name() string { return f.original.Name }
+
+func byPath(a, b *file) int { return strings.Compare(a.Path, b.Path) }
 
 // Run puts the files into the table, which it creates or extends as they require.
 func Run(ctx context.Context, options Options) (Result, error) {
@@ -130,6 +143,10 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	}
 	defer func() { _ = os.RemoveAll(p.scratch) }()
 	err = p.run(ctx)
+	if errors.Is(err, errNoRows) {
+		p.note("The input has no rows.")
+		return p.result, nil
+	}
 	return p.result, err
 }
 
@@ -173,32 +190,18 @@ func (p *put) run(ctx context.Context) error {
 	if err := p.inspect(ctx, files); err != nil {
 		return err
 	}
-	if files, err = p.split(ctx, files); err != nil {
+	p.markSplit(files)
+	if err := p.identify(ctx, files); err != nil {
 		return err
 	}
-	if p.shouldReadHistoryFirst() {
-		if err := p.skipKnown(ctx, files); err != nil {
-			return err
-		}
-	}
-	if err := p.prepareTable(ctx, pending(files)); err != nil {
+	if err := p.putMissing(ctx, files); err != nil {
 		return err
 	}
-	if err := p.startCompaction(ctx); err != nil {
-		return err
+	if p.forgotten != nil {
+		p.note("The last load of %s is older than the table's log, so its rows are taken to be in the table still. "+
+			"To load all rows anew, give --id.", someOf(p.forgotten))
 	}
-	for {
-		err := p.uploadAndCommit(ctx, pending(files))
-		if !errors.Is(err, errOccupied) && api.ErrorCode(err) != string(fault.FileExists) {
-			return err
-		}
-		// Another run, earlier or at the same time, may have put some of the files.
-		skipped := p.result.Skipped
-		skipErr := p.skipKnown(ctx, pending(files))
-		if skipErr != nil || p.result.Skipped == skipped {
-			return cmp.Or(skipErr, explainTaken(pending(files), err))
-		}
-	}
+	return p.reportUncertain()
 }
 
 func pending(files []*file) []*file {

@@ -123,7 +123,7 @@ func TestFilesAreKnownByTheirCompactionOnceTheirCommitsAreTrimmed(t *testing.T) 
 	}
 }
 
-func TestRemovedFilesAreNotReportedAsPut(t *testing.T) {
+func TestRemovedFilesArePutAgain(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.write(numbered("", 10)...)
@@ -132,8 +132,9 @@ func TestRemovedFilesAreNotReportedAsPut(t *testing.T) {
 	if _, err := w.conn.CommitAndWait(t.Context(), w.table, api.Commit{Remove: []string{w.files()[0].Path}}); err != nil {
 		t.Fatal(err)
 	}
-	_, err := w.put(w.dir)
-	wantError(t, err, "was removed")
+	weirtest.Equal(t, "files", w.mustPut(w.dir).Files, 10)
+	weirtest.Equal(t, "skipped by another run", w.mustPut(w.dir).Skipped, 10)
+	w.checkRows()
 }
 
 // interrupt stops a run when it has uploaded everything and is about to commit.

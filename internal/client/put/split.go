@@ -3,14 +3,13 @@ package put
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/packed"
 	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/rows"
@@ -20,50 +19,55 @@ import (
 // This file writes new Parquet files, one partition in each, from text and from Parquet that has several.
 
 const (
-	// maxHeldBytes of rows are in memory. It decides where files end, and so a run can be resumed only with the same value.
+	// maxHeldBytes of rows are in memory.
 	maxHeldBytes  = 64 << 20
 	maxPartitions = 100_000
 )
 
 var errNoRows = errors.New("the input has no rows")
 
-// needsSplit reports whether the file's rows, and not its folders, decide its partitions.
-func (p *put) needsSplit(t *table.Table, f *file) bool {
-	_, inPath := table.PartitionInPath(f.Path)
-	inRows := func(column string) bool {
-		_, inFolder := inPath[column]
-		return !inFolder && f.found.Schema.Has(column)
-	}
-	return f.format != "" || !p.adopting && (t.Transformed() || slices.ContainsFunc(t.PartitionColumns(), inRows))
-}
-
-// split replaces the files that need it by new ones in the temporary folder.
-func (p *put) split(ctx context.Context, files []*file) ([]*file, error) {
+// markSplit marks the files whose rows, and not their folders, decide their partitions.
+func (p *put) markSplit(files []*file) {
 	t := withPartitions(p.table, p.exists, files)
 	t.Schema, _ = unite(t, p.exists, p.source, files) // which transforms there are depends on it
-	sources := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !p.needsSplit(&t, f) })
+	for _, f := range files {
+		_, inPath := table.PartitionInPath(f.Path)
+		inRows := func(column string) bool {
+			_, inFolder := inPath[column]
+			return !inFolder && f.found.Schema.Has(column)
+		}
+		f.needsSplit = f.format != "" || !p.adopting && (t.Transformed() || slices.ContainsFunc(t.PartitionColumns(), inRows))
+	}
+}
+
+// split writes the rows that the table lacks, of the files that need it, to new ones in the temporary folder.
+func (p *put) split(ctx context.Context, files []*file, h *history) (parts []*file, err error) {
+	sources := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.needsSplit })
 	if len(sources) == 0 {
-		return files, nil
+		return nil, nil
 	}
 	t, err := p.plan(files)
 	if err != nil {
 		return nil, err
 	}
-	files = slices.DeleteFunc(files, func(f *file) bool { return p.needsSplit(&t, f) })
+	known := earlier{history: h, byKey: loadsByKey(h, p.id)}
+	if p.ID == "" {
+		known.byDigest = loadsByDigest(h)
+	}
+	layout := packed.Layout(t.Schema)
 	bar := progress.Bytes(p.Messages, "converting", totalBytes(sources))
 	defer bar.Close()
 	for _, source := range sources {
-		s := splitter{put: p, target: &t, source: source, rows: rows.NewSplitter(&t)}
+		s := splitter{
+			put: p, target: &t, layout: layout, earlier: known, source: source,
+			rows: rows.NewSplitter(&t), partitions: map[*rows.Group]*partition{},
+		}
 		if err := s.run(ctx, bar); err != nil {
 			return nil, err
 		}
-		files = append(files, s.written...)
+		parts = append(parts, s.written...)
 	}
-	if len(files) == 0 {
-		return nil, errNoRows
-	}
-	slices.SortFunc(files, func(a, b *file) int { return strings.Compare(a.Path, b.Path) })
-	return files, nil
+	return parts, nil
 }
 
 // plan returns the table as the files will leave it.
@@ -77,54 +81,131 @@ func (p *put) plan(files []*file) (table.Table, error) {
 	return t, t.Check()
 }
 
+// earlier is what the table's history shows of inputs that were split.
+type earlier struct {
+	*history
+	byKey    map[string][]*load
+	byDigest map[inputDigest]*load
+}
+
+// partition is one that a source has rows in. held spans those that are not written yet.
+type partition struct {
+	folder string
+	held   span
+}
+
 // splitter writes the files for one source.
 type splitter struct {
 	*put
-	target *table.Table
-	source *file
-	rows   *rows.Splitter
-	// prefix is the same whenever a source of this name and content is put.
-	prefix  string
+	target  *table.Table
+	layout  *packed.Field
+	earlier earlier
+	source  *file
+	// key has the fingerprint of the rows that have been read.
+	key        loadKey
+	loaded     *coverage
+	rows       *rows.Splitter
+	partitions map[*rows.Group]*partition
+	// counts has the number of rows by their presence in the table.
+	counts  [present + 1]int64
 	written []*file
+	spans   []span
 }
 
 func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
-	if err := s.identify(ctx); err != nil {
-		return err
-	}
-	constants, err := s.folderValues()
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.source.name(), err)
-	}
-	emit, err := rows.WithConstants(s.target.Schema, constants, s.add)
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.source.name(), err)
-	}
-	if s.source.format != "" {
-		err = s.readText(ctx, s.source, bar, func(r io.Reader, options rows.Options) error { return rows.Decode(r, s.target.Schema, options, emit) })
-	} else {
-		err = parquet.ReadRows(ctx, s.source.original, s.target.Schema, constants, emit)
-		bar.Add(s.source.original.Size)
-		if err != nil && parquet.BadInputs(err) == nil {
-			err = fmt.Errorf("%s: %w", s.source.name(), err)
-		}
-	}
+	origin, err := s.source.origin()
 	if err != nil {
 		return err
 	}
-	return s.writeUntil(0)
+	s.key = loadKey{origin: keyOf("origin " + origin), name: keyOf("name " + s.source.foundAt)}
+	if s.loaded, err = s.findLoaded(ctx); err != nil {
+		return err
+	}
+	if err := s.eachRow(ctx, s.source, bar, s.add); err != nil {
+		return err
+	}
+	if err := s.writeUntil(0); err != nil {
+		return err
+	}
+	s.key.parts = len(s.written)
+	for i, f := range s.written {
+		f.Path = s.earlier.freePath(s.target.Folder(table.Partition(f.Partition))+partName(s.key, s.spans[i]), s.id)
+	}
+	s.moveOffset()
+	s.report()
+	return nil
 }
 
-func (s *splitter) identify(ctx context.Context) error {
-	source, err := s.source.original.Open(ctx)
+// findLoaded compares the source with earlier loads.
+func (s *splitter) findLoaded(ctx context.Context) (*coverage, error) {
+	byDigest, err := s.digestLoads(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = source.Close() }()
-	hash := sha256.New()
-	hash.Write([]byte(s.source.Path + "\n"))
-	_, err = io.Copy(hash, interruptible{ctx, io.NewSectionReader(source, 0, s.source.original.Size)})
-	s.prefix = fmt.Sprintf("put-%x-", hash.Sum(nil)[:16])
+	own, others := slices.Concat(s.earlier.byKey[s.key.origin], byDigest), s.earlier.byKey[s.key.name]
+	forgotten := s.earlier.offsets[s.key.origin]
+	if s.table.Files == 0 || slices.ContainsFunc(own, func(l *load) bool { return l.content.short() == forgotten }) {
+		forgotten = 0
+	}
+	switch {
+	case s.ID != "":
+		return newCoverage(others, 0), nil
+	case len(own)+len(others) == 0 && forgotten == 0:
+		return newCoverage(nil, 0), nil
+	case s.source.foundAt == standardInput:
+		own, others = nil, own
+	}
+	c := newComparison(slices.Concat(own, others), forgotten)
+	if err := s.eachHash(ctx, s.source, c.add); err != nil {
+		return nil, err
+	}
+	loads, err := c.continued(own, others, s.earlier.trimmed)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", s.source.name(), err)
+	case c.forgottenRows > 0:
+		s.forgotten = append(s.forgotten, s.source.name())
+	case loads == nil && c.content.rows > 0 && (forgotten != 0 || slices.ContainsFunc(own, (*load).hasRows)):
+		s.note("%s has been replaced since it was put: all its rows count as new.", s.source.name())
+	}
+	return newCoverage(loads, c.forgottenRows), nil
+}
+
+func (s *splitter) report() {
+	switch {
+	case s.counts[uncertain] > 0:
+		s.uncertain = append(s.uncertain, s.source.name())
+	case s.counts[present] > 0 && s.counts[absent] == 0:
+		s.skip(s.source, max(1, s.loaded.files))
+	case s.counts[present] > 0:
+		s.note("The table already has %d of the %d rows of %s.", s.counts[present], s.key.content.rows, s.source.name())
+	}
+}
+
+func (s *splitter) eachHash(ctx context.Context, source *file, visit func(rowHash uint64)) error {
+	return s.eachRow(ctx, source, nil, func(row []byte) error {
+		visit(hashRow(s.layout, row))
+		return nil
+	})
+}
+
+func (s *splitter) eachRow(ctx context.Context, source *file, bar *progress.Bar, visit func(row []byte) error) error {
+	constants, err := s.folderValues()
+	if err != nil {
+		return fmt.Errorf("%s: %w", source.name(), err)
+	}
+	emit, err := rows.WithConstants(s.target.Schema, constants, visit)
+	if err != nil {
+		return fmt.Errorf("%s: %w", source.name(), err)
+	}
+	if source.format != "" {
+		return s.readText(ctx, source, bar, func(r io.Reader, options rows.Options) error { return rows.Decode(r, s.target.Schema, options, emit) })
+	}
+	err = parquet.ReadRows(ctx, source.original, s.target.Schema, constants, emit)
+	bar.Add(source.original.Size)
+	if err != nil && parquet.BadInputs(err) == nil {
+		return fmt.Errorf("%s: %w", source.name(), err)
+	}
 	return err
 }
 
@@ -155,11 +236,31 @@ func (s *splitter) folderValues() (table.Partition, error) {
 }
 
 func (s *splitter) add(row []byte) error {
-	if err := s.rows.Add(row); err != nil {
+	number := s.key.content.rows
+	s.key.content.add(hashRow(s.layout, row))
+	group, err := s.rows.GroupOf(row)
+	if err != nil {
 		return err
 	}
 	if len(s.rows.Groups()) > maxPartitions {
 		return fmt.Errorf("its rows are in more than %d partitions: choose coarser ones, such as day(c) or bucket(N, c)", maxPartitions)
+	}
+	in := s.partitions[group]
+	if in == nil {
+		in = &partition{folder: s.target.Folder(group.Partition)}
+		s.partitions[group] = in
+	}
+	known := s.loaded.of(in.folder, number)
+	s.counts[known]++
+	if known != absent {
+		return s.write(group) // a file's span must not take in a row that it lacks
+	}
+	if group.Bytes == 0 {
+		in.held.start = number
+	}
+	in.held.end = number + 1
+	if err := s.rows.Add(row); err != nil {
+		return err
 	}
 	if s.rows.Bytes < maxHeldBytes {
 		return nil
@@ -172,26 +273,31 @@ func (s *splitter) writeUntil(heldBytes int) error {
 	groups := slices.Clone(s.rows.Groups())
 	slices.SortStableFunc(groups, func(a, b *rows.Group) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	for i := 0; s.rows.Bytes > heldBytes; i++ {
-		if err := s.write(s.rows.Take(groups[i])); err != nil {
-			return fmt.Errorf("writing to the temporary folder: %w", err)
+		if err := s.write(groups[i]); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *splitter) write(group rows.Group) error {
+// write makes a file of the rows that a group holds, if any. Its path is known only once all rows have been read.
+func (s *splitter) write(group *rows.Group) error {
+	if group.Bytes == 0 {
+		return nil
+	}
+	taken := s.rows.Take(group)
 	content, info, err := s.writeTemp(s.source.name(), func(w io.Writer) (parquet.Info, error) {
-		return parquet.WriteRows(w, s.target.Schema, s.target.Compaction.Codec, group.Data())
+		return parquet.WriteRows(w, s.target.Schema, s.target.Compaction.Codec, taken.Data())
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("writing to the temporary folder: %w", err)
 	}
-	path := fmt.Sprintf("%s%s%d.parquet", s.target.Folder(group.Partition), s.prefix, len(s.written))
-	f := newFile(path, content)
+	f := newFile("", content)
 	f.Partition = api.Partition(group.Partition)
 	f.wasSplit = true
 	f.found = info
 	f.describe(info)
 	s.written = append(s.written, f)
+	s.spans = append(s.spans, s.partitions[group].held)
 	return nil
 }

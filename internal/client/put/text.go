@@ -97,26 +97,19 @@ func (p *put) findFormats(files []*file) (bool, error) {
 	return true, nil
 }
 
-// infer gives the files the table's columns, and those that they add.
+// infer gives the files the table's columns, those that they add, and their locales.
 func (p *put) infer(ctx context.Context, files []*file) error {
-	columns := p.table.Schema
-	if p.table.Ingest.UnknownFields != table.Ignore {
-		inference := rows.NewInference(columns)
-		inference.Types = p.types
-		bar := progress.Bytes(p.Messages, "checking", totalBytes(files))
-		defer bar.Close()
-		for _, f := range files {
-			if err := p.readText(ctx, f, bar, inference.Add); err != nil {
-				return err
-			}
-		}
-		var err error
-		if columns, err = inference.Schema(); err != nil {
-			return err
-		}
+	inference := rows.NewInference(p.table.Schema)
+	inference.Types = p.types
+	if err := p.addInputs(ctx, inference, files); err != nil {
+		return err
 	}
-	if len(columns) == 0 {
+	if inference.Rows == 0 {
 		return errNoRows
+	}
+	columns, err := inference.Schema()
+	if err != nil {
+		return err
 	}
 	for name := range p.types {
 		if !slices.ContainsFunc(columns, func(c schema.Field) bool { return strings.EqualFold(c.Name, name) }) {
@@ -125,6 +118,24 @@ func (p *put) infer(ctx context.Context, files []*file) error {
 	}
 	for _, f := range files {
 		f.found.Schema = columns
+	}
+	for _, note := range inference.Notes() {
+		p.note("%s", note)
+	}
+	return nil
+}
+
+func (p *put) addInputs(ctx context.Context, inference *rows.Inference, files []*file) error {
+	bar := progress.Bytes(p.Messages, "checking", totalBytes(files))
+	defer bar.Close()
+	for _, f := range files {
+		err := p.readText(ctx, f, bar, func(text io.Reader, options rows.Options) (err error) {
+			f.locales, err = inference.Add(f.name(), text, options)
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -138,6 +149,9 @@ func totalBytes(files []*file) (total int64) {
 
 // readText gives read the file's text, and names the file in its error.
 func (p *put) readText(ctx context.Context, f *file, bar *progress.Bar, read func(io.Reader, rows.Options) error) error {
+	if f.original.Size == 0 {
+		return nil // it is no gzip either
+	}
 	source, err := f.original.Open(ctx)
 	if err != nil {
 		return err
@@ -146,6 +160,7 @@ func (p *put) readText(ctx context.Context, f *file, bar *progress.Bar, read fun
 	extension, compression := extensions(f.Path)
 	options := rows.Options{
 		Format: f.format, Delimiter: p.delimiter, IgnoreUnknown: p.table.Ingest.UnknownFields == table.Ignore, MaxBytes: maxRowBytes,
+		Locales: f.locales, JSONAsText: true,
 		Advice: rows.Advice{Delimiter: "--delimiter '%s'", Format: "--format %s"},
 	}
 	if extension == ".tsv" {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
 	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -41,14 +40,13 @@ func TestCSVAndJSONMakeATableAndAreSafeToPutAgain(t *testing.T) {
 	w.writeBytes("zip=007/in-folder.tsv", []byte("id\tat\n4\t\n"))
 	weirtest.Equal(t, "new columns", w.mustPut(w.dir).NewColumns, []string{"user"})
 	weirtest.Equal(t, "files of a second run", w.mustPut(w.dir).Skipped, 2)
-	result, err = w.putText(text, options)
-	weirtest.Must(w.t, err)
-	weirtest.Equal(t, "files of a second run", result.Skipped, 2)
+	_, err = w.putText(text, options)
+	wantError(t, err, "standard input", "--id")
 	weirtest.Equal(t, "ids", w.server.IDs(w.table), []int64{1, 2, 3, 4})
 
 	_, err = w.putText(text, put.Options{PartitionBy: []string{"zip"}})
 	wantError(t, err, "cannot change")
-	_, err = w.putText("id,price\n5,\"1,5\"\n", put.Options{})
+	_, err = w.putText("id,price\n5,\"1,500\"\n", put.Options{})
 	wantError(t, err, `"price"`, "--type price=string")
 	_, err = w.putText("id;price\n5;1.5\n", put.Options{Delimiter: ";", Types: []string{"Price=decimal(9, 2)"}})
 	weirtest.Must(w.t, err)
@@ -93,18 +91,14 @@ func TestAFlatParquetFileIsSplit(t *testing.T) {
 	w.server.Do("POST /tables/events/commits", commit).WantProblem(400, "invalid_file", "outside its partition")
 }
 
-func TestPutSaysWhatBecameOfEarlierRuns(t *testing.T) {
+func TestPutSaysWhereATableOfAUsedNameLies(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.writeBytes("sales.csv", []byte("id\n1\n"))
 	w.mustPut(w.dir)
-	w.server.Commit(w.table, api.Commit{Remove: weirtest.Paths(w.files())})
-	_, err := w.put(w.dir)
-	wantError(t, err, "sales.csv was put before", "another file name")
-
 	w.server.Do("DELETE /tables/events", "").Want(204)
 	var notes strings.Builder
-	_, err = w.putText("id\n1\n", put.Options{Messages: &notes})
+	_, err := w.putText("id\n1\n", put.Options{Messages: &notes})
 	weirtest.Must(w.t, err)
 	weirtest.Equal(t, "notes", notes.String(), "The table lies at "+w.describe().Location+", since its usual place is not free: readers of that place will not find these rows.\n")
 }
