@@ -170,16 +170,16 @@ func (in *Inference) Schema() (schema.Schema, error) {
 	return root.Type.Fields, err
 }
 
-// Notes tells what the user might not expect: titles that were left out, local spellings, and why a new field is a string.
+// Notes tells what the user might not expect: titles that were left out, local spellings, and some types of new fields.
 func (in *Inference) Notes() []string { return in.root.appendNotes(in.notes) }
 
 func (g *guess) appendNotes(notes []string) []string {
 	name, _ := g.typeName() // Schema reports the error
+	why := g.census.explain(name)
+	if !g.settled && why != "" {
+		notes = append(notes, fmt.Sprintf("Column %q is a %s, %s.", g.path, name, why))
+	}
 	if !g.settled && name == "string" {
-		why := g.census.whyString()
-		if why != "" {
-			notes = append(notes, fmt.Sprintf("Column %q is a string, since %s.", g.path, why))
-		}
 		return notes
 	}
 	if g.reading != "" {

@@ -112,6 +112,8 @@ func TestNotes(t *testing.T) {
 		"a\nn/a\nn/a\n2026-01-01\n":          `Column "a" is a string, since row 1 (line 2) of in has "n/a" among dates.`,
 		"a\n12 kg\n3 kg\n":                   `Column "a" is a string, since its numbers or dates are written as text, such as "12 kg" in row 1 (line 2) of in.`,
 		`{"s": {"a": 1}} {"s": {"a": true}}`: `Column "s.a" is a string, since row 2 of in has "true" among numbers.`,
+		"a,b\n1.0,1\n2,2.5\n":                `Column "a" is a double, since its whole numbers are written as fractions.`,
+		"a,b\n46037,46037\n46056,7\n":        `Column "a" is a long, but values such as "46037" in row 1 (line 2) of in may be a spreadsheet's dates: if so, save them as dates.`,
 		"a\nred\nblue\n7\n":                  "",
 		"a;b\n1,5;1\n":                       `Read values such as "1,5" in column "a" of in as 1.5.`,
 		"Report\n\na,b\n1,2\n":               `Took line 3 of in for its header, and left out the title above it: "Report".`,
