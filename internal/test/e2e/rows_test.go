@@ -86,7 +86,7 @@ func TestBadRowsAreRefusedWhole(t *testing.T) {
 	bomb := row(0) + strings.Repeat(" ", 64<<20)
 	post("", row(0)+`{"id": 1.5}`).WantProblem(400, "invalid_row", "row 2", `"id"`, "1.5")
 	post("", largeRow(0)+`{"more": 1}`).WantProblem(400, "invalid_row", "row 2", `"more"`)
-	post("", "id;k\n1;1\n", csv).WantProblem(400, "invalid_row", "delimiter=;")
+	post("", "id;x\tk\n1;1\t1\n", csv).WantProblem(400, "invalid_row", "delimiter=;")
 	post("", "[]").WantProblem(400, "invalid_request", "no rows")
 	post("source=s", row(0)).WantProblem(400, "invalid_request", "from")
 	post("id=a+b", row(0)).Want(400)
