@@ -2,6 +2,7 @@ package rows
 
 import (
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -121,7 +122,7 @@ func sample(head string, delimiter rune) (records []record, err error) {
 	reader.LazyQuotes = true // for a name such as: size (")
 	for len(records) < sampleRecords {
 		cells, err := reader.Read()
-		if err == io.EOF { //nolint:errorlint // the reader returns it bare
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
