@@ -78,9 +78,6 @@ func (s *Splitter) Take(g *Group) Group {
 	return taken
 }
 
-// GroupOf returns the group that Add would copy a row into. It fails as Add does.
-func (s *Splitter) GroupOf(row []byte) (*Group, error) { return s.groupOf(row) }
-
 // Add copies a row into its group. It fails with a *Problem.
 func (s *Splitter) Add(row []byte) error {
 	g, err := s.groupOf(row)
@@ -99,6 +96,9 @@ func (s *Splitter) Add(row []byte) error {
 	s.Rows++
 	return nil
 }
+
+// GroupOf returns the group that Add would copy a row into. It fails with a *Problem.
+func (s *Splitter) GroupOf(row []byte) (*Group, error) { return s.groupOf(row) }
 
 func (s *Splitter) groupOf(row packed.Reader) (*Group, error) {
 	s.findValues(row)
