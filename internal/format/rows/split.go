@@ -104,6 +104,9 @@ func (s *Splitter) Add(row []byte) error {
 	return nil
 }
 
+// GroupOf returns the group that Add would copy a row into. It fails with a *Problem.
+func (s *Splitter) GroupOf(row []byte) (*Group, error) { return s.groupOf(row) }
+
 func (s *Splitter) groupOf(row packed.Reader) (*Group, error) {
 	s.findValues(row)
 	s.key = s.key[:0]
