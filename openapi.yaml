@@ -114,7 +114,8 @@ paths:
       description: |
         Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
         their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-        column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+        column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+        its files. One row may have 16 MiB.
       x-role: sender
       parameters:
         - {name: id, in: query, description: "With the same id and body, rows apply at most once. Without one, every request is new.", schema: {type: string}}
@@ -834,7 +835,7 @@ components:
     limit: {name: limit, in: query, description: "The most items in a page: 1,000 by default, at most 10,000.", schema: {type: integer}}
     cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string}}
     prefix: {name: prefix, in: query, description: Only paths that start with this., schema: {type: string}}
-    delimiter: {name: delimiter, in: query, description: "What parts the cells of CSV: one character, or `tab`. By default a comma.", schema: {type: string}}
+    delimiter: {name: delimiter, in: query, description: "What parts the cells of CSV: one character, or `tab`. By default the header shows it.", schema: {type: string}}
     contentEncoding: {name: Content-Encoding, in: header, description: "`gzip` or `zstd`, if the body is compressed.", schema: {type: string}}
   requestBodies:
     RowData:

@@ -922,7 +922,7 @@ type WriteRowFilesParams struct {
 	// Key Spelled like an id. With the same key, body and schema, the files are the same.
 	Key *string `form:"key,omitempty" json:"key,omitempty"`
 
-	// Delimiter What parts the cells of CSV: one character, or `tab`. By default a comma.
+	// Delimiter What parts the cells of CSV: one character, or `tab`. By default the header shows it.
 	Delimiter *Delimiter `form:"delimiter,omitempty" json:"delimiter,omitempty"`
 
 	// ContentEncoding `gzip` or `zstd`, if the body is compressed.
@@ -949,7 +949,7 @@ type SendRowsParams struct {
 	// To Where it stands afterwards.
 	To *int64 `form:"to,omitempty" json:"to,omitempty"`
 
-	// Delimiter What parts the cells of CSV: one character, or `tab`. By default a comma.
+	// Delimiter What parts the cells of CSV: one character, or `tab`. By default the header shows it.
 	Delimiter *Delimiter `form:"delimiter,omitempty" json:"delimiter,omitempty"`
 
 	// ContentEncoding `gzip` or `zstd`, if the body is compressed.
@@ -1497,7 +1497,8 @@ type ClientInterface interface {
 	//
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+	// its files. One row may have 16 MiB.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -1508,7 +1509,8 @@ type ClientInterface interface {
 	//
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+	// its files. One row may have 16 MiB.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -2473,7 +2475,8 @@ func (c *Client) WriteRowFiles(ctx context.Context, tableName TableName, params 
 //
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+// its files. One row may have 16 MiB.
 //
 // Takes any type of body and a specified content type.
 //
@@ -2494,7 +2497,8 @@ func (c *Client) SendRowsWithBody(ctx context.Context, tableName TableName, para
 //
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+// its files. One row may have 16 MiB.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -5913,7 +5917,8 @@ type ClientWithResponsesInterface interface {
 	//
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+	// its files. One row may have 16 MiB.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -5924,7 +5929,8 @@ type ClientWithResponsesInterface interface {
 	//
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+	// its files. One row may have 16 MiB.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -9281,7 +9287,8 @@ func (c *ClientWithResponses) WriteRowFilesWithResponse(ctx context.Context, tab
 //
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+// its files. One row may have 16 MiB.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -9298,7 +9305,8 @@ func (c *ClientWithResponses) SendRowsWithBodyWithResponse(ctx context.Context, 
 //
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, and 1,000 partitions.
+// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+// its files. One row may have 16 MiB.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //

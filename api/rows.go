@@ -23,7 +23,7 @@ type Rows struct {
 	Data []byte
 	// Format is [FormatJSON] if it is empty.
 	Format string
-	// Delimiter is that of CSV, if it is no comma.
+	// Delimiter is that of CSV. If it is empty, the header shows it.
 	Delimiter string
 	// Encoding is "gzip" or "zstd" if Data is compressed.
 	Encoding string

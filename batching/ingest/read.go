@@ -195,7 +195,7 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 		}
 	}
 	cost := table.NewRowCost(splitter.Layout())
-	if err := cost.Add(request.By, d.parts); err != nil {
+	if err := cost.Add(request.Author.By, d.parts); err != nil {
 		return nil, err
 	}
 	if cost.Chunks > within.chunks {

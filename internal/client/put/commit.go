@@ -42,7 +42,7 @@ func (p *put) commit(ctx context.Context, files []*file) (version int64, err err
 		return 0, p.stage(ctx, commit.Add)
 	}
 	receipt, err := p.Client.CommitAndWait(ctx, p.Table, commit)
-	if api.ErrorCode(err) == "reverted" {
+	if api.ErrorCode(err) == string(fault.Reverted) {
 		return 0, fmt.Errorf("the files landed, but have been taken out since: run this again to put them back: %w", err)
 	}
 	return receipt.Version, err
