@@ -10,8 +10,8 @@ const maxEncodings = 8
 // encodedSize is in bytes.
 type encodedSize struct {
 	pages, dictionaries int
-	// tables is the memory that looking values up takes.
-	tables int
+	// buffers is the memory of what is not in pages yet, of long values' copies, and of looking values up.
+	buffers int
 }
 
 // encoding is one batch on its way into the row group. sizes and err may be read once done is closed.
@@ -42,6 +42,12 @@ func (w *writer) encodeInBackground() error {
 	}
 	w.encodings = append(w.encodings, e)
 	go w.encode(e, previous)
+	if e.plainBytes > 2*batchBytes { // it is one large row, and the next may be as large
+		if err := w.wait(); err != nil {
+			return err
+		}
+		w.spare.reset()
+	}
 
 	w.filling, w.spare = w.spare, nil
 	if w.filling == nil {
@@ -86,7 +92,7 @@ func (w *writer) awaitOldest() {
 	for _, size := range e.sizes {
 		w.encoded.pages += size.pages
 		w.encoded.dictionaries += size.dictionaries
-		w.encoded.tables += size.tables
+		w.encoded.buffers += size.buffers
 	}
 }
 

@@ -33,8 +33,12 @@ var ErrTooLarge = errors.New("it is too large")
 // Options say how to read rows.
 type Options struct {
 	Format Format
-	// Delimiter is CSV's, or 0 for a comma.
+	// Delimiter is CSV's, or 0 to go by the header.
 	Delimiter rune
+	// Locales names the CSV columns whose numbers or dates are in a local spelling. An Inference finds them.
+	Locales Locales
+	// JSONAsText lets a string column take any JSON value, as its text.
+	JSONAsText bool
 	// IgnoreUnknown passes over fields that the table lacks.
 	IgnoreUnknown bool
 	// MaxBytes bounds one row, and all that Arrow's buffers decompress to.
@@ -86,6 +90,7 @@ type decoder struct {
 	// rows counts those that are done. line is the current row's, if the format has lines.
 	rows int64
 	line int
+	arrowWork
 }
 
 // Decode gives emit each row of the input, packed for the columns. A row is valid only during the call, which may
@@ -106,6 +111,9 @@ func Decode(input io.Reader, columns schema.Schema, options Options, emit func(r
 func (d *decoder) explain(err error) error {
 	if d.input.err != nil {
 		return d.input.err
+	}
+	if errors.Is(err, packed.ErrRowTooLarge) {
+		return fault.Errorf(fault.TooLarge, "row %d: %v", d.rows+1, err)
 	}
 	problem, ok := errors.AsType[*Problem](err)
 	if !ok {
@@ -134,6 +142,7 @@ func (d *decoder) endRow() error {
 
 func (d *decoder) countRow() {
 	d.row = d.row[:0]
+	d.rowNulls = 0
 	d.input.read = 0
 	d.rows++
 }

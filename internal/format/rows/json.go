@@ -15,6 +15,9 @@ import (
 // Names are checked against the columns, which also finds those that differ only in case.
 var jsonOptions = jsontext.AllowDuplicateNames(true)
 
+// maxValueTextBytes refuses a value before it is copied. It leaves room for base64 and for escapes.
+const maxValueTextBytes = 2 * packed.MaxRowBytes
+
 func (d *decoder) readJSON() error {
 	return d.eachObject(func(dec *jsontext.Decoder) error {
 		if err := d.jsonStruct(dec, d.root); err != nil {
@@ -173,6 +176,9 @@ func (d *decoder) jsonValue(dec *jsontext.Decoder, m *member) (isNull bool, err 
 	if value[0] == 'n' {
 		return true, m.checkNullable()
 	}
+	if len(value) > maxValueTextBytes {
+		return false, packed.ErrRowTooLarge
+	}
 	reason := d.jsonPrimitive(m, value)
 	if reason != "" {
 		return false, m.refuse(shown([]byte(value)), reason)
@@ -185,6 +191,8 @@ func (d *decoder) jsonPrimitive(m *member, value jsontext.Value) string {
 	switch {
 	case kind == '"' && m.Kind == packed.String:
 		d.row = packed.AppendBytes(d.row, unquote(value))
+	case m.Kind == packed.String && d.JSONAsText:
+		d.row = packed.AppendBytes(d.row, value)
 	case kind == '"':
 		return d.appendText(m, string(unquote(value)))
 	case kind == '0' && m.isNumeric():
@@ -212,6 +220,9 @@ func (d *decoder) jsonItems(dec *jsontext.Decoder, end jsontext.Kind, read func(
 		d.row = append(d.row, packed.Present)
 		if err := read(len(d.row) - 1); err != nil {
 			return err
+		}
+		if len(d.row) > packed.MaxRowBytes {
+			return packed.ErrRowTooLarge
 		}
 	}
 	d.row = append(d.row, packed.End)
