@@ -45,6 +45,7 @@ ALTER TABLE revived_files ADD COLUMN IF NOT EXISTS etag text NOT NULL DEFAULT ''
 ALTER TABLE removed_files
     ADD COLUMN IF NOT EXISTS etag text NOT NULL DEFAULT '',
     ADD COLUMN IF NOT EXISTS abandoned boolean NOT NULL DEFAULT false;
+UPDATE removed_files SET abandoned = true WHERE removed_version = 0 AND key NOT LIKE '%.avro';
 CREATE OR REPLACE VIEW past_files AS
     SELECT key, table_id, partition, size, rows, added_version, removed_version, gone_at, stats, etag FROM removed_files
     UNION ALL SELECT key, table_id, partition, size, rows, added_version, removed_version, NULL::timestamptz, stats, etag FROM revived_files;

@@ -31,7 +31,7 @@ func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []table.Com
 	f.endShare()
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	release, err := f.Solo.Exclusive(waiting)
+	downgrade, release, err := f.Solo.Exclusive(waiting)
 	if err != nil {
 		return f.Solo.Shared(ctx, func() error { return f.judge(ctx, c, commit) })
 	}
@@ -49,7 +49,7 @@ func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []table.Com
 		for ctx.Err() == nil && f.clearSuspect(ctx) != nil {
 			loop.Sleep(ctx, retryPause)
 		}
-		release()
+		downgrade()
 	})
 	defer acquit()
 	defer time.AfterFunc(patience, acquit).Stop()

@@ -95,7 +95,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 		_ = f.unlock(work) // another replica may do better; if this fails too, the lock runs out
 	}
 	if err != nil || !idle {
-		f.Health.Report(ctx, f.tableID, flushing, err)
+		f.Health.Report(ctx, f.tableID, table.FlushWork, err)
 	}
 	return again && err == nil
 }

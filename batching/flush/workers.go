@@ -39,8 +39,6 @@ const (
 )
 
 const (
-	// flushing names this work in a table's last error.
-	flushing = "flushing"
 	// sweepInterval is how soon a queue is found that nobody was told of, as after a restart.
 	sweepInterval = time.Second
 	// sweepTables is how many tables a sweep asks about in turn, besides those that Redis lists as active.
@@ -149,7 +147,7 @@ func (w *Workers) sweep(ctx context.Context) error {
 	}
 	for id := range idle {
 		w.deps.Gauges.Record(id, redis.Depth{})
-		w.deps.Health.Report(ctx, id, flushing, nil)
+		w.deps.Health.Report(ctx, id, table.FlushWork, nil)
 	}
 	return nil
 }

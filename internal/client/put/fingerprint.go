@@ -29,11 +29,18 @@ func (f *fingerprint) add(rowHash uint64) {
 
 // hashRow sums the hashes of a row's values, each seeded with its column's id. Nulls add nothing, so a new column changes no
 // earlier row.
-func hashRow(layout *packed.Field, row packed.Reader) (sum uint64) {
+func hashRow(layout *packed.Field, row packed.Reader) uint64 {
+	return hashColumns(layout, row, len(layout.Fields))
+}
+
+// hashColumns is hashRow for the table's first columns.
+func hashColumns(layout *packed.Field, row packed.Reader, columns int) (sum uint64) {
 	for position := row.Member(); position >= 0; position = row.Member() {
 		column := layout.Fields[position]
-		seed := uint64(column.ID) << 32 // murmur3 mixes the length into the low bits
-		sum += murmur3.SeedSum64(seed, row.Value(column))
+		value := row.Value(column)
+		if position < columns {
+			sum += murmur3.SeedSum64(uint64(column.ID)<<32, value) // murmur3 mixes the length into the low bits
+		}
 	}
 	return sum
 }

@@ -163,3 +163,29 @@ func TestAnIDDecidesForParquetToo(t *testing.T) {
 		weirtest.Equal(t, fmt.Sprint("whether run ", i, " adds files"), result.Files > 0, slices.Contains([]int{0, 3}, i))
 	}
 }
+
+func TestRowsThatTheLogHasForgottenAreNotTakenForPresentAfterARemoval(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.server.Create(w.table, salesTable)
+	defer w.server.Compactor()()
+	for _, count := range []int{3, 6} {
+		w.writeSales(count)
+		w.mustPut(w.dir)
+	}
+	w.server.CompactTo(w.table, 3)
+	w.forgetLog()
+	w.server.Do("POST /tables/events/commits", `{"removePartitions": [{"k": "1"}]}`).Want(200)
+	_, err := w.put(w.dir)
+	wantError(t, err, "removed", "--id")
+}
+
+func TestAFileThatHasOnlyGainedAColumnIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.writeBytes("q.csv", []byte("id,v\n1,a\n2,b\n"))
+	w.mustPut(w.dir)
+	w.writeBytes("q.csv", []byte("id,w,v\n1,x,a\n2,x,b\n"))
+	_, err := w.put(w.dir)
+	wantError(t, err, "has changed", "--id")
+}

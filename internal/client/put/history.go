@@ -83,6 +83,8 @@ type history struct {
 	// removed has every path that was removed. Only an undo adds such a path again.
 	removed map[string]bool
 	trimmed bool
+	// usersRemoved is set if anything but compaction has removed a file.
+	usersRemoved bool
 	// offsets has the last load of each origin.
 	offsets map[string]shortFingerprint
 }
@@ -109,6 +111,7 @@ func (h *history) traceOf(stored string, version int64) *trace {
 
 func (h *history) apply(version int64, commit api.AppliedCommit) {
 	isNew := func(file api.File) bool { return !h.removed[file.Path] }
+	h.usersRemoved = h.usersRemoved || commit.Job == nil && len(commit.Removed) > 0
 	var r *rewrite
 	if slices.ContainsFunc(commit.Added, isNew) && slices.ContainsFunc(commit.Removed, h.follows) {
 		r = &rewrite{isCompaction: commit.Job != nil}
@@ -137,6 +140,14 @@ func (h *history) add(version int64, files []api.File) {
 			t.file, t.live = &file, true
 		}
 	}
+}
+
+// forgottenPresence is that of rows whose files the log no longer shows. Any removal may have taken them.
+func (h *history) forgottenPresence() presence {
+	if h.trimmed && h.usersRemoved {
+		return uncertain
+	}
+	return present
 }
 
 // sorted lists the traces by path, so that the same history always gives the same message.

@@ -105,6 +105,14 @@ func (c *comparison) add(rowHash uint64) {
 	}
 }
 
+// addFormer takes a row's hash without the columns that the table is about to gain, which may be all that has changed.
+func (c *comparison) addFormer(rowHash uint64) {
+	_, isEdge := c.rows[rowHash]
+	if isEdge {
+		c.rows[rowHash] = true
+	}
+}
+
 func (c *comparison) startsWith(l *load) bool { return c.prefixes[l.content] }
 
 func (c *comparison) overlaps(l *load) bool { return c.rows[l.content.first] || c.rows[l.content.last] }
@@ -142,12 +150,13 @@ type coverage struct {
 	spans map[string]*[present + 1][]span
 	// loadedRows were all in the table at some time. The log may have forgotten the files of the oldest.
 	loadedRows int64
+	forgotten  presence
 	// files counts those that have some of the rows.
 	files int64
 }
 
-func newCoverage(loads []*load, forgottenRows int64) *coverage {
-	c := &coverage{spans: map[string]*[present + 1][]span{}, loadedRows: forgottenRows}
+func newCoverage(loads []*load, forgottenRows int64, forgotten presence) *coverage {
+	c := &coverage{spans: map[string]*[present + 1][]span{}, loadedRows: forgottenRows, forgotten: forgotten}
 	var parts []part
 	for _, l := range loads {
 		parts = append(parts, l.known...)
@@ -180,7 +189,7 @@ func (c *coverage) of(folder string, row int64) presence {
 		}
 	}
 	if row < c.loadedRows {
-		return present
+		return c.forgotten
 	}
 	return absent
 }

@@ -107,7 +107,8 @@ func (p *put) reportUncertain() error {
 	if p.uncertain == nil {
 		return nil
 	}
-	err := fmt.Errorf("%s: its earlier rows were not put again, since a commit has rewritten their files and the table may still have some. "+
+	err := fmt.Errorf("%s: its earlier rows were not put again, since a commit has rewritten or removed files that may have held them, "+
+		"and the table may still have some. "+
 		"To load all rows anew, give --id", someOf(p.uncertain))
 	if p.result.Files == 0 {
 		return err

@@ -13,8 +13,6 @@ import (
 // Each file that is split has an offset in the table, which holds the short fingerprint of its last load. It outlasts the log.
 // And of two runs that saw the file at different lengths, and so wrote different paths, it lets only one commit.
 
-const offsetPrefix = "weir-put:"
-
 // shortFingerprint is 21 bits of the first row's hash, and then 42 of the digest. It is stored.
 type shortFingerprint int64
 
@@ -38,7 +36,7 @@ func (p *put) readOffsets(ctx context.Context) (map[string]shortFingerprint, err
 			return nil, fmt.Errorf("reading the offsets: %w", err)
 		}
 		for _, offset := range page.Offsets {
-			origin, ours := strings.CutPrefix(offset.Source, offsetPrefix)
+			origin, ours := strings.CutPrefix(offset.Source, table.PutSourcePrefix)
 			if ours {
 				offsets[origin] = shortFingerprint(offset.Offset)
 			}
@@ -57,6 +55,6 @@ func (s *splitter) moveOffset() {
 	}
 	last := slices.MaxFunc(s.written, byPath)
 	last.offsets = []api.OffsetMove{{
-		Source: offsetPrefix + s.key.origin, From: int64(s.earlier.offsets[s.key.origin]), To: int64(s.key.content.short()),
+		Source: table.PutSourcePrefix + s.key.origin, From: int64(s.earlier.offsets[s.key.origin]), To: int64(s.key.content.short()),
 	}}
 }

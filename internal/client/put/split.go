@@ -149,26 +149,33 @@ func (s *splitter) findLoaded(ctx context.Context) (*coverage, error) {
 	}
 	switch {
 	case s.ID != "":
-		return newCoverage(others, 0), nil
+		return newCoverage(others, 0, present), nil
 	case len(own)+len(others) == 0 && forgotten == 0:
-		return newCoverage(nil, 0), nil
+		return newCoverage(nil, 0, present), nil
 	case s.source.foundAt == standardInput:
 		own, others = nil, own
 	}
 	c := newComparison(slices.Concat(own, others), forgotten)
-	if err := s.eachHash(ctx, s.source, c.add); err != nil {
+	err = s.eachRow(ctx, s.source, nil, func(row []byte) error {
+		c.add(hashRow(s.layout, row))
+		if len(s.table.Schema) < len(s.target.Schema) {
+			c.addFormer(hashColumns(s.layout, row, len(s.table.Schema)))
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	loads, err := c.continued(own, others, s.earlier.trimmed)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", s.source.name(), err)
-	case c.forgottenRows > 0:
+	case c.forgottenRows > 0 && s.earlier.forgottenPresence() == present:
 		s.forgotten = append(s.forgotten, s.source.name())
-	case loads == nil && c.content.rows > 0 && (forgotten != 0 || slices.ContainsFunc(own, (*load).hasRows)):
+	case loads == nil && c.forgottenRows == 0 && c.content.rows > 0 && (forgotten != 0 || slices.ContainsFunc(own, (*load).hasRows)):
 		s.note("%s has been replaced since it was put: all its rows count as new.", s.source.name())
 	}
-	return newCoverage(loads, c.forgottenRows), nil
+	return newCoverage(loads, c.forgottenRows, s.earlier.forgottenPresence()), nil
 }
 
 func (s *splitter) report() {

@@ -2,9 +2,14 @@ package table
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/weir/weir/internal/core/fault"
 )
+
+// PutSourcePrefix starts the sources by which weir put knows its inputs. They have no owner, since one token often creates a
+// table from a file and another goes on loading it.
+const PutSourcePrefix = "weir-put:"
 
 // Offset is the stored position of a stream source.
 type Offset struct {
@@ -52,7 +57,10 @@ func (s *State) checkOffsets(commit *Commit) *fault.Error {
 
 func (s *State) moveOffsets(commit *Commit) {
 	for _, move := range commit.Offsets {
-		moved := Offset{Source: move.Source, Offset: move.To, Owner: cmp.Or(s.Offsets[move.Source].Owner, commit.Owner.Name)}
+		moved := Offset{Source: move.Source, Offset: move.To}
+		if !strings.HasPrefix(move.Source, PutSourcePrefix) {
+			moved.Owner = cmp.Or(s.Offsets[move.Source].Owner, commit.Owner.Name)
+		}
 		s.Offsets[move.Source] = moved
 		s.Changes.Offsets[move.Source] = moved
 	}

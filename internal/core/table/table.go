@@ -89,6 +89,9 @@ func (t *Table) Throttled() bool {
 	return t.Throttles() && (t.Stopped || t.WritersBacklog() >= t.Throttle.SlowFiles)
 }
 
+// FlushWork names flushing in a table's last error.
+const FlushWork = "flushing"
+
 // Failing reports whether a kind of background work last failed on the table. It must then run again even if it has
 // nothing left to do, as after a change that was saved but not confirmed, since only a success clears the error.
 func (t *Table) Failing(work string) bool {

@@ -28,7 +28,7 @@ func (v Verdict) AfterUndos(tableID, id string, undos []UndoRecord) Verdict {
 	undo := takenOutBy(undos, v.Version, &Applied{ID: id, By: v.By})
 	if undo != nil {
 		v.Rejection = fault.Errorf(fault.Reverted, "the commit applied in version %d, and the undo of version %d has taken it out: "+
-			"to apply it again, send it under a new id", v.Version, undo.Version)
+			"to apply it again, send it under a new id, with its files under new paths and its offsets from where they stand now", v.Version, undo.Version)
 	}
 	return v
 }

@@ -42,6 +42,8 @@ type header struct {
 	// titles are the records above it.
 	titles []record
 	bareCR bool
+	// doubt says how else the start of the input can be read, if nothing decides between the two.
+	doubt string
 }
 
 // readHeader returns the header, which has no cells if the input has no text, and the text below it.
@@ -101,6 +103,7 @@ func (d *decoder) findHeader(head string) (header, error) {
 		}
 		at := d.headerIndex(records)
 		if at == 0 && i == 0 {
+			first.doubt = d.otherReading(head, records, delimiters[1:])
 			return first, nil
 		}
 		if at >= 0 {
@@ -112,6 +115,28 @@ func (d *decoder) findHeader(head string) (header, error) {
 		return first, nil
 	}
 	return found[0], nil
+}
+
+// otherReading doubts a first record that fits as the header, where there are no names of a table to go by.
+func (d *decoder) otherReading(head string, records []record, otherDelimiters []rune) string {
+	if len(d.root.parts) > 0 || len(records) < 2 {
+		return ""
+	}
+	for _, other := range otherDelimiters {
+		split, _ := sample(head, other) // reading the rows meets the same error
+		if len(split) > 1 && fitsAll(split[0].names(), split[1:]) {
+			return fmt.Sprintf("may as well have the delimiter %q: give %s, or the one that it has", string(other), d.delimiterAdvice(other))
+		}
+	}
+	titles, next, rows := records[:1], records[1], records[2:]
+	if next.followsGap(titles) && fitsAll(next.names(), rows) && standsOut(titles, next, rows) {
+		return fmt.Sprintf("may be a title, and line %d the header: take out the title, or the empty line", next.line)
+	}
+	return ""
+}
+
+func (d *decoder) delimiterAdvice(delimiter rune) string {
+	return fmt.Sprintf(d.Advice.Delimiter, strings.Replace(string(delimiter), "\t", "tab", 1))
 }
 
 // sample reads the first records that have text.
@@ -269,13 +294,15 @@ func (d *decoder) checkHeader(h header) error {
 	case slices.ContainsFunc(names, d.isColumn):
 		return nil
 	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
-		return &Problem{Reason: "the header is not UTF-8: save the file with that encoding"}
+		return &Problem{Reason: "the header is not UTF-8: save the file as UTF-8"}
 	}
 	for _, other := range commonDelimiters {
 		if strings.Count(strings.Join(names, ""), string(other)) >= len(names) {
-			return &Problem{Reason: fmt.Sprintf("the header %s seems to have the delimiter %q: give %s",
-				quoted(line), string(other), fmt.Sprintf(d.Advice.Delimiter, strings.Replace(string(other), "\t", "tab", 1)))}
+			return &Problem{Reason: fmt.Sprintf("the header %s seems to have the delimiter %q: give %s", quoted(line), string(other), d.delimiterAdvice(other))}
 		}
+	}
+	if h.doubt != "" {
+		return &Problem{Reason: fmt.Sprintf("the header %s %s", quoted(line), h.doubt)}
 	}
 	if len(d.root.parts) > 0 {
 		return &Problem{Reason: fmt.Sprintf("the header %s names no column of the table: %s", quoted(line), headerAdvice)}

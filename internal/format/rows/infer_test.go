@@ -66,6 +66,8 @@ func TestInputIsReadOnlyWhereOneReadingIsLeft(t *testing.T) {
 		"Report\na,b\n1,2\n":                  "{a=1 b=2}",
 		"Report\n\na;b\nx;y\n":                "{a=x b=y}",
 		"From:,today\na,b,c\n1,x,y\n":         "{a=1 b=x c=y}",
+		"Name;Preis, netto\nA;1,5\nB;2,5\n":   "!delimiter=;",
+		"Report, January\n\nname,n\nA,1\n":    "!may be a title",
 		"name\nLima, Ana\nChen, Bo\n":         "!needs quotes",
 		"a,b\n1,2\nx,y,z\n":                   "!row 2 (line 3)",
 		"\"unit\nprice\",size (\")\n1,2\n3\n": "!row 2 (line 4)",

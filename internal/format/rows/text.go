@@ -33,7 +33,7 @@ const (
 func (d *decoder) appendText(m *member, text string) string {
 	if m.Kind == packed.String {
 		if !utf8.ValidString(text) {
-			return "is not UTF-8: save the file with that encoding"
+			return "is not UTF-8: save the file as UTF-8"
 		}
 		d.row = packed.AppendBytes(d.row, text)
 		return ""

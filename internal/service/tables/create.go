@@ -63,14 +63,18 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	s.View.Put(t)
 	s.Hints.SendNow(ctx, t.ID)
 	// A repeat does this too, in case the first request could not.
-	if t.Location != wanted && (nameUsed || existing != "" && fault.Is(occupied, fault.LocationInUse)) {
-		err = s.closeFormer(ctx, wanted)
+	if nameUsed || existing != "" && fault.Is(occupied, fault.LocationInUse) {
+		err = s.closeFormer(ctx, t)
 	}
 	return t, existing == "", err
 }
 
-// closeFormer makes readers fail at a name's default location, if the log of a deleted table lies there.
-func (s *Service) closeFormer(ctx context.Context, at table.Location) error {
+// closeFormer makes readers fail at the default location of a table's name, if the log of a deleted table lies there.
+func (s *Service) closeFormer(ctx context.Context, t *table.Table) error {
+	at := objectkey.DefaultLocation(s.Bucket, t.Name)
+	if at == t.Location {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	deleted, inUse, err := s.DB.DeletedAt(ctx, at)
@@ -87,7 +91,7 @@ func (s *Service) closeFormer(ctx context.Context, at table.Location) error {
 		err = deltalog.Close(ctx, s.Objects, at, s.Clock.Now())
 	}
 	if err != nil {
-		return fault.Errorf(fault.Unavailable, "the table has been created, but %s may still show a deleted table's rows: %s", at, fault.From(err).Detail)
+		return fault.Errorf(fault.Unavailable, "the table has the name now, but %s may still show a deleted table's rows: %s", at, fault.From(err).Detail)
 	}
 	return nil
 }

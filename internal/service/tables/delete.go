@@ -2,6 +2,7 @@ package tables
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weir/weir/internal/core/fault"
@@ -14,8 +15,8 @@ import (
 const (
 	// finishTimeout is how long a deletion waits for the table's last versions to be published, and releaseTimeout a release.
 	finishTimeout, releaseTimeout = 5 * time.Second, 20 * time.Second
-	// drainTimeout is how long a deletion waits for the queue.
-	drainTimeout = 2 * time.Second
+	// failingPatience is how long either waits for a queue whose flushing fails.
+	failingPatience = 2 * time.Second
 	// closedMargin keeps a queue closed while the table is being hidden, and closedFor once it is, for replicas that have yet to learn.
 	closedMargin, closedFor = 5 * time.Second, time.Hour
 	pollInterval            = 50 * time.Millisecond
@@ -25,17 +26,21 @@ const (
 	settleTime = 1500 * time.Millisecond
 )
 
+var errFlushFails = fault.Errorf(fault.Unavailable, "the table's queue cannot be flushed, so the table is still there; its lastError says why")
+
 // Delete forgets a table. All that it has accepted is still committed and published, unless that is stuck, and it can be undeleted
-// for as long as it keeps removed files. With purge it cannot, and if it deletes files, its objects go too.
+// for as long as it keeps removed files. With purge its queue is dropped at once, and if it deletes files, its objects go too.
 func (s *Service) Delete(ctx context.Context, t *table.Table, purge bool) error {
 	how := postgres.Deletion{PurgeObjects: purge && t.Retention.DeleteFiles}
 	if !purge {
 		how.Keep = t.Retention.RemovedFileSeconds.Duration()
-	}
-	if !how.PurgeObjects {
-		draining, cancel := context.WithTimeout(ctx, drainTimeout)
+		draining, cancel := context.WithTimeout(ctx, releaseTimeout)
 		defer cancel()
-		_ = s.drain(draining, t.ID) // a table whose flushing is stuck can be deleted too
+		// A table whose flushing is stuck can be deleted too.
+		err := s.drain(draining, t.ID)
+		if err != nil && !errors.Is(err, errFlushFails) {
+			return err
+		}
 	}
 	if err := s.hide(ctx, t.ID, how); err != nil {
 		return err
@@ -154,6 +159,7 @@ func (s *Service) handOver(ctx context.Context, name string) (string, error) {
 
 // drain stops a table's intake until a little after ctx's deadline, and waits until its queue is empty.
 func (s *Service) drain(ctx context.Context, tableID string) error {
+	began := time.Now()
 	deadline, _ := ctx.Deadline()
 	if err := s.Queue.CloseQueue(ctx, tableID, time.Until(deadline)+closedMargin); err != nil {
 		return err
@@ -163,8 +169,12 @@ func (s *Service) drain(ctx context.Context, tableID string) error {
 		if ctx.Err() == nil && (err != nil || depth.Entries == 0) {
 			return err
 		}
+		t := s.View.Get(tableID)
+		if t != nil && t.Failing(table.FlushWork) && time.Since(began) > failingPatience {
+			return errFlushFails
+		}
 		if !loop.Sleep(ctx, pollInterval) {
-			return fault.Errorf(fault.Unavailable, "the table's queue has not emptied, so it has not been released; its lastError may say why")
+			return fault.Errorf(fault.Unavailable, "the table's queue has not emptied yet, so the table is still there: try again")
 		}
 	}
 }

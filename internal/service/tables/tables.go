@@ -84,5 +84,5 @@ func (s *Service) Rename(ctx context.Context, tableID, name string) error {
 	}
 	s.View.Put(t)
 	s.Hints.SendNow(ctx, t.ID)
-	return nil
+	return s.closeFormer(ctx, t)
 }

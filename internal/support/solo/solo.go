@@ -24,11 +24,24 @@ type Lock struct{ shares *semaphore.Weighted }
 func NewLock() *Lock { return &Lock{shares: semaphore.NewWeighted(everything)} }
 
 // Share waits until no work runs alone. release may be called more than once.
-func (l *Lock) Share(ctx context.Context) (release func(), err error) { return l.acquire(ctx, 1) }
+func (l *Lock) Share(ctx context.Context) (release func(), err error) {
+	if l.shares.Acquire(ctx, 1) != nil {
+		return nil, errBusy
+	}
+	return sync.OnceFunc(func() { l.shares.Release(1) }), nil
+}
 
-// Exclusive waits until all other work has ended, and keeps new work out until release, which may be called more than once.
-func (l *Lock) Exclusive(ctx context.Context) (release func(), err error) {
-	return l.acquire(ctx, everything)
+// Exclusive waits until all other work has ended, and keeps new work out until downgrade. From then on the caller has a
+// share, so that no other work counts as alone beside it. Both functions may be called more than once.
+func (l *Lock) Exclusive(ctx context.Context) (downgrade, release func(), err error) {
+	if l.shares.Acquire(ctx, everything) != nil {
+		return nil, nil, errBusy
+	}
+	downgrade = sync.OnceFunc(func() { l.shares.Release(everything - 1) })
+	return downgrade, sync.OnceFunc(func() {
+		downgrade()
+		l.shares.Release(1)
+	}), nil
 }
 
 // Shared runs work under Share.
@@ -39,11 +52,4 @@ func (l *Lock) Shared(ctx context.Context, work func() error) error {
 	}
 	defer release()
 	return work()
-}
-
-func (l *Lock) acquire(ctx context.Context, shares int64) (release func(), err error) {
-	if l.shares.Acquire(ctx, shares) != nil {
-		return nil, errBusy
-	}
-	return sync.OnceFunc(func() { l.shares.Release(shares) }), nil
 }

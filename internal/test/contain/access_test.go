@@ -76,7 +76,9 @@ func TestAnOffsetBelongsToTheFirstTokenThatMovesIt(t *testing.T) {
 	// A writer may mend it, and it stays its owner's, whose token may have been replaced.
 	as("w").Do(moving("anns", 1), row).Want(200)
 	as("a2").Do(moving("anns", 2), row).Want(200)
-	weirtest.Equal(t, "rows", as("root").Table("t").Rows, 5)
+	as("root").Do(moving("weir-put:1", 0), row).Want(200)
+	as("c").Do(moving("weir-put:1", 1), row).Want(200)
+	weirtest.Equal(t, "rows", as("root").Table("t").Rows, 7)
 }
 
 func TestASenderSeesOnlyWhatItHasSent(t *testing.T) {

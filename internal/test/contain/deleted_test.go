@@ -124,3 +124,47 @@ func TestAReleaseKeepsEveryAcceptedCommit(t *testing.T) {
 	weirtest.Equal(t, "the release has stopped the writers", accepted.Load() < 20_000, true)
 	wantAtPlainPath(env, fmt.Sprint(accepted.Load()))
 }
+
+func TestThePathOfADeletedTableIsClosedHoweverItsNameIsTaken(t *testing.T) {
+	for way, take := range map[string]func(*weirtest.Env, *weirtest.Client){
+		"own location": func(env *weirtest.Env, c *weirtest.Client) {
+			c.Create("t", fmt.Sprintf(`{"location": "s3://%s/elsewhere"}`, env.Config.Bucket))
+		},
+		"rename": func(_ *weirtest.Env, c *weirtest.Client) {
+			c.Create("next", idTable)
+			c.Do("POST /iceberg/v1/tables/rename",
+				`{"source": {"namespace": ["default"], "name": "next"}, "destination": {"namespace": ["default"], "name": "t"}}`).Want(204)
+		},
+	} {
+		t.Run(way, func(t *testing.T) {
+			env := newEnv(t)
+			_, c := start(env, idTable)
+			c.Append("t", "", `{"id": 1}`)
+			c.Do("DELETE /tables/t", "").Want(204)
+			take(env, c)
+			wantAtPlainPath(env, "deleted")
+		})
+	}
+}
+
+func TestADeletionWaitsForASlowQueue(t *testing.T) {
+	env := newEnv(t)
+	_, c := start(env, `{"batching": {"windowMs": 4000}}`)
+	c.Do("POST /tables/t/commits?wait=0", weirtest.Adding("a")).Want(202)
+	c.Do("DELETE /tables/t", "").Want(204)
+	c.Do("POST /tables/t/undelete", "").Want(200)
+	weirtest.Equal(t, "files", c.Table("t").Files, 1)
+}
+
+func TestPurgingLeavesAnotherTableInTheSameFolder(t *testing.T) {
+	env := newEnv(t)
+	others := []string{"2025/_delta_log/00000000000000000000.json", "2025/a.parquet"}
+	for i, path := range others {
+		env.Put(place(env, path), []byte("another table's"))
+		others[i] = place(env, path).Key
+	}
+	_, c := start(env, idTable)
+	c.Append("t", "", `{"id": 1}`)
+	c.Do("DELETE /tables/t?purge=true", "").Want(204)
+	weirtest.Equal(t, "objects", env.Keys(place(env, "")), others)
+}
