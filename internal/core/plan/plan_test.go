@@ -83,7 +83,7 @@ func TestAdmit(t *testing.T) {
 		{backlog: 20_000, compaction: 1000, gate: plan.GateStopped},
 		{backlog: 19_000, stopped: true, gate: plan.GateStopped},
 	} {
-		got := plan.Admit(&table.Table{Settings: table.DefaultSettings(), Head: table.Head{Backlog: c.backlog, Stopped: c.stopped}}, c.queued, c.compaction)
+		got := plan.Admit(&table.Table{Settings: table.DefaultSettings(), Head: table.Head{Pressure: table.Pressure{Backlog: c.backlog, Stopped: c.stopped}}}, c.queued, c.compaction)
 		if got.Gate != c.gate || got.FilesPerSecond != c.rate {
 			t.Errorf("%+v: got %+v", c, got)
 		}

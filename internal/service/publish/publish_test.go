@@ -96,7 +96,7 @@ func TestATickIsRecordedBeforeItIsWritten(t *testing.T) {
 	again, err := newPublisher(env, nil).Publish(t.Context(), env.Table("t").ID)
 	weirtest.Must(t, err)
 	weirtest.Equal(t, "objects of the resumed tick", markersOf(env), []string{"1"})
-	weirtest.Equal(t, "the cursor", env.Table("t").Cursor("marker"), 1)
+	weirtest.Equal(t, "the cursor", env.Table("t").Cursors["marker"], 1)
 	weirtest.Equal(t, "more is due", again, true)
 }
 

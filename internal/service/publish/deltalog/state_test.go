@@ -21,13 +21,13 @@ func TestCheckpointsKeepPaceWithTheTable(t *testing.T) {
 		{"large and busy", 1_000_000, 50_000, 86400, 15, 18},
 		{"large, short retention", 1_000_000, 1, 1, 15, 18},
 	} {
-		of := &table.Table{Settings: table.DefaultSettings(), Head: table.Head{Files: c.files}}
+		of := &table.Table{Settings: table.DefaultSettings(), Head: table.Head{Totals: table.Totals{Files: c.files}}}
 		of.Retention.LogSeconds = c.logSeconds
 		s, now, checkpoints := state{Versions: 1}, time.Unix(1e9, 0), 0
 		for range 3600 {
 			now = now.Add(time.Second)
 			s.Pending = &tick{At: now}
-			if s.finish(1, c.actionsPerTick); !now.Before(s.checkpointAt(of)) {
+			if s.finish(of, 1, c.actionsPerTick); !now.Before(s.checkpointAt(of)) {
 				s.checkpointed(of, checkpoint{Version: s.Versions - 1, At: now})
 				checkpoints++
 			}
