@@ -67,7 +67,7 @@ linters:
           files:
             - "!$test"
             - "!${config-path}/storage/**"
-            - "!${config-path}/internal/server/localstack/**"
+            - "!${config-path}/internal/dev/localstack/**"
             - "!${config-path}/internal/test/**"
             - "!${config-path}/cmd/weirbench/**"
           deny:
@@ -80,51 +80,107 @@ linters:
           list-mode: lax
           deny:
             - {pkg: github.com/weir/weir, desc: "api is offered to other programs, so it imports nothing of ours"}
-        core:
-          files: ["!$test", "${config-path}/internal/core/**"]
+        model:
+          files: ["!$test", "${config-path}/internal/model/**"]
           list-mode: lax
           allow:
-            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/model/
           deny:
-            - {pkg: github.com/weir/weir, desc: "pure rules import only each other"}
+            - {pkg: github.com/weir/weir, desc: &down a layer imports only itself and those before it}
+        rules:
+          files: ["!$test", "${config-path}/internal/rules/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
+          deny:
+            - {pkg: github.com/weir/weir, desc: *down}
         format:
           files: ["!$test", "${config-path}/internal/format/**"]
           list-mode: lax
           allow:
-            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
             - github.com/weir/weir/internal/format/
           deny:
-            - {pkg: github.com/weir/weir, desc: "formats know only core"}
+            - {pkg: github.com/weir/weir, desc: *down}
         support:
           files: ["!$test", "${config-path}/internal/support/**"]
           list-mode: lax
           allow:
-            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
             - github.com/weir/weir/internal/support/
           deny:
-            - {pkg: github.com/weir/weir, desc: "shared helpers know only core"}
+            - {pkg: github.com/weir/weir, desc: *down}
         storage:
           files: ["!$test", "${config-path}/storage/**"]
           list-mode: lax
           allow:
-            - github.com/weir/weir/internal/core/
-            - github.com/weir/weir/internal/support/gather
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
+            - github.com/weir/weir/internal/support/
+            - github.com/weir/weir/storage/
             - github.com/weir/weir/migrations
           deny:
-            - {pkg: github.com/weir/weir, desc: "stores know only core"}
-        services:
-          files: ["!$test", "${config-path}/batching/**", "${config-path}/internal/service/**"]
+            - {pkg: github.com/weir/weir, desc: *down}
+        replica:
+          files: ["!$test", "${config-path}/internal/replica/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
+            - github.com/weir/weir/internal/format/
+            - github.com/weir/weir/internal/support/
+            - github.com/weir/weir/storage/
+            - github.com/weir/weir/internal/replica/
+          deny:
+            - {pkg: github.com/weir/weir, desc: *down}
+        batching:
+          files: ["!$test", "${config-path}/batching/**"]
           list-mode: lax
           allow:
             - github.com/weir/weir/api
-            - github.com/weir/weir/batching
-            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
             - github.com/weir/weir/internal/format/
-            - github.com/weir/weir/internal/service/
             - github.com/weir/weir/internal/support/
             - github.com/weir/weir/storage/
+            - github.com/weir/weir/internal/replica/
+            - github.com/weir/weir/batching
           deny:
-            - {pkg: github.com/weir/weir, desc: "services know neither handlers nor wiring"}
+            - {pkg: github.com/weir/weir, desc: *down}
+        service:
+          files: ["!$test", "${config-path}/internal/service/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/api
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
+            - github.com/weir/weir/internal/format/
+            - github.com/weir/weir/internal/support/
+            - github.com/weir/weir/storage/
+            - github.com/weir/weir/internal/replica/
+            - github.com/weir/weir/batching
+            - github.com/weir/weir/internal/service/
+          deny:
+            - {pkg: github.com/weir/weir, desc: *down}
+        source:
+          files: ["!$test", "${config-path}/internal/source/**"]
+          list-mode: lax
+          allow:
+            - github.com/weir/weir/api
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
+            - github.com/weir/weir/internal/format/
+            - github.com/weir/weir/internal/support/
+            - github.com/weir/weir/storage/
+            - github.com/weir/weir/internal/replica/
+            - github.com/weir/weir/batching
+            - github.com/weir/weir/internal/service/
+            - github.com/weir/weir/internal/source/
+          deny:
+            - {pkg: github.com/weir/weir, desc: *down}
         handlers:
           files: ["!$test", "${config-path}/handlers/**"]
           list-mode: lax
@@ -133,9 +189,12 @@ linters:
             - github.com/weir/weir/api
             - github.com/weir/weir/batching
             - github.com/weir/weir/handlers/
-            - github.com/weir/weir/internal/core/
-            - github.com/weir/weir/internal/service/
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
+            - github.com/weir/weir/internal/format/batch
             - github.com/weir/weir/internal/support/
+            - github.com/weir/weir/internal/service/
+            - github.com/weir/weir/internal/source/
           deny:
             - {pkg: github.com/weir/weir, desc: "handlers call services, and never a store"}
         clients:
@@ -144,12 +203,17 @@ linters:
           allow:
             - github.com/weir/weir/api
             - github.com/weir/weir/internal/client/
-            - github.com/weir/weir/internal/core/
+            - github.com/weir/weir/internal/model/
+            - github.com/weir/weir/internal/rules/
             - github.com/weir/weir/internal/format/
             - github.com/weir/weir/internal/support/
             - github.com/weir/weir/storage/objects
           deny:
-            - {pkg: github.com/weir/weir, desc: "a client reaches the service through api"}
+            - {pkg: github.com/weir/weir, desc: a client reaches the service through api}
+        transactions:
+          files: ["!$test", "${config-path}/batching/**", "${config-path}/internal/service/**", "${config-path}/internal/source/**"]
+          deny:
+            - {pkg: github.com/weir/weir/storage/postgres/, desc: name what you need of a transaction in an interface}
         wiring:
           files: ["!$test", "${config-path}/internal/server/**", "${config-path}/cmd/weir/**"]
           deny:

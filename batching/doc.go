@@ -1,4 +1,4 @@
-// Package batching is the commit path. It is not offered to other programs.
+// Package batching is the commit path.
 //
 // This package takes a request from its commits to its receipts. Each step has a package of its own:
 //

@@ -10,8 +10,11 @@ import (
 	"github.com/weir/weir/batching/intake"
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/batching/verdicts"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/normalize"
 	"github.com/weir/weir/internal/support/metrics"
 )
 
@@ -26,25 +29,25 @@ type Submitter struct {
 
 // Commit checks drafts, queues the sound ones in order, and waits for their verdicts until the deadline. If they are
 // ordered, those after the first failure are skipped.
-func (s *Submitter) Commit(ctx context.Context, t *table.Table, drafts []table.Draft, ordered bool, deadline <-chan struct{}) []table.Receipt {
+func (s *Submitter) Commit(ctx context.Context, t *table.Table, drafts []txlog.Draft, ordered bool, deadline <-chan struct{}) []txlog.Receipt {
 	request := answer.Request{Table: t.Name, Ordered: ordered, Commits: make([]answer.Commit, len(drafts))}
 	commits, places := s.check(ctx, t, drafts, &request)
 	return s.settle(ctx, t, request, commits, places, deadline)
 }
 
 // Submit is Commit for one that Weir has made itself. If notQueued is set, it only looks for an earlier copy.
-func (s *Submitter) Submit(ctx context.Context, t *table.Table, commit table.Commit, notQueued error, deadline <-chan struct{}) table.Receipt {
+func (s *Submitter) Submit(ctx context.Context, t *table.Table, commit txlog.Commit, notQueued error, deadline <-chan struct{}) txlog.Receipt {
 	request := answer.Request{Table: t.Name, Commits: []answer.Commit{{ID: commit.ID, Digest: commit.Digest, NotQueued: notQueued}}}
 	if notQueued != nil {
 		return s.settle(ctx, t, request, nil, nil, deadline)[0]
 	}
-	return s.settle(ctx, t, request, []table.Commit{commit}, []int{0}, deadline)[0]
+	return s.settle(ctx, t, request, []txlog.Commit{commit}, []int{0}, deadline)[0]
 }
 
 // settle queues the commits, which have these places in the request, and answers it.
 func (s *Submitter) settle(
-	ctx context.Context, t *table.Table, request answer.Request, commits []table.Commit, places []int, deadline <-chan struct{},
-) []table.Receipt {
+	ctx context.Context, t *table.Table, request answer.Request, commits []txlog.Commit, places []int, deadline <-chan struct{},
+) []txlog.Receipt {
 	redisIsDown := false
 	if len(commits) > 0 {
 		refusals, judged := s.queueAndWait(ctx, t, commits, deadline)
@@ -59,12 +62,12 @@ func (s *Submitter) settle(
 }
 
 // check fills in the request, and returns the commits that may be queued with their places in it.
-func (s *Submitter) check(ctx context.Context, t *table.Table, drafts []table.Draft, request *answer.Request) (commits []table.Commit, places []int) {
-	all := make([]table.Commit, len(drafts))
-	wellFormed := make([]*table.Commit, 0, len(drafts))
+func (s *Submitter) check(ctx context.Context, t *table.Table, drafts []txlog.Draft, request *answer.Request) (commits []txlog.Commit, places []int) {
+	all := make([]txlog.Commit, len(drafts))
+	wellFormed := make([]*txlog.Commit, 0, len(drafts))
 	for i, draft := range drafts {
 		draft.Follows = request.Ordered && i > 0
-		commit, err := t.Normalize(draft, table.FreshID)
+		commit, err := normalize.Commit(t, draft, ident.FreshID)
 		all[i] = commit
 		request.Commits[i] = answer.Commit{ID: cmp.Or(commit.ID, draft.ID), Digest: commit.Digest, NotQueued: err}
 		if err == nil {
@@ -79,7 +82,7 @@ func (s *Submitter) check(ctx context.Context, t *table.Table, drafts []table.Dr
 		if *refusal == nil {
 			*refusal, fileFaults = fileFaults[0], fileFaults[1:]
 			if skipping {
-				*refusal = table.ErrSkipped
+				*refusal = txlog.ErrSkipped
 			}
 		}
 		if *refusal != nil {
@@ -93,7 +96,7 @@ func (s *Submitter) check(ctx context.Context, t *table.Table, drafts []table.Dr
 }
 
 // queueAndWait returns, for each commit, why it was not queued and the verdict on its id. Either may be nil.
-func (s *Submitter) queueAndWait(ctx context.Context, t *table.Table, commits []table.Commit, deadline <-chan struct{}) ([]error, []*table.Verdict) {
+func (s *Submitter) queueAndWait(ctx context.Context, t *table.Table, commits []txlog.Commit, deadline <-chan struct{}) ([]error, []*txlog.Verdict) {
 	start := time.Now()
 	wait := s.Waiters.Register(t.ID, commits)
 	refusals := s.Intake.Queue(ctx, t.ID, commits, deadline)
@@ -112,25 +115,25 @@ func (s *Submitter) queueAndWait(ctx context.Context, t *table.Table, commits []
 
 // Await waits until the deadline for the verdict on an id. digest may be empty. If by is not, the commit must have come with the
 // token of that name.
-func (s *Submitter) Await(ctx context.Context, t *table.Table, id, digest, by string, deadline <-chan struct{}) (table.Receipt, error) {
-	wait := s.Waiters.Register(t.ID, []table.Commit{{ID: id}})
+func (s *Submitter) Await(ctx context.Context, t *table.Table, id, digest, by string, deadline <-chan struct{}) (txlog.Receipt, error) {
+	wait := s.Waiters.Register(t.ID, []txlog.Commit{{ID: id}})
 	defer wait.End()
-	lookUp := func() (table.Receipt, error) {
+	lookUp := func() (txlog.Receipt, error) {
 		found := s.Finder.Find(ctx, t.ID, []string{id})
 		verdict := found.Known[0].Verdict
 		if by != "" && verdict != nil && verdict.By != by {
-			return table.Receipt{}, fault.Errorf(fault.Forbidden, "the commit %q came with another token", id)
+			return txlog.Receipt{}, fault.Errorf(fault.Forbidden, "the commit %q came with another token", id)
 		}
 		return answer.Status(t.Name, id, digest, found.Known[0], found.Err())
 	}
 	receipt, err := lookUp()
-	if err != nil || receipt.Status != table.Accepted {
+	if err != nil || receipt.Status != txlog.Accepted {
 		return receipt, err
 	}
 	deleted := wait.Until(ctx, deadline) == verdicts.TableDeleted
 	receipt, err = lookUp()
-	if deleted && receipt.Status != table.Committed && receipt.Status != table.Rejected {
-		return table.Receipt{}, table.ErrDeleted
+	if deleted && receipt.Status != txlog.Committed && receipt.Status != txlog.Rejected {
+		return txlog.Receipt{}, table.ErrDeleted
 	}
 	return receipt, err
 }

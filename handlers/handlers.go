@@ -1,4 +1,4 @@
-// Package handlers turns HTTP requests into service calls and back. It is not offered to other programs.
+// Package handlers turns HTTP requests into service calls and back.
 //
 // Each protocol has a package of its own, and so have the pages. Package web is what all protocols share. None of them
 // reaches a store.
@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/handlers/native"
 	"github.com/weir/weir/handlers/pages"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/service/restcatalog"
+	"github.com/weir/weir/internal/source/restcatalog"
 )
 
 // New routes all protocols and the pages.

@@ -1,4 +1,4 @@
-// Package migrations embeds Weir's Postgres schema for golang-migrate. It is not offered to other programs.
+// Package migrations embeds Weir's Postgres schema for golang-migrate.
 //
 // A released migration is never edited. Each one must be safe to run twice, since a replica may die between running
 // it and recording that it did.

@@ -1,4 +1,4 @@
-// Package answer decides what a request is told of its commits. It is pure, and is not offered to other programs.
+// Package answer decides what a request is told of its commits. It is pure.
 //
 // One rule stands above the others: a commit of which any copy may yet apply is never reported as failed.
 package answer
@@ -6,14 +6,14 @@ package answer
 import (
 	"cmp"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // Known is what the stores have under a commit id.
 type Known struct {
 	// Verdict may be about another body. It is nil if there is none.
-	Verdict *table.Verdict
+	Verdict *txlog.Verdict
 	// QueuedDigest is that of the first body in the queue, or empty.
 	QueuedDigest string
 	// Conditional is set if that body follows a commit whose failure would skip it.
@@ -48,13 +48,13 @@ type Request struct {
 }
 
 // Receipts answers each commit of a request.
-func Receipts(r Request) []table.Receipt {
-	receipts := make([]table.Receipt, len(r.Commits))
+func Receipts(r Request) []txlog.Receipt {
+	receipts := make([]txlog.Receipt, len(r.Commits))
 	afterFailure := false
 	for i := range r.Commits {
 		receipt := r.receipt(&r.Commits[i], afterFailure)
-		if afterFailure && receipt.Status == table.Refused && receipt.Error.Code != fault.Unavailable {
-			receipt.Error = table.ErrSkipped
+		if afterFailure && receipt.Status == txlog.Refused && receipt.Error.Code != fault.Unavailable {
+			receipt.Error = txlog.ErrSkipped
 		}
 		afterFailure = afterFailure || r.Ordered && receipt.Failed()
 		receipts[i] = receipt
@@ -62,15 +62,15 @@ func Receipts(r Request) []table.Receipt {
 	return receipts
 }
 
-func (r *Request) receipt(c *Commit, afterFailure bool) table.Receipt {
+func (r *Request) receipt(c *Commit, afterFailure bool) txlog.Receipt {
 	if c.Verdict != nil {
 		return c.Verdict.Receipt(r.Table, c.ID, c.Digest)
 	}
 	refusal := r.refusal(c, afterFailure)
 	if refusal != nil {
-		return table.Refusal(r.Table, c.ID, c.Digest, refusal)
+		return txlog.Refusal(r.Table, c.ID, c.Digest, refusal)
 	}
-	return table.Receipt{Table: r.Table, ID: c.ID, Digest: c.Digest, Status: table.Accepted}
+	return txlog.Receipt{Table: r.Table, ID: c.ID, Digest: c.Digest, Status: txlog.Accepted}
 }
 
 // refusal answers a commit that has no verdict, with nil for accepted.
@@ -86,29 +86,29 @@ func (r *Request) refusal(c *Commit, afterFailure bool) error {
 		return fault.Errorf(fault.Unavailable, "several copies are queued under the commit's id, and an earlier one may still apply")
 	case r.LookupErr != nil && (c.NotQueued != nil || afterFailure):
 		return fault.Errorf(fault.Unavailable, "%s, so an earlier copy of the commit cannot be ruled out. This one was refused: %v",
-			fault.From(r.LookupErr).Detail, cmp.Or(c.NotQueued, error(table.ErrSkipped)))
+			fault.From(r.LookupErr).Detail, cmp.Or(c.NotQueued, error(txlog.ErrSkipped)))
 	case afterFailure:
-		return table.ErrSkipped
+		return txlog.ErrSkipped
 	case c.Taken() && r.LookupErr == nil:
-		return table.Reused(c.ID)
+		return txlog.Reused(c.ID)
 	}
 	return c.NotQueued
 }
 
 // Status answers a question about one id. digest may be empty. The id is unknown only if both stores say so.
-func Status(tableName, id, digest string, known Known, lookupErr error) (table.Receipt, error) {
+func Status(tableName, id, digest string, known Known, lookupErr error) (txlog.Receipt, error) {
 	switch {
 	case known.Verdict != nil && digest != "" && digest != known.Verdict.Digest:
-		return table.Receipt{}, table.Reused(id)
+		return txlog.Receipt{}, txlog.Reused(id)
 	case known.Verdict != nil:
 		return known.Verdict.Receipt(tableName, id, known.Verdict.Digest), nil
 	case known.Taken() && digest != "" && digest != known.QueuedDigest && lookupErr == nil:
-		return table.Receipt{}, table.Reused(id)
+		return txlog.Receipt{}, txlog.Reused(id)
 	case known.QueuedDigest != "":
-		return table.Receipt{Table: tableName, ID: id, Digest: cmp.Or(digest, known.QueuedDigest), Status: table.Accepted}, nil
+		return txlog.Receipt{Table: tableName, ID: id, Digest: cmp.Or(digest, known.QueuedDigest), Status: txlog.Accepted}, nil
 	case lookupErr != nil:
-		return table.Receipt{}, lookupErr
+		return txlog.Receipt{}, lookupErr
 	}
-	return table.Receipt{}, fault.Errorf(fault.CommitNotFound,
+	return txlog.Receipt{}, fault.Errorf(fault.CommitNotFound,
 		"the commit %q is neither queued nor judged; if it was accepted, send it again with the same id", id)
 }

@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weir/weir/batching/answer"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // TestMain fixes the seed. Flags on the command line still win.
@@ -29,7 +29,7 @@ type queuedCopy struct {
 
 // truth is all that there is under one id, of which a request sees only a part.
 type truth struct {
-	verdict *table.Verdict
+	verdict *txlog.Verdict
 	queue   []queuedCopy
 }
 
@@ -79,7 +79,7 @@ var (
 	outages = rapid.Custom(func(t *rapid.T) outage {
 		return outage{redis: seldom.Draw(t, "redis down"), postgres: seldom.Draw(t, "postgres down")}
 	})
-	verdicts = rapid.SampledFrom([]*table.Verdict{
+	verdicts = rapid.SampledFrom([]*txlog.Verdict{
 		nil, nil, nil, {Digest: own, Version: 1}, {Digest: own, Rejection: errRejection}, {Digest: other, Version: 1},
 	})
 	earlierCopies = rapid.SliceOfN(rapid.SampledFrom([]queuedCopy{

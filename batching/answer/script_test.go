@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/batching/answer"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/test/script"
 )
 
@@ -74,9 +74,9 @@ func commitOf(step *script.Step) answer.Commit {
 func knownOf(step *script.Step) answer.Known {
 	known := answer.Known{QueuedDigest: step.Text("queued", ""), Conditional: step.Flag("conditional"), Repeated: step.Flag("repeated")}
 	for _, pair := range step.Pairs("committed", "rejected") {
-		known.Verdict = &table.Verdict{Digest: pair.Value, Version: 7}
+		known.Verdict = &txlog.Verdict{Digest: pair.Value, Version: 7}
 		if pair.Key == "rejected" {
-			known.Verdict = &table.Verdict{Digest: pair.Value, Rejection: errRejection}
+			known.Verdict = &txlog.Verdict{Digest: pair.Value, Rejection: errRejection}
 		}
 	}
 	return known
@@ -89,7 +89,7 @@ func lookupErrOf(step *script.Step) error {
 	return nil
 }
 
-func describe(receipt table.Receipt) string {
+func describe(receipt txlog.Receipt) string {
 	switch {
 	case receipt.Error != nil:
 		return fmt.Sprintf("%s %s", receipt.Status, receipt.Error.Code)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
 )
@@ -29,7 +29,7 @@ func (f *flusher) paysToWriteAhead(t *table.Table, commits int64) bool {
 // for that, and returns the claim or nil.
 func (f *flusher) workAhead(ctx context.Context, c *claim) (awaitNext func() *claim) {
 	t := f.gauge.Table()
-	writeAhead := f.hasWorker && c.deaths == 0 && f.paysToWriteAhead(t, int64(len(c.commits))) && !transact.HasRows(c.commits)
+	writeAhead := f.hasWorker && c.crashes == 0 && f.paysToWriteAhead(t, int64(len(c.commits))) && !transact.HasRows(c.commits)
 	f.revision = t.Revision
 	if !writeAhead && c.behind == nil {
 		return func() *claim { return nil }
@@ -83,7 +83,7 @@ func (f *flusher) writeAfter(ctx context.Context, c *claim) (*claim, error) {
 	if next == nil || err != nil {
 		return nil, err
 	}
-	if int64(len(next.commits)) > f.gauge.Table().Batching.MaxCommits || len(next.unfit) > 0 || next.deaths >= redis.SuspectDeaths {
+	if int64(len(next.commits)) > f.gauge.Table().Batching.MaxCommits || len(next.invalid) > 0 || next.crashes >= redis.SuspectCrashes {
 		return nil, nil
 	}
 	written, err := f.Operation.Write(ctx, f.tableID, next.read, next.commits, 0)

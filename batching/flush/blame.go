@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -39,7 +39,7 @@ func (f *flusher) blameNext(ctx context.Context, c *claim, cause error) error {
 		f.stoppedAt = &commit
 		return f.alarm(cause)
 	}
-	return f.rejectNext(ctx, c, batch.Encode([]table.Commit{commit}), cause, true)
+	return f.rejectNext(ctx, c, batch.Encode([]txlog.Commit{commit}), cause, true)
 }
 
 // checkStop fails for as long as the commit at which flushing has stopped is queued and still fails. It writes no object.
@@ -47,7 +47,7 @@ func (f *flusher) checkStop(ctx context.Context, c *claim) error {
 	if f.stoppedAt == nil {
 		return nil
 	}
-	if slices.Contains(table.IDsOf(c.commits), f.stoppedAt.ID) {
+	if slices.Contains(txlog.IDsOf(c.commits), f.stoppedAt.ID) {
 		err := f.rehearse(ctx, *f.stoppedAt)
 		if isBadData(err) {
 			return f.alarm(err)
@@ -66,6 +66,6 @@ func (f *flusher) alarm(cause error) error {
 			"If the first one really is at fault, run %s. It fails with: %v", f.gauge.Table().RejectCommand(f.stoppedAt.ID), cause)
 }
 
-func (f *flusher) rehearse(ctx context.Context, commit table.Commit) error {
+func (f *flusher) rehearse(ctx context.Context, commit txlog.Commit) error {
 	return loop.Guard(f.Log, func() error { return f.Operation.Rehearse(ctx, f.gauge.Table(), commit) })
 }

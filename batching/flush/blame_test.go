@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/test/fakestore"
 )
 
@@ -28,7 +28,7 @@ func TestABadCommitIsRejectedAlone(t *testing.T) {
 func TestThreeBadCommitsInARowStopTheFlushing(t *testing.T) {
 	inWorld(t, func(w *world) func() {
 		events, mended := w.Create("events", `{}`), time.Now().Add(time.Minute)
-		w.DB.BeforeSave = func(state *table.State) error {
+		w.DB.BeforeSave = func(state *tablestate.State) error {
 			if time.Now().Before(mended) {
 				return poison("bad")(state)
 			}

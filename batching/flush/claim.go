@@ -4,8 +4,10 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -15,15 +17,15 @@ const maxJobInputs, maxEmptyingCommits = 100_000, 100
 // claim is the head of a stream, read under the table's flush lock, and how far it has been judged.
 type claim struct {
 	entries []redis.Entry
-	commits []table.Commit
-	// unfit names, by position, the commits that fail this release's checks.
-	unfit   map[int]batch.Unfit
+	commits []txlog.Commit
+	// invalid names, by position, the commits that fail this release's checks.
+	invalid map[int]batch.Invalid
 	origins []string
 	// read was marked before the entries were read.
-	read      table.ReadMark
+	read      objectkey.ReadMark
 	renewedAt time.Time
 	// deaths counts the replicas that have died in a row at the first entry.
-	deaths int64
+	crashes int64
 
 	// next is the first commit that is not yet judged.
 	next int
@@ -35,9 +37,9 @@ type claim struct {
 	behind []redis.Entry
 }
 
-func (c *claim) add(entry redis.Entry, commits []table.Commit, unfit map[int]batch.Unfit) {
-	for position, commit := range unfit {
-		c.unfit[len(c.commits)+position] = commit
+func (c *claim) add(entry redis.Entry, commits []txlog.Commit, invalid map[int]batch.Invalid) {
+	for position, commit := range invalid {
+		c.invalid[len(c.commits)+position] = commit
 	}
 	c.entries = append(c.entries, entry)
 	c.commits = append(c.commits, commits...)
@@ -46,14 +48,14 @@ func (c *claim) add(entry redis.Entry, commits []table.Commit, unfit map[int]bat
 
 func (c *claim) finished() bool { return c.next == len(c.commits) }
 
-// nextBatch passes over the commits that follow a failure in the batch before, as Judge does within one. An unfit
+// nextBatch passes over the commits that follow a failure in the batch before, as Judge does within one. An invalid
 // commit is a batch of its own.
-func (c *claim) nextBatch(maxCommits int64) []table.Commit {
+func (c *claim) nextBatch(maxCommits int64) []txlog.Commit {
 	for c.afterFailure && !c.finished() && c.commits[c.next].Follows {
 		c.next++
 	}
 	end := min(len(c.commits), c.next+int(maxCommits))
-	for position := range c.unfit {
+	for position := range c.invalid {
 		if position >= c.next {
 			end = min(end, max(position, c.next+1))
 		}
@@ -62,7 +64,7 @@ func (c *claim) nextBatch(maxCommits int64) []table.Commit {
 }
 
 // affordable cuts a batch before the commit with which it could touch too many files that its commits do not list.
-func affordable(commits []table.Commit, t *table.Table) []table.Commit {
+func affordable(commits []txlog.Commit, t *table.Table) []txlog.Commit {
 	commits = affordableRows(commits, t)
 	var inputs, emptying int64
 	for i := range commits {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
 )
@@ -24,8 +24,8 @@ const (
 )
 
 // judgeSuspect takes one commit of an entry at which replicas have died, and rejects it if they keep dying at it.
-func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []table.Commit) error {
-	patience := firstPatience << min(c.deaths-redis.SuspectDeaths, maxDoublings)
+func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []txlog.Commit) error {
+	patience := firstPatience << min(c.crashes-redis.SuspectCrashes, maxDoublings)
 	// Other turns may be waiting for this one's worker.
 	f.leavePlace()
 	f.endShare()
@@ -41,7 +41,7 @@ func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []table.Com
 		return err
 	}
 	if crashes >= fatalCrashes {
-		cause := fmt.Errorf("%d replicas in a row died while they flushed it, perhaps for lack of memory", c.deaths)
+		cause := fmt.Errorf("%d replicas in a row died while they flushed it, perhaps for lack of memory", c.crashes)
 		return f.rejectNext(ctx, c, batch.Encode(commit), cause, false)
 	}
 	// Other work may go on only once a crash would no longer count against the commit.

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 const (
@@ -17,11 +19,11 @@ const (
 // leaseToken finds what a dead letter must not show, since every reader may list it.
 var leaseToken = regexp.MustCompile(`("token"\s*:\s*")[^"]*`)
 
-func newDeadLetter(id string, body []byte, cause error) table.DeadLetter {
-	return table.DeadLetter{
+func newDeadLetter(id string, body []byte, cause error) txlog.DeadLetter {
+	return txlog.DeadLetter{
 		ID:     id,
-		Reason: table.Clip(cause.Error(), maxReasonBytes),
-		Body:   leaseToken.ReplaceAllString(table.Clip(string(body), maxLetterBytes), "$1…"),
+		Reason: ident.Clip(cause.Error(), maxReasonBytes),
+		Body:   leaseToken.ReplaceAllString(ident.Clip(string(body), maxLetterBytes), "$1…"),
 	}
 }
 
@@ -31,19 +33,19 @@ func (f *flusher) rejectNext(ctx context.Context, c *claim, body []byte, cause e
 	commit := &c.commits[c.next]
 	letter := newDeadLetter(commit.ID, body, cause)
 	rejection := fault.Invalidf("the commit is kept as a dead letter; once its cause is mended, send it under a new id: %s", letter.Reason)
-	verdict := table.Verdict{Digest: commit.Digest, By: commit.By, Rejection: rejection}
+	verdict := txlog.Verdict{Digest: commit.Digest, By: commit.By, Rejection: rejection}
 	if err := f.keepDeadLetter(ctx, letter, &verdict, unexplained); err != nil {
 		return err
 	}
 	c.advance(verdict.Fails(commit.Digest))
-	f.Waiters.Deliver(f.tableID, map[string]table.Verdict{commit.ID: verdict})
+	f.Waiters.Deliver(f.tableID, map[string]txlog.Verdict{commit.ID: verdict})
 	return nil
 }
 
 // keepDeadLetter stores a letter, and the verdict on its id if one is given. If that id has a verdict already, as when
 // another replica has judged the commit, it stores nothing and leaves the stored verdict in place of the given one.
-func (f *flusher) keepDeadLetter(ctx context.Context, letter table.DeadLetter, verdict *table.Verdict, unexplained bool) error {
-	state, err := f.Operation.Gate.Decide(ctx, f.tableID, table.Need{CommitIDs: []string{letter.ID}}, func(state *table.State) error {
+func (f *flusher) keepDeadLetter(ctx context.Context, letter txlog.DeadLetter, verdict *txlog.Verdict, unexplained bool) error {
+	state, err := f.Operation.Gate.Decide(ctx, f.tableID, tablestate.Need{CommitIDs: []string{letter.ID}}, func(state *tablestate.State) error {
 		stored, judged := state.Verdicts[letter.ID]
 		if verdict != nil && judged {
 			*verdict = stored

@@ -8,7 +8,8 @@ import (
 
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
 )
@@ -43,7 +44,7 @@ type flusher struct {
 	// spare is the object of a batch whose commit has met an outage.
 	spare *transact.Written
 	// stoppedAt is set while commit after commit fails.
-	stoppedAt *table.Commit
+	stoppedAt *txlog.Commit
 	// failures counts the flushes that have failed in a row; none is tried before notBefore.
 	failures  int
 	notBefore time.Time

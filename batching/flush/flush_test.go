@@ -6,9 +6,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/test/fakestore"
 )
 
@@ -16,7 +19,7 @@ func TestAQueueIsFlushedInOrderInBatches(t *testing.T) {
 	inWorld(t, func(w *world) func() {
 		events := w.Create("events", `{"batching": {"maxCommits": 2}}`)
 		w.queue(events, "a", "b", "c")
-		w.Queues.Append(events.ID, table.NewCommit("removal", table.Change{Remove: []string{"c"}}))
+		w.Queues.Append(events.ID, txlog.NewCommit("removal", txlog.Change{Remove: []string{"c"}}))
 		return func() {
 			w.pass(time.Second)
 			w.want(events, 0, "a", "b")
@@ -57,8 +60,8 @@ func TestRowsWithinAWindowShareAFile(t *testing.T) {
 		events := w.Create("events", `{"schema": [{"name": "n", "type": "long"}]}`)
 		send := func(id string) {
 			row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 7), packed.End)
-			rows := table.Rows{Count: 1, Parts: []table.RowPart{{Rows: 1, Data: row}}}
-			w.Queues.Append(events.ID, table.RowsCommit(id, table.Digest([]byte(id)), table.Change{}, rows))
+			rows := txlog.Rows{Count: 1, Parts: []txlog.RowPart{{Rows: 1, Data: row}}}
+			w.Queues.Append(events.ID, txlog.RowsCommit(id, ident.Digest([]byte(id)), txlog.Change{}, rows))
 			w.workers.Kick(events.ID)
 			w.pass(50 * time.Millisecond)
 		}
@@ -78,7 +81,7 @@ func TestRowsWithinAWindowShareAFile(t *testing.T) {
 func TestAnOutageIsOutwaitedWithOneObject(t *testing.T) {
 	inWorld(t, func(w *world) func() {
 		events, end := w.Create("events", `{}`), time.Now().Add(time.Minute)
-		w.DB.BeforeSave = func(*table.State) error {
+		w.DB.BeforeSave = func(*tablestate.State) error {
 			if time.Now().Before(end) {
 				return errOutage
 			}
@@ -98,7 +101,7 @@ func TestAnOutageIsOutwaitedWithOneObject(t *testing.T) {
 func TestABatchWhoseAnswerWasLostAppliesOnce(t *testing.T) {
 	inWorld(t, func(w *world) func() {
 		events := w.Create("events", `{}`)
-		w.DB.AfterSave = func(state *table.State) error {
+		w.DB.AfterSave = func(state *tablestate.State) error {
 			if state.Changes.Entry != nil {
 				return errOutage
 			}
@@ -116,7 +119,7 @@ func TestABatchWhoseAnswerWasLostAppliesOnce(t *testing.T) {
 func TestTheNextBatchIsWrittenWhileOneCommits(t *testing.T) {
 	inWorld(t, func(w *world) func() {
 		events := w.Create("events", `{"batching": {"maxCommits": 500}}`)
-		w.DB.BeforeSave = func(*table.State) error {
+		w.DB.BeforeSave = func(*tablestate.State) error {
 			time.Sleep(100 * time.Millisecond)
 			return nil
 		}

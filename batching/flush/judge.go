@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/judge"
+	"github.com/weir/weir/internal/rules/retention"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/tracing"
 	"github.com/weir/weir/storage/redis"
@@ -22,14 +24,14 @@ func (f *flusher) judgeNext(ctx context.Context, c *claim) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	unfit, isUnfit := c.unfit[c.next]
-	if isUnfit {
-		return f.rejectNext(ctx, c, unfit.Body, unfit.Reason, false)
+	invalid, isInvalid := c.invalid[c.next]
+	if isInvalid {
+		return f.rejectNext(ctx, c, invalid.Body, invalid.Reason, false)
 	}
 	if err := f.checkStop(ctx, c); err != nil {
 		return err
 	}
-	if c.deaths >= redis.SuspectDeaths {
+	if c.crashes >= redis.SuspectCrashes {
 		return f.judgeSuspect(ctx, c, commits[:1])
 	}
 	commits = affordable(commits, f.gauge.Table())
@@ -37,13 +39,13 @@ func (f *flusher) judgeNext(ctx context.Context, c *claim) error {
 }
 
 // reuseSpare narrows a batch to the commits that a failed try has written, so that an outage costs one object.
-func (f *flusher) reuseSpare(c *claim, commits []table.Commit) []table.Commit {
+func (f *flusher) reuseSpare(c *claim, commits []txlog.Commit) []txlog.Commit {
 	spare := f.spare
 	f.spare = nil
 	if spare == nil || len(spare.Commits) > len(commits) {
 		return commits
 	}
-	same := func(a, b table.Commit) bool { return a.ID == b.ID && a.Digest == b.Digest && a.Follows == b.Follows }
+	same := func(a, b txlog.Commit) bool { return a.ID == b.ID && a.Digest == b.Digest && a.Follows == b.Follows }
 	if !slices.EqualFunc(spare.Commits, commits[:len(spare.Commits)], same) {
 		return commits
 	}
@@ -52,7 +54,7 @@ func (f *flusher) reuseSpare(c *claim, commits []table.Commit) []table.Commit {
 }
 
 // judge commits a batch. If its data is at fault, it halves it until a part goes through or one commit is left.
-func (f *flusher) judge(ctx context.Context, c *claim, commits []table.Commit) error {
+func (f *flusher) judge(ctx context.Context, c *claim, commits []txlog.Commit) error {
 	err := f.try(ctx, c, commits, f.commitAsConfigured)
 	if !isBadData(err) {
 		return err
@@ -74,9 +76,9 @@ func (f *flusher) judge(ctx context.Context, c *claim, commits []table.Commit) e
 }
 
 // committer is one way to run the commit operation.
-type committer func(context.Context, transact.Written) ([]table.Receipt, error)
+type committer func(context.Context, transact.Written) ([]txlog.Receipt, error)
 
-func (f *flusher) commitAsConfigured(ctx context.Context, written transact.Written) ([]table.Receipt, error) {
+func (f *flusher) commitAsConfigured(ctx context.Context, written transact.Written) ([]txlog.Receipt, error) {
 	if f.Remote != nil && !f.Remote.Resting() {
 		receipts, err := f.Remote.Commit(ctx, f.gauge.Table().Name, written)
 		if ctx.Err() != nil || isBadData(err) {
@@ -106,18 +108,18 @@ func (f *flusher) noteRemote(err error) {
 	}
 }
 
-func (f *flusher) commitPlainly(ctx context.Context, written transact.Written) ([]table.Receipt, error) {
+func (f *flusher) commitPlainly(ctx context.Context, written transact.Written) ([]txlog.Receipt, error) {
 	return f.Operation.Commit(ctx, f.tableID, written, false)
 }
 
 // try writes and commits the claim's next commits, and answers those who wait for them.
-func (f *flusher) try(ctx context.Context, c *claim, commits []table.Commit, commit committer) error {
+func (f *flusher) try(ctx context.Context, c *claim, commits []txlog.Commit, commit committer) error {
 	start := time.Now()
 	span := f.Tracer.Flush(ctx, f.gauge.Table().Name, len(commits), c.origins)
-	var receipts []table.Receipt
+	var receipts []txlog.Receipt
 	err := loop.Guard(f.Log, func() (err error) {
 		receipts, err = f.writeAndCommit(ctx, c, commits, commit)
-		if errors.Is(err, table.ErrUnforeseen) {
+		if errors.Is(err, judge.ErrUnforeseen) {
 			receipts, err = f.writeAndCommit(ctx, c, commits, commit)
 		}
 		return err
@@ -135,7 +137,7 @@ func (f *flusher) try(ctx context.Context, c *claim, commits []table.Commit, com
 	return nil
 }
 
-func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []table.Commit, commit committer) ([]table.Receipt, error) {
+func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []txlog.Commit, commit committer) ([]txlog.Receipt, error) {
 	receipts, err := f.share(ctx, c, commits)
 	if receipts != nil || err != nil {
 		return receipts, err
@@ -155,7 +157,7 @@ func (f *flusher) writeAndCommit(ctx context.Context, c *claim, commits []table.
 	}
 	start := time.Now()
 	receipts, err = commit(ctx, written)
-	if fault.Is(err, fault.Unavailable) && !errors.Is(err, table.ErrFenced) {
+	if fault.Is(err, fault.Unavailable) && !errors.Is(err, retention.ErrFenced) {
 		f.spare = &written
 	}
 	if err != nil {

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -22,7 +23,7 @@ func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error
 		return nil, nil
 	}
 	t := f.gauge.Table()
-	c := &claim{read: t.MarkRead(f.Clock.Now()), renewedAt: time.Now(), unfit: map[int]batch.Unfit{}}
+	c := &claim{read: t.MarkRead(f.Clock.Now()), renewedAt: time.Now(), invalid: map[int]batch.Invalid{}}
 	entries, depth, err := f.readQueue(ctx, t, entryID)
 	if err != nil {
 		return nil, err
@@ -42,13 +43,13 @@ func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error
 	if len(entries) == 0 || f.waitForWindow(t.Batching, depth) {
 		return nil, f.unlock(ctx) // whichever replica fills the batch should be free to flush it
 	}
-	c.deaths = depth.Deaths
-	c.commits = make([]table.Commit, 0, min(depth.Commits, t.Batching.MaxCommits))
+	c.crashes = depth.Crashes
+	c.commits = make([]txlog.Commit, 0, min(depth.Commits, t.Batching.MaxCommits))
 	if err := f.decodeInto(ctx, c, t, entries); err != nil {
 		return nil, err
 	}
 	c.markOversizedRows(t)
-	if int64(len(c.commits)) > t.Batching.MaxCommits || c.deaths > 0 {
+	if int64(len(c.commits)) > t.Batching.MaxCommits || c.crashes > 0 {
 		f.skipJudged(ctx, c)
 	}
 	return c, f.Hook.Pass(Claimed)
@@ -78,7 +79,7 @@ func (f *flusher) decodeInto(ctx context.Context, c *claim, t *table.Table, entr
 			c.add(entry, commits, nil)
 			continue
 		}
-		commits, unfit, err := batch.ReadQueued(t, entry.Data)
+		commits, invalid, err := batch.ReadQueued(t, entry.Data)
 		switch {
 		case errors.Is(err, fault.ErrNewerFormat) && len(c.entries) > 0:
 			return nil
@@ -89,14 +90,14 @@ func (f *flusher) decodeInto(ctx context.Context, c *claim, t *table.Table, entr
 				return err
 			}
 		}
-		c.add(entry, commits, unfit)
+		c.add(entry, commits, invalid)
 	}
 	return nil
 }
 
 // skipJudged resumes an entry of many batches where an earlier claim left off, so that every claim makes progress.
 func (f *flusher) skipJudged(ctx context.Context, c *claim) {
-	judged, _ := f.Finder.Verdicts(ctx, f.tableID, table.IDsOf(c.commits)) // without them, the batches are replayed
+	judged, _ := f.Finder.Verdicts(ctx, f.tableID, txlog.IDsOf(c.commits)) // without them, the batches are replayed
 	f.Waiters.Deliver(f.tableID, judged)
 	for next := c.nextBatch(1); len(next) > 0; next = c.nextBatch(1) {
 		verdict, has := judged[next[0].ID]

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // maxRecentBytes bounds the stored size of the commits that recent keeps for all tables.
@@ -19,13 +19,13 @@ type recent struct {
 }
 
 type recentEntry struct {
-	commits []table.Commit
+	commits []txlog.Commit
 	bytes   int
 	at      time.Time
 }
 
 // keep stores an entry's commits, unless that would exceed maxRecentBytes.
-func (r *recent) keep(nonce string, commits []table.Commit, bytes int) {
+func (r *recent) keep(nonce string, commits []txlog.Commit, bytes int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.bytes+bytes > maxRecentBytes {
@@ -39,7 +39,7 @@ func (r *recent) keep(nonce string, commits []table.Commit, bytes int) {
 }
 
 // take removes an entry and returns its commits, or nil if it is not kept.
-func (r *recent) take(nonce string) []table.Commit {
+func (r *recent) take(nonce string) []txlog.Commit {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	entry := r.entries[nonce]

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -43,7 +43,7 @@ func (f *flusher) withoutEarlyRows(ctx context.Context, entries []redis.Entry, d
 	t := f.gauge.Table()
 	if t.Ingest.WindowMs > 0 && depth.Bytes < enoughRowBytes && rowsDueIn(t, depth, f.Clock.Now()) == 0 {
 		// Another replica may have flushed rows a moment ago.
-		if err := f.View.Reread(ctx, f.tableID); err != nil {
+		if err := f.Cache.Reread(ctx, f.tableID); err != nil {
 			return nil, err
 		}
 		t = f.gauge.Table()

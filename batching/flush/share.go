@@ -4,7 +4,8 @@ import (
 	"context"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -46,8 +47,8 @@ func (f *flusher) readQueue(ctx context.Context, t *table.Table, after string) (
 }
 
 // share returns neither receipts nor an error if the batch must go alone.
-func (f *flusher) share(ctx context.Context, c *claim, commits []table.Commit) ([]table.Receipt, error) {
-	if f.seat == nil || c.deaths > 0 || !transact.Shareable(commits) {
+func (f *flusher) share(ctx context.Context, c *claim, commits []txlog.Commit) ([]txlog.Receipt, error) {
+	if f.seat == nil || c.crashes > 0 || !transact.Shareable(commits) {
 		return nil, nil
 	}
 	share := &transact.Share{Context: ctx, Table: f.gauge.Table(), Read: c.read, Commits: commits}

@@ -1,5 +1,4 @@
-// Package flush runs the workers that take batches from the tables' streams and commit them. It is not offered to other
-// programs.
+// Package flush runs the workers that take batches from the tables' streams and commit them.
 //
 // Tables take turns, one batch each. Those with short queues share their objects and transactions, and the others wait for
 // one of the workers. A lock in Redis keeps two replicas from flushing one table, but
@@ -19,9 +18,11 @@ import (
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/batching/verdicts"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/health"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/solo"
@@ -50,7 +51,7 @@ type Stream interface {
 	Claim(ctx context.Context, tableID, owner, after string, bound redis.Bound) ([]redis.Entry, redis.Depth, error)
 	Renew(ctx context.Context, tableID, owner string, life time.Duration) error
 	ShowLife(ctx context.Context, tableID, owner string) error
-	Suspect(ctx context.Context, tableID, owner, commitID string) (deaths int, err error)
+	Suspect(ctx context.Context, tableID, owner, commitID string) (crashes int, err error)
 	Remove(ctx context.Context, tableID, owner string, entries []redis.Entry) (redis.Depth, error)
 }
 
@@ -65,8 +66,8 @@ type Deps struct {
 	Gauges  *pressure.Gauges
 	Waiters *verdicts.Waiters
 	Finder  *verdicts.Finder
-	View    *catalog.View
-	Clock   *catalog.Clock
+	Cache   *tablecache.Cache
+	Clock   *pgclock.Clock
 	Solo    *solo.Lock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
@@ -78,7 +79,7 @@ type Deps struct {
 // Workers are one replica's pool.
 type Workers struct {
 	deps     Deps
-	flushers *catalog.PerTable[*flusher]
+	flushers *tablecache.PerTable[*flusher]
 	turns    *loop.Pool
 	recent   recent
 	// unswept are the tables that have yet to have their turn, and sweptAll is set once a sweep has asked about all.
@@ -86,14 +87,14 @@ type Workers struct {
 	sweptAll bool
 }
 
-// New makes a pool that flushes count tables alone at once. TableUpdated must be called with every update of the view, after
+// New makes a pool that flushes count tables alone at once. TableUpdated must be called with every update of the table cache, after
 // the gauges have had it.
 func New(count int, deps Deps) *Workers {
 	w := &Workers{deps: deps}
 	workers := &workerPool{places: semaphore.NewWeighted(int64(count)), size: int64(count)}
 	sharer := transact.NewSharer(deps.Operation, func() error { return deps.Hook.Pass(Written) }, deps.Log)
 	w.turns = loop.NewGuardedPool(maxTurns+count, deps.Log, w.turn)
-	w.flushers = catalog.NewPerTable(func(t *table.Table) *flusher {
+	w.flushers = tablecache.NewPerTable(func(t *table.Table) *flusher {
 		return &flusher{Deps: &w.deps, turns: w.turns, workers: workers, sharer: sharer, recent: &w.recent, tableID: t.ID, gauge: deps.Gauges.Of(t.ID)}
 	})
 	return w
@@ -107,14 +108,14 @@ func (w *Workers) Run(ctx context.Context) {
 	work.Wait()
 }
 
-// TableUpdated follows the view.
+// TableUpdated follows the table cache.
 func (w *Workers) TableUpdated(u table.Update) { w.flushers.Follow(u) }
 
 // Kick has a table's stream flushed.
 func (w *Workers) Kick(tableID string) { w.turns.Kick(tableID) }
 
 // Remember keeps the commits of an entry that is about to be queued, so that flushing it here needs no decoding.
-func (w *Workers) Remember(tableID string, entry redis.Entry, commits []table.Commit) {
+func (w *Workers) Remember(tableID string, entry redis.Entry, commits []txlog.Commit) {
 	w.recent.keep(entry.Nonce, commits, len(entry.Data))
 	f := w.flushers.Get(tableID)
 	if f != nil && !transact.Shareable(commits) {

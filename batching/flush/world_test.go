@@ -12,8 +12,11 @@ import (
 
 	"github.com/weir/weir/batching/flush"
 	"github.com/weir/weir/batching/pressure"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/solo"
 	"github.com/weir/weir/internal/test/fakestore"
 )
@@ -35,10 +38,10 @@ func inWorld(t *testing.T, setUp func(*world) (test func())) {
 		gauges := pressure.NewGauges(w.Queues)
 		w.workers = flush.New(2, flush.Deps{
 			Stream: w.Queues, Replica: "replica", Operation: w.Operation, Gauges: gauges, Waiters: w.Waiters, Finder: w.Finder,
-			View: w.View, Clock: w.Clock, Solo: solo.NewLock(), Health: w.Health, Metrics: w.Metrics, Log: w.Log,
+			Cache: w.Cache, Clock: w.Clock, Solo: solo.NewLock(), Health: w.Health, Metrics: w.Metrics, Log: w.Log,
 		})
-		w.View.OnUpdate(gauges.TableUpdated)
-		w.View.OnUpdate(w.workers.TableUpdated)
+		w.Cache.OnUpdate(gauges.TableUpdated)
+		w.Cache.OnUpdate(w.workers.TableUpdated)
 		test := setUp(w)
 		ctx, stop := context.WithCancel(t.Context())
 		var running sync.WaitGroup
@@ -55,7 +58,7 @@ func inWorld(t *testing.T, setUp func(*world) (test func())) {
 
 // queue appends one entry, with a commit for each id.
 func (w *world) queue(t *table.Table, ids ...string) {
-	var commits []table.Commit
+	var commits []txlog.Commit
 	for _, id := range ids {
 		commits = append(commits, fakestore.Adding(id))
 	}
@@ -90,9 +93,9 @@ func equal[T comparable](w *world, what string, got, want T) {
 }
 
 // poison fails every change that adds a path with the word in it, as Postgres does bad data.
-func poison(word string) func(*table.State) error {
-	return func(state *table.State) error {
-		if slices.ContainsFunc(state.Changes.Added, func(f *table.Live) bool { return strings.Contains(f.Path, word) }) {
+func poison(word string) func(*tablestate.State) error {
+	return func(state *tablestate.State) error {
+		if slices.ContainsFunc(state.Changes.Added, func(f *datafile.Live) bool { return strings.Contains(f.Path, word) }) {
 			return fault.ErrPoison
 		}
 		return nil

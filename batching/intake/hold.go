@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/answer"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // maxHeldBytes bounds the requests that wait on one table's throttle, so that they cannot use up what all tables
@@ -53,16 +53,16 @@ func (in *Intake) hold(ctx context.Context, l *line, r *request, deadline <-chan
 }
 
 // queueAllButNewAdds ends a hold: new adds are refused, and the rest of the request passes.
-func (in *Intake) queueAllButNewAdds(ctx context.Context, l *line, commits []table.Commit) []error {
+func (in *Intake) queueAllButNewAdds(ctx context.Context, l *line, commits []txlog.Commit) []error {
 	throttled := l.gauge.Admission(0).Refusal(l.gauge.Table())
 	resends := in.findResends(ctx, l.tableID, commits)
 	first := resends.firstNewAdd()
 	refusals := make([]error, len(commits))
-	var rest []table.Commit
+	var rest []txlog.Commit
 	for i := range commits {
 		switch {
 		case i > first && commits[i].Follows:
-			refusals[i] = table.ErrSkipped
+			refusals[i] = txlog.ErrSkipped
 		case resends.isNewAdd(i):
 			refusals[i] = throttled
 			in.Metrics.Refusals.WithLabelValues(string(fault.Throttled)).Inc()
@@ -85,12 +85,12 @@ func (in *Intake) queueAllButNewAdds(ctx context.Context, l *line, commits []tab
 // resends tells the commits of a request that the stores know from those that are new. A commit that they could not be
 // asked about counts as new.
 type resends struct {
-	commits []table.Commit
+	commits []txlog.Commit
 	known   []answer.Known
 }
 
-func (in *Intake) findResends(ctx context.Context, tableID string, commits []table.Commit) resends {
-	return resends{commits, in.Finder.Find(ctx, tableID, table.IDsOf(commits)).Known}
+func (in *Intake) findResends(ctx context.Context, tableID string, commits []txlog.Commit) resends {
+	return resends{commits, in.Finder.Find(ctx, tableID, txlog.IDsOf(commits)).Known}
 }
 
 func (r resends) isNew(i int) bool {

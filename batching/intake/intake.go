@@ -1,4 +1,4 @@
-// Package intake gets commits past the throttle and into their table's stream. It is not offered to other programs.
+// Package intake gets commits past the throttle and into their table's stream.
 //
 // A request waits in its table's line. One turn at a time takes the whole line, so that all requests that came during
 // one round trip to Redis share the next. Those that the throttle holds go back to the front of the line.
@@ -13,9 +13,10 @@ import (
 
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/verdicts"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/tracing"
@@ -29,14 +30,14 @@ var errShuttingDown = fault.Errorf(fault.Unavailable, "this replica is shutting 
 
 // Stream is what intake asks of Redis.
 type Stream interface {
-	Append(ctx context.Context, tableID string, entry redis.Entry, commits []table.Commit, bound redis.Bound) (redis.Depth, error)
+	Append(ctx context.Context, tableID string, entry redis.Entry, commits []txlog.Commit, bound redis.Bound) (redis.Depth, error)
 	Take(ctx context.Context, tableID string, filesPerSecond float64, wants []int64) (int, error)
 }
 
 // Flusher is told of the entries that intake makes.
 type Flusher interface {
 	// Remember comes before an entry is appended, and Kick after.
-	Remember(tableID string, entry redis.Entry, commits []table.Commit)
+	Remember(tableID string, entry redis.Entry, commits []txlog.Commit)
 	Kick(tableID string)
 }
 
@@ -56,16 +57,16 @@ type Deps struct {
 // Intake is one replica's way into all streams.
 type Intake struct {
 	Deps
-	lines *catalog.PerTable[*line]
+	lines *tablecache.PerTable[*line]
 	turns *loop.Pool
 	// warnedMinute is when a full Redis was last logged, in minutes since 1970.
 	warnedMinute atomic.Int64
 }
 
-// New makes the intake. TableUpdated must be called with every update of the view, after the gauges have had it.
+// New makes the intake. TableUpdated must be called with every update of the table cache, after the gauges have had it.
 func New(deps Deps) *Intake {
 	in := &Intake{Deps: deps}
-	in.lines = catalog.NewPerTable(func(t *table.Table) *line { return &line{tableID: t.ID, gauge: deps.Gauges.Of(t.ID)} })
+	in.lines = tablecache.NewPerTable(func(t *table.Table) *line { return &line{tableID: t.ID, gauge: deps.Gauges.Of(t.ID)} })
 	in.turns = loop.NewGuardedPool(math.MaxInt32, deps.Log, in.turn)
 	return in
 }
@@ -73,7 +74,7 @@ func New(deps Deps) *Intake {
 // Run works until ctx ends.
 func (in *Intake) Run(ctx context.Context) { in.turns.Run(ctx) }
 
-// TableUpdated follows the view. Any change may have opened the throttle.
+// TableUpdated follows the table cache. Any change may have opened the throttle.
 func (in *Intake) TableUpdated(u table.Update) {
 	l := in.lines.Follow(u)
 	switch {
@@ -86,7 +87,7 @@ func (in *Intake) TableUpdated(u table.Update) {
 
 // Queue puts commits into a table's stream, together and in order. While the throttle holds them, it waits until the
 // deadline. It returns, for each commit, nil if that is queued or has been before, or else why it is not.
-func (in *Intake) Queue(ctx context.Context, tableID string, commits []table.Commit, deadline <-chan struct{}) []error {
+func (in *Intake) Queue(ctx context.Context, tableID string, commits []txlog.Commit, deadline <-chan struct{}) []error {
 	l := in.lines.Get(tableID)
 	if l == nil {
 		return in.outcomes(ctx, tableID, commits, table.ErrDeleted)
@@ -102,7 +103,7 @@ func (in *Intake) Queue(ctx context.Context, tableID string, commits []table.Com
 }
 
 // join puts a request in line. Unless it is throttled, it passes whatever it adds.
-func (in *Intake) join(ctx context.Context, l *line, commits []table.Commit, throttled bool) *request {
+func (in *Intake) join(ctx context.Context, l *line, commits []txlog.Commit, throttled bool) *request {
 	r := &request{commits: commits, origin: tracing.OriginOf(ctx), held: make(chan struct{}), done: make(chan struct{})}
 	for i := 0; throttled && i < len(commits); i++ {
 		r.files += commits[i].UserFiles()
@@ -116,7 +117,7 @@ func (in *Intake) join(ctx context.Context, l *line, commits []table.Commit, thr
 }
 
 // outcomes gives each commit the stream's answer. A full queue is no reason to refuse commits that are all in it.
-func (in *Intake) outcomes(ctx context.Context, tableID string, commits []table.Commit, err error) []error {
+func (in *Intake) outcomes(ctx context.Context, tableID string, commits []txlog.Commit, err error) []error {
 	if fault.Is(err, fault.QueueFull) {
 		if in.findResends(ctx, tableID, commits).all() {
 			return make([]error, len(commits))

@@ -7,13 +7,14 @@ import (
 	"sync/atomic"
 
 	"github.com/weir/weir/batching/pressure"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/loop"
 )
 
 // request is one request's commits on their way into the stream.
 type request struct {
-	commits []table.Commit
+	commits []txlog.Commit
 	origin  string
 	// adds is set if the throttle may hold the request. files counts those that its commits list.
 	adds  bool

@@ -13,8 +13,11 @@ import (
 	"github.com/weir/weir/batching/intake"
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/verdicts"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/test/script"
 	"github.com/weir/weir/storage/redis"
@@ -25,7 +28,7 @@ import (
 //
 //	send R [ordered] add=ID remove=ID result=ID ...   a request; files=N, pad-kib=N and body=X shape its commits
 //	deadline R, cancel R                              its wait runs out; its caller leaves
-//	update [backlog=N] [max-commits=N], delete        the view changes
+//	update [backlog=N] [max-commits=N], delete        the table cache changes
 //	bound [commits=N] [bytes=N]                       the queue's bound
 //	budget files=N                                    what a slowed table may add
 //	flush                                             another replica commits the queue
@@ -134,32 +137,32 @@ func (w *world) send(step *script.Step, tableID string) {
 	})
 }
 
-func commitsOf(step *script.Step) []table.Commit {
+func commitsOf(step *script.Step) []txlog.Commit {
 	ordered := step.Flag("ordered")
 	files := step.Int("files", 1)
 	suffix := step.Text("body", "") + strings.Repeat("x", int(step.Int("pad-kib", 0))<<10)
-	var commits []table.Commit
+	var commits []txlog.Commit
 	for i, pair := range step.Pairs("add", "remove", "result") {
-		var change table.Change
+		var change txlog.Change
 		for n := range files {
 			path := fmt.Sprintf("%s-%d%s", pair.Value, n, suffix)
 			if pair.Key == "remove" {
 				change.Remove = append(change.Remove, path)
 			} else {
-				change.Add = append(change.Add, table.File{Path: path, Size: 1, Rows: 1})
+				change.Add = append(change.Add, datafile.File{Path: path, Size: 1, Rows: 1})
 			}
 		}
 		if pair.Key == "result" {
-			change.Job = &table.JobRef{ID: "job", Token: "token"}
+			change.Job = &compaction.JobRef{ID: "job", Token: "token"}
 		}
-		commit := table.NewCommit(pair.Value, change)
+		commit := txlog.NewCommit(pair.Value, change)
 		commit.Follows = ordered && i > 0
 		commits = append(commits, commit)
 	}
 	return commits
 }
 
-func describe(commits []table.Commit, refusals []error) string {
+func describe(commits []txlog.Commit, refusals []error) string {
 	outcomes := make([]string, len(commits))
 	for i, commit := range commits {
 		outcomes[i] = commit.ID + " queued"

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -17,9 +17,9 @@ import (
 type stores struct {
 	mu sync.Mutex
 	// These are by table id.
-	queues   map[string][]table.Commit
+	queues   map[string][]txlog.Commit
 	depths   map[string]redis.Depth
-	verdicts map[string]map[string]table.Verdict
+	verdicts map[string]map[string]txlog.Verdict
 	// budget is the files that slowed tables may still add.
 	budget                  int64
 	redisDown, postgresDown bool
@@ -34,16 +34,16 @@ type stores struct {
 
 func newStores() *stores {
 	return &stores{
-		queues:     map[string][]table.Commit{},
+		queues:     map[string][]txlog.Commit{},
 		depths:     map[string]redis.Depth{},
-		verdicts:   map[string]map[string]table.Verdict{},
+		verdicts:   map[string]map[string]txlog.Verdict{},
 		remembered: map[string]bool{},
 	}
 }
 
 var errRedisDown = fault.Outage("Redis", nil)
 
-func (s *stores) Append(ctx context.Context, tableID string, entry redis.Entry, commits []table.Commit, bound redis.Bound) (redis.Depth, error) {
+func (s *stores) Append(ctx context.Context, tableID string, entry redis.Entry, commits []txlog.Commit, bound redis.Bound) (redis.Depth, error) {
 	if err := s.hang(ctx); err != nil {
 		return redis.Depth{}, err
 	}
@@ -51,7 +51,7 @@ func (s *stores) Append(ctx context.Context, tableID string, entry redis.Entry, 
 	if err != nil {
 		return redis.Depth{}, err
 	}
-	ids := strings.Join(table.IDsOf(stored), " ")
+	ids := strings.Join(txlog.IDsOf(stored), " ")
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -127,7 +127,7 @@ func (s *stores) Pending(_ context.Context, tableID string, ids []string) ([]red
 	}
 	queue := s.queues[tableID]
 	for i, id := range ids {
-		first := slices.IndexFunc(queue, func(c table.Commit) bool { return c.ID == id })
+		first := slices.IndexFunc(queue, func(c txlog.Commit) bool { return c.ID == id })
 		if first >= 0 {
 			pending[i] = redis.Pending{Digest: queue[first].Digest, Conditional: queue[first].Follows}
 		}
@@ -135,7 +135,7 @@ func (s *stores) Pending(_ context.Context, tableID string, ids []string) ([]red
 	return pending, nil
 }
 
-func (s *stores) Verdicts(_ context.Context, tableID string, _ []string) (map[string]table.Verdict, error) {
+func (s *stores) Verdicts(_ context.Context, tableID string, _ []string) (map[string]txlog.Verdict, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.postgresDown {
@@ -144,7 +144,7 @@ func (s *stores) Verdicts(_ context.Context, tableID string, _ []string) (map[st
 	return s.verdicts[tableID], nil
 }
 
-func (s *stores) Remember(_ string, entry redis.Entry, _ []table.Commit) {
+func (s *stores) Remember(_ string, entry redis.Entry, _ []txlog.Commit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.remembered[entry.Nonce] = true
@@ -166,9 +166,9 @@ func (s *stores) change(change func()) {
 func (s *stores) flush(tableID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	verdicts := map[string]table.Verdict{}
+	verdicts := map[string]txlog.Verdict{}
 	for _, commit := range slices.Backward(s.queues[tableID]) {
-		verdicts[commit.ID] = table.Verdict{Digest: commit.Digest, Version: 1}
+		verdicts[commit.ID] = txlog.Verdict{Digest: commit.Digest, Version: 1}
 	}
 	for id, earlier := range s.verdicts[tableID] {
 		verdicts[id] = earlier

@@ -7,10 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/throttle"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -43,12 +44,12 @@ func (in *Intake) turn(ctx context.Context, tableID string) (again bool) {
 
 // admit asks the throttle about each request, oldest first. Requests that add nothing always pass, even after an error.
 func (in *Intake) admit(ctx context.Context, l *line, requests []*request) (passed, held []*request, err error) {
-	if len(requests) > 0 && l.gauge.Admission(0).Gate != plan.GateOpen && l.gauge.Age() > retryInterval/2 {
+	if len(requests) > 0 && l.gauge.Admission(0).Gate != throttle.GateOpen && l.gauge.Age() > retryInterval/2 {
 		err = in.Gauges.Measure(ctx, l.tableID) // another replica may have flushed the queue since
 	}
 	var files int64
 	for _, r := range requests {
-		if r.adds && (len(held) > 0 || l.gauge.Admission(files).Gate != plan.GateOpen) {
+		if r.adds && (len(held) > 0 || l.gauge.Admission(files).Gate != throttle.GateOpen) {
 			held = append(held, r)
 			continue
 		}
@@ -65,14 +66,14 @@ func (in *Intake) admit(ctx context.Context, l *line, requests []*request) (pass
 // drawOnBudget counts the first of the held requests that a slowed table has room for, after the files that have passed.
 func (in *Intake) drawOnBudget(ctx context.Context, l *line, held []*request, files int64) (granted int, err error) {
 	admission := l.gauge.Admission(files)
-	if admission.Gate != plan.GateSlow {
+	if admission.Gate != throttle.GateSlow {
 		return 0, nil
 	}
 	l.paid.expire(l.gauge.Table().Ingest)
 	asked := maps.Clone(l.paid.keys)
 	var wants []int64
 	for _, r := range held[:min(len(held), maxWants)] {
-		if l.gauge.Admission(files).Gate == plan.GateStopped {
+		if l.gauge.Admission(files).Gate == throttle.GateStopped {
 			break
 		}
 		wants = append(wants, r.files+newPartitions(r, asked))
@@ -128,14 +129,14 @@ func shareOneEntry(requests []*request, maxCommits int64) int {
 }
 
 func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*request) error {
-	lists := make([][]table.Commit, len(requests))
+	lists := make([][]txlog.Commit, len(requests))
 	origins := make([]string, len(requests))
 	for i, r := range requests {
 		lists[i] = r.commits
 		origins[i] = r.origin
 	}
 	commits := slices.Concat(lists...)
-	entry := redis.Entry{Nonce: table.RandomHex(16), Origins: origins, Data: batch.Encode(commits)}
+	entry := redis.Entry{Nonce: ident.RandomHex(16), Origins: origins, Data: batch.Encode(commits)}
 	bound := in.Bound
 	if !requests[0].adds {
 		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}

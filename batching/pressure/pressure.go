@@ -1,5 +1,4 @@
-// Package pressure follows each table's queue and compaction rate, which the throttle decides by. It is not offered to
-// other programs.
+// Package pressure follows each table's queue and compaction rate, which the throttle decides by.
 package pressure
 
 import (
@@ -7,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/rules/throttle"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -21,15 +20,15 @@ type Queue interface {
 // Gauges holds a Gauge for each table.
 type Gauges struct {
 	queue  Queue
-	tables *catalog.PerTable[*Gauge]
+	tables *tablecache.PerTable[*Gauge]
 }
 
-// NewGauges makes the gauges. TableUpdated must be called with every update of the view.
+// NewGauges makes the gauges. TableUpdated must be called with every update of the table cache.
 func NewGauges(queue Queue) *Gauges {
-	return &Gauges{queue: queue, tables: catalog.NewPerTable(func(t *table.Table) *Gauge { return &Gauge{table: t} })}
+	return &Gauges{queue: queue, tables: tablecache.NewPerTable(func(t *table.Table) *Gauge { return &Gauge{table: t} })}
 }
 
-// TableUpdated follows the view.
+// TableUpdated follows the table cache.
 func (g *Gauges) TableUpdated(u table.Update) {
 	gauge := g.tables.Follow(u)
 	if u.New != nil {
@@ -63,15 +62,15 @@ func (g *Gauges) Record(tableID string, depth redis.Depth) {
 }
 
 // Status adds to a table its queue and its throttle, as last seen.
-func (g *Gauges) Status(t *table.Table) plan.Status {
+func (g *Gauges) Status(t *table.Table) throttle.Status {
 	gauge := g.Of(t.ID)
 	if gauge == nil {
 		gauge = &Gauge{}
 	}
 	gauge.mu.Lock()
 	defer gauge.mu.Unlock()
-	return plan.Status{
-		Table: t, Admission: plan.Admit(t, gauge.depth.Files, gauge.compaction.Rate(time.Now())),
+	return throttle.Status{
+		Table: t, Admission: throttle.Admit(t, gauge.depth.Files, gauge.compaction.Rate(time.Now())),
 		Queued: gauge.depth.Commits, OldestQueued: gauge.depth.Oldest,
 	}
 }
@@ -82,7 +81,7 @@ type Gauge struct {
 	table      *table.Table
 	depth      redis.Depth
 	measuredAt time.Time
-	compaction plan.Meter
+	compaction throttle.Meter
 }
 
 func (g *Gauge) update(t *table.Table) {
@@ -103,10 +102,10 @@ func (g *Gauge) Table() *table.Table {
 }
 
 // Admission is the throttle's decision if extraFiles were queued too.
-func (g *Gauge) Admission(extraFiles int64) plan.Admission {
+func (g *Gauge) Admission(extraFiles int64) throttle.Admission {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return plan.Admit(g.table, g.depth.Files+extraFiles, g.compaction.Rate(time.Now()))
+	return throttle.Admit(g.table, g.depth.Files+extraFiles, g.compaction.Rate(time.Now()))
 }
 
 // Depth is the queue's, as last seen.

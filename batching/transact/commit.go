@@ -1,5 +1,5 @@
 // Package transact is the commit operation: it writes a batch as a transaction object, judges it, and appends it to the
-// log. Workers, stages and the transactions route all end here. It is not offered to other programs.
+// log. Workers, stages and the transactions route all end here.
 package transact
 
 import (
@@ -10,11 +10,19 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/verdicts"
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/health"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablegate"
+	"github.com/weir/weir/internal/rules/judge"
+	"github.com/weir/weir/internal/rules/retention"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/metrics"
 )
 
@@ -25,22 +33,22 @@ var errRehearsed = errors.New("the change was only rehearsed")
 
 // DB is what the operation asks of Postgres, outside its change.
 type DB interface {
-	Transaction(ctx context.Context, tableID, id string) (*table.Transaction, error)
-	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error)
+	Transaction(ctx context.Context, tableID, id string) (*txlog.Transaction, error)
+	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error)
 }
 
 // FileChecker holds what commits say of their files against the files themselves, and returns each commit's fault or nil. It
 // may replace their statistics.
 type FileChecker interface {
-	Check(ctx context.Context, t *table.Table, commits []*table.Commit) []error
+	Check(ctx context.Context, t *table.Table, commits []*txlog.Commit) []error
 }
 
 // Tx is what the operation asks of a transaction.
 type Tx interface {
-	State() *table.State
-	Transaction(ctx context.Context, id string) (*table.Transaction, error)
+	State() *tablestate.State
+	Transaction(ctx context.Context, id string) (*txlog.Transaction, error)
 	// FreeFiles is for Operation.Plan.
-	FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64) (map[table.PartitionKey][]*table.Live, error)
+	FreeFiles(ctx context.Context, partitionCounts []*compaction.PartitionCounts, limit int64) (map[datafile.PartitionKey][]*datafile.Live, error)
 	// Rehearse writes the change without committing it. The change must then be undone.
 	Rehearse(ctx context.Context) error
 }
@@ -53,17 +61,17 @@ type Bucket interface {
 
 // Objects is what the operation asks of the tables' locations.
 type Objects interface {
-	Put(ctx context.Context, at table.Location, data []byte) error
+	Put(ctx context.Context, at objectkey.Location, data []byte) error
 }
 
 // Operation commits batches.
 type Operation struct {
 	DB     DB
 	Bucket Bucket
-	Gate   catalog.Changer[Tx]
+	Gate   tablegate.Changer[Tx]
 	// Plan adds compaction jobs to the change in which a batch was judged.
 	Plan    func(context.Context, Tx) error
-	Clock   *catalog.Clock
+	Clock   *pgclock.Clock
 	Waiters *verdicts.Waiters
 	Objects Objects
 	Checker FileChecker
@@ -74,15 +82,15 @@ type Operation struct {
 // Written is a batch whose transaction object has been stored.
 type Written struct {
 	// Entry is what the log would hold for it.
-	Entry   table.Entry
-	Commits []table.Commit
+	Entry   txlog.Entry
+	Commits []txlog.Commit
 	Bytes   int
 	Took    time.Duration
 }
 
 // Write stores commits as a transaction object, and their rows as files. The mark must have been taken before they were
 // read. failures counts the tries that have failed in a row.
-func (o *Operation) Write(ctx context.Context, tableID string, read table.ReadMark, commits []table.Commit, failures int) (Written, error) {
+func (o *Operation) Write(ctx context.Context, tableID string, read objectkey.ReadMark, commits []txlog.Commit, failures int) (Written, error) {
 	if HasRows(commits) {
 		return o.writeRows(ctx, tableID, read, commits, failures)
 	}
@@ -100,7 +108,7 @@ func putTimeout(sizeBytes, failures int) time.Duration {
 	return timeout
 }
 
-func (o *Operation) writeObject(ctx context.Context, tableID string, read table.ReadMark, commits []table.Commit, failures int) (Written, error) {
+func (o *Operation) writeObject(ctx context.Context, tableID string, read objectkey.ReadMark, commits []txlog.Commit, failures int) (Written, error) {
 	start := time.Now()
 	object := batch.Encode(commits)
 	ctx, cancel := context.WithTimeout(ctx, putTimeout(len(object), failures))
@@ -110,14 +118,14 @@ func (o *Operation) writeObject(ctx context.Context, tableID string, read table.
 		return Written{}, fmt.Errorf("writing a transaction object: %w", err)
 	}
 	o.Metrics.TransactionObjects.WithLabelValues("false").Inc()
-	entry := table.Entry{ID: id, Object: key, Digest: table.Digest(object)}
+	entry := txlog.Entry{ID: id, Object: key, Digest: ident.Digest(object)}
 	return Written{Entry: entry, Commits: commits, Bytes: len(object), Took: time.Since(start)}, nil
 }
 
 // Commit judges a batch and appends it to the log, in one Postgres transaction. With plan, that plans jobs too.
-func (o *Operation) Commit(ctx context.Context, tableID string, written Written, plan bool) (receipts []table.Receipt, err error) {
+func (o *Operation) Commit(ctx context.Context, tableID string, written Written, plan bool) (receipts []txlog.Receipt, err error) {
 	err = change(ctx, o.Gate, tableID, written, func(tx Tx) error {
-		receipts, err = judge(tx.State(), written)
+		receipts, err = judgeWritten(tx.State(), written)
 		if err != nil || !plan {
 			return err
 		}
@@ -127,11 +135,11 @@ func (o *Operation) Commit(ctx context.Context, tableID string, written Written,
 }
 
 // Rehearse finds out whether a commit can be judged and saved, and leaves nothing behind.
-func (o *Operation) Rehearse(ctx context.Context, t *table.Table, commit table.Commit) error {
+func (o *Operation) Rehearse(ctx context.Context, t *table.Table, commit txlog.Commit) error {
 	id, key := objectkey.NewTransaction(t.ID, t.MarkRead(o.Clock.Now()))
-	unwritten := Written{Entry: table.Entry{ID: id, Object: key}, Commits: []table.Commit{commit}}
+	unwritten := Written{Entry: txlog.Entry{ID: id, Object: key}, Commits: []txlog.Commit{commit}}
 	err := change(ctx, o.Gate, t.ID, unwritten, func(tx Tx) error {
-		tx.State().Judge(unwritten.Entry, unwritten.Commits)
+		judge.Batch(tx.State(), unwritten.Entry, unwritten.Commits)
 		return cmp.Or(tx.Rehearse(ctx), errRehearsed)
 	})
 	if errors.Is(err, errRehearsed) {
@@ -140,22 +148,22 @@ func (o *Operation) Rehearse(ctx context.Context, t *table.Table, commit table.C
 	return err
 }
 
-func change[T any](ctx context.Context, gate catalog.Changer[T], tableID string, written Written, decide func(T) error) error {
+func change[T any](ctx context.Context, gate tablegate.Changer[T], tableID string, written Written, decide func(T) error) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	_, err := gate.Change(ctx, tableID, table.NeedOf(written.Commits), decide)
+	_, err := gate.Change(ctx, tableID, judge.NeedOf(written.Commits), decide)
 	return err
 }
 
-func judge(state *table.State, written Written) ([]table.Receipt, error) {
-	read, _ := objectkey.ReadMark(state.ID, written.Entry.Object) // only objects that Write has named get here
+func judgeWritten(state *tablestate.State, written Written) ([]txlog.Receipt, error) {
+	read, _ := objectkey.ReadMarkOf(state.ID, written.Entry.Object) // only objects that Write has named get here
 	return judgeRead(state, written, read)
 }
 
-func judgeRead(state *table.State, written Written, read table.ReadMark) ([]table.Receipt, error) {
-	if err := state.CheckFence(read); err != nil {
+func judgeRead(state *tablestate.State, written Written, read objectkey.ReadMark) ([]txlog.Receipt, error) {
+	if err := retention.CheckFence(state, read); err != nil {
 		return nil, err
 	}
-	receipts := state.Judge(written.Entry, written.Commits)
-	return receipts, state.CheckFates(written.Commits, read.At)
+	receipts := judge.Batch(state, written.Entry, written.Commits)
+	return receipts, judge.CheckFates(state, written.Commits, read.At)
 }

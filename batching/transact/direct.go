@@ -6,9 +6,11 @@ import (
 	"iter"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/tablegate"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 // errPartRejected undoes a commit of which one part does not fit the table.
@@ -16,28 +18,28 @@ var errPartRejected = errors.New("a part was rejected")
 
 // DirectTx is the least that Direct asks of a transaction.
 type DirectTx interface {
-	State() *table.State
+	State() *tablestate.State
 	AllowPause(ctx context.Context, pause time.Duration) error
-	ApplyPart(ctx context.Context, part table.Part) (rejection *fault.Error, err error)
+	ApplyPart(ctx context.Context, part txlog.Part) (rejection *fault.Error, err error)
 }
 
 // Direct commits past the queue and the throttle, for a service that adds to the same transaction, which it sees as a T.
 type Direct[T DirectTx] struct {
 	*Operation
-	Gate catalog.Changer[T]
+	Gate tablegate.Changer[T]
 }
 
 // Parts yields the files of a commit, from under the table's head row. A fault that is no outage rejects the commit.
-type Parts[T any] = func(context.Context, T) iter.Seq2[table.Part, error]
+type Parts[T any] = func(context.Context, T) iter.Seq2[txlog.Part, error]
 
 // Commit writes and commits one commit of any size. then adds to the change in which it was judged; its error undoes all.
-func (d Direct[T]) Commit(ctx context.Context, t *table.Table, commit table.Commit, then func(T, table.Receipt) error) error {
-	written, err := d.Write(ctx, t.ID, t.MarkRead(d.Clock.Now()), []table.Commit{commit}, 0)
+func (d Direct[T]) Commit(ctx context.Context, t *table.Table, commit txlog.Commit, then func(T, txlog.Receipt) error) error {
+	written, err := d.Write(ctx, t.ID, t.MarkRead(d.Clock.Now()), []txlog.Commit{commit}, 0)
 	if err != nil {
 		return err
 	}
 	return change(ctx, d.Gate, t.ID, written, func(tx T) error {
-		receipts, err := judge(tx.State(), written)
+		receipts, err := judgeWritten(tx.State(), written)
 		if err != nil {
 			return err
 		}
@@ -47,10 +49,10 @@ func (d Direct[T]) Commit(ctx context.Context, t *table.Table, commit table.Comm
 
 // CommitInParts is Commit for a change that is too large to hold in memory. The commit lists no files: those go to
 // Postgres a part at a time, all in one change.
-func (d Direct[T]) CommitInParts(ctx context.Context, t *table.Table, commit table.Commit, parts Parts[T], then func(T, table.Receipt) error) error {
+func (d Direct[T]) CommitInParts(ctx context.Context, t *table.Table, commit txlog.Commit, parts Parts[T], then func(T, txlog.Receipt) error) error {
 	id := commit.ID
 	var rejection *fault.Error
-	err := d.Commit(ctx, t, commit, func(tx T, receipt table.Receipt) (err error) {
+	err := d.Commit(ctx, t, commit, func(tx T, receipt txlog.Receipt) (err error) {
 		if err := then(tx, receipt); err != nil {
 			return err
 		}
@@ -66,10 +68,10 @@ func (d Direct[T]) CommitInParts(ctx context.Context, t *table.Table, commit tab
 	if !errors.Is(err, errPartRejected) {
 		return err
 	}
-	_, err = d.Gate.Change(ctx, t.ID, table.Need{CommitIDs: []string{id}}, func(tx T) error {
+	_, err = d.Gate.Change(ctx, t.ID, tablestate.Need{CommitIDs: []string{id}}, func(tx T) error {
 		verdict, judged := tx.State().Verdicts[id]
 		if !judged {
-			verdict = table.Verdict{Digest: commit.Digest, By: commit.By, Rejection: rejection}
+			verdict = txlog.Verdict{Digest: commit.Digest, By: commit.By, Rejection: rejection}
 			tx.State().Decide(id, verdict)
 		}
 		return then(tx, verdict.Receipt(t.Name, id, commit.Digest))

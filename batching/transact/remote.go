@@ -13,9 +13,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 const (
@@ -66,7 +66,7 @@ func (r *Remote) Note(failed bool) (changed bool) {
 }
 
 // Commit does what Operation.Commit does, over HTTP.
-func (r *Remote) Commit(ctx context.Context, tableName string, written Written) ([]table.Receipt, error) {
+func (r *Remote) Commit(ctx context.Context, tableName string, written Written) ([]txlog.Receipt, error) {
 	entry := written.Entry
 	reply, err := r.client.CommitTransaction(ctx, tableName, api.Transaction{ID: entry.ID, Object: entry.Object})
 	if err != nil {
@@ -96,7 +96,7 @@ func (r *Remote) Commit(ctx context.Context, tableName string, written Written) 
 		if receipt.Failed() && receipt.Error == nil {
 			return nil, errors.New("the commit URL answered with a failure that has no reason")
 		}
-		if receipt.Status == table.Refused && receipt.Error.Code != fault.IDReused && receipt.Error.Code != fault.Skipped {
+		if receipt.Status == txlog.Refused && receipt.Error.Code != fault.IDReused && receipt.Error.Code != fault.Skipped {
 			return nil, errors.Join(fault.ErrPoison, receipt.Error)
 		}
 	}

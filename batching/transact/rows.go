@@ -10,10 +10,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/judge"
 )
 
 // This file turns rows into files. An object that names the files is always stored before them, so that clean-up finds
@@ -26,7 +30,7 @@ var errForeseen = errors.New("the batch was only judged ahead")
 
 // rowFile is rows on their way into one file.
 type rowFile struct {
-	table.File
+	datafile.File
 	parts [][]byte
 	// owner is the position of the commit that adds it.
 	owner int
@@ -42,22 +46,22 @@ func (p *pieces) Write(data []byte) (int, error) {
 }
 
 // HasRows reports whether any of the commits has rows that have yet to become files.
-func HasRows(commits []table.Commit) bool {
-	return slices.ContainsFunc(commits, func(c table.Commit) bool { return len(c.RowParts()) > 0 })
+func HasRows(commits []txlog.Commit) bool {
+	return slices.ContainsFunc(commits, func(c txlog.Commit) bool { return len(c.RowParts()) > 0 })
 }
 
 // writeRows is Write for a batch with rows. Commits share files, so it judges them ahead, and leaves out the rows of
 // those that will not apply. The commit operation refuses the batch if it then finds otherwise.
-func (o *Operation) writeRows(ctx context.Context, tableID string, read table.ReadMark, commits []table.Commit, failures int) (Written, error) {
+func (o *Operation) writeRows(ctx context.Context, tableID string, read objectkey.ReadMark, commits []txlog.Commit, failures int) (Written, error) {
 	t, applies, err := o.foresee(ctx, tableID, commits)
 	if err != nil {
 		return Written{}, err
 	}
 	files := shareFiles(commits, applies)
-	if err := o.encode(ctx, t, files, func([]byte) string { return table.FreshID() }); err != nil {
+	if err := o.encode(ctx, t, files, func([]byte) string { return ident.FreshID() }); err != nil {
 		return Written{}, err
 	}
-	adds := map[int][]table.File{}
+	adds := map[int][]datafile.File{}
 	for _, file := range files {
 		adds[file.owner] = append(adds[file.owner], file.File)
 	}
@@ -66,9 +70,9 @@ func (o *Operation) writeRows(ctx context.Context, tableID string, read table.Re
 		if len(commit.RowParts()) == 0 {
 			continue
 		}
-		rows := table.Rows{Count: commit.Rows.Count, Fate: table.LeftOut}
+		rows := txlog.Rows{Count: commit.Rows.Count, Fate: txlog.LeftOut}
 		if applies[i] {
-			rows.Fate = table.Written
+			rows.Fate = txlog.Written
 		}
 		filed[i] = commit.WithFiles(adds[i], rows)
 	}
@@ -80,11 +84,11 @@ func (o *Operation) writeRows(ctx context.Context, tableID string, read table.Re
 }
 
 // foresee tells which commits would apply now. The table that it returns has every column that any of them can have.
-func (o *Operation) foresee(ctx context.Context, tableID string, commits []table.Commit) (t *table.Table, applies []bool, err error) {
+func (o *Operation) foresee(ctx context.Context, tableID string, commits []txlog.Commit) (t *table.Table, applies []bool, err error) {
 	err = change(ctx, o.Gate, tableID, Written{Commits: commits}, func(tx Tx) error {
-		tx.State().Judge(table.Entry{}, commits)
+		judge.Batch(tx.State(), txlog.Entry{}, commits)
 		t = tx.State().Table
-		applies = tx.State().Applied(len(commits))
+		applies = judge.Applied(tx.State(), len(commits))
 		return errForeseen
 	})
 	if !errors.Is(err, errForeseen) {
@@ -94,10 +98,10 @@ func (o *Operation) foresee(ctx context.Context, tableID string, commits []table
 }
 
 // shareFiles gathers the rows of the commits that apply, by partition. Each token's stay apart, so that they can be reverted.
-func shareFiles(commits []table.Commit, applies []bool) (files []*rowFile) {
+func shareFiles(commits []txlog.Commit, applies []bool) (files []*rowFile) {
 	type share struct {
 		by        string
-		partition table.PartitionKey
+		partition datafile.PartitionKey
 	}
 	open := map[share]*rowFile{}
 	for i := range commits {
@@ -110,7 +114,7 @@ func shareFiles(commits []table.Commit, applies []bool) (files []*rowFile) {
 		for _, part := range commits[i].RowParts() {
 			key := share{commits[i].By, part.Partition.Key()}
 			if open[key] == nil {
-				open[key] = &rowFile{File: table.File{Partition: part.Partition}, owner: i}
+				open[key] = &rowFile{File: datafile.File{Partition: part.Partition}, owner: i}
 				files = append(files, open[key])
 			}
 			open[key].parts = append(open[key].parts, part.Data)
@@ -138,7 +142,7 @@ func (o *Operation) encode(ctx context.Context, t *table.Table, files []*rowFile
 			file.Path = t.Folder(file.Partition) + objectkey.RowFile(t.ID, unique(file.data))
 			file.Size = info.Size
 			file.Rows = info.Rows
-			file.Stats = table.FitStats(info.StatsIn(t.Schema, t.PartitionColumns()))
+			file.Stats = datafile.FitStats(info.StatsIn(t.Schema, t.PartitionColumns()))
 			if info.Unbounded != "" {
 				o.Health.Unbounded(t, file.Path, info.Unbounded)
 			}
@@ -168,21 +172,21 @@ func (o *Operation) putFiles(ctx context.Context, t *table.Table, files []*rowFi
 
 // WriteFiles stores one request's rows as files of their own, for a commit to add. The same rows under the same key get
 // the same paths, and no other bytes ever do.
-func (o *Operation) WriteFiles(ctx context.Context, t *table.Table, key string, parts []table.RowPart) ([]table.File, error) {
+func (o *Operation) WriteFiles(ctx context.Context, t *table.Table, key string, parts []txlog.RowPart) ([]datafile.File, error) {
 	const nameDigits = 32
-	files := shareFiles([]table.Commit{{Rows: &table.Rows{Parts: parts}}}, []bool{true})
-	name := func(data []byte) string { return table.Digest([]byte(key + " " + table.Digest(data)))[:nameDigits] }
+	files := shareFiles([]txlog.Commit{{Rows: &txlog.Rows{Parts: parts}}}, []bool{true})
+	name := func(data []byte) string { return ident.Digest([]byte(key + " " + ident.Digest(data)))[:nameDigits] }
 	if err := o.encode(ctx, t, files, name); err != nil {
 		return nil, err
 	}
-	var record table.Change
-	adds := make([]table.File, len(files))
+	var record txlog.Change
+	adds := make([]datafile.File, len(files))
 	for i, file := range files {
 		adds[i] = file.File
-		record.Add = append(record.Add, table.File{Path: file.Path})
+		record.Add = append(record.Add, datafile.File{Path: file.Path})
 	}
 	// This object is never committed.
-	if _, err := o.writeObject(ctx, t.ID, t.MarkRead(o.Clock.Now()), []table.Commit{table.NewCommit(key, record)}, 0); err != nil {
+	if _, err := o.writeObject(ctx, t.ID, t.MarkRead(o.Clock.Now()), []txlog.Commit{txlog.NewCommit(key, record)}, 0); err != nil {
 		return nil, err
 	}
 	return adds, o.putFiles(ctx, t, files, patientTry)

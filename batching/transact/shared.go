@@ -11,9 +11,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/judge"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/gather"
 )
 
@@ -46,11 +50,11 @@ type Share struct {
 	// Context is that of the round, if this is its first share.
 	Context context.Context
 	Table   *table.Table
-	Read    table.ReadMark
-	Commits []table.Commit
+	Read    objectkey.ReadMark
+	Commits []txlog.Commit
 
 	// Without Receipts or Err, the batch must be committed alone. Written is set if it has been stored.
-	Receipts []table.Receipt
+	Receipts []txlog.Receipt
 	Err      error
 	Written  *Written
 }
@@ -63,8 +67,8 @@ func NewSharer(operation *Operation, written func() error, log *slog.Logger) *Sh
 }
 
 // Shareable reports whether a batch is sure to be little work for Postgres, and needs no files written.
-func Shareable(commits []table.Commit) bool {
-	return !slices.ContainsFunc(commits, func(c table.Commit) bool { return c.Removes() || c.Job != nil || len(c.RowParts()) > 0 })
+func Shareable(commits []txlog.Commit) bool {
+	return !slices.ContainsFunc(commits, func(c txlog.Commit) bool { return c.Removes() || c.Job != nil || len(c.RowParts()) > 0 })
 }
 
 // Seat is a table's place in a round.
@@ -90,8 +94,8 @@ func (s *Sharer) round(shares []*Share) {
 	var admit func(int64)
 	var planning time.Duration
 	open := true
-	receipts := make([][]table.Receipt, len(shares))
-	members := make([]*table.GroupMember[Tx], len(shares))
+	receipts := make([][]txlog.Receipt, len(shares))
+	members := make([]*tablestate.GroupMember[Tx], len(shares))
 	for i, share := range shares {
 		shared := share.Written.Entry.Outcomes.Shared != nil
 		if shared {
@@ -100,7 +104,7 @@ func (s *Sharer) round(shares []*Share) {
 				open = generation <= current && !objectkey.Closed(generation, current)
 			}
 		}
-		members[i] = &table.GroupMember[Tx]{Table: share.Table, Need: table.NeedOf(share.Commits), Decide: func(tx Tx) (err error) {
+		members[i] = &tablestate.GroupMember[Tx]{Table: share.Table, Need: judge.NeedOf(share.Commits), Decide: func(tx Tx) (err error) {
 			if shared && (!open || tx.State().Retention.LogSeconds != share.Table.Retention.LogSeconds) {
 				return errUnshareable
 			}
@@ -154,8 +158,8 @@ func (s *Sharer) writeShared(ctx context.Context, shares []*Share, generation in
 	for _, share := range shares {
 		encoded := batch.Encode(share.Commits)
 		id, _ := objectkey.NewTransaction(share.Table.ID, share.Read)
-		entry := table.Entry{ID: id, Object: key, Digest: table.Digest(encoded)}
-		entry.Outcomes.Shared = &table.ByteRange{Offset: int64(len(object)), Length: int64(len(encoded))}
+		entry := txlog.Entry{ID: id, Object: key, Digest: ident.Digest(encoded)}
+		entry.Outcomes.Shared = &txlog.ByteRange{Offset: int64(len(object)), Length: int64(len(encoded))}
 		share.Written = &Written{Entry: entry, Commits: share.Commits, Bytes: len(encoded)}
 		object = append(append(object, encoded...), '\n')
 	}

@@ -11,10 +11,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/judge"
+	"github.com/weir/weir/internal/rules/normalize"
 )
 
 // errRepeat ends a change that finds its transaction already recorded.
@@ -24,24 +28,24 @@ var errRepeat = errors.New("the transaction is a repeat")
 type Result struct {
 	ID      string          `json:"id"`
 	Version int64           `json:"version,omitzero"`
-	Results []table.Receipt `json:"results"`
+	Results []txlog.Receipt `json:"results"`
 }
 
 // request is a transaction that came over HTTP.
 type request struct {
 	id, digest string
 	// commits are the sound ones among those sent, and refusals answer the others by their places.
-	commits  []table.Commit
-	refusals map[int]table.Receipt
+	commits  []txlog.Commit
+	refusals map[int]txlog.Receipt
 }
 
-func newRequest(t *table.Table, id string, drafts []table.Draft) request {
-	r := request{id: id, refusals: map[int]table.Receipt{}}
+func newRequest(t *table.Table, id string, drafts []txlog.Draft) request {
+	r := request{id: id, refusals: map[int]txlog.Receipt{}}
 	for i, draft := range drafts {
 		// The id is fresh, yet the same when the transaction is repeated.
-		commit, err := t.Normalize(draft, func() string { return table.Digest(fmt.Appendf(nil, "%s %d", id, i))[:32] })
+		commit, err := normalize.Commit(t, draft, func() string { return ident.Digest(fmt.Appendf(nil, "%s %d", id, i))[:32] })
 		if err != nil {
-			r.refusals[i] = table.Refusal(t.Name, draft.ID, "", err)
+			r.refusals[i] = txlog.Refusal(t.Name, draft.ID, "", err)
 			continue
 		}
 		r.commits = append(r.commits, commit)
@@ -58,12 +62,12 @@ func (r request) contentDigest() string {
 	for i := range r.commits {
 		content.WriteString(r.commits[i].ID + " " + r.commits[i].Digest + "\n")
 	}
-	return table.Digest(content.Bytes())
+	return ident.Digest(content.Bytes())
 }
 
 // inOrder puts the refusals between the receipts of the batch.
-func (r request) inOrder(judged []table.Receipt) []table.Receipt {
-	all := make([]table.Receipt, len(r.commits)+len(r.refusals))
+func (r request) inOrder(judged []txlog.Receipt) []txlog.Receipt {
+	all := make([]txlog.Receipt, len(r.commits)+len(r.refusals))
 	for i := range all {
 		refusal, refused := r.refusals[i]
 		if refused {
@@ -77,7 +81,7 @@ func (r request) inOrder(judged []table.Receipt) []table.Receipt {
 }
 
 // Transact commits the given commits, past the queue and the throttle. A repeat gets the first answer.
-func (o *Operation) Transact(ctx context.Context, t *table.Table, id string, drafts []table.Draft) (Result, error) {
+func (o *Operation) Transact(ctx context.Context, t *table.Table, id string, drafts []txlog.Draft) (Result, error) {
 	r := newRequest(t, id, drafts)
 	r.digest = r.contentDigest()
 	result, repeat, err := o.firstAnswer(ctx, t, id, r.digest)
@@ -93,7 +97,7 @@ func (o *Operation) TransactObject(ctx context.Context, t *table.Table, id, key 
 		return Result{}, err
 	}
 	// A repeat needs no object, which may be gone by now.
-	digest := table.Digest([]byte(key))
+	digest := ident.Digest([]byte(key))
 	result, repeat, err := o.firstAnswer(ctx, t, id, digest)
 	if repeat || err != nil {
 		return result, err
@@ -105,12 +109,12 @@ func (o *Operation) TransactObject(ctx context.Context, t *table.Table, id, key 
 	if err != nil {
 		return Result{}, fmt.Errorf("reading a transaction object: %w", err)
 	}
-	_, byWorker := objectkey.ReadMark(t.ID, key)
+	_, byWorker := objectkey.ReadMarkOf(t.ID, key)
 	if byWorker {
 		// Its commits keep their digests, which are those of the commits as they were sent.
-		commits, unfit, err := batch.ReadQueued(t, object)
-		if err == nil && len(commits) > 0 && !HasRows(commits) && len(unfit) == 0 && bytes.Equal(object, batch.Encode(commits)) {
-			written := Written{Entry: table.Entry{Object: key, Digest: table.Digest(object)}, Commits: commits}
+		commits, invalid, err := batch.ReadQueued(t, object)
+		if err == nil && len(commits) > 0 && !HasRows(commits) && len(invalid) == 0 && bytes.Equal(object, batch.Encode(commits)) {
+			written := Written{Entry: txlog.Entry{Object: key, Digest: ident.Digest(object)}, Commits: commits}
 			return o.commitRequest(ctx, t, request{id: id, digest: digest, commits: commits}, written)
 		}
 	}
@@ -134,7 +138,7 @@ func checkObjectKey(t *table.Table, key string) error {
 	if !inside {
 		return fault.Invalidf("object %.200q must lie under the table's transactionPrefix %q", key, prefix)
 	}
-	folder := table.Location{Key: prefix}
+	folder := objectkey.Location{Key: prefix}
 	if err := folder.CheckPath(name); err != nil {
 		return fault.Invalidf("object's name %v", err)
 	}
@@ -154,7 +158,7 @@ func (o *Operation) writeAndCommit(ctx context.Context, t *table.Table, r reques
 
 // refuseBadFiles moves the commits whose files fail their check to the refusals, unless they have verdicts already.
 func (o *Operation) refuseBadFiles(ctx context.Context, t *table.Table, r *request) error {
-	commits := make([]*table.Commit, len(r.commits))
+	commits := make([]*txlog.Commit, len(r.commits))
 	for i := range r.commits {
 		commits[i] = &r.commits[i]
 	}
@@ -162,11 +166,11 @@ func (o *Operation) refuseBadFiles(ctx context.Context, t *table.Table, r *reque
 	if cmp.Or(faults...) == nil {
 		return nil
 	}
-	verdicts, err := o.DB.Verdicts(ctx, t.ID, table.IDsOf(r.commits))
+	verdicts, err := o.DB.Verdicts(ctx, t.ID, txlog.IDsOf(r.commits))
 	if err != nil {
 		return err
 	}
-	var sound []table.Commit
+	var sound []txlog.Commit
 	place, skipping := 0, false
 	for i, commit := range r.commits {
 		for r.refusals[place].Status != "" {
@@ -178,9 +182,9 @@ func (o *Operation) refuseBadFiles(ctx context.Context, t *table.Table, r *reque
 		case judged || faults[i] == nil && !skipping:
 			sound = append(sound, commit)
 		case skipping:
-			r.refusals[place] = table.Refusal(t.Name, commit.ID, commit.Digest, table.ErrSkipped)
+			r.refusals[place] = txlog.Refusal(t.Name, commit.ID, commit.Digest, txlog.ErrSkipped)
 		case fault.Is(faults[i], fault.InvalidFile):
-			r.refusals[place] = table.Refusal(t.Name, commit.ID, commit.Digest, faults[i])
+			r.refusals[place] = txlog.Refusal(t.Name, commit.ID, commit.Digest, faults[i])
 			skipping = true
 		default:
 			return faults[i]
@@ -206,7 +210,7 @@ func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request
 			return Result{}, errRepeat // its record has just expired
 		}
 		return result, err
-	case errors.Is(err, table.ErrUnforeseen):
+	case errors.Is(err, judge.ErrUnforeseen):
 		return Result{}, fault.Errorf(fault.Unavailable, "%v", err)
 	case errors.Is(err, fault.ErrPoison):
 		return Result{}, fault.Invalidf("the batch was not applied: %v", err)
@@ -226,7 +230,7 @@ func judgeOnce(ctx context.Context, tx Tx, r request, written Written) (Result, 
 	if earlier != nil {
 		return Result{}, errRepeat
 	}
-	receipts, err := judge(tx.State(), written)
+	receipts, err := judgeWritten(tx.State(), written)
 	if err != nil {
 		return Result{}, err
 	}
@@ -235,13 +239,13 @@ func judgeOnce(ctx context.Context, tx Tx, r request, written Written) (Result, 
 		result.Version = tx.State().Version
 	}
 	reply, err := json.Marshal(result)
-	tx.State().Changes.Transaction = table.Transaction{ID: r.id, Digest: r.digest, Reply: reply}
+	tx.State().Changes.Transaction = txlog.Transaction{ID: r.id, Digest: r.digest, Reply: reply}
 	return result, err
 }
 
 // firstAnswer returns the answer that a transaction id has had, if any.
 func (o *Operation) firstAnswer(ctx context.Context, t *table.Table, id, digest string) (result Result, repeat bool, err error) {
-	if err := table.CheckID("id", id); err != nil {
+	if err := ident.CheckID("id", id); err != nil {
 		return Result{}, false, err
 	}
 	record, err := o.DB.Transaction(ctx, t.ID, id)
@@ -249,7 +253,7 @@ func (o *Operation) firstAnswer(ctx context.Context, t *table.Table, id, digest 
 		return Result{}, false, err
 	}
 	if record.Digest != digest {
-		return Result{}, true, table.Reused(id)
+		return Result{}, true, txlog.Reused(id)
 	}
 	if err := json.Unmarshal(record.Reply, &result); err != nil {
 		return Result{}, true, err
@@ -258,17 +262,17 @@ func (o *Operation) firstAnswer(ctx context.Context, t *table.Table, id, digest 
 }
 
 // MarkReverted updates stored receipts, for those of their commits that an undo has taken out since.
-func (o *Operation) MarkReverted(ctx context.Context, tableID string, receipts []table.Receipt) error {
+func (o *Operation) MarkReverted(ctx context.Context, tableID string, receipts []txlog.Receipt) error {
 	var ids []string
 	for _, receipt := range receipts {
-		if receipt.Status == table.Committed {
+		if receipt.Status == txlog.Committed {
 			ids = append(ids, receipt.ID)
 		}
 	}
 	verdicts, err := o.DB.Verdicts(ctx, tableID, ids)
 	for i, receipt := range receipts {
 		verdict := verdicts[receipt.ID]
-		if receipt.Status == table.Committed && verdict.Version == receipt.Version && verdict.Rejection != nil {
+		if receipt.Status == txlog.Committed && verdict.Version == receipt.Version && verdict.Rejection != nil {
 			receipts[i] = verdict.Receipt(receipt.Table, receipt.ID, receipt.Digest)
 		}
 	}

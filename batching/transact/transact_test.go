@@ -10,10 +10,14 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/judge"
+	"github.com/weir/weir/internal/rules/retention"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/test/fakestore"
 )
 
@@ -24,21 +28,21 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func statuses(receipts []table.Receipt) (words string) {
+func statuses(receipts []txlog.Receipt) (words string) {
 	for _, receipt := range receipts {
 		words += string(receipt.Status) + " "
 	}
 	return strings.TrimSpace(words)
 }
 
-func draft(id, path string) table.Draft {
-	return table.Draft{ID: id, Change: fakestore.Adding(path).Change}
+func draft(id, path string) txlog.Draft {
+	return txlog.Draft{ID: id, Change: fakestore.Adding(path).Change}
 }
 
 func TestARepeatOfATransactionGetsItsFirstAnswer(t *testing.T) {
 	r := fakestore.NewReplica(t)
 	events := r.Create("events", `{}`)
-	drafts := func() []table.Draft { return []table.Draft{draft("a", "a"), draft("bad", "../b"), draft("clash", "a")} }
+	drafts := func() []txlog.Draft { return []txlog.Draft{draft("a", "a"), draft("bad", "../b"), draft("clash", "a")} }
 	first := must(r.Transact(t.Context(), events, "import", drafts()))
 	if got := statuses(first.Results); got != "committed refused rejected" || first.Version != 1 {
 		t.Fatalf("got %s in version %d", got, first.Version)
@@ -67,12 +71,12 @@ func TestABatchFromBeforeTheFenceIsRefused(t *testing.T) {
 		r := fakestore.NewReplica(t)
 		events := r.Create("events", `{}`)
 		write := func() transact.Written {
-			return must(r.Write(t.Context(), events.ID, events.MarkRead(time.Now()), []table.Commit{fakestore.Adding("a")}, 0))
+			return must(r.Write(t.Context(), events.ID, events.MarkRead(time.Now()), []txlog.Commit{fakestore.Adding("a")}, 0))
 		}
 		stalled := write()
 		time.Sleep(time.Second)
-		must(r.DB.Decide(t.Context(), events.ID, table.Need{}, func(state *table.State) error { return state.RaiseFence(time.Now()) }))
-		if _, err := r.Commit(t.Context(), events.ID, stalled, false); !errors.Is(err, table.ErrFenced) {
+		must(r.DB.Decide(t.Context(), events.ID, tablestate.Need{}, func(state *tablestate.State) error { return retention.RaiseFence(state, time.Now()) }))
+		if _, err := r.Commit(t.Context(), events.ID, stalled, false); !errors.Is(err, retention.ErrFenced) {
 			t.Fatalf("got %v", err)
 		}
 		if got := statuses(must(r.Commit(t.Context(), events.ID, write(), false))); got != "committed" {
@@ -84,12 +88,12 @@ func TestABatchFromBeforeTheFenceIsRefused(t *testing.T) {
 func TestFilesHoldOnlyTheRowsOfCommitsThatApply(t *testing.T) {
 	r := fakestore.NewReplica(t)
 	events := r.Create("events", `{"schema": [{"name": "n", "type": "long"}]}`)
-	rows := func(id string, from int64) table.Commit {
+	rows := func(id string, from int64) txlog.Commit {
 		row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 7), packed.End)
-		move := table.Change{Offsets: []table.OffsetMove{{Source: "feed", From: from, To: from + 1}}}
-		return table.RowsCommit(id, table.Digest([]byte(id)), move, table.Rows{Count: 1, Parts: []table.RowPart{{Rows: 1, Data: row}}})
+		move := txlog.Change{Offsets: []txlog.OffsetMove{{Source: "feed", From: from, To: from + 1}}}
+		return txlog.RowsCommit(id, ident.Digest([]byte(id)), move, txlog.Rows{Count: 1, Parts: []txlog.RowPart{{Rows: 1, Data: row}}})
 	}
-	write := func(commits ...table.Commit) transact.Written {
+	write := func(commits ...txlog.Commit) transact.Written {
 		return must(r.Write(t.Context(), events.ID, events.MarkRead(time.Now()), commits, 0))
 	}
 	overtaken := write(rows("late", 0))
@@ -97,7 +101,7 @@ func TestFilesHoldOnlyTheRowsOfCommitsThatApply(t *testing.T) {
 	if got, now := statuses(receipts), r.DB.Table(events.ID); got != "committed rejected committed" || now.Files != 1 || now.Rows != 2 {
 		t.Fatalf("got %s, and %d rows in %d files", got, now.Rows, now.Files)
 	}
-	if _, err := r.Commit(t.Context(), events.ID, overtaken, false); !errors.Is(err, table.ErrUnforeseen) {
+	if _, err := r.Commit(t.Context(), events.ID, overtaken, false); !errors.Is(err, judge.ErrUnforeseen) {
 		t.Errorf("a batch whose verdicts have changed since it was written got %v", err)
 	}
 }
@@ -106,7 +110,7 @@ func TestARehearsalLeavesNothingBehind(t *testing.T) {
 	r := fakestore.NewReplica(t)
 	events := r.Create("events", `{}`)
 	must(0, r.Rehearse(t.Context(), events, fakestore.Adding("a")))
-	r.DB.BeforeSave = func(*table.State) error { return fault.ErrPoison }
+	r.DB.BeforeSave = func(*tablestate.State) error { return fault.ErrPoison }
 	if err := r.Rehearse(t.Context(), events, fakestore.Adding("a")); !errors.Is(err, fault.ErrPoison) {
 		t.Errorf("got %v", err)
 	}
@@ -119,7 +123,7 @@ func TestAFailureOfPlanningUndoesTheBatch(t *testing.T) {
 	r := fakestore.NewReplica(t)
 	events := r.Create("events", `{}`)
 	r.Plan = func(context.Context, transact.Tx) error { return errors.ErrUnsupported }
-	written := must(r.Write(t.Context(), events.ID, events.MarkRead(time.Now()), []table.Commit{fakestore.Adding("a")}, 0))
+	written := must(r.Write(t.Context(), events.ID, events.MarkRead(time.Now()), []txlog.Commit{fakestore.Adding("a")}, 0))
 	if _, err := r.Commit(t.Context(), events.ID, written, true); err == nil || r.DB.Table(events.ID).Version != 0 {
 		t.Fatalf("got %v at version %d", err, r.DB.Table(events.ID).Version)
 	}

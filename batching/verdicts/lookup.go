@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/answer"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -16,7 +16,7 @@ const lookupTimeout = time.Second
 
 // DB is what the finder asks of Postgres.
 type DB interface {
-	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error)
+	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error)
 }
 
 // Queue is what the finder asks of Redis.
@@ -67,7 +67,7 @@ func (f *Finder) findVerdicts(ctx context.Context, tableID string, ids []string)
 }
 
 // Verdicts asks Postgres alone, and fails unless it answers quickly.
-func (f *Finder) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
+func (f *Finder) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	judged, err := f.DB.Verdicts(ctx, tableID, ids)

@@ -12,8 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/test/script"
 )
 
@@ -24,7 +25,7 @@ import (
 //	deadline R, cancel R               its wait runs out; its caller leaves
 //	deliver committed=ID rejected=ID   this replica gives receipts; also skipped=ID and id_reused=ID
 //	store committed=ID rejected=ID     Postgres has verdicts that this replica did not just give
-//	update [foreign], delete           the view changes
+//	update [foreign], delete           the table cache changes
 //	registered                         prints the ids that are waited for
 //	postgres up|down|hangs, advance DURATION
 //
@@ -40,7 +41,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, db: &database{verdicts: map[string]map[string]table.Verdict{"t1": {}, "t2": {}}}}
+	w := &world{t: t, db: &database{verdicts: map[string]map[string]txlog.Verdict{"t1": {}, "t2": {}}}}
 	w.waiters = NewWaiters(&Finder{DB: w.db}, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	for id := range w.db.verdicts {
 		w.waiters.TableUpdated(table.Update{New: &table.Table{ID: id}})
@@ -85,9 +86,9 @@ func (w *world) wait(step *script.Step, tableID string) {
 	r := w.waiting.Begin(w.t.Context(), step)
 	ordered := step.Flag("ordered")
 	body := step.Text("body", "x")
-	var commits []table.Commit
+	var commits []txlog.Commit
 	for i, id := range step.Words() {
-		commits = append(commits, table.Commit{ID: id, Digest: body, Follows: ordered && i > 0})
+		commits = append(commits, txlog.Commit{ID: id, Digest: body, Follows: ordered && i > 0})
 	}
 	wait := w.waiters.Register(tableID, commits)
 	w.running.Go(func() {
@@ -96,19 +97,19 @@ func (w *world) wait(step *script.Step, tableID string) {
 	})
 }
 
-func receiptsOf(step *script.Step) []table.Receipt {
+func receiptsOf(step *script.Step) []txlog.Receipt {
 	body := step.Text("body", "x")
 	version := step.Int("version", 1)
-	var receipts []table.Receipt
+	var receipts []txlog.Receipt
 	for _, pair := range step.Pairs("committed", "rejected", "skipped", "id_reused") {
-		receipt := table.Receipt{ID: pair.Value, Digest: body, Status: table.Status(pair.Key)}
+		receipt := txlog.Receipt{ID: pair.Value, Digest: body, Status: txlog.Status(pair.Key)}
 		switch receipt.Status {
-		case table.Committed:
+		case txlog.Committed:
 			receipt.Version = version
-		case table.Rejected:
+		case txlog.Rejected:
 			receipt.Error = fault.Errorf(fault.FileExists, "the file exists")
 		default:
-			receipt = table.Refusal("", pair.Value, body, fault.Errorf(fault.Code(pair.Key), "refused"))
+			receipt = txlog.Refusal("", pair.Value, body, fault.Errorf(fault.Code(pair.Key), "refused"))
 		}
 		receipts = append(receipts, receipt)
 	}
@@ -117,7 +118,7 @@ func receiptsOf(step *script.Step) []table.Receipt {
 
 var outcomeNames = map[Outcome]string{GaveUp: "gave up", AllJudged: "judged", TableDeleted: "table deleted"}
 
-func describe(outcome Outcome, commits []table.Commit, verdicts []*table.Verdict) string {
+func describe(outcome Outcome, commits []txlog.Commit, verdicts []*txlog.Verdict) string {
 	parts := make([]string, len(commits))
 	for i, commit := range commits {
 		verdict := verdicts[i]
@@ -147,11 +148,11 @@ type database struct {
 	mu    sync.Mutex
 	state string
 	// verdicts are by table id and then by commit id.
-	verdicts map[string]map[string]table.Verdict
+	verdicts map[string]map[string]txlog.Verdict
 	queries  [][]string
 }
 
-func (d *database) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
+func (d *database) Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error) {
 	d.mu.Lock()
 	d.queries = append(d.queries, slices.Sorted(slices.Values(ids)))
 	state := d.state
@@ -164,15 +165,15 @@ func (d *database) Verdicts(ctx context.Context, tableID string, ids []string) (
 		<-ctx.Done()
 		return nil, fault.Outage("Postgres", ctx.Err())
 	}
-	maps.DeleteFunc(found, func(id string, _ table.Verdict) bool { return !slices.Contains(ids, id) })
+	maps.DeleteFunc(found, func(id string, _ txlog.Verdict) bool { return !slices.Contains(ids, id) })
 	return found, nil
 }
 
-func (d *database) store(tableID string, receipts []table.Receipt) {
+func (d *database) store(tableID string, receipts []txlog.Receipt) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, r := range receipts {
-		d.verdicts[tableID][r.ID] = table.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error}
+		d.verdicts[tableID][r.ID] = txlog.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error}
 	}
 }
 

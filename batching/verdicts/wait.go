@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // Outcome is why a wait is over.
@@ -24,14 +24,14 @@ const (
 // Wait is one request's wait for its verdicts.
 type Wait struct {
 	table   *tableWaits
-	commits []table.Commit
+	commits []txlog.Commit
 	since   time.Time
 	// over is closed once outcome is set.
 	over    chan struct{}
 	outcome Outcome
 
 	// These belong to table.mu. judged counts the first commits that have their verdicts.
-	verdicts []*table.Verdict
+	verdicts []*txlog.Verdict
 	judged   int
 }
 
@@ -47,7 +47,7 @@ func (w *Wait) Until(ctx context.Context, deadline <-chan struct{}) Outcome {
 }
 
 // End must follow every wait. It returns the verdict on each commit's id, or nil where none has come.
-func (w *Wait) End() []*table.Verdict {
+func (w *Wait) End() []*txlog.Verdict {
 	w.table.mu.Lock()
 	defer w.table.mu.Unlock()
 	for i := range w.commits {
@@ -66,7 +66,7 @@ func (w *Wait) finish(outcome Outcome) {
 }
 
 // receive takes the verdict for one commit.
-func (w *Wait) receive(index int, verdict *table.Verdict) {
+func (w *Wait) receive(index int, verdict *txlog.Verdict) {
 	w.verdicts[index] = verdict
 	for w.judged < len(w.commits) && w.verdicts[w.judged] != nil {
 		failed := w.verdicts[w.judged].Fails(w.commits[w.judged].Digest)
@@ -91,8 +91,8 @@ type tableWaits struct {
 	deleted bool
 }
 
-func (t *tableWaits) register(commits []table.Commit) *Wait {
-	w := &Wait{table: t, commits: commits, since: time.Now(), over: make(chan struct{}), verdicts: make([]*table.Verdict, len(commits))}
+func (t *tableWaits) register(commits []txlog.Commit) *Wait {
+	w := &Wait{table: t, commits: commits, since: time.Now(), over: make(chan struct{}), verdicts: make([]*txlog.Verdict, len(commits))}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.deleted {
@@ -115,7 +115,7 @@ func (t *tableWaits) leave(id string, w *Wait) {
 	t.places[id] = others
 }
 
-func (t *tableWaits) deliver(verdicts map[string]table.Verdict) {
+func (t *tableWaits) deliver(verdicts map[string]txlog.Verdict) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, verdict := range verdicts {

@@ -1,7 +1,7 @@
-// Package verdicts tells requests what has come of their commits. It is not offered to other programs.
+// Package verdicts tells requests what has come of their commits.
 //
 // A verdict that this replica gives is passed on in memory. One that another replica gives is looked up, once for all
-// who wait on the table, when the view shows a foreign change. A recheck each second covers the rest.
+// who wait on the table, when the table cache shows a foreign change. A recheck each second covers the rest.
 package verdicts
 
 import (
@@ -10,9 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -25,14 +26,14 @@ const (
 type Waiters struct {
 	finder  *Finder
 	log     *slog.Logger
-	tables  *catalog.PerTable[*tableWaits]
+	tables  *tablecache.PerTable[*tableWaits]
 	lookups *loop.Pool
 }
 
-// NewWaiters makes the waiters. TableUpdated must be called with every update of the view.
+// NewWaiters makes the waiters. TableUpdated must be called with every update of the table cache.
 func NewWaiters(finder *Finder, log *slog.Logger) *Waiters {
 	w := &Waiters{finder: finder, log: log}
-	w.tables = catalog.NewPerTable(func(*table.Table) *tableWaits { return &tableWaits{places: map[string][]place{}} })
+	w.tables = tablecache.NewPerTable(func(*table.Table) *tableWaits { return &tableWaits{places: map[string][]place{}} })
 	w.lookups = loop.NewGuardedPool(lookupWorkers, log, w.lookUp)
 	return w
 }
@@ -45,7 +46,7 @@ func (w *Waiters) Run(ctx context.Context) {
 	work.Wait()
 }
 
-// TableUpdated follows the view.
+// TableUpdated follows the table cache.
 func (w *Waiters) TableUpdated(u table.Update) {
 	waits := w.tables.Follow(u)
 	switch {
@@ -57,7 +58,7 @@ func (w *Waiters) TableUpdated(u table.Update) {
 }
 
 // Register starts a wait for the verdicts on the ids of some commits.
-func (w *Waiters) Register(tableID string, commits []table.Commit) *Wait {
+func (w *Waiters) Register(tableID string, commits []txlog.Commit) *Wait {
 	waits := w.tables.Get(tableID)
 	if waits == nil {
 		waits = &tableWaits{deleted: true}
@@ -66,7 +67,7 @@ func (w *Waiters) Register(tableID string, commits []table.Commit) *Wait {
 }
 
 // Deliver answers all who wait for the ids of these verdicts.
-func (w *Waiters) Deliver(tableID string, verdicts map[string]table.Verdict) {
+func (w *Waiters) Deliver(tableID string, verdicts map[string]txlog.Verdict) {
 	waits := w.tables.Get(tableID)
 	if waits != nil {
 		waits.deliver(verdicts)
@@ -74,12 +75,12 @@ func (w *Waiters) Deliver(tableID string, verdicts map[string]table.Verdict) {
 }
 
 // DeliverReceipts is Deliver for the receipts of the commit operation.
-func (w *Waiters) DeliverReceipts(tableID string, receipts []table.Receipt) {
-	verdicts := make(map[string]table.Verdict, len(receipts))
+func (w *Waiters) DeliverReceipts(tableID string, receipts []txlog.Receipt) {
+	verdicts := make(map[string]txlog.Verdict, len(receipts))
 	for _, r := range receipts {
 		switch {
-		case r.Status != table.Refused:
-			verdicts[r.ID] = table.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error, Rows: r.Rows}
+		case r.Status != txlog.Refused:
+			verdicts[r.ID] = txlog.Verdict{Digest: r.Digest, Version: r.Version, Rejection: r.Error, Rows: r.Rows}
 		case r.Error.Code == fault.IDReused:
 			w.LookUp(tableID) // the receipt does not tell the verdict behind it
 		}

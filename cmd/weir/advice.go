@@ -5,7 +5,7 @@ import (
 	"net/url"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 var adviceByCode = map[fault.Code]string{

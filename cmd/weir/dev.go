@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/client/compactor"
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/storage/objects"
 )
 

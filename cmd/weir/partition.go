@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/transform"
+	"github.com/weir/weir/internal/model/transform"
 )
 
 const nullValue = "__HIVE_DEFAULT_PARTITION__"

@@ -4,9 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const noneQuarantined = "No file is quarantined."

@@ -10,8 +10,15 @@ import (
 
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/judge"
+	"github.com/weir/weir/internal/rules/lifecycle"
+	"github.com/weir/weir/internal/rules/plan"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 const maxAmplification = 4
@@ -38,12 +45,12 @@ func (b *bench) amplification(context.Context) (rows []report.Row, err error) {
 
 // simulation is a table in memory whose jobs finish at once. That rewrites the most, as no backlog widens a job.
 type simulation struct {
-	*table.State
+	*tablestate.State
 	rewritten int64
 }
 
 func newSimulation() *simulation {
-	return &simulation{State: table.NewState(&table.Table{ID: table.NewID(), Settings: table.DefaultSettings()}, time.Now())}
+	return &simulation{State: tablestate.New(&table.Table{ID: ident.NewID(), Settings: table.DefaultSettings()}, time.Now())}
 }
 
 // arrive lets time pass, with the planning that falls due in it, and then commits one file.
@@ -53,7 +60,7 @@ func (s *simulation) arrive(n int, gap time.Duration) error {
 		return err
 	}
 	s.Now = arrival
-	file := table.File{Path: strconv.Itoa(n), Size: load.FileBytes, Rows: load.FileRows}
+	file := datafile.File{Path: strconv.Itoa(n), Size: load.FileBytes, Rows: load.FileRows}
 	if err := s.commit(file, nil); err != nil {
 		return err
 	}
@@ -61,9 +68,9 @@ func (s *simulation) arrive(n int, gap time.Duration) error {
 }
 
 func (s *simulation) compactUntil(end time.Time) error {
-	for tally := s.Tally(table.Partition(nil).Key()); !tally.PlanAt.IsZero() && !tally.PlanAt.After(end); {
-		s.Now = tally.PlanAt
-		plan.Partition(s.State, tally, s.freeFiles())
+	for counts := s.CountsOf(datafile.Partition(nil).Key()); !counts.PlanAt.IsZero() && !counts.PlanAt.After(end); {
+		s.Now = counts.PlanAt
+		plan.Partition(s.State, counts, s.freeFiles())
 		for id, job := range s.Jobs {
 			if err := s.finish(job); err != nil {
 				return err
@@ -75,29 +82,29 @@ func (s *simulation) compactUntil(end time.Time) error {
 }
 
 // freeFiles does in memory what the planner's query does.
-func (s *simulation) freeFiles() (free []*table.Live) {
+func (s *simulation) freeFiles() (free []*datafile.Live) {
 	for _, file := range s.Live {
 		if file.Job == "" && file.Size < s.Compaction.SmallBytes() {
 			free = append(free, file)
 		}
 	}
-	slices.SortFunc(free, func(a, b *table.Live) int { return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(a.Path, b.Path)) })
+	slices.SortFunc(free, func(a, b *datafile.Live) int { return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(a.Path, b.Path)) })
 	return free
 }
 
-func (s *simulation) finish(job *table.Job) error {
-	s.Grant(job, "simulation", "token")
-	output := table.File{Path: s.OutputPrefix(job) + "0.parquet"}
+func (s *simulation) finish(job *compaction.Job) error {
+	lifecycle.Grant(s.State, job, "simulation", "token")
+	output := datafile.File{Path: compaction.OutputPrefix(s.State.Table, job) + "0.parquet"}
 	for _, input := range job.Inputs {
 		output.Size += input.Size
 		output.Rows += input.Rows
 	}
 	s.rewritten += output.Size
-	return s.commit(output, &table.JobRef{ID: job.ID, Token: job.Token})
+	return s.commit(output, &compaction.JobRef{ID: job.ID, Token: job.Token})
 }
 
-func (s *simulation) commit(file table.File, job *table.JobRef) error {
-	receipt := s.Judge(table.Entry{}, []table.Commit{{ID: file.Path, Change: table.Change{Add: []table.File{file}, Job: job}}})[0]
+func (s *simulation) commit(file datafile.File, job *compaction.JobRef) error {
+	receipt := judge.Batch(s.State, txlog.Entry{}, []txlog.Commit{{ID: file.Path, Change: txlog.Change{Add: []datafile.File{file}, Job: job}}})[0]
 	if receipt.Failed() {
 		return receipt.Error
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/plan"
+	"github.com/weir/weir/internal/rules/throttle"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -24,11 +24,11 @@ const (
 type pressure struct {
 	highestBacklog int64
 	// looks counts the readings, by admission.
-	looks map[plan.Gate]int
+	looks map[throttle.Gate]int
 	total int
 }
 
-func (p *pressure) percent(gate plan.Gate) float64 {
+func (p *pressure) percent(gate throttle.Gate) float64 {
 	return 100 * float64(p.looks[gate]) / float64(p.total)
 }
 
@@ -42,7 +42,7 @@ func (b *bench) backpressure(ctx context.Context) ([]report.Row, error) {
 	writers.Span = pick(b, time.Minute, 4*time.Second)
 	var (
 		result outcome
-		seen   = pressure{looks: map[plan.Gate]int{}}
+		seen   = pressure{looks: map[throttle.Gate]int{}}
 	)
 	err := b.rig.WithServer(ctx, func(server *rig.Server) error {
 		settings := fmt.Sprintf(`{"partitionBy": ["day"], "throttle": {"slowFiles": %d, "stopFiles": %d}}`, slowFiles, stopFiles)
@@ -67,10 +67,10 @@ func (b *bench) backpressure(ctx context.Context) ([]report.Row, error) {
 		{Work: "The load", Measured: fmt.Sprintf(
 			"%s commits/s offered for %.0f s; a metadata-only compactor takes at most %d files/s; `slowFiles` %s, `stopFiles` %s",
 			report.Number(writers.Offered), writers.Span.Seconds(), mergeRate, report.Count(slowFiles), report.Count(stopFiles))},
-		{Work: "The throttle", Target: "reaches the slow stage", Met: seen.looks[plan.GateSlow] > 0, Measured: fmt.Sprintf(
-			"slow for %.0f%% of the time, stopped for %.0f%%", seen.percent(plan.GateSlow), seen.percent(plan.GateStopped))},
+		{Work: "The throttle", Target: "reaches the slow stage", Met: seen.looks[throttle.GateSlow] > 0, Measured: fmt.Sprintf(
+			"slow for %.0f%% of the time, stopped for %.0f%%", seen.percent(throttle.GateSlow), seen.percent(throttle.GateStopped))},
 		{Work: "Highest backlog", Target: "under `stopFiles`", Measured: report.Count(seen.highestBacklog) + " files",
-			Met: seen.highestBacklog < int64(stopFiles) && seen.looks[plan.GateStopped] == 0},
+			Met: seen.highestBacklog < int64(stopFiles) && seen.looks[throttle.GateStopped] == 0},
 		{Work: "Fewest commits in any second", Target: "at least 1", Met: fewest > 0, Measured: fmt.Sprintf(
 			"%s; %s on average; %s refused in all", report.Count(fewest), report.Number(result.Rate), report.Count(result.Failed))},
 	}, nil
@@ -83,7 +83,7 @@ func (p *pressure) watch(ctx context.Context, server *rig.Server, span time.Dura
 			return err
 		}
 		p.highestBacklog = max(p.highestBacklog, status.Backlog)
-		p.looks[plan.Gate(status.Admission)]++
+		p.looks[throttle.Gate(status.Admission)]++
 		p.total++
 	}
 	return nil

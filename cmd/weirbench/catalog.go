@@ -13,7 +13,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/lightclient"
 )
@@ -81,8 +81,8 @@ func (b *bench) lightClient(ctx context.Context, s *rig.Server) (lightclient.Cli
 	return lightclient.Client{Objects: b.rig.Objects, Table: t}, err
 }
 
-func lightFile(n int) table.File {
-	return table.File{Path: fmt.Sprint("data/", n), Size: load.FileBytes, Rows: load.FileRows, Partition: table.Partition{"day": new(load.Day(n))}}
+func lightFile(n int) datafile.File {
+	return datafile.File{Path: fmt.Sprint("data/", n), Size: load.FileBytes, Rows: load.FileRows, Partition: datafile.Partition{"day": new(load.Day(n))}}
 }
 
 // inParallel calls work for each number below count, from so many goroutines.

@@ -10,10 +10,11 @@ import (
 
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/strictjson"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/strictjson"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/progress"
@@ -126,7 +127,7 @@ func (t ticker) publishLog(ctx context.Context, files, versions int, bar *progre
 }
 
 func (t ticker) tick(ctx context.Context, into *table.Table, from, to int) error {
-	var draft table.Draft
+	var draft txlog.Draft
 	if err := strictjson.Decode([]byte(toJSON(addSeeds(from, to))), "", &draft); err != nil {
 		return err
 	}

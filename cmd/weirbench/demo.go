@@ -15,8 +15,8 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
 	parquetsample "github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 const (
@@ -138,7 +138,7 @@ func (s *show) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	location, err := table.ParseLocation(status.Location)
+	location, err := objectkey.ParseLocation(status.Location)
 	if err != nil {
 		return err
 	}

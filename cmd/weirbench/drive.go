@@ -10,9 +10,9 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/dev/localstack"
 	parquetsample "github.com/weir/weir/internal/format/parquet/sample"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const (

@@ -11,9 +11,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/internal/core/strictjson"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
+	"github.com/weir/weir/internal/model/strictjson"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // floorCommand serves the floor: what HTTP and JSON alone cost. It is a process of its own, as Weir is.
@@ -32,7 +33,7 @@ func floorCommand() *cobra.Command {
 var floorDigest = strings.Repeat("0", 64)
 
 func parseAndForget(w http.ResponseWriter, r *http.Request) {
-	var draft table.Draft
+	var draft txlog.Draft
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, table.MaxBodyBytes))
 	if err == nil {
 		err = strictjson.Decode(body, "", &draft)
@@ -42,7 +43,7 @@ func parseAndForget(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	receipt := table.Receipt{Table: r.PathValue("table"), ID: draft.ID, Digest: floorDigest, Status: table.Committed, Version: 1}
+	receipt := txlog.Receipt{Table: r.PathValue("table"), ID: draft.ID, Digest: floorDigest, Status: txlog.Committed, Version: 1}
 	_ = json.MarshalWrite(w, &receipt) // the client reports a broken reply
 }
 

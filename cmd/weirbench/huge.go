@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -66,7 +66,7 @@ func longestCommitDuring(ctx context.Context, server *rig.Server, work func(cont
 	})
 	both.Go(func() error {
 		for loop.Sleep(working, 100*time.Millisecond) {
-			commit := api.Commit{ID: table.NewID(), Offsets: []api.OffsetMove{{Source: "probe"}}}
+			commit := api.Commit{ID: ident.NewID(), Offsets: []api.OffsetMove{{Source: "probe"}}}
 			start := time.Now()
 			if _, err := server.Do(ctx, http.MethodPost, commitsRoute, toJSON(commit)); err != nil {
 				return err

@@ -12,8 +12,9 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
 	parquetsample "github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 
 // mergeInputs are real files in a folder of their own, which every run reads anew.
 type mergeInputs struct {
-	folder table.Location
+	folder objectkey.Location
 	files  []api.File
 	rows   int64
 	codec  table.Codec
@@ -36,7 +37,7 @@ func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
 	}
 	fileRows := pick(b, 30_000, 300)
 	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
-		inputs, err := b.uploadInputs(ctx, table.Location{Bucket: site.Bucket, Key: "usual/"}, fileRows)
+		inputs, err := b.uploadInputs(ctx, objectkey.Location{Bucket: site.Bucket, Key: "usual/"}, fileRows)
 		if err != nil {
 			return err
 		}
@@ -52,7 +53,7 @@ func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
 				report.AtMost(work, times, weir.seconds/duckDB.seconds, 1, "DuckDB's time"),
 				report.Memory("Peak compactor memory", weir.peakBytes, compactorMemory))
 		}
-		inputs, err = b.uploadInputs(ctx, table.Location{Bucket: site.Bucket, Key: "tenfold/"}, 10*fileRows)
+		inputs, err = b.uploadInputs(ctx, objectkey.Location{Bucket: site.Bucket, Key: "tenfold/"}, 10*fileRows)
 		if err != nil {
 			return err
 		}
@@ -73,7 +74,7 @@ func (b *bench) compareMerges(ctx context.Context, site *rig.Site, python rig.Py
 	return weir, duckDB, err
 }
 
-func (b *bench) uploadInputs(ctx context.Context, folder table.Location, fileRows int) (mergeInputs, error) {
+func (b *bench) uploadInputs(ctx context.Context, folder objectkey.Location, fileRows int) (mergeInputs, error) {
 	inputs := mergeInputs{folder: folder, files: make([]api.File, mergeFiles), rows: int64(mergeFiles * fileRows), codec: table.Zstd}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.NumCPU())

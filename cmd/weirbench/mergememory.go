@@ -9,8 +9,9 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
 	parquetsample "github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const shapeFiles = 10
@@ -31,7 +32,7 @@ func (b *bench) mergeMemory(ctx context.Context) (rows []report.Row, err error) 
 	}
 	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
 		for i, s := range shapes {
-			inputs, err := b.uploadShape(ctx, table.Location{Bucket: site.Bucket, Key: fmt.Sprintf("shape%d/", i)}, s)
+			inputs, err := b.uploadShape(ctx, objectkey.Location{Bucket: site.Bucket, Key: fmt.Sprintf("shape%d/", i)}, s)
 			if err != nil {
 				return err
 			}
@@ -47,7 +48,7 @@ func (b *bench) mergeMemory(ctx context.Context) (rows []report.Row, err error) 
 	return rows, err
 }
 
-func (b *bench) uploadShape(ctx context.Context, folder table.Location, s shape) (mergeInputs, error) {
+func (b *bench) uploadShape(ctx context.Context, folder objectkey.Location, s shape) (mergeInputs, error) {
 	inputs := mergeInputs{folder: folder, codec: table.Zstd}
 	var data bytes.Buffer
 	if err := s.write(&data, s.rows); err != nil {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/support/loop"
 )
@@ -78,7 +78,7 @@ func (m *merger) complete(ctx context.Context, leased []api.Job) error {
 		return err
 	}
 	for _, receipt := range receipts {
-		if receipt.Status != string(table.Committed) {
+		if receipt.Status != string(txlog.Committed) {
 			return fmt.Errorf("a job's result is %s: %v", receipt.Status, receipt.Error)
 		}
 	}

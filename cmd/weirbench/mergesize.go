@@ -9,9 +9,10 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 	parquetsample "github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // mergeSize merges files that other writers have encoded well, and the flights in WEIR_TEST_DATA if that is set.
@@ -51,7 +52,7 @@ func (b *bench) mergeSize(ctx context.Context) (rows []report.Row, err error) {
 }
 
 func (b *bench) compareSizes(ctx context.Context, site *rig.Site, python rig.Python, name, pattern string) ([]report.Row, error) {
-	inputs, err := b.uploadFiles(ctx, table.Location{Bucket: site.Bucket, Key: name + "/"}, pattern)
+	inputs, err := b.uploadFiles(ctx, objectkey.Location{Bucket: site.Bucket, Key: name + "/"}, pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func (b *bench) compareSizes(ctx context.Context, site *rig.Site, python rig.Pyt
 	}, nil
 }
 
-func (b *bench) uploadFiles(ctx context.Context, folder table.Location, pattern string) (mergeInputs, error) {
+func (b *bench) uploadFiles(ctx context.Context, folder objectkey.Location, pattern string) (mergeInputs, error) {
 	inputs := mergeInputs{folder: folder, codec: table.Zstd}
 	paths, err := filepath.Glob(pattern)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/support/progress"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 const distantPut = 30 * time.Millisecond
@@ -60,7 +60,7 @@ func (b *bench) driveCountingPuts(plan load.Plan, delay time.Duration) func(cont
 			if s, err = b.drive(ctx, server, plan); err != nil {
 				return err
 			}
-			for _, err := range b.rig.Objects.List(ctx, table.Location{Bucket: site.Bucket}, "") {
+			for _, err := range b.rig.Objects.List(ctx, objectkey.Location{Bucket: site.Bucket}, "") {
 				if err != nil {
 					return err
 				}

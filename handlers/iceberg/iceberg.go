@@ -1,4 +1,4 @@
-// Package iceberg serves Iceberg's REST catalog under /iceberg. It is not offered to other programs.
+// Package iceberg serves Iceberg's REST catalog under /iceberg.
 package iceberg
 
 import (
@@ -10,8 +10,8 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/service/restcatalog"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/source/restcatalog"
 	"github.com/weir/weir/internal/support/auth"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -31,7 +31,7 @@ func list(c *web.Call, sees func(string) bool, read func(page.Range) (page.Of[st
 		size, _ := strconv.Atoi(query.Get("pageSize"))
 		r.Limit = min(size, maxListed)
 	}
-	if r.Limit < 1 || r.After != "" && table.CheckTableName(r.After) != nil {
+	if r.Limit < 1 || r.After != "" && ident.CheckTableName(r.After) != nil {
 		return nil, nil, fault.Invalidf("pageSize must be 1 or more, and pageToken one that the catalog has given")
 	}
 	found, err := page.Filter(r, func(name string) string { return name }, read, sees)

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/restcatalog"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/source/restcatalog"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -41,7 +41,7 @@ func (a *api) listTables(c *web.Call) error {
 	}
 	tables := tableList{Identifiers: []identifier{}, Next: next}
 	for _, name := range names {
-		namespace, base := table.SplitName(name)
+		namespace, base := ident.SplitName(name)
 		tables.Identifiers = append(tables.Identifiers, identifier{[]string{namespace}, base})
 	}
 	return reply(c, tables)

@@ -7,9 +7,10 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/auth"
 	"github.com/weir/weir/internal/support/loop"
 )
@@ -46,14 +47,14 @@ func (a *API) CommitMany(w http.ResponseWriter, r *http.Request, params api.Comm
 		for i := range request.Commits {
 			draft := &request.Commits[i]
 			draft.Fault = cmp.Or(draft.Fault, checkItem(c, draft))
-			key := group{table.ShortName(draft.Table), draft.Job != nil && !request.Ordered}
+			key := group{ident.ShortName(draft.Table), draft.Job != nil && !request.Ordered}
 			groups[key] = append(groups[key], i)
 		}
 		results := make([]api.Receipt, len(request.Commits))
 		var work sync.WaitGroup
 		for key, indexes := range groups {
 			work.Go(func() {
-				drafts := views(indexes, func(i int) table.Draft { return request.Commits[i] })
+				drafts := views(indexes, func(i int) txlog.Draft { return request.Commits[i] })
 				for i, receipt := range a.commitGroup(c, key.tableName, drafts, request.Ordered, deadline) {
 					results[indexes[i]] = viewReceipt(receipt)
 				}
@@ -65,7 +66,7 @@ func (a *API) CommitMany(w http.ResponseWriter, r *http.Request, params api.Comm
 }
 
 // checkItem checks that an item names a table, and that the caller has the role for it.
-func checkItem(c *web.Call, draft *table.Draft) error {
+func checkItem(c *web.Call, draft *txlog.Draft) error {
 	switch {
 	case draft.Table == "":
 		return fault.Invalidf("table is missing")
@@ -76,7 +77,7 @@ func checkItem(c *web.Call, draft *table.Draft) error {
 }
 
 // commitGroup returns a receipt for each draft. If the group as a whole fails, every one is a refusal.
-func (a *API) commitGroup(c *web.Call, tableName string, drafts []table.Draft, ordered bool, deadline <-chan struct{}) (receipts []table.Receipt) {
+func (a *API) commitGroup(c *web.Call, tableName string, drafts []txlog.Draft, ordered bool, deadline <-chan struct{}) (receipts []txlog.Receipt) {
 	err := loop.Guard(a.front.Log, func() error {
 		if err := c.Access.Check(auth.Reader, tableName); err != nil {
 			return err
@@ -88,8 +89,8 @@ func (a *API) commitGroup(c *web.Call, tableName string, drafts []table.Draft, o
 		return err
 	})
 	if err != nil {
-		return views(drafts, func(draft table.Draft) table.Receipt {
-			return table.Refusal(tableName, draft.ID, "", cmp.Or(draft.Fault, err))
+		return views(drafts, func(draft txlog.Draft) txlog.Receipt {
+			return txlog.Refusal(tableName, draft.ID, "", cmp.Or(draft.Fault, err))
 		})
 	}
 	return receipts

@@ -6,9 +6,11 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -36,22 +38,22 @@ func (a *API) Commit(w http.ResponseWriter, r *http.Request, name api.TableName,
 	})
 }
 
-func (a *API) commitOne(c *web.Call, t *table.Table, draft table.Draft, wait *api.Wait) error {
+func (a *API) commitOne(c *web.Call, t *table.Table, draft txlog.Draft, wait *api.Wait) error {
 	deadline, err := c.CommitDeadline(or(wait, defaultWaitSeconds))
 	if err != nil {
 		return err
 	}
 	draft.Author = c.Access.Author(t.Name)
-	receipts := a.Commits.Commit(c.Ctx, t, []table.Draft{draft}, false, deadline)
+	receipts := a.Commits.Commit(c.Ctx, t, []txlog.Draft{draft}, false, deadline)
 	return replyReceipt(c, receipts[0])
 }
 
 // replyReceipt answers a request that carried one commit.
-func replyReceipt(c *web.Call, receipt table.Receipt) error {
+func replyReceipt(c *web.Call, receipt txlog.Receipt) error {
 	switch {
 	case receipt.Failed():
 		return receipt.Error
-	case receipt.Status == table.Accepted:
+	case receipt.Status == txlog.Accepted:
 		c.Writer.Header().Set("Location", "/tables/"+receipt.Table+"/commits/"+receipt.ID+"?digest="+receipt.Digest)
 		return reply(c, http.StatusAccepted, viewReceipt(receipt))
 	}
@@ -65,7 +67,7 @@ func (a *API) GetCommit(w http.ResponseWriter, r *http.Request, name api.TableNa
 		if err != nil {
 			return err
 		}
-		if err := table.CheckID("id", id); err != nil {
+		if err := ident.CheckID("id", id); err != nil {
 			return err
 		}
 		deadline, err := c.Deadline(or(params.Wait, defaultWaitSeconds))

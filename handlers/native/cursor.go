@@ -8,9 +8,10 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const (
@@ -36,7 +37,7 @@ func parseCursor(list string, limit *api.Limit, given *api.Cursor) (cursor, erro
 	if or(given, "") != "" {
 		at = cursor{}
 		text, err := base64.RawURLEncoding.DecodeString(*given)
-		if err != nil || json.Unmarshal(text, &at) != nil || at.List != list || table.CheckText("", at.After, maxCursorBytes) != nil {
+		if err != nil || json.Unmarshal(text, &at) != nil || at.List != list || ident.CheckText("", at.After, maxCursorBytes) != nil {
 			return cursor{}, fault.Invalidf("cursor is not a nextCursor of this list")
 		}
 		at.resumed = true

@@ -3,8 +3,8 @@ package native
 import (
 	"testing"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
 )
 
 func FuzzCursor(f *testing.F) {
@@ -21,7 +21,7 @@ func FuzzCursor(f *testing.F) {
 			return
 		}
 		again, err := parseCursor("files", nil, new(at.String()))
-		if err != nil || again.After != at.After || again.Version != at.Version || table.CheckText("", at.After, maxCursorBytes) != nil {
+		if err != nil || again.After != at.After || again.Version != at.Version || ident.CheckText("", at.After, maxCursorBytes) != nil {
 			t.Fatalf("%+v comes back as %+v, %v", at, again, err)
 		}
 	})

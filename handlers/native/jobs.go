@@ -7,9 +7,13 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -31,7 +35,7 @@ func (a *API) serveOnJob(w http.ResponseWriter, r *http.Request, needed auth.Rol
 }
 
 // serveJob is serveOnJob for a route that answers with the job.
-func (a *API) serveJob(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*web.Call) (*table.Table, *table.Job, error)) {
+func (a *API) serveJob(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*web.Call) (*table.Table, *compaction.Job, error)) {
 	a.serveOnJob(w, r, needed, func(c *web.Call, _ *table.Table) error {
 		t, job, err := route(c)
 		if err != nil {
@@ -89,10 +93,10 @@ func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
 	if poll.Max < 1 || poll.Max > jobs.MaxLeased {
 		return poll, fault.Invalidf("max must be from 1 to %d", jobs.MaxLeased)
 	}
-	if err := table.CheckText("worker", poll.Worker, maxWorkerBytes); err != nil {
+	if err := ident.CheckText("worker", poll.Worker, maxWorkerBytes); err != nil {
 		return poll, err
 	}
-	if err := table.CheckName("group", poll.Group); err != nil {
+	if err := ident.CheckName("group", poll.Group); err != nil {
 		return poll, err
 	}
 	name := or(params.Table, "")
@@ -111,22 +115,22 @@ func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
 
 // GetJob implements GET /jobs/{id}.
 func (a *API) GetJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
-	a.serveJob(w, r, auth.Reader, func(c *web.Call) (*table.Table, *table.Job, error) { return a.Jobs.Get(c.Ctx, id) })
+	a.serveJob(w, r, auth.Reader, func(c *web.Call) (*table.Table, *compaction.Job, error) { return a.Jobs.Get(c.Ctx, id) })
 }
 
 // CancelJob implements POST /jobs/{id}/cancel.
 func (a *API) CancelJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
-	a.serveJob(w, r, auth.Admin, func(c *web.Call) (*table.Table, *table.Job, error) { return a.Jobs.Cancel(c.Ctx, id) })
+	a.serveJob(w, r, auth.Admin, func(c *web.Call) (*table.Table, *compaction.Job, error) { return a.Jobs.Cancel(c.Ctx, id) })
 }
 
 // RetryJob implements POST /jobs/{id}/retry.
 func (a *API) RetryJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
-	a.serveJob(w, r, auth.Admin, func(c *web.Call) (*table.Table, *table.Job, error) { return a.Jobs.Retry(c.Ctx, id) })
+	a.serveJob(w, r, auth.Admin, func(c *web.Call) (*table.Table, *compaction.Job, error) { return a.Jobs.Retry(c.Ctx, id) })
 }
 
 // FailJob implements POST /jobs/{id}/fail.
 func (a *API) FailJob(w http.ResponseWriter, r *http.Request, id api.JobID) {
-	a.serveJob(w, r, auth.Compactor, func(c *web.Call) (*table.Table, *table.Job, error) {
+	a.serveJob(w, r, auth.Compactor, func(c *web.Call) (*table.Table, *compaction.Job, error) {
 		var failure api.Failure
 		if err := decode(c, &failure); err != nil {
 			return nil, nil, err
@@ -142,7 +146,7 @@ func (a *API) HeartbeatJob(w http.ResponseWriter, r *http.Request, id api.JobID)
 		if err := decode(c, &beat); err != nil {
 			return err
 		}
-		end, err := a.Jobs.Heartbeat(c.Ctx, table.JobRef{ID: id, Token: beat.Token}, beat.RowsDone)
+		end, err := a.Jobs.Heartbeat(c.Ctx, compaction.JobRef{ID: id, Token: beat.Token}, beat.RowsDone)
 		if err != nil {
 			return err
 		}
@@ -154,29 +158,29 @@ func (a *API) HeartbeatJob(w http.ResponseWriter, r *http.Request, id api.JobID)
 func (a *API) CompleteJob(w http.ResponseWriter, r *http.Request, id api.JobID, params api.CompleteJobParams) {
 	a.serveOnJob(w, r, auth.Compactor, func(c *web.Call, t *table.Table) error {
 		var result struct {
-			Token   string       `json:"token"`
-			Outputs []table.File `json:"outputs"`
+			Token   string          `json:"token"`
+			Outputs []datafile.File `json:"outputs"`
 		}
 		if err := decode(c, &result); err != nil {
 			return err
 		}
-		change := table.Change{Add: result.Outputs, Job: &table.JobRef{ID: id, Token: result.Token}}
-		return a.commitOne(c, t, table.Draft{Change: change}, params.Wait)
+		change := txlog.Change{Add: result.Outputs, Job: &compaction.JobRef{ID: id, Token: result.Token}}
+		return a.commitOne(c, t, txlog.Draft{Change: change}, params.Wait)
 	})
 }
 
 // ListJobs implements GET /tables/{table}/jobs.
 func (a *API) ListJobs(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListJobsParams) {
 	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
-		state := table.JobState(or(params.State, ""))
-		if state != "" && !slices.Contains(table.JobStates, state) {
-			return fault.Invalidf("state must be one of %v", table.JobStates)
+		state := compaction.JobState(or(params.State, ""))
+		if state != "" && !slices.Contains(compaction.JobStates, state) {
+			return fault.Invalidf("state must be one of %v", compaction.JobStates)
 		}
-		return list[*table.Job, api.JobPage]{
+		return list[*compaction.Job, api.JobPage]{
 			id:   t.ID + " jobs",
-			read: func(r page.Range) (page.Of[*table.Job], error) { return a.Jobs.List(c.Ctx, t, state, r) },
-			name: func(job *table.Job) string { return job.ID },
-			show: func(items []*table.Job, next *string) api.JobPage {
+			read: func(r page.Range) (page.Of[*compaction.Job], error) { return a.Jobs.List(c.Ctx, t, state, r) },
+			name: func(job *compaction.Job) string { return job.ID },
+			show: func(items []*compaction.Job, next *string) api.JobPage {
 				return api.JobPage{Jobs: viewJobs(t, items), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
@@ -190,7 +194,7 @@ func (a *API) Compact(w http.ResponseWriter, r *http.Request, name api.TableName
 		if err := decodeOptional(c, &request); err != nil {
 			return err
 		}
-		shown, planned, err := a.Jobs.Compact(c.Ctx, t, table.Partition(or(request.Partition, nil)))
+		shown, planned, err := a.Jobs.Compact(c.Ctx, t, datafile.Partition(or(request.Partition, nil)))
 		if err != nil {
 			return err
 		}

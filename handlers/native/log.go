@@ -10,8 +10,9 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -28,8 +29,8 @@ func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName
 		if at.Version < 0 {
 			return fault.Invalidf("after must be 0 or more")
 		}
-		kind := table.CommitKind(or(params.Kind, ""))
-		if !slices.Contains([]table.CommitKind{"", table.Appending, table.Changing, table.Compacting, table.Altering}, kind) {
+		kind := txlog.CommitKind(or(params.Kind, ""))
+		if !slices.Contains([]txlog.CommitKind{"", txlog.Appending, txlog.Changing, txlog.Compacting, txlog.Altering}, kind) {
 			return fault.Invalidf("kind must be append, change, compaction or schema")
 		}
 		deadline, err := c.Deadline(or(params.Wait, defaultWaitSeconds))
@@ -48,7 +49,7 @@ func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName
 }
 
 // replyLog keeps an entry that has no commit of the kind, so that a follower sees how far it has come.
-func (a *API) replyLog(c *web.Call, t *table.Table, at cursor, kind table.CommitKind) error {
+func (a *API) replyLog(c *web.Call, t *table.Table, at cursor, kind txlog.CommitKind) error {
 	if err := c.StartPage(web.ObjectPage); err != nil {
 		return err
 	}
@@ -58,10 +59,10 @@ func (a *API) replyLog(c *web.Call, t *table.Table, at cursor, kind table.Commit
 	}
 	var log logPage
 	for _, version := range versions.Items {
-		version.Commits = slices.DeleteFunc(version.Commits, func(commit table.Applied) bool { return kind != "" && commit.Kind() != kind })
+		version.Commits = slices.DeleteFunc(version.Commits, func(commit txlog.Applied) bool { return kind != "" && commit.Kind() != kind })
 		log.Entries = append(log.Entries, logEntry{
 			LogEntry: viewEntry(version.Entry),
-			Commits: views(version.Commits, func(commit table.Applied) appliedCommit {
+			Commits: views(version.Commits, func(commit txlog.Applied) appliedCommit {
 				return viewApplied(commit, a.Read.Parts(c.Ctx, t, version.Version, &commit))
 			}),
 		})
@@ -91,42 +92,42 @@ type (
 	}
 )
 
-func viewEntry(entry table.Entry) api.LogEntry {
-	view := api.LogEntry{Version: entry.Version, ID: entry.ID, CommittedAt: entry.CommittedAt}
+func viewEntry(entry txlog.Entry) api.LogEntry {
+	cache := api.LogEntry{Version: entry.Version, ID: entry.ID, CommittedAt: entry.CommittedAt}
 	shared := entry.Outcomes.Shared
 	if shared == nil {
-		view.Object = &entry.Object
+		cache.Object = &entry.Object
 	} else {
-		view.SharedObject = &api.SharedObject{Key: entry.Object, Offset: shared.Offset, Length: shared.Length}
+		cache.SharedObject = &api.SharedObject{Key: entry.Object, Offset: shared.Offset, Length: shared.Length}
 	}
-	return view
+	return cache
 }
 
-func viewApplied(commit table.Applied, parts iter.Seq2[table.Part, error]) appliedCommit {
-	view := appliedCommit{
+func viewApplied(commit txlog.Applied, parts iter.Seq2[txlog.Part, error]) appliedCommit {
+	cache := appliedCommit{
 		AppliedCommit: api.AppliedCommit{ID: commit.ID, Kind: string(commit.Kind()), By: commit.By, Job: optional(commit.Job)},
 		Added:         lazyList[api.File]{first: views(commit.Added, viewFile)},
 		Removed:       lazyList[string]{first: commit.Removed},
 	}
 	if commit.Attempt != nil {
-		view.Attempt = new(viewAttempt(*commit.Attempt))
+		cache.Attempt = new(viewAttempt(*commit.Attempt))
 	}
 	if commit.Overflow.Added > 0 {
-		view.Added.parts = parts
-		view.Added.pick = func(p table.Part) []api.File { return views(p.Added, viewFile) }
+		cache.Added.parts = parts
+		cache.Added.pick = func(p txlog.Part) []api.File { return views(p.Added, viewFile) }
 	}
 	if commit.Overflow.Removed > 0 {
-		view.Removed.parts = parts
-		view.Removed.pick = func(p table.Part) []string { return p.Removed }
+		cache.Removed.parts = parts
+		cache.Removed.pick = func(p txlog.Part) []string { return p.Removed }
 	}
-	return view
+	return cache
 }
 
 // lazyList is a JSON list of some first items, and of those that pick finds in parts, if there are any.
 type lazyList[T any] struct {
 	first []T
-	parts iter.Seq2[table.Part, error]
-	pick  func(table.Part) []T
+	parts iter.Seq2[txlog.Part, error]
+	pick  func(txlog.Part) []T
 }
 
 func (l lazyList[T]) MarshalJSONTo(enc *jsontext.Encoder) error {

@@ -1,4 +1,4 @@
-// Package native serves Weir's own API, as openapi.yaml describes it. It is not offered to other programs.
+// Package native serves Weir's own API, as openapi.yaml describes it.
 //
 // Every route goes through serve, which names the role that it needs. Replies are the types generated from the spec.
 package native
@@ -10,12 +10,11 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching"
-	"github.com/weir/weir/batching/ingest"
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/service/keys"
 	"github.com/weir/weir/internal/service/read"
@@ -23,6 +22,7 @@ import (
 	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/service/undo"
 	"github.com/weir/weir/internal/service/uploads"
+	"github.com/weir/weir/internal/source/ingest"
 	"github.com/weir/weir/internal/support/auth"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/support/auth"
 )

@@ -5,19 +5,20 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/support/auth"
 )
 
 // ListQuarantine implements GET /tables/{table}/quarantine.
 func (a *API) ListQuarantine(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListQuarantineParams) {
 	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
-		return list[*table.Live, api.QuarantinePage]{
+		return list[*datafile.Live, api.QuarantinePage]{
 			id:   t.ID + " quarantined files",
-			read: func(r page.Range) (page.Of[*table.Live], error) { return a.Read.Quarantined(c.Ctx, t, r) },
+			read: func(r page.Range) (page.Of[*datafile.Live], error) { return a.Read.Quarantined(c.Ctx, t, r) },
 			name: livePath,
-			show: func(items []*table.Live, next *string) api.QuarantinePage {
+			show: func(items []*datafile.Live, next *string) api.QuarantinePage {
 				return api.QuarantinePage{Files: views(items, viewQuarantined), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)

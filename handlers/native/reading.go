@@ -5,13 +5,16 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/auth"
 )
 
-func livePath(file *table.Live) string { return file.Path }
+func livePath(file *datafile.Live) string { return file.Path }
 
 // ListFiles implements GET /tables/{table}/files.
 func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListFilesParams) {
@@ -45,22 +48,24 @@ func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableNa
 	})
 }
 
-func replyFiles(c *web.Call, version int64, files page.Of[*table.Live], at cursor) error {
+func replyFiles(c *web.Call, version int64, files page.Of[*datafile.Live], at cursor) error {
 	return reply(c, http.StatusOK, api.FilePage{Version: version, Files: views(files.Items, viewLive), NextCursor: nextCursor(files, at, livePath)})
 }
 
 // ListPartitions implements GET /tables/{table}/partitions.
 func (a *API) ListPartitions(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListPartitionsParams) {
-	view := func(p *table.Tally) api.PartitionCounts {
+	cache := func(p *compaction.PartitionCounts) api.PartitionCounts {
 		return api.PartitionCounts{Partition: viewPartition(p.Key), Files: p.Files, Rows: p.Rows, Bytes: p.Bytes}
 	}
 	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
-		return list[*table.Tally, api.PartitionPage]{
-			id:   t.ID + " partitions",
-			read: func(r page.Range) (page.Of[*table.Tally], error) { return a.Read.Partitions(c.Ctx, t, r) },
-			name: func(p *table.Tally) string { return string(p.Key) },
-			show: func(items []*table.Tally, next *string) api.PartitionPage {
-				return api.PartitionPage{Partitions: views(items, view), NextCursor: next}
+		return list[*compaction.PartitionCounts, api.PartitionPage]{
+			id: t.ID + " partitions",
+			read: func(r page.Range) (page.Of[*compaction.PartitionCounts], error) {
+				return a.Read.Partitions(c.Ctx, t, r)
+			},
+			name: func(p *compaction.PartitionCounts) string { return string(p.Key) },
+			show: func(items []*compaction.PartitionCounts, next *string) api.PartitionPage {
+				return api.PartitionPage{Partitions: views(items, cache), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})
@@ -68,16 +73,16 @@ func (a *API) ListPartitions(w http.ResponseWriter, r *http.Request, name api.Ta
 
 // ListOffsets implements GET /tables/{table}/offsets.
 func (a *API) ListOffsets(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListOffsetsParams) {
-	view := func(o table.Offset) api.Offset { return api.Offset{Source: o.Source, Offset: o.Offset, Owner: o.Owner} }
+	cache := func(o txlog.Offset) api.Offset { return api.Offset{Source: o.Source, Offset: o.Offset, Owner: o.Owner} }
 	a.serveTable(w, r, auth.Known, name, func(c *web.Call, t *table.Table) error {
-		return list[table.Offset, api.OffsetPage]{
+		return list[txlog.Offset, api.OffsetPage]{
 			id: t.ID + " offsets",
-			read: func(r page.Range) (page.Of[table.Offset], error) {
+			read: func(r page.Range) (page.Of[txlog.Offset], error) {
 				return a.Read.Offsets(c.Ctx, t, r, c.Access.OnlyOwn(t.Name))
 			},
-			name: func(o table.Offset) string { return o.Source },
-			show: func(items []table.Offset, next *string) api.OffsetPage {
-				return api.OffsetPage{Offsets: views(items, view), NextCursor: next}
+			name: func(o txlog.Offset) string { return o.Source },
+			show: func(items []txlog.Offset, next *string) api.OffsetPage {
+				return api.OffsetPage{Offsets: views(items, cache), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})
@@ -85,16 +90,16 @@ func (a *API) ListOffsets(w http.ResponseWriter, r *http.Request, name api.Table
 
 // ListDeadLetters implements GET /tables/{table}/dead-letters.
 func (a *API) ListDeadLetters(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListDeadLettersParams) {
-	view := func(l table.DeadLetter) api.DeadLetter {
+	cache := func(l txlog.DeadLetter) api.DeadLetter {
 		return api.DeadLetter{ID: l.ID, Reason: l.Reason, At: l.At, Body: l.Body}
 	}
 	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
-		return list[table.DeadLetter, api.DeadLetterPage]{
+		return list[txlog.DeadLetter, api.DeadLetterPage]{
 			id:   t.ID + " deadLetters",
-			read: func(r page.Range) (page.Of[table.DeadLetter], error) { return a.Read.DeadLetters(c.Ctx, t, r) },
-			name: func(l table.DeadLetter) string { return l.ID },
-			show: func(items []table.DeadLetter, next *string) api.DeadLetterPage {
-				return api.DeadLetterPage{DeadLetters: views(items, view), NextCursor: next}
+			read: func(r page.Range) (page.Of[txlog.DeadLetter], error) { return a.Read.DeadLetters(c.Ctx, t, r) },
+			name: func(l txlog.DeadLetter) string { return l.ID },
+			show: func(items []txlog.DeadLetter, next *string) api.DeadLetterPage {
+				return api.DeadLetterPage{DeadLetters: views(items, cache), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})

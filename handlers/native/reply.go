@@ -11,7 +11,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 var statuses = map[fault.Code]int{

@@ -13,10 +13,12 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/strictjson"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/strictjson"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 const defaultWaitSeconds = 20
@@ -36,7 +38,7 @@ func explainParameter(err error) error {
 	if malformed {
 		return fault.Invalidf("the parameter %s is malformed, or is given twice", bad.ParamName)
 	}
-	return fault.Invalidf("%s", table.Clip(err.Error(), 200))
+	return fault.Invalidf("%s", ident.Clip(err.Error(), 200))
 }
 
 // readJSON reads the request's body, whatever its Content-Type.
@@ -67,10 +69,10 @@ func decodeOptional[T any](c *web.Call, into *T) error {
 }
 
 // decodeDraft reads a body that is one commit.
-func decodeDraft(c *web.Call) (table.Draft, error) {
+func decodeDraft(c *web.Call) (txlog.Draft, error) {
 	body, err := readJSON(c)
 	if err != nil {
-		return table.Draft{}, err
+		return txlog.Draft{}, err
 	}
 	draft, err := batch.DecodeDraft(body)
 	refuseFollows(&draft)
@@ -99,7 +101,7 @@ func decodeList[T any](c *web.Call, into *T, drafts *batch.Drafts) error {
 }
 
 // refuseFollows keeps out of a request what only a transaction object may hold.
-func refuseFollows(draft *table.Draft) {
+func refuseFollows(draft *txlog.Draft) {
 	if draft.Follows {
 		draft.Fault = errFollows
 	}

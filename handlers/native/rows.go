@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/batching/ingest"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/source/ingest"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -30,7 +31,7 @@ func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableNam
 		}
 		switch {
 		case params.Source != nil && params.From != nil && params.To != nil:
-			request.Offsets = []table.OffsetMove{{Source: *params.Source, From: *params.From, To: *params.To}}
+			request.Offsets = []txlog.OffsetMove{{Source: *params.Source, From: *params.From, To: *params.To}}
 		case params.Source != nil || params.From != nil || params.To != nil:
 			return fault.Invalidf("give all of source, from and to, or none")
 		}

@@ -5,14 +5,18 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/staging"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/support/auth"
 )
 
 // readStage is serve for a route that reads a stage.
-func (a *API) readStage(w http.ResponseWriter, r *http.Request, tableName, name string, route func(*web.Call, *table.Table, *table.Stage) error) {
+func (a *API) readStage(w http.ResponseWriter, r *http.Request, tableName, name string, route func(*web.Call, *table.Table, *staging.Stage) error) {
 	a.serveTable(w, r, auth.Reader, tableName, func(c *web.Call, t *table.Table) error {
 		stage, err := a.Stages.Get(c.Ctx, t, name)
 		if err != nil {
@@ -25,13 +29,13 @@ func (a *API) readStage(w http.ResponseWriter, r *http.Request, tableName, name 
 // ListStages implements GET /tables/{table}/stages.
 func (a *API) ListStages(w http.ResponseWriter, r *http.Request, tableName api.TableName, params api.ListStagesParams) {
 	a.serveTable(w, r, auth.Reader, tableName, func(c *web.Call, t *table.Table) error {
-		view := func(s *table.Stage) api.Stage { return viewStage(t, s) }
-		return list[*table.Stage, api.StagePage]{
+		cache := func(s *staging.Stage) api.Stage { return viewStage(t, s) }
+		return list[*staging.Stage, api.StagePage]{
 			id:   t.ID + " stages",
-			read: func(r page.Range) (page.Of[*table.Stage], error) { return a.Stages.List(c.Ctx, t, r) },
-			name: func(s *table.Stage) string { return s.Name },
-			show: func(items []*table.Stage, next *string) api.StagePage {
-				return api.StagePage{Stages: views(items, view), NextCursor: next}
+			read: func(r page.Range) (page.Of[*staging.Stage], error) { return a.Stages.List(c.Ctx, t, r) },
+			name: func(s *staging.Stage) string { return s.Name },
+			show: func(items []*staging.Stage, next *string) api.StagePage {
+				return api.StagePage{Stages: views(items, cache), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})
@@ -46,7 +50,7 @@ func (a *API) OpenStage(w http.ResponseWriter, r *http.Request, tableName api.Ta
 		}
 		settings := stages.Settings{TTLSeconds: (*table.Seconds)(request.TTLSeconds)}
 		if request.Partitions != nil {
-			settings.Partitions = views(*request.Partitions, func(p api.Partition) table.Partition { return table.Partition(p) })
+			settings.Partitions = views(*request.Partitions, func(p api.Partition) datafile.Partition { return datafile.Partition(p) })
 		}
 		stage, created, err := a.Stages.Open(c.Ctx, t, name, settings)
 		if err != nil {
@@ -58,7 +62,7 @@ func (a *API) OpenStage(w http.ResponseWriter, r *http.Request, tableName api.Ta
 
 // GetStage implements GET /tables/{table}/stages/{stage}.
 func (a *API) GetStage(w http.ResponseWriter, r *http.Request, tableName api.TableName, name api.StageName) {
-	a.readStage(w, r, tableName, name, func(c *web.Call, t *table.Table, stage *table.Stage) error {
+	a.readStage(w, r, tableName, name, func(c *web.Call, t *table.Table, stage *staging.Stage) error {
 		return reply(c, http.StatusOK, viewStage(t, stage))
 	})
 }
@@ -85,13 +89,13 @@ func (a *API) ChangeStage(w http.ResponseWriter, r *http.Request, tableName api.
 
 // ListStageFiles implements GET /tables/{table}/stages/{stage}/files.
 func (a *API) ListStageFiles(w http.ResponseWriter, r *http.Request, tableName api.TableName, name api.StageName, params api.ListStageFilesParams) {
-	a.readStage(w, r, tableName, name, func(c *web.Call, t *table.Table, stage *table.Stage) error {
+	a.readStage(w, r, tableName, name, func(c *web.Call, t *table.Table, stage *staging.Stage) error {
 		prefix := or(params.Prefix, "")
 		at, err := parseCursor(stage.ID+" files", params.Limit, params.Cursor)
 		if err != nil {
 			return err
 		}
-		if err := table.CheckText("prefix", prefix, table.MaxKeyBytes); err != nil {
+		if err := ident.CheckText("prefix", prefix, objectkey.MaxKeyBytes); err != nil {
 			return err
 		}
 		if err := c.StartPage(web.ObjectPage); err != nil {
@@ -107,14 +111,14 @@ func (a *API) ListStageFiles(w http.ResponseWriter, r *http.Request, tableName a
 
 // DiffStage implements GET /tables/{table}/stages/{stage}/diff.
 func (a *API) DiffStage(w http.ResponseWriter, r *http.Request, tableName api.TableName, name api.StageName, params api.DiffStageParams) {
-	a.readStage(w, r, tableName, name, func(c *web.Call, _ *table.Table, stage *table.Stage) error {
-		view := func(s *table.Staged) api.Difference { return api.Difference{Type: string(s.Kind), Path: s.Path} }
-		return list[*table.Staged, api.DiffPage]{
+	a.readStage(w, r, tableName, name, func(c *web.Call, _ *table.Table, stage *staging.Stage) error {
+		cache := func(s *staging.Staged) api.Difference { return api.Difference{Type: string(s.Kind), Path: s.Path} }
+		return list[*staging.Staged, api.DiffPage]{
 			id:   stage.ID + " changes",
-			read: func(r page.Range) (page.Of[*table.Staged], error) { return a.Stages.Diff(c.Ctx, stage, r) },
-			name: func(s *table.Staged) string { return s.Path },
-			show: func(items []*table.Staged, next *string) api.DiffPage {
-				return api.DiffPage{Changes: views(items, view), NextCursor: next}
+			read: func(r page.Range) (page.Of[*staging.Staged], error) { return a.Stages.Diff(c.Ctx, stage, r) },
+			name: func(s *staging.Staged) string { return s.Path },
+			show: func(items []*staging.Staged, next *string) api.DiffPage {
+				return api.DiffPage{Changes: views(items, cache), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})

@@ -5,7 +5,8 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/service/undo"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -17,7 +18,7 @@ func (a *API) RestoreTable(w http.ResponseWriter, r *http.Request, name api.Tabl
 		if err := decode(c, &given); err != nil {
 			return err
 		}
-		asked := table.Undo{Restore: &table.Restore{Version: given.Version, At: given.At}}
+		asked := txlog.Undo{Restore: &txlog.Restore{Version: given.Version, At: given.At}}
 		return a.undo(c, t, undo.Request{Undo: asked, ID: given.ID, DryRun: given.DryRun})
 	})
 }
@@ -29,8 +30,8 @@ func (a *API) RevertCommits(w http.ResponseWriter, r *http.Request, name api.Tab
 		if err := decode(c, &given); err != nil {
 			return err
 		}
-		selector := table.Selector{FromVersion: given.FromVersion, ToVersion: given.ToVersion, IDPrefix: given.IDPrefix, By: given.By}
-		return a.undo(c, t, undo.Request{Undo: table.Undo{Revert: &selector}, ID: given.ID, DryRun: given.DryRun})
+		selector := txlog.Selector{FromVersion: given.FromVersion, ToVersion: given.ToVersion, IDPrefix: given.IDPrefix, By: given.By}
+		return a.undo(c, t, undo.Request{Undo: txlog.Undo{Revert: &selector}, ID: given.ID, DryRun: given.DryRun})
 	})
 }
 

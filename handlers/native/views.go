@@ -5,17 +5,21 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/staging"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/throttle"
 )
 
 // views converts the items of a list for a reply.
-func views[T, View any](items []T, view func(T) View) []View {
-	converted := make([]View, len(items))
+func views[T, Cache any](items []T, cache func(T) Cache) []Cache {
+	converted := make([]Cache, len(items))
 	for i, item := range items {
-		converted[i] = view(item)
+		converted[i] = cache(item)
 	}
 	return converted
 }
@@ -51,7 +55,7 @@ func viewSchema(columns schema.Schema) []api.Column {
 	})
 }
 
-func viewTable(s plan.Status) api.Table {
+func viewTable(s throttle.Status) api.Table {
 	return api.Table{
 		Name: s.Name, Location: s.Location.String(), TransactionPrefix: objectkey.Transactions(s.ID),
 		Schema: viewSchema(s.Schema), FieldIDs: s.Schema.IDs(), PartitionBy: s.PartitionBy, SortBy: s.SortBy, VerifyFiles: s.VerifyFiles,
@@ -88,75 +92,75 @@ func viewQueuedJobs(queued map[string]table.KindCounts) map[string]int64 {
 }
 
 func viewRetention(r table.Retention) api.RetentionSettings {
-	view := api.RetentionSettings{
+	cache := api.RetentionSettings{
 		DeleteFiles: &r.DeleteFiles, RemovedFileSeconds: seconds(r.RemovedFileSeconds),
 		CommitSeconds: seconds(r.CommitSeconds), LogSeconds: seconds(r.LogSeconds),
 	}
 	if r.Expire.AfterSeconds > 0 {
-		view.Expire = &api.Expiry{Partition: &r.Expire.Partition, AfterSeconds: seconds(r.Expire.AfterSeconds)}
+		cache.Expire = &api.Expiry{Partition: &r.Expire.Partition, AfterSeconds: seconds(r.Expire.AfterSeconds)}
 	}
-	return view
+	return cache
 }
 
-func viewReceipt(r table.Receipt) api.Receipt {
-	view := api.Receipt{Table: r.Table, ID: r.ID, Digest: r.Digest, Status: string(r.Status), Version: r.Version, Rows: r.Rows}
+func viewReceipt(r txlog.Receipt) api.Receipt {
+	cache := api.Receipt{Table: r.Table, ID: r.ID, Digest: r.Digest, Status: string(r.Status), Version: r.Version, Rows: r.Rows}
 	if r.Error != nil {
-		view.Error = &api.Rejection{Code: string(r.Error.Code), Detail: r.Error.Detail}
+		cache.Error = &api.Rejection{Code: string(r.Error.Code), Detail: r.Error.Detail}
 	}
-	return view
+	return cache
 }
 
-func viewPartition(key table.PartitionKey) api.Partition { return api.Partition(key.Values()) }
+func viewPartition(key datafile.PartitionKey) api.Partition { return api.Partition(key.Values()) }
 
-func viewFile(f table.File) api.File {
+func viewFile(f datafile.File) api.File {
 	return api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: api.Partition(f.Partition), Stats: []byte(f.Stats)}
 }
 
-func viewLive(f *table.Live) api.File { return viewFile(f.File()) }
+func viewLive(f *datafile.Live) api.File { return viewFile(f.File()) }
 
-func viewQuarantined(f *table.Live) api.QuarantinedFile {
+func viewQuarantined(f *datafile.Live) api.QuarantinedFile {
 	return api.QuarantinedFile{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Reason: f.Quarantine}
 }
 
-func viewAttempt(a table.Attempt) api.Attempt {
+func viewAttempt(a compaction.Attempt) api.Attempt {
 	return api.Attempt{
 		Attempt: a.Attempt, Worker: a.Worker, StartedAt: a.StartedAt, EndedAt: optionalTime(a.EndedAt), Outcome: string(a.Outcome), Reason: a.Reason,
 	}
 }
 
-func viewJob(t *table.Table, job *table.Job) api.Job {
+func viewJob(t *table.Table, job *compaction.Job) api.Job {
 	return api.Job{
 		ID: job.ID, Table: t.Name, Partition: viewPartition(job.Partition), Kind: string(job.Kind), Group: job.Group, State: string(job.State),
 		Attempt: job.Attempt, LeaseSeconds: int64(cmp.Or(job.LeaseSeconds, t.Compaction.LeaseSeconds)),
-		Location: t.Location.String(), OutputPrefix: t.OutputPrefix(job),
-		Inputs:    views(job.Inputs, func(in table.Input) api.File { return api.File{Path: in.Path, Size: in.Size, Rows: in.Rows} }),
+		Location: t.Location.String(), OutputPrefix: compaction.OutputPrefix(t, job),
+		Inputs:    views(job.Inputs, func(in datafile.Input) api.File { return api.File{Path: in.Path, Size: in.Size, Rows: in.Rows} }),
 		CreatedAt: job.CreatedAt, RetryAt: optionalTime(job.RetryAt), RowsDone: optional(job.RowsDone), Attempts: views(job.Attempts, viewAttempt),
 	}
 }
 
-func viewJobs(t *table.Table, all []*table.Job) []api.Job {
-	return views(all, func(job *table.Job) api.Job { return viewJob(t, job) })
+func viewJobs(t *table.Table, all []*compaction.Job) []api.Job {
+	return views(all, func(job *compaction.Job) api.Job { return viewJob(t, job) })
 }
 
 // viewLease is the only view of a job that shows its token.
-func viewLease(t *table.Table, job *table.Job) api.Job {
-	view := viewJob(t, job)
-	view.Token = job.Token
-	view.Schema = viewSchema(t.Schema)
-	view.SortBy = append([]string{}, t.SortBy...) // shown even if it is empty
-	view.FieldIDs = t.Schema.IDs()
-	view.Codec = string(t.Compaction.Codec)
-	view.TargetBytes = t.Compaction.TargetBytes
-	return view
+func viewLease(t *table.Table, job *compaction.Job) api.Job {
+	cache := viewJob(t, job)
+	cache.Token = job.Token
+	cache.Schema = viewSchema(t.Schema)
+	cache.SortBy = append([]string{}, t.SortBy...) // shown even if it is empty
+	cache.FieldIDs = t.Schema.IDs()
+	cache.Codec = string(t.Compaction.Codec)
+	cache.TargetBytes = t.Compaction.TargetBytes
+	return cache
 }
 
-func viewStage(t *table.Table, s *table.Stage) api.Stage {
-	view := api.Stage{
+func viewStage(t *table.Table, s *staging.Stage) api.Stage {
+	cache := api.Stage{
 		Name: s.Name, Table: t.Name, State: string(s.State), BaseVersion: s.Base, PublishID: s.PublishID(), TTLSeconds: int64(s.TTL),
 		CreatedAt: s.CreatedAt, ExpiresAt: s.ExpiresAt, Folds: s.Folds, SealedLayers: s.SealedLayers(),
 	}
 	if s.Partitions != nil {
-		view.Partitions = new(views(s.Partitions, viewPartition))
+		cache.Partitions = new(views(s.Partitions, viewPartition))
 	}
-	return view
+	return cache
 }

@@ -1,4 +1,4 @@
-// Package pages serves the dashboard and the API explorer. It is not offered to other programs.
+// Package pages serves the dashboard and the API explorer.
 package pages
 
 import (

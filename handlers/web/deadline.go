@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 var (

@@ -1,5 +1,5 @@
 // Package web does what every protocol's requests need: it checks their tokens, bounds their bodies and their waits,
-// traces and counts them. It is not offered to other programs.
+// traces and counts them.
 package web
 
 import (
@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/support/auth"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 )
@@ -35,8 +35,8 @@ type Config struct {
 	MaxWaiting, MaxBodyBytes         int64
 	MaxQueuedCommits, MaxQueuedBytes int64
 
-	// A table gets a snapshot after this many log entries, or this many removed files.
-	SnapshotEntries, SnapshotRemovals int64
+	// A table gets a checkpoint after this many log entries, or this many removed files.
+	CheckpointEntries, CheckpointRemovals int64
 
 	// OTLPEndpoint, if set, is the URL of a collector of traces.
 	OTLPEndpoint string
@@ -54,7 +54,7 @@ func Defaults() Config {
 		MaxWait: 25 * time.Second, UploadLife: time.Hour,
 		MaxWaiting: 20_000, MaxBodyBytes: 64 << 20,
 		MaxQueuedCommits: 200_000, MaxQueuedBytes: 256 << 20,
-		SnapshotEntries: 5_000, SnapshotRemovals: 50_000,
+		CheckpointEntries: 5_000, CheckpointRemovals: 50_000,
 		Log: slog.Default(),
 	}
 }
@@ -86,7 +86,7 @@ func (c *Config) check() error {
 	f.unless(c.MaxWait >= 0 && c.MaxWait <= time.Hour, "--max-wait must be from 0 to 3600 seconds")
 	f.unless(c.UploadLife >= time.Second && c.UploadLife <= week, "--upload-life must be from 1 second to 7 days")
 	f.unless(min(c.MaxWaiting, c.MaxBodyBytes, c.MaxQueuedCommits, c.MaxQueuedBytes) >= 1, "every --max-… limit must be at least 1")
-	f.unless(min(c.SnapshotEntries, c.SnapshotRemovals) >= 1, "--snapshot-entries and --snapshot-removals must be at least 1")
+	f.unless(min(c.CheckpointEntries, c.CheckpointRemovals) >= 1, "--snapshot-entries and --snapshot-removals must be at least 1")
 	f.unless((c.TLSCert == "") == (c.TLSKey == ""), "--tls-cert and --tls-key go together")
 	commitURL, err := url.Parse(c.CommitURL)
 	f.unless(c.CommitURL == "" || err == nil && commitURL.Host != "", "--commit-url must be a URL such as http://weir:8080")

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/support/loop"
 )
 

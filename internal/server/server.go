@@ -1,5 +1,4 @@
-// Package server wires one replica together, for the weir command, tests and benchmarks alike. It is not offered to
-// other programs.
+// Package server wires one replica together, for the weir command, tests and benchmarks alike.
 package server
 
 import (

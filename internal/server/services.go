@@ -6,19 +6,22 @@ import (
 
 	"github.com/weir/weir/batching"
 	"github.com/weir/weir/batching/flush"
-	"github.com/weir/weir/batching/ingest"
 	"github.com/weir/weir/batching/intake"
 	"github.com/weir/weir/batching/pressure"
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/batching/verdicts"
 	"github.com/weir/weir/handlers/native"
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/health"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/replica/tablegate"
+	"github.com/weir/weir/internal/rules/throttle"
+	"github.com/weir/weir/internal/service/checkpoint"
 	"github.com/weir/weir/internal/service/cleanup"
 	"github.com/weir/weir/internal/service/clockstep"
 	"github.com/weir/weir/internal/service/filecheck"
-	"github.com/weir/weir/internal/service/health"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/service/keys"
@@ -26,12 +29,12 @@ import (
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/service/read"
-	"github.com/weir/weir/internal/service/restcatalog"
-	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/service/undo"
 	"github.com/weir/weir/internal/service/uploads"
+	"github.com/weir/weir/internal/source/ingest"
+	"github.com/weir/weir/internal/source/restcatalog"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/solo"
 	"github.com/weir/weir/internal/support/tracing"
@@ -55,10 +58,10 @@ type wiring struct {
 	stores   Stores
 	config   Config
 	replica  string
-	view     *catalog.View
-	gate     *catalog.Gate
-	hints    *catalog.Hints
-	clock    *catalog.Clock
+	cache    *tablecache.Cache
+	gate     *tablegate.Gate
+	notifier *tablecache.Notifier
+	clock    *pgclock.Clock
 	health   *health.Reporter
 	history  *history.Reader
 	solo     *solo.Lock
@@ -68,7 +71,7 @@ type wiring struct {
 
 // NewServices wires a replica. remote and tracer may be nil.
 func NewServices(stores Stores, config Config, remote *transact.Remote, tracer *tracing.Tracer) *Services {
-	s := &Services{Metrics: metrics.New(), wiring: wiring{stores: stores, config: config, replica: table.NewID()}}
+	s := &Services{Metrics: metrics.New(), wiring: wiring{stores: stores, config: config, replica: ident.NewID()}}
 	s.wireCatalog()
 	s.wireCommitPath(remote, tracer)
 	s.wirePublishers()
@@ -78,7 +81,7 @@ func NewServices(stores Stores, config Config, remote *transact.Remote, tracer *
 }
 
 // Start reads what a replica must know before it serves.
-func (s *Services) Start(ctx context.Context) error { return s.view.Refresh(ctx) }
+func (s *Services) Start(ctx context.Context) error { return s.cache.Refresh(ctx) }
 
 // Run does all background work until ctx ends.
 func (s *Services) Run(ctx context.Context) {
@@ -95,18 +98,18 @@ func (s *Services) inBackground(work ...func(context.Context)) {
 
 func (s *Services) wireCatalog() {
 	log := s.config.Log
-	s.clock = &catalog.Clock{}
-	s.view = catalog.NewView(s.stores.DB, s.clock)
-	s.hints = catalog.NewHints(s.stores.Redis, s.view, s.replica)
-	s.gate = catalog.NewGate(s.stores.DB, s.view)
-	s.gate.OnChange(s.hints.Changed)
+	s.clock = &pgclock.Clock{}
+	s.cache = tablecache.New(s.stores.DB, s.clock)
+	s.notifier = tablecache.NewNotifier(s.stores.Redis, s.cache, s.replica)
+	s.gate = tablegate.New(s.stores.DB.HeadRows(), s.cache)
+	s.gate.OnChange(s.notifier.Changed)
 	s.gate.OnChange(s.Metrics.Changed)
-	s.health = health.NewReporter(s.view, s.gate, s.Metrics, log)
+	s.health = health.NewReporter(s.cache, s.gate, s.Metrics, log)
 	s.history = s.stores.history()
 	s.solo = solo.NewLock()
 	s.checker = filecheck.New(s.stores.Objects, s.health, s.Metrics, s.solo)
-	steps := &clockstep.Service{DB: s.stores.DB, View: s.view, Gate: s.gate, Clock: s.clock, Log: log}
-	s.inBackground(s.hints.Run, steps.Run, func(ctx context.Context) { s.view.Run(ctx, log) })
+	steps := &clockstep.Service{DB: s.stores.DB, Cache: s.cache, Gate: s.gate, Clock: s.clock, Log: log}
+	s.inBackground(s.notifier.Run, steps.Run, func(ctx context.Context) { s.cache.Run(ctx, log) })
 }
 
 func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Tracer) {
@@ -115,12 +118,12 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	waiters := verdicts.NewWaiters(finder, c.Log)
 	s.Gauges = pressure.NewGauges(stores.Redis)
 	s.Transactions = &transact.Operation{
-		DB: stores.DB, Bucket: stores.own(), Gate: catalog.ChangerFor(s.gate, commitTx), Plan: planWithin, Clock: s.clock, Waiters: waiters,
+		DB: stores.DB, Bucket: stores.own(), Gate: tablegate.ChangerFor(s.gate, commitTx), Plan: planWithin, Clock: s.clock, Waiters: waiters,
 		Objects: stores.Objects, Checker: s.checker, Health: s.health, Metrics: s.Metrics,
 	}
 	workers := flush.New(c.Workers, flush.Deps{
 		Stream: stores.Redis, Replica: s.replica, Operation: s.Transactions, Remote: remote,
-		Gauges: s.Gauges, Waiters: waiters, Finder: finder, View: s.view, Clock: s.clock, Health: s.health,
+		Gauges: s.Gauges, Waiters: waiters, Finder: finder, Cache: s.cache, Clock: s.clock, Health: s.health,
 		Solo: s.solo, Metrics: s.Metrics, Tracer: tracer, Log: c.Log, Hook: c.Hook,
 	})
 	in := intake.New(intake.Deps{
@@ -128,14 +131,14 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		Gauges: s.Gauges, Finder: finder, Metrics: s.Metrics, Log: c.Log, Hook: c.Hook,
 	})
 	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics}
-	s.Rows = ingest.New(ingest.Deps{DB: stores.DB, Solo: s.solo, Commits: s.Commits, Operation: s.Transactions, Gauges: s.Gauges, View: s.view, Metrics: s.Metrics})
+	s.Rows = ingest.New(ingest.Deps{DB: stores.DB, Solo: s.solo, Commits: s.Commits, Operation: s.Transactions, Gauges: s.Gauges, Cache: s.cache, Metrics: s.Metrics})
 
-	s.view.OnUpdate(s.Gauges.TableUpdated) // first, since the next two use a table's gauge
-	s.view.OnUpdate(workers.TableUpdated)
-	s.view.OnUpdate(in.TableUpdated)
-	s.view.OnUpdate(waiters.TableUpdated)
-	s.Metrics.WatchTables(func() (all []plan.Status) {
-		for _, t := range s.view.All() {
+	s.cache.OnUpdate(s.Gauges.TableUpdated) // first, since the next two use a table's gauge
+	s.cache.OnUpdate(workers.TableUpdated)
+	s.cache.OnUpdate(in.TableUpdated)
+	s.cache.OnUpdate(waiters.TableUpdated)
+	s.Metrics.WatchTables(func() (all []throttle.Status) {
+		for _, t := range s.cache.All() {
 			status := s.Gauges.Status(t)
 			status.Quarantined = s.Read.LastQuarantined(t.ID)
 			all = append(all, status)
@@ -148,7 +151,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 func (s *Services) wirePublishers() {
 	// A publisher goes on past a lost transaction object, since the file rows still tell what its version did.
 	salvaging := s.stores.history()
-	salvaging.Salvage = func(ctx context.Context, tableID string, entry table.Entry, damage error) (table.Part, error) {
+	salvaging.Salvage = func(ctx context.Context, tableID string, entry txlog.Entry, damage error) (txlog.Part, error) {
 		s.health.SetAside(ctx, tableID, entry.Object, damage)
 		return s.stores.DB.NetChange(ctx, tableID, entry.Version)
 	}
@@ -158,14 +161,14 @@ func (s *Services) wirePublishers() {
 		Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
 	})
 	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}, OnDemand: s.Iceberg.Finish}
-	s.view.OnUpdate(s.Iceberg.TableUpdated)
+	s.cache.OnUpdate(s.Iceberg.TableUpdated)
 	s.inBackground(s.Delta.Run, s.Iceberg.Run)
 }
 
 // wireRequests makes the services that work only when they are asked.
 func (s *Services) wireRequests() {
 	stores := s.stores
-	s.Read = &read.Service{DB: stores.DB, View: s.view, Clock: s.clock, History: s.history, Stores: []read.Store{
+	s.Read = &read.Service{DB: stores.DB, Cache: s.cache, Clock: s.clock, History: s.history, Stores: []read.Store{
 		{Name: "postgres", Ping: stores.DB.Ping},
 		{Name: "redis", Ping: stores.Redis.Ping},
 		{Name: "objects", Ping: func(ctx context.Context) error { return stores.Objects.Ping(ctx, stores.Bucket) }},
@@ -173,15 +176,15 @@ func (s *Services) wireRequests() {
 	s.inBackground(func(ctx context.Context) { s.Read.WatchQuarantine(ctx, s.config.Log) })
 	s.Keys = keys.New(stores.Objects, s.Metrics)
 	s.Undo = undo.New(undo.Deps{
-		DB: stores.DB, History: s.history, Read: s.Read, Commits: direct(s, undoTx), View: s.view, Gate: catalog.ChangerFor(s.gate, undoTx), Metrics: s.Metrics,
+		DB: stores.DB, History: s.history, Read: s.Read, Commits: direct(s, undoTx), Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, undoTx), Metrics: s.Metrics,
 	})
 	s.Tables = &tables.Service{
-		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, View: s.view, Gate: catalog.ChangerFor(s.gate, tablesTx), Hints: s.hints, Finisher: s.finisher,
+		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, tablesTx), Notifier: s.notifier, Finisher: s.finisher,
 		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg, CreateTable: stores.createTable, Commits: direct(s, tablesTx),
 	}
 	s.Catalog = restcatalog.New(restcatalog.Deps{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),
-		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Gate: catalog.ChangerFor(s.gate, catalogTx),
+		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Gate: tablegate.ChangerFor(s.gate, catalogTx),
 	})
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
 }
@@ -189,32 +192,32 @@ func (s *Services) wireRequests() {
 // wireBackground makes the services that have work of their own.
 func (s *Services) wireBackground() {
 	c, stores := s.config, s.stores
-	snapshotStore := snapshot.NewStore(stores.own())
-	snapshots := snapshot.NewService(snapshot.Deps{
-		DB: stores.DB, Store: snapshotStore, History: s.history, Triggers: snapshot.Triggers{Entries: c.SnapshotEntries, Removals: c.SnapshotRemovals},
-		View: s.view, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+	checkpointStore := checkpoint.NewStore(stores.own())
+	checkpoints := checkpoint.NewService(checkpoint.Deps{
+		DB: stores.DB, Store: checkpointStore, History: s.history, Triggers: checkpoint.Triggers{Entries: c.CheckpointEntries, Removals: c.CheckpointRemovals},
+		Cache: s.cache, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	cleaner := cleanup.New(cleanup.Deps{
 		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(), BucketName: stores.Bucket,
-		Store: snapshotStore, Snapshots: snapshots, Finisher: s.finisher, Commits: direct(s, cleanupTx), Replica: s.replica, Hook: c.Hook,
-		View: s.view, Gate: catalog.ChangerFor(s.gate, cleanupTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		Store: checkpointStore, Checkpoints: checkpoints, Finisher: s.finisher, Commits: direct(s, cleanupTx), Replica: s.replica, Hook: c.Hook,
+		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, cleanupTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Jobs = jobs.New(jobs.Deps{
 		DB: stores.DB, Queue: stores.Redis, Bucket: stores.own(),
-		View: s.view, Gate: catalog.ChangerFor(s.gate, jobsTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, jobsTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.gate.OnChange(s.Jobs.Changed)
 	s.Stages = stages.New(stages.Deps{
-		DB: stores.DB, ChangeStage: stores.changeStage, Bucket: stores.own(), Store: snapshotStore, Commits: direct(s, stagesTx), Checker: s.checker, Hook: c.Hook,
-		View: s.view, Gate: catalog.ChangerFor(s.gate, stagesTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		DB: stores.DB, ChangeStage: stores.changeStage, Bucket: stores.own(), Store: checkpointStore, Commits: direct(s, stagesTx), Checker: s.checker, Hook: c.Hook,
+		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, stagesTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
-	s.inBackground(snapshots.Run, cleaner.Run, s.Jobs.Run, s.Stages.Run)
+	s.inBackground(checkpoints.Run, cleaner.Run, s.Jobs.Run, s.Stages.Run)
 }
 
 // NewPublisher puts a format into the publishers' frame.
 func (s *Services) NewPublisher(format publish.Format) *publish.Publisher {
 	return publish.New(format, publish.Deps{
 		DB: s.stores.DB, Objects: s.stores.Objects, Replica: s.replica, Hook: s.config.Hook,
-		View: s.view, Gate: catalog.ChangerFor(s.gate, publishTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
+		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, publishTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
 	})
 }

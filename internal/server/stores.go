@@ -7,14 +7,15 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/service/checkpoint"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/repair"
-	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/postgres/pgpool"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -45,7 +46,9 @@ func (s Stores) Close() {
 }
 
 // Own returns the place of a key in the server's bucket.
-func (s Stores) Own(key string) table.Location { return table.Location{Bucket: s.Bucket, Key: key} }
+func (s Stores) Own(key string) objectkey.Location {
+	return objectkey.Location{Bucket: s.Bucket, Key: key}
+}
 
 func (s Stores) own() objects.Bucket { return s.Objects.Bucket(s.Bucket) }
 
@@ -53,7 +56,7 @@ func (s Stores) history() *history.Reader { return &history.Reader{DB: s.DB, Buc
 
 // ForRepair returns what weir verify, rebuild, rewind and reject work on.
 func (s Stores) ForRepair() repair.Stores {
-	return repair.Stores{DB: s.DB, Change: s.changeForRepair, Queue: s.Redis, Objects: s.Objects, History: s.history(), Snapshots: snapshot.NewStore(s.own())}
+	return repair.Stores{DB: s.DB, Change: s.changeForRepair, Queue: s.Redis, Objects: s.Objects, History: s.history(), Checkpoints: checkpoint.NewStore(s.own())}
 }
 
 // OpenStores connects to the stores, migrates the database and creates the bucket. Close them with Stores.Close.
@@ -130,7 +133,7 @@ func prepareDatabase(ctx context.Context, db *postgres.DB, log *slog.Logger) (in
 	}
 	for {
 		err = retryOutages(ctx, log, prepare)
-		if !errors.Is(err, postgres.ErrMigrationBlocked) {
+		if !errors.Is(err, pgpool.ErrMigrationBlocked) {
 			return installation, err
 		}
 		log.Warn("waiting to migrate the database", "error", err)

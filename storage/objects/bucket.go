@@ -6,7 +6,8 @@ import (
 	"io"
 	"iter"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // Bucket is the server's own bucket, in which objects go by their keys alone.
@@ -18,7 +19,9 @@ type Bucket struct {
 // Bucket names one of the store's buckets. It sends nothing.
 func (s *Store) Bucket(name string) Bucket { return Bucket{store: s, name: name} }
 
-func (b Bucket) at(key string) table.Location { return table.Location{Bucket: b.name, Key: key} }
+func (b Bucket) at(key string) objectkey.Location {
+	return objectkey.Location{Bucket: b.name, Key: key}
+}
 
 // Ping is Store.Ping.
 func (b Bucket) Ping(ctx context.Context) error { return b.store.Ping(ctx, b.name) }
@@ -34,7 +37,7 @@ func (b Bucket) Get(ctx context.Context, key string, maxBytes int64) ([]byte, er
 }
 
 // GetRange reads as much of a part of an object as that has.
-func (b Bucket) GetRange(ctx context.Context, key string, part table.ByteRange) ([]byte, error) {
+func (b Bucket) GetRange(ctx context.Context, key string, part txlog.ByteRange) ([]byte, error) {
 	data := make([]byte, part.Length)
 	n, err := b.store.Reader(ctx, b.at(key)).ReadAt(data, part.Offset)
 	if errors.Is(err, io.EOF) {

@@ -9,7 +9,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 // deletesAtOnce bounds the requests for objects that a deletion in bulk has left.
@@ -21,7 +21,7 @@ func (s *Store) Delete(ctx context.Context, bucket string, keys []string) error 
 		return nil
 	}
 	if s.deleteInBulk(ctx, bucket, keys) {
-		return explain("deleting from", table.Location{Bucket: bucket}, ctx.Err())
+		return explain("deleting from", objectkey.Location{Bucket: bucket}, ctx.Err())
 	}
 	// One name can fail a whole request, and a reply need not say which. A fault of the bucket or the keys is no object's.
 	if err := s.Ping(ctx, bucket); err != nil {
@@ -50,7 +50,7 @@ func (s *Store) deleteSingly(ctx context.Context, bucket string, keys []string) 
 	for i, key := range keys {
 		deletes.Go(func() error {
 			err := s.client.RemoveObject(ctx, bucket, key, minio.RemoveObjectOptions{})
-			err = explain("deleting", table.Location{Bucket: bucket, Key: key}, err)
+			err = explain("deleting", objectkey.Location{Bucket: bucket, Key: key}, err)
 			if errors.Is(err, fs.ErrNotExist) || errors.As(err, &refusals[i]) {
 				return nil
 			}
@@ -68,7 +68,7 @@ func (s *Store) deleteSingly(ctx context.Context, bucket string, keys []string) 
 }
 
 // DeleteUnder removes up to limit of the objects under a prefix, and reports whether more may be left.
-func (s *Store) DeleteUnder(ctx context.Context, prefix table.Location, limit int) (more bool, err error) {
+func (s *Store) DeleteUnder(ctx context.Context, prefix objectkey.Location, limit int) (more bool, err error) {
 	var keys []string
 	for object, err := range s.List(ctx, prefix, "") {
 		if err != nil {

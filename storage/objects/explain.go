@@ -9,15 +9,15 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 // passingCodes come with the status 400, but say nothing about the request: a later one may work.
 var passingCodes = []string{"RequestTimeout", "ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"}
 
 // explain sorts an error of the library into the kinds that the package comment lists.
-func explain(doing string, at table.Location, err error) error {
+func explain(doing string, at objectkey.Location, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -33,7 +33,7 @@ func explain(doing string, at table.Location, err error) error {
 	return outage(doing, at, err)
 }
 
-func outage(doing string, at table.Location, err error) error {
+func outage(doing string, at objectkey.Location, err error) error {
 	return fault.Outage("the object store", fmt.Errorf("%s %q: %w", doing, at, err))
 }
 

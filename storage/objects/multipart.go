@@ -6,7 +6,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 // uploadsPerPage is the most that S3 lists at once, and far more than one compactor has open.
@@ -14,7 +14,7 @@ const uploadsPerPage = 1000
 
 // AbortUploads drops the parts of unfinished multipart uploads whose keys start with prefix's. No listing of objects
 // shows them, but they are billed. MinIO finds them only if prefix is a whole key.
-func (s *Store) AbortUploads(ctx context.Context, prefix table.Location) error {
+func (s *Store) AbortUploads(ctx context.Context, prefix objectkey.Location) error {
 	core := minio.Core{Client: s.client}
 	found, err := core.ListMultipartUploads(ctx, prefix.Bucket, prefix.Key, "", "", "", uploadsPerPage)
 	if err != nil && !isNoUpload(err) {

@@ -1,4 +1,4 @@
-// Package objects is Weir's client of S3 and compatible stores. It is not offered to other programs.
+// Package objects is Weir's client of S3 and compatible stores.
 //
 // A missing object is fs.ErrNotExist, a store that does not answer is fault.Unavailable, and any other refusal, such
 // as wrong keys, is a *Refusal, which retrying will not cure.
@@ -20,8 +20,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 const (
@@ -109,12 +109,12 @@ func (s *Store) Ping(ctx context.Context, bucket string) error {
 		return fmt.Errorf("the bucket %q: %w", bucket, fs.ErrNotExist)
 	}
 	if isUnexplained(err) {
-		for _, why := range s.List(ctx, table.Location{Bucket: bucket}, "") {
+		for _, why := range s.List(ctx, objectkey.Location{Bucket: bucket}, "") {
 			return why
 		}
 		return nil
 	}
-	return explain("checking", table.Location{Bucket: bucket}, err)
+	return explain("checking", objectkey.Location{Bucket: bucket}, err)
 }
 
 // EnsureBucket creates a bucket if it is missing.
@@ -127,16 +127,16 @@ func (s *Store) EnsureBucket(ctx context.Context, bucket string) error {
 	if err != nil && s.Ping(ctx, bucket) == nil {
 		return nil // another replica was quicker
 	}
-	return explain("creating", table.Location{Bucket: bucket}, err)
+	return explain("creating", objectkey.Location{Bucket: bucket}, err)
 }
 
 // Put writes an object.
-func (s *Store) Put(ctx context.Context, at table.Location, data []byte) error {
+func (s *Store) Put(ctx context.Context, at objectkey.Location, data []byte) error {
 	return s.Upload(ctx, at, bytes.NewReader(data), int64(len(data)))
 }
 
 // Upload writes an object of a known size, without holding it in memory.
-func (s *Store) Upload(ctx context.Context, at table.Location, body io.ReadSeeker, size int64) error {
+func (s *Store) Upload(ctx context.Context, at objectkey.Location, body io.ReadSeeker, size int64) error {
 	const minPartBytes, maxParts, partsAtOnce = 16 << 20, 10_000, 3
 	options := putOptions()
 	// With checksums, the library would otherwise send one part at a time.
@@ -153,7 +153,7 @@ func putOptions() minio.PutObjectOptions {
 }
 
 // Get reads a whole object, unless it is larger than maxBytes.
-func (s *Store) Get(ctx context.Context, at table.Location, maxBytes int64) ([]byte, error) {
+func (s *Store) Get(ctx context.Context, at objectkey.Location, maxBytes int64) ([]byte, error) {
 	body, info, _, err := minio.Core{Client: s.client}.GetObject(ctx, at.Bucket, at.Key, minio.GetObjectOptions{})
 	if err != nil {
 		return nil, explain("reading", at, err)
@@ -168,7 +168,7 @@ func (s *Store) Get(ctx context.Context, at table.Location, maxBytes int64) ([]b
 }
 
 // Stat describes an object.
-func (s *Store) Stat(ctx context.Context, at table.Location) (Info, error) {
+func (s *Store) Stat(ctx context.Context, at objectkey.Location) (Info, error) {
 	info, err := s.client.StatObject(ctx, at.Bucket, at.Key, minio.StatObjectOptions{})
 	if isUnexplained(err) {
 		_, why := s.Reader(ctx, at).ReadAt(make([]byte, 1), 0)
@@ -181,7 +181,7 @@ func (s *Store) Stat(ctx context.Context, at table.Location) (Info, error) {
 }
 
 // List yields the objects whose keys start with prefix's and come after the key after, in byte order.
-func (s *Store) List(ctx context.Context, prefix table.Location, after string) iter.Seq2[Info, error] {
+func (s *Store) List(ctx context.Context, prefix objectkey.Location, after string) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		options := minio.ListObjectsOptions{Prefix: prefix.Key, StartAfter: after, Recursive: true}
 		for info := range s.client.ListObjectsIter(ctx, prefix.Bucket, options) {

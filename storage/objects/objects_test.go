@@ -10,11 +10,11 @@ import (
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
-var somewhere = table.Location{Bucket: "weir", Key: "a"}
+var somewhere = objectkey.Location{Bucket: "weir", Key: "a"}
 
 func open(t *testing.T, handler http.HandlerFunc) *Store {
 	mock := httptest.NewServer(handler)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 var errSessionOver = errors.New("the session of the keys has ended")
@@ -23,7 +23,7 @@ type Presigned struct {
 }
 
 // PresignCreate signs a PUT that cannot overwrite. A URL dies with the session that signed it, which may cut life short.
-func (s *Store) PresignCreate(ctx context.Context, at table.Location, life time.Duration) (Presigned, error) {
+func (s *Store) PresignCreate(ctx context.Context, at objectkey.Location, life time.Duration) (Presigned, error) {
 	keys, err := s.keys.GetWithContext(s.public.CredContext())
 	if err != nil {
 		return Presigned{}, outage("presigning", at, err)
@@ -46,7 +46,7 @@ func (s *Store) PresignCreate(ctx context.Context, at table.Location, life time.
 
 // RefusesOverwrites reports whether the store honours If-None-Match, on which PresignCreate relies. It leaves a small
 // object at probe, so that replicas which ask at the same time do not mislead each other.
-func (s *Store) RefusesOverwrites(ctx context.Context, probe table.Location) (bool, error) {
+func (s *Store) RefusesOverwrites(ctx context.Context, probe objectkey.Location) (bool, error) {
 	text := []byte("Weir writes this to learn whether the store honours If-None-Match.\n")
 	options := putOptions()
 	options.SetMatchETagExcept("*")

@@ -10,8 +10,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 var errCutShort = errors.New("the reply was cut short")
@@ -20,13 +20,13 @@ var errCutShort = errors.New("the reply was cut short")
 type Reader struct {
 	ctx   context.Context // io.ReaderAt has no place for one
 	store *Store
-	at    table.Location
+	at    objectkey.Location
 	// seen is the object as the first reply described it.
 	seen atomic.Pointer[Info]
 }
 
 // Reader opens an object lazily: a missing one shows at the first read.
-func (s *Store) Reader(ctx context.Context, at table.Location) *Reader {
+func (s *Store) Reader(ctx context.Context, at objectkey.Location) *Reader {
 	return &Reader{ctx: ctx, store: s, at: at}
 }
 

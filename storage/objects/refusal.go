@@ -5,12 +5,12 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 // Refusal is an answer of the store that says no.
 type Refusal struct {
-	At            table.Location
+	At            objectkey.Location
 	Code, Message string
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 const keyLife = time.Hour
@@ -26,7 +26,7 @@ type STSConfig struct {
 
 // Scope is what short-lived keys may do: read a folder, and perhaps put into it.
 type Scope struct {
-	Folder table.Location
+	Folder objectkey.Location
 	// Objects may be put at the paths below Folder that match one of Open and none of Closed. In them, * is any text.
 	Open, Closed []string
 }

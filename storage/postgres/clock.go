@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/storage/postgres/pgpool"
 )
 
 // ClockSteppedBack records the time, and reports whether the clock has shown a clearly later one before. A short
@@ -17,7 +19,7 @@ func (db *DB) ClockSteppedBack(ctx context.Context) (stepped bool, err error) {
 			OR EXISTS (
 				SELECT FROM jobs WHERE state = 'leased' AND least(expires_at, stalls_at, retry_at) > now()
 				AND expires_at > clock_timestamp() + make_interval(secs => lease_seconds + 5))`).Scan(&stepped)
-	return stepped, explain("checking the clock", err)
+	return stepped, pgpool.Explain("checking the clock", err)
 }
 
 // PullBackDeadlines brings forward the times that were set while the clock was ahead, and ends the step.
@@ -32,5 +34,5 @@ func (db *DB) PullBackDeadlines(ctx context.Context) error {
 		WHERE state = 'leased'`)
 	batch.Queue(`UPDATE jobs SET retry_at = now() WHERE state = 'parked' AND since > now()`)
 	batch.Queue(`UPDATE clock SET latest = now() WHERE only_row`)
-	return explain("pulling back deadlines", db.pool.SendBatch(ctx, &batch).Close())
+	return pgpool.Explain("pulling back deadlines", db.pool.SendBatch(ctx, &batch).Close())
 }

@@ -9,8 +9,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/storage/postgres/pgpool"
+	"github.com/weir/weir/storage/postgres/pgrow"
 )
 
 // Deletion says how a table goes.
@@ -49,7 +52,7 @@ type DeletedTable struct {
 	Purging bool
 	// Published is set if it has a schema, and so a Delta log.
 	Published bool
-	Location  table.Location
+	Location  objectkey.Location
 }
 
 func scanDeleted(row pgx.CollectableRow) (t DeletedTable, err error) {
@@ -67,14 +70,14 @@ func (db *DB) DeletedTables(ctx context.Context, atLeast time.Duration, now time
 	if err != nil {
 		return nil, err
 	}
-	return collect(ctx, "finding deleted tables", db.pool, scanDeleted, `
+	return pgpool.Collect(ctx, "finding deleted tables", db.pool, scanDeleted, `
 		SELECT `+deletedColumns+` FROM tables
 		WHERE id > '' AND deleted_at NOT BETWEEN now() - $1::interval AND now() + $1::interval AND (keep_until IS NULL OR NOT drained)`, atLeast)
 }
 
 // LastDeleted returns the newest table of a name whose records are kept, of those that were released or of the others.
 func (db *DB) LastDeleted(ctx context.Context, name string, released bool) (DeletedTable, error) {
-	found, err := collect(ctx, "finding a deleted table", db.pool, scanDeleted, `
+	found, err := pgpool.Collect(ctx, "finding a deleted table", db.pool, scanDeleted, `
 		SELECT `+deletedColumns+` FROM tables WHERE id > '' AND name = $1 AND keep_until IS NOT NULL AND released = $2 ORDER BY deleted_at DESC LIMIT 1`, name, released)
 	if len(found) == 0 {
 		return DeletedTable{}, cmp.Or(err, errNotKept(name))
@@ -93,11 +96,11 @@ func (db *DB) UndeleteTable(ctx context.Context, id, name string, prepare func()
 			return err
 		}
 		var superseded bool
-		t, err = scanTableAnd(tx.QueryRow(ctx, `
+		t, err = pgrow.ScanTableAnd(tx.QueryRow(ctx, `
 			UPDATE tables SET deleted_at = NULL, keep_until = NULL, drained = false, revision = revision + 1,
 				-- A batch that a stalled worker read before is of writers who have been told that the table is gone.
 				head = (head::jsonb || jsonb_build_object('fence', now()))::json
-			WHERE id = $1 AND keep_until IS NOT NULL RETURNING `+tableColumns+`, superseded`, id), &superseded)
+			WHERE id = $1 AND keep_until IS NOT NULL RETURNING `+pgrow.TableColumns+`, superseded`, id), &superseded)
 		switch {
 		case errors.Is(err, table.ErrDeleted):
 			return errNotKept(name)
@@ -111,17 +114,17 @@ func (db *DB) UndeleteTable(ctx context.Context, id, name string, prepare func()
 		}
 		return prepare()
 	})
-	return t, explain("undeleting a table", err)
+	return t, pgpool.Explain("undeleting a table", err)
 }
 
 // DeletedAt returns the deleted tables at a location that are still to be published or purged. It returns none if a table that
 // is not deleted lies in or around it, and says so.
-func (db *DB) DeletedAt(ctx context.Context, at table.Location) (deleted []DeletedTable, inUse bool, err error) {
-	err = db.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM tables WHERE deleted_at IS NULL AND `+overlaps+`)`, at.Bucket, at.Key).Scan(&inUse)
+func (db *DB) DeletedAt(ctx context.Context, at objectkey.Location) (deleted []DeletedTable, inUse bool, err error) {
+	err = db.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM tables WHERE deleted_at IS NULL AND `+pgrow.Overlaps+`)`, at.Bucket, at.Key).Scan(&inUse)
 	if inUse || err != nil {
-		return nil, inUse, explain("finding overlapping tables", err)
+		return nil, inUse, pgpool.Explain("finding overlapping tables", err)
 	}
-	deleted, err = collect(ctx, "finding deleted tables", db.pool, scanDeleted, `
+	deleted, err = pgpool.Collect(ctx, "finding deleted tables", db.pool, scanDeleted, `
 		SELECT `+deletedColumns+` FROM tables WHERE deleted_at IS NOT NULL AND bucket = $1 AND folder = $2 AND (purging OR NOT drained)`, at.Bucket, at.Key)
 	return deleted, false, err
 }
@@ -129,13 +132,13 @@ func (db *DB) DeletedAt(ctx context.Context, at table.Location) (deleted []Delet
 // Purging reports whether a deleted table's objects have yet to be deleted.
 func (db *DB) Purging(ctx context.Context, tableID string) (purging bool, err error) {
 	err = db.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM tables WHERE id = $1 AND purging)`, tableID).Scan(&purging)
-	return purging, explain("reading a deleted table", err)
+	return purging, pgpool.Explain("reading a deleted table", err)
 }
 
 // OwnObjects returns those of the objects that a table has ever recorded: as files, in stages, or as uploads. An object that
 // is older than its upload's URL is not the table's.
 func (db *DB) OwnObjects(ctx context.Context, tableID string, paths []string, modified []time.Time) ([]string, error) {
-	return collect(ctx, "looking up a deleted table's objects", db.pool, pgx.RowTo[string], `
+	return pgpool.Collect(ctx, "looking up a deleted table's objects", db.pool, pgx.RowTo[string], `
 		SELECT path FROM unnest($2::text[], $3::timestamptz[]) AS o(path, modified), LATERAL (SELECT ($1 || path) COLLATE "C" AS wanted) k
 		WHERE (SELECT true FROM live_files WHERE key = wanted) OR (SELECT true FROM removed_files WHERE key = wanted AND gone_at IS NULL)
 			OR (SELECT true FROM leftovers WHERE key = wanted AND opened_at < modified + interval '2 seconds')
@@ -167,7 +170,7 @@ func (db *DB) Purge(ctx context.Context, tableID string, limit int) (more bool, 
 	} {
 		deleted, err := db.exec(ctx, "purging a table", fmt.Sprintf(
 			`DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(SELECT ctid FROM %[1]s WHERE %[2]s >= $1 AND %[2]s < $2 LIMIT $3))`, rows[0], rows[1]),
-			tableID, prefixEnd(tableID), limit)
+			tableID, pgrow.PrefixEnd(tableID), limit)
 		if err != nil || deleted == int64(limit) {
 			return true, err
 		}

@@ -5,20 +5,14 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/storage/postgres/pgrow"
 )
 
-func (w writes) saveDeadLetters(s *table.State) {
-	for _, letter := range s.Changes.DeadLetters {
-		w.Queue(`INSERT INTO dead_letters VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-			s.ID+letter.ID, letter.Reason, letter.Body, s.Now)
-	}
-}
-
 // DeadLetters lists a table's dead letters in order of id.
-func (db *DB) DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[table.DeadLetter], error) {
-	return readPage(ctx, "listing dead letters", db.pool, r.Limit, pgx.RowToStructByPos[table.DeadLetter], `
+func (db *DB) DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[txlog.DeadLetter], error) {
+	return pgrow.ReadPage(ctx, "listing dead letters", db.pool, r.Limit, pgx.RowToStructByPos[txlog.DeadLetter], `
 		SELECT substr(key, 13), reason, created_at, body FROM dead_letters WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`,
-		tableID+r.After, prefixEnd(tableID), r.Limit+1)
+		tableID+r.After, pgrow.PrefixEnd(tableID), r.Limit+1)
 }

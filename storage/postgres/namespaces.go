@@ -6,9 +6,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/storage/postgres/pgpool"
+	"github.com/weir/weir/storage/postgres/pgrow"
 )
 
 // inNamespace selects the tables of the namespace $1.
@@ -16,7 +19,7 @@ const inNamespace = `deleted_at IS NULL AND CASE WHEN $1 = 'default' THEN strpos
 
 // changeNames runs a transaction during which no other table or namespace comes, goes or is renamed.
 func (db *DB) changeNames(ctx context.Context, change func(pgx.Tx) error) error {
-	return db.transact(ctx, func(tx pgx.Tx) error {
+	return db.pool.Transact(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SELECT FROM installation WHERE only_row FOR NO KEY UPDATE`); err != nil {
 			return err
 		}
@@ -26,26 +29,26 @@ func (db *DB) changeNames(ctx context.Context, change func(pgx.Tx) error) error 
 
 // Namespaces lists their names in order.
 func (db *DB) Namespaces(ctx context.Context, r page.Range) (page.Of[string], error) {
-	return readPage(ctx, "listing namespaces", db.pool, r.Limit, pgx.RowTo[string], `
+	return pgrow.ReadPage(ctx, "listing namespaces", db.pool, r.Limit, pgx.RowTo[string], `
 		SELECT name FROM (SELECT name FROM namespaces UNION SELECT 'default') n WHERE name > $1 ORDER BY name LIMIT $2`, r.After, r.Limit+1)
 }
 
 // Namespace returns its properties.
 func (db *DB) Namespace(ctx context.Context, name string) (map[string]string, error) {
 	properties, err := readNamespace(ctx, db.pool, name)
-	return properties, explain("reading a namespace", err)
+	return properties, pgpool.Explain("reading a namespace", err)
 }
 
-func readNamespace(ctx context.Context, q querier, name string) (map[string]string, error) {
+func readNamespace(ctx context.Context, q pgpool.Querier, name string) (map[string]string, error) {
 	properties := map[string]string{}
 	err := q.QueryRow(ctx, `SELECT properties FROM namespaces WHERE name = $1`, name).Scan(&properties)
 	switch {
 	case !errors.Is(err, pgx.ErrNoRows):
 		return properties, err
-	case name == table.DefaultNamespace:
+	case name == ident.DefaultNamespace:
 		return properties, nil
 	}
-	return nil, table.NoNamespace(name)
+	return nil, ident.NoNamespace(name)
 }
 
 // CreateNamespace makes one that does not exist.
@@ -60,7 +63,7 @@ func (db *DB) CreateNamespace(ctx context.Context, name string, properties map[s
 
 // AlterNamespace lets change write into its properties.
 func (db *DB) AlterNamespace(ctx context.Context, name string, change func(map[string]string) error) error {
-	return explain("altering a namespace", db.changeNames(ctx, func(tx pgx.Tx) error {
+	return pgpool.Explain("altering a namespace", db.changeNames(ctx, func(tx pgx.Tx) error {
 		properties, err := readNamespace(ctx, tx, name)
 		if err != nil {
 			return err
@@ -75,7 +78,7 @@ func (db *DB) AlterNamespace(ctx context.Context, name string, change func(map[s
 
 // DropNamespace deletes one that has no tables.
 func (db *DB) DropNamespace(ctx context.Context, name string) error {
-	return explain("dropping a namespace", db.changeNames(ctx, func(tx pgx.Tx) error {
+	return pgpool.Explain("dropping a namespace", db.changeNames(ctx, func(tx pgx.Tx) error {
 		var member string
 		if err := tx.QueryRow(ctx, `SELECT coalesce(min(name), '') FROM tables WHERE `+inNamespace, name).Scan(&member); err != nil {
 			return err
@@ -85,7 +88,7 @@ func (db *DB) DropNamespace(ctx context.Context, name string) error {
 		}
 		tag, err := tx.Exec(ctx, `DELETE FROM namespaces WHERE name = $1`, name)
 		if err == nil && tag.RowsAffected() == 0 {
-			return table.NoNamespace(name)
+			return ident.NoNamespace(name)
 		}
 		return err
 	}))
@@ -93,7 +96,7 @@ func (db *DB) DropNamespace(ctx context.Context, name string) error {
 
 // NamesWithSchemas lists in order the tables of a namespace that have a schema.
 func (db *DB) NamesWithSchemas(ctx context.Context, namespace string, r page.Range) (page.Of[string], error) {
-	return readPage(ctx, "listing a namespace", db.pool, r.Limit, pgx.RowTo[string], `
+	return pgrow.ReadPage(ctx, "listing a namespace", db.pool, r.Limit, pgx.RowTo[string], `
 		SELECT name FROM tables WHERE `+inNamespace+` AND name > $2 AND json_typeof(settings->'schema') = 'array' ORDER BY name LIMIT $3`,
 		namespace, r.After, r.Limit+1)
 }
@@ -101,19 +104,19 @@ func (db *DB) NamesWithSchemas(ctx context.Context, namespace string, r page.Ran
 // RenameTable gives a table a free name in a namespace that exists.
 func (db *DB) RenameTable(ctx context.Context, id, name string) (t *table.Table, err error) {
 	err = db.changeNames(ctx, func(tx pgx.Tx) error {
-		namespace, _ := table.SplitName(name)
+		namespace, _ := ident.SplitName(name)
 		if _, err := readNamespace(ctx, tx, namespace); err != nil {
 			return err
 		}
 		if err := checkNameFree(ctx, tx, name); err != nil {
 			return err
 		}
-		t, err = scanTableAnd(tx.QueryRow(ctx, `
+		t, err = pgrow.ScanTableAnd(tx.QueryRow(ctx, `
 			WITH used AS (INSERT INTO used_names VALUES ($2) ON CONFLICT DO NOTHING)
-			UPDATE tables SET name = $2, revision = revision + 1 WHERE id = $1 AND deleted_at IS NULL RETURNING `+tableColumns, id, name))
+			UPDATE tables SET name = $2, revision = revision + 1 WHERE id = $1 AND deleted_at IS NULL RETURNING `+pgrow.TableColumns, id, name))
 		return err
 	})
-	return t, explain("renaming a table", err)
+	return t, pgpool.Explain("renaming a table", err)
 }
 
 func checkNameFree(ctx context.Context, tx pgx.Tx, name string) error {
@@ -126,7 +129,7 @@ func checkNameFree(ctx context.Context, tx pgx.Tx, name string) error {
 }
 
 func ensureNamespace(ctx context.Context, tx pgx.Tx, tableName string) error {
-	namespace, _ := table.SplitName(tableName)
+	namespace, _ := ident.SplitName(tableName)
 	_, err := tx.Exec(ctx, `INSERT INTO namespaces SELECT $1::text WHERE $1 <> 'default' ON CONFLICT DO NOTHING`, namespace)
 	return err
 }

@@ -6,7 +6,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/storage/postgres/pgpool"
+	"github.com/weir/weir/storage/postgres/pgrow"
 )
 
 // ClaimCleaning makes a replica the one that cleans up, unless another is. A life of 0 gives that up.
@@ -34,13 +36,13 @@ func (db *DB) AgedThrough(ctx context.Context, tableID string, after, through in
 			FROM (
 				SELECT version FROM log WHERE table_id = $1 AND version > $2 AND version <= $3 AND NOT `+aged+`
 				ORDER BY version LIMIT 1) young), $3)`, tableID, after, through, before, published).Scan(&version)
-	return version, explain("finding aged versions", err)
+	return version, pgpool.Explain("finding aged versions", err)
 }
 
 // Condemned returns paths that were removed up to a version and whose objects may still exist.
 func (db *DB) Condemned(ctx context.Context, tableID string, through int64, limit int) ([]string, error) {
 	// No path is both live and removed. Asking anyway means that damaged rows cannot cost a live file.
-	return collect(ctx, "finding condemned files", db.pool, pgx.RowTo[string], `
+	return pgpool.Collect(ctx, "finding condemned files", db.pool, pgx.RowTo[string], `
 		SELECT substr(key, 13) FROM removed_files r
 		WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2 AND (SELECT true FROM live_files l WHERE l.key = r.key) IS NULL
 			AND (refused_at IS NULL OR refused_at NOT BETWEEN now() - interval '1 hour' AND now())
@@ -49,13 +51,13 @@ func (db *DB) Condemned(ctx context.Context, tableID string, through int64, limi
 
 // MarkRefused leaves removed files out of Condemned for an hour.
 func (db *DB) MarkRefused(ctx context.Context, tableID string, paths []string) error {
-	_, err := db.exec(ctx, "setting files aside", `UPDATE removed_files SET refused_at = now() WHERE key = ANY($1)`, keys(tableID, paths))
+	_, err := db.exec(ctx, "setting files aside", `UPDATE removed_files SET refused_at = now() WHERE key = ANY($1)`, pgrow.Keys(tableID, paths))
 	return err
 }
 
 // MarkGone notes that the objects of removed files have been deleted.
 func (db *DB) MarkGone(ctx context.Context, tableID string, paths []string) error {
-	_, err := db.exec(ctx, "marking files as gone", `UPDATE removed_files SET gone_at = now(), stats = NULL WHERE key = ANY($1)`, keys(tableID, paths))
+	_, err := db.exec(ctx, "marking files as gone", `UPDATE removed_files SET gone_at = now(), stats = NULL WHERE key = ANY($1)`, pgrow.Keys(tableID, paths))
 	return err
 }
 
@@ -75,15 +77,6 @@ func (db *DB) ForgetKept(ctx context.Context, tableID string, through int64, bef
 			ORDER BY removed_version LIMIT $4)) AND removed_at < $3`, tableID, through, before, limit)
 }
 
-// TrimLog empties the entries up to a version, and returns the keys of their objects.
-func (tx *Tx) TrimLog(ctx context.Context, through int64) ([]string, error) {
-	after := tx.state.TrimmedVersion
-	tx.state.TrimmedVersion = max(after, through)
-	tx.writes.Queue(`DELETE FROM log_parts WHERE table_id = $1 AND version <= $2`, tx.state.ID, through)
-	tx.writes.Queue(`UPDATE log SET object = NULL, outcomes = NULL WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.state.ID, after, through)
-	return collect(ctx, "trimming the log", tx.conn, pgx.RowTo[string], `SELECT object FROM log WHERE table_id = $1 AND version > $2 AND version <= $3`, tx.state.ID, after, through)
-}
-
 // DropLogRows deletes what is left of the entries up to a version, and returns how many.
 func (db *DB) DropLogRows(ctx context.Context, tableID string, through int64, limit int) (int64, error) {
 	return db.exec(ctx, "dropping trimmed entries", `
@@ -93,13 +86,13 @@ func (db *DB) DropLogRows(ctx context.Context, tableID string, through int64, li
 
 // Logged returns those of the object keys that the log points to.
 func (db *DB) Logged(ctx context.Context, objects []string) ([]string, error) {
-	return collect(ctx, "looking up transaction objects", db.pool, pgx.RowTo[string], `SELECT key FROM unnest($1::text[]) AS key WHERE (SELECT true FROM log WHERE object = key COLLATE "C" LIMIT 1)`, objects)
+	return pgpool.Collect(ctx, "looking up transaction objects", db.pool, pgx.RowTo[string], `SELECT key FROM unnest($1::text[]) AS key WHERE (SELECT true FROM log WHERE object = key COLLATE "C" LIMIT 1)`, objects)
 }
 
 // HasVerdictsBefore reports whether any of a table's verdicts is older than a time.
 func (db *DB) HasVerdictsBefore(ctx context.Context, tableID string, before time.Time) (has bool, err error) {
 	err = db.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM transactions WHERE table_id = $1 AND created_at < $2)`, tableID, before).Scan(&has)
-	return has, explain("finding old verdicts", err)
+	return has, pgpool.Explain("finding old verdicts", err)
 }
 
 // ForgetVerdicts deletes the oldest transactions from before a time with their verdicts, about limit of those at most.
@@ -115,7 +108,7 @@ func (db *DB) ForgetVerdicts(ctx context.Context, tableID string, before time.Ti
 			DELETE FROM verdicts WHERE key = ANY(ARRAY(SELECT $1 || unnest(commit_ids) FROM gone))
 		)
 		SELECT count(*) FROM gone`, tableID, before, limit).Scan(&forgotten)
-	return forgotten, explain("forgetting verdicts", err)
+	return forgotten, pgpool.Explain("forgetting verdicts", err)
 }
 
 // ForgetHistory deletes ended jobs and dead letters from before a time, and returns how many.
@@ -123,13 +116,13 @@ func (db *DB) ForgetHistory(ctx context.Context, tableID string, before time.Tim
 	jobs, err := db.exec(ctx, "forgetting jobs and dead letters", `
 		DELETE FROM jobs WHERE id = ANY(ARRAY(
 			SELECT id FROM jobs WHERE id > $1 AND id < $2 AND state IN ('finished', 'cancelled') AND since < $3 LIMIT $4))`,
-		tableID, table.JobID(tableID, max(0, before.UnixMicro())), before, limit)
+		tableID, compaction.JobID(tableID, max(0, before.UnixMicro())), before, limit)
 	if err != nil {
 		return 0, err
 	}
 	deadLetters, err := db.exec(ctx, "forgetting jobs and dead letters", `
 		DELETE FROM dead_letters WHERE key = ANY(ARRAY(
-			SELECT key FROM dead_letters WHERE key > $1 AND key < $2 AND created_at < $3 LIMIT $4))`, tableID, prefixEnd(tableID), before, limit)
+			SELECT key FROM dead_letters WHERE key > $1 AND key < $2 AND created_at < $3 LIMIT $4))`, tableID, pgrow.PrefixEnd(tableID), before, limit)
 	return jobs + deadLetters, err
 }
 

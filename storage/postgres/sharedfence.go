@@ -1,17 +1,16 @@
 package postgres
 
-import "context"
+import (
+	"context"
 
-// The table's lock queues fairly, where holders of a row's lock could keep a raise waiting for ever.
-const (
-	holdSharedFence = `LOCK TABLE shared_fence IN ROW SHARE MODE`
-	readSharedFence = `SELECT generation FROM shared_fence WHERE only_row`
+	"github.com/weir/weir/storage/postgres/pgpool"
+	"github.com/weir/weir/storage/postgres/pgrow"
 )
 
 // SharedGeneration reads the shared fence's generation.
 func (db *DB) SharedGeneration(ctx context.Context) (generation int64, err error) {
-	err = db.pool.QueryRow(ctx, readSharedFence).Scan(&generation)
-	return generation, explain("reading the shared fence", err)
+	err = db.pool.QueryRow(ctx, pgrow.ReadSharedFence).Scan(&generation)
+	return generation, pgpool.Explain("reading the shared fence", err)
 }
 
 // RaiseSharedFence starts the next generation, once the changes that have been admitted under this one have ended. New

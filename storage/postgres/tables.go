@@ -9,61 +9,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/storage/postgres/pgpool"
+	"github.com/weir/weir/storage/postgres/pgrow"
 )
-
-const (
-	// tableColumns are what scanTable reads, and plainColumns those of them that are not JSON.
-	plainColumns = `id, name, bucket, folder, revision, version`
-	tableColumns = plainColumns + `, settings, head`
-	// overlaps selects the tables whose locations lie in or around the bucket $1 and the folder $2.
-	overlaps = `bucket = $1 AND (starts_with(folder, $2) OR starts_with($2, folder))`
-)
-
-// storedSettings adds what the API's JSON form of the settings leaves out.
-type storedSettings struct {
-	table.Settings
-	FieldIDs      []int          `json:"fieldIds"`
-	StoredSchemas schema.History `json:"schemas"`
-	StoredSpecID  int            `json:"specId"`
-	StoredCatalog table.Catalog  `json:"catalog"`
-}
-
-func encodeSettings(settings table.Settings) ([]byte, error) {
-	return json.Marshal(storedSettings{
-		Settings: settings, StoredCatalog: settings.Catalog,
-		FieldIDs: settings.Schema.IDs(), StoredSchemas: settings.Schemas, StoredSpecID: settings.SpecID,
-	})
-}
-
-func decodeSettings(data []byte) (table.Settings, error) {
-	stored := storedSettings{Settings: table.DefaultSettings()} // for settings that are newer than the row
-	err := json.Unmarshal(data, &stored)
-	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
-	stored.Catalog = stored.StoredCatalog
-	stored.Schemas = stored.StoredSchemas
-	stored.SpecID = stored.StoredSpecID
-	return stored.Settings, err
-}
-
-func scanTable(row pgx.CollectableRow) (*table.Table, error) { return scanTableAnd(row) }
-
-func scanTableAnd(row pgx.Row, more ...any) (*table.Table, error) {
-	var t table.Table
-	var settings, head []byte
-	fields := []any{&t.ID, &t.Name, &t.Location.Bucket, &t.Location.Key, &t.Revision, &t.Version, &settings, &head}
-	err := row.Scan(append(fields, more...)...)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, table.ErrDeleted
-	}
-	if err != nil {
-		return nil, err
-	}
-	t.Settings, err = decodeSettings(settings)
-	return &t, errors.Join(err, json.Unmarshal(head, &t.Head))
-}
 
 // Creation is the view of all tables that creating one needs. No other table is created while it lasts.
 type Creation struct{ tx pgx.Tx }
@@ -72,8 +23,8 @@ type Creation struct{ tx pgx.Tx }
 // digest of the definition that created it.
 func (db *DB) CreateTable(ctx context.Context, name, definition string, choose func(Creation) (*table.Table, error)) (t *table.Table, existing string, err error) {
 	err = db.changeNames(ctx, func(tx pgx.Tx) error {
-		row := tx.QueryRow(ctx, `SELECT `+tableColumns+`, definition FROM tables WHERE name = $1 AND deleted_at IS NULL`, name)
-		t, err = scanTableAnd(row, &existing)
+		row := tx.QueryRow(ctx, `SELECT `+pgrow.TableColumns+`, definition FROM tables WHERE name = $1 AND deleted_at IS NULL`, name)
+		t, err = pgrow.ScanTableAnd(row, &existing)
 		if !errors.Is(err, table.ErrDeleted) {
 			return err
 		}
@@ -83,7 +34,7 @@ func (db *DB) CreateTable(ctx context.Context, name, definition string, choose f
 		if err := ensureNamespace(ctx, tx, name); err != nil {
 			return err
 		}
-		settings, err := encodeSettings(t.Settings)
+		settings, err := pgrow.EncodeSettings(t.Settings)
 		if err != nil {
 			return err
 		}
@@ -91,54 +42,54 @@ func (db *DB) CreateTable(ctx context.Context, name, definition string, choose f
 		if err != nil {
 			return err
 		}
-		t, err = scanTableAnd(tx.QueryRow(ctx, `
+		t, err = pgrow.ScanTableAnd(tx.QueryRow(ctx, `
 			WITH used AS (INSERT INTO used_names VALUES ($2) ON CONFLICT DO NOTHING)
 			INSERT INTO tables (id, name, bucket, folder, definition, settings, head) VALUES ($1, $2, $3, $4, $5, $6, $7)
-			RETURNING `+tableColumns, t.ID, name, t.Location.Bucket, t.Location.Key, definition, settings, head))
+			RETURNING `+pgrow.TableColumns, t.ID, name, t.Location.Bucket, t.Location.Key, definition, settings, head))
 		return err
 	})
-	return t, existing, explain("creating a table", err)
+	return t, existing, pgpool.Explain("creating a table", err)
 }
 
 // NameUsed reports whether a table has ever had this name.
 func (c Creation) NameUsed(ctx context.Context, name string) (used bool, err error) {
 	err = c.tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM used_names WHERE name = $1)`, name).Scan(&used)
-	return used, explain("looking up a name", err)
+	return used, pgpool.Explain("looking up a name", err)
 }
 
 // Overlapping names the tables whose locations lie in or around this one, and those whose objects there are being deleted.
-func (c Creation) Overlapping(ctx context.Context, at table.Location) ([]string, error) {
-	return collect(ctx, "finding overlapping tables", c.tx, pgx.RowTo[string], `
+func (c Creation) Overlapping(ctx context.Context, at objectkey.Location) ([]string, error) {
+	return pgpool.Collect(ctx, "finding overlapping tables", c.tx, pgx.RowTo[string], `
 		SELECT name FROM tables
-		WHERE (deleted_at IS NULL OR purging) AND `+overlaps, at.Bucket, at.Key)
+		WHERE (deleted_at IS NULL OR purging) AND `+pgrow.Overlaps, at.Bucket, at.Key)
 }
 
 // Supersede ends the publishing of deleted tables in or around a location, which a new table is taking.
-func (c Creation) Supersede(ctx context.Context, at table.Location) error {
+func (c Creation) Supersede(ctx context.Context, at objectkey.Location) error {
 	_, err := c.tx.Exec(ctx, `
 		UPDATE tables SET drained = true, superseded = true
-		WHERE deleted_at IS NOT NULL AND `+overlaps, at.Bucket, at.Key)
-	return explain("superseding deleted tables", err)
+		WHERE deleted_at IS NOT NULL AND `+pgrow.Overlaps, at.Bucket, at.Key)
+	return pgpool.Explain("superseding deleted tables", err)
 }
 
 // TableByName reads one table.
 func (db *DB) TableByName(ctx context.Context, name string) (*table.Table, error) {
-	t, err := scanTableAnd(db.pool.QueryRow(ctx, `SELECT `+tableColumns+` FROM tables WHERE name = $1 AND deleted_at IS NULL`, name))
+	t, err := pgrow.ScanTableAnd(db.pool.QueryRow(ctx, `SELECT `+pgrow.TableColumns+` FROM tables WHERE name = $1 AND deleted_at IS NULL`, name))
 	if errors.Is(err, table.ErrDeleted) {
 		return nil, table.NoTable(name)
 	}
-	return t, explain("reading a table", err)
+	return t, pgpool.Explain("reading a table", err)
 }
 
 // TablesByID reads those of the given tables that exist.
 func (db *DB) TablesByID(ctx context.Context, ids []string) ([]*table.Table, error) {
-	return collect(ctx, "reading tables", db.pool, scanTable, `SELECT `+tableColumns+` FROM tables WHERE id = ANY($1) AND deleted_at IS NULL`, ids)
+	return pgpool.Collect(ctx, "reading tables", db.pool, pgrow.ScanTable, `SELECT `+pgrow.TableColumns+` FROM tables WHERE id = ANY($1) AND deleted_at IS NULL`, ids)
 }
 
 // Tables lists tables in order of name.
 func (db *DB) Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error) {
-	return readPage(ctx, "listing tables", db.pool, r.Limit, scanTable,
-		`SELECT `+tableColumns+` FROM tables WHERE name > $1 AND deleted_at IS NULL ORDER BY name LIMIT $2`, r.After, r.Limit+1)
+	return pgrow.ReadPage(ctx, "listing tables", db.pool, r.Limit, pgrow.ScanTable,
+		`SELECT `+pgrow.TableColumns+` FROM tables WHERE name > $1 AND deleted_at IS NULL ORDER BY name LIMIT $2`, r.After, r.Limit+1)
 }
 
 // Revisions returns Postgres's clock and the revision of every table by id. The map is nil if the tables' Fingerprints add up to
@@ -148,7 +99,7 @@ func (db *DB) Revisions(ctx context.Context, fingerprints int64) (revisions map[
 		SELECT now(), CASE WHEN coalesce(sum(revision + ('x' || left(id, 8))::bit(32)::bigint), 0) <> $1::bigint THEN (
 			SELECT coalesce(json_object_agg(id, revision), '{}') FROM tables WHERE deleted_at IS NULL) END
 		FROM tables WHERE deleted_at IS NULL`, fingerprints).Scan(&now, &revisions)
-	return revisions, now, explain("reading revisions", err)
+	return revisions, now, pgpool.Explain("reading revisions", err)
 }
 
 // Fingerprint is a table's share in the sum that Revisions takes.

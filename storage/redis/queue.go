@@ -9,16 +9,16 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // LockLife is how long a table's flush lock outlives its last renewal.
 const LockLife = 2 * time.Second
 
-// SuspectDeaths is how many replicas must have died at a queue's first entry before it is claimed alone. The script
+// SuspectCrashes is how many replicas must have died at a queue's first entry before it is claimed alone. The script
 // has the same number.
-const SuspectDeaths = 2
+const SuspectCrashes = 2
 
 const (
 	// conditionalMark starts the pending digest of a commit that may be skipped, and so may never take its id.
@@ -32,8 +32,8 @@ type Depth struct {
 	Entries, Commits, Files, Bytes int64
 	// Oldest is the age of the first entry.
 	Oldest time.Duration
-	// Deaths counts the replicas that have vanished while they flushed the queue, since it last moved.
-	Deaths int64
+	// Crashes counts the replicas that have vanished while they flushed the queue, since it last moved.
+	Crashes int64
 }
 
 // Bound is the depth from which a queue takes no more.
@@ -91,7 +91,7 @@ func (c *Client) runSized(ctx context.Context, doing, tableID string, small bool
 
 func parseDepth(text string) (d Depth, err error) {
 	var oldestMs int64
-	for _, number := range []*int64{&d.Entries, &d.Commits, &d.Files, &d.Bytes, &oldestMs, &d.Deaths} {
+	for _, number := range []*int64{&d.Entries, &d.Commits, &d.Files, &d.Bytes, &oldestMs, &d.Crashes} {
 		var word string
 		word, text, _ = strings.Cut(text, " ")
 		if *number, err = strconv.ParseInt(word, 10, 64); err != nil {
@@ -104,7 +104,7 @@ func parseDepth(text string) (d Depth, err error) {
 
 // Append queues commits as one entry, unless the queue has reached bound or Redis is full: then the error is
 // fault.QueueFull. After any other error the entry may be queued all the same.
-func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commits []table.Commit, bound Bound) (Depth, error) {
+func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commits []txlog.Commit, bound Bound) (Depth, error) {
 	var files int64
 	ids := make([]byte, 0, 100*len(commits))
 	for i := range commits {
@@ -169,7 +169,7 @@ func (c *Client) ShowLife(ctx context.Context, tableID, owner string) error {
 
 // Suspect tells that owner is about to flush one commit alone, and returns how many have died doing so. An empty id
 // tells that it is alone no longer.
-func (c *Client) Suspect(ctx context.Context, tableID, owner, commitID string) (deaths int, err error) {
+func (c *Client) Suspect(ctx context.Context, tableID, owner, commitID string) (crashes int, err error) {
 	_, reply, err := c.run(ctx, "noting a suspect commit", tableID, suspectScript, owner, LockLife.Milliseconds(), commitID)
 	if err != nil {
 		return 0, err

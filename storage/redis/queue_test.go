@@ -13,9 +13,11 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/test/script"
 )
 
@@ -42,7 +44,7 @@ const standStill = 50 * time.Second
 func TestQueueScripts(t *testing.T) {
 	url := startRedis(t)
 	script.Run(t, "testdata/queue_*.txt", func(t *testing.T) *queueWorld {
-		client, err := Open(t.Context(), url, table.NewID())
+		client, err := Open(t.Context(), url, ident.NewID())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -94,7 +96,7 @@ func (w *queueWorld) Do(step *script.Step) {
 		"claim": w.claim, "read": w.read, "unlock": w.unlock, "expire": w.expire, "lock": w.lock,
 		"pending": w.pending, "indexed": w.indexed, "take": w.take, "rest": w.rest,
 		"depth": w.depth, "oldest": w.oldest, "waiting": w.waiting, "keys": w.keys,
-		"deaths": w.deaths, "die": w.die, "renew": w.renew, "suspect": w.suspect, "step-back": w.stepBack,
+		"deaths": w.crashes, "die": w.die, "renew": w.renew, "suspect": w.suspect, "step-back": w.stepBack,
 	}
 	do, known := steps[step.Verb]
 	if !known {
@@ -120,10 +122,10 @@ func (w *queueWorld) append(step *script.Step) {
 		ids = append(ids, fmt.Sprintf("%s-%d", name, n))
 	}
 	body := step.Text("body", "x")
-	change := table.Change{Add: make([]table.File, step.Int("files", 1))}
-	commits := make([]table.Commit, len(ids))
+	change := txlog.Change{Add: make([]datafile.File, step.Int("files", 1))}
+	commits := make([]txlog.Commit, len(ids))
 	for i, id := range ids {
-		commits[i] = table.Commit{ID: id, Digest: body, Follows: ordered && i > 0, Change: change}
+		commits[i] = txlog.Commit{ID: id, Digest: body, Follows: ordered && i > 0, Change: change}
 	}
 	entry := Entry{Nonce: name, Data: []byte(step.Text("data", strings.Repeat("d", int(step.Int("bytes", 10)))))}
 	for _, pair := range step.Pairs("origin") {
@@ -303,10 +305,10 @@ func (w *queueWorld) keys(step *script.Step) {
 	step.Printf("keys %v", keys)
 }
 
-func (w *queueWorld) deaths(step *script.Step) {
+func (w *queueWorld) crashes(step *script.Step) {
 	depth, err := w.client.Depth(w.ctx, w.tableID)
 	step.Must(err)
-	step.Printf("deaths %d", depth.Deaths)
+	step.Printf("deaths %d", depth.Crashes)
 }
 
 // live makes a flusher live for so long from now on.
@@ -329,8 +331,8 @@ func (w *queueWorld) stepBack(step *script.Step) {
 
 func (w *queueWorld) suspect(step *script.Step) {
 	owner, id := step.Word(), step.Word()
-	deaths, err := w.client.Suspect(w.ctx, w.tableID, owner, id)
+	crashes, err := w.client.Suspect(w.ctx, w.tableID, owner, id)
 	step.Must(err)
 	w.live(step, owner, standStill)
-	step.Printf("%d died at %s", deaths, id)
+	step.Printf("%d died at %s", crashes, id)
 }

@@ -1,5 +1,4 @@
-// Package redis holds each table's queue of accepted commits, and carries hints between replicas. It is not offered to
-// other programs.
+// Package redis holds each table's queue of accepted commits, and carries hints between replicas.
 //
 // Nothing here decides anything: an entry may be read twice, a lock may be held by two, and a hint may be lost. All of
 // a table's keys share one hash tag, so its scripts also run on Redis Cluster.
@@ -10,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 // callTimeout bounds every call, so that a hung Redis gives a quick 503.

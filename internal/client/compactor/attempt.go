@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -96,7 +96,7 @@ func (a *attempt) giveUp(ctx context.Context, cause error) error {
 	case len(bad) > 0:
 		blame(&failure, bad)
 	}
-	failure.Reason = table.Clip(failure.Reason, maxReasonBytes)
+	failure.Reason = ident.Clip(failure.Reason, maxReasonBytes)
 	if failure.Release {
 		a.log.Info("releasing a job", "reason", failure.Reason)
 	} else {
@@ -120,6 +120,6 @@ func blame(failure *api.Failure, bad []parquet.BadInputError) {
 	failure.Reasons = make(map[string]string, len(bad))
 	for _, input := range bad {
 		failure.BadInputs = append(failure.BadInputs, input.Name)
-		failure.Reasons[input.Name] = table.Clip(input.Err.Error(), maxInputReasonBytes)
+		failure.Reasons[input.Name] = ident.Clip(input.Err.Error(), maxInputReasonBytes)
 	}
 }

@@ -1,4 +1,4 @@
-// Package compactor leases jobs and merges their Parquet files. It is not offered to other programs.
+// Package compactor leases jobs and merges their Parquet files.
 //
 // It is an ordinary client of the API. It writes only under a job's output prefix and never deletes an object, so it
 // may be killed at any moment: the lease runs out, and the server cleans up.
@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 )

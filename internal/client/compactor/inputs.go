@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 )
@@ -24,7 +24,7 @@ const (
 )
 
 // inputs opens the job's files in the object store.
-func (a *attempt) inputs(location table.Location) []parquet.Input {
+func (a *attempt) inputs(location objectkey.Location) []parquet.Input {
 	inputs := make([]parquet.Input, len(a.job.Inputs))
 	for i, file := range a.job.Inputs {
 		cached := new(atomic.Pointer[bytes.Reader])
@@ -60,7 +60,7 @@ func (r cachingReader) ReadAt(p []byte, offset int64) (int, error) {
 
 // survey reads the footers. It names every input that has none, or not the number of rows that it was committed with.
 // The server would reject each result of such a job, without knowing which file is to blame.
-func (a *attempt) survey(ctx context.Context, location table.Location, inputs []parquet.Input, into *parquet.Survey) error {
+func (a *attempt) survey(ctx context.Context, location objectkey.Location, inputs []parquet.Input, into *parquet.Survey) error {
 	faults := make([]error, len(inputs))
 	group, checking := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentChecks)
@@ -82,7 +82,7 @@ func (a *attempt) survey(ctx context.Context, location table.Location, inputs []
 
 // blameRefused joins the faults of the inputs. An input that the store refused is a bad one only if the store still
 // serves another: otherwise the keys may be wrong, and no input is blamed.
-func (a *attempt) blameRefused(ctx context.Context, location table.Location, faults []error) error {
+func (a *attempt) blameRefused(ctx context.Context, location objectkey.Location, faults []error) error {
 	var refused error
 	for i, err := range faults {
 		refusal := refusalOf(err)

@@ -9,17 +9,18 @@ import (
 	"os"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/strictjson"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/strictjson"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const writeBufferBytes = 256 << 10
 
 // merge writes the job's inputs as objects of about the table's target size, or as none if they have no rows.
 func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
-	location, err := table.ParseLocation(a.job.Location)
+	location, err := objectkey.ParseLocation(a.job.Location)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 }
 
 // upload sends the files that lie end to end in temp.
-func (a *attempt) upload(ctx context.Context, location table.Location, temp io.ReaderAt, parts []parquet.Info) (outputs []api.File, err error) {
+func (a *attempt) upload(ctx context.Context, location objectkey.Location, temp io.ReaderAt, parts []parquet.Info) (outputs []api.File, err error) {
 	var offset int64
 	for i, part := range parts {
 		output := api.File{Path: a.job.OutputPrefix + objectkey.OutputName(i), Size: part.Size, Rows: part.Rows, Partition: a.job.Partition, Stats: part.Stats}
@@ -75,7 +76,7 @@ func (a *attempt) warnOnce(message, reason string) {
 
 func (a *attempt) mergeOptions() (parquet.MergeOptions, error) {
 	options := parquet.MergeOptions{
-		Partition: table.Partition(a.job.Partition), SortBy: a.job.SortBy, Codec: table.Codec(a.job.Codec), Survey: new(parquet.Survey),
+		Partition: datafile.Partition(a.job.Partition), SortBy: a.job.SortBy, Codec: table.Codec(a.job.Codec), Survey: new(parquet.Survey),
 		TempDir: a.TempDir, Progress: a.meter.rows.Store,
 	}
 	columns, err := json.Marshal(a.job.Schema)

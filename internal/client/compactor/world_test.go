@@ -14,9 +14,9 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/compactor"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/test/weirtest"
 	"github.com/weir/weir/storage/objects"
 )
@@ -32,7 +32,7 @@ type world struct {
 	env      *weirtest.Env
 	server   *weirtest.Replica
 	conn     *api.Conn
-	location table.Location
+	location objectkey.Location
 	seen     int64 // the last version that awaitOutput has read
 
 	// beforeCall sees each of the compactor's requests to the server.
@@ -57,7 +57,7 @@ func (w *world) createTable(settings string) {
 		schema.Field{Name: "k", Type: schema.Type{Name: "long"}}, schema.Field{Name: "later", Type: schema.Type{Name: "string"}}))
 	weirtest.Must(w.t, err)
 	body := fmt.Sprintf(`{"verifyFiles": false, "schema": %s, "partitionBy": ["k"], %s}`, columns, settings)
-	w.location, err = table.ParseLocation(w.server.Create(tableName, body).Location)
+	w.location, err = objectkey.ParseLocation(w.server.Create(tableName, body).Location)
 	weirtest.Must(w.t, err)
 }
 

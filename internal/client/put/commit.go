@@ -6,8 +6,9 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // maxBatchBytes leaves room in a request for all but the files.
@@ -33,7 +34,7 @@ func (p *put) uploadAndCommit(ctx context.Context, files []*file) error {
 // commit returns the version that added the files. Its id is a fresh one: with an id made from the files, a run after
 // the user has removed them would be given the old verdict.
 func (p *put) commit(ctx context.Context, files []*file) (version int64, err error) {
-	commit := api.Commit{ID: "put-" + table.FreshID()}
+	commit := api.Commit{ID: "put-" + ident.FreshID()}
 	for _, f := range files {
 		commit.Add = append(commit.Add, f.File)
 		commit.Offsets = append(commit.Offsets, f.offsets...)

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 )
 
 func TestBatchesStayWithinARequestsLimits(t *testing.T) {

@@ -11,9 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // misfits names the columns of the file, as it was found, that a reader of the table could trip over.
@@ -47,7 +48,7 @@ func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error 
 				"%s; an adopted file cannot be converted, so put a local copy of it", strings.Join(misfits, "; "))}
 		}
 		if needsValueCheck(f) {
-			if err := parquet.CheckValues(ctx, f.original, t.Schema, table.Partition(f.Partition)); err != nil {
+			if err := parquet.CheckValues(ctx, f.original, t.Schema, datafile.Partition(f.Partition)); err != nil {
 				return err
 			}
 		}

@@ -5,55 +5,19 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
-	"path"
-	"regexp"
+
+	"github.com/weir/weir/internal/client/put/resume"
 )
 
-// Tables also have files that are named by a digest of their input's path and bytes, with no span of rows. This file reads
-// those names, so that their inputs are not loaded twice.
-
-var digestName = regexp.MustCompile(`^` + namePrefix + `([0-9a-f]{32})-\d+\.parquet$`)
-
-type inputDigest [16]byte
-
-// loadsByDigest gives each load one part for each partition. Its rows are not known yet.
-func loadsByDigest(h *history) map[inputDigest]*load {
-	type partition struct {
-		digest inputDigest
-		folder string
-	}
-	loads := map[inputDigest]*load{}
-	files := map[partition][]presence{}
-	for _, t := range h.traces {
-		folder, name := path.Split(t.path)
-		match := digestName.FindStringSubmatch(name)
-		if match == nil {
-			continue
-		}
-		at := partition{folder: folder}
-		_, _ = hex.Decode(at.digest[:], []byte(match[1])) // the pattern has checked it
-		files[at] = append(files[at], t.presence())
-		if loads[at.digest] == nil {
-			loads[at.digest] = &load{}
-		}
-		loads[at.digest].version = max(loads[at.digest].version, t.version)
-	}
-	for at, each := range files {
-		loads[at.digest].known = append(loads[at.digest].known, part{folder: at.folder, presence: presenceOfAll(each)})
-	}
-	return loads
-}
-
 // digestLoads finds the loads of the source's bytes, or of its first lines.
-func (s *splitter) digestLoads(ctx context.Context) ([]*load, error) {
+func (s *splitter) digestLoads(ctx context.Context) ([]*resume.Load, error) {
 	if len(s.earlier.byDigest) == 0 {
 		return nil, nil
 	}
-	bySize := map[int64]*load{}
-	err := s.source.eachPrefix(ctx, func(size int64, digest inputDigest) {
+	bySize := map[int64]*resume.Load{}
+	err := s.source.eachPrefix(ctx, func(size int64, digest resume.InputDigest) {
 		if s.earlier.byDigest[digest] != nil {
 			bySize[size] = s.earlier.byDigest[digest]
 		}
@@ -61,16 +25,16 @@ func (s *splitter) digestLoads(ctx context.Context) ([]*load, error) {
 	if err != nil {
 		return nil, err
 	}
-	var loads []*load
+	var loads []*resume.Load
 	for size, l := range bySize {
 		prefix := *s.source
 		prefix.original.Size = size
-		l.content = fingerprint{}
-		if err := s.eachHash(ctx, &prefix, l.content.add); err != nil {
+		l.Content = resume.Fingerprint{}
+		if err := s.eachHash(ctx, &prefix, l.Content.Add); err != nil {
 			return nil, err
 		}
-		for i := range l.known {
-			l.known[i].rows = span{end: l.content.rows}
+		for i := range l.Known {
+			l.Known[i].Rows = resume.Span{End: l.Content.Rows}
 		}
 		loads = append(loads, l)
 	}
@@ -79,7 +43,7 @@ func (s *splitter) digestLoads(ctx context.Context) ([]*load, error) {
 
 // eachPrefix gives the digests of the file up to each place where it may once have ended: before and after each line break of
 // text, and at its end.
-func (f *file) eachPrefix(ctx context.Context, visit func(size int64, digest inputDigest)) error {
+func (f *file) eachPrefix(ctx context.Context, visit func(size int64, digest resume.InputDigest)) error {
 	source, err := f.original.Open(ctx)
 	if err != nil {
 		return err
@@ -92,7 +56,7 @@ func (f *file) eachPrefix(ctx context.Context, visit func(size int64, digest inp
 	add := func(data []byte) {
 		hash.Write(data)
 		size += int64(len(data))
-		visit(size, inputDigest(hash.Sum(sum[:0])))
+		visit(size, resume.InputDigest(hash.Sum(sum[:0])))
 	}
 	lines := bufio.NewReaderSize(interruptible{ctx, io.NewSectionReader(source, 0, f.original.Size)}, 1<<16)
 	for {

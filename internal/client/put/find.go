@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 // find lists the data files that the arguments name, in order of their paths in the table.
@@ -66,7 +66,7 @@ func (p *put) findUnsorted(ctx context.Context) ([]*file, error) {
 	return p.findAdopted(ctx)
 }
 
-func (p *put) inLocation(at table.Location) bool {
+func (p *put) inLocation(at objectkey.Location) bool {
 	return at.Bucket == p.table.Location.Bucket && strings.HasPrefix(at.Key, p.table.Location.Key)
 }
 
@@ -141,7 +141,7 @@ func walk(ctx context.Context, top, below string) (files []*file, err error) {
 func (p *put) partitionFolders(f folder) (at string) {
 	for {
 		parent, name := f.parent()
-		columns, _ := table.PartitionInPath(name + "/")
+		columns, _ := datafile.PartitionInPath(name + "/")
 		if len(columns) == 0 || p.exists && !slices.Contains(p.table.PartitionNames(), columns[0]) {
 			return at
 		}

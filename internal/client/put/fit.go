@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/core/transform"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/transform"
 )
 
 // fit returns the table as the files need it, and gives each file its partition. The fields that the table lacks have no
@@ -32,7 +33,7 @@ func fit(t table.Table, exists bool, source *delta.Source, files []*file) (table
 // withPartitions gives a new table those of the files' folders, unless it has been given any.
 func withPartitions(t table.Table, exists bool, files []*file) table.Table {
 	if !exists && t.PartitionBy == nil {
-		t.PartitionBy, _ = table.PartitionInPath(files[0].Path)
+		t.PartitionBy, _ = datafile.PartitionInPath(files[0].Path)
 	}
 	return t
 }
@@ -76,7 +77,7 @@ func withAllTypes(t table.Table, exists bool, files []*file) schema.Schema {
 	columns := t.Schema.Clone()
 	var inFolders []string
 	if !exists && !files[0].wasSplit {
-		inFolders, _ = table.PartitionInPath(files[0].Path)
+		inFolders, _ = datafile.PartitionInPath(files[0].Path)
 	}
 	for _, name := range inFolders {
 		isTransform := func(entry string) bool {
@@ -110,7 +111,7 @@ func fitFile(t *table.Table, f *file, seen spellings) error {
 	if err := f.findPartition(t, seen); err != nil {
 		return err
 	}
-	return rows.CheckBounds(t, table.Partition(f.Partition), f.found.Stats, f.Rows)
+	return rows.CheckBounds(t, datafile.Partition(f.Partition), f.found.Stats, f.Rows)
 }
 
 // newFields names the fields that have no id yet, leaving out those inside them.

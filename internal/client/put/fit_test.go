@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // columns reads "name type" pairs.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -86,7 +86,7 @@ func openLocal(name string, found os.FileInfo) func(context.Context) (parquet.So
 }
 
 type storedFolder struct {
-	table.Location
+	objectkey.Location
 	objects *objects.Store
 }
 

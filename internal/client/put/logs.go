@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/client/put/resume"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // This file deals with folders that have a log of their own. Only the log says which of their files hold the rows.
@@ -132,8 +134,8 @@ func (p *put) findDelta(ctx context.Context, from folder) (files []*file, err er
 }
 
 // pathInPartition is the path under which a file of the Delta table is put.
-func (p *put) pathInPartition(f table.File) string {
-	_, inPath := table.PartitionInPath(f.Path)
+func (p *put) pathInPartition(f datafile.File) string {
+	_, inPath := datafile.PartitionInPath(f.Path)
 	if inPath.Key() == f.Partition.Key() {
 		return f.Path
 	}
@@ -156,9 +158,9 @@ func (p *put) checkSourceUnchanged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	copies := h.copies(loadID{})
+	copies := h.Copies(resume.LoadID{})
 	for _, f := range gone {
-		if slices.ContainsFunc(copies[f.Path], func(t *trace) bool { return t.presence() != absent }) {
+		if slices.ContainsFunc(copies[f.Path], func(t *resume.Trace) bool { return t.Presence() != resume.Absent }) {
 			return fmt.Errorf("the Delta table has removed %q since it was put, so putting it again could double rows: name a new table", f.Path)
 		}
 	}

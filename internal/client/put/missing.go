@@ -9,7 +9,8 @@ import (
 	"slices"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/client/put/resume"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 // This file puts what the table lacks of the checked files.
@@ -34,20 +35,20 @@ func (p *put) identify(ctx context.Context, files []*file) error {
 			return err
 		}
 	}
-	p.id = loadID{id: keyOf(p.ID), input: keyOf(string(hash.Sum(nil)))}
+	p.id = resume.LoadID{Id: resume.KeyOf(p.ID), Input: resume.KeyOf(string(hash.Sum(nil)))}
 	return nil
 }
 
 // putMissing starts over whenever another run, earlier or at the same time, turns out to have put some of the files.
 func (p *put) putMissing(ctx context.Context, inputs []*file) (err error) {
-	h := newHistory(inputs)
+	h := resume.NewHistory(foundPaths(inputs))
 	if p.shouldReadHistoryFirst(inputs) {
 		if h, err = p.readHistory(ctx, inputs); err != nil {
 			return err
 		}
 	}
 	for {
-		if h.hasOtherInput(p.id) {
+		if h.HasOtherInput(p.id) {
 			p.note("The table has the load %q, which had other input. Nothing was added.", p.ID)
 			return nil
 		}
@@ -67,7 +68,7 @@ func (p *put) putMissing(ctx context.Context, inputs []*file) (err error) {
 		if h, err = p.readHistory(ctx, inputs); err != nil {
 			return err
 		}
-		isNews := func(f *file) bool { return before.traces[f.Path] == nil && h.traces[f.Path] != nil }
+		isNews := func(f *file) bool { return before.Traces[f.Path] == nil && h.Traces[f.Path] != nil }
 		if code != fault.OffsetConflict && !slices.ContainsFunc(pending(files), isNews) {
 			return explainTaken(pending(files), h, taken)
 		}
@@ -75,7 +76,7 @@ func (p *put) putMissing(ctx context.Context, inputs []*file) (err error) {
 }
 
 // missing returns files with the rows that the table lacks, in order of path.
-func (p *put) missing(ctx context.Context, inputs []*file, h *history) ([]*file, error) {
+func (p *put) missing(ctx context.Context, inputs []*file, h *resume.History) ([]*file, error) {
 	parts, err := p.split(ctx, inputs, h)
 	if err != nil {
 		return nil, err

@@ -7,28 +7,14 @@ import (
 	"strings"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/client/put/resume"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
-// Each file that is split has an offset in the table, which holds the short fingerprint of its last load. It outlasts the log.
-// And of two runs that saw the file at different lengths, and so wrote different paths, it lets only one commit.
-
-// shortFingerprint is 21 bits of the first row's hash, and then 42 of the digest. It is stored.
-type shortFingerprint int64
-
-const shortDigestBits = 42
-
-func (f fingerprint) short() shortFingerprint {
-	return shortFingerprint(f.first>>(shortDigestBits+1)<<shortDigestBits | f.digest>>(64-shortDigestBits))
-}
-
-func (s shortFingerprint) hasFirstRowOf(other shortFingerprint) bool {
-	return s>>shortDigestBits == other>>shortDigestBits
-}
-
 // readOffsets gives the short fingerprints by the key of their origin.
-func (p *put) readOffsets(ctx context.Context) (map[string]shortFingerprint, error) {
-	offsets := map[string]shortFingerprint{}
+func (p *put) readOffsets(ctx context.Context) (map[string]resume.ShortFingerprint, error) {
+	offsets := map[string]resume.ShortFingerprint{}
 	params := &api.ListOffsetsParams{Limit: new(table.MaxItems)}
 	for {
 		page, err := api.Value(p.Client.ListOffsetsWithResponse(ctx, p.Table, params))
@@ -36,9 +22,9 @@ func (p *put) readOffsets(ctx context.Context) (map[string]shortFingerprint, err
 			return nil, fmt.Errorf("reading the offsets: %w", err)
 		}
 		for _, offset := range page.Offsets {
-			origin, ours := strings.CutPrefix(offset.Source, table.PutSourcePrefix)
+			origin, ours := strings.CutPrefix(offset.Source, txlog.PutSourcePrefix)
 			if ours {
-				offsets[origin] = shortFingerprint(offset.Offset)
+				offsets[origin] = resume.ShortFingerprint(offset.Offset)
 			}
 		}
 		if page.NextCursor == nil {
@@ -55,6 +41,6 @@ func (s *splitter) moveOffset() {
 	}
 	last := slices.MaxFunc(s.written, byPath)
 	last.offsets = []api.OffsetMove{{
-		Source: table.PutSourcePrefix + s.key.origin, From: int64(s.earlier.offsets[s.key.origin]), To: int64(s.key.content.short()),
+		Source: txlog.PutSourcePrefix + s.key.Origin, From: int64(s.earlier.Offsets[s.key.Origin]), To: int64(s.key.Content.Short()),
 	}}
 }

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // paddedCode matches a whole number whose leading zeros are likely to mean something, unlike those of month=01.
@@ -38,7 +39,7 @@ func (s spellings) add(column, given, canonical string) error {
 // findPartition reads the file's partition from its folders.
 func (f *file) findPartition(t *table.Table, seen spellings) error {
 	names := t.PartitionNames()
-	columns, values := table.PartitionInPath(f.Path)
+	columns, values := datafile.PartitionInPath(f.Path)
 	for _, name := range columns {
 		switch {
 		case slices.Contains(names, name):
@@ -81,7 +82,7 @@ func lostFolder(name string, t *table.Table) error {
 func inferType(column string, files []*file) schema.Type {
 	seen, dates, longs := false, true, true
 	for _, f := range files {
-		_, values := table.PartitionInPath(f.Path)
+		_, values := datafile.PartitionInPath(f.Path)
 		value := values[column]
 		if value != nil && *value != "" {
 			_, dateErr := time.Parse(time.DateOnly, *value)

@@ -1,5 +1,4 @@
-// Package put checks, uploads and commits files for `weir put`, and first turns CSV and JSON into Parquet. It is not
-// offered to other programs.
+// Package put checks, uploads and commits files for `weir put`, and first turns CSV and JSON into Parquet.
 //
 // Every file is checked before anything is changed. A Parquet file keeps its relative path, and the name of one that put
 // writes says which rows of which input it has. Following those paths through the log, a run adds only what the table
@@ -18,11 +17,14 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/client/put/resume"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -83,7 +85,7 @@ type Result struct {
 type put struct {
 	Options
 	// remote is the s3:// folder, if one was given. adopting is set if its files stay where they are.
-	remote   *table.Location
+	remote   *objectkey.Location
 	adopting bool
 	// source is set if the files are those of a Delta table.
 	source *delta.Source
@@ -96,7 +98,7 @@ type put struct {
 	result    Result
 	delimiter rune
 	types     map[string]schema.Type
-	id        loadID
+	id        resume.LoadID
 	// uncertain names the inputs of which the table may have lost rows, but may also still have them.
 	uncertain []string
 	// forgotten names those whose last load is older than the log.
@@ -151,7 +153,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 }
 
 func (p *put) readArguments() error {
-	if err := table.CheckTableName(p.Table); err != nil {
+	if err := ident.CheckTableName(p.Table); err != nil {
 		return err
 	}
 	if err := p.readTextOptions(); err != nil {
@@ -169,7 +171,7 @@ func (p *put) readArguments() error {
 	if p.Objects == nil {
 		return errors.New("an s3:// folder needs --s3-endpoint and the other --s3-* flags")
 	}
-	folder, err := table.ParseLocation(p.Paths[0])
+	folder, err := objectkey.ParseLocation(p.Paths[0])
 	p.remote = &folder
 	return err
 }

@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/client/put/resume"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // The history of a table that is larger than this is read only once a path has turned out to be taken, if paths can tell.
@@ -31,11 +32,11 @@ func (p *put) shouldReadHistoryFirst(files []*file) bool {
 }
 
 // readHistory reads the log and the live files up to one version. The files must be in order of path.
-func (p *put) readHistory(ctx context.Context, files []*file) (h *history, err error) {
-	h = newHistory(files)
+func (p *put) readHistory(ctx context.Context, files []*file) (h *resume.History, err error) {
+	h = resume.NewHistory(foundPaths(files))
 	// The offsets come first, so that a load which the log does not show yet makes their moves fail.
 	if !p.goesByPaths(files) {
-		if h.offsets, err = p.readOffsets(ctx); err != nil {
+		if h.Offsets, err = p.readOffsets(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -49,7 +50,7 @@ func (p *put) readHistory(ctx context.Context, files []*file) (h *history, err e
 	return h, nil
 }
 
-func (p *put) readVersions(ctx context.Context, h *history, files []*file) error {
+func (p *put) readVersions(ctx context.Context, h *resume.History, files []*file) error {
 	head, err := api.Value(p.Client.ListFilesWithResponse(ctx, p.Table, &api.ListFilesParams{Limit: new(1)}))
 	if err != nil {
 		return err
@@ -64,23 +65,23 @@ func (p *put) readVersions(ctx context.Context, h *history, files []*file) error
 		if err != nil {
 			return err
 		}
-		if h.follows(file.Path) {
+		if h.Follows(file.Path) {
 			live = append(live, file)
 		}
-		if h.wanted[file.Path] {
+		if h.Wanted[file.Path] {
 			missing--
 		}
 	}
 	if missing > 0 || !p.goesByPaths(files) {
 		err = p.replayLog(ctx, h, head.Version)
 	}
-	h.add(0, live)
+	h.Add(0, live)
 	return err
 }
 
 // readStage applies what the stage removes, and the files in it that put has named. The server itself skips a file that is
 // staged again under its own path.
-func (p *put) readStage(ctx context.Context, h *history) error {
+func (p *put) readStage(ctx context.Context, h *resume.History) error {
 	params := &api.DiffStageParams{Limit: new(table.MaxItems)}
 	for {
 		page, err := api.Value(p.Client.DiffStageWithResponse(ctx, p.Table, p.Stage, params))
@@ -91,12 +92,12 @@ func (p *put) readStage(ctx context.Context, h *history) error {
 			return err
 		}
 		for _, change := range page.Changes {
-			original, id := originalPath(change.Path)
+			original, id := resume.OriginalPath(change.Path)
 			switch {
 			case change.Type == "removed":
-				h.apply(0, api.AppliedCommit{Removed: []string{change.Path}})
-			case id.id != "" || !h.wanted[original] && strings.HasPrefix(path.Base(original), namePrefix):
-				h.traceOf(change.Path, p.table.Version+1).live = true
+				h.Apply(0, api.AppliedCommit{Removed: []string{change.Path}})
+			case id.Id != "" || !h.Wanted[original] && strings.HasPrefix(path.Base(original), resume.NamePrefix):
+				h.TraceOf(change.Path, p.table.Version+1).Live = true
 			}
 		}
 		if page.NextCursor == nil {
@@ -117,11 +118,11 @@ func commonFolder(files []*file) string {
 	}
 }
 
-func (p *put) replayLog(ctx context.Context, h *history, until int64) error {
+func (p *put) replayLog(ctx context.Context, h *resume.History, until int64) error {
 	for after := int64(0); after < until; {
 		entries, expired, err := p.readLog(ctx, after, table.MaxItems)
 		if expired {
-			h.trimmed = true
+			h.Trimmed = true
 			after, err = p.firstReadable(ctx, after, until)
 		} else if err == nil && len(entries) == 0 {
 			err = fmt.Errorf("the log ends at version %d, before version %d", after, until)
@@ -134,7 +135,7 @@ func (p *put) replayLog(ctx context.Context, h *history, until int64) error {
 				return nil
 			}
 			for _, commit := range entry.Commits {
-				h.apply(entry.Version, commit)
+				h.Apply(entry.Version, commit)
 			}
 			after = entry.Version
 		}
@@ -165,4 +166,12 @@ func (p *put) readLog(ctx context.Context, after int64, limit int) (entries []ap
 		return nil, true, nil
 	}
 	return page.Entries, false, err
+}
+
+func foundPaths(files []*file) []string {
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.foundAt
+	}
+	return paths
 }

@@ -9,17 +9,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/client/put/resume"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 // This file recognises the Parquet files that are put whole.
 
 // skipKnown skips the files whose rows the table already has, and refuses those that have changed since they were put. It
 // gives the others paths that are free.
-func (p *put) skipKnown(ctx context.Context, files []*file, h *history) error {
-	copies := h.copies(p.id)
+func (p *put) skipKnown(ctx context.Context, files []*file, h *resume.History) error {
+	copies := h.Copies(p.id)
 	forgottenBefore := time.Now().Add(-p.table.Retention.LogSeconds.Duration())
 	var faults []error
 	var unsure int
@@ -28,16 +29,16 @@ func (p *put) skipKnown(ctx context.Context, files []*file, h *history) error {
 		switch {
 		case err != nil:
 			faults = append(faults, err)
-		case known == present:
+		case known == resume.Present:
 			p.skip(f, 1)
-		case known == uncertain:
+		case known == resume.Uncertain:
 			f.done = true
 			p.uncertain = append(p.uncertain, f.name())
-		case p.adopting && copies[f.foundAt] == nil && h.trimmed && f.storedAt.Before(forgottenBefore):
+		case p.adopting && copies[f.foundAt] == nil && h.Trimmed && f.storedAt.Before(forgottenBefore):
 			p.skip(f, 1)
 			unsure++
 		case !p.adopting:
-			free := h.freePath(f.foundAt, p.id)
+			free := h.FreePath(f.foundAt, p.id)
 			f.Path, f.uploaded = free, f.uploaded && f.Path == free
 		}
 	}
@@ -48,26 +49,26 @@ func (p *put) skipKnown(ctx context.Context, files []*file, h *history) error {
 }
 
 // presenceOf goes by those copies that are of the same file. It fails if the table has rows only of others.
-func (p *put) presenceOf(ctx context.Context, f *file, copies []*trace) (best presence, err error) {
+func (p *put) presenceOf(ctx context.Context, f *file, copies []*resume.Trace) (best resume.Presence, err error) {
 	for _, t := range copies {
 		switch {
-		case t.presence() == absent:
-		case t.file == nil || p.ID != "" || p.isSame(ctx, f, t.file):
-			best = max(best, t.presence())
+		case t.Presence() == resume.Absent:
+		case t.File == nil || p.ID != "" || p.isSame(ctx, f, t.File):
+			best = max(best, t.Presence())
 		default:
 			err = fmt.Errorf("%s: the table already has a different file with the path %q: rename this one, or give --id", f.name(), f.foundAt)
 		}
 	}
-	if best != absent {
+	if best != resume.Absent {
 		return best, nil
 	}
-	return absent, err
+	return resume.Absent, err
 }
 
 // explainTaken names an adopted file whose path is taken by its own earlier copy, if there is one.
-func explainTaken(files []*file, h *history, taken error) error {
+func explainTaken(files []*file, h *resume.History, taken error) error {
 	for _, f := range files {
-		if h.traces[f.Path] != nil {
+		if h.Traces[f.Path] != nil {
 			return fmt.Errorf("%s was adopted before and was removed since: revert that, or copy it to another name (%s)", f.name(), fault.FileExists)
 		}
 	}
@@ -91,7 +92,7 @@ func (f *file) matches(committed *api.File, converted bool) bool {
 	if f.Rows != committed.Rows || f.Size != committed.Size && !converted {
 		return false
 	}
-	var ours, theirs table.Stats
+	var ours, theirs datafile.Stats
 	if json.Unmarshal(f.Stats, &ours) != nil || json.Unmarshal(committed.Stats, &theirs) != nil {
 		return true // one has no stats
 	}

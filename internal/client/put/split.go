@@ -9,10 +9,12 @@ import (
 	"slices"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/client/put/resume"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/support/progress"
 )
 
@@ -31,7 +33,7 @@ func (p *put) markSplit(files []*file) {
 	t := withPartitions(p.table, p.exists, files)
 	t.Schema, _ = unite(t, p.exists, p.source, files) // which transforms there are depends on it
 	for _, f := range files {
-		_, inPath := table.PartitionInPath(f.Path)
+		_, inPath := datafile.PartitionInPath(f.Path)
 		inRows := func(column string) bool {
 			_, inFolder := inPath[column]
 			return !inFolder && f.found.Schema.Has(column)
@@ -41,7 +43,7 @@ func (p *put) markSplit(files []*file) {
 }
 
 // split writes the rows that the table lacks, of the files that need it, to new ones in the temporary folder.
-func (p *put) split(ctx context.Context, files []*file, h *history) (parts []*file, err error) {
+func (p *put) split(ctx context.Context, files []*file, h *resume.History) (parts []*file, err error) {
 	sources := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.needsSplit })
 	if len(sources) == 0 {
 		return nil, nil
@@ -50,9 +52,9 @@ func (p *put) split(ctx context.Context, files []*file, h *history) (parts []*fi
 	if err != nil {
 		return nil, err
 	}
-	known := earlier{history: h, byKey: loadsByKey(h, p.id)}
+	known := earlier{History: h, byKey: resume.LoadsByKey(h, p.id)}
 	if p.ID == "" {
-		known.byDigest = loadsByDigest(h)
+		known.byDigest = resume.LoadsByDigest(h)
 	}
 	layout := packed.Layout(t.Schema)
 	bar := progress.Bytes(p.Messages, "converting", totalBytes(sources))
@@ -83,15 +85,15 @@ func (p *put) plan(files []*file) (table.Table, error) {
 
 // earlier is what the table's history shows of inputs that were split.
 type earlier struct {
-	*history
-	byKey    map[string][]*load
-	byDigest map[inputDigest]*load
+	*resume.History
+	byKey    map[string][]*resume.Load
+	byDigest map[resume.InputDigest]*resume.Load
 }
 
 // partition is one that a source has rows in. held spans those that are not written yet.
 type partition struct {
 	folder string
-	held   span
+	held   resume.Span
 }
 
 // splitter writes the files for one source.
@@ -102,14 +104,14 @@ type splitter struct {
 	earlier earlier
 	source  *file
 	// key has the fingerprint of the rows that have been read.
-	key        loadKey
-	loaded     *coverage
+	key        resume.LoadKey
+	loaded     *resume.Coverage
 	rows       *rows.Splitter
 	partitions map[*rows.Group]*partition
 	// counts has the number of rows by their presence in the table.
-	counts  [present + 1]int64
+	counts  [resume.Present + 1]int64
 	written []*file
-	spans   []span
+	spans   []resume.Span
 }
 
 func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
@@ -117,7 +119,7 @@ func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
 	if err != nil {
 		return err
 	}
-	s.key = loadKey{origin: keyOf("origin " + origin), name: keyOf("name " + s.source.foundAt)}
+	s.key = resume.LoadKey{Origin: resume.KeyOf("origin " + origin), Name: resume.KeyOf("name " + s.source.foundAt)}
 	if s.loaded, err = s.findLoaded(ctx); err != nil {
 		return err
 	}
@@ -127,9 +129,9 @@ func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
 	if err := s.writeUntil(0); err != nil {
 		return err
 	}
-	s.key.parts = len(s.written)
+	s.key.Parts = len(s.written)
 	for i, f := range s.written {
-		f.Path = s.earlier.freePath(s.target.Folder(table.Partition(f.Partition))+partName(s.key, s.spans[i]), s.id)
+		f.Path = s.earlier.FreePath(s.target.Folder(datafile.Partition(f.Partition))+resume.PartName(s.key, s.spans[i]), s.id)
 	}
 	s.moveOffset()
 	s.report()
@@ -137,61 +139,61 @@ func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
 }
 
 // findLoaded compares the source with earlier loads.
-func (s *splitter) findLoaded(ctx context.Context) (*coverage, error) {
+func (s *splitter) findLoaded(ctx context.Context) (*resume.Coverage, error) {
 	byDigest, err := s.digestLoads(ctx)
 	if err != nil {
 		return nil, err
 	}
-	own, others := slices.Concat(s.earlier.byKey[s.key.origin], byDigest), s.earlier.byKey[s.key.name]
-	forgotten := s.earlier.offsets[s.key.origin]
-	if s.table.Files == 0 || slices.ContainsFunc(own, func(l *load) bool { return l.content.short() == forgotten }) {
+	own, others := slices.Concat(s.earlier.byKey[s.key.Origin], byDigest), s.earlier.byKey[s.key.Name]
+	forgotten := s.earlier.Offsets[s.key.Origin]
+	if s.table.Files == 0 || slices.ContainsFunc(own, func(l *resume.Load) bool { return l.Content.Short() == forgotten }) {
 		forgotten = 0
 	}
 	switch {
 	case s.ID != "":
-		return newCoverage(others, 0, present), nil
+		return resume.NewCoverage(others, 0, resume.Present), nil
 	case len(own)+len(others) == 0 && forgotten == 0:
-		return newCoverage(nil, 0, present), nil
+		return resume.NewCoverage(nil, 0, resume.Present), nil
 	case s.source.foundAt == standardInput:
 		own, others = nil, own
 	}
-	c := newComparison(slices.Concat(own, others), forgotten)
+	c := resume.NewComparison(slices.Concat(own, others), forgotten)
 	err = s.eachRow(ctx, s.source, nil, func(row []byte) error {
-		c.add(hashRow(s.layout, row))
+		c.Add(resume.HashRow(s.layout, row))
 		if len(s.table.Schema) < len(s.target.Schema) {
-			c.addFormer(hashColumns(s.layout, row, len(s.table.Schema)))
+			c.AddFormer(resume.HashColumns(s.layout, row, len(s.table.Schema)))
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	loads, err := c.continued(own, others, s.earlier.trimmed)
+	loads, err := c.Continued(own, others, s.earlier.Trimmed)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", s.source.name(), err)
-	case c.forgottenRows > 0 && s.earlier.forgottenPresence() == present:
+	case c.ForgottenRows > 0 && s.earlier.ForgottenPresence() == resume.Present:
 		s.forgotten = append(s.forgotten, s.source.name())
-	case loads == nil && c.forgottenRows == 0 && c.content.rows > 0 && (forgotten != 0 || slices.ContainsFunc(own, (*load).hasRows)):
+	case loads == nil && c.ForgottenRows == 0 && c.Content.Rows > 0 && (forgotten != 0 || slices.ContainsFunc(own, (*resume.Load).HasRows)):
 		s.note("%s has been replaced since it was put: all its rows count as new.", s.source.name())
 	}
-	return newCoverage(loads, c.forgottenRows, s.earlier.forgottenPresence()), nil
+	return resume.NewCoverage(loads, c.ForgottenRows, s.earlier.ForgottenPresence()), nil
 }
 
 func (s *splitter) report() {
 	switch {
-	case s.counts[uncertain] > 0:
+	case s.counts[resume.Uncertain] > 0:
 		s.uncertain = append(s.uncertain, s.source.name())
-	case s.counts[present] > 0 && s.counts[absent] == 0:
-		s.skip(s.source, max(1, s.loaded.files))
-	case s.counts[present] > 0:
-		s.note("The table already has %d of the %d rows of %s.", s.counts[present], s.key.content.rows, s.source.name())
+	case s.counts[resume.Present] > 0 && s.counts[resume.Absent] == 0:
+		s.skip(s.source, max(1, s.loaded.Files))
+	case s.counts[resume.Present] > 0:
+		s.note("The table already has %d of the %d rows of %s.", s.counts[resume.Present], s.key.Content.Rows, s.source.name())
 	}
 }
 
 func (s *splitter) eachHash(ctx context.Context, source *file, visit func(rowHash uint64)) error {
 	return s.eachRow(ctx, source, nil, func(row []byte) error {
-		visit(hashRow(s.layout, row))
+		visit(resume.HashRow(s.layout, row))
 		return nil
 	})
 }
@@ -217,8 +219,8 @@ func (s *splitter) eachRow(ctx context.Context, source *file, bar *progress.Bar,
 }
 
 // folderValues gives the columns that the source's folders name.
-func (s *splitter) folderValues() (table.Partition, error) {
-	names, values := table.PartitionInPath(s.source.Path)
+func (s *splitter) folderValues() (datafile.Partition, error) {
+	names, values := datafile.PartitionInPath(s.source.Path)
 	for _, name := range names {
 		column, isColumn := s.target.Schema.Column(name)
 		switch {
@@ -243,8 +245,8 @@ func (s *splitter) folderValues() (table.Partition, error) {
 }
 
 func (s *splitter) add(row []byte) error {
-	number := s.key.content.rows
-	s.key.content.add(hashRow(s.layout, row))
+	number := s.key.Content.Rows
+	s.key.Content.Add(resume.HashRow(s.layout, row))
 	group, err := s.rows.GroupOf(row)
 	if err != nil {
 		return err
@@ -257,15 +259,15 @@ func (s *splitter) add(row []byte) error {
 		in = &partition{folder: s.target.Folder(group.Partition)}
 		s.partitions[group] = in
 	}
-	known := s.loaded.of(in.folder, number)
+	known := s.loaded.Of(in.folder, number)
 	s.counts[known]++
-	if known != absent {
+	if known != resume.Absent {
 		return s.write(group) // a file's span must not take in a row that it lacks
 	}
 	if group.Bytes == 0 {
-		in.held.start = number
+		in.held.Start = number
 	}
-	in.held.end = number + 1
+	in.held.End = number + 1
 	if err := s.rows.Add(row); err != nil {
 		return err
 	}

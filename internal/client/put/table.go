@@ -11,10 +11,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // readTable fetches the table. For a missing one it sets just enough to check paths against.
@@ -22,7 +23,7 @@ func (p *put) readTable(ctx context.Context) error {
 	reply, err := p.Client.GetTableWithResponse(ctx, p.Table)
 	found, err := api.Value(reply, err)
 	if api.ErrorCode(err) == string(fault.TableNotFound) {
-		p.table = table.Table{Settings: table.DefaultSettings(), Location: objectkey.DefaultLocation("", table.ShortName(p.Table))}
+		p.table = table.Table{Settings: table.DefaultSettings(), Location: objectkey.DefaultLocation("", ident.ShortName(p.Table))}
 		p.table.PartitionBy = p.PartitionBy
 		if p.adopting {
 			p.table.Location = *p.remote
@@ -45,7 +46,7 @@ func (p *put) readTable(ctx context.Context) error {
 	if p.PartitionBy != nil && !slices.Equal(asked.PartitionFields(), p.table.PartitionFields()) {
 		return fmt.Errorf("the table %q is partitioned by %q, which cannot change: leave out --partition-by", p.Table, p.table.PartitionBy)
 	}
-	p.table.Location, err = table.ParseLocation(found.Location)
+	p.table.Location, err = objectkey.ParseLocation(found.Location)
 	return err
 }
 
@@ -122,7 +123,7 @@ func (p *put) createTable(ctx context.Context, settings table.Settings) error {
 	if !strings.HasSuffix(created.Location, "/"+p.table.Location.Key) {
 		p.note("The table lies at %s, since its usual place is not free: readers of that place will not find these rows.", created.Location)
 	}
-	p.table.Location, err = table.ParseLocation(created.Location)
+	p.table.Location, err = objectkey.ParseLocation(created.Location)
 	return err
 }
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/client/put"
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 

@@ -21,7 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/progress"
 )
@@ -222,7 +222,7 @@ func (u uploader) checkStored(ctx context.Context, f *file, sum []byte, etag str
 	return err
 }
 
-func (u uploader) storedEquals(ctx context.Context, at table.Location, size int64, sum []byte) (bool, error) {
+func (u uploader) storedEquals(ctx context.Context, at objectkey.Location, size int64, sum []byte) (bool, error) {
 	stored, err := u.Objects.Stat(ctx, at)
 	if err != nil || stored.Size != size {
 		return false, err

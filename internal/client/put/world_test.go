@@ -12,9 +12,9 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/weirtest"
 	"github.com/weir/weir/storage/objects"
 )
@@ -26,7 +26,7 @@ type world struct {
 	server  *weirtest.Replica
 	conn    *api.Conn
 	objects *objects.Store
-	bucket  table.Location
+	bucket  objectkey.Location
 	table   string
 	dir     string
 	// Files are written with ids that count up from 0, so that a lost or doubled row shows in their sum.
@@ -40,7 +40,7 @@ func newWorld(t *testing.T) *world {
 	env := weirtest.New(t)
 	replica := env.Start()
 	return &world{
-		t: t, env: env, server: replica, conn: replica.Conn, objects: env.Stores.Objects, bucket: table.Location{Bucket: env.Config.Bucket},
+		t: t, env: env, server: replica, conn: replica.Conn, objects: env.Stores.Objects, bucket: objectkey.Location{Bucket: env.Config.Bucket},
 		table: "events", dir: t.TempDir(), rowsPerFile: 50,
 	}
 }
@@ -101,8 +101,8 @@ func (w *world) describe() api.Table { return w.server.Table(w.table) }
 
 func (w *world) files() []api.File { return w.server.List(w.table) }
 
-func (w *world) locate(file api.File) table.Location {
-	location, err := table.ParseLocation(w.describe().Location)
+func (w *world) locate(file api.File) objectkey.Location {
+	location, err := objectkey.ParseLocation(w.describe().Location)
 	weirtest.Must(w.t, err)
 	return location.Join(file.Path)
 }

@@ -5,7 +5,7 @@ import (
 
 	flatbuffers "github.com/google/flatbuffers/go"
 
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const (

@@ -1,6 +1,5 @@
 // Package arrowstream reads Arrow's IPC streams from anyone. The library allocates and recurses as far as a message's
-// metadata tells it to, so this package reads the messages and bounds those numbers first. It is not offered to other
-// programs.
+// metadata tells it to, so this package reads the messages and bounds those numbers first.
 package arrowstream
 
 import (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
 )
 
 const (
@@ -76,12 +76,12 @@ type metaData struct {
 }
 
 type add struct {
-	Path             string          `json:"path"`
-	PartitionValues  table.Partition `json:"partitionValues"`
-	Size             int64           `json:"size"`
-	ModificationTime int64           `json:"modificationTime"`
-	DataChange       bool            `json:"dataChange"`
-	Stats            string          `json:"stats"`
+	Path             string             `json:"path"`
+	PartitionValues  datafile.Partition `json:"partitionValues"`
+	Size             int64              `json:"size"`
+	ModificationTime int64              `json:"modificationTime"`
+	DataChange       bool               `json:"dataChange"`
+	Stats            string             `json:"stats"`
 }
 
 type remove struct {

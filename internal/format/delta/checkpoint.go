@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/datafile"
 )
 
 const (
@@ -68,8 +68,8 @@ type Checkpoint struct {
 	rows     int64
 	buffered int
 	// Files of one partition come together, so its values are decoded once.
-	key       table.PartitionKey
-	partition table.Partition
+	key       datafile.PartitionKey
+	partition datafile.Partition
 }
 
 // NewCheckpoint starts a checkpoint of the table as the tick leaves it.
@@ -121,7 +121,7 @@ func (c *Checkpoint) row(action string) (r row) {
 }
 
 // Add lists one live file.
-func (c *Checkpoint) Add(live *table.Live) error {
+func (c *Checkpoint) Add(live *datafile.Live) error {
 	if c.buffered >= rowGroupBytes {
 		if err := c.flush(); err != nil {
 			return err
@@ -131,7 +131,7 @@ func (c *Checkpoint) Add(live *table.Live) error {
 		c.key = live.Partition
 		c.partition = live.Partition.Values()
 	}
-	a := c.encoder.add(&table.File{Path: live.Path, Size: live.Size, Rows: live.Rows, Partition: c.partition, Stats: live.Stats}, live.AddedVersion, false)
+	a := c.encoder.add(&datafile.File{Path: live.Path, Size: live.Size, Rows: live.Rows, Partition: c.partition, Stats: live.Stats}, live.AddedVersion, false)
 	r := c.row("add")
 	r.text(a.Path)
 	r.textMap(c.encoder.partitionColumns, a.PartitionValues)

@@ -11,9 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
-	"github.com/weir/weir/internal/core/netting"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/netting"
 )
 
 // Rules numbers the ways in which releases have spelled a tick. A tick is finished by the rules that it began with.
@@ -87,7 +89,7 @@ func (e *Encoder) metaData() (*metaData, error) {
 }
 
 // add describes a file that came with the given log version, or with another of the same tick.
-func (e *Encoder) add(file *table.File, version int64, dataChange bool) *add {
+func (e *Encoder) add(file *datafile.File, version int64, dataChange bool) *add {
 	stats, unbounded := e.stats.apply(file, version)
 	if unbounded != "" && e.Unbounded != nil {
 		e.Unbounded(file.Path, unbounded)
@@ -100,7 +102,7 @@ func (e *Encoder) add(file *table.File, version int64, dataChange bool) *add {
 
 // partitionValues leaves out transforms, which Delta lacks. It gives each timestamp its zone, without which Spark takes
 // it to be in that of its session.
-func (e *Encoder) partitionValues(partition table.Partition) table.Partition {
+func (e *Encoder) partitionValues(partition datafile.Partition) datafile.Partition {
 	values := partition
 	for name, value := range partition {
 		column, isColumn := e.columns.Column(name)
@@ -145,7 +147,7 @@ func (e *Encoder) WriteRelease(w io.Writer) error {
 }
 
 // WriteStep writes a step as one version. parts reads those of a large commit.
-func (e *Encoder) WriteStep(w io.Writer, step *netting.Step, parts func(*table.Applied) iter.Seq2[table.Part, error]) error {
+func (e *Encoder) WriteStep(w io.Writer, step *netting.Step, parts func(*txlog.Applied) iter.Seq2[txlog.Part, error]) error {
 	operation := "WRITE"
 	if step.Compaction {
 		operation = "OPTIMIZE"
@@ -168,7 +170,7 @@ func (e *Encoder) WriteStep(w io.Writer, step *netting.Step, parts func(*table.A
 	return out.end()
 }
 
-func (e *Encoder) writePart(out *lines, part table.Part) {
+func (e *Encoder) writePart(out *lines, part txlog.Part) {
 	for _, path := range part.Removed {
 		out.write(action{Remove: e.remove(path, true)})
 	}

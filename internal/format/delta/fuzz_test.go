@@ -5,8 +5,9 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 func readCheckpoint(t testing.TB, data []byte) (*Source, error) {
@@ -21,7 +22,7 @@ func FuzzCheckpoint(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	addErr := out.Add(&table.Live{Input: table.Input{Path: "a.parquet", Size: 1, Rows: 1}, Partition: table.Partition{}.Key()})
+	addErr := out.Add(&datafile.Live{Input: datafile.Input{Path: "a.parquet", Size: 1, Rows: 1}, Partition: datafile.Partition{}.Key()})
 	_, closeErr := out.Close()
 	_, readErr := readCheckpoint(f, seed.Bytes())
 	if err := errors.Join(addErr, closeErr, readErr); err != nil {

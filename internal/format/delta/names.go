@@ -1,5 +1,4 @@
-// Package delta encodes the objects of a Delta log, and reads those of other writers. It does no I/O of its own, and is
-// not offered to other programs.
+// Package delta encodes the objects of a Delta log, and reads those of other writers. It does no I/O of its own.
 package delta
 
 import (

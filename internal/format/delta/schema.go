@@ -3,7 +3,7 @@ package delta
 import (
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 type structType struct {

@@ -17,8 +17,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // This file reads the log of a Delta table that another program has written.
@@ -34,7 +34,7 @@ type Source struct {
 	Schema      schema.Schema
 	PartitionBy []string
 	// Files are the live ones, in order of path. Removed are those that the log still remembers as gone.
-	Files, Removed []table.File
+	Files, Removed []datafile.File
 }
 
 // sourceAction has the parts of an action that say which rows a table has.
@@ -219,19 +219,19 @@ func (r *replay) source() (*Source, error) {
 		if err != nil || first == "" || strings.HasSuffix(first, ":") || slices.Contains(strings.Split(path, "/"), "..") {
 			return nil, fmt.Errorf("its file %.200q does not lie in its folder, as with a shallow clone", uri)
 		}
-		s.Files = append(s.Files, table.File{Path: path, Size: r.live[uri].Size, Partition: s.partitionOf(r.live[uri])})
+		s.Files = append(s.Files, datafile.File{Path: path, Size: r.live[uri].Size, Partition: s.partitionOf(r.live[uri])})
 	}
 	for uri, gone := range r.removed {
 		path, err := url.PathUnescape(uri)
 		if err == nil && r.live[uri] == nil {
-			s.Removed = append(s.Removed, table.File{Path: path, Partition: s.partitionOf(gone)})
+			s.Removed = append(s.Removed, datafile.File{Path: path, Partition: s.partitionOf(gone)})
 		}
 	}
 	return s, nil
 }
 
-func (s *Source) partitionOf(file *sourceFile) table.Partition {
-	partition := table.Partition{}
+func (s *Source) partitionOf(file *sourceFile) datafile.Partition {
+	partition := datafile.Partition{}
 	for _, column := range s.PartitionBy {
 		value := file.PartitionValues[column]
 		if value != nil && *value == "" {

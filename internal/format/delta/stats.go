@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // values holds one kind of statistic by column.
@@ -54,9 +54,9 @@ func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter []
 
 // apply gives the statistics to publish for a file that came with a log version. If it leaves out the bounds that
 // the file has, it names the column that is to blame.
-func (f statsFilter) apply(file *table.File, version int64) (stats, unbounded string) {
+func (f statsFilter) apply(file *datafile.File, version int64) (stats, unbounded string) {
 	out := strconv.AppendInt(append(make([]byte, 0, 40+len(file.Stats)), `{"numRecords":`...), file.Rows, 10)
-	var given table.Stats
+	var given datafile.Stats
 	if len(file.Stats) > 0 && json.Unmarshal(file.Stats, &given) == nil {
 		if len(given.MinValues)+len(given.MaxValues) > 0 {
 			f.widen(&given)
@@ -74,7 +74,7 @@ func (f statsFilter) apply(file *table.File, version int64) (stats, unbounded st
 	return string(append(out, '}')), unbounded
 }
 
-func (f statsFilter) widen(given *table.Stats) {
+func (f statsFilter) widen(given *datafile.Stats) {
 	for _, c := range f {
 		if c.widens && c.isBound(given.MinValues[c.name]) && c.isBound(given.MaxValues[c.name]) {
 			given.MinValues[c.name] = widenDecimal(given.MinValues[c.name], -1)
@@ -89,7 +89,7 @@ func (c *statsColumn) takesBound(value jsontext.Value) bool {
 
 // firstUnbounded names a top-level column that may hold a value and lacks a bound. Once a file has any, delta-rs
 // takes a missing one to mean that no row matches a filter on that column.
-func (f statsFilter) firstUnbounded(given *table.Stats, rows, version int64) string {
+func (f statsFilter) firstUnbounded(given *datafile.Stats, rows, version int64) string {
 	for _, c := range f {
 		low, high, nulls := given.MinValues[c.name], given.MaxValues[c.name], given.NullCount[c.name]
 		if c.isBound == nil || c.isBound(low) && c.isBound(high) {

@@ -6,8 +6,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 func TestBounds(t *testing.T) {
@@ -56,7 +56,7 @@ func TestStats(t *testing.T) {
 		{"nested", 1, `"nullCount":{"s":{"x":1,"y":2}}`, `,"nullCount":{"s":{"x":1}}`},
 		{"wrong counts", 1, `"nullCount":{"a":11,"late":-1,"s":0}`, ``},
 	} {
-		got, _ := filter.apply(&table.File{Rows: 10, Stats: jsontext.Value("{" + c.given + "}")}, c.version)
+		got, _ := filter.apply(&datafile.File{Rows: 10, Stats: jsontext.Value("{" + c.given + "}")}, c.version)
 		if want := `{"numRecords":10` + c.want + `}`; got != want {
 			t.Errorf("%s: got %s, want %s", c.what, got, want)
 		}

@@ -10,8 +10,10 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // A client's manifests are untrusted, so one request may make Weir read no more than this.
@@ -33,22 +35,22 @@ type changeReader struct {
 	get                Getter
 	bytesRead, entries int
 	manifests          []string
-	added              []table.File
+	added              []datafile.File
 	removed            []string
 }
 
 // ReadChange reads from a request's manifests the files that it adds and removes. baseFiles is how many its base has, or
 // -1 if that is not known.
-func (c *Codec) ReadChange(r *Commit, baseFiles int64, get Getter) (table.Change, error) {
+func (c *Codec) ReadChange(r *Commit, baseFiles int64, get Getter) (txlog.Change, error) {
 	reader := changeReader{Codec: c, get: get}
 	var files int64
 	for _, snapshot := range r.snapshots {
 		var err error
 		if files, err = reader.readSnapshot(snapshot); err != nil {
-			return table.Change{}, err
+			return txlog.Change{}, err
 		}
 	}
-	change := table.Change{Premise: &table.Premise{Base: VersionOf(r.Base), Manifests: reader.manifests}}
+	change := txlog.Change{Base: &txlog.Base{Version: VersionOf(r.Base), Manifests: reader.manifests}}
 	removed := map[string]bool{}
 	for _, path := range reader.removed {
 		removed[path] = true
@@ -64,7 +66,7 @@ func (c *Codec) ReadChange(r *Commit, baseFiles int64, get Getter) (table.Change
 		return change, fault.Invalidf("the new snapshot has %d files, which is not what its manifests add to and delete from the %d of its parent", files, baseFiles)
 	}
 	var err error
-	change.Premise.Sink, change.Premise.Summary, err = sinkOf(r.snapshots)
+	change.Base.Sink, change.Base.Summary, err = sinkOf(r.snapshots)
 	return change, err
 }
 

@@ -8,22 +8,24 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // appendOfOneFile returns the list and the manifest of a snapshot, and what reads such a pair as a client's.
 func appendOfOneFile(t testing.TB) (list, manifest []byte, read func(list, manifest []byte) error) {
 	t.Helper()
-	target := &table.Table{Location: table.Location{Bucket: "bucket", Key: "events/"}}
+	target := &table.Table{Location: objectkey.Location{Bucket: "bucket", Key: "events/"}}
 	target.Schema = schema.Schema{{Name: "id", Type: schema.Type{Name: "long"}}}.WithIDs(nil)
 	codec, err := NewCodec(target)
 	if err != nil {
 		t.Fatal(err)
 	}
 	by := &Snapshot{ID: 1, Sequence: 1}
-	entry, entryErr := codec.Added(&table.File{Path: "a.parquet", Rows: 1, Size: 100}, by)
+	entry, entryErr := codec.Added(&datafile.File{Path: "a.parquet", Rows: 1, Size: 100}, by)
 	manifest, _, manifestErr := codec.WriteManifest([]Entry{entry}, by)
 	listed := ice.NewManifestFile(formatVersion, url(target, "manifest.avro"), int64(len(manifest)), 0, by.ID).AddedFiles(1).Build()
 	var out bytes.Buffer

@@ -7,8 +7,9 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const maxRequestSnapshots = 100
@@ -134,10 +135,10 @@ func (c *Commit) ID() string {
 		parts = fmt.Appendf(parts, "%d %d %s\n", s.ID, s.Parent, s.List)
 	}
 	const digits = 16
-	return fmt.Sprintf("iceberg-%d-%s", c.snapshots[len(c.snapshots)-1].ID, table.Digest(parts)[:digits])
+	return fmt.Sprintf("iceberg-%d-%s", c.snapshots[len(c.snapshots)-1].ID, ident.Digest(parts)[:digits])
 }
 
-// Check holds the request's requirements against a table, but for that on its snapshot, which is the commit's premise.
+// Check holds the request's requirements against a table, but for that on its snapshot, which is the commit's base version.
 func (c *Commit) Check(t *table.Table) error {
 	for _, r := range c.requirements {
 		holds := true

@@ -5,7 +5,7 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
 )
 
 // Entry is a file in one of Weir's manifests.
@@ -19,7 +19,7 @@ type Entry struct {
 }
 
 // Added makes the entry of a file that a snapshot adds.
-func (c *Codec) Added(file *table.File, by *Snapshot) (Entry, error) {
+func (c *Codec) Added(file *datafile.File, by *Snapshot) (Entry, error) {
 	data, err := c.dataFile(file)
 	return Entry{Path: file.Path, Rows: file.Rows, Size: file.Size, status: ice.EntryStatusADDED, snapshotID: by.ID, sequence: by.Sequence, data: data}, err
 }

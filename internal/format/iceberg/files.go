@@ -8,10 +8,11 @@ import (
 	ice "github.com/apache/iceberg-go"
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/core/transform"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/transform"
 )
 
 // Codec converts the files of one table to and from the entries of manifests.
@@ -61,10 +62,10 @@ func PathOf(t *table.Table, objectURL string) (string, error) {
 }
 
 // dataFile describes a file for a manifest.
-func (c *Codec) dataFile(file *table.File) (ice.DataFile, error) {
+func (c *Codec) dataFile(file *datafile.File) (ice.DataFile, error) {
 	partition := map[int]any{}
 	m := columnMetrics{values: map[int]int64{}, nulls: map[int]int64{}, lower: map[int][]byte{}, upper: map[int][]byte{}}
-	var stats table.Stats
+	var stats datafile.Stats
 	if json.Unmarshal(file.Stats, &stats) == nil {
 		m.add(c.layout, stats, file.Rows)
 	}
@@ -91,15 +92,15 @@ func (c *Codec) dataFile(file *table.File) (ice.DataFile, error) {
 }
 
 // file is the inverse of dataFile, without the statistics.
-func (c *Codec) file(given ice.DataFile) (table.File, error) {
+func (c *Codec) file(given ice.DataFile) (datafile.File, error) {
 	path, err := PathOf(c.table, given.FilePath())
 	if err != nil {
-		return table.File{}, err
+		return datafile.File{}, err
 	}
 	if !strings.EqualFold(string(given.FileFormat()), string(ice.ParquetFile)) {
-		return table.File{}, fault.Invalidf("%q is %.20s, and Weir takes only Parquet: set write.format.default to parquet", path, given.FileFormat())
+		return datafile.File{}, fault.Invalidf("%q is %.20s, and Weir takes only Parquet: set write.format.default to parquet", path, given.FileFormat())
 	}
-	file := table.File{Path: path, Size: given.FileSizeBytes(), Rows: given.Count(), Partition: table.Partition{}}
+	file := datafile.File{Path: path, Size: given.FileSizeBytes(), Rows: given.Count(), Partition: datafile.Partition{}}
 	values := given.Partition()
 	if len(values) != len(c.fields) {
 		return file, fault.Invalidf("%q was written for another partition spec than the table's, which cannot change", path)

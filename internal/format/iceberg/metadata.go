@@ -11,7 +11,8 @@ import (
 	ice "github.com/apache/iceberg-go"
 	"github.com/google/uuid"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // Folder holds all of Weir's Iceberg metadata, below a table's location.
@@ -135,7 +136,7 @@ func SettingsDigest(t *table.Table) string {
 		Iceberg table.Iceberg
 		Catalog table.Catalog
 	}{t.Schemas.LastFieldID, t.SortBy, t.Iceberg, t.Catalog})
-	return table.Digest(encoded)
+	return ident.Digest(encoded)
 }
 
 func lastPartitionID(t *table.Table) int { return firstPartitionID - 1 + len(t.PartitionBy) }

@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const (
@@ -59,7 +60,7 @@ func checkTexts(what string, texts map[string]string, maxBytes int) error {
 	for key, value := range texts {
 		all.WriteString(key + value + "  ")
 	}
-	return table.CheckText(what, all.String(), maxBytes)
+	return ident.CheckText(what, all.String(), maxBytes)
 }
 
 // describing starts the keys of a summary that count what a snapshot did, or only say who made it.
@@ -99,11 +100,11 @@ func sinkOf(snapshots []wireSnapshot) (sink string, own map[string]string, err e
 		name = slices.Sorted(maps.Keys(own))
 	}
 	const nameDigits = 16
-	return table.Digest([]byte(strings.Join(name, "\n")))[:nameDigits], own, checkTexts("the snapshot's summary", own, maxSummaryBytes)
+	return ident.Digest([]byte(strings.Join(name, "\n")))[:nameDigits], own, checkTexts("the snapshot's summary", own, maxSummaryBytes)
 }
 
 // WithWritePaths returns a table's metadata with the properties that send a client's files and manifests into a folder.
-func WithWritePaths(metadata []byte, folder table.Location) ([]byte, error) {
+func WithWritePaths(metadata []byte, folder objectkey.Location) ([]byte, error) {
 	var m struct {
 		Properties map[string]string `json:"properties"`
 		Rest       jsontext.Value    `json:",embed"` //nolint:staticcheck // an option of the JSON library in use

@@ -1,5 +1,4 @@
-// Package iceberg spells tables as Iceberg's format version 2, and reads what its clients send. It is not offered to
-// other programs.
+// Package iceberg spells tables as Iceberg's format version 2, and reads what its clients send.
 package iceberg
 
 import (
@@ -8,9 +7,9 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 var (

@@ -5,10 +5,10 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/core/transform"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/transform"
 )
 
 const firstPartitionID = 1000

@@ -8,9 +8,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // maxStatsColumns keeps a wide table's statistics within what a commit may have.
@@ -22,11 +22,11 @@ type columnMetrics struct {
 	lower, upper  map[int][]byte
 }
 
-func (m columnMetrics) add(parent *packed.Field, stats table.Stats, rowCount int64) {
+func (m columnMetrics) add(parent *packed.Field, stats datafile.Stats, rowCount int64) {
 	for _, f := range parent.Fields {
 		low, high, nulls := stats.MinValues[f.Name], stats.MaxValues[f.Name], stats.NullCount[f.Name]
 		if f.Kind == packed.Struct {
-			m.add(f, table.Stats{MinValues: members(low), MaxValues: members(high), NullCount: members(nulls)}, rowCount)
+			m.add(f, datafile.Stats{MinValues: members(low), MaxValues: members(high), NullCount: members(nulls)}, rowCount)
 		}
 		if f.Type.Nested() {
 			continue
@@ -78,11 +78,11 @@ func (c *Codec) stats(given ice.DataFile) jsontext.Value {
 	columns := slices.DeleteFunc(slices.Clone(c.layout.Fields), func(f *packed.Field) bool { return slices.Contains(c.table.PartitionBy, f.Name) })
 	stats := m.stats(columns[:min(len(columns), maxStatsColumns)], given.NaNValueCounts())
 	encoded, _ := json.Marshal(stats, json.Deterministic(true)) // its values are valid JSON
-	return table.FitStats(encoded)
+	return datafile.FitStats(encoded)
 }
 
-func (m columnMetrics) stats(fields []*packed.Field, nans map[int]int64) table.Stats {
-	stats := table.Stats{MinValues: map[string]jsontext.Value{}, MaxValues: map[string]jsontext.Value{}, NullCount: map[string]jsontext.Value{}}
+func (m columnMetrics) stats(fields []*packed.Field, nans map[int]int64) datafile.Stats {
+	stats := datafile.Stats{MinValues: map[string]jsontext.Value{}, MaxValues: map[string]jsontext.Value{}, NullCount: map[string]jsontext.Value{}}
 	set := func(into map[string]jsontext.Value, name string, values map[string]jsontext.Value) {
 		if len(values) > 0 {
 			into[name], _ = json.Marshal(values, json.Deterministic(true))

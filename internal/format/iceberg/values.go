@@ -12,10 +12,10 @@ import (
 	ice "github.com/apache/iceberg-go"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/core/transform"
 	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/transform"
 )
 
 // This file converts single values. Those of partitions have the type any, as the library has them.
@@ -146,7 +146,7 @@ func boundJSON(f *packed.Field, raw []byte, upper bool) jsontext.Value {
 	case f.Kind == packed.Integer && isWord:
 		return strconv.AppendInt(nil, n, 10)
 	case f.Kind == packed.Date && len(raw) == 4:
-		return table.TimeBound(time.Unix(n*packed.SecondsPerDay, 0), time.DateOnly)
+		return datafile.TimeBound(time.Unix(n*packed.SecondsPerDay, 0), time.DateOnly)
 	case f.Kind == packed.Timestamp && len(raw) == 8:
 		at, layout := time.UnixMicro(n), "2006-01-02T15:04:05.000"
 		if upper {
@@ -155,7 +155,7 @@ func boundJSON(f *packed.Field, raw []byte, upper bool) jsontext.Value {
 		if f.Zoned {
 			layout += "Z07:00"
 		}
-		return table.TimeBound(at, layout)
+		return datafile.TimeBound(at, layout)
 	case f.Kind == packed.Float && len(raw) == 4:
 		return floatJSON(float64(math.Float32frombits(uint32(n))))
 	case f.Kind == packed.Double && len(raw) == 8:

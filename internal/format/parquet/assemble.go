@@ -6,14 +6,14 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // ReadRows gives emit each row of a file, packed for a table's columns. A row is valid only during the call. constants
 // has values for columns that the file may lack.
-func ReadRows(ctx context.Context, in Input, columns schema.Schema, constants table.Partition, emit func(row []byte) error) error {
+func ReadRows(ctx context.Context, in Input, columns schema.Schema, constants datafile.Partition, emit func(row []byte) error) error {
 	f, err := openRows(ctx, in)
 	if err != nil {
 		return err

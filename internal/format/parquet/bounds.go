@@ -15,8 +15,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // Below the lengths at which writers cut strings, some without saying so.
@@ -173,7 +173,7 @@ func formatBound(t leafType, bound int64, upper bool) jsontext.Value {
 	case kindInteger:
 		return strconv.AppendInt(nil, bound, 10)
 	case kindDate:
-		return table.TimeBound(time.Unix(0, 0).UTC().AddDate(0, 0, int(bound)), time.DateOnly)
+		return datafile.TimeBound(time.Unix(0, 0).UTC().AddDate(0, 0, int(bound)), time.DateOnly)
 	case kindTimestamp:
 		perMilli := int64(time.Millisecond / t.unit)
 		millis, rest := bound/perMilli, bound%perMilli
@@ -183,9 +183,9 @@ func formatBound(t leafType, bound int64, upper bool) jsontext.Value {
 			millis--
 		}
 		if t.utc {
-			return table.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000Z07:00")
+			return datafile.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000Z07:00")
 		}
-		return table.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
+		return datafile.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
 	}
 	return nil
 }

@@ -8,13 +8,13 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // checkValues holds a file whose columns fit the table against what types cannot tell: that it has no null where none is
 // allowed, and that its copies of partition columns agree with its partition. It reads only the columns in doubt.
-func (f *inputFile) checkValues(ctx context.Context, columns schema.Schema, partition table.Partition) error {
+func (f *inputFile) checkValues(ctx context.Context, columns schema.Schema, partition datafile.Partition) error {
 	out := tableTree(slices.DeleteFunc(slices.Clone(columns), func(c schema.Field) bool {
 		_, inPartition := partition[c.Name]
 		return inPartition && f.root.child(c.Name) == nil
@@ -40,7 +40,7 @@ func (f *inputFile) checkValues(ctx context.Context, columns schema.Schema, part
 
 // CheckValues refuses a file, which must fit the table but for narrower types, if it has a null in a field that is not
 // nullable, or a partition column that disagrees with its partition.
-func CheckValues(ctx context.Context, in Input, columns schema.Schema, partition table.Partition) error {
+func CheckValues(ctx context.Context, in Input, columns schema.Schema, partition datafile.Partition) error {
 	f, err := openFooter(ctx, in)
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
-	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // constant is a partition's value, as a column of the table's type holds it.

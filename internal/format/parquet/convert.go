@@ -11,7 +11,7 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
-	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 const (

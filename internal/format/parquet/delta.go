@@ -6,7 +6,7 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const (

@@ -1,5 +1,4 @@
-// Package parquet inspects and merges Parquet files, and converts between them and packed rows. It is not offered to
-// other programs.
+// Package parquet inspects and merges Parquet files, and converts between them and packed rows.
 //
 // A merge never assembles rows. A file's schema is reduced to a tree of structs, lists, maps and leaves, whatever its
 // writer's spelling, and each leaf column moves in batches of levels and physical values. Fitting a file to the

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.uber.org/goleak"
 
-	"github.com/weir/weir/internal/core/schema"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const (

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // asCompactor gives the options with which a compactor would merge the inputs of a new table.
@@ -96,7 +97,7 @@ func TestWhatInputsHaveIsKept(t *testing.T) {
 			}
 			continue
 		}
-		options.Partition = table.Partition{"day": new("2001-01-02")}
+		options.Partition = datafile.Partition{"day": new("2001-01-02")}
 		data, _ := mergeBytes(t, inputs, options)
 		must(t, os.WriteFile(inputFolder+".parquet", data, 0o600))
 	}
@@ -110,13 +111,13 @@ func TestAPartitionColumnIsFilledForEveryType(t *testing.T) {
 		"decimal(5,2)": "-0.05", "decimal(38,1)": "-1234567890123456789012345.6",
 	} {
 		columns := append(sample.Schema(), schema.Field{Name: "k", Type: schema.Type{Name: kind}})
-		partition := table.Partition{"k": &value}
+		partition := datafile.Partition{"k": &value}
 		options := MergeOptions{Schema: columns, Partition: partition, Survey: &Survey{topLevel: map[string]bool{"k": true}}}
 		data, info := mergeBytes(t, []Input{memoryInput("in", sampleFile(t, 0, 3))}, options)
 		if !slices.EqualFunc(info.Schema, columns, sameColumn) {
 			t.Fatalf("%s: got the columns %v", kind, info.Schema)
 		}
 		must(t, CheckValues(t.Context(), memoryInput(kind, data), columns, partition))
-		wantNamed(t, CheckValues(t.Context(), memoryInput(kind, data), columns, table.Partition{"k": nil}), "k")
+		wantNamed(t, CheckValues(t.Context(), memoryInput(kind, data), columns, datafile.Partition{"k": nil}), "k")
 	}
 }

@@ -10,10 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/rowcost"
 )
 
 func TestFilesThatClaimTooMuchAreBadInputs(t *testing.T) {
@@ -58,7 +59,7 @@ func wideSchema(columns int) (wide schema.Schema) {
 }
 
 func TestSparseRowsSurviveNarrowFilesAndTheirMerge(t *testing.T) {
-	for width, wantColumns := range map[int]int{200: 200, table.MaxFileColumns + 1: 3} {
+	for width, wantColumns := range map[int]int{200: 200, rowcost.MaxFileColumns + 1: 3} {
 		columns := wideSchema(width)
 		options := MergeOptions{Schema: columns, Survey: new(Survey)}
 		var inputs []Input

@@ -11,9 +11,11 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/rowcost"
 )
 
 const (
@@ -29,7 +31,7 @@ type MergeOptions struct {
 	// Schema is the table's. If it is nil, the output has the union of the inputs' own columns and types.
 	Schema schema.Schema
 	// Partition has the values of the partition columns of Schema. The output has such a column only if an input does.
-	Partition table.Partition
+	Partition datafile.Partition
 	// Survey, if set, has seen all inputs. The output then keeps their encodings, bloom filters and footer keys.
 	Survey *Survey
 	Codec  table.Codec
@@ -77,8 +79,8 @@ type sink interface {
 type merger struct {
 	options     MergeOptions
 	sortLimits  sortLimits
-	root        *field          // of the output
-	partition   table.Partition // empty for an opaque table
+	root        *field             // of the output
+	partition   datafile.Partition // empty for an opaque table
 	calendar    calendar
 	targetBytes int64
 	footerBytes int
@@ -131,7 +133,7 @@ func (m *merger) layOut(ctx context.Context, inputs []Input) (sound []Input, err
 	}
 	m.partition = m.options.Partition
 	// The output of a table with more columns than a file may have leaves out those that no input has.
-	tooWide := m.options.Survey.files > 0 && packed.Layout(m.options.Schema).Leaves > table.MaxFileColumns
+	tooWide := m.options.Survey.files > 0 && packed.Layout(m.options.Schema).Leaves > rowcost.MaxFileColumns
 	columns := slices.DeleteFunc(slices.Clone(m.options.Schema), func(column schema.Field) bool {
 		_, inPartition := m.partition[column.Name]
 		return (inPartition || tooWide && !column.Required) && !m.options.Survey.has(column.Name)

@@ -14,16 +14,17 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // readerFunc is a Source that a test controls.
 type readerFunc func(p []byte, at int64) (int, error)
 
 func (f readerFunc) ReadAt(p []byte, at int64) (int, error) { return f(p, at) }
-func (readerFunc) Close() error                             { return nil }
+
+func (readerFunc) Close() error { return nil }
 
 func funcInput(name string, size int, read readerFunc) Input {
 	return Input{name, int64(size), func(context.Context) (Source, error) { return read, nil }}
@@ -177,7 +178,7 @@ func TestSchemaDecidesTheColumns(t *testing.T) {
 	}
 
 	columns := append(sample.Schema(), parseSchema(t, `[{"name":"day","type":"date"},{"name":"new","type":"long"}]`)...)
-	options := MergeOptions{Schema: columns, Partition: table.Partition{"day": nil, "action": nil}, SortBy: []string{"day", "new"}}
+	options := MergeOptions{Schema: columns, Partition: datafile.Partition{"day": nil, "action": nil}, SortBy: []string{"day", "new"}}
 	data, info := mergeBytes(t, inputs, options)
 	wantSum(t, data, "new", 10, 0)
 	if want := withoutColumns(columns, []string{"day", "action"}); !slices.EqualFunc(info.Schema, want, sameColumn) {

@@ -7,8 +7,9 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/rules/rowcost"
 )
 
 const (
@@ -38,7 +39,7 @@ type rowReader struct {
 	rowsLeft    int64 // in the current row group
 }
 
-func newRowReader(f *inputFile, out *field, partition table.Partition, batchBytes int) (*rowReader, error) {
+func newRowReader(f *inputFile, out *field, partition datafile.Partition, batchBytes int) (*rowReader, error) {
 	if err := checkWidth(len(out.leaves())); err != nil {
 		return nil, f.blame(err)
 	}
@@ -70,8 +71,8 @@ func newRowReader(f *inputFile, out *field, partition table.Partition, batchByte
 
 // checkWidth bounds the columns that are read or written together, each of which has buffers of its own.
 func checkWidth(leaves int) error {
-	if leaves > table.MaxFileColumns {
-		return fmt.Errorf("%d columns, counting the fields of nested ones, are over the limit of %d", leaves, table.MaxFileColumns)
+	if leaves > rowcost.MaxFileColumns {
+		return fmt.Errorf("%d columns, counting the fields of nested ones, are over the limit of %d", leaves, rowcost.MaxFileColumns)
 	}
 	return nil
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // python finds the interpreter that has the real readers.

@@ -3,7 +3,7 @@ package parquet
 import (
 	"slices"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
 )
 
 // route says how to fill one leaf column of the output from a file.
@@ -21,7 +21,7 @@ type route struct {
 
 // findRoutes fits a file's tree to the output's. The file's copies of partition columns are not read: those that the
 // output has get the partition's values, which are the ones that readers show.
-func findRoutes(file, out *field, partition table.Partition) ([]route, error) {
+func findRoutes(file, out *field, partition datafile.Partition) ([]route, error) {
 	inPartition := func(f *field) bool {
 		_, ok := partition[f.name]
 		return ok

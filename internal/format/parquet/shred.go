@@ -7,9 +7,9 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // WriteRows writes packed rows as one file. It has the columns of their [packed.ColumnSet].

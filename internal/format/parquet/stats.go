@@ -12,9 +12,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const maxStatsColumns = packed.MaxStatsColumns
@@ -144,7 +144,7 @@ func nullCount(footer *metadata.FileMetaData, f *field) (nulls int64, ok bool) {
 // StatsIn gives the file's statistics as a table with these columns should keep them. They leave out the partition
 // columns, and count the columns that the file lacks as null: those have no bounds, and readers must know why.
 func (info Info) StatsIn(columns schema.Schema, partitionBy []string) jsontext.Value {
-	var stats table.Stats
+	var stats datafile.Stats
 	if columns == nil || json.Unmarshal(info.Stats, &stats) != nil {
 		return info.Stats
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Untyped stands in a file's schema for the type of a column that can hold only nulls. Any other type can replace it.

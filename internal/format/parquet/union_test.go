@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 func TestUnionAppendsAndWidens(t *testing.T) {

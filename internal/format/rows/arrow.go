@@ -8,9 +8,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/packed"
 	"github.com/weir/weir/internal/format/arrowstream"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // maxParsedRatio times MaxBytes is how much text may be parsed as other types.

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // arrowPrimitive returns what appends an array's values, or nil if none of its type can be converted.

@@ -8,15 +8,16 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/core/transform"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/transform"
 )
 
 // CheckBounds refuses a file whose statistics, which come from its footer, show rows outside its partition. Bounds cannot
 // tell a bucket, nor a string's start.
-func CheckBounds(t *table.Table, partition table.Partition, encoded []byte, rows int64) error {
-	var stats table.Stats
+func CheckBounds(t *table.Table, partition datafile.Partition, encoded []byte, rows int64) error {
+	var stats datafile.Stats
 	if !t.Transformed() || rows == 0 || json.Unmarshal(encoded, &stats) != nil {
 		return nil
 	}

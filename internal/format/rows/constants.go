@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // WithConstants wraps emit so that every row has the values that a file's folders give. A row that has another is refused.
-func WithConstants(columns schema.Schema, constants table.Partition, emit func(row []byte) error) (func(row []byte) error, error) {
+func WithConstants(columns schema.Schema, constants datafile.Partition, emit func(row []byte) error) (func(row []byte) error, error) {
 	if len(constants) == 0 {
 		return emit, nil
 	}

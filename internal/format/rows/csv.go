@@ -11,8 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // thousands matches a whole number in the countries that part cells with semicolons.

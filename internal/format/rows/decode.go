@@ -1,5 +1,5 @@
 // Package rows reads JSON, CSV and Arrow into a table's types, and sorts the rows by partition. It converts a value
-// only without loss. It is not offered to other programs.
+// only without loss.
 package rows
 
 import (
@@ -11,10 +11,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Format names a way to write rows.
@@ -75,9 +75,9 @@ func quoted[T string | []byte](value T) string { return strconv.Quote(shown(valu
 
 func shown[T string | []byte](value T) string {
 	if len(value) > shownBytes {
-		return table.Clip(string(value[:shownBytes]), shownBytes) + "…"
+		return ident.Clip(string(value[:shownBytes]), shownBytes) + "…"
 	}
-	return table.Clip(string(value), shownBytes)
+	return ident.Clip(string(value), shownBytes)
 }
 
 // decoder packs one row after another.

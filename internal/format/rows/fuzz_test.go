@@ -13,11 +13,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"pgregory.net/rapid"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 type memoryFile struct{ *bytes.Reader }

@@ -11,8 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // inferred is what weir put makes of an input.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // csvColumn is a column of one input.

@@ -3,7 +3,7 @@ package rows
 import (
 	"io"
 
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 // maxCells is above the 16,384 columns of a spreadsheet.

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/weir/weir/internal/core/packed"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/core/transform"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/transform"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // maxPartBytes keeps a partition's rows from being copied again and again as they grow.
@@ -38,8 +40,8 @@ type Splitter struct {
 
 // Group is the rows of one partition.
 type Group struct {
-	Partition table.Partition
-	Parts     []table.RowPart
+	Partition datafile.Partition
+	Parts     []txlog.RowPart
 	Bytes     int
 }
 
@@ -92,7 +94,7 @@ func (s *Splitter) Add(row []byte) error {
 		return err
 	}
 	if len(g.Parts) == 0 || len(g.Parts[len(g.Parts)-1].Data) >= maxPartBytes {
-		g.Parts = append(g.Parts, table.RowPart{Partition: g.Partition, Data: make([]byte, 0, min(s.Expected, maxPartBytes))})
+		g.Parts = append(g.Parts, txlog.RowPart{Partition: g.Partition, Data: make([]byte, 0, min(s.Expected, maxPartBytes))})
 		s.Expected = 0
 	}
 	part := &g.Parts[len(g.Parts)-1]
@@ -154,8 +156,8 @@ func (s *Splitter) findValues(row packed.Reader) {
 }
 
 // partition spells the partition of the values in hand.
-func (s *Splitter) partition() (table.Partition, error) {
-	partition := table.Partition{}
+func (s *Splitter) partition() (datafile.Partition, error) {
+	partition := datafile.Partition{}
 	longest := Problem{}
 	for i, field := range s.fields {
 		partition[field.Name] = nil

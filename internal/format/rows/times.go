@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // Readers spell years with four digits.

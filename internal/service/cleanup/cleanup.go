@@ -1,5 +1,4 @@
-// Package cleanup deletes the objects and rows that are past their table's retention. It is not offered to other
-// programs.
+// Package cleanup deletes the objects and rows that are past their table's retention.
 //
 // It works in bounded steps, on one replica at a time. An object is deleted only after it has been condemned: a change
 // made while holding the table's head row has ensured that nothing can refer to it again. Raising the oldest version
@@ -17,7 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 )
@@ -61,8 +60,8 @@ type visit struct {
 	// orphansAfter is the key after which deleteOrphans lists next, and orphansAt is when it last listed.
 	orphansAfter string
 	orphansAt    time.Time
-	// swept is the snapshot record for which no unneeded objects are left.
-	swept table.Snapshots
+	// swept is the checkpoint record for which no unneeded objects are left.
+	swept table.Checkpoints
 }
 
 // New makes the service.
@@ -98,7 +97,7 @@ func (s *Service) schedule(ctx context.Context) error {
 	if !leading {
 		return err
 	}
-	tables := s.View.All()
+	tables := s.Cache.All()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	visits := make(map[string]*visit, len(tables))
@@ -140,10 +139,10 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	start := time.Now()
 	var errs []error
 	for _, step := range []func(context.Context) (more bool, err error){
-		p.expirePartitions, p.condemnFiles, p.cleanLeftovers, p.deleteFiles, p.forgetPaths,
-		p.trimLog, p.sweepSnapshots, p.forgetVerdicts, p.deleteOrphans, p.forgetHistory,
+		p.expirePartitions, p.condemnFiles, p.cleanOrphans, p.deleteFiles, p.forgetPaths,
+		p.trimLog, p.sweepCheckpoints, p.forgetVerdicts, p.deleteOrphans, p.forgetHistory,
 	} {
-		p.t = s.View.Get(tableID)
+		p.t = s.Cache.Get(tableID)
 		if p.t == nil || ctx.Err() != nil {
 			return false
 		}

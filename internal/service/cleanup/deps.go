@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/replica/health"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/replica/tablegate"
+	"github.com/weir/weir/internal/service/checkpoint"
 	"github.com/weir/weir/internal/service/publish"
-	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/objects"
@@ -39,12 +42,12 @@ type fileRecords interface {
 	MarkGone(ctx context.Context, tableID string, paths []string) error
 	ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
 	ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error)
-	Leftovers(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]postgres.Leftover, error)
+	Orphans(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]postgres.Orphan, error)
 	ForgetRevived(ctx context.Context, tableID string, through int64, limit int) (int64, error)
-	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Tally], error)
+	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
 	RecordRowFiles(ctx context.Context, tableID string, paths []string) error
-	PostponeLeftovers(ctx context.Context, tableID string, paths []string) error
-	ForgetLeftovers(ctx context.Context, tableID string, paths []string, before time.Time) error
+	PostponeOrphans(ctx context.Context, tableID string, paths []string) error
+	ForgetOrphans(ctx context.Context, tableID string, paths []string, before time.Time) error
 	Recorded(ctx context.Context, tableID string, paths []string) ([]string, error)
 }
 
@@ -62,7 +65,7 @@ type logRecords interface {
 // Tx is what the service asks of a transaction.
 type Tx interface {
 	transact.DirectTx
-	CondemnLeftovers(paths []string, before time.Time)
+	CondemnOrphans(paths []string, before time.Time)
 	TrimLog(ctx context.Context, through int64) ([]string, error)
 }
 
@@ -75,10 +78,10 @@ type Queue interface {
 // Objects is what clean-up asks of the tables' locations.
 type Objects interface {
 	Ping(ctx context.Context, bucket string) error
-	Stat(ctx context.Context, at table.Location) (objects.Info, error)
-	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
+	Stat(ctx context.Context, at objectkey.Location) (objects.Info, error)
+	List(ctx context.Context, prefix objectkey.Location, after string) iter.Seq2[objects.Info, error]
 	Delete(ctx context.Context, bucket string, keys []string) error
-	AbortUploads(ctx context.Context, prefix table.Location) error
+	AbortUploads(ctx context.Context, prefix objectkey.Location) error
 }
 
 // Bucket is what clean-up asks of the server's bucket.
@@ -91,22 +94,22 @@ type Bucket interface {
 
 // Deps are what the service works with.
 type Deps struct {
-	DB         DB
-	Queue      Queue
-	Objects    Objects
-	Bucket     Bucket
-	BucketName string
-	Store      *snapshot.Store
-	Snapshots  *snapshot.Service
-	Finisher   *publish.Finisher
-	Commits    transact.Direct[Tx]
+	DB          DB
+	Queue       Queue
+	Objects     Objects
+	Bucket      Bucket
+	BucketName  string
+	Store       *checkpoint.Store
+	Checkpoints *checkpoint.Service
+	Finisher    *publish.Finisher
+	Commits     transact.Direct[Tx]
 	// Replica is this process's name in the lease on clean-up.
 	Replica string
 	Hook    loop.Hook
 
-	View    *catalog.View
-	Gate    catalog.Changer[Tx]
-	Clock   *catalog.Clock
+	Cache   *tablecache.Cache
+	Gate    tablegate.Changer[Tx]
+	Clock   *pgclock.Clock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 	Log     *slog.Logger

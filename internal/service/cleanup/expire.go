@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/retention"
 )
 
 var errRetentionChanged = errors.New("the table's retention has changed")
@@ -17,14 +20,14 @@ func (p *pass) expirePartitions(ctx context.Context) (more bool, err error) {
 	if t.Retention.Expire.AfterSeconds == 0 {
 		return false, nil
 	}
-	var change table.Change
-	read := func(r page.Range) (page.Of[*table.Tally], error) { return p.DB.Partitions(ctx, t.ID, r) }
-	for tally, err := range page.All(page.Range{Limit: stepObjects}, func(p *table.Tally) string { return string(p.Key) }, read) {
+	var change txlog.Change
+	read := func(r page.Range) (page.Of[*compaction.PartitionCounts], error) { return p.DB.Partitions(ctx, t.ID, r) }
+	for counts, err := range page.All(page.Range{Limit: stepObjects}, func(p *compaction.PartitionCounts) string { return string(p.Key) }, read) {
 		if err != nil {
 			return false, err
 		}
-		if t.Expired(tally.Key.Values(), p.earliest) {
-			change.RemovePartitions = append(change.RemovePartitions, tally.Key.Values())
+		if retention.Expired(&t.Settings, counts.Key.Values(), p.earliest) {
+			change.RemovePartitions = append(change.RemovePartitions, counts.Key.Values())
 		}
 		if len(change.RemovePartitions) == perCommit {
 			break
@@ -33,9 +36,9 @@ func (p *pass) expirePartitions(ctx context.Context) (more bool, err error) {
 	if change.RemovePartitions == nil {
 		return false, nil
 	}
-	commit := table.NewCommit("expire-"+table.FreshID(), change)
-	commit.By = table.OwnName
-	err = p.Commits.Commit(context.WithoutCancel(ctx), t, commit, func(tx Tx, _ table.Receipt) error {
+	commit := txlog.NewCommit("expire-"+ident.FreshID(), change)
+	commit.By = ident.OwnName
+	err = p.Commits.Commit(context.WithoutCancel(ctx), t, commit, func(tx Tx, _ txlog.Receipt) error {
 		if tx.State().Retention != t.Retention {
 			return errRetentionChanged
 		}

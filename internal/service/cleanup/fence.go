@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/rules/retention"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -59,10 +60,10 @@ func (p *pass) forgetVerdicts(ctx context.Context) (more bool, err error) {
 	return true, err
 }
 
-// raiseFence makes the table refuse batches that were read before the given time. It never goes by the view, since a
+// raiseFence makes the table refuse batches that were read before the given time. It never goes by the table cache, since a
 // fence can be lowered.
 func (p *pass) raiseFence(ctx context.Context, at time.Time) error {
-	_, err := p.Gate.Decide(ctx, p.t.ID, table.Need{}, func(state *table.State) error { return state.RaiseFence(at) })
+	_, err := p.Gate.Decide(ctx, p.t.ID, tablestate.Need{}, func(state *tablestate.State) error { return retention.RaiseFence(state, at) })
 	return err
 }
 
@@ -80,7 +81,7 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 	}
 	var old []string
 	for _, object := range listed {
-		read, byWorker := objectkey.ReadMark(p.t.ID, object.Key)
+		read, byWorker := objectkey.ReadMarkOf(p.t.ID, object.Key)
 		at := read.At
 		if !byWorker {
 			at = object.ModifiedAt // the log never points to a client's object, so it needs no fence

@@ -6,14 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/rules/retention"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/storage/objects"
 )
 
 // condemnFiles raises the table's oldest version, which condemns the files that only older versions hold.
 func (p *pass) condemnFiles(ctx context.Context) (more bool, err error) {
 	t := p.t
-	limit := min(t.Horizon(), t.OldestVersion+stepRows)
+	limit := min(retention.Horizon(t), t.OldestVersion+stepRows)
 	if limit <= t.OldestVersion {
 		return false, nil
 	}
@@ -21,9 +22,9 @@ func (p *pass) condemnFiles(ctx context.Context) (more bool, err error) {
 	if err != nil || aged == t.OldestVersion {
 		return false, err
 	}
-	_, err = p.Gate.Decide(ctx, t.ID, table.Need{}, func(state *table.State) error {
+	_, err = p.Gate.Decide(ctx, t.ID, tablestate.Need{}, func(state *tablestate.State) error {
 		if state.Retention == t.Retention {
-			state.OldestVersion = max(state.OldestVersion, min(aged, state.Horizon()))
+			state.OldestVersion = max(state.OldestVersion, min(aged, retention.Horizon(state.Table)))
 		}
 		return nil
 	})
@@ -42,8 +43,8 @@ func (p *pass) deleteFiles(ctx context.Context) (more bool, err error) {
 	if err := p.Hook.Pass(Condemned); err != nil {
 		return false, err
 	}
-	// The view may be stale. Read the table again, so that nothing is deleted after a user has turned deletion off.
-	t, err := p.View.Fresh(ctx, p.t.Name)
+	// The table cache may be stale. Read the table again, so that nothing is deleted after a user has turned deletion off.
+	t, err := p.Cache.Fresh(ctx, p.t.Name)
 	if err != nil || t.ID != p.t.ID || !t.Retention.DeleteFiles {
 		return false, err
 	}

@@ -8,72 +8,73 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 )
 
 const (
-	// stepLeftovers is less than stepObjects, since each leftover may take requests of its own.
-	stepLeftovers = stepObjects / 5
+	// stepOrphans is less than stepObjects, since each orphan file may take requests of its own.
+	stepOrphans = stepObjects / 5
 	// clockSlack allows for an object store whose clock is behind Postgres's, or counts in whole seconds.
 	clockSlack = 2 * time.Second
 )
 
-// cleanLeftovers deletes the outputs of attempts that ended without a result, and condemns uploads that were never
+// cleanOrphans deletes the outputs of attempts that ended without a result, and condemns uploads that were never
 // committed.
-func (p *pass) cleanLeftovers(ctx context.Context) (more bool, err error) {
+func (p *pass) cleanOrphans(ctx context.Context) (more bool, err error) {
 	before := p.ago(p.t.Retention.RemovedFileSeconds)
 	// Uploads are left alone while the table has a stage: the stage may have added them, which the table's rows do not
 	// show.
-	leftovers, err := p.DB.Leftovers(ctx, p.t.ID, before, len(p.t.Stages) == 0, stepLeftovers)
-	if err != nil || len(leftovers) == 0 {
+	orphans, err := p.DB.Orphans(ctx, p.t.ID, before, len(p.t.Stages) == 0, stepOrphans)
+	if err != nil || len(orphans) == 0 {
 		return false, err
 	}
 	var paths []string
-	for _, leftover := range leftovers {
-		paths = append(paths, leftover.Path)
+	for _, orphan := range orphans {
+		paths = append(paths, orphan.Path)
 	}
 	recorded, err := p.DB.Recorded(ctx, p.t.ID, paths)
 	if err != nil {
 		return false, err
 	}
 	var done, abandoned, refused []string
-	for _, leftover := range leftovers {
+	for _, orphan := range orphans {
 		var isAbandoned bool
 		var err error
-		if leftover.IsPrefix {
-			err = p.emptyPrefix(ctx, leftover.Path)
-		} else if p.t.Retention.DeleteFiles && !slices.Contains(recorded, leftover.Path) {
-			isAbandoned, err = p.uploadedSince(ctx, leftover)
+		if orphan.IsPrefix {
+			err = p.emptyPrefix(ctx, orphan.Path)
+		} else if p.t.Retention.DeleteFiles && !slices.Contains(recorded, orphan.Path) {
+			isAbandoned, err = p.uploadedSince(ctx, orphan)
 		}
 		switch {
 		case err != nil:
 			if err := p.setAside(ctx, err); err != nil {
 				return false, err
 			}
-			refused = append(refused, leftover.Path)
+			refused = append(refused, orphan.Path)
 		case isAbandoned:
-			abandoned = append(abandoned, leftover.Path)
+			abandoned = append(abandoned, orphan.Path)
 		default:
-			done = append(done, leftover.Path)
+			done = append(done, orphan.Path)
 		}
 	}
-	if err := p.DB.PostponeLeftovers(ctx, p.t.ID, refused); err != nil {
+	if err := p.DB.PostponeOrphans(ctx, p.t.ID, refused); err != nil {
 		return false, err
 	}
 	if err := p.condemnUploads(ctx, abandoned, before); err != nil {
 		return false, err
 	}
-	return len(leftovers) == stepLeftovers, p.DB.ForgetLeftovers(ctx, p.t.ID, done, before)
+	return len(orphans) == stepOrphans, p.DB.ForgetOrphans(ctx, p.t.ID, done, before)
 }
 
-// uploadedSince reports whether the leftover's path has an object that was written after its upload URL was handed out.
+// uploadedSince reports whether the orphan file's path has an object that was written after its upload URL was handed out.
 // An older object is not Weir's to delete.
-func (p *pass) uploadedSince(ctx context.Context, leftover postgres.Leftover) (bool, error) {
-	object, err := p.Objects.Stat(ctx, p.t.Location.Join(leftover.Path))
+func (p *pass) uploadedSince(ctx context.Context, orphan postgres.Orphan) (bool, error) {
+	object, err := p.Objects.Stat(ctx, p.t.Location.Join(orphan.Path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
@@ -81,17 +82,17 @@ func (p *pass) uploadedSince(ctx context.Context, leftover postgres.Leftover) (b
 	if refused && p.Objects.Ping(ctx, p.t.Location.Bucket) == nil {
 		return false, objects.Refusals{refusal}
 	}
-	return err == nil && object.ModifiedAt.After(leftover.OpenedAt.Add(-clockSlack)), err
+	return err == nil && object.ModifiedAt.After(orphan.OpenedAt.Add(-clockSlack)), err
 }
 
 func (p *pass) condemnUploads(ctx context.Context, paths []string, before time.Time) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	_, err := p.Gate.Change(ctx, p.t.ID, table.Need{Paths: paths}, func(tx Tx) error {
+	_, err := p.Gate.Change(ctx, p.t.ID, tablestate.Need{Paths: paths}, func(tx Tx) error {
 		if len(tx.State().Stages) == 0 {
 			committed := func(path string) bool { return tx.State().Live[path] != nil || tx.State().WasRemoved(path) }
-			tx.CondemnLeftovers(slices.DeleteFunc(paths, committed), before)
+			tx.CondemnOrphans(slices.DeleteFunc(paths, committed), before)
 		}
 		return nil
 	})

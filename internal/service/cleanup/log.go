@@ -3,15 +3,16 @@ package cleanup
 import (
 	"context"
 
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/rules/retention"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
-// trimLog drops the entries that are old and that a snapshot covers.
+// trimLog drops the entries that are old and that a checkpoint covers.
 func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 	t := p.t
 	dropped, err := p.DB.DropLogRows(ctx, t.ID, min(t.TrimmedVersion, t.OldestVersion), stepRows)
-	limit := min(t.Horizon(), t.TrimmedVersion+stepObjects)
+	limit := min(retention.Horizon(t), t.TrimmedVersion+stepObjects)
 	if err != nil || limit <= t.TrimmedVersion {
 		return dropped == stepRows, err
 	}
@@ -19,19 +20,19 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if aged > t.Snapshots.Through {
-		// A quiet table may never reach the counts that trigger a snapshot.
-		p.Snapshots.Request(t.ID)
-		aged = t.Snapshots.Through
+	if aged > t.Checkpoints.Through {
+		// A quiet table may never reach the counts that trigger a checkpoint.
+		p.Checkpoints.Request(t.ID)
+		aged = t.Checkpoints.Through
 		p.revisitSoon = true
 	}
 	if aged <= t.TrimmedVersion {
 		return dropped == stepRows, nil
 	}
 	var objects []string
-	_, err = p.Gate.Change(ctx, t.ID, table.Need{}, func(tx Tx) (err error) {
+	_, err = p.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) (err error) {
 		if tx.State().Retention == t.Retention {
-			objects, err = tx.TrimLog(ctx, min(aged, tx.State().Horizon()))
+			objects, err = tx.TrimLog(ctx, min(aged, retention.Horizon(tx.State().Table)))
 		}
 		return err
 	})
@@ -42,17 +43,17 @@ func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 	return len(objects) == stepObjects, p.setAside(ctx, p.deleteTrimmed(ctx, objects))
 }
 
-// sweepSnapshots deletes the objects that only earlier snapshots needed.
-func (p *pass) sweepSnapshots(ctx context.Context) (more bool, err error) {
-	if p.swept == p.t.Snapshots {
+// sweepCheckpoints deletes the objects that only earlier checkpoints needed.
+func (p *pass) sweepCheckpoints(ctx context.Context) (more bool, err error) {
+	if p.swept == p.t.Checkpoints {
 		return false, nil
 	}
-	more, err = p.Store.Sweep(ctx, objectkey.Snapshots(p.t.ID), p.t.Snapshots)
+	more, err = p.Store.Sweep(ctx, objectkey.Checkpoints(p.t.ID), p.t.Checkpoints)
 	if err != nil && p.setAside(ctx, err) == nil {
-		more, err = false, nil // the next snapshot's sweep meets them again
+		more, err = false, nil // the next checkpoint's sweep meets them again
 	}
 	if !more && err == nil {
-		p.swept = p.t.Snapshots
+		p.swept = p.t.Checkpoints
 	}
 	return more, err
 }

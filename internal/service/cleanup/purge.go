@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"

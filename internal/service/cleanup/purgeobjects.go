@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/storage/objects"
 	"github.com/weir/weir/storage/postgres"
 )
@@ -104,7 +104,7 @@ func (p *purge) ownKeys(ctx context.Context, listed []objects.Info) (keys []stri
 		// The names of files of rows and of jobs' outputs have the table's id.
 		if p.ownsAll || strings.Contains(path, t.ID) || t.Published && (strings.HasPrefix(path, delta.Folder) || strings.HasPrefix(path, iceberg.Folder)) {
 			keys = append(keys, object.Key)
-		} else if table.CheckText("", path, table.MaxKeyBytes) == nil {
+		} else if ident.CheckText("", path, objectkey.MaxKeyBytes) == nil {
 			unsure = append(unsure, path)
 			modified = append(modified, object.ModifiedAt)
 		}

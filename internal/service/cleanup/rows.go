@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
-// recordRowFiles makes leftovers of the files of rows that orphaned transaction objects name. Such an object is written
+// recordRowFiles makes orphan files of the files of rows that orphaned transaction objects name. Such an object is written
 // before its files, and is the only record of them. It returns the objects that may now go.
 func (p *pass) recordRowFiles(ctx context.Context, orphans []string, before time.Time) (done []string, err error) {
 	if p.t.Schema == nil {
@@ -41,7 +41,7 @@ func (p *pass) recordRowFiles(ctx context.Context, orphans []string, before time
 }
 
 func (p *pass) rowFilesIn(ctx context.Context, key string) (paths []string, err error) {
-	_, byWeir := objectkey.ReadMark(p.t.ID, key)
+	_, byWeir := objectkey.ReadMarkOf(p.t.ID, key)
 	if !byWeir {
 		return nil, nil
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/core/objectkey"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/storage/objects"
 )
 

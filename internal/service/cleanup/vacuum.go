@@ -13,7 +13,7 @@ func (s *Service) vacuumer() func(context.Context) error {
 	return func(ctx context.Context) error {
 		next := map[string]removals{}
 		due := false
-		for _, t := range s.View.All() {
+		for _, t := range s.Cache.All() {
 			last, known := seen[t.ID]
 			if !known {
 				last.atVacuum = t.Removals

@@ -1,4 +1,4 @@
-// Package clockstep gets work going again after Postgres's clock has stepped back. It is not offered to other programs.
+// Package clockstep gets work going again after Postgres's clock has stepped back.
 //
 // Fences, leases and holds are times on that clock. Those that were set while it was ahead would otherwise last until it
 // had caught up.
@@ -10,8 +10,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/replica/tablegate"
+	"github.com/weir/weir/internal/rules/retention"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -29,9 +32,9 @@ type DB interface {
 // Service watches the clock. Every step may run on several replicas at once.
 type Service struct {
 	DB    DB
-	View  *catalog.View
-	Gate  *catalog.Gate
-	Clock *catalog.Clock
+	Cache *tablecache.Cache
+	Gate  *tablegate.Gate
+	Clock *pgclock.Clock
 	Log   *slog.Logger
 }
 
@@ -46,12 +49,12 @@ func (s *Service) Run(ctx context.Context) {
 
 func (s *Service) lowerFences(ctx context.Context) error {
 	var errs []error
-	for _, t := range s.View.All() {
-		if !t.FenceIsAhead(s.Clock.Now()) {
+	for _, t := range s.Cache.All() {
+		if !retention.FenceIsAhead(t, s.Clock.Now()) {
 			continue
 		}
-		_, err := s.Gate.Decide(ctx, t.ID, table.Need{}, func(state *table.State) error {
-			state.LowerFence()
+		_, err := s.Gate.Decide(ctx, t.ID, tablestate.Need{}, func(state *tablestate.State) error {
+			retention.LowerFence(state)
 			return nil
 		})
 		errs = append(errs, err)

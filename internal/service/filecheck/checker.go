@@ -1,5 +1,4 @@
-// Package filecheck compares what a commit says about its files with the files themselves. It is not offered to other
-// programs.
+// Package filecheck compares what a commit says about its files with the files themselves.
 package filecheck
 
 import (
@@ -11,10 +10,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/health"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/solo"
 )
@@ -43,15 +44,15 @@ func New(store Objects, reporter *health.Reporter, instruments *metrics.Metrics,
 
 // commitCheck gathers the results for one commit's files.
 type commitCheck struct {
-	observed []table.Observed
+	observed []txlog.Observed
 	fault    atomic.Pointer[error]
 }
 
 // Check checks the files that commits add, several at a time, and returns each commit's fault or nil. A commit that passes
 // gets the statistics and ETags of its files.
-func (c *Checker) Check(ctx context.Context, t *table.Table, commits []*table.Commit) []error {
+func (c *Checker) Check(ctx context.Context, t *table.Table, commits []*txlog.Commit) []error {
 	faults := make([]error, len(commits))
-	if !slices.ContainsFunc(commits, func(commit *table.Commit) bool { return needsCheck(t, commit) }) {
+	if !slices.ContainsFunc(commits, func(commit *txlog.Commit) bool { return needsCheck(t, commit) }) {
 		return faults
 	}
 	// An outage ends all checks, since each would wait for it in turn.
@@ -62,7 +63,7 @@ func (c *Checker) Check(ctx context.Context, t *table.Table, commits []*table.Co
 		if !needsCheck(t, commit) {
 			continue
 		}
-		checks[i].observed = make([]table.Observed, len(commit.Add))
+		checks[i].observed = make([]txlog.Observed, len(commit.Add))
 		for file := range commit.Add {
 			running.Go(func() error { return c.checkInto(ctx, t, commit, file, &checks[i]) })
 		}
@@ -83,12 +84,12 @@ func (c *Checker) Check(ctx context.Context, t *table.Table, commits []*table.Co
 }
 
 // needsCheck includes the files of rows on any table, since clean-up deletes those that are not committed in time.
-func needsCheck(t *table.Table, commit *table.Commit) bool {
-	return slices.ContainsFunc(commit.Add, func(f table.File) bool { return t.VerifyFiles || objectkey.IsRowFile(t.ID, f.Path) })
+func needsCheck(t *table.Table, commit *txlog.Commit) bool {
+	return slices.ContainsFunc(commit.Add, func(f datafile.File) bool { return t.VerifyFiles || objectkey.IsRowFile(t.ID, f.Path) })
 }
 
 // checkInto records what comes of one file. It returns only a failure that is not the file's.
-func (c *Checker) checkInto(ctx context.Context, t *table.Table, commit *table.Commit, index int, check *commitCheck) error {
+func (c *Checker) checkInto(ctx context.Context, t *table.Table, commit *txlog.Commit, index int, check *commitCheck) error {
 	file := commit.Add[index]
 	check.observed[index].Stats = file.Stats
 	if check.fault.Load() != nil || !t.VerifyFiles && !objectkey.IsRowFile(t.ID, file.Path) {
@@ -100,7 +101,7 @@ func (c *Checker) checkInto(ctx context.Context, t *table.Table, commit *table.C
 		return err
 	})
 	// An engine spells its folders in Iceberg's way, and Iceberg's readers do not go by them.
-	if err == nil && commit.Premise == nil {
+	if err == nil && commit.Base == nil {
 		err = CheckFolders(t, file)
 	}
 	c.metrics.FileCheck.Observe(start, err)
@@ -113,20 +114,20 @@ func (c *Checker) checkInto(ctx context.Context, t *table.Table, commit *table.C
 	return err
 }
 
-func (c *Checker) observe(ctx context.Context, t *table.Table, file table.File) (table.Observed, error) {
+func (c *Checker) observe(ctx context.Context, t *table.Table, file datafile.File) (txlog.Observed, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	weight := min(max(file.Size, minCheckBytes), maxCheckBytes)
 	if c.budget.Acquire(ctx, weight) != nil {
-		return table.Observed{}, fault.Errorf(fault.Unavailable, "this replica is busy checking other files")
+		return txlog.Observed{}, fault.Errorf(fault.Unavailable, "this replica is busy checking other files")
 	}
 	defer c.budget.Release(weight)
 	info, object, err := Inspect(ctx, c.objects, t, file)
 	if err != nil {
-		return table.Observed{}, err
+		return txlog.Observed{}, err
 	}
 	if info.Unbounded != "" {
 		c.health.Unbounded(t, file.Path, info.Unbounded)
 	}
-	return table.Observed{Stats: info.StatsIn(t.Schema, t.PartitionColumns()), ETag: object.ETag}, nil
+	return txlog.Observed{Stats: info.StatsIn(t.Schema, t.PartitionColumns()), ETag: object.ETag}, nil
 }

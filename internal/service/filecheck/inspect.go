@@ -7,10 +7,13 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -18,16 +21,16 @@ const maxDetailBytes = 2000
 
 // Objects is what the checker asks of the object store.
 type Objects interface {
-	Reader(ctx context.Context, at table.Location) *objects.Reader
+	Reader(ctx context.Context, at objectkey.Location) *objects.Reader
 }
 
-func invalid(file table.File, format string, args ...any) error {
-	return fault.Errorf(fault.InvalidFile, "%q %s", file.Path, table.Clip(fmt.Sprintf(format, args...), maxDetailBytes))
+func invalid(file datafile.File, format string, args ...any) error {
+	return fault.Errorf(fault.InvalidFile, "%q %s", file.Path, ident.Clip(fmt.Sprintf(format, args...), maxDetailBytes))
 }
 
 // Inspect holds one file against what is said of it, and against the table. Its own faults are fault.InvalidFile. A small
 // file takes one request, whose reply also tells the object's size.
-func Inspect(ctx context.Context, store Objects, t *table.Table, file table.File) (parquet.Info, objects.Info, error) {
+func Inspect(ctx context.Context, store Objects, t *table.Table, file datafile.File) (parquet.Info, objects.Info, error) {
 	reader := store.Reader(ctx, t.Location.Join(file.Path))
 	input := parquet.Input{Name: file.Path, Size: file.Size, Open: func(context.Context) (parquet.Source, error) { return reader, nil }}
 	info, err := parquet.Inspect(ctx, input)
@@ -51,7 +54,7 @@ func Inspect(ctx context.Context, store Objects, t *table.Table, file table.File
 	return info, object, err
 }
 
-func checkContent(ctx context.Context, t *table.Table, file table.File, input parquet.Input, info parquet.Info) error {
+func checkContent(ctx context.Context, t *table.Table, file datafile.File, input parquet.Input, info parquet.Info) error {
 	switch {
 	case info.Rows != file.Rows:
 		return invalid(file, "has %d rows, not %d", info.Rows, file.Rows)
@@ -64,7 +67,7 @@ func checkContent(ctx context.Context, t *table.Table, file table.File, input pa
 		return invalid(file, "does not fit the table's schema (weir put converts narrower types): %v", err)
 	}
 	// Polars takes a partition column from the folders or the file, and not from the log.
-	_, inFolders := table.PartitionInPath(file.Path)
+	_, inFolders := datafile.PartitionInPath(file.Path)
 	for _, column := range t.PartitionColumns() {
 		_, named := inFolders[column]
 		if !named && file.Partition[column] != nil && !info.Schema.Has(column) {
@@ -89,7 +92,7 @@ func checkContent(ctx context.Context, t *table.Table, file table.File, input pa
 }
 
 // CheckFolders refuses a file whose folders name another partition than its own.
-func CheckFolders(t *table.Table, file table.File) error {
+func CheckFolders(t *table.Table, file datafile.File) error {
 	if t.Schema == nil {
 		return nil
 	}

@@ -1,4 +1,4 @@
-// Package history reads a table's log together with its transaction objects. It is not offered to other programs.
+// Package history reads a table's log together with its transaction objects.
 package history
 
 import (
@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 const (
@@ -30,14 +30,14 @@ var ErrDamaged = errors.New("the log is damaged")
 
 // DB is what the reader asks of Postgres.
 type DB interface {
-	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error)
-	LogPart(ctx context.Context, tableID string, version int64, position, number int) (table.Part, error)
+	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]txlog.Entry, error)
+	LogPart(ctx context.Context, tableID string, version int64, position, number int) (txlog.Part, error)
 }
 
 // Bucket is what the reader asks of the server's bucket.
 type Bucket interface {
 	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
-	GetRange(ctx context.Context, key string, part table.ByteRange) ([]byte, error)
+	GetRange(ctx context.Context, key string, part txlog.ByteRange) ([]byte, error)
 }
 
 // Reader reads the logs of all tables.
@@ -45,25 +45,25 @@ type Reader struct {
 	DB     DB
 	Bucket Bucket
 	// Salvage, if set, stands in for a version whose error is ErrDamaged. It returns what the version did outside its parts.
-	Salvage func(ctx context.Context, tableID string, entry table.Entry, damage error) (table.Part, error)
+	Salvage func(ctx context.Context, tableID string, entry txlog.Entry, damage error) (txlog.Part, error)
 }
 
 // Version is a log entry with the commits that it applied.
 type Version struct {
-	table.Entry
-	Commits []table.Applied
+	txlog.Entry
+	Commits []txlog.Applied
 	// Bytes is about how large the version is as JSON.
 	Bytes int
 }
 
 // Large reports whether any commit of the version has parts.
 func (v *Version) Large() bool {
-	return slices.ContainsFunc(v.Commits, func(commit table.Applied) bool { return commit.Overflow.Parts > 0 })
+	return slices.ContainsFunc(v.Commits, func(commit txlog.Applied) bool { return commit.Overflow.Parts > 0 })
 }
 
 // Parts yields the parts of one of a version's commits, reading one at a time.
-func (r *Reader) Parts(ctx context.Context, tableID string, version int64, commit *table.Applied) iter.Seq2[table.Part, error] {
-	return func(yield func(table.Part, error) bool) {
+func (r *Reader) Parts(ctx context.Context, tableID string, version int64, commit *txlog.Applied) iter.Seq2[txlog.Part, error] {
+	return func(yield func(txlog.Part, error) bool) {
 		for number := range commit.Overflow.Parts {
 			part, err := r.DB.LogPart(ctx, tableID, version, commit.Position, number)
 			if !yield(part, err) || err != nil {
@@ -76,7 +76,7 @@ func (r *Reader) Parts(ctx context.Context, tableID string, version int64, commi
 // Read yields the versions after one and up to another, without gaps. A trimmed one is fault.VersionExpired.
 func (r *Reader) Read(ctx context.Context, tableID string, after, through int64) iter.Seq2[Version, error] {
 	return func(yield func(Version, error) bool) {
-		var entries []table.Entry
+		var entries []txlog.Entry
 		for width := 1; after < through; {
 			var err error
 			if len(entries) == 0 {
@@ -105,7 +105,7 @@ func (r *Reader) Read(ctx context.Context, tableID string, after, through int64)
 	}
 }
 
-func (r *Reader) readAll(ctx context.Context, tableID string, entries []table.Entry) ([]Version, error) {
+func (r *Reader) readAll(ctx context.Context, tableID string, entries []txlog.Entry) ([]Version, error) {
 	versions := make([]Version, len(entries))
 	var reads errgroup.Group
 	for i, entry := range entries {
@@ -117,7 +117,7 @@ func (r *Reader) readAll(ctx context.Context, tableID string, entries []table.En
 	return versions, reads.Wait()
 }
 
-func (r *Reader) readOrSalvage(ctx context.Context, tableID string, entry table.Entry) (Version, error) {
+func (r *Reader) readOrSalvage(ctx context.Context, tableID string, entry txlog.Entry) (Version, error) {
 	version, err := r.readOne(ctx, tableID, entry)
 	if r.Salvage == nil || !errors.Is(err, ErrDamaged) {
 		return version, err
@@ -126,14 +126,14 @@ func (r *Reader) readOrSalvage(ctx context.Context, tableID string, entry table.
 	version = Version{Entry: entry, Bytes: bytesPerOverflowFile * (len(change.Added) + len(change.Removed))}
 	for _, effect := range entry.Outcomes.Effects {
 		if effect.Overflow.Parts > 0 {
-			version.Commits = append(version.Commits, table.Applied{Position: effect.Position, Overflow: effect.Overflow})
+			version.Commits = append(version.Commits, txlog.Applied{Position: effect.Position, Overflow: effect.Overflow})
 		}
 	}
-	version.Commits = append(version.Commits, table.Applied{Added: change.Added, Removed: change.Removed})
+	version.Commits = append(version.Commits, txlog.Applied{Added: change.Added, Removed: change.Removed})
 	return version, err
 }
 
-func (r *Reader) readOne(ctx context.Context, tableID string, entry table.Entry) (Version, error) {
+func (r *Reader) readOne(ctx context.Context, tableID string, entry txlog.Entry) (Version, error) {
 	object, err := r.batchOf(ctx, entry)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A trim may have come between the query and this read.
@@ -159,7 +159,7 @@ func (r *Reader) readOne(ctx context.Context, tableID string, entry table.Entry)
 	return version, err
 }
 
-func (r *Reader) batchOf(ctx context.Context, entry table.Entry) ([]byte, error) {
+func (r *Reader) batchOf(ctx context.Context, entry txlog.Entry) ([]byte, error) {
 	if entry.Outcomes.Shared != nil {
 		return r.Bucket.GetRange(ctx, entry.Object, *entry.Outcomes.Shared)
 	}

@@ -4,9 +4,13 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/lifecycle"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 // Failure is a compactor's report that its attempt will have no result.
@@ -21,12 +25,12 @@ type Failure struct {
 }
 
 // Heartbeat renews a lease and returns its new end.
-func (s *Service) Heartbeat(ctx context.Context, ref table.JobRef, rowsDone *int64) (time.Time, error) {
+func (s *Service) Heartbeat(ctx context.Context, ref compaction.JobRef, rowsDone *int64) (time.Time, error) {
 	t, err := s.TableOf(ctx, ref.ID)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if err := table.CheckToken(ref.Token); err != nil {
+	if err := compaction.CheckToken(ref.Token); err != nil {
 		return time.Time{}, err
 	}
 	if rowsDone != nil && *rowsDone < 0 {
@@ -40,28 +44,28 @@ func (s *Service) Heartbeat(ctx context.Context, ref table.JobRef, rowsDone *int
 	if _, err := s.DB.Job(ctx, ref.ID); err != nil {
 		return time.Time{}, err
 	}
-	return time.Time{}, table.LostLease(ref.ID)
+	return time.Time{}, compaction.LostLease(ref.ID)
 }
 
 // Fail ends an attempt that its compactor reports as failed or released.
-func (s *Service) Fail(ctx context.Context, id string, failure Failure) (*table.Table, *table.Job, error) {
-	if err := table.CheckToken(failure.Token); err != nil {
+func (s *Service) Fail(ctx context.Context, id string, failure Failure) (*table.Table, *compaction.Job, error) {
+	if err := compaction.CheckToken(failure.Token); err != nil {
 		return nil, nil, err
 	}
-	outcome := table.AttemptFailed
+	outcome := compaction.AttemptFailed
 	if failure.Release {
-		outcome = table.AttemptReleased
+		outcome = compaction.AttemptReleased
 	} else if len(failure.BadInputs) == 0 && s.objectsDown(ctx) {
-		outcome = table.AttemptInterrupted
+		outcome = compaction.AttemptInterrupted
 	}
-	return s.change(ctx, id, func(state *table.State, job *table.Job) error {
-		if !job.HeldBy(failure.Token) {
-			return table.LostLease(id)
+	return s.change(ctx, id, func(state *tablestate.State, job *compaction.Job) error {
+		if !job.LeasedWith(failure.Token) {
+			return compaction.LostLease(id)
 		}
 		if len(failure.BadInputs) > 0 {
-			return state.Quarantine(job, failure.BadInputs, failure.Reason, failure.Reasons)
+			return lifecycle.Quarantine(state, job, failure.BadInputs, failure.Reason, failure.Reasons)
 		}
-		state.EndAttempt(job, outcome, failure.Reason)
+		lifecycle.EndAttempt(state, job, outcome, failure.Reason)
 		return nil
 	})
 }
@@ -75,31 +79,31 @@ func (s *Service) objectsDown(ctx context.Context) bool {
 }
 
 // Cancel ends a job and frees its inputs.
-func (s *Service) Cancel(ctx context.Context, id string) (*table.Table, *table.Job, error) {
-	return s.change(ctx, id, func(state *table.State, job *table.Job) error {
-		state.Cancel(job, "cancelled on request")
+func (s *Service) Cancel(ctx context.Context, id string) (*table.Table, *compaction.Job, error) {
+	return s.change(ctx, id, func(state *tablestate.State, job *compaction.Job) error {
+		lifecycle.Cancel(state, job, "cancelled on request")
 		return nil
 	})
 }
 
 // Retry queues a parked job at once.
-func (s *Service) Retry(ctx context.Context, id string) (*table.Table, *table.Job, error) {
-	return s.change(ctx, id, func(state *table.State, job *table.Job) error {
-		state.Retry(job)
+func (s *Service) Retry(ctx context.Context, id string) (*table.Table, *compaction.Job, error) {
+	return s.change(ctx, id, func(state *tablestate.State, job *compaction.Job) error {
+		lifecycle.Retry(state, job)
 		return nil
 	})
 }
 
 // ReleaseQuarantine lets all quarantined files be planned again. It returns the first page of them, with the reasons
 // that they had.
-func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string) ([]*table.Live, error) {
-	var first []*table.Live
+func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string) ([]*datafile.Live, error) {
+	var first []*datafile.Live
 	for r := (page.Range{Limit: 1000}); ; {
 		found, err := s.DB.Quarantined(ctx, tableID, r)
 		if err != nil || len(found.Items) == 0 {
 			return first, err
 		}
-		var need table.Need
+		var need tablestate.Need
 		for _, file := range found.Items {
 			need.Paths = append(need.Paths, file.Path)
 			r.After = file.Path
@@ -107,7 +111,7 @@ func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string) ([]*tab
 		if first == nil {
 			first = found.Items
 		}
-		_, err = s.Gate.Decide(ctx, tableID, need, func(state *table.State) error {
+		_, err = s.Gate.Decide(ctx, tableID, need, func(state *tablestate.State) error {
 			for _, path := range need.Paths {
 				file := state.Live[path]
 				if file != nil && file.Quarantine != "" {

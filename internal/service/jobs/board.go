@@ -4,13 +4,13 @@ import (
 	"container/list"
 	"sync"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // maxPassedOver is how often a table may lose to more urgent ones before it is served anyway.
 const maxPassedOver = 8
 
-// board matches this replica's pollers with the tables that have queued jobs. It works from the view's counts and
+// board matches this replica's pollers with the tables that have queued jobs. It works from the table cache's counts and
 // touches no store. A poller that is matched gets a reservation, so no more pollers wake than there are jobs.
 type board struct {
 	mu sync.Mutex

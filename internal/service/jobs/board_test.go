@@ -6,13 +6,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/test/script"
 )
 
 // TestBoardScripts runs these steps, in the group g1 unless they say group=g2:
 //
-//	queue T [emergency=N] [user=N] [system=N]   the view shows these counts of queued jobs
+//	queue T [emergency=N] [user=N] [system=N]   the table cache shows these counts of queued jobs
 //	delete T                                    the table is deleted
 //	poll P [table=T] [max=N] [no-wait] [slow]   a poller comes; a slow one does not notice that it is matched
 //	release P, leave P                          it ends its reservation; it stops waiting
@@ -77,7 +77,7 @@ func (w *boardWorld) queue(step *script.Step) {
 	id := step.Word()
 	group := step.Text("group", "g1")
 	var counts table.KindCounts
-	for rank, kind := range table.Kinds {
+	for rank, kind := range table.JobKinds {
 		counts[rank] = step.Int(string(kind), 0)
 	}
 	changed := cmp.Or(w.tables[id], &table.Table{ID: id}).Clone()

@@ -3,10 +3,13 @@ package jobs
 import (
 	"context"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/plan"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 // maxShownJobs bounds the reply to a request for compaction.
@@ -14,9 +17,9 @@ const maxShownJobs = 1000
 
 // Compact plans jobs for all free files of one partition, or of every partition if partition is nil. It returns the
 // first of those jobs.
-func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.Partition) (shown []*table.Job, planned int, err error) {
+func (s *Service) Compact(ctx context.Context, t *table.Table, partition datafile.Partition) (shown []*compaction.Job, planned int, err error) {
 	inputs := 0
-	show := func(jobs []*table.Job) {
+	show := func(jobs []*compaction.Job) {
 		planned += len(jobs)
 		for _, job := range jobs {
 			inputs += len(job.Inputs)
@@ -29,7 +32,7 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 		if partition, err = t.NormalizePartition(partition); err != nil {
 			return nil, 0, fault.Invalidf("partition %v", err)
 		}
-		err = s.compact(ctx, t.ID, []table.PartitionKey{partition.Key()}, show)
+		err = s.compact(ctx, t.ID, []datafile.PartitionKey{partition.Key()}, show)
 		return shown, planned, err
 	}
 	for r := (page.Range{Limit: maxPartitions}); ; {
@@ -37,11 +40,11 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 		if err != nil {
 			return nil, 0, err
 		}
-		var keys []table.PartitionKey
-		for _, tally := range found.Items {
-			r.After = string(tally.Key)
-			if tally.Free >= 2 {
-				keys = append(keys, tally.Key)
+		var keys []datafile.PartitionKey
+		for _, counts := range found.Items {
+			r.After = string(counts.Key)
+			if counts.Free >= 2 {
+				keys = append(keys, counts.Key)
 			}
 		}
 		err = s.compact(ctx, t.ID, keys, show)
@@ -52,26 +55,26 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition table.P
 }
 
 // compact plans the partitions in bounded changes, so that commits get their turns in between.
-func (s *Service) compact(ctx context.Context, tableID string, keys []table.PartitionKey, planned func([]*table.Job)) error {
+func (s *Service) compact(ctx context.Context, tableID string, keys []datafile.PartitionKey, planned func([]*compaction.Job)) error {
 	for len(keys) > 0 {
-		var jobs []*table.Job
-		_, err := s.Gate.Change(ctx, tableID, table.Need{Tallies: keys}, func(tx Tx) error {
-			tallies := make([]*table.Tally, len(keys))
+		var jobs []*compaction.Job
+		_, err := s.Gate.Change(ctx, tableID, tablestate.Need{Partitions: keys}, func(tx Tx) error {
+			partitionCounts := make([]*compaction.PartitionCounts, len(keys))
 			for i, key := range keys {
-				tallies[i] = tx.State().Tally(key)
+				partitionCounts[i] = tx.State().CountsOf(key)
 			}
 			const wanted = 2 * table.MaxItems
-			tallies = withinBudget(tallies, wanted, maxInputs/2)
-			keys = keys[len(tallies):]
-			free, err := tx.FreeFiles(ctx, tallies, wanted)
+			partitionCounts = withinBudget(partitionCounts, wanted, maxInputs/2)
+			keys = keys[len(partitionCounts):]
+			free, err := tx.FreeFiles(ctx, partitionCounts, wanted)
 			if err != nil {
 				return err
 			}
-			for _, tally := range tallies {
-				last := int64(len(free[tally.Key])) < wanted
-				jobs = append(jobs, plan.All(tx.State(), free[tally.Key], last)...)
+			for _, counts := range partitionCounts {
+				last := int64(len(free[counts.Key])) < wanted
+				jobs = append(jobs, plan.All(tx.State(), free[counts.Key], last)...)
 				if !last {
-					keys = append(keys, tally.Key)
+					keys = append(keys, counts.Key)
 				}
 			}
 			return nil

@@ -5,23 +5,28 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/replica/health"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/replica/tablegate"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/redis"
 )
 
 // DB is what the service asks of Postgres, outside a change.
 type DB interface {
-	Job(ctx context.Context, id string) (*table.Job, error)
-	Jobs(ctx context.Context, tableID string, state table.JobState, r page.Range) (page.Of[*table.Job], error)
-	DueJobs(ctx context.Context, limit int) ([]table.JobRef, error)
-	Heartbeat(ctx context.Context, ref table.JobRef, rowsDone *int64, stall table.Seconds) (time.Time, error)
+	Job(ctx context.Context, id string) (*compaction.Job, error)
+	Jobs(ctx context.Context, tableID string, state compaction.JobState, r page.Range) (page.Of[*compaction.Job], error)
+	DueJobs(ctx context.Context, limit int) ([]compaction.JobRef, error)
+	Heartbeat(ctx context.Context, ref compaction.JobRef, rowsDone *int64, stall table.Seconds) (time.Time, error)
 	TablesToPlan(ctx context.Context) ([]string, error)
-	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Tally], error)
-	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Live], error)
+	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
+	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*datafile.Live], error)
 }
 
 // Queue is what the service asks of Redis: whether a job's result could have been queued, and whether it has been.
@@ -37,15 +42,15 @@ type Bucket interface {
 
 // PlanTx is what planning asks of a transaction.
 type PlanTx interface {
-	State() *table.State
-	FreeFiles(ctx context.Context, tallies []*table.Tally, limit int64) (map[table.PartitionKey][]*table.Live, error)
+	State() *tablestate.State
+	FreeFiles(ctx context.Context, partitionCounts []*compaction.PartitionCounts, limit int64) (map[datafile.PartitionKey][]*datafile.Live, error)
 }
 
 // Tx is what the service asks of a transaction.
 type Tx interface {
 	PlanTx
-	TalliesToPlan(ctx context.Context, limit int) ([]*table.Tally, error)
-	NextJobs(ctx context.Context, group string, limit int) ([]*table.Job, error)
+	PartitionsToPlan(ctx context.Context, limit int) ([]*compaction.PartitionCounts, error)
+	NextJobs(ctx context.Context, group string, limit int) ([]*compaction.Job, error)
 }
 
 // Deps are what the service works with.
@@ -54,9 +59,9 @@ type Deps struct {
 	Queue  Queue
 	Bucket Bucket
 
-	View    *catalog.View
-	Gate    catalog.Changer[Tx]
-	Clock   *catalog.Clock
+	Cache   *tablecache.Cache
+	Gate    tablegate.Changer[Tx]
+	Clock   *pgclock.Clock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 	Log     *slog.Logger

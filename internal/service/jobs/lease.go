@@ -3,8 +3,12 @@ package jobs
 import (
 	"context"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/lifecycle"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 // MaxLeased is the most jobs that one poll may ask for.
@@ -21,7 +25,7 @@ type Poll struct {
 // Grant is some jobs of one table, leased together.
 type Grant struct {
 	Table *table.Table
-	Jobs  []*table.Job
+	Jobs  []*compaction.Job
 }
 
 // Lease waits for jobs until the deadline, and leases them. If ctx ends meanwhile, it undoes the leases and returns
@@ -31,7 +35,7 @@ func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}
 	select {
 	case <-deadline:
 		// A poll that will not wait must see a job that another replica has only just planned.
-		if err := s.View.Refresh(ctx); err != nil {
+		if err := s.Cache.Refresh(ctx); err != nil {
 			return nil, err
 		}
 	default:
@@ -62,7 +66,7 @@ func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}
 		}
 	}
 	if ctx.Err() != nil {
-		s.revoke(ctx, grants, (*table.State).Ungrant)
+		s.revoke(ctx, grants, lifecycle.Ungrant)
 		return nil, nil
 	}
 	return grants, nil
@@ -87,8 +91,8 @@ func (s *Service) park(ctx context.Context, p *poller, deadline <-chan struct{})
 func (s *Service) grant(ctx context.Context, r reservation, worker string) (Grant, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
-	var jobs []*table.Job
-	state, err := s.Gate.Change(ctx, r.from.tableID, table.Need{}, func(tx Tx) (err error) {
+	var jobs []*compaction.Job
+	state, err := s.Gate.Change(ctx, r.from.tableID, tablestate.Need{}, func(tx Tx) (err error) {
 		limit := min(r.jobs, maxInputs/tx.State().Compaction.MaxFiles)
 		jobs, err = tx.NextJobs(ctx, r.from.group, int(limit))
 		if len(jobs) == 0 && err == nil {
@@ -99,7 +103,7 @@ func (s *Service) grant(ctx context.Context, r reservation, worker string) (Gran
 		for _, job := range jobs {
 			s.Metrics.PickupSeconds.Observe(tx.State().Now.Sub(job.Since).Seconds())
 			s.Metrics.Leases.WithLabelValues(job.Group).Inc()
-			tx.State().Grant(job, worker, table.RandomHex(32))
+			lifecycle.Grant(tx.State(), job, worker, ident.RandomHex(32))
 		}
 		return err
 	})
@@ -111,25 +115,25 @@ func (s *Service) grant(ctx context.Context, r reservation, worker string) (Gran
 
 // Release queues jobs again whose lease reply could not be delivered. That does not count as a failed attempt.
 func (s *Service) Release(ctx context.Context, grants []Grant) {
-	s.revoke(ctx, grants, func(state *table.State, job *table.Job) {
-		state.EndAttempt(job, table.AttemptReleased, "the poller had gone")
+	s.revoke(ctx, grants, func(state *tablestate.State, job *compaction.Job) {
+		lifecycle.EndAttempt(state, job, compaction.AttemptReleased, "the poller had gone")
 	})
 }
 
 // revoke calls undo for each of the granted jobs that is still leased under the same token.
-func (s *Service) revoke(ctx context.Context, grants []Grant, undo func(*table.State, *table.Job)) {
+func (s *Service) revoke(ctx context.Context, grants []Grant, undo func(*tablestate.State, *compaction.Job)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	for _, grant := range grants {
-		var need table.Need
+		var need tablestate.Need
 		for _, job := range grant.Jobs {
 			need.JobIDs = append(need.JobIDs, job.ID)
 		}
 		// If this fails, the leases expire.
-		_, _ = s.Gate.Decide(ctx, grant.Table.ID, need, func(state *table.State) error {
+		_, _ = s.Gate.Decide(ctx, grant.Table.ID, need, func(state *tablestate.State) error {
 			for _, granted := range grant.Jobs {
 				job := state.Jobs[granted.ID]
-				if job != nil && job.HeldBy(granted.Token) {
+				if job != nil && job.LeasedWith(granted.Token) {
 					undo(state, job)
 				}
 			}

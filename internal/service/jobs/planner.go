@@ -5,8 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/rules/plan"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -25,7 +26,7 @@ func (s *Service) requestPlanning(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	ids, err := s.DB.TablesToPlan(ctx)
-	for _, t := range s.View.All() {
+	for _, t := range s.Cache.All() {
 		if t.Failing(workPlanning) {
 			ids = append(ids, t.ID)
 		}
@@ -41,14 +42,14 @@ func (s *Service) planTurn(ctx context.Context, tableID string) (again bool) {
 	limited, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	err := loop.Guard(s.Log, func() error {
-		_, err := s.Gate.Change(limited, tableID, table.Need{}, func(tx Tx) error {
-			marked, err := tx.TalliesToPlan(limited, maxPartitions)
+		_, err := s.Gate.Change(limited, tableID, tablestate.Need{}, func(tx Tx) error {
+			marked, err := tx.PartitionsToPlan(limited, maxPartitions)
 			if err != nil {
 				return err
 			}
-			tallies := withinBudget(marked, plan.Wanted(&tx.State().Compaction), maxInputs/2)
-			again = len(tallies) < len(marked) || len(marked) == maxPartitions
-			return planPartitions(limited, tx, tallies)
+			partitionCounts := withinBudget(marked, plan.Wanted(&tx.State().Compaction), maxInputs/2)
+			again = len(partitionCounts) < len(marked) || len(marked) == maxPartitions
+			return planPartitions(limited, tx, partitionCounts)
 		})
 		return err
 	})
@@ -66,39 +67,39 @@ func PlanWithin(ctx context.Context, tx PlanTx) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	slices.SortFunc(marked, func(a, b *table.Tally) int { return cmp.Compare(a.Key, b.Key) })
+	slices.SortFunc(marked, func(a, b *compaction.PartitionCounts) int { return cmp.Compare(a.Key, b.Key) })
 	tx.State().Settle() // the throttle decides the kind of job
 	return planPartitions(ctx, tx, withinBudget(marked, plan.Wanted(&tx.State().Compaction), maxFilesWithin))
 }
 
-func planPartitions(ctx context.Context, tx PlanTx, tallies []*table.Tally) error {
-	tallies = slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool {
-		until, paused := tx.State().PausedUntil(p.Key)
+func planPartitions(ctx context.Context, tx PlanTx, partitionCounts []*compaction.PartitionCounts) error {
+	partitionCounts = slices.DeleteFunc(slices.Clone(partitionCounts), func(p *compaction.PartitionCounts) bool {
+		until, paused := plan.PausedUntil(tx.State(), p.Key)
 		if paused {
-			tx.State().Tally(p.Key).PlanAt = until
+			tx.State().CountsOf(p.Key).PlanAt = until
 		}
 		return paused
 	})
-	open := slices.DeleteFunc(slices.Clone(tallies), func(p *table.Tally) bool { return !tx.State().CanPlan(p) })
+	open := slices.DeleteFunc(slices.Clone(partitionCounts), func(p *compaction.PartitionCounts) bool { return !tx.State().CanPlan(p) })
 	free, err := tx.FreeFiles(ctx, open, plan.Wanted(&tx.State().Compaction))
 	if err != nil {
 		return err
 	}
-	for _, tally := range tallies {
-		plan.Partition(tx.State(), tally, free[tally.Key])
+	for _, counts := range partitionCounts {
+		plan.Partition(tx.State(), counts, free[counts.Key])
 	}
 	return nil
 }
 
 // withinBudget returns as many of the first partitions as can be read within a budget of files, when up to wanted files
 // are read from each. It returns at least one.
-func withinBudget(tallies []*table.Tally, wanted, budget int64) []*table.Tally {
+func withinBudget(partitionCounts []*compaction.PartitionCounts, wanted, budget int64) []*compaction.PartitionCounts {
 	var files int64
-	for i, tally := range tallies {
-		files += min(tally.Free, wanted)
+	for i, counts := range partitionCounts {
+		files += min(counts.Free, wanted)
 		if files > budget && i > 0 {
-			return tallies[:i]
+			return partitionCounts[:i]
 		}
 	}
-	return tallies
+	return partitionCounts
 }

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/lifecycle"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 const (
@@ -26,9 +29,9 @@ func (s *Service) reap(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		byTable := map[string][]table.JobRef{}
+		byTable := map[string][]compaction.JobRef{}
 		for _, ref := range due {
-			tableID, _ := table.TableOfJob(ref.ID)
+			tableID, _ := compaction.TableOfJob(ref.ID)
 			byTable[tableID] = append(byTable[tableID], ref)
 		}
 		var errs []error
@@ -44,7 +47,7 @@ func (s *Service) reap(ctx context.Context) error {
 
 // findDue returns the leased and parked jobs whose time has run out. It also keeps reachableSince, and returns no jobs
 // until outageGrace has passed after an outage.
-func (s *Service) findDue(ctx context.Context) ([]table.JobRef, error) {
+func (s *Service) findDue(ctx context.Context) ([]compaction.JobRef, error) {
 	ctx, cancel := context.WithTimeout(ctx, findDueTimeout)
 	defer cancel()
 	due, err := s.DB.DueJobs(ctx, reapBatchJobs)
@@ -64,10 +67,10 @@ func (s *Service) findDue(ctx context.Context) ([]table.JobRef, error) {
 	return due, nil
 }
 
-func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.JobRef) error {
+func (s *Service) reapTable(ctx context.Context, tableID string, refs []compaction.JobRef) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	var need table.Need
+	var need tablestate.Need
 	var resultIDs []string
 	for _, ref := range refs {
 		need.JobIDs = append(need.JobIDs, ref.ID)
@@ -77,19 +80,19 @@ func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.Jo
 	if err != nil {
 		return err
 	}
-	_, err = s.Gate.Decide(ctx, tableID, need, func(state *table.State) error {
+	_, err = s.Gate.Decide(ctx, tableID, need, func(state *tablestate.State) error {
 		for i, ref := range refs {
 			job := state.Jobs[ref.ID]
 			switch {
 			case job == nil || job.Token != ref.Token || job.DueAt().IsZero() || job.DueAt().After(state.Now):
 				// The job has changed since findDue read it.
-			case job.State == table.Parked:
-				state.Retry(job)
+			case job.State == compaction.Parked:
+				lifecycle.Retry(state, job)
 			case results[i].Digest != "":
-				state.Prolong(job, state.Now.Add(resultRecheck))
+				lifecycle.Prolong(state, job, state.Now.Add(resultRecheck))
 			default:
 				outcome, reason := s.expiryOutcome(job, state.Compaction.StallSeconds)
-				state.EndAttempt(job, outcome, reason)
+				lifecycle.EndAttempt(state, job, outcome, reason)
 			}
 		}
 		return nil
@@ -99,16 +102,16 @@ func (s *Service) reapTable(ctx context.Context, tableID string, refs []table.Jo
 
 // expiryOutcome says why an attempt ran out of time. If Weir was unreachable for any of that time, the attempt is
 // interrupted, which does not count against the job.
-func (s *Service) expiryOutcome(job *table.Job, stall table.Seconds) (table.Outcome, string) {
-	outcome, span, missing := table.AttemptExpired, job.LeaseSeconds, "heartbeat"
+func (s *Service) expiryOutcome(job *compaction.Job, stall table.Seconds) (compaction.Outcome, string) {
+	outcome, span, missing := compaction.AttemptExpired, job.LeaseSeconds, "heartbeat"
 	if job.DueAt().Equal(job.StallsAt) && job.StallsAt.Before(job.ExpiresAt) {
-		outcome = table.AttemptStalled
+		outcome = compaction.AttemptStalled
 		span = stall
 		missing = "progress"
 	}
 	reason := fmt.Sprintf("no %s for %d s", missing, span)
 	if job.DueAt().Add(-span.Duration()).Before(s.reachableSince) {
-		return table.AttemptInterrupted, reason + ", during which Weir restarted or a store was down"
+		return compaction.AttemptInterrupted, reason + ", during which Weir restarted or a store was down"
 	}
 	return outcome, reason
 }

@@ -1,5 +1,5 @@
 // Package jobs coordinates compaction: it plans jobs, leases them to pollers, and ends attempts whose heartbeats or
-// progress have stopped. Results do not pass through here; they are commits. It is not offered to other programs.
+// progress have stopped. Results do not pass through here; they are commits.
 //
 // Every step is driven by something durable in Postgres (a partition's PlanAt, a job's DueAt, the head's count of
 // queued jobs), so a crash leaves nothing undone and a lost notification only causes a delay.
@@ -10,8 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -37,12 +39,12 @@ type Service struct {
 func New(deps Deps) *Service {
 	s := &Service{Deps: deps, board: newBoard()}
 	s.planners = loop.NewPool(plannerWorkers, s.planTurn)
-	s.View.OnUpdate(s.board.tableUpdated)
+	s.Cache.OnUpdate(s.board.tableUpdated)
 	return s
 }
 
 // Changed starts the planner if a change has left it work.
-func (s *Service) Changed(state *table.State) {
+func (s *Service) Changed(state *tablestate.State) {
 	if state.NeedsPlanner() {
 		s.planners.Kick(state.ID)
 	}
@@ -58,7 +60,7 @@ func (s *Service) Run(ctx context.Context) {
 }
 
 // Get returns a job with its table.
-func (s *Service) Get(ctx context.Context, id string) (*table.Table, *table.Job, error) {
+func (s *Service) Get(ctx context.Context, id string) (*table.Table, *compaction.Job, error) {
 	t, err := s.TableOf(ctx, id)
 	if err != nil {
 		return nil, nil, err
@@ -68,32 +70,32 @@ func (s *Service) Get(ctx context.Context, id string) (*table.Table, *table.Job,
 }
 
 // List lists a table's jobs, newest first. An empty state stands for all.
-func (s *Service) List(ctx context.Context, t *table.Table, state table.JobState, r page.Range) (page.Of[*table.Job], error) {
+func (s *Service) List(ctx context.Context, t *table.Table, state compaction.JobState, r page.Range) (page.Of[*compaction.Job], error) {
 	return s.DB.Jobs(ctx, t.ID, state, r)
 }
 
 // TableOf returns the table that a job's id names. The job itself need not exist.
 func (s *Service) TableOf(ctx context.Context, id string) (*table.Table, error) {
-	tableID, ok := table.TableOfJob(id)
+	tableID, ok := compaction.TableOfJob(id)
 	if !ok {
-		return nil, table.NoJob(id)
+		return nil, compaction.NoJob(id)
 	}
-	t, err := s.View.Find(ctx, tableID)
+	t, err := s.Cache.Find(ctx, tableID)
 	if t == nil && err == nil {
-		return nil, table.NoJob(id)
+		return nil, compaction.NoJob(id)
 	}
 	return t, err
 }
 
 // change lets decide change one job, while holding its table's head row.
-func (s *Service) change(ctx context.Context, id string, decide func(*table.State, *table.Job) error) (*table.Table, *table.Job, error) {
+func (s *Service) change(ctx context.Context, id string, decide func(*tablestate.State, *compaction.Job) error) (*table.Table, *compaction.Job, error) {
 	t, err := s.TableOf(ctx, id)
 	if err != nil {
 		return nil, nil, err
 	}
-	state, err := s.Gate.Decide(ctx, t.ID, table.Need{JobIDs: []string{id}}, func(state *table.State) error {
+	state, err := s.Gate.Decide(ctx, t.ID, tablestate.Need{JobIDs: []string{id}}, func(state *tablestate.State) error {
 		if state.Jobs[id] == nil {
-			return table.NoJob(id)
+			return compaction.NoJob(id)
 		}
 		return decide(state, state.Jobs[id])
 	})

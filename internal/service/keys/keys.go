@@ -1,4 +1,4 @@
-// Package keys hands out short-lived keys that reach one table's location. It is not offered to other programs.
+// Package keys hands out short-lived keys that reach one table's location.
 package keys
 
 import (
@@ -9,9 +9,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/support/auth"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/objects"

@@ -1,4 +1,4 @@
-// Package publish is the frame that keeps tables readable in other formats. It is not offered to other programs.
+// Package publish is the frame that keeps tables readable in other formats.
 //
 // A format brings its bytes and its state. The frame gives it a named cursor into the log, a hold, and these rules:
 //
@@ -14,7 +14,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // Format is one way of publishing tables.

@@ -6,7 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/rules/retention"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -23,7 +24,7 @@ func (p *Pass) Hold(ctx context.Context) error {
 		return nil
 	}
 	p.renewedAt = time.Now()
-	return takenUnless(p.publisher.DB.HoldPublication(ctx, p.hold, nil))
+	return takenUnless(p.publisher.DB.LeasePublication(ctx, p.hold, nil))
 }
 
 // keepHolding covers an upload, which has no pauses in which to call Hold.
@@ -44,7 +45,7 @@ func (p *Pass) keepHolding(ctx context.Context) (stop func()) {
 // Save stores the publication's state, unless another replica has done so meanwhile.
 func (p *Pass) Save(ctx context.Context) error {
 	return p.saveWith(func(state []byte) error {
-		return takenUnless(p.publisher.DB.HoldPublication(ctx, p.hold, state))
+		return takenUnless(p.publisher.DB.LeasePublication(ctx, p.hold, state))
 	})
 }
 
@@ -53,8 +54,8 @@ func (p *Pass) saveAndMoveCursor(ctx context.Context, through int64) error {
 		return p.Save(ctx) // nothing follows its cursor any more
 	}
 	return p.saveWith(func(state []byte) error {
-		_, err := p.publisher.Gate.Change(ctx, p.Table.ID, table.Need{}, func(tx Tx) error {
-			tx.State().MoveCursor(p.hold.Name, through)
+		_, err := p.publisher.Gate.Change(ctx, p.Table.ID, tablestate.Need{}, func(tx Tx) error {
+			retention.MoveCursor(tx.State(), p.hold.Name, through)
 			return takenUnless(tx.SavePublication(ctx, p.hold, state))
 		})
 		return err

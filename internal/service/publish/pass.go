@@ -7,10 +7,11 @@ import (
 	"io"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/rules/retention"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 // Never is a DueAt that is later than any work.
@@ -28,8 +29,8 @@ type Pass struct {
 
 	publisher   *Publisher
 	publication Publication
-	hold        postgres.Hold
-	clock       catalog.Clock
+	hold        table.PublicationLease
+	clock       pgclock.Clock
 	renewedAt   time.Time
 	// unconfirmed is set from a PUT until a save shows that no other replica has moved on meanwhile.
 	unconfirmed bool
@@ -63,7 +64,7 @@ func (p *Pass) open(ctx context.Context, tableID string) (heldByOther bool, err 
 	p.Table = row.Table
 	p.Released = row.Released
 	p.clock.Set(row.Now.UTC())
-	p.hold = postgres.Hold{TableID: tableID, Name: format.Name(), Revision: row.Revision, Holder: p.publisher.Replica, For: holdFor}
+	p.hold = table.PublicationLease{TableID: tableID, Name: format.Name(), Revision: row.Revision, Holder: p.publisher.Replica, For: holdFor}
 	wanted := !row.Deleted || !row.Drained && p.Table.HasCursor(format.Name())
 	if wanted && format.Covers(p.Table) {
 		p.publication, err = format.Open(p, row.State)
@@ -166,8 +167,8 @@ func (p *Pass) addCursor(ctx context.Context) error {
 	if p.Table.HasCursor(p.hold.Name) {
 		return nil
 	}
-	state, err := p.publisher.Gate.Decide(ctx, p.Table.ID, table.Need{}, func(state *table.State) error {
-		state.MoveCursor(p.hold.Name, 0)
+	state, err := p.publisher.Gate.Decide(ctx, p.Table.ID, tablestate.Need{}, func(state *tablestate.State) error {
+		retention.MoveCursor(state, p.hold.Name, 0)
 		return nil
 	})
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/retention"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -22,7 +23,8 @@ func TestMain(m *testing.M) { weirtest.Main(m) }
 // marker is the least format that the frame can carry: each tick puts one object that is named after its version.
 type marker struct{}
 
-func (marker) Name() string             { return "marker" }
+func (marker) Name() string { return "marker" }
+
 func (marker) Covers(*table.Table) bool { return true }
 
 func (marker) Open(pass *publish.Pass, stored []byte) (publish.Publication, error) {
@@ -38,10 +40,13 @@ type markers struct {
 	Shown, Pending int64
 }
 
-func (m *markers) State() ([]byte, error)         { return json.Marshal(m) }
-func (m *markers) Behind() bool                   { return m.Shown < m.pass.Table.Version }
+func (m *markers) State() ([]byte, error) { return json.Marshal(m) }
+
+func (m *markers) Behind() bool { return m.Shown < m.pass.Table.Version }
+
 func (m *markers) Maintain(context.Context) error { return nil }
-func (m *markers) Mend(context.Context) error     { return nil }
+
+func (m *markers) Mend(context.Context) error { return nil }
 
 func (m *markers) DueAt() time.Time {
 	if m.Behind() {
@@ -118,7 +123,7 @@ func TestCleanUpWaitsForEveryCursor(t *testing.T) {
 		}
 	}
 	weirtest.Eventually(t, "clean-up has come up to the slower cursor", cleanedThrough(1))
-	weirtest.Equal(t, "the horizon", env.Table("t").Horizon(), 1)
+	weirtest.Equal(t, "the horizon", retention.Horizon(env.Table("t")), 1)
 
 	_, err = publisher.Publish(t.Context(), id)
 	weirtest.Must(t, err)

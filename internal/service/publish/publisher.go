@@ -8,13 +8,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/replica/health"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/replica/tablegate"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/spool"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -27,19 +30,19 @@ const (
 
 // DB is what a publisher asks of Postgres, outside a change.
 type DB interface {
-	Publication(ctx context.Context, tableID, name string) (postgres.Publication, error)
-	HoldPublication(ctx context.Context, h postgres.Hold, state []byte) (granted bool, err error)
+	Publication(ctx context.Context, tableID, name string) (table.Publication, error)
+	LeasePublication(ctx context.Context, h table.PublicationLease, state []byte) (granted bool, err error)
 }
 
 // Tx is what the service asks of a transaction.
 type Tx interface {
-	State() *table.State
-	SavePublication(ctx context.Context, h postgres.Hold, state []byte) (granted bool, err error)
+	State() *tablestate.State
+	SavePublication(ctx context.Context, h table.PublicationLease, state []byte) (granted bool, err error)
 }
 
 // Objects is what a publisher asks of the tables' locations.
 type Objects interface {
-	Upload(ctx context.Context, at table.Location, body io.ReadSeeker, size int64) error
+	Upload(ctx context.Context, at objectkey.Location, body io.ReadSeeker, size int64) error
 }
 
 // Deps are what every publisher works with.
@@ -50,9 +53,9 @@ type Deps struct {
 	Replica string
 	Hook    loop.Hook
 
-	View    *catalog.View
-	Gate    catalog.Changer[Tx]
-	Clock   *catalog.Clock
+	Cache   *tablecache.Cache
+	Gate    tablegate.Changer[Tx]
+	Clock   *pgclock.Clock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
@@ -112,7 +115,7 @@ func (p *Publisher) Run(ctx context.Context) {
 }
 
 func (p *Publisher) startDuePasses(context.Context) error {
-	tables := p.View.All()
+	tables := p.Cache.All()
 	now := p.Clock.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -132,7 +135,7 @@ func (p *Publisher) startDuePasses(context.Context) error {
 }
 
 func (p *Publisher) turn(ctx context.Context, tableID string) (again bool) {
-	t := p.View.Get(tableID)
+	t := p.Cache.Get(tableID)
 	if t == nil {
 		return false
 	}

@@ -1,5 +1,4 @@
-// Package read answers questions about tables, whichever protocol asks them. It changes nothing, and is not offered to
-// other programs.
+// Package read answers questions about tables, whichever protocol asks them. It changes nothing.
 package read
 
 import (
@@ -8,10 +7,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/service/history"
 )
 
@@ -26,11 +31,11 @@ const (
 type DB interface {
 	Ready(ctx context.Context) error
 	Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error)
-	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*table.Live], error)
-	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Tally], error)
-	Offsets(ctx context.Context, tableID string, r page.Range, owner string) (page.Of[table.Offset], error)
-	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*table.Live], error)
-	DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[table.DeadLetter], error)
+	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*datafile.Live], error)
+	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
+	Offsets(ctx context.Context, tableID string, r page.Range, owner string) (page.Of[txlog.Offset], error)
+	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*datafile.Live], error)
+	DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[txlog.DeadLetter], error)
 	CountQuarantined(ctx context.Context) (map[string]int64, error)
 	VersionAt(ctx context.Context, tableID string, at time.Time) (version int64, found bool, err error)
 }
@@ -38,8 +43,8 @@ type DB interface {
 // Service reads tables.
 type Service struct {
 	DB      DB
-	View    *catalog.View
-	Clock   *catalog.Clock
+	Cache   *tablecache.Cache
+	Clock   *pgclock.Clock
 	History *history.Reader
 	Stores  []Store
 
@@ -53,11 +58,11 @@ func (s *Service) Ready(ctx context.Context) error { return s.DB.Ready(ctx) }
 func (s *Service) Table(ctx context.Context, name string) (*table.Table, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	return s.View.Fresh(ctx, name)
+	return s.Cache.Fresh(ctx, name)
 }
 
 // LastSeen returns a table as this replica last saw it, or nil.
-func (s *Service) LastSeen(name string) *table.Table { return s.View.Named(name) }
+func (s *Service) LastSeen(name string) *table.Table { return s.Cache.Named(name) }
 
 // KnownTable is LastSeen, but asks Postgres for a table that this replica has not seen.
 func (s *Service) KnownTable(ctx context.Context, name string) (*table.Table, error) {
@@ -86,35 +91,35 @@ func (s *Service) VersionAt(ctx context.Context, t *table.Table, at time.Time) (
 }
 
 // Files lists the files of a version in byte order of path.
-func (s *Service) Files(ctx context.Context, t *table.Table, q table.FileQuery) (page.Of[*table.Live], error) {
-	if err := table.CheckText("prefix", q.Prefix, table.MaxKeyBytes); err != nil {
-		return page.Of[*table.Live]{}, err
+func (s *Service) Files(ctx context.Context, t *table.Table, q table.FileQuery) (page.Of[*datafile.Live], error) {
+	if err := ident.CheckText("prefix", q.Prefix, objectkey.MaxKeyBytes); err != nil {
+		return page.Of[*datafile.Live]{}, err
 	}
 	return s.DB.Files(ctx, t.ID, q)
 }
 
 // Partitions lists a table's partitions in order of key.
-func (s *Service) Partitions(ctx context.Context, t *table.Table, r page.Range) (page.Of[*table.Tally], error) {
+func (s *Service) Partitions(ctx context.Context, t *table.Table, r page.Range) (page.Of[*compaction.PartitionCounts], error) {
 	return s.DB.Partitions(ctx, t.ID, r)
 }
 
 // Offsets lists a table's stream offsets in order of source: those that an owner may move, or with "" all.
-func (s *Service) Offsets(ctx context.Context, t *table.Table, r page.Range, owner string) (page.Of[table.Offset], error) {
+func (s *Service) Offsets(ctx context.Context, t *table.Table, r page.Range, owner string) (page.Of[txlog.Offset], error) {
 	return s.DB.Offsets(ctx, t.ID, r, owner)
 }
 
 // Quarantined lists a table's quarantined files in order of path.
-func (s *Service) Quarantined(ctx context.Context, t *table.Table, r page.Range) (page.Of[*table.Live], error) {
+func (s *Service) Quarantined(ctx context.Context, t *table.Table, r page.Range) (page.Of[*datafile.Live], error) {
 	return s.DB.Quarantined(ctx, t.ID, r)
 }
 
 // DeadLetters lists a table's dead letters in order of id.
-func (s *Service) DeadLetters(ctx context.Context, t *table.Table, r page.Range) (page.Of[table.DeadLetter], error) {
+func (s *Service) DeadLetters(ctx context.Context, t *table.Table, r page.Range) (page.Of[txlog.DeadLetter], error) {
 	return s.DB.DeadLetters(ctx, t.ID, r)
 }
 
 // Parts yields the files that a large commit of the log keeps apart.
-func (s *Service) Parts(ctx context.Context, t *table.Table, version int64, commit *table.Applied) iter.Seq2[table.Part, error] {
+func (s *Service) Parts(ctx context.Context, t *table.Table, version int64, commit *txlog.Applied) iter.Seq2[txlog.Part, error] {
 	return s.History.Parts(ctx, t.ID, version, commit)
 }
 
@@ -139,7 +144,7 @@ func (s *Service) Log(ctx context.Context, t *table.Table, after int64, limit in
 // AwaitVersion waits until the deadline for a table to pass a version, and returns the table as it is then.
 func (s *Service) AwaitVersion(ctx context.Context, t *table.Table, version int64, deadline <-chan struct{}) (*table.Table, error) {
 	for {
-		latest, changed := s.View.Watch(t.ID)
+		latest, changed := s.Cache.Watch(t.ID)
 		if latest == nil {
 			return nil, table.NoTable(t.Name)
 		}

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 const pingTimeout = 2 * time.Second

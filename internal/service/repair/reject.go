@@ -4,8 +4,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 // Reject gives the verdict rejected to the commit at which a table's flushing has stopped, so that it goes on.
@@ -14,20 +16,20 @@ func Reject(ctx context.Context, stores Stores, name, id string) error {
 	if err != nil {
 		return err
 	}
-	if err := table.CheckID("the commit's id", id); err != nil {
+	if err := ident.CheckID("the commit's id", id); err != nil {
 		return err
 	}
 	queued, err := stores.Queue.Pending(ctx, t.ID, []string{id})
 	if err != nil {
 		return err
 	}
-	_, err = stores.Change(ctx, t.ID, table.Need{CommitIDs: []string{id}}, func(tx Tx) error {
+	_, err = stores.Change(ctx, t.ID, tablestate.Need{CommitIDs: []string{id}}, func(tx Tx) error {
 		return reject(tx.State(), id, queued[0].Digest)
 	})
 	return err
 }
 
-func reject(state *table.State, id, queuedDigest string) error {
+func reject(state *tablestate.State, id, queuedDigest string) error {
 	verdict, judged := state.Verdicts[id]
 	switch {
 	case judged && verdict.Rejection == nil:
@@ -42,8 +44,8 @@ func reject(state *table.State, id, queuedDigest string) error {
 			continue
 		}
 		rejection := fault.Invalidf("an operator has rejected the commit with weir reject; send it under a new id")
-		state.Decide(id, table.Verdict{Digest: queuedDigest, Rejection: rejection})
-		state.Changes.DeadLetters = append(state.Changes.DeadLetters, table.DeadLetter{ID: id, Reason: "rejected by an operator, after: " + cause})
+		state.Decide(id, txlog.Verdict{Digest: queuedDigest, Rejection: rejection})
+		state.Changes.DeadLetters = append(state.Changes.DeadLetters, txlog.DeadLetter{ID: id, Reason: "rejected by an operator, after: " + cause})
 		state.FailedInARow = 0
 		delete(state.WorkErrors, work)
 		return nil

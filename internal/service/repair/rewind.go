@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/service/publish/deltalog"
-	"github.com/weir/weir/storage/postgres"
 )
 
 // rewindLimit is how long one table may take. Its hold keeps publishers away for twice as long.
@@ -44,8 +43,8 @@ func rewind(ctx context.Context, stores Stores, t *table.Table) (deleted int, er
 	ctx, cancel := context.WithTimeout(ctx, rewindLimit)
 	defer cancel()
 	// Saving the same state again fails if a publisher has moved on, and stops one that is at work.
-	hold := postgres.Hold{TableID: t.ID, Name: table.DeltaCursor, Revision: row.Revision, Holder: "rewind", For: 2 * rewindLimit}
-	granted, err := stores.DB.HoldPublication(ctx, hold, row.State)
+	hold := table.PublicationLease{TableID: t.ID, Name: table.DeltaCursor, Revision: row.Revision, Holder: "rewind", For: 2 * rewindLimit}
+	granted, err := stores.DB.LeasePublication(ctx, hold, row.State)
 	if err != nil {
 		return 0, err
 	}
@@ -55,14 +54,14 @@ func rewind(ctx context.Context, stores Stores, t *table.Table) (deleted int, er
 	deleteErr := surplus.Delete(ctx, stores.Objects)
 	hold.Revision++
 	hold.For = 0
-	_, err = stores.DB.HoldPublication(ctx, hold, nil)
+	_, err = stores.DB.LeasePublication(ctx, hold, nil)
 	return len(surplus.Keys), cmp.Or(deleteErr, err)
 }
 
-func findSurplus(ctx context.Context, stores Stores, t *table.Table) (postgres.Publication, deltalog.Surplus, error) {
+func findSurplus(ctx context.Context, stores Stores, t *table.Table) (table.Publication, deltalog.Surplus, error) {
 	// Without a schema Weir publishes nothing, and a Delta log there is someone else's.
 	if t.Schema == nil {
-		return postgres.Publication{}, deltalog.Surplus{}, nil
+		return table.Publication{}, deltalog.Surplus{}, nil
 	}
 	row, err := stores.DB.Publication(ctx, t.ID, table.DeltaCursor)
 	if err != nil {

@@ -14,8 +14,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/support/progress"
 )
@@ -53,7 +54,7 @@ type verification struct {
 	report Report
 }
 
-// Verify replays a table's snapshot and log, checks their digests and the live objects, and compares the result with
+// Verify replays a table's checkpoint and log, checks their digests and the live objects, and compares the result with
 // the file rows. It changes nothing, and the table may be in use. An error means that it could not tell.
 func Verify(ctx context.Context, stores Stores, name string, options Options) (Report, error) {
 	t, err := stores.DB.TableByName(ctx, name)
@@ -88,7 +89,7 @@ func Verify(ctx context.Context, stores Stores, name string, options Options) (R
 
 // overtaken reports whether clean-up may have deleted something that the table had before.
 func overtaken(before, now *table.Table) bool {
-	return now.Snapshots.Installed != before.Snapshots.Installed || now.TrimmedVersion != before.TrimmedVersion || now.OldestVersion > before.Version
+	return now.Checkpoints.Installed != before.Checkpoints.Installed || now.TrimmedVersion != before.TrimmedVersion || now.OldestVersion > before.Version
 }
 
 func (v *verification) addFault(format string, args ...any) {
@@ -108,10 +109,10 @@ func (v *verification) run(ctx context.Context) error {
 	if err := v.checkDeltaLog(ctx); err != nil {
 		return err
 	}
-	// The replay has read only the entries after the snapshot.
-	bar := progress.Count(v.options.Terminal, "older log entries", v.t.Snapshots.Through-v.t.TrimmedVersion)
+	// The replay has read only the entries after the checkpoint.
+	bar := progress.Count(v.options.Terminal, "older log entries", v.t.Checkpoints.Through-v.t.TrimmedVersion)
 	defer bar.Close()
-	for _, err := range v.stores.History.Read(ctx, v.t.ID, v.t.TrimmedVersion, v.t.Snapshots.Through) {
+	for _, err := range v.stores.History.Read(ctx, v.t.ID, v.t.TrimmedVersion, v.t.Checkpoints.Through) {
 		if fault.Is(err, fault.VersionExpired) {
 			return nil // clean-up is trimming them
 		}
@@ -134,7 +135,7 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 	defer stop()
 	row, rowErr, _ := nextRow()
 	// reportExtraRows reports and skips the rows that sort before a file of the log, or all that are left if it is nil.
-	reportExtraRows := func(before *table.Live) {
+	reportExtraRows := func(before *datafile.Live) {
 		for ; row != nil && (before == nil || row.Path < before.Path); row, rowErr, _ = nextRow() {
 			v.addFault("%q has a row, but the log does not hold it", row.Path)
 		}
@@ -173,11 +174,11 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 	return rowErr
 }
 
-func sameFile(a, b *table.Live) bool {
+func sameFile(a, b *datafile.Live) bool {
 	return a.Input == b.Input && a.Partition == b.Partition && a.AddedVersion == b.AddedVersion && a.ETag == b.ETag && bytes.Equal(a.Stats, b.Stats)
 }
 
-func (v *verification) checkObject(ctx context.Context, file *table.Live, committedAt time.Time) error {
+func (v *verification) checkObject(ctx context.Context, file *datafile.Live, committedAt time.Time) error {
 	object, err := v.stores.Objects.Stat(ctx, v.t.Location.Join(file.Path))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -197,7 +198,7 @@ func (v *verification) checkObject(ctx context.Context, file *table.Live, commit
 	return nil
 }
 
-func (v *verification) checkFooter(ctx context.Context, file *table.Live) error {
+func (v *verification) checkFooter(ctx context.Context, file *datafile.Live) error {
 	_, _, err := filecheck.Inspect(ctx, v.stores.Objects, v.t, file.File())
 	if err == nil {
 		err = filecheck.CheckFolders(v.t, file.File())

@@ -3,12 +3,17 @@ package stages
 import (
 	"context"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/staging"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/judge"
+	"github.com/weir/weir/internal/rules/normalize"
 )
 
 // Change applies a draft to a stage, whole or not at all.
-func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft table.Draft) (*table.Stage, error) {
+func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft txlog.Draft) (*staging.Stage, error) {
 	stage, err := s.Get(ctx, t, name)
 	if err != nil {
 		return nil, err
@@ -16,16 +21,16 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 	if draft.Offsets != nil || draft.Job != nil {
 		return nil, fault.Invalidf("offsets and job are not fields of a stage's change")
 	}
-	change, err := t.Normalize(draft, table.FreshID)
+	change, err := normalize.Commit(t, draft, ident.FreshID)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Checker.Check(ctx, t, []*table.Commit{&change})[0]; err != nil {
+	if err := s.Checker.Check(ctx, t, []*txlog.Commit{&change})[0]; err != nil {
 		return nil, err
 	}
 	stage, err = s.ChangeStage(ctx, stage.ID, func(stx StageTx) error {
 		if stx.Stage().Ended() {
-			return table.NoStage(name)
+			return staging.NoStage(name)
 		}
 		if draft.ID != "" {
 			earlierDigest, err := stx.Remember(ctx, draft.ID, change.Digest)
@@ -36,10 +41,10 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 				return nil // a repeat of a change that has been applied
 			}
 			if earlierDigest != "" {
-				return table.Reused(draft.ID)
+				return txlog.Reused(draft.ID)
 			}
 		}
-		if stx.Stage().State != table.StageOpen {
+		if stx.Stage().State != staging.StageOpen {
 			return fault.Errorf(fault.StageFrozen, "publishing has frozen the stage %q, so the change is not in it", name)
 		}
 		stx.Stage().ExpiresAt = stx.Now().Add(stx.Stage().TTL.Duration())
@@ -52,8 +57,8 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 }
 
 // apply judges a change and writes it into the stage's open layer. For lenient, see table.Stage.Judge.
-func apply(ctx context.Context, stx StageTx, change *table.Change, lenient bool) error {
-	view, err := stx.View(ctx, table.NeedOf([]table.Commit{{Change: *change}}).Paths)
+func apply(ctx context.Context, stx StageTx, change *txlog.Change, lenient bool) error {
+	view, err := stx.View(ctx, judge.NeedOf([]txlog.Commit{{Change: *change}}).Paths)
 	if err != nil {
 		return err
 	}
@@ -71,7 +76,7 @@ func apply(ctx context.Context, stx StageTx, change *table.Change, lenient bool)
 			return err
 		}
 		if base > 0 && !stx.Stage().Holds(partition.Key()) {
-			return table.NotHeld(partition.Key())
+			return staging.NotHeld(partition.Key())
 		}
 		stx.Stage().Removals += base + staged
 	}

@@ -5,22 +5,27 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/staging"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 // Open starts a stage from the table's newest version. If the same settings opened it before, created is false.
 //
 // The jobs in its partitions are cancelled first. If they are many, that takes several changes, so that commits get
 // their turns in between.
-func (s *Service) Open(ctx context.Context, t *table.Table, name string, settings Settings) (stage *table.Stage, created bool, err error) {
+func (s *Service) Open(ctx context.Context, t *table.Table, name string, settings Settings) (stage *staging.Stage, created bool, err error) {
 	wanted, err := define(t, name, settings)
 	if err != nil {
 		return nil, false, err
 	}
-	o := opening{service: s, wanted: wanted, lastJob: table.JobID(t.ID, t.LastJob)}
+	o := opening{service: s, wanted: wanted, lastJob: compaction.JobID(t.ID, t.LastJob)}
 	for o.opened == nil {
-		if _, err := s.Gate.Change(ctx, t.ID, table.Need{}, func(tx Tx) error { return o.step(ctx, tx) }); err != nil {
+		if _, err := s.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) error { return o.step(ctx, tx) }); err != nil {
 			return nil, false, err
 		}
 	}
@@ -30,7 +35,7 @@ func (s *Service) Open(ctx context.Context, t *table.Table, name string, setting
 // opening is how far Open has come.
 type opening struct {
 	service        *Service
-	wanted, opened *table.Stage
+	wanted, opened *staging.Stage
 	// cancelled is the last job that has been cancelled, and lastJob the newest that there was at the start.
 	cancelled, lastJob string
 }
@@ -54,7 +59,7 @@ func (o *opening) step(ctx context.Context, tx Tx) (err error) {
 }
 
 // makeRoom drops an ended stage of the wanted name. It returns an open one with the same settings, if there is one.
-func (o *opening) makeRoom(ctx context.Context, tx Tx) (same *table.Stage, err error) {
+func (o *opening) makeRoom(ctx context.Context, tx Tx) (same *staging.Stage, err error) {
 	old, err := tx.StageNamed(ctx, o.wanted.Name)
 	switch {
 	case err != nil:
@@ -64,7 +69,7 @@ func (o *opening) makeRoom(ctx context.Context, tx Tx) (same *table.Stage, err e
 		if err := drop(ctx, tx, old); err != nil {
 			return nil, err
 		}
-	case old.State == table.StageOpen && old.TTL == o.wanted.TTL && reflect.DeepEqual(old.Partitions, o.wanted.Partitions):
+	case old.State == staging.StageOpen && old.TTL == o.wanted.TTL && reflect.DeepEqual(old.Partitions, o.wanted.Partitions):
 		return old, nil
 	default:
 		return nil, fault.Errorf(fault.StageExists, "the stage %q is being published, or is open with other settings", old.Name)
@@ -76,28 +81,28 @@ func (o *opening) makeRoom(ctx context.Context, tx Tx) (same *table.Stage, err e
 }
 
 // start stores a new stage, and keeps its base files from compaction. No job may have any of them.
-func start(ctx context.Context, tx Tx, stage *table.Stage) error {
+func start(ctx context.Context, tx Tx, stage *staging.Stage) error {
 	state := tx.State()
 	stage.Base = state.Version
 	stage.CreatedAt = state.Now
 	stage.ExpiresAt = state.Now.Add(stage.TTL.Duration())
 	state.Stages[stage.ID] = stage.Base
-	tallies, err := tx.AllTallies(ctx, stage.Partitions)
+	partitionCounts, err := tx.AllPartitions(ctx, stage.Partitions)
 	if err != nil {
 		return err
 	}
-	for _, tally := range tallies {
-		state.Hold(tally)
+	for _, counts := range partitionCounts {
+		state.Hold(counts)
 	}
 	return tx.SaveStage(stage)
 }
 
 // define checks a user's settings and makes a new stage from them.
-func define(t *table.Table, name string, settings Settings) (*table.Stage, error) {
-	if err := table.CheckName("the stage's name", name); err != nil {
+func define(t *table.Table, name string, settings Settings) (*staging.Stage, error) {
+	if err := ident.CheckName("the stage's name", name); err != nil {
 		return nil, err
 	}
-	stage := &table.Stage{ID: table.NewID(), TableID: t.ID, Name: name, State: table.StageOpen, TTL: defaultTTL, Layer: 1}
+	stage := &staging.Stage{ID: ident.NewID(), TableID: t.ID, Name: name, State: staging.StageOpen, TTL: defaultTTL, Layer: 1}
 	if settings.TTLSeconds != nil {
 		stage.TTL = *settings.TTLSeconds
 		if stage.TTL < 1 || stage.TTL > maxTTL {
@@ -108,7 +113,7 @@ func define(t *table.Table, name string, settings Settings) (*table.Stage, error
 		return nil, fault.Errorf(fault.TooLarge, "partitions may have %d items at most; leave it out to hold all", table.MaxItems)
 	}
 	if settings.Partitions != nil {
-		stage.Partitions = make([]table.PartitionKey, len(settings.Partitions))
+		stage.Partitions = make([]datafile.PartitionKey, len(settings.Partitions))
 	}
 	for i, partition := range settings.Partitions {
 		normal, err := t.NormalizePartition(partition)

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/staging"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // filesPerPart is the size of the parts in which a large stage is published.
@@ -17,20 +20,20 @@ var errNotPublishing = errors.New("the stage is no longer being published")
 
 // Publish freezes a stage and commits its diff as one version. Every repeat gets the same receipt, unless an undo
 // has taken the version out.
-func (s *Service) Publish(ctx context.Context, t *table.Table, name, by string) (table.Receipt, error) {
+func (s *Service) Publish(ctx context.Context, t *table.Table, name, by string) (txlog.Receipt, error) {
 	stage, err := s.find(ctx, t, name)
 	if err != nil {
-		return table.Receipt{}, err
+		return txlog.Receipt{}, err
 	}
 	// A large stage goes on after its caller has given up, so that the caller's next try finds it done.
 	ctx = context.WithoutCancel(ctx)
 	for stage.Receipt == nil {
 		stage, err = s.ChangeStage(ctx, stage.ID, func(stx StageTx) error {
-			if stx.Stage().State == table.StageOpen {
-				stx.Stage().State = table.StagePublishing
+			if stx.Stage().State == staging.StageOpen {
+				stx.Stage().State = staging.StagePublishing
 				stx.Stage().ExpiresAt = stx.Now().Add(stx.Stage().TTL.Duration())
-			} else if stx.Stage().State == table.StageDropped && stx.Stage().Receipt == nil {
-				return table.NoStage(name)
+			} else if stx.Stage().State == staging.StageDropped && stx.Stage().Receipt == nil {
+				return staging.NoStage(name)
 			}
 			return nil
 		})
@@ -39,66 +42,66 @@ func (s *Service) Publish(ctx context.Context, t *table.Table, name, by string) 
 			_, err, _ = s.publishing.Do(stage.ID, func() (any, error) { return nil, s.commitDiff(ctx, t, stage, by) })
 		}
 		if err != nil && !errors.Is(err, errNotPublishing) {
-			return table.Receipt{}, err
+			return txlog.Receipt{}, err
 		}
 	}
 	if holds(t, stage) && stage.Ended() {
 		// If this fails, the sweep does it.
-		_ = s.changeLocked(ctx, stage, func(tx Tx, stage *table.Stage) error { return release(ctx, tx, stage) })
+		_ = s.changeLocked(ctx, stage, func(tx Tx, stage *staging.Stage) error { return release(ctx, tx, stage) })
 	}
-	receipts := []table.Receipt{*stage.Receipt}
+	receipts := []txlog.Receipt{*stage.Receipt}
 	err = s.Commits.MarkReverted(ctx, t.ID, receipts)
 	return receipts[0], err
 }
 
 // commitDiff commits a frozen stage's diff, and stores the receipt in the same Postgres transaction.
-func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *table.Stage, by string) error {
+func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *staging.Stage, by string) error {
 	if err := s.Hook.Pass(Frozen); err != nil {
 		return err
 	}
-	recordReceipt := func(tx Tx, receipt table.Receipt) error {
+	recordReceipt := func(tx Tx, receipt txlog.Receipt) error {
 		locked, err := tx.Stage(ctx, stage.ID)
 		if err != nil {
 			return err
 		}
-		if locked == nil || locked.State != table.StagePublishing {
+		if locked == nil || locked.State != staging.StagePublishing {
 			return errNotPublishing
 		}
-		locked.State = table.StagePublished
+		locked.State = staging.StagePublished
 		locked.Receipt = &receipt
 		if receipt.Failed() {
-			locked.State = table.StageRejected
+			locked.State = staging.StageRejected
 		}
 		return tx.SaveStage(locked)
 	}
-	diff, more, err := s.readPart(ctx, stage, "", table.MaxInlineFiles)
+	diff, more, err := s.readPart(ctx, stage, "", txlog.MaxInlineFiles)
 	if err != nil {
 		return err
 	}
-	newCommit := func(change table.Change) table.Commit {
-		commit := table.NewCommit(stage.PublishID(), change)
+	newCommit := func(change txlog.Change) txlog.Commit {
+		commit := txlog.NewCommit(stage.PublishID(), change)
 		commit.By = by
 		return commit
 	}
 	if more != "" {
-		parts := func(ctx context.Context, _ Tx) iter.Seq2[table.Part, error] { return s.parts(ctx, stage) }
-		return s.Commits.CommitInParts(ctx, t, newCommit(table.Change{}), parts, recordReceipt)
+		parts := func(ctx context.Context, _ Tx) iter.Seq2[txlog.Part, error] { return s.parts(ctx, stage) }
+		return s.Commits.CommitInParts(ctx, t, newCommit(txlog.Change{}), parts, recordReceipt)
 	}
 	commit := newCommit(diff.AsCommit().Change)
 	if len(diff.Added)+len(diff.Removed) > 0 {
 		return s.Commits.Commit(ctx, t, commit, recordReceipt)
 	}
 	// An empty diff makes no version, but still gets a verdict and a receipt.
-	return s.changeLocked(ctx, stage, func(tx Tx, _ *table.Stage) error {
-		verdict := table.Verdict{Digest: commit.Digest}
+	return s.changeLocked(ctx, stage, func(tx Tx, _ *staging.Stage) error {
+		verdict := txlog.Verdict{Digest: commit.Digest}
 		tx.State().Decide(commit.ID, verdict)
 		return recordReceipt(tx, verdict.Receipt(t.Name, commit.ID, commit.Digest))
 	})
 }
 
 // parts yields a frozen stage's diff.
-func (s *Service) parts(ctx context.Context, stage *table.Stage) iter.Seq2[table.Part, error] {
-	return func(yield func(table.Part, error) bool) {
+func (s *Service) parts(ctx context.Context, stage *staging.Stage) iter.Seq2[txlog.Part, error] {
+	return func(yield func(txlog.Part, error) bool) {
 		for after := ""; ; {
 			part, next, err := s.readPart(ctx, stage, after, filesPerPart)
 			if !yield(part, err) || next == "" {
@@ -110,15 +113,15 @@ func (s *Service) parts(ctx context.Context, stage *table.Stage) iter.Seq2[table
 }
 
 // readPart returns some of a stage's diff, and the path after which to read on, or "" if that is all.
-func (s *Service) readPart(ctx context.Context, stage *table.Stage, after string, limit int) (part table.Part, next string, err error) {
+func (s *Service) readPart(ctx context.Context, stage *staging.Stage, after string, limit int) (part txlog.Part, next string, err error) {
 	diff, err := s.DB.Diff(ctx, stage, page.Range{After: after, Limit: limit})
 	if err != nil {
 		return part, "", err
 	}
 	// Files of one partition share its values, which are most of their memory otherwise.
-	partitions := map[table.PartitionKey]table.Partition{"{}": nil}
+	partitions := map[datafile.PartitionKey]datafile.Partition{"{}": nil}
 	for _, staged := range diff.Items {
-		if staged.Kind == table.Removed {
+		if staged.Kind == staging.Removed {
 			part.Removed = append(part.Removed, staged.Path)
 			continue
 		}
@@ -126,7 +129,7 @@ func (s *Service) readPart(ctx context.Context, stage *table.Stage, after string
 		if !known {
 			partitions[staged.Partition] = staged.Partition.Values()
 		}
-		part.Added = append(part.Added, table.File{
+		part.Added = append(part.Added, datafile.File{
 			Path: staged.Path, Size: staged.Size, Rows: staged.Rows, Partition: partitions[staged.Partition], Stats: staged.Stats, ETag: staged.ETag,
 		})
 	}

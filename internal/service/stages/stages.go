@@ -1,9 +1,8 @@
-// Package stages collects changes to a table out of readers' sight, and publishes them as one version. It is not
-// offered to other programs.
+// Package stages collects changes to a table out of readers' sight, and publishes them as one version.
 //
-// A stage is read in layers: its open changes, its sealed ones, then its folded snapshot or else the base version. A
-// fold merges the sealed layers into a snapshot, so that listings need not skip their removals. Changes, the diff and
-// publishing never read that snapshot, so no fold can fail or delay them.
+// A stage is read in layers: its open changes, its sealed ones, then its folded checkpoint or else the base version. A
+// fold merges the sealed layers into a checkpoint, so that listings need not skip their removals. Changes, the diff and
+// publishing never read that checkpoint, so no fold can fail or delay them.
 package stages
 
 import (
@@ -14,9 +13,13 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/staging"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -37,7 +40,7 @@ type Service struct {
 // Settings are what a user says when opening a stage.
 type Settings struct {
 	// Partitions is nil to hold all.
-	Partitions []table.Partition
+	Partitions []datafile.Partition
 	TTLSeconds *table.Seconds
 }
 
@@ -57,7 +60,7 @@ func (s *Service) Run(ctx context.Context) {
 }
 
 // Get returns a stage that has not ended.
-func (s *Service) Get(ctx context.Context, t *table.Table, name string) (*table.Stage, error) {
+func (s *Service) Get(ctx context.Context, t *table.Table, name string) (*staging.Stage, error) {
 	stage, err := s.find(ctx, t, name)
 	if err == nil && stage.Ended() {
 		return nil, fault.Errorf(fault.StageNotFound, "the stage %q has been published", name)
@@ -66,23 +69,23 @@ func (s *Service) Get(ctx context.Context, t *table.Table, name string) (*table.
 }
 
 // List lists a table's stages that have not ended, in order of name.
-func (s *Service) List(ctx context.Context, t *table.Table, r page.Range) (page.Of[*table.Stage], error) {
+func (s *Service) List(ctx context.Context, t *table.Table, r page.Range) (page.Of[*staging.Stage], error) {
 	return s.DB.Stages(ctx, t.ID, r)
 }
 
 // find is Get, but also returns a stage that has been published.
-func (s *Service) find(ctx context.Context, t *table.Table, name string) (*table.Stage, error) {
-	if table.CheckName("stage", name) != nil {
-		return nil, table.NoStage(name)
+func (s *Service) find(ctx context.Context, t *table.Table, name string) (*staging.Stage, error) {
+	if ident.CheckName("stage", name) != nil {
+		return nil, staging.NoStage(name)
 	}
 	stage, err := s.DB.Stage(ctx, t.ID, name)
 	if err == nil && (stage == nil || s.expired(stage)) {
-		return nil, table.NoStage(name)
+		return nil, staging.NoStage(name)
 	}
 	return stage, err
 }
 
-func (s *Service) expired(stage *table.Stage) bool {
+func (s *Service) expired(stage *staging.Stage) bool {
 	return !stage.Ended() && stage.ExpiresAt.Before(s.Clock.Earliest())
 }
 
@@ -92,37 +95,37 @@ func (s *Service) Drop(ctx context.Context, t *table.Table, name string) error {
 	if err != nil {
 		return err
 	}
-	return s.changeLocked(ctx, stage, func(tx Tx, stage *table.Stage) error {
+	return s.changeLocked(ctx, stage, func(tx Tx, stage *staging.Stage) error {
 		if stage.Ended() {
-			return table.NoStage(name)
+			return staging.NoStage(name)
 		}
 		return drop(ctx, tx, stage)
 	})
 }
 
 // changeLocked runs decide on a stage as it is now, while holding both the table's head and the stage.
-func (s *Service) changeLocked(ctx context.Context, stage *table.Stage, decide func(Tx, *table.Stage) error) error {
-	_, err := s.Gate.Change(ctx, stage.TableID, table.Need{}, func(tx Tx) error {
+func (s *Service) changeLocked(ctx context.Context, stage *staging.Stage, decide func(Tx, *staging.Stage) error) error {
+	_, err := s.Gate.Change(ctx, stage.TableID, tablestate.Need{}, func(tx Tx) error {
 		locked, err := tx.Stage(ctx, stage.ID)
 		if err != nil {
 			return err
 		}
 		if locked == nil {
-			return table.NoStage(stage.Name)
+			return staging.NoStage(stage.Name)
 		}
 		return decide(tx, locked)
 	})
 	return err
 }
 
-func drop(ctx context.Context, tx Tx, stage *table.Stage) error {
-	stage.State = table.StageDropped
+func drop(ctx context.Context, tx Tx, stage *staging.Stage) error {
+	stage.State = staging.StageDropped
 	stage.Swept = false
 	return cmp.Or(tx.SaveStage(stage), release(ctx, tx, stage))
 }
 
 // release lets an ended stage's base files be compacted and cleaned up again.
-func release(ctx context.Context, tx Tx, stage *table.Stage) error {
+func release(ctx context.Context, tx Tx, stage *staging.Stage) error {
 	if !holds(tx.State().Table, stage) {
 		return nil
 	}

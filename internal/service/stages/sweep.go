@@ -5,9 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/staging"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const (
@@ -28,11 +29,11 @@ func (s *Service) sweep(ctx context.Context) error {
 	var sealed int64
 	folds := map[string]bool{}
 	for _, stage := range stages {
-		t := s.View.Get(stage.TableID)
+		t := s.Cache.Get(stage.TableID)
 		if t == nil {
 			continue // clean-up purges a deleted table's stages
 		}
-		if stage.State == table.StageOpen && stage.SealedLayers() > 0 {
+		if stage.State == staging.StageOpen && stage.SealedLayers() > 0 {
 			sealed += stage.SealedLayers()
 			folds[t.ID] = true
 		}
@@ -42,7 +43,7 @@ func (s *Service) sweep(ctx context.Context) error {
 		}
 	}
 	s.Metrics.SealedLayers.Set(float64(sealed))
-	for _, t := range s.View.All() {
+	for _, t := range s.Cache.All() {
 		if !folds[t.ID] {
 			s.Health.Report(ctx, t.ID, workFolding, nil) // a fold that failed may have lost its stage since
 		}
@@ -50,10 +51,10 @@ func (s *Service) sweep(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Stage) error {
+func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *staging.Stage) error {
 	switch {
 	case s.expired(stage) || stage.Ended() && holds(t, stage):
-		return s.changeLocked(ctx, stage, func(tx Tx, stage *table.Stage) error {
+		return s.changeLocked(ctx, stage, func(tx Tx, stage *staging.Stage) error {
 			if s.expired(stage) {
 				return drop(ctx, tx, stage)
 			}
@@ -64,10 +65,10 @@ func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Sta
 		})
 	case stage.FoldDue(t.Folding, s.Clock.Now()):
 		s.requestFold(stage)
-	case stage.Ended() && !stage.Snapshots.Busy(s.Clock.Now()):
+	case stage.Ended() && !stage.Checkpoints.Busy(s.Clock.Now()):
 		// The stage's row must not be deleted while the table still holds files for it. t may be older than the stage,
 		// so read the table again.
-		current, err := s.View.Fresh(ctx, t.Name)
+		current, err := s.Cache.Fresh(ctx, t.Name)
 		if err != nil || current.ID != t.ID || holds(current, stage) {
 			return err
 		}
@@ -82,7 +83,7 @@ func (s *Service) sweepOne(ctx context.Context, t *table.Table, stage *table.Sta
 }
 
 // holds reports whether the table still keeps files for the stage.
-func holds(t *table.Table, stage *table.Stage) bool {
+func holds(t *table.Table, stage *staging.Stage) bool {
 	_, holding := t.Stages[stage.ID]
 	return holding
 }

@@ -5,7 +5,12 @@ import (
 	"errors"
 	"reflect"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/lifecycle"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 var (
@@ -21,13 +26,13 @@ func (s *Service) Alter(ctx context.Context, tableID, by string, patch table.Pat
 	if err != nil {
 		return nil, err
 	}
-	s.Hints.SendNow(ctx, tableID)
+	s.Notifier.SendNow(ctx, tableID)
 	return t, nil
 }
 
 func (s *Service) tryAlter(ctx context.Context, tableID, by string, patch table.Patch) (t *table.Table, err error) {
 	var next table.Settings
-	_, err = s.Gate.Change(ctx, tableID, table.Need{}, func(tx Tx) (err error) {
+	_, err = s.Gate.Change(ctx, tableID, tablestate.Need{}, func(tx Tx) (err error) {
 		t = tx.State().Table
 		if next, err = t.Patched(patch); err != nil {
 			return err
@@ -42,12 +47,12 @@ func (s *Service) tryAlter(ctx context.Context, tableID, by string, patch table.
 	}
 
 	// The entry's object is written outside the lock, so the other settings must be as they were.
-	change := &table.SchemaChange{ID: next.Schemas.CurrentID, Columns: next.Schema, FieldIDs: next.Schema.IDs()}
+	change := &txlog.SchemaChange{ID: next.Schemas.CurrentID, Columns: next.Schema, FieldIDs: next.Schema.IDs()}
 	expected := t.Settings
 	expected.SetSchema(change.Columns, change.FieldIDs)
-	commit := table.NewCommit("schema-"+table.FreshID(), table.Change{Schema: change})
+	commit := txlog.NewCommit("schema-"+ident.FreshID(), txlog.Change{Schema: change})
 	commit.By = by
-	err = s.Commits.Commit(ctx, t, commit, func(tx Tx, receipt table.Receipt) error {
+	err = s.Commits.Commit(ctx, t, commit, func(tx Tx, receipt txlog.Receipt) error {
 		t = tx.State().Table
 		if receipt.Failed() || !reflect.DeepEqual(t.Settings, expected) {
 			return errRaced
@@ -66,7 +71,7 @@ func configure(ctx context.Context, tx Tx, next table.Settings) error {
 	}
 	if regroup {
 		// Queued jobs must not wait in a group that no longer exists.
-		return tx.EachOpenJob(ctx, nil, func(job *table.Job) { tx.State().Regroup(job) })
+		return tx.EachOpenJob(ctx, nil, func(job *compaction.Job) { lifecycle.Regroup(tx.State(), job) })
 	}
 	return nil
 }

@@ -7,10 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 )
 
@@ -18,8 +19,8 @@ const listTimeout = 3 * time.Second
 
 // Create makes a table. If the same definition made it before, created is false.
 func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t *table.Table, created bool, err error) {
-	name = table.ShortName(name)
-	if err := table.CheckTableName(name); err != nil {
+	name = ident.ShortName(name)
+	if err := ident.CheckTableName(name); err != nil {
 		return nil, false, err
 	}
 	definition, err := table.Define(patch)
@@ -32,7 +33,7 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	}
 	wanted := objectkey.DefaultLocation(s.Bucket, name)
 	if definition.Location != "" {
-		wanted, _ = table.ParseLocation(definition.Location) // Define has parsed it
+		wanted, _ = objectkey.ParseLocation(definition.Location) // Define has parsed it
 	}
 	// Asked before the lock is taken, but it only counts if the table is new.
 	occupied := s.checkVacant(ctx, wanted)
@@ -59,8 +60,8 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	if existing != "" && !slices.Contains(digests, existing) {
 		return nil, false, fault.Errorf(fault.TableExists, "the table %q exists, and was created with other settings; PATCH changes them", name)
 	}
-	s.View.Put(t)
-	s.Hints.SendNow(ctx, t.ID)
+	s.Cache.Put(t)
+	s.Notifier.SendNow(ctx, t.ID)
 	// A repeat does this too, in case the first request could not.
 	if nameUsed || existing != "" && fault.Is(occupied, fault.LocationInUse) {
 		err = s.closeFormer(ctx, t)
@@ -96,7 +97,7 @@ func (s *Service) closeFormer(ctx context.Context, t *table.Table) error {
 }
 
 // checkVacant refuses a location that Weir manages or that holds a Delta table.
-func (s *Service) checkVacant(ctx context.Context, at table.Location) error {
+func (s *Service) checkVacant(ctx context.Context, at objectkey.Location) error {
 	if err := objectkey.CheckLocation(at, s.Bucket); err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (s *Service) checkVacant(ctx context.Context, at table.Location) error {
 	return nil
 }
 
-func checkApart(ctx context.Context, others Creation, at table.Location) error {
+func checkApart(ctx context.Context, others Creation, at objectkey.Location) error {
 	names, err := others.Overlapping(ctx, at)
 	if len(names) > 0 {
 		return fault.Errorf(fault.LocationInUse, "location %q overlaps that of the table %q", at, names[0])
@@ -123,9 +124,9 @@ func checkApart(ctx context.Context, others Creation, at table.Location) error {
 }
 
 // CheckEmpty refuses a location that holds any object, or is another table's.
-func (s *Service) CheckEmpty(ctx context.Context, at table.Location) error {
+func (s *Service) CheckEmpty(ctx context.Context, at objectkey.Location) error {
 	taken := fault.Errorf(fault.LocationInUse, "location %q is not empty, or overlaps another table's", at)
-	for _, t := range s.View.All() {
+	for _, t := range s.Cache.All() {
 		if t.Location.Bucket == at.Bucket && (strings.HasPrefix(t.Location.Key, at.Key) || strings.HasPrefix(at.Key, t.Location.Key)) {
 			return taken
 		}

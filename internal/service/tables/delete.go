@@ -5,8 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/postgres"
@@ -71,8 +73,8 @@ func (s *Service) hide(ctx context.Context, tableID string, how postgres.Deletio
 	if err := s.DB.DeleteTable(ctx, tableID, how); err != nil {
 		return err
 	}
-	s.View.Forget(tableID)
-	s.Hints.SendNow(ctx, tableID)
+	s.Cache.Forget(tableID)
+	s.Notifier.SendNow(ctx, tableID)
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_ = s.Queue.CloseQueue(ctx, tableID, closedFor) // without Redis, nothing is accepted either
@@ -81,8 +83,8 @@ func (s *Service) hide(ctx context.Context, tableID string, how postgres.Deletio
 
 // Undelete brings back the newest deleted table of a name.
 func (s *Service) Undelete(ctx context.Context, name string) (*table.Table, error) {
-	name = table.ShortName(name)
-	if err := table.CheckTableName(name); err != nil {
+	name = ident.ShortName(name)
+	if err := ident.CheckTableName(name); err != nil {
 		return nil, err
 	}
 	deleted, err := s.DB.LastDeleted(ctx, name, false)
@@ -104,16 +106,16 @@ func (s *Service) Undelete(ctx context.Context, name string) (*table.Table, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := s.View.Reread(ctx, t.ID); err != nil {
+	if err := s.Cache.Reread(ctx, t.ID); err != nil {
 		return nil, err
 	}
-	s.Hints.SendNow(ctx, t.ID)
+	s.Notifier.SendNow(ctx, t.ID)
 	return t, nil
 }
 
 // Released is a table that now belongs to other writers.
 type Released struct {
-	Location table.Location
+	Location objectkey.Location
 	// Metadata is the URL of its last Iceberg metadata, if it can have any.
 	Metadata string
 }
@@ -122,7 +124,7 @@ type Released struct {
 func (s *Service) Release(ctx context.Context, name string) (Released, error) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
-	id, err := s.handOver(ctx, table.ShortName(name))
+	id, err := s.handOver(ctx, ident.ShortName(name))
 	if err != nil {
 		return Released{}, err
 	}
@@ -138,8 +140,8 @@ func (s *Service) Release(ctx context.Context, name string) (Released, error) {
 
 // handOver returns the id of the table that has been released under a name, now or a moment ago.
 func (s *Service) handOver(ctx context.Context, name string) (string, error) {
-	t, err := s.View.Fresh(ctx, name)
-	if fault.Is(err, fault.TableNotFound) && table.CheckTableName(name) == nil {
+	t, err := s.Cache.Fresh(ctx, name)
+	if fault.Is(err, fault.TableNotFound) && ident.CheckTableName(name) == nil {
 		released, earlierErr := s.DB.LastDeleted(ctx, name, true)
 		if !fault.Is(earlierErr, fault.TableNotFound) {
 			return released.ID, earlierErr
@@ -169,7 +171,7 @@ func (s *Service) drain(ctx context.Context, tableID string) error {
 		if ctx.Err() == nil && (err != nil || depth.Entries == 0) {
 			return err
 		}
-		t := s.View.Get(tableID)
+		t := s.Cache.Get(tableID)
 		if t != nil && t.Failing(table.FlushWork) && time.Since(began) > failingPatience {
 			return errFlushFails
 		}

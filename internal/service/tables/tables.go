@@ -1,4 +1,4 @@
-// Package tables creates, alters and deletes tables. It is not offered to other programs.
+// Package tables creates, alters and deletes tables.
 package tables
 
 import (
@@ -6,8 +6,14 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/replica/tablegate"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
@@ -20,7 +26,7 @@ type DB interface {
 	RenameTable(ctx context.Context, id, name string) (*table.Table, error)
 	DeleteTable(ctx context.Context, id string, how postgres.Deletion) error
 	LastDeleted(ctx context.Context, name string, released bool) (postgres.DeletedTable, error)
-	DeletedAt(ctx context.Context, at table.Location) (deleted []postgres.DeletedTable, inUse bool, err error)
+	DeletedAt(ctx context.Context, at objectkey.Location) (deleted []postgres.DeletedTable, inUse bool, err error)
 	Purging(ctx context.Context, tableID string) (bool, error)
 	UndeleteTable(ctx context.Context, id, name string, prepare func() error) (*table.Table, error)
 }
@@ -28,15 +34,15 @@ type DB interface {
 // Tx is what the service asks of a transaction.
 type Tx interface {
 	transact.DirectTx
-	Recount(ctx context.Context, partitions []table.PartitionKey) error
-	EachOpenJob(ctx context.Context, partitions []table.PartitionKey, decide func(*table.Job)) error
+	Recount(ctx context.Context, partitions []datafile.PartitionKey) error
+	EachOpenJob(ctx context.Context, partitions []datafile.PartitionKey, decide func(*compaction.Job)) error
 }
 
 // Creation is what it asks of the transaction in which a table is created.
 type Creation interface {
 	NameUsed(ctx context.Context, name string) (bool, error)
-	Overlapping(ctx context.Context, at table.Location) ([]string, error)
-	Supersede(ctx context.Context, at table.Location) error
+	Overlapping(ctx context.Context, at objectkey.Location) ([]string, error)
+	Supersede(ctx context.Context, at objectkey.Location) error
 }
 
 // Queue is what the service asks of Redis.
@@ -54,26 +60,26 @@ type Service struct {
 	Objects     deltalog.ReadingObjects
 	// Bucket is the server's own, which holds the default locations.
 	Bucket   string
-	View     *catalog.View
-	Gate     catalog.Changer[Tx]
+	Cache    *tablecache.Cache
+	Gate     tablegate.Changer[Tx]
 	Commits  transact.Direct[Tx]
-	Hints    *catalog.Hints
-	Clock    *catalog.Clock
+	Notifier *tablecache.Notifier
+	Clock    *pgclock.Clock
 	Finisher *publish.Finisher
 	Iceberg  *icebergmeta.Publisher
 }
 
 // Rename gives a table another name. Its location stays.
 func (s *Service) Rename(ctx context.Context, tableID, name string) error {
-	name = table.ShortName(name)
-	if err := table.CheckTableName(name); err != nil {
+	name = ident.ShortName(name)
+	if err := ident.CheckTableName(name); err != nil {
 		return err
 	}
 	t, err := s.DB.RenameTable(ctx, tableID, name)
 	if err != nil {
 		return err
 	}
-	s.View.Put(t)
-	s.Hints.SendNow(ctx, t.ID)
+	s.Cache.Put(t)
+	s.Notifier.SendNow(ctx, t.ID)
 	return s.closeFormer(ctx, t)
 }

@@ -6,9 +6,10 @@ import (
 	"slices"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/revert"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/revert"
 	"github.com/weir/weir/internal/service/history"
 )
 
@@ -26,13 +27,13 @@ type reverter struct {
 	through int64
 }
 
-func (s *Service) prepareRevert(ctx context.Context, t *table.Table, selector table.Selector) (transact.Parts[Tx], error) {
+func (s *Service) prepareRevert(ctx context.Context, t *table.Table, selector txlog.Selector) (transact.Parts[Tx], error) {
 	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, t.Compaction), through: selector.FromVersion - 1}
 	for round := 0; t != nil && t.Version-r.through > closeVersions && round < maxRounds; round++ {
 		if err := r.follow(ctx, t.Version); err != nil {
 			return nil, err
 		}
-		t = s.View.Get(t.ID)
+		t = s.Cache.Get(t.ID)
 	}
 	return r.plan, nil
 }
@@ -60,15 +61,15 @@ func (r *reverter) follow(ctx context.Context, through int64) error {
 	return nil
 }
 
-func (r *reverter) filesOf(ctx context.Context, version int64, commit *table.Applied) iter.Seq2[table.Part, error] {
-	return func(yield func(table.Part, error) bool) {
-		if yield(table.Part{Added: commit.Added, Removed: commit.Removed}, nil) {
+func (r *reverter) filesOf(ctx context.Context, version int64, commit *txlog.Applied) iter.Seq2[txlog.Part, error] {
+	return func(yield func(txlog.Part, error) bool) {
+		if yield(txlog.Part{Added: commit.Added, Removed: commit.Removed}, nil) {
 			r.history.Parts(ctx, r.tableID, version, commit)(yield)
 		}
 	}
 }
 
-func (r *reverter) plan(ctx context.Context, tx Tx) iter.Seq2[table.Part, error] {
+func (r *reverter) plan(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
 	if err := r.follow(ctx, tx.State().StoredVersion()); err != nil {
 		return failing(err)
 	}
@@ -76,7 +77,7 @@ func (r *reverter) plan(ctx context.Context, tx Tx) iter.Seq2[table.Part, error]
 	if r.trace.Refusal != nil {
 		return failing(r.trace.Refusal)
 	}
-	return func(yield func(table.Part, error) bool) {
+	return func(yield func(txlog.Part, error) bool) {
 		for paths := range slices.Chunk(plan.Paths, filesPerPart) {
 			if !yield(partOf(ctx, tx, plan, paths)) {
 				return
@@ -85,7 +86,7 @@ func (r *reverter) plan(ctx context.Context, tx Tx) iter.Seq2[table.Part, error]
 	}
 }
 
-func partOf(ctx context.Context, tx Tx, plan revert.Plan, paths []string) (part table.Part, err error) {
+func partOf(ctx context.Context, tx Tx, plan revert.Plan, paths []string) (part txlog.Part, err error) {
 	var back []string
 	for _, path := range paths {
 		if plan.Removes(path) {

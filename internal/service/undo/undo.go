@@ -1,4 +1,4 @@
-// Package undo restores versions and reverts commits. It is not offered to other programs.
+// Package undo restores versions and reverts commits.
 //
 // Both are commits that move no data. They are worked out under the table's head row, and bring back only files that clean-up
 // has not condemned, which it too does under that row. Their files are always in parts, so each publisher shows one by itself.
@@ -14,31 +14,36 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/replica/tablegate"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/support/metrics"
 )
 
 // DryRun is the status of an undo that was only worked out.
-const DryRun table.Status = "dry_run"
+const DryRun txlog.Status = "dry_run"
 
 var errCounted = errors.New("the undo was only counted")
 
 // DB is what the service asks of Postgres, outside a change.
 type DB interface {
-	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]table.Verdict, error)
-	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error)
+	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error)
+	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]txlog.Entry, error)
 }
 
 // Tx is what the service asks of a transaction.
 type Tx interface {
 	transact.DirectTx
-	Restoring(ctx context.Context, version int64) iter.Seq2[table.Part, error]
-	Revivable(ctx context.Context, paths []string) ([]*table.Live, error)
-	Revive(ctx context.Context, files []table.File) error
+	Restoring(ctx context.Context, version int64) iter.Seq2[txlog.Part, error]
+	Revivable(ctx context.Context, paths []string) ([]*datafile.Live, error)
+	Revive(ctx context.Context, files []datafile.File) error
 }
 
 // Deps are what the service works with.
@@ -47,8 +52,8 @@ type Deps struct {
 	History *history.Reader
 	Read    *read.Service
 	Commits transact.Direct[Tx]
-	View    *catalog.View
-	Gate    catalog.Changer[Tx]
+	Cache   *tablecache.Cache
+	Gate    tablegate.Changer[Tx]
 	Metrics *metrics.Metrics
 }
 
@@ -64,22 +69,22 @@ func New(deps Deps) *Service { return &Service{Deps: deps, turn: semaphore.NewWe
 
 // Request is an undo as it was asked for. ID may be empty.
 type Request struct {
-	table.Undo
+	txlog.Undo
 	ID, By string
 	DryRun bool
 }
 
 // Result is a receipt with the counts of files.
 type Result struct {
-	table.Receipt
+	txlog.Receipt
 	Added, Removed int64
 }
 
 // Undo commits an undo, or only counts its files. A resend gets the first answer.
 func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Result, error) {
-	commit := table.NewCommit(cmp.Or(request.ID, "undo-"+table.FreshID()), table.Change{Undo: &request.Undo})
+	commit := txlog.NewCommit(cmp.Or(request.ID, "undo-"+ident.FreshID()), txlog.Change{Undo: &request.Undo})
 	commit.By = request.By
-	if err := cmp.Or(table.CheckID("id", commit.ID), request.Check(t)); err != nil {
+	if err := cmp.Or(ident.CheckID("id", commit.ID), request.Check(t)); err != nil {
 		return Result{}, err
 	}
 	if s.turn.Acquire(ctx, 1) != nil {
@@ -96,7 +101,7 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 	}
 	// A long undo goes on after its caller has given up, so that the caller's next try finds it done.
 	ctx = context.WithoutCancel(ctx)
-	record := &table.UndoRecord{ID: commit.ID, By: commit.By}
+	record := &txlog.UndoRecord{ID: commit.ID, By: commit.By}
 	plan, err := s.prepare(ctx, t, request.Undo, record)
 	if err != nil {
 		return Result{}, err
@@ -104,8 +109,8 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 	if request.DryRun {
 		return s.count(ctx, t, commit, plan)
 	}
-	var receipt table.Receipt
-	err = s.Commits.CommitInParts(ctx, t, commit, reviving(plan), func(tx Tx, r table.Receipt) error {
+	var receipt txlog.Receipt
+	err = s.Commits.CommitInParts(ctx, t, commit, reviving(plan), func(tx Tx, r txlog.Receipt) error {
 		receipt = r
 		if tx.State().Changes.Entry != nil {
 			record.Version = tx.State().Version
@@ -121,7 +126,7 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 }
 
 // prepare also notes in record which versions the undo is about.
-func (s *Service) prepare(ctx context.Context, t *table.Table, undo table.Undo, record *table.UndoRecord) (transact.Parts[Tx], error) {
+func (s *Service) prepare(ctx context.Context, t *table.Table, undo txlog.Undo, record *txlog.UndoRecord) (transact.Parts[Tx], error) {
 	if undo.Revert != nil {
 		selector := *undo.Revert
 		selector.ToVersion = cmp.Or(selector.ToVersion, t.Version)
@@ -140,7 +145,7 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, undo table.Undo, 
 }
 
 func restoring(version int64) transact.Parts[Tx] {
-	return func(ctx context.Context, tx Tx) iter.Seq2[table.Part, error] {
+	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
 		if version < tx.State().OldestVersion {
 			return failing(fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds, and its files may be gone; "+
 				"the oldest that can be restored is %d", version, tx.State().OldestVersion))
@@ -149,14 +154,14 @@ func restoring(version int64) transact.Parts[Tx] {
 	}
 }
 
-func failing(err error) iter.Seq2[table.Part, error] {
-	return func(yield func(table.Part, error) bool) { yield(table.Part{}, err) }
+func failing(err error) iter.Seq2[txlog.Part, error] {
+	return func(yield func(txlog.Part, error) bool) { yield(txlog.Part{}, err) }
 }
 
 // reviving makes the files of each part fit to be added.
 func reviving(plan transact.Parts[Tx]) transact.Parts[Tx] {
-	return func(ctx context.Context, tx Tx) iter.Seq2[table.Part, error] {
-		return func(yield func(table.Part, error) bool) {
+	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
+		return func(yield func(txlog.Part, error) bool) {
 			for part, err := range plan(ctx, tx) {
 				if err == nil {
 					err = tx.Revive(ctx, part.Added)
@@ -169,9 +174,9 @@ func reviving(plan transact.Parts[Tx]) transact.Parts[Tx] {
 	}
 }
 
-func (s *Service) count(ctx context.Context, t *table.Table, commit table.Commit, plan transact.Parts[Tx]) (Result, error) {
-	result := Result{Receipt: table.Receipt{Table: t.Name, ID: commit.ID, Digest: commit.Digest, Status: DryRun}}
-	_, err := s.Gate.Change(ctx, t.ID, table.Need{}, func(tx Tx) error {
+func (s *Service) count(ctx context.Context, t *table.Table, commit txlog.Commit, plan transact.Parts[Tx]) (Result, error) {
+	result := Result{Receipt: txlog.Receipt{Table: t.Name, ID: commit.ID, Digest: commit.Digest, Status: DryRun}}
+	_, err := s.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) error {
 		if err := tx.AllowPause(ctx, time.Minute); err != nil {
 			return err
 		}
@@ -191,7 +196,7 @@ func (s *Service) count(ctx context.Context, t *table.Table, commit table.Commit
 }
 
 // result takes the counts from the log, for as long as that has them.
-func (s *Service) result(ctx context.Context, t *table.Table, receipt table.Receipt) (Result, error) {
+func (s *Service) result(ctx context.Context, t *table.Table, receipt txlog.Receipt) (Result, error) {
 	result := Result{Receipt: receipt}
 	if receipt.Failed() {
 		return result, receipt.Error

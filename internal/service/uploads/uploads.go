@@ -1,4 +1,4 @@
-// Package uploads lets clients without keys put files into a table's location. It is not offered to other programs.
+// Package uploads lets clients without keys put files into a table's location.
 package uploads
 
 import (
@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -19,7 +20,7 @@ type DB interface {
 
 // Objects is what the service asks of the object store.
 type Objects interface {
-	PresignCreate(ctx context.Context, at table.Location, life time.Duration) (objects.Presigned, error)
+	PresignCreate(ctx context.Context, at objectkey.Location, life time.Duration) (objects.Presigned, error)
 }
 
 // Service hands out upload URLs.

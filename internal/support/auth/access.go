@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // Access is what one token may do. Its zero value may do nothing.
@@ -40,7 +41,7 @@ func (a Access) everywhere() Roles { return a.rolesWhere(func(*grant) bool { ret
 // On are those that it has for one table.
 func (a Access) On(tableName string) Roles {
 	return a.rolesWhere(func(g *grant) bool {
-		return slices.ContainsFunc(g.tables, func(glob string) bool { return matches(glob, table.ShortName(tableName)) })
+		return slices.ContainsFunc(g.tables, func(glob string) bool { return matches(glob, ident.ShortName(tableName)) })
 	})
 }
 
@@ -65,15 +66,15 @@ func (a Access) OnlyOwn(tableName string) string {
 }
 
 // Author is the token as the author of a commit to a table. A sender always has a name, by which it finds its verdicts.
-func (a Access) Author(tableName string) table.Author {
-	owner := table.Owner{Name: a.Identity, Restricted: a.On(tableName)&remover == 0}
-	return table.Author{By: cmp.Or(a.Name, a.OnlyOwn(tableName)), Owner: owner}
+func (a Access) Author(tableName string) txlog.Author {
+	owner := txlog.Owner{Name: a.Identity, Restricted: a.On(tableName)&remover == 0}
+	return txlog.Author{By: cmp.Or(a.Name, a.OnlyOwn(tableName)), Owner: owner}
 }
 
 // SeesNamespace reports whether the token could read some table in it.
 func (a Access) SeesNamespace(namespace string) bool {
 	reaches := func(glob string) bool {
-		own, _ := table.SplitName(glob)
+		own, _ := ident.SplitName(glob)
 		start, _, open := strings.Cut(glob, "*")
 		return matches(own, namespace) || open && !strings.Contains(glob, ".") && strings.HasPrefix(namespace, start)
 	}
@@ -82,7 +83,7 @@ func (a Access) SeesNamespace(namespace string) bool {
 
 // matches lets a star stand for any characters, the dot too.
 func matches(glob, name string) bool {
-	rest, inDefault := strings.CutPrefix(glob, table.DefaultNamespace+".")
+	rest, inDefault := strings.CutPrefix(glob, ident.DefaultNamespace+".")
 	if inDefault {
 		return !strings.Contains(name, ".") && matches(rest, name)
 	}
@@ -91,7 +92,7 @@ func matches(glob, name string) bool {
 }
 
 // For is the role that a user's change needs.
-func For(change *table.Change) Roles {
+func For(change *txlog.Change) Roles {
 	if change.Removes() {
 		return Writer
 	}

@@ -1,4 +1,4 @@
-// Package auth reads the tokens file and tells what a token may do. It is not offered to other programs.
+// Package auth reads the tokens file and tells what a token may do.
 package auth
 
 import (
@@ -14,10 +14,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/weir/weir/internal/core/table"
-
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/strictjson"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/strictjson"
 )
 
 // Roles is a set of roles.
@@ -145,7 +144,7 @@ func (g *grant) set(option string) error {
 	switch {
 	case key == "name" && g.name == "":
 		g.name = value
-		if table.CheckID("", value) != nil || strings.EqualFold(value, table.OwnName) {
+		if ident.CheckID("", value) != nil || strings.EqualFold(value, ident.OwnName) {
 			return errors.New("needs a name of letters, digits and ._:- other than weir")
 		}
 	case key == "tables" && g.tables == nil:
@@ -173,7 +172,7 @@ func (t *Tokens) Access(token string) (access Access) {
 	}
 	access.Identity = access.Name
 	if access.Identity == "" {
-		access.Identity = "token-" + table.Digest(hash[:])[:identityDigits]
+		access.Identity = "token-" + ident.Digest(hash[:])[:identityDigits]
 	}
 	return access
 }

@@ -1,4 +1,4 @@
-// Package gather lets calls that come together share one piece of work. It is not offered to other programs.
+// Package gather lets calls that come together share one piece of work.
 package gather
 
 import (

@@ -1,4 +1,4 @@
-// Package loop runs background work: a thin loop around one pass. It is not offered to other programs.
+// Package loop runs background work: a thin loop around one pass.
 package loop
 
 import (

@@ -1,4 +1,4 @@
-// Package metrics names everything that Weir measures. It is not offered to other programs.
+// Package metrics names everything that Weir measures.
 //
 // Counters and histograms carry only labels from fixed sets. Gauges by table or group show only the largest values, so
 // the number of series is bounded however many tables there are.
@@ -12,9 +12,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
+	"github.com/weir/weir/internal/rules/throttle"
 )
 
 var (
@@ -27,7 +30,7 @@ var (
 type Metrics struct {
 	// Registry lacks the gauges of tables; see Gatherer.
 	Registry *prometheus.Registry
-	tables   func() []plan.Status
+	tables   func() []throttle.Status
 
 	Requests                      *prometheus.CounterVec
 	BatchCommits, BatchBytes      prometheus.Histogram
@@ -44,7 +47,7 @@ type Metrics struct {
 	SealedLayers                  prometheus.Gauge
 	ParkedPolls, BodyBytes        prometheus.Gauge
 	Flush                         Work
-	Publish, Snapshot, Cleanup    Work
+	Publish, Checkpoint, Cleanup  Work
 	Fold, Iceberg, FileCheck      Work
 }
 
@@ -93,15 +96,15 @@ func New() *Metrics {
 		CommitSeconds:      histogram("weir_commit_seconds", "Time from a request's intake to its last verdict.", secondsBuckets),
 		HeldSeconds:        histogram("weir_held_seconds", "Time for which the throttle held a request.", secondsBuckets),
 		PickupSeconds:      histogram("weir_job_pickup_seconds", "Time from a job's queueing to its lease.", secondsBuckets),
-		Verdicts:           counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(table.Committed)),
+		Verdicts:           counters("weir_verdicts_total", "New verdicts: committed, or the rejection's code.", "code", string(txlog.Committed)),
 		Refusals:           counters("weir_refusals_total", "Commits that were not queued.", "code", string(fault.Throttled), string(fault.QueueFull)),
 		Leases:             counters("weir_jobs_leases_total", "Jobs leased.", "group", "default"),
 		JobsPlanned:        counters("weir_jobs_planned_total", "Jobs planned.", "kind", string(table.System)),
-		Attempts:           counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(table.AttemptCommitted), string(table.AttemptFailed)),
+		Attempts:           counters("weir_job_attempts_total", "Attempts that ended.", "outcome", string(compaction.AttemptCommitted), string(compaction.AttemptFailed)),
 		DeadLetters:        counter("weir_dead_letters_total", "Commits that could not be applied, and objects that were set aside."),
 		TransactionObjects: counters("weir_transaction_objects_total", "Transaction objects written.", "shared", "true", "false"),
 		VendedKeys:         counter("weir_vended_keys_total", "Short-lived keys handed out."),
-		Undos:              counters("weir_undos_total", "Restores and reverts.", "status", string(table.Committed), string(table.Rejected)),
+		Undos:              counters("weir_undos_total", "Restores and reverts.", "status", string(txlog.Committed), string(txlog.Rejected)),
 		CommitURLFailures:  counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
 		UnboundedFiles:     counter("weir_unbounded_files_total", "Files whose bounds Weir has had to leave out."),
 		Rows:               counter("weir_rows_total", "Rows that were sent as rows and committed."),
@@ -114,7 +117,7 @@ func New() *Metrics {
 		BodyBytes:          auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
 		Flush:              work("flush", "flushing a batch: its object and the commit operation"),
 		Publish:            work("publish", "publishing to a Delta log"),
-		Snapshot:           work("snapshot", "writing a table's snapshot"),
+		Checkpoint:         work("snapshot", "writing a table's snapshot"),
 		Cleanup:            work("cleanup", "cleaning up a table"),
 		Iceberg:            work("iceberg", "writing a table's Iceberg metadata"),
 		Fold:               work("fold", "folding a stage"),
@@ -123,7 +126,7 @@ func New() *Metrics {
 }
 
 // Changed counts what a committed change did.
-func (m *Metrics) Changed(s *table.State) {
+func (m *Metrics) Changed(s *tablestate.State) {
 	committed := 0
 	var rows int64
 	for _, id := range s.Changes.Verdicts {
@@ -135,7 +138,7 @@ func (m *Metrics) Changed(s *table.State) {
 			rows += s.Verdicts[id].Rows
 		}
 	}
-	m.Verdicts.WithLabelValues(string(table.Committed)).Add(float64(committed))
+	m.Verdicts.WithLabelValues(string(txlog.Committed)).Add(float64(committed))
 	m.Rows.Add(float64(rows))
 	for _, kind := range s.Changes.NewJobs {
 		m.JobsPlanned.WithLabelValues(string(kind)).Inc()

@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/weir/weir/internal/core/plan"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/throttle"
 )
 
 // maxSeries bounds each gauge by table or by group.
@@ -15,41 +15,41 @@ const maxSeries = 100
 
 type tableGauge struct {
 	desc  *prometheus.Desc
-	value func(plan.Status) float64
+	value func(throttle.Status) float64
 }
 
-func byTable(name, help string, value func(plan.Status) float64) tableGauge {
+func byTable(name, help string, value func(throttle.Status) float64) tableGauge {
 	return tableGauge{prometheus.NewDesc(name, help, []string{"table"}, nil), value}
 }
 
 var (
-	gateLevels  = map[plan.Gate]float64{plan.GateOpen: 0, plan.GateSlow: 1, plan.GateStopped: 2}
+	gateLevels  = map[throttle.Gate]float64{throttle.GateOpen: 0, throttle.GateSlow: 1, throttle.GateStopped: 2}
 	tableGauges = []tableGauge{
-		byTable("weir_files", "Live files.", func(s plan.Status) float64 { return float64(s.Files) }),
-		byTable("weir_backlog_files", "Small files that await compaction.", func(s plan.Status) float64 { return float64(s.Backlog) }),
-		byTable("weir_admission", "0 open, 1 slow, 2 stopped.", func(s plan.Status) float64 { return gateLevels[s.Gate] }),
-		byTable("weir_queue_commits", "Commits accepted but not flushed.", func(s plan.Status) float64 { return float64(s.Queued) }),
-		byTable("weir_queue_oldest_seconds", "Age of the oldest queued commit.", func(s plan.Status) float64 { return s.OldestQueued.Seconds() }),
-		byTable("weir_jobs_parked", "Jobs that failed too often.", func(s plan.Status) float64 { return float64(s.ParkedJobs) }),
-		byTable("weir_quarantined_files", "Live files that a compactor could not read.", func(s plan.Status) float64 { return float64(s.Quarantined) }),
-		byTable("weir_failing_work", "Kinds of background work that fail.", func(s plan.Status) float64 { return float64(len(s.WorkErrors)) }),
-		byTable("weir_publish_lag_versions", "Versions that the Delta log does not show yet.", func(s plan.Status) float64 { return float64(s.Unpublished()) }),
+		byTable("weir_files", "Live files.", func(s throttle.Status) float64 { return float64(s.Files) }),
+		byTable("weir_backlog_files", "Small files that await compaction.", func(s throttle.Status) float64 { return float64(s.Backlog) }),
+		byTable("weir_admission", "0 open, 1 slow, 2 stopped.", func(s throttle.Status) float64 { return gateLevels[s.Gate] }),
+		byTable("weir_queue_commits", "Commits accepted but not flushed.", func(s throttle.Status) float64 { return float64(s.Queued) }),
+		byTable("weir_queue_oldest_seconds", "Age of the oldest queued commit.", func(s throttle.Status) float64 { return s.OldestQueued.Seconds() }),
+		byTable("weir_jobs_parked", "Jobs that failed too often.", func(s throttle.Status) float64 { return float64(s.ParkedJobs) }),
+		byTable("weir_quarantined_files", "Live files that a compactor could not read.", func(s throttle.Status) float64 { return float64(s.Quarantined) }),
+		byTable("weir_failing_work", "Kinds of background work that fail.", func(s throttle.Status) float64 { return float64(len(s.WorkErrors)) }),
+		byTable("weir_publish_lag_versions", "Versions that the Delta log does not show yet.", func(s throttle.Status) float64 { return float64(s.Unpublished()) }),
 	}
 	tablesDesc = prometheus.NewDesc("weir_tables", "Tables by admission.", []string{"admission"}, nil)
 	queuedDesc = prometheus.NewDesc("weir_jobs_queued", "Jobs that wait for a compactor.", []string{"group"}, nil)
 )
 
 // WatchTables has every scrape call status, which must not wait for a store.
-func (m *Metrics) WatchTables(status func() []plan.Status) { m.tables = status }
+func (m *Metrics) WatchTables(status func() []throttle.Status) { m.tables = status }
 
 // Gatherer gathers all metrics, but of tables only those that a caller sees.
 func (m *Metrics) Gatherer(sees func(tableName string) bool) prometheus.Gatherer {
 	own := prometheus.NewRegistry()
-	own.MustRegister(collectTables(slices.DeleteFunc(m.tables(), func(s plan.Status) bool { return !sees(s.Name) })))
+	own.MustRegister(collectTables(slices.DeleteFunc(m.tables(), func(s throttle.Status) bool { return !sees(s.Name) })))
 	return prometheus.Gatherers{m.Registry, own}
 }
 
-func collectTables(tables []plan.Status) prometheus.CollectorFunc {
+func collectTables(tables []throttle.Status) prometheus.CollectorFunc {
 	return func(out chan<- prometheus.Metric) {
 		for _, gauge := range tableGauges {
 			values := make(map[string]float64, len(tables))
@@ -58,7 +58,7 @@ func collectTables(tables []plan.Status) prometheus.CollectorFunc {
 			}
 			emitLargest(out, gauge.desc, values)
 		}
-		gates := map[string]float64{string(plan.GateOpen): 0, string(plan.GateSlow): 0, string(plan.GateStopped): 0}
+		gates := map[string]float64{string(throttle.GateOpen): 0, string(throttle.GateSlow): 0, string(throttle.GateStopped): 0}
 		queued := map[string]float64{table.DefaultGroup: 0}
 		for _, s := range tables {
 			gates[string(s.Gate)]++

@@ -1,4 +1,4 @@
-// Package progress draws progress bars for commands. It is not offered to other programs.
+// Package progress draws progress bars for commands.
 package progress
 
 import (

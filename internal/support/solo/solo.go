@@ -1,4 +1,4 @@
-// Package solo lets one piece of work run with nothing else heavy beside it. It is not offered to other programs.
+// Package solo lets one piece of work run with nothing else heavy beside it.
 //
 // A replica that dies of too little memory cannot tell which work was at fault, unless there was only one.
 package solo
@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/weir/weir/internal/core/fault"
+	"github.com/weir/weir/internal/model/fault"
 )
 
 const everything = math.MaxInt32

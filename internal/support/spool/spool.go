@@ -1,5 +1,5 @@
 // Package spool collects bytes whose number must be known before they are sent, in memory while that is cheap and else
-// in a temporary file. It is not offered to other programs.
+// in a temporary file.
 package spool
 
 import (

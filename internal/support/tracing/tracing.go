@@ -1,5 +1,5 @@
 // Package tracing follows a request from intake into the flush that applies it: by its id in log lines, and, if an
-// endpoint is set, by OpenTelemetry spans. It is not offered to other programs.
+// endpoint is set, by OpenTelemetry spans.
 package tracing
 
 import (
@@ -17,8 +17,8 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
 )
 
 const (
@@ -91,15 +91,15 @@ func (s Span) End(err error) {
 // Request gives a request its id, which is the client's own if that is well formed, and its span.
 func (t *Tracer) Request(r *http.Request) (ctx context.Context, id string, span Span) {
 	id = r.Header.Get(Header)
-	if id == "" || table.CheckID(Header, id) != nil {
-		id = table.RandomHex(16)
+	if id == "" || ident.CheckID(Header, id) != nil {
+		id = ident.RandomHex(16)
 	}
 	ctx = r.Context()
 	origin := id
 	if t != nil {
 		ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
 		ctx, span.span = t.tracer.Start(ctx, r.Method+" "+r.Pattern, trace.WithSpanKind(trace.SpanKindServer),
-			trace.WithAttributes(attribute.String("weir.request_id", id), attribute.String("url.path", table.Clip(r.URL.Path, 300))))
+			trace.WithAttributes(attribute.String("weir.request_id", id), attribute.String("url.path", ident.Clip(r.URL.Path, 300))))
 		if span.span.IsRecording() {
 			carrier := propagation.MapCarrier{}
 			propagation.TraceContext{}.Inject(ctx, carrier)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/weir/weir/internal/core/packed"
+	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 

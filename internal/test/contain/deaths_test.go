@@ -54,9 +54,9 @@ func (tr trap) release() { tr.env.Exec(`INSERT INTO released DEFAULT VALUES`) }
 
 func TestACommitThatKeepsKillingReplicasIsRejected(t *testing.T) {
 	tr := newTrap(t, "before", "held", "after")
-	for deaths := 0; tr.catch(); deaths++ {
-		if deaths == 3*fatalDeaths {
-			t.Fatalf("the commit is still taken up after %d deaths", deaths)
+	for crashes := 0; tr.catch(); crashes++ {
+		if crashes == 3*fatalDeaths {
+			t.Fatalf("the commit is still taken up after %d deaths", crashes)
 		}
 		weirtest.Must(t, tr.replica.Kill())
 		tr.undo()
@@ -105,9 +105,9 @@ func TestOnlyACommitThatWasAloneIsBlamed(t *testing.T) {
 			'BEGIN PERFORM pg_advisory_xact_lock_shared(7); PERFORM pg_sleep(600); RETURN NEW; END'`)
 	// A removal keeps it out of a shared flush.
 	tr.Do("POST /tables/other/commits?wait=0", `{"id": "slow", "add": [{"path": "slow", "size": 1, "rows": 1}], "removePartitions": [{}]}`).Want(202)
-	for deaths := 0; tr.env.Count(`SELECT count(*) FROM verdicts WHERE key LIKE '%held'`) == 0; deaths++ {
-		if deaths == 3*fatalDeaths {
-			t.Fatalf("the commit is still taken up after %d deaths", deaths)
+	for crashes := 0; tr.env.Count(`SELECT count(*) FROM verdicts WHERE key LIKE '%held'`) == 0; crashes++ {
+		if crashes == 3*fatalDeaths {
+			t.Fatalf("the commit is still taken up after %d deaths", crashes)
 		}
 		weirtest.Must(t, tr.replica.Kill())
 		tr.undo()

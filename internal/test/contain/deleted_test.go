@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -80,7 +80,7 @@ func TestPurgingLeavesWhatIsNotTheTables(t *testing.T) {
 	env := newEnv(t)
 	_, c := subject.Serve(env, "replica")
 	for _, deleteFiles := range []bool{false, true} {
-		at := table.Location{Bucket: env.Config.Bucket, Key: fmt.Sprint(deleteFiles, "/")}
+		at := objectkey.Location{Bucket: env.Config.Bucket, Key: fmt.Sprint(deleteFiles, "/")}
 		c.Create("t", fmt.Sprintf(`{"location": %q, "retention": {"deleteFiles": %t}}`, at, deleteFiles))
 		c.Do("POST /tables/t/uploads", `{"paths": ["uploaded"]}`).Want(200)
 		all := []string{"foreign", "live000000", "removed000000", "staged000000", "uploaded"}

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -72,7 +72,7 @@ func TestASmallFileIsCheckedWithOneRequest(t *testing.T) {
 func awaitForgotten(env *weirtest.Env, c *weirtest.Client, path string) {
 	weirtest.Eventually(env.T, "the object is deleted", func() bool { return len(env.Keys(place(env, path))) == 0 })
 	// A file that is removed later is forgotten later.
-	marker := c.Add("t", "marker"+table.NewID(), 1)
+	marker := c.Add("t", "marker"+ident.NewID(), 1)
 	c.Commit("t", api.Commit{ID: "remove-" + marker.ID[:8], RemovePartitions: []api.Partition{{}}})
 	weirtest.Eventually(env.T, "a later path is forgotten", func() bool {
 		return env.Count(`SELECT count(*) FROM removed_files WHERE key LIKE '%marker%'`) == 0

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/service/repair"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -101,7 +101,7 @@ func TestALostTransactionObjectStopsNeitherPublishingNorSnapshots(t *testing.T) 
 func deltaFiles(env *weirtest.Env) (files int) {
 	for _, key := range env.Keys(place(env, "_delta_log/")) {
 		if strings.HasSuffix(key, ".json") {
-			version := env.Get(table.Location{Bucket: env.Config.Bucket, Key: key})
+			version := env.Get(objectkey.Location{Bucket: env.Config.Bucket, Key: key})
 			files += bytes.Count(version, []byte(`{"add":`)) - bytes.Count(version, []byte(`{"remove":`))
 		}
 	}

@@ -7,8 +7,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -41,7 +40,7 @@ func start(env *weirtest.Env, settings string, flags ...string) (*proctest.Proce
 }
 
 // place is where a path of the table t lies.
-func place(env *weirtest.Env, path string) table.Location {
+func place(env *weirtest.Env, path string) objectkey.Location {
 	return objectkey.DefaultLocation(env.Config.Bucket, "t").Join(path)
 }
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -64,7 +64,7 @@ func TestADeadCommitURLIsPassedOver(t *testing.T) {
 }
 
 func transactionObjects(env *weirtest.Env, c *weirtest.Client) []string {
-	return env.Keys(table.Location{Bucket: env.Config.Bucket, Key: c.Table("t").TransactionPrefix})
+	return env.Keys(objectkey.Location{Bucket: env.Config.Bucket, Key: c.Table("t").TransactionPrefix})
 }
 
 func TestAnOutageOfPostgresCostsOneObject(t *testing.T) {
@@ -98,14 +98,14 @@ func TestANewTableCanTakeThePlaceOfOneThatCannotBePublished(t *testing.T) {
 	var refusing atomic.Bool
 	refusing.Store(true)
 	env.Config.S3.Endpoint = env.FrontS3(weirtest.RefuseDeltaWrites(&refusing, http.StatusForbidden, "AccessDenied"))
-	at := `"location": "` + table.Location{Bucket: env.Config.Bucket, Key: "mine/"}.String() + `"`
+	at := `"location": "` + objectkey.Location{Bucket: env.Config.Bucket, Key: "mine/"}.String() + `"`
 	_, c := start(env, `{`+at+`, "verifyFiles": false, "schema": [{"name": "n", "type": "long"}]}`)
 	c.Add("t", "a", 1)
 	c.Do("DELETE /tables/t?purge=true", "").Want(204)
 	c.Create("t", `{`+at+`}`)
 	refusing.Store(false)
 	weirtest.Eventually(t, "the first table is purged", func() bool { return env.Count(`SELECT count(*) FROM tables`) == 1 })
-	weirtest.Equal(t, "objects", env.Keys(table.Location{Bucket: env.Config.Bucket, Key: "mine/"}), nil)
+	weirtest.Equal(t, "objects", env.Keys(objectkey.Location{Bucket: env.Config.Bucket, Key: "mine/"}), nil)
 }
 
 func TestLastErrorFollowsTheCause(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package deltatest reads published tables with real engines, for tests. It is not offered to other programs.
+// Package deltatest reads published tables with real engines, for tests.
 //
 // A test binary shares one Python process, because its imports are slow. It ends when the binary closes its input.
 package deltatest

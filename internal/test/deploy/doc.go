@@ -1,3 +1,2 @@
-// Package deploy tests what operators are given: the image, the Helm chart, the alert rules, and the steps of a restore. It
-// is not offered to other programs.
+// Package deploy tests what operators are given: the image, the Helm chart, the alert rules, and the steps of a restore.
 package deploy

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/format/delta"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/icebergtest"
 	"github.com/weir/weir/internal/test/proctest"
@@ -101,7 +101,7 @@ func TestARewindLeavesWhatItWouldHarmAndGoesOn(t *testing.T) {
 		deltatest.Await(env, name)
 	}
 	replica.Terminate()
-	version := func(name string, n int64) table.Location {
+	version := func(name string, n int64) objectkey.Location {
 		return env.Table(name).Location.Join(delta.Folder + delta.VersionName(n))
 	}
 	env.Put(version("released", 2), []byte(`{"commitInfo":{"engineInfo":"another"}}`+"\n"))

@@ -9,8 +9,10 @@ import (
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/catalog/catalogtest"
 	"github.com/apache/iceberg-go/catalog/rest"
+
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/lightclient"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -35,7 +37,7 @@ func (a appender) load() lightclient.Loaded {
 
 func (a appender) prepare(path string, summary map[string]string) string {
 	a.t.Helper()
-	body, err := a.light.Append(a.t.Context(), a.load().Current(), summary, table.File{Path: path, Size: 1000, Rows: 10})
+	body, err := a.light.Append(a.t.Context(), a.load().Current(), summary, datafile.File{Path: path, Size: 1000, Rows: 10})
 	weirtest.Must(a.t, err)
 	return body
 }
@@ -146,7 +148,7 @@ func TestBadManifestsAreRefusedBeforeTheQueue(t *testing.T) {
 	refused(strings.ReplaceAll(body, "metadata/", "../t/metadata/"), "segment")
 	refused(strings.ReplaceAll(body, "snap-", "lost-"), "does not exist")
 	for _, key := range env.Keys(location.Join("metadata/")) {
-		env.Put(table.Location{Bucket: location.Bucket, Key: key}, []byte("Obj\x01 and nothing of Avro"))
+		env.Put(objectkey.Location{Bucket: location.Bucket, Key: key}, []byte("Obj\x01 and nothing of Avro"))
 		refused(body, "Avro")
 	}
 	refused(`{"updates": 7}`, "REST spec")

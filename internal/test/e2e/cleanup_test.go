@@ -11,12 +11,12 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching/flush"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/server"
+	"github.com/weir/weir/internal/service/checkpoint"
 	"github.com/weir/weir/internal/service/cleanup"
 	"github.com/weir/weir/internal/service/repair"
-	"github.com/weir/weir/internal/service/snapshot"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -73,7 +73,7 @@ func TestChangedRetentionCleansUpOnlyWhatIsTheTables(t *testing.T) {
 	weir.Do("GET /tables/t/files?version=1", "").WantProblem(410, "version_expired")
 	for _, name := range []string{"t", "adopted"} {
 		weirtest.Eventually(t, "the removed path is forgotten", func() bool {
-			return weir.Do("POST /tables/"+name+"/commits", adding(table.FreshID(), "removed")).Status == 200
+			return weir.Do("POST /tables/"+name+"/commits", adding(ident.FreshID(), "removed")).Status == 200
 		})
 	}
 	equal(t, "the other table", objects(env, "t2"), []string{"kept", "removed", "stranger"})
@@ -194,11 +194,11 @@ func TestVerifyAndRebuildAfterATrim(t *testing.T) {
 func TestCountsTriggerSnapshots(t *testing.T) {
 	t.Parallel()
 	env := weirtest.New(t)
-	weir := env.Start(func(c *server.Config) { c.SnapshotEntries, c.SnapshotRemovals = 3, 10_000 })
+	weir := env.Start(func(c *server.Config) { c.CheckpointEntries, c.CheckpointRemovals = 3, 10_000 })
 	weir.Create("t", noCompaction)
-	chunks := func(version int64) []snapshot.Chunk {
-		weirtest.Eventually(t, "there is a snapshot", func() bool { return env.Table("t").Snapshots.Through == version })
-		manifest, err := env.Stores.ForRepair().Snapshots.Manifest(t.Context(), env.Table("t").Snapshots.Installed)
+	chunks := func(version int64) []checkpoint.Chunk {
+		weirtest.Eventually(t, "there is a snapshot", func() bool { return env.Table("t").Checkpoints.Through == version })
+		manifest, err := env.Stores.ForRepair().Checkpoints.Manifest(t.Context(), env.Table("t").Checkpoints.Installed)
 		weirtest.Must(t, err)
 		return manifest.Chunks
 	}

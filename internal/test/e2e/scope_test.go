@@ -9,7 +9,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -92,7 +92,7 @@ func TestVendedKeysStayInTheirTable(t *testing.T) {
 	}
 	bucket, ctx := env.Config.Bucket, t.Context()
 	for _, key := range []string{"tables/a/old", "tables/ab/old"} {
-		env.Put(table.Location{Bucket: bucket, Key: key}, []byte("x"))
+		env.Put(objectkey.Location{Bucket: bucket, Key: key}, []byte("x"))
 	}
 	can := func(token string) (allowed []string) {
 		keys := weirtest.As[api.Credentials](as(token).Do("POST /tables/a/credentials", "").Want(200))

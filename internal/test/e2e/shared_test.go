@@ -13,12 +13,12 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching/flush"
 	"github.com/weir/weir/batching/intake"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/service/repair"
 	"github.com/weir/weir/internal/test/weirtest"
-	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/postgres/pgtx"
 )
 
 const sharers = 12
@@ -95,7 +95,7 @@ func TestALockedOrPoisonedTableHoldsUpNoOther(t *testing.T) {
 	holding, unlock := context.WithCancel(t.Context())
 	defer unlock()
 	holder := weirtest.Later(func() error {
-		_, err := env.Stores.DB.Change(t.Context(), env.Table("t0").ID, table.Need{}, func(tx *postgres.Tx) error {
+		_, err := env.Stores.DB.HeadRows().Change(t.Context(), env.Table("t0").ID, tablestate.Need{}, func(tx *pgtx.Tx) error {
 			err := tx.AllowPause(t.Context(), time.Minute)
 			close(locked)
 			<-holding.Done()

@@ -17,9 +17,9 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/test/deltatest"
@@ -93,7 +93,7 @@ func playStage(r *rapid.T, weir *weirtest.Client, betweenSteps func()) {
 	for step := range rapid.Int64Range(5, 40).Draw(r, "steps") {
 		partition := fmt.Sprint(rapid.IntRange(0, 2).Draw(r, "partition"))
 		path := fmt.Sprintf("p=%s/%06d", partition, rapid.IntRange(0, 9).Draw(r, "file"))
-		id, file := table.FreshID(), []api.File{{Path: path, Size: step + 1}}
+		id, file := ident.FreshID(), []api.File{{Path: path, Size: step + 1}}
 		var reply weirtest.Reply
 		var sound bool
 		switch rapid.IntRange(0, 15).Draw(r, "action") {

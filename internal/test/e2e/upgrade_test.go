@@ -10,16 +10,16 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/batching/flush"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
-	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/postgres/pgpool"
 )
 
 // queued spells a commit as a stream entry holds it, whatever this release would make of it.
 func queued(id, members string) string {
-	return fmt.Sprintf(`{"id": %q, "digest": %q, %s}`, id, table.Digest([]byte(id)), members)
+	return fmt.Sprintf(`{"id": %q, "digest": %q, %s}`, id, ident.Digest([]byte(id)), members)
 }
 
 func TestAQueuedCommitThatFailsAStricterCheckIsRejectedAlone(t *testing.T) {
@@ -60,7 +60,7 @@ func TestAQueuedCommitThatFailsAStricterCheckIsRejectedAlone(t *testing.T) {
 
 func TestAWorkersObjectIsAppliedWholeOrNotAtAll(t *testing.T) {
 	env, weir := start(t, noCompaction)
-	id, key := objectkey.NewTransaction(env.Table("t").ID, table.ReadMark{At: time.Now()})
+	id, key := objectkey.NewTransaction(env.Table("t").ID, objectkey.ReadMark{At: time.Now()})
 	env.Put(env.Stores.Own(key), []byte(`{"formatVersion": 1, "commits": [`+
 		queued("unfit", `"add": [{"path": "../a", "size": 1, "rows": 1}]`)+`,`+
 		queued("follower", `"follows": true, "add": [{"path": "b", "size": 1, "rows": 1}]`)+`]}`))
@@ -70,7 +70,7 @@ func TestAWorkersObjectIsAppliedWholeOrNotAtAll(t *testing.T) {
 
 func TestAReplicaStopsOnceANewerReleaseHasTakenOver(t *testing.T) {
 	env, weir := start(t, noCompaction)
-	env.Exec(fmt.Sprint(`CREATE OR REPLACE FUNCTION required_level() RETURNS integer LANGUAGE sql STABLE RETURN `, postgres.Level+1))
+	env.Exec(fmt.Sprint(`CREATE OR REPLACE FUNCTION required_level() RETURNS integer LANGUAGE sql STABLE RETURN `, pgpool.Level+1))
 	weirtest.Eventually(t, "the replica is not ready", func() bool { return weir.Do("GET /readyz", "").Status == 503 })
 	weir.Do("GET /readyz", "").WantProblem(503, "unavailable", "newer release")
 	weir.Do("PATCH /tables/t", `{}`).Want(503)

@@ -8,14 +8,17 @@ import (
 	"time"
 
 	"github.com/weir/weir/batching/transact"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
 )
 
 // DB is Postgres. A change loads all of its table.
 type DB struct {
 	// BeforeSave, if set, can fail a change before it is saved, and AfterSave its answer afterwards.
-	BeforeSave, AfterSave func(*table.State) error
+	BeforeSave, AfterSave func(*tablestate.State) error
 
 	saved  func(*table.Table)
 	mu     sync.Mutex
@@ -23,19 +26,19 @@ type DB struct {
 }
 
 type stored struct {
-	*table.State
-	log          []table.Entry
-	letters      []table.DeadLetter
-	transactions map[string]*table.Transaction
+	*tablestate.State
+	log          []txlog.Entry
+	letters      []txlog.DeadLetter
+	transactions map[string]*txlog.Transaction
 	addedIn      map[string]int64
-	publication  postgres.Publication
+	publication  table.Publication
 }
 
 func newDB() *DB { return &DB{tables: map[string]*stored{}} }
 
 func (db *DB) create(t *table.Table) {
 	db.mu.Lock()
-	db.tables[t.ID] = &stored{State: table.NewState(t, time.Now()), transactions: map[string]*table.Transaction{}, addedIn: map[string]int64{}}
+	db.tables[t.ID] = &stored{State: tablestate.New(t, time.Now()), transactions: map[string]*txlog.Transaction{}, addedIn: map[string]int64{}}
 	db.mu.Unlock()
 	db.saved(t)
 }
@@ -57,23 +60,23 @@ func cloneEach[K comparable, V any](rows map[K]*V) map[K]*V {
 
 type tx struct {
 	db    *DB
-	state *table.State
+	state *tablestate.State
 	rows  stored
 }
 
-func (tx *tx) State() *table.State { return tx.state }
+func (tx *tx) State() *tablestate.State { return tx.state }
 
-func (tx *tx) Transaction(_ context.Context, id string) (*table.Transaction, error) {
+func (tx *tx) Transaction(_ context.Context, id string) (*txlog.Transaction, error) {
 	return tx.rows.transactions[id], nil
 }
 
-func (tx *tx) FreeFiles(context.Context, []*table.Tally, int64) (map[table.PartitionKey][]*table.Live, error) {
+func (tx *tx) FreeFiles(context.Context, []*compaction.PartitionCounts, int64) (map[datafile.PartitionKey][]*datafile.Live, error) {
 	return nil, errors.ErrUnsupported
 }
 
 func (tx *tx) Rehearse(context.Context) error { return call(tx.db.BeforeSave, tx.state) }
 
-func call(hook func(*table.State) error, state *table.State) error {
+func call(hook func(*tablestate.State) error, state *tablestate.State) error {
 	if hook == nil {
 		return nil
 	}
@@ -81,10 +84,10 @@ func call(hook func(*table.State) error, state *table.State) error {
 }
 
 // Change runs again if another change has been saved meanwhile. It holds no lock, so that hooks may sleep.
-func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decide func(transact.Tx) error) (*table.State, error) {
+func (db *DB) Change(ctx context.Context, tableID string, need tablestate.Need, decide func(transact.Tx) error) (*tablestate.State, error) {
 	rows := db.read(tableID)
-	state := table.NewState(rows.Table, time.Now())
-	state.Live, state.Jobs, state.Tallies = cloneEach(rows.Live), cloneEach(rows.Jobs), cloneEach(rows.Tallies)
+	state := tablestate.New(rows.Table, time.Now())
+	state.Live, state.Jobs, state.Counts = cloneEach(rows.Live), cloneEach(rows.Jobs), cloneEach(rows.Counts)
 	state.Removed, state.Verdicts, state.Offsets = maps.Clone(rows.Removed), maps.Clone(rows.Verdicts), maps.Clone(rows.Offsets)
 	if err := decide(&tx{db, state, rows}); err != nil {
 		return nil, err
@@ -99,7 +102,7 @@ func (db *DB) Change(ctx context.Context, tableID string, need table.Need, decid
 	return state, call(db.AfterSave, state)
 }
 
-func (db *DB) save(state *table.State) bool {
+func (db *DB) save(state *tablestate.State) bool {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	rows := db.tables[state.ID]
@@ -124,12 +127,12 @@ func (db *DB) save(state *table.State) bool {
 }
 
 // Decide implements the gate.
-func (db *DB) Decide(ctx context.Context, tableID string, need table.Need, decide func(*table.State) error) (*table.State, error) {
+func (db *DB) Decide(ctx context.Context, tableID string, need tablestate.Need, decide func(*tablestate.State) error) (*tablestate.State, error) {
 	return db.Change(ctx, tableID, need, func(tx transact.Tx) error { return decide(tx.State()) })
 }
 
 // ChangeTogether implements the gate, with a change for each table.
-func (db *DB) ChangeTogether(ctx context.Context, members []*table.GroupMember[transact.Tx], admit func(generation int64)) error {
+func (db *DB) ChangeTogether(ctx context.Context, members []*tablestate.GroupMember[transact.Tx], admit func(generation int64)) error {
 	if admit != nil {
 		admit(0)
 	}

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -21,10 +22,10 @@ type Objects struct {
 	BeforePut func(key string, data []byte) error
 
 	mu   sync.Mutex
-	data map[table.Location][]byte
+	data map[objectkey.Location][]byte
 }
 
-func (o *Objects) Put(_ context.Context, at table.Location, data []byte) error {
+func (o *Objects) Put(_ context.Context, at objectkey.Location, data []byte) error {
 	if o.BeforePut != nil {
 		if err := o.BeforePut(at.Key, data); err != nil {
 			return err
@@ -36,7 +37,7 @@ func (o *Objects) Put(_ context.Context, at table.Location, data []byte) error {
 	return nil
 }
 
-func (o *Objects) Get(_ context.Context, at table.Location, _ int64) ([]byte, error) {
+func (o *Objects) Get(_ context.Context, at objectkey.Location, _ int64) ([]byte, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	data, found := o.data[at]
@@ -50,12 +51,12 @@ func (o *Objects) Delete(_ context.Context, bucket string, keys []string) error 
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, key := range keys {
-		delete(o.data, table.Location{Bucket: bucket, Key: key})
+		delete(o.data, objectkey.Location{Bucket: bucket, Key: key})
 	}
 	return nil
 }
 
-func (o *Objects) List(_ context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error] {
+func (o *Objects) List(_ context.Context, prefix objectkey.Location, after string) iter.Seq2[objects.Info, error] {
 	return func(yield func(objects.Info, error) bool) {
 		for _, key := range o.Keys(prefix.Key) {
 			if key > after && !yield(objects.Info{Key: key}, nil) {
@@ -82,14 +83,14 @@ func (o *Objects) Keys(prefix string) (keys []string) {
 type Bucket struct{ Objects *Objects }
 
 func (b Bucket) Put(ctx context.Context, key string, data []byte) error {
-	return b.Objects.Put(ctx, table.Location{Bucket: bucketName, Key: key}, data)
+	return b.Objects.Put(ctx, objectkey.Location{Bucket: bucketName, Key: key}, data)
 }
 
 func (b Bucket) Get(ctx context.Context, key string, maxBytes int64) ([]byte, error) {
-	return b.Objects.Get(ctx, table.Location{Bucket: bucketName, Key: key}, maxBytes)
+	return b.Objects.Get(ctx, objectkey.Location{Bucket: bucketName, Key: key}, maxBytes)
 }
 
-func (b Bucket) GetRange(ctx context.Context, key string, part table.ByteRange) ([]byte, error) {
+func (b Bucket) GetRange(ctx context.Context, key string, part txlog.ByteRange) ([]byte, error) {
 	data, err := b.Get(ctx, key, math.MaxInt64)
 	if err != nil {
 		return nil, err

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // Table returns a table as it is now.
@@ -19,17 +20,17 @@ func (db *DB) Table(tableID string) *table.Table { return db.read(tableID).Table
 func (db *DB) Paths(tableID string) []string { return slices.Sorted(maps.Keys(db.read(tableID).Live)) }
 
 // DeadLetters lists a table's, oldest first.
-func (db *DB) DeadLetters(tableID string) []table.DeadLetter { return db.read(tableID).letters }
+func (db *DB) DeadLetters(tableID string) []txlog.DeadLetter { return db.read(tableID).letters }
 
 // The rest are the queries of postgres.DB.
 
-func (db *DB) Verdicts(_ context.Context, tableID string, ids []string) (map[string]table.Verdict, error) {
+func (db *DB) Verdicts(_ context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error) {
 	verdicts := maps.Clone(db.read(tableID).Verdicts)
-	maps.DeleteFunc(verdicts, func(id string, _ table.Verdict) bool { return !slices.Contains(ids, id) })
+	maps.DeleteFunc(verdicts, func(id string, _ txlog.Verdict) bool { return !slices.Contains(ids, id) })
 	return verdicts, nil
 }
 
-func (db *DB) Transaction(_ context.Context, tableID, id string) (*table.Transaction, error) {
+func (db *DB) Transaction(_ context.Context, tableID, id string) (*txlog.Transaction, error) {
 	return db.read(tableID).transactions[id], nil
 }
 
@@ -48,17 +49,17 @@ func (db *DB) Revisions(context.Context, int64) (map[string]int64, time.Time, er
 	return nil, time.Now(), nil
 }
 
-func (db *DB) Log(_ context.Context, tableID string, after, through int64, limit int) ([]table.Entry, error) {
+func (db *DB) Log(_ context.Context, tableID string, after, through int64, limit int) ([]txlog.Entry, error) {
 	return db.read(tableID).log[after:min(through, after+int64(limit))], nil
 }
 
-func (db *DB) LogPart(context.Context, string, int64, int, int) (table.Part, error) {
-	return table.Part{}, errors.ErrUnsupported
+func (db *DB) LogPart(context.Context, string, int64, int, int) (txlog.Part, error) {
+	return txlog.Part{}, errors.ErrUnsupported
 }
 
 // AllFiles knows only the newest version.
-func (db *DB) AllFiles(_ context.Context, tableID string, _ int64, _, _ string, _ int) iter.Seq2[*table.Live, error] {
-	return func(yield func(*table.Live, error) bool) {
+func (db *DB) AllFiles(_ context.Context, tableID string, _ int64, _, _ string, _ int) iter.Seq2[*datafile.Live, error] {
+	return func(yield func(*datafile.Live, error) bool) {
 		live := db.read(tableID).Live
 		for _, path := range slices.Sorted(maps.Keys(live)) {
 			if !yield(live[path], nil) {
@@ -73,13 +74,13 @@ func (db *DB) AddedVersions(_ context.Context, tableID string, _ []string) (map[
 }
 
 // Publication keeps one for each table, whatever its name.
-func (db *DB) Publication(_ context.Context, tableID, _ string) (postgres.Publication, error) {
+func (db *DB) Publication(_ context.Context, tableID, _ string) (table.Publication, error) {
 	rows := db.read(tableID)
 	rows.publication.Table, rows.publication.Now = rows.Table, time.Now()
 	return rows.publication, nil
 }
 
-func (db *DB) HoldPublication(_ context.Context, h postgres.Hold, state []byte) (bool, error) {
+func (db *DB) LeasePublication(_ context.Context, h table.PublicationLease, state []byte) (bool, error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	row := &db.tables[h.TableID].publication

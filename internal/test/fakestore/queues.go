@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/storage/redis"
 )
 
@@ -41,7 +41,7 @@ func (q *Queues) with(tableID string, call func(*queue)) (depth redis.Depth) {
 		q.byTable[tableID] = &queue{}
 	}
 	call(q.byTable[tableID])
-	depth.Deaths = q.byTable[tableID].crashes
+	depth.Crashes = q.byTable[tableID].crashes
 	for _, e := range q.byTable[tableID].entries {
 		depth.Entries++
 		depth.Commits += e.commits
@@ -52,7 +52,7 @@ func (q *Queues) with(tableID string, call func(*queue)) (depth redis.Depth) {
 }
 
 // Append queues commits as one entry.
-func (q *Queues) Append(tableID string, commits ...table.Commit) {
+func (q *Queues) Append(tableID string, commits ...txlog.Commit) {
 	q.AppendData(tableID, batch.Encode(commits), len(commits))
 }
 
@@ -97,7 +97,7 @@ func (q *Queues) Claim(_ context.Context, tableID, _, after string, bound redis.
 				continue
 			}
 			commits += e.commits
-			if len(claimed) > 0 && (commits > bound.Commits || stream.crashes >= redis.SuspectDeaths) {
+			if len(claimed) > 0 && (commits > bound.Commits || stream.crashes >= redis.SuspectCrashes) {
 				return
 			}
 			claimed = append(claimed, e.Entry)

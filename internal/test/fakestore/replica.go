@@ -1,5 +1,5 @@
 // Package fakestore stands in for the three stores, in memory, so that the commit path and the publishers can be tested under
-// testing/synctest and the race detector. It is not offered to other programs.
+// testing/synctest and the race detector.
 //
 // The rules are the real ones: only loading and saving are faked. What SQL and Lua do is tested on the real stores.
 package fakestore
@@ -12,11 +12,14 @@ import (
 
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/batching/verdicts"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/strictjson"
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/strictjson"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/health"
+	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/support/metrics"
 )
 
@@ -26,7 +29,7 @@ type Replica struct {
 	DB      *DB
 	Objects *Objects
 	Queues  *Queues
-	View    *catalog.View
+	Cache   *tablecache.Cache
 	Finder  *verdicts.Finder
 	Log     *slog.Logger
 	t       testing.TB
@@ -34,25 +37,25 @@ type Replica struct {
 
 // NewReplica wires one.
 func NewReplica(t testing.TB) *Replica {
-	r := &Replica{DB: newDB(), Objects: &Objects{data: map[table.Location][]byte{}}, Queues: &Queues{byTable: map[string]*queue{}}, t: t}
+	r := &Replica{DB: newDB(), Objects: &Objects{data: map[objectkey.Location][]byte{}}, Queues: &Queues{byTable: map[string]*queue{}}, t: t}
 	r.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
-	clock, instruments := &catalog.Clock{}, metrics.New()
+	clock, instruments := &pgclock.Clock{}, metrics.New()
 	clock.Set(time.Now())
-	r.View = catalog.NewView(r.DB, clock)
-	r.DB.saved = r.View.Put
+	r.Cache = tablecache.New(r.DB, clock)
+	r.DB.saved = r.Cache.Put
 	r.Finder = &verdicts.Finder{DB: r.DB, Queue: r.Queues}
 	r.Operation = &transact.Operation{
 		DB: r.DB, Gate: r.DB, Bucket: Bucket{r.Objects}, Objects: r.Objects, Checker: trusting{}, Clock: clock, Metrics: instruments,
-		Waiters: verdicts.NewWaiters(r.Finder, r.Log), Health: health.NewReporter(r.View, r.DB, instruments, r.Log),
+		Waiters: verdicts.NewWaiters(r.Finder, r.Log), Health: health.NewReporter(r.Cache, r.DB, instruments, r.Log),
 		Plan: func(context.Context, transact.Tx) error { return nil },
 	}
-	r.View.OnUpdate(r.Waiters.TableUpdated)
+	r.Cache.OnUpdate(r.Waiters.TableUpdated)
 	return r
 }
 
 type trusting struct{}
 
-func (trusting) Check(_ context.Context, _ *table.Table, commits []*table.Commit) []error {
+func (trusting) Check(_ context.Context, _ *table.Table, commits []*txlog.Commit) []error {
 	return make([]error, len(commits))
 }
 
@@ -70,6 +73,6 @@ func (r *Replica) Create(name, settings string) *table.Table {
 }
 
 // Adding is a commit that adds one file, whose path is the commit's id.
-func Adding(id string) table.Commit {
-	return table.NewCommit(id, table.Change{Add: []table.File{{Path: id, Size: 1000, Rows: 10}}})
+func Adding(id string) txlog.Commit {
+	return txlog.NewCommit(id, txlog.Change{Add: []datafile.File{{Path: id, Size: 1000, Rows: 10}}})
 }

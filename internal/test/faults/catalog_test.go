@@ -14,9 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/test/lightclient"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -34,7 +34,7 @@ type catalogStorm struct {
 
 	mu       sync.Mutex
 	landed   []int64
-	work     tally
+	work     counts
 	breaches []string
 }
 
@@ -42,7 +42,7 @@ func startCatalogClients(env *weirtest.Env, c *weirtest.Client, seed uint64) *ca
 	// strict makes racing writers lose. Nothing is cleaned up, so that the reader cannot be too slow.
 	c.Create(catalogTable, `{"verifyFiles": false, "schema": [{"name": "id", "type": "long"}],
 		"compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}}`)
-	s := &catalogStorm{env: env, weir: c, light: lightclient.Client{Objects: env.Stores.Objects, Table: env.Table(catalogTable)}, work: tally{}}
+	s := &catalogStorm{env: env, weir: c, light: lightclient.Client{Objects: env.Stores.Objects, Table: env.Table(catalogTable)}, work: counts{}}
 	for i, step := range []func(context.Context, *rand.Rand){s.write, s.write, s.read} {
 		dice := rand.New(rand.NewPCG(seed, uint64(200+i)))
 		s.start(env.T, dice, 500*time.Millisecond, func(ctx context.Context) { step(ctx, dice) })
@@ -78,7 +78,7 @@ func (s *catalogStorm) prepare(ctx context.Context, id int64) string {
 	weirtest.Must(s.env.T, err)
 	_, err = parquet.WriteRows(&data, t.Schema, t.Compaction.Codec, [][]byte{splitter.Groups()[0].Parts[0].Data})
 	weirtest.Must(s.env.T, err)
-	file := table.File{Path: fmt.Sprint("data/", id), Size: int64(data.Len()), Rows: 1}
+	file := datafile.File{Path: fmt.Sprint("data/", id), Size: int64(data.Len()), Rows: 1}
 	body, err := s.light.Append(ctx, loaded.Current(), nil, file)
 	if err != nil || s.light.Objects.Put(ctx, t.Location.Join(file.Path), data.Bytes()) != nil {
 		return ""
@@ -134,7 +134,7 @@ func (s *catalogStorm) read(ctx context.Context, dice *rand.Rand) {
 	})
 }
 
-func (s *catalogStorm) audit(c *weirtest.Client) tally {
+func (s *catalogStorm) audit(c *weirtest.Client) counts {
 	t := s.env.T
 	t.Helper()
 	weirtest.Eventually(t, "the catalog's table is calm", func() bool { return unfinished(c, c.Table(catalogTable)) == "" })

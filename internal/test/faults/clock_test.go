@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/batch"
-	"github.com/weir/weir/internal/core/objectkey"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/normalize"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -36,7 +38,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	// commit resends, since a batch that meets a step is written again and may take longer than one request waits.
 	commit := func(commit api.Commit) (version int64) {
 		t.Helper()
-		commit.ID = table.NewID()
+		commit.ID = ident.NewID()
 		weirtest.Eventually(t, "the table flushes", func() bool {
 			reply := c.Do("POST /tables/t/commits?wait=1", weirtest.JSON(commit))
 			if reply.Status == http.StatusOK {
@@ -47,7 +49,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 		return version
 	}
 	commit(api.Commit{Add: weirtest.Files("day=0/early", 1)})
-	readBefore := table.ReadMark{At: time.Now()}
+	readBefore := objectkey.ReadMark{At: time.Now()}
 
 	weirtest.Must(t, clock.Set(twoDays))
 	raiseFencesAhead(env, 1)
@@ -69,18 +71,18 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 
 	// A worker that has stalled since before the step comes back, and so does one that read while the clock was ahead.
 	stored := env.Table("t")
-	late := func(read table.ReadMark) weirtest.Reply {
-		stalled, err := stored.Normalize(table.Draft{ID: "stalled", Change: table.Change{Remove: []string{"day=0/early000000"}}}, table.FreshID)
+	late := func(read objectkey.ReadMark) weirtest.Reply {
+		stalled, err := normalize.Commit(stored, txlog.Draft{ID: "stalled", Change: txlog.Change{Remove: []string{"day=0/early000000"}}}, ident.FreshID)
 		weirtest.Must(t, err)
 		id, key := objectkey.NewTransaction(stored.ID, read)
-		env.Put(table.Location{Bucket: env.Config.Bucket, Key: key}, batch.Encode([]table.Commit{stalled}))
+		env.Put(objectkey.Location{Bucket: env.Config.Bucket, Key: key}, batch.Encode([]txlog.Commit{stalled}))
 		return c.Do("POST /tables/t/transactions", weirtest.JSON(api.Transaction{ID: id, Object: key}))
 	}
-	for _, read := range []table.ReadMark{readBefore, {At: time.Now().Add(twoDays)}, stored.MarkRead(time.Now().Add(twoDays))} {
+	for _, read := range []objectkey.ReadMark{readBefore, {At: time.Now().Add(twoDays)}, stored.MarkRead(time.Now().Add(twoDays))} {
 		late(read).WantProblem(http.StatusServiceUnavailable, "unavailable", "must be written again")
 	}
 	weirtest.Equal(t, "live files", len(c.List("t")), 7)
-	location, err := table.ParseLocation(created.Location)
+	location, err := objectkey.ParseLocation(created.Location)
 	weirtest.Must(t, err)
 	env.Put(location.Join("day=0/early000000"), []byte("rows"))
 	late(stored.MarkRead(time.Now())).Want(http.StatusOK)
@@ -90,7 +92,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	commit(api.Commit{Add: weirtest.Files("day=4/", 1)})
 	version := commit(api.Commit{Add: weirtest.Files("day=5/", 1)})
 	weirtest.Equal(t, "the published version", c.AwaitPublished("t"), version)
-	weirtest.Eventually(t, "snapshots go on", func() bool { return env.Table("t").Snapshots.Through >= version-1 })
+	weirtest.Eventually(t, "snapshots go on", func() bool { return env.Table("t").Checkpoints.Through >= version-1 })
 	weirtest.Eventually(t, "clean-up deletes the removed file", func() bool { return len(env.Keys(location.Join("day=0/"))) == 0 })
 	versions := func() []string {
 		return slices.DeleteFunc(env.Keys(location.Join("_delta_log/")), func(key string) bool { return !strings.HasSuffix(key, ".json") })

@@ -49,8 +49,8 @@ func (s *crowdStorm) round(ctx context.Context, c *weirtest.Client) {
 	s.rounds++
 }
 
-func (s *crowdStorm) audit(c *weirtest.Client) tally {
-	work := tally{}
+func (s *crowdStorm) audit(c *weirtest.Client) counts {
+	work := counts{}
 	for i := range crowdTables {
 		entries := weirtest.As[api.LogPage](c.Do("GET /tables/"+crowdName(i)+"/log?wait=0", "").Want(http.StatusOK)).Entries
 		weirtest.Equal(s.env.T, "versions", int64(len(entries)), s.rounds)

@@ -88,18 +88,18 @@ func (d *drills) fillRedis() {
 }
 
 // timeTakeover kills a replica in the middle of a flush, and requires that the other resumes in time.
-func (d *drills) timeTakeover(victim int) (deaths int) {
+func (d *drills) timeTakeover(victim int) (crashes int) {
 	t := d.env.T
 	t.Helper()
-	for deaths = 1; deaths <= takeoverTries; deaths++ {
+	for crashes = 1; crashes <= takeoverTries; crashes++ {
 		took, stall := d.takeover(victim)
 		t.Logf("flushing resumed %.1f s after a replica's death; an idle table's slowest commit took %.1f s", took.Seconds(), stall.Seconds())
 		if took <= takeoverLimit {
-			return deaths
+			return crashes
 		}
 		if stall <= stallLimit {
 			t.Errorf("flushing resumed only after %s, though the machine and the stores kept up", took)
-			return deaths
+			return crashes
 		}
 	}
 	t.Errorf("flushing never resumed within %s in %d tries, and each time an idle table stalled too", takeoverLimit, takeoverTries)

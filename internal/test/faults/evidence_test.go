@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -78,7 +78,7 @@ func unfinished(c *weirtest.Client, t api.Table) string {
 
 func gather(env *weirtest.Env, c *weirtest.Client, t api.Table) *evidence {
 	env.T.Helper()
-	location, err := table.ParseLocation(t.Location)
+	location, err := objectkey.ParseLocation(t.Location)
 	weirtest.Must(env.T, err)
 	e := &evidence{table: t, listing: c.List(t.Name), prefix: location.Key, keys: map[string]bool{}, contents: map[string]content{}}
 	e.offsets = weirtest.As[api.OffsetPage](c.Do("GET /tables/"+t.Name+"/offsets", "").Want(http.StatusOK)).Offsets
@@ -88,7 +88,7 @@ func gather(env *weirtest.Env, c *weirtest.Client, t api.Table) *evidence {
 			break
 		}
 	}
-	for _, key := range env.Keys(table.Location{Bucket: location.Bucket}) {
+	for _, key := range env.Keys(objectkey.Location{Bucket: location.Bucket}) {
 		e.keys[key] = true
 	}
 	read := func(path string) ([]byte, error) {

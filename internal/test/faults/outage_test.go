@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -43,7 +43,7 @@ func awaitCalm(t *testing.T, c *weirtest.Client, name string) {
 // wantNoFlood requires that the log has told of an outage, and of each work's failure only once or so.
 func wantNoFlood(t *testing.T, replica *proctest.Process) {
 	t.Helper()
-	said := tally{}
+	said := counts{}
 	for _, line := range append(replica.Logged("level=ERROR"), replica.Logged("level=WARN")...) {
 		_, message, _ := strings.Cut(line, "msg=")
 		message, _, _ = strings.Cut(message, " error=")

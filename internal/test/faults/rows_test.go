@@ -91,12 +91,12 @@ func (s *rowStorm) settle(ctx context.Context, dice *rand.Rand, r *rowRequest) {
 }
 
 // audit wants in the Parquet of the live files exactly the rows that were answered committed.
-func (s *rowStorm) audit(c *weirtest.Client) tally {
+func (s *rowStorm) audit(c *weirtest.Client) counts {
 	t := s.env.T
 	t.Helper()
 	drain(s.env, c, rowsTable)
 	var want []int64
-	work, moves := tally{}, map[int64]bool{}
+	work, moves := counts{}, map[int64]bool{}
 	for _, r := range slices.Concat(s.requests[:]...) {
 		verdicts := slices.Compact(slices.DeleteFunc(slices.Clone(r.answers), func(a answer) bool { return !a.isFinal() }))
 		if len(verdicts) > 1 || len(verdicts) == 1 && verdicts[0].outcome != committed && verdicts[0].outcome != "offset_conflict" {

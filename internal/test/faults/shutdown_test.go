@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"

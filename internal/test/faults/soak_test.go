@@ -22,23 +22,23 @@ const (
 	commitsPerBurst = 20
 )
 
-// tally counts things by name.
-type tally map[string]int
+// partition counts counts things by name.
+type counts map[string]int
 
-func (t tally) total() (sum int) {
+func (t counts) total() (sum int) {
 	for _, n := range t {
 		sum += n
 	}
 	return sum
 }
 
-func (t tally) add(other tally) {
+func (t counts) add(other counts) {
 	for name, n := range other {
 		t[name] += n
 	}
 }
 
-func (t tally) String() string {
+func (t counts) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(t)) {
 		parts = append(parts, fmt.Sprint(name, " ", t[name]))
@@ -47,9 +47,9 @@ func (t tally) String() string {
 }
 
 // report is what one storm, or several, came to.
-type report struct{ faults, work, answers tally }
+type report struct{ faults, work, answers counts }
 
-func newReport() report { return report{tally{}, tally{}, tally{}} }
+func newReport() report { return report{counts{}, counts{}, counts{}} }
 
 func (r report) String() string {
 	return fmt.Sprintf("%d faults\nfaults: %v\nwork: %v\nanswers: %v", r.faults.total(), r.faults, r.work, r.answers)
@@ -171,8 +171,8 @@ func storm(t *testing.T, seed uint64, faults int) report {
 }
 
 // work counts what a drained table has been through.
-func (e *evidence) work() tally {
-	work := tally{"versions": len(e.log), "Delta versions": e.firstDelta + len(e.delta)}
+func (e *evidence) work() counts {
+	work := counts{"versions": len(e.log), "Delta versions": e.firstDelta + len(e.delta)}
 	for _, entry := range e.log {
 		for _, commit := range entry.Commits {
 			if work["files cleaned up"] += len(commit.Removed); commit.Job != nil {
@@ -192,8 +192,8 @@ func (e *evidence) work() tally {
 }
 
 // work counts what only the writers know of.
-func (l *ledger) work() tally {
-	work := tally{}
+func (l *ledger) work() counts {
+	work := counts{}
 	for _, sent := range l.letters {
 		applied := slices.ContainsFunc(sent.answers, func(a answer) bool { return a.outcome == committed })
 		switch {

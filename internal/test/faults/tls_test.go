@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )

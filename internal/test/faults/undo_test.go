@@ -23,13 +23,13 @@ type undoStorm struct {
 	crew
 	// versions has that of each row which is in the table.
 	versions map[int64]int64
-	work     tally
+	work     counts
 }
 
 func startUndos(env *weirtest.Env, c *weirtest.Client, seed uint64) *undoStorm {
 	c.Create(undoTable, `{"schema": [{"name": "id", "type": "long"}], "retention": {"removedFileSeconds": 3}, "ingest": {"windowMs": 0},
 		"compaction": {"ratio": 1, "minFiles": 2, "leaseSeconds": 2, "maxAttempts": 100}}`)
-	s := &undoStorm{env: env, weir: c, versions: map[int64]int64{}, work: tally{}}
+	s := &undoStorm{env: env, weir: c, versions: map[int64]int64{}, work: counts{}}
 	dice, id := rand.New(rand.NewPCG(seed, 300)), int64(0)
 	s.start(env.T, dice, 400*time.Millisecond, func(ctx context.Context) {
 		id++
@@ -73,7 +73,7 @@ func (s *undoStorm) step(ctx context.Context, dice *rand.Rand, id int64) {
 	maps.DeleteFunc(s.versions, func(row, _ int64) bool { return row >= earlier && row <= last })
 }
 
-func (s *undoStorm) audit(c *weirtest.Client) tally {
+func (s *undoStorm) audit(c *weirtest.Client) counts {
 	t := s.env.T
 	t.Helper()
 	weirtest.Eventually(t, "the table of undos is calm", func() bool { return unfinished(c, c.Table(undoTable)) == "" })

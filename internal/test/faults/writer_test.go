@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/schema"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -34,7 +34,7 @@ func createTable(c *weirtest.Client, name, more string) api.Table {
 type writer struct {
 	name     string
 	table    string
-	location table.Location
+	location objectkey.Location
 	env      *weirtest.Env
 	conn     *api.Conn
 	ledger   *ledger
@@ -47,7 +47,7 @@ type writer struct {
 
 func newWriter(env *weirtest.Env, url string, to api.Table, book *ledger, seed uint64, number int) *writer {
 	env.T.Helper()
-	location, err := table.ParseLocation(to.Location)
+	location, err := objectkey.ParseLocation(to.Location)
 	weirtest.Must(env.T, err)
 	return &writer{
 		name: fmt.Sprint("w", number), table: to.Name, location: location,

@@ -1,4 +1,4 @@
-// Package icebergtest runs PyIceberg for tests. It is not offered to other programs.
+// Package icebergtest runs PyIceberg for tests.
 package icebergtest
 
 import (

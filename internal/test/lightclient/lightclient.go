@@ -1,5 +1,5 @@
 // Package lightclient speaks just enough Iceberg to append and to list files, for tests and benchmarks that need many
-// commits or every answer. It is not offered to other programs.
+// commits or every answer.
 package lightclient
 
 import (
@@ -12,8 +12,10 @@ import (
 	ice "github.com/apache/iceberg-go"
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -52,7 +54,7 @@ func (l Loaded) Current() Snapshot {
 
 // Route is a table's in the catalog.
 func Route(name string) string {
-	namespace, base := table.SplitName(name)
+	namespace, base := ident.SplitName(name)
 	return "/iceberg/v1/namespaces/" + namespace + "/tables/" + base
 }
 
@@ -63,7 +65,7 @@ type Client struct {
 }
 
 // Append writes the manifests of a snapshot that adds files to a base, and returns the body that commits it.
-func (c Client) Append(ctx context.Context, base Snapshot, summary map[string]string, files ...table.File) (string, error) {
+func (c Client) Append(ctx context.Context, base Snapshot, summary map[string]string, files ...datafile.File) (string, error) {
 	next := Snapshot{ID: rand.Int64N(1<<62) + 1, Parent: base.ID, Summary: map[string]string{"operation": "append"}}
 	for key, value := range summary {
 		next.Summary[key] = value
@@ -91,7 +93,7 @@ func (c Client) Append(ctx context.Context, base Snapshot, summary map[string]st
 		base.ID, snapshot, next.ID), c.Objects.Put(ctx, at, list.Bytes())
 }
 
-func (c Client) writeManifest(ctx context.Context, snapshotID int64, files []table.File) (ice.ManifestFile, error) {
+func (c Client) writeManifest(ctx context.Context, snapshotID int64, files []datafile.File) (ice.ManifestFile, error) {
 	codec, err := iceberg.NewCodec(c.Table)
 	if err != nil {
 		return nil, err

@@ -1,5 +1,4 @@
-// Package proctest runs weir, of this checkout or of the last release, and other programs as processes of a test. It is
-// not offered to other programs.
+// Package proctest runs weir, of this checkout or of the last release, and other programs as processes of a test.
 package proctest
 
 import (
@@ -14,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 

@@ -4,8 +4,8 @@ import (
 	"os"
 	"testing"
 
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/internal/test/release"
 	"github.com/weir/weir/internal/test/weirtest"
 )

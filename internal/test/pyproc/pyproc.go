@@ -1,5 +1,4 @@
-// Package pyproc calls Python functions for tests, in a process that stays, because imports are slow. It is not offered
-// to other programs.
+// Package pyproc calls Python functions for tests, in a process that stays, because imports are slow.
 package pyproc
 
 import (

@@ -8,14 +8,15 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/client/put"
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
 // store copies a local folder into the bucket, and returns its URL.
 func (l *lake) store(folder string) string {
 	l.t.Helper()
-	at := table.Location{Bucket: l.env.Config.Bucket, Key: "lake/" + table.NewID() + "/"}
+	at := objectkey.Location{Bucket: l.env.Config.Bucket, Key: "lake/" + ident.NewID() + "/"}
 	weirtest.Must(l.t, fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

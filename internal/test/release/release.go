@@ -1,5 +1,4 @@
-// Package release gets Weir's releases from the repository's history, for tests and benchmarks. It is not offered
-// to other programs.
+// Package release gets Weir's releases from the repository's history, for tests and benchmarks.
 //
 // The source and the program are kept in the user's cache folder. Each is renamed into place once it is whole, so any
 // number of processes may ask at once, and the folder may be deleted between runs.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/parquet/sample"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -27,7 +27,7 @@ type world struct {
 	t        *testing.T
 	env      *weirtest.Env
 	server   *proctest.Process
-	location table.Location
+	location objectkey.Location
 	// direct reaches the object store itself.
 	direct server.StoreConfig
 }
@@ -39,7 +39,7 @@ func newWorld(t *testing.T, settings string, front weirtest.Intercept) *world {
 	env.Config.StoreConfig = w.through(front)
 	w.server, w.Client = proctest.UnderTest().Serve(env, "server")
 	var err error
-	w.location, err = table.ParseLocation(w.Create(events, settings).Location)
+	w.location, err = objectkey.ParseLocation(w.Create(events, settings).Location)
 	weirtest.Must(t, err)
 	return w
 }

@@ -1,4 +1,4 @@
-// Package script runs tests that are written as scripts. It is not offered to other programs.
+// Package script runs tests that are written as scripts.
 //
 // A script is a datadriven file. Each block is some steps, one a line, and below the dashes all that they print:
 //

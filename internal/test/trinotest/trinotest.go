@@ -1,4 +1,4 @@
-// Package trinotest runs Trino on loopback for tests. It is not offered to other programs.
+// Package trinotest runs Trino on loopback for tests.
 //
 // Trino is large, so its tests run only with WEIR_TEST_TRINO=1.
 package trinotest
@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/core/table"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
+	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -86,7 +86,7 @@ func configure(t testing.TB, dir, home, addr, weirURL string, env *weirtest.Env)
 func (s *Server) Register(env *weirtest.Env, name string) string {
 	env.T.Helper()
 	t := env.Table(name)
-	alias := "t" + table.NewID()
+	alias := "t" + ident.NewID()
 	s.Query(env.T, fmt.Sprintf("CALL delta.system.register_table('weir', '%s', '%s')", alias, strings.TrimSuffix(t.Location.String(), "/")))
 	return "delta.weir." + alias
 }

@@ -1,4 +1,4 @@
-// Package weirtest runs real replicas on real stores for tests. It is not offered to other programs.
+// Package weirtest runs real replicas on real stores for tests.
 //
 // A test package shares one set of stores, in which every Env has a database, a bucket and Redis keys of its own.
 package weirtest
@@ -17,10 +17,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/dev/localstack"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/server/localstack"
-	"github.com/weir/weir/storage/postgres"
+	"github.com/weir/weir/storage/postgres/pgpool"
 )
 
 // patience is far longer than anything should take, so that a slow machine fails no test.
@@ -108,7 +109,7 @@ func newEnv(t testing.TB, stack *localstack.Stack) *Env {
 	if stack.EmbeddedS3 && strict() {
 		t.Fatal("MinIO is not installed, and WEIR_TEST_STRICT asks for the real one")
 	}
-	name := "test" + table.NewID()
+	name := "test" + ident.NewID()
 	e := &Env{T: t, Stack: stack, Config: server.Defaults()}
 	e.Config.StoreConfig = server.LocalStores(stack)
 	e.Exec("CREATE DATABASE " + name)
@@ -156,7 +157,7 @@ func (e *Env) connect() *pgx.Conn {
 	e.T.Helper()
 	conn, err := pgx.Connect(e.T.Context(), e.Config.PostgresURL)
 	Must(e.T, err)
-	_, err = conn.Exec(e.T.Context(), fmt.Sprint("SET weir.level = ", postgres.Level))
+	_, err = conn.Exec(e.T.Context(), fmt.Sprint("SET weir.level = ", pgpool.Level))
 	Must(e.T, err)
 	return conn
 }

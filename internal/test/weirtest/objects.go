@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/storage/objects"
 )
@@ -25,7 +25,7 @@ func (e *Env) OpenObjects() *Env {
 }
 
 // Keys lists the objects under a prefix.
-func (e *Env) Keys(prefix table.Location) (keys []string) {
+func (e *Env) Keys(prefix objectkey.Location) (keys []string) {
 	e.T.Helper()
 	for object, err := range e.Stores.Objects.List(e.T.Context(), prefix, "") {
 		Must(e.T, err)
@@ -35,13 +35,13 @@ func (e *Env) Keys(prefix table.Location) (keys []string) {
 }
 
 // Put writes an object.
-func (e *Env) Put(at table.Location, data []byte) {
+func (e *Env) Put(at objectkey.Location, data []byte) {
 	e.T.Helper()
 	Must(e.T, e.Stores.Objects.Put(e.T.Context(), at, data))
 }
 
 // Get reads an object.
-func (e *Env) Get(at table.Location) []byte {
+func (e *Env) Get(at objectkey.Location) []byte {
 	e.T.Helper()
 	data, err := e.Stores.Objects.Get(e.T.Context(), at, 1<<30)
 	Must(e.T, err)

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/packed"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/packed"
 )
 
 // Append sends rows that must be committed.

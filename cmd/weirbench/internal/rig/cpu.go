@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
 )
 
 // CPU is the processor time of each of Spenders, in seconds. It is NaN except on Linux.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
 )
 
 // scriptTimeout ends a script that hangs.

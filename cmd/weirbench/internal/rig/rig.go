@@ -9,8 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/server/localstack"
 	"github.com/weir/weir/storage/objects"
 )
 

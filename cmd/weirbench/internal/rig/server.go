@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/server/localstack"
+	"github.com/weir/weir/internal/dev/localstack"
 )
 
 // Server is a running `weir serve`, with a client that does not retry: a benchmark must not hide failures.

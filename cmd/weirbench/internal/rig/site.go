@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/server/localstack"
 )
 
 // Site is one installation: a database, a bucket and the processes that use them. Each run has its own, so that it

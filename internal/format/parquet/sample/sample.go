@@ -1,4 +1,4 @@
-// Package sample makes and checks Parquet files for demos, benchmarks and tests. It is not offered to other programs.
+// Package sample makes and checks Parquet files for demos, benchmarks and tests.
 package sample
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/weir/weir/internal/core/schema"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const (

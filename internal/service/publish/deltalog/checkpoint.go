@@ -4,9 +4,9 @@ import (
 	"context"
 	"io"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const filesPerPage = 5000

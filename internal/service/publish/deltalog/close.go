@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/objectkey"
 )
 
 // A deleted table's log stays where it was. Once a new table has its name, readers of that path would take the old rows for the
@@ -20,7 +20,7 @@ import (
 
 // Close makes readers refuse the Delta log at a location, if Weir has written it and has not released it. No publisher may work
 // on it meanwhile.
-func Close(ctx context.Context, store ReadingObjects, at table.Location, now time.Time) error {
+func Close(ctx context.Context, store ReadingObjects, at objectkey.Location, now time.Time) error {
 	folder := at.Join(delta.Folder)
 	newest, start, err := readNewest(ctx, store, folder)
 	if err != nil || !delta.IsManaged(start) || delta.IsClosing(start) {
@@ -34,7 +34,7 @@ func Close(ctx context.Context, store ReadingObjects, at table.Location, now tim
 }
 
 // FindClosing returns the key of the version that Close has written at a location, or none.
-func FindClosing(ctx context.Context, store ReadingObjects, at table.Location) (keys []string, err error) {
+func FindClosing(ctx context.Context, store ReadingObjects, at objectkey.Location) (keys []string, err error) {
 	folder := at.Join(delta.Folder)
 	newest, start, err := readNewest(ctx, store, folder)
 	if err != nil || !delta.IsClosing(start) {
@@ -44,7 +44,7 @@ func FindClosing(ctx context.Context, store ReadingObjects, at table.Location) (
 }
 
 // readNewest returns the number of a log's newest version and how that starts. Without a log, start is empty.
-func readNewest(ctx context.Context, store ReadingObjects, folder table.Location) (newest int64, start []byte, err error) {
+func readNewest(ctx context.Context, store ReadingObjects, folder objectkey.Location) (newest int64, start []byte, err error) {
 	hint, err := store.Get(ctx, folder.Join(delta.HintName), maxHintBytes)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, nil, err
@@ -70,7 +70,7 @@ func readNewest(ctx context.Context, store ReadingObjects, folder table.Location
 }
 
 // readStart reads enough of a version to hold its commitInfo.
-func readStart(ctx context.Context, store ReadingObjects, version table.Location) ([]byte, error) {
+func readStart(ctx context.Context, store ReadingObjects, version objectkey.Location) ([]byte, error) {
 	start := make([]byte, delta.CommitInfoBytes)
 	n, err := store.Reader(ctx, version).ReadAt(start, 0)
 	if err != nil && !errors.Is(err, io.EOF) {

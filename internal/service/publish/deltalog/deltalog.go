@@ -1,4 +1,4 @@
-// Package deltalog publishes each table that has a schema as a Delta table. It is not offered to other programs.
+// Package deltalog publishes each table that has a schema as a Delta table.
 //
 // Besides the rules of package publish, this must hold: versions are written in order, and only what lies before a
 // recorded checkpoint is deleted. A late PUT of a trimmed version misleads no reader. Its sender undoes it, and a late
@@ -13,10 +13,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/page"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/replica/health"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/storage/objects"
@@ -32,14 +34,14 @@ const (
 
 // DB is what the format asks of Postgres.
 type DB interface {
-	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*table.Live], error)
+	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*datafile.Live], error)
 }
 
 // Objects is what the format asks of the tables' locations, besides the PUTs of its pass.
 type Objects interface {
-	Get(ctx context.Context, at table.Location, maxBytes int64) ([]byte, error)
-	Put(ctx context.Context, at table.Location, data []byte) error
-	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
+	Get(ctx context.Context, at objectkey.Location, maxBytes int64) ([]byte, error)
+	Put(ctx context.Context, at objectkey.Location, data []byte) error
+	List(ctx context.Context, prefix objectkey.Location, after string) iter.Seq2[objects.Info, error]
 	Delete(ctx context.Context, bucket string, keys []string) error
 }
 
@@ -111,7 +113,7 @@ func (l *deltaLog) Mend(ctx context.Context) error {
 	return err
 }
 
-func (l *deltaLog) folder() table.Location { return l.pass.Table.Location.Join(delta.Folder) }
+func (l *deltaLog) folder() objectkey.Location { return l.pass.Table.Location.Join(delta.Folder) }
 
 // encoder spells the objects of a tick, from nothing but what is recorded or can never change.
 func (l *deltaLog) encoder(of tick) *delta.Encoder {

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/fault"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/test/deltatest"

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -22,7 +23,7 @@ var (
 // ReadingObjects is what rewinding and closing a log ask of the tables' locations.
 type ReadingObjects interface {
 	Objects
-	Reader(ctx context.Context, at table.Location) *objects.Reader
+	Reader(ctx context.Context, at objectkey.Location) *objects.Reader
 }
 
 // Surplus is the part of a Delta log that a stored state does not know, as after Postgres has been restored from a backup.
@@ -31,7 +32,7 @@ type Surplus struct {
 	// Ahead is the first version among them that no publisher of this state has written, if that is certain.
 	Ahead string
 
-	folder     table.Location
+	folder     objectkey.Location
 	checkpoint checkpoint
 	// newest names the last of the versions. hasBase says that the log would be whole without them.
 	newest  string

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // An hour of one tick a second.

@@ -8,9 +8,10 @@ import (
 	"iter"
 	"time"
 
-	"github.com/weir/weir/internal/core/netting"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/netting"
 	"github.com/weir/weir/internal/service/publish"
 )
 
@@ -84,7 +85,7 @@ func (l *deltaLog) writeVersions(ctx context.Context, changes *netting.Log) erro
 	if l.lacksSchema(l.Pending.SchemaID) {
 		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, l.Versions == 0) })
 	}
-	parts := func(commit *table.Applied) iter.Seq2[table.Part, error] { return l.partsWhileHolding(ctx, commit) }
+	parts := func(commit *txlog.Applied) iter.Seq2[txlog.Part, error] { return l.partsWhileHolding(ctx, commit) }
 	actions := 0
 	for _, step := range changes.Steps() {
 		versions = append(versions, func(w io.Writer) error { return encoder.WriteStep(w, step, parts) })
@@ -107,8 +108,8 @@ func (l *deltaLog) writeVersions(ctx context.Context, changes *netting.Log) erro
 }
 
 // partsWhileHolding reads the parts of a commit of the pending tick's one version, which may take longer than a hold lasts.
-func (l *deltaLog) partsWhileHolding(ctx context.Context, commit *table.Applied) iter.Seq2[table.Part, error] {
-	return func(yield func(table.Part, error) bool) {
+func (l *deltaLog) partsWhileHolding(ctx context.Context, commit *txlog.Applied) iter.Seq2[txlog.Part, error] {
+	return func(yield func(txlog.Part, error) bool) {
 		for part, err := range l.History.Parts(ctx, l.pass.Table.ID, l.Pending.Through, commit) {
 			if !yield(part, cmp.Or(err, l.pass.Hold(ctx))) {
 				return

@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/support/loop"
@@ -35,7 +35,7 @@ type world struct {
 	t         testing.TB
 	env       *weirtest.Env
 	id        string
-	folder    table.Location
+	folder    objectkey.Location
 	publisher *publish.Publisher
 	commits   int
 }

@@ -1,4 +1,4 @@
-// Package icebergmeta keeps the Iceberg metadata of the tables that clients load. It is not offered to other programs.
+// Package icebergmeta keeps the Iceberg metadata of the tables that clients load.
 //
 // Unlike Delta's log, this metadata is found only through Postgres. So it needs neither a hold nor a cursor:
 //
@@ -17,16 +17,17 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
-	"github.com/weir/weir/internal/service/catalog"
-	"github.com/weir/weir/internal/service/health"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/replica/health"
+	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/objects"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -39,18 +40,18 @@ const (
 
 // DB is what the publisher asks of Postgres.
 type DB interface {
-	Publication(ctx context.Context, tableID, name string) (postgres.Publication, error)
-	HoldPublication(ctx context.Context, h postgres.Hold, state []byte) (granted bool, err error)
+	Publication(ctx context.Context, tableID, name string) (table.Publication, error)
+	LeasePublication(ctx context.Context, h table.PublicationLease, state []byte) (granted bool, err error)
 	DuePublications(ctx context.Context, name string) ([]string, error)
-	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*table.Live, error]
+	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*datafile.Live, error]
 	AddedVersions(ctx context.Context, tableID string, paths []string) (map[string]int64, error)
 }
 
 // Objects is what the publisher asks of the tables' locations.
 type Objects interface {
-	Get(ctx context.Context, at table.Location, maxBytes int64) ([]byte, error)
-	Put(ctx context.Context, at table.Location, data []byte) error
-	List(ctx context.Context, prefix table.Location, after string) iter.Seq2[objects.Info, error]
+	Get(ctx context.Context, at objectkey.Location, maxBytes int64) ([]byte, error)
+	Put(ctx context.Context, at objectkey.Location, data []byte) error
+	List(ctx context.Context, prefix objectkey.Location, after string) iter.Seq2[objects.Info, error]
 	Delete(ctx context.Context, bucket string, keys []string) error
 }
 
@@ -59,7 +60,7 @@ type Deps struct {
 	DB      DB
 	Objects Objects
 	History *history.Reader
-	Clock   *catalog.Clock
+	Clock   *pgclock.Clock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
@@ -103,7 +104,7 @@ type outcome struct {
 	err   error
 }
 
-// New makes the publisher. TableUpdated must be called with every update of the view.
+// New makes the publisher. TableUpdated must be called with every update of the table cache.
 func New(deps Deps) *Publisher {
 	p := &Publisher{Deps: deps, next: map[string]*outcome{}}
 	p.shown, _ = lru.New[string, *Shown](shownTables) // only a size below 1 fails
@@ -124,7 +125,7 @@ func (p *Publisher) Run(ctx context.Context) {
 	running.Wait()
 }
 
-// TableUpdated follows the view.
+// TableUpdated follows the table cache.
 func (p *Publisher) TableUpdated(u table.Update) {
 	if u.Old != nil && u.New != nil && u.New.Schema != nil && u.Old.Retention.RemovedFileSeconds != u.New.Retention.RemovedFileSeconds {
 		p.sweeps.Kick(u.New.ID)

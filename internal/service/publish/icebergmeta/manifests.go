@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/core/netting"
 	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/rules/netting"
 )
 
 const (
@@ -54,7 +54,7 @@ func (p *pass) apply(ctx context.Context, left []*netting.Step) error {
 	}
 	var own map[string]string
 	if step.Alone != nil {
-		next.Sink, own = step.Alone.Premise.Sink, step.Alone.Premise.Summary
+		next.Sink, own = step.Alone.Base.Sink, step.Alone.Base.Summary
 	}
 	next.summarize(operationOf(step), added, removed, own)
 	err = p.writeList(ctx, &next)

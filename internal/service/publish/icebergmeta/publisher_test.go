@@ -16,8 +16,14 @@ import (
 	ice "github.com/apache/iceberg-go"
 	"pgregory.net/rapid"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/lifecycle"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/test/fakestore"
 )
@@ -48,9 +54,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (w *world) commit(change table.Change) {
+func (w *world) commit(change txlog.Change) {
 	w.t.Helper()
-	commits := []table.Commit{table.NewCommit(table.FreshID(), change)}
+	commits := []txlog.Commit{txlog.NewCommit(ident.FreshID(), change)}
 	written := must(w.Write(w.t.Context(), w.id, w.DB.Table(w.id).MarkRead(time.Now()), commits, 0))
 	if receipt := must(w.Commit(w.t.Context(), w.id, written, false))[0]; receipt.Failed() {
 		w.t.Fatal(receipt.Error)
@@ -58,24 +64,24 @@ func (w *world) commit(change table.Change) {
 }
 
 // adding is a change that adds a new file.
-func (w *world) adding() table.Change {
+func (w *world) adding() txlog.Change {
 	w.files++
 	return fakestore.Adding(fmt.Sprint("f", w.files)).Change
 }
 
 func (w *world) compact(paths ...string) {
-	var job *table.Job
-	state := must(w.DB.Decide(w.t.Context(), w.id, table.Need{}, func(state *table.State) error {
-		var inputs []*table.Live
+	var job *compaction.Job
+	state := must(w.DB.Decide(w.t.Context(), w.id, tablestate.Need{}, func(state *tablestate.State) error {
+		var inputs []*datafile.Live
 		for _, path := range paths {
 			inputs = append(inputs, state.Live[path])
 		}
-		job = state.AddJob(table.User, inputs)
-		state.Grant(job, "worker", "token")
+		job = lifecycle.AddJob(state, table.User, inputs)
+		lifecycle.Grant(state, job, "worker", "token")
 		return nil
 	}))
-	result := fakestore.Adding(state.OutputPrefix(job) + "0").Change
-	result.Job, result.Add[0].Rows = &table.JobRef{ID: job.ID, Token: "token"}, 0
+	result := fakestore.Adding(compaction.OutputPrefix(state.Table, job) + "0").Change
+	result.Job, result.Add[0].Rows = &compaction.JobRef{ID: job.ID, Token: "token"}, 0
 	for _, input := range job.Inputs {
 		result.Add[0].Rows += input.Rows
 	}
@@ -121,7 +127,7 @@ func TestTheNewestSnapshotHasTheLiveFiles(t *testing.T) {
 				change.Remove = []string{rapid.SampledFrom(live).Draw(r, "removed")}
 				w.commit(change)
 			case step == 3:
-				change.Premise = &table.Premise{Base: w.DB.Table(w.id).Version, Sink: "sink"}
+				change.Base = &txlog.Base{Version: w.DB.Table(w.id).Version, Sink: "sink"}
 				w.commit(change)
 			default:
 				w.commit(change)
@@ -146,7 +152,7 @@ func TestSnapshotsSayWhatTheirCommitsDid(t *testing.T) {
 	w.commit(w.adding())
 	w.compact("f1", "f2")
 	w.commit(w.adding())
-	w.commit(table.Change{Remove: []string{"f3"}})
+	w.commit(txlog.Change{Remove: []string{"f3"}})
 	if got := operations(w.publish()); !slices.Equal(got, []string{appends, deletes, compactions}) {
 		t.Errorf("got %q", got)
 	}

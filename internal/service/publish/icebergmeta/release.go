@@ -3,8 +3,8 @@ package icebergmeta
 import (
 	"context"
 
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // Finish writes the last metadata of a table that has been released. It does nothing for any other.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/core/table"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/objects"
 )
 
@@ -54,7 +54,7 @@ func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
 	}
 	swept := pass.Mark
 	if swept.dueIn(pass.table, pass.earliest()) > 0 && !swept.At.After(pass.now) {
-		_, err := p.DB.HoldPublication(ctx, pass.hold(), nil) // the retention may have changed
+		_, err := p.DB.LeasePublication(ctx, pass.hold(), nil) // the retention may have changed
 		return err
 	}
 	if !swept.At.After(pass.now) { // else the clock has stepped back, and new objects would look old

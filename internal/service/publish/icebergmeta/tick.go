@@ -11,12 +11,14 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/core/fault"
-	"github.com/weir/weir/internal/core/netting"
-	"github.com/weir/weir/internal/core/table"
 	"github.com/weir/weir/internal/format/iceberg"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/netting"
 	"github.com/weir/weir/internal/service/history"
-	"github.com/weir/weir/storage/postgres"
 )
 
 const (
@@ -64,7 +66,7 @@ func (p *Publisher) open(ctx context.Context, tableID string) (*pass, error) {
 	return opened, err
 }
 
-func (p *pass) folder() table.Location { return p.table.Location.Join(iceberg.Folder) }
+func (p *pass) folder() objectkey.Location { return p.table.Location.Join(iceberg.Folder) }
 
 func isLost(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
@@ -76,7 +78,7 @@ func (p *pass) get(ctx context.Context, name string) ([]byte, error) {
 
 // put starts to store an object, and returns its name. That begins with the time, by which a sweep goes.
 func (p *pass) put(ctx context.Context, ending string, data []byte) string {
-	name := timePrefix(p.now) + "-" + table.NewID() + ending
+	name := timePrefix(p.now) + "-" + ident.NewID() + ending
 	p.puts.Go(func() error { return p.Objects.Put(ctx, p.folder().Join(name), data) })
 	return name
 }
@@ -136,11 +138,11 @@ func (p *pass) save(ctx context.Context) (saved bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return p.DB.HoldPublication(ctx, p.hold(), encoded)
+	return p.DB.LeasePublication(ctx, p.hold(), encoded)
 }
 
-func (p *pass) hold() postgres.Hold {
-	return postgres.Hold{TableID: p.table.ID, Name: publication, Revision: p.revision, For: p.Mark.dueIn(p.table, p.earliest())}
+func (p *pass) hold() table.PublicationLease {
+	return table.PublicationLease{TableID: p.table.ID, Name: publication, Revision: p.revision, For: p.Mark.dueIn(p.table, p.earliest())}
 }
 
 // advance adds the snapshots for some or all of the versions that the state lacks.
@@ -165,8 +167,8 @@ func (p *pass) follow(ctx context.Context) error {
 		return errStartAfresh
 	}
 	// A sink finds its progress in the summaries of its own snapshots.
-	changes := netting.Log{Options: netting.Options{Alone: func(c *table.Applied) bool { return c.Premise != nil && c.Premise.Sink != "" }}}
-	var firstChange *table.Entry
+	changes := netting.Log{Options: netting.Options{Alone: func(c *txlog.Applied) bool { return c.Base != nil && c.Base.Sink != "" }}}
+	var firstChange *txlog.Entry
 	size := 0
 	for version, err := range p.History.Read(ctx, t.ID, p.Through, t.Version) {
 		if errors.Is(err, history.ErrDamaged) || err == nil && version.Large() {
@@ -177,7 +179,7 @@ func (p *pass) follow(ctx context.Context) error {
 		}
 		for i := range version.Commits {
 			changes.Add(&version.Commits[i], &version.Entry)
-			if firstChange == nil && version.Commits[i].Kind() == table.Changing {
+			if firstChange == nil && version.Commits[i].Kind() == txlog.Changing {
 				firstChange = &version.Entry
 			}
 		}

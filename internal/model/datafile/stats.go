@@ -1,0 +1,68 @@
+package datafile
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/strictjson"
+)
+
+const maxStatsBytes = 256 << 10
+
+// Stats are a file's column statistics, in the form that commits give them.
+type Stats struct {
+	MinValues map[string]jsontext.Value `json:"minValues,omitempty"`
+	MaxValues map[string]jsontext.Value `json:"maxValues,omitempty"`
+	NullCount map[string]jsontext.Value `json:"nullCount,omitempty"`
+	// These two let statistics from a Delta log be pasted. A file's rows say the same.
+	NumRecords  int64 `json:"numRecords,omitzero"`
+	TightBounds bool  `json:"tightBounds,omitzero"`
+}
+
+// NormalizeStats sorts keys but leaves numbers as they are written, since a rounded bound would hide rows.
+func NormalizeStats(stats jsontext.Value) (jsontext.Value, error) {
+	const maxDepth = 2 * schema.MaxDepth
+	if len(stats) == 0 || stats.Kind() == 'n' {
+		return nil, nil
+	}
+	if len(stats) > maxStatsBytes {
+		return nil, fmt.Errorf("stats has %d bytes; the limit is %d", len(stats), maxStatsBytes)
+	}
+	if err := strictjson.Decode(stats, "stats", new(Stats)); err != nil {
+		return nil, fmt.Errorf("stats is not valid: %w", err)
+	}
+	for dec := jsontext.NewDecoder(strings.NewReader(string(stats))); ; {
+		if _, err := dec.ReadToken(); err != nil {
+			break
+		}
+		if dec.StackDepth() > maxDepth {
+			return nil, fmt.Errorf("stats is nested more than %d deep", maxDepth)
+		}
+	}
+	if err := stats.Format(jsontext.ReorderRawObjects(true)); err != nil {
+		return nil, fmt.Errorf("stats is not valid: %w", err)
+	}
+	if string(stats) == "{}" {
+		return nil, nil
+	}
+	return stats, nil
+}
+
+// FitStats gives a footer's statistics in canonical form, or nil if a commit cannot have them.
+func FitStats(stats jsontext.Value) jsontext.Value {
+	normalized, _ := NormalizeStats(stats)
+	return normalized
+}
+
+// TimeBound spells a time as a bound in Stats, or gives nil for one outside the years that readers take.
+func TimeBound(at time.Time, layout string) jsontext.Value {
+	at = at.UTC()
+	if at.Year() < 1 || at.Year() > 9999 {
+		return nil
+	}
+	return jsontext.Value(`"` + at.Format(layout) + `"`)
+}

@@ -1,0 +1,13 @@
+package strictjson
+
+import "math"
+
+// Missing stands for a number that a request left out.
+const Missing = math.MinInt64
+
+func OrMissing(number *int64) int64 {
+	if number == nil {
+		return Missing
+	}
+	return *number
+}

@@ -1,0 +1,55 @@
+package txlog
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/table"
+)
+
+// Undo marks a commit that restores or reverts. It has what was asked for; the files are in the commit's parts.
+type Undo struct {
+	Restore *Restore  `json:"restore,omitzero"`
+	Revert  *Selector `json:"revert,omitzero"`
+}
+
+// Restore names a version by its number or by a time.
+type Restore struct {
+	Version *int64     `json:"version,omitzero"`
+	At      *time.Time `json:"at,omitzero"`
+}
+
+// Selector picks users' commits from the log. What is left empty matches all.
+type Selector struct {
+	FromVersion int64  `json:"fromVersion"`
+	ToVersion   int64  `json:"toVersion,omitzero"`
+	IDPrefix    string `json:"idPrefix,omitzero"`
+	By          string `json:"by,omitzero"`
+}
+
+// Picks reports whether a commit of a version matches.
+func (s Selector) Picks(version int64, commit *Applied) bool {
+	inRange := version >= s.FromVersion && (s.ToVersion == 0 || version <= s.ToVersion)
+	return inRange && commit.Job == "" && commit.Kind() != Altering && strings.HasPrefix(commit.ID, s.IDPrefix) && (s.By == "" || commit.By == s.By)
+}
+
+// Check refuses an undo that makes no sense for the table.
+func (u Undo) Check(t *table.Table) error {
+	r, s := u.Restore, u.Revert
+	switch {
+	case r != nil && (r.Version == nil) == (r.At == nil):
+		return fault.Invalidf("give either version or at")
+	case r != nil && r.Version != nil && (*r.Version < 0 || *r.Version > t.Version):
+		return fault.Invalidf("version %d does not exist; the newest is %d", *r.Version, t.Version)
+	case s == nil:
+		return nil
+	case s.FromVersion < 1 || s.FromVersion > t.Version:
+		return fault.Invalidf("fromVersion must be given, and be from 1 to the newest version, %d", t.Version)
+	case s.ToVersion != 0 && (s.ToVersion < s.FromVersion || s.ToVersion > t.Version):
+		return fault.Invalidf("toVersion must be from fromVersion to the newest version, %d", t.Version)
+	}
+	return cmp.Or(ident.CheckText("idPrefix", u.Revert.IDPrefix, ident.MaxIDBytes), ident.CheckText("by", u.Revert.By, ident.MaxIDBytes))
+}

@@ -1,0 +1,54 @@
+package txlog
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/fault"
+)
+
+// UndoRecord is an undo that has applied. It is stored, so that a resend can be told that its commit has been taken out.
+type UndoRecord struct {
+	Version int64  `json:"version"`
+	ID      string `json:"id"`
+	By      string `json:"by,omitzero"`
+	// A restore has the version that it went back to, and a revert its selector with both ends given.
+	RestoredTo *int64    `json:"restoredTo,omitzero"`
+	Reverted   *Selector `json:"reverted,omitzero"`
+}
+
+// AfterUndos turns the verdict on a commit into a rejection if an undo has taken the commit out, and still stands. undos
+// are the table's later ones, oldest first.
+func (v Verdict) AfterUndos(tableID, id string, undos []UndoRecord) Verdict {
+	// A job's result has no rows of its own.
+	if v.Rejection != nil || v.Version == 0 || strings.HasPrefix(id, compaction.ResultMark+tableID) {
+		return v
+	}
+	undo := takenOutBy(undos, v.Version, &Applied{ID: id, By: v.By})
+	if undo != nil {
+		v.Rejection = fault.Errorf(fault.Reverted, "the commit applied in version %d, and the undo of version %d has taken it out: "+
+			"to apply it again, send it under a new id, with its files under new paths and its offsets from where they stand now", v.Version, undo.Version)
+	}
+	return v
+}
+
+// takenOutBy walks back from the newest undo, past those that a later one has undone. It returns nil if the commit stands.
+func takenOutBy(undos []UndoRecord, version int64, commit *Applied) *UndoRecord {
+	var reverts []*Selector
+	newest := int64(math.MaxInt64)
+	for _, undo := range slices.Backward(undos) {
+		picksUndo := func(s *Selector) bool { return s.Picks(undo.Version, &Applied{ID: undo.ID, By: undo.By}) }
+		switch {
+		case undo.Version > newest || slices.ContainsFunc(reverts, picksUndo):
+		case undo.RestoredTo != nil && version > *undo.RestoredTo, undo.Reverted != nil && undo.Reverted.Picks(version, commit):
+			return &undo
+		case undo.RestoredTo != nil:
+			newest = *undo.RestoredTo
+		default:
+			reverts = append(reverts, undo.Reverted)
+		}
+	}
+	return nil
+}

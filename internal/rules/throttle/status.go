@@ -1,0 +1,16 @@
+package throttle
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/model/table"
+)
+
+// Status is a table with its queue and its throttle. Its Backlog is that of Admission, which counts the queue too.
+type Status struct {
+	*table.Table
+	Admission
+	Queued       int64
+	OldestQueued time.Duration
+	Quarantined  int64
+}
