@@ -133,7 +133,7 @@ func TestRowsThatWouldTakeTooMuchMemoryAreRefused(t *testing.T) {
 		{"as many in 200 rows", listTable, "with the nulls", func() string { return strings.Repeat(rowOfNulls(4500), 200) }, nil},
 		{"null structs in Arrow", listTable, "16 MiB", func() string { return arrowColumn(t, "a", arrowNullStructs(20_000_000)) }, []string{asArrow}},
 		{"a long number in every row of Arrow", textTable, "limit", func() string {
-			return arrowColumn(t, "p", arrowRepeated("1."+strings.Repeat("0", 1<<20), 1_000_000))
+			return arrowColumn(t, "p", arrowRepeated("1."+strings.Repeat("0", 4000), 1_000_000))
 		}, []string{asArrow}},
 		{"a string of 60 MiB", textTable, "16 MiB", func() string { return zstded(`{"s": "` + noise(60<<20) + `"}`) }, []string{asZstd}},
 		{"a cell of 60 MiB", textTable, "limit", func() string { return zstded("s\n" + noise(60<<20)) }, []string{asZstd, asCSV}},
