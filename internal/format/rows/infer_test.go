@@ -61,7 +61,7 @@ func TestInputIsReadOnlyWhereOneReadingIsLeft(t *testing.T) {
 		"a;b\n1;2\n":                          "{a=1 b=2}",
 		"a;b\nx, y;z\n":                       "{a=x, y b=z}",
 		"a\nx;y\n":                            "{a=x;y}",
-		"a,b;c\n1,2;3\n":                      "{a=1 b;c=2;3}",
+		"a,b;c\n1,2;3\n":                      "!delimiter=;",
 		"a;b\tc\n1;2\t3\n":                    "!delimiter=;",
 		"Report\na,b\n1,2\n":                  "{a=1 b=2}",
 		"Report\n\na;b\nx;y\n":                "{a=x b=y}",

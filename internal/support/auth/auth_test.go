@@ -20,7 +20,7 @@ func TestParse(t *testing.T) {
 		}
 		var tokens Tokens
 		tokens.grants.Store(&grants)
-		if fault != "" || tokens.Access("hush").Roles() != Reader|Sender|Appender|Writer || tokens.Access("hus").Roles() != Anyone || tokens.Access("").Roles() != Anyone {
+		if fault != "" || tokens.Access("hush").Roles() != Known|Reader|Sender|Writer || tokens.Access("hus").Roles() != Anyone || tokens.Access("").Roles() != Anyone {
 			t.Errorf("%q gives the roles %b", file, tokens.Access("hush").Roles())
 		}
 	}
