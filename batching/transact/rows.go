@@ -114,7 +114,7 @@ func shareFiles(commits []txlog.Commit, applies []bool) (files []*rowFile) {
 		for _, part := range commits[i].RowParts() {
 			key := share{commits[i].By, part.Partition.Key()}
 			if open[key] == nil {
-				open[key] = &rowFile{File: datafile.File{Partition: part.Partition}, owner: i}
+				open[key] = &rowFile{File: datafile.File{Partition: part.Partition.Key()}, owner: i}
 				files = append(files, open[key])
 			}
 			open[key].parts = append(open[key].parts, part.Data)
@@ -139,7 +139,7 @@ func (o *Operation) encode(ctx context.Context, t *table.Table, files []*rowFile
 				return errors.Join(fault.ErrPoison, fmt.Errorf("writing rows as Parquet: %w", err))
 			}
 			file.data = bytes.Join(data, nil)
-			file.Path = t.Folder(file.Partition) + objectkey.RowFile(t.ID, unique(file.data))
+			file.Path = t.Folder(file.Partition.Values()) + objectkey.RowFile(t.ID, unique(file.data))
 			file.Size = info.Size
 			file.Rows = info.Rows
 			file.Stats = datafile.FitStats(info.StatsIn(t.Schema, t.PartitionColumns()))

@@ -82,7 +82,7 @@ func (b *bench) lightClient(ctx context.Context, s *rig.Server) (lightclient.Cli
 }
 
 func lightFile(n int) datafile.File {
-	return datafile.File{Path: fmt.Sprint("data/", n), Size: load.FileBytes, Rows: load.FileRows, Partition: datafile.Partition{"day": new(load.Day(n))}}
+	return datafile.File{Path: fmt.Sprint("data/", n), Size: load.FileBytes, Rows: load.FileRows, Partition: datafile.Partition{"day": new(load.Day(n))}.Key()}
 }
 
 // inParallel calls work for each number below count, from so many goroutines.

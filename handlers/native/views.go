@@ -113,10 +113,10 @@ func viewReceipt(r txlog.Receipt) api.Receipt {
 func viewPartition(key datafile.PartitionKey) api.Partition { return api.Partition(key.Values()) }
 
 func viewFile(f datafile.File) api.File {
-	return api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: api.Partition(f.Partition), Stats: []byte(f.Stats)}
+	return api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: api.Partition(f.Partition.Values()), Stats: []byte(f.Stats)}
 }
 
-func viewLive(f *datafile.Live) api.File { return viewFile(f.File()) }
+func viewLive(f *datafile.Live) api.File { return viewFile(f.File) }
 
 func viewQuarantined(f *datafile.Live) api.QuarantinedFile {
 	return api.QuarantinedFile{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Reason: f.Quarantine}
@@ -133,7 +133,7 @@ func viewJob(t *table.Table, job *compaction.Job) api.Job {
 		ID: job.ID, Table: t.Name, Partition: viewPartition(job.Partition), Kind: string(job.Kind), Group: job.Group, State: string(job.State),
 		Attempt: job.Attempt, LeaseSeconds: int64(cmp.Or(job.LeaseSeconds, t.Compaction.LeaseSeconds)),
 		Location: t.Location.String(), OutputPrefix: compaction.OutputPrefix(t, job),
-		Inputs:    views(job.Inputs, func(in datafile.Input) api.File { return api.File{Path: in.Path, Size: in.Size, Rows: in.Rows} }),
+		Inputs:    views(job.Inputs, func(in datafile.File) api.File { return api.File{Path: in.Path, Size: in.Size, Rows: in.Rows} }),
 		CreatedAt: job.CreatedAt, RetryAt: optionalTime(job.RetryAt), RowsDone: optional(job.RowsDone), Attempts: views(job.Attempts, viewAttempt),
 	}
 }

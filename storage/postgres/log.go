@@ -64,7 +64,7 @@ func (db *DB) NetChange(ctx context.Context, tableID string, version int64) (cha
 	if err != nil {
 		return change, err
 	}
-	change.Added = pgrow.Column(added, (*datafile.Live).File)
+	change.Added = pgrow.Column(added, func(f *datafile.Live) datafile.File { return f.File })
 	change.Removed, err = pgpool.Collect(ctx, "finding a version's removed files", db.pool, pgx.RowTo[string], `
 		SELECT substr(key, 13) FROM past_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version = $2 AND added_version < $2
 		EXCEPT SELECT unnest(removed) COLLATE "C" FROM log_parts WHERE table_id = $1 AND version = $2 ORDER BY 1`,

@@ -25,7 +25,7 @@ const (
 
 func scanStaged(row pgx.CollectableRow) (*staging.Staged, error) {
 	var s staging.Staged
-	err := row.Scan(&s.Path, &s.Kind, &s.Partition, &s.Size, &s.Rows, &s.Stats, &s.ETag)
+	err := row.Scan(&s.Path, &s.Kind, &s.Partition, &s.Size, &s.Rows, (*[]byte)(&s.Stats), &s.ETag)
 	return &s, err
 }
 

@@ -136,11 +136,11 @@ func (p *put) findDelta(ctx context.Context, from folder) (files []*file, err er
 // pathInPartition is the path under which a file of the Delta table is put.
 func (p *put) pathInPartition(f datafile.File) string {
 	_, inPath := datafile.PartitionInPath(f.Path)
-	if inPath.Key() == f.Partition.Key() {
+	if inPath.Key() == f.Partition {
 		return f.Path
 	}
 	layout := table.Table{Settings: table.Settings{PartitionBy: p.source.PartitionBy}}
-	return layout.Folder(f.Partition) + path.Base(f.Path)
+	return layout.Folder(f.Partition.Values()) + path.Base(f.Path)
 }
 
 // checkSourceUnchanged refuses a Delta table that has replaced or deleted files since they were put.

@@ -35,7 +35,7 @@ func (p *put) identify(ctx context.Context, files []*file) error {
 			return err
 		}
 	}
-	p.id = resume.LoadID{Id: resume.KeyOf(p.ID), Input: resume.KeyOf(string(hash.Sum(nil)))}
+	p.id = resume.LoadID{ID: resume.KeyOf(p.ID), Input: resume.KeyOf(string(hash.Sum(nil)))}
 	return nil
 }
 

@@ -96,7 +96,7 @@ func (p *put) readStage(ctx context.Context, h *resume.History) error {
 			switch {
 			case change.Type == "removed":
 				h.Apply(0, api.AppliedCommit{Removed: []string{change.Path}})
-			case id.Id != "" || !h.Wanted[original] && strings.HasPrefix(path.Base(original), resume.NamePrefix):
+			case id.ID != "" || !h.Wanted[original] && strings.HasPrefix(path.Base(original), resume.NamePrefix):
 				h.TraceOf(change.Path, p.table.Version+1).Live = true
 			}
 		}

@@ -67,9 +67,6 @@ type Checkpoint struct {
 	actions  []string
 	rows     int64
 	buffered int
-	// Files of one partition come together, so its values are decoded once.
-	key       datafile.PartitionKey
-	partition datafile.Partition
 }
 
 // NewCheckpoint starts a checkpoint of the table as the tick leaves it.
@@ -127,11 +124,7 @@ func (c *Checkpoint) Add(live *datafile.Live) error {
 			return err
 		}
 	}
-	if live.Partition != c.key {
-		c.key = live.Partition
-		c.partition = live.Partition.Values()
-	}
-	a := c.encoder.add(&datafile.File{Path: live.Path, Size: live.Size, Rows: live.Rows, Partition: c.partition, Stats: live.Stats}, live.AddedVersion, false)
+	a := c.encoder.add(&live.File, live.AddedVersion, false)
 	r := c.row("add")
 	r.text(a.Path)
 	r.textMap(c.encoder.partitionColumns, a.PartitionValues)

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"io"
 	"iter"
-	"maps"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -59,6 +58,9 @@ type Encoder struct {
 	stats            statsFilter
 	// Unbounded, if set, is told of a file whose bounds are left out because of a column.
 	Unbounded func(path, column string)
+	// Files of one partition come together, so its values are decoded once.
+	lastKey    datafile.PartitionKey
+	lastValues datafile.Partition
 }
 
 // NewEncoder makes an encoder.
@@ -102,20 +104,22 @@ func (e *Encoder) add(file *datafile.File, version int64, dataChange bool) *add 
 
 // partitionValues leaves out transforms, which Delta lacks. It gives each timestamp its zone, without which Spark takes
 // it to be in that of its session.
-func (e *Encoder) partitionValues(partition datafile.Partition) datafile.Partition {
-	values := partition
-	for name, value := range partition {
+func (e *Encoder) partitionValues(key datafile.PartitionKey) datafile.Partition {
+	if key == e.lastKey && e.lastValues != nil {
+		return e.lastValues
+	}
+	values := key.Values()
+	for name, value := range values {
 		column, isColumn := e.columns.Column(name)
 		switch {
 		case !isColumn:
-			values = maps.Clone(values)
 			delete(values, name)
 		case value != nil && column.Type.Name == "timestamp" && e.tick.Zoned:
 			at, _ := time.Parse(time.DateTime, *value) // it is in canonical form
-			values = maps.Clone(values)
 			values[name] = new(at.Format("2006-01-02T15:04:05.000000Z"))
 		}
 	}
+	e.lastKey, e.lastValues = key, values
 	return values
 }
 

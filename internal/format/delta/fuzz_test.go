@@ -22,7 +22,7 @@ func FuzzCheckpoint(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	addErr := out.Add(&datafile.Live{Input: datafile.Input{Path: "a.parquet", Size: 1, Rows: 1}, Partition: datafile.Partition{}.Key()})
+	addErr := out.Add(&datafile.Live{File: datafile.File{Path: "a.parquet", Size: 1, Rows: 1, Partition: datafile.Unpartitioned}})
 	_, closeErr := out.Close()
 	_, readErr := readCheckpoint(f, seed.Bytes())
 	if err := errors.Join(addErr, closeErr, readErr); err != nil {

@@ -219,12 +219,12 @@ func (r *replay) source() (*Source, error) {
 		if err != nil || first == "" || strings.HasSuffix(first, ":") || slices.Contains(strings.Split(path, "/"), "..") {
 			return nil, fmt.Errorf("its file %.200q does not lie in its folder, as with a shallow clone", uri)
 		}
-		s.Files = append(s.Files, datafile.File{Path: path, Size: r.live[uri].Size, Partition: s.partitionOf(r.live[uri])})
+		s.Files = append(s.Files, datafile.File{Path: path, Size: r.live[uri].Size, Partition: s.partitionOf(r.live[uri]).Key()})
 	}
 	for uri, gone := range r.removed {
 		path, err := url.PathUnescape(uri)
 		if err == nil && r.live[uri] == nil {
-			s.Removed = append(s.Removed, datafile.File{Path: path, Partition: s.partitionOf(gone)})
+			s.Removed = append(s.Removed, datafile.File{Path: path, Partition: s.partitionOf(gone).Key()})
 		}
 	}
 	return s, nil

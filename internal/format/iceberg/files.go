@@ -69,8 +69,9 @@ func (c *Codec) dataFile(file *datafile.File) (ice.DataFile, error) {
 	if json.Unmarshal(file.Stats, &stats) == nil {
 		m.add(c.layout, stats, file.Rows)
 	}
+	texts := file.Partition.Values()
 	for i, field := range c.fields {
-		text, source := file.Partition[field.Name], c.sources[i]
+		text, source := texts[field.Name], c.sources[i]
 		partition[firstPartitionID+i] = nil
 		if field.Kind == transform.Identity {
 			m.addConstant(source, text, file.Rows)
@@ -100,13 +101,13 @@ func (c *Codec) file(given ice.DataFile) (datafile.File, error) {
 	if !strings.EqualFold(string(given.FileFormat()), string(ice.ParquetFile)) {
 		return datafile.File{}, fault.Invalidf("%q is %.20s, and Weir takes only Parquet: set write.format.default to parquet", path, given.FileFormat())
 	}
-	file := datafile.File{Path: path, Size: given.FileSizeBytes(), Rows: given.Count(), Partition: datafile.Partition{}}
-	values := given.Partition()
+	file := datafile.File{Path: path, Size: given.FileSizeBytes(), Rows: given.Count()}
+	values, texts := given.Partition(), datafile.Partition{}
 	if len(values) != len(c.fields) {
 		return file, fault.Invalidf("%q was written for another partition spec than the table's, which cannot change", path)
 	}
 	for i, field := range c.fields {
-		file.Partition[field.Name] = nil
+		texts[field.Name] = nil
 		value, has := values[firstPartitionID+i]
 		if !has {
 			return file, fault.Invalidf("%q lacks the partition field %q", path, field.Name)
@@ -118,11 +119,12 @@ func (c *Codec) file(given ice.DataFile) (datafile.File, error) {
 		if err != nil {
 			return file, fault.Invalidf("%q: %v", path, err)
 		}
-		file.Partition[field.Name] = &text
+		texts[field.Name] = &text
 	}
-	if file.Partition, err = c.table.NormalizePartition(file.Partition); err != nil {
+	if texts, err = c.table.NormalizePartition(texts); err != nil {
 		return file, fault.Invalidf("the partition of %q: %v", path, err)
 	}
+	file.Partition = texts.Key()
 	return file, nil
 }
 

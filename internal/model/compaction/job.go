@@ -66,7 +66,7 @@ type Job struct {
 	Group     string
 	// Weight orders jobs of one kind: the small files that the partition had when the job was planned.
 	Weight int64
-	Inputs []datafile.Input
+	Inputs []datafile.File
 	State  JobState
 	// Since is when the job entered its state.
 	Since     time.Time

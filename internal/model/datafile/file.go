@@ -2,6 +2,8 @@
 package datafile
 
 import (
+	"bytes"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -10,41 +12,30 @@ import (
 	"github.com/weir/weir/internal/model/strictjson"
 )
 
-// File is a data file as a commit adds it.
+// File is a data file, wherever it appears: in a commit, a table, a job or a checkpoint.
 type File struct {
-	Path      string         `json:"path"`
-	Size      int64          `json:"size"`
-	Rows      int64          `json:"rows"`
-	Partition Partition      `json:"partition,omitzero"`
-	Stats     jsontext.Value `json:"stats,omitzero"`
+	Path       string
+	Size, Rows int64
+	Partition  PartitionKey
+	Stats      jsontext.Value
 	// ETag is the object's, if intake has checked the file. Clients cannot set it.
-	ETag string `json:"etag,omitzero"`
-
-	// Key is set by Normalize, so that judging a batch under the head row need not work it out.
-	Key PartitionKey
+	ETag string
 }
 
-// PartitionKey returns the key of the file's partition.
-func (f *File) PartitionKey() PartitionKey {
-	if f.Key != "" {
-		return f.Key
-	}
-	return f.Partition.Key()
+// Live is a file with its place in a table.
+type Live struct {
+	File
+	AddedVersion int64
+	AddedAt      time.Time
+	// Job is the id of the job that locks the file, if any.
+	Job string
+	// Quarantine is why no job may take the file, if so.
+	Quarantine string
 }
 
-// UnmarshalJSONFrom tells a count of zero from one that was left out or null.
-func (f *File) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	type fields File
-	var given struct {
-		fields
-		Size *int64 `json:"size"`
-		Rows *int64 `json:"rows"`
-	}
-	err := json.UnmarshalDecode(dec, &given)
-	*f = File(given.fields)
-	f.Size = strictjson.OrMissing(given.Size)
-	f.Rows = strictjson.OrMissing(given.Rows)
-	return err
+// Equal compares all that a commit can say of a file.
+func (f *File) Equal(other File) bool {
+	return f.Path == other.Path && f.Size == other.Size && f.Rows == other.Rows && f.Partition == other.Partition && bytes.Equal(f.Stats, other.Stats)
 }
 
 // PathsOf lists the files' paths.
@@ -56,35 +47,40 @@ func PathsOf(files []File) []string {
 	return paths
 }
 
-// Input is a file that a job merges.
-type Input struct {
-	Path string `json:"path"`
-	Size int64  `json:"size"`
-	Rows int64  `json:"rows"`
-}
-
-// Live is a file in the table, with what compaction knows of it.
-type Live struct {
-	Input
-	Partition    PartitionKey
-	Stats        []byte
-	ETag         string
-	AddedVersion int64
-	AddedAt      time.Time
-	// Job is the id of the job that locks the file, if any.
-	Job string
-	// Quarantine is why no job may take the file, if so.
-	Quarantine string
-}
-
-// File returns the file as a commit would add it.
-func (f *Live) File() File {
-	return File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: f.Partition.Values(), Stats: f.Stats, ETag: f.ETag}
-}
-
-// Live returns the file as a version holds it.
-func (f *File) Live(version int64) *Live {
-	return &Live{
-		Input: Input{Path: f.Path, Size: f.Size, Rows: f.Rows}, Partition: f.PartitionKey(), Stats: f.Stats, ETag: f.ETag, AddedVersion: version,
+// AppendJSON appends the file in its stored form. That goes into a commit's digest, so it must not change.
+func AppendJSON(data []byte, f File) []byte {
+	data = strictjson.AppendText(append(data, `{"path":`...), f.Path)
+	data = strconv.AppendInt(append(data, `,"size":`...), f.Size, 10)
+	data = strconv.AppendInt(append(data, `,"rows":`...), f.Rows, 10)
+	if len(f.Partition) > len(Unpartitioned) {
+		data = append(append(data, `,"partition":`...), f.Partition...)
 	}
+	if len(f.Stats) > 0 {
+		data = append(append(data, `,"stats":`...), f.Stats...)
+	}
+	if f.ETag != "" {
+		data = strictjson.AppendText(append(data, `,"etag":`...), f.ETag)
+	}
+	return append(data, '}')
+}
+
+// MarshalJSONTo writes the stored form.
+func (f File) MarshalJSONTo(enc *jsontext.Encoder) error { return enc.WriteValue(AppendJSON(nil, f)) }
+
+// UnmarshalJSONFrom tells a count of zero from one that was left out or null.
+func (f *File) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	var given struct {
+		Path      string         `json:"path"`
+		Size      *int64         `json:"size"`
+		Rows      *int64         `json:"rows"`
+		Partition Partition      `json:"partition"`
+		Stats     jsontext.Value `json:"stats"`
+		ETag      string         `json:"etag"`
+	}
+	err := json.UnmarshalDecode(dec, &given)
+	*f = File{
+		Path: given.Path, Size: strictjson.OrMissing(given.Size), Rows: strictjson.OrMissing(given.Rows),
+		Partition: given.Partition.Key(), Stats: given.Stats, ETag: given.ETag,
+	}
+	return err
 }

@@ -19,10 +19,13 @@ type Partition map[string]*string
 // PartitionKey is a Partition as canonical JSON: equal partitions have equal keys.
 type PartitionKey string
 
+// Unpartitioned is the key of the partition that has no values.
+const Unpartitioned PartitionKey = "{}"
+
 // Key returns the partition's canonical form.
 func (p Partition) Key() PartitionKey {
 	if len(p) == 0 {
-		return "{}"
+		return Unpartitioned
 	}
 	// By hand, because every added file needs its key and a map's encoding by reflection is slow.
 	columns := make([]string, 0, 4)
@@ -47,12 +50,14 @@ func (p Partition) Key() PartitionKey {
 // Values is the inverse of Key.
 func (k PartitionKey) Values() Partition {
 	values := Partition{}
-	_ = json.Unmarshal([]byte(k), &values) // a key is always made by Key
+	if len(k) > len(Unpartitioned) {
+		_ = json.Unmarshal([]byte(k), &values) // a key is always made by Key
+	}
 	return values
 }
 
 // EscapeSegment percent-encodes a column or value for a folder name. It also encodes a leading underscore: no path may
-// start with one, and no value may read as hiveNull.
+// start with one, and no value may read as HiveNull.
 func EscapeSegment(s string) string {
 	escaped := strings.ReplaceAll(url.QueryEscape(s), "+", "%20")
 	rest, ok := strings.CutPrefix(escaped, "_")
@@ -89,6 +94,7 @@ func unescapeSegment(s string) string {
 	return s
 }
 
+// FolderValue reads a value as a folder's name has it.
 func FolderValue(escaped string) *string {
 	if escaped == HiveNull {
 		return nil

@@ -2,7 +2,6 @@
 package staging
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
@@ -130,25 +129,25 @@ func (s *Stage) Judge(change *txlog.Change, view StageView, lenient bool) (remov
 		case !s.Holds(partition):
 			return nil, nil, NotHeld(partition)
 		}
-		removals = append(removals, &Staged{Kind: kind, Live: datafile.Live{Input: datafile.Input{Path: path}}})
+		removals = append(removals, &Staged{Kind: kind, Live: datafile.Live{File: datafile.File{Path: path}}})
 	}
 	emptied := map[datafile.PartitionKey]bool{}
 	for _, partition := range change.RemovePartitions {
 		emptied[partition.Key()] = true
 	}
 	for i := range change.Add {
-		file := change.Add[i].Live(0)
+		file := change.Add[i]
 		was := view.Staged[file.Path]
 		present := was != nil && was.Kind == Added && !removed[file.Path] && !emptied[was.Partition]
 		switch {
-		case present && lenient && was.Input == file.Input && was.Partition == file.Partition && bytes.Equal(was.Stats, file.Stats):
+		case present && lenient && was.Equal(file):
 			continue
 		case present:
 			return nil, nil, fault.Errorf(fault.FileExists, "%q is already in the stage", file.Path)
 		case view.Taken[file.Path]:
 			return nil, nil, fault.Errorf(fault.FileExists, "%q is in the table, or was until lately; a stage needs new paths", file.Path)
 		}
-		adds = append(adds, &Staged{Kind: Added, Live: *file})
+		adds = append(adds, &Staged{Kind: Added, Live: datafile.Live{File: file}})
 	}
 	return removals, adds, nil
 }

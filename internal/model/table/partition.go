@@ -75,6 +75,7 @@ func (t *Table) readOwnFolder(path, name string, into datafile.Partition) bool {
 // CheckFolders refuses a file whose folders name another partition than its own. Some readers go by the folders.
 func (t *Table) CheckFolders(file datafile.File) error {
 	_, inPath := datafile.PartitionInPath(file.Path)
+	own := file.Partition.Values()
 	for _, field := range t.PartitionFields() {
 		name := field.Name
 		value, named := inPath[name]
@@ -86,7 +87,7 @@ func (t *Table) CheckFolders(file datafile.File) error {
 			canonical, _ := field.Canonical(column.Type, *value)
 			value = &canonical
 		}
-		if named && (datafile.Partition{name: value}).Key() != (datafile.Partition{name: file.Partition[name]}).Key() {
+		if named && (datafile.Partition{name: value}).Key() != (datafile.Partition{name: own[name]}).Key() {
 			return fault.Invalidf("lies in a folder %s=… that disagrees with its partition", name)
 		}
 	}

@@ -41,7 +41,7 @@ func (c *Commit) AppendJSON(data []byte) []byte {
 
 func (c *Change) appendJSON(data []byte) []byte {
 	data = append(data, '{')
-	data = strictjson.AppendList(data, "add", c.Add, appendFile)
+	data = strictjson.AppendList(data, "add", c.Add, datafile.AppendJSON)
 	data = strictjson.AppendList(data, "remove", c.Remove, strictjson.AppendText)
 	data = strictjson.AppendList(data, "removePartitions", c.RemovePartitions, func(data []byte, p datafile.Partition) []byte { return append(data, p.Key()...) })
 	data = strictjson.AppendList(data, "offsets", c.Offsets, appendMove)
@@ -52,22 +52,6 @@ func (c *Change) appendJSON(data []byte) []byte {
 	data = strictjson.AppendOptional(data, "premise", c.Base)
 	data = strictjson.AppendOptional(data, "undo", c.Undo)
 	data = strictjson.AppendOptional(data, "schema", c.Schema)
-	return append(data, '}')
-}
-
-func appendFile(data []byte, f datafile.File) []byte {
-	data = strictjson.AppendText(append(data, `{"path":`...), f.Path)
-	data = strconv.AppendInt(append(data, `,"size":`...), f.Size, 10)
-	data = strconv.AppendInt(append(data, `,"rows":`...), f.Rows, 10)
-	if f.Partition != nil {
-		data = append(append(data, `,"partition":`...), f.PartitionKey()...)
-	}
-	if len(f.Stats) > 0 {
-		data = append(append(data, `,"stats":`...), f.Stats...)
-	}
-	if f.ETag != "" {
-		data = strictjson.AppendText(append(data, `,"etag":`...), f.ETag)
-	}
 	return append(data, '}')
 }
 

@@ -25,7 +25,7 @@ func NeedOf(commits []txlog.Commit) tablestate.Need {
 		need.Paths = append(need.Paths, commit.Remove...)
 		for _, file := range commit.Add {
 			need.Paths = append(need.Paths, file.Path)
-			key := file.PartitionKey()
+			key := file.Partition
 			if !partitionCounts[key] {
 				partitionCounts[key] = true
 				need.Partitions = append(need.Partitions, key)

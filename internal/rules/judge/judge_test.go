@@ -93,7 +93,7 @@ func (m *model) apply(c txlog.Commit) string {
 		return slices.Contains(remove, path) || slices.ContainsFunc(c.RemovePartitions, func(p datafile.Partition) bool { return *p["p"] == partition })
 	})
 	for _, f := range c.Add {
-		m.live[f.Path], m.used[f.Path] = *f.Partition["p"], true
+		m.live[f.Path], m.used[f.Path] = *f.Partition.Values()["p"], true
 	}
 	return "committed"
 }
@@ -273,7 +273,7 @@ func replay(r *rapid.T, entry *txlog.Entry, drawn []txlog.Commit, live map[strin
 	for _, commit := range commits {
 		maps.DeleteFunc(live, func(path, _ string) bool { return slices.Contains(commit.Removed, path) })
 		for _, file := range commit.Added {
-			live[file.Path] = *file.Partition["p"]
+			live[file.Path] = *file.Partition.Values()["p"]
 		}
 	}
 }

@@ -25,10 +25,10 @@ func AddJob(s *tablestate.State, kind table.JobKind, files []*datafile.Live) *co
 	s.LastJob = max(s.LastJob+1, s.Now.UnixMicro())
 	job := &compaction.Job{
 		ID: compaction.JobID(s.ID, s.LastJob), Partition: files[0].Partition, Kind: kind,
-		Weight: s.CountsOf(files[0].Partition).Small, CreatedAt: s.Now, Inputs: make([]datafile.Input, len(files)),
+		Weight: s.CountsOf(files[0].Partition).Small, CreatedAt: s.Now, Inputs: make([]datafile.File, len(files)),
 	}
 	for i, file := range files {
-		job.Inputs[i] = file.Input
+		job.Inputs[i] = file.File
 		s.Relock(file, job.ID, "")
 	}
 	s.Jobs[job.ID] = job

@@ -31,7 +31,7 @@ func TestTheStoredFormIsPlainJSON(t *testing.T) {
 		return datafile.Partition{"\uffff": rapid.Ptr(text, true).Draw(r, "first"), "😀": rapid.Ptr(text, true).Draw(r, "second")}
 	})
 	file := rapid.Custom(func(r *rapid.T) datafile.File {
-		f := datafile.File{Path: text.Draw(r, "path"), Size: rapid.Int64Range(0, normalize.MaxFileBytes).Draw(r, "size"), Partition: partition.Draw(r, "partition")}
+		f := datafile.File{Path: text.Draw(r, "path"), Size: rapid.Int64Range(0, normalize.MaxFileBytes).Draw(r, "size"), Partition: partition.Draw(r, "partition").Key()}
 		if rapid.Bool().Draw(r, "stats") {
 			f.Stats = fmt.Appendf(nil, `{ "minValues": {"b": 1.50e0, "a": "\/\u%04x"} }`, rapid.IntRange(0, 0x2030).Draw(r, "escaped"))
 		}

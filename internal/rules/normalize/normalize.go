@@ -105,9 +105,10 @@ func normalizeAdds(t *table.Table, c *txlog.Change) error {
 		field = "outputs"
 	}
 	var size, rows int64
+	partitions := partitions{table: t}
 	for i := range c.Add {
 		file := &c.Add[i]
-		if err := normalizeFile(t, file, c.Job); err != nil {
+		if err := normalizeFile(t, file, c.Job, &partitions); err != nil {
 			return fault.Invalidf("%s[%d].%v", field, i, err)
 		}
 		size += file.Size
@@ -124,7 +125,7 @@ func normalizeAdds(t *table.Table, c *txlog.Change) error {
 }
 
 // normalizeFile's errors start with the name of the field at fault.
-func normalizeFile(t *table.Table, file *datafile.File, job *compaction.JobRef) (err error) {
+func normalizeFile(t *table.Table, file *datafile.File, job *compaction.JobRef, partitions *partitions) (err error) {
 	checkPath := t.CheckUserPath
 	if job != nil {
 		checkPath = t.Location.CheckPath
@@ -135,22 +136,42 @@ func normalizeFile(t *table.Table, file *datafile.File, job *compaction.JobRef) 
 	if err := checkCounts(file, job != nil); err != nil {
 		return err
 	}
-	if file.Partition == nil {
-		if file.Partition, err = t.PartitionOfPath(file.Path); err != nil {
-			return fmt.Errorf("partition %w", err)
-		}
-	}
-	if file.Partition, err = t.NormalizePartition(file.Partition); err != nil {
+	if file.Partition, err = partitions.of(file); err != nil {
 		return fmt.Errorf("partition %w", err)
 	}
-	file.Key = file.Partition.Key()
-	if job != nil && !strings.HasPrefix(file.Path, t.Folder(file.Partition)+table.JobOutputMark+job.ID+"-") {
+	if job != nil && !strings.HasPrefix(file.Path, t.Folder(file.Partition.Values())+table.JobOutputMark+job.ID+"-") {
 		return fmt.Errorf("path %q must start with the job's outputPrefix, and its partition must be the job's", file.Path)
 	}
 	if file.Stats, err = datafile.NormalizeStats(file.Stats); err != nil {
 		return err
 	}
 	return checkNullCounts(t, file.Stats)
+}
+
+// partitions normalizes those of a commit's files. It remembers the last, since neighbours tend to have the same.
+type partitions struct {
+	table            *table.Table
+	given, canonical datafile.PartitionKey
+}
+
+// of takes the partition from the file's path unless the file names one.
+func (p *partitions) of(file *datafile.File) (datafile.PartitionKey, error) {
+	named := len(file.Partition) > len(datafile.Unpartitioned)
+	if named && file.Partition == p.given {
+		return p.canonical, nil
+	}
+	var values datafile.Partition
+	var err error
+	if named {
+		values = file.Partition.Values()
+	} else if values, err = p.table.PartitionOfPath(file.Path); err != nil {
+		return "", err
+	}
+	if values, err = p.table.NormalizePartition(values); err != nil {
+		return "", err
+	}
+	p.given, p.canonical = file.Partition, values.Key()
+	return p.canonical, nil
 }
 
 func checkCounts(file *datafile.File, isOutput bool) error {

@@ -54,7 +54,7 @@ func TestRun(t *testing.T) {
 	} {
 		var files []*datafile.Live
 		for _, size := range c.sizes {
-			files = append(files, &datafile.Live{Input: datafile.Input{Size: size}, AddedAt: now.Add(-c.age)})
+			files = append(files, &datafile.Live{File: datafile.File{Size: size}, AddedAt: now.Add(-c.age)})
 		}
 		if start, end := plan.Run(files, &settings, now); start != c.start || end != c.end {
 			t.Errorf("%s: got [%d:%d], want [%d:%d]", name, start, end, c.start, c.end)
@@ -64,12 +64,12 @@ func TestRun(t *testing.T) {
 
 func TestWhileFilesStillComeAnOldRunNeedsTen(t *testing.T) {
 	settings := table.Compaction{Ratio: 3, MinFiles: 50, MaxFiles: 100, TargetBytes: 1000, MaxAgeSeconds: 60}
-	files := []*datafile.Live{{Input: datafile.Input{Size: 1}, AddedAt: now}}
+	files := []*datafile.Live{{File: datafile.File{Size: 1}, AddedAt: now}}
 	for range 9 {
 		if start, end := plan.Run(files, &settings, now); start != end {
 			t.Errorf("%d files make a run", len(files))
 		}
-		files = append(files, &datafile.Live{Input: datafile.Input{Size: 1}, AddedAt: now.Add(-time.Minute)})
+		files = append(files, &datafile.Live{File: datafile.File{Size: 1}, AddedAt: now.Add(-time.Minute)})
 	}
 	if start, end := plan.Run(files, &settings, now); start != 0 || end != 10 {
 		t.Errorf("got [%d:%d] of ten", start, end)

@@ -139,7 +139,7 @@ func (t *Trace) followChosen(part txlog.Part) {
 		}
 	}
 	for _, file := range part.Added {
-		t.tainted[file.Path] = &taint{live: true, partition: file.Partition.Key()}
+		t.tainted[file.Path] = &taint{live: true, partition: file.Partition}
 	}
 }
 
@@ -158,7 +158,7 @@ func (t *Trace) followCompaction(part txlog.Part) {
 		}
 	}
 	for _, file := range part.Added {
-		t.tainted[file.Path] = &taint{merged: true, live: true, partition: file.Partition.Key()}
+		t.tainted[file.Path] = &taint{merged: true, live: true, partition: file.Partition}
 		m.outputs = append(m.outputs, file.Path)
 	}
 	t.merges = append(t.merges, m)

@@ -48,8 +48,7 @@ func (s *State) AddedFree() map[datafile.PartitionKey][]*datafile.Live {
 }
 
 func (s *State) Add(file *datafile.File, version int64) {
-	live := file.Live(version)
-	live.AddedAt = s.Now
+	live := &datafile.Live{File: *file, AddedVersion: version, AddedAt: s.Now}
 	s.Live[file.Path] = live
 	s.Changes.Added = append(s.Changes.Added, live)
 	if s.contents != nil {

@@ -64,7 +64,7 @@ func (s *State) LoadJob(job *compaction.Job) *compaction.Job {
 	for _, input := range job.Inputs {
 		if s.Live[input.Path] == nil && !s.WasRemoved(input.Path) {
 			// No stage holds a job's input, which is all that AddedVersion decides here.
-			s.Live[input.Path] = &datafile.Live{Input: input, Partition: job.Partition, Job: job.ID, AddedVersion: math.MaxInt64}
+			s.Live[input.Path] = &datafile.Live{File: input, Job: job.ID, AddedVersion: math.MaxInt64}
 		}
 	}
 	return job

@@ -55,7 +55,9 @@ type chunkObject struct {
 }
 
 type chunkFile struct {
-	datafile.Input
+	Path         string         `json:"path"`
+	Size         int64          `json:"size"`
+	Rows         int64          `json:"rows"`
 	Partition    jsontext.Value `json:"partition"`
 	Stats        jsontext.Value `json:"stats,omitzero"`
 	ETag         string         `json:"etag,omitzero"`
@@ -141,7 +143,10 @@ func (s *Store) chunk(ctx context.Context, chunk Chunk) ([]*datafile.Live, error
 	}
 	files := make([]*datafile.Live, len(object.Files))
 	for i, f := range object.Files {
-		files[i] = &datafile.Live{Input: f.Input, Partition: datafile.PartitionKey(f.Partition), Stats: f.Stats, ETag: f.ETag, AddedVersion: f.AddedVersion}
+		files[i] = &datafile.Live{
+			File:         datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: datafile.PartitionKey(f.Partition), Stats: f.Stats, ETag: f.ETag},
+			AddedVersion: f.AddedVersion,
+		}
 	}
 	s.chunks.Add(chunk.Key, files)
 	return files, nil

@@ -90,7 +90,7 @@ func apply(net map[string]*datafile.Live, part txlog.Part, version int64) {
 		net[path] = nil
 	}
 	for i := range part.Added {
-		net[part.Added[i].Path] = part.Added[i].Live(version)
+		net[part.Added[i].Path] = &datafile.Live{File: part.Added[i], AddedVersion: version}
 	}
 }
 

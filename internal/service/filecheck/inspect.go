@@ -66,24 +66,25 @@ func checkContent(ctx context.Context, t *table.Table, file datafile.File, input
 	if err := parquet.Fits(info.Schema, t.Schema, t.PartitionColumns()); err != nil {
 		return invalid(file, "does not fit the table's schema (weir put converts narrower types): %v", err)
 	}
+	partition := file.Partition.Values()
 	// Polars takes a partition column from the folders or the file, and not from the log.
 	_, inFolders := datafile.PartitionInPath(file.Path)
 	for _, column := range t.PartitionColumns() {
 		_, named := inFolders[column]
-		if !named && file.Partition[column] != nil && !info.Schema.Has(column) {
+		if !named && partition[column] != nil && !info.Schema.Has(column) {
 			return invalid(file, "has no column %q, and lies in no folder %s=…, so some readers would take it for null", column, column)
 		}
 	}
 	if err := info.CheckIDs(t.Schema); err != nil {
 		return invalid(file, "would be misread as Iceberg (weir put converts it): %v", err)
 	}
-	if err := rows.CheckBounds(t, file.Partition, info.Stats, info.Rows); err != nil {
+	if err := rows.CheckBounds(t, partition, info.Stats, info.Rows); err != nil {
 		return invalid(file, "%v", err)
 	}
 	if !parquet.NeedsValueCheck(info.Schema, t.Schema, t.PartitionColumns()) {
 		return nil
 	}
-	err := parquet.CheckValues(ctx, input, t.Schema, file.Partition)
+	err := parquet.CheckValues(ctx, input, t.Schema, partition)
 	bad := parquet.BadInputs(err)
 	if len(bad) > 0 {
 		return invalid(file, "%v", bad[0].Err)

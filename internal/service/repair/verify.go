@@ -1,7 +1,6 @@
 package repair
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -175,7 +174,7 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 }
 
 func sameFile(a, b *datafile.Live) bool {
-	return a.Input == b.Input && a.Partition == b.Partition && a.AddedVersion == b.AddedVersion && a.ETag == b.ETag && bytes.Equal(a.Stats, b.Stats)
+	return a.Equal(b.File) && a.AddedVersion == b.AddedVersion && a.ETag == b.ETag
 }
 
 func (v *verification) checkObject(ctx context.Context, file *datafile.Live, committedAt time.Time) error {
@@ -199,9 +198,9 @@ func (v *verification) checkObject(ctx context.Context, file *datafile.Live, com
 }
 
 func (v *verification) checkFooter(ctx context.Context, file *datafile.Live) error {
-	_, _, err := filecheck.Inspect(ctx, v.stores.Objects, v.t, file.File())
+	_, _, err := filecheck.Inspect(ctx, v.stores.Objects, v.t, file.File)
 	if err == nil {
-		err = filecheck.CheckFolders(v.t, file.File())
+		err = filecheck.CheckFolders(v.t, file.File)
 	}
 	if fault.Is(err, fault.InvalidFile) {
 		v.addFault("%v", err)

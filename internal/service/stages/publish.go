@@ -5,7 +5,6 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/staging"
 	"github.com/weir/weir/internal/model/table"
@@ -118,20 +117,12 @@ func (s *Service) readPart(ctx context.Context, stage *staging.Stage, after stri
 	if err != nil {
 		return part, "", err
 	}
-	// Files of one partition share its values, which are most of their memory otherwise.
-	partitions := map[datafile.PartitionKey]datafile.Partition{"{}": nil}
 	for _, staged := range diff.Items {
 		if staged.Kind == staging.Removed {
 			part.Removed = append(part.Removed, staged.Path)
-			continue
+		} else {
+			part.Added = append(part.Added, staged.File)
 		}
-		_, known := partitions[staged.Partition]
-		if !known {
-			partitions[staged.Partition] = staged.Partition.Values()
-		}
-		part.Added = append(part.Added, datafile.File{
-			Path: staged.Path, Size: staged.Size, Rows: staged.Rows, Partition: partitions[staged.Partition], Stats: staged.Stats, ETag: staged.ETag,
-		})
 	}
 	if diff.More {
 		next = diff.Items[len(diff.Items)-1].Path

@@ -104,7 +104,7 @@ func partOf(ctx context.Context, tx Tx, plan revert.Plan, paths []string) (part 
 			return part, fault.Errorf(fault.VersionExpired, "%q would have to come back, but is beyond retention.removedFileSeconds", path)
 		}
 		if plan.Wants(files[i]) {
-			part.Added = append(part.Added, files[i].File())
+			part.Added = append(part.Added, files[i].File)
 		}
 	}
 	return part, nil

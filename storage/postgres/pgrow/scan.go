@@ -25,7 +25,7 @@ const (
 func ScanLive(row pgx.CollectableRow) (*datafile.Live, error) {
 	var f datafile.Live
 	var key, partition string
-	err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, TimeOrZero{Into: &f.AddedAt}, &f.Job, &f.Quarantine, &f.Stats, &f.ETag)
+	err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, TimeOrZero{Into: &f.AddedAt}, &f.Job, &f.Quarantine, (*[]byte)(&f.Stats), &f.ETag)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,16 @@ func ScanJob(row pgx.CollectableRow) (*compaction.Job, error) {
 		return nil, err
 	}
 	j.Kind = table.JobKinds[rank]
-	return &j, errors.Join(json.Unmarshal(attempts, &j.Attempts), json.Unmarshal(inputs, &j.Inputs))
+	err = errors.Join(json.Unmarshal(attempts, &j.Attempts), json.Unmarshal(inputs, &j.Inputs))
+	for i := range j.Inputs {
+		j.Inputs[i].Partition = j.Partition
+	}
+	return &j, err
+}
+
+// EncodeInputs leaves out all of a job's inputs that the job's row or their own rows have.
+func EncodeInputs(j *compaction.Job) ([]byte, error) {
+	return json.Marshal(Column(j.Inputs, func(f datafile.File) datafile.File { return datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows} }))
 }
 
 const OffsetColumns = `key, value, owner`

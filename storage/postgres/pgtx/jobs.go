@@ -34,7 +34,7 @@ func (w writes) saveJobs() (err error) {
 		// Inputs never change, so only a new job sends them.
 		inputs[i] = []byte{}
 		if isNew[j.ID] != "" {
-			if inputs[i], err = json.Marshal(j.Inputs); err != nil {
+			if inputs[i], err = pgrow.EncodeInputs(j); err != nil {
 				return err
 			}
 		}

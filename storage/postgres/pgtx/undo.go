@@ -31,7 +31,7 @@ func (tx *Tx) Restoring(ctx context.Context, version int64) iter.Seq2[txlog.Part
 			for _, file := range files.Items {
 				after = id + file.Path
 				if file.AddedAt.IsZero() {
-					part.Added = append(part.Added, file.File())
+					part.Added = append(part.Added, file.File)
 				} else {
 					part.Removed = append(part.Removed, file.Path)
 				}

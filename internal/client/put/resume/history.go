@@ -161,10 +161,10 @@ func (h *History) Copies(id LoadID) map[string][]*Trace {
 	copies := map[string][]*Trace{}
 	for _, t := range h.sorted() {
 		original, theirs := OriginalPath(t.path)
-		if id.Id == "" && original != t.path {
+		if id.ID == "" && original != t.path {
 			copies[t.path] = append(copies[t.path], t) // it may have had that name in another table
 		}
-		if id.Id == "" || theirs == id {
+		if id.ID == "" || theirs == id {
 			copies[original] = append(copies[original], t)
 		}
 	}
@@ -185,7 +185,7 @@ func (h *History) FreePath(original string, id LoadID) string {
 func (h *History) HasOtherInput(id LoadID) bool {
 	for _, t := range h.Traces {
 		_, theirs := OriginalPath(t.path)
-		if id.Id != "" && theirs.Id == id.Id && theirs != id && t.Presence() != Absent {
+		if id.ID != "" && theirs.ID == id.ID && theirs != id && t.Presence() != Absent {
 			return true
 		}
 	}

@@ -49,7 +49,7 @@ func LoadsByKey(h *History, id LoadID) map[string][]*Load {
 		original, theirs := OriginalPath(t.path)
 		folder, name := path.Split(original)
 		key, rows, ok := parsePartName(name)
-		if !ok || id.Id != "" && theirs != id {
+		if !ok || id.ID != "" && theirs != id {
 			continue
 		}
 		l := loads[key]

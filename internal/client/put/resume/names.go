@@ -22,7 +22,7 @@ var copyMark = regexp.MustCompile(`^` + NamePrefix + `(?:([0-9a-f]{12})-([0-9a-f
 func KeyOf(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
 
 // LoadID has the keys of an --id and of the input that came with it. It is zero without an id.
-type LoadID struct{ Id, Input string }
+type LoadID struct{ ID, Input string }
 
 // copyPath gives the path of a file's nth copy. A path is taken only once, so a file needs another for each id, and each time
 // that its rows are put back.
@@ -30,7 +30,7 @@ func copyPath(original string, id LoadID, n int) string {
 	folder, name := path.Split(original)
 	switch {
 	case id != LoadID{}:
-		return folder + NamePrefix + id.Id + "-" + id.Input + "-" + strconv.Itoa(n) + "~" + name
+		return folder + NamePrefix + id.ID + "-" + id.Input + "-" + strconv.Itoa(n) + "~" + name
 	case n > 0:
 		return folder + NamePrefix + strconv.Itoa(n) + "~" + name
 	}
@@ -44,7 +44,7 @@ func OriginalPath(stored string) (original string, id LoadID) {
 	if mark == nil {
 		return stored, id
 	}
-	return folder + name[len(mark[0]):], LoadID{Id: mark[1], Input: mark[2]}
+	return folder + name[len(mark[0]):], LoadID{ID: mark[1], Input: mark[2]}
 }
 
 // LoadKey says what one run took from one input that it split.

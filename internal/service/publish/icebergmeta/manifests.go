@@ -89,7 +89,7 @@ func (p *pass) startAfresh(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		entry, err := p.codec.Added(new(live.File()), &next.Snapshot)
+		entry, err := p.codec.Added(new(live.File), &next.Snapshot)
 		if err != nil {
 			return err
 		}
