@@ -24,7 +24,7 @@ type claim struct {
 	// read was marked before the entries were read.
 	read      objectkey.ReadMark
 	renewedAt time.Time
-	// deaths counts the replicas that have died in a row at the first entry.
+	// crashes counts the replicas that have died in a row at the first entry.
 	crashes int64
 
 	// next is the first commit that is not yet judged.
@@ -48,7 +48,7 @@ func (c *claim) add(entry redis.Entry, commits []txlog.Commit, invalid map[int]b
 
 func (c *claim) finished() bool { return c.next == len(c.commits) }
 
-// nextBatch passes over the commits that follow a failure in the batch before, as Judge does within one. An invalid
+// nextBatch passes over the commits that follow a failure in the batch before, as judge.Batch does within one. An invalid
 // commit is a batch of its own.
 func (c *claim) nextBatch(maxCommits int64) []txlog.Commit {
 	for c.afterFailure && !c.finished() && c.commits[c.next].Follows {

@@ -27,8 +27,8 @@ const (
 func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []txlog.Commit) error {
 	patience := firstPatience << min(c.crashes-redis.SuspectCrashes, maxDoublings)
 	// Other turns may be waiting for this one's worker.
-	f.leavePlace()
-	f.endShare()
+	f.slot.release()
+	f.leaveSolo()
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	downgrade, release, err := f.Solo.Exclusive(waiting)
@@ -45,14 +45,14 @@ func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []txlog.Com
 		return f.rejectNext(ctx, c, batch.Encode(commit), cause, false)
 	}
 	// Other work may go on only once a crash would no longer count against the commit.
-	acquit := sync.OnceFunc(func() {
+	unmark := sync.OnceFunc(func() {
 		for ctx.Err() == nil && f.clearSuspect(ctx) != nil {
 			loop.Sleep(ctx, retryPause)
 		}
 		downgrade()
 	})
-	defer acquit()
-	defer time.AfterFunc(patience, acquit).Stop()
+	defer unmark()
+	defer time.AfterFunc(patience, unmark).Stop()
 	return f.judge(ctx, c, commit)
 }
 

@@ -11,70 +11,95 @@ import (
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
 )
 
-const maxBatchBytes = 8 << 20
+const (
+	maxBatchBytes = 8 << 20
+	// A queue within these bounds is small enough for a group commit.
+	maxGroupedCommits, maxGroupedBytes = 50, 32 << 10
+)
+
+// reader claims the entries of a table's stream, and removes them once they have been judged.
+type reader struct {
+	*queue
+	turns  *loop.Pool
+	recent *recent
+	// rowsWaitSince is the table's RowsAt, if the stream starts with rows that wait for their window.
+	rowsWaitSince time.Time
+	windowEnd     loop.Alarm
+}
+
+// smallQueue is what a table may bring to a group commit, which is one batch at most.
+func smallQueue(t *table.Table) redis.Bound {
+	return redis.Bound{Commits: min(maxGroupedCommits, t.Batching.MaxCommits), Bytes: maxGroupedBytes, WholeQueue: true}
+}
+
+func isSmall(t *table.Table, depth redis.Depth) bool {
+	bound := smallQueue(t)
+	return depth.Commits <= bound.Commits && depth.Bytes <= bound.Bytes
+}
 
 // claimAfter takes the table's flush lock and reads the entries after one, or with "" the first. It returns nil if there
 // is nothing to flush yet, or if another replica is at it.
-func (f *flusher) claimAfter(ctx context.Context, entryID string) (*claim, error) {
-	if entryID == "" && f.rowsStillWait() {
+func (r *reader) claimAfter(ctx context.Context, entryID string) (*claim, error) {
+	if entryID == "" && r.rowsStillWait() {
 		return nil, nil
 	}
-	t := f.gauge.Table()
-	c := &claim{read: t.MarkRead(f.Clock.Now()), renewedAt: time.Now(), invalid: map[int]batch.Invalid{}}
-	entries, depth, err := f.readQueue(ctx, t, entryID)
+	t := r.gauge.Table()
+	c := &claim{read: t.MarkRead(r.Clock.Now()), renewedAt: time.Now(), invalid: map[int]batch.Invalid{}}
+	entries, depth, err := r.readQueue(ctx, t, entryID)
 	if err != nil {
 		return nil, err
 	}
-	f.Gauges.Record(f.tableID, depth)
+	r.Gauges.Record(r.tableID, depth)
 	if len(entries) == 0 {
 		return nil, nil
 	}
 	if entryID != "" {
-		// Rows are judged ahead, which must wait for the batch before them.
+		// Writing rows as files needs the verdicts of the batch before them, so they are never written ahead.
 		if slices.ContainsFunc(entries, func(e redis.Entry) bool { return batch.HoldsRows(e.Data) }) {
 			return nil, nil
 		}
-	} else if entries, err = f.withoutEarlyRows(ctx, entries, depth); err != nil {
+	} else if entries, err = r.withoutEarlyRows(ctx, entries, depth); err != nil {
 		return nil, err
 	}
-	if len(entries) == 0 || f.waitForWindow(t.Batching, depth) {
-		return nil, f.unlock(ctx) // whichever replica fills the batch should be free to flush it
+	if len(entries) == 0 || r.waitForWindow(t.Batching, depth) {
+		return nil, r.unlock(ctx) // whichever replica fills the batch should be free to flush it
 	}
 	c.crashes = depth.Crashes
 	c.commits = make([]txlog.Commit, 0, min(depth.Commits, t.Batching.MaxCommits))
-	if err := f.decodeInto(ctx, c, t, entries); err != nil {
+	if err := r.decodeInto(ctx, c, t, entries); err != nil {
 		return nil, err
 	}
 	c.markOversizedRows(t)
 	if int64(len(c.commits)) > t.Batching.MaxCommits || c.crashes > 0 {
-		f.skipJudged(ctx, c)
+		r.skipJudged(ctx, c)
 	}
-	return c, f.Hook.Pass(Claimed)
+	return c, r.Hook.Pass(Claimed)
 }
 
 // waitForWindow reports whether the batch should wait for more commits. If so, it has the table kicked later.
-func (f *flusher) waitForWindow(settings table.Batching, depth redis.Depth) bool {
+func (r *reader) waitForWindow(settings table.Batching, depth redis.Depth) bool {
 	rest := time.Duration(settings.WindowMs)*time.Millisecond - depth.Oldest
 	full := depth.Commits >= settings.MaxCommits || depth.Bytes >= maxBatchBytes
-	return !full && depth.Commits > 0 && f.kickIn(rest)
+	return !full && depth.Commits > 0 && r.kickIn(rest)
 }
 
 // kickIn has the table kicked after a time, and reports whether that is in the future.
-func (f *flusher) kickIn(rest time.Duration) bool {
+func (r *reader) kickIn(rest time.Duration) bool {
 	if rest <= 0 {
 		return false
 	}
-	f.windowEnd.KickIn(min(rest, sweepInterval), f.turns, f.tableID)
+	r.windowEnd.KickIn(min(rest, sweepInterval), r.turns, r.tableID)
 	return true
 }
 
 // decodeInto adds entries to a claim. It stops before one that a newer release has written.
-func (f *flusher) decodeInto(ctx context.Context, c *claim, t *table.Table, entries []redis.Entry) error {
+func (r *reader) decodeInto(ctx context.Context, c *claim, t *table.Table, entries []redis.Entry) error {
 	for _, entry := range entries {
-		commits := f.recent.take(entry.Nonce)
+		commits := r.recent.take(entry.Nonce)
 		if commits != nil {
 			c.add(entry, commits, nil)
 			continue
@@ -86,7 +111,7 @@ func (f *flusher) decodeInto(ctx context.Context, c *claim, t *table.Table, entr
 		case errors.Is(err, fault.ErrNewerFormat):
 			return fmt.Errorf("reading the queue: %w", err)
 		case err != nil:
-			if err := f.keepDeadLetter(ctx, newDeadLetter(entry.ID, entry.Data, err), nil, false); err != nil {
+			if err := r.keepDeadLetter(ctx, newDeadLetter(entry.ID, entry.Data, err), nil, false); err != nil {
 				return err
 			}
 		}
@@ -96,9 +121,9 @@ func (f *flusher) decodeInto(ctx context.Context, c *claim, t *table.Table, entr
 }
 
 // skipJudged resumes an entry of many batches where an earlier claim left off, so that every claim makes progress.
-func (f *flusher) skipJudged(ctx context.Context, c *claim) {
-	judged, _ := f.Finder.Verdicts(ctx, f.tableID, txlog.IDsOf(c.commits)) // without them, the batches are replayed
-	f.Waiters.Deliver(f.tableID, judged)
+func (r *reader) skipJudged(ctx context.Context, c *claim) {
+	judged, _ := r.Finder.Verdicts(ctx, r.tableID, txlog.IDsOf(c.commits)) // without them, the batches are replayed
+	r.Waiters.Deliver(r.tableID, judged)
 	for next := c.nextBatch(1); len(next) > 0; next = c.nextBatch(1) {
 		verdict, has := judged[next[0].ID]
 		if !has {
@@ -106,4 +131,28 @@ func (f *flusher) skipJudged(ctx context.Context, c *claim) {
 		}
 		c.advance(verdict.Fails(next[0].Digest))
 	}
+}
+
+// readQueue takes a worker before it reads more than a small queue.
+func (r *reader) readQueue(ctx context.Context, t *table.Table, after string) ([]redis.Entry, redis.Depth, error) {
+	if !r.slot.hasWorker {
+		entries, depth, err := r.Stream.Claim(ctx, r.tableID, r.Replica, after, smallQueue(t))
+		if err != nil || isSmall(t, depth) {
+			return entries, depth, err
+		}
+		if err := r.slot.takeWorker(ctx); err != nil {
+			return nil, depth, err
+		}
+	}
+	return r.Stream.Claim(ctx, r.tableID, r.Replica, after, redis.Bound{Commits: t.Batching.MaxCommits, Bytes: maxBatchBytes})
+}
+
+// remove takes judged entries out of the stream, and reports whether it holds more.
+func (r *reader) remove(ctx context.Context, entries []redis.Entry) (more bool, err error) {
+	depth, err := r.Stream.Remove(ctx, r.tableID, r.Replica, entries)
+	if err != nil {
+		return false, err
+	}
+	r.Gauges.Record(r.tableID, depth)
+	return depth.Entries > 0, r.Hook.Pass(Removed)
 }

@@ -22,17 +22,17 @@ func rowsDueIn(t *table.Table, depth redis.Depth, now time.Time) time.Duration {
 }
 
 // rowsStillWait saves reading the stream again for every request that joins rows which were found waiting.
-func (f *flusher) rowsStillWait() bool {
-	t := f.gauge.Table()
-	if f.rowsWaitSince.IsZero() || !f.rowsWaitSince.Equal(t.RowsAt) {
+func (r *reader) rowsStillWait() bool {
+	t := r.gauge.Table()
+	if r.rowsWaitSince.IsZero() || !r.rowsWaitSince.Equal(t.RowsAt) {
 		return false
 	}
-	return f.kickIn(rowsDueIn(t, f.gauge.Depth(), f.Clock.Now()))
+	return r.kickIn(rowsDueIn(t, r.gauge.Depth(), r.Clock.Now()))
 }
 
 // withoutEarlyRows cuts entries off at the first that has rows, unless those are due.
-func (f *flusher) withoutEarlyRows(ctx context.Context, entries []redis.Entry, depth redis.Depth) ([]redis.Entry, error) {
-	f.rowsWaitSince = time.Time{}
+func (r *reader) withoutEarlyRows(ctx context.Context, entries []redis.Entry, depth redis.Depth) ([]redis.Entry, error) {
+	r.rowsWaitSince = time.Time{}
 	first := 0
 	for first < len(entries) && !batch.HoldsRows(entries[first].Data) {
 		first++
@@ -40,19 +40,19 @@ func (f *flusher) withoutEarlyRows(ctx context.Context, entries []redis.Entry, d
 	if first == len(entries) {
 		return entries, nil
 	}
-	t := f.gauge.Table()
-	if t.Ingest.WindowMs > 0 && depth.Bytes < enoughRowBytes && rowsDueIn(t, depth, f.Clock.Now()) == 0 {
+	t := r.gauge.Table()
+	if t.Ingest.WindowMs > 0 && depth.Bytes < enoughRowBytes && rowsDueIn(t, depth, r.Clock.Now()) == 0 {
 		// Another replica may have flushed rows a moment ago.
-		if err := f.Cache.Reread(ctx, f.tableID); err != nil {
+		if err := r.Cache.Reread(ctx, r.tableID); err != nil {
 			return nil, err
 		}
-		t = f.gauge.Table()
+		t = r.gauge.Table()
 	}
-	if !f.kickIn(rowsDueIn(t, depth, f.Clock.Now())) {
+	if !r.kickIn(rowsDueIn(t, depth, r.Clock.Now())) {
 		return entries, nil
 	}
 	if first == 0 {
-		f.rowsWaitSince = t.RowsAt
+		r.rowsWaitSince = t.RowsAt
 	}
 	return entries[:first], nil
 }

@@ -1,8 +1,11 @@
 // Package flush runs the workers that take batches from the tables' streams and commit them.
 //
-// Tables take turns, one batch each. Those with short queues share their objects and transactions, and the others wait for
-// one of the workers. A lock in Redis keeps two replicas from flushing one table, but
-// only to save work: a batch that is committed twice meets its own verdicts.
+// Tables take turns, one batch each. A turn claims the head of the stream (reader), writes and commits it (committer), and
+// removes it. Tables with short queues do that together, in a group commit; the others wait for one of the workers (slot).
+// If a batch fails by its own data, it is halved until the commit at fault is found (blamer).
+//
+// A lock in Redis keeps two replicas from flushing one table, but only to save work: committing a batch twice is harmless,
+// since the second try finds the verdicts of the first.
 package flush
 
 import (
@@ -39,6 +42,8 @@ const (
 )
 
 const (
+	// maxTurns bounds the tables that are flushed at once, and so the memory of those in group commits.
+	maxTurns = 1024
 	// sweepInterval is how soon a queue is found that nobody was told of, as after a restart.
 	sweepInterval = time.Second
 	// sweepTables is how many tables a sweep asks about in turn, besides those that Redis lists as active.
@@ -82,20 +87,22 @@ type Workers struct {
 	flushers *tablecache.PerTable[*flusher]
 	turns    *loop.Pool
 	recent   recent
-	// unswept are the tables that have yet to have their turn, and sweptAll is set once a sweep has asked about all.
+	// unswept are the tables that the sweep has yet to ask about, and sweptAll is set once a sweep has asked about all.
 	unswept  []string
 	sweptAll bool
 }
 
-// New makes a pool that flushes count tables alone at once. TableUpdated must be called with every update of the table cache, after
-// the gauges have had it.
+// New makes a pool of count workers. TableUpdated must be called with every update of the table cache, after the gauges
+// have had it.
 func New(count int, deps Deps) *Workers {
 	w := &Workers{deps: deps}
-	workers := &workerPool{places: semaphore.NewWeighted(int64(count)), size: int64(count)}
-	sharer := transact.NewSharer(deps.Operation, func() error { return deps.Hook.Pass(Written) }, deps.Log)
+	workers := &workerPool{free: semaphore.NewWeighted(int64(count)), size: int64(count)}
+	groups := transact.NewGroupCommitter(deps.Operation, func() error { return deps.Hook.Pass(Written) }, deps.Log)
 	w.turns = loop.NewGuardedPool(maxTurns+count, deps.Log, w.turn)
 	w.flushers = tablecache.NewPerTable(func(t *table.Table) *flusher {
-		return &flusher{Deps: &w.deps, turns: w.turns, workers: workers, sharer: sharer, recent: &w.recent, tableID: t.ID, gauge: deps.Gauges.Of(t.ID)}
+		q := &queue{Deps: &w.deps, tableID: t.ID, gauge: deps.Gauges.Of(t.ID), slot: slot{workers: workers}}
+		r := &reader{queue: q, turns: w.turns, recent: &w.recent}
+		return &flusher{queue: q, reader: r, committer: committer{queue: q}, blamer: blamer{queue: q}, ahead: aheadWriter{reader: r}, groups: groups}
 	})
 	return w
 }
@@ -118,8 +125,8 @@ func (w *Workers) Kick(tableID string) { w.turns.Kick(tableID) }
 func (w *Workers) Remember(tableID string, entry redis.Entry, commits []txlog.Commit) {
 	w.recent.keep(entry.Nonce, commits, len(entry.Data))
 	f := w.flushers.Get(tableID)
-	if f != nil && !transact.Shareable(commits) {
-		f.mustGoAlone.Store(true)
+	if f != nil && !transact.Groupable(commits) {
+		f.needsWorker.Store(true)
 	}
 }
 

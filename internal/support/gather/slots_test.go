@@ -29,7 +29,7 @@ func TestRounds(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start, got := time.Now(), ""
-			rounds := &Rounds[int]{Runs: 1, Size: 2, MaxWait: 50 * ms, Work: func(items []int) {
+			slots := &Slots[int]{Runs: 1, Size: 2, MaxWait: 50 * ms, Work: func(items []int) {
 				got += fmt.Sprintf("%v %v;", time.Since(start), slices.Sorted(slices.Values(items)))
 				time.Sleep(time.Second)
 			}}
@@ -37,12 +37,12 @@ func TestRounds(t *testing.T) {
 			for i, caller := range c.callers {
 				callers.Go(func() {
 					time.Sleep(caller.joinsAt)
-					seat := rounds.Join()
+					slot := slots.Join()
 					time.Sleep(caller.fetches)
 					if caller.leaves {
-						seat.Leave()
+						slot.Leave()
 					} else {
-						seat.Bring(i)
+						slot.Bring(i)
 					}
 				})
 			}
