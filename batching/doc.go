@@ -2,7 +2,6 @@
 //
 // This package takes a request from its commits to its receipts. Each step has a package of its own:
 //
-//	ingest    turns a request's rows into a commit
 //	intake    gets commits past the throttle and into their table's stream
 //	flush     runs the workers that take batches from the streams
 //	transact  is the commit operation: it judges a batch and appends it to the log
@@ -15,5 +14,5 @@
 //   - a request registers for its verdicts before its commits are queued, so it misses none;
 //   - once a commit may be queued, its answer is its verdict, accepted, or unavailable;
 //   - an entry leaves the stream only after all its commits have been judged, so a crash at any step means a replay,
-//     and a replay meets the verdicts of the first run.
+//     and a replay finds the verdicts of the first run.
 package batching

@@ -18,7 +18,7 @@ import (
 	"github.com/weir/weir/internal/support/metrics"
 )
 
-// Submitter takes the commits of every way in.
+// Submitter queues commits and waits for their verdicts, whichever route they came by.
 type Submitter struct {
 	Checker transact.FileChecker
 	Intake  *intake.Intake

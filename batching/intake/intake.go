@@ -102,7 +102,7 @@ func (in *Intake) Queue(ctx context.Context, tableID string, commits []txlog.Com
 	return in.outcomes(ctx, tableID, commits, r.await(ctx))
 }
 
-// join puts a request in line. Unless it is throttled, it passes whatever it adds.
+// join puts a request in line. Without throttled, the throttle does not apply to it.
 func (in *Intake) join(ctx context.Context, l *line, commits []txlog.Commit, throttled bool) *request {
 	r := &request{commits: commits, origin: tracing.OriginOf(ctx), held: make(chan struct{}), done: make(chan struct{})}
 	for i := 0; throttled && i < len(commits); i++ {

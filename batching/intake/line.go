@@ -20,7 +20,7 @@ type request struct {
 	adds  bool
 	files int64
 
-	// taken is won once: by whoever will finish the request, or by its owner who withdraws it.
+	// taken is set once: by the turn that will answer the request, or by its sender, which withdraws it.
 	taken atomic.Bool
 	// held is closed once the throttle has held the request back. wasHeld belongs to the table's turn.
 	held    chan struct{}
@@ -32,7 +32,7 @@ type request struct {
 
 func (r *request) take() bool { return r.taken.CompareAndSwap(false, true) }
 
-// finish is for whoever has taken the request.
+// finish answers the request. The caller must have set taken.
 func (r *request) finish(err error) {
 	r.err = err
 	close(r.done)

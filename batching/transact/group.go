@@ -77,6 +77,7 @@ type Slot = gather.Slot[*Member]
 // Join waits for a group commit. The table should read its queue only then, and bring a Member or leave.
 func (g *GroupCommitter) Join() *Slot { return g.slots.Join() }
 
+// commit writes the members' objects, and then judges them all in one transaction.
 func (g *GroupCommitter) commit(members []*Member) {
 	ctx, cancel := context.WithTimeout(members[0].Context, groupTimeout)
 	defer cancel()
@@ -120,7 +121,7 @@ func (g *GroupCommitter) commit(members []*Member) {
 			return err
 		}}
 	}
-	// Whatever has failed, each table finds out alone whether it was the cause, and meets its verdicts if it has any.
+	// After a failure each table retries alone. That shows whether it was the cause, and finds its verdicts if the commit went through.
 	if err := g.operation.Gate.ChangeTogether(ctx, changes, admit); err != nil {
 		g.log.Warn("a shared flush has failed, so its tables go alone", "tables", len(changes), "error", err)
 	}

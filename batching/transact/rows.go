@@ -83,7 +83,7 @@ func (o *Operation) writeRows(ctx context.Context, tableID string, read objectke
 	return written, o.putFiles(ctx, t, files, failures)
 }
 
-// foresee tells which commits would apply now. The table that it returns has every column that any of them can have.
+// foresee is a dry run: it tells which commits would apply now. The table that it returns has every column that any of them can have.
 func (o *Operation) foresee(ctx context.Context, tableID string, commits []txlog.Commit) (t *table.Table, applies []bool, err error) {
 	err = change(ctx, o.Gate, tableID, Written{Commits: commits}, func(tx Tx) error {
 		judge.Batch(tx.State(), txlog.Entry{}, commits)

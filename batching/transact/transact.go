@@ -125,7 +125,7 @@ func (o *Operation) TransactObject(ctx context.Context, t *table.Table, id, key 
 	r := newRequest(t, id, drafts)
 	r.digest = digest
 	if byWorker && len(r.refusals) > 0 {
-		// An older release has accepted what this one refuses. Its worker will judge the batch by its own rules.
+		// Its worker will commit the batch by itself, and keep those commits as dead letters.
 		return Result{}, fault.Invalidf("object %q holds commits that this release refuses, so none was applied", key)
 	}
 	// A client's object could change or vanish under the log, so Weir writes its own.

@@ -1,7 +1,7 @@
 // Package verdicts tells requests what has come of their commits.
 //
 // A verdict that this replica gives is passed on in memory. One that another replica gives is looked up, once for all
-// who wait on the table, when the table cache shows a foreign change. A recheck each second covers the rest.
+// who wait on the table, when the table cache shows a change that was not made here. A recheck each second covers the rest.
 package verdicts
 
 import (
@@ -100,7 +100,7 @@ func (w *Waiters) lookUp(ctx context.Context, tableID string) (again bool) {
 	return false
 }
 
-// recheck covers lost hints, and resends whose verdicts are older than a queue that does not move.
+// recheck covers lost notifications, and resends whose verdicts are older than a queue that does not move.
 func (w *Waiters) recheck(context.Context) error {
 	for id, waits := range w.tables.All() {
 		if len(waits.ids(time.Now().Add(-recheckInterval))) > 0 {

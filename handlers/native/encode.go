@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/api"
 )
 
-// replyOptions spell the generated types as the API always has. Their tags were written for encoding/json's omitempty,
+// replyOptions encode the generated types as the API always has. Their tags were written for encoding/json's omitempty,
 // and cannot say that an unpartitioned table's files have an empty partition, or that an opaque table's schema is null.
 var replyOptions = json.JoinOptions(
 	jsonv1.OmitEmptyWithLegacySemantics(true),

@@ -85,7 +85,7 @@ type Call struct {
 	endWait context.CancelFunc
 }
 
-// Serve runs a route for a caller who has the needed role. fail spells an error in the route's protocol.
+// Serve runs a route for a caller who has the needed role. fail encodes an error in the route's protocol.
 func (f *Front) Serve(w http.ResponseWriter, r *http.Request, needed auth.Roles, route func(*Call) error, fail func(*Call, *fault.Error)) {
 	ctx, id, span := f.Tracer.Request(r)
 	w.Header()[tracing.Header] = []string{id}

@@ -33,7 +33,7 @@ func warnOfRedis(ctx context.Context, client *redis.Client, log *slog.Logger) {
 		log.Warn("Redis does not answer, so commits get a 503 until it does; check --redis-url", "error", err)
 		return
 	}
-	err = client.CheckHints(ctx)
+	err = client.CheckNotifications(ctx)
 	if redis.Refused(err) {
 		log.Warn("Redis's user may not publish and subscribe on weir:*, so replicas learn of each other's changes late", "error", err)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // ClockSteppedBack records the time, and reports whether the clock has shown a clearly later one before. A short
-// step can fall between two calls, so a hold or a lease that is longer than any that is given counts as well.
+// step can fall between two calls, so a lease that is longer than any that is given counts as well.
 func (db *DB) ClockSteppedBack(ctx context.Context) (stepped bool, err error) {
 	err = db.pool.QueryRow(ctx, `
 		INSERT INTO clock VALUES (true, now()) ON CONFLICT (only_row) DO UPDATE SET latest = greatest(clock.latest, now())

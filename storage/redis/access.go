@@ -33,8 +33,8 @@ func (c *Client) CheckQueues(ctx context.Context) error {
 	return err
 }
 
-// CheckHints finds out whether Weir's user may send and follow hints.
-func (c *Client) CheckHints(ctx context.Context) error {
+// CheckNotifications finds out whether Weir's user may send and follow notifications.
+func (c *Client) CheckNotifications(ctx context.Context) error {
 	if err := c.Announce(ctx, "probe", nil); err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
-// Package redis holds each table's queue of accepted commits, and carries hints between replicas.
+// Package redis holds each table's queue of accepted commits, and carries notifications between replicas.
 //
-// Nothing here decides anything: an entry may be read twice, a lock may be held by two, and a hint may be lost. All of
+// Nothing here decides anything: an entry may be read twice, a lock may be held by two, and a notification may be lost. All of
 // a table's keys share one hash tag, so its scripts also run on Redis Cluster.
 package redis
 

@@ -29,7 +29,7 @@ type commitInfo struct {
 	Operation  string   `json:"operation"`
 	Parameters struct{} `json:"operationParameters"`
 	EngineInfo string   `json:"engineInfo"`
-	// WeirVersion is the log version that the table shows once the whole tick is written.
+	// WeirVersion is the log version that the table shows once the whole step is written.
 	WeirVersion int64 `json:"weirVersion"`
 }
 

@@ -69,14 +69,14 @@ type Checkpoint struct {
 	buffered int
 }
 
-// NewCheckpoint starts a checkpoint of the table as the tick leaves it.
+// NewCheckpoint starts a checkpoint of the table as the step leaves it.
 func (e *Encoder) NewCheckpoint(w io.Writer) (*Checkpoint, error) {
 	p := e.protocol()
 	m, err := e.metaData()
 	if err != nil {
 		return nil, err
 	}
-	properties := pq.NewWriterProperties(pq.WithCompression(parquet.Compression(e.tick.Codec)), pq.WithDictionaryDefault(false), pq.WithStats(false))
+	properties := pq.NewWriterProperties(pq.WithCompression(parquet.Compression(e.step.Codec)), pq.WithDictionaryDefault(false), pq.WithStats(false))
 	out, err := file.NewParquetWriterWithError(w, checkpointSchema(), file.WithWriterProps(properties))
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 	"github.com/weir/weir/internal/rules/netting"
 )
 
-// Rules numbers the ways in which releases have spelled a tick. A tick is finished by the rules that it began with.
+// Rules numbers the ways in which releases have encoded a step. A step is finished by the rules that it began with.
 type Rules int
 
 // SecondRules keep appends apart from removals, and widen the bounds of long decimals.
@@ -32,14 +32,14 @@ func (r Rules) Netting() netting.Options {
 	return netting.Options{MixAppends: r == FirstRules, MaxRuns: maxRuns}
 }
 
-// Tick describes one round of publishing, which writes one or more Delta versions. Their bytes depend only on it, the
+// Step describes one publish step, which writes one or more Delta versions. Their bytes depend only on it, the
 // commits and what never changes in a table.
-type Tick struct {
-	// Through is the log version that the table shows once the whole tick is written.
+type Step struct {
+	// Through is the log version that the table shows once the whole step is written.
 	Through int64
-	// At is the time of the tick, and CreatedAt that of the Delta log.
+	// At is the time of the step, and CreatedAt that of the Delta log.
 	At, CreatedAt time.Time
-	// ColumnsAfter has, for each column that the tick shows, the last log version that was published without it.
+	// ColumnsAfter has, for each column that the step shows, the last log version that was published without it.
 	ColumnsAfter []int64
 	SchemaID     int
 	Rules        Rules
@@ -49,10 +49,10 @@ type Tick struct {
 	Zoned bool
 }
 
-// Encoder encodes the objects of one tick. The same tick always gives the same bytes.
+// Encoder encodes the objects of one step. The same step always gives the same bytes.
 type Encoder struct {
 	table            *table.Table
-	tick             Tick
+	step             Step
 	columns          schema.Schema
 	partitionColumns []string
 	stats            statsFilter
@@ -64,13 +64,13 @@ type Encoder struct {
 }
 
 // NewEncoder makes an encoder.
-func NewEncoder(t *table.Table, tick Tick) *Encoder {
-	columns := t.SchemaAt(tick.SchemaID)
-	stats := newStatsFilter(columns, t.PartitionColumns(), tick.ColumnsAfter)
+func NewEncoder(t *table.Table, step Step) *Encoder {
+	columns := t.SchemaAt(step.SchemaID)
+	stats := newStatsFilter(columns, t.PartitionColumns(), step.ColumnsAfter)
 	for i := range stats {
-		stats[i].widens = stats[i].widens && tick.Rules >= SecondRules
+		stats[i].widens = stats[i].widens && step.Rules >= SecondRules
 	}
-	return &Encoder{table: t, tick: tick, columns: columns, partitionColumns: t.PartitionColumns(), stats: stats}
+	return &Encoder{table: t, step: step, columns: columns, partitionColumns: t.PartitionColumns(), stats: stats}
 }
 
 func (e *Encoder) protocol() *protocol {
@@ -84,13 +84,13 @@ func (e *Encoder) metaData() (*metaData, error) {
 	columns, err := schemaString(e.columns)
 	m := &metaData{
 		ID: uuid.NewSHA1(uuid.NameSpaceURL, []byte("weir:"+e.table.ID)).String(), Name: e.table.Name,
-		SchemaString: columns, PartitionColumns: e.partitionColumns, CreatedTime: e.tick.CreatedAt.UnixMilli(),
+		SchemaString: columns, PartitionColumns: e.partitionColumns, CreatedTime: e.step.CreatedAt.UnixMilli(),
 	}
 	m.Format.Provider = "parquet"
 	return m, err
 }
 
-// add describes a file that came with the given log version, or with another of the same tick.
+// add describes a file that came with the given log version, or with another of the same step.
 func (e *Encoder) add(file *datafile.File, version int64, dataChange bool) *add {
 	stats, unbounded := e.stats.apply(file, version)
 	if unbounded != "" && e.Unbounded != nil {
@@ -98,7 +98,7 @@ func (e *Encoder) add(file *datafile.File, version int64, dataChange bool) *add 
 	}
 	return &add{
 		Path: escapePath(file.Path), PartitionValues: e.partitionValues(file.Partition), Size: file.Size,
-		ModificationTime: e.tick.At.UnixMilli(), DataChange: dataChange, Stats: stats,
+		ModificationTime: e.step.At.UnixMilli(), DataChange: dataChange, Stats: stats,
 	}
 }
 
@@ -114,7 +114,7 @@ func (e *Encoder) partitionValues(key datafile.PartitionKey) datafile.Partition 
 		switch {
 		case !isColumn:
 			delete(values, name)
-		case value != nil && column.Type.Name == "timestamp" && e.tick.Zoned:
+		case value != nil && column.Type.Name == "timestamp" && e.step.Zoned:
 			at, _ := time.Parse(time.DateTime, *value) // it is in canonical form
 			values[name] = new(at.Format("2006-01-02T15:04:05.000000Z"))
 		}
@@ -150,20 +150,20 @@ func (e *Encoder) WriteRelease(w io.Writer) error {
 	return out.end()
 }
 
-// WriteStep writes a step as one version. parts reads those of a large commit.
-func (e *Encoder) WriteStep(w io.Writer, step *netting.Step, parts func(*txlog.Applied) iter.Seq2[txlog.Part, error]) error {
+// WriteChange writes a change as one version. parts reads those of a large commit.
+func (e *Encoder) WriteChange(w io.Writer, change *netting.Change, parts func(*txlog.Applied) iter.Seq2[txlog.Part, error]) error {
 	operation := "WRITE"
-	if step.Compaction {
+	if change.Compaction {
 		operation = "OPTIMIZE"
 	}
 	out := e.begin(w, operation)
-	for _, path := range step.Removed {
-		out.write(action{Remove: e.remove(path, !step.Compaction)})
+	for _, path := range change.Removed {
+		out.write(action{Remove: e.remove(path, !change.Compaction)})
 	}
-	for _, file := range step.Added() {
-		out.write(action{Add: e.add(file, e.tick.Through, !step.Compaction)})
+	for _, file := range change.Added() {
+		out.write(action{Add: e.add(file, e.step.Through, !change.Compaction)})
 	}
-	for _, commit := range step.Large {
+	for _, commit := range change.Large {
 		for part, err := range parts(commit) {
 			if err != nil {
 				return err
@@ -179,12 +179,12 @@ func (e *Encoder) writePart(out *lines, part txlog.Part) {
 		out.write(action{Remove: e.remove(path, true)})
 	}
 	for i := range part.Added {
-		out.write(action{Add: e.add(&part.Added[i], e.tick.Through, true)})
+		out.write(action{Add: e.add(&part.Added[i], e.step.Through, true)})
 	}
 }
 
 func (e *Encoder) remove(path string, dataChange bool) *remove {
-	return &remove{Path: escapePath(path), DeletionTimestamp: e.tick.At.UnixMilli(), DataChange: dataChange}
+	return &remove{Path: escapePath(path), DeletionTimestamp: e.step.At.UnixMilli(), DataChange: dataChange}
 }
 
 // lines writes a version's actions, and keeps the first error for the end.
@@ -198,7 +198,7 @@ func (e *Encoder) begin(w io.Writer, operation string) *lines {
 	out := &lines{buffer: bufio.NewWriterSize(w, 32<<10)}
 	out.encoder = jsontext.NewEncoder(out.buffer, json.Deterministic(true))
 	out.write(action{CommitInfo: &commitInfo{
-		Timestamp: e.tick.At.UnixMilli(), Operation: operation, EngineInfo: engineInfo, WeirVersion: e.tick.Through,
+		Timestamp: e.step.At.UnixMilli(), Operation: operation, EngineInfo: engineInfo, WeirVersion: e.step.Through,
 	}})
 	return out
 }

@@ -18,7 +18,7 @@ func FuzzCheckpoint(f *testing.F) {
 	target := &table.Table{}
 	target.Schema = schema.Schema{{Name: "id", Type: schema.Type{Name: "long"}}}.WithIDs(nil)
 	var seed bytes.Buffer
-	out, err := NewEncoder(target, Tick{ColumnsAfter: []int64{0}, Codec: "none"}).NewCheckpoint(&seed)
+	out, err := NewEncoder(target, Step{ColumnsAfter: []int64{0}, Codec: "none"}).NewCheckpoint(&seed)
 	if err != nil {
 		f.Fatal(err)
 	}

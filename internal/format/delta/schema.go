@@ -31,7 +31,7 @@ type mapType struct {
 	ValueContainsNull bool     `json:"valueContainsNull"`
 }
 
-// dataType is a type as Delta spells it. Without column mapping, Delta has no use for field ids.
+// dataType is a type as Delta encodes it. Without column mapping, Delta has no use for field ids.
 type dataType schema.Type
 
 func (t dataType) MarshalJSON() ([]byte, error) {

@@ -60,7 +60,7 @@ type sourceFile struct {
 	} `json:"deletionVector"`
 }
 
-// textMaps is a map as a version spells it, or as the list of entries that a checkpoint's row gives.
+// textMaps is a map as a version encodes it, or as the list of entries that a checkpoint's row gives.
 type textMaps map[string]*string
 
 func (m *textMaps) UnmarshalJSONFrom(dec *jsontext.Decoder) error {

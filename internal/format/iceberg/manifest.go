@@ -36,7 +36,7 @@ type Count struct {
 // Live counts the files that the manifest keeps in the table.
 func (m *Manifest) Live() int { return int(m.Added.Files + m.Existing.Files) }
 
-// WriteManifest spells some entries for a snapshot. The record that it returns lacks the name and the versions.
+// WriteManifest encodes some entries for a snapshot. The record that it returns lacks the name and the versions.
 func (c *Codec) WriteManifest(entries []Entry, by *Snapshot) ([]byte, Manifest, error) {
 	var out bytes.Buffer
 	w, err := ice.NewManifestWriter(formatVersion, &out, c.spec, c.schema, by.ID)
@@ -92,7 +92,7 @@ func (c *Codec) ReadManifest(m *Manifest, data []byte) ([]Entry, error) {
 	return entries, err
 }
 
-// WriteList spells a snapshot's manifest list.
+// WriteList encodes a snapshot's manifest list.
 func (c *Codec) WriteList(s *Snapshot, manifests []Manifest) ([]byte, error) {
 	files := make([]ice.ManifestFile, len(manifests))
 	for i := range manifests {

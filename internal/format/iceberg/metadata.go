@@ -100,7 +100,7 @@ func UUID(t *table.Table) string {
 	return cmp.Or(t.Catalog.UUID, uuid.NewSHA1(uuid.NameSpaceURL, []byte("weir:"+t.ID)).String())
 }
 
-// Metadata spells a table's metadata file.
+// Metadata encodes a table's metadata file.
 func Metadata(t *table.Table, h History) ([]byte, error) {
 	properties, err := propertiesOf(t)
 	if err != nil {

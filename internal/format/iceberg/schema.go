@@ -1,4 +1,4 @@
-// Package iceberg spells tables as Iceberg's format version 2, and reads what its clients send.
+// Package iceberg encodes tables as Iceberg's format version 2, and reads what its clients send.
 package iceberg
 
 import (

@@ -72,7 +72,7 @@ func (m columnMetrics) addConstant(f *packed.Field, text *string, rowCount int64
 	}
 }
 
-// stats spells a client's statistics as a commit has them.
+// stats encodes a client's statistics as a commit has them.
 func (c *Codec) stats(given ice.DataFile) jsontext.Value {
 	m := columnMetrics{nulls: given.NullValueCounts(), lower: given.LowerBoundValues(), upper: given.UpperBoundValues()}
 	columns := slices.DeleteFunc(slices.Clone(c.layout.Fields), func(f *packed.Field) bool { return slices.Contains(c.table.PartitionBy, f.Name) })

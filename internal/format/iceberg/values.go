@@ -132,7 +132,7 @@ func signedZero(bound float64, upper bool) float64 {
 	return math.Copysign(0, -1)
 }
 
-// boundJSON is the inverse of boundBytes: it spells a bound as a commit's stats do, or returns nil.
+// boundJSON is the inverse of boundBytes: it encodes a bound as a commit's stats do, or returns nil.
 func boundJSON(f *packed.Field, raw []byte, upper bool) jsontext.Value {
 	var n int64
 	switch len(raw) {

@@ -58,7 +58,7 @@ func FitStats(stats jsontext.Value) jsontext.Value {
 	return normalized
 }
 
-// TimeBound spells a time as a bound in Stats, or gives nil for one outside the years that readers take.
+// TimeBound encodes a time as a bound in Stats, or gives nil for one outside the years that readers take.
 func TimeBound(at time.Time, layout string) jsontext.Value {
 	at = at.UTC()
 	if at.Year() < 1 || at.Year() > 9999 {

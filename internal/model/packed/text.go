@@ -9,7 +9,7 @@ import (
 // SecondsPerDay turns a date into a time.
 const SecondsPerDay = 24 * 60 * 60
 
-// Text spells a primitive value as a partition has it.
+// Text encodes a primitive value as a partition has it.
 func (f *Field) Text(value Reader) string {
 	switch f.Kind {
 	case Boolean:

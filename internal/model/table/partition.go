@@ -94,7 +94,7 @@ func (t *Table) CheckFolders(file datafile.File) error {
 	return nil
 }
 
-// NormalizePartition checks p against the partition columns, and spells each of its values in the one canonical way.
+// NormalizePartition checks p against the partition columns, and encodes each of its values in the one canonical way.
 func (t *Table) NormalizePartition(p datafile.Partition) (datafile.Partition, error) {
 	names := t.PartitionNames()
 	for name := range p {

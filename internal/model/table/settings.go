@@ -129,7 +129,7 @@ type Folding struct {
 
 // Delta shapes the Delta log.
 type Delta struct {
-	// PartitionTimestamps is how a partition's value of the type timestamp is spelled.
+	// PartitionTimestamps is how a partition's value of the type timestamp is encoded.
 	PartitionTimestamps string `json:"partitionTimestamps"`
 }
 

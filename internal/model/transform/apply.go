@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/internal/model/packed"
 )
 
-// Apply appends the field's value for a packed value of its source. Equal values give equal bytes, which Text spells.
+// Apply appends the field's value for a packed value of its source. Equal values give equal bytes, which Text encodes.
 func (f Field) Apply(out []byte, source *packed.Field, value packed.Reader) []byte {
 	switch {
 	case f.Kind == Identity:
@@ -39,11 +39,11 @@ func (f Field) Apply(out []byte, source *packed.Field, value packed.Reader) []by
 	return packed.AppendBytes(out, raw[:end])
 }
 
-// Text spells what Apply has given.
+// Text encodes what Apply has given.
 func (f Field) Text(source *packed.Field, applied packed.Reader) string {
 	switch {
 	case f.Temporal():
-		return f.Spell(applied.Integer())
+		return f.Encode(applied.Integer())
 	case f.Kind == Bucket:
 		return strconv.FormatInt(applied.Integer(), 10)
 	}

@@ -1,4 +1,4 @@
-// Package transform derives partition values from columns, with the meaning and the spelling that Iceberg gives them.
+// Package transform derives partition values from columns, with the meaning and the text form that Iceberg gives them.
 package transform
 
 import (
@@ -99,7 +99,7 @@ func (f Field) Takes(t schema.Type) bool {
 	return true
 }
 
-// Canonical returns the one spelling of a value, or false if no value of the source's type gives it.
+// Canonical returns the canonical text of a value, or false if no value of the source's type gives it.
 func (f Field) Canonical(source schema.Type, value string) (string, bool) {
 	switch {
 	case f.Kind == Identity:
@@ -174,8 +174,8 @@ func (f Field) StartOf(ordinal int64) time.Time {
 	return time.Unix(3600*ordinal, 0).UTC()
 }
 
-// Spell gives the value of a temporal field for an ordinal.
-func (f Field) Spell(ordinal int64) string { return f.StartOf(ordinal).Format(layouts[f.Kind]) }
+// Encode gives the value of a temporal field for an ordinal.
+func (f Field) Encode(ordinal int64) string { return f.StartOf(ordinal).Format(layouts[f.Kind]) }
 
 // floor rounds down to a multiple of width.
 func floor(n, width int64) int64 { return n - (n%width+width)%width }

@@ -98,9 +98,9 @@ func TestATimeLiesInItsSpan(t *testing.T) {
 		f := Field{Kind: rapid.SampledFrom([]Kind{Year, Month, Day, Hour}).Draw(t, "kind")}
 		at := time.UnixMicro(rapid.Int64Range(-6e16, 25e16).Draw(t, "micros")).UTC()
 		ordinal := f.Ordinal(at)
-		start, ok := f.Start(f.Spell(ordinal))
+		start, ok := f.Start(f.Encode(ordinal))
 		if !ok || at.Before(start) || !at.Before(f.StartOf(ordinal+1)) {
-			t.Fatalf("%v is not in %s", at, f.Spell(ordinal))
+			t.Fatalf("%v is not in %s", at, f.Encode(ordinal))
 		}
 	})
 }

@@ -29,7 +29,7 @@ func commitOf(words string) *txlog.Applied {
 	return &commit
 }
 
-func (p *Step) String() string {
+func (p *Change) String() string {
 	var words []string
 	if p.Compaction {
 		words = append(words, "job")
@@ -50,7 +50,7 @@ func stepsOf(commits string, options Options) string {
 	for words := range strings.SplitSeq(commits, ";") {
 		changes.Add(commitOf(words), &txlog.Entry{})
 	}
-	return fmt.Sprintf("%q", changes.Steps())
+	return fmt.Sprintf("%q", changes.Changes())
 }
 
 func TestRemovalsGetStepsApartFromAppends(t *testing.T) {
@@ -93,7 +93,7 @@ func TestAChosenCommitGetsAStepOfItsOwn(t *testing.T) {
 }
 
 // Each version must show the rows that the table had after some commit, and in the order of the commits, as long
-// as a pass has room for that.
+// as a segment has room for that.
 func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rowsIn := map[string][]string{"a": {"a"}, "b": {"b"}, "c": {"c"}}
@@ -134,8 +134,8 @@ func TestEveryVersionShowsAStateOfTheTable(t *testing.T) {
 			states = append(states, rowsOf(live))
 		}
 
-		inOrder := changes.MaxRuns == 0 || !slices.ContainsFunc(changes.passes, func(r *pass) bool { return len(r.runs) >= maxRuns })
-		for _, version := range changes.Steps() {
+		inOrder := changes.MaxRuns == 0 || !slices.ContainsFunc(changes.segments, func(r *segment) bool { return len(r.runs) >= maxRuns })
+		for _, version := range changes.Changes() {
 			for path := range version.position {
 				if !changes.MixAppends && appended[path] && len(version.Removed) > 0 {
 					t.Fatalf("%v hides the append of %s", version, path)

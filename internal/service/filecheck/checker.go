@@ -100,7 +100,7 @@ func (c *Checker) checkInto(ctx context.Context, t *table.Table, commit *txlog.C
 		check.observed[index], err = c.observe(ctx, t, file)
 		return err
 	})
-	// An engine spells its folders in Iceberg's way, and Iceberg's readers do not go by them.
+	// An engine encodes its folders in Iceberg's way, and Iceberg's readers do not go by them.
 	if err == nil && commit.Base == nil {
 		err = CheckFolders(t, file)
 	}

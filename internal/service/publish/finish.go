@@ -32,7 +32,7 @@ func (f *Finisher) Finish(ctx context.Context, tableID string) error {
 	return f.DB.MarkDrained(ctx, tableID)
 }
 
-// finish heeds no hold, since its holder has forgotten the table.
+// finish ignores the lease, since the replica that has it no longer knows the table.
 func (p *Publisher) finish(ctx context.Context, tableID string) error {
 	if err := p.Hook.Pass(Started); err != nil {
 		return err
@@ -43,7 +43,7 @@ func (p *Publisher) finish(ctx context.Context, tableID string) error {
 		if err != nil || pass.publication == nil || !pass.publication.Behind() {
 			return err
 		}
-		err = pass.tick(ctx)
+		err = pass.step(ctx)
 		if err != nil && !errors.Is(err, errTaken) {
 			return err
 		}

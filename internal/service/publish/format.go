@@ -1,11 +1,12 @@
-// Package publish is the frame that keeps tables readable in other formats.
+// Package publish keeps tables readable in other formats.
 //
-// A format brings its bytes and its state. The frame gives it a named cursor into the log, a hold, and these rules:
+// A Format supplies the bytes to write and a state of its own. A Publisher runs it in passes, one table at a time. The main
+// work of a pass is a step: it publishes the log from the format's cursor through a later version. These rules hold:
 //
-//   - A tick is saved in Postgres before its first PUT. A format must make the tick's bytes follow from that record and
-//     the log alone, so that whoever writes them, however late, writes the same.
-//   - Every save is a compare-and-set. A replica's hold on a table only saves duplicate work.
-//   - The cursor moves only after the tick's last PUT, and clean-up never passes a cursor.
+//   - A step is saved in Postgres before its first PUT. Its bytes must follow from that record and the log alone, so that any
+//     replica that writes them, however late, writes the same.
+//   - Every save is a compare-and-set. The lease on a table only saves duplicate work.
+//   - The cursor moves only after the step's last PUT, and clean-up never passes a cursor.
 //
 // The lock order is a table's head row, then its row in publications.
 package publish
@@ -29,32 +30,32 @@ type Format interface {
 
 // Publication is one table in one format, during a pass.
 type Publication interface {
-	// State is what the frame saves.
+	// State is what the publisher saves.
 	State() ([]byte, error)
 	// DueAt is when there is next work to do, on Postgres's clock, if the table stays as it is.
 	DueAt() time.Time
-	// Behind reports whether a tick is due.
+	// Behind reports whether a step is due.
 	Behind() bool
-	// NextTick returns the tick that the state has recorded, or else records a new one there. It writes nothing.
-	NextTick(ctx context.Context) (Tick, error)
-	// Maintain does what is due besides ticks.
+	// NextStep returns the step that the state has recorded, or else records a new one there. It writes nothing.
+	NextStep(ctx context.Context) (Step, error)
+	// Maintain does what is due besides steps.
 	Maintain(ctx context.Context) error
-	// Mend undoes what an earlier pass may have put after another replica had moved on. It runs without the hold.
-	Mend(ctx context.Context) error
+	// Repair undoes writes that an earlier pass may have made after it had lost its lease. It runs without one.
+	Repair(ctx context.Context) error
 }
 
-// Tick publishes the log from the end of the tick before it through a version.
-type Tick struct {
+// Step publishes the log from the end of the step before it through a version.
+type Step struct {
 	Through int64
-	// Resumed is set if the tick was in the stored state already.
+	// Resumed is set if the step was in the stored state already.
 	Resumed bool
-	// Write puts the tick's objects, and marks it as finished in the state.
+	// Write puts the step's objects, and marks it as finished in the state.
 	Write func(ctx context.Context) error
 }
 
-// The steps of a pass, for a loop.Hook. An error at Started keeps a publisher from doing anything.
+// The points of a pass, for a loop.Hook. An error at Started keeps a publisher from doing anything.
 const (
 	Started   = "publisher: started"
-	Recorded  = "publisher: tick recorded"
-	Published = "publisher: tick published"
+	Recorded  = "publisher: step recorded"
+	Published = "publisher: step published"
 )

@@ -17,7 +17,7 @@ import (
 // Never is a DueAt that is later than any work.
 var Never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// errTaken ends a pass over a table that another replica holds, or has moved on since the pass began.
+// errTaken ends a pass over a table that another replica has leased, or has published since the pass began.
 var errTaken = errors.New("another replica publishes the table")
 
 // Pass is one replica's turn at one table.
@@ -29,7 +29,7 @@ type Pass struct {
 
 	publisher   *Publisher
 	publication Publication
-	hold        table.PublicationLease
+	lease       table.PublicationLease
 	clock       pgclock.Clock
 	renewedAt   time.Time
 	// unconfirmed is set from a PUT until a save shows that no other replica has moved on meanwhile.
@@ -45,14 +45,14 @@ func (p *Pass) Now() time.Time { return p.clock.Now() }
 // Due reports whether a time has come.
 func (p *Pass) Due(at time.Time) bool { return !p.Now().Before(at) }
 
-// Lead is how far Postgres's clock is ahead of this machine's. What deletes anything must wait that much longer.
+// Lead is how far Postgres's clock is ahead of this machine's. A deletion must wait that much longer.
 func (p *Pass) Lead() time.Duration { return p.clock.Lead() }
 
-// Step reports a step of the format's own to the test hook.
-func (p *Pass) Step(step string) error { return p.publisher.Hook.Pass(step) }
+// Reached tells the test hook of a point in the format's own work.
+func (p *Pass) Reached(point string) error { return p.publisher.Hook.Pass(point) }
 
 // open reads the table and its publication, which stays nil if the format does not cover the table.
-func (p *Pass) open(ctx context.Context, tableID string) (heldByOther bool, err error) {
+func (p *Pass) open(ctx context.Context, tableID string) (leasedByOther bool, err error) {
 	format := p.publisher.format
 	row, err := p.publisher.DB.Publication(ctx, tableID, format.Name())
 	if err != nil {
@@ -64,21 +64,21 @@ func (p *Pass) open(ctx context.Context, tableID string) (heldByOther bool, err 
 	p.Table = row.Table
 	p.Released = row.Released
 	p.clock.Set(row.Now.UTC())
-	p.hold = table.PublicationLease{TableID: tableID, Name: format.Name(), Revision: row.Revision, Holder: p.publisher.Replica, For: holdFor}
+	p.lease = table.PublicationLease{TableID: tableID, Name: format.Name(), Revision: row.Revision, Holder: p.publisher.Replica, For: leaseFor}
 	wanted := !row.Deleted || !row.Drained && p.Table.HasCursor(format.Name())
 	if wanted && format.Covers(p.Table) {
 		p.publication, err = format.Open(p, row.State)
 	}
-	return row.Holder != "" && row.Holder != p.hold.Holder, err
+	return row.Holder != "" && row.Holder != p.lease.Holder, err
 }
 
 // run does what is due, and returns when there will be more.
 func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err error) {
-	heldByOther, err := p.open(ctx, tableID)
+	leasedByOther, err := p.open(ctx, tableID)
 	if err != nil || p.publication == nil {
 		return Never, err
 	}
-	if err := p.mend(ctx); err != nil {
+	if err := p.repair(ctx); err != nil {
 		return Never, err
 	}
 	if err := p.catchUpCursor(ctx); err != nil {
@@ -87,7 +87,7 @@ func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err er
 	if !p.Due(p.publication.DueAt()) {
 		return p.publication.DueAt(), nil
 	}
-	if heldByOther {
+	if leasedByOther {
 		return Never, errTaken
 	}
 	p.worked = true
@@ -101,20 +101,20 @@ func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err er
 
 // catchUpCursor moves the cursor past what was published while the table was deleted.
 func (p *Pass) catchUpCursor(ctx context.Context) error {
-	if p.publication.Behind() || !p.Table.HasCursor(p.hold.Name) || p.Table.Cursors[p.hold.Name] == p.Table.Version {
+	if p.publication.Behind() || !p.Table.HasCursor(p.lease.Name) || p.Table.Cursors[p.lease.Name] == p.Table.Version {
 		return nil
 	}
 	return p.saveAndMoveCursor(ctx, p.Table.Version)
 }
 
-func (p *Pass) mend(ctx context.Context) error {
+func (p *Pass) repair(ctx context.Context) error {
 	if !p.unconfirmed {
 		return nil
 	}
-	if err := p.publication.Mend(ctx); err != nil {
+	if err := p.publication.Repair(ctx); err != nil {
 		return fmt.Errorf("undoing late writes: %w", err)
 	}
-	// The mending may have been late too.
+	// The repair itself may have come too late.
 	if err := p.checkRevision(ctx); err != nil {
 		return err
 	}
@@ -124,51 +124,51 @@ func (p *Pass) mend(ctx context.Context) error {
 
 // checkRevision returns errTaken if another replica has saved since this pass last did.
 func (p *Pass) checkRevision(ctx context.Context) error {
-	row, err := p.publisher.DB.Publication(ctx, p.Table.ID, p.hold.Name)
-	return takenUnless(row.Revision == p.hold.Revision, err)
+	row, err := p.publisher.DB.Publication(ctx, p.Table.ID, p.lease.Name)
+	return takenUnless(row.Revision == p.lease.Revision, err)
 }
 
 func (p *Pass) work(ctx context.Context) error {
 	if p.publication.Behind() {
-		if err := p.tick(ctx); err != nil {
+		if err := p.step(ctx); err != nil {
 			return err
 		}
 	}
 	return p.publication.Maintain(ctx)
 }
 
-func (p *Pass) tick(ctx context.Context) error {
+func (p *Pass) step(ctx context.Context) error {
 	if err := p.addCursor(ctx); err != nil {
 		return err
 	}
-	tick, err := p.publication.NextTick(ctx)
+	step, err := p.publication.NextStep(ctx)
 	if err != nil {
 		return err
 	}
-	if !tick.Resumed {
+	if !step.Resumed {
 		if err := p.Save(ctx); err != nil {
 			return err
 		}
-		if err := p.Step(Recorded); err != nil {
+		if err := p.Reached(Recorded); err != nil {
 			return err
 		}
 	}
-	if err := tick.Write(ctx); err != nil {
+	if err := step.Write(ctx); err != nil {
 		return err
 	}
-	if err := p.saveAndMoveCursor(ctx, tick.Through); err != nil {
+	if err := p.saveAndMoveCursor(ctx, step.Through); err != nil {
 		return err
 	}
-	return p.Step(Published)
+	return p.Reached(Published)
 }
 
 // addCursor holds clean-up back before a format first reads the table.
 func (p *Pass) addCursor(ctx context.Context) error {
-	if p.Table.HasCursor(p.hold.Name) {
+	if p.Table.HasCursor(p.lease.Name) {
 		return nil
 	}
 	state, err := p.publisher.Gate.Decide(ctx, p.Table.ID, tablestate.Need{}, func(state *tablestate.State) error {
-		retention.MoveCursor(state, p.hold.Name, 0)
+		retention.MoveCursor(state, p.lease.Name, 0)
 		return nil
 	})
 	if err != nil {
@@ -185,11 +185,11 @@ func (p *Pass) Put(ctx context.Context, path string, write func(io.Writer) error
 	if err := write(body); err != nil {
 		return 0, err
 	}
-	if err := p.Hold(ctx); err != nil {
+	if err := p.Renew(ctx); err != nil {
 		return 0, err
 	}
 	p.unconfirmed = true
-	stop := p.keepHolding(ctx)
+	stop := p.keepRenewing(ctx)
 	defer stop()
 	return body.Size(), p.publisher.Objects.Upload(ctx, p.Table.Location.Join(path), body.Reader(), body.Size())
 }

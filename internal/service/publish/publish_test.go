@@ -20,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) { weirtest.Main(m) }
 
-// marker is the least format that the frame can carry: each tick puts one object that is named after its version.
+// marker is the least format that the frame can carry: each step puts one object that is named after its version.
 type marker struct{}
 
 func (marker) Name() string { return "marker" }
@@ -36,17 +36,17 @@ func (marker) Open(pass *publish.Pass, stored []byte) (publish.Publication, erro
 }
 
 type markers struct {
-	pass           *publish.Pass
-	Shown, Pending int64
+	pass               *publish.Pass
+	Published, Pending int64
 }
 
 func (m *markers) State() ([]byte, error) { return json.Marshal(m) }
 
-func (m *markers) Behind() bool { return m.Shown < m.pass.Table.Version }
+func (m *markers) Behind() bool { return m.Published < m.pass.Table.Version }
 
 func (m *markers) Maintain(context.Context) error { return nil }
 
-func (m *markers) Mend(context.Context) error { return nil }
+func (m *markers) Repair(context.Context) error { return nil }
 
 func (m *markers) DueAt() time.Time {
 	if m.Behind() {
@@ -55,14 +55,14 @@ func (m *markers) DueAt() time.Time {
 	return publish.Never
 }
 
-func (m *markers) NextTick(context.Context) (publish.Tick, error) {
-	resumed := m.Pending > m.Shown
+func (m *markers) NextStep(context.Context) (publish.Step, error) {
+	resumed := m.Pending > m.Published
 	if !resumed {
 		m.Pending = m.pass.Table.Version
 	}
-	return publish.Tick{Through: m.Pending, Resumed: resumed, Write: func(ctx context.Context) error {
+	return publish.Step{Through: m.Pending, Resumed: resumed, Write: func(ctx context.Context) error {
 		_, err := m.pass.Put(ctx, fmt.Sprint("_markers/", m.Pending), func(io.Writer) error { return nil })
-		m.Shown = m.Pending
+		m.Published = m.Pending
 		return err
 	}}, nil
 }
@@ -87,8 +87,8 @@ func TestATickIsRecordedBeforeItIsWritten(t *testing.T) {
 	weir.Create("t", `{}`)
 	weir.Add("t", "a", 1)
 	errStopped := errors.New("stopped")
-	_, err := newPublisher(env, func(step string) error {
-		if step == publish.Recorded {
+	_, err := newPublisher(env, func(change string) error {
+		if change == publish.Recorded {
 			return errStopped
 		}
 		return nil

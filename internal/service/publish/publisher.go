@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	tickInterval = time.Second
+	passInterval = time.Second
 	workers      = 8
 	// A pass may take passTimeout, and timeoutPerFile more since it may have to list the table.
 	passTimeout    = 2 * time.Minute
@@ -49,7 +49,7 @@ type Objects interface {
 type Deps struct {
 	DB      DB
 	Objects Objects
-	// Replica is this process's name in holds.
+	// Replica is this process's name in leases.
 	Replica string
 	Hook    loop.Hook
 
@@ -110,7 +110,7 @@ func (p *Publisher) work() string {
 func (p *Publisher) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	work.Go(func() { p.passes.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, p.Log, p.work(), tickInterval, nil, p.startDuePasses) })
+	work.Go(func() { loop.Every(ctx, p.Log, p.work(), passInterval, nil, p.startDuePasses) })
 	work.Wait()
 }
 
@@ -145,15 +145,15 @@ func (p *Publisher) turn(ctx context.Context, tableID string) (again bool) {
 		again, err = p.publish(limited, tableID)
 		return err
 	})
-	// Leaving a table to another replica says nothing about how that one fares.
+	// Leaving a table to another replica is neither a success nor a failure.
 	if !errors.Is(err, errTaken) {
 		p.Health.Report(ctx, tableID, p.work(), err)
 	}
 	return again
 }
 
-// Publish makes one pass over a table: a tick and the format's maintenance, each if it is due. It does nothing while
-// another replica holds the table. again reports that a bound cut the pass short.
+// Publish makes one pass over a table: a step and the format's maintenance, each if it is due. It does nothing while
+// another replica has the lease. again reports that a bound cut the pass short.
 func (p *Publisher) Publish(ctx context.Context, tableID string) (again bool, err error) {
 	again, err = p.publish(ctx, tableID)
 	if errors.Is(err, errTaken) {

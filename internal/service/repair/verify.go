@@ -209,7 +209,7 @@ func (v *verification) checkFooter(ctx context.Context, file *datafile.Live) err
 	return err
 }
 
-// checkDeltaLog reads the state twice, since a publisher records each tick before it writes it.
+// checkDeltaLog reads the state twice, since a publisher records each publish step before it writes it.
 func (v *verification) checkDeltaLog(ctx context.Context) error {
 	before, surplus, err := findSurplus(ctx, v.stores, v.t)
 	if err != nil || surplus.Ahead == "" {

@@ -144,7 +144,7 @@ func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.
 func (s *Service) check(ctx context.Context, t *table.Table, commit *iceberg.Commit) (*txlog.Change, *table.Table, error) {
 	limited, cancel := context.WithTimeout(ctx, showTimeout)
 	defer cancel()
-	shown, err := s.Publisher.LastShown(limited, t)
+	published, err := s.Publisher.LastPublished(limited, t)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -161,7 +161,7 @@ func (s *Service) check(ctx context.Context, t *table.Table, commit *iceberg.Com
 			return nil, nil, err
 		}
 	}
-	change, err := s.readChange(ctx, next, commit, shown.Files(commit.Base))
+	change, err := s.readChange(ctx, next, commit, published.Files(commit.Base))
 	return change, next, err
 }
 

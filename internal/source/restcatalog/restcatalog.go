@@ -121,11 +121,11 @@ func (s *Service) Load(ctx context.Context, name string) (Loaded, error) {
 func (s *Service) show(ctx context.Context, t *table.Table, version int64) (Loaded, error) {
 	ctx, cancel := context.WithTimeout(ctx, showTimeout)
 	defer cancel()
-	shown, err := s.Publisher.Show(ctx, t, version)
+	published, err := s.Publisher.Publish(ctx, t, version)
 	if err != nil {
 		return Loaded{}, err
 	}
-	return Loaded{Table: t, Location: shown.Location, Metadata: shown.Metadata}, nil
+	return Loaded{Table: t, Location: published.Location, Metadata: published.Metadata}, nil
 }
 
 // Creation is a request to create a table, or only to describe it.

@@ -11,7 +11,7 @@ import (
 
 const filesPerPage = 5000
 
-// writeCheckpoint covers the newest Delta version. No tick runs meanwhile, which keeps that version listable however
+// writeCheckpoint covers the newest Delta version. No step runs meanwhile, which keeps that version listable however
 // short the retention.
 func (l *deltaLog) writeCheckpoint(ctx context.Context) (err error) {
 	made := checkpoint{Version: l.Versions - 1}
@@ -22,13 +22,13 @@ func (l *deltaLog) writeCheckpoint(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := l.pass.Step(CheckpointWritten); err != nil {
+	if err := l.pass.Reached(CheckpointWritten); err != nil {
 		return err
 	}
 	if err := l.putHint(ctx, made); err != nil {
 		return err
 	}
-	if err := l.pass.Step(HintWritten); err != nil {
+	if err := l.pass.Reached(HintWritten); err != nil {
 		return err
 	}
 	made.At = l.pass.Now()
@@ -37,13 +37,13 @@ func (l *deltaLog) writeCheckpoint(ctx context.Context) (err error) {
 }
 
 func (l *deltaLog) listInto(ctx context.Context, w io.Writer) (actions int64, err error) {
-	out, err := l.encoder(l.Shown).NewCheckpoint(w)
+	out, err := l.encoder(l.Published).NewCheckpoint(w)
 	if err != nil {
 		return 0, err
 	}
-	query := table.FileQuery{Range: page.Range{Limit: filesPerPage}, Version: l.Shown.Through, Pinned: true}
+	query := table.FileQuery{Range: page.Range{Limit: filesPerPage}, Version: l.Published.Through, Pinned: true}
 	for more := true; more; {
-		if err := l.pass.Hold(ctx); err != nil {
+		if err := l.pass.Renew(ctx); err != nil {
 			return 0, err
 		}
 		files, err := l.DB.Files(ctx, l.pass.Table.ID, query)

@@ -1,8 +1,8 @@
 // Package deltalog publishes each table that has a schema as a Delta table.
 //
 // Besides the rules of package publish, this must hold: versions are written in order, and only what lies before a
-// recorded checkpoint is deleted. A late PUT of a trimmed version misleads no reader. Its sender undoes it, and a late
-// _last_checkpoint too; in case it dies first, that is also checked from time to time.
+// recorded checkpoint is deleted. A replica that has lost its lease may still put a trimmed version, which misleads no
+// reader, or an old _last_checkpoint. It repairs both. In case it dies first, _last_checkpoint is also checked from time to time.
 package deltalog
 
 import (
@@ -24,7 +24,7 @@ import (
 	"github.com/weir/weir/storage/objects"
 )
 
-// The format's own steps of a pass, for a loop.Hook.
+// The format's own points of a pass, for a loop.Hook.
 const (
 	VersionWritten    = "delta: version written"
 	CheckpointWritten = "delta: checkpoint written"
@@ -78,7 +78,7 @@ func (l *deltaLog) State() ([]byte, error) { return json.Marshal(l.state) }
 func (l *deltaLog) DueAt() time.Time { return l.dueAt(l.pass.Table, l.pass.Lead()) }
 
 func (l *deltaLog) Behind() bool {
-	return l.behind(l.pass.Table) || l.pass.Released && !l.Shown.Releases
+	return l.behind(l.pass.Table) || l.pass.Released && !l.Published.Releases
 }
 
 func (l *deltaLog) Maintain(ctx context.Context) error {
@@ -100,7 +100,7 @@ func (l *deltaLog) Maintain(ctx context.Context) error {
 	return nil
 }
 
-func (l *deltaLog) Mend(ctx context.Context) error {
+func (l *deltaLog) Repair(ctx context.Context) error {
 	if l.Checkpoint.Version > 0 {
 		if err := l.Objects.Put(ctx, l.folder().Join(delta.HintName), l.Checkpoint.hint()); err != nil {
 			return err
@@ -115,9 +115,9 @@ func (l *deltaLog) Mend(ctx context.Context) error {
 
 func (l *deltaLog) folder() objectkey.Location { return l.pass.Table.Location.Join(delta.Folder) }
 
-// encoder spells the objects of a tick, from nothing but what is recorded or can never change.
-func (l *deltaLog) encoder(of tick) *delta.Encoder {
-	return delta.NewEncoder(l.pass.Table, delta.Tick{
+// encoder encodes the objects of a step, from nothing but what is recorded or can never change.
+func (l *deltaLog) encoder(of step) *delta.Encoder {
+	return delta.NewEncoder(l.pass.Table, delta.Step{
 		Through: of.Through, At: of.At, CreatedAt: l.CreatedAt, ColumnsAfter: l.columnsAfter(l.pass.Table, of.SchemaID),
 		SchemaID: of.SchemaID, Rules: of.Rules, Codec: of.Codec, Zoned: of.Zoned,
 	})

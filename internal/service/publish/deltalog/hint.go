@@ -41,15 +41,15 @@ func (l *deltaLog) hintCheckedNow(pause time.Duration) {
 }
 
 func (l *deltaLog) recheckHint(ctx context.Context) error {
-	if err := l.mendHint(ctx); err != nil {
+	if err := l.repairHint(ctx); err != nil {
 		return err
 	}
 	l.hintCheckedNow(2 * l.HintCheck.pause())
 	return l.pass.Save(ctx)
 }
 
-// mendHint writes only if it must, since its own PUT could be late too.
-func (l *deltaLog) mendHint(ctx context.Context) error {
+// repairHint writes only if it must, since its own PUT could be late too.
+func (l *deltaLog) repairHint(ctx context.Context) error {
 	stored, err := l.Objects.Get(ctx, l.folder().Join(delta.HintName), maxHintBytes)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) || bytes.Equal(stored, l.Checkpoint.hint()) {
 		return err

@@ -34,14 +34,14 @@ func (w *world) opened() (version, files int) {
 func TestAnotherReplicaFinishesAStoppedPass(t *testing.T) {
 	t.Parallel()
 	stops := []struct {
-		step   string
+		change string
 		passes int
 	}{
 		{publish.Recorded, 0}, {deltalog.VersionWritten, 0}, {deltalog.VersionWritten, 1}, {deltalog.VersionWritten, 2},
 		{publish.Published, 0}, {deltalog.CheckpointWritten, 0}, {deltalog.HintWritten, 0},
 	}
 	for _, stop := range stops {
-		t.Run(fmt.Sprint(stop.step, stop.passes), func(t *testing.T) {
+		t.Run(fmt.Sprint(stop.change, stop.passes), func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, idSchema)
 			w.publish()
@@ -51,13 +51,13 @@ func TestAnotherReplicaFinishesAStoppedPass(t *testing.T) {
 			w.env.Exec(`UPDATE publications SET state = jsonb_set(state::jsonb, '{tail}', '{"actions": 1000000}')::json`) // a checkpoint is due
 
 			w.endHold()
-			_, err := w.newPublisher(stopAt(stop.step, stop.passes)).Publish(t.Context(), w.id)
+			_, err := w.newPublisher(stopAt(stop.change, stop.passes)).Publish(t.Context(), w.id)
 			weirtest.Equal(t, "the pass stopped", errors.Is(err, errStopped), true)
 			written := w.objects()
 			w.replay()
 
-			// Neither a new commit nor a new column may get into the recorded tick.
-			if stop.step == publish.Recorded || stop.step == deltalog.VersionWritten {
+			// Neither a new commit nor a new column may get into the recorded step.
+			if stop.change == publish.Recorded || stop.change == deltalog.VersionWritten {
 				weirtest.Equal(t, "published version", w.env.Table(name).Cursors["delta"], 0)
 				w.add(1)
 				w.Patch(name, strings.Replace(twoColumns, "]", `, {"name": "last", "type": "date"}]`, 1))
@@ -80,8 +80,8 @@ func TestAnotherReplicaFinishesAStoppedPass(t *testing.T) {
 
 func TestAStalledReplicaUndoesItsLatePuts(t *testing.T) {
 	t.Parallel()
-	for _, step := range []string{publish.Recorded, deltalog.CheckpointWritten} {
-		t.Run(step, func(t *testing.T) {
+	for _, change := range []string{publish.Recorded, deltalog.CheckpointWritten} {
+		t.Run(change, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, noCompaction)
 			w.advance(19)
@@ -97,7 +97,7 @@ func TestAStalledReplicaUndoesItsLatePuts(t *testing.T) {
 				kept = w.names()
 			})
 			stalled := w.newPublisher(func(reached string) error {
-				if reached == step {
+				if reached == change {
 					overtake()
 				}
 				return nil
@@ -156,7 +156,7 @@ func TestAppendsAndRemovalsGetVersionsApart(t *testing.T) {
 		w.endHold()
 		_, err := w.newPublisher(stopAt(publish.Recorded, 0)).Publish(t.Context(), w.id)
 		weirtest.Equal(t, "the pass stopped", errors.Is(err, errStopped), true)
-		// A tick that began under older rules must come out as it would have then.
+		// A step that began under older rules must come out as it would have then.
 		w.env.Exec(`UPDATE publications SET state = jsonb_set(state::jsonb, '{pending,rules}', $1::text::jsonb)::json`, rules)
 		w.endHold()
 		w.publish()
@@ -240,8 +240,8 @@ func TestLargeCommitsTakeSeveralTicks(t *testing.T) {
 	w.env.Exec(`UPDATE publications SET state = jsonb_set(state::jsonb, '{tail,actions}', '1000000')::json`)
 	w.publish()
 	weirtest.Equal(t, "the hint", w.hint(), 2)
-	_, shown := w.opened()
-	weirtest.Equal(t, "files", shown, commits*files)
+	_, published := w.opened()
+	weirtest.Equal(t, "files", published, commits*files)
 }
 
 func TestTrimmingKeepsWhatRetentionCovers(t *testing.T) {

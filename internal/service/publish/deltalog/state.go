@@ -30,20 +30,20 @@ const (
 	// However short the retention, a reader has this long to load the log that it has listed.
 	readerGrace  = 5 * time.Second
 	gracePerFile = 20 * time.Microsecond
-	// trimSteps is how many checkpoints are remembered for each period of retention.
-	trimSteps = 16
+	// stopsPerPeriod is how many checkpoints are remembered for each period of retention.
+	stopsPerPeriod = 16
 )
 
 // state is how far a table's Delta log has come. Times are on Postgres's clock.
 type state struct {
 	FormatVersion int       `json:"formatVersion"`
 	CreatedAt     time.Time `json:"createdAt"`
-	// Versions counts the Delta versions of finished ticks, and so is the number of the next.
+	// Versions counts the Delta versions of finished steps, and so is the number of the next.
 	Versions int64 `json:"versions"`
-	// Shown is the last finished tick, which readers see. Pending is the one being written.
-	Shown   tick  `json:"shown"`
-	Pending *tick `json:"pending,omitzero"`
-	// ColumnsAfter has, for each column shown, the last log version that was published without it.
+	// Published is the last finished step, which readers see. Pending is the one being written.
+	Published step  `json:"shown"`
+	Pending   *step `json:"pending,omitzero"`
+	// ColumnsAfter has, for each published column, the last log version that was published without it.
 	ColumnsAfter []int64 `json:"columnsAfter"`
 
 	// Checkpoint is the newest, and Tail what a reader must replay after it.
@@ -56,16 +56,16 @@ type state struct {
 	HintCheck hintCheck    `json:"hintCheck,omitzero"`
 }
 
-// tick is one round of publishing. It covers the table's log from the end of the tick before it through the version
+// step is the record of a publish step. It covers the table's log from the end of the step before it through the version
 // Through.
-type tick struct {
+type step struct {
 	Through  int64       `json:"through"`
 	At       time.Time   `json:"at"`
 	SchemaID int         `json:"schemaId"`
 	Rules    delta.Rules `json:"rules,omitzero"`
 	Codec    table.Codec `json:"codec,omitzero"`
 	Zoned    bool        `json:"zoned,omitzero"`
-	// Releases ends the tick with a version that lets other writers in.
+	// Releases ends the step with a version that lets other writers in.
 	Releases bool `json:"releases,omitzero"`
 }
 
@@ -98,7 +98,7 @@ func decodeState(stored []byte, now time.Time) (state, error) {
 	return s, err
 }
 
-// pullBack keeps times from before a step of the clock from putting off checkpoints and trimming. A checkpoint may
+// pullBack keeps times from before a jump of the clock from putting off checkpoints and trimming. A checkpoint may
 // come early, but readers keep their time before a trim.
 func (s *state) pullBack(now time.Time) {
 	if s.Checkpoint.At.After(now) {
@@ -117,28 +117,28 @@ func (s *state) pullBack(now time.Time) {
 	}
 }
 
-// finish records that the pending tick is done, and how many versions and actions it wrote.
+// finish records that the pending step is done, and how many versions and actions it wrote.
 func (s *state) finish(t *table.Table, versions, actions int64) {
 	s.ColumnsAfter = s.columnsAfter(t, s.Pending.SchemaID)
-	s.Shown = *s.Pending
+	s.Published = *s.Pending
 	s.Pending = nil
 	s.Versions += versions
 	s.Tail.Actions += actions
 	if s.Tail.Since.IsZero() && versions > 0 && s.Versions > 1 {
-		s.Tail.Since = s.Shown.At
+		s.Tail.Since = s.Published.At
 	}
 }
 
 // columnsAfter extends ColumnsAfter to the columns of a schema.
 func (s *state) columnsAfter(t *table.Table, schemaID int) []int64 {
 	columns := len(t.SchemaAt(schemaID))
-	return slices.Concat(s.ColumnsAfter, slices.Repeat([]int64{s.Shown.Through}, columns-len(s.ColumnsAfter)))
+	return slices.Concat(s.ColumnsAfter, slices.Repeat([]int64{s.Published.Through}, columns-len(s.ColumnsAfter)))
 }
 
 // checkpointed records a new checkpoint. Of checkpoints that come close together, only the last stays in Stops.
 func (s *state) checkpointed(t *table.Table, made checkpoint) {
 	n := len(s.Stops)
-	if n >= 4*trimSteps || n >= 2 && s.Stops[n-1].At.Sub(s.Stops[n-2].At) < keepFor(t)/trimSteps {
+	if n >= 4*stopsPerPeriod || n >= 2 && s.Stops[n-1].At.Sub(s.Stops[n-2].At) < keepFor(t)/stopsPerPeriod {
 		s.Stops = s.Stops[:n-1]
 	}
 	s.Checkpoint = made
@@ -156,11 +156,11 @@ func keepFor(t *table.Table) time.Duration {
 }
 
 // lacksSchema reports whether the Delta log needs a version for a schema.
-func (s *state) lacksSchema(id int) bool { return s.Versions == 0 || s.Shown.SchemaID != id }
+func (s *state) lacksSchema(id int) bool { return s.Versions == 0 || s.Published.SchemaID != id }
 
 // behind reports whether the table has versions or columns that the Delta log does not show yet.
 func (s *state) behind(t *table.Table) bool {
-	return s.Pending != nil || s.Shown.Through < t.Version || s.lacksSchema(t.Schemas.CurrentID)
+	return s.Pending != nil || s.Published.Through < t.Version || s.lacksSchema(t.Schemas.CurrentID)
 }
 
 // checkpointAt is when the next checkpoint is due.

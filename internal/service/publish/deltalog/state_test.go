@@ -7,11 +7,11 @@ import (
 	"github.com/weir/weir/internal/model/table"
 )
 
-// An hour of one tick a second.
+// An hour of one step a second.
 func TestCheckpointsKeepPaceWithTheTable(t *testing.T) {
 	for _, c := range []struct {
 		what                  string
-		files, actionsPerTick int64
+		files, actionsPerStep int64
 		logSeconds            table.Seconds
 		least, most           int
 	}{
@@ -26,13 +26,13 @@ func TestCheckpointsKeepPaceWithTheTable(t *testing.T) {
 		s, now, checkpoints := state{Versions: 1}, time.Unix(1e9, 0), 0
 		for range 3600 {
 			now = now.Add(time.Second)
-			s.Pending = &tick{At: now}
-			if s.finish(of, 1, c.actionsPerTick); !now.Before(s.checkpointAt(of)) {
+			s.Pending = &step{At: now}
+			if s.finish(of, 1, c.actionsPerStep); !now.Before(s.checkpointAt(of)) {
 				s.checkpointed(of, checkpoint{Version: s.Versions - 1, At: now})
 				checkpoints++
 			}
 		}
-		if checkpoints < c.least || checkpoints > c.most || len(s.Stops) > 4*trimSteps {
+		if checkpoints < c.least || checkpoints > c.most || len(s.Stops) > 4*stopsPerPeriod {
 			t.Errorf("%s: %d checkpoints and %d stops, want %d to %d checkpoints", c.what, checkpoints, len(s.Stops), c.least, c.most)
 		}
 	}

@@ -13,10 +13,10 @@ const maxDeletes = 1000
 
 // trim deletes some of what lies before the newest checkpoint that is older than the retention.
 func (l *deltaLog) trim(ctx context.Context) error {
-	if err := l.pass.Hold(ctx); err != nil {
+	if err := l.pass.Renew(ctx); err != nil {
 		return err
 	}
-	if err := l.mendHint(ctx); err != nil {
+	if err := l.repairHint(ctx); err != nil {
 		return err
 	}
 	stop := 0
@@ -28,7 +28,7 @@ func (l *deltaLog) trim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := l.pass.Step(Trimmed); err != nil {
+	if err := l.pass.Reached(Trimmed); err != nil {
 		return err
 	}
 	if !done {

@@ -49,10 +49,10 @@ func newWorld(t testing.TB, settings string) *world {
 	return w
 }
 
-// stopAt lets a step pass so many times.
-func stopAt(step string, passes int) loop.Hook {
+// stopAt lets a change pass so many times.
+func stopAt(change string, passes int) loop.Hook {
 	return func(reached string) error {
-		if reached != step {
+		if reached != change {
 			return nil
 		}
 		if passes == 0 {

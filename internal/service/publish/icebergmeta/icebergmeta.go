@@ -1,10 +1,10 @@
 // Package icebergmeta keeps the Iceberg metadata of the tables that clients load.
 //
-// Unlike Delta's log, this metadata is found only through Postgres. So it needs neither a hold nor a cursor:
+// Unlike Delta's log, this metadata is found only through Postgres. So it needs neither a lease nor a cursor:
 //
-//   - A tick writes objects under names never used before, and then saves the state by compare-and-set. Any replica may
-//     tick for its own requests; one that loses leaves only garbage.
-//   - If clean-up has passed the last tick, the next one starts afresh from the live files.
+//   - A publish step writes objects under names never used before, and then saves the state by compare-and-set. Any replica
+//     may take one for its own requests. One that loses the race leaves only unreferenced objects, which a sweep deletes.
+//   - If clean-up has passed the last step, the next one starts afresh from the live files.
 //   - A snapshot leaves the metadata before clean-up may delete its files, and an object stays for the retention after that.
 package icebergmeta
 
@@ -34,8 +34,8 @@ const (
 	// publication names the state's row, and work this work in a table's last error.
 	publication, work = "iceberg", "publishing as Iceberg"
 	workers           = 8
-	// shownTables and cachedManifests bound what a replica keeps in memory.
-	shownTables, cachedManifests = 256, 128
+	// cachedTables and cachedManifests bound what a replica keeps in memory.
+	cachedTables, cachedManifests = 256, 128
 )
 
 // DB is what the publisher asks of Postgres.
@@ -66,8 +66,8 @@ type Deps struct {
 	Log     *slog.Logger
 }
 
-// Shown is a table's metadata at one moment.
-type Shown struct {
+// Published is a table's metadata at one moment.
+type Published struct {
 	// Location is that of the file which holds Metadata.
 	Location string
 	Metadata []byte
@@ -75,7 +75,7 @@ type Shown struct {
 }
 
 // Files counts those of a snapshot, or gives -1 if it has expired.
-func (s *Shown) Files(snapshotID int64) int64 {
+func (s *Published) Files(snapshotID int64) int64 {
 	for _, snapshot := range s.state.Snapshots {
 		if snapshot.ID == snapshotID {
 			return snapshot.Files
@@ -88,7 +88,7 @@ func (s *Shown) Files(snapshotID int64) int64 {
 type Publisher struct {
 	Deps
 	passes, sweeps *loop.Pool
-	shown          *lru.Cache[string, *Shown]
+	published      *lru.Cache[string, *Published]
 	// entries has those of small manifests, by name.
 	entries *lru.Cache[string, []iceberg.Entry]
 
@@ -99,15 +99,15 @@ type Publisher struct {
 
 // outcome is how a pass has ended, once done is closed.
 type outcome struct {
-	done  chan struct{}
-	shown *Shown
-	err   error
+	done      chan struct{}
+	published *Published
+	err       error
 }
 
 // New makes the publisher. TableUpdated must be called with every update of the table cache.
 func New(deps Deps) *Publisher {
 	p := &Publisher{Deps: deps, next: map[string]*outcome{}}
-	p.shown, _ = lru.New[string, *Shown](shownTables) // only a size below 1 fails
+	p.published, _ = lru.New[string, *Published](cachedTables) // only a size below 1 fails
 	p.entries, _ = lru.New[string, []iceberg.Entry](cachedManifests)
 	p.passes = loop.NewPool(workers, p.turn)
 	p.sweeps = loop.NewGuardedPool(2, deps.Log, p.maintain)
@@ -132,23 +132,23 @@ func (p *Publisher) TableUpdated(u table.Update) {
 	}
 }
 
-// LastShown is Show, but is content with whatever metadata this replica has.
-func (p *Publisher) LastShown(ctx context.Context, t *table.Table) (*Shown, error) {
-	shown, ok := p.shown.Get(t.ID)
+// LastPublished returns the metadata that this replica has cached, however old, and else calls Publish.
+func (p *Publisher) LastPublished(ctx context.Context, t *table.Table) (*Published, error) {
+	published, ok := p.published.Get(t.ID)
 	if ok {
-		return shown, nil
+		return published, nil
 	}
-	return p.Show(ctx, t, 0)
+	return p.Publish(ctx, t, 0)
 }
 
-// Show returns metadata that is at least as new as the table, and as the version. Those who wait share one tick.
-func (p *Publisher) Show(ctx context.Context, t *table.Table, version int64) (*Shown, error) {
+// Publish returns metadata that is at least as new as the table, and as the version. Those who wait share one step.
+func (p *Publisher) Publish(ctx context.Context, t *table.Table, version int64) (*Published, error) {
 	if err := iceberg.CheckPartitions(t); err != nil {
 		return nil, err
 	}
-	shown, ok := p.shown.Get(t.ID)
-	if ok && shown.state.Through >= version && !shown.state.behind(t, p.Clock.Earliest()) {
-		return shown, nil
+	published, ok := p.published.Get(t.ID)
+	if ok && published.state.Through >= version && !published.state.behind(t, p.Clock.Earliest()) {
+		return published, nil
 	}
 	p.mu.Lock()
 	next := p.next[t.ID]
@@ -160,7 +160,7 @@ func (p *Publisher) Show(ctx context.Context, t *table.Table, version int64) (*S
 	p.passes.Kick(t.ID)
 	select {
 	case <-next.done:
-		return next.shown, next.err
+		return next.published, next.err
 	case <-ctx.Done():
 		return nil, fault.Errorf(fault.Unavailable, "the table's Iceberg metadata is still being written")
 	}
@@ -175,19 +175,19 @@ func (p *Publisher) turn(ctx context.Context, tableID string) (again bool) {
 		return false
 	}
 	next.err = loop.Guard(p.Log, func() (err error) {
-		next.shown, err = p.catchUp(ctx, tableID)
+		next.published, err = p.catchUp(ctx, tableID)
 		return err
 	})
 	if next.err == nil {
-		p.shown.Add(tableID, next.shown)
+		p.published.Add(tableID, next.published)
 	}
 	close(next.done)
 	p.Health.Report(ctx, tableID, work, next.err)
 	return false
 }
 
-// catchUp ticks until the metadata is as new as the table was at the start.
-func (p *Publisher) catchUp(ctx context.Context, tableID string) (*Shown, error) {
+// catchUp publishes until the metadata is as new as the table was at the start.
+func (p *Publisher) catchUp(ctx context.Context, tableID string) (*Published, error) {
 	var wanted *table.Table
 	var since time.Time
 	for {
@@ -202,25 +202,25 @@ func (p *Publisher) catchUp(ctx context.Context, tableID string) (*Shown, error)
 			return p.read(ctx, pass)
 		}
 		start := time.Now()
-		shown, err := pass.tick(ctx)
+		published, err := pass.step(ctx)
 		p.Metrics.Iceberg.Observe(start, err)
-		if err != nil || shown != nil && !shown.state.behind(wanted, since) {
-			return shown, err
+		if err != nil || published != nil && !published.state.behind(wanted, since) {
+			return published, err
 		}
 	}
 }
 
-// read fetches the metadata that an earlier tick has written.
-func (p *Publisher) read(ctx context.Context, pass *pass) (*Shown, error) {
+// read fetches the metadata that an earlier step has written.
+func (p *Publisher) read(ctx context.Context, pass *pass) (*Published, error) {
 	at := pass.folder().Join(pass.Metadata)
-	shown, ok := p.shown.Peek(pass.table.ID)
-	if ok && shown.Location == at.String() {
-		return &Shown{Location: shown.Location, Metadata: shown.Metadata, state: pass.state}, nil
+	published, ok := p.published.Peek(pass.table.ID)
+	if ok && published.Location == at.String() {
+		return &Published{Location: published.Location, Metadata: published.Metadata, state: pass.state}, nil
 	}
 	data, err := pass.get(ctx, pass.Metadata)
 	if isLost(err) {
 		pass.lost = true
-		return pass.tickUntilSaved(ctx)
+		return pass.publishUntilSaved(ctx)
 	}
-	return &Shown{Location: at.String(), Metadata: data, state: pass.state}, err
+	return &Published{Location: at.String(), Metadata: data, state: pass.state}, err
 }

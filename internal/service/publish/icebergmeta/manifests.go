@@ -22,16 +22,16 @@ const (
 // versions bounds those that added some files.
 type versions struct{ first, last int64 }
 
-// apply adds the snapshot for the first of the steps that are left.
-func (p *pass) apply(ctx context.Context, left []*netting.Step) error {
-	step := left[0]
-	version := max(step.Last, iceberg.VersionOf(p.newest().ID))
+// apply adds the snapshot for the first of the changes that are left.
+func (p *pass) apply(ctx context.Context, left []*netting.Change) error {
+	change := left[0]
+	version := max(change.Last, iceberg.VersionOf(p.newest().ID))
 	if len(left) == 1 {
 		version = p.Through
 	}
 	next := p.begin(p.table, version, p.now)
 	p.retire(&next, func(m *iceberg.Manifest) bool { return m.Live() == 0 })
-	removed, err := p.remove(ctx, &next, step.Removed)
+	removed, err := p.remove(ctx, &next, change.Removed)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (p *pass) apply(ctx context.Context, left []*netting.Step) error {
 	}
 	var added totals
 	var entries []iceberg.Entry
-	for _, file := range step.Added() {
+	for _, file := range change.Added() {
 		entry, err := p.codec.Added(file, &next.Snapshot)
 		if err != nil {
 			return err
@@ -49,28 +49,28 @@ func (p *pass) apply(ctx context.Context, left []*netting.Step) error {
 		added.add(entry)
 	}
 	slices.SortFunc(entries, func(a, b iceberg.Entry) int { return strings.Compare(a.Path, b.Path) })
-	if err := p.write(ctx, &next, entries, versions{step.First, step.Last}); err != nil {
+	if err := p.write(ctx, &next, entries, versions{change.First, change.Last}); err != nil {
 		return err
 	}
 	var own map[string]string
-	if step.Alone != nil {
-		next.Sink, own = step.Alone.Base.Sink, step.Alone.Base.Summary
+	if change.Alone != nil {
+		next.Sink, own = change.Alone.Base.Sink, change.Alone.Base.Summary
 	}
-	next.summarize(operationOf(step), added, removed, own)
+	next.summarize(operationOf(change), added, removed, own)
 	err = p.writeList(ctx, &next)
-	// Steps are not in the order of their versions, and the snapshot before lacks all that are left.
-	oldest := slices.MinFunc(left, func(a, b *netting.Step) int { return cmp.Compare(a.First, b.First) })
+	// Changes are not in the order of their versions, and the snapshot before lacks all that are left.
+	oldest := slices.MinFunc(left, func(a, b *netting.Change) int { return cmp.Compare(a.First, b.First) })
 	p.add(next, oldest.First, oldest.FirstAt)
 	return err
 }
 
-func operationOf(step *netting.Step) string {
+func operationOf(change *netting.Change) string {
 	switch {
-	case step.Compaction:
+	case change.Compaction:
 		return compactions
-	case len(step.Removed) == 0:
+	case len(change.Removed) == 0:
 		return appends
-	case len(step.Added()) == 0:
+	case len(change.Added()) == 0:
 		return deletes
 	}
 	return overwrites
@@ -78,7 +78,7 @@ func operationOf(step *netting.Step) string {
 
 // startAfresh adds one snapshot that overwrites the table with its live files.
 func (p *pass) startAfresh(ctx context.Context) error {
-	before, shownThrough := p.newest(), p.Through
+	before, publishedThrough := p.newest(), p.Through
 	p.Through = p.table.Version
 	next := p.begin(p.table, p.Through, p.now)
 	p.retire(&next, func(*iceberg.Manifest) bool { return true })
@@ -112,8 +112,8 @@ func (p *pass) startAfresh(ctx context.Context) error {
 	}
 	next.summarize(operation, added, totals{before.Files, before.Rows, before.Bytes}, nil)
 	err := p.writeList(ctx, &next)
-	// The versions in between came after the last tick, at times that are not known.
-	p.add(next, shownThrough+1, p.At)
+	// The versions in between came after the last step, at times that are not known.
+	p.add(next, publishedThrough+1, p.At)
 	return err
 }
 
@@ -236,7 +236,7 @@ func (p *pass) entriesOf(ctx context.Context, m *iceberg.Manifest) ([]iceberg.En
 	if cached {
 		return entries, nil
 	}
-	// This very tick may be writing it.
+	// This very step may be writing it.
 	if err := p.puts.Wait(); err != nil {
 		return nil, err
 	}

@@ -117,16 +117,16 @@ func TestTheNewestSnapshotHasTheLiveFiles(t *testing.T) {
 		w := newWorld(t)
 		for range rapid.IntRange(1, 20).Draw(r, "steps") {
 			live, change := w.DB.Paths(w.id), w.adding()
-			step := rapid.IntRange(0, 5).Draw(r, "step")
+			move := rapid.IntRange(0, 5).Draw(r, "step")
 			switch {
-			case step == 0:
+			case move == 0:
 				w.publish()
-			case step == 1 && len(live) > 1:
+			case move == 1 && len(live) > 1:
 				w.compact(live[:2]...)
-			case step == 2 && len(live) > 0:
+			case move == 2 && len(live) > 0:
 				change.Remove = []string{rapid.SampledFrom(live).Draw(r, "removed")}
 				w.commit(change)
-			case step == 3:
+			case move == 3:
 				change.Base = &txlog.Base{Version: w.DB.Table(w.id).Version, Sink: "sink"}
 				w.commit(change)
 			default:

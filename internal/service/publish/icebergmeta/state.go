@@ -22,7 +22,7 @@ const (
 // state is what a table's metadata is made from. Times are on Postgres's clock.
 type state struct {
 	FormatVersion int `json:"formatVersion"`
-	// Through is the last version that it shows. Revision and Settings describe the table as the last tick found it.
+	// Through is the last version that it shows. Revision and Settings describe the table as the last step found it.
 	Through  int64  `json:"through"`
 	Revision int64  `json:"revision"`
 	Settings string `json:"settings"`
@@ -115,8 +115,8 @@ func (s *state) expire(t *table.Table, now, earliest time.Time) {
 		s.Snapshots = s.Snapshots[1:]
 	}
 	for _, sink := range t.Sinks {
-		isShown := slices.ContainsFunc(s.Snapshots, func(s snapshot) bool { return s.Sink == sink.Sink && iceberg.VersionOf(s.ID) >= sink.Version })
-		if isShown || sink.Version > s.Through {
+		isPublished := slices.ContainsFunc(s.Snapshots, func(s snapshot) bool { return s.Sink == sink.Sink && iceberg.VersionOf(s.ID) >= sink.Version })
+		if isPublished || sink.Version > s.Through {
 			continue
 		}
 		last := s.newest()

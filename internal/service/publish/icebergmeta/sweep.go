@@ -21,7 +21,7 @@ const (
 )
 
 // mark records what the metadata referred to at one time. Older objects that it leaves out can never be referred to again:
-// a tick that had written them by then has lost its race against the mark's save.
+// a step that had written them by then has lost its race against the mark's save.
 type mark struct {
 	At   time.Time `json:"at"`
 	Kept []string  `json:"kept"`
@@ -54,7 +54,7 @@ func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
 	}
 	swept := pass.Mark
 	if swept.dueIn(pass.table, pass.earliest()) > 0 && !swept.At.After(pass.now) {
-		_, err := p.DB.LeasePublication(ctx, pass.hold(), nil) // the retention may have changed
+		_, err := p.DB.LeasePublication(ctx, pass.lease(), nil) // the retention may have changed
 		return err
 	}
 	if !swept.At.After(pass.now) { // else the clock has stepped back, and new objects would look old
@@ -62,7 +62,7 @@ func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
 			return err
 		}
 	}
-	if _, err := p.Show(ctx, pass.table, 0); err != nil {
+	if _, err := p.Publish(ctx, pass.table, 0); err != nil {
 		return err
 	}
 	for {

@@ -22,12 +22,12 @@ import (
 )
 
 const (
-	// A tick ends with the version that reaches one of these bounds.
-	maxTickSteps, maxTickBytes = 16, 4 << 20
+	// A step ends with the version that reaches one of these bounds.
+	maxStepChanges, maxStepBytes = 16, 4 << 20
 	// Beyond maxLag versions, and one more for every filesPerVersion files, listing the table is cheaper than reading its log.
 	maxLag, filesPerVersion = 2000, 50
 
-	tickTimeout, timeoutPerFile = time.Minute, time.Millisecond
+	stepTimeout, timeoutPerFile = time.Minute, time.Millisecond
 	concurrentPuts              = 8
 )
 
@@ -47,12 +47,12 @@ type pass struct {
 	released bool
 	// lost is set once an object that the state names has been found missing.
 	lost bool
-	// puts run while the tick goes on.
+	// puts run while the step goes on.
 	puts *errgroup.Group
 }
 
 func (p *Publisher) open(ctx context.Context, tableID string) (*pass, error) {
-	ctx, cancel := context.WithTimeout(ctx, tickTimeout)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	row, err := p.DB.Publication(ctx, tableID, publication)
 	if err != nil {
@@ -71,12 +71,12 @@ func (p *pass) folder() objectkey.Location { return p.table.Location.Join(iceber
 func isLost(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
 func (p *pass) get(ctx context.Context, name string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, tickTimeout)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	return p.Objects.Get(ctx, p.folder().Join(name), math.MaxInt32)
 }
 
-// put starts to store an object, and returns its name. That begins with the time, by which a sweep goes.
+// put starts to store an object, and returns its name. The name starts with the time, so that a sweep can list old objects first.
 func (p *pass) put(ctx context.Context, ending string, data []byte) string {
 	name := timePrefix(p.now) + "-" + ident.NewID() + ending
 	p.puts.Go(func() error { return p.Objects.Put(ctx, p.folder().Join(name), data) })
@@ -85,18 +85,18 @@ func (p *pass) put(ctx context.Context, ending string, data []byte) string {
 
 func timePrefix(at time.Time) string { return fmt.Sprintf("%013d", at.UnixMilli()) }
 
-// tickUntilSaved is tick for one who has no other use for a lost race.
-func (p *pass) tickUntilSaved(ctx context.Context) (*Shown, error) {
-	shown, err := p.tick(ctx)
-	if shown == nil && err == nil {
+// publishUntilSaved writes metadata. If another replica has saved first, it reloads and retries.
+func (p *pass) publishUntilSaved(ctx context.Context) (*Published, error) {
+	published, err := p.step(ctx)
+	if published == nil && err == nil {
 		return p.catchUp(ctx, p.table.ID)
 	}
-	return shown, err
+	return published, err
 }
 
-// tick writes the next metadata. It returns nil if another replica has saved first.
-func (p *pass) tick(ctx context.Context) (shown *Shown, err error) {
-	ctx, cancel := context.WithTimeout(ctx, tickTimeout+time.Duration(p.table.Files)*timeoutPerFile)
+// step writes the next metadata. It returns nil if another replica has saved first.
+func (p *pass) step(ctx context.Context) (published *Published, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout+time.Duration(p.table.Files)*timeoutPerFile)
 	defer cancel()
 	p.puts = new(errgroup.Group)
 	p.puts.SetLimit(concurrentPuts)
@@ -126,7 +126,7 @@ func (p *pass) tick(ctx context.Context) (shown *Shown, err error) {
 	if !saved {
 		return nil, err
 	}
-	return &Shown{Location: p.folder().Join(p.Metadata).String(), Metadata: metadata, state: p.state}, nil
+	return &Published{Location: p.folder().Join(p.Metadata).String(), Metadata: metadata, state: p.state}, nil
 }
 
 // save also records when the next sweep is due.
@@ -138,10 +138,10 @@ func (p *pass) save(ctx context.Context) (saved bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return p.DB.LeasePublication(ctx, p.hold(), encoded)
+	return p.DB.LeasePublication(ctx, p.lease(), encoded)
 }
 
-func (p *pass) hold() table.PublicationLease {
+func (p *pass) lease() table.PublicationLease {
 	return table.PublicationLease{TableID: p.table.ID, Name: publication, Revision: p.revision, For: p.Mark.dueIn(p.table, p.earliest())}
 }
 
@@ -167,7 +167,7 @@ func (p *pass) follow(ctx context.Context) error {
 		return errStartAfresh
 	}
 	// A sink finds its progress in the summaries of its own snapshots.
-	changes := netting.Log{Options: netting.Options{Alone: func(c *txlog.Applied) bool { return c.Base != nil && c.Base.Sink != "" }}}
+	netted := netting.Log{Options: netting.Options{Alone: func(c *txlog.Applied) bool { return c.Base != nil && c.Base.Sink != "" }}}
 	var firstChange *txlog.Entry
 	size := 0
 	for version, err := range p.History.Read(ctx, t.ID, p.Through, t.Version) {
@@ -178,24 +178,24 @@ func (p *pass) follow(ctx context.Context) error {
 			return err
 		}
 		for i := range version.Commits {
-			changes.Add(&version.Commits[i], &version.Entry)
+			netted.Add(&version.Commits[i], &version.Entry)
 			if firstChange == nil && version.Commits[i].Kind() == txlog.Changing {
 				firstChange = &version.Entry
 			}
 		}
 		p.Through = version.Version
 		size += version.Bytes
-		if size >= maxTickBytes || len(changes.Steps()) >= maxTickSteps {
+		if size >= maxStepBytes || len(netted.Changes()) >= maxStepChanges {
 			break
 		}
 	}
-	steps := changes.Steps()
+	changes := netted.Changes()
 	// A commit that might have changed rows needs a snapshot even if it has not, or no writer could show that it has seen it.
-	if len(steps) == 0 && firstChange != nil {
-		steps = append(steps, &netting.Step{First: firstChange.Version, FirstAt: firstChange.CommittedAt})
+	if len(changes) == 0 && firstChange != nil {
+		changes = append(changes, &netting.Change{First: firstChange.Version, FirstAt: firstChange.CommittedAt})
 	}
-	for i := range steps {
-		if err := p.apply(ctx, steps[i:]); err != nil {
+	for i := range changes {
+		if err := p.apply(ctx, changes[i:]); err != nil {
 			return err
 		}
 	}

@@ -12,28 +12,28 @@ import (
 )
 
 const (
-	// holdFor outlasts the pause between ticks, so that a busy table stays with one replica.
-	holdFor = 4 * time.Second
-	// RenewAfter is how long work may go on between two calls of Hold.
+	// leaseFor outlasts the pause between steps, so that a busy table stays with one replica.
+	leaseFor = 4 * time.Second
+	// RenewAfter is how long work may go on between two calls of Renew.
 	RenewAfter = time.Second
 )
 
-// Hold keeps other replicas away during long work, and stops one that has been overtaken.
-func (p *Pass) Hold(ctx context.Context) error {
+// Renew extends the lease during long work. It fails if another replica has taken over.
+func (p *Pass) Renew(ctx context.Context) error {
 	if time.Since(p.renewedAt) < RenewAfter {
 		return nil
 	}
 	p.renewedAt = time.Now()
-	return takenUnless(p.publisher.DB.LeasePublication(ctx, p.hold, nil))
+	return takenUnless(p.publisher.DB.LeasePublication(ctx, p.lease, nil))
 }
 
-// keepHolding covers an upload, which has no pauses in which to call Hold.
-func (p *Pass) keepHolding(ctx context.Context) (stop func()) {
+// keepRenewing covers an upload, which has no pauses in which to call Renew.
+func (p *Pass) keepRenewing(ctx context.Context) (stop func()) {
 	waiting, cancel := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		for loop.Sleep(waiting, RenewAfter) {
-			_ = p.Hold(ctx) // the next save tells if the hold was lost
+			_ = p.Renew(ctx) // the next save tells if the lease was lost
 		}
 	})
 	return func() {
@@ -45,7 +45,7 @@ func (p *Pass) keepHolding(ctx context.Context) (stop func()) {
 // Save stores the publication's state, unless another replica has done so meanwhile.
 func (p *Pass) Save(ctx context.Context) error {
 	return p.saveWith(func(state []byte) error {
-		return takenUnless(p.publisher.DB.LeasePublication(ctx, p.hold, state))
+		return takenUnless(p.publisher.DB.LeasePublication(ctx, p.lease, state))
 	})
 }
 
@@ -55,8 +55,8 @@ func (p *Pass) saveAndMoveCursor(ctx context.Context, through int64) error {
 	}
 	return p.saveWith(func(state []byte) error {
 		_, err := p.publisher.Gate.Change(ctx, p.Table.ID, tablestate.Need{}, func(tx Tx) error {
-			retention.MoveCursor(tx.State(), p.hold.Name, through)
-			return takenUnless(tx.SavePublication(ctx, p.hold, state))
+			retention.MoveCursor(tx.State(), p.lease.Name, through)
+			return takenUnless(tx.SavePublication(ctx, p.lease, state))
 		})
 		return err
 	})
@@ -71,7 +71,7 @@ func (p *Pass) saveWith(store func(state []byte) error) error {
 	if err := store(state); err != nil {
 		return err
 	}
-	p.hold.Revision++
+	p.lease.Revision++
 	p.unconfirmed = false
 	return nil
 }

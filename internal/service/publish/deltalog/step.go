@@ -1,0 +1,119 @@
+package deltalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/netting"
+	"github.com/weir/weir/internal/service/publish"
+)
+
+// A step ends with the log entry that reaches one of these bounds.
+const (
+	maxStepEntries  = 1000
+	maxStepBytes    = 4 << 20
+	maxStepSegments = 2
+)
+
+func (l *deltaLog) NextStep(ctx context.Context) (publish.Step, error) {
+	t := l.pass.Table
+	next := step{
+		At: l.pass.Now(), SchemaID: t.Schemas.CurrentID,
+		Rules: delta.SecondRules, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
+	}
+	netted, through, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
+	if err != nil {
+		return publish.Step{}, err
+	}
+	resumed := l.Pending != nil
+	if !resumed {
+		next.Through = through
+		next.Releases = l.pass.Released && through == l.pass.Table.Version
+		l.Pending = &next
+	}
+	write := func(ctx context.Context) error { return l.writeVersions(ctx, netted) }
+	return publish.Step{Through: through, Resumed: resumed, Write: write}, nil
+}
+
+// readLog reads the range of the pending step, or as much as a new one may take.
+func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (netted *netting.Log, through int64, err error) {
+	netted = &netting.Log{Options: rules.Netting()}
+	through = min(l.pass.Table.Version, l.Published.Through+maxStepEntries)
+	if l.Pending != nil {
+		through = l.Pending.Through
+	}
+	start := time.Now()
+	size := 0
+	for version, err := range l.History.Read(ctx, l.pass.Table.ID, l.Published.Through, through) {
+		if err != nil {
+			return nil, 0, err
+		}
+		// A large version has a step to itself, so all that it removes has been published before.
+		if version.Large() && version.Version > l.Published.Through+1 {
+			return netted, version.Version - 1, nil
+		}
+		for i := range version.Commits {
+			netted.Add(&version.Commits[i], &version.Entry)
+		}
+		size += version.Bytes
+		if l.Pending == nil && (version.Large() || size >= maxStepBytes || netted.Segments() >= maxStepSegments) {
+			return netted, version.Version, nil
+		}
+		if time.Since(start) > publish.RenewAfter {
+			if err := l.pass.Renew(ctx); err != nil {
+				return nil, 0, err
+			}
+		}
+	}
+	return netted, through, nil
+}
+
+// writeVersions writes the pending step: a new schema first, so that no file comes before its columns.
+func (l *deltaLog) writeVersions(ctx context.Context, netted *netting.Log) error {
+	encoder := l.encoder(*l.Pending)
+	encoder.Unbounded = func(path, column string) {
+		l.Health.Unbounded(l.pass.Table, path, fmt.Sprintf("its stats lack a bound of the column %q, or give one of another type", column))
+	}
+	var versions []func(io.Writer) error
+	if l.lacksSchema(l.Pending.SchemaID) {
+		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, l.Versions == 0) })
+	}
+	parts := func(commit *txlog.Applied) iter.Seq2[txlog.Part, error] { return l.partsWhileRenewing(ctx, commit) }
+	actions := 0
+	for _, change := range netted.Changes() {
+		versions = append(versions, func(w io.Writer) error { return encoder.WriteChange(w, change, parts) })
+		actions += change.Files()
+	}
+	if l.Pending.Releases {
+		versions = append(versions, encoder.WriteRelease)
+	}
+	for i, write := range versions {
+		version := l.Versions + int64(i)
+		if _, err := l.pass.Put(ctx, delta.Folder+delta.VersionName(version), write); err != nil {
+			return fmt.Errorf("writing Delta version %d: %w", version, err)
+		}
+		if err := l.pass.Reached(VersionWritten); err != nil {
+			return err
+		}
+	}
+	l.finish(l.pass.Table, int64(len(versions)), int64(actions))
+	return nil
+}
+
+// partsWhileRenewing reads the parts of a commit of the pending step's one version, which may take longer than a lease lasts.
+func (l *deltaLog) partsWhileRenewing(ctx context.Context, commit *txlog.Applied) iter.Seq2[txlog.Part, error] {
+	return func(yield func(txlog.Part, error) bool) {
+		for part, err := range l.History.Parts(ctx, l.pass.Table.ID, l.Pending.Through, commit) {
+			if !yield(part, cmp.Or(err, l.pass.Renew(ctx))) {
+				return
+			}
+		}
+	}
+}
