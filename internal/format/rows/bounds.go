@@ -46,7 +46,7 @@ func boundIsIn(field transform.Field, source *packed.Field, bound jsontext.Value
 	if !ok {
 		return true
 	}
-	if source.Kind == packed.Timestamp && field.Spell(field.Ordinal(source.Time(parsed).Add(-slack))) == value {
+	if source.Kind == packed.Timestamp && field.Encode(field.Ordinal(source.Time(parsed).Add(-slack))) == value {
 		return true
 	}
 	return field.Text(source, field.Apply(nil, source, parsed)) == value
