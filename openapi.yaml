@@ -1294,7 +1294,7 @@ components:
       required: [id, added, removed]
       properties:
         id: {type: string}
-        kind: {type: string, x-go-type-skip-optional-pointer: true, description: "`append` only adds rows, `change` may remove some, and `compaction` moves them."}
+        kind: {type: string, x-go-type-skip-optional-pointer: true, description: "`append` only adds rows, `change` may remove some, `compaction` moves them, and `schema` changes the columns."}
         by: {type: string, x-go-type-skip-optional-pointer: true, description: "The name of its token, if that has one; `weir` for an expiry."}
         job: {type: string, description: "For a compaction, the job's id."}
         attempt: {$ref: "#/components/schemas/Attempt"}

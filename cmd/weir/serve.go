@@ -75,8 +75,8 @@ func replicaFlags(flags *pflag.FlagSet, c *server.Config) {
 	flags.Int64Var(&c.MaxBodyBytes, "max-body-bytes", c.MaxBodyBytes, "bytes of request bodies in flight, half of them kept for small ones")
 	flags.Int64Var(&c.MaxQueuedCommits, "max-queued-commits", c.MaxQueuedCommits, "commits in one table's queue")
 	flags.Int64Var(&c.MaxQueuedBytes, "max-queued-bytes", c.MaxQueuedBytes, "bytes in one table's queue")
-	flags.Int64Var(&c.CheckpointEntries, "snapshot-entries", c.CheckpointEntries, "log entries after which a table gets a snapshot")
-	flags.Int64Var(&c.CheckpointRemovals, "snapshot-removals", c.CheckpointRemovals, "removed files after which a table gets a snapshot")
+	flags.Int64Var(&c.CheckpointEntries, "snapshot-entries", c.CheckpointEntries, "log entries after which a table's log gets a checkpoint")
+	flags.Int64Var(&c.CheckpointRemovals, "snapshot-removals", c.CheckpointRemovals, "removed files after which a table's log gets a checkpoint")
 }
 
 // serve runs a replica until ctx ends, and reloads its tokens on SIGHUP.
