@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/internal/test/weirtest"
 )
 
 const nestedSchema = `[
@@ -62,5 +63,21 @@ func TestTablesKeepTheirSettings(t *testing.T) {
 		// A schema may only be repeated or extended, so the stored one must equal its text.
 		current.Patch("nested", `{"schema": `+nestedSchema+`}`)
 		before.wantSameFrom(current)
+	})
+}
+
+func TestADeletedTableStaysApartFromTheNextOfItsName(t *testing.T) {
+	onEachRelease(t, func(t *testing.T, release proctest.Weir) {
+		old := startReleased(t, release)
+		former := old.Create("t", `{`+sampleColumns+`}`).Location
+		old.commitSample("t", 1)
+		old.Do("DELETE /tables/t", "").Want(http.StatusNoContent)
+
+		current := old.upgrade()
+		current.Do("GET /tables/t", "").WantProblem(http.StatusNotFound, "table_not_found")
+		weirtest.Equal(t, "the new table has another folder", current.Create("t", `{`+sampleColumns+`}`).Location != former, true)
+		current.commitSample("t", 2)
+		current.AwaitPublished("t")
+		current.wantDeltaRows("t", 2)
 	})
 }

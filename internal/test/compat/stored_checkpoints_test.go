@@ -9,7 +9,7 @@ import (
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
-func TestASnapshotStandsInForTheTrimmedLog(t *testing.T) {
+func TestACheckpointStandsInForTheTrimmedLog(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, release proctest.Weir) {
 		old := startReleased(t, release)
 		old.Create("t", `{"partitionBy": ["day"]}`)
