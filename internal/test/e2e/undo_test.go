@@ -101,9 +101,11 @@ func TestARevertThatCouldBringDeletedRowsBackIsRefused(t *testing.T) {
 }
 
 func TestAStalledFlushDoesNotOutliveADeletion(t *testing.T) {
-	_, weir, worker := startPaused(t, flush.Written, noCompaction)
+	env, weir, worker := startPaused(t, flush.Written, noCompaction)
 	weir.Do("POST /tables/t/commits?wait=0", adding("", "before")).Want(202)
 	<-worker.reached
+	// A deletion gives up only on a queue whose flushing fails.
+	env.Exec(`UPDATE tables SET revision = revision + 1, head = (head::jsonb || '{"troubles": {"flushing": "stalled"}}')::json`)
 	weir.Do("DELETE /tables/t", "").Want(204)
 	weir.Do("POST /tables/t/undelete", "").Want(200)
 	worker.release()
