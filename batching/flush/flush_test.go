@@ -124,11 +124,11 @@ func TestTheNextBatchIsWrittenWhileOneCommits(t *testing.T) {
 			return nil
 		}
 		for entry := range 2 {
-			var ids []string
+			var commits []txlog.Commit
 			for i := range 500 {
-				ids = append(ids, fmt.Sprint(entry, "-", i))
+				commits = append(commits, fakestore.Adding(fmt.Sprint(entry, "-", i)))
 			}
-			w.queue(events, ids...)
+			w.Queues.Append(events.ID, commits...)
 		}
 		return func() {
 			w.pass(50 * time.Millisecond)

@@ -188,13 +188,13 @@ func TestRowsShareFilesWithinAWindow(t *testing.T) {
 	weir.Do("POST /tables/t/commits?wait=0", `{"removePartitions": [{"k": "1"}]}`).Want(202)
 	weir.Patch("t", `{`+strings.Replace(rowColumns, "]", `, {"name": "late", "type": "date"}]`, 1)+`}`)
 	other.Do("POST /tables/t/rows?wait=0.3&id=last", `{"id": 5, "k": 1, "late": "2026-01-01"}`).Want(202)
-	equal(t, "the version while they wait", weir.Table("t").Version, 1)
+	equal(t, "the version while they wait, with the new column's", weir.Table("t").Version, 2)
 
 	weir.Patch("t", `{"ingest": {"windowMs": 0}}`)
-	equal(t, "the version", receipt(weir.Do("GET /tables/t/commits/last", "")).Version, 2)
+	equal(t, "the version", receipt(weir.Do("GET /tables/t/commits/last", "")).Version, 3)
 	equal(t, "ids", weir.IDs("t"), []int64{2, 4, 5})
 	var added []int
-	for _, commit := range readLog(weir.Client, "after=1")[0].Commits {
+	for _, commit := range readLog(weir.Client, "after=2")[0].Commits {
 		added = append(added, len(commit.Added))
 	}
 	equal(t, "files by commit", added, []int{1, 1, 0, 0, 1})
