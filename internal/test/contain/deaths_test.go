@@ -99,12 +99,13 @@ func TestOnlyACommitThatWasAloneIsBlamed(t *testing.T) {
 	tr := newTrap(t, "held")
 	tr.Create("other", noCompaction)
 	tr.env.Exec(`
-		CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2); RETURN NEW; END';
+		CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(3); RETURN NEW; END';
 		CREATE TRIGGER slow BEFORE INSERT ON live_files FOR EACH ROW WHEN (NEW.key LIKE '%slow%') EXECUTE FUNCTION slow();
 		CREATE OR REPLACE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS
 			'BEGIN PERFORM pg_advisory_xact_lock_shared(7); PERFORM pg_sleep(600); RETURN NEW; END'`)
 	// A removal keeps it out of a shared flush.
 	tr.Do("POST /tables/other/commits?wait=0", `{"id": "slow", "add": [{"path": "slow", "size": 1, "rows": 1}], "removePartitions": [{}]}`).Want(202)
+	weirtest.Eventually(t, "both flushes are under way", func() bool { return tr.env.Count(`SELECT count(*)`+heldBackends) == 2 })
 	for deaths := 0; tr.env.Count(`SELECT count(*) FROM verdicts WHERE key LIKE '%held'`) == 0; deaths++ {
 		if deaths == 3*fatalDeaths {
 			t.Fatalf("the commit is still taken up after %d deaths", deaths)
@@ -116,7 +117,10 @@ func TestOnlyACommitThatWasAloneIsBlamed(t *testing.T) {
 			return tr.env.Count(`SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 7`)+
 				tr.env.Count(`SELECT count(*) FROM verdicts WHERE key LIKE '%held'`) > 0
 		})
-		time.Sleep(300 * time.Millisecond) // for the other flush to begin, if it may
+		// The other flush gets some time to begin, if it may.
+		for wait := 0; wait < 20 && tr.env.Count(`SELECT count(*)`+heldBackends) < 2; wait++ {
+			time.Sleep(100 * time.Millisecond)
+		}
 	}
 	tr.Do("POST /tables/t/commits", weirtest.Adding("held")).WantProblem(400, "invalid_request", "replicas in a row died")
 	weirtest.Equal(t, "the slow commit", weirtest.As[api.Receipt](tr.Do("GET /tables/other/commits/slow", "")).Status, "committed")

@@ -158,12 +158,13 @@ func TestADeletionWaitsForASlowQueue(t *testing.T) {
 
 func TestPurgingLeavesAnotherTableInTheSameFolder(t *testing.T) {
 	env := newEnv(t)
+	_, c := subject.Serve(env, "replica")
 	others := []string{"2025/_delta_log/00000000000000000000.json", "2025/a.parquet"}
 	for i, path := range others {
 		env.Put(place(env, path), []byte("another table's"))
 		others[i] = place(env, path).Key
 	}
-	_, c := start(env, idTable)
+	c.Create("t", idTable)
 	c.Append("t", "", `{"id": 1}`)
 	c.Do("DELETE /tables/t?purge=true", "").Want(204)
 	weirtest.Equal(t, "objects", env.Keys(place(env, "")), others)
