@@ -27,6 +27,7 @@ func AppendList[T any](data []byte, name string, items []T, appendItem func([]by
 	return data
 }
 
+// AppendName starts a member of an open object.
 func AppendName(data []byte, name string) []byte {
 	if data[len(data)-1] != '{' {
 		data = append(data, ',')
@@ -34,6 +35,7 @@ func AppendName(data []byte, name string) []byte {
 	return append(AppendText(data, name), ':')
 }
 
+// AppendText appends a JSON string.
 func AppendText(data []byte, text string) []byte {
 	data, _ = jsontext.AppendQuote(data, text) // only invalid UTF-8 fails
 	return data

@@ -37,6 +37,7 @@ func (t *Table) Folder(p datafile.Partition) string {
 	return folder.String()
 }
 
+// PartitionOfPath reads a partition from the folders of a path.
 func (t *Table) PartitionOfPath(path string) (datafile.Partition, error) {
 	if len(t.PartitionBy) == 0 {
 		return nil, nil

@@ -53,7 +53,7 @@ type SchemaChange struct {
 	FieldIDs []int         `json:"fieldIds"`
 }
 
-// Commit is a change under an id. Table.Normalize, NewCommit and RowsCommit make one that may be queued or judged.
+// Commit is a change under an id. normalize.Commit, NewCommit and RowsCommit make one that may be queued or judged.
 type Commit struct {
 	ID     string `json:"id"`
 	Digest string `json:"digest"`
@@ -143,7 +143,7 @@ func (c *Commit) SetObserved(files []Observed) {
 	c.encoded = c.appendJSON(nil)
 }
 
-// Version is what a commit from the catalog rests on.
+// Base is what a commit from the catalog rests on.
 type Base struct {
 	// Version is the version that its writer has read.
 	Version int64 `json:"base"`

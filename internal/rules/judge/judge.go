@@ -16,7 +16,7 @@ import (
 	"github.com/weir/weir/internal/rules/tablestate"
 )
 
-// NeedOf names all that Judge reads for these commits.
+// NeedOf names all that Batch reads for these commits.
 func NeedOf(commits []txlog.Commit) tablestate.Need {
 	need := tablestate.Need{CommitIDs: txlog.IDsOf(commits), Paths: make([]string, 0, len(commits))}
 	partitionCounts := map[datafile.PartitionKey]bool{}
@@ -221,7 +221,7 @@ func checkOutputs(s *tablestate.State, job *compaction.Job, outputs []datafile.F
 	}
 	prefix := compaction.OutputPrefix(s.Table, job)
 	for i, output := range outputs {
-		// Normalize has tied each output's partition to its path, so the prefix settles both.
+		// normalize.Commit has tied each output's partition to its path, so the prefix settles both.
 		if !strings.HasPrefix(output.Path, prefix) {
 			return fault.Invalidf("outputs[%d].path %q must start with the attempt's outputPrefix %q", i, output.Path, prefix)
 		}

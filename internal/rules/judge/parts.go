@@ -32,7 +32,7 @@ func emptyPartitions(s *tablestate.State, partitions []datafile.Partition, posit
 	return loaded
 }
 
-// ApplyPart adds a part to the version that Judge has just made of one commit, and returns the part's number. After a
+// ApplyPart adds a part to the version that Batch has just made of one commit, and returns the part's number. After a
 // rejection the state must not be saved.
 func ApplyPart(s *tablestate.State, part txlog.Part) (number int, rejection *fault.Error) {
 	commit, backlog := part.AsCommit(), s.Backlog

@@ -47,6 +47,7 @@ func (s *State) AddedFree() map[datafile.PartitionKey][]*datafile.Live {
 	return free
 }
 
+// Add makes a file live from a version on.
 func (s *State) Add(file *datafile.File, version int64) {
 	live := &datafile.Live{File: *file, AddedVersion: version, AddedAt: s.Now}
 	s.Live[file.Path] = live
@@ -57,6 +58,7 @@ func (s *State) Add(file *datafile.File, version int64) {
 	s.count(live, 1)
 }
 
+// Remove takes a live file out, and remembers why.
 func (s *State) Remove(file *datafile.Live, why Removal) {
 	s.count(file, -1)
 	delete(s.Live, file.Path)

@@ -56,7 +56,7 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 	return stage, err
 }
 
-// apply judges a change and writes it into the stage's open layer. For lenient, see table.Stage.Judge.
+// apply judges a change and writes it into the stage's open layer. For lenient, see staging.Stage.Judge.
 func apply(ctx context.Context, stx StageTx, change *txlog.Change, lenient bool) error {
 	view, err := stx.View(ctx, judge.NeedOf([]txlog.Commit{{Change: *change}}).Paths)
 	if err != nil {

@@ -22,7 +22,7 @@ const (
 	commitsPerBurst = 20
 )
 
-// partition counts counts things by name.
+// counts numbers things by name.
 type counts map[string]int
 
 func (t counts) total() (sum int) {

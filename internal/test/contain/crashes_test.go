@@ -9,8 +9,8 @@ import (
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
-// fatalDeaths replicas die at a commit before it is rejected: two at its batch, and two at it alone.
-const fatalDeaths = 4
+// fatalCrashes replicas die at a commit before it is rejected: two at its batch, and two at it alone.
+const fatalCrashes = 4
 
 // trap holds every replica that comes to the commit "held", so that a test can end it there.
 type trap struct {
@@ -54,9 +54,9 @@ func (tr trap) release() { tr.env.Exec(`INSERT INTO released DEFAULT VALUES`) }
 
 func TestACommitThatKeepsKillingReplicasIsRejected(t *testing.T) {
 	tr := newTrap(t, "before", "held", "after")
-	for deaths := 0; tr.catch(); deaths++ {
-		if deaths == 3*fatalDeaths {
-			t.Fatalf("the commit is still taken up after %d deaths", deaths)
+	for crashes := 0; tr.catch(); crashes++ {
+		if crashes == 3*fatalCrashes {
+			t.Fatalf("the commit is still taken up after %d deaths", crashes)
 		}
 		weirtest.Must(t, tr.replica.Kill())
 		tr.undo()
@@ -68,7 +68,7 @@ func TestACommitThatKeepsKillingReplicasIsRejected(t *testing.T) {
 
 func TestReplicasThatStopCleanlyCountAgainstNoCommit(t *testing.T) {
 	tr := newTrap(t, "held", "after")
-	for range fatalDeaths {
+	for range fatalCrashes {
 		weirtest.Equal(t, "the replica is held", tr.catch(), true)
 		weirtest.Must(t, tr.replica.Stop())
 		tr.undo()
@@ -78,12 +78,12 @@ func TestReplicasThatStopCleanlyCountAgainstNoCommit(t *testing.T) {
 	awaitFiles(t, tr.Client, 2)
 }
 
-func TestDeathsAtOneCommitDoNotCountAgainstTheNext(t *testing.T) {
+func TestCrashesAtOneCommitDoNotCountAgainstTheNext(t *testing.T) {
 	tr := newTrap(t, "held", "after")
-	for death := 1; death <= fatalDeaths; death++ {
+	for crash := 1; crash <= fatalCrashes; crash++ {
 		weirtest.Equal(t, "the replica is held", tr.catch(), true)
 		weirtest.Must(t, tr.replica.Kill())
-		if death < fatalDeaths {
+		if crash < fatalCrashes {
 			tr.undo()
 		} else {
 			tr.release() // Postgres has the COMMIT already
@@ -106,9 +106,9 @@ func TestOnlyACommitThatWasAloneIsBlamed(t *testing.T) {
 	// A removal keeps it out of a shared flush.
 	tr.Do("POST /tables/other/commits?wait=0", `{"id": "slow", "add": [{"path": "slow", "size": 1, "rows": 1}], "removePartitions": [{}]}`).Want(202)
 	weirtest.Eventually(t, "both flushes are under way", func() bool { return tr.env.Count(`SELECT count(*)`+heldBackends) == 2 })
-	for deaths := 0; tr.env.Count(`SELECT count(*) FROM verdicts WHERE key LIKE '%held'`) == 0; deaths++ {
-		if deaths == 3*fatalDeaths {
-			t.Fatalf("the commit is still taken up after %d deaths", deaths)
+	for crashes := 0; tr.env.Count(`SELECT count(*) FROM verdicts WHERE key LIKE '%held'`) == 0; crashes++ {
+		if crashes == 3*fatalCrashes {
+			t.Fatalf("the commit is still taken up after %d deaths", crashes)
 		}
 		weirtest.Must(t, tr.replica.Kill())
 		tr.undo()
