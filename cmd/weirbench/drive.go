@@ -31,7 +31,7 @@ func deltaTable() string { return sampleTable(`"verifyFiles": false`) }
 
 // sampleTable has the columns of the sample files, and the given settings.
 func sampleTable(settings string) string {
-	day := schema.Schema{{Name: "day", Type: schema.Type{Name: "date"}}}
+	day := schema.Schema{{Name: "day", Type: schema.Named("date")}}
 	return fmt.Sprintf(`{"partitionBy": ["day"], "schema": %s, %s}`, toJSON(append(parquetsample.Schema(), day...)), settings)
 }
 

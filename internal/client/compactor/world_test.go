@@ -54,7 +54,7 @@ func newWorld(t *testing.T, settings string) *world {
 // createTable gives the table a partition column, and a column that no file has.
 func (w *world) createTable(settings string) {
 	columns, err := json.Marshal(append(sample.Schema(),
-		schema.Field{Name: "k", Type: schema.Type{Name: "long"}}, schema.Field{Name: "later", Type: schema.Type{Name: "string"}}))
+		schema.Field{Name: "k", Type: schema.Named("long")}, schema.Field{Name: "later", Type: schema.Named("string")}))
 	weirtest.Must(w.t, err)
 	body := fmt.Sprintf(`{"verifyFiles": false, "schema": %s, "partitionBy": ["k"], %s}`, columns, settings)
 	w.location, err = objectkey.ParseLocation(w.server.Create(tableName, body).Location)

@@ -98,8 +98,8 @@ func typedAs(fields, tableFields schema.Schema) schema.Schema {
 	typed := make(schema.Schema, len(fields))
 	for i, field := range fields {
 		wanted, _ := tableFields.Column(field.Name)
-		typed[i] = schema.Field{ID: wanted.ID, Name: field.Name, Required: wanted.Required, Type: schema.Type{Name: wanted.Type.Name}}
-		if field.Type.Name == parquet.Untyped {
+		typed[i] = schema.Field{ID: wanted.ID, Name: field.Name, Required: wanted.Required, Type: wanted.Type}
+		if field.Type.Kind == schema.Void {
 			field.Type = wanted.Type
 		}
 		typed[i].Type.Fields = typedAs(field.Type.Fields, wanted.Type.Fields)

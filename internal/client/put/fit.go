@@ -89,8 +89,8 @@ func withAllTypes(t table.Table, exists bool, files []*file) schema.Schema {
 		}
 	}
 	for field := range columns.All() {
-		if field.Type.Name == parquet.Untyped {
-			field.Type.Name = "string"
+		if field.Type.Kind == schema.Void {
+			field.Type = schema.Type{Kind: schema.String}
 		}
 	}
 	return columns

@@ -13,7 +13,7 @@ import (
 func columns(pairs ...string) (list schema.Schema) {
 	for _, pair := range pairs {
 		name, kind, _ := strings.Cut(pair, " ")
-		list = append(list, schema.Field{Name: name, Type: schema.Type{Name: kind}})
+		list = append(list, schema.Field{Name: name, Type: schema.Named(kind)})
 	}
 	return list
 }
@@ -42,7 +42,7 @@ func TestPartitionTypesAreInferredOnlyWhereNothingIsLost(t *testing.T) {
 		for value := range strings.FieldsSeq(values) {
 			files = append(files, described("k="+value+"/a.parquet"))
 		}
-		if got := inferType("k", files); got.Name != want {
+		if got := inferType("k", files); got.Name() != want {
 			t.Errorf("%s: got %v, want %s", values, got, want)
 		}
 	}

@@ -94,9 +94,9 @@ func inferType(column string, files []*file) schema.Type {
 	}
 	switch {
 	case seen && dates:
-		return schema.Type{Name: "date"}
+		return schema.Named("date")
 	case seen && longs:
-		return schema.Type{Name: "long"}
+		return schema.Named("long")
 	}
-	return schema.Type{Name: "string"}
+	return schema.Named("string")
 }

@@ -231,7 +231,7 @@ func (s *splitter) folderValues() (datafile.Partition, error) {
 		case values[name] == nil || *values[name] == "":
 			values[name] = nil
 		default:
-			canonical, ok := column.Type.Canonical(*values[name])
+			canonical, ok := packed.Canonical(column.Type, *values[name])
 			if !ok {
 				return nil, fmt.Errorf("the value of its folder %s=%s is not a %v", name, *values[name], column.Type)
 			}

@@ -215,7 +215,7 @@ func (p *put) readTextOptions() (err error) {
 	p.types = map[string]schema.Type{}
 	for _, given := range p.Types {
 		at := strings.LastIndexByte(given, '=')
-		column := schema.Field{Name: given[:max(at, 0)], Type: schema.Type{Name: strings.ReplaceAll(given[at+1:], " ", "")}}
+		column := schema.Field{Name: given[:max(at, 0)], Type: schema.Named(strings.ReplaceAll(given[at+1:], " ", ""))}
 		if at <= 0 || column.Type.Nested() || (schema.Schema{column}).Faults("") != nil {
 			return fmt.Errorf("--type is %q, but must name a column and a primitive type, as in zip=string or price=decimal(9,2)", given)
 		}

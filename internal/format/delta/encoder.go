@@ -114,7 +114,7 @@ func (e *Encoder) partitionValues(key datafile.PartitionKey) datafile.Partition 
 		switch {
 		case !isColumn:
 			delete(values, name)
-		case value != nil && column.Type.Name == "timestamp" && e.step.Zoned:
+		case value != nil && column.Type.Zoned && e.step.Zoned:
 			at, _ := time.Parse(time.DateTime, *value) // it is in canonical form
 			values[name] = new(at.Format("2006-01-02T15:04:05.000000Z"))
 		}

@@ -16,7 +16,7 @@ func readCheckpoint(t testing.TB, data []byte) (*Source, error) {
 
 func FuzzCheckpoint(f *testing.F) {
 	target := &table.Table{}
-	target.Schema = schema.Schema{{Name: "id", Type: schema.Type{Name: "long"}}}.WithIDs(nil)
+	target.Schema = schema.Schema{{Name: "id", Type: schema.Named("long")}}.WithIDs(nil)
 	var seed bytes.Buffer
 	out, err := NewEncoder(target, Step{ColumnsAfter: []int64{0}, Codec: "none"}).NewCheckpoint(&seed)
 	if err != nil {

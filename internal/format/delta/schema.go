@@ -35,7 +35,7 @@ type mapType struct {
 type dataType schema.Type
 
 func (t dataType) MarshalJSON() ([]byte, error) {
-	switch t.Name {
+	switch t.Kind {
 	case schema.Struct:
 		fields := make([]structField, len(t.Fields))
 		for i, field := range t.Fields {
@@ -49,7 +49,7 @@ func (t dataType) MarshalJSON() ([]byte, error) {
 		key, value := t.Fields[0], t.Fields[1]
 		return json.Marshal(mapType{"map", dataType(key.Type), dataType(value.Type), !value.Required})
 	}
-	return json.Marshal(t.Name) // the primitives have the same names
+	return json.Marshal(schema.Type(t).Name()) // the primitives have the same names
 }
 
 func schemaString(columns schema.Schema) (string, error) {
@@ -59,7 +59,7 @@ func schemaString(columns schema.Schema) (string, error) {
 
 func usesNTZ(columns schema.Schema) bool {
 	for field := range columns.All() {
-		if field.Type.Name == "timestamp_ntz" {
+		if field.Type.Kind == schema.Timestamp && !field.Type.Zoned {
 			return true
 		}
 	}

@@ -208,7 +208,7 @@ func (r *replay) source() (*Source, error) {
 	if err := json.Unmarshal([]byte(r.metaData.SchemaString), &columns); err != nil {
 		return nil, fmt.Errorf("reading its schema: %w", err)
 	}
-	faults := columns.Fields.Faults("schema", "void")
+	faults := columns.Fields.Faults("schema", schema.Void)
 	if faults != nil {
 		return nil, errors.New(strings.Join(faults, "; "))
 	}

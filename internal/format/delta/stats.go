@@ -42,8 +42,7 @@ func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter []
 			name: column.Name, key: string(key) + ":", isBound: boundCheck(column.Type),
 			fields: newStatsFilter(column.Type.Fields, nil, nil),
 		}
-		precision, _, _ := column.Type.Decimal()
-		c.widens = precision > doubleDigits
+		c.widens = column.Type.Precision > doubleDigits
 		if columnsAfter != nil {
 			c.after = columnsAfter[i]
 		}
@@ -133,30 +132,30 @@ func appendKey(out []byte, key string) []byte {
 
 // boundCheck returns the test that a minimum or maximum of this type must pass, or nil for a type without bounds.
 func boundCheck(t schema.Type) func(jsontext.Value) bool {
-	switch t.Name {
-	case "string":
+	switch t.Kind {
+	case schema.String:
 		return func(value jsontext.Value) bool { return value.Kind() == '"' }
-	case "byte", "short", "integer", "long":
-		bits := t.IntegerBits()
+	case schema.Integer:
 		return func(value jsontext.Value) bool {
-			_, err := strconv.ParseInt(string(value), 10, bits)
+			_, err := strconv.ParseInt(string(value), 10, t.Bits)
 			return err == nil
 		}
-	case "float":
-		return floatCheck(32)
-	case "double":
-		return floatCheck(64)
-	case "date":
+	case schema.Float:
+		return floatCheck(t.Bits)
+	case schema.Date:
 		return timeCheck(time.DateOnly)
-	case "timestamp":
-		return timeCheck(time.RFC3339)
-	case "timestamp_ntz":
+	case schema.Timestamp:
+		if t.Zoned {
+			return timeCheck(time.RFC3339)
+		}
 		return timeCheck("2006-01-02T15:04:05", time.DateTime)
+	case schema.Decimal:
+		return decimalCheck(t.Precision, t.Scale)
 	}
-	precision, scale, ok := t.Decimal()
-	if !ok {
-		return nil
-	}
+	return nil
+}
+
+func decimalCheck(precision, scale int) func(jsontext.Value) bool {
 	return func(value jsontext.Value) bool {
 		whole, fraction, _ := strings.Cut(strings.TrimPrefix(string(value), "-"), ".")
 		return value.Kind() == '0' && !strings.ContainsAny(string(value), "eE") &&

@@ -21,7 +21,7 @@ func TestBounds(t *testing.T) {
 		"timestamp":     {[]string{`"2001-01-01T00:00:00.000Z"`}, []string{`"2001-01-01"`, `"2001-01-01T1:00:00Z"`}},
 		"timestamp_ntz": {[]string{`"2001-01-01T00:00:00.000"`, `"2001-01-01 00:00:00"`}, []string{`"2001-01-01T00:00:00+01:00"`}},
 	} {
-		check := boundCheck(schema.Type{Name: name})
+		check := boundCheck(schema.Named(name))
 		for want, list := range map[bool][]string{true: values.good, false: values.bad} {
 			for _, value := range list {
 				if check(jsontext.Value(value)) != want {

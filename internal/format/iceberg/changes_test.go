@@ -19,7 +19,7 @@ import (
 func appendOfOneFile(t testing.TB) (list, manifest []byte, read func(list, manifest []byte) error) {
 	t.Helper()
 	target := &table.Table{Location: objectkey.Location{Bucket: "bucket", Key: "events/"}}
-	target.Schema = schema.Schema{{Name: "id", Type: schema.Type{Name: "long"}}}.WithIDs(nil)
+	target.Schema = schema.Schema{{Name: "id", Type: schema.Named("long")}}.WithIDs(nil)
 	codec, err := NewCodec(target)
 	if err != nil {
 		t.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/transform"
 )
@@ -79,7 +80,7 @@ func (c *Codec) dataFile(file *datafile.File) (ice.DataFile, error) {
 		if text == nil {
 			continue
 		}
-		value, err := partitionValue(field, source, c.results[i].Type, *text)
+		value, err := partitionValue(field, source.Type, c.results[i].Type, *text)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +116,7 @@ func (c *Codec) file(given ice.DataFile) (datafile.File, error) {
 		if value == nil {
 			continue
 		}
-		text, err := partitionText(field, c.sources[i], value)
+		text, err := partitionText(field, c.sources[i].Type, value)
 		if err != nil {
 			return file, fault.Invalidf("%q: %v", path, err)
 		}
@@ -133,9 +134,8 @@ func CheckPartitions(t *table.Table) error {
 	decimals := map[string]bool{}
 	for _, field := range t.PartitionFields() {
 		column, _ := t.Schema.Column(field.Source)
-		_, _, isDecimal := column.Type.Decimal()
-		if isDecimal && field.Kind != transform.Bucket {
-			decimals[column.Type.Name] = true
+		if column.Type.Kind == schema.Decimal && field.Kind != transform.Bucket {
+			decimals[column.Type.Name()] = true
 		}
 	}
 	if len(decimals) > 1 {

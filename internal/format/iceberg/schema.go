@@ -40,19 +40,17 @@ func fieldsOf(columns schema.Schema, docs map[int]string) []ice.NestedField {
 
 func typeOf(t schema.Type, docs map[int]string) ice.Type {
 	parts := fieldsOf(t.Fields, docs)
-	switch t.Name {
+	switch t.Kind {
 	case schema.Struct:
 		return &ice.StructType{FieldList: parts}
 	case schema.Array:
 		return &ice.ListType{ElementID: parts[0].ID, Element: parts[0].Type, ElementRequired: parts[0].Required}
 	case schema.Map:
 		return &ice.MapType{KeyID: parts[0].ID, KeyType: parts[0].Type, ValueID: parts[1].ID, ValueType: parts[1].Type, ValueRequired: parts[1].Required}
+	case schema.Decimal:
+		return ice.DecimalTypeOf(t.Precision, t.Scale)
 	}
-	precision, scale, isDecimal := t.Decimal()
-	if isDecimal {
-		return ice.DecimalTypeOf(precision, scale)
-	}
-	return primitives[t.Name]
+	return primitives[t.Name()]
 }
 
 // columnsOf reads a client's fields, and puts their descriptions into docs. known are the table's, whose narrow integers stay.
@@ -92,26 +90,26 @@ func columnType(field ice.NestedField, known schema.Type, docs map[int]string) (
 	nested, isNested := field.Type.(ice.NestedType)
 	switch given := field.Type.(type) {
 	case *ice.StructType:
-		t.Name = schema.Struct
+		t.Kind = schema.Struct
 	case *ice.ListType:
-		t.Name = schema.Array
+		t.Kind = schema.Array
 	case *ice.MapType:
-		t.Name = schema.Map
+		t.Kind = schema.Map
 	case ice.DecimalType:
-		t.Name = fmt.Sprintf("decimal(%d,%d)", given.Precision(), given.Scale())
+		t = schema.Named(fmt.Sprintf("decimal(%d,%d)", given.Precision(), given.Scale()))
 	case ice.Int32Type:
-		t.Name = "integer"
-		if known.Name == "byte" || known.Name == "short" {
+		t = schema.Named("integer")
+		if isNarrow(known) {
 			t = known
 		}
 	default:
 		for name, primitive := range primitives {
 			if field.Type != nil && primitive.Equals(field.Type) {
-				t.Name = name
+				t = schema.Named(name)
 			}
 		}
 	}
-	if t.Name == "" {
+	if t.Name() == "" {
 		return t, fault.Invalidf("the column %.80q has the type %v, which Delta lacks: use a string, binary, long or timestamp", field.Name, field.Type)
 	}
 	if isNested {
@@ -120,13 +118,15 @@ func columnType(field ice.NestedField, known schema.Type, docs map[int]string) (
 	return t, err
 }
 
+func isNarrow(t schema.Type) bool { return t.Kind == schema.Integer && t.Bits < 32 }
+
 // CheckWritable refuses a table whose files Iceberg's writers would make wrongly for its other readers.
 func CheckWritable(t *table.Table) error {
 	for field := range t.Schema.All() {
 		switch {
 		case !plainName.MatchString(field.Name):
 			return errOddName(field.Name)
-		case field.Type.Name == "byte" || field.Type.Name == "short":
+		case isNarrow(field.Type):
 			return fault.Invalidf("the column %q is a %s, which Iceberg's writers would store as an int: write through Weir's own API", field.Name, field.Type)
 		}
 	}
@@ -146,7 +146,7 @@ func nameMapping(columns schema.Schema, inArray bool) (mapping []mappedField) {
 		if inArray {
 			names = append(names, "item") // as older Arrow writers have it
 		}
-		mapping = append(mapping, mappedField{column.ID, names, nameMapping(column.Type.Fields, column.Type.Name == schema.Array)})
+		mapping = append(mapping, mappedField{column.ID, names, nameMapping(column.Type.Fields, column.Type.Kind == schema.Array)})
 	}
 	return mapping
 }

@@ -11,10 +11,8 @@ import (
 	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
-
-// maxStatsColumns keeps a wide table's statistics within what a commit may have.
-const maxStatsColumns = 100
 
 // columnMetrics are a file's statistics by field id.
 type columnMetrics struct {
@@ -25,7 +23,7 @@ type columnMetrics struct {
 func (m columnMetrics) add(parent *packed.Field, stats datafile.Stats, rowCount int64) {
 	for _, f := range parent.Fields {
 		low, high, nulls := stats.MinValues[f.Name], stats.MaxValues[f.Name], stats.NullCount[f.Name]
-		if f.Kind == packed.Struct {
+		if f.Type.Kind == schema.Struct {
 			m.add(f, datafile.Stats{MinValues: members(low), MaxValues: members(high), NullCount: members(nulls)}, rowCount)
 		}
 		if f.Type.Nested() {
@@ -50,10 +48,10 @@ func members(object jsontext.Value) (values map[string]jsontext.Value) {
 }
 
 func (m columnMetrics) addBounds(f *packed.Field, least, greatest packed.Reader) {
-	lower := boundBytes(f, least, false)
+	lower := boundBytes(f.Type, least, false)
 	if lower != nil {
 		m.lower[f.ID] = lower
-		m.upper[f.ID] = boundBytes(f, greatest, true)
+		m.upper[f.ID] = boundBytes(f.Type, greatest, true)
 	}
 }
 
@@ -65,7 +63,7 @@ func (m columnMetrics) addConstant(f *packed.Field, text *string, rowCount int64
 	delete(m.upper, f.ID)
 	if text != nil {
 		m.nulls[f.ID] = 0
-		value, ok := rows.ParseText(f, *text)
+		value, ok := packed.Parse(f.Type, *text)
 		if ok {
 			m.addBounds(f, value, value)
 		}
@@ -76,7 +74,7 @@ func (m columnMetrics) addConstant(f *packed.Field, text *string, rowCount int64
 func (c *Codec) stats(given ice.DataFile) jsontext.Value {
 	m := columnMetrics{nulls: given.NullValueCounts(), lower: given.LowerBoundValues(), upper: given.UpperBoundValues()}
 	columns := slices.DeleteFunc(slices.Clone(c.layout.Fields), func(f *packed.Field) bool { return slices.Contains(c.table.PartitionBy, f.Name) })
-	stats := m.stats(columns[:min(len(columns), maxStatsColumns)], given.NaNValueCounts())
+	stats := m.stats(columns[:min(len(columns), packed.MaxStatsColumns)], given.NaNValueCounts())
 	encoded, _ := json.Marshal(stats, json.Deterministic(true)) // its values are valid JSON
 	return datafile.FitStats(encoded)
 }
@@ -89,7 +87,7 @@ func (m columnMetrics) stats(fields []*packed.Field, nans map[int]int64) datafil
 		}
 	}
 	for _, f := range fields {
-		if f.Kind == packed.Struct {
+		if f.Type.Kind == schema.Struct {
 			inner := m.stats(f.Fields, nans)
 			set(stats.MinValues, f.Name, inner.MinValues)
 			set(stats.MaxValues, f.Name, inner.MaxValues)
@@ -101,8 +99,8 @@ func (m columnMetrics) stats(fields []*packed.Field, nans map[int]int64) datafil
 		}
 		// Iceberg's bounds leave NaN out, where Delta's readers take them to hold for every row.
 		nanCount, knowsNaN := nans[f.ID]
-		mayHaveNaN := (f.Kind == packed.Float || f.Kind == packed.Double) && (!knowsNaN || nanCount > 0)
-		low, high := boundJSON(f, m.lower[f.ID], false), boundJSON(f, m.upper[f.ID], true)
+		mayHaveNaN := f.Type.Kind == schema.Float && (!knowsNaN || nanCount > 0)
+		low, high := boundJSON(f.Type, m.lower[f.ID], false), boundJSON(f.Type, m.upper[f.ID], true)
 		if low != nil && high != nil && !mayHaveNaN {
 			stats.MinValues[f.Name] = low
 			stats.MaxValues[f.Name] = high

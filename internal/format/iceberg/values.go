@@ -12,16 +12,16 @@ import (
 	ice "github.com/apache/iceberg-go"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/transform"
 )
 
 // This file converts single values. Those of partitions have the type any, as the library has them.
 
-// partitionValue converts a value in its canonical spelling.
-func partitionValue(field transform.Field, source *packed.Field, result ice.Type, text string) (any, error) {
+// partitionValue converts a value in its canonical text.
+func partitionValue(field transform.Field, source schema.Type, result ice.Type, text string) (any, error) {
 	if field.Temporal() {
 		start, _ := field.Start(text)
 		if result.Equals(types.Date) {
@@ -29,37 +29,38 @@ func partitionValue(field transform.Field, source *packed.Field, result ice.Type
 		}
 		return int32(field.Ordinal(start)), nil
 	}
-	if field.Kind == transform.Bucket || source.Kind == packed.Integer && source.Bits < 64 {
+	if field.Kind == transform.Bucket || source.Kind == schema.Integer && source.Bits < 64 {
 		n, err := strconv.ParseInt(text, 10, 32)
 		return int32(n), err
 	}
-	value, ok := rows.ParseText(source, text)
+	value, ok := packed.Parse(source, text)
 	if !ok {
 		return nil, fmt.Errorf("the value %q of the partition field %q has no form in Iceberg", text, field.Name)
 	}
 	switch source.Kind {
-	case packed.Boolean:
+	case schema.Boolean:
 		return value.Integer() != 0, nil
-	case packed.Integer:
+	case schema.Integer:
 		return value.Integer(), nil
-	case packed.Date:
+	case schema.Date:
 		return ice.Date(value.Integer()), nil
-	case packed.Timestamp:
+	case schema.Timestamp:
 		return ice.Timestamp(value.Integer()), nil
-	case packed.Float:
-		return value.Float(), nil
-	case packed.Double:
+	case schema.Float:
+		if source.Bits == 32 {
+			return value.Float(), nil
+		}
 		return value.Double(), nil
-	case packed.NarrowDecimal, packed.WideDecimal:
+	case schema.Decimal:
 		return ice.Decimal{Val: decimal128.FromBigInt(value.Digits(source)), Scale: source.Scale}, nil
-	case packed.Binary:
+	case schema.Binary:
 		return value.Bytes(), nil
 	}
 	return text, nil
 }
 
-// partitionText is the inverse of partitionValue, but for the canonical spelling.
-func partitionText(field transform.Field, source *packed.Field, value any) (string, error) {
+// partitionText is the inverse of partitionValue, but for the canonical text.
+func partitionText(field transform.Field, source schema.Type, value any) (string, error) {
 	var n int64
 	switch v := value.(type) {
 	case string:
@@ -67,7 +68,7 @@ func partitionText(field transform.Field, source *packed.Field, value any) (stri
 	case bool, float32, float64:
 		return fmt.Sprint(v), nil
 	case []byte:
-		return (&packed.Field{Kind: packed.Binary}).Text(packed.AppendBytes(nil, v)), nil
+		return packed.Text(schema.Type{Kind: schema.Binary}, packed.AppendBytes(nil, v)), nil
 	case ice.DecimalLiteral:
 		if v.Scale == source.Scale {
 			return packed.DecimalText(v.Val.BigInt(), v.Scale), nil
@@ -88,34 +89,36 @@ func partitionText(field transform.Field, source *packed.Field, value any) (stri
 	default:
 		return "", fmt.Errorf("the partition field %q has a value of an unknown type", field.Name)
 	}
-	if field.Kind != transform.Bucket && !source.Kind.IsVarint() {
+	if field.Kind != transform.Bucket && !packed.IsVarint(source) {
 		return "", fmt.Errorf("the partition field %q has a value of another type than its column", field.Name)
 	}
 	return field.Text(source, packed.AppendInteger(nil, n)), nil
 }
 
 // boundBytes gives a bound in Iceberg's binary form, or nil if it is of no use.
-func boundBytes(f *packed.Field, value packed.Reader, upper bool) []byte {
+func boundBytes(t schema.Type, value packed.Value, upper bool) []byte {
 	little := binary.LittleEndian
-	switch f.Kind {
-	case packed.Integer, packed.Date:
-		if f.Bits == 64 {
+	switch t.Kind {
+	case schema.Integer, schema.Date:
+		if t.Bits == 64 {
 			return little.AppendUint64(nil, uint64(value.Integer()))
 		}
 		return little.AppendUint32(nil, uint32(value.Integer()))
-	case packed.Timestamp:
+	case schema.Timestamp:
 		micros := value.Integer()
 		if upper && micros%1000 == 0 {
 			micros += 999 // Delta's writers cut a bound off at milliseconds
 		}
 		return little.AppendUint64(nil, uint64(micros))
-	case packed.Float:
-		return little.AppendUint32(nil, math.Float32bits(float32(signedZero(float64(value.Float()), upper))))
-	case packed.Double:
-		return little.AppendUint64(nil, math.Float64bits(signedZero(value.Double(), upper)))
-	case packed.NarrowDecimal, packed.WideDecimal:
-		return transform.ShortestBytes(value.Digits(f))
-	case packed.String:
+	case schema.Float:
+		bound := signedZero(value.Real(t), upper)
+		if t.Bits == 32 {
+			return little.AppendUint32(nil, math.Float32bits(float32(bound)))
+		}
+		return little.AppendUint64(nil, math.Float64bits(bound))
+	case schema.Decimal:
+		return transform.ShortestBytes(value.Digits(t))
+	case schema.String:
 		return append([]byte{}, value.Bytes()...)
 	}
 	return nil
@@ -133,7 +136,7 @@ func signedZero(bound float64, upper bool) float64 {
 }
 
 // boundJSON is the inverse of boundBytes: it encodes a bound as a commit's stats do, or returns nil.
-func boundJSON(f *packed.Field, raw []byte, upper bool) jsontext.Value {
+func boundJSON(t schema.Type, raw []byte, upper bool) jsontext.Value {
 	var n int64
 	switch len(raw) {
 	case 4:
@@ -143,26 +146,15 @@ func boundJSON(f *packed.Field, raw []byte, upper bool) jsontext.Value {
 	}
 	isWord := len(raw) == 4 || len(raw) == 8
 	switch {
-	case f.Kind == packed.Integer && isWord:
-		return strconv.AppendInt(nil, n, 10)
-	case f.Kind == packed.Date && len(raw) == 4:
-		return datafile.TimeBound(time.Unix(n*packed.SecondsPerDay, 0), time.DateOnly)
-	case f.Kind == packed.Timestamp && len(raw) == 8:
-		at, layout := time.UnixMicro(n), "2006-01-02T15:04:05.000"
-		if upper {
-			at = at.Add(999 * time.Microsecond)
-		}
-		if f.Zoned {
-			layout += "Z07:00"
-		}
-		return datafile.TimeBound(at, layout)
-	case f.Kind == packed.Float && len(raw) == 4:
+	case t.Kind == schema.Integer && isWord, t.Kind == schema.Date && len(raw) == 4, t.Kind == schema.Timestamp && len(raw) == 8:
+		return datafile.IntegerBound(t, n, time.Microsecond, upper)
+	case t.Kind == schema.Float && t.Bits == 32 && len(raw) == 4:
 		return floatJSON(float64(math.Float32frombits(uint32(n))))
-	case f.Kind == packed.Double && len(raw) == 8:
+	case t.Kind == schema.Float && t.Bits == 64 && len(raw) == 8:
 		return floatJSON(math.Float64frombits(uint64(n)))
-	case (f.Kind == packed.NarrowDecimal || f.Kind == packed.WideDecimal) && len(raw) > 0 && len(raw) <= 16:
-		return jsontext.Value(packed.DecimalText(packed.SignedInteger(raw), f.Scale))
-	case f.Kind == packed.String && raw != nil && len(raw) <= maxBoundBytes && utf8.Valid(raw):
+	case t.Kind == schema.Decimal && len(raw) > 0 && len(raw) <= 16:
+		return jsontext.Value(packed.DecimalText(packed.SignedInteger(raw), t.Scale))
+	case t.Kind == schema.String && raw != nil && len(raw) <= maxBoundBytes && utf8.Valid(raw):
 		quoted, _ := jsontext.AppendQuote(nil, raw)
 		return quoted
 	}

@@ -62,7 +62,7 @@ func (a *assembler) repeats(child *field) bool {
 
 // skip passes the slots that stand for a null or empty field.
 func (a *assembler) skip(f *field) {
-	if f.shape == shapeLeaf {
+	if !f.leaf.Nested() {
 		a.slots[f.column]++
 	}
 	for _, child := range f.children {
@@ -72,10 +72,10 @@ func (a *assembler) skip(f *field) {
 
 func (a *assembler) value(f *field) {
 	switch {
-	case f.shape == shapeLeaf:
+	case !f.leaf.Nested():
 		a.leaf(f)
 		return
-	case f.shape == shapeStruct:
+	case f.leaf.Kind == schema.Struct:
 		a.members(f)
 	case a.def(f) == f.present:
 		a.skip(f)
@@ -104,7 +104,7 @@ func (a *assembler) items(f *field) {
 			mark = packed.Null
 		}
 		a.row = append(a.row, mark)
-		if f.shape == shapeMap {
+		if f.leaf.Kind == schema.Map {
 			a.value(f.children[0])
 		}
 		if mark == packed.Null {

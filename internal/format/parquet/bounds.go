@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -17,6 +16,7 @@ import (
 
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Below the lengths at which writers cut strings, some without saying so.
@@ -26,7 +26,7 @@ const maxBoundBytes = 48
 func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high jsontext.Value) {
 	t := f.leaf
 	switch {
-	case t.kind == kindString:
+	case t.Kind == schema.String:
 		if strings.HasPrefix(footer.GetCreatedBy(), "parquet-go") { // See writer.startGroup.
 			return nil, nil
 		}
@@ -34,20 +34,20 @@ func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high
 		if ok {
 			return lowerText(low), upperText(high)
 		}
-	case t.kind == kindFloat && t.bits > 16 && withoutNaN:
+	case t.Kind == schema.Float && t.Bits > 16 && withoutNaN:
 		low, high, ok := extremes(footer, f, decodeFloat, cmp.Compare)
 		if ok {
 			return strconv.AppendFloat(nil, low, 'g', -1, 64), strconv.AppendFloat(nil, high, 'g', -1, 64)
 		}
-	case t.kind == kindDecimal && t.precision <= maxDeltaPrecision:
+	case t.Kind == schema.Decimal && t.Precision <= schema.MaxPrecision:
 		low, high, ok := extremes(footer, f, t.decodeDecimal, (*big.Rat).Cmp)
 		if ok {
-			return jsontext.Value(low.FloatString(t.scale)), jsontext.Value(high.FloatString(t.scale))
+			return jsontext.Value(low.FloatString(t.Scale)), jsontext.Value(high.FloatString(t.Scale))
 		}
 	case t.storedAsInteger() && !t.unsigned:
 		low, high, ok := extremes(footer, f, decodeInteger, cmp.Compare)
 		if ok {
-			return formatBound(t, low, false), formatBound(t, high, true)
+			return datafile.IntegerBound(t.Type, low, t.unit, false), datafile.IntegerBound(t.Type, high, t.unit, true)
 		}
 	}
 	return nil, nil
@@ -97,7 +97,7 @@ func chunkBounds(footer *metadata.FileMetaData, group int, f *field) (low, high 
 	if exact != nil && !*exact && len(stats.MaxValue) <= maxBoundBytes {
 		return nil, nil
 	}
-	if f.leaf.kind == kindDecimal && !f.leaf.storedAsInteger() { // Several old writers got their order wrong.
+	if f.leaf.Kind == schema.Decimal && !f.leaf.storedAsInteger() { // Several old writers got their order wrong.
 		version := footer.WriterVersion()
 		if !version.HasCorrectStatistics(f.leaf.physical, f.leaf.logical, metadata.EncodedStatistics{}, f.leaf.logical.SortOrder()) {
 			return nil, nil
@@ -164,30 +164,7 @@ func (t leafType) decodeDecimal(raw []byte) (*big.Rat, bool) {
 		small, ok = decodeInteger(raw)
 		digits.SetInt64(small)
 	}
-	return new(big.Rat).SetFrac(digits, packed.PowerOfTen(t.scale)), ok
-}
-
-// formatBound spells a bound that is stored as an integer, or returns nil. Delta keeps times in milliseconds.
-func formatBound(t leafType, bound int64, upper bool) jsontext.Value {
-	switch t.kind {
-	case kindInteger:
-		return strconv.AppendInt(nil, bound, 10)
-	case kindDate:
-		return datafile.TimeBound(time.Unix(0, 0).UTC().AddDate(0, 0, int(bound)), time.DateOnly)
-	case kindTimestamp:
-		perMilli := int64(time.Millisecond / t.unit)
-		millis, rest := bound/perMilli, bound%perMilli
-		if upper && rest > 0 {
-			millis++
-		} else if !upper && rest < 0 {
-			millis--
-		}
-		if t.utc {
-			return datafile.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000Z07:00")
-		}
-		return datafile.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
-	}
-	return nil
+	return new(big.Rat).SetFrac(digits, packed.PowerOfTen(t.Scale)), ok
 }
 
 func quote(text string) jsontext.Value {

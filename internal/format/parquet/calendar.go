@@ -10,6 +10,8 @@ import (
 	"time"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Spark before version 3, and later if told to, counts old dates in the Julian calendar. It reads each file by these
@@ -102,7 +104,7 @@ func (c *calendar) mark(keys map[string]string) {
 func (c *column) hasOldValue() bool {
 	t := c.leaf.leaf
 	switch {
-	case t.kind == kindDate:
+	case t.Kind == schema.Date:
 		first := int32(firstCommonDay.Unix() / int64(day.Seconds()))
 		return slices.ContainsFunc(itemsOf[int32](c.values), func(days int32) bool { return days < first })
 	case t.isInt96():
@@ -111,7 +113,7 @@ func (c *column) hasOldValue() bool {
 			days, _ := splitInt96(v)
 			return days < first
 		})
-	case t.kind == kindTimestamp && t.utc:
+	case t.Kind == schema.Timestamp && t.Zoned:
 		first := firstCommonInstant.UnixNano() / int64(t.unit)
 		return slices.ContainsFunc(itemsOf[int64](c.values), func(ticks int64) bool { return ticks < first })
 	}

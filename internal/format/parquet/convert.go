@@ -12,6 +12,7 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const (
@@ -29,28 +30,30 @@ func newConverter(from, to leafType) converter {
 	switch {
 	case from.same(to):
 		return copyValues
-	case from.kind == kindInteger && to.kind == kindDecimal:
-		if from.unsigned && from.bits == 64 && to.scale == 0 && to.precision >= uint64Digits {
+	case from.Kind == schema.Integer && to.Kind == schema.Decimal:
+		if from.Bits > 64 && to.Scale == 0 && to.Precision >= uint64Digits {
 			return each(func(v int64) (pq.FixedLenByteArray, error) {
 				return resize(binary.BigEndian.AppendUint64([]byte{0}, uint64(v)), to.length)
 			})
 		}
 		return nil
-	case from.kind == kindBinary && to.kind == kindString && from.physical == pq.Types.ByteArray:
+	case from.Kind == schema.Binary && to.Kind == schema.String && from.physical == pq.Types.ByteArray:
 		return each(checkText) // Impala does not mark its strings.
-	case from.kind != to.kind:
+	case from.isInt96() && to.Kind == schema.Timestamp: // It does not say whether it has a zone.
+		return each(func(v pq.Int96) (int64, error) { return int96Ticks(v, to.unit) })
+	case !to.Holds(from.Type) || to.isInt96():
 		return nil
 	}
-	switch from.kind {
-	case kindInteger:
+	switch from.Kind {
+	case schema.Integer:
 		return integerConverter(from, to)
-	case kindFloat:
+	case schema.Float:
 		return floatConverter(from, to)
-	case kindDecimal:
+	case schema.Decimal:
 		return decimalConverter(from, to)
-	case kindTimestamp:
-		return timestampConverter(from, to)
-	case kindString, kindBinary:
+	case schema.Timestamp:
+		return each(func(v int64) (int64, error) { return rescale(v, from.unit, to.unit) })
+	case schema.String, schema.Binary:
 		if to.physical != pq.Types.ByteArray {
 			return nil
 		}
@@ -90,7 +93,7 @@ func checkText(v pq.ByteArray) (pq.ByteArray, error) {
 
 func integerConverter(from, to leafType) converter {
 	switch {
-	case to.unsigned && !from.unsigned, to.signedBits() < from.signedBits():
+	case to.unsigned && !from.unsigned:
 		return nil
 	case from.physical == to.physical:
 		return copyValues
@@ -102,11 +105,9 @@ func integerConverter(from, to leafType) converter {
 
 func floatConverter(from, to leafType) converter {
 	switch {
-	case from.bits > to.bits:
-		return nil
-	case from.bits == 32:
+	case from.Bits == 32:
 		return each(func(v float32) (float64, error) { return float64(v), nil })
-	case to.bits == 32:
+	case to.Bits == 32:
 		return each(func(v pq.FixedLenByteArray) (float32, error) { return float32(halfFloat(v)), nil })
 	}
 	return each(func(v pq.FixedLenByteArray) (float64, error) { return halfFloat(v), nil })
@@ -135,9 +136,6 @@ func halfFloat(v []byte) float64 {
 }
 
 func decimalConverter(from, to leafType) converter {
-	if from.scale > to.scale || from.precision-from.scale > to.precision-to.scale {
-		return nil
-	}
 	switch from.physical {
 	case pq.Types.Int32:
 		return toDecimal(from, to, func(v int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(v)) })
@@ -152,8 +150,8 @@ func decimalConverter(from, to leafType) converter {
 // toDecimal converts values by way of their big-endian two's complement.
 func toDecimal[From physicalValue](from, to leafType, bytesOf func(From) []byte) converter {
 	encode := bytesOf
-	if from.scale < to.scale {
-		factor := packed.PowerOfTen(to.scale - from.scale)
+	if from.Scale < to.Scale {
+		factor := packed.PowerOfTen(to.Scale - from.Scale)
 		encode = func(v From) []byte { return multiply(bytesOf(v), factor) }
 	}
 	switch to.physical {
@@ -213,18 +211,6 @@ func resize(number []byte, length int) ([]byte, error) {
 	}
 	copy(resized[padding:], number)
 	return resized, nil
-}
-
-func timestampConverter(from, to leafType) converter {
-	switch {
-	case to.isInt96():
-		return nil
-	case from.isInt96():
-		return each(func(v pq.Int96) (int64, error) { return int96Ticks(v, to.unit) })
-	case from.utc != to.utc:
-		return nil
-	}
-	return each(func(v int64) (int64, error) { return rescale(v, from.unit, to.unit) })
 }
 
 // rescale changes the unit of a time since the epoch.

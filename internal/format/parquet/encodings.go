@@ -6,7 +6,9 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
-	"github.com/apache/arrow-go/v18/parquet/schema"
+	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // This file chooses how each column of an output is encoded.
@@ -66,7 +68,7 @@ type columnEncoder struct {
 }
 
 // encodingOptions gives delta encodings and bloom filters to the columns that have them in the inputs.
-func encodingOptions(root *field, columns *schema.Schema, survey *Survey) (options []pq.WriterProperty) {
+func encodingOptions(root *field, columns *pqschema.Schema, survey *Survey) (options []pq.WriterProperty) {
 	// The library finds options by dotted path, which two columns may share.
 	sharing := map[string]int{}
 	for i := range columns.NumColumns() {
@@ -82,7 +84,7 @@ func encodingOptions(root *field, columns *schema.Schema, survey *Survey) (optio
 		if ok {
 			options = append(options, pq.WithDictionaryFor(path, false), pq.WithEncodingFor(path, encoding))
 		}
-		if use.bloomFilter && leaf.leaf.kind != kindBoolean {
+		if use.bloomFilter && leaf.leaf.Kind != schema.Boolean {
 			blooms++
 			options = append(options, pq.WithBloomFilterEnabledFor(path, true))
 		}
@@ -158,7 +160,7 @@ func (e *columnEncoder) write(chunk file.ColumnChunkWriter, c *column) error {
 func boundLongValues(chunk file.ColumnChunkWriter, c *column) {
 	const prefixBytes = int(pq.DefaultMaxStatsSize) + 1
 	stats, ok := chunk.PageStatistics().(*metadata.ByteArrayStatistics)
-	if !ok || c.leaf.leaf.kind != kindString && c.leaf.leaf.kind != kindBinary {
+	if !ok || c.leaf.leaf.Kind != schema.String && c.leaf.leaf.Kind != schema.Binary {
 		return
 	}
 	for _, value := range itemsOf[pq.ByteArray](c.values) {

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/weir/weir/internal/format/arrowstream"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Arrow writers keep under this key what Parquet's types cannot say, such as a zone's name or a duration's unit.
@@ -92,18 +93,18 @@ func (f *field) applyHint(hint arrow.DataType) arrow.DataType {
 	case *arrow.Date64Type:
 		f.quirk = hintQuirk(hint)
 	case *arrow.DurationType:
-		if f.leaf.kind == kindInteger {
-			f.leaf.kind = kindDuration
+		if f.leaf.Kind == schema.Integer {
+			f.leaf.Type = schema.Type{}
 			f.leaf.unit = hint.Unit.Multiplier()
 		}
 	case *arrow.StructType:
-		fields := f.applyChildHints(shapeStruct, hint.Fields()...)
+		fields := f.applyChildHints(schema.Struct, hint.Fields()...)
 		if fields != nil {
 			return arrow.StructOf(fields...)
 		}
 		return nil
 	case *arrow.MapType:
-		fields := f.applyChildHints(shapeMap, hint.KeyField(), hint.ItemField())
+		fields := f.applyChildHints(schema.Map, hint.KeyField(), hint.ItemField())
 		if fields != nil {
 			return arrow.MapOf(fields[0].Type, fields[1].Type)
 		}
@@ -112,7 +113,7 @@ func (f *field) applyHint(hint arrow.DataType) arrow.DataType {
 		if hint.ID() != arrow.LIST && hint.ID() != arrow.LARGE_LIST {
 			f.quirk = hintQuirk(hint)
 		}
-		fields := f.applyChildHints(shapeList, hint.ElemField())
+		fields := f.applyChildHints(schema.Array, hint.ElemField())
 		if fields != nil {
 			return arrow.ListOfField(fields[0])
 		}
@@ -127,8 +128,8 @@ func extensionQuirk(name string) string {
 	return fmt.Sprintf("has the Arrow extension type %.80q", name)
 }
 
-func (f *field) applyChildHints(expected shape, hints ...arrow.Field) []arrow.Field {
-	if f.shape != expected || len(hints) != len(f.children) {
+func (f *field) applyChildHints(expected schema.Kind, hints ...arrow.Field) []arrow.Field {
+	if f.leaf.Kind != expected || len(hints) != len(f.children) {
 		return nil
 	}
 	fields := make([]arrow.Field, len(hints))

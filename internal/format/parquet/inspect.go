@@ -28,7 +28,7 @@ var ErrNoDeltaSchema = errors.New("the file has no Delta schema")
 
 // Info describes a file.
 type Info struct {
-	// Schema gives each column the narrowest Delta type that holds it, or [Untyped].
+	// Schema gives each column the narrowest Delta type that holds it, or Void.
 	Schema     schema.Schema
 	Rows, Size int64
 	// Stats is a JSON object with Delta's minValues, maxValues and nullCount, or nil if nothing is sure.
@@ -88,7 +88,7 @@ func deltaSchema(root *field) (schema.Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoDeltaSchema, err)
 	}
-	faults := t.Fields.Faults("columns", Untyped)
+	faults := t.Fields.Faults("columns", schema.Void)
 	if faults != nil {
 		return nil, fmt.Errorf("%w: %s", ErrNoDeltaSchema, strings.Join(faults, "; "))
 	}
@@ -107,7 +107,7 @@ func (f *inputFile) findNaN(ctx context.Context) ([]bool, error) {
 	}
 	return found, f.blame(guarded(func() (err error) {
 		for i, leaf := range leaves {
-			if leaf.leaf.kind != kindFloat || leaf.repeats > 0 {
+			if leaf.leaf.Kind != schema.Float || leaf.repeats > 0 {
 				continue
 			}
 			if !f.holds(0, f.size) {

@@ -110,7 +110,7 @@ func TestAPartitionColumnIsFilledForEveryType(t *testing.T) {
 		"date": "1969-12-31", "timestamp": "1969-12-31 23:59:59.000001", "timestamp_ntz": "2001-01-01 00:00:00",
 		"decimal(5,2)": "-0.05", "decimal(38,1)": "-1234567890123456789012345.6",
 	} {
-		columns := append(sample.Schema(), schema.Field{Name: "k", Type: schema.Type{Name: kind}})
+		columns := append(sample.Schema(), schema.Field{Name: "k", Type: schema.Named(kind)})
 		partition := datafile.Partition{"k": &value}
 		options := MergeOptions{Schema: columns, Partition: partition, Survey: &Survey{topLevel: map[string]bool{"k": true}}}
 		data, info := mergeBytes(t, []Input{memoryInput("in", sampleFile(t, 0, 3))}, options)

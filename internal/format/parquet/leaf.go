@@ -6,79 +6,62 @@ import (
 	"time"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/schema"
+	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
-// kind is what a leaf's values mean.
-type kind int
-
-const (
-	kindOther kind = iota // can only be copied as it is
-	kindNull              // holds only nulls, so it fits any type
-	kindBoolean
-	kindInteger
-	kindFloat
-	kindDecimal
-	kindDate
-	kindTimestamp
-	kindDuration
-	kindString
-	kindBinary
-)
-
-// leafType is the type of a primitive column.
+// leafType is a type, with the way in which a file stores it. A primitive of the kind Unknown can only be copied as it is.
 type leafType struct {
-	kind     kind
+	// The Bits of an unsigned integer are those of the signed one that holds it.
+	schema.Type
 	physical pq.Type
 	length   int // of a fixed-length byte array
-	logical  schema.LogicalType
-
-	bits             int // of an integer or float
-	unsigned         bool
-	precision, scale int
-	unit             time.Duration // of a timestamp or duration
-	utc              bool
+	logical  pqschema.LogicalType
+	unsigned bool
+	unit     time.Duration // of a timestamp, or of a duration, whose kind is Unknown
 }
 
-var timeUnits = map[schema.TimeUnitType]time.Duration{
-	schema.TimeUnitMillis: time.Millisecond,
-	schema.TimeUnitMicros: time.Microsecond,
-	schema.TimeUnitNanos:  time.Nanosecond,
+var timeUnits = map[pqschema.TimeUnitType]time.Duration{
+	pqschema.TimeUnitMillis: time.Millisecond,
+	pqschema.TimeUnitMicros: time.Microsecond,
+	pqschema.TimeUnitNanos:  time.Nanosecond,
 }
 
-func newLeafType(physical pq.Type, length int, logical schema.LogicalType) leafType {
+func newLeafType(physical pq.Type, length int, logical pqschema.LogicalType) leafType {
 	t := leafType{physical: physical, logical: logical}
 	if physical == pq.Types.FixedLenByteArray {
 		t.length = length
 	}
 	switch logical := logical.(type) {
-	case schema.NoLogicalType:
+	case pqschema.NoLogicalType:
 		t.classifyBare()
-	case schema.NullLogicalType:
-		t.kind = kindNull
-	case schema.IntLogicalType:
-		t.kind = kindInteger
-		t.bits = int(logical.BitWidth())
+	case pqschema.NullLogicalType:
+		t.Kind = schema.Void
+	case pqschema.IntLogicalType:
+		t.Kind = schema.Integer
+		t.Bits = int(logical.BitWidth())
 		t.unsigned = !logical.IsSigned()
-	case schema.Float16LogicalType:
-		t.kind = kindFloat
-		t.bits = 16
-	case schema.DecimalLogicalType:
-		t.kind = kindDecimal
-		t.precision = int(logical.Precision())
-		t.scale = int(logical.Scale())
-	case schema.DateLogicalType:
-		t.kind = kindDate
-	case schema.TimestampLogicalType:
-		t.kind = kindTimestamp
+		if t.unsigned {
+			t.Bits *= 2
+		}
+	case pqschema.Float16LogicalType:
+		t.Kind = schema.Float
+		t.Bits = 16
+	case pqschema.DecimalLogicalType:
+		t.Type = schema.DecimalOf(int(logical.Precision()), int(logical.Scale()))
+	case pqschema.DateLogicalType:
+		t.Kind = schema.Date
+	case pqschema.TimestampLogicalType:
+		t.Kind = schema.Timestamp
 		t.unit = timeUnits[logical.TimeUnit()]
-		t.utc = logical.IsAdjustedToUTC()
+		t.Zoned = logical.IsAdjustedToUTC()
 		// A type read from the legacy annotation would not be written back.
-		t.logical = schema.NewTimestampLogicalType(t.utc, logical.TimeUnit())
-	case schema.StringLogicalType, schema.EnumLogicalType, schema.JSONLogicalType:
-		t.kind = kindString
-	case schema.UUIDLogicalType, schema.BSONLogicalType:
-		t.kind = kindBinary
+		t.logical = pqschema.NewTimestampLogicalType(t.Zoned, logical.TimeUnit())
+	case pqschema.StringLogicalType, pqschema.EnumLogicalType, pqschema.JSONLogicalType:
+		t.Kind = schema.String
+	case pqschema.UUIDLogicalType, pqschema.BSONLogicalType:
+		t.Kind = schema.Binary
 	}
 	return t
 }
@@ -86,42 +69,59 @@ func newLeafType(physical pq.Type, length int, logical schema.LogicalType) leafT
 func (t *leafType) classifyBare() {
 	switch t.physical {
 	case pq.Types.Boolean:
-		t.kind = kindBoolean
+		t.Kind = schema.Boolean
 	case pq.Types.Int32, pq.Types.Int64:
-		t.kind = kindInteger
-		t.bits = 8 * t.physical.ByteSize()
+		t.Kind = schema.Integer
+		t.Bits = 8 * t.physical.ByteSize()
 	case pq.Types.Float, pq.Types.Double:
-		t.kind = kindFloat
-		t.bits = 8 * t.physical.ByteSize()
+		t.Kind = schema.Float
+		t.Bits = 8 * t.physical.ByteSize()
 	case pq.Types.Int96:
-		t.kind = kindTimestamp
+		t.Kind = schema.Timestamp
 		t.unit = time.Nanosecond
-		t.utc = true
+		t.Zoned = true
 	default:
-		t.kind = kindBinary
+		t.Kind = schema.Binary
 	}
 }
 
-func bareType(physical pq.Type) leafType { return newLeafType(physical, 0, schema.NoLogicalType{}) }
+func bareType(physical pq.Type) leafType { return newLeafType(physical, 0, pqschema.NoLogicalType{}) }
 
-func stringType() leafType { return newLeafType(pq.Types.ByteArray, 0, schema.StringLogicalType{}) }
-
-func signedType(bits int) leafType {
-	switch bits {
-	case 64:
-		return bareType(pq.Types.Int64)
-	case 32:
+// storedAs gives the way in which Weir writes a type.
+func storedAs(t schema.Type) leafType {
+	switch {
+	case t.Kind == schema.Boolean:
+		return bareType(pq.Types.Boolean)
+	case t.Kind == schema.Integer && t.Bits < 32:
+		return newLeafType(pq.Types.Int32, 0, pqschema.NewIntLogicalType(int8(t.Bits), true))
+	case t.Kind == schema.Integer && t.Bits == 32:
 		return bareType(pq.Types.Int32)
+	case t.Kind == schema.Integer:
+		return bareType(pq.Types.Int64)
+	case t.Kind == schema.Float && t.Bits == 32:
+		return bareType(pq.Types.Float)
+	case t.Kind == schema.Float:
+		return bareType(pq.Types.Double)
+	case t.Kind == schema.Date:
+		return newLeafType(pq.Types.Int32, 0, pqschema.DateLogicalType{})
+	case t.Kind == schema.Timestamp:
+		return microsType(t.Zoned)
+	case t.Kind == schema.Decimal:
+		return decimalType(t.Precision, t.Scale)
+	case t.Kind == schema.String:
+		return newLeafType(pq.Types.ByteArray, 0, pqschema.StringLogicalType{})
+	case t.Kind == schema.Binary:
+		return bareType(pq.Types.ByteArray)
 	}
-	return newLeafType(pq.Types.Int32, 0, schema.NewIntLogicalType(int8(bits), true))
+	return leafType{Type: schema.Type{Kind: t.Kind}}
 }
 
 func microsType(utc bool) leafType {
-	return newLeafType(pq.Types.Int64, 0, schema.NewTimestampLogicalType(utc, schema.TimeUnitMicros))
+	return newLeafType(pq.Types.Int64, 0, pqschema.NewTimestampLogicalType(utc, pqschema.TimeUnitMicros))
 }
 
 func decimalType(precision, scale int) leafType {
-	logical := schema.NewDecimalLogicalType(int32(precision), int32(scale))
+	logical := pqschema.NewDecimalLogicalType(int32(precision), int32(scale))
 	switch {
 	case precision <= 9:
 		return newLeafType(pq.Types.Int32, 0, logical)
@@ -135,92 +135,47 @@ func decimalType(precision, scale int) leafType {
 func (t leafType) isInt96() bool { return t.physical == pq.Types.Int96 }
 
 func (t leafType) same(other leafType) bool {
-	return t.kind == other.kind && t.physical == other.physical && t.length == other.length &&
+	return t.Kind == other.Kind && t.physical == other.physical && t.length == other.length &&
 		t.unit == other.unit && t.logical.Equals(other.logical)
 }
 
-// signedBits is the width of the narrowest signed integer that holds every value of an integer type.
-func (t leafType) signedBits() int {
-	if t.unsigned {
-		return 2 * t.bits
-	}
-	return t.bits
-}
-
 func (t leafType) String() string {
-	switch t.kind {
-	case kindInteger:
-		if t.unsigned {
-			return fmt.Sprintf("uint%d", t.bits)
-		}
-		return fmt.Sprintf("int%d", t.bits)
-	case kindFloat:
-		return fmt.Sprintf("float%d", t.bits)
-	case kindDecimal:
-		return fmt.Sprintf("decimal(%d,%d)", t.precision, t.scale)
-	case kindTimestamp:
-		if t.utc {
-			return "timestamp"
-		}
-		return "timestamp_ntz"
-	case kindDuration:
+	switch {
+	case t.unsigned && t.Kind == schema.Integer:
+		return fmt.Sprintf("uint%d", t.Bits/2)
+	case t.Kind == schema.Integer:
+		return fmt.Sprintf("int%d", t.Bits)
+	case t.Kind == schema.Float:
+		return fmt.Sprintf("float%d", t.Bits)
+	case t.Kind > schema.Void:
+		return t.Name()
+	case t.unit != 0:
 		return fmt.Sprintf("duration(%v)", t.unit)
-	case kindBoolean:
-		return "boolean"
-	case kindDate:
-		return "date"
-	case kindString:
-		return "string"
-	case kindBinary:
-		return "binary"
 	}
 	return t.logical.String()
 }
 
-// widen finds a type for the values of both a and b.
+// widen finds a way to store the values of both a and b. It keeps a decimal's scale and the finer unit of time.
 func widen(a, b leafType) (leafType, bool) {
+	// INT96 does not say whether it has a zone, and Spark fills it with microseconds.
 	switch {
 	case a.same(b):
 		return a, true
-	case a.kind != b.kind:
+	case a.isInt96():
+		a = microsType(b.Zoned)
+	case b.isInt96():
+		b = microsType(a.Zoned)
+	}
+	wider, ok := schema.Widen(a.Type, b.Type)
+	switch {
+	case !ok || a.Kind == schema.Unknown || a.Scale != b.Scale:
 		return a, false
+	case a.unsigned != b.unsigned:
+		return storedAs(wider), wider.Bits <= 64
+	case a.Kind == schema.Decimal || a.Kind == schema.String || a.Kind == schema.Binary:
+		return storedAs(wider), true
+	case b.Bits > a.Bits || b.unit < a.unit:
+		return b, true
 	}
-	switch a.kind {
-	case kindInteger:
-		if a.unsigned != b.unsigned {
-			bits := max(a.signedBits(), b.signedBits())
-			if bits > 64 {
-				return a, false
-			}
-			return signedType(bits), true
-		}
-		fallthrough
-	case kindFloat:
-		if b.bits > a.bits {
-			return b, true
-		}
-		return a, true
-	case kindDecimal:
-		return decimalType(max(a.precision, b.precision), a.scale), a.scale == b.scale
-	case kindTimestamp:
-		return widenTimestamps(a, b)
-	case kindString:
-		return stringType(), true
-	case kindBinary:
-		return bareType(pq.Types.ByteArray), true
-	}
-	return a, false
-}
-
-func widenTimestamps(a, b leafType) (leafType, bool) {
-	// INT96 does not say whether it has a zone, and Spark fills it with microseconds.
-	if a.isInt96() {
-		a = microsType(b.utc)
-	} else if b.isInt96() {
-		b = microsType(a.utc)
-	}
-	if b.unit < a.unit {
-		return b, a.utc == b.utc
-	}
-	return a, a.utc == b.utc
+	return a, true
 }

@@ -53,7 +53,7 @@ func TestOnlyLargeFilesWaitForMemory(t *testing.T) {
 
 func wideSchema(columns int) (wide schema.Schema) {
 	for i := range columns {
-		wide = append(wide, schema.Field{Name: fmt.Sprint("c", i), Type: schema.Type{Name: "long"}})
+		wide = append(wide, schema.Field{Name: fmt.Sprint("c", i), Type: schema.Named("long")})
 	}
 	return wide.WithIDs(nil)
 }
@@ -112,7 +112,9 @@ func TestAFileEndsWhenItsFooterIsFull(t *testing.T) {
 	must(t, err)
 	for range 6 {
 		for _, c := range w.buffer().columns {
-			constant{single(int64(1))}.fill(c, 1)
+			c.reset()
+			c.def = append(c.def, c.leaf.present)
+			c.appendPacked(new(packed.Value(packed.AppendInteger(nil, 1))))
 		}
 		w.buffer().rows = 1
 		must(t, w.write())

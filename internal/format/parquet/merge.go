@@ -183,7 +183,7 @@ func (m *merger) sortKeys() (keys []*field, err error) {
 	for _, name := range m.options.SortBy {
 		column := m.root.child(name)
 		switch {
-		case column != nil && column.shape == shapeLeaf:
+		case column != nil && !column.leaf.Nested():
 			keys = append(keys, column)
 		case column != nil:
 			return nil, fmt.Errorf("cannot sort by column %q of type %v", name, column)

@@ -222,8 +222,4 @@ func TestStats(t *testing.T) {
 			t.Errorf("got %s from Merge and %s from Inspect, want %s", merged.Stats, inspected.Stats, want)
 		}
 	}
-	low, high := formatBound(microsType(false), -1500, false), formatBound(microsType(true), 1500, true)
-	if string(low) != `"1969-12-31T23:59:59.998"` || string(high) != `"1970-01-01T00:00:00.002Z"` {
-		t.Errorf("got timestamp bounds %s and %s", low, high)
-	}
 }

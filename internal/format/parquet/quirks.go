@@ -8,6 +8,8 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // A quirk is something in a sound file that makes one of the Delta readers misread or refuse it. A merge removes it.
@@ -25,7 +27,7 @@ var (
 func (f *inputFile) quirks(ctx context.Context) (found []string, err error) {
 	f.root.each("", func(path string, column *field) {
 		quirk := column.typeQuirk()
-		if quirk == "" && column.shape == shapeLeaf {
+		if quirk == "" && !column.leaf.Nested() {
 			quirk = f.chunkQuirk(column)
 		}
 		if quirk == "" && column.leaf.isInt96() && err == nil {
@@ -44,20 +46,20 @@ func (f *inputFile) quirks(ctx context.Context) (found []string, err error) {
 
 // typeQuirk leaves aside the fields below this one.
 func (f *field) typeQuirk() string {
-	if f.quirk != "" || f.shape != shapeLeaf {
+	if f.quirk != "" || f.leaf.Nested() {
 		return f.quirk
 	}
 	t := f.leaf
 	switch {
-	case t.kind == kindNull:
+	case t.Kind == schema.Void:
 		return "has no type"
-	case t.kind == kindInteger && t.unsigned, t.kind == kindFloat && t.bits == 16:
+	case t.Kind == schema.Integer && t.unsigned, t.Kind == schema.Float && t.Bits == 16:
 		return "is " + t.String()
-	case t.kind == kindDecimal && t.physical == pq.Types.ByteArray:
+	case t.Kind == schema.Decimal && t.physical == pq.Types.ByteArray:
 		return "is a decimal of varying length"
-	case t.kind == kindTimestamp && t.unit != time.Microsecond && !t.isInt96():
+	case t.Kind == schema.Timestamp && t.unit != time.Microsecond && !t.isInt96():
 		return fmt.Sprintf("counts time in units of %v, not in microseconds", t.unit)
-	case (t.kind == kindString || t.kind == kindBinary) && !t.same(primitives[t.deltaName()]):
+	case (t.Kind == schema.String || t.Kind == schema.Binary) && !t.same(storedAs(t.Type)):
 		return fmt.Sprintf("is stored as %v (%v), not as plain %v", t.physical, t.logical, t)
 	}
 	return ""
@@ -76,7 +78,7 @@ func (f *inputFile) chunkQuirk(leaf *field) string {
 		}
 		// Old writers found these by comparing signed bytes, and pyarrow skips rows by them.
 		oldBounds := chunk.Statistics != nil && chunk.Statistics.Min != nil && chunk.Statistics.MinValue == nil
-		if oldBounds && leaf.leaf.kind == kindDecimal && !leaf.leaf.storedAsInteger() {
+		if oldBounds && leaf.leaf.Kind == schema.Decimal && !leaf.leaf.storedAsInteger() {
 			return "has bounds in the wrong order for decimals"
 		}
 	}

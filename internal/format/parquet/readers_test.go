@@ -79,7 +79,7 @@ func (c checks) run(t *testing.T) {
 }
 
 func deltaCheck(name, path string, info Info) check {
-	columns := &schema.Type{Name: schema.Struct, Fields: info.Schema.Nullable()}
+	columns := &schema.Type{Kind: schema.Struct, Fields: info.Schema.Nullable()}
 	stats := fmt.Sprintf(`{"numRecords":%d}`, info.Rows)
 	if info.Stats != nil {
 		stats = fmt.Sprintf(`{"numRecords":%d,%s`, info.Rows, info.Stats[1:])
@@ -116,7 +116,7 @@ func checkSpilling(t *testing.T, path string) {
 	f, err := openFooter(t.Context(), inputs[0])
 	must(t, err)
 	f.close()
-	at := slices.IndexFunc(f.root.children, func(column *field) bool { return column.shape == shapeLeaf })
+	at := slices.IndexFunc(f.root.children, func(column *field) bool { return !column.leaf.Nested() })
 	if at < 0 {
 		return
 	}

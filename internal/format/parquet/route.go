@@ -59,9 +59,9 @@ func appendRoutes(routes []route, in, out *field, path string, def []int16) ([]r
 	switch {
 	case in.isNull():
 		return appendNullRoutes(routes, in, out, path, append(def, -1)), nil
-	case in.shape != out.shape || in.variant != out.variant:
+	case (in.leaf.Nested() || out.leaf.Nested()) && in.leaf.Kind != out.leaf.Kind, in.variant != out.variant:
 		return nil, wrongType(path, in, out)
-	case in.shape == shapeLeaf:
+	case !in.leaf.Nested():
 		convert := newConverter(in.leaf, out.leaf)
 		if convert == nil {
 			return nil, wrongType(path, in, out)

@@ -170,13 +170,13 @@ type shredder struct {
 }
 
 func (s *shredder) value(f *shredded, rep int16) {
-	switch f.shape {
-	case shapeLeaf:
-		s.leaf(f.field, rep)
-	case shapeStruct:
+	switch f.leaf.Kind {
+	case schema.Struct:
 		s.members(f, rep)
-	default:
+	case schema.Array, schema.Map:
 		s.items(f, rep)
+	default:
+		s.leaf(f.field, rep)
 	}
 }
 
@@ -202,7 +202,7 @@ func (s *shredder) items(f *shredded, rep int16) {
 	}
 	last := f.parts[len(f.parts)-1]
 	for ; mark != packed.End; mark = s.rows.Mark() {
-		if f.shape == shapeMap {
+		if f.leaf.Kind == schema.Map {
 			s.value(f.parts[0], rep)
 		}
 		if mark == packed.Present {
@@ -223,7 +223,7 @@ func (s *shredder) null(f *field, rep int16) {
 
 // absent gives every leaf of a field a slot without a value.
 func (s *shredder) absent(f *field, def, rep int16) {
-	if f.shape == shapeLeaf {
+	if !f.leaf.Nested() {
 		s.addSlot(s.batch.columns[f.column], def, rep)
 	}
 	for _, child := range f.children {
@@ -242,21 +242,26 @@ func (s *shredder) addSlot(c *column, def, rep int16) {
 func (s *shredder) leaf(f *field, rep int16) {
 	c := s.batch.columns[f.column]
 	s.addSlot(c, f.present, rep)
+	c.appendPacked(&s.rows)
+}
+
+// appendPacked takes a value of the column's type off the front of rows. A string still points into them.
+func (c *column) appendPacked(rows *packed.Reader) {
 	switch v := c.values.(type) {
 	case *vector[pq.ByteArray]:
-		v.items = append(v.items, s.rows.Bytes())
+		v.items = append(v.items, rows.Bytes())
 	case *vector[int64]:
-		v.items = append(v.items, s.rows.Integer())
+		v.items = append(v.items, rows.Integer())
 	case *vector[float64]:
-		v.items = append(v.items, s.rows.Double())
+		v.items = append(v.items, rows.Double())
 	case *vector[int32]:
-		v.items = append(v.items, int32(s.rows.Integer()))
+		v.items = append(v.items, int32(rows.Integer()))
 	case *vector[bool]:
-		v.items = append(v.items, s.rows.Integer() != 0)
+		v.items = append(v.items, rows.Integer() != 0)
 	case *vector[float32]:
-		v.items = append(v.items, s.rows.Float())
+		v.items = append(v.items, rows.Float())
 	case *vector[pq.FixedLenByteArray]:
-		digits := s.rows.Bytes()
-		v.items = append(v.items, digits[len(digits)-f.leaf.length:])
+		digits := rows.Bytes()
+		v.items = append(v.items, digits[len(digits)-c.leaf.leaf.length:])
 	}
 }

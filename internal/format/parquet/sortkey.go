@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const signBit = 1 << 63
@@ -73,10 +75,10 @@ func newKeyEncoder(c *column) keyEncoder {
 	case *vector[float64]:
 		return func(key []byte, i int) []byte { return appendFloat(key, v.items[i]) }
 	case *vector[pq.FixedLenByteArray]:
-		return func(key []byte, i int) []byte { return appendBytes(key, v.items[i], t.kind) }
+		return func(key []byte, i int) []byte { return appendBytes(key, v.items[i], t.Kind) }
 	}
 	items := itemsOf[pq.ByteArray](c.values)
-	return func(key []byte, i int) []byte { return appendBytes(key, items[i], t.kind) }
+	return func(key []byte, i int) []byte { return appendBytes(key, items[i], t.Kind) }
 }
 
 func appendInteger(key []byte, value int64, unsigned bool) []byte {
@@ -96,11 +98,11 @@ func appendFloat(key []byte, value float64) []byte {
 	return binary.BigEndian.AppendUint64(key, bits)
 }
 
-func appendBytes(key, value []byte, meaning kind) []byte {
+func appendBytes(key, value []byte, meaning schema.Kind) []byte {
 	switch meaning {
-	case kindFloat:
+	case schema.Float:
 		return appendFloat(key, halfFloat(value))
-	case kindDecimal:
+	case schema.Decimal:
 		value = trimSign(value)
 		if len(value) == 0 {
 			value = []byte{0}

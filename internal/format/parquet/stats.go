@@ -88,11 +88,11 @@ func (s *fileStats) add(f *field, path []string) {
 	switch {
 	case !utf8.ValidString(f.name):
 		s.giveUp(path, "has a name that is not UTF-8")
-	case f.shape == shapeStruct:
+	case f.leaf.Kind == schema.Struct:
 		for _, child := range f.children {
 			s.add(child, append(path, child.name))
 		}
-	case f.shape == shapeLeaf:
+	case !f.leaf.Nested():
 		s.columns++
 		s.addLeaf(f, path)
 	}
@@ -105,7 +105,7 @@ func (s *fileStats) addLeaf(f *field, path []string) {
 		return
 	}
 	s.Nulls.set(path, strconv.AppendInt(nil, nulls, 10))
-	if nulls == s.footer.NumRows || f.leaf.kind == kindBoolean || f.leaf.kind == kindBinary {
+	if nulls == s.footer.NumRows || f.leaf.Kind == schema.Boolean || f.leaf.Kind == schema.Binary {
 		return
 	}
 	low, high := bounds(s.footer, f, s.hasNaN != nil && !s.hasNaN[f.column])
@@ -119,7 +119,7 @@ func (s *fileStats) addLeaf(f *field, path []string) {
 // doubt says why a column's bounds are not sure.
 func (s *fileStats) doubt(f *field) string {
 	switch {
-	case f.leaf.kind != kindFloat:
+	case f.leaf.Kind != schema.Float:
 		return "has no exact bounds in the footer, or ones that Delta cannot spell"
 	case s.hasNaN == nil:
 		return "may hold NaN, and the file is too large to look"

@@ -6,26 +6,18 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/schema"
+	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
-const maxDepth = 32
-
-// shape is the role of a field in a schema's tree.
-type shape int
-
-const (
-	shapeLeaf shape = iota
-	shapeStruct
-	shapeList // its child is "element"
-	shapeMap  // its children are "key" and "value"
-)
+const maxDepth = schema.MaxDepth
 
 // field is a node of a schema, free of the many ways to spell a list or map. A file's root is a struct.
+// An array's child is "element", and a map's are "key" and "value".
 type field struct {
 	name     string
 	id       int // 0 if it has none
-	shape    shape
 	required bool
 	children []*field
 	leaf     leafType
@@ -51,13 +43,13 @@ func (f *field) child(name string) *field {
 	return nil
 }
 
-func (f *field) isCollection() bool { return f.shape == shapeList || f.shape == shapeMap }
+func (f *field) isCollection() bool { return f.leaf.Kind == schema.Array || f.leaf.Kind == schema.Map }
 
-func (f *field) isNull() bool { return f.shape == shapeLeaf && f.leaf.kind == kindNull }
+func (f *field) isNull() bool { return f.leaf.Kind == schema.Void }
 
 // leaves lists the primitive columns in the order of the file.
 func (f *field) leaves() []*field {
-	if f.shape == shapeLeaf {
+	if !f.leaf.Nested() {
 		return []*field{f}
 	}
 	var all []*field
@@ -79,7 +71,7 @@ func (f *field) each(path string, visit func(path string, f *field)) {
 // eachLeaf is each for the primitive columns alone.
 func (f *field) eachLeaf(path string, visit func(path string, leaf *field)) {
 	f.each(path, func(path string, f *field) {
-		if f.shape == shapeLeaf {
+		if !f.leaf.Nested() {
 			visit(path, f)
 		}
 	})
@@ -88,7 +80,7 @@ func (f *field) eachLeaf(path string, visit func(path string, leaf *field)) {
 // place sets the levels and columns of the fields below f, and returns the column after its last.
 func (f *field) place(column int) int {
 	f.column = column
-	if f.shape == shapeLeaf {
+	if !f.leaf.Nested() {
 		return column + 1
 	}
 	for _, child := range f.children {
@@ -106,17 +98,7 @@ func (f *field) place(column int) int {
 	return column
 }
 
-func (f *field) String() string {
-	switch f.shape {
-	case shapeStruct:
-		return "struct"
-	case shapeList:
-		return "array"
-	case shapeMap:
-		return "map"
-	}
-	return f.leaf.String()
-}
+func (f *field) String() string { return f.leaf.String() }
 
 // join names a nested field in messages.
 func join(path, name string) string {
@@ -127,8 +109,8 @@ func join(path, name string) string {
 }
 
 // readTree reduces a file's schema to a tree.
-func readTree(s *schema.Schema) (*field, error) {
-	root := &field{shape: shapeStruct, required: true}
+func readTree(s *pqschema.Schema) (*field, error) {
+	root := &field{leaf: storedAs(schema.Type{Kind: schema.Struct}), required: true}
 	if err := root.readChildren(s.Root(), 0); err != nil {
 		return nil, err
 	}
@@ -136,7 +118,7 @@ func readTree(s *schema.Schema) (*field, error) {
 	return root, nil
 }
 
-func (f *field) readChildren(group *schema.GroupNode, depth int) error {
+func (f *field) readChildren(group *pqschema.GroupNode, depth int) error {
 	if group.NumFields() == 0 {
 		return fmt.Errorf("group %q has no columns", group.Name())
 	}
@@ -155,53 +137,53 @@ func (f *field) readChildren(group *schema.GroupNode, depth int) error {
 	return nil
 }
 
-func readField(node schema.Node, depth int) (*field, error) {
+func readField(node pqschema.Node, depth int) (*field, error) {
 	f, err := readValue(node, depth)
 	if err != nil || node.RepetitionType() != pq.Repetitions.Repeated {
 		return f, err
 	}
 	f.name = "element"
-	return &field{name: node.Name(), shape: shapeList, required: true, children: []*field{f}, quirk: oldListQuirk}, nil
+	return &field{name: node.Name(), leaf: storedAs(schema.Type{Kind: schema.Array}), required: true, children: []*field{f}, quirk: oldListQuirk}, nil
 }
 
 // readValue reads a node as one value, even if it is repeated.
-func readValue(node schema.Node, depth int) (*field, error) {
+func readValue(node pqschema.Node, depth int) (*field, error) {
 	if depth > maxDepth {
 		return nil, errDeepSchema
 	}
 	f := &field{name: node.Name(), id: max(0, int(node.FieldID())), required: node.RepetitionType() != pq.Repetitions.Optional}
-	primitive, ok := node.(*schema.PrimitiveNode)
+	primitive, ok := node.(*pqschema.PrimitiveNode)
 	if ok {
 		f.leaf = newLeafType(primitive.PhysicalType(), primitive.TypeLength(), primitive.LogicalType())
 		return f, nil
 	}
-	group := node.(*schema.GroupNode)
+	group := node.(*pqschema.GroupNode)
 	switch group.LogicalType().(type) {
-	case schema.ListLogicalType:
+	case pqschema.ListLogicalType:
 		return f, f.readList(group, depth)
-	case schema.MapLogicalType:
+	case pqschema.MapLogicalType:
 		return f, f.readMap(group, depth)
-	case schema.VariantLogicalType:
+	case pqschema.VariantLogicalType:
 		f.variant = true
 	}
-	f.shape = shapeStruct
+	f.leaf.Kind = schema.Struct
 	return f, f.readChildren(group, depth)
 }
 
-func repeatedChild(group *schema.GroupNode) (schema.Node, error) {
+func repeatedChild(group *pqschema.GroupNode) (pqschema.Node, error) {
 	if group.NumFields() != 1 || group.Field(0).RepetitionType() != pq.Repetitions.Repeated {
 		return nil, fmt.Errorf("column %q is not a valid list or map", group.Path())
 	}
 	return group.Field(0), nil
 }
 
-func (f *field) readList(group *schema.GroupNode, depth int) error {
+func (f *field) readList(group *pqschema.GroupNode, depth int) error {
 	node, err := repeatedChild(group)
 	if err != nil {
 		return err
 	}
 	// By the format's rules for old files, the repeated node is the element unless it is a plain wrapper.
-	wrapper, ok := node.(*schema.GroupNode)
+	wrapper, ok := node.(*pqschema.GroupNode)
 	if ok && wrapper.NumFields() == 1 && wrapper.Field(0).RepetitionType() != pq.Repetitions.Repeated &&
 		wrapper.Name() != "array" && wrapper.Name() != group.Name()+"_tuple" {
 		node = wrapper.Field(0)
@@ -213,17 +195,17 @@ func (f *field) readList(group *schema.GroupNode, depth int) error {
 		return err
 	}
 	element.name = "element"
-	f.shape = shapeList
+	f.leaf.Kind = schema.Array
 	f.children = []*field{element}
 	return nil
 }
 
-func (f *field) readMap(group *schema.GroupNode, depth int) error {
+func (f *field) readMap(group *pqschema.GroupNode, depth int) error {
 	node, err := repeatedChild(group)
 	if err != nil {
 		return err
 	}
-	entry, ok := node.(*schema.GroupNode)
+	entry, ok := node.(*pqschema.GroupNode)
 	if !ok || entry.NumFields() > 2 {
 		return fmt.Errorf("column %q is not a valid map", group.Path())
 	}
@@ -231,12 +213,12 @@ func (f *field) readMap(group *schema.GroupNode, depth int) error {
 		return err
 	}
 	if len(f.children) == 1 { // Keys alone are read as a list.
-		f.shape = shapeList
+		f.leaf.Kind = schema.Array
 		f.quirk = "is a map without values"
 		f.children[0].name = "element"
 		return nil
 	}
-	f.shape = shapeMap
+	f.leaf.Kind = schema.Map
 	if !f.children[0].required {
 		f.quirk = "is a map whose keys may be null"
 	}
@@ -246,14 +228,14 @@ func (f *field) readMap(group *schema.GroupNode, depth int) error {
 }
 
 // node spells the field in the format's standard way.
-func (f *field) node() (schema.Node, error) {
+func (f *field) node() (pqschema.Node, error) {
 	repetition := pq.Repetitions.Optional
 	if f.required {
 		repetition = pq.Repetitions.Required
 	}
 	id := int32(cmp.Or(f.id, -1))
-	if f.shape == shapeLeaf {
-		return schema.NewPrimitiveNodeLogical(f.name, repetition, f.leaf.logical, f.leaf.physical, f.leaf.length, id)
+	if !f.leaf.Nested() {
+		return pqschema.NewPrimitiveNodeLogical(f.name, repetition, f.leaf.logical, f.leaf.physical, f.leaf.length, id)
 	}
 	children, err := f.childNodes()
 	if err != nil {
@@ -261,25 +243,25 @@ func (f *field) node() (schema.Node, error) {
 	}
 	switch {
 	case f.variant:
-		return schema.NewGroupNodeLogical(f.name, repetition, children, schema.VariantLogicalType{}, id)
-	case f.shape == shapeStruct:
-		return schema.NewGroupNode(f.name, repetition, children, id)
+		return pqschema.NewGroupNodeLogical(f.name, repetition, children, pqschema.VariantLogicalType{}, id)
+	case f.leaf.Kind == schema.Struct:
+		return pqschema.NewGroupNode(f.name, repetition, children, id)
 	}
 	name := "list"
-	logical := schema.NewListLogicalType()
-	if f.shape == shapeMap {
+	logical := pqschema.NewListLogicalType()
+	if f.leaf.Kind == schema.Map {
 		name = "key_value"
-		logical = schema.MapLogicalType{}
+		logical = pqschema.MapLogicalType{}
 	}
-	entries, err := schema.NewGroupNode(name, pq.Repetitions.Repeated, children, -1)
+	entries, err := pqschema.NewGroupNode(name, pq.Repetitions.Repeated, children, -1)
 	if err != nil {
 		return nil, err
 	}
-	return schema.NewGroupNodeLogical(f.name, repetition, schema.FieldList{entries}, logical, id)
+	return pqschema.NewGroupNodeLogical(f.name, repetition, pqschema.FieldList{entries}, logical, id)
 }
 
-func (f *field) childNodes() (nodes schema.FieldList, err error) {
-	nodes = make(schema.FieldList, len(f.children))
+func (f *field) childNodes() (nodes pqschema.FieldList, err error) {
+	nodes = make(pqschema.FieldList, len(f.children))
 	for i, child := range f.children {
 		if nodes[i], err = child.node(); err != nil {
 			return nil, err
@@ -296,9 +278,9 @@ func unite(a, b *field, path string) (*field, error) {
 	case b == nil || b.isNull():
 		return optional(a), nil
 	}
-	united := &field{name: a.name, shape: a.shape, required: a.required && b.required, variant: a.variant}
-	ok := a.shape == b.shape && a.variant == b.variant
-	if ok && a.shape == shapeLeaf {
+	united := &field{name: a.name, leaf: a.leaf, required: a.required && b.required, variant: a.variant}
+	ok := a.leaf.Kind == b.leaf.Kind && a.variant == b.variant
+	if ok && !a.leaf.Nested() {
 		united.leaf, ok = widen(a.leaf, b.leaf)
 	}
 	if !ok {

@@ -9,33 +9,6 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-// Untyped stands in a file's schema for the type of a column that can hold only nulls. Any other type can replace it.
-const Untyped = "void"
-
-// widenings lists types from narrow to wide.
-var widenings = [][]string{{"byte", "short", "integer", "long"}, {"float", "double"}}
-
-// wider gives the narrowest type that holds the values of both. It leaves aside the fields of nested types.
-func wider(a, b schema.Type) (schema.Type, bool) {
-	switch {
-	case a.Name == b.Name || b.Name == Untyped:
-		return a, true
-	case a.Name == Untyped:
-		return b, true
-	}
-	for _, names := range widenings {
-		i, j := slices.Index(names, a.Name), slices.Index(names, b.Name)
-		if i >= 0 && j >= 0 {
-			return schema.Type{Name: names[max(i, j)]}, true
-		}
-	}
-	aPrecision, aScale, aIsDecimal := a.Decimal()
-	bPrecision, bScale, bIsDecimal := b.Decimal()
-	scale := max(aScale, bScale)
-	precision := max(aPrecision-aScale, bPrecision-bScale) + scale
-	return schema.Type{Name: fmt.Sprintf("decimal(%d,%d)", precision, scale)}, aIsDecimal && bIsDecimal && precision <= maxDeltaPrecision
-}
-
 // Union gives a schema that files of both schemas can be converted to: the columns of a, then the others of b, and so on
 // within structs. Of two types it takes the wider, but a field with an id is a table's and keeps its type. The error
 // names every conflict.
@@ -68,15 +41,15 @@ func unionColumns(a, b schema.Schema, path string) (schema.Schema, error) {
 }
 
 func unionTypes(a schema.Field, b schema.Type, path string) (schema.Type, error) {
-	united, ok := wider(a.Type, b)
+	united, ok := schema.Widen(a.Type, b)
 	switch {
-	case a.ID != 0 && (!ok || united.Name != a.Type.Name):
+	case a.ID != 0 && !a.Type.Holds(b):
 		return a.Type, wrongType(path, b, a.Type)
 	case !ok:
 		return a.Type, fmt.Errorf("column %q is both %v and %v", path, a.Type, b)
 	case united.Nested():
 		fields, err := unionColumns(a.Type.Fields, b.Fields, path)
-		return schema.Type{Name: united.Name, Fields: fields}, err
+		return schema.Type{Kind: united.Kind, Fields: fields}, err
 	}
 	return united, nil
 }
@@ -99,7 +72,7 @@ func fitColumns(file, want schema.Schema, partitionBy []string, path string) err
 		switch {
 		case !ok:
 			misfits = append(misfits, unknownColumn(name))
-		case column.Type.Name != wanted.Type.Name:
+		case !column.Type.Is(wanted.Type):
 			misfits = append(misfits, wrongType(name, column.Type, wanted.Type))
 		default:
 			misfits = append(misfits, fitColumns(column.Type.Fields, wanted.Type.Fields, nil, name), fitMembers(column.Type, wanted.Type, name))
@@ -118,7 +91,7 @@ func fitColumns(file, want schema.Schema, partitionBy []string, path string) err
 func fitMembers(file, want schema.Type, path string) error {
 	for _, member := range file.Fields {
 		wanted, _ := want.Fields.Column(member.Name)
-		if file.Name == schema.Struct && wanted.Required && !member.Required {
+		if file.Kind == schema.Struct && wanted.Required && !member.Required {
 			return fmt.Errorf("column %q is optional in the file and not nullable in the table", join(path, member.Name))
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/weir/weir/internal/model/schema"
 )
 
 func TestUnionAppendsAndWidens(t *testing.T) {
@@ -42,18 +40,4 @@ func TestConflictsAreNamed(t *testing.T) {
 	_, err := Union(a, b)
 	wantNamed(t, err, "at", "ID", "l.element")
 	wantNamed(t, Fits(b, a, nil), "at", "ID", "n", "l.element")
-}
-
-func TestWider(t *testing.T) {
-	for _, c := range [][3]string{
-		{"byte", "long", "long"}, {"double", "float", "double"}, {Untyped, "date", "date"}, {"long", "double", ""}, {"binary", "string", ""},
-		{"decimal(5,2)", "decimal(9,0)", "decimal(11,2)"}, {"decimal(38,0)", "decimal(2,1)", ""}, {"long", "decimal(20,0)", ""},
-	} {
-		for _, pair := range [][2]string{{c[0], c[1]}, {c[1], c[0]}} {
-			got, ok := wider(schema.Type{Name: pair[0]}, schema.Type{Name: pair[1]})
-			if ok != (c[2] != "") || ok && got.Name != c[2] {
-				t.Errorf("%q: got %v, %t, want %q", pair, got, ok, c[2])
-			}
-		}
-	}
 }

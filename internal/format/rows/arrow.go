@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/format/arrowstream"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // maxParsedRatio times MaxBytes is how much text may be parsed as other types.
@@ -119,11 +120,11 @@ func (d *decoder) arrowWriter(m *member, a arrow.Array) func(i int) error {
 	object, isObject := a.(*array.Struct)
 	list, isList := a.(array.ListLike)
 	switch {
-	case isObject && m.Kind == packed.Struct:
+	case isObject && m.Type.Kind == schema.Struct:
 		return d.arrowStruct(m, object.DataType().(*arrow.StructType).Fields(), object.Field)
-	case isList && m.Kind == packed.Array:
+	case isList && m.Type.Kind == schema.Array:
 		return d.arrowItems(m, list, nil, list.ListValues())
-	case isList && m.Kind == packed.Map:
+	case isList && m.Type.Kind == schema.Map:
 		entries, ok := list.ListValues().(*array.Struct)
 		if ok && entries.NumField() == 2 && entries.NullN() == 0 {
 			return d.arrowItems(m, list, entries.Field(0), entries.Field(1))

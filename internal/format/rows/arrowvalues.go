@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // arrowPrimitive returns what appends an array's values, or nil if none of its type can be converted.
@@ -17,20 +18,20 @@ func (d *decoder) arrowPrimitive(m *member, a arrow.Array) func(i int) string {
 	case interface{ Value(int) string }:
 		return func(i int) string {
 			text := a.Value(i)
-			if m.Kind != packed.String {
+			if m.Type.Kind != schema.String {
 				d.parsedBytes += len(text)
 			}
 			return d.appendText(m, text)
 		}
 	case interface{ Value(int) []byte }:
-		if m.Kind == packed.Binary {
+		if m.Type.Kind == schema.Binary {
 			return func(i int) string {
 				d.row = packed.AppendBytes(d.row, a.Value(i))
 				return ""
 			}
 		}
 	case *array.Boolean:
-		if m.Kind == packed.Boolean {
+		if m.Type.Kind == schema.Boolean {
 			return func(i int) string {
 				d.row = packed.AppendBoolean(d.row, a.Value(i))
 				return ""

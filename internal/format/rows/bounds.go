@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/transform"
 )
@@ -29,7 +30,7 @@ func CheckBounds(t *table.Table, partition datafile.Partition, encoded []byte, r
 		source, value := packed.NewField(column, column.Name), partition[field.Name]
 		nulls, err := strconv.ParseInt(string(stats.NullCount[field.Source]), 10, 64)
 		outside := err == nil && (value == nil && nulls < rows || value != nil && nulls > 0)
-		if value != nil && field.Kind != transform.Bucket && source.Kind != packed.String {
+		if value != nil && field.Kind != transform.Bucket && source.Type.Kind != schema.String {
 			outside = outside || !boundIsIn(field, source, stats.MinValues[field.Source], *value, 0) ||
 				!boundIsIn(field, source, stats.MaxValues[field.Source], *value, time.Millisecond)
 		}
@@ -46,8 +47,8 @@ func boundIsIn(field transform.Field, source *packed.Field, bound jsontext.Value
 	if !ok {
 		return true
 	}
-	if source.Kind == packed.Timestamp && field.Encode(field.Ordinal(source.Time(parsed).Add(-slack))) == value {
+	if source.Type.Kind == schema.Timestamp && field.Encode(field.Ordinal(packed.Time(source.Type, parsed).Add(-slack))) == value {
 		return true
 	}
-	return field.Text(source, field.Apply(nil, source, parsed)) == value
+	return field.Text(source.Type, field.Apply(nil, source.Type, parsed)) == value
 }

@@ -45,7 +45,7 @@ func WithConstants(columns schema.Schema, constants datafile.Partition, emit fun
 			if !isConstant {
 				filled = append(packed.AppendMember(filled, position), value...)
 			} else if !bytes.Equal(value, constant) {
-				return column.refuse(quoted(column.Text(value)), "disagrees with the file's folder")
+				return column.refuse(quotedValue(column.Type, value), "disagrees with the file's folder")
 			}
 		}
 		return emit(append(filled, packed.End))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // thousands matches a whole number in the countries that part cells with semicolons.
@@ -123,21 +124,21 @@ func (d *decoder) readCSV() error {
 }
 
 func takesLocale(m *member) bool {
-	return m.isNumeric() || m.Kind == packed.Date || m.Kind == packed.Timestamp
+	return m.isNumeric() || m.Type.Kind == schema.Date || m.Type.Kind == schema.Timestamp
 }
 
 func (d *decoder) appendCell(m *member, cell string) error {
 	switch {
 	case m == nil:
 		return nil
-	case cell == "" || m.Kind != packed.String && isBlank(cell):
+	case cell == "" || m.Type.Kind != schema.String && isBlank(cell):
 		return m.checkNullable()
-	case d.Delimiter == ';' && m.Kind == packed.Integer && thousands.MatchString(cell):
+	case d.Delimiter == ';' && m.Type.Kind == schema.Integer && thousands.MatchString(cell):
 		return m.refuse(quoted(cell), "may be in thousands: "+numberAdvice)
 	}
 	start := len(d.row)
 	d.row = packed.AppendMember(d.row, m.position)
-	if m.Kind >= packed.Struct {
+	if m.Type.Kind >= schema.Struct {
 		isNull, err := d.appendNested(m, cell)
 		if isNull {
 			d.row = d.row[:start]

@@ -25,17 +25,17 @@ func columnsOf(text string) (columns schema.Schema) {
 // show spells a packed value, with a struct's members in the schema's order.
 func show(r *packed.Reader, f *packed.Field) string {
 	var parts []string
-	switch f.Kind {
-	case packed.Struct:
+	switch f.Type.Kind {
+	case schema.Struct:
 		parts = make([]string, len(f.Fields))
 		for position := r.Member(); position >= 0; position = r.Member() {
 			parts[position] = f.Fields[position].Name + "=" + show(r, f.Fields[position])
 		}
 		return "{" + strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ") + "}"
-	case packed.Array, packed.Map:
+	case schema.Array, schema.Map:
 		for mark := r.Mark(); mark != packed.End; mark = r.Mark() {
 			key, value := "", "null"
-			if f.Kind == packed.Map {
+			if f.Type.Kind == schema.Map {
 				key = show(r, f.Fields[0]) + ":"
 			}
 			if mark == packed.Present {
@@ -45,7 +45,7 @@ func show(r *packed.Reader, f *packed.Field) string {
 		}
 		return "[" + strings.Join(parts, " ") + "]"
 	}
-	return f.Text(r.Value(f))
+	return packed.Text(f.Type, r.Value(f))
 }
 
 func decodeAll(columns schema.Schema, options Options, input string) (string, error) {

@@ -112,14 +112,14 @@ var samples = map[string][]string{
 
 func drawField(t *rapid.T, name string, depth int) schema.Field {
 	names := []string{"boolean", "byte", "long", "float", "double", "string", "binary", "date", "timestamp", "decimal(4,1)", "decimal(18,0)", "decimal(19,2)"}
-	f := schema.Field{Name: name, Required: rapid.IntRange(0, 3).Draw(t, "required") == 0, Type: schema.Type{Name: rapid.SampledFrom(names).Draw(t, "type")}}
+	f := schema.Field{Name: name, Required: rapid.IntRange(0, 3).Draw(t, "required") == 0, Type: schema.Named(rapid.SampledFrom(names).Draw(t, "type"))}
 	switch rapid.IntRange(0, depth).Draw(t, "shape") {
 	case 1:
 		f.Type = schema.StructOf(schema.Schema{drawField(t, "a", depth-1), drawField(t, "b", depth-1)})
 	case 2:
-		f.Type = schema.Type{Name: schema.Array, Fields: schema.Schema{drawField(t, "element", depth-1)}}
+		f.Type = schema.Type{Kind: schema.Array, Fields: schema.Schema{drawField(t, "element", depth-1)}}
 	case 3:
-		f.Type = schema.MapOf(schema.Type{Name: "long"}, schema.Type{})
+		f.Type = schema.MapOf(schema.Named("long"), schema.Type{})
 		f.Type.Fields[1] = drawField(t, "value", depth-1)
 	}
 	return f
@@ -130,7 +130,7 @@ func drawValue(t *rapid.T, f schema.Field) string {
 		return "null"
 	}
 	var parts []string
-	switch f.Type.Name {
+	switch f.Type.Kind {
 	case schema.Struct:
 		for _, part := range rapid.Permutation(f.Type.Fields).Draw(t, "order") {
 			parts = append(parts, fmt.Sprintf("%q: %s", part.Name, drawValue(t, part)))
@@ -145,7 +145,7 @@ func drawValue(t *rapid.T, f schema.Field) string {
 			parts = append(parts, fmt.Sprintf(`"%d": %s`, key, drawValue(t, f.Type.Fields[1])))
 		}
 	default:
-		return rapid.SampledFrom(samples[f.Type.Name]).Draw(t, "value")
+		return rapid.SampledFrom(samples[f.Type.Name()]).Draw(t, "value")
 	}
 	return "{" + strings.Join(parts, ",") + "}"
 }

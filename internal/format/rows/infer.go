@@ -110,7 +110,7 @@ func (in *Inference) Add(name string, input io.Reader, options Options) (Locales
 
 func (in *Inference) addValue(dec *jsontext.Decoder, g *guess, at place) error {
 	kind := dec.PeekKind()
-	isOpen := !g.settled || kind == '{' && g.Type.Name == schema.Struct || kind == '[' && g.Type.Name == schema.Array
+	isOpen := !g.settled || kind == '{' && g.Type.Kind == schema.Struct || kind == '[' && g.Type.Kind == schema.Array
 	switch {
 	case !isOpen || g.census.isSurelyText():
 		return dec.SkipValue()
@@ -194,7 +194,9 @@ func (g *guess) appendNotes(notes []string) []string {
 func (g *guess) field() (field schema.Field, err error) {
 	field = g.Field
 	if !g.settled {
-		if field.Type.Name, err = g.typeName(); err != nil {
+		name, err := g.typeName()
+		field.Type = schema.Named(name)
+		if err != nil {
 			return field, err
 		}
 	}
@@ -209,11 +211,11 @@ func (g *guess) field() (field schema.Field, err error) {
 		}
 		field.Type.Fields = append(field.Type.Fields, inner)
 	}
-	if field.Type.Fields == nil && field.Type.Name == schema.Array {
-		field.Type = schema.ArrayOf(schema.Type{Name: "string"})
+	if field.Type.Fields == nil && field.Type.Kind == schema.Array {
+		field.Type = schema.ArrayOf(schema.Named("string"))
 	}
-	if field.Type.Fields == nil && field.Type.Name == schema.Struct && g.path != "" {
-		field.Type = schema.MapOf(schema.Type{Name: "string"}, schema.Type{Name: "string"})
+	if field.Type.Fields == nil && field.Type.Kind == schema.Struct && g.path != "" {
+		field.Type = schema.MapOf(schema.Named("string"), schema.Named("string"))
 	}
 	return field, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Names are checked against the columns, which also finds those that differ only in case.
@@ -158,14 +159,14 @@ func (d *decoder) jsonMember(dec *jsontext.Decoder, m, part *member) error {
 
 // jsonValue appends the next value, unless it is null.
 func (d *decoder) jsonValue(dec *jsontext.Decoder, m *member) (isNull bool, err error) {
-	if m.Kind >= packed.Struct {
+	if m.Type.Kind >= schema.Struct {
 		kind := dec.PeekKind()
 		switch {
-		case kind == '{' && m.Kind == packed.Struct:
+		case kind == '{' && m.Type.Kind == schema.Struct:
 			return false, d.jsonStruct(dec, m)
-		case kind == '[' && m.Kind == packed.Array:
+		case kind == '[' && m.Type.Kind == schema.Array:
 			return false, d.jsonArray(dec, m)
-		case (kind == '{' || kind == '[') && m.Kind == packed.Map:
+		case (kind == '{' || kind == '[') && m.Type.Kind == schema.Map:
 			return false, d.jsonMap(dec, m, kind == '[')
 		}
 	}
@@ -189,9 +190,9 @@ func (d *decoder) jsonValue(dec *jsontext.Decoder, m *member) (isNull bool, err 
 func (d *decoder) jsonPrimitive(m *member, value jsontext.Value) string {
 	kind := value.Kind()
 	switch {
-	case kind == '"' && m.Kind == packed.String:
+	case kind == '"' && m.Type.Kind == schema.String:
 		d.row = packed.AppendBytes(d.row, unquote(value))
-	case m.Kind == packed.String && d.JSONAsText:
+	case m.Type.Kind == schema.String && d.JSONAsText:
 		d.row = packed.AppendBytes(d.row, value)
 	case kind == '"':
 		return d.appendText(m, string(unquote(value)))
@@ -199,7 +200,7 @@ func (d *decoder) jsonPrimitive(m *member, value jsontext.Value) string {
 		return d.appendNumber(m, string(value))
 	case kind == '0':
 		return m.notNumeric()
-	case (kind == 't' || kind == 'f') && m.Kind == packed.Boolean:
+	case (kind == 't' || kind == 'f') && m.Type.Kind == schema.Boolean:
 		d.row = packed.AppendBoolean(d.row, kind == 't')
 	default:
 		return m.mismatch()

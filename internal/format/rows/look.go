@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/weir/weir/internal/model/schema"
 )
 
 // look is a set of the things that a field's values have looked like.
@@ -49,8 +47,8 @@ var typesByLook = []struct {
 	{"date", looksDate},
 	{"timestamp_ntz", looksDate | looksLocalTime},
 	{"timestamp", times},
-	{schema.Struct, looksStruct},
-	{schema.Array, looksArray},
+	{"struct", looksStruct},
+	{"array", looksArray},
 }
 
 func lookOfJSON(value jsontext.Value) look {

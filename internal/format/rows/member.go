@@ -116,7 +116,7 @@ func (k keys) add(key *member, value []byte) error {
 	if k[string(value)] {
 		text := "…"
 		if !key.Type.Nested() {
-			text = quoted(key.Text(value))
+			text = quotedValue(key.Type, value)
 		}
 		return key.refuse(text, "is given twice")
 	}

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const (
-	maxDigits = 38
 	// doubleDigits is how many decimal digits come back from a double unchanged.
 	doubleDigits = 15
 )
@@ -76,19 +76,19 @@ func notANumber(m *member, text string) string {
 	return m.mismatch()
 }
 
-func outOfRange(m *member) string { return "is beyond the range of the type " + m.Type.Name }
+func outOfRange(m *member) string { return "is beyond the range of the type " + m.Type.Name() }
 
-func inexact(m *member) string { return "would lose digits in the type " + m.Type.Name }
+func inexact(m *member) string { return "would lose digits in the type " + m.Type.Name() }
 
 // appendNumber converts a number that came as text.
 func (d *decoder) appendNumber(m *member, text string) string {
 	if len(text) > maxScalarBytes {
 		return tooLong(m)
 	}
-	switch m.Kind {
-	case packed.Float, packed.Double:
+	switch m.Type.Kind {
+	case schema.Float:
 		return d.appendFloatText(m, text)
-	case packed.Integer:
+	case schema.Integer:
 		n, err := strconv.ParseInt(text, 10, 64)
 		if err == nil {
 			return d.appendInteger(m, n)
@@ -98,20 +98,20 @@ func (d *decoder) appendNumber(m *member, text string) string {
 	switch {
 	case !ok:
 		return notANumber(m, text)
-	case n.exponent+m.Scale < 0:
+	case n.exponent+m.Type.Scale < 0:
 		return inexact(m)
-	case len(n.digits)+n.exponent+m.Scale > maxDigits || m.Kind != packed.Integer && len(n.digits)+n.exponent > m.Precision-m.Scale:
+	case len(n.digits)+n.exponent+m.Type.Scale > schema.MaxPrecision || m.Type.Kind != schema.Integer && len(n.digits)+n.exponent > m.Type.Precision-m.Type.Scale:
 		return outOfRange(m)
-	case m.Kind == packed.WideDecimal:
-		digits, _ := new(big.Int).SetString(n.scaled(m.Scale), 10)
-		d.row = m.AppendDigits(d.row, digits)
+	case !packed.IsVarint(m.Type):
+		digits, _ := new(big.Int).SetString(n.scaled(m.Type.Scale), 10)
+		d.row = packed.AppendDigits(d.row, m.Type, digits)
 		return ""
 	}
-	digits, err := strconv.ParseInt(n.scaled(m.Scale), 10, 64)
+	digits, err := strconv.ParseInt(n.scaled(m.Type.Scale), 10, 64)
 	switch {
 	case err != nil:
 		return outOfRange(m)
-	case m.Kind == packed.Integer:
+	case m.Type.Kind == schema.Integer:
 		return d.appendInteger(m, digits)
 	}
 	d.row = packed.AppendInteger(d.row, digits)
@@ -120,28 +120,27 @@ func (d *decoder) appendNumber(m *member, text string) string {
 
 // appendInteger converts an integer to any kind of number.
 func (d *decoder) appendInteger(m *member, n int64) string {
-	switch m.Kind {
-	case packed.Integer:
-		high := n >> (m.Bits - 1)
+	switch m.Type.Kind {
+	case schema.Integer:
+		high := n >> (m.Type.Bits - 1)
 		if high != 0 && high != -1 {
 			return outOfRange(m)
 		}
 		d.row = packed.AppendInteger(d.row, n)
 		return ""
-	case packed.Float, packed.Double, packed.NarrowDecimal, packed.WideDecimal:
+	case schema.Float, schema.Decimal:
 		return d.appendNumber(m, strconv.FormatInt(n, 10))
 	}
 	return m.notNumeric()
 }
 
 func (m *member) isNumeric() bool {
-	return m.Kind == packed.Integer || m.Kind == packed.Float || m.Kind == packed.Double ||
-		m.Kind == packed.NarrowDecimal || m.Kind == packed.WideDecimal
+	return m.Type.Kind == schema.Integer || m.Type.Kind == schema.Float || m.Type.Kind == schema.Decimal
 }
 
 // notNumeric refuses a number for a column of another kind.
 func (m *member) notNumeric() string {
-	if m.Kind == packed.Date || m.Kind == packed.Timestamp {
+	if m.Type.Kind == schema.Date || m.Type.Kind == schema.Timestamp {
 		return "is a bare number, whose unit is not known: " + dateAdvice
 	}
 	return m.mismatch()
@@ -152,7 +151,7 @@ func (m *member) notNumeric() string {
 func (d *decoder) appendFloatText(m *member, text string) string {
 	value, err := strconv.ParseFloat(text, 64)
 	plain := err == nil && value != 0 && len(text) <= doubleDigits && !strings.ContainsAny(text, "xX_")
-	if m.Kind == packed.Double && plain {
+	if m.Type.Bits == 64 && plain {
 		d.row = packed.AppendDouble(d.row, value)
 		return ""
 	}
@@ -182,18 +181,19 @@ func keepsDigits(value float64, n decimal, bits int) bool {
 
 // appendDouble converts a double to any kind of number but a decimal.
 func (d *decoder) appendDouble(m *member, value float64) string {
-	switch m.Kind {
-	case packed.Double:
+	switch m.Type.Kind {
+	case schema.Float:
+		if m.Type.Bits == 32 {
+			return d.appendFloat(m, value)
+		}
 		d.row = packed.AppendDouble(d.row, value)
-	case packed.Float:
-		return d.appendFloat(m, value)
-	case packed.Integer:
+	case schema.Integer:
 		// From 2^53 on, a double no longer tells neighbours apart.
 		if value != math.Trunc(value) || math.Abs(value) >= 1<<53 {
-			return "is no exact " + m.Type.Name
+			return "is no exact " + m.Type.Name()
 		}
 		return d.appendInteger(m, int64(value))
-	case packed.NarrowDecimal, packed.WideDecimal:
+	case schema.Decimal:
 		return "is a float, which is not exact: send a decimal or a string"
 	default:
 		return m.notNumeric()

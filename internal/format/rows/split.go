@@ -117,7 +117,7 @@ func (s *Splitter) groupOf(row packed.Reader) (*Group, error) {
 			s.key = append(s.key, packed.Null)
 			continue
 		}
-		s.key = field.Apply(append(s.key, packed.Present), s.layout.Fields[s.sources[i]], s.values[i])
+		s.key = field.Apply(append(s.key, packed.Present), s.layout.Fields[s.sources[i]].Type, s.values[i])
 	}
 	if s.last != nil && bytes.Equal(s.key, s.lastKey) {
 		return s.last, nil
@@ -165,9 +165,9 @@ func (s *Splitter) partition() (datafile.Partition, error) {
 			continue
 		}
 		source := s.layout.Fields[s.sources[i]]
-		text := field.Text(source, field.Apply(nil, source, s.values[i]))
+		text := field.Text(source.Type, field.Apply(nil, source.Type, s.values[i]))
 		partition[field.Name] = &text
-		problem := Problem{Column: field.Source, Value: quoted(source.Text(s.values[i]))}
+		problem := Problem{Column: field.Source, Value: quotedValue(source.Type, s.values[i])}
 		if _, err := s.table.NormalizeValue(field, &text); err != nil {
 			problem.Reason = "cannot name a partition: its " + err.Error()
 			return nil, &problem

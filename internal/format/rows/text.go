@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // The functions that append a value return the reason for which they cannot, or "".
@@ -31,7 +32,7 @@ const (
 
 // appendText converts a primitive value that came as text.
 func (d *decoder) appendText(m *member, text string) string {
-	if m.Kind == packed.String {
+	if m.Type.Kind == schema.String {
 		if !utf8.ValidString(text) {
 			return "is not UTF-8: save the file as UTF-8"
 		}
@@ -39,25 +40,25 @@ func (d *decoder) appendText(m *member, text string) string {
 		return ""
 	}
 	text = strings.TrimSpace(text)
-	if len(text) > maxScalarBytes && m.Kind != packed.Binary {
+	if len(text) > maxScalarBytes && m.Type.Kind != schema.Binary {
 		return tooLong(m)
 	}
-	switch m.Kind {
-	case packed.Boolean:
+	switch m.Type.Kind {
+	case schema.Boolean:
 		isTrue := strings.EqualFold(text, "true")
 		if !isTrue && !strings.EqualFold(text, "false") {
 			return "is neither true nor false"
 		}
 		d.row = packed.AppendBoolean(d.row, isTrue)
-	case packed.Binary:
+	case schema.Binary:
 		raw, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
 		if err != nil {
 			return "is not base64"
 		}
 		d.row = packed.AppendBytes(d.row, raw)
-	case packed.Date, packed.Timestamp:
+	case schema.Date, schema.Timestamp:
 		return d.appendTimeText(m, text)
-	case packed.Struct, packed.Array, packed.Map:
+	case schema.Struct, schema.Array, schema.Map:
 		return m.mismatch()
 	default:
 		return d.appendNumber(m, text)
@@ -69,15 +70,17 @@ func tooLong(m *member) string {
 	return fmt.Sprintf("%s: it has more than %d bytes", m.mismatch(), maxScalarBytes)
 }
 
-// ParseText packs a primitive value that is given as text, unless that would lose something.
-func ParseText(f *packed.Field, text string) (packed.Reader, bool) {
-	var d decoder
-	reason := d.appendText(&member{Field: f}, text)
-	return d.row, reason == ""
+// quotedValue shows a value in a message, where a time has no zeros after its last digit.
+func quotedValue(t schema.Type, value packed.Value) string {
+	text := packed.Text(t, value)
+	if t.Kind == schema.Timestamp && strings.Contains(text, ".") {
+		text = strings.TrimRight(text, "0")
+	}
+	return quoted(text)
 }
 
-// ParseJSON is ParseText for valid JSON, which may be empty.
-func ParseJSON(f *packed.Field, value jsontext.Value) (packed.Reader, bool) {
+// ParseJSON packs a primitive value, unless that would lose something. The JSON must be valid or empty.
+func ParseJSON(f *packed.Field, value jsontext.Value) (packed.Value, bool) {
 	var d decoder
 	ok := len(value) > 0 && d.jsonPrimitive(&member{Field: f}, value) == ""
 	return d.row, ok

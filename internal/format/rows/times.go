@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Readers spell years with four digits.
@@ -82,15 +83,15 @@ func (d *decoder) appendTimeText(m *member, text string) string {
 func (d *decoder) appendMoment(m *member, given moment) string {
 	seconds := given.at.Unix()
 	switch {
-	case m.Kind != packed.Date && m.Kind != packed.Timestamp:
+	case m.Type.Kind != schema.Date && m.Type.Kind != schema.Timestamp:
 		return m.mismatch()
 	case seconds < minSeconds || seconds > maxSeconds:
 		return "is not in the years 1 to 9999"
 	case given.tooFine || given.at.Nanosecond()%1000 != 0:
 		return tooFine
-	case m.Kind == packed.Timestamp && given.zoned && !m.Zoned:
+	case m.Type.Kind == schema.Timestamp && given.zoned && !m.Type.Zoned:
 		return "has a zone, which the type timestamp_ntz would lose"
-	case m.Kind == packed.Timestamp:
+	case m.Type.Kind == schema.Timestamp:
 		d.row = packed.AppendInteger(d.row, given.at.UnixMicro())
 		return ""
 	}

@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,11 +59,35 @@ func FitStats(stats jsontext.Value) jsontext.Value {
 	return normalized
 }
 
-// TimeBound encodes a time as a bound in Stats, or gives nil for one outside the years that readers take.
-func TimeBound(at time.Time, layout string) jsontext.Value {
+// timeBound encodes a time as a bound in Stats, or gives nil for one outside the years that readers take.
+func timeBound(at time.Time, layout string) jsontext.Value {
 	at = at.UTC()
 	if at.Year() < 1 || at.Year() > 9999 {
 		return nil
 	}
 	return jsontext.Value(`"` + at.Format(layout) + `"`)
+}
+
+// IntegerBound encodes a bound of an integer, of a date in days, or of a timestamp in ticks of unit. It returns nil for
+// other types. Delta keeps times in milliseconds, so they are rounded outwards.
+func IntegerBound(t schema.Type, bound int64, unit time.Duration, upper bool) jsontext.Value {
+	switch t.Kind {
+	case schema.Integer:
+		return strconv.AppendInt(nil, bound, 10)
+	case schema.Date:
+		return timeBound(time.Unix(0, 0).UTC().AddDate(0, 0, int(bound)), time.DateOnly)
+	case schema.Timestamp:
+		perMilli := int64(time.Millisecond / unit)
+		millis, rest := bound/perMilli, bound%perMilli
+		if upper && rest > 0 {
+			millis++
+		} else if !upper && rest < 0 {
+			millis--
+		}
+		if t.Zoned {
+			return timeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000Z07:00")
+		}
+		return timeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
+	}
+	return nil
 }

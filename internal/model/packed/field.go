@@ -21,52 +21,25 @@ const (
 	Null
 )
 
-// NarrowDigits is the greatest precision of a decimal whose digits fit in 64 bits.
-const NarrowDigits = 18
+// narrowDigits is the greatest precision of a decimal whose digits fit in 64 bits.
+const narrowDigits = 18
 
-// Kind is a family of types.
-type Kind uint8
-
-// The kinds.
-const (
-	Boolean Kind = iota
-	Integer
-	Date
-	Timestamp
-	NarrowDecimal
-	Float
-	Double
-	WideDecimal
-	String
-	Binary
-	Struct
-	Array
-	Map
-)
-
-var kinds = map[string]Kind{
-	"boolean": Boolean, "byte": Integer, "short": Integer, "integer": Integer, "long": Integer, "float": Float, "double": Double,
-	"date": Date, "timestamp": Timestamp, "timestamp_ntz": Timestamp, "string": String, "binary": Binary,
-	schema.Struct: Struct, schema.Array: Array, schema.Map: Map,
+// IsVarint reports whether values of a type are packed as one.
+func IsVarint(t schema.Type) bool {
+	return t.Kind >= schema.Boolean && t.Kind <= schema.Decimal && t.Precision <= narrowDigits
 }
 
-// IsVarint reports whether values of the kind are packed as one.
-func (k Kind) IsVarint() bool { return k <= NarrowDecimal }
-
-// Field is a schema's field, with what packing asks of its type worked out.
+// Field is a schema's field, with its path and its counts of leaves.
 type Field struct {
 	schema.Field
 	// Path names the field in messages.
-	Path string
-	Kind Kind
-	// Bits is an integer's width. Zoned tells a timestamp from a timestamp_ntz.
-	Bits, Precision, Scale int
-	Zoned                  bool
-	Fields                 []*Field
+	Path   string
+	Fields []*Field
 	// Leaves counts the primitive fields at or below this one, and flatLeaves those outside arrays and maps.
 	Leaves, flatLeaves int
 	// repeats is set if this field or one below it is an array or a map.
 	repeats bool
+	varint  bool
 }
 
 // Layout describes a row of valid columns.
@@ -76,15 +49,7 @@ func Layout(columns schema.Schema) *Field {
 
 // NewField describes one field.
 func NewField(of schema.Field, path string) *Field {
-	kind, known := kinds[of.Type.Name]
-	f := &Field{Field: of, Path: path, Kind: kind, Bits: of.Type.IntegerBits(), Zoned: of.Type.Name == "timestamp"}
-	if !known {
-		f.Precision, f.Scale, _ = of.Type.Decimal()
-		f.Kind = NarrowDecimal
-		if f.Precision > NarrowDigits {
-			f.Kind = WideDecimal
-		}
-	}
+	f := &Field{Field: of, Path: path, varint: IsVarint(of.Type)}
 	if path != "" {
 		path += "."
 	}
@@ -102,9 +67,9 @@ func (f *Field) countLeaves() {
 		f.repeats = f.repeats || part.repeats
 	}
 	switch {
-	case f.Kind < Struct:
+	case !f.Type.Nested():
 		f.Leaves, f.flatLeaves = 1, 1
-	case f.Kind > Struct:
+	case f.Type.Kind != schema.Struct:
 		f.flatLeaves, f.repeats = 0, true
 	}
 }

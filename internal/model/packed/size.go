@@ -1,6 +1,10 @@
 package packed
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/weir/weir/internal/model/schema"
+)
 
 // Parquet keeps a null for every leaf below a null or missing field, so a packed row can be far smaller than it is once
 // it lies in columns. These are the sizes of values there. A string, a binary value or a wide decimal also takes its length.
@@ -49,16 +53,16 @@ func (f *Field) Measure(rows Reader, count int64) (all Size, err error) {
 type rowSize struct{ values, extraBytes int64 }
 
 func (s *rowSize) add(r *Reader, f *Field) {
-	switch f.Kind {
-	case Struct:
+	switch {
+	case f.Type.Kind == schema.Struct:
 		s.values += int64(f.Leaves)
 		for position := r.Member(); position >= 0; position = r.Member() {
 			s.values -= int64(f.Fields[position].Leaves)
 			s.add(r, f.Fields[position])
 		}
-	case Array, Map:
+	case f.Type.Nested():
 		s.addItems(r, f)
-	case String, Binary, WideDecimal:
+	case !f.varint && f.Type.Kind != schema.Float:
 		s.values++
 		s.extraBytes += int64(stringBytes - NullBytes + len(r.Bytes()))
 	default:
@@ -75,7 +79,7 @@ func (s *rowSize) addItems(r *Reader, f *Field) {
 	}
 	last := f.Fields[len(f.Fields)-1]
 	for ; mark != End; mark = r.Mark() {
-		if f.Kind == Map {
+		if f.Type.Kind == schema.Map {
 			s.add(r, f.Fields[0])
 		}
 		if mark == Present {

@@ -4,11 +4,11 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
 const wideBytes = 16
-
-var wideModulus = new(big.Int).Lsh(big.NewInt(1), 8*wideBytes)
 
 // AppendMember starts a struct's member.
 func AppendMember(data []byte, position int) []byte {
@@ -41,12 +41,12 @@ func AppendBytes[T ~string | ~[]byte](data []byte, value T) []byte {
 	return append(binary.AppendUvarint(data, uint64(len(value))), value...)
 }
 
-// AppendDigits appends a decimal, given without its point. It must fit the field.
-func (f *Field) AppendDigits(data []byte, digits *big.Int) []byte {
-	if f.Kind == NarrowDecimal {
+// AppendDigits appends a decimal, given without its point. It must fit the type.
+func AppendDigits(data []byte, t schema.Type, digits *big.Int) []byte {
+	if IsVarint(t) {
 		return AppendInteger(data, digits.Int64())
 	}
-	return AppendBytes(data, new(big.Int).Mod(digits, wideModulus).FillBytes(make([]byte, wideBytes)))
+	return AppendBytes(data, TwosComplement(digits, wideBytes))
 }
 
 // Reader takes values off the front of packed rows. It panics if they are damaged.
@@ -90,24 +90,27 @@ func (r *Reader) Float() float32 { return math.Float32frombits(binary.LittleEndi
 // Double reads a double.
 func (r *Reader) Double() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(r.take(8))) }
 
+// Real reads a float or a double.
+func (r *Reader) Real(t schema.Type) float64 {
+	if t.Bits == 32 {
+		return float64(r.Float())
+	}
+	return r.Double()
+}
+
 // Bytes reads a string, a binary value or a wide decimal, without copying it.
 func (r *Reader) Bytes() []byte { return r.take(int(r.uvarint())) }
 
 // Digits reads a decimal without its point.
-func (r *Reader) Digits(f *Field) *big.Int {
-	if f.Kind == NarrowDecimal {
+func (r *Reader) Digits(t schema.Type) *big.Int {
+	if IsVarint(t) {
 		return big.NewInt(r.Integer())
 	}
-	raw := r.Bytes()
-	digits := new(big.Int).SetBytes(raw)
-	if raw[0] >= 0x80 {
-		digits.Sub(digits, wideModulus)
-	}
-	return digits
+	return SignedInteger(r.Bytes())
 }
 
 // Value returns the bytes of a field's value.
-func (r *Reader) Value(f *Field) Reader {
+func (r *Reader) Value(f *Field) Value {
 	before := *r
 	r.skip(f)
 	return before[:len(before)-len(*r)]
@@ -115,19 +118,17 @@ func (r *Reader) Value(f *Field) Reader {
 
 func (r *Reader) skip(f *Field) {
 	switch {
-	case f.Kind.IsVarint():
+	case f.varint:
 		r.uvarint()
-	case f.Kind == Float:
-		r.Float()
-	case f.Kind == Double:
-		r.Double()
-	case f.Kind == Struct:
+	case f.Type.Kind == schema.Float:
+		r.take(f.Type.Bits / 8)
+	case f.Type.Kind == schema.Struct:
 		for position := r.Member(); position >= 0; position = r.Member() {
 			r.skip(f.Fields[position])
 		}
-	case f.Kind == Array || f.Kind == Map:
+	case f.Type.Nested():
 		for mark := r.Mark(); mark != End; mark = r.Mark() {
-			if f.Kind == Map {
+			if f.Type.Kind == schema.Map {
 				r.skip(f.Fields[0])
 			}
 			if mark == Present {

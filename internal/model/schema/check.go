@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// Faults lists all that is wrong with a schema; where names it in the messages. moreTypes are allowed besides Delta's.
-func (s Schema) Faults(where string, moreTypes ...string) []string {
+// Faults lists all that is wrong with a schema; where names it in the messages. moreKinds are allowed besides a table's.
+func (s Schema) Faults(where string, moreKinds ...Kind) []string {
 	if len(s) == 0 {
 		return []string{where + " needs at least one column"}
 	}
@@ -24,28 +24,34 @@ func (s Schema) Faults(where string, moreTypes ...string) []string {
 			faults = append(faults, fmt.Sprintf("%s.name %q is used twice (Delta ignores case)", at, column.Name))
 		}
 		seen[folded] = true
-		faults = append(faults, column.Type.faults(at+".type", moreTypes)...)
+		faults = append(faults, column.Type.faults(at+".type", moreKinds)...)
 	}
 	return faults
 }
 
-func (t Type) faults(where string, moreTypes []string) []string {
-	switch t.Name {
-	case "":
-		return []string{where + " is missing"}
+func (t Type) faults(where string, moreKinds []Kind) []string {
+	switch t.Kind {
 	case Struct:
-		return t.Fields.Faults(where+".fields", moreTypes...)
+		return t.Fields.Faults(where+".fields", moreKinds...)
 	case Array, Map:
 		var faults []string
 		for _, part := range t.Fields {
-			faults = append(faults, part.Type.faults(where+"."+part.Name+"Type", moreTypes)...)
+			faults = append(faults, part.Type.faults(where+"."+part.Name+"Type", moreKinds)...)
 		}
 		return faults
 	}
-	_, _, isDecimal := t.Decimal()
-	if isDecimal || slices.Contains(primitiveTypes, t.Name) || slices.Contains(moreTypes, t.Name) {
+	if t.Kind > Void || slices.Contains(moreKinds, t.Kind) {
 		return nil
 	}
+	if t.Name() == "" {
+		return []string{where + " is missing"}
+	}
+	var names []string
+	for _, named := range namedTypes {
+		if named.Kind > Void && !named.Nested() {
+			names = append(names, named.name)
+		}
+	}
 	return []string{fmt.Sprintf("%s %q is not a Delta type: use %s, decimal(p,s), or a struct, array or map object",
-		where, t.Name, strings.Join(primitiveTypes, ", "))}
+		where, t.Name(), strings.Join(names, ", "))}
 }

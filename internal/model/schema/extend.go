@@ -26,7 +26,7 @@ func (s Schema) Extend(wanted Schema, lastFieldID int) Extension {
 func (e *Extension) extend(old, wanted Schema, where string) Schema {
 	for i, field := range old {
 		at := fmt.Sprintf("%s[%d]", where, i)
-		if i >= len(wanted) || wanted[i].Name != field.Name || wanted[i].Type.Name != field.Type.Name {
+		if i >= len(wanted) || wanted[i].Name != field.Name || !wanted[i].Type.Is(field.Type) {
 			e.refuse("%s must stay %q of type %v: columns can only be appended", at, field.Name, field.Type)
 			continue
 		}
@@ -64,7 +64,7 @@ func (s Schema) nullable(inMap bool) Schema {
 	for i := range relaxed {
 		field := &relaxed[i]
 		field.Required = inMap && i == 0
-		field.Type.Fields = field.Type.Fields.nullable(field.Type.Name == Map)
+		field.Type.Fields = field.Type.Fields.nullable(field.Type.Kind == Map)
 	}
 	return relaxed
 }
@@ -75,7 +75,7 @@ func (s Schema) RequiredFields() (count int) {
 		if field.Required {
 			count++
 		}
-		if field.Type.Name == Map {
+		if field.Type.Kind == Map {
 			count-- // its key is required in any case
 		}
 	}

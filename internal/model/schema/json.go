@@ -64,8 +64,8 @@ func (f *Field) setNullable(given *bool) {
 
 // MarshalJSON encodes a primitive as its name, and a nested type as an object.
 func (t Type) MarshalJSON() ([]byte, error) {
-	nested := typeJSON{Type: t.Name}
-	switch t.Name {
+	nested := typeJSON{Type: t.Name()}
+	switch t.Kind {
 	case Struct:
 		for _, member := range t.Fields {
 			nested.Fields = append(nested.Fields, memberJSON{columnJSON: columnJSON{member.Name, member.Type, new(!member.Required)}})
@@ -78,7 +78,7 @@ func (t Type) MarshalJSON() ([]byte, error) {
 		nested.ValueType = t.Fields[1].Type
 		nested.ValueContainsNull = new(!t.Fields[1].Required)
 	default:
-		return json.Marshal(t.Name)
+		return json.Marshal(nested.Type)
 	}
 	return json.Marshal(nested)
 }
@@ -100,7 +100,8 @@ func (t *Type) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 }
 
 func (given typeJSON) asType() Type {
-	switch given.Type {
+	t := Named(given.Type)
+	switch t.Kind {
 	case Struct:
 		var members Schema
 		for _, member := range given.Fields {
@@ -116,5 +117,5 @@ func (given typeJSON) asType() Type {
 		entries.Fields[1].setNullable(given.ValueContainsNull)
 		return entries
 	}
-	return Type{Name: decimalType.ReplaceAllString(given.Type, "decimal($1,$2)")}
+	return t
 }

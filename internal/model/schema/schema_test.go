@@ -15,20 +15,20 @@ import (
 )
 
 func drawType(r *rapid.T, depth int) schema.Type {
-	kinds := []string{"long", "decimal(9,2)", schema.Struct, schema.Array, schema.Map}
+	kinds := []string{"long", "decimal(9,2)", "struct", "array", "map"}
 	if depth == 0 {
 		kinds = kinds[:2]
 	}
 	kind := rapid.SampledFrom(kinds).Draw(r, "kind")
 	switch kind {
-	case schema.Struct:
+	case "struct":
 		return schema.StructOf(drawColumns(r, "member", depth-1))
-	case schema.Array:
+	case "array":
 		return schema.ArrayOf(drawType(r, depth-1))
-	case schema.Map:
+	case "map":
 		return schema.MapOf(drawType(r, depth-1), drawType(r, depth-1))
 	}
-	return schema.Type{Name: kind}
+	return schema.Named(kind)
 }
 
 func drawColumns(r *rapid.T, prefix string, depth int) (columns schema.Schema) {
@@ -77,7 +77,7 @@ func TestIDsLastWhenColumnsAreAppended(t *testing.T) {
 }
 
 func TestFieldsWithoutIDsAreNumberedInOrder(t *testing.T) {
-	long := schema.Type{Name: "long"}
+	long := schema.Named("long")
 	columns := schema.Schema{{Name: "a", Type: schema.MapOf(long, schema.ArrayOf(long))}, {Name: "b", Type: long}}
 	var got []string
 	for field := range columns.WithIDs(nil).All() {

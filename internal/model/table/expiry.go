@@ -2,8 +2,8 @@ package table
 
 import (
 	"fmt"
-	"strings"
 
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/transform"
 )
 
@@ -20,8 +20,8 @@ func (s *Settings) ExpiryField() (field transform.Field, isDate, found bool) {
 			continue
 		}
 		column, _ := s.Schema.Column(field.Source)
-		isTime := column.Type.Name == "date" || strings.HasPrefix(column.Type.Name, "timestamp")
-		return field, column.Type.Name == "date", field.Temporal() || field.Kind == transform.Identity && isTime
+		isTime := column.Type.Kind == schema.Date || column.Type.Kind == schema.Timestamp
+		return field, column.Type.Kind == schema.Date, field.Temporal() || field.Kind == transform.Identity && isTime
 	}
 	return field, false, false
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/transform"
 )
 
@@ -81,7 +82,7 @@ func (s *Settings) partitionProblem(field transform.Field, earlier []string) str
 	switch {
 	case isColumn && !known && (s.Transformed() || strings.Contains(field.Source, "(")):
 		return "which is neither a column nor one of " + transform.Forms
-	case isColumn && column.Type.Name == "binary":
+	case isColumn && column.Type.Kind == schema.Binary:
 		return "which is binary, and readers do not agree on that"
 	case isColumn:
 		return ""

@@ -2,13 +2,11 @@
 package transform
 
 import (
-	"encoding/base64"
+	"bytes"
 	"math"
-	"math/big"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
@@ -83,14 +81,13 @@ func (f Field) Temporal() bool {
 
 // Takes reports whether a column of a primitive type can be the source.
 func (f Field) Takes(t schema.Type) bool {
-	kind := packed.NewField(schema.Field{Type: t}, "").Kind
-	isTime := kind == packed.Date || kind == packed.Timestamp
-	isDiscrete := kind != packed.Boolean && kind != packed.Float && kind != packed.Double
+	isTime := t.Kind == schema.Date || t.Kind == schema.Timestamp
+	isDiscrete := t.Kind != schema.Boolean && t.Kind != schema.Float
 	switch f.Kind {
 	case Year, Month, Day:
 		return isTime
 	case Hour:
-		return kind == packed.Timestamp
+		return t.Kind == schema.Timestamp
 	case Bucket:
 		return isDiscrete
 	case Truncate:
@@ -103,7 +100,7 @@ func (f Field) Takes(t schema.Type) bool {
 func (f Field) Canonical(source schema.Type, value string) (string, bool) {
 	switch {
 	case f.Kind == Identity:
-		return source.Canonical(value)
+		return packed.Canonical(source, value)
 	case f.Temporal():
 		start, ok := f.Start(value)
 		return start.Format(layouts[f.Kind]), ok
@@ -111,22 +108,14 @@ func (f Field) Canonical(source schema.Type, value string) (string, bool) {
 		n, err := strconv.Atoi(value)
 		return strconv.Itoa(n), err == nil && n >= 0 && n < f.Width
 	}
-	switch packed.NewField(schema.Field{Type: source}, "").Kind {
-	case packed.String:
-		return value, utf8.RuneCountInString(value) <= f.Width
-	case packed.Binary:
-		raw, err := base64.StdEncoding.DecodeString(value)
-		return base64.StdEncoding.EncodeToString(raw), err == nil && len(raw) <= f.Width
+	if source.Kind == schema.Integer {
+		source.Bits = max(source.Bits, 32) // as Iceberg has them, so the least values have room below
 	}
-	if source.Name == "byte" || source.Name == "short" {
-		source.Name = "integer" // as Iceberg has them, so the least values have room below
-	}
-	canonical, ok := source.Canonical(value)
+	parsed, ok := packed.Parse(source, value)
 	if !ok {
 		return "", false
 	}
-	digits, _ := new(big.Int).SetString(strings.Replace(canonical, ".", "", 1), 10)
-	return canonical, digits.Mod(digits, big.NewInt(int64(f.Width))).Sign() == 0
+	return packed.Text(source, parsed), bytes.Equal(f.Apply(nil, source, parsed), parsed)
 }
 
 // Example describes a transform's values for a message.

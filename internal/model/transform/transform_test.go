@@ -11,10 +11,6 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-func column(name string) *packed.Field {
-	return packed.NewField(schema.Field{Type: schema.Type{Name: name}}, "c")
-}
-
 func integer(n int64) []byte { return packed.AppendInteger(nil, n) }
 
 func micros(text string) []byte {
@@ -32,14 +28,14 @@ func TestHashesOfTheSpec(t *testing.T) {
 		{"integer", integer(34), 2017239379},
 		{"long", integer(34), 2017239379},
 		{"decimal(9,2)", integer(1420), -500754589},
-		{"decimal(30,2)", column("decimal(30,2)").AppendDigits(nil, big.NewInt(1420)), -500754589},
+		{"decimal(30,2)", packed.AppendDigits(nil, schema.Named("decimal(30,2)"), big.NewInt(1420)), -500754589},
 		{"date", integer(17486), -653330422},
 		{"timestamp_ntz", micros("2017-11-16T22:31:08Z"), -2047944441},
 		{"timestamp", micros("2017-11-16T14:31:08.000001-08:00"), -1207196810},
 		{"string", packed.AppendBytes(nil, "iceberg"), 1210000089},
 		{"binary", packed.AppendBytes(nil, "\x00\x01\x02\x03"), -188683207},
 	} {
-		if got := int32(hash(column(c.source), c.value)); got != c.want {
+		if got := int32(hash(schema.Named(c.source), c.value)); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.source, got, c.want)
 		}
 	}
@@ -55,7 +51,7 @@ func TestValues(t *testing.T) {
 		{"truncate(10, c)", "long", integer(-1), "c_trunc", "-10"},
 		{"truncate(10, c)", "byte", integer(-128), "c_trunc", "-130"},
 		{"truncate(50,c)", "decimal(9,2)", integer(1065), "c_trunc", "10.50"},
-		{"truncate(50,c)", "decimal(30,2)", column("decimal(30,2)").AppendDigits(nil, big.NewInt(-1)), "c_trunc", "-0.50"},
+		{"truncate(50,c)", "decimal(30,2)", packed.AppendDigits(nil, schema.Named("decimal(30,2)"), big.NewInt(-1)), "c_trunc", "-0.50"},
 		{"truncate(3, c)", "string", packed.AppendBytes(nil, "iceberg"), "c_trunc", "ice"},
 		{"truncate(2, c)", "string", packed.AppendBytes(nil, "été"), "c_trunc", "ét"},
 		{"truncate(3, c)", "binary", packed.AppendBytes(nil, "\x01\x02\x03\x04\x05"), "c_trunc", "AQID"},
@@ -67,10 +63,10 @@ func TestValues(t *testing.T) {
 		{"hour(c)", "timestamp_ntz", integer(-1), "c_hour", "1969-12-31-23"},
 	} {
 		f, ok := Parse(c.transform)
-		source := column(c.source)
+		source := schema.Named(c.source)
 		got := f.Text(source, f.Apply(nil, source, c.value))
-		canonical, valid := f.Canonical(source.Type, got)
-		if !ok || !f.Takes(source.Type) || f.Name != c.name || got != c.want || !valid || canonical != got {
+		canonical, valid := f.Canonical(source, got)
+		if !ok || !f.Takes(source) || f.Name != c.name || got != c.want || !valid || canonical != got {
 			t.Errorf("%s of %s: got %s=%s (%v, %v), want %s=%s", c.transform, c.source, f.Name, got, ok, valid, c.name, c.want)
 		}
 	}
@@ -87,7 +83,7 @@ func TestWhatIsNoTransformOrValue(t *testing.T) {
 		{"truncate(10, c)", "long", "5"}, {"truncate(2, c)", "string", "abc"}, {"truncate(50, c)", "decimal(9,2)", "0.1"},
 	} {
 		f, _ := Parse(c[0])
-		if _, ok := f.Canonical(schema.Type{Name: c[1]}, c[2]); ok {
+		if _, ok := f.Canonical(schema.Named(c[1]), c[2]); ok {
 			t.Errorf("%s was taken as a value of %s", c[2], c[0])
 		}
 	}

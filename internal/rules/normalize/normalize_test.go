@@ -62,7 +62,7 @@ func TestPartitionValuesHaveOneSpelling(t *testing.T) {
 		{"timestamp_ntz", "2001-01-01 00:00:00.0000001", ""}, {"timestamp_ntz", "2001-01-01T00:00:00Z", ""},
 	} {
 		typed := newTable("p")
-		typed.Schema = schema.Schema{{Name: "p", Type: schema.Type{Name: c.kind}}}
+		typed.Schema = schema.Schema{{Name: "p", Type: schema.Named(c.kind)}}
 		got, err := typed.NormalizePartition(datafile.Partition{"p": &c.given})
 		if (err != nil) != (c.want == "") || err == nil && *got["p"] != c.want {
 			t.Errorf("%s %q: got %s, %v; want %q", c.kind, c.given, got.Key(), err, c.want)

@@ -16,7 +16,7 @@ import (
 
 func longs(n int) (columns schema.Schema) {
 	for i := range n {
-		columns = append(columns, schema.Field{Name: fmt.Sprint("c", i), Type: schema.Type{Name: "long"}})
+		columns = append(columns, schema.Field{Name: fmt.Sprint("c", i), Type: schema.Named("long")})
 	}
 	return columns
 }
@@ -29,7 +29,7 @@ func TestRowCost(t *testing.T) {
 	nulls := func(n int) []byte { return row(0, append(bytes.Repeat([]byte{packed.Null}, n), packed.End)) }
 	text := func(sizeBytes int) []byte { return row(0, packed.AppendBytes(nil, make([]byte, sizeBytes))) }
 	one, empty := packed.AppendInteger(nil, 1), []byte{packed.End}
-	lists, texts := only(schema.ArrayOf(schema.StructOf(longs(512)))), only(schema.Type{Name: "string"})
+	lists, texts := only(schema.ArrayOf(schema.StructOf(longs(512)))), only(schema.Named("string"))
 	entries := row(0, slices.Concat([]byte{packed.Null}, one, []byte{packed.Present}, one, empty, empty))
 
 	for _, c := range []struct {

@@ -38,7 +38,7 @@ var ordersInLocales = map[string]string{
 func (l *loader) values(name string) string {
 	var values []string
 	l.eachValue(name, func(column *packed.Field, value packed.Reader) {
-		values = append(values, fmt.Sprint(column.Type, ":", column.Text(value)))
+		values = append(values, fmt.Sprint(column.Type, ":", packed.Text(column.Type, value)))
 	})
 	return strings.Join(values, " ")
 }

@@ -25,7 +25,7 @@ const (
 
 // createTable makes a table for sample files that compacts early and deletes soon. more adds to its settings.
 func createTable(c *weirtest.Client, name, more string) api.Table {
-	columns := append(sample.Schema(), schema.Field{Name: "day", Type: schema.Type{Name: "string"}})
+	columns := append(sample.Schema(), schema.Field{Name: "day", Type: schema.Named("string")})
 	return c.Create(name, `{"schema": `+weirtest.JSON(columns)+`, "partitionBy": ["day"], "retention": {"removedFileSeconds": 2},
 		"compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}, "stages": {"foldRemovals": 2}`+more+`}`)
 }

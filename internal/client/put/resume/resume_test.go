@@ -52,7 +52,7 @@ func TestHistoryFollowsRowsThroughCompactionsAndUndos(t *testing.T) {
 }
 
 func TestStoredNamesStayAsTheyAre(t *testing.T) {
-	layout := packed.Layout(schema.Schema{{Name: "n", Type: schema.Type{Name: "long"}}}.WithIDs(nil))
+	layout := packed.Layout(schema.Schema{{Name: "n", Type: schema.Named("long")}}.WithIDs(nil))
 	key := LoadKey{Origin: KeyOf("origin /sales.csv"), Name: KeyOf("name sales.csv"), Parts: 1}
 	for n := range int64(2) {
 		key.Content.Add(HashRow(layout, append(packed.AppendInteger(packed.AppendMember(nil, 0), n), packed.End)))

@@ -31,12 +31,12 @@ var (
 // Schema describes the files that [Write] makes: events in a web shop.
 func Schema() schema.Schema {
 	return schema.Schema{
-		{Name: "id", Type: schema.Type{Name: "long"}},
-		{Name: "time", Type: schema.Type{Name: "timestamp"}},
-		{Name: "user_id", Type: schema.Type{Name: "integer"}},
-		{Name: "action", Type: schema.Type{Name: "string"}},
-		{Name: "page", Type: schema.Type{Name: "string"}},
-		{Name: "amount", Type: schema.Type{Name: "double"}},
+		{Name: "id", Type: schema.Named("long")},
+		{Name: "time", Type: schema.Named("timestamp")},
+		{Name: "user_id", Type: schema.Named("integer")},
+		{Name: "action", Type: schema.Named("string")},
+		{Name: "page", Type: schema.Named("string")},
+		{Name: "amount", Type: schema.Named("double")},
 	}
 }
 
