@@ -11,6 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -65,6 +69,20 @@ func TestOutputsAreSortedAndHaveNoPartitionColumns(t *testing.T) {
 	weirtest.Must(w.t, err)
 	if columns := reader.MetaData().Schema; columns.ColumnIndexByName("k") >= 0 || columns.ColumnIndexByName("later") < 0 {
 		t.Errorf("the output's schema is %v", columns)
+	}
+}
+
+func TestAColumnUnderAnotherNameIsFoundByItsID(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `"compaction": {"minFiles": 4}`)
+	var data bytes.Buffer
+	row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 3*rowsPerFile), packed.End)
+	_, err := parquet.WriteRows(&data, schema.Schema{{ID: 1, Name: "old_id", Type: schema.Named("long")}}, table.Zstd, [][]byte{row})
+	weirtest.Must(t, err)
+	w.commit(append(w.storeSamples(0, 1, 2), w.store("k=1/renamed", data.Bytes(), 1))...)
+	w.start()
+	if ids := w.ids(w.awaitOutput()); !slices.Equal(slices.Sorted(slices.Values(ids)), countTo(3*rowsPerFile+1)) {
+		t.Errorf("the output has the ids %v", ids)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 )
@@ -24,11 +25,14 @@ const (
 )
 
 // inputs opens the job's files in the object store.
-func (a *attempt) inputs(location objectkey.Location) []parquet.Input {
+func (a *attempt) inputs(location objectkey.Location, columns schema.Schema) []parquet.Input {
+	if len(a.job.FieldIDs) == 0 {
+		columns = nil // their ids are a guess, so only names can match
+	}
 	inputs := make([]parquet.Input, len(a.job.Inputs))
 	for i, file := range a.job.Inputs {
 		cached := new(atomic.Pointer[bytes.Reader])
-		inputs[i] = parquet.Input{Name: file.Path, Size: file.Size, Open: func(ctx context.Context) (parquet.Source, error) {
+		inputs[i] = parquet.Input{Name: file.Path, Size: file.Size, Columns: columns, Open: func(ctx context.Context) (parquet.Source, error) {
 			var from io.ReaderAt = a.Objects.Reader(ctx, location.Join(file.Path))
 			if file.Size <= maxCachedBytes/int64(len(inputs)) {
 				from = cachingReader{from: from, size: file.Size, cached: cached}

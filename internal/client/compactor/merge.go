@@ -28,7 +28,7 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	inputs := a.inputs(location)
+	inputs := a.inputs(location, options.Schema)
 	if err := a.survey(ctx, location, inputs, options.Survey); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,9 @@ type column struct {
 	levelAt, valueAt []int32
 }
 
+// batchBytes is the size that a batch aims for.
+const batchBytes = 4 << 20
+
 // rowRef points at a row in a list of batches.
 type rowRef struct{ batch, row int32 }
 

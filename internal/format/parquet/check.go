@@ -104,29 +104,3 @@ func showValue(value *string) string {
 	}
 	return fmt.Sprintf("%q", *value)
 }
-
-// CheckIDs refuses a file that has field ids, unless they are those of the table. Iceberg's readers go by them.
-func (info Info) CheckIDs(columns schema.Schema) error {
-	hasIDs := false
-	if info.root != nil {
-		info.root.each("", func(_ string, f *field) { hasIDs = hasIDs || f.id != 0 })
-	}
-	if !hasIDs {
-		return nil
-	}
-	return checkIDs(info.root, columns, "")
-}
-
-func checkIDs(parent *field, columns schema.Schema, path string) error {
-	for _, f := range parent.children {
-		name := join(path, f.name)
-		column, known := columns.Column(f.name)
-		if known && f.id != column.ID {
-			return fmt.Errorf("column %q has the field id %d in the file and %d in the table", name, f.id, column.ID)
-		}
-		if err := checkIDs(f, column.Type.Fields, name); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -68,7 +68,7 @@ type columnEncoder struct {
 }
 
 // encodingOptions gives delta encodings and bloom filters to the columns that have them in the inputs.
-func encodingOptions(root *field, columns *pqschema.Schema, survey *Survey) (options []pq.WriterProperty) {
+func encodingOptions(root *field, columns *pqschema.Schema, inputs inputUse) (options []pq.WriterProperty) {
 	// The library finds options by dotted path, which two columns may share.
 	sharing := map[string]int{}
 	for i := range columns.NumColumns() {
@@ -76,7 +76,7 @@ func encodingOptions(root *field, columns *pqschema.Schema, survey *Survey) (opt
 	}
 	blooms := 0
 	root.eachLeaf("", func(name string, leaf *field) {
-		use, path := survey.columns[name], columns.Column(leaf.column).Path()
+		use, path := inputs.columns[name], columns.Column(leaf.column).Path()
 		if use == nil || sharing[path] > 1 {
 			return
 		}
@@ -114,7 +114,7 @@ func newColumnEncoders(root *field, s style) (encoders []columnEncoder) {
 	trialBytes := min(maxTrialBytes, budget(allTrialsBytes, columns)/columns)
 	root.eachLeaf("", func(path string, _ *field) {
 		encoder := columnEncoder{trialBytes: trialBytes, hasty: s.hasty}
-		use := s.survey.columns[path]
+		use := s.inputs.columns[path]
 		if use != nil && use.levels > 0 {
 			encoder.inputBytes = float64(use.encodedBytes) / float64(use.levels)
 		}

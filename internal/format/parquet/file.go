@@ -30,10 +30,12 @@ var errEncrypted = errors.New("the file is encrypted")
 // inputFile is an open Parquet file whose footer has been read and checked.
 type inputFile struct {
 	*object
-	input     Input
-	footer    *file.Reader
-	props     *pq.ReaderProperties
-	root      *field
+	input  Input
+	footer *file.Reader
+	props  *pq.ReaderProperties
+	root   *field
+	// renamed is set if root has the table's name for a field that the file calls otherwise.
+	renamed   bool
 	readAhead int64
 	memory    allowance
 	reserved  reservation
@@ -160,6 +162,7 @@ func (f *inputFile) readFooter(ctx context.Context) (err error) {
 		return err
 	}
 	applyArrowHints(f.root, meta.KeyValueMetadata())
+	f.renamed = nameByID(f.root, f.input.Columns)
 	return f.checkRowGroups()
 }
 

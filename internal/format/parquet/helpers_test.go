@@ -29,7 +29,7 @@ func must(t failer, err error) {
 }
 
 func memoryInput(name string, data []byte) Input {
-	return Input{name, int64(len(data)), func(context.Context) (Source, error) {
+	return Input{Name: name, Size: int64(len(data)), Open: func(context.Context) (Source, error) {
 		return borrowedSource{bytes.NewReader(data)}, nil
 	}}
 }
@@ -38,7 +38,7 @@ func fileInput(t testing.TB, path string) Input {
 	t.Helper()
 	stat, err := os.Stat(path)
 	must(t, err)
-	return Input{path, stat.Size(), func(context.Context) (Source, error) { return os.Open(path) }}
+	return Input{Name: path, Size: stat.Size(), Open: func(context.Context) (Source, error) { return os.Open(path) }}
 }
 
 func sampleFile(t testing.TB, firstID int64, rows int) []byte {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Source is an open file. ReadAt may be called concurrently, and returns io.EOF itself, unwrapped, at the file's end.
@@ -17,6 +19,8 @@ type Input struct {
 	Name string
 	Size int64
 	Open func(ctx context.Context) (Source, error)
+	// Columns, if set, are the table's. The file's fields are then matched to them by id, and by name if they have none.
+	Columns schema.Schema
 }
 
 // BadInputError says that a file is missing, damaged or incompatible, so that trying again cannot help.

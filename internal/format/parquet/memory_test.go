@@ -108,7 +108,7 @@ func TestLongStringsLeaveOnlySureBounds(t *testing.T) {
 
 func TestAFileEndsWhenItsFooterIsFull(t *testing.T) {
 	root := tableTree(wideSchema(2))
-	w, err := newWriter(io.Discard, root, style{survey: new(Survey), groupBytes: 1, footerBytes: 1})
+	w, err := newWriter(io.Discard, root, style{groupBytes: 1, footerBytes: 1})
 	must(t, err)
 	for range 6 {
 		for _, c := range w.buffer().columns {
@@ -135,7 +135,7 @@ func TestARunOfManyPartsIsReadWhole(t *testing.T) {
 	must(t, err)
 	s.root = f.root
 	spilled, err := s.spill(func(w *writer) error {
-		return (&merger{root: f.root, sortLimits: sortLimits{bufferBytes: runBatchBytes}, calendar: calendar{survey: w.survey}}).copyRows(t.Context(), f, writerSink{w})
+		return (&merger{root: f.root, sortLimits: sortLimits{bufferBytes: runBatchBytes}, calendar: calendar{survey: new(Survey)}}).copyRows(t.Context(), f, writerSink{w})
 	})
 	must(t, err)
 	defer closeRuns([]*run{spilled})

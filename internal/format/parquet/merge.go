@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	pq "github.com/apache/arrow-go/v18/parquet"
-
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
@@ -19,7 +17,6 @@ import (
 )
 
 const (
-	batchBytes = 4 << 20
 	// minTargetBytes keeps a tiny target from making files that are mostly footer.
 	minTargetBytes = 64 << 10
 	// maxWrittenFooterBytes leaves a later merge of the output room for its pages.
@@ -123,7 +120,7 @@ func (m *merger) merge(ctx context.Context, inputs []Input, out io.Writer) ([]In
 	if err := sorted.flush(ctx, w); err != nil {
 		return nil, err
 	}
-	return m.finish(w)
+	return w.finish()
 }
 
 // layOut decides the output's columns, and returns the inputs that are not yet known to be bad.
@@ -224,24 +221,16 @@ func (m *merger) progress(rows int) {
 }
 
 func (m *merger) style() style {
-	return style{
-		options: []pq.WriterProperty{pq.WithCompression(Compression(m.options.Codec)), pq.WithCompressionLevel(fastestLevel)},
-		survey:  m.options.Survey, groupBytes: maxGroupBytes, targetBytes: m.targetBytes, footerBytes: m.footerBytes,
-		keys: func() map[string]string {
-			keys := m.options.Survey.keysFor(m.root)
-			m.calendar.mark(keys)
-			return keys
-		},
+	s := newStyle(m.options.Codec)
+	s.inputs = m.options.Survey.inputs
+	s.targetBytes = m.targetBytes
+	s.footerBytes = m.footerBytes
+	s.keys = func() map[string]string {
+		keys := m.options.Survey.keysFor(m.root)
+		m.calendar.mark(keys)
+		return keys
 	}
-}
-
-func (m *merger) finish(w *writer) (files []Info, err error) {
-	files, err = w.finish()
-	columns, _ := deltaSchema(m.root) // An opaque table's file need not have one.
-	for i := range files {
-		files[i].Schema = columns
-	}
-	return files, err
+	return s
 }
 
 // writerSink passes rows on as they come.

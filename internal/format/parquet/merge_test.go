@@ -27,11 +27,11 @@ func (f readerFunc) ReadAt(p []byte, at int64) (int, error) { return f(p, at) }
 func (readerFunc) Close() error { return nil }
 
 func funcInput(name string, size int, read readerFunc) Input {
-	return Input{name, int64(size), func(context.Context) (Source, error) { return read, nil }}
+	return Input{Name: name, Size: int64(size), Open: func(context.Context) (Source, error) { return read, nil }}
 }
 
 func failingOpen(name string, err error) Input {
-	return Input{name, 100, func(context.Context) (Source, error) { return nil, err }}
+	return Input{Name: name, Size: 100, Open: func(context.Context) (Source, error) { return nil, err }}
 }
 
 func badNames(err error) (names []string) {

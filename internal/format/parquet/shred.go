@@ -75,19 +75,18 @@ func (r RowWriter) write(out io.Writer, set *packed.ColumnSet, parts [][]byte) (
 			columns = append(columns, column.Field)
 		}
 	}
-	m := newMerger(MergeOptions{Schema: columns, Codec: r.codec})
-	m.root = tableTree(columns)
-	s := m.style()
+	root := tableTree(columns)
+	s := newStyle(r.codec)
 	s.hasty = true
-	w, err := newWriter(out, m.root, s)
+	w, err := newWriter(out, root, s)
 	if err != nil {
 		return Info{}, err
 	}
 	defer w.wait() //nolint:errcheck // Its error matters only if finish is reached, which returns it.
-	if err := guarded(func() error { return shredAll(w, r.newRoot(m.root, set), parts) }); err != nil {
+	if err := guarded(func() error { return shredAll(w, r.newRoot(root, set), parts) }); err != nil {
 		return Info{}, err
 	}
-	files, err := m.finish(w)
+	files, err := w.finish()
 	if err != nil {
 		return Info{}, err
 	}

@@ -65,7 +65,7 @@ func put[Model cmp.Ordered, T physicalValue](c *column, value *Model, convert fu
 
 func modelFile(t failer, root *field, rows []modelRow) []byte {
 	var out bytes.Buffer
-	w, err := newWriter(&out, root, style{survey: new(Survey), groupBytes: maxGroupBytes})
+	w, err := newWriter(&out, root, style{groupBytes: maxGroupBytes})
 	must(t, err)
 	b := w.buffer()
 	b.rows = len(rows)

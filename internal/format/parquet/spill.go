@@ -55,8 +55,8 @@ func (s *sorter) spill(fill func(*writer) error) (_ *run, err error) {
 		return nil, err
 	}
 	w, err := newWriter(temp, s.root, style{
-		options: []pq.WriterProperty{pq.WithCompression(Compression(table.Snappy)), pq.WithDictionaryDefault(false), pq.WithStats(false)},
-		survey:  new(Survey), groupBytes: max(runGroupBytes, runChunkBytes*len(s.root.leaves())), footerBytes: runFooterBytes,
+		options:    []pq.WriterProperty{pq.WithCompression(Compression(table.Snappy)), pq.WithDictionaryDefault(false), pq.WithStats(false)},
+		groupBytes: max(runGroupBytes, runChunkBytes*len(s.root.leaves())), footerBytes: runFooterBytes,
 	})
 	if err != nil {
 		return nil, err

@@ -16,10 +16,9 @@ var schemaKeys = []string{"pandas", "org.apache.spark.sql.parquet.row.metadata",
 // Survey gathers from the footers of a merge's inputs what its output should keep. The zero Survey knows of no input.
 // The order in which inputs are added does not matter, and they may be added concurrently.
 type Survey struct {
-	mu      sync.Mutex
-	files   int
-	rows    int64
-	columns map[string]*columnUse // by the path of a leaf
+	mu     sync.Mutex
+	files  int
+	inputs inputUse
 	// topLevel has the names of their top-level columns. columnsBytes is the memory of both.
 	topLevel     map[string]bool
 	columnsBytes int
@@ -29,6 +28,12 @@ type Survey struct {
 	// newestSpark is the highest version of Spark among the writers. anyLegacy is set if one used the legacy calendar.
 	newestSpark string
 	anyLegacy   bool
+}
+
+// inputUse is what a writer learns from the inputs of a merge.
+type inputUse struct {
+	rows    int64
+	columns map[string]*columnUse // by the path of a leaf
 }
 
 // columnUse is how the inputs store one leaf column.
@@ -53,7 +58,7 @@ func (s *Survey) Add(ctx context.Context, in Input) (rows int64, err error) {
 		(&field{children: []*field{column}}).eachLeaf("", func(path string, leaf *field) { s.addLeaf(f, column.name, path, leaf) })
 	}
 	s.files++
-	s.rows += f.footer.NumRows()
+	s.inputs.rows += f.footer.NumRows()
 	return f.footer.NumRows(), nil
 }
 
@@ -62,14 +67,14 @@ func (s *Survey) addKeys(f *inputFile) {
 	if s.files == 0 {
 		s.keys = keys
 		s.layout = f.root.layout()
-		s.columns = map[string]*columnUse{}
+		s.inputs.columns = map[string]*columnUse{}
 		s.topLevel = map[string]bool{}
 	}
 	maps.DeleteFunc(s.keys, func(key, value string) bool {
 		other, ok := keys[key]
 		return !ok || other != value
 	})
-	if s.layout != f.root.layout() {
+	if f.renamed || s.layout != f.root.layout() {
 		s.layout = ""
 	}
 	s.newestSpark = newerVersion(s.newestSpark, keys[sparkVersionKey])
@@ -77,7 +82,7 @@ func (s *Survey) addKeys(f *inputFile) {
 }
 
 func (s *Survey) addLeaf(f *inputFile, column, path string, leaf *field) {
-	use := s.columns[path]
+	use := s.inputs.columns[path]
 	if use == nil {
 		// Inputs with more columns than this cannot all be merged.
 		s.columnsBytes += len(path) + fieldBytes
@@ -85,7 +90,7 @@ func (s *Survey) addLeaf(f *inputFile, column, path string, leaf *field) {
 			return
 		}
 		use = &columnUse{deltaLevels: map[pq.Encoding]int64{}}
-		s.columns[path] = use
+		s.inputs.columns[path] = use
 		s.topLevel[column] = true
 	}
 	for _, group := range f.footer.MetaData().RowGroups {

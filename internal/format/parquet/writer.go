@@ -13,6 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/weir/weir/internal/model/table"
 )
 
 const (
@@ -31,7 +33,7 @@ const (
 // style says how a writer encodes, and where it starts another file.
 type style struct {
 	options    []pq.WriterProperty
-	survey     *Survey
+	inputs     inputUse
 	groupBytes int // before encoding
 	// keys, if set, gives the keys of a file's footer when it ends.
 	keys func() map[string]string
@@ -40,6 +42,11 @@ type style struct {
 	footerBytes int
 	// hasty is for a file that compaction will soon rewrite, and that is better made quickly than small.
 	hasty bool
+}
+
+// newStyle gives the style of a table's files.
+func newStyle(codec table.Codec) style {
+	return style{options: []pq.WriterProperty{pq.WithCompression(Compression(codec)), pq.WithCompressionLevel(fastestLevel)}, groupBytes: maxGroupBytes}
 }
 
 // writer encodes batches as files, end to end. It holds the current row group in memory, compressed.
@@ -55,7 +62,7 @@ type writer struct {
 	root     *field
 	node     *schema.GroupNode
 	encoders []columnEncoder
-	written  []Info // without their Schema
+	written  []Info
 	rowsDone int64
 
 	// These describe the current file, and its current row group.
@@ -90,7 +97,7 @@ func newWriter(out io.Writer, root *field, s style) (*writer, error) {
 		return nil, err
 	}
 	leaves := root.leaves()
-	s.options = slices.Concat(s.options, encodingOptions(root, schema.NewSchema(node), s.survey), []pq.WriterProperty{
+	s.options = slices.Concat(s.options, encodingOptions(root, schema.NewSchema(node), s.inputs), []pq.WriterProperty{
 		pq.WithCreatedBy(createdBy), pq.WithDataPageSize(int64(min(maxPageBytes, budget(allPagesBytes, len(leaves))/len(leaves)))),
 	})
 	w := &writer{
@@ -160,7 +167,7 @@ func (w *writer) fileIsFull() bool {
 		return false
 	}
 	size := w.file.TotalBytesWritten() + int64(w.encoded.pages+w.bytesUnderWay()+w.encoded.dictionaries/2) // once they are compressed
-	return size >= w.targetBytes && w.survey.rows-w.rowsDone > w.fileRows/4
+	return size >= w.targetBytes && w.inputs.rows-w.rowsDone > w.fileRows/4
 }
 
 func (w *writer) groupIsFull() bool {
@@ -256,6 +263,7 @@ func (w *writer) endFile() error {
 		return err
 	}
 	info := Info{Rows: footer.NumRows, Size: w.file.TotalBytesWritten(), root: w.root}
+	info.Schema, _ = deltaSchema(w.root) // An opaque table's file need not have one.
 	info.Stats, info.Unbounded, err = deltaStats(footer, w.root, w.hasNaN)
 	w.written = append(w.written, info)
 	return err
