@@ -27,8 +27,11 @@ type column struct {
 	levelAt, valueAt []int32
 }
 
-// batchBytes is the size that a batch aims for.
-const batchBytes = 4 << 20
+// A batch aims for batchBytes, and has at most maxBatchRows.
+const (
+	batchBytes   = 4 << 20
+	maxBatchRows = 1 << 13
+)
 
 // rowRef points at a row in a list of batches.
 type rowRef struct{ batch, row int32 }

@@ -62,13 +62,13 @@ func (c *calendar) watch(r *rowReader, b *batch) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, column := range b.columns {
-		from := r.columns[i]
-		if from.convert == nil || !column.hasOldValue() {
+		from, path := r.origin(i)
+		if from == nil || !column.hasOldValue() {
 			continue
 		}
-		markers := c.markersOf(r.file.keys(), from.source.leaf.isInt96())
+		markers := c.markersOf(r.file.keys(), from.leaf.isInt96())
 		if c.markers != nil && !maps.Equal(c.markers, markers) {
-			return r.file.blame(fmt.Errorf("column %q: %w", from.path, errMixedCalendars))
+			return r.file.blame(fmt.Errorf("column %q: %w", path, errMixedCalendars))
 		}
 		c.markers = markers
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // The library decodes a footer into many times its size, and allocates and recurses as far as the numbers in it say.
@@ -14,25 +16,18 @@ import (
 
 const (
 	maxFooterBytes = 32 << 20
-	// maxFields and maxPathBytes bound a file's schema. Every field has its own copy of the names above it.
-	maxFields    = 20_000
-	maxPathBytes = 4 << 20
 	// A list takes two levels of a footer's schema.
-	maxSchemaDepth = 2*maxDepth + 1
+	maxSchemaDepth = 2*schema.MaxDepth + 1
 	maxThriftDepth = 16
 
 	// These are about what the parts of a footer take once decoded.
-	structBytes, memberBytes, fieldBytes = 96, 16, 1024
+	structBytes, memberBytes = 96, 16
 )
 
 // The ids of the Thrift fields that are needed here.
 const footerSchemaID, elementNameID, elementChildrenID = 2, 4, 5
 
-var (
-	errLargeFooter = fmt.Errorf("its footer is over the limit of %d MiB", maxFooterBytes>>20)
-	errLargeSchema = fmt.Errorf("its schema is over the limit of %d fields, or of %d MiB for their full names", maxFields, maxPathBytes>>20)
-	errDeepSchema  = errors.New("the schema is nested too deeply")
-)
+var errLargeFooter = fmt.Errorf("its footer is over the limit of %d MiB", maxFooterBytes>>20)
 
 // footerWalk is the state of measureFooter.
 type footerWalk struct {

@@ -21,6 +21,9 @@ const (
 var errLongSearch = fmt.Errorf("the columns that must be checked decode to more than the limit of %d times its size and %d GiB",
 	maxSearchRatio, freeSearchBytes>>30)
 
+// createdBy names Weir in the footers that it writes.
+const createdBy = "weir version 1.0.0"
+
 type opener func(context.Context, Input) (*inputFile, error)
 
 // ErrNoDeltaSchema is wrapped by the error of [Inspect] for a sound file that only an opaque table can take.

@@ -12,12 +12,14 @@ import (
 
 const (
 	// freeBytes need no reservation, so that an ordinary file never waits.
-	freeBytes   = 1 << 20
+	freeBytes = 1 << 20
+	// sharedBytes is what all reservations share.
 	sharedBytes = 64 << 20
-	// maxReadBytes bounds what reading one file holds: its decoded footer, and the dictionary, page and values in hand
-	// of each column. DuckDB's pages reach 100 MB.
-	maxReadBytes = 160 << 20
 )
+
+// maxReadBytes bounds what reading one file holds: its decoded footer, and the dictionary, page and values in hand
+// of each column. DuckDB's pages reach 100 MB.
+const maxReadBytes = 160 << 20
 
 var errReadMemory = fmt.Errorf("reading it takes more than the limit of %d MiB for its footer and a page, a dictionary and a row of "+
 	"each column: write it with smaller pages, fewer row groups or shorter rows", maxReadBytes>>20)

@@ -63,7 +63,7 @@ func TestTinyFilesShareARowGroupAndCostOneReadEach(t *testing.T) {
 
 func TestLargeFileIsReadInFewRequests(t *testing.T) {
 	t.Parallel()
-	const rows = 600_000
+	const rows, readAheadBytes, footerReadBytes = 600_000, 8 << 20, 128 << 10
 	data := sampleFile(t, 0, rows)
 	if len(data) <= readAheadBytes {
 		t.Fatalf("%d bytes would be read whole", len(data))
@@ -181,7 +181,8 @@ func TestSchemaDecidesTheColumns(t *testing.T) {
 	options := MergeOptions{Schema: columns, Partition: datafile.Partition{"day": nil, "action": nil}, SortBy: []string{"day", "new"}}
 	data, info := mergeBytes(t, inputs, options)
 	wantSum(t, data, "new", 10, 0)
-	if want := withoutColumns(columns, []string{"day", "action"}); !slices.EqualFunc(info.Schema, want, sameColumn) {
+	want := slices.DeleteFunc(columns.Clone(), func(c schema.Field) bool { return c.Name == "day" || c.Name == "action" })
+	if !slices.EqualFunc(info.Schema, want, sameColumn) {
 		t.Errorf("got columns %v, want %v", info.Schema, want)
 	}
 
@@ -199,6 +200,7 @@ func TestStats(t *testing.T) {
 	must(t, err)
 	row := func(n int64, s string, f float64) modelRow { return modelRow{n: &n, s: &s, f: &f, l: []int64{1}} }
 	const nulls = `"nullCount":{"d":2,"f":0,"n":0,"s":0}}`
+	const maxBoundBytes = 48
 	long := strings.Repeat("y", maxBoundBytes-1)
 	for _, test := range []struct {
 		rows   []modelRow

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -13,7 +14,6 @@ import (
 )
 
 const (
-	maxBatchRows = 1 << 13
 	// A dictionary hides how large rows are, so the first batch is small and the next go by what was seen.
 	firstBatchRows = 128
 	// Rows can be far larger than those before them. So a column of strings or lists also ends a batch, once it holds
@@ -66,6 +66,30 @@ func newRowReader(f *inputFile, out *field, partition datafile.Partition, batchB
 			c.maxBytes = batchSlack * batchBytes / max(2, varying)
 		}
 	}
+	return r, nil
+}
+
+// origin gives the file's leaf whose values fill a column of the output, or nil, and the column's path.
+func (r *rowReader) origin(column int) (leaf *field, path string) {
+	c := &r.columns[column]
+	if c.convert == nil {
+		return nil, c.path
+	}
+	return c.source, c.path
+}
+
+// newSpillReader reads a file that this program wrote from root. It sets no limits: the rows have passed them once.
+func newSpillReader(ctx context.Context, in Input, root *field, batchBytes int) (*rowReader, error) {
+	f, err := openFile(ctx, in, access{readAhead: footerReadBytes, limitBytes: math.MaxInt64})
+	if err != nil {
+		return nil, err
+	}
+	f.root = root // The footer alone may not tell a duration from an integer.
+	r, err := newRowReader(f, root, nil, batchBytes)
+	if err != nil {
+		return nil, err
+	}
+	r.maxRowBytes = math.MaxInt
 	return r, nil
 }
 

@@ -124,7 +124,7 @@ func checkSpilling(t *testing.T, path string) {
 	want, _ := mergeBytes(t, inputs, options)
 	var got bytes.Buffer
 	m := newMerger(options)
-	m.sortLimits = sortLimits{bufferBytes: int(f.size), fanIn: 8}
+	m.sortLimits = sortLimits{bufferBytes: int(inputs[0].Size), fanIn: 8}
 	_, err = m.merge(t.Context(), inputs, &got)
 	must(t, err)
 	if describe(readAll(t, got.Bytes())) != describe(readAll(t, want)) {

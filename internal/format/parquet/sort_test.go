@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/big"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"pgregory.net/rapid"
+
+	"github.com/weir/weir/internal/model/packed"
 )
 
 const modelSchema = `[{"name":"n","type":"long"},{"name":"s","type":"string"},{"name":"f","type":"double"},
@@ -65,7 +68,7 @@ func put[Model cmp.Ordered, T physicalValue](c *column, value *Model, convert fu
 
 func modelFile(t failer, root *field, rows []modelRow) []byte {
 	var out bytes.Buffer
-	w, err := newWriter(&out, root, style{groupBytes: maxGroupBytes})
+	w, err := newWriter(&out, root, style{groupBytes: math.MaxInt32})
 	must(t, err)
 	b := w.buffer()
 	b.rows = len(rows)
@@ -74,7 +77,7 @@ func modelFile(t failer, root *field, rows []modelRow) []byte {
 		put(b.columns[1], row.s, func(v string) pq.ByteArray { return pq.ByteArray(v) })
 		put(b.columns[2], row.f, func(v float64) float64 { return v })
 		put(b.columns[3], row.d, func(v int64) pq.FixedLenByteArray {
-			number, _ := resize(appendInteger(nil, v, true), root.children[3].leaf.length)
+			number := packed.TwosComplement(big.NewInt(v), root.children[3].leaf.length)
 			return number
 		})
 		list := b.columns[4]

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"os"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
@@ -94,22 +93,14 @@ func (r *runReader) read(ctx context.Context, b *batch) error {
 	}
 }
 
-// openPart sets no limits: its rows have passed them once.
-func (r *runReader) openPart(ctx context.Context) error {
+func (r *runReader) openPart(ctx context.Context) (err error) {
 	part := io.NewSectionReader(r.file, r.offset, r.parts[0].Size)
 	r.offset += part.Size()
 	r.parts = r.parts[1:]
 	open := func(context.Context) (Source, error) { return borrowedSource{part}, nil }
-	f, err := openFile(ctx, Input{Name: r.file.Name(), Size: part.Size(), Open: open}, access{readAhead: footerReadBytes, limitBytes: math.MaxInt64})
-	if err != nil {
-		return err
-	}
-	f.root = r.sorter.root // The footer alone may not tell a duration from an integer.
-	if r.rows, err = newRowReader(f, f.root, nil, min(runBatchBytes, r.sorter.limits.bufferBytes)); err != nil {
-		return err
-	}
-	r.rows.maxRowBytes = math.MaxInt
-	return nil
+	in := Input{Name: r.file.Name(), Size: part.Size(), Open: open}
+	r.rows, err = newSpillReader(ctx, in, r.sorter.root, min(runBatchBytes, r.sorter.limits.bufferBytes))
+	return err
 }
 
 // runFailure keeps a fault in a run from being taken for a bad input.

@@ -11,8 +11,6 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-const maxDepth = schema.MaxDepth
-
 // field is a node of a schema, free of the many ways to spell a list or map. A file's root is a struct.
 // An array's child is "element", and a map's are "key" and "value".
 type field struct {
@@ -148,7 +146,7 @@ func readField(node pqschema.Node, depth int) (*field, error) {
 
 // readValue reads a node as one value, even if it is repeated.
 func readValue(node pqschema.Node, depth int) (*field, error) {
-	if depth > maxDepth {
+	if depth > schema.MaxDepth {
 		return nil, errDeepSchema
 	}
 	f := &field{name: node.Name(), id: max(0, int(node.FieldID())), required: node.RepetitionType() != pq.Repetitions.Optional}

@@ -27,7 +27,6 @@ const (
 	allPagesBytes         = 16 << 20
 	maxPageBytes          = 256 << 10
 	writeBufferBytes      = 256 << 10
-	createdBy             = "weir version 1.0.0"
 )
 
 // style says how a writer encodes, and where it starts another file.
