@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/write"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
@@ -127,7 +127,7 @@ func shareFiles(commits []txlog.Commit, applies []bool) (files []*rowFile) {
 func (o *Operation) encode(ctx context.Context, t *table.Table, files []*rowFile, unique func(data []byte) string) error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	writer := parquet.NewRowWriter(t.Schema, t.Compaction.Codec)
+	writer := write.NewRowWriter(t.Schema, t.Compaction.Codec)
 	for _, file := range files {
 		group.Go(func() error {
 			var data pieces

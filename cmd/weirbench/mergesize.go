@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/read"
 	parquetsample "github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
@@ -84,7 +85,7 @@ func (b *bench) uploadFiles(ctx context.Context, folder objectkey.Location, patt
 			return inputs, err
 		}
 		open := func(context.Context) (parquet.Source, error) { return os.Open(path) }
-		info, err := parquet.Inspect(ctx, parquet.Input{Name: path, Size: int64(len(data)), Open: open})
+		info, err := read.Inspect(ctx, parquet.Input{Name: path, Size: int64(len(data)), Open: open})
 		if err != nil {
 			return inputs, err
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/write"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
@@ -77,7 +77,7 @@ func TestAColumnUnderAnotherNameIsFoundByItsID(t *testing.T) {
 	w := newWorld(t, `"compaction": {"minFiles": 4}`)
 	var data bytes.Buffer
 	row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 3*rowsPerFile), packed.End)
-	_, err := parquet.WriteRows(&data, schema.Schema{{ID: 1, Name: "old_id", Type: schema.Named("long")}}, table.Zstd, [][]byte{row})
+	_, err := write.Rows(&data, schema.Schema{{ID: 1, Name: "old_id", Type: schema.Named("long")}}, table.Zstd, [][]byte{row})
 	weirtest.Must(t, err)
 	w.commit(append(w.storeSamples(0, 1, 2), w.store("k=1/renamed", data.Bytes(), 1))...)
 	w.start()

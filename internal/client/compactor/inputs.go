@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/merge"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/support/loop"
@@ -64,7 +65,7 @@ func (r cachingReader) ReadAt(p []byte, offset int64) (int, error) {
 
 // survey reads the footers. It names every input that has none, or not the number of rows that it was committed with.
 // The server would reject each result of such a job, without knowing which file is to blame.
-func (a *attempt) survey(ctx context.Context, location objectkey.Location, inputs []parquet.Input, into *parquet.Survey) error {
+func (a *attempt) survey(ctx context.Context, location objectkey.Location, inputs []parquet.Input, into *merge.Survey) error {
 	faults := make([]error, len(inputs))
 	group, checking := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentChecks)
@@ -119,7 +120,7 @@ func refusalOf(err error) *objects.Refusal {
 	return refusal
 }
 
-func checkInput(ctx context.Context, survey *parquet.Survey, input parquet.Input, rows int64) error {
+func checkInput(ctx context.Context, survey *merge.Survey, input parquet.Input, rows int64) error {
 	found, err := survey.Add(ctx, input)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/merge"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/strictjson"
@@ -38,7 +39,7 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 	}
 	defer func() { _ = temp.Close() }()
 	buffered := bufio.NewWriterSize(temp, writeBufferBytes)
-	parts, err := parquet.MergeParts(ctx, inputs, buffered, a.job.TargetBytes, options)
+	parts, err := merge.Parts(ctx, inputs, buffered, a.job.TargetBytes, options)
 	if err != nil || parts[0].Rows == 0 {
 		return nil, err
 	}
@@ -74,9 +75,9 @@ func (a *attempt) warnOnce(message, reason string) {
 	}
 }
 
-func (a *attempt) mergeOptions() (parquet.MergeOptions, error) {
-	options := parquet.MergeOptions{
-		Partition: datafile.Partition(a.job.Partition), SortBy: a.job.SortBy, Codec: table.Codec(a.job.Codec), Survey: new(parquet.Survey),
+func (a *attempt) mergeOptions() (merge.Options, error) {
+	options := merge.Options{
+		Partition: datafile.Partition(a.job.Partition), SortBy: a.job.SortBy, Codec: table.Codec(a.job.Codec), Survey: new(merge.Survey),
 		TempDir: a.TempDir, Progress: a.meter.rows.Store,
 	}
 	columns, err := json.Marshal(a.job.Schema)

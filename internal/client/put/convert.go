@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/merge"
+	"github.com/weir/weir/internal/format/parquet/read"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
@@ -38,7 +40,7 @@ func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error 
 		}
 	}
 	needsValueCheck := func(f *file) bool {
-		return t.Schema != nil && !f.wasSplit && parquet.NeedsValueCheck(f.found.Schema, t.Schema, t.PartitionColumns())
+		return t.Schema != nil && !f.wasSplit && read.NeedsValueCheck(f.found.Schema, t.Schema, t.PartitionColumns())
 	}
 	doubtful := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !needsValueCheck(f) && f.misfits(t) == nil })
 	return p.eachFile(ctx, "fitting", doubtful, func(ctx context.Context, f *file) error {
@@ -48,7 +50,7 @@ func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error 
 				"%s; an adopted file cannot be converted, so put a local copy of it", strings.Join(misfits, "; "))}
 		}
 		if needsValueCheck(f) {
-			if err := parquet.CheckValues(ctx, f.original, t.Schema, datafile.Partition(f.Partition)); err != nil {
+			if err := read.CheckValues(ctx, f.original, t.Schema, datafile.Partition(f.Partition)); err != nil {
 				return err
 			}
 		}
@@ -64,12 +66,12 @@ func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error 
 func (p *put) rewrite(ctx context.Context, t *table.Table, f *file) error {
 	p.decoders <- struct{}{}
 	defer func() { <-p.decoders }()
-	options := parquet.MergeOptions{Schema: typedAs(f.found.Schema, t.Schema), Codec: t.Compaction.Codec, Survey: new(parquet.Survey)}
+	options := merge.Options{Schema: typedAs(f.found.Schema, t.Schema), Codec: t.Compaction.Codec, Survey: new(merge.Survey)}
 	if _, err := options.Survey.Add(ctx, f.original); err != nil {
 		return err
 	}
 	content, info, err := p.writeTemp(f.name(), func(w io.Writer) (parquet.Info, error) {
-		return parquet.Merge(ctx, []parquet.Input{f.original}, w, options)
+		return merge.Files(ctx, []parquet.Input{f.original}, w, options)
 	})
 	if err != nil {
 		return err

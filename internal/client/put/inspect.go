@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/read"
 	"github.com/weir/weir/internal/support/progress"
 )
 
@@ -34,11 +34,11 @@ func (p *put) inspect(ctx context.Context, files []*file) (err error) {
 // inspectFile reads all rows of a file that is copied in any case. An adopted lake may be far too large for that.
 func (p *put) inspectFile(ctx context.Context, f *file) (parquet.Info, error) {
 	if p.adopting {
-		return parquet.Inspect(ctx, f.original)
+		return read.Inspect(ctx, f.original)
 	}
 	p.decoders <- struct{}{}
 	defer func() { <-p.decoders }()
-	return parquet.InspectRows(ctx, f.original)
+	return read.InspectRows(ctx, f.original)
 }
 
 // describe takes what a commit says of the file from its content.

@@ -11,6 +11,8 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put/resume"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/read"
+	"github.com/weir/weir/internal/format/parquet/write"
 	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
@@ -210,7 +212,7 @@ func (s *splitter) eachRow(ctx context.Context, source *file, bar *progress.Bar,
 	if source.format != "" {
 		return s.readText(ctx, source, bar, func(r io.Reader, options rows.Options) error { return rows.Decode(r, s.target.Schema, options, emit) })
 	}
-	err = parquet.ReadRows(ctx, source.original, s.target.Schema, constants, emit)
+	err = read.Rows(ctx, source.original, s.target.Schema, constants, emit)
 	bar.Add(source.original.Size)
 	if err != nil && parquet.BadInputs(err) == nil {
 		return fmt.Errorf("%s: %w", source.name(), err)
@@ -296,7 +298,7 @@ func (s *splitter) write(group *rows.Group) error {
 	}
 	taken := s.rows.Take(group)
 	content, info, err := s.writeTemp(s.source.name(), func(w io.Writer) (parquet.Info, error) {
-		return parquet.WriteRows(w, s.target.Schema, s.target.Compaction.Codec, taken.Data())
+		return write.Rows(w, s.target.Schema, s.target.Compaction.Codec, taken.Data())
 	})
 	if err != nil {
 		return fmt.Errorf("writing to the temporary folder: %w", err)

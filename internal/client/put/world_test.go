@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/read"
 	"github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -116,7 +117,7 @@ func (w *world) sum(file api.File, column string) (rows, sum int64) {
 }
 
 func (w *world) inspect(file api.File) (parquet.Info, error) {
-	return parquet.Inspect(w.t.Context(), parquet.Input{Name: file.Path, Size: file.Size, Open: func(ctx context.Context) (parquet.Source, error) {
+	return read.Inspect(w.t.Context(), parquet.Input{Name: file.Path, Size: file.Size, Open: func(ctx context.Context) (parquet.Source, error) {
 		return w.objects.Reader(ctx, w.locate(file)), nil
 	}})
 }

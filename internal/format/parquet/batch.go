@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"math"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -8,82 +9,84 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/internal/model/packed"
 )
 
-// batch is some whole rows, held by leaf column.
-type batch struct {
-	rows    int
-	columns []*column
+// Batch is some whole rows, held by leaf column.
+type Batch struct {
+	Rows    int
+	Columns []*Column
 }
 
-// column is a stretch of a leaf column as Parquet keeps it: levels for every slot, values for those that are not null.
-type column struct {
-	leaf   *field
-	def    []int16
-	rep    []int16 // empty outside lists and maps
-	values values
+// Column is a stretch of a leaf column as Parquet keeps it: levels for every slot, values for those that are not null.
+type Column struct {
+	Leaf   *Field
+	Def    []int16
+	Rep    []int16 // empty outside lists and maps
+	Values Values
 
 	// Where each row starts, and where the last ends. Only sorting needs these; see index.
-	levelAt, valueAt []int32
+	levelAt, ValueAt []int32
 }
 
 // A batch aims for batchBytes, and has at most maxBatchRows.
 const (
-	batchBytes   = 4 << 20
-	maxBatchRows = 1 << 13
+	BatchBytes   = 4 << 20
+	MaxBatchRows = 1 << 13
 )
 
-// rowRef points at a row in a list of batches.
-type rowRef struct{ batch, row int32 }
+// RowRef points at a row in a list of batches.
+type RowRef struct{ Batch, Row int32 }
 
-func newBatch(leaves []*field) *batch {
-	b := &batch{columns: make([]*column, len(leaves))}
+func NewBatch(leaves []*Field) *Batch {
+	b := &Batch{Columns: make([]*Column, len(leaves))}
 	for i, leaf := range leaves {
-		b.columns[i] = newColumn(leaf)
+		b.Columns[i] = NewColumn(leaf)
 	}
 	return b
 }
 
-func newColumn(leaf *field) *column {
-	return &column{leaf: leaf, values: newValues(leaf.leaf.physical)}
+func NewColumn(leaf *Field) *Column {
+	return &Column{Leaf: leaf, Values: NewValues(leaf.Stored.Physical)}
 }
 
-// sizeBytes is about the memory that the rows take.
-func (b *batch) sizeBytes() int {
+// SizeBytes is about the memory that the rows take.
+func (b *Batch) SizeBytes() int {
 	size := 0
-	for _, c := range b.columns {
-		size += c.sizeBytes()
+	for _, c := range b.Columns {
+		size += c.SizeBytes()
 	}
 	return size
 }
 
-// unpackedBytes is about what the rows take in Arrow, where levels are a few bits.
-func (b *batch) unpackedBytes() int {
+// UnpackedBytes is about what the rows take in Arrow, where levels are a few bits.
+func (b *Batch) UnpackedBytes() int {
 	size := 0
-	for _, c := range b.columns {
-		size += c.values.bytesFrom(0) + len(c.def)/2
+	for _, c := range b.Columns {
+		size += c.Values.BytesFrom(0) + len(c.Def)/2
 	}
 	return size
 }
 
-// gather fills the batch with rows of indexed batches.
-func (b *batch) gather(from []*batch, refs []rowRef) error {
-	b.rows = len(refs)
-	return eachColumn(len(b.columns), b.rows, func(i int) error {
-		sources := make([]*column, len(from))
+// Gather fills the batch with rows of indexed batches.
+func (b *Batch) Gather(from []*Batch, refs []RowRef) error {
+	b.Rows = len(refs)
+	return EachColumn(len(b.Columns), b.Rows, func(i int) error {
+		sources := make([]*Column, len(from))
 		for j, source := range from {
-			sources[j] = source.columns[i]
+			sources[j] = source.Columns[i]
 		}
-		b.columns[i].values.gather(b.columns[i], sources, refs)
+		b.Columns[i].Values.gather(b.Columns[i], sources, refs)
 		return nil
 	})
 }
 
-// eachColumn runs do for all columns, in parallel where there are rows enough to pay for it.
-func eachColumn(columns, rows int, do func(i int) error) error {
+// EachColumn runs do for all columns, in parallel where there are rows enough to pay for it.
+func EachColumn(columns, rows int, do func(i int) error) error {
 	const minParallelRows = 256
 	if rows < minParallelRows {
-		return guarded(func() (err error) {
+		return Guarded(func() (err error) {
 			for i := 0; i < columns && err == nil; i++ {
 				err = do(i)
 			}
@@ -93,26 +96,26 @@ func eachColumn(columns, rows int, do func(i int) error) error {
 	var group errgroup.Group
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
 	for i := range columns {
-		group.Go(func() error { return guarded(func() error { return do(i) }) })
+		group.Go(func() error { return Guarded(func() error { return do(i) }) })
 	}
 	return group.Wait()
 }
 
-func (c *column) sizeBytes() int {
-	return 2*(len(c.def)+len(c.rep)) + 4*(len(c.levelAt)+len(c.valueAt)) + c.values.bytesFrom(0)
+func (c *Column) SizeBytes() int {
+	return 2*(len(c.Def)+len(c.Rep)) + 4*(len(c.levelAt)+len(c.ValueAt)) + c.Values.BytesFrom(0)
 }
 
-func (c *column) reset() { c.drop(len(c.def), c.values.len()) }
+func (c *Column) Reset() { c.Drop(len(c.Def), c.Values.Len()) }
 
-// drop removes the first levels and values.
-func (c *column) drop(levels, values int) {
-	c.def = dropFirst(c.def, levels)
-	c.rep = dropFirst(c.rep, min(levels, len(c.rep)))
-	c.values.drop(values)
+// Drop removes the first levels and values.
+func (c *Column) Drop(levels, values int) {
+	c.Def = dropFirst(c.Def, levels)
+	c.Rep = dropFirst(c.Rep, min(levels, len(c.Rep)))
+	c.Values.Drop(values)
 }
 
 // dropFirst gives up room that has gone mostly unused. Otherwise every column would keep that of its longest row.
-func dropFirst[T int16 | physicalValue](items []T, n int) []T {
+func dropFirst[T int16 | PhysicalValue](items []T, n int) []T {
 	const keptItems = 1024
 	if cap(items) > keptItems && len(items) < cap(items)/8 {
 		return append([]T(nil), items[n:]...)
@@ -120,106 +123,106 @@ func dropFirst[T int16 | physicalValue](items []T, n int) []T {
 	return slices.Delete(items, 0, n)
 }
 
-// index finds the rows. It leaves levelAt and valueAt empty where they would only count up from zero.
-func (c *column) index() {
+// Index finds the rows. It leaves levelAt and valueAt empty where they would only count up from zero.
+func (c *Column) Index() {
 	c.levelAt = nil
-	c.valueAt = nil
-	repeated := len(c.rep) > 0
-	if !repeated && c.values.len() == len(c.def) {
+	c.ValueAt = nil
+	repeated := len(c.Rep) > 0
+	if !repeated && c.Values.Len() == len(c.Def) {
 		return
 	}
 	var seen int32
-	for i, def := range c.def {
-		if !repeated || c.rep[i] == 0 {
-			c.valueAt = append(c.valueAt, seen)
+	for i, def := range c.Def {
+		if !repeated || c.Rep[i] == 0 {
+			c.ValueAt = append(c.ValueAt, seen)
 			if repeated {
 				c.levelAt = append(c.levelAt, int32(i))
 			}
 		}
-		if def == c.leaf.present {
+		if def == c.Leaf.Present {
 			seen++
 		}
 	}
-	c.valueAt = append(c.valueAt, seen)
+	c.ValueAt = append(c.ValueAt, seen)
 	if repeated {
-		c.levelAt = append(c.levelAt, int32(len(c.def)))
+		c.levelAt = append(c.levelAt, int32(len(c.Def)))
 	}
 }
 
-// values is a vector of any physical type.
-type values interface {
-	len() int
-	// bytesFrom is about the memory that the values take, but for the first n.
-	bytesFrom(n int) int
-	bytesAt(i int) int
-	// drop removes the first n values.
-	drop(n int)
-	// appendFrom appends the first n values of a vector of the same type.
-	appendFrom(src values, n int)
-	// read appends the values of the next len(def) slots, whose levels it puts in def and rep.
-	read(from file.ColumnChunkReader, def, rep []int16) (levels int, err error)
-	write(to file.ColumnChunkWriter, def, rep []int16) error
+// Values is a vector of any physical type.
+type Values interface {
+	Len() int
+	// BytesFrom is about the memory that the values take, but for the first n.
+	BytesFrom(n int) int
+	BytesAt(i int) int
+	// Drop removes the first n values.
+	Drop(n int)
+	// AppendFrom appends the first n values of a vector of the same type.
+	AppendFrom(src Values, n int)
+	// Read appends the values of the next len(def) slots, whose levels it puts in def and rep.
+	Read(from file.ColumnChunkReader, def, rep []int16) (levels int, err error)
+	Write(to file.ColumnChunkWriter, def, rep []int16) error
 	// gather replaces the contents of dst, whose values these are.
-	gather(dst *column, from []*column, refs []rowRef)
+	gather(dst *Column, from []*Column, refs []RowRef)
 }
 
-type physicalValue interface {
+type PhysicalValue interface {
 	bool | int32 | int64 | pq.Int96 | float32 | float64 | pq.ByteArray | pq.FixedLenByteArray
 }
 
-type vector[T physicalValue] struct{ items []T }
+type Vector[T PhysicalValue] struct{ Items []T }
 
-func newValues(physical pq.Type) values {
+func NewValues(physical pq.Type) Values {
 	switch physical {
 	case pq.Types.Boolean:
-		return &vector[bool]{}
+		return &Vector[bool]{}
 	case pq.Types.Int32:
-		return &vector[int32]{}
+		return &Vector[int32]{}
 	case pq.Types.Int64:
-		return &vector[int64]{}
+		return &Vector[int64]{}
 	case pq.Types.Int96:
-		return &vector[pq.Int96]{}
+		return &Vector[pq.Int96]{}
 	case pq.Types.Float:
-		return &vector[float32]{}
+		return &Vector[float32]{}
 	case pq.Types.Double:
-		return &vector[float64]{}
+		return &Vector[float64]{}
 	case pq.Types.FixedLenByteArray:
-		return &vector[pq.FixedLenByteArray]{}
+		return &Vector[pq.FixedLenByteArray]{}
 	}
-	return &vector[pq.ByteArray]{}
+	return &Vector[pq.ByteArray]{}
 }
 
-func itemsOf[T physicalValue](v values) []T { return v.(*vector[T]).items }
+func ItemsOf[T PhysicalValue](v Values) []T { return v.(*Vector[T]).Items }
 
-func (v *vector[T]) len() int { return len(v.items) }
+func (v *Vector[T]) Len() int { return len(v.Items) }
 
-func (v *vector[T]) bytesFrom(n int) int {
+func (v *Vector[T]) BytesFrom(n int) int {
 	var item T
-	size := (len(v.items) - n) * int(unsafe.Sizeof(item))
-	switch v := values(v).(type) {
-	case *vector[pq.ByteArray]:
-		size += totalLength(v.items[n:])
-	case *vector[pq.FixedLenByteArray]:
-		size += totalLength(v.items[n:])
+	size := (len(v.Items) - n) * int(unsafe.Sizeof(item))
+	switch v := Values(v).(type) {
+	case *Vector[pq.ByteArray]:
+		size += TotalLength(v.Items[n:])
+	case *Vector[pq.FixedLenByteArray]:
+		size += TotalLength(v.Items[n:])
 	}
 	return size
 }
 
-func (v *vector[T]) bytesAt(i int) int { return (&vector[T]{v.items[i : i+1]}).bytesFrom(0) }
+func (v *Vector[T]) BytesAt(i int) int { return (&Vector[T]{v.Items[i : i+1]}).BytesFrom(0) }
 
-// longestBytes is the length of the column's longest value, or 0 if they are numbers.
-func (c *column) longestBytes() (longest int) {
-	v, ok := c.values.(*vector[pq.ByteArray])
+// LongestBytes is the length of the column's longest value, or 0 if they are numbers.
+func (c *Column) LongestBytes() (longest int) {
+	v, ok := c.Values.(*Vector[pq.ByteArray])
 	if !ok {
-		return min(c.values.len(), 1) * c.leaf.leaf.length
+		return min(c.Values.Len(), 1) * c.Leaf.Stored.Length
 	}
-	for _, item := range v.items {
+	for _, item := range v.Items {
 		longest = max(longest, len(item))
 	}
 	return longest
 }
 
-func totalLength[T ~[]byte](items []T) int {
+func TotalLength[T ~[]byte](items []T) int {
 	total := 0
 	for _, item := range items {
 		total += len(item)
@@ -227,47 +230,92 @@ func totalLength[T ~[]byte](items []T) int {
 	return total
 }
 
-func (v *vector[T]) drop(n int) { v.items = dropFirst(v.items, n) }
+func (v *Vector[T]) Drop(n int) { v.Items = dropFirst(v.Items, n) }
 
-func (v *vector[T]) appendFrom(src values, n int) { v.items = append(v.items, itemsOf[T](src)[:n]...) }
+func (v *Vector[T]) AppendFrom(src Values, n int) { v.Items = append(v.Items, ItemsOf[T](src)[:n]...) }
 
-func (v *vector[T]) read(from file.ColumnChunkReader, def, rep []int16) (int, error) {
+func (v *Vector[T]) Read(from file.ColumnChunkReader, def, rep []int16) (int, error) {
 	reader := from.(interface {
 		ReadBatch(size int64, values []T, def, rep []int16) (int64, int, error)
 	})
-	held := len(v.items)
-	v.items = slices.Grow(v.items, len(def))
-	levels, read, err := reader.ReadBatch(int64(len(def)), v.items[held:held+len(def)], def, rep)
-	v.items = v.items[:held+read]
+	held := len(v.Items)
+	v.Items = slices.Grow(v.Items, len(def))
+	levels, read, err := reader.ReadBatch(int64(len(def)), v.Items[held:held+len(def)], def, rep)
+	v.Items = v.Items[:held+read]
 	return int(levels), err
 }
 
-func (v *vector[T]) write(to file.ColumnChunkWriter, def, rep []int16) error {
+func (v *Vector[T]) Write(to file.ColumnChunkWriter, def, rep []int16) error {
 	writer := to.(interface {
 		WriteBatch(values []T, def, rep []int16) (int64, error)
 	})
 	if len(rep) == 0 {
 		rep = nil
 	}
-	_, err := writer.WriteBatch(v.items, def, rep)
+	_, err := writer.WriteBatch(v.Items, def, rep)
 	return err
 }
 
-func (v *vector[T]) gather(dst *column, from []*column, refs []rowRef) {
-	dst.reset()
+func (v *Vector[T]) gather(dst *Column, from []*Column, refs []RowRef) {
+	dst.Reset()
 	for _, ref := range refs {
-		src, row := from[ref.batch], ref.row
-		items := src.values.(*vector[T]).items
+		src, row := from[ref.Batch], ref.Row
+		items := src.Values.(*Vector[T]).Items
 		if src.levelAt == nil {
-			dst.def = append(dst.def, src.def[row])
+			dst.Def = append(dst.Def, src.Def[row])
 		} else {
-			dst.def = append(dst.def, src.def[src.levelAt[row]:src.levelAt[row+1]]...)
-			dst.rep = append(dst.rep, src.rep[src.levelAt[row]:src.levelAt[row+1]]...)
+			dst.Def = append(dst.Def, src.Def[src.levelAt[row]:src.levelAt[row+1]]...)
+			dst.Rep = append(dst.Rep, src.Rep[src.levelAt[row]:src.levelAt[row+1]]...)
 		}
-		if src.valueAt == nil {
-			v.items = append(v.items, items[row])
+		if src.ValueAt == nil {
+			v.Items = append(v.Items, items[row])
 		} else {
-			v.items = append(v.items, items[src.valueAt[row]:src.valueAt[row+1]]...)
+			v.Items = append(v.Items, items[src.ValueAt[row]:src.ValueAt[row+1]]...)
 		}
 	}
 }
+
+// RowsWithin says how many rows make a batch of the wanted size, given the size of some rows.
+func RowsWithin(wantedBytes, rows, sizeBytes int) int {
+	return min(max(wantedBytes/(sizeBytes/rows+1), 1), MaxBatchRows)
+}
+
+func (b *Batch) Reset() {
+	b.Rows = 0
+	for _, c := range b.Columns {
+		c.Reset()
+	}
+}
+
+// AppendPacked takes a value of the column's type off the front of rows. A string still points into them.
+func (c *Column) AppendPacked(rows *packed.Reader) {
+	switch v := c.Values.(type) {
+	case *Vector[pq.ByteArray]:
+		v.Items = append(v.Items, rows.Bytes())
+	case *Vector[int64]:
+		v.Items = append(v.Items, rows.Integer())
+	case *Vector[float64]:
+		v.Items = append(v.Items, rows.Double())
+	case *Vector[int32]:
+		v.Items = append(v.Items, int32(rows.Integer()))
+	case *Vector[bool]:
+		v.Items = append(v.Items, rows.Integer() != 0)
+	case *Vector[float32]:
+		v.Items = append(v.Items, rows.Float())
+	case *Vector[pq.FixedLenByteArray]:
+		digits := rows.Bytes()
+		v.Items = append(v.Items, digits[len(digits)-c.Leaf.Stored.Length:])
+	}
+}
+
+func (c *Column) HasNaN() bool {
+	switch v := c.Values.(type) {
+	case *Vector[float32]:
+		return slices.ContainsFunc(v.Items, isNaN)
+	case *Vector[float64]:
+		return slices.ContainsFunc(v.Items, isNaN)
+	}
+	return false
+}
+
+func isNaN[T float32 | float64](v T) bool { return math.IsNaN(float64(v)) }

@@ -23,8 +23,8 @@ import (
 const maxBoundBytes = 48
 
 // bounds spells a column's least and greatest value as Delta does. Either is nil if it is not sure.
-func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high jsontext.Value) {
-	t := f.leaf
+func bounds(footer *metadata.FileMetaData, f *Field, withoutNaN bool) (low, high jsontext.Value) {
+	t := f.Stored
 	switch {
 	case t.Kind == schema.String:
 		if strings.HasPrefix(footer.GetCreatedBy(), "parquet-go") { // See writer.startGroup.
@@ -44,10 +44,10 @@ func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high
 		if ok {
 			return jsontext.Value(low.FloatString(t.Scale)), jsontext.Value(high.FloatString(t.Scale))
 		}
-	case t.storedAsInteger() && !t.unsigned:
+	case t.StoredAsInteger() && !t.Unsigned:
 		low, high, ok := extremes(footer, f, decodeInteger, cmp.Compare)
 		if ok {
-			return datafile.IntegerBound(t.Type, low, t.unit, false), datafile.IntegerBound(t.Type, high, t.unit, true)
+			return datafile.IntegerBound(t.Type, low, t.Unit, false), datafile.IntegerBound(t.Type, high, t.Unit, true)
 		}
 	}
 	return nil, nil
@@ -55,10 +55,10 @@ func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high
 
 // extremes finds a column's bounds over all row groups.
 func extremes[T string | int64 | float64 | *big.Rat](
-	footer *metadata.FileMetaData, f *field, decode func([]byte) (T, bool), compare func(a, b T) int,
+	footer *metadata.FileMetaData, f *Field, decode func([]byte) (T, bool), compare func(a, b T) int,
 ) (low, high T, ok bool) {
 	for i, group := range footer.RowGroups {
-		stats := group.Columns[f.column].MetaData.Statistics
+		stats := group.Columns[f.Column].MetaData.Statistics
 		if group.NumRows == 0 ||
 			stats != nil && stats.GetNullCount() == group.NumRows {
 			continue
@@ -84,30 +84,30 @@ func extremes[T string | int64 | float64 | *big.Rat](
 }
 
 // chunkBounds gives the encoded bounds of a column in one row group, if they are in the order of its type.
-func chunkBounds(footer *metadata.FileMetaData, group int, f *field) (low, high []byte) {
-	stats := footer.RowGroups[group].Columns[f.column].MetaData.Statistics
+func chunkBounds(footer *metadata.FileMetaData, group int, f *Field) (low, high []byte) {
+	stats := footer.RowGroups[group].Columns[f.Column].MetaData.Statistics
 	orders := footer.ColumnOrders
-	if stats == nil || f.column < len(orders) && !orders[f.column].IsSetTYPE_ORDER() {
+	if stats == nil || f.Column < len(orders) && !orders[f.Column].IsSetTYPE_ORDER() {
 		return nil, nil
 	}
-	if f.leaf.storedAsInteger() && stats.MinValue == nil { // The old fields are in signed order.
+	if f.Stored.StoredAsInteger() && stats.MinValue == nil { // The old fields are in signed order.
 		return stats.Min, stats.Max
 	}
 	exact := stats.IsMaxValueExact
 	if exact != nil && !*exact && len(stats.MaxValue) <= maxBoundBytes {
 		return nil, nil
 	}
-	if f.leaf.Kind == schema.Decimal && !f.leaf.storedAsInteger() { // Several old writers got their order wrong.
+	if f.Stored.Kind == schema.Decimal && !f.Stored.StoredAsInteger() { // Several old writers got their order wrong.
 		version := footer.WriterVersion()
-		if !version.HasCorrectStatistics(f.leaf.physical, f.leaf.logical, metadata.EncodedStatistics{}, f.leaf.logical.SortOrder()) {
+		if !version.HasCorrectStatistics(f.Stored.Physical, f.Stored.Logical, metadata.EncodedStatistics{}, f.Stored.Logical.SortOrder()) {
 			return nil, nil
 		}
 	}
 	return stats.MinValue, stats.MaxValue
 }
 
-func (t leafType) storedAsInteger() bool {
-	return t.physical == pq.Types.Int32 || t.physical == pq.Types.Int64
+func (t StoredType) StoredAsInteger() bool {
+	return t.Physical == pq.Types.Int32 || t.Physical == pq.Types.Int64
 }
 
 func decodeText(raw []byte) (string, bool) { return string(raw), true }
@@ -156,10 +156,10 @@ func decodeFloat(raw []byte) (float64, bool) {
 	return value, ok && !math.IsInf(value, 0) && !math.IsNaN(value)
 }
 
-func (t leafType) decodeDecimal(raw []byte) (*big.Rat, bool) {
+func (t StoredType) decodeDecimal(raw []byte) (*big.Rat, bool) {
 	digits := packed.SignedInteger(raw)
 	ok := len(raw) > 0
-	if t.storedAsInteger() {
+	if t.StoredAsInteger() {
 		var small int64
 		small, ok = decodeInteger(raw)
 		digits.SetInt64(small)

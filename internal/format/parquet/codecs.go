@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -42,8 +43,8 @@ func (boundedZstd) DecodeWithError(dst, src []byte) ([]byte, error) {
 	return zstdDecoder().DecodeAll(src, dst[:0])
 }
 
-// fastestLevel is zstd's. Parquet's encodings leave a harder search little to find.
-const fastestLevel = 1
+// FastestLevel is zstd's. Parquet's encodings leave a harder search little to find.
+const FastestLevel = 1
 
 // Compression gives the library's name for a table's codec. No codec is Snappy, as in the first release.
 func Compression(codec table.Codec) compress.Compression {
@@ -116,3 +117,5 @@ func decodeHadoopFrames(dst, src []byte) (size int, ok bool) {
 	}
 	return size, len(src) == 0 && size == len(dst)
 }
+
+var DeltaEncodings = []pq.Encoding{pq.Encodings.DeltaBinaryPacked, pq.Encodings.DeltaByteArray, pq.Encodings.DeltaLengthByteArray}

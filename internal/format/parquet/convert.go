@@ -17,31 +17,31 @@ import (
 
 const (
 	julianDayOfEpoch = 2440588
-	day              = 24 * time.Hour
+	Day              = 24 * time.Hour
 )
 
 var errDecimalRange = errors.New("a value has more digits than its type allows")
 
-// converter appends the first n values of src to dst, or fails if one cannot be kept exactly.
-type converter func(dst, src values, n int) error
+// Converter appends the first n values of src to dst, or fails if one cannot be kept exactly.
+type Converter func(dst, src Values, n int) error
 
-// newConverter returns nil if the types are incompatible.
-func newConverter(from, to leafType) converter {
+// NewConverter returns nil if the types are incompatible.
+func NewConverter(from, to StoredType) Converter {
 	switch {
-	case from.same(to):
+	case from.Same(to):
 		return copyValues
 	case from.Kind == schema.Integer && to.Kind == schema.Decimal:
 		if from.Bits > 64 && to.Scale == 0 && to.Precision >= uint64Digits {
 			return each(func(v int64) (pq.FixedLenByteArray, error) {
-				return resize(binary.BigEndian.AppendUint64([]byte{0}, uint64(v)), to.length)
+				return resize(binary.BigEndian.AppendUint64([]byte{0}, uint64(v)), to.Length)
 			})
 		}
 		return nil
-	case from.Kind == schema.Binary && to.Kind == schema.String && from.physical == pq.Types.ByteArray:
+	case from.Kind == schema.Binary && to.Kind == schema.String && from.Physical == pq.Types.ByteArray:
 		return each(checkText) // Impala does not mark its strings.
-	case from.isInt96() && to.Kind == schema.Timestamp: // It does not say whether it has a zone.
-		return each(func(v pq.Int96) (int64, error) { return int96Ticks(v, to.unit) })
-	case !to.Holds(from.Type) || to.isInt96():
+	case from.IsInt96() && to.Kind == schema.Timestamp: // It does not say whether it has a zone.
+		return each(func(v pq.Int96) (int64, error) { return Int96Ticks(v, to.Unit) })
+	case !to.Holds(from.Type) || to.IsInt96():
 		return nil
 	}
 	switch from.Kind {
@@ -52,12 +52,12 @@ func newConverter(from, to leafType) converter {
 	case schema.Decimal:
 		return decimalConverter(from, to)
 	case schema.Timestamp:
-		return each(func(v int64) (int64, error) { return rescale(v, from.unit, to.unit) })
+		return each(func(v int64) (int64, error) { return rescale(v, from.Unit, to.Unit) })
 	case schema.String, schema.Binary:
-		if to.physical != pq.Types.ByteArray {
+		if to.Physical != pq.Types.ByteArray {
 			return nil
 		}
-		if from.physical == pq.Types.FixedLenByteArray {
+		if from.Physical == pq.Types.FixedLenByteArray {
 			return each(func(v pq.FixedLenByteArray) (pq.ByteArray, error) { return pq.ByteArray(v), nil })
 		}
 		return copyValues
@@ -65,22 +65,22 @@ func newConverter(from, to leafType) converter {
 	return nil
 }
 
-func each[From, To physicalValue](convert func(From) (To, error)) converter {
-	return func(dst, src values, n int) error {
-		out := dst.(*vector[To])
-		for _, value := range itemsOf[From](src)[:n] {
+func each[From, To PhysicalValue](convert func(From) (To, error)) Converter {
+	return func(dst, src Values, n int) error {
+		out := dst.(*Vector[To])
+		for _, value := range ItemsOf[From](src)[:n] {
 			converted, err := convert(value)
 			if err != nil {
 				return err
 			}
-			out.items = append(out.items, converted)
+			out.Items = append(out.Items, converted)
 		}
 		return nil
 	}
 }
 
-func copyValues(dst, src values, n int) error {
-	dst.appendFrom(src, n)
+func copyValues(dst, src Values, n int) error {
+	dst.AppendFrom(src, n)
 	return nil
 }
 
@@ -91,30 +91,30 @@ func checkText(v pq.ByteArray) (pq.ByteArray, error) {
 	return v, nil
 }
 
-func integerConverter(from, to leafType) converter {
+func integerConverter(from, to StoredType) Converter {
 	switch {
-	case to.unsigned && !from.unsigned:
+	case to.Unsigned && !from.Unsigned:
 		return nil
-	case from.physical == to.physical:
+	case from.Physical == to.Physical:
 		return copyValues
-	case from.unsigned:
+	case from.Unsigned:
 		return each(func(v int32) (int64, error) { return int64(uint32(v)), nil })
 	}
 	return each(func(v int32) (int64, error) { return int64(v), nil })
 }
 
-func floatConverter(from, to leafType) converter {
+func floatConverter(from, to StoredType) Converter {
 	switch {
 	case from.Bits == 32:
 		return each(func(v float32) (float64, error) { return float64(v), nil })
 	case to.Bits == 32:
-		return each(func(v pq.FixedLenByteArray) (float32, error) { return float32(halfFloat(v)), nil })
+		return each(func(v pq.FixedLenByteArray) (float32, error) { return float32(HalfFloat(v)), nil })
 	}
-	return each(func(v pq.FixedLenByteArray) (float64, error) { return halfFloat(v), nil })
+	return each(func(v pq.FixedLenByteArray) (float64, error) { return HalfFloat(v), nil })
 }
 
-// halfFloat decodes an IEEE 754 binary16 number, subnormals included.
-func halfFloat(v []byte) float64 {
+// HalfFloat decodes an IEEE 754 binary16 number, subnormals included.
+func HalfFloat(v []byte) float64 {
 	bits := binary.LittleEndian.Uint16(v)
 	exponent := int(bits >> 10 & 31)
 	fraction := float64(bits & 1023)
@@ -135,8 +135,8 @@ func halfFloat(v []byte) float64 {
 	return value
 }
 
-func decimalConverter(from, to leafType) converter {
-	switch from.physical {
+func decimalConverter(from, to StoredType) Converter {
+	switch from.Physical {
 	case pq.Types.Int32:
 		return toDecimal(from, to, func(v int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(v)) })
 	case pq.Types.Int64:
@@ -148,13 +148,13 @@ func decimalConverter(from, to leafType) converter {
 }
 
 // toDecimal converts values by way of their big-endian two's complement.
-func toDecimal[From physicalValue](from, to leafType, bytesOf func(From) []byte) converter {
+func toDecimal[From PhysicalValue](from, to StoredType, bytesOf func(From) []byte) Converter {
 	encode := bytesOf
 	if from.Scale < to.Scale {
 		factor := packed.PowerOfTen(to.Scale - from.Scale)
 		encode = func(v From) []byte { return multiply(bytesOf(v), factor) }
 	}
-	switch to.physical {
+	switch to.Physical {
 	case pq.Types.Int32:
 		return each(func(v From) (int32, error) {
 			number, err := decodeSigned(encode(v), 4)
@@ -163,7 +163,7 @@ func toDecimal[From physicalValue](from, to leafType, bytesOf func(From) []byte)
 	case pq.Types.Int64:
 		return each(func(v From) (int64, error) { return decodeSigned(encode(v), 8) })
 	}
-	return each(func(v From) (pq.FixedLenByteArray, error) { return resize(encode(v), to.length) })
+	return each(func(v From) (pq.FixedLenByteArray, error) { return resize(encode(v), to.Length) })
 }
 
 // multiply scales a two's complement number, into enough bytes for any result.
@@ -172,15 +172,15 @@ func multiply(number []byte, factor *big.Int) []byte {
 	return packed.TwosComplement(product.Mul(product, factor), len(number)+factor.BitLen()/8+1)
 }
 
-// trimSign removes the leading bytes of a two's complement number that only repeat its sign.
-func trimSign(number []byte) []byte {
-	for len(number) > 1 && number[0] == signByte(number[1:]) {
+// TrimSign removes the leading bytes of a two's complement number that only repeat its sign.
+func TrimSign(number []byte) []byte {
+	for len(number) > 1 && number[0] == SignByte(number[1:]) {
 		number = number[1:]
 	}
 	return number
 }
 
-func signByte(number []byte) byte {
+func SignByte(number []byte) byte {
 	if len(number) > 0 && number[0] >= 0x80 {
 		return 0xff
 	}
@@ -188,11 +188,11 @@ func signByte(number []byte) byte {
 }
 
 func decodeSigned(number []byte, maxLength int) (int64, error) {
-	number = trimSign(number)
+	number = TrimSign(number)
 	if len(number) > maxLength {
 		return 0, errDecimalRange
 	}
-	value := int64(int8(signByte(number)))
+	value := int64(int8(SignByte(number)))
 	for _, digit := range number {
 		value = value<<8 | int64(digit)
 	}
@@ -200,14 +200,14 @@ func decodeSigned(number []byte, maxLength int) (int64, error) {
 }
 
 func resize(number []byte, length int) ([]byte, error) {
-	number = trimSign(number)
+	number = TrimSign(number)
 	if len(number) > length {
 		return nil, errDecimalRange
 	}
 	resized := make([]byte, length)
 	padding := length - len(number)
 	for i := range padding {
-		resized[i] = signByte(number)
+		resized[i] = SignByte(number)
 	}
 	copy(resized[padding:], number)
 	return resized, nil
@@ -228,22 +228,22 @@ func rescale(ticks int64, from, to time.Duration) (int64, error) {
 	return ticks * factor, nil
 }
 
-// splitInt96 gives the days since the epoch and the nanoseconds since midnight.
-func splitInt96(v pq.Int96) (days, nanos int64) {
+// SplitInt96 gives the days since the epoch and the nanoseconds since midnight.
+func SplitInt96(v pq.Int96) (days, nanos int64) {
 	return int64(int32(binary.LittleEndian.Uint32(v[8:]))) - julianDayOfEpoch, int64(binary.LittleEndian.Uint64(v[:8]))
 }
 
-func int96Ticks(v pq.Int96, unit time.Duration) (int64, error) {
-	days, nanos := splitInt96(v)
+func Int96Ticks(v pq.Int96, unit time.Duration) (int64, error) {
+	days, nanos := SplitInt96(v)
 	sinceMidnight, err := rescale(nanos, time.Nanosecond, unit)
 	if err != nil {
 		return 0, err
 	}
 	// Spark's microseconds wrap around on the way to a negative Julian day, so they must wrap around on the way back.
 	if unit == time.Microsecond && days < -julianDayOfEpoch {
-		return days*day.Microseconds() + sinceMidnight, nil
+		return days*Day.Microseconds() + sinceMidnight, nil
 	}
-	midnight, err := rescale(days, day, unit)
+	midnight, err := rescale(days, Day, unit)
 	ticks := midnight + sinceMidnight
 	if err == nil && (ticks < midnight) == (sinceMidnight < 0) {
 		return ticks, nil

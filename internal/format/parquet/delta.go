@@ -10,7 +10,7 @@ import (
 const uint64Digits = 20
 
 // tableType gives the narrowest type of a table that holds the leaf's values, if there is one.
-func (t leafType) tableType() (schema.Type, bool) {
+func (t StoredType) tableType() (schema.Type, bool) {
 	switch {
 	case t.Bits > 64:
 		return schema.DecimalOf(uint64Digits, 0), true
@@ -21,19 +21,19 @@ func (t leafType) tableType() (schema.Type, bool) {
 }
 
 // deltaType gives the Delta type of a field.
-func (f *field) deltaType(path string) (schema.Type, error) {
-	if f.variant {
+func (f *Field) deltaType(path string) (schema.Type, error) {
+	if f.Variant {
 		return schema.Type{}, fmt.Errorf("column %q has type variant, which Weir's Delta tables cannot express", path)
 	}
 	var children schema.Schema
-	for _, child := range f.children {
-		t, err := child.deltaType(join(path, child.name))
+	for _, child := range f.Children {
+		t, err := child.deltaType(JoinPath(path, child.Name))
 		if err != nil {
 			return t, err
 		}
-		children = append(children, schema.Field{Name: child.name, Type: t, Required: child.required})
+		children = append(children, schema.Field{Name: child.Name, Type: t, Required: child.Required})
 	}
-	switch f.leaf.Kind {
+	switch f.Stored.Kind {
 	case schema.Struct:
 		return schema.StructOf(children), nil
 	case schema.Array:
@@ -41,24 +41,24 @@ func (f *field) deltaType(path string) (schema.Type, error) {
 	case schema.Map:
 		return schema.MapOf(children[0].Type, children[1].Type), nil
 	}
-	t, ok := f.leaf.tableType()
+	t, ok := f.Stored.tableType()
 	if !ok {
-		return schema.Type{}, fmt.Errorf("column %q has type %v, which Delta cannot express", path, f.leaf)
+		return schema.Type{}, fmt.Errorf("column %q has type %v, which Delta cannot express", path, f.Stored)
 	}
 	return t, nil
 }
 
-// tableTree gives the tree that valid columns are written as.
-func tableTree(columns schema.Schema) *field {
+// TableTree gives the tree that valid columns are written as.
+func TableTree(columns schema.Schema) *Field {
 	root := deltaField(schema.Field{Type: schema.StructOf(columns), Required: true})
-	root.place(0)
+	root.Place(0)
 	return root
 }
 
-func deltaField(column schema.Field) *field {
-	f := &field{name: column.Name, id: column.ID, required: column.Required, leaf: storedAs(column.Type)}
+func deltaField(column schema.Field) *Field {
+	f := &Field{Name: column.Name, id: column.ID, Required: column.Required, Stored: StoredAs(column.Type)}
 	for _, part := range column.Type.Fields {
-		f.children = append(f.children, deltaField(part))
+		f.Children = append(f.Children, deltaField(part))
 	}
 	return f
 }

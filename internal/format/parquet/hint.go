@@ -17,23 +17,23 @@ import (
 )
 
 // Arrow writers keep under this key what Parquet's types cannot say, such as a zone's name or a duration's unit.
-const arrowSchemaKey = "ARROW:schema"
+const ArrowSchemaKey = "ARROW:schema"
 
 // maskedExtensionKey is as long as the key that names an extension type, and means nothing to the library.
 const maskedExtensionKey = "ARROW:extension-name"
 
-// hintBytes is the most that decoding a file's Arrow schema takes.
-func hintBytes(meta metadata.KeyValueMetadata) int64 {
-	encoded := meta.FindValue(arrowSchemaKey)
+// HintBytes is the most that decoding a file's Arrow schema takes.
+func HintBytes(meta metadata.KeyValueMetadata) int64 {
+	encoded := meta.FindValue(ArrowSchemaKey)
 	if encoded == nil {
 		return 0
 	}
 	return int64(arrowstream.MaxSchemaBytes(base64.StdEncoding.DecodedLen(len(*encoded))))
 }
 
-// applyArrowHints adds to a file's tree what its Arrow schema says. One that cannot be decoded is ignored.
-func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
-	encoded := meta.FindValue(arrowSchemaKey)
+// ApplyArrowHints adds to a file's tree what its Arrow schema says. One that cannot be decoded is ignored.
+func ApplyArrowHints(root *Field, meta metadata.KeyValueMetadata) {
+	encoded := meta.FindValue(ArrowSchemaKey)
 	if encoded == nil {
 		return
 	}
@@ -46,21 +46,21 @@ func applyArrowHints(root *field, meta metadata.KeyValueMetadata) {
 		// An extension type that some library has registered can refuse its metadata, and with that the whole schema.
 		hints, err = arrowstream.Schema(bytes.ReplaceAll(message, []byte(ipc.ExtensionTypeKeyName), []byte(maskedExtensionKey)))
 	}
-	if err != nil || hints.NumFields() != len(root.children) {
+	if err != nil || hints.NumFields() != len(root.Children) {
 		return
 	}
-	for i, column := range root.children {
+	for i, column := range root.Children {
 		column.hint = column.applyFieldHint(hints.Field(i))
 	}
 }
 
 // applyFieldHint is applyHint, and also looks for the keys by which Polars gives a column a type of its own.
-func (f *field) applyFieldHint(hint arrow.Field) arrow.DataType {
+func (f *Field) applyFieldHint(hint arrow.Field) arrow.DataType {
 	for i, key := range hint.Metadata.Keys() {
 		if key == ipc.ExtensionTypeKeyName || key == maskedExtensionKey {
-			f.quirk = extensionQuirk(hint.Metadata.Values()[i])
+			f.Quirk = extensionQuirk(hint.Metadata.Values()[i])
 		} else if strings.HasPrefix(key, "_PL_ENUM") {
-			f.quirk = "is a Polars enum"
+			f.Quirk = "is a Polars enum"
 		}
 	}
 	return f.applyHint(hint.Type)
@@ -68,34 +68,34 @@ func (f *field) applyFieldHint(hint arrow.Field) arrow.DataType {
 
 // applyHint returns the hint without its choices of memory layout, which may not suit the rows of other files.
 // It returns nil if the hint does not match the field.
-func (f *field) applyHint(hint arrow.DataType) arrow.DataType {
+func (f *Field) applyHint(hint arrow.DataType) arrow.DataType {
 	switch hint := hint.(type) {
 	case *arrow.DictionaryType:
 		return f.applyHint(hint.ValueType)
 	case arrow.ExtensionType:
-		f.quirk = extensionQuirk(hint.ExtensionName())
+		f.Quirk = extensionQuirk(hint.ExtensionName())
 		return f.applyHint(hint.StorageType())
 	case *arrow.LargeStringType:
 		return arrow.BinaryTypes.String
 	case *arrow.LargeBinaryType:
 		return arrow.BinaryTypes.Binary
 	case *arrow.StringViewType:
-		f.quirk = hintQuirk(hint)
+		f.Quirk = hintQuirk(hint)
 		return arrow.BinaryTypes.String
 	case *arrow.BinaryViewType:
-		f.quirk = hintQuirk(hint)
+		f.Quirk = hintQuirk(hint)
 		return arrow.BinaryTypes.Binary
 	case *arrow.TimestampType:
 		isOffset := strings.IndexAny(hint.TimeZone, "+-") == 0 && hint.TimeZone != "+00:00"
 		if isOffset || hint.Unit.Multiplier() > time.Microsecond {
-			f.quirk = hintQuirk(hint)
+			f.Quirk = hintQuirk(hint)
 		}
 	case *arrow.Date64Type:
-		f.quirk = hintQuirk(hint)
+		f.Quirk = hintQuirk(hint)
 	case *arrow.DurationType:
-		if f.leaf.Kind == schema.Integer {
-			f.leaf.Type = schema.Type{}
-			f.leaf.unit = hint.Unit.Multiplier()
+		if f.Stored.Kind == schema.Integer {
+			f.Stored.Type = schema.Type{}
+			f.Stored.Unit = hint.Unit.Multiplier()
 		}
 	case *arrow.StructType:
 		fields := f.applyChildHints(schema.Struct, hint.Fields()...)
@@ -111,7 +111,7 @@ func (f *field) applyHint(hint arrow.DataType) arrow.DataType {
 		return nil
 	case arrow.ListLikeType:
 		if hint.ID() != arrow.LIST && hint.ID() != arrow.LARGE_LIST {
-			f.quirk = hintQuirk(hint)
+			f.Quirk = hintQuirk(hint)
 		}
 		fields := f.applyChildHints(schema.Array, hint.ElemField())
 		if fields != nil {
@@ -128,13 +128,13 @@ func extensionQuirk(name string) string {
 	return fmt.Sprintf("has the Arrow extension type %.80q", name)
 }
 
-func (f *field) applyChildHints(expected schema.Kind, hints ...arrow.Field) []arrow.Field {
-	if f.leaf.Kind != expected || len(hints) != len(f.children) {
+func (f *Field) applyChildHints(expected schema.Kind, hints ...arrow.Field) []arrow.Field {
+	if f.Stored.Kind != expected || len(hints) != len(f.Children) {
 		return nil
 	}
 	fields := make([]arrow.Field, len(hints))
-	for i, child := range f.children {
-		fields[i] = arrow.Field{Name: child.name, Type: child.applyFieldHint(hints[i]), Nullable: !child.required}
+	for i, child := range f.Children {
+		fields[i] = arrow.Field{Name: child.Name, Type: child.applyFieldHint(hints[i]), Nullable: !child.Required}
 	}
 	if slices.ContainsFunc(fields, func(field arrow.Field) bool { return field.Type == nil }) {
 		return nil
@@ -142,20 +142,20 @@ func (f *field) applyChildHints(expected schema.Kind, hints ...arrow.Field) []ar
 	return fields
 }
 
-// arrowHints gives the footer metadata that passes the hints on. Readers take a hint for every column or for none.
-func arrowHints(root *field) (metadata.KeyValueMetadata, error) {
+// ArrowHints gives the footer metadata that passes the hints on. Readers take a hint for every column or for none.
+func ArrowHints(root *Field) (metadata.KeyValueMetadata, error) {
 	var fields []arrow.Field
-	for _, column := range root.children {
+	for _, column := range root.Children {
 		if column.hint == nil {
 			return nil, nil
 		}
-		fields = append(fields, arrow.Field{Name: column.name, Type: column.hint, Nullable: !column.required})
+		fields = append(fields, arrow.Field{Name: column.Name, Type: column.hint, Nullable: !column.Required})
 	}
 	var message bytes.Buffer
 	if err := ipc.NewWriter(&message, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close(); err != nil {
 		return nil, err
 	}
 	meta := metadata.NewKeyValueMetadata()
-	err := meta.Append(arrowSchemaKey, base64.StdEncoding.EncodeToString(message.Bytes()))
+	err := meta.Append(ArrowSchemaKey, base64.StdEncoding.EncodeToString(message.Bytes()))
 	return meta, err
 }

@@ -50,8 +50,8 @@ func BadInputs(err error) []BadInputError {
 	return nil
 }
 
-// guarded turns a panic into an error: arrow-go panics on some damaged files.
-func guarded(do func() error) (err error) {
+// Guarded turns a panic into an error: arrow-go panics on some damaged files.
+func Guarded(do func() error) (err error) {
 	defer func() {
 		cause := recover()
 		if cause != nil {

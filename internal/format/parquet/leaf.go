@@ -11,15 +11,15 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-// leafType is a type, with the way in which a file stores it. A primitive of the kind Unknown can only be copied as it is.
-type leafType struct {
+// StoredType is a type, with the way in which a file stores it. A primitive of the kind Unknown can only be copied as it is.
+type StoredType struct {
 	// The Bits of an unsigned integer are those of the signed one that holds it.
 	schema.Type
-	physical pq.Type
-	length   int // of a fixed-length byte array
-	logical  pqschema.LogicalType
-	unsigned bool
-	unit     time.Duration // of a timestamp, or of a duration, whose kind is Unknown
+	Physical pq.Type
+	Length   int // of a fixed-length byte array
+	Logical  pqschema.LogicalType
+	Unsigned bool
+	Unit     time.Duration // of a timestamp, or of a duration, whose kind is Unknown
 }
 
 var timeUnits = map[pqschema.TimeUnitType]time.Duration{
@@ -28,10 +28,10 @@ var timeUnits = map[pqschema.TimeUnitType]time.Duration{
 	pqschema.TimeUnitNanos:  time.Nanosecond,
 }
 
-func newLeafType(physical pq.Type, length int, logical pqschema.LogicalType) leafType {
-	t := leafType{physical: physical, logical: logical}
+func newLeafType(physical pq.Type, length int, logical pqschema.LogicalType) StoredType {
+	t := StoredType{Physical: physical, Logical: logical}
 	if physical == pq.Types.FixedLenByteArray {
-		t.length = length
+		t.Length = length
 	}
 	switch logical := logical.(type) {
 	case pqschema.NoLogicalType:
@@ -41,8 +41,8 @@ func newLeafType(physical pq.Type, length int, logical pqschema.LogicalType) lea
 	case pqschema.IntLogicalType:
 		t.Kind = schema.Integer
 		t.Bits = int(logical.BitWidth())
-		t.unsigned = !logical.IsSigned()
-		if t.unsigned {
+		t.Unsigned = !logical.IsSigned()
+		if t.Unsigned {
 			t.Bits *= 2
 		}
 	case pqschema.Float16LogicalType:
@@ -54,10 +54,10 @@ func newLeafType(physical pq.Type, length int, logical pqschema.LogicalType) lea
 		t.Kind = schema.Date
 	case pqschema.TimestampLogicalType:
 		t.Kind = schema.Timestamp
-		t.unit = timeUnits[logical.TimeUnit()]
+		t.Unit = timeUnits[logical.TimeUnit()]
 		t.Zoned = logical.IsAdjustedToUTC()
 		// A type read from the legacy annotation would not be written back.
-		t.logical = pqschema.NewTimestampLogicalType(t.Zoned, logical.TimeUnit())
+		t.Logical = pqschema.NewTimestampLogicalType(t.Zoned, logical.TimeUnit())
 	case pqschema.StringLogicalType, pqschema.EnumLogicalType, pqschema.JSONLogicalType:
 		t.Kind = schema.String
 	case pqschema.UUIDLogicalType, pqschema.BSONLogicalType:
@@ -66,29 +66,29 @@ func newLeafType(physical pq.Type, length int, logical pqschema.LogicalType) lea
 	return t
 }
 
-func (t *leafType) classifyBare() {
-	switch t.physical {
+func (t *StoredType) classifyBare() {
+	switch t.Physical {
 	case pq.Types.Boolean:
 		t.Kind = schema.Boolean
 	case pq.Types.Int32, pq.Types.Int64:
 		t.Kind = schema.Integer
-		t.Bits = 8 * t.physical.ByteSize()
+		t.Bits = 8 * t.Physical.ByteSize()
 	case pq.Types.Float, pq.Types.Double:
 		t.Kind = schema.Float
-		t.Bits = 8 * t.physical.ByteSize()
+		t.Bits = 8 * t.Physical.ByteSize()
 	case pq.Types.Int96:
 		t.Kind = schema.Timestamp
-		t.unit = time.Nanosecond
+		t.Unit = time.Nanosecond
 		t.Zoned = true
 	default:
 		t.Kind = schema.Binary
 	}
 }
 
-func bareType(physical pq.Type) leafType { return newLeafType(physical, 0, pqschema.NoLogicalType{}) }
+func bareType(physical pq.Type) StoredType { return newLeafType(physical, 0, pqschema.NoLogicalType{}) }
 
-// storedAs gives the way in which Weir writes a type.
-func storedAs(t schema.Type) leafType {
+// StoredAs gives the way in which Weir writes a type.
+func StoredAs(t schema.Type) StoredType {
 	switch {
 	case t.Kind == schema.Boolean:
 		return bareType(pq.Types.Boolean)
@@ -113,14 +113,14 @@ func storedAs(t schema.Type) leafType {
 	case t.Kind == schema.Binary:
 		return bareType(pq.Types.ByteArray)
 	}
-	return leafType{Type: schema.Type{Kind: t.Kind}}
+	return StoredType{Type: schema.Type{Kind: t.Kind}}
 }
 
-func microsType(utc bool) leafType {
+func microsType(utc bool) StoredType {
 	return newLeafType(pq.Types.Int64, 0, pqschema.NewTimestampLogicalType(utc, pqschema.TimeUnitMicros))
 }
 
-func decimalType(precision, scale int) leafType {
+func decimalType(precision, scale int) StoredType {
 	logical := pqschema.NewDecimalLogicalType(int32(precision), int32(scale))
 	switch {
 	case precision <= 9:
@@ -132,16 +132,16 @@ func decimalType(precision, scale int) leafType {
 	return newLeafType(pq.Types.FixedLenByteArray, int(length), logical)
 }
 
-func (t leafType) isInt96() bool { return t.physical == pq.Types.Int96 }
+func (t StoredType) IsInt96() bool { return t.Physical == pq.Types.Int96 }
 
-func (t leafType) same(other leafType) bool {
-	return t.Kind == other.Kind && t.physical == other.physical && t.length == other.length &&
-		t.unit == other.unit && t.logical.Equals(other.logical)
+func (t StoredType) Same(other StoredType) bool {
+	return t.Kind == other.Kind && t.Physical == other.Physical && t.Length == other.Length &&
+		t.Unit == other.Unit && t.Logical.Equals(other.Logical)
 }
 
-func (t leafType) String() string {
+func (t StoredType) String() string {
 	switch {
-	case t.unsigned && t.Kind == schema.Integer:
+	case t.Unsigned && t.Kind == schema.Integer:
 		return fmt.Sprintf("uint%d", t.Bits/2)
 	case t.Kind == schema.Integer:
 		return fmt.Sprintf("int%d", t.Bits)
@@ -149,32 +149,32 @@ func (t leafType) String() string {
 		return fmt.Sprintf("float%d", t.Bits)
 	case t.Kind > schema.Void:
 		return t.Name()
-	case t.unit != 0:
-		return fmt.Sprintf("duration(%v)", t.unit)
+	case t.Unit != 0:
+		return fmt.Sprintf("duration(%v)", t.Unit)
 	}
-	return t.logical.String()
+	return t.Logical.String()
 }
 
 // widen finds a way to store the values of both a and b. It keeps a decimal's scale and the finer unit of time.
-func widen(a, b leafType) (leafType, bool) {
+func widen(a, b StoredType) (StoredType, bool) {
 	// INT96 does not say whether it has a zone, and Spark fills it with microseconds.
 	switch {
-	case a.same(b):
+	case a.Same(b):
 		return a, true
-	case a.isInt96():
+	case a.IsInt96():
 		a = microsType(b.Zoned)
-	case b.isInt96():
+	case b.IsInt96():
 		b = microsType(a.Zoned)
 	}
 	wider, ok := schema.Widen(a.Type, b.Type)
 	switch {
 	case !ok || a.Kind == schema.Unknown || a.Scale != b.Scale:
 		return a, false
-	case a.unsigned != b.unsigned:
-		return storedAs(wider), wider.Bits <= 64
+	case a.Unsigned != b.Unsigned:
+		return StoredAs(wider), wider.Bits <= 64
 	case a.Kind == schema.Decimal || a.Kind == schema.String || a.Kind == schema.Binary:
-		return storedAs(wider), true
-	case b.Bits > a.Bits || b.unit < a.unit:
+		return StoredAs(wider), true
+	case b.Bits > a.Bits || b.Unit < a.Unit:
 		return b, true
 	}
 	return a, true

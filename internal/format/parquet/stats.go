@@ -19,7 +19,7 @@ import (
 
 const maxStatsColumns = packed.MaxStatsColumns
 
-var tooWideForStats = fmt.Sprintf("there are more than %d columns", maxStatsColumns)
+var TooWideForStats = fmt.Sprintf("there are more than %d columns", maxStatsColumns)
 
 // statsTree holds one statistic of a field: a value, or those of a struct's fields.
 type statsTree struct {
@@ -63,11 +63,11 @@ type fileStats struct {
 	unbounded string
 }
 
-func deltaStats(footer *metadata.FileMetaData, root *field, hasNaN []bool) (stats []byte, unbounded string, err error) {
+func DeltaStats(footer *metadata.FileMetaData, root *Field, hasNaN []bool) (stats []byte, unbounded string, err error) {
 	s := &fileStats{Min: &statsTree{}, Max: &statsTree{}, Nulls: &statsTree{}, footer: footer, hasNaN: hasNaN}
 	s.add(root, nil)
 	if s.columns > maxStatsColumns {
-		return nil, tooWideForStats, nil
+		return nil, TooWideForStats, nil
 	}
 	if s.Nulls.fields == nil {
 		return nil, s.unbounded, nil
@@ -84,31 +84,31 @@ func (s *fileStats) giveUp(path []string, reason string) {
 	s.unbounded = cmp.Or(s.unbounded, fmt.Sprintf("column %q %s", strings.Join(path, "."), reason))
 }
 
-func (s *fileStats) add(f *field, path []string) {
+func (s *fileStats) add(f *Field, path []string) {
 	switch {
-	case !utf8.ValidString(f.name):
+	case !utf8.ValidString(f.Name):
 		s.giveUp(path, "has a name that is not UTF-8")
-	case f.leaf.Kind == schema.Struct:
-		for _, child := range f.children {
-			s.add(child, append(path, child.name))
+	case f.Stored.Kind == schema.Struct:
+		for _, child := range f.Children {
+			s.add(child, append(path, child.Name))
 		}
-	case !f.leaf.Nested():
+	case !f.Stored.Nested():
 		s.columns++
 		s.addLeaf(f, path)
 	}
 }
 
-func (s *fileStats) addLeaf(f *field, path []string) {
-	nulls, ok := nullCount(s.footer, f)
+func (s *fileStats) addLeaf(f *Field, path []string) {
+	nulls, ok := NullCount(s.footer, f)
 	if !ok {
 		s.giveUp(path, "has no statistics in the footer")
 		return
 	}
 	s.Nulls.set(path, strconv.AppendInt(nil, nulls, 10))
-	if nulls == s.footer.NumRows || f.leaf.Kind == schema.Boolean || f.leaf.Kind == schema.Binary {
+	if nulls == s.footer.NumRows || f.Stored.Kind == schema.Boolean || f.Stored.Kind == schema.Binary {
 		return
 	}
-	low, high := bounds(s.footer, f, s.hasNaN != nil && !s.hasNaN[f.column])
+	low, high := bounds(s.footer, f, s.hasNaN != nil && !s.hasNaN[f.Column])
 	if low == nil || high == nil {
 		s.giveUp(path, s.doubt(f))
 	}
@@ -117,9 +117,9 @@ func (s *fileStats) addLeaf(f *field, path []string) {
 }
 
 // doubt says why a column's bounds are not sure.
-func (s *fileStats) doubt(f *field) string {
+func (s *fileStats) doubt(f *Field) string {
 	switch {
-	case f.leaf.Kind != schema.Float:
+	case f.Stored.Kind != schema.Float:
 		return "has no exact bounds in the footer, or ones that Delta cannot spell"
 	case s.hasNaN == nil:
 		return "may hold NaN, and the file is too large to look"
@@ -127,12 +127,12 @@ func (s *fileStats) doubt(f *field) string {
 	return "holds NaN or infinity, or has no bounds in the footer"
 }
 
-func nullCount(footer *metadata.FileMetaData, f *field) (nulls int64, ok bool) {
+func NullCount(footer *metadata.FileMetaData, f *Field) (nulls int64, ok bool) {
 	for _, group := range footer.RowGroups {
-		if f.present == 0 || group.NumRows == 0 {
+		if f.Present == 0 || group.NumRows == 0 {
 			continue
 		}
-		stats := group.Columns[f.column].MetaData.Statistics
+		stats := group.Columns[f.Column].MetaData.Statistics
 		if stats == nil || stats.NullCount == nil || *stats.NullCount < 0 || *stats.NullCount > group.NumRows {
 			return 0, false
 		}

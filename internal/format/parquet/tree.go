@@ -11,112 +11,114 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-// field is a node of a schema, free of the many ways to spell a list or map. A file's root is a struct.
+// Field is a node of a schema, free of the many ways to spell a list or map. A file's root is a struct.
 // An array's child is "element", and a map's are "key" and "value".
-type field struct {
-	name     string
+type Field struct {
+	Name     string
 	id       int // 0 if it has none
-	required bool
-	children []*field
-	leaf     leafType
-	variant  bool           // a struct that holds Parquet's variant encoding
+	Required bool
+	Children []*Field
+	Stored   StoredType
+	Variant  bool           // a struct that holds Parquet's variant encoding
 	hint     arrow.DataType // what an Arrow writer said of a top-level field, if anything
 
 	// These place the field in a file.
-	present int16 // the definition level from which it is not null
-	repeats int16 // how many lists and maps enclose it
-	column  int   // its first leaf column
+	Present int16 // the definition level from which it is not null
+	Repeats int16 // how many lists and maps enclose it
+	Column  int   // its first leaf column
 
-	quirk string // why some Delta reader refuses the way the file spells it, if so
+	Quirk string // why some Delta reader refuses the way the file spells it, if so
 }
 
 const oldListQuirk = "is a list in an old layout"
 
-func (f *field) child(name string) *field {
-	for _, child := range f.children {
-		if child.name == name {
+func (f *Field) Child(name string) *Field {
+	for _, child := range f.Children {
+		if child.Name == name {
 			return child
 		}
 	}
 	return nil
 }
 
-func (f *field) isCollection() bool { return f.leaf.Kind == schema.Array || f.leaf.Kind == schema.Map }
+func (f *Field) IsCollection() bool {
+	return f.Stored.Kind == schema.Array || f.Stored.Kind == schema.Map
+}
 
-func (f *field) isNull() bool { return f.leaf.Kind == schema.Void }
+func (f *Field) IsNull() bool { return f.Stored.Kind == schema.Void }
 
-// leaves lists the primitive columns in the order of the file.
-func (f *field) leaves() []*field {
-	if !f.leaf.Nested() {
-		return []*field{f}
+// Leaves lists the primitive columns in the order of the file.
+func (f *Field) Leaves() []*Field {
+	if !f.Stored.Nested() {
+		return []*Field{f}
 	}
-	var all []*field
-	for _, child := range f.children {
-		all = append(all, child.leaves()...)
+	var all []*Field
+	for _, child := range f.Children {
+		all = append(all, child.Leaves()...)
 	}
 	return all
 }
 
-// each visits the fields below f, whose path is given, in the order of the file.
-func (f *field) each(path string, visit func(path string, f *field)) {
-	for _, child := range f.children {
-		name := join(path, child.name)
+// Each visits the fields below f, whose path is given, in the order of the file.
+func (f *Field) Each(path string, visit func(path string, f *Field)) {
+	for _, child := range f.Children {
+		name := JoinPath(path, child.Name)
 		visit(name, child)
-		child.each(name, visit)
+		child.Each(name, visit)
 	}
 }
 
-// eachLeaf is each for the primitive columns alone.
-func (f *field) eachLeaf(path string, visit func(path string, leaf *field)) {
-	f.each(path, func(path string, f *field) {
-		if !f.leaf.Nested() {
+// EachLeaf is each for the primitive columns alone.
+func (f *Field) EachLeaf(path string, visit func(path string, leaf *Field)) {
+	f.Each(path, func(path string, f *Field) {
+		if !f.Stored.Nested() {
 			visit(path, f)
 		}
 	})
 }
 
-// place sets the levels and columns of the fields below f, and returns the column after its last.
-func (f *field) place(column int) int {
-	f.column = column
-	if !f.leaf.Nested() {
+// Place sets the levels and columns of the fields below f, and returns the column after its last.
+func (f *Field) Place(column int) int {
+	f.Column = column
+	if !f.Stored.Nested() {
 		return column + 1
 	}
-	for _, child := range f.children {
-		child.present = f.present
-		child.repeats = f.repeats
-		if f.isCollection() {
-			child.present++
-			child.repeats++
+	for _, child := range f.Children {
+		child.Present = f.Present
+		child.Repeats = f.Repeats
+		if f.IsCollection() {
+			child.Present++
+			child.Repeats++
 		}
-		if !child.required {
-			child.present++
+		if !child.Required {
+			child.Present++
 		}
-		column = child.place(column)
+		column = child.Place(column)
 	}
 	return column
 }
 
-func (f *field) String() string { return f.leaf.String() }
+func (f *Field) String() string { return f.Stored.String() }
 
-// join names a nested field in messages.
-func join(path, name string) string {
+// JoinPath names a nested field in messages.
+func JoinPath(path, name string) string {
 	if path == "" {
 		return name
 	}
 	return path + "." + name
 }
 
-// readTree reduces a file's schema to a tree.
-func readTree(s *pqschema.Schema) (*field, error) {
-	root := &field{leaf: storedAs(schema.Type{Kind: schema.Struct}), required: true}
+// ReadTree reduces a file's schema to a tree.
+func ReadTree(s *pqschema.Schema) (*Field, error) {
+	root := &Field{Stored: StoredAs(schema.Type{Kind: schema.Struct}), Required: true}
 	if err := root.readChildren(s.Root(), 0); err != nil {
 		return nil, err
 	}
-	root.place(0)
+	root.Place(0)
 	return root, nil
 }
 
-func (f *field) readChildren(group *pqschema.GroupNode, depth int) error {
+func (f *Field) readChildren(group *pqschema.GroupNode, depth int) error {
 	if group.NumFields() == 0 {
 		return fmt.Errorf("group %q has no columns", group.Name())
 	}
@@ -126,33 +128,33 @@ func (f *field) readChildren(group *pqschema.GroupNode, depth int) error {
 		if err != nil {
 			return err
 		}
-		if seen[child.name] {
-			return fmt.Errorf("column %q appears twice", child.name)
+		if seen[child.Name] {
+			return fmt.Errorf("column %q appears twice", child.Name)
 		}
-		seen[child.name] = true
-		f.children = append(f.children, child)
+		seen[child.Name] = true
+		f.Children = append(f.Children, child)
 	}
 	return nil
 }
 
-func readField(node pqschema.Node, depth int) (*field, error) {
+func readField(node pqschema.Node, depth int) (*Field, error) {
 	f, err := readValue(node, depth)
 	if err != nil || node.RepetitionType() != pq.Repetitions.Repeated {
 		return f, err
 	}
-	f.name = "element"
-	return &field{name: node.Name(), leaf: storedAs(schema.Type{Kind: schema.Array}), required: true, children: []*field{f}, quirk: oldListQuirk}, nil
+	f.Name = "element"
+	return &Field{Name: node.Name(), Stored: StoredAs(schema.Type{Kind: schema.Array}), Required: true, Children: []*Field{f}, Quirk: oldListQuirk}, nil
 }
 
 // readValue reads a node as one value, even if it is repeated.
-func readValue(node pqschema.Node, depth int) (*field, error) {
+func readValue(node pqschema.Node, depth int) (*Field, error) {
 	if depth > schema.MaxDepth {
-		return nil, errDeepSchema
+		return nil, ErrDeepSchema
 	}
-	f := &field{name: node.Name(), id: max(0, int(node.FieldID())), required: node.RepetitionType() != pq.Repetitions.Optional}
+	f := &Field{Name: node.Name(), id: max(0, int(node.FieldID())), Required: node.RepetitionType() != pq.Repetitions.Optional}
 	primitive, ok := node.(*pqschema.PrimitiveNode)
 	if ok {
-		f.leaf = newLeafType(primitive.PhysicalType(), primitive.TypeLength(), primitive.LogicalType())
+		f.Stored = newLeafType(primitive.PhysicalType(), primitive.TypeLength(), primitive.LogicalType())
 		return f, nil
 	}
 	group := node.(*pqschema.GroupNode)
@@ -162,9 +164,9 @@ func readValue(node pqschema.Node, depth int) (*field, error) {
 	case pqschema.MapLogicalType:
 		return f, f.readMap(group, depth)
 	case pqschema.VariantLogicalType:
-		f.variant = true
+		f.Variant = true
 	}
-	f.leaf.Kind = schema.Struct
+	f.Stored.Kind = schema.Struct
 	return f, f.readChildren(group, depth)
 }
 
@@ -175,7 +177,7 @@ func repeatedChild(group *pqschema.GroupNode) (pqschema.Node, error) {
 	return group.Field(0), nil
 }
 
-func (f *field) readList(group *pqschema.GroupNode, depth int) error {
+func (f *Field) readList(group *pqschema.GroupNode, depth int) error {
 	node, err := repeatedChild(group)
 	if err != nil {
 		return err
@@ -186,19 +188,19 @@ func (f *field) readList(group *pqschema.GroupNode, depth int) error {
 		wrapper.Name() != "array" && wrapper.Name() != group.Name()+"_tuple" {
 		node = wrapper.Field(0)
 	} else {
-		f.quirk = oldListQuirk
+		f.Quirk = oldListQuirk
 	}
 	element, err := readValue(node, depth+1)
 	if err != nil {
 		return err
 	}
-	element.name = "element"
-	f.leaf.Kind = schema.Array
-	f.children = []*field{element}
+	element.Name = "element"
+	f.Stored.Kind = schema.Array
+	f.Children = []*Field{element}
 	return nil
 }
 
-func (f *field) readMap(group *pqschema.GroupNode, depth int) error {
+func (f *Field) readMap(group *pqschema.GroupNode, depth int) error {
 	node, err := repeatedChild(group)
 	if err != nil {
 		return err
@@ -210,44 +212,44 @@ func (f *field) readMap(group *pqschema.GroupNode, depth int) error {
 	if err := f.readChildren(entry, depth); err != nil {
 		return err
 	}
-	if len(f.children) == 1 { // Keys alone are read as a list.
-		f.leaf.Kind = schema.Array
-		f.quirk = "is a map without values"
-		f.children[0].name = "element"
+	if len(f.Children) == 1 { // Keys alone are read as a list.
+		f.Stored.Kind = schema.Array
+		f.Quirk = "is a map without values"
+		f.Children[0].Name = "element"
 		return nil
 	}
-	f.leaf.Kind = schema.Map
-	if !f.children[0].required {
-		f.quirk = "is a map whose keys may be null"
+	f.Stored.Kind = schema.Map
+	if !f.Children[0].Required {
+		f.Quirk = "is a map whose keys may be null"
 	}
-	f.children[0].name = "key"
-	f.children[1].name = "value"
+	f.Children[0].Name = "key"
+	f.Children[1].Name = "value"
 	return nil
 }
 
 // node spells the field in the format's standard way.
-func (f *field) node() (pqschema.Node, error) {
+func (f *Field) node() (pqschema.Node, error) {
 	repetition := pq.Repetitions.Optional
-	if f.required {
+	if f.Required {
 		repetition = pq.Repetitions.Required
 	}
 	id := int32(cmp.Or(f.id, -1))
-	if !f.leaf.Nested() {
-		return pqschema.NewPrimitiveNodeLogical(f.name, repetition, f.leaf.logical, f.leaf.physical, f.leaf.length, id)
+	if !f.Stored.Nested() {
+		return pqschema.NewPrimitiveNodeLogical(f.Name, repetition, f.Stored.Logical, f.Stored.Physical, f.Stored.Length, id)
 	}
-	children, err := f.childNodes()
+	children, err := f.ChildNodes()
 	if err != nil {
 		return nil, err
 	}
 	switch {
-	case f.variant:
-		return pqschema.NewGroupNodeLogical(f.name, repetition, children, pqschema.VariantLogicalType{}, id)
-	case f.leaf.Kind == schema.Struct:
-		return pqschema.NewGroupNode(f.name, repetition, children, id)
+	case f.Variant:
+		return pqschema.NewGroupNodeLogical(f.Name, repetition, children, pqschema.VariantLogicalType{}, id)
+	case f.Stored.Kind == schema.Struct:
+		return pqschema.NewGroupNode(f.Name, repetition, children, id)
 	}
 	name := "list"
 	logical := pqschema.NewListLogicalType()
-	if f.leaf.Kind == schema.Map {
+	if f.Stored.Kind == schema.Map {
 		name = "key_value"
 		logical = pqschema.MapLogicalType{}
 	}
@@ -255,12 +257,12 @@ func (f *field) node() (pqschema.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pqschema.NewGroupNodeLogical(f.name, repetition, pqschema.FieldList{entries}, logical, id)
+	return pqschema.NewGroupNodeLogical(f.Name, repetition, pqschema.FieldList{entries}, logical, id)
 }
 
-func (f *field) childNodes() (nodes pqschema.FieldList, err error) {
-	nodes = make(pqschema.FieldList, len(f.children))
-	for i, child := range f.children {
+func (f *Field) ChildNodes() (nodes pqschema.FieldList, err error) {
+	nodes = make(pqschema.FieldList, len(f.Children))
+	for i, child := range f.Children {
 		if nodes[i], err = child.node(); err != nil {
 			return nil, err
 		}
@@ -268,18 +270,18 @@ func (f *field) childNodes() (nodes pqschema.FieldList, err error) {
 	return nodes, nil
 }
 
-// unite returns a field that holds the values of both a and b, and changes neither. It is not placed.
-func unite(a, b *field, path string) (*field, error) {
+// Unite returns a field that holds the values of both a and b, and changes neither. It is not placed.
+func Unite(a, b *Field, path string) (*Field, error) {
 	switch {
-	case a == nil || b != nil && a.isNull():
+	case a == nil || b != nil && a.IsNull():
 		return optional(b), nil
-	case b == nil || b.isNull():
+	case b == nil || b.IsNull():
 		return optional(a), nil
 	}
-	united := &field{name: a.name, leaf: a.leaf, required: a.required && b.required, variant: a.variant}
-	ok := a.leaf.Kind == b.leaf.Kind && a.variant == b.variant
-	if ok && !a.leaf.Nested() {
-		united.leaf, ok = widen(a.leaf, b.leaf)
+	united := &Field{Name: a.Name, Stored: a.Stored, Required: a.Required && b.Required, Variant: a.Variant}
+	ok := a.Stored.Kind == b.Stored.Kind && a.Variant == b.Variant
+	if ok && !a.Stored.Nested() {
+		united.Stored, ok = widen(a.Stored, b.Stored)
 	}
 	if !ok {
 		return nil, fmt.Errorf("column %q is %v here and %v in other files", path, b, a)
@@ -290,23 +292,23 @@ func unite(a, b *field, path string) (*field, error) {
 	if a.hint != nil && arrow.TypeEqual(a.hint, b.hint) {
 		united.hint = a.hint
 	}
-	for _, child := range a.children {
-		child, err := unite(child, b.child(child.name), join(path, child.name))
+	for _, child := range a.Children {
+		child, err := Unite(child, b.Child(child.Name), JoinPath(path, child.Name))
 		if err != nil {
 			return nil, err
 		}
-		united.children = append(united.children, child)
+		united.Children = append(united.Children, child)
 	}
-	for _, child := range b.children {
-		if a.child(child.name) == nil {
-			united.children = append(united.children, optional(child))
+	for _, child := range b.Children {
+		if a.Child(child.Name) == nil {
+			united.Children = append(united.Children, optional(child))
 		}
 	}
 	return united, nil
 }
 
-func optional(f *field) *field {
+func optional(f *Field) *Field {
 	relaxed := *f
-	relaxed.required = false
+	relaxed.Required = false
 	return &relaxed
 }

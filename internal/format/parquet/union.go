@@ -20,14 +20,14 @@ func unionColumns(a, b schema.Schema, path string) (schema.Schema, error) {
 	united := slices.Clone(a)
 	var conflicts []error
 	for _, column := range b {
-		name := join(path, column.Name)
+		name := JoinPath(path, column.Name)
 		at := slices.IndexFunc(united, func(c schema.Field) bool { return strings.EqualFold(c.Name, column.Name) })
 		switch {
 		case at < 0:
 			united = append(united, column)
 		case united[at].Name != column.Name:
 			conflicts = append(conflicts, fmt.Errorf("columns %q and %q differ only in case, which Delta ignores",
-				join(path, united[at].Name), name))
+				JoinPath(path, united[at].Name), name))
 		default:
 			t, err := unionTypes(united[at], column.Type, name)
 			united[at].Type = t
@@ -44,7 +44,7 @@ func unionTypes(a schema.Field, b schema.Type, path string) (schema.Type, error)
 	united, ok := schema.Widen(a.Type, b)
 	switch {
 	case a.ID != 0 && !a.Type.Holds(b):
-		return a.Type, wrongType(path, b, a.Type)
+		return a.Type, WrongType(path, b, a.Type)
 	case !ok:
 		return a.Type, fmt.Errorf("column %q is both %v and %v", path, a.Type, b)
 	case united.Nested():
@@ -60,27 +60,23 @@ func Fits(file, tableSchema schema.Schema, partitionBy []string) error {
 	return fitColumns(file, tableSchema, partitionBy, "")
 }
 
-func withoutColumns(s schema.Schema, names []string) schema.Schema {
-	return slices.DeleteFunc(slices.Clone(s), func(c schema.Field) bool { return slices.Contains(names, c.Name) })
-}
-
 func fitColumns(file, want schema.Schema, partitionBy []string, path string) error {
 	var misfits []error
 	for _, column := range file {
-		name := join(path, column.Name)
+		name := JoinPath(path, column.Name)
 		wanted, ok := want.Column(column.Name)
 		switch {
 		case !ok:
-			misfits = append(misfits, unknownColumn(name))
+			misfits = append(misfits, UnknownColumn(name))
 		case !column.Type.Is(wanted.Type):
-			misfits = append(misfits, wrongType(name, column.Type, wanted.Type))
+			misfits = append(misfits, WrongType(name, column.Type, wanted.Type))
 		default:
 			misfits = append(misfits, fitColumns(column.Type.Fields, wanted.Type.Fields, nil, name), fitMembers(column.Type, wanted.Type, name))
 		}
 	}
 	for _, wanted := range want {
 		if wanted.Required && !slices.Contains(partitionBy, wanted.Name) && !file.Has(wanted.Name) {
-			misfits = append(misfits, missingColumn(join(path, wanted.Name)))
+			misfits = append(misfits, MissingColumn(JoinPath(path, wanted.Name)))
 		}
 	}
 	return errors.Join(misfits...)
@@ -92,20 +88,20 @@ func fitMembers(file, want schema.Type, path string) error {
 	for _, member := range file.Fields {
 		wanted, _ := want.Fields.Column(member.Name)
 		if file.Kind == schema.Struct && wanted.Required && !member.Required {
-			return fmt.Errorf("column %q is optional in the file and not nullable in the table", join(path, member.Name))
+			return fmt.Errorf("column %q is optional in the file and not nullable in the table", JoinPath(path, member.Name))
 		}
 	}
 	return nil
 }
 
-func unknownColumn(path string) error {
+func UnknownColumn(path string) error {
 	return fmt.Errorf("column %q is not in the table's schema", path)
 }
 
-func missingColumn(path string) error {
+func MissingColumn(path string) error {
 	return fmt.Errorf("column %q is missing, but is not nullable", path)
 }
 
-func wrongType(path string, file, want fmt.Stringer) error {
+func WrongType(path string, file, want fmt.Stringer) error {
 	return fmt.Errorf("column %q is %v in the file and %v in the table", path, file, want)
 }

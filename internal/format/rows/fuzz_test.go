@@ -14,6 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/read"
+	"github.com/weir/weir/internal/format/parquet/write"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
@@ -36,12 +38,12 @@ func throughParquet(columns schema.Schema, options Options, input string) (strin
 		return "", err
 	}
 	var file bytes.Buffer
-	if _, err := parquet.WriteRows(&file, columns, table.Snappy, [][]byte{data}); err != nil {
+	if _, err := write.Rows(&file, columns, table.Snappy, [][]byte{data}); err != nil {
 		return "", err
 	}
 	open := func(context.Context) (parquet.Source, error) { return memoryFile{bytes.NewReader(file.Bytes())}, nil }
 	var shown []string
-	err = parquet.ReadRows(context.Background(), parquet.Input{Size: int64(file.Len()), Open: open}, columns, nil, func(row []byte) error {
+	err = read.Rows(context.Background(), parquet.Input{Size: int64(file.Len()), Open: open}, columns, nil, func(row []byte) error {
 		shown = append(shown, show((*packed.Reader)(&row), packed.Layout(columns)))
 		return nil
 	})

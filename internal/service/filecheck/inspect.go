@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/read"
 	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
@@ -33,7 +34,7 @@ func invalid(file datafile.File, format string, args ...any) error {
 func Inspect(ctx context.Context, store Objects, t *table.Table, file datafile.File) (parquet.Info, objects.Info, error) {
 	reader := store.Reader(ctx, t.Location.Join(file.Path))
 	input := parquet.Input{Name: file.Path, Size: file.Size, Open: func(context.Context) (parquet.Source, error) { return reader, nil }}
-	info, err := parquet.Inspect(ctx, input)
+	info, err := read.Inspect(ctx, input)
 	bad := parquet.BadInputs(err)
 	if err != nil && len(bad) == 0 {
 		return info, objects.Info{}, fmt.Errorf("checking %q: %w", file.Path, err)
@@ -81,10 +82,10 @@ func checkContent(ctx context.Context, t *table.Table, file datafile.File, input
 	if err := rows.CheckBounds(t, partition, info.Stats, info.Rows); err != nil {
 		return invalid(file, "%v", err)
 	}
-	if !parquet.NeedsValueCheck(info.Schema, t.Schema, t.PartitionColumns()) {
+	if !read.NeedsValueCheck(info.Schema, t.Schema, t.PartitionColumns()) {
 		return nil
 	}
-	err := parquet.CheckValues(ctx, input, t.Schema, partition)
+	err := read.CheckValues(ctx, input, t.Schema, partition)
 	bad := parquet.BadInputs(err)
 	if len(bad) > 0 {
 		return invalid(file, "%v", bad[0].Err)

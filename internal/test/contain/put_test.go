@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/read"
 	"github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/packed"
@@ -93,7 +94,7 @@ func (l *loader) eachValue(name string, visit func(column *packed.Field, value p
 		open := func(ctx context.Context) (parquet.Source, error) {
 			return l.env.Stores.Objects.Reader(ctx, objectkey.DefaultLocation(l.env.Config.Bucket, name).Join(file.Path)), nil
 		}
-		weirtest.Must(l.t, parquet.ReadRows(l.t.Context(), parquet.Input{Size: file.Size, Open: open}, columns, nil, func(data []byte) error {
+		weirtest.Must(l.t, read.Rows(l.t.Context(), parquet.Input{Size: file.Size, Open: open}, columns, nil, func(data []byte) error {
 			row := packed.Reader(data)
 			for position := row.Member(); position >= 0; position = row.Member() {
 				visit(layout.Fields[position], row.Value(layout.Fields[position]))

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/write"
 	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/support/loop"
@@ -76,7 +76,7 @@ func (s *catalogStorm) prepare(ctx context.Context, id int64) string {
 	splitter := rows.NewSplitter(t)
 	err = rows.Decode(strings.NewReader(fmt.Sprintf(`{"id": %d}`, id)), t.Schema, rows.Options{Format: rows.JSON, MaxBytes: 100}, splitter.Add)
 	weirtest.Must(s.env.T, err)
-	_, err = parquet.WriteRows(&data, t.Schema, t.Compaction.Codec, [][]byte{splitter.Groups()[0].Parts[0].Data})
+	_, err = write.Rows(&data, t.Schema, t.Compaction.Codec, [][]byte{splitter.Groups()[0].Parts[0].Data})
 	weirtest.Must(s.env.T, err)
 	file := datafile.File{Path: fmt.Sprint("data/", id), Size: int64(data.Len()), Rows: 1}
 	body, err := s.light.Append(ctx, loaded.Current(), nil, file)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/read"
 	"github.com/weir/weir/internal/model/packed"
 )
 
@@ -26,7 +27,7 @@ func (c *Client) IDs(name string) (ids []int64) {
 			return c.env.Stores.Objects.Reader(ctx, t.Location.Join(file.Path)), nil
 		}
 		before := len(ids)
-		Must(c.env.T, parquet.ReadRows(c.env.T.Context(), parquet.Input{Name: file.Path, Size: file.Size, Open: open}, t.Schema, nil, func(data []byte) error {
+		Must(c.env.T, read.Rows(c.env.T.Context(), parquet.Input{Name: file.Path, Size: file.Size, Open: open}, t.Schema, nil, func(data []byte) error {
 			row := packed.Reader(data)
 			if row.Member() == 0 {
 				id := row.Value(layout.Fields[0])
