@@ -26,11 +26,11 @@ type Column struct {
 	Rep    []int16 // empty outside lists and maps
 	Values Values
 
-	// Where each row starts, and where the last ends. Only sorting needs these; see index.
+	// Where each row starts, and where the last ends. Only sorting needs these; see Index.
 	levelAt, ValueAt []int32
 }
 
-// A batch aims for batchBytes, and has at most maxBatchRows.
+// A batch aims for BatchBytes, and has at most MaxBatchRows.
 const (
 	BatchBytes   = 4 << 20
 	MaxBatchRows = 1 << 13
@@ -166,10 +166,12 @@ type Values interface {
 	gather(dst *Column, from []*Column, refs []RowRef)
 }
 
+// PhysicalValue is a value as Parquet stores it.
 type PhysicalValue interface {
 	bool | int32 | int64 | pq.Int96 | float32 | float64 | pq.ByteArray | pq.FixedLenByteArray
 }
 
+// Vector is the [Values] of one physical type.
 type Vector[T PhysicalValue] struct{ Items []T }
 
 func NewValues(physical pq.Type) Values {
@@ -192,6 +194,7 @@ func NewValues(physical pq.Type) Values {
 	return &Vector[pq.ByteArray]{}
 }
 
+// ItemsOf gives the values, whose type must be T.
 func ItemsOf[T PhysicalValue](v Values) []T { return v.(*Vector[T]).Items }
 
 func (v *Vector[T]) Len() int { return len(v.Items) }
@@ -222,6 +225,7 @@ func (c *Column) LongestBytes() (longest int) {
 	return longest
 }
 
+// TotalLength adds up the lengths of byte arrays.
 func TotalLength[T ~[]byte](items []T) int {
 	total := 0
 	for _, item := range items {

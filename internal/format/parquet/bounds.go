@@ -22,12 +22,12 @@ import (
 // Below the lengths at which writers cut strings, some without saying so.
 const maxBoundBytes = 48
 
-// bounds spells a column's least and greatest value as Delta does. Either is nil if it is not sure.
+// bounds encodes a column's least and greatest value as Delta does. Either is nil if it is not sure.
 func bounds(footer *metadata.FileMetaData, f *Field, withoutNaN bool) (low, high jsontext.Value) {
 	t := f.Stored
 	switch {
 	case t.Kind == schema.String:
-		if strings.HasPrefix(footer.GetCreatedBy(), "parquet-go") { // See writer.startGroup.
+		if strings.HasPrefix(footer.GetCreatedBy(), "parquet-go") { // See startGroup in the package write.
 			return nil, nil
 		}
 		low, high, ok := extremes(footer, f, decodeText, strings.Compare)
@@ -106,6 +106,7 @@ func chunkBounds(footer *metadata.FileMetaData, group int, f *Field) (low, high 
 	return stats.MinValue, stats.MaxValue
 }
 
+// StoredAsInteger reports whether the physical type is INT32 or INT64.
 func (t StoredType) StoredAsInteger() bool {
 	return t.Physical == pq.Types.Int32 || t.Physical == pq.Types.Int64
 }

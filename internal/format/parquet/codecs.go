@@ -118,4 +118,5 @@ func decodeHadoopFrames(dst, src []byte) (size int, ok bool) {
 	return size, len(src) == 0 && size == len(dst)
 }
 
+// DeltaEncodings store differences between values. They have nothing to do with Delta tables.
 var DeltaEncodings = []pq.Encoding{pq.Encodings.DeltaBinaryPacked, pq.Encodings.DeltaByteArray, pq.Encodings.DeltaLengthByteArray}

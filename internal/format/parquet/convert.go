@@ -180,6 +180,7 @@ func TrimSign(number []byte) []byte {
 	return number
 }
 
+// SignByte is the byte that extends a two's complement number to the left.
 func SignByte(number []byte) byte {
 	if len(number) > 0 && number[0] >= 0x80 {
 		return 0xff
@@ -233,6 +234,7 @@ func SplitInt96(v pq.Int96) (days, nanos int64) {
 	return int64(int32(binary.LittleEndian.Uint32(v[8:]))) - julianDayOfEpoch, int64(binary.LittleEndian.Uint64(v[:8]))
 }
 
+// Int96Ticks gives an INT96 timestamp in units since the epoch, or fails if that is not exact.
 func Int96Ticks(v pq.Int96, unit time.Duration) (int64, error) {
 	days, nanos := SplitInt96(v)
 	sinceMidnight, err := rescale(nanos, time.Nanosecond, unit)

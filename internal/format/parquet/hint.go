@@ -16,7 +16,7 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-// Arrow writers keep under this key what Parquet's types cannot say, such as a zone's name or a duration's unit.
+// ArrowSchemaKey is where Arrow writers keep what Parquet's types cannot say, such as a zone's name or a duration's unit.
 const ArrowSchemaKey = "ARROW:schema"
 
 // maskedExtensionKey is as long as the key that names an extension type, and means nothing to the library.

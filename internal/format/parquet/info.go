@@ -11,7 +11,7 @@ import (
 // CreatedBy names Weir in the footers that it writes.
 const CreatedBy = "weir version 1.0.0"
 
-// ErrNoDeltaSchema is wrapped by the error of [Inspect] for a sound file that only an opaque table can take.
+// ErrNoDeltaSchema is wrapped by the error of read.Inspect for a sound file that only an opaque table can take.
 var ErrNoDeltaSchema = errors.New("the file has no Delta schema")
 
 // Info describes a file.
@@ -24,12 +24,13 @@ type Info struct {
 	Stats []byte
 	// Unbounded says why Stats has no bounds, if so.
 	Unbounded string
-	// Quirks name the columns that a Delta reader may misread or refuse until the file has been through [Merge].
+	// Quirks name the columns that a Delta reader may misread or refuse until the file has been through a merge.
 	Quirks []string
 
 	Root *Field
 }
 
+// DeltaSchema gives a file's columns with a table's types, or fails with [ErrNoDeltaSchema].
 func DeltaSchema(root *Field) (schema.Schema, error) {
 	t, err := root.deltaType("")
 	if err != nil {

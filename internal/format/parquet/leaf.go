@@ -134,6 +134,7 @@ func decimalType(precision, scale int) StoredType {
 
 func (t StoredType) IsInt96() bool { return t.Physical == pq.Types.Int96 }
 
+// Same reports whether two primitive types are stored alike, so that values can be copied.
 func (t StoredType) Same(other StoredType) bool {
 	return t.Kind == other.Kind && t.Physical == other.Physical && t.Length == other.Length &&
 		t.Unit == other.Unit && t.Logical.Equals(other.Logical)

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// MaxFields and maxPathBytes bound a file's schema. Every field has its own copy of the names above it.
+	// MaxFields and MaxPathBytes bound a file's schema. Every field has its own copy of the names above it.
 	MaxFields    = 20_000
 	MaxPathBytes = 4 << 20
 	// FieldBytes is about what a field takes once its footer is decoded.

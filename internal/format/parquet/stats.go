@@ -19,6 +19,7 @@ import (
 
 const maxStatsColumns = packed.MaxStatsColumns
 
+// TooWideForStats is the [Info.Unbounded] of a file of a wide table.
 var TooWideForStats = fmt.Sprintf("there are more than %d columns", maxStatsColumns)
 
 // statsTree holds one statistic of a field: a value, or those of a struct's fields.
@@ -63,6 +64,7 @@ type fileStats struct {
 	unbounded string
 }
 
+// DeltaStats gives a file's [Info.Stats] and [Info.Unbounded]. hasNaN is by column, or nil if unknown.
 func DeltaStats(footer *metadata.FileMetaData, root *Field, hasNaN []bool) (stats []byte, unbounded string, err error) {
 	s := &fileStats{Min: &statsTree{}, Max: &statsTree{}, Nulls: &statsTree{}, footer: footer, hasNaN: hasNaN}
 	s.add(root, nil)
@@ -127,6 +129,7 @@ func (s *fileStats) doubt(f *Field) string {
 	return "holds NaN or infinity, or has no bounds in the footer"
 }
 
+// NullCount adds up a leaf's nulls, if the footer counts them in every row group.
 func NullCount(footer *metadata.FileMetaData, f *Field) (nulls int64, ok bool) {
 	for _, group := range footer.RowGroups {
 		if f.Present == 0 || group.NumRows == 0 {

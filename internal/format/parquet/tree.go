@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-// Field is a node of a schema, free of the many ways to spell a list or map. A file's root is a struct.
+// Field is a node of a schema, free of the many ways to encode a list or map. A file's root is a struct.
 // An array's child is "element", and a map's are "key" and "value".
 type Field struct {
 	Name     string
@@ -27,7 +27,7 @@ type Field struct {
 	Repeats int16 // how many lists and maps enclose it
 	Column  int   // its first leaf column
 
-	Quirk string // why some Delta reader refuses the way the file spells it, if so
+	Quirk string // why some Delta reader refuses the way the file encodes it, if so
 }
 
 const oldListQuirk = "is a list in an old layout"
@@ -41,10 +41,12 @@ func (f *Field) Child(name string) *Field {
 	return nil
 }
 
+// IsCollection reports whether the field is a list or a map.
 func (f *Field) IsCollection() bool {
 	return f.Stored.Kind == schema.Array || f.Stored.Kind == schema.Map
 }
 
+// IsNull reports whether the field can hold only nulls.
 func (f *Field) IsNull() bool { return f.Stored.Kind == schema.Void }
 
 // Leaves lists the primitive columns in the order of the file.
@@ -227,7 +229,7 @@ func (f *Field) readMap(group *pqschema.GroupNode, depth int) error {
 	return nil
 }
 
-// node spells the field in the format's standard way.
+// node encodes the field in the format's standard way.
 func (f *Field) node() (pqschema.Node, error) {
 	repetition := pq.Repetitions.Optional
 	if f.Required {
@@ -260,6 +262,7 @@ func (f *Field) node() (pqschema.Node, error) {
 	return pqschema.NewGroupNodeLogical(f.Name, repetition, pqschema.FieldList{entries}, logical, id)
 }
 
+// ChildNodes encodes the children for the library's writer.
 func (f *Field) ChildNodes() (nodes pqschema.FieldList, err error) {
 	nodes = make(pqschema.FieldList, len(f.Children))
 	for i, child := range f.Children {

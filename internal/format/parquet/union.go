@@ -94,14 +94,17 @@ func fitMembers(file, want schema.Type, path string) error {
 	return nil
 }
 
+// UnknownColumn is the error for a column that the table lacks.
 func UnknownColumn(path string) error {
 	return fmt.Errorf("column %q is not in the table's schema", path)
 }
 
+// MissingColumn is the error for a required column that the file lacks.
 func MissingColumn(path string) error {
 	return fmt.Errorf("column %q is missing, but is not nullable", path)
 }
 
+// WrongType is the error for a column whose type does not fit the table.
 func WrongType(path string, file, want fmt.Stringer) error {
 	return fmt.Errorf("column %q is %v in the file and %v in the table", path, file, want)
 }

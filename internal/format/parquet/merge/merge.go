@@ -49,7 +49,7 @@ type Options struct {
 }
 
 // Files writes the rows of all inputs to out as one file.
-// After an error, what was written is useless; [BadInputs] then lists the inputs that are to blame, if any.
+// After an error, what was written is useless; [parquet.BadInputs] then lists the inputs that are to blame, if any.
 func Files(ctx context.Context, inputs []parquet.Input, out io.Writer, options Options) (parquet.Info, error) {
 	files, err := newMerger(options).merge(ctx, inputs, out)
 	if err != nil {
@@ -58,7 +58,7 @@ func Files(ctx context.Context, inputs []parquet.Input, out io.Writer, options O
 	return files[0], nil
 }
 
-// Parts is [Merge], but writes files of about targetBytes, end to end. It needs a Survey.
+// Parts is [Files], but writes files of about targetBytes, end to end. It needs a Survey.
 func Parts(ctx context.Context, inputs []parquet.Input, out io.Writer, targetBytes int64, options Options) ([]parquet.Info, error) {
 	m := newMerger(options)
 	m.footerBytes = maxWrittenFooterBytes
@@ -101,7 +101,7 @@ func (m *merger) merge(ctx context.Context, inputs []parquet.Input, out io.Write
 	if err != nil {
 		return nil, err
 	}
-	defer w.Wait() //nolint:errcheck // Its error matters only if finish is reached, which returns it.
+	defer w.Wait() //nolint:errcheck // Its error matters only if Finish is reached, which returns it.
 	keys, err := m.sortKeys()
 	if err != nil {
 		return nil, err

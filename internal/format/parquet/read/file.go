@@ -38,7 +38,7 @@ type File struct {
 	Footer *file.Reader
 	props  *pq.ReaderProperties
 	Root   *parquet.Field
-	// Renamed is set if root has the table's name for a field that the file calls otherwise.
+	// Renamed is set if Root has the table's name for a field that the file calls otherwise.
 	Renamed   bool
 	readAhead int64
 	memory    allowance
@@ -56,7 +56,7 @@ type access struct {
 }
 
 var (
-	// ForRows is for a file whose rows will all be read, and forFooter for one whose rows may not be needed.
+	// ForRows is for a file whose rows will all be read, and ForFooter for one whose rows may not be needed.
 	ForRows   = access{readAhead: readAheadBytes, limitBytes: maxReadBytes}
 	ForFooter = access{readAhead: footerReadBytes, limitBytes: maxReadBytes}
 )

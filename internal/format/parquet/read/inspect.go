@@ -23,7 +23,7 @@ var errLongSearch = fmt.Errorf("the columns that must be checked decode to more 
 type opener func(context.Context, parquet.Input) (*File, error)
 
 // Inspect describes a file from its footer. The only values it reads are INT96 timestamps and, in a small file, floats.
-// With [ErrNoDeltaSchema] it still returns the number of rows.
+// With [parquet.ErrNoDeltaSchema] it still returns the number of rows.
 func Inspect(ctx context.Context, in parquet.Input) (parquet.Info, error) {
 	return inspect(ctx, in, OpenFooter, (*File).findNaN)
 }

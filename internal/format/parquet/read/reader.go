@@ -39,6 +39,7 @@ type Reader struct {
 	rowsLeft    int64 // in the current row group
 }
 
+// NewReader reads f as batches of out's leaves. Columns of the partition get its values.
 func NewReader(f *File, out *parquet.Field, partition datafile.Partition, batchBytes int) (*Reader, error) {
 	if err := parquet.CheckWidth(len(out.Leaves())); err != nil {
 		return nil, f.Blame(err)

@@ -38,7 +38,7 @@ type Style struct {
 	GroupBytes int // before encoding
 	// Keys, if set, gives the keys of a file's footer when it ends.
 	Keys func() map[string]string
-	// TargetBytes, if set, is the size at which a file ends. It also ends once its footer takes footerBytes of memory.
+	// TargetBytes, if set, is the size at which a file ends. It also ends once its footer takes FooterBytes of memory.
 	TargetBytes int64
 	FooterBytes int
 	// hasty is for a file that compaction will soon rewrite, and that is better made quickly than small.
@@ -51,7 +51,7 @@ func NewStyle(codec table.Codec) Style {
 }
 
 // Writer encodes batches as files, end to end. It holds the current row group in memory, compressed.
-// Batches are encoded in the background while the caller fills the next, so every path must end in finish or wait.
+// Batches are encoded in the background while the caller fills the next, so every path must end in Finish or Wait.
 type Writer struct {
 	Style
 	filling, spare *parquet.Batch
@@ -88,6 +88,7 @@ func budget(sizeBytes, columns int) int {
 	return sizeBytes
 }
 
+// New starts the first file, with the columns of root.
 func New(out io.Writer, root *parquet.Field, s Style) (*Writer, error) {
 	columns, err := root.ChildNodes()
 	if err != nil {
@@ -108,9 +109,10 @@ func New(out io.Writer, root *parquet.Field, s Style) (*Writer, error) {
 	return w, w.startFile()
 }
 
-// Buffer gives the batch that the next write will take.
+// Buffer gives the batch that the next Write will take.
 func (w *Writer) Buffer() *parquet.Batch { return w.filling }
 
+// Write encodes the batch that Buffer gave.
 func (w *Writer) Write() error {
 	// Sizes lag behind by the batches under way. Near a limit they must be exact.
 	if w.group == nil || w.fileIsFull() || w.groupIsFull() {

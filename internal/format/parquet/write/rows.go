@@ -27,7 +27,7 @@ func NewRowWriter(columns schema.Schema, codec table.Codec) RowWriter {
 	return RowWriter{layout: packed.Layout(columns), codec: codec}
 }
 
-// Write is [WriteRows]. It waits while other files take the program's memory.
+// Write is [Rows]. It waits while other files take the program's memory.
 func (r RowWriter) Write(ctx context.Context, out io.Writer, parts [][]byte) (info parquet.Info, err error) {
 	set := packed.NewColumnSet(r.layout)
 	var memoryBytes int64
@@ -81,7 +81,7 @@ func (r RowWriter) write(out io.Writer, set *packed.ColumnSet, parts [][]byte) (
 	if err != nil {
 		return parquet.Info{}, err
 	}
-	defer w.Wait() //nolint:errcheck // Its error matters only if finish is reached, which returns it.
+	defer w.Wait() //nolint:errcheck // Its error matters only if Finish is reached, which returns it.
 	if err := parquet.Guarded(func() error { return shredAll(w, r.newRoot(root, set), parts) }); err != nil {
 		return parquet.Info{}, err
 	}
