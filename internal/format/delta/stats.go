@@ -141,7 +141,10 @@ func boundCheck(t schema.Type) func(jsontext.Value) bool {
 			return err == nil
 		}
 	case schema.Float:
-		return floatCheck(t.Bits)
+		return func(value jsontext.Value) bool {
+			_, err := strconv.ParseFloat(string(value), t.Bits)
+			return err == nil
+		}
 	case schema.Date:
 		return timeCheck(time.DateOnly)
 	case schema.Timestamp:
@@ -160,13 +163,6 @@ func decimalCheck(precision, scale int) func(jsontext.Value) bool {
 		whole, fraction, _ := strings.Cut(strings.TrimPrefix(string(value), "-"), ".")
 		return value.Kind() == '0' && !strings.ContainsAny(string(value), "eE") &&
 			len(strings.TrimLeft(whole, "0")) <= precision-scale && len(strings.TrimRight(fraction, "0")) <= scale
-	}
-}
-
-func floatCheck(bits int) func(jsontext.Value) bool {
-	return func(value jsontext.Value) bool {
-		_, err := strconv.ParseFloat(string(value), bits)
-		return err == nil
 	}
 }
 

@@ -105,7 +105,7 @@ func StoredAs(t schema.Type) StoredType {
 	case t.Kind == schema.Date:
 		return newLeafType(pq.Types.Int32, 0, pqschema.DateLogicalType{})
 	case t.Kind == schema.Timestamp:
-		return microsType(t.Zoned)
+		return newLeafType(pq.Types.Int64, 0, pqschema.NewTimestampLogicalType(t.Zoned, pqschema.TimeUnitMicros))
 	case t.Kind == schema.Decimal:
 		return decimalType(t.Precision, t.Scale)
 	case t.Kind == schema.String:
@@ -114,10 +114,6 @@ func StoredAs(t schema.Type) StoredType {
 		return bareType(pq.Types.ByteArray)
 	}
 	return StoredType{Type: schema.Type{Kind: t.Kind}}
-}
-
-func microsType(utc bool) StoredType {
-	return newLeafType(pq.Types.Int64, 0, pqschema.NewTimestampLogicalType(utc, pqschema.TimeUnitMicros))
 }
 
 func decimalType(precision, scale int) StoredType {
@@ -163,9 +159,9 @@ func widen(a, b StoredType) (StoredType, bool) {
 	case a.Same(b):
 		return a, true
 	case a.IsInt96():
-		a = microsType(b.Zoned)
+		a = StoredAs(schema.Type{Kind: schema.Timestamp, Zoned: b.Zoned})
 	case b.IsInt96():
-		b = microsType(a.Zoned)
+		b = StoredAs(schema.Type{Kind: schema.Timestamp, Zoned: a.Zoned})
 	}
 	wider, ok := schema.Widen(a.Type, b.Type)
 	switch {

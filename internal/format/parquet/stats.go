@@ -17,10 +17,8 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-const maxStatsColumns = packed.MaxStatsColumns
-
 // TooWideForStats is the [Info.Unbounded] of a file of a wide table.
-var TooWideForStats = fmt.Sprintf("there are more than %d columns", maxStatsColumns)
+var TooWideForStats = fmt.Sprintf("there are more than %d columns", packed.MaxStatsColumns)
 
 // statsTree holds one statistic of a field: a value, or those of a struct's fields.
 type statsTree struct {
@@ -68,7 +66,7 @@ type fileStats struct {
 func DeltaStats(footer *metadata.FileMetaData, root *Field, hasNaN []bool) (stats []byte, unbounded string, err error) {
 	s := &fileStats{Min: &statsTree{}, Max: &statsTree{}, Nulls: &statsTree{}, footer: footer, hasNaN: hasNaN}
 	s.add(root, nil)
-	if s.columns > maxStatsColumns {
+	if s.columns > packed.MaxStatsColumns {
 		return nil, TooWideForStats, nil
 	}
 	if s.Nulls.fields == nil {
@@ -157,7 +155,7 @@ func (info Info) StatsIn(columns schema.Schema, partitionBy []string) jsontext.V
 			delete(stats.MinValues, column.Name)
 			delete(stats.MaxValues, column.Name)
 			delete(stats.NullCount, column.Name)
-		case !info.Schema.Has(column.Name) && !column.Type.Nested() && len(stats.NullCount) < maxStatsColumns:
+		case !info.Schema.Has(column.Name) && !column.Type.Nested() && len(stats.NullCount) < packed.MaxStatsColumns:
 			stats.NullCount[column.Name] = strconv.AppendInt(nil, info.Rows, 10)
 		}
 	}

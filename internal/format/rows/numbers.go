@@ -10,10 +10,8 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-const (
-	// doubleDigits is how many decimal digits come back from a double unchanged.
-	doubleDigits = 15
-)
+// doubleDigits is how many decimal digits come back from a double unchanged.
+const doubleDigits = 15
 
 // decimal is a number as it was written: digits, without zeros at either end, times a power of ten.
 type decimal struct {
