@@ -144,9 +144,8 @@ func boundJSON(t schema.Type, raw []byte, upper bool) jsontext.Value {
 	case 8:
 		n = int64(binary.LittleEndian.Uint64(raw))
 	}
-	isWord := len(raw) == 4 || len(raw) == 8
 	switch {
-	case t.Kind == schema.Integer && isWord, t.Kind == schema.Date && len(raw) == 4, t.Kind == schema.Timestamp && len(raw) == 8:
+	case len(raw) == 4 && t.Kind == schema.Date, len(raw) == 8 && t.Kind == schema.Timestamp, (len(raw) == 4 || len(raw) == 8) && t.Kind == schema.Integer:
 		return datafile.IntegerBound(t, n, time.Microsecond, upper)
 	case t.Kind == schema.Float && t.Bits == 32 && len(raw) == 4:
 		return floatJSON(float64(math.Float32frombits(uint32(n))))

@@ -89,7 +89,7 @@ func (s *Splitter) Add(row []byte) error {
 		return err
 	}
 	s.Values += size.Values
-	g, err := s.groupOf(row)
+	g, err := s.GroupOf(row)
 	if err != nil {
 		return err
 	}
@@ -107,9 +107,7 @@ func (s *Splitter) Add(row []byte) error {
 }
 
 // GroupOf returns the group that Add would copy a row into. It fails with a *Problem.
-func (s *Splitter) GroupOf(row []byte) (*Group, error) { return s.groupOf(row) }
-
-func (s *Splitter) groupOf(row packed.Reader) (*Group, error) {
+func (s *Splitter) GroupOf(row packed.Reader) (*Group, error) {
 	s.findValues(row)
 	s.key = s.key[:0]
 	for i, field := range s.fields {

@@ -128,9 +128,6 @@ func (t Type) String() string {
 	return t.Name() + "<" + strings.Join(parts, ", ") + ">"
 }
 
-// Equal reports whether two types are the same, field order included. Ids do not count.
-func (t Type) Equal(other Type) bool { return t.String() == other.String() }
-
 // Nested reports whether the type holds other types.
 func (t Type) Nested() bool { return t.Kind >= Struct }
 

@@ -55,7 +55,9 @@ func WideSchema(columns int) (wide schema.Schema) {
 	return wide.WithIDs(nil)
 }
 
-func SameColumn(a, b schema.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }
+func SameColumn(a, b schema.Field) bool {
+	return a.Name == b.Name && a.Type.String() == b.Type.String()
+}
 
 func WantNamed(t *testing.T, err error, columns ...string) {
 	t.Helper()

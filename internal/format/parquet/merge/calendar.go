@@ -17,7 +17,7 @@ import (
 )
 
 // Spark before version 3, and later if told to, counts old dates in the Julian calendar. It reads each file by these
-// footer keys, so a merged file must have those of the inputs whose values depend on them.
+// footer keys, so a merged file must have those of the inputs whose values depend on them. Versions compare as text, as in Spark.
 const (
 	sparkVersionKey    = "org.apache.spark.version"
 	sparkLegacyKey     = "org.apache.spark.legacyDateTime"
@@ -34,9 +34,6 @@ var (
 )
 
 var errMixedCalendars = errors.New("it has dates before 1582 or times before 1900 in another of Spark's calendars or zones than other files")
-
-// newerVersion compares as text, as Spark itself does.
-func newerVersion(a, b string) string { return max(a, b) }
 
 func usesLegacyCalendar(keys map[string]string, int96 bool) bool {
 	firstModern, marker := firstModernVersion, sparkLegacyKey
@@ -80,7 +77,7 @@ func (c *calendar) watch(r *read.Reader, b *parquet.Batch) error {
 // markersOf gives the keys under which Spark reads an input's column in the same way once it is merged.
 func (c *calendar) markersOf(keys map[string]string, int96 bool) map[string]string {
 	if !usesLegacyCalendar(keys, int96) {
-		return map[string]string{sparkVersionKey: newerVersion(c.survey.newestSpark, firstModernINT96)}
+		return map[string]string{sparkVersionKey: max(c.survey.newestSpark, firstModernINT96)}
 	}
 	markers := map[string]string{sparkVersionKey: c.survey.newestSpark, sparkLegacyKey: "", sparkLegacyINT96: ""}
 	zone, ok := keys[sparkTimeZoneKey]

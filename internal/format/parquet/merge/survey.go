@@ -67,7 +67,7 @@ func (s *Survey) addKeys(f *read.File) {
 	if f.Renamed || s.layout != layout(f.Root) {
 		s.layout = ""
 	}
-	s.newestSpark = newerVersion(s.newestSpark, keys[sparkVersionKey])
+	s.newestSpark = max(s.newestSpark, keys[sparkVersionKey])
 	s.anyLegacy = s.anyLegacy || usesLegacyCalendar(keys, true) || usesLegacyCalendar(keys, false)
 }
 
