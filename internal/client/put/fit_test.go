@@ -99,7 +99,7 @@ func TestFit(t *testing.T) {
 				if err == nil || !strings.Contains(err.Error(), c.fault) {
 					t.Errorf("got %v, want %q", err, c.fault)
 				}
-			} else if err != nil || !schema.StructOf(got.Schema).Equal(schema.StructOf(c.want)) {
+			} else if err != nil || schema.StructOf(got.Schema).String() != schema.StructOf(c.want).String() {
 				t.Errorf("got %v, %v, want %v", got.Schema, err, c.want)
 			}
 		})

@@ -53,7 +53,7 @@ func CheckValues(ctx context.Context, in parquet.Input, columns schema.Schema, p
 
 // NeedsValueCheck reports whether [CheckValues] could refuse a file that fits.
 func NeedsValueCheck(file, columns schema.Schema, partitionBy []string) bool {
-	return columns.RequiredFields() > 0 || len(withoutColumns(file, partitionBy)) < len(file)
+	return columns.RequiredFields() > 0 || slices.ContainsFunc(partitionBy, file.Has)
 }
 
 func (f *File) mayHaveNulls(leaf *parquet.Field) bool {
@@ -104,8 +104,4 @@ func showValue(value *string) string {
 		return "null"
 	}
 	return fmt.Sprintf("%q", *value)
-}
-
-func withoutColumns(s schema.Schema, names []string) schema.Schema {
-	return slices.DeleteFunc(slices.Clone(s), func(c schema.Field) bool { return slices.Contains(names, c.Name) })
 }
