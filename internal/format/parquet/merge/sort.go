@@ -164,7 +164,7 @@ func sortRows(batches []keyedBatch) []parquet.RowRef {
 	entries := make([]sortEntry, 0, rows)
 	for i, b := range batches {
 		for row := range int32(b.Rows) {
-			entries = append(entries, newSortEntry(b.key(row), parquet.RowRef{int32(i), row}))
+			entries = append(entries, newSortEntry(b.key(row), parquet.RowRef{Batch: int32(i), Row: row}))
 		}
 	}
 	var ends []int // of the stretches that are in order

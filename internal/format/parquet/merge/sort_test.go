@@ -84,7 +84,7 @@ func modelFile(t parquettest.Failer, root *parquet.Field, rows []modelRow) []byt
 			return number
 		})
 		list := b.Columns[4]
-		list.Values.AppendFrom(&parquet.Vector[int64]{row.l}, len(row.l))
+		list.Values.AppendFrom(&parquet.Vector[int64]{Items: row.l}, len(row.l))
 		for i := range row.l {
 			list.Def, list.Rep = append(list.Def, list.Leaf.Present), append(list.Rep, int16(min(i, 1)))
 		}

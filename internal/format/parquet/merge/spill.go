@@ -159,7 +159,7 @@ func (m *runMerge) refill(ctx context.Context, run int32) error {
 	}
 	if b.Rows > 0 {
 		m.keyed[run] = withKeys(b, m.keys)
-		m.heap = append(m.heap, newSortEntry(m.keyed[run].key(0), parquet.RowRef{run, 0}))
+		m.heap = append(m.heap, newSortEntry(m.keyed[run].key(0), parquet.RowRef{Batch: run, Row: 0}))
 		for i := len(m.heap) - 1; i > 0 && m.less(i, (i-1)/2); i = (i - 1) / 2 {
 			m.swap(i, (i-1)/2)
 		}
@@ -169,7 +169,7 @@ func (m *runMerge) refill(ctx context.Context, run int32) error {
 
 // step replaces the least row by the next of its batch. If there is none, it reports that the batch is spent.
 func (m *runMerge) step() (spent bool) {
-	next := parquet.RowRef{m.heap[0].Batch, m.heap[0].Row + 1}
+	next := parquet.RowRef{Batch: m.heap[0].Batch, Row: m.heap[0].Row + 1}
 	spent = int(next.Row) == m.batches[next.Batch].Rows
 	if spent {
 		last := len(m.heap) - 1

@@ -94,7 +94,7 @@ func openFile(ctx context.Context, in parquet.Input, how access) (*File, error) 
 }
 
 func (f *File) Close() {
-	f.object.close()
+	f.close()
 	f.reserved.Release()
 }
 
@@ -107,7 +107,7 @@ func (f *File) Blame(err error) error {
 	if refusal != nil && !errors.Is(refusal, errReadMemory) {
 		return refusal
 	}
-	return f.object.blame(cmp.Or(refusal, err))
+	return f.blame(cmp.Or(refusal, err))
 }
 
 // loadFooter brings the footer into the window, and takes the memory that decoding it will need. It leaves a file

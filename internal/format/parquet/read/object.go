@@ -27,7 +27,7 @@ func openObject(ctx context.Context, in parquet.Input) (*object, error) {
 	source, err := in.Open(ctx)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, parquet.BadInputError{in.Name, err}
+		return nil, parquet.BadInputError{Name: in.Name, Err: err}
 	case err != nil:
 		return nil, fmt.Errorf("open %s: %w", in.Name, err)
 	}
@@ -48,7 +48,7 @@ func (o *object) blame(err error) error {
 	if failure != nil {
 		return fmt.Errorf("read %s: %w", o.name, *failure)
 	}
-	return parquet.BadInputError{o.name, err}
+	return parquet.BadInputError{Name: o.name, Err: err}
 }
 
 func (o *object) holds(from, to int64) bool {
