@@ -12,7 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/format/parquet"
+	"github.com/weir/weir/internal/format/parquet/merge"
 	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
 )
@@ -24,11 +26,14 @@ const (
 )
 
 // inputs opens the job's files in the object store.
-func (a *attempt) inputs(location objectkey.Location) []parquet.Input {
+func (a *attempt) inputs(location objectkey.Location, columns schema.Schema) []parquet.Input {
+	if len(a.job.FieldIDs) == 0 {
+		columns = nil // their ids are a guess, so only names can match
+	}
 	inputs := make([]parquet.Input, len(a.job.Inputs))
 	for i, file := range a.job.Inputs {
 		cached := new(atomic.Pointer[bytes.Reader])
-		inputs[i] = parquet.Input{Name: file.Path, Size: file.Size, Open: func(ctx context.Context) (parquet.Source, error) {
+		inputs[i] = parquet.Input{Name: file.Path, Size: file.Size, Columns: columns, Open: func(ctx context.Context) (parquet.Source, error) {
 			var from io.ReaderAt = a.Objects.Reader(ctx, location.Join(file.Path))
 			if file.Size <= maxCachedBytes/int64(len(inputs)) {
 				from = cachingReader{from: from, size: file.Size, cached: cached}
@@ -60,7 +65,7 @@ func (r cachingReader) ReadAt(p []byte, offset int64) (int, error) {
 
 // survey reads the footers. It names every input that has none, or not the number of rows that it was committed with.
 // The server would reject each result of such a job, without knowing which file is to blame.
-func (a *attempt) survey(ctx context.Context, location objectkey.Location, inputs []parquet.Input, into *parquet.Survey) error {
+func (a *attempt) survey(ctx context.Context, location objectkey.Location, inputs []parquet.Input, into *merge.Survey) error {
 	faults := make([]error, len(inputs))
 	group, checking := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentChecks)
@@ -115,7 +120,7 @@ func refusalOf(err error) *objects.Refusal {
 	return refusal
 }
 
-func checkInput(ctx context.Context, survey *parquet.Survey, input parquet.Input, rows int64) error {
+func checkInput(ctx context.Context, survey *merge.Survey, input parquet.Input, rows int64) error {
 	found, err := survey.Add(ctx, input)
 	if err != nil {
 		return err

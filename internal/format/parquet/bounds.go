@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -17,37 +16,38 @@ import (
 
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/schema"
 )
 
 // Below the lengths at which writers cut strings, some without saying so.
 const maxBoundBytes = 48
 
-// bounds spells a column's least and greatest value as Delta does. Either is nil if it is not sure.
-func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high jsontext.Value) {
-	t := f.leaf
+// bounds encodes a column's least and greatest value as Delta does. Either is nil if it is not sure.
+func bounds(footer *metadata.FileMetaData, f *Field, withoutNaN bool) (low, high jsontext.Value) {
+	t := f.Stored
 	switch {
-	case t.kind == kindString:
-		if strings.HasPrefix(footer.GetCreatedBy(), "parquet-go") { // See writer.startGroup.
+	case t.Kind == schema.String:
+		if strings.HasPrefix(footer.GetCreatedBy(), "parquet-go") { // See startGroup in the package write.
 			return nil, nil
 		}
 		low, high, ok := extremes(footer, f, decodeText, strings.Compare)
 		if ok {
 			return lowerText(low), upperText(high)
 		}
-	case t.kind == kindFloat && t.bits > 16 && withoutNaN:
+	case t.Kind == schema.Float && t.Bits > 16 && withoutNaN:
 		low, high, ok := extremes(footer, f, decodeFloat, cmp.Compare)
 		if ok {
 			return strconv.AppendFloat(nil, low, 'g', -1, 64), strconv.AppendFloat(nil, high, 'g', -1, 64)
 		}
-	case t.kind == kindDecimal && t.precision <= maxDeltaPrecision:
+	case t.Kind == schema.Decimal && t.Precision <= schema.MaxPrecision:
 		low, high, ok := extremes(footer, f, t.decodeDecimal, (*big.Rat).Cmp)
 		if ok {
-			return jsontext.Value(low.FloatString(t.scale)), jsontext.Value(high.FloatString(t.scale))
+			return jsontext.Value(low.FloatString(t.Scale)), jsontext.Value(high.FloatString(t.Scale))
 		}
-	case t.storedAsInteger() && !t.unsigned:
+	case t.StoredAsInteger() && !t.Unsigned:
 		low, high, ok := extremes(footer, f, decodeInteger, cmp.Compare)
 		if ok {
-			return formatBound(t, low, false), formatBound(t, high, true)
+			return datafile.IntegerBound(t.Type, low, t.Unit, false), datafile.IntegerBound(t.Type, high, t.Unit, true)
 		}
 	}
 	return nil, nil
@@ -55,10 +55,10 @@ func bounds(footer *metadata.FileMetaData, f *field, withoutNaN bool) (low, high
 
 // extremes finds a column's bounds over all row groups.
 func extremes[T string | int64 | float64 | *big.Rat](
-	footer *metadata.FileMetaData, f *field, decode func([]byte) (T, bool), compare func(a, b T) int,
+	footer *metadata.FileMetaData, f *Field, decode func([]byte) (T, bool), compare func(a, b T) int,
 ) (low, high T, ok bool) {
 	for i, group := range footer.RowGroups {
-		stats := group.Columns[f.column].MetaData.Statistics
+		stats := group.Columns[f.Column].MetaData.Statistics
 		if group.NumRows == 0 ||
 			stats != nil && stats.GetNullCount() == group.NumRows {
 			continue
@@ -84,30 +84,31 @@ func extremes[T string | int64 | float64 | *big.Rat](
 }
 
 // chunkBounds gives the encoded bounds of a column in one row group, if they are in the order of its type.
-func chunkBounds(footer *metadata.FileMetaData, group int, f *field) (low, high []byte) {
-	stats := footer.RowGroups[group].Columns[f.column].MetaData.Statistics
+func chunkBounds(footer *metadata.FileMetaData, group int, f *Field) (low, high []byte) {
+	stats := footer.RowGroups[group].Columns[f.Column].MetaData.Statistics
 	orders := footer.ColumnOrders
-	if stats == nil || f.column < len(orders) && !orders[f.column].IsSetTYPE_ORDER() {
+	if stats == nil || f.Column < len(orders) && !orders[f.Column].IsSetTYPE_ORDER() {
 		return nil, nil
 	}
-	if f.leaf.storedAsInteger() && stats.MinValue == nil { // The old fields are in signed order.
+	if f.Stored.StoredAsInteger() && stats.MinValue == nil { // The old fields are in signed order.
 		return stats.Min, stats.Max
 	}
 	exact := stats.IsMaxValueExact
 	if exact != nil && !*exact && len(stats.MaxValue) <= maxBoundBytes {
 		return nil, nil
 	}
-	if f.leaf.kind == kindDecimal && !f.leaf.storedAsInteger() { // Several old writers got their order wrong.
+	if f.Stored.Kind == schema.Decimal && !f.Stored.StoredAsInteger() { // Several old writers got their order wrong.
 		version := footer.WriterVersion()
-		if !version.HasCorrectStatistics(f.leaf.physical, f.leaf.logical, metadata.EncodedStatistics{}, f.leaf.logical.SortOrder()) {
+		if !version.HasCorrectStatistics(f.Stored.Physical, f.Stored.Logical, metadata.EncodedStatistics{}, f.Stored.Logical.SortOrder()) {
 			return nil, nil
 		}
 	}
 	return stats.MinValue, stats.MaxValue
 }
 
-func (t leafType) storedAsInteger() bool {
-	return t.physical == pq.Types.Int32 || t.physical == pq.Types.Int64
+// StoredAsInteger reports whether the physical type is INT32 or INT64.
+func (t StoredType) StoredAsInteger() bool {
+	return t.Physical == pq.Types.Int32 || t.Physical == pq.Types.Int64
 }
 
 func decodeText(raw []byte) (string, bool) { return string(raw), true }
@@ -156,38 +157,15 @@ func decodeFloat(raw []byte) (float64, bool) {
 	return value, ok && !math.IsInf(value, 0) && !math.IsNaN(value)
 }
 
-func (t leafType) decodeDecimal(raw []byte) (*big.Rat, bool) {
+func (t StoredType) decodeDecimal(raw []byte) (*big.Rat, bool) {
 	digits := packed.SignedInteger(raw)
 	ok := len(raw) > 0
-	if t.storedAsInteger() {
+	if t.StoredAsInteger() {
 		var small int64
 		small, ok = decodeInteger(raw)
 		digits.SetInt64(small)
 	}
-	return new(big.Rat).SetFrac(digits, packed.PowerOfTen(t.scale)), ok
-}
-
-// formatBound spells a bound that is stored as an integer, or returns nil. Delta keeps times in milliseconds.
-func formatBound(t leafType, bound int64, upper bool) jsontext.Value {
-	switch t.kind {
-	case kindInteger:
-		return strconv.AppendInt(nil, bound, 10)
-	case kindDate:
-		return datafile.TimeBound(time.Unix(0, 0).UTC().AddDate(0, 0, int(bound)), time.DateOnly)
-	case kindTimestamp:
-		perMilli := int64(time.Millisecond / t.unit)
-		millis, rest := bound/perMilli, bound%perMilli
-		if upper && rest > 0 {
-			millis++
-		} else if !upper && rest < 0 {
-			millis--
-		}
-		if t.utc {
-			return datafile.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000Z07:00")
-		}
-		return datafile.TimeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
-	}
-	return nil
+	return new(big.Rat).SetFrac(digits, packed.PowerOfTen(t.Scale)), ok
 }
 
 func quote(text string) jsontext.Value {

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,9 +18,8 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-const maxStatsColumns = packed.MaxStatsColumns
-
-var tooWideForStats = fmt.Sprintf("there are more than %d columns", maxStatsColumns)
+// TooWideForStats is the [Info.Unbounded] of a file of a wide table.
+var TooWideForStats = fmt.Sprintf("there are more than %d columns", packed.MaxStatsColumns)
 
 // statsTree holds one statistic of a field: a value, or those of a struct's fields.
 type statsTree struct {
@@ -63,11 +63,12 @@ type fileStats struct {
 	unbounded string
 }
 
-func deltaStats(footer *metadata.FileMetaData, root *field, hasNaN []bool) (stats []byte, unbounded string, err error) {
+// DeltaStats gives a file's [Info.Stats] and [Info.Unbounded]. hasNaN is by column, or nil if unknown.
+func DeltaStats(footer *metadata.FileMetaData, root *Field, hasNaN []bool) (stats []byte, unbounded string, err error) {
 	s := &fileStats{Min: &statsTree{}, Max: &statsTree{}, Nulls: &statsTree{}, footer: footer, hasNaN: hasNaN}
 	s.add(root, nil)
-	if s.columns > maxStatsColumns {
-		return nil, tooWideForStats, nil
+	if s.columns > packed.MaxStatsColumns {
+		return nil, TooWideForStats, nil
 	}
 	if s.Nulls.fields == nil {
 		return nil, s.unbounded, nil
@@ -84,31 +85,31 @@ func (s *fileStats) giveUp(path []string, reason string) {
 	s.unbounded = cmp.Or(s.unbounded, fmt.Sprintf("column %q %s", strings.Join(path, "."), reason))
 }
 
-func (s *fileStats) add(f *field, path []string) {
+func (s *fileStats) add(f *Field, path []string) {
 	switch {
-	case !utf8.ValidString(f.name):
+	case !utf8.ValidString(f.Name):
 		s.giveUp(path, "has a name that is not UTF-8")
-	case f.shape == shapeStruct:
-		for _, child := range f.children {
-			s.add(child, append(path, child.name))
+	case f.Stored.Kind == schema.Struct:
+		for _, child := range f.Children {
+			s.add(child, append(path, child.Name))
 		}
-	case f.shape == shapeLeaf:
+	case !f.Stored.Nested():
 		s.columns++
 		s.addLeaf(f, path)
 	}
 }
 
-func (s *fileStats) addLeaf(f *field, path []string) {
-	nulls, ok := nullCount(s.footer, f)
+func (s *fileStats) addLeaf(f *Field, path []string) {
+	nulls, ok := NullCount(s.footer, f)
 	if !ok {
 		s.giveUp(path, "has no statistics in the footer")
 		return
 	}
 	s.Nulls.set(path, strconv.AppendInt(nil, nulls, 10))
-	if nulls == s.footer.NumRows || f.leaf.kind == kindBoolean || f.leaf.kind == kindBinary {
+	if nulls == s.footer.NumRows || f.Stored.Kind == schema.Boolean || f.Stored.Kind == schema.Binary {
 		return
 	}
-	low, high := bounds(s.footer, f, s.hasNaN != nil && !s.hasNaN[f.column])
+	low, high := bounds(s.footer, f, s.hasNaN != nil && !s.hasNaN[f.Column])
 	if low == nil || high == nil {
 		s.giveUp(path, s.doubt(f))
 	}
@@ -117,9 +118,9 @@ func (s *fileStats) addLeaf(f *field, path []string) {
 }
 
 // doubt says why a column's bounds are not sure.
-func (s *fileStats) doubt(f *field) string {
+func (s *fileStats) doubt(f *Field) string {
 	switch {
-	case f.leaf.kind != kindFloat:
+	case f.Stored.Kind != schema.Float:
 		return "has no exact bounds in the footer, or ones that Delta cannot spell"
 	case s.hasNaN == nil:
 		return "may hold NaN, and the file is too large to look"
@@ -127,12 +128,13 @@ func (s *fileStats) doubt(f *field) string {
 	return "holds NaN or infinity, or has no bounds in the footer"
 }
 
-func nullCount(footer *metadata.FileMetaData, f *field) (nulls int64, ok bool) {
+// NullCount adds up a leaf's nulls, if the footer counts them in every row group.
+func NullCount(footer *metadata.FileMetaData, f *Field) (nulls int64, ok bool) {
 	for _, group := range footer.RowGroups {
-		if f.present == 0 || group.NumRows == 0 {
+		if f.Present == 0 || group.NumRows == 0 {
 			continue
 		}
-		stats := group.Columns[f.column].MetaData.Statistics
+		stats := group.Columns[f.Column].MetaData.Statistics
 		if stats == nil || stats.NullCount == nil || *stats.NullCount < 0 || *stats.NullCount > group.NumRows {
 			return 0, false
 		}
@@ -154,10 +156,45 @@ func (info Info) StatsIn(columns schema.Schema, partitionBy []string) jsontext.V
 			delete(stats.MinValues, column.Name)
 			delete(stats.MaxValues, column.Name)
 			delete(stats.NullCount, column.Name)
-		case !info.Schema.Has(column.Name) && !column.Type.Nested() && len(stats.NullCount) < maxStatsColumns:
+		case !info.Schema.Has(column.Name) && !column.Type.Nested() && len(stats.NullCount) < packed.MaxStatsColumns:
 			stats.NullCount[column.Name] = strconv.AppendInt(nil, info.Rows, 10)
 		}
 	}
 	encoded, _ := json.Marshal(stats, json.Deterministic(true)) // it was JSON a moment ago
 	return encoded
+}
+
+// CreatedBy names Weir in the footers that it writes.
+const CreatedBy = "weir version 1.0.0"
+
+// ErrNoDeltaSchema is wrapped by the error of read.Inspect for a sound file that only an opaque table can take.
+var ErrNoDeltaSchema = errors.New("the file has no Delta schema")
+
+// Info describes a file.
+type Info struct {
+	// Schema gives each column the narrowest Delta type that holds it, or Void.
+	Schema     schema.Schema
+	Rows, Size int64
+	// Stats is a JSON object with Delta's minValues, maxValues and nullCount, or nil if nothing is sure.
+	// It has bounds for every column that has values and is not boolean, binary, array or map; or for none.
+	Stats []byte
+	// Unbounded says why Stats has no bounds, if so.
+	Unbounded string
+	// Quirks name the columns that a Delta reader may misread or refuse until the file has been through a merge.
+	Quirks []string
+
+	Root *Field
+}
+
+// DeltaSchema gives a file's columns with a table's types, or fails with [ErrNoDeltaSchema].
+func DeltaSchema(root *Field) (schema.Schema, error) {
+	t, err := root.deltaType("")
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoDeltaSchema, err)
+	}
+	faults := t.Fields.Faults("columns", schema.Void)
+	if faults != nil {
+		return nil, fmt.Errorf("%w: %s", ErrNoDeltaSchema, strings.Join(faults, "; "))
+	}
+	return t.Fields, nil
 }

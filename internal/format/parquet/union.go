@@ -9,33 +9,6 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-// Untyped stands in a file's schema for the type of a column that can hold only nulls. Any other type can replace it.
-const Untyped = "void"
-
-// widenings lists types from narrow to wide.
-var widenings = [][]string{{"byte", "short", "integer", "long"}, {"float", "double"}}
-
-// wider gives the narrowest type that holds the values of both. It leaves aside the fields of nested types.
-func wider(a, b schema.Type) (schema.Type, bool) {
-	switch {
-	case a.Name == b.Name || b.Name == Untyped:
-		return a, true
-	case a.Name == Untyped:
-		return b, true
-	}
-	for _, names := range widenings {
-		i, j := slices.Index(names, a.Name), slices.Index(names, b.Name)
-		if i >= 0 && j >= 0 {
-			return schema.Type{Name: names[max(i, j)]}, true
-		}
-	}
-	aPrecision, aScale, aIsDecimal := a.Decimal()
-	bPrecision, bScale, bIsDecimal := b.Decimal()
-	scale := max(aScale, bScale)
-	precision := max(aPrecision-aScale, bPrecision-bScale) + scale
-	return schema.Type{Name: fmt.Sprintf("decimal(%d,%d)", precision, scale)}, aIsDecimal && bIsDecimal && precision <= maxDeltaPrecision
-}
-
 // Union gives a schema that files of both schemas can be converted to: the columns of a, then the others of b, and so on
 // within structs. Of two types it takes the wider, but a field with an id is a table's and keeps its type. The error
 // names every conflict.
@@ -47,14 +20,14 @@ func unionColumns(a, b schema.Schema, path string) (schema.Schema, error) {
 	united := slices.Clone(a)
 	var conflicts []error
 	for _, column := range b {
-		name := join(path, column.Name)
+		name := JoinPath(path, column.Name)
 		at := slices.IndexFunc(united, func(c schema.Field) bool { return strings.EqualFold(c.Name, column.Name) })
 		switch {
 		case at < 0:
 			united = append(united, column)
 		case united[at].Name != column.Name:
 			conflicts = append(conflicts, fmt.Errorf("columns %q and %q differ only in case, which Delta ignores",
-				join(path, united[at].Name), name))
+				JoinPath(path, united[at].Name), name))
 		default:
 			t, err := unionTypes(united[at], column.Type, name)
 			united[at].Type = t
@@ -68,15 +41,15 @@ func unionColumns(a, b schema.Schema, path string) (schema.Schema, error) {
 }
 
 func unionTypes(a schema.Field, b schema.Type, path string) (schema.Type, error) {
-	united, ok := wider(a.Type, b)
+	united, ok := schema.Widen(a.Type, b)
 	switch {
-	case a.ID != 0 && (!ok || united.Name != a.Type.Name):
-		return a.Type, wrongType(path, b, a.Type)
+	case a.ID != 0 && !a.Type.Holds(b):
+		return a.Type, WrongType(path, b, a.Type)
 	case !ok:
 		return a.Type, fmt.Errorf("column %q is both %v and %v", path, a.Type, b)
 	case united.Nested():
 		fields, err := unionColumns(a.Type.Fields, b.Fields, path)
-		return schema.Type{Name: united.Name, Fields: fields}, err
+		return schema.Type{Kind: united.Kind, Fields: fields}, err
 	}
 	return united, nil
 }
@@ -87,27 +60,23 @@ func Fits(file, tableSchema schema.Schema, partitionBy []string) error {
 	return fitColumns(file, tableSchema, partitionBy, "")
 }
 
-func withoutColumns(s schema.Schema, names []string) schema.Schema {
-	return slices.DeleteFunc(slices.Clone(s), func(c schema.Field) bool { return slices.Contains(names, c.Name) })
-}
-
 func fitColumns(file, want schema.Schema, partitionBy []string, path string) error {
 	var misfits []error
 	for _, column := range file {
-		name := join(path, column.Name)
+		name := JoinPath(path, column.Name)
 		wanted, ok := want.Column(column.Name)
 		switch {
 		case !ok:
-			misfits = append(misfits, unknownColumn(name))
-		case column.Type.Name != wanted.Type.Name:
-			misfits = append(misfits, wrongType(name, column.Type, wanted.Type))
+			misfits = append(misfits, UnknownColumn(name))
+		case !column.Type.Is(wanted.Type):
+			misfits = append(misfits, WrongType(name, column.Type, wanted.Type))
 		default:
 			misfits = append(misfits, fitColumns(column.Type.Fields, wanted.Type.Fields, nil, name), fitMembers(column.Type, wanted.Type, name))
 		}
 	}
 	for _, wanted := range want {
 		if wanted.Required && !slices.Contains(partitionBy, wanted.Name) && !file.Has(wanted.Name) {
-			misfits = append(misfits, missingColumn(join(path, wanted.Name)))
+			misfits = append(misfits, MissingColumn(JoinPath(path, wanted.Name)))
 		}
 	}
 	return errors.Join(misfits...)
@@ -118,21 +87,24 @@ func fitColumns(file, want schema.Schema, partitionBy []string, path string) err
 func fitMembers(file, want schema.Type, path string) error {
 	for _, member := range file.Fields {
 		wanted, _ := want.Fields.Column(member.Name)
-		if file.Name == schema.Struct && wanted.Required && !member.Required {
-			return fmt.Errorf("column %q is optional in the file and not nullable in the table", join(path, member.Name))
+		if file.Kind == schema.Struct && wanted.Required && !member.Required {
+			return fmt.Errorf("column %q is optional in the file and not nullable in the table", JoinPath(path, member.Name))
 		}
 	}
 	return nil
 }
 
-func unknownColumn(path string) error {
+// UnknownColumn is the error for a column that the table lacks.
+func UnknownColumn(path string) error {
 	return fmt.Errorf("column %q is not in the table's schema", path)
 }
 
-func missingColumn(path string) error {
+// MissingColumn is the error for a required column that the file lacks.
+func MissingColumn(path string) error {
 	return fmt.Errorf("column %q is missing, but is not nullable", path)
 }
 
-func wrongType(path string, file, want fmt.Stringer) error {
+// WrongType is the error for a column whose type does not fit the table.
+func WrongType(path string, file, want fmt.Stringer) error {
 	return fmt.Errorf("column %q is %v in the file and %v in the table", path, file, want)
 }

@@ -89,7 +89,7 @@ func (s *Splitter) Add(row []byte) error {
 		return err
 	}
 	s.Values += size.Values
-	g, err := s.groupOf(row)
+	g, err := s.GroupOf(row)
 	if err != nil {
 		return err
 	}
@@ -107,9 +107,7 @@ func (s *Splitter) Add(row []byte) error {
 }
 
 // GroupOf returns the group that Add would copy a row into. It fails with a *Problem.
-func (s *Splitter) GroupOf(row []byte) (*Group, error) { return s.groupOf(row) }
-
-func (s *Splitter) groupOf(row packed.Reader) (*Group, error) {
+func (s *Splitter) GroupOf(row packed.Reader) (*Group, error) {
 	s.findValues(row)
 	s.key = s.key[:0]
 	for i, field := range s.fields {
@@ -117,7 +115,7 @@ func (s *Splitter) groupOf(row packed.Reader) (*Group, error) {
 			s.key = append(s.key, packed.Null)
 			continue
 		}
-		s.key = field.Apply(append(s.key, packed.Present), s.layout.Fields[s.sources[i]], s.values[i])
+		s.key = field.Apply(append(s.key, packed.Present), s.layout.Fields[s.sources[i]].Type, s.values[i])
 	}
 	if s.last != nil && bytes.Equal(s.key, s.lastKey) {
 		return s.last, nil
@@ -165,9 +163,9 @@ func (s *Splitter) partition() (datafile.Partition, error) {
 			continue
 		}
 		source := s.layout.Fields[s.sources[i]]
-		text := field.Text(source, field.Apply(nil, source, s.values[i]))
+		text := field.Text(source.Type, field.Apply(nil, source.Type, s.values[i]))
 		partition[field.Name] = &text
-		problem := Problem{Column: field.Source, Value: quoted(source.Text(s.values[i]))}
+		problem := Problem{Column: field.Source, Value: quotedValue(source.Type, s.values[i])}
 		if _, err := s.table.NormalizeValue(field, &text); err != nil {
 			problem.Reason = "cannot name a partition: its " + err.Error()
 			return nil, &problem
