@@ -1,4 +1,5 @@
 // Calls the server, and turns its problems into sentences.
+import { clickDone } from "./pointer.js";
 import { askForToken, token } from "./token.js";
 import { report } from "./trouble.js";
 
@@ -34,7 +35,8 @@ export async function request(path, method = "GET", body = undefined) {
       clearTimeout(late);
       report(late, "");
     });
-    if (response.ok) return response.json();
+    // The page is redrawn only after a reply, so holding replies back keeps it still during a click.
+    if (response.ok) return response.json().finally(clickDone);
     if (response.status !== 401) throw await problem(response);
     if (sent === token()) await askForToken(sent ? "The server does not know that token." : "This server needs a token.");
   }

@@ -42,11 +42,7 @@ export const panel = (name) => page.getByRole("region", { name, exact: true });
 export const button = (name, within = page) => within.getByRole("button", { name, exact: true }).first();
 export const picture = (name, fullPage = true) => screenshots && page.screenshot({ path: `${screenshots}/${name}.png`, fullPage });
 
-// A refresh can move a button between the two halves of a mouse click, which loses it. So this one is a single event.
-export async function press(name, within = page) {
-  await button(name, within).click({ trial: true });
-  await button(name, within).dispatchEvent("click");
-}
+export const press = (name, within = page) => button(name, within).click();
 
 export async function openTable(name) {
   await page.getByRole("link", { name: "Tables" }).click();

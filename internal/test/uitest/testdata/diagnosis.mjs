@@ -42,18 +42,21 @@ async function manyJobs() {
   await jobs.getByLabel("State").selectOption("queued");
   await see("1 to 10 of 1,100", jobs);
 
+  // The panels above must have their rows, or they would push the jobs from under the pointer.
+  const partitions = panel("Fullest partitions");
+  await see("1 to 10 of 1,100", partitions);
+  await see("1 to 1 of 1", panel("Recent log"));
+
   // The second click comes once the next row has moved up.
-  await button("Cancel", jobs).hover();
   await press("Cancel", jobs);
   await see("1 to 10 of 1,099", jobs);
+  await button("Cancel", jobs).hover();
   await page.mouse.down({ clickCount: 2 });
   await page.mouse.up({ clickCount: 2 });
   await press("Next", jobs);
   await see(/11 to 20 of/, jobs);
   assert.equal((await get("/tables/wide/jobs?state=cancelled")).jobs.length, 1);
 
-  const partitions = panel("Fullest partitions");
-  await see("1 to 10 of 1,100", partitions);
   const name = partitions.getByText(/^zone=x{80}\/area=\d+$/).first();
   assert.ok(await name.evaluate((code) => code.parentElement.scrollWidth <= code.parentElement.clientWidth), "a partition is cut");
 }
@@ -64,16 +67,38 @@ async function goingBack() {
   await see("1 to 31 of 31");
   await page.getByLabel("Filter by name").fill("filler");
   const last = page.getByRole("link", { name: "shop.filler29" });
-  await last.scrollIntoViewIfNeeded();
-  const scrolled = await page.evaluate(() => scrollY);
-  assert.ok(scrolled > 0);
+  // Playwright may scroll on its way to a click, so the place is taken at the click.
+  await page.evaluate(() => addEventListener("click", () => (window.leftAt = scrollY), { once: true }));
   await last.click();
   await see("Use this table");
+  const scrolled = await page.evaluate(() => leftAt);
+  assert.ok(scrolled > 0);
   await page.goBack();
   await page.waitForFunction((y) => scrollY === y, scrolled);
   assert.equal(await page.getByLabel("Filter by name").inputValue(), "filler");
   await page.getByLabel("Filter by name").fill("");
   await page.getByLabel("Namespace").selectOption("");
+}
+
+// A new table takes the row of the link that is held down.
+async function refreshDuringAClick() {
+  let sendReply;
+  const held = new Promise((resolve) => (sendReply = resolve));
+  await page.route("**/tables", async (route) => {
+    const { tables } = await get("/tables");
+    await held;
+    await route.fulfill({ json: { tables: [{ ...tables[0], name: "newcomer" }, ...tables] } });
+  });
+  await page.getByRole("link", { name: "wide", exact: true }).hover();
+  await page.mouse.down();
+  const replied = page.waitForResponse(async (response) => response.url().endsWith("/tables") && (await response.text()).includes("newcomer"));
+  sendReply();
+  await replied;
+  await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+  await page.mouse.up();
+  assert.equal(await page.evaluate(() => location.hash), "#/tables/wide", "the click is lost");
+  await page.unrouteAll({ behavior: "wait" });
+  await page.getByRole("link", { name: "Tables" }).click();
 }
 
 async function longNameOnAPhone() {
@@ -123,4 +148,6 @@ async function contentsAndUndo() {
   await see("This server needs a token.");
 }
 
-await walk(groupWithoutCompactor, quarantine, manyJobs, goingBack, longNameOnAPhone, hungServer, unknownTable, contentsAndUndo);
+await walk(
+  groupWithoutCompactor, quarantine, manyJobs, goingBack, longNameOnAPhone, refreshDuringAClick, hungServer, unknownTable, contentsAndUndo,
+);
