@@ -59,6 +59,9 @@ func (s *Stack) runPostgres(ctx context.Context, account *syscall.Credential, da
 	for _, setting := range slices.Concat(postgresSettings, settings) {
 		c.Args = append(c.Args, "-c", setting)
 	}
+	if s.disposable {
+		c.Args = append(c.Args, "-c", "fsync=off", "-c", "full_page_writes=off")
+	}
 	c.Env = append(c.Env, env...)
 	c.Addr = loopback(port)
 	c.Ready = postgresProbe
@@ -115,6 +118,9 @@ func (s *Stack) initPostgres(ctx context.Context, account *syscall.Credential, b
 	c.Args = []string{
 		"--pgdata", draftArg, "--username", postgresRole, "--pwfile", passwordArg,
 		"--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C", "--no-instructions",
+	}
+	if s.disposable {
+		c.Args = append(c.Args, "--no-sync")
 	}
 	if err := runToEnd(ctx, c); err != nil {
 		return err

@@ -37,6 +37,9 @@ func (s *Stack) startRedis(ctx context.Context, program string, st state) (err e
 
 	c := s.command("redis", program)
 	c.Args = []string{config}
+	if s.disposable {
+		c.Args = append(c.Args, "--appendonly", "no")
+	}
 	c.Dir = s.path("redis")
 	c.Addr = loopback(st.RedisPort)
 	c.Ready = redisProbe(st.RedisPassword)

@@ -30,6 +30,8 @@ type Options struct {
 	EmbeddedS3 bool
 	// PostgresEnv is added to the environment of the Postgres server.
 	PostgresEnv []string
+	// Disposable keeps Postgres and Redis from waiting for the disk. A crash of the machine may then corrupt their data.
+	Disposable bool
 }
 
 // Stack is a running set of stores.
@@ -47,9 +49,10 @@ type Stack struct {
 
 	Postgres, Redis, S3 *Process
 
-	dir  string
-	log  *slog.Logger
-	lock *dirLock
+	dir        string
+	log        *slog.Logger
+	lock       *dirLock
+	disposable bool
 	// postgresBin is the folder from which Postgres runs.
 	postgresBin string
 
@@ -67,7 +70,7 @@ func Start(ctx context.Context, opts Options) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stack{dir: dir, log: opts.Log}
+	s := &Stack{dir: dir, log: opts.Log, disposable: opts.Disposable}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}

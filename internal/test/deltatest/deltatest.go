@@ -7,7 +7,10 @@ import (
 	_ "embed"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/test/pyproc"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -53,10 +56,18 @@ func Await(env *weirtest.Env, name string) {
 	env.T.Helper()
 	t := env.Table(name)
 	weirtest.Eventually(env.T, name+" is published", func() bool {
-		return env.Count(`
-			SELECT count(*) FROM publications
-			WHERE table_id = $1 AND name = 'delta' AND (state->'shown'->>'through')::bigint >= $2 AND (state->>'versions')::int > 0`,
-			t.ID, t.Version) == 1
+		publication, err := env.Stores.DB.Publication(env.T.Context(), t.ID, table.DeltaCursor)
+		weirtest.Must(env.T, err)
+		var state struct {
+			Versions int64 `json:"versions"`
+			Shown    struct {
+				Through int64 `json:"through"`
+			} `json:"shown"`
+		}
+		if len(publication.State) > 0 {
+			weirtest.Must(env.T, json.Unmarshal(publication.State, &state))
+		}
+		return state.Versions > 0 && state.Shown.Through >= t.Version
 	})
 }
 

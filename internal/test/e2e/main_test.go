@@ -3,7 +3,6 @@ package e2e
 
 import (
 	"context"
-	"flag"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,9 +22,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	// Most of these tests wait more than they work. A flag on the command line still wins.
-	_ = flag.Set("test.parallel", "6")
-	weirtest.Main(m, func() error {
+	weirtest.MainOfWaiters(m, func() error {
 		// Idle connections of the libraries' default transports are not Weir's to close.
 		return goleak.Find(goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
 	})

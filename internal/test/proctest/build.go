@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/weir/weir/internal/test/release"
@@ -34,14 +35,42 @@ var buildCurrent = sync.OnceValues(func() (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w -X main.version="+Version, "-o", binDir, "./cmd/weir")
+	path = filepath.Join(binDir, "weir")
+	return path, copyCurrent(path)
+})
+
+// copyCurrent copies this checkout's weir from the user's cache folder, where go build links it only if it has changed.
+func copyCurrent(to string) error {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(cache, "weir", "current")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	// Test binaries take turns, also those of other checkouts.
+	lock, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	built := filepath.Join(dir, "weir")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w -X main.version="+Version, "-o", built, "./cmd/weir")
 	build.Dir = weirtest.Root()
 	output, err := build.CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("build weir: %w\n%s", err, output)
+	if err == nil {
+		// A file that this process had open for writing could not be run while one of its forks still held it.
+		output, err = exec.Command("cp", built, to).CombinedOutput()
 	}
-	return filepath.Join(binDir, "weir"), nil
-})
+	if err != nil {
+		return fmt.Errorf("build weir: %w\n%s", err, output)
+	}
+	return nil
+}
 
 // DependOnSources lists the module's folders. go test cannot see what a child process reads, and would otherwise
 // answer from its cache after weir has changed.

@@ -4,13 +4,8 @@
 package weirtest
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"os"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -27,34 +22,6 @@ import (
 // patience is far longer than anything should take, so that a slow machine fails no test.
 const patience = 3 * time.Minute
 
-var shared struct {
-	once  sync.Once
-	dir   string
-	stack *localstack.Stack
-	err   error
-}
-
-// Main runs a package's tests and stops the stores afterwards. after may check what the tests left behind.
-func Main(m *testing.M, after ...func() error) {
-	code := m.Run()
-	checks := after
-	if shared.stack != nil {
-		// A clean stop would first sync every test's database to disk, only for all to be deleted.
-		_ = shared.stack.Postgres.Signal(syscall.SIGQUIT)
-		checks = append([]func() error{shared.stack.Stop}, after...)
-	}
-	for _, check := range checks {
-		if err := check(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			code = 1
-		}
-	}
-	if shared.dir != "" {
-		_ = os.RemoveAll(shared.dir)
-	}
-	os.Exit(code)
-}
-
 // Env is one test's private installation.
 type Env struct {
 	T testing.TB
@@ -68,20 +35,18 @@ type Env struct {
 // New makes an installation in the package's shared stores.
 func New(t testing.TB) *Env {
 	t.Helper()
-	return NewUnmigrated(t).Migrate()
+	stack := sharedStack(t)
+	Must(t, migrateTemplate())
+	e := newEnv(t, stack, migratedTemplate)
+	// With the template's id, all tests would share their Redis keys.
+	e.Exec("UPDATE installation SET id = DEFAULT")
+	return e.Migrate()
 }
 
 // NewUnmigrated is New with an empty database, on which an earlier release can start. It has no Stores until Migrate.
 func NewUnmigrated(t testing.TB) *Env {
 	t.Helper()
-	shared.once.Do(func() {
-		shared.dir, shared.err = os.MkdirTemp("", "weirtest")
-		if shared.err == nil {
-			shared.stack, shared.err = localstack.Start(context.Background(), localstack.Options{Dir: shared.dir})
-		}
-	})
-	Must(t, shared.err)
-	return newEnv(t, shared.stack)
+	return newEnv(t, sharedStack(t), emptyTemplate)
 }
 
 // NewAlone makes an installation with stores of its own.
@@ -101,10 +66,10 @@ func newAlone(t testing.TB, postgresEnv []string) *Env {
 	stack, err := localstack.Start(t.Context(), localstack.Options{Dir: t.TempDir(), PostgresEnv: postgresEnv})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, stack.Stop()) })
-	return newEnv(t, stack)
+	return newEnv(t, stack, emptyTemplate)
 }
 
-func newEnv(t testing.TB, stack *localstack.Stack) *Env {
+func newEnv(t testing.TB, stack *localstack.Stack, template string) *Env {
 	t.Helper()
 	if stack.EmbeddedS3 && strict() {
 		t.Fatal("MinIO is not installed, and WEIR_TEST_STRICT asks for the real one")
@@ -112,12 +77,9 @@ func newEnv(t testing.TB, stack *localstack.Stack) *Env {
 	name := "test" + ident.NewID()
 	e := &Env{T: t, Stack: stack, Config: server.Defaults()}
 	e.Config.StoreConfig = server.LocalStores(stack)
-	e.Exec("CREATE DATABASE " + name)
-
-	database, err := url.Parse(stack.PostgresURL)
+	var err error
+	e.Config.PostgresURL, err = createDatabase(t.Context(), stack, name, template)
 	Must(t, err)
-	database.Path = "/" + name
-	e.Config.PostgresURL = database.String()
 	e.Config.Bucket = name
 	e.Config.Listen = "127.0.0.1:0"
 	e.Config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))

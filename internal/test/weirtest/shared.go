@@ -1,0 +1,98 @@
+package weirtest
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/url"
+	"os"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/internal/dev/localstack"
+	"github.com/weir/weir/storage/postgres"
+)
+
+// emptyTemplate is Postgres's own default. migratedTemplate has this checkout's schema.
+const emptyTemplate, migratedTemplate = "template1", "migrated"
+
+var shared struct {
+	once  sync.Once
+	dir   string
+	stack *localstack.Stack
+	err   error
+}
+
+// Main runs a package's tests and stops the stores afterwards. after may check what the tests left behind.
+func Main(m *testing.M, after ...func() error) {
+	code := m.Run()
+	checks := after
+	if shared.stack != nil {
+		// A clean stop would first sync every test's database to disk, only for all to be deleted.
+		_ = shared.stack.Postgres.Signal(syscall.SIGQUIT)
+		checks = append([]func() error{shared.stack.Stop}, after...)
+	}
+	for _, check := range checks {
+		if err := check(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
+	}
+	if shared.dir != "" {
+		_ = os.RemoveAll(shared.dir)
+	}
+	os.Exit(code)
+}
+
+// MainOfWaiters is Main for a package whose tests wait more than they work, so that more run at once than there are cores.
+func MainOfWaiters(m *testing.M, after ...func() error) {
+	_ = flag.Set("test.parallel", "6") // a flag on the command line still wins
+	Main(m, after...)
+}
+
+// sharedStack starts the package's stores on first use. No test may kill them, so they need not be durable.
+func sharedStack(t testing.TB) *localstack.Stack {
+	t.Helper()
+	shared.once.Do(func() {
+		shared.dir, shared.err = os.MkdirTemp("", "weirtest")
+		if shared.err == nil {
+			shared.stack, shared.err = localstack.Start(context.Background(), localstack.Options{Dir: shared.dir, Disposable: true})
+		}
+	})
+	Must(t, shared.err)
+	return shared.stack
+}
+
+// migrateTemplate makes migratedTemplate in the shared stores, which must be running.
+var migrateTemplate = sync.OnceValue(func() error {
+	ctx := context.Background()
+	address, err := createDatabase(ctx, shared.stack, migratedTemplate, emptyTemplate)
+	if err != nil {
+		return err
+	}
+	db, err := postgres.Open(ctx, address)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.Migrate()
+})
+
+// createDatabase copies a template, and returns the copy's URL.
+func createDatabase(ctx context.Context, stack *localstack.Stack, name, template string) (string, error) {
+	address, err := url.Parse(stack.PostgresURL)
+	if err != nil {
+		return "", err
+	}
+	address.Path = "/" + name
+	conn, err := pgx.Connect(ctx, stack.PostgresURL)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	_, err = conn.Exec(ctx, "CREATE DATABASE "+name+" TEMPLATE "+template)
+	return address.String(), err
+}
