@@ -10,7 +10,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 TOOLS := $(or $(WEIR_TOOLS_DIR),.tools)
 LDFLAGS = -X main.version=$(VERSION)
 
-.PHONY: help run test trino image demo bench soak build generate lint check static dist clean stores
+.PHONY: help run test race trino image demo bench soak build generate lint check static dist clean stores
 # Targets share the tool folders, and benchmarks need the machine to themselves.
 .NOTPARALLEL:
 
@@ -22,15 +22,21 @@ run: stores build ## Start the stores, a server and a compactor, with data in .w
 
 # These suites kill stores, flood memory, or build the last release.
 SLOW_SUITES := /internal/test/(compat|contain|deploy|faults|s3)$$
+# go test starts packages in the order given. With the longest first, none is left to run alone at the end.
+LONG_SUITES := ./internal/test/e2e ./internal/test/readers ./internal/test/doctest ./internal/service/publish/deltalog ./internal/test/uitest
 
 test: stores ## Run the tests against real stores; WEIR_TEST_ALL=1 adds the slow suites
-	@.ci/tools --optional readers iceberg $(if $(WEIR_TEST_ALL),proxy faketime helm prometheus)
+	@.ci/tools --optional readers $(if $(WEIR_TEST_ALL),proxy faketime helm prometheus)
 	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
 	@[ -n "$(WEIR_TEST_ALL)" ] || echo "Skipping the slow suites: WEIR_TEST_ALL=1 make test runs them too."
-	go test -vet=off -timeout 20m $(if $(WEIR_TEST_ALL),./...,$$(go list ./... | grep -Ev '$(SLOW_SUITES)'))
+	go test -vet=off -timeout 20m $(if $(WEIR_TEST_ALL),./...,$(LONG_SUITES) $$(go list ./... | grep -Ev '$(SLOW_SUITES)'))
+
+race: stores ## Run the race detector on the commit path and on a server under load; needs a C compiler
+	CGO_ENABLED=1 go test -race -vet=off ./batching/... ./internal/replica/... ./internal/support/...
+	CGO_ENABLED=1 go test -race -vet=off ./internal/test/e2e -run '^TestManyWritersNeverConflict$$'
 
 trino: stores ## Run the tests that use Trino
-	@.ci/tools readers iceberg trino
+	@.ci/tools readers trino
 	WEIR_TEST_TRINO=1 go test ./internal/test/readers -run Trino
 
 image: stores ## Build the image on stand-ins for its bases and run Weir in it, as root on Linux
@@ -41,7 +47,7 @@ demo: stores ## Commit from many writers and watch compaction keep up
 	go run ./cmd/weirbench demo
 
 bench: stores ## Run the benchmarks
-	@.ci/tools --optional readers iceberg
+	@.ci/tools --optional readers duckdb
 	go run ./cmd/weirbench all
 
 soak: stores ## Run the fault tests over 20 seeds

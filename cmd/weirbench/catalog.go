@@ -26,7 +26,7 @@ const (
 )
 
 func (b *bench) catalog(ctx context.Context) ([]report.Row, error) {
-	python, err := rig.FindPython("iceberg")
+	python, err := rig.FindPython("readers")
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ type mergeInputs struct {
 }
 
 func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
-	python, err := rig.FindPython("readers")
+	python, err := rig.FindPython("duckdb")
 	if err != nil {
 		return nil, err
 	}

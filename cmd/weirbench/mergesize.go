@@ -21,6 +21,10 @@ func (b *bench) mergeSize(ctx context.Context) (rows []report.Row, err error) {
 	if err != nil {
 		return nil, err
 	}
+	duckDB, err := rig.FindPython("duckdb")
+	if err != nil {
+		return nil, err
+	}
 	made, err := os.MkdirTemp("", "weirbench-")
 	if err != nil {
 		return nil, err
@@ -40,7 +44,7 @@ func (b *bench) mergeSize(ctx context.Context) (rows []report.Row, err error) {
 			patterns = append(patterns, [2]string{"flights", filepath.Join(data, "flights", "*", "*.parquet")})
 		}
 		for _, pattern := range patterns {
-			more, err := b.compareSizes(ctx, site, python, pattern[0], pattern[1])
+			more, err := b.compareSizes(ctx, site, duckDB, pattern[0], pattern[1])
 			if err != nil {
 				return fmt.Errorf("%s: %w", pattern[0], err)
 			}

@@ -18,11 +18,11 @@ type peerRates struct{ Rate, Failures float64 }
 func (b *bench) peers(ctx context.Context) (rows []report.Row, err error) {
 	var trials []trial
 	var labels []string
-	for _, peer := range []struct{ name, toolSet, script string }{
-		{"PyIceberg", "iceberg", icebergAppendScript},
-		{"delta-rs", "readers", deltaAppendScript},
+	for _, peer := range []struct{ name, script string }{
+		{"PyIceberg", icebergAppendScript},
+		{"delta-rs", deltaAppendScript},
 	} {
-		python, err := rig.FindPython(peer.toolSet)
+		python, err := rig.FindPython("readers")
 		if err != nil {
 			return nil, err
 		}

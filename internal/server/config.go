@@ -44,6 +44,8 @@ type Config struct {
 	Log *slog.Logger
 	// Hook lets tests stop work between two steps.
 	Hook loop.Hook
+	// Speedup lets tests have background work run so many times as often.
+	Speedup int
 }
 
 // Defaults lacks only the stores' addresses.

@@ -35,6 +35,7 @@ import (
 	"github.com/weir/weir/internal/service/uploads"
 	"github.com/weir/weir/internal/source/ingest"
 	"github.com/weir/weir/internal/source/restcatalog"
+	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/solo"
 	"github.com/weir/weir/internal/support/tracing"
@@ -85,6 +86,7 @@ func (s *Services) Start(ctx context.Context) error { return s.cache.Refresh(ctx
 
 // Run does all background work until ctx ends.
 func (s *Services) Run(ctx context.Context) {
+	ctx = loop.WithSpeedup(ctx, s.config.Speedup)
 	var running sync.WaitGroup
 	for _, run := range s.background {
 		running.Go(func() { run(ctx) })

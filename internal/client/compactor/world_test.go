@@ -41,7 +41,7 @@ type world struct {
 	intercept weirtest.Intercept
 }
 
-func TestMain(m *testing.M) { weirtest.Main(m) }
+func TestMain(m *testing.M) { weirtest.MainOfWaiters(m) }
 
 func newWorld(t *testing.T, settings string) *world {
 	env := weirtest.New(t)

@@ -34,7 +34,7 @@ type world struct {
 	rows        int64
 }
 
-func TestMain(m *testing.M) { weirtest.Main(m) }
+func TestMain(m *testing.M) { weirtest.MainOfWaiters(m) }
 
 func newWorld(t *testing.T) *world {
 	env := weirtest.New(t)

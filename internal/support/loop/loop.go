@@ -16,7 +16,8 @@ var ErrPanic = errors.New("panic")
 // Every runs pass now, then whenever interval has gone by or wake fires, until ctx ends. It logs the first of a run of
 // failures, and the success that ends it.
 func Every(ctx context.Context, log *slog.Logger, work string, interval time.Duration, wake <-chan struct{}, pass func(context.Context) error) {
-	ticker := time.NewTicker(interval)
+	speedup, _ := ctx.Value(speedupKey{}).(int)
+	ticker := time.NewTicker(interval / time.Duration(max(1, speedup)))
 	defer ticker.Stop()
 	for failing := false; ; {
 		err := Guard(log, func() error { return pass(ctx) })
@@ -36,6 +37,13 @@ func Every(ctx context.Context, log *slog.Logger, work string, interval time.Dur
 		case <-wake:
 		}
 	}
+}
+
+type speedupKey struct{}
+
+// WithSpeedup divides the interval of each Every under the context, for tests. Leases and grace periods stay as they are.
+func WithSpeedup(ctx context.Context, factor int) context.Context {
+	return context.WithValue(ctx, speedupKey{}, factor)
 }
 
 // Guard turns a panic into an error, so that one table's data cannot stop a shared service.

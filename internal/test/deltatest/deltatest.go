@@ -86,7 +86,7 @@ func ReadEach(env *weirtest.Env, name string, q Query) []Totals {
 // URL is a table's location.
 func URL(env *weirtest.Env, name string) string { return env.Table(name).Location.String() }
 
-var readers = pyproc.Process{ToolSet: "readers", Program: program}
+var readers = pyproc.Process{Program: program}
 
 // Call runs a Python function from source, which sees all that readers.py defines. An exception ends the test.
 func Call[T any](env *weirtest.Env, source, function string, args ...string) T {

@@ -1,22 +1,12 @@
 """Reads Delta tables. pyproc's serve.py follows it, and fills in storage."""
 
-import atexit
 import datetime
 import json
-import os
-import ssl
-import tempfile
 
 import duckdb
 import polars as pl
 import pyarrow.compute as pc
 from deltalake import DeltaTable
-
-# Loading certificates is most of the cost of a read. The stores speak plain HTTP, but Polars insists on having one.
-certificate = tempfile.NamedTemporaryFile("w")
-print(ssl.DER_cert_to_PEM_cert(ssl.create_default_context().get_ca_certs(True)[0]), file=certificate, flush=True)
-atexit.register(certificate.close)
-os.environ.update(SSL_CERT_FILE=certificate.name, SSL_CERT_DIR=os.devnull)
 
 storage = {}
 database = duckdb.connect(config={"autoinstall_known_extensions": False})

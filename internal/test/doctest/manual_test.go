@@ -48,8 +48,7 @@ func runPage(t *testing.T, page string) string {
 	}
 	d := startDev(t)
 	weirtest.Must(t, os.Symlink(binDir(t), filepath.Join(d.dir, "bin")))
-	// PyIceberg has an environment of its own.
-	script := prelude + `python() { if [[ $* == *pyiceberg* ]]; then "$PYICEBERG" "$@"; else command python "$@"; fi; }` + "\n"
+	script := prelude
 	for _, block := range blocks {
 		script += startsServer.ReplaceAllString(block[1], "")
 	}
@@ -57,7 +56,6 @@ func runPage(t *testing.T, page string) string {
 
 	cmd := d.command(t, "bash", "page.sh")
 	cmd.Env = append(cmd.Env, "CHECKOUT="+weirtest.Root(), "PATH="+binDir(t)+":"+filepath.Dir(python)+":"+os.Getenv("PATH"))
-	cmd.Env = append(cmd.Env, "PYICEBERG="+weirtest.Tool(t, "iceberg", "python"))
 	output := run(t, cmd)
 	t.Log(output)
 	return output

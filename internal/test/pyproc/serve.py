@@ -4,7 +4,10 @@ import atexit
 import json
 import os
 import sys
+import tempfile
 import traceback
+
+import certifi
 
 
 def answer(request):
@@ -16,6 +19,12 @@ def answer(request):
     except BaseException:  # A panic in a reader is no Exception.
         return {"error": traceback.format_exc()[-6000:]}
 
+
+# Loading certificates is most of the cost of a read. The stores speak plain HTTP, but Polars insists on having one.
+certificate = tempfile.NamedTemporaryFile("w")
+print(*certifi.contents().partition("-----END CERTIFICATE-----")[:2], sep="", file=certificate, flush=True)
+atexit.register(certificate.close)
+os.environ.update(SSL_CERT_FILE=certificate.name, SSL_CERT_DIR=os.devnull)
 
 # Native code, such as DuckDB's progress bar, also writes to standard output.
 replies = os.fdopen(os.dup(1), "w")

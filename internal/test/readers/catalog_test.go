@@ -9,12 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/icebergtest"
 	"github.com/weir/weir/internal/test/lightclient"
 	"github.com/weir/weir/internal/test/trinotest"
 	"github.com/weir/weir/internal/test/weirtest"
-	"golang.org/x/sync/errgroup"
 )
 
 //go:embed testdata/catalog.py
@@ -40,7 +41,7 @@ func span(from, to int64) (ids []int64) {
 // appendFromProcesses fills the table lake.busy, and holds PyIceberg, Polars and delta-rs against each other.
 func (l *lake) appendFromProcesses(writers, times int64) {
 	l.t.Helper()
-	py := l.pyIceberg()
+	py := l.pyIceberg().Alone()
 	py.Run("create", "lake.busy", "merge")
 	stop := l.Compactor()
 	py.Run("append_from_processes", l.env.Start().URL, "lake.busy", fmt.Sprint(writers), fmt.Sprint(times))

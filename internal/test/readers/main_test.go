@@ -15,7 +15,7 @@ import (
 //go:embed testdata/files.py
 var script string
 
-func TestMain(m *testing.M) { weirtest.Main(m) }
+func TestMain(m *testing.M) { weirtest.MainOfWaiters(m) }
 
 // lake is a server whose tables are compacted only when a test asks.
 type lake struct {
@@ -28,7 +28,7 @@ type lake struct {
 func newLake(t *testing.T) *lake {
 	weirtest.Tool(t, "readers", "python")
 	env := weirtest.New(t)
-	return &lake{Replica: env.Start(), t: t, env: env}
+	return &lake{Replica: env.Start(weirtest.Brisk), t: t, env: env}
 }
 
 // call runs a function of testdata/files.py.

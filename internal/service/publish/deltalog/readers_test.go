@@ -33,7 +33,7 @@ func newService(t *testing.T) *service {
 	t.Parallel()
 	weirtest.Tool(t, "readers", "python")
 	env := weirtest.New(t)
-	return &service{Replica: env.Start(), t: t, env: env, engines: deltatest.Engines}
+	return &service{Replica: env.Start(weirtest.Brisk), t: t, env: env, engines: deltatest.Engines}
 }
 
 func (s *service) call(function string, args ...string) {

@@ -27,7 +27,7 @@ const (
 
 var errStopped = errors.New("stopped by the test")
 
-func TestMain(m *testing.M) { weirtest.Main(m) }
+func TestMain(m *testing.M) { weirtest.MainOfWaiters(m) }
 
 // world is a table on a server that leaves publishing to the test.
 type world struct {
