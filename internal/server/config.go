@@ -44,7 +44,7 @@ type Config struct {
 	Log *slog.Logger
 	// Hook lets tests stop work between two steps.
 	Hook loop.Hook
-	// Speedup lets tests have background work run so many times as often.
+	// Speedup lets tests have Delta publishing and clean-up run so many times as often.
 	Speedup int
 }
 

@@ -86,7 +86,6 @@ func (s *Services) Start(ctx context.Context) error { return s.cache.Refresh(ctx
 
 // Run does all background work until ctx ends.
 func (s *Services) Run(ctx context.Context) {
-	ctx = loop.WithSpeedup(ctx, s.config.Speedup)
 	var running sync.WaitGroup
 	for _, run := range s.background {
 		running.Go(func() { run(ctx) })
@@ -96,6 +95,11 @@ func (s *Services) Run(ctx context.Context) {
 
 func (s *Services) inBackground(work ...func(context.Context)) {
 	s.background = append(s.background, work...)
+}
+
+// spedUp is only for work that tests wait for, since idle passes of the rest would just take their cores.
+func (s *Services) spedUp(run func(context.Context)) func(context.Context) {
+	return func(ctx context.Context) { run(loop.WithSpeedup(ctx, s.config.Speedup)) }
 }
 
 func (s *Services) wireCatalog() {
@@ -164,7 +168,7 @@ func (s *Services) wirePublishers() {
 	})
 	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}, OnDemand: s.Iceberg.Finish}
 	s.cache.OnUpdate(s.Iceberg.TableUpdated)
-	s.inBackground(s.Delta.Run, s.Iceberg.Run)
+	s.inBackground(s.spedUp(s.Delta.Run), s.Iceberg.Run)
 }
 
 // wireRequests makes the services that work only when they are asked.
@@ -213,7 +217,7 @@ func (s *Services) wireBackground() {
 		DB: stores.DB, ChangeStage: stores.changeStage, Bucket: stores.own(), Store: checkpointStore, Commits: direct(s, stagesTx), Checker: s.checker, Hook: c.Hook,
 		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, stagesTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
-	s.inBackground(checkpoints.Run, cleaner.Run, s.Jobs.Run, s.Stages.Run)
+	s.inBackground(checkpoints.Run, s.spedUp(cleaner.Run), s.Jobs.Run, s.Stages.Run)
 }
 
 // NewPublisher puts a format into the publishers' frame.

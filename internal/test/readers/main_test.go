@@ -15,7 +15,7 @@ import (
 //go:embed testdata/files.py
 var script string
 
-func TestMain(m *testing.M) { weirtest.MainOfWaiters(m) }
+func TestMain(m *testing.M) { weirtest.Main(m) }
 
 // lake is a server whose tables are compacted only when a test asks.
 type lake struct {

@@ -23,7 +23,7 @@ writer writer-token-0123456789 name=checkout
 admin admin-token-0123456789
 `
 
-func TestMain(m *testing.M) { weirtest.MainOfWaiters(m) }
+func TestMain(m *testing.M) { weirtest.Main(m) }
 
 func TestPagesNeedNoTokenAndAreLockedDown(t *testing.T) {
 	env := weirtest.New(t)

@@ -36,7 +36,7 @@ func (e *Env) Start(tweaks ...func(*server.Config)) *Replica {
 	return r
 }
 
-// Brisk is a tweak for Start, for a test that waits for sweeps and publishing again and again. The extra passes cost CPU time.
+// Brisk is a tweak for Start, for a test that waits for publishing or clean-up again and again.
 func Brisk(config *server.Config) { config.Speedup = 4 }
 
 // WithTokens is a tweak for Start that gives the replica a tokens file with this text.
