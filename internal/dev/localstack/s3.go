@@ -58,6 +58,9 @@ func (s *Stack) startMinIO(ctx context.Context, program, dir, addr string) error
 		"MINIO_CALLHOME_ENABLE=off",
 		"MINIO_SCANNER_SPEED=slowest", // its crawl over all objects serves nothing here
 	)
+	if s.disposable {
+		c.Env = append(c.Env, "GOGC=400") // trades memory for time
+	}
 	c.Addr = addr
 	c.Ready = HTTPProbe("/minio/health/cluster") // "ready" answers 200 before writes work
 	var err error

@@ -30,7 +30,7 @@ type Options struct {
 	EmbeddedS3 bool
 	// PostgresEnv is added to the environment of the Postgres server.
 	PostgresEnv []string
-	// Disposable keeps Postgres and Redis from waiting for the disk. A crash of the machine may then corrupt their data.
+	// Disposable puts speed first: Postgres and Redis do not wait for the disk, so a crash may lose their data.
 	Disposable bool
 }
 

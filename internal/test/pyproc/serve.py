@@ -21,10 +21,11 @@ def answer(request):
 
 
 # Loading certificates is most of the cost of a read. The stores speak plain HTTP, but Polars insists on having one.
-certificate = tempfile.NamedTemporaryFile("w")
-print(*certifi.contents().partition("-----END CERTIFICATE-----")[:2], sep="", file=certificate, flush=True)
-atexit.register(certificate.close)
-os.environ.update(SSL_CERT_FILE=certificate.name, SSL_CERT_DIR=os.devnull)
+certificates = tempfile.TemporaryDirectory()
+atexit.register(certificates.cleanup)
+os.environ.update(SSL_CERT_DIR=certificates.name, SSL_CERT_FILE=certificates.name + "/only.pem")
+with open(os.environ["SSL_CERT_FILE"], "w") as only:
+    print(*certifi.contents().partition("-----END CERTIFICATE-----")[:2], sep="", file=only)
 
 # Native code, such as DuckDB's progress bar, also writes to standard output.
 replies = os.fdopen(os.dup(1), "w")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"testing"
@@ -28,6 +29,8 @@ var shared struct {
 
 // Main runs a package's tests and stops the stores afterwards. after may check what the tests left behind.
 func Main(m *testing.M, after ...func() error) {
+	// A test's heap is so small that by default it would be collected all the time.
+	debug.SetGCPercent(400)
 	code := m.Run()
 	checks := after
 	if shared.stack != nil {

@@ -28,7 +28,9 @@ def events(ids, day=1):
 def create(url, name, appends):
     catalog = connect(url)
     catalog.create_namespace_if_not_exists("lake")
-    with catalog.create_table_transaction(name, EVENT, properties={"weir.appends": appends}) as staged, staged.update_spec() as spec:
+    # PyIceberg's own retries would hide Weir's refusals.
+    properties = {"weir.appends": appends, "commit.retry.num-retries": "0"}
+    with catalog.create_table_transaction(name, EVENT, properties=properties) as staged, staged.update_spec() as spec:
         spec.add_identity("day")
 
 

@@ -41,16 +41,14 @@ def want_rows(url, expression):
             arrow = pc.field(name).is_null() if value is None else pc.field(name) == pa.scalar(value, kind)
             polars = pl.col(name).is_null() if value is None else pl.col(name) == pl.lit(value, frame.collect_schema()[name])
             assert len(dataset.to_table(filter=arrow)) == values.count(value), f"delta-rs filters {name} = {value}"
-            if kind == pa.bool_() and name in table.metadata().partition_columns:
-                continue  # Polars lets the null partition through, as docs/delta.md says
             assert len(frame.filter(polars).collect()) == values.count(value), f"Polars filters {name} = {value}"
 
 
 def want_nulls(url, column, count):
-    """Goes the ways that docs/delta.md gives for an appended column."""
+    """A filter for nulls in an appended column must find the files from before it."""
     table = open_table(url)
     assert len(pl.scan_delta(table, storage_options=storage).filter(pl.col(column).is_null()).collect()) == int(count)
-    assert len(table.to_pyarrow_table().filter(pc.field(column).is_null())) == int(count)
+    assert len(table.to_pyarrow_dataset().to_table(filter=pc.field(column).is_null())) == int(count)
 
 
 def want_not_nullable(url, column):
