@@ -22,9 +22,9 @@ const Version = "v1.2.3"
 // binDir holds this checkout's weir, once it is built.
 var binDir string
 
-// Main is weirtest.Main for a package that runs weir.
+// Main is weirtest.MainDurable for a package that runs weir.
 func Main(m *testing.M) {
-	weirtest.Main(m, func() error { return os.RemoveAll(binDir) })
+	weirtest.MainDurable(m, func() error { return os.RemoveAll(binDir) })
 }
 
 var buildCurrent = sync.OnceValues(func() (path string, err error) {

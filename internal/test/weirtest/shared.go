@@ -21,10 +21,11 @@ import (
 const emptyTemplate, migratedTemplate = "template1", "migrated"
 
 var shared struct {
-	once  sync.Once
-	dir   string
-	stack *localstack.Stack
-	err   error
+	once    sync.Once
+	dir     string
+	stack   *localstack.Stack
+	err     error
+	durable bool
 }
 
 // Main runs a package's tests and stops the stores afterwards. after may check what the tests left behind.
@@ -50,19 +51,25 @@ func Main(m *testing.M, after ...func() error) {
 	os.Exit(code)
 }
 
+// MainDurable is Main with shared stores that wait for the disk, so that a replica finds nothing to warn of.
+func MainDurable(m *testing.M, after ...func() error) {
+	shared.durable = true
+	Main(m, after...)
+}
+
 // MainOfWaiters is Main for a package whose tests wait more than they work, so that more run at once than there are cores.
 func MainOfWaiters(m *testing.M, after ...func() error) {
 	_ = flag.Set("test.parallel", "6") // a flag on the command line still wins
 	Main(m, after...)
 }
 
-// sharedStack starts the package's stores on first use. No test may kill them, so they need not be durable.
+// sharedStack starts the package's stores on first use.
 func sharedStack(t testing.TB) *localstack.Stack {
 	t.Helper()
 	shared.once.Do(func() {
 		shared.dir, shared.err = os.MkdirTemp("", "weirtest")
 		if shared.err == nil {
-			shared.stack, shared.err = localstack.Start(context.Background(), localstack.Options{Dir: shared.dir, Disposable: true})
+			shared.stack, shared.err = localstack.Start(context.Background(), localstack.Options{Dir: shared.dir, Disposable: !shared.durable})
 		}
 	})
 	Must(t, shared.err)
