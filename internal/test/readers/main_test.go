@@ -28,7 +28,7 @@ type lake struct {
 func newLake(t *testing.T) *lake {
 	weirtest.Tool(t, "readers", "python")
 	env := weirtest.New(t)
-	return &lake{Replica: env.Start(), t: t, env: env}
+	return &lake{Replica: env.Start(weirtest.Brisk), t: t, env: env}
 }
 
 // call runs a function of testdata/files.py.
