@@ -93,34 +93,34 @@ type (
 )
 
 func viewEntry(entry txlog.Entry) api.LogEntry {
-	cache := api.LogEntry{Version: entry.Version, ID: entry.ID, CommittedAt: entry.CommittedAt}
+	view := api.LogEntry{Version: entry.Version, ID: entry.ID, CommittedAt: entry.CommittedAt}
 	shared := entry.Outcomes.Shared
 	if shared == nil {
-		cache.Object = &entry.Object
+		view.Object = &entry.Object
 	} else {
-		cache.SharedObject = &api.SharedObject{Key: entry.Object, Offset: shared.Offset, Length: shared.Length}
+		view.SharedObject = &api.SharedObject{Key: entry.Object, Offset: shared.Offset, Length: shared.Length}
 	}
-	return cache
+	return view
 }
 
 func viewApplied(commit txlog.Applied, parts iter.Seq2[txlog.Part, error]) appliedCommit {
-	cache := appliedCommit{
+	view := appliedCommit{
 		AppliedCommit: api.AppliedCommit{ID: commit.ID, Kind: string(commit.Kind()), By: commit.By, Job: optional(commit.Job)},
 		Added:         lazyList[api.File]{first: views(commit.Added, viewFile)},
 		Removed:       lazyList[string]{first: commit.Removed},
 	}
 	if commit.Attempt != nil {
-		cache.Attempt = new(viewAttempt(*commit.Attempt))
+		view.Attempt = new(viewAttempt(*commit.Attempt))
 	}
 	if commit.Overflow.Added > 0 {
-		cache.Added.parts = parts
-		cache.Added.pick = func(p txlog.Part) []api.File { return views(p.Added, viewFile) }
+		view.Added.parts = parts
+		view.Added.pick = func(p txlog.Part) []api.File { return views(p.Added, viewFile) }
 	}
 	if commit.Overflow.Removed > 0 {
-		cache.Removed.parts = parts
-		cache.Removed.pick = func(p txlog.Part) []string { return p.Removed }
+		view.Removed.parts = parts
+		view.Removed.pick = func(p txlog.Part) []string { return p.Removed }
 	}
-	return cache
+	return view
 }
 
 // lazyList is a JSON list of some first items, and of those that pick finds in parts, if there are any.

@@ -54,7 +54,7 @@ func replyFiles(c *web.Call, version int64, files page.Of[*datafile.Live], at cu
 
 // ListPartitions implements GET /tables/{table}/partitions.
 func (a *API) ListPartitions(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListPartitionsParams) {
-	cache := func(p *compaction.PartitionCounts) api.PartitionCounts {
+	view := func(p *compaction.PartitionCounts) api.PartitionCounts {
 		return api.PartitionCounts{Partition: viewPartition(p.Key), Files: p.Files, Rows: p.Rows, Bytes: p.Bytes}
 	}
 	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
@@ -65,7 +65,7 @@ func (a *API) ListPartitions(w http.ResponseWriter, r *http.Request, name api.Ta
 			},
 			name: func(p *compaction.PartitionCounts) string { return string(p.Key) },
 			show: func(items []*compaction.PartitionCounts, next *string) api.PartitionPage {
-				return api.PartitionPage{Partitions: views(items, cache), NextCursor: next}
+				return api.PartitionPage{Partitions: views(items, view), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})
@@ -73,7 +73,7 @@ func (a *API) ListPartitions(w http.ResponseWriter, r *http.Request, name api.Ta
 
 // ListOffsets implements GET /tables/{table}/offsets.
 func (a *API) ListOffsets(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListOffsetsParams) {
-	cache := func(o txlog.Offset) api.Offset { return api.Offset{Source: o.Source, Offset: o.Offset, Owner: o.Owner} }
+	view := func(o txlog.Offset) api.Offset { return api.Offset{Source: o.Source, Offset: o.Offset, Owner: o.Owner} }
 	a.serveTable(w, r, auth.Known, name, func(c *web.Call, t *table.Table) error {
 		return list[txlog.Offset, api.OffsetPage]{
 			id: t.ID + " offsets",
@@ -82,7 +82,7 @@ func (a *API) ListOffsets(w http.ResponseWriter, r *http.Request, name api.Table
 			},
 			name: func(o txlog.Offset) string { return o.Source },
 			show: func(items []txlog.Offset, next *string) api.OffsetPage {
-				return api.OffsetPage{Offsets: views(items, cache), NextCursor: next}
+				return api.OffsetPage{Offsets: views(items, view), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})
@@ -90,7 +90,7 @@ func (a *API) ListOffsets(w http.ResponseWriter, r *http.Request, name api.Table
 
 // ListDeadLetters implements GET /tables/{table}/dead-letters.
 func (a *API) ListDeadLetters(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ListDeadLettersParams) {
-	cache := func(l txlog.DeadLetter) api.DeadLetter {
+	view := func(l txlog.DeadLetter) api.DeadLetter {
 		return api.DeadLetter{ID: l.ID, Reason: l.Reason, At: l.At, Body: l.Body}
 	}
 	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) error {
@@ -99,7 +99,7 @@ func (a *API) ListDeadLetters(w http.ResponseWriter, r *http.Request, name api.T
 			read: func(r page.Range) (page.Of[txlog.DeadLetter], error) { return a.Read.DeadLetters(c.Ctx, t, r) },
 			name: func(l txlog.DeadLetter) string { return l.ID },
 			show: func(items []txlog.DeadLetter, next *string) api.DeadLetterPage {
-				return api.DeadLetterPage{DeadLetters: views(items, cache), NextCursor: next}
+				return api.DeadLetterPage{DeadLetters: views(items, view), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})

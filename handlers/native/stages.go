@@ -29,13 +29,13 @@ func (a *API) readStage(w http.ResponseWriter, r *http.Request, tableName, name 
 // ListStages implements GET /tables/{table}/stages.
 func (a *API) ListStages(w http.ResponseWriter, r *http.Request, tableName api.TableName, params api.ListStagesParams) {
 	a.serveTable(w, r, auth.Reader, tableName, func(c *web.Call, t *table.Table) error {
-		cache := func(s *staging.Stage) api.Stage { return viewStage(t, s) }
+		view := func(s *staging.Stage) api.Stage { return viewStage(t, s) }
 		return list[*staging.Stage, api.StagePage]{
 			id:   t.ID + " stages",
 			read: func(r page.Range) (page.Of[*staging.Stage], error) { return a.Stages.List(c.Ctx, t, r) },
 			name: func(s *staging.Stage) string { return s.Name },
 			show: func(items []*staging.Stage, next *string) api.StagePage {
-				return api.StagePage{Stages: views(items, cache), NextCursor: next}
+				return api.StagePage{Stages: views(items, view), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})
@@ -112,13 +112,13 @@ func (a *API) ListStageFiles(w http.ResponseWriter, r *http.Request, tableName a
 // DiffStage implements GET /tables/{table}/stages/{stage}/diff.
 func (a *API) DiffStage(w http.ResponseWriter, r *http.Request, tableName api.TableName, name api.StageName, params api.DiffStageParams) {
 	a.readStage(w, r, tableName, name, func(c *web.Call, _ *table.Table, stage *staging.Stage) error {
-		cache := func(s *staging.Staged) api.Difference { return api.Difference{Type: string(s.Kind), Path: s.Path} }
+		view := func(s *staging.Staged) api.Difference { return api.Difference{Type: string(s.Kind), Path: s.Path} }
 		return list[*staging.Staged, api.DiffPage]{
 			id:   stage.ID + " changes",
 			read: func(r page.Range) (page.Of[*staging.Staged], error) { return a.Stages.Diff(c.Ctx, stage, r) },
 			name: func(s *staging.Staged) string { return s.Path },
 			show: func(items []*staging.Staged, next *string) api.DiffPage {
-				return api.DiffPage{Changes: views(items, cache), NextCursor: next}
+				return api.DiffPage{Changes: views(items, view), NextCursor: next}
 			},
 		}.serve(c, params.Limit, params.Cursor)
 	})

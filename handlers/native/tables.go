@@ -29,13 +29,13 @@ func (a *API) replyTable(c *web.Call, status int, t *table.Table, postgresErr er
 	if postgresErr == nil {
 		_, postgresErr = a.Read.CountQuarantined(c.Ctx)
 	}
-	cache := a.viewTable(t)
+	view := a.viewTable(t)
 	for _, err := range []error{postgresErr, redisErr} {
 		if err != nil {
-			cache.LastError = strings.TrimSuffix(fault.From(err).Detail+", so this is as last seen; "+cache.LastError, "; ")
+			view.LastError = strings.TrimSuffix(fault.From(err).Detail+", so this is as last seen; "+view.LastError, "; ")
 		}
 	}
-	return reply(c, status, cache)
+	return reply(c, status, view)
 }
 
 func (a *API) viewTable(t *table.Table) api.Table {
@@ -121,7 +121,7 @@ func (a *API) DeleteTable(w http.ResponseWriter, r *http.Request, name api.Table
 
 // CreateUploads implements POST /tables/{table}/uploads.
 func (a *API) CreateUploads(w http.ResponseWriter, r *http.Request, name api.TableName) {
-	cache := func(u uploads.Upload) api.Upload {
+	view := func(u uploads.Upload) api.Upload {
 		return api.Upload{Path: u.Path, URL: u.URL, Headers: u.Headers, ExpiresAt: u.ExpiresAt}
 	}
 	a.serveTable(w, r, auth.Appender, name, func(c *web.Call, t *table.Table) error {
@@ -134,7 +134,7 @@ func (a *API) CreateUploads(w http.ResponseWriter, r *http.Request, name api.Tab
 			return err
 		}
 		w.Header().Set("Cache-Control", "no-store")
-		return reply(c, http.StatusOK, api.UploadList{Uploads: views(signed, cache)})
+		return reply(c, http.StatusOK, api.UploadList{Uploads: views(signed, view)})
 	})
 }
 

@@ -16,10 +16,10 @@ import (
 )
 
 // views converts the items of a list for a reply.
-func views[T, Cache any](items []T, cache func(T) Cache) []Cache {
-	converted := make([]Cache, len(items))
+func views[T, View any](items []T, view func(T) View) []View {
+	converted := make([]View, len(items))
 	for i, item := range items {
-		converted[i] = cache(item)
+		converted[i] = view(item)
 	}
 	return converted
 }
@@ -92,31 +92,38 @@ func viewQueuedJobs(queued map[string]table.KindCounts) map[string]int64 {
 }
 
 func viewRetention(r table.Retention) api.RetentionSettings {
-	cache := api.RetentionSettings{
+	view := api.RetentionSettings{
 		DeleteFiles: &r.DeleteFiles, RemovedFileSeconds: seconds(r.RemovedFileSeconds),
 		CommitSeconds: seconds(r.CommitSeconds), LogSeconds: seconds(r.LogSeconds),
 	}
 	if r.Expire.AfterSeconds > 0 {
-		cache.Expire = &api.Expiry{Partition: &r.Expire.Partition, AfterSeconds: seconds(r.Expire.AfterSeconds)}
+		view.Expire = &api.Expiry{Partition: &r.Expire.Partition, AfterSeconds: seconds(r.Expire.AfterSeconds)}
 	}
-	return cache
+	return view
 }
 
 func viewReceipt(r txlog.Receipt) api.Receipt {
-	cache := api.Receipt{Table: r.Table, ID: r.ID, Digest: r.Digest, Status: string(r.Status), Version: r.Version, Rows: r.Rows}
+	view := api.Receipt{Table: r.Table, ID: r.ID, Digest: r.Digest, Status: string(r.Status), Version: r.Version, Rows: r.Rows}
 	if r.Error != nil {
-		cache.Error = &api.Rejection{Code: string(r.Error.Code), Detail: r.Error.Detail}
+		view.Error = &api.Rejection{Code: string(r.Error.Code), Detail: r.Error.Detail}
 	}
-	return cache
+	return view
 }
 
 func viewPartition(key datafile.PartitionKey) api.Partition { return api.Partition(key.Values()) }
 
+// viewFile leaves out a partition that has no values, which viewLive shows.
 func viewFile(f datafile.File) api.File {
-	return api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: api.Partition(f.Partition.Values()), Stats: []byte(f.Stats)}
+	view := api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Stats: []byte(f.Stats)}
+	if f.Partition != datafile.Unpartitioned {
+		view.Partition = viewPartition(f.Partition)
+	}
+	return view
 }
 
-func viewLive(f *datafile.Live) api.File { return viewFile(f.File) }
+func viewLive(f *datafile.Live) api.File {
+	return api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Stats: []byte(f.Stats)}
+}
 
 func viewQuarantined(f *datafile.Live) api.QuarantinedFile {
 	return api.QuarantinedFile{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Reason: f.Quarantine}
@@ -144,23 +151,23 @@ func viewJobs(t *table.Table, all []*compaction.Job) []api.Job {
 
 // viewLease is the only view of a job that shows its token.
 func viewLease(t *table.Table, job *compaction.Job) api.Job {
-	cache := viewJob(t, job)
-	cache.Token = job.Token
-	cache.Schema = viewSchema(t.Schema)
-	cache.SortBy = append([]string{}, t.SortBy...) // shown even if it is empty
-	cache.FieldIDs = t.Schema.IDs()
-	cache.Codec = string(t.Compaction.Codec)
-	cache.TargetBytes = t.Compaction.TargetBytes
-	return cache
+	view := viewJob(t, job)
+	view.Token = job.Token
+	view.Schema = viewSchema(t.Schema)
+	view.SortBy = append([]string{}, t.SortBy...) // shown even if it is empty
+	view.FieldIDs = t.Schema.IDs()
+	view.Codec = string(t.Compaction.Codec)
+	view.TargetBytes = t.Compaction.TargetBytes
+	return view
 }
 
 func viewStage(t *table.Table, s *staging.Stage) api.Stage {
-	cache := api.Stage{
+	view := api.Stage{
 		Name: s.Name, Table: t.Name, State: string(s.State), BaseVersion: s.Base, PublishID: s.PublishID(), TTLSeconds: int64(s.TTL),
 		CreatedAt: s.CreatedAt, ExpiresAt: s.ExpiresAt, Folds: s.Folds, SealedLayers: s.SealedLayers(),
 	}
 	if s.Partitions != nil {
-		cache.Partitions = new(views(s.Partitions, viewPartition))
+		view.Partitions = new(views(s.Partitions, viewPartition))
 	}
-	return cache
+	return view
 }

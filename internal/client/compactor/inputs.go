@@ -11,8 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/parquet/merge"
+	"github.com/weir/weir/internal/model/compaction"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/support/loop"
@@ -27,21 +29,28 @@ const (
 
 // inputs opens the job's files in the object store.
 func (a *attempt) inputs(location objectkey.Location, columns schema.Schema) []parquet.Input {
-	if len(a.job.FieldIDs) == 0 {
-		columns = nil // their ids are a guess, so only names can match
-	}
 	inputs := make([]parquet.Input, len(a.job.Inputs))
 	for i, file := range a.job.Inputs {
 		cached := new(atomic.Pointer[bytes.Reader])
-		inputs[i] = parquet.Input{Name: file.Path, Size: file.Size, Columns: columns, Open: func(ctx context.Context) (parquet.Source, error) {
+		inputs[i] = parquet.Input{Name: file.Path, Size: file.Size, Open: func(ctx context.Context) (parquet.Source, error) {
 			var from io.ReaderAt = a.Objects.Reader(ctx, location.Join(file.Path))
 			if file.Size <= maxCachedBytes/int64(len(inputs)) {
 				from = cachingReader{from: from, size: file.Size, cached: cached}
 			}
 			return meteredReader{from, &a.meter}, nil
 		}}
+		if hasTablesIDs(&a.job, file.Path) {
+			inputs[i].Columns = columns
+		}
 	}
 	return inputs
+}
+
+// hasTablesIDs is true of the files that Weir has written from the table's rows. Any other may come from another table, whose
+// ids would put its values into the wrong columns.
+func hasTablesIDs(job *api.Job, path string) bool {
+	tableID, _ := compaction.TableOfJob(job.ID)
+	return len(job.FieldIDs) > 0 && objectkey.IsRowFile(tableID, path)
 }
 
 // cachingReader caches a read of the whole object, because requests are most of the cost of merging small files.
