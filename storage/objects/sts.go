@@ -3,7 +3,10 @@ package objects
 import (
 	"cmp"
 	"context"
+	"encoding/xml"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -45,8 +48,15 @@ type statement struct {
 	Condition map[string]map[string]string `json:",omitempty"`
 }
 
-func (s Scope) policy() ([]byte, error) {
-	bucket := "arn:aws:s3:::" + s.Folder.Bucket
+// policy is for a session of a role, which is empty on stores other than Amazon's.
+func (s Scope) policy(role string) ([]byte, error) {
+	// Amazon's regions in China and for governments have ARNs of their own.
+	partition, _, _ := strings.Cut(strings.TrimPrefix(role, "arn:"), ":")
+	onAmazon := strings.HasPrefix(partition, "aws")
+	if !onAmazon {
+		partition = "aws"
+	}
+	bucket := "arn:" + partition + ":s3:::" + s.Folder.Bucket
 	folder := bucket + "/" + s.Folder.Key
 	statements := []statement{
 		{Effect: "Allow", Action: []string{"s3:GetObject"}, Resource: []string{folder + "*"}},
@@ -63,6 +73,12 @@ func (s Scope) policy() ([]byte, error) {
 		}
 		statements = append(statements, puts("Allow", s.Open), puts("Deny", s.Closed))
 	}
+	if onAmazon {
+		// For a bucket with SSE-KMS. The role decides which keys, and the condition allows them only through S3.
+		statements = append(statements, statement{
+			"Allow", []string{"kms:Decrypt", "kms:GenerateDataKey"}, []string{"*"}, map[string]map[string]string{"StringLike": {"kms:ViaService": "s3.*"}},
+		})
+	}
 	return json.Marshal(struct {
 		Version   string
 		Statement []statement
@@ -74,7 +90,7 @@ func (s *Store) Vend(ctx context.Context, scope Scope) (Keys, error) {
 	if strings.ContainsAny(scope.Folder.Key, "*?$") {
 		return Keys{}, fault.Errorf(fault.NotSupported, "keys cannot be bound to a location with *, ? or $ in it")
 	}
-	policy, err := scope.policy()
+	policy, err := scope.policy(s.sts.Role)
 	if err != nil {
 		return Keys{}, err
 	}
@@ -90,7 +106,10 @@ func (s *Store) Vend(ctx context.Context, scope Scope) (Keys, error) {
 	}}
 	given, err := sts.RetrieveWithCredContext(&credentials.CredContext{Context: ctx, Client: &http.Client{Transport: failOnOutage{s.transport}}})
 	_, unreachable := errors.AsType[*url.Error](err)
+	refusal, refused := errors.AsType[*stsRefusal](err)
 	switch {
+	case refused:
+		return Keys{}, fault.Errorf(fault.Unavailable, "the object store's STS gives Weir no keys: %v", refusal)
 	case unreachable:
 		return Keys{}, outage("getting keys for", scope.Folder, err)
 	case err != nil || given.SessionToken == "":
@@ -102,13 +121,31 @@ func (s *Store) Vend(ctx context.Context, scope Scope) (Keys, error) {
 // PublicEndpoint is the store's URL as clients see it.
 func (s *Store) PublicEndpoint() string { return s.public.EndpointURL().String() }
 
-// failOnOutage makes errors of the statuses that say nothing about whether there is an STS, which the library would hide.
+// stsRefusal is an STS's own error. Amazon's throttling is one too, with the status 400.
+type stsRefusal struct {
+	XMLName xml.Name `xml:"ErrorResponse"`
+	Code    string   `xml:"Error>Code"`
+	Message string   `xml:"Error>Message"`
+}
+
+func (r *stsRefusal) Error() string { return fmt.Sprintf("%.80s: %.300s", r.Code, r.Message) }
+
+// failOnOutage makes errors of the replies that do not mean that there is no STS, which the library would hide.
 type failOnOutage struct{ http.RoundTripper }
 
 func (f failOnOutage) RoundTrip(request *http.Request) (*http.Response, error) {
+	const maxErrorBytes = 64 << 10
 	reply, err := f.RoundTripper.RoundTrip(request)
-	if err == nil && reply.StatusCode >= http.StatusInternalServerError && reply.StatusCode != http.StatusNotImplemented {
+	if err != nil || reply.StatusCode < http.StatusBadRequest {
+		return reply, err
+	}
+	refusal := &stsRefusal{}
+	isRefusal := xml.NewDecoder(io.LimitReader(reply.Body, maxErrorBytes)).Decode(refusal) == nil
+	switch {
+	case isRefusal:
+		return nil, errors.Join(refusal, reply.Body.Close())
+	case reply.StatusCode == http.StatusTooManyRequests, reply.StatusCode >= http.StatusInternalServerError && reply.StatusCode != http.StatusNotImplemented:
 		return nil, errors.Join(errors.New(reply.Status), reply.Body.Close())
 	}
-	return reply, err
+	return reply, nil
 }
