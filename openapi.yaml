@@ -1067,7 +1067,7 @@ components:
     IcebergSettings:
       type: object
       properties:
-        appends: {type: string, description: "Whether a commit through the catalog fails (`strict`) or passes (`merge`) if a user has changed the table since it was read (`strict`)."}
+        appends: {type: string, description: "If a user has changed the table since it was read, a commit through the catalog passes as far as blind appends go (`auto`), fails (`strict`) or passes (`merge`). By default `auto`."}
     TableSettings:
       type: object
       properties:

@@ -25,7 +25,7 @@ func createCommand() *cobra.Command {
 		Use:     "create TABLE [COLUMN...]",
 		Short:   "Create a table",
 		Long:    columnsHelp,
-		Example: `  weir create clicks at:timestamp page:string --partition-by 'day(at)' --set iceberg.appends=merge`,
+		Example: `  weir create clicks at:timestamp page:string --partition-by 'day(at)' --set ingest.unknownFields=ignore`,
 	}
 	cmd.Flags().StringArrayVar(&partitionBy, "partition-by", nil, partitionByUsage)
 	cmd.Flags().StringArrayVar(&sets, "set", nil, setUsage)

@@ -60,6 +60,7 @@ func Mount(router chi.Router, front *web.Front, catalog *restcatalog.Service) {
 		{http.MethodHead, tablePath, auth.Reader, a.tableExists},
 		{http.MethodPost, tablePath, auth.Appender, a.commit},
 		{http.MethodDelete, tablePath, auth.Admin, a.dropTable},
+		{http.MethodGet, tablePath + "/credentials", auth.Reader, a.loadCredentials},
 		{http.MethodPost, tablePath + "/metrics", auth.Reader, dropMetrics},
 		{http.MethodPost, "/tables/rename", auth.Admin, a.renameTable},
 	} {
@@ -75,7 +76,7 @@ func Mount(router chi.Router, front *web.Front, catalog *restcatalog.Service) {
 
 // checkPath wants the needed role for the table that the path names, or some access to its namespace.
 func checkPath(c *web.Call, needed auth.Roles) error {
-	namespace := c.Parameter("namespace")
+	namespace := namespaceName(c)
 	switch {
 	case needed == auth.Anyone || namespace == "":
 		return nil
@@ -93,13 +94,6 @@ func (a *api) config(c *web.Call) error {
 		Overrides map[string]string `json:"overrides"`
 		Endpoints []string          `json:"endpoints"`
 	}{a.storeConfig(), map[string]string{}, a.endpoints})
-}
-
-func (a *api) storeConfig() map[string]string {
-	return map[string]string{
-		"s3.endpoint": a.catalog.StoreEndpoint, "s3.path-style-access": "true",
-		"s3.region": a.catalog.StoreRegion, "client.region": a.catalog.StoreRegion,
-	}
 }
 
 func refuseRoute(c *web.Call) error {

@@ -68,6 +68,9 @@ func (a *api) createNamespace(c *web.Call) error {
 	if err := decode(c, &request); err != nil {
 		return err
 	}
+	for i, level := range request.Levels {
+		request.Levels[i] = strings.ToLower(level)
+	}
 	if err := checkOwns(c, strings.Join(request.Levels, ".")); err != nil {
 		return err
 	}
@@ -77,7 +80,7 @@ func (a *api) createNamespace(c *web.Call) error {
 	return a.replyNamespace(c, request.Levels[0])
 }
 
-func (a *api) loadNamespace(c *web.Call) error { return a.replyNamespace(c, c.Parameter("namespace")) }
+func (a *api) loadNamespace(c *web.Call) error { return a.replyNamespace(c, namespaceName(c)) }
 
 func (a *api) replyNamespace(c *web.Call, name string) error {
 	properties, err := a.catalog.Namespace(c.Ctx, name)
@@ -88,7 +91,7 @@ func (a *api) replyNamespace(c *web.Call, name string) error {
 }
 
 func (a *api) namespaceExists(c *web.Call) error {
-	_, err := a.catalog.Namespace(c.Ctx, c.Parameter("namespace"))
+	_, err := a.catalog.Namespace(c.Ctx, namespaceName(c))
 	return c.NoContent(err)
 }
 
@@ -98,10 +101,10 @@ func checkOwns(c *web.Call, namespace string) error {
 }
 
 func (a *api) dropNamespace(c *web.Call) error {
-	if err := checkOwns(c, c.Parameter("namespace")); err != nil {
+	if err := checkOwns(c, namespaceName(c)); err != nil {
 		return err
 	}
-	return c.NoContent(a.catalog.DropNamespace(c.Ctx, c.Parameter("namespace")))
+	return c.NoContent(a.catalog.DropNamespace(c.Ctx, namespaceName(c)))
 }
 
 func (a *api) alterNamespace(c *web.Call) error {
@@ -109,7 +112,7 @@ func (a *api) alterNamespace(c *web.Call) error {
 		Updates  map[string]string `json:"updates"`
 		Removals []string          `json:"removals"`
 	}
-	if err := cmp.Or(checkOwns(c, c.Parameter("namespace")), decode(c, &request)); err != nil {
+	if err := cmp.Or(checkOwns(c, namespaceName(c)), decode(c, &request)); err != nil {
 		return err
 	}
 	for _, key := range request.Removals {
@@ -119,7 +122,7 @@ func (a *api) alterNamespace(c *web.Call) error {
 			return nil
 		}
 	}
-	removed, err := a.catalog.AlterNamespace(c.Ctx, c.Parameter("namespace"), request.Updates, request.Removals)
+	removed, err := a.catalog.AlterNamespace(c.Ctx, namespaceName(c), request.Updates, request.Removals)
 	if err != nil {
 		return err
 	}

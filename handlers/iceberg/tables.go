@@ -7,11 +7,9 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/weir/weir/handlers/web"
-	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/source/restcatalog"
@@ -23,18 +21,25 @@ type identifier struct {
 	Name      string   `json:"name"`
 }
 
-func (id identifier) String() string { return strings.Join(id.Namespace, ".") + "." + id.Name }
+func (id identifier) String() string {
+	return strings.ToLower(strings.Join(id.Namespace, ".") + "." + id.Name)
+}
 
 type tableList struct {
 	Identifiers []identifier `json:"identifiers"`
 	Next        *string      `json:"next-page-token,omitempty"`
 }
 
-func tableName(c *web.Call) string { return c.Parameter("namespace") + "." + c.Parameter("table") }
+// Weir's names are in lower case, and some engines send what their users have typed.
+func namespaceName(c *web.Call) string { return strings.ToLower(c.Parameter("namespace")) }
+
+func tableName(c *web.Call) string {
+	return namespaceName(c) + "." + strings.ToLower(c.Parameter("table"))
+}
 
 func (a *api) listTables(c *web.Call) error {
 	names, next, err := list(c, c.Access.Sees, func(r page.Range) (page.Of[string], error) {
-		return a.catalog.TablesIn(c.Ctx, c.Parameter("namespace"), r)
+		return a.catalog.TablesIn(c.Ctx, namespaceName(c), r)
 	})
 	if err != nil {
 		return err
@@ -52,7 +57,7 @@ func (a *api) createTable(c *web.Call) error {
 	if err := decode(c, &request); err != nil {
 		return err
 	}
-	loaded, err := a.catalog.Create(c.Ctx, c.Access, c.Parameter("namespace")+"."+request.Name, &request)
+	loaded, err := a.catalog.Create(c.Ctx, c.Access, namespaceName(c)+"."+strings.ToLower(request.Name), &request)
 	if err != nil {
 		return err
 	}
@@ -60,33 +65,17 @@ func (a *api) createTable(c *web.Call) error {
 }
 
 func (a *api) loadTable(c *web.Call) error {
-	loaded, err := a.catalog.Load(c.Ctx, tableName(c))
+	loaded, err := a.catalog.Load(c.Ctx, tableName(c), c.Request.URL.Query().Get("snapshots") != "refs")
 	if err != nil {
 		return err
 	}
 	return a.replyTable(c, loaded)
 }
 
-func wantsKeys(c *web.Call) bool {
-	return strings.Contains(c.Request.Header.Get("X-Iceberg-Access-Delegation"), "vended-credentials")
-}
-
-// replyTable adds keys for a client that asks for them. If the store has none to give, the client's own must do.
 func (a *api) replyTable(c *web.Call, loaded restcatalog.Loaded) error {
-	config := map[string]string{}
-	if !wantsKeys(c) {
-		return replyMetadata(c, loaded, config)
-	}
-	keys, err := a.catalog.Keys.For(c.Ctx, loaded.Table, c.Access)
-	if err != nil && !fault.Is(err, fault.NotSupported) {
+	config, err := a.tableConfig(c, loaded)
+	if err != nil {
 		return err
-	}
-	if err == nil {
-		c.Writer.Header().Set("Cache-Control", "no-store")
-		config = map[string]string{
-			"s3.access-key-id": keys.AccessKeyID, "s3.secret-access-key": keys.SecretAccessKey, "s3.session-token": keys.SessionToken,
-			"s3.session-token-expires-at-ms": strconv.FormatInt(keys.ExpiresAt.UnixMilli(), 10),
-		}
 	}
 	return replyMetadata(c, loaded, config)
 }
@@ -127,7 +116,7 @@ func (a *api) commit(c *web.Call) error {
 		return err
 	}
 	loaded, err := a.catalog.Commit(c.Ctx, restcatalog.Request{
-		Name: tableName(c), Body: body, Deadline: deadline, Access: c.Access,
+		Name: tableName(c), UserAgent: c.Request.UserAgent(), Body: body, Deadline: deadline, Access: c.Access,
 	})
 	if err != nil {
 		return err

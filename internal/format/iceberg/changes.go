@@ -39,9 +39,16 @@ type changeReader struct {
 	removed            []string
 }
 
-// ReadChange reads from a request's manifests the files that it adds and removes. baseFiles is how many its base has, or
-// -1 if that is not known.
-func (c *Codec) ReadChange(r *Commit, baseFiles int64, get Getter) (txlog.Change, error) {
+// Parent is the snapshot that a request builds on.
+type Parent struct {
+	// Version is the last of the table that it has whole.
+	Version int64
+	// Files is -1 if their number is not known.
+	Files int64
+}
+
+// ReadChange reads from a request's manifests the files that it adds and removes.
+func (c *Codec) ReadChange(r *Commit, parent Parent, get Getter) (txlog.Change, error) {
 	reader := changeReader{Codec: c, get: get}
 	var files int64
 	for _, snapshot := range r.snapshots {
@@ -50,7 +57,7 @@ func (c *Codec) ReadChange(r *Commit, baseFiles int64, get Getter) (txlog.Change
 			return txlog.Change{}, err
 		}
 	}
-	change := txlog.Change{Base: &txlog.Base{Version: VersionOf(r.Base), Manifests: reader.manifests}}
+	change := txlog.Change{Base: &txlog.Base{Version: parent.Version, Manifests: reader.manifests}}
 	removed := map[string]bool{}
 	for _, path := range reader.removed {
 		removed[path] = true
@@ -62,12 +69,10 @@ func (c *Codec) ReadChange(r *Commit, baseFiles int64, get Getter) (txlog.Change
 		delete(removed, file.Path)
 	}
 	change.Remove = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(reader.removed, func(path string) bool { return !removed[path] }))))
-	if baseFiles >= 0 && files != baseFiles+int64(len(change.Add)-len(change.Remove)) {
-		return change, fault.Invalidf("the new snapshot has %d files, which is not what its manifests add to and delete from the %d of its parent", files, baseFiles)
+	if parent.Files >= 0 && files != parent.Files+int64(len(change.Add)-len(change.Remove)) {
+		return change, fault.Invalidf("the new snapshot has %d files, which is not what its manifests add to and delete from the %d of its parent", files, parent.Files)
 	}
-	var err error
-	change.Base.Sink, change.Base.Summary, err = sinkOf(r.snapshots)
-	return change, err
+	return change, r.describe(&change)
 }
 
 // own notes a manifest or list of the client's, and returns its path.

@@ -33,7 +33,7 @@ func appendOfOneFile(t testing.TB) (list, manifest []byte, read func(list, manif
 	list = out.Bytes()
 	commit := &Commit{snapshots: []wireSnapshot{{ID: by.ID, List: url(target, "list.avro")}}}
 	read = func(list, manifest []byte) error {
-		_, err := codec.ReadChange(commit, 0, func(path string, _ int64) ([]byte, error) {
+		_, err := codec.ReadChange(commit, Parent{}, func(path string, _ int64) ([]byte, error) {
 			if path == "list.avro" {
 				return list, nil
 			}

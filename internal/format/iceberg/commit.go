@@ -16,12 +16,20 @@ const maxRequestSnapshots = 100
 
 var errBranches = fault.Invalidf("Weir has no branches or tags besides main: to write out of readers' sight, use one of its stages")
 
+var errExpiry = fault.Invalidf("Weir expires snapshots itself: set retention.removedFileSeconds through its own API")
+
 // Commit is a request to change or create a table.
 type Commit struct {
 	// Creates is set if the table must not exist.
 	Creates bool
 	// Base is the id of the snapshot that the writer has read, or 0.
 	Base int64
+	// Replaces is set if the snapshots take the place of all that the table has.
+	Replaces bool
+	// RollsBackTo is the id of an earlier snapshot that is to be current again, or 0.
+	RollsBackTo int64
+	// RetriesAppends is for the caller to set, from the function of that name.
+	RetriesAppends bool
 
 	requirements []requirement
 	// settings are the updates that have nothing to do with snapshots.
@@ -53,6 +61,8 @@ type update struct {
 	Updates       map[string]string `json:"updates"`
 	Removals      []string          `json:"removals"`
 	Snapshot      wireSnapshot      `json:"snapshot"`
+	MinSnapshots  int64             `json:"min-snapshots-to-keep"`
+	MaxAgeMs      int64             `json:"max-snapshot-age-ms"`
 	RefName       string            `json:"ref-name"`
 	SnapshotID    int64             `json:"snapshot-id"`
 }
@@ -85,13 +95,13 @@ func ReadCommit(body []byte) (*Commit, error) {
 			if u.RefName != mainBranch {
 				return nil, errBranches
 			}
-			if !slices.ContainsFunc(c.snapshots, func(s wireSnapshot) bool { return s.ID == u.SnapshotID }) {
-				return nil, fault.Invalidf("main cannot be reset or rolled back, which would drop every writer's later commits: " +
-					"overwrite the table, or use Weir's revert or restore")
+			if u.MinSnapshots != 0 || u.MaxAgeMs != 0 {
+				return nil, errExpiry
 			}
+			c.Replaces = c.Replaces || u.Action == "remove-snapshot-ref"
 			current = u.SnapshotID
 		case "remove-snapshots":
-			return nil, fault.Invalidf("Weir expires snapshots itself: set retention.removedFileSeconds through its own API")
+			return nil, errExpiry
 		case "set-statistics", "remove-statistics", "set-partition-statistics", "remove-partition-statistics":
 		default:
 			c.settings = append(c.settings, u)
@@ -103,21 +113,28 @@ func ReadCommit(body []byte) (*Commit, error) {
 // checkChain wants the snapshots to lead from the one that the writer has read to the one that it makes current.
 func (c *Commit) checkChain(current int64) error {
 	switch {
+	case len(c.snapshots) == 0 && c.Replaces:
+		return fault.Invalidf("a table can be replaced only by one with rows: delete its rows, or drop and create it")
+	case len(c.snapshots) == 0 && current != 0 && c.HasSettings():
+		return fault.Invalidf("a rollback must come alone")
 	case len(c.snapshots) == 0:
-		return nil
+		return c.readRollback(current)
 	case len(c.snapshots) > maxRequestSnapshots:
 		return fault.Invalidf("the commit has more than %d snapshots: split it", maxRequestSnapshots)
 	case current != c.snapshots[len(c.snapshots)-1].ID:
 		return errBranches
 	}
 	c.Base = max(0, c.snapshots[0].Parent)
-	otherBase := func(r requirement) bool { return r.Type == "assert-ref-snapshot-id" && max(0, r.SnapshotID) != c.Base }
+	c.Replaces = c.Replaces && c.Base == 0
+	otherBase := func(r requirement) bool {
+		return !c.Replaces && r.Type == "assert-ref-snapshot-id" && max(0, r.SnapshotID) != c.Base
+	}
 	chained := !slices.ContainsFunc(c.requirements, otherBase)
 	for i := 1; i < len(c.snapshots); i++ {
 		chained = chained && c.snapshots[i].Parent == c.snapshots[i-1].ID
 	}
 	if !chained {
-		return fault.Invalidf("a snapshot does not follow the one before it, as when a table is replaced: overwrite the table, or drop and create it")
+		return fault.Invalidf("a snapshot does not follow the one before it")
 	}
 	return nil
 }
@@ -136,6 +153,23 @@ func (c *Commit) ID() string {
 	}
 	const digits = 16
 	return fmt.Sprintf("iceberg-%d-%s", c.snapshots[len(c.snapshots)-1].ID, ident.Digest(parts)[:digits])
+}
+
+func (c *Commit) readRollback(to int64) error {
+	if to == 0 {
+		return nil
+	}
+	at := slices.IndexFunc(c.requirements, func(r requirement) bool { return r.Type == "assert-ref-snapshot-id" })
+	if at < 0 || c.requirements[at].SnapshotID == to {
+		return fault.Invalidf("main can be set only to an earlier snapshot than the one that the request asserts")
+	}
+	c.Base, c.RollsBackTo = c.requirements[at].SnapshotID, to
+	return nil
+}
+
+// RollbackID is the same for a resend, and another once the writer has seen the table change.
+func (c *Commit) RollbackID() string {
+	return fmt.Sprintf("iceberg-rollback-%d-%d", c.Base, c.RollsBackTo)
 }
 
 // Check holds the request's requirements against a table, but for that on its snapshot, which is the commit's base version.

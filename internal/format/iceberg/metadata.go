@@ -1,9 +1,12 @@
 package iceberg
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -27,12 +30,13 @@ const (
 	idMark = 1 << 52
 )
 
-// SnapshotID makes an id from which VersionOf can tell the table's version, however long ago the snapshot has expired.
+// SnapshotID makes an id, for a snapshot that is no client's, from which VersionOf can tell the table's version,
+// however long ago the snapshot has expired.
 func SnapshotID(version, sequence int64) int64 {
 	return idMark + version<<sequenceBits + sequence%(1<<sequenceBits)
 }
 
-// VersionOf gives the last version of the table that a snapshot has anything of, or 0 for none.
+// VersionOf undoes SnapshotID. For a client's id, which is random, it gives a version that no table reaches.
 func VersionOf(snapshotID int64) int64 { return max(0, snapshotID-idMark) >> sequenceBits }
 
 // Snapshot is one state of a table.
@@ -52,6 +56,8 @@ type History struct {
 	Snapshots []Snapshot
 	Sequence  int64
 	At        time.Time
+	// OlderSchemaIDs are those of the snapshots that WithOlder may add.
+	OlderSchemaIDs []int
 }
 
 type metadata struct {
@@ -111,12 +117,11 @@ func Metadata(t *table.Table, h History) ([]byte, error) {
 		FormatVersion: formatVersion, UUID: UUID(t), Location: strings.TrimSuffix(t.Location.String(), "/"),
 		LastSequence: h.Sequence, LastUpdated: h.At.UnixMilli(), LastColumnID: t.Schemas.LastFieldID, SchemaID: t.Schemas.CurrentID,
 		SpecID: t.SpecID, Specs: []spec{specOf(t)}, LastPartitionID: lastPartitionID(t), SortOrderID: order.ID, SortOrders: []sortOrder{order},
-		Properties: properties, Refs: map[string]snapshotRef{}, Snapshots: []wireSnapshot{}, SnapshotLog: []snapshotLogEntry{},
+		Properties: properties, Refs: map[string]snapshotRef{},
 	}
-	schemaIDs := []int{m.SchemaID}
+	m.Snapshots, m.SnapshotLog = onWire(t, h.Snapshots)
+	schemaIDs := append([]int{m.SchemaID}, h.OlderSchemaIDs...)
 	for _, s := range h.Snapshots {
-		m.Snapshots = append(m.Snapshots, wireSnapshot{s.ID, s.Parent, s.Sequence, s.At.UnixMilli(), url(t, Folder+s.List), s.SchemaID, s.Summary})
-		m.SnapshotLog = append(m.SnapshotLog, snapshotLogEntry{s.ID, s.At.UnixMilli()})
 		m.SnapshotID = s.ID
 		m.Refs[mainBranch] = snapshotRef{s.ID, "branch"}
 		schemaIDs = append(schemaIDs, s.SchemaID)
@@ -126,6 +131,47 @@ func Metadata(t *table.Table, h History) ([]byte, error) {
 		m.Schemas = append(m.Schemas, schemaOf(t, id))
 	}
 	return json.Marshal(m)
+}
+
+func onWire(t *table.Table, snapshots []Snapshot) ([]wireSnapshot, []snapshotLogEntry) {
+	wire, log := []wireSnapshot{}, []snapshotLogEntry{} // Java takes no null
+	for _, s := range snapshots {
+		wire = append(wire, wireSnapshot{s.ID, s.Parent, s.Sequence, s.At.UnixMilli(), url(t, Folder+s.List), s.SchemaID, s.Summary})
+		log = append(log, snapshotLogEntry{s.ID, s.At.UnixMilli()})
+	}
+	return wire, log
+}
+
+// Encoded is a run of snapshots as metadata lists them: the items of two arrays, each followed by a comma.
+type Encoded struct{ snapshots, log []byte }
+
+// Encode prepares at least one snapshot for WithOlder.
+func Encode(t *table.Table, snapshots []Snapshot) (Encoded, error) {
+	wire, log := onWire(t, snapshots)
+	wireJSON, wireErr := json.Marshal(wire)
+	logJSON, logErr := json.Marshal(log)
+	if err := cmp.Or(wireErr, logErr); err != nil {
+		return Encoded{}, err
+	}
+	items := func(array []byte) []byte { return append(array[1:len(array)-1], ',') }
+	return Encoded{snapshots: items(wireJSON), log: items(logJSON)}, nil
+}
+
+// WithOlder puts earlier snapshots before those of metadata that has some. It only copies bytes, since there may be thousands.
+func WithOlder(metadata []byte, older []Encoded) []byte {
+	// A string cannot hold these marks, since its quotes are escaped.
+	const snapshotsMark, logMark = `"snapshots":[`, `"snapshot-log":[`
+	first := bytes.Index(metadata, []byte(snapshotsMark)) + len(snapshotsMark)
+	second := bytes.Index(metadata, []byte(logMark)) + len(logMark)
+	pieces := [][]byte{metadata[:first]}
+	for _, run := range older {
+		pieces = append(pieces, run.snapshots)
+	}
+	pieces = append(pieces, metadata[first:second])
+	for _, run := range older {
+		pieces = append(pieces, run.log)
+	}
+	return bytes.Join(append(pieces, metadata[second:]), nil)
 }
 
 // SettingsDigest changes with all that a table's settings add to its metadata.
@@ -144,11 +190,20 @@ func lastPartitionID(t *table.Table) int { return firstPartitionID - 1 + len(t.P
 func url(t *table.Table, path string) string { return t.Location.Join(path).String() }
 
 func propertiesOf(t *table.Table) (map[string]string, error) {
-	// Weir merges manifests and deletes files itself.
-	properties := map[string]string{"commit.manifest-merge.enabled": "false", "gc.enabled": "false"}
+	properties := map[string]string{
+		// Weir merges manifests and deletes files itself.
+		"commit.manifest-merge.enabled": "false", "gc.enabled": "false",
+		// Java's appends conflict with each other, and it gives up after four retries unless it is told otherwise.
+		retriesKey: "100", "commit.retry.max-wait-ms": "2000",
+	}
 	maps.Copy(properties, t.Catalog.Properties)
 	mapping, err := json.Marshal(nameMapping(t.Schema, false))
 	properties[nameMappingKey] = string(mapping)
 	properties[appendsKey] = t.Iceberg.Appends
 	return properties, err
+}
+
+// MetadataName names a table's nth metadata file as other catalogs do. ClickHouse wants a number of 32 bits at its start.
+func MetadataName(n int64) string {
+	return fmt.Sprintf("%05d-%s.metadata.json", n%math.MaxInt32, uuid.NewString())
 }

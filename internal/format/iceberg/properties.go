@@ -1,8 +1,6 @@
 package iceberg
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -16,10 +14,10 @@ import (
 
 const (
 	appendsKey     = "weir.appends"
+	retriesKey     = "commit.retry.num-retries"
 	nameMappingKey = "schema.name-mapping.default"
 
 	maxPropertyBytes = 64 << 10
-	maxSummaryBytes  = 16 << 10
 )
 
 var errVersion = fault.Invalidf("Weir's tables have format version 2: ask for that one, or for none")
@@ -37,6 +35,9 @@ func setProperty(s *table.Settings, key, value string) error {
 			return errVersion
 		}
 		return nil
+	case "history.expire.max-snapshot-age-ms", "history.expire.min-snapshots-to-keep", "history.expire.max-ref-age-ms":
+		return fault.Invalidf("%s would have no effect, since snapshots stay as long as their files: "+
+			"set retention.removedFileSeconds through Weir's own API", key)
 	case "write.format.default":
 		if !strings.EqualFold(value, "parquet") {
 			return fault.Invalidf("write.format.default is %.20q, but Weir takes only parquet", value)
@@ -61,46 +62,6 @@ func checkTexts(what string, texts map[string]string, maxBytes int) error {
 		all.WriteString(key + value + "  ")
 	}
 	return ident.CheckText(what, all.String(), maxBytes)
-}
-
-// describing starts the keys of a summary that count what a snapshot did, or only say who made it.
-var describing = []string{
-	"added-", "deleted-", "removed-", "total-", "changed-partition-count", "partitions.", "partition-summaries-included",
-	"manifests-", "entries-processed", "replace-partitions", "operation", "engine-", "iceberg-version", "app-id", "app-name",
-	"spark.app.", "trino_", "duckdb",
-}
-
-// identifying are the keys whose values tell one sink from another of its kind.
-var identifying = []string{"flink.job-id", "flink.operator-id", "spark.sql.streaming.queryId"}
-
-// sinkOf finds the properties that a writer has put into its summaries, and names the writer by their keys.
-func sinkOf(snapshots []wireSnapshot) (sink string, own map[string]string, err error) {
-	own = map[string]string{}
-	for _, snapshot := range snapshots {
-		maps.Copy(own, snapshot.Summary)
-	}
-	maps.DeleteFunc(own, func(key, _ string) bool {
-		return slices.ContainsFunc(describing, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	})
-	if len(own) == 0 {
-		return "", nil, nil
-	}
-	var byValue, byOffsets []string
-	for _, key := range slices.Sorted(maps.Keys(own)) {
-		if slices.Contains(identifying, key) {
-			byValue = append(byValue, key+"="+own[key])
-		}
-		// Kafka Connect has its group in this key, and some others that come and go.
-		if strings.HasPrefix(key, "kafka.connect.offsets") {
-			byOffsets = append(byOffsets, key)
-		}
-	}
-	name := slices.Concat(byValue, byOffsets)
-	if len(name) == 0 {
-		name = slices.Sorted(maps.Keys(own))
-	}
-	const nameDigits = 16
-	return ident.Digest([]byte(strings.Join(name, "\n")))[:nameDigits], own, checkTexts("the snapshot's summary", own, maxSummaryBytes)
 }
 
 // WithWritePaths returns a table's metadata with the properties that send a client's files and manifests into a folder.

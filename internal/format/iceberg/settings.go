@@ -56,7 +56,7 @@ func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err
 			d.SortBy = nil
 		}
 	case "set-current-schema":
-		if !slices.ContainsFunc(c.settings, func(u update) bool { return u.Action == "add-schema" }) {
+		if u.SchemaID != known.Schemas.CurrentID && !slices.ContainsFunc(c.settings, func(u update) bool { return u.Action == "add-schema" }) {
 			return fault.Invalidf("the table cannot go back to an earlier schema, since columns are never dropped")
 		}
 	case "set-default-spec": // a table has one
@@ -73,7 +73,7 @@ func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err
 			delete(d.Catalog.Properties, key)
 		}
 		if slices.Contains(u.Removals, appendsKey) {
-			d.Iceberg.Appends = table.Strict
+			d.Iceberg.Appends = table.Auto
 		}
 	default:
 		return fault.Invalidf("the update %.60q is not supported", u.Action)

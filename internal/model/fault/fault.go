@@ -42,6 +42,7 @@ const (
 	FileNotFound     Code = "file_not_found"
 	OffsetConflict   Code = "offset_conflict"
 	StaleBase        Code = "stale_base"
+	Duplicate        Code = "duplicate"
 	CannotRevert     Code = "cannot_revert"
 	Reverted         Code = "reverted"
 	LeaseLost        Code = "lease_lost"

@@ -6,8 +6,10 @@ import (
 	"github.com/weir/weir/internal/model/datafile"
 )
 
-// How a catalog's commit fares if a user has changed the table since its writer read it.
+// How a catalog's commit fares if a user has changed the table since its writer read it. With Auto it passes if it is a blind
+// append, or has missed only those. With Strict it never passes, and with Merge always.
 const (
+	Auto   = "auto"
 	Strict = "strict"
 	Merge  = "merge"
 )

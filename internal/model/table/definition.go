@@ -52,6 +52,7 @@ func Define(patch Patch) (Definition, error) {
 func Digests(patch Patch) (digests []string, err error) {
 	underFormerDefaults := func(d *Definition) error {
 		d.VerifyFiles = false
+		d.Iceberg.Appends = Strict
 		return patch(d)
 	}
 	for _, patch := range []Patch{patch, underFormerDefaults} {
@@ -120,7 +121,7 @@ func (d Definition) with(patch Patch) (Definition, error) {
 }
 
 // digest is equal for equal definitions. It is stored, so a setting that a later release adds must stay out of it while
-// it has its default.
+// it has its first default.
 func (d Definition) digest() (string, error) {
 	if d.Compaction.Codec == Zstd {
 		d.Compaction.Codec = ""
@@ -131,7 +132,7 @@ func (d Definition) digest() (string, error) {
 	if d.Delta == DefaultSettings().Delta {
 		d.Delta = Delta{}
 	}
-	if d.Iceberg == DefaultSettings().Iceberg {
+	if d.Iceberg.Appends == Strict {
 		d.Iceberg = Iceberg{}
 	}
 	encoded, err := json.Marshal(d)

@@ -80,9 +80,11 @@ type Fencing struct {
 // Writers is what the catalog's commits are judged by. Its lists are replaced whole, never changed in place.
 type Writers struct {
 	// UserVersion is the last in which anything but compaction has changed the files.
-	UserVersion int64      `json:"userVersion"`
-	Sinks       []SinkMark `json:"sinks"`
-	Pauses      []Pause    `json:"pauses"`
+	UserVersion int64 `json:"userVersion"`
+	// CheckedVersion is the last in which a user has changed the files by anything but a blind append.
+	CheckedVersion int64      `json:"checkedVersion"`
+	Sinks          []SinkMark `json:"sinks"`
+	Pauses         []Pause    `json:"pauses"`
 }
 
 // Flushing is what the workers of all replicas must agree on.

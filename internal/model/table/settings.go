@@ -154,7 +154,7 @@ func DefaultSettings() Settings {
 		Retention: Retention{DeleteFiles: true, RemovedFileSeconds: day, CommitSeconds: day, LogSeconds: 7 * day},
 		Folding:   Folding{FoldRemovals: 1_000},
 		Delta:     Delta{PartitionTimestamps: Zoned},
-		Iceberg:   Iceberg{Appends: Strict},
+		Iceberg:   Iceberg{Appends: Auto},
 	}
 }
 
@@ -206,22 +206,23 @@ func (s *Settings) rangeFaults() []string {
 			faults = append(faults, fmt.Sprintf("%s (%d) must not be below %s (%d)", field, value, other, floor))
 		}
 	}
-	either := func(field, value, one, other string) {
-		if value != one && value != other {
-			faults = append(faults, fmt.Sprintf("%s is %.40q, but must be %q or %q", field, value, one, other))
+	oneOf := func(field, value string, allowed ...string) {
+		last := len(allowed) - 1
+		if !slices.Contains(allowed, value) {
+			faults = append(faults, fmt.Sprintf(`%s is %.40q, but must be "%s" or %q`, field, value, strings.Join(allowed[:last], `", "`), allowed[last]))
 		}
 	}
 	c := s.Compaction
 	within("batching.maxCommits", s.Batching.MaxCommits, 1, MaxItems)
 	within("batching.windowMs", s.Batching.WindowMs, 0, maxWindowMs)
 	within("ingest.windowMs", s.Ingest.WindowMs, 0, maxWindowMs)
-	either("ingest.unknownFields", s.Ingest.UnknownFields, Refuse, Ignore)
+	oneOf("ingest.unknownFields", s.Ingest.UnknownFields, Refuse, Ignore)
 	if c.Ratio < 1 {
 		faults = append(faults, fmt.Sprintf("compaction.ratio is %v, but must be at least 1", c.Ratio))
 	}
-	either("compaction.codec", string(c.Codec), string(Zstd), string(Snappy))
-	either("iceberg.appends", s.Iceberg.Appends, Strict, Merge)
-	either("delta.partitionTimestamps", s.Delta.PartitionTimestamps, Zoned, Plain)
+	oneOf("compaction.codec", string(c.Codec), string(Zstd), string(Snappy))
+	oneOf("iceberg.appends", s.Iceberg.Appends, Auto, Strict, Merge)
+	oneOf("delta.partitionTimestamps", s.Delta.PartitionTimestamps, Zoned, Plain)
 	within("compaction.minFiles", c.MinFiles, 2, MaxItems)
 	within("compaction.maxFiles", c.MaxFiles, 2, MaxItems)
 	notBelow("compaction.maxFiles", c.MaxFiles, "compaction.minFiles", c.MinFiles)

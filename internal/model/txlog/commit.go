@@ -142,14 +142,3 @@ func (c *Commit) SetObserved(files []Observed) {
 	}
 	c.encoded = c.appendJSON(nil)
 }
-
-// Base is what a commit from the catalog rests on.
-type Base struct {
-	// Version is the version that its writer has read.
-	Version int64 `json:"base"`
-	// Sink names a writer that keeps its progress in Summary.
-	Sink    string            `json:"sink,omitzero"`
-	Summary map[string]string `json:"summary,omitempty"`
-	// Manifests are the paths of the writer's own, which nothing needs after the verdict.
-	Manifests []string `json:"manifests,omitempty"`
-}

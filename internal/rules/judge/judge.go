@@ -4,13 +4,11 @@ package judge
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/model/compaction"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
-	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/lifecycle"
 	"github.com/weir/weir/internal/rules/tablestate"
@@ -107,7 +105,7 @@ func decide(s *tablestate.State, commit *txlog.Commit, position int, entry *txlo
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
 func judgeChange(s *tablestate.State, commit *txlog.Commit, position int) (txlog.Effect, *fault.Error) {
-	rejection := cmp.Or(CheckBase(s.Table, commit.Base), checkSchema(s, commit.Schema), checkOffsets(s, commit))
+	rejection := cmp.Or(checkRepeat(s, commit), CheckBase(s.Table, commit.Base), checkSchema(s, commit.Schema), checkOffsets(s, commit))
 	if rejection != nil {
 		return txlog.Effect{}, rejection
 	}
@@ -256,35 +254,4 @@ func moveOffsets(s *tablestate.State, commit *txlog.Commit) {
 		s.Offsets[move.Source] = moved
 		s.Changes.Offsets[move.Source] = moved
 	}
-}
-
-// maxSinks bounds what the head row keeps.
-const maxSinks = 16
-
-// CheckBase rejects a commit whose writer has missed something that matters.
-func CheckBase(t *table.Table, p *txlog.Base) *fault.Error {
-	switch {
-	case p == nil:
-		return nil
-	case slices.ContainsFunc(t.Sinks, func(m table.SinkMark) bool { return m.Sink == p.Sink && m.Version > p.Version }):
-		return fault.Errorf(fault.StaleBase, "the same writer, going by its summary's properties, has committed since this one read the table")
-	case t.Iceberg.Appends == table.Strict && t.UserVersion > p.Version:
-		return fault.Errorf(fault.StaleBase, "the table has changed since it was read: load it and try again. "+
-			"If no writer's rows depend on what it has read, set the table property weir.appends to merge")
-	}
-	return nil
-}
-
-// noteChange records that a user's commit applies in a version.
-func noteChange(s *tablestate.State, commit *txlog.Commit, version int64) {
-	if len(commit.Add) > 0 || commit.Removes() || commit.Rows != nil {
-		s.UserVersion = version
-	}
-	p := commit.Base
-	if p == nil || p.Sink == "" {
-		return
-	}
-	others := slices.DeleteFunc(slices.Clone(s.Sinks), func(m table.SinkMark) bool { return m.Sink == p.Sink })
-	s.Sinks = others[max(0, len(others)-maxSinks+1):]
-	s.Sinks = append(s.Sinks, table.SinkMark{Sink: p.Sink, Version: version, Summary: p.Summary})
 }

@@ -47,6 +47,9 @@ func ApplyPart(s *tablestate.State, part txlog.Part) (number int, rejection *fau
 		s.Revived += s.Backlog - backlog
 	}
 	s.UserVersion = s.Version
+	if len(part.Removed) > 0 || s.Changes.Undo != nil {
+		s.CheckedVersion = s.Version
+	}
 	overflow := &s.Changes.Entry.Outcomes.Effect(0).Overflow
 	overflow.Parts++
 	overflow.Added += int64(len(part.Added))

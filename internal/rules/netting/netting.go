@@ -24,9 +24,9 @@ type Change struct {
 	Removed []string
 	// Large are the commits that have more files in parts. Those files are not netted with any others.
 	Large []*txlog.Applied
-	// First and Last are the versions of its commits, and FirstAt is when the first was committed.
-	First, Last int64
-	FirstAt     time.Time
+	// First and Last are the versions of its commits, which were committed at FirstAt and LastAt.
+	First, Last     int64
+	FirstAt, LastAt time.Time
 
 	// removes is set if each of the change's commits removes files.
 	removes bool
@@ -58,7 +58,7 @@ func (c *Change) apply(commit *txlog.Applied, entry *txlog.Entry) {
 	if c.position == nil {
 		c.position, c.First, c.FirstAt = map[string]int{}, entry.Version, entry.CommittedAt
 	}
-	c.Last = entry.Version
+	c.Last, c.LastAt = entry.Version, entry.CommittedAt
 	if commit.Overflow.Parts > 0 {
 		c.Large = append(c.Large, commit)
 	}
@@ -84,11 +84,14 @@ type Options struct {
 	// MaxRuns, unless it is 0, bounds how often a segment alternates between appends and removals. Further appends go ahead of the
 	// last removals, on which they cannot depend.
 	MaxRuns int
+	// MaxSpan, unless it is 0, bounds the time between the commits of a segment.
+	MaxSpan time.Duration
 	// Alone, if set, chooses the users' commits that need a change each, even an empty one.
 	Alone func(*txlog.Applied) bool
 }
 
 type segment struct {
+	since       time.Time
 	runs        []*Change
 	compactions Change
 }
@@ -104,8 +107,9 @@ func (l *Log) Add(commit *txlog.Applied, entry *txlog.Entry) {
 	// A job that leaves no output deletes rows, as a user does.
 	compaction := commit.Job != "" && len(commit.Added) > 0
 	n := len(l.segments)
-	if n == 0 || !compaction && slices.ContainsFunc(commit.Removed, l.segments[n-1].compactions.adds) {
-		l.segments = append(l.segments, &segment{compactions: Change{Compaction: true}})
+	isLate := n > 0 && l.MaxSpan > 0 && entry.CommittedAt.Sub(l.segments[n-1].since) >= l.MaxSpan
+	if n == 0 || isLate || !compaction && slices.ContainsFunc(commit.Removed, l.segments[n-1].compactions.adds) {
+		l.segments = append(l.segments, &segment{since: entry.CommittedAt, compactions: Change{Compaction: true}})
 	}
 	last := l.segments[len(l.segments)-1]
 	removes := len(commit.Removed) > 0 || commit.Overflow.Removed > 0

@@ -25,10 +25,11 @@ const readTimeout = 20 * time.Second
 
 // Request is a commit as it came.
 type Request struct {
-	Name     string
-	Body     []byte
-	Access   auth.Access
-	Deadline <-chan struct{}
+	Name      string
+	UserAgent string
+	Body      []byte
+	Access    auth.Access
+	Deadline  <-chan struct{}
 }
 
 // Commit does what a request asks, and returns the table once every replica would show that.
@@ -37,26 +38,38 @@ func (s *Service) Commit(ctx context.Context, request Request) (Loaded, error) {
 	if err != nil {
 		return Loaded{}, err
 	}
+	if commit.RollsBackTo != 0 {
+		return s.rollBack(ctx, request, commit)
+	}
 	t, change, err := s.prepare(ctx, request, commit)
 	if t == nil || err != nil && !commit.HasSnapshots() {
 		return Loaded{}, err
 	}
+	id, idErr := s.commitID(ctx, t, commit)
+	if idErr != nil {
+		return Loaded{}, idErr
+	}
 	receipt := txlog.Receipt{Status: txlog.Committed}
 	if err == nil && change != nil {
-		receipt = s.Commits.Commit(ctx, t, []txlog.Draft{{ID: commit.ID(), Author: request.Access.Author(t.Name), Change: *change}}, false, request.Deadline)[0]
+		receipt = s.Commits.Commit(ctx, t, []txlog.Draft{{ID: id, Author: request.Access.Author(t.Name), Change: *change}}, false, request.Deadline)[0]
 		if receipt.Status == txlog.Refused {
 			err = receipt.Error
 		}
 	}
 	if err != nil {
-		if receipt, err = s.earlierCopy(ctx, t, commit.ID(), err, request.Deadline); err != nil {
+		if receipt, err = s.earlierCopy(ctx, t, id, err, request.Deadline); err != nil {
 			return Loaded{}, err
 		}
 	}
-	switch receipt.Status {
-	case txlog.Accepted:
+	switch {
+	case receipt.Status == txlog.Accepted:
 		return Loaded{}, fault.Errorf(fault.Unavailable, "the commit %s is queued, and may still apply", receipt.ID)
-	case txlog.Rejected:
+	case receipt.Status == txlog.Rejected && receipt.Error.Code == fault.Duplicate:
+		// For the sink it is a success. The first copy may be newer than the table cache.
+		if t, err = s.Table(ctx, request.Name); err != nil {
+			return Loaded{}, err
+		}
+	case receipt.Status == txlog.Rejected:
 		return Loaded{}, s.reject(ctx, t, change, receipt.Error)
 	}
 	loaded, err := s.show(ctx, t, receipt.Version)
@@ -105,12 +118,13 @@ func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.
 	if err != nil {
 		return nil, nil, err
 	}
-	if commit.HasSettings() || iceberg.VersionOf(commit.Base) > t.Version || commit.Check(t) != nil {
+	if commit.HasSettings() || commit.Replaces || commit.Check(t) != nil {
 		// Only the commonest request is judged by the table cache, which may be a moment behind.
 		if t, err = s.Table(ctx, request.Name); err != nil {
 			return nil, nil, err
 		}
 	}
+	commit.RetriesAppends = iceberg.RetriesAppends(t, request.UserAgent)
 	change, next, err := s.check(ctx, t, commit)
 	if err == nil && change != nil {
 		err = request.Access.Check(auth.For(change), t.Name)
@@ -142,17 +156,12 @@ func (s *Service) prepare(ctx context.Context, request Request, commit *iceberg.
 
 // check returns the request's change to the files, and the table with its settings.
 func (s *Service) check(ctx context.Context, t *table.Table, commit *iceberg.Commit) (*txlog.Change, *table.Table, error) {
-	limited, cancel := context.WithTimeout(ctx, showTimeout)
-	defer cancel()
-	published, err := s.Publisher.LastPublished(limited, t)
+	parent, err := s.parent(ctx, t, commit.Base)
 	if err != nil {
 		return nil, nil, err
 	}
 	if err := commit.Check(t); err != nil {
 		return nil, nil, err
-	}
-	if iceberg.VersionOf(commit.Base) > t.Version {
-		return nil, nil, fault.Errorf(fault.StaleBase, "the snapshot %d is not one of this table's: load the table and try again", commit.Base)
 	}
 	next := t
 	if commit.HasSettings() {
@@ -161,8 +170,41 @@ func (s *Service) check(ctx context.Context, t *table.Table, commit *iceberg.Com
 			return nil, nil, err
 		}
 	}
-	change, err := s.readChange(ctx, next, commit, published.Files(commit.Base))
+	change, err := s.readChange(ctx, next, commit, parent)
+	if err == nil && commit.Replaces {
+		err = s.removeAll(ctx, t, change)
+	}
 	return change, next, err
+}
+
+// parent finds the snapshot that a writer has read. One that is no longer recent, and has a client's id, counts as older than
+// every commit.
+func (s *Service) parent(ctx context.Context, t *table.Table, snapshotID int64) (iceberg.Parent, error) {
+	ctx, cancel := context.WithTimeout(ctx, showTimeout)
+	defer cancel()
+	published, err := s.Publisher.LastPublished(ctx, t)
+	if err != nil {
+		return iceberg.Parent{}, err
+	}
+	parent, found := published.Parent(snapshotID)
+	if found || snapshotID == 0 {
+		return parent, nil
+	}
+	// Another replica may have published it.
+	if t, err = s.Table(ctx, t.Name); err != nil {
+		return parent, err
+	}
+	if published, err = s.Publisher.Publish(ctx, t, 0); err != nil {
+		return parent, err
+	}
+	parent, found = published.Parent(snapshotID)
+	if !found {
+		parent.Files = -1
+		if iceberg.VersionOf(snapshotID) <= t.Version {
+			parent.Version = iceberg.VersionOf(snapshotID)
+		}
+	}
+	return parent, nil
 }
 
 func (s *Service) prepareNew(ctx context.Context, request Request, commit *iceberg.Commit) (*table.Table, *txlog.Change, error) {
@@ -181,7 +223,7 @@ func (s *Service) prepareNew(ctx context.Context, request Request, commit *icebe
 	case t.Catalog.UUID != draft.Catalog.UUID: // else this is a resend
 		return nil, nil, fault.Errorf(fault.TableExists, "the table %q exists", t.Name)
 	}
-	change, err := s.readChange(ctx, draft, commit, 0)
+	change, err := s.readChange(ctx, draft, commit, iceberg.Parent{})
 	if err == nil && t == nil {
 		t, _, err = s.Tables.Create(ctx, request.Name, s.definition(commit))
 	}
@@ -189,7 +231,7 @@ func (s *Service) prepareNew(ctx context.Context, request Request, commit *icebe
 }
 
 // readChange returns nil for a request that has no snapshots.
-func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceberg.Commit, baseFiles int64) (*txlog.Change, error) {
+func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceberg.Commit, parent iceberg.Parent) (*txlog.Change, error) {
 	if !commit.HasSnapshots() {
 		return nil, nil
 	}
@@ -203,7 +245,7 @@ func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceber
 	if err != nil {
 		return nil, err
 	}
-	change, err := codec.ReadChange(commit, baseFiles, func(path string, maxBytes int64) ([]byte, error) {
+	change, err := codec.ReadChange(commit, parent, func(path string, maxBytes int64) ([]byte, error) {
 		data, err := s.Objects.Get(ctx, t.Location.Join(path), maxBytes)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fault.Invalidf("the manifest %q does not exist", path)

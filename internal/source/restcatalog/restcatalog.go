@@ -16,12 +16,14 @@ import (
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/replica/tablegate"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/service/keys"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/service/tables"
+	"github.com/weir/weir/internal/service/undo"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -40,6 +42,8 @@ type DB interface {
 	AlterNamespace(ctx context.Context, name string, change func(map[string]string) error) error
 	DropNamespace(ctx context.Context, name string) error
 	NamesWithSchemas(ctx context.Context, namespace string, r page.Range) (page.Of[string], error)
+	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*datafile.Live], error)
+	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error)
 	ReplacedPartitions(ctx context.Context, tableID string, paths []string) ([]datafile.PartitionKey, error)
 }
 
@@ -66,6 +70,7 @@ type Deps struct {
 	Commits   *batching.Submitter
 	Publisher *icebergmeta.Publisher
 	Keys      *keys.Service
+	Undo      *undo.Service
 	Gate      tablegate.Changer[Tx]
 }
 
@@ -86,6 +91,8 @@ type Loaded struct {
 	// Location is that of the file which holds Metadata. It is empty for a table that is only staged.
 	Location string
 	Metadata []byte
+
+	published *icebergmeta.Published
 }
 
 // WithWritePaths tells an appender's client to write into the one folder that its keys reach.
@@ -109,13 +116,17 @@ func withSchema(t *table.Table, err error) (*table.Table, error) {
 	return t, err
 }
 
-// Load returns a table with all that has been committed to it.
-func (s *Service) Load(ctx context.Context, name string) (Loaded, error) {
+// Load returns a table with all that has been committed to it. Without history, it has only the recent snapshots.
+func (s *Service) Load(ctx context.Context, name string, history bool) (Loaded, error) {
 	t, err := s.Table(ctx, name)
 	if err != nil {
 		return Loaded{}, err
 	}
-	return s.show(ctx, t, 0)
+	loaded, err := s.show(ctx, t, 0)
+	if err == nil && history {
+		loaded.Metadata, err = s.Publisher.WithHistory(ctx, t, loaded.published)
+	}
+	return loaded, err
 }
 
 func (s *Service) show(ctx context.Context, t *table.Table, version int64) (Loaded, error) {
@@ -125,7 +136,7 @@ func (s *Service) show(ctx context.Context, t *table.Table, version int64) (Load
 	if err != nil {
 		return Loaded{}, err
 	}
-	return Loaded{Table: t, Location: published.Location, Metadata: published.Metadata}, nil
+	return Loaded{Table: t, Location: published.Location, Metadata: published.Metadata, published: published}, nil
 }
 
 // Creation is a request to create a table, or only to describe it.

@@ -166,7 +166,7 @@ func TestNamespacesInTheNativeAPI(t *testing.T) {
 }
 
 func TestAChangeOfNothingDoesNotBlockAStrictTable(t *testing.T) {
-	env, weir := start(t, `{`+rowColumns+`}`)
+	env, weir := start(t, `{`+rowColumns+`, "iceberg": {"appends": "strict"}}`)
 	writer := newAppender(t, env, weir.Client, "t")
 	weir.Commit("t", api.Commit{RemovePartitions: []api.Partition{{}}})
 	writer.send(writer.prepare("data/a", nil)).Want(200)

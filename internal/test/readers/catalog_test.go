@@ -42,7 +42,7 @@ func span(from, to int64) (ids []int64) {
 func (l *lake) appendFromProcesses(writers, times int64) {
 	l.t.Helper()
 	py := l.pyIceberg().Alone()
-	py.Run("create", "lake.busy", "merge")
+	py.Run("create", "lake.busy", "auto")
 	stop := l.Compactor()
 	py.Run("append_from_processes", l.env.Start().URL, "lake.busy", fmt.Sprint(writers), fmt.Sprint(times))
 	weirtest.Eventually(l.t, "some files are merged", func() bool { return l.Table("lake.busy").Files < writers*times })
@@ -108,7 +108,7 @@ func TestPyIcebergDeletesAndOverwritesUnderLoad(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	py := l.pyIceberg()
-	py.Run("create", "lake.t", "merge")
+	py.Run("create", "lake.t", "auto")
 	l.Patch("lake.t", eager)
 	l.Compactor()
 	l.Append("lake.t", "", `{"id": -5, "user": 77, "day": "2026-01-01"} {"id": 0, "user": 1, "day": "2026-01-01"}`)

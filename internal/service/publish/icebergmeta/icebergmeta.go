@@ -4,7 +4,8 @@
 //
 //   - A publish step writes objects under names never used before, and then saves the state by compare-and-set. Any replica
 //     may take one for its own requests. One that loses the race leaves only unreferenced objects, which a sweep deletes.
-//   - If clean-up has passed the last step, the next one starts afresh from the live files.
+//   - Snapshots follow the log. Where that cannot be read, the next one is made from the live files and has no parent, so that
+//     an incremental reader fails instead of missing rows.
 //   - A snapshot leaves the metadata before clean-up may delete its files, and an object stays for the retention after that.
 package icebergmeta
 
@@ -34,8 +35,10 @@ const (
 	// publication names the state's row, and work this work in a table's last error.
 	publication, work = "iceberg", "publishing as Iceberg"
 	workers           = 8
-	// cachedTables and cachedManifests bound what a replica keeps in memory.
-	cachedTables, cachedManifests = 256, 128
+	// These bound what a replica keeps in memory.
+	cachedTables, cachedManifests, cachedArchives = 256, 128, 512
+	// A table that has ever been loaded is published every followVersions, so that no load has much to catch up on.
+	followVersions = 500
 )
 
 // DB is what the publisher asks of Postgres.
@@ -68,27 +71,27 @@ type Deps struct {
 
 // Published is a table's metadata at one moment.
 type Published struct {
-	// Location is that of the file which holds Metadata.
+	// Location is that of the file which holds Metadata. That has only the recent snapshots.
 	Location string
 	Metadata []byte
 	state    *state
 }
 
-// Files counts those of a snapshot, or gives -1 if it has expired.
-func (s *Published) Files(snapshotID int64) int64 {
-	for _, snapshot := range s.state.Snapshots {
-		if snapshot.ID == snapshotID {
-			return snapshot.Files
-		}
+// Parent describes one of the recent snapshots.
+func (p *Published) Parent(snapshotID int64) (parent iceberg.Parent, found bool) {
+	s := p.state.find(snapshotID)
+	if s == nil {
+		return parent, false
 	}
-	return -1
+	return iceberg.Parent{Version: s.Through, Files: s.Files}, true
 }
 
 // Publisher writes metadata when it is asked for, and sweeps what has expired.
 type Publisher struct {
 	Deps
-	passes, sweeps *loop.Pool
-	published      *lru.Cache[string, *Published]
+	passes, sweeps, followers *loop.Pool
+	archives                  *lru.Cache[string, iceberg.Encoded]
+	published                 *lru.Cache[string, *Published]
 	// entries has those of small manifests, by name.
 	entries *lru.Cache[string, []iceberg.Entry]
 
@@ -109,6 +112,8 @@ func New(deps Deps) *Publisher {
 	p := &Publisher{Deps: deps, next: map[string]*outcome{}}
 	p.published, _ = lru.New[string, *Published](cachedTables) // only a size below 1 fails
 	p.entries, _ = lru.New[string, []iceberg.Entry](cachedManifests)
+	p.archives, _ = lru.New[string, iceberg.Encoded](cachedArchives)
+	p.followers = loop.NewGuardedPool(2, deps.Log, p.publishIfLoaded)
 	p.passes = loop.NewPool(workers, p.turn)
 	p.sweeps = loop.NewGuardedPool(2, deps.Log, p.maintain)
 	return p
@@ -119,6 +124,7 @@ func (p *Publisher) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { p.passes.Run(ctx) })
 	running.Go(func() { p.sweeps.Run(ctx) })
+	running.Go(func() { p.followers.Run(ctx) })
 	running.Go(func() {
 		loop.Every(ctx, p.Log, "finding Iceberg metadata to clean up", sweepInterval, nil, p.startDueSweeps)
 	})
@@ -127,9 +133,23 @@ func (p *Publisher) Run(ctx context.Context) {
 
 // TableUpdated follows the table cache.
 func (p *Publisher) TableUpdated(u table.Update) {
-	if u.Old != nil && u.New != nil && u.New.Schema != nil && u.Old.Retention.RemovedFileSeconds != u.New.Retention.RemovedFileSeconds {
+	if u.Old == nil || u.New == nil || u.New.Schema == nil {
+		return
+	}
+	if u.Old.Retention.RemovedFileSeconds != u.New.Retention.RemovedFileSeconds {
 		p.sweeps.Kick(u.New.ID)
 	}
+	if u.Old.Version/followVersions != u.New.Version/followVersions {
+		p.followers.Kick(u.New.ID)
+	}
+}
+
+func (p *Publisher) publishIfLoaded(ctx context.Context, tableID string) (again bool) {
+	pass, err := p.open(ctx, tableID)
+	if err == nil && pass.stored != nil && pass.table.Version-pass.Through >= followVersions/2 {
+		_, _ = p.Publish(ctx, pass.table, 0) // its turn reports a failure
+	}
+	return false
 }
 
 // LastPublished returns the metadata that this replica has cached, however old, and else calls Publish.
@@ -196,8 +216,9 @@ func (p *Publisher) catchUp(ctx context.Context, tableID string) (*Published, er
 			return nil, err
 		}
 		if wanted == nil {
-			wanted, since = pass.table, pass.earliest()
+			wanted, since = pass.table.Clone(), pass.earliest()
 		}
+		wanted.Retention = pass.table.Retention // steps expire snapshots by the present one
 		if !pass.behind(wanted, since) {
 			return p.read(ctx, pass)
 		}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/internal/format/iceberg"
-	"github.com/weir/weir/internal/rules/netting"
 )
 
 const (
@@ -21,101 +19,6 @@ const (
 
 // versions bounds those that added some files.
 type versions struct{ first, last int64 }
-
-// apply adds the snapshot for the first of the changes that are left.
-func (p *pass) apply(ctx context.Context, left []*netting.Change) error {
-	change := left[0]
-	version := max(change.Last, iceberg.VersionOf(p.newest().ID))
-	if len(left) == 1 {
-		version = p.Through
-	}
-	next := p.begin(p.table, version, p.now)
-	p.retire(&next, func(m *iceberg.Manifest) bool { return m.Live() == 0 })
-	removed, err := p.remove(ctx, &next, change.Removed)
-	if err != nil {
-		return err
-	}
-	if err := p.mergeSmall(ctx, &next); err != nil {
-		return err
-	}
-	var added totals
-	var entries []iceberg.Entry
-	for _, file := range change.Added() {
-		entry, err := p.codec.Added(file, &next.Snapshot)
-		if err != nil {
-			return err
-		}
-		entries = append(entries, entry)
-		added.add(entry)
-	}
-	slices.SortFunc(entries, func(a, b iceberg.Entry) int { return strings.Compare(a.Path, b.Path) })
-	if err := p.write(ctx, &next, entries, versions{change.First, change.Last}); err != nil {
-		return err
-	}
-	var own map[string]string
-	if change.Alone != nil {
-		next.Sink, own = change.Alone.Base.Sink, change.Alone.Base.Summary
-	}
-	next.summarize(operationOf(change), added, removed, own)
-	err = p.writeList(ctx, &next)
-	// Changes are not in the order of their versions, and the snapshot before lacks all that are left.
-	oldest := slices.MinFunc(left, func(a, b *netting.Change) int { return cmp.Compare(a.First, b.First) })
-	p.add(next, oldest.First, oldest.FirstAt)
-	return err
-}
-
-func operationOf(change *netting.Change) string {
-	switch {
-	case change.Compaction:
-		return compactions
-	case len(change.Removed) == 0:
-		return appends
-	case len(change.Added()) == 0:
-		return deletes
-	}
-	return overwrites
-}
-
-// startAfresh adds one snapshot that overwrites the table with its live files.
-func (p *pass) startAfresh(ctx context.Context) error {
-	before, publishedThrough := p.newest(), p.Through
-	p.Through = p.table.Version
-	next := p.begin(p.table, p.Through, p.now)
-	p.retire(&next, func(*iceberg.Manifest) bool { return true })
-	var added totals
-	var entries []iceberg.Entry
-	span := versions{first: p.Through}
-	for live, err := range p.DB.AllFiles(ctx, p.table.ID, p.Through, "", "", maxEntries) {
-		if err != nil {
-			return err
-		}
-		entry, err := p.codec.Added(new(live.File), &next.Snapshot)
-		if err != nil {
-			return err
-		}
-		entries = append(entries, entry)
-		added.add(entry)
-		span = versions{min(span.first, live.AddedVersion), max(span.last, live.AddedVersion)}
-		if len(entries) == maxEntries {
-			if err := p.write(ctx, &next, entries, span); err != nil {
-				return err
-			}
-			entries, span = nil, versions{first: p.Through}
-		}
-	}
-	if err := p.write(ctx, &next, entries, span); err != nil {
-		return err
-	}
-	operation := overwrites
-	if before.ID == 0 {
-		operation = appends
-	}
-	next.summarize(operation, added, totals{before.Files, before.Rows, before.Bytes}, nil)
-	err := p.writeList(ctx, &next)
-	// The versions in between came after the last step, at times that are not known.
-	p.add(next, publishedThrough+1, p.At)
-	return err
-}
 
 // retire takes manifests out of the next snapshot, and returns them.
 func (p *pass) retire(next *snapshot, chosen func(*iceberg.Manifest) bool) (taken []iceberg.Manifest) {
@@ -131,9 +34,9 @@ func (p *pass) retire(next *snapshot, chosen func(*iceberg.Manifest) bool) (take
 }
 
 // remove rewrites the manifests that hold the paths.
-func (p *pass) remove(ctx context.Context, next *snapshot, all []string) (removed totals, err error) {
+func (p *pass) remove(ctx context.Context, next *draft, all []string) error {
 	if len(all) == 0 {
-		return removed, nil
+		return nil
 	}
 	paths := make(map[string]bool, len(all))
 	for _, path := range all {
@@ -141,7 +44,7 @@ func (p *pass) remove(ctx context.Context, next *snapshot, all []string) (remove
 	}
 	addedIn, err := p.DB.AddedVersions(ctx, p.table.ID, all)
 	if err != nil {
-		return removed, err
+		return err
 	}
 	var deleted []iceberg.Entry
 	// A path that an undo has brought back has another version by now, so what is not found by that is sought everywhere.
@@ -150,23 +53,23 @@ func (p *pass) remove(ctx context.Context, next *snapshot, all []string) (remove
 			if m.Live() == 0 || !mayHold(&m, paths, addedIn, byVersion) {
 				continue
 			}
-			taken, err := p.takeOut(ctx, next, m, paths)
+			taken, err := p.takeOut(ctx, &next.snapshot, m, paths)
 			if err != nil {
-				return removed, err
+				return err
 			}
 			deleted = append(deleted, taken...)
 		}
 	}
 	if len(paths) > 0 {
-		return removed, errStartAfresh
+		return errStartAfresh
 	}
 	for i := range deleted {
-		removed.add(deleted[i])
+		next.removed.add(deleted[i])
 		if deleted[i], err = p.codec.Deleted(deleted[i]); err != nil {
-			return removed, err
+			return err
 		}
 	}
-	return removed, p.write(ctx, next, deleted, versions{})
+	return p.write(ctx, &next.snapshot, deleted, versions{})
 }
 
 func mayHold(m *iceberg.Manifest, paths map[string]bool, addedIn map[string]int64, byVersion bool) bool {

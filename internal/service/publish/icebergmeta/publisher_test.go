@@ -140,7 +140,7 @@ func TestTheNewestSnapshotHasTheLiveFiles(t *testing.T) {
 		if got, want := w.filesOf(published.newest()), w.DB.Paths(w.id); !slices.Equal(got, want) {
 			r.Fatalf("got %q, want %q", got, want)
 		}
-		if version := iceberg.VersionOf(published.newest().ID); version != w.DB.Table(w.id).Version {
+		if version := published.newest().Through; version != w.DB.Table(w.id).Version {
 			r.Fatalf("the newest snapshot is of version %d", version)
 		}
 	})
@@ -153,7 +153,7 @@ func TestSnapshotsSayWhatTheirCommitsDid(t *testing.T) {
 	w.compact("f1", "f2")
 	w.commit(w.adding())
 	w.commit(txlog.Change{Remove: []string{"f3"}})
-	if got := operations(w.publish()); !slices.Equal(got, []string{appends, deletes, compactions}) {
+	if got := operations(w.publish()); !slices.Equal(got, []string{iceberg.Append, iceberg.Delete, iceberg.Replace}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -167,11 +167,11 @@ func TestASnapshotExpiresWithTheFirstOfItsFiles(t *testing.T) {
 		w.compact("f1", "f2")
 		time.Sleep(50 * time.Second)
 		w.commit(w.adding()) // its snapshot comes before that of the compaction
-		if got := operations(w.publish()); !slices.Equal(got, []string{appends, appends, compactions}) {
+		if got := operations(w.publish()); !slices.Equal(got, []string{iceberg.Append, iceberg.Append, iceberg.Replace}) {
 			t.Fatalf("got %q", got)
 		}
 		time.Sleep(50 * time.Second)
-		if got := operations(w.publish()); !slices.Equal(got, []string{compactions}) {
+		if got := operations(w.publish()); !slices.Equal(got, []string{iceberg.Replace}) {
 			t.Errorf("once the inputs may be gone, got %q", got)
 		}
 	})

@@ -13,11 +13,7 @@ import (
 	"github.com/weir/weir/internal/model/table"
 )
 
-const (
-	formatVersion = 2
-	// maxSnapshots bounds every answer, which carries them all.
-	maxSnapshots = 100
-)
+const formatVersion = 3
 
 // state is what a table's metadata is made from. Times are on Postgres's clock.
 type state struct {
@@ -26,27 +22,36 @@ type state struct {
 	Through  int64  `json:"through"`
 	Revision int64  `json:"revision"`
 	Settings string `json:"settings"`
-	// Metadata names the file, which was written at the time At.
-	Metadata  string     `json:"metadata"`
-	At        time.Time  `json:"at"`
-	Sequence  int64      `json:"sequence"`
+	// Metadata names the file. At is when the last commit that it shows was made.
+	Metadata string    `json:"metadata"`
+	At       time.Time `json:"at"`
+	Sequence int64     `json:"sequence"`
+	// Snapshots are the recent ones, and Archives hold those before them. Both start with the oldest.
 	Snapshots []snapshot `json:"snapshots"`
+	Archives  []archive  `json:"archives,omitempty"`
 	// Manifests are those of the newest snapshot, and Retired those that only older ones have.
 	Manifests []iceberg.Manifest `json:"manifests"`
 	Retired   []retired          `json:"retired"`
 	Mark      mark               `json:"mark,omitzero"`
 }
 
-const appends, overwrites, deletes, compactions = "append", "overwrite", "delete", "replace"
-
 type snapshot struct {
 	iceberg.Snapshot
 	Files int64 `json:"files"`
 	Rows  int64 `json:"rows"`
 	Bytes int64 `json:"bytes"`
-	// Sink is set if the summary has a sink's properties.
-	Sink string `json:"sink,omitzero"`
-	// Next is the first version that the snapshot lacks, if it is not the newest, and NextAt when that was committed.
+	// Through is the last version whose changes to rows it has whole. Exact is set if it has none of a later one.
+	Through int64 `json:"through"`
+	Exact   bool  `json:"exact,omitzero"`
+	// Sink is set if the summary has the properties of that sink's commit in SinkVersion.
+	Sink        string `json:"sink,omitzero"`
+	SinkVersion int64  `json:"sinkVersion,omitzero"`
+	successor
+}
+
+// successor says what has come after a snapshot. It is zero for the newest.
+type successor struct {
+	// Next is the first version that the snapshot lacks, and NextAt when that was committed.
 	Next   int64     `json:"next,omitzero"`
 	NextAt time.Time `json:"nextAt,omitzero"`
 }
@@ -72,11 +77,21 @@ func decodeState(stored []byte) (*state, error) {
 // behind reports whether the metadata lacks something of the table, or has a snapshot that has expired.
 func (s *state) behind(t *table.Table, now time.Time) bool {
 	otherSettings := s.Revision < t.Revision && s.Settings != iceberg.SettingsDigest(t)
-	return s.Metadata == "" || s.Through < t.Version || otherSettings || len(s.Snapshots) > 0 && s.Snapshots[0].expired(t, now)
+	return s.Metadata == "" || s.Through < t.Version || otherSettings || s.oldest().expired(t, now)
+}
+
+func (s *state) oldest() successor {
+	switch {
+	case len(s.Archives) > 0:
+		return s.Archives[0].successor
+	case len(s.Snapshots) > 0:
+		return s.Snapshots[0].successor
+	}
+	return successor{}
 }
 
 // expired is true from before clean-up may delete any of the snapshot's files.
-func (s *snapshot) expired(t *table.Table, now time.Time) bool {
+func (s successor) expired(t *table.Table, now time.Time) bool {
 	return s.Next > 0 && (s.Next <= t.OldestVersion || now.Sub(s.NextAt) >= t.Retention.RemovedFileSeconds.Duration())
 }
 
@@ -87,17 +102,31 @@ func (s *state) newest() snapshot {
 	return s.Snapshots[len(s.Snapshots)-1]
 }
 
-// begin returns the snapshot after the newest, which ends with a version. It has the same files.
-func (s *state) begin(t *table.Table, version int64, now time.Time) snapshot {
+// begin returns the snapshot after the newest, with the same files. It takes the client's id, unless that is 0 or in use.
+func (s *state) begin(t *table.Table, through, clientID int64, committedAt time.Time) snapshot {
 	last := s.newest()
 	s.Sequence++
 	// Clients find snapshots by their times, which count in milliseconds.
-	at := now.Truncate(time.Millisecond)
+	at := committedAt.Truncate(time.Millisecond)
 	if !at.After(last.At) {
 		at = last.At.Add(time.Millisecond)
 	}
-	next := iceberg.Snapshot{ID: iceberg.SnapshotID(version, s.Sequence), Parent: last.ID, Sequence: s.Sequence, At: at, SchemaID: t.Schemas.CurrentID}
-	return snapshot{Snapshot: next, Files: last.Files, Rows: last.Rows, Bytes: last.Bytes}
+	id := clientID
+	if id <= 0 || s.find(id) != nil {
+		id = iceberg.SnapshotID(through, s.Sequence)
+	}
+	next := iceberg.Snapshot{ID: id, Parent: last.ID, Sequence: s.Sequence, At: at, SchemaID: t.Schemas.CurrentID}
+	return snapshot{Snapshot: next, Through: through, Exact: true, Files: last.Files, Rows: last.Rows, Bytes: last.Bytes}
+}
+
+// find returns one of the recent snapshots, or nil.
+func (s *state) find(id int64) *snapshot {
+	for i := range slices.Backward(s.Snapshots) {
+		if s.Snapshots[i].ID == id {
+			return &s.Snapshots[i]
+		}
+	}
+	return nil
 }
 
 // add makes a snapshot the newest. It is the first to show something of a version, which was committed at a time.
@@ -110,28 +139,50 @@ func (s *state) add(next snapshot, version int64, committedAt time.Time) {
 }
 
 // expire drops old snapshots. Each sink then gets an empty one if its newest summary is in no other.
-func (s *state) expire(t *table.Table, now, earliest time.Time) {
-	for len(s.Snapshots) > 0 && (len(s.Snapshots) > maxSnapshots || s.Snapshots[0].expired(t, earliest)) {
+func (s *state) expire(t *table.Table, earliest time.Time) {
+	for len(s.Archives) > 0 && (len(s.Archives) > maxArchives || s.Archives[0].expired(t, earliest)) {
+		s.Archives = s.Archives[1:]
+	}
+	for len(s.Snapshots) > 0 && s.Snapshots[0].expired(t, earliest) {
 		s.Snapshots = s.Snapshots[1:]
 	}
-	for _, sink := range t.Sinks {
-		isPublished := slices.ContainsFunc(s.Snapshots, func(s snapshot) bool { return s.Sink == sink.Sink && iceberg.VersionOf(s.ID) >= sink.Version })
-		if isPublished || sink.Version > s.Through {
+	for _, mark := range t.Sinks {
+		if mark.Version > s.Through || s.hasMark(mark) {
 			continue
 		}
 		last := s.newest()
-		next := s.begin(t, s.Through, now)
+		next := s.begin(t, s.Through, 0, last.At)
 		next.List = last.List
-		next.Sink = sink.Sink
-		next.summarize(appends, totals{}, totals{}, sink.Summary)
+		next.Sink, next.SinkVersion = mark.Sink, mark.Version
+		next.summarize(iceberg.Append, totals{}, totals{}, mark.Summary)
 		s.add(next, 0, time.Time{})
 	}
-	s.Retired = slices.DeleteFunc(s.Retired, func(r retired) bool { return r.Before <= s.Snapshots[0].Sequence })
+	if len(s.Archives) == 0 {
+		s.Retired = slices.DeleteFunc(s.Retired, func(r retired) bool { return r.Before <= s.Snapshots[0].Sequence })
+	}
 }
 
-// objects names all that the metadata refers to.
+func (s *state) hasMark(mark table.SinkMark) bool {
+	return slices.ContainsFunc(s.Snapshots, func(s snapshot) bool { return s.Sink == mark.Sink && s.SinkVersion >= mark.Version }) ||
+		slices.ContainsFunc(s.Archives, func(a archive) bool { return a.Sinks[mark.Sink] >= mark.Version })
+}
+
+// breakChain is called before a snapshot without a parent. A sink looks for its summary only among the ancestors.
+func (s *state) breakChain() {
+	for i := range s.Snapshots {
+		s.Snapshots[i].Sink = ""
+	}
+	for i := range s.Archives {
+		s.Archives[i].Sinks = nil
+	}
+}
+
+// objects names all that the state refers to, but not what its archives do.
 func (s *state) objects() []string {
 	names := []string{s.Metadata}
+	for _, a := range s.Archives {
+		names = append(names, a.Name)
+	}
 	for _, snapshot := range s.Snapshots {
 		names = append(names, snapshot.List)
 	}
@@ -145,11 +196,18 @@ func (s *state) objects() []string {
 }
 
 func (s *state) history() iceberg.History {
-	h := iceberg.History{Sequence: s.Sequence, At: s.At}
-	for _, snapshot := range s.Snapshots {
-		h.Snapshots = append(h.Snapshots, snapshot.Snapshot)
+	h := iceberg.History{Snapshots: plain(s.Snapshots), Sequence: s.Sequence, At: s.At}
+	for _, a := range s.Archives {
+		h.OlderSchemaIDs = append(h.OlderSchemaIDs, a.SchemaIDs...)
 	}
 	return h
+}
+
+func plain(snapshots []snapshot) (all []iceberg.Snapshot) {
+	for _, s := range snapshots {
+		all = append(all, s.Snapshot)
+	}
+	return all
 }
 
 // totals count files.

@@ -1,11 +1,13 @@
 package icebergmeta
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -23,9 +25,12 @@ import (
 
 const (
 	// A step ends with the version that reaches one of these bounds.
-	maxStepChanges, maxStepBytes = 16, 4 << 20
-	// Beyond maxLag versions, and one more for every filesPerVersion files, listing the table is cheaper than reading its log.
-	maxLag, filesPerVersion = 2000, 50
+	maxStepChanges, maxStepBytes = 64, 4 << 20
+	// Beyond so many versions, and one more for every filesPerVersion files, reading the log would take too long. A table's
+	// first load has no readers to keep a chain for.
+	maxFirstLag, maxLag, filesPerVersion = 2000, 50_000, 50
+	// Commits share a snapshot only within snapshotSpan, so travel in time is right to that.
+	snapshotSpan = time.Minute
 
 	stepTimeout, timeoutPerFile = time.Minute, time.Millisecond
 	concurrentPuts              = 8
@@ -107,18 +112,21 @@ func (p *pass) step(ctx context.Context) (published *Published, err error) {
 	if err := p.advance(ctx); err != nil {
 		return nil, err
 	}
-	p.expire(p.table, p.now, p.earliest())
+	p.expire(p.table, p.earliest())
+	if err := p.archiveOldest(ctx); err != nil {
+		return nil, err
+	}
 	p.Revision = p.table.Revision
 	p.Settings = iceberg.SettingsDigest(p.table)
-	p.At = p.now
-	if p.newest().At.After(p.now) {
+	p.At = cmp.Or(p.At, p.now)
+	if p.newest().At.After(p.At) {
 		p.At = p.newest().At
 	}
 	metadata, err := iceberg.Metadata(p.table, p.history())
 	if err != nil {
 		return nil, err
 	}
-	p.Metadata = p.put(ctx, ".metadata.json", metadata)
+	p.Metadata = p.put(ctx, "/"+iceberg.MetadataName(p.revision), metadata)
 	if err := p.puts.Wait(); err != nil {
 		return nil, fmt.Errorf("writing Iceberg metadata: %w", err)
 	}
@@ -156,26 +164,38 @@ func (p *pass) advance(ctx context.Context) (err error) {
 		return err
 	}
 	if lost {
-		p.Snapshots = nil
+		p.Snapshots, p.Archives = nil, nil
 	}
 	return p.startAfresh(ctx)
 }
 
 func (p *pass) follow(ctx context.Context) error {
-	t := p.table
-	if p.lost || p.Through < max(t.OldestVersion, t.TrimmedVersion) || t.Version-p.Through > maxLag+t.Files/filesPerVersion {
+	t, lag := p.table, int64(maxFirstLag)
+	netted := netting.Log{Options: netting.Options{Alone: func(c *txlog.Applied) bool { return c.Base != nil }}}
+	if p.stored != nil {
+		lag, netted.MaxSpan = maxLag, snapshotSpan
+	}
+	if p.lost || p.Through < t.TrimmedVersion || t.Version-p.Through > lag+t.Files/filesPerVersion {
 		return errStartAfresh
 	}
-	// A sink finds its progress in the summaries of its own snapshots.
-	netted := netting.Log{Options: netting.Options{Alone: func(c *txlog.Applied) bool { return c.Base != nil && c.Base.Sink != "" }}}
 	var firstChange *txlog.Entry
-	size := 0
+	size, start := 0, p.Through
 	for version, err := range p.History.Read(ctx, t.ID, p.Through, t.Version) {
-		if errors.Is(err, history.ErrDamaged) || err == nil && version.Large() {
+		if errors.Is(err, history.ErrDamaged) {
 			return errStartAfresh
 		}
 		if err != nil {
 			return err
+		}
+		// A large version has a step to itself, since its parts are not netted.
+		if version.Large() && p.Through > start {
+			break
+		}
+		p.Through, p.At = version.Version, version.CommittedAt
+		if slices.ContainsFunc(version.Commits, func(c txlog.Applied) bool { return c.Overflow.Removed > maxRemovedByName }) {
+			// An incremental reader may skip an overwrite, and must not miss an append with it.
+			hidesAppend := slices.ContainsFunc(version.Commits, func(c txlog.Applied) bool { return c.Kind() == txlog.Appending && len(c.Added) > 0 })
+			return p.rebuild(ctx, version.Version, version.CommittedAt, !hidesAppend)
 		}
 		for i := range version.Commits {
 			netted.Add(&version.Commits[i], &version.Entry)
@@ -183,16 +203,15 @@ func (p *pass) follow(ctx context.Context) error {
 				firstChange = &version.Entry
 			}
 		}
-		p.Through = version.Version
 		size += version.Bytes
-		if size >= maxStepBytes || len(netted.Changes()) >= maxStepChanges {
+		if version.Large() || size >= maxStepBytes || len(netted.Changes()) >= maxStepChanges {
 			break
 		}
 	}
 	changes := netted.Changes()
 	// A commit that might have changed rows needs a snapshot even if it has not, or no writer could show that it has seen it.
 	if len(changes) == 0 && firstChange != nil {
-		changes = append(changes, &netting.Change{First: firstChange.Version, FirstAt: firstChange.CommittedAt})
+		changes = append(changes, &netting.Change{First: firstChange.Version, FirstAt: firstChange.CommittedAt, LastAt: p.At})
 	}
 	for i := range changes {
 		if err := p.apply(ctx, changes[i:]); err != nil {
@@ -200,4 +219,17 @@ func (p *pass) follow(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// startAfresh gives up on the log, and makes a snapshot of the live files.
+func (p *pass) startAfresh(ctx context.Context) error {
+	// The versions that it lacks came after the last that it has, at times that are not known.
+	firstMissed, since := p.Through+1, p.At
+	p.Through, p.At = p.table.Version, p.now
+	for version, err := range p.History.Read(ctx, p.table.ID, max(0, p.Through-1), p.Through) {
+		if err == nil {
+			p.At = version.CommittedAt
+		}
+	}
+	return p.rebuild(ctx, firstMissed, since, false)
 }

@@ -80,7 +80,10 @@ func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
 
 func (p *pass) sweep(ctx context.Context) error {
 	// The present state counts too, in case the clock has stepped back and forth since the mark.
-	kept := slices.Concat(p.Mark.Kept, p.objects())
+	kept, err := p.withArchived(ctx, slices.Concat(p.Mark.Kept, p.objects()))
+	if err != nil {
+		return err
+	}
 	slices.Sort(kept)
 	folder, end := p.folder(), timePrefix(p.Mark.At)
 	var keys []string

@@ -29,7 +29,7 @@ def create(url, name, appends):
     catalog = connect(url)
     catalog.create_namespace_if_not_exists("lake")
     # PyIceberg's own retries would hide Weir's refusals.
-    properties = {"weir.appends": appends, "commit.retry.num-retries": "0"}
+    properties = {"weir.appends": appends} | ({"commit.retry.num-retries": "0"} if appends == "strict" else {})
     with catalog.create_table_transaction(name, EVENT, properties=properties) as staged, staged.update_spec() as spec:
         spec.add_identity("day")
 

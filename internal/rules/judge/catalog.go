@@ -1,0 +1,90 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
+)
+
+// The head row keeps the newest marks of so many streaming sinks, and of so many other writers with a summary of their own.
+const maxStreamingSinks, maxOtherSinks = 256, 16
+
+// CheckBase rejects a commit from the catalog whose writer has missed something that matters.
+func CheckBase(t *table.Table, base *txlog.Base) *fault.Error {
+	switch {
+	case base == nil:
+		return nil
+	case markOf(t, base.Sink).Version > base.Version:
+		return fault.Errorf(fault.StaleBase, "the same writer, going by its summary's properties, has committed since this one read the table")
+	case t.Iceberg.Appends == table.Strict && t.UserVersion > base.Version:
+		return fault.Errorf(fault.StaleBase, "the table has changed since it was read: load it and try again. "+
+			"To let appends pass, set the table property weir.appends to auto")
+	case t.Iceberg.Appends == table.Auto && !base.Blind && t.CheckedVersion > base.Version:
+		return fault.Errorf(fault.StaleBase, "another writer that reads the table has changed it since this one did: load it and try again")
+	}
+	return nil
+}
+
+// markOf returns the zero mark for a sink that has none.
+func markOf(t *table.Table, sink string) table.SinkMark {
+	at := slices.IndexFunc(t.Sinks, func(m table.SinkMark) bool { return m.Sink == sink })
+	if at < 0 {
+		return table.SinkMark{}
+	}
+	return t.Sinks[at]
+}
+
+// checkRepeat finds a batch that a streaming sink has committed before. A conflict would not stop it, since Iceberg's Java
+// library then tries again without looking at the sink's progress.
+func checkRepeat(s *tablestate.State, commit *txlog.Commit) *fault.Error {
+	if commit.Base == nil || !txlog.IsStreaming(commit.Base.Summary) {
+		return nil
+	}
+	epoch, hasEpoch := txlog.SparkEpoch(commit.Base.Summary)
+	done, hasDone := txlog.SparkEpoch(markOf(s.Table, commit.Base.Sink).Summary)
+	isNew := func(f datafile.File) bool {
+		return s.Live[f.Path] == nil && (!s.WasRemoved(f.Path) || s.Removed[f.Path] == tablestate.Abandoned)
+	}
+	if hasEpoch && hasDone && epoch <= done || len(commit.Add) > 0 && !slices.ContainsFunc(commit.Add, isNew) {
+		return fault.Errorf(fault.Duplicate, "the sink has committed this batch before")
+	}
+	return nil
+}
+
+// noteChange records that a user's commit applies in a version.
+func noteChange(s *tablestate.State, commit *txlog.Commit, version int64) {
+	if len(commit.Add) > 0 || commit.Removes() || commit.Rows != nil {
+		s.UserVersion = version
+		if !commit.IsBlindAppend() {
+			s.CheckedVersion = version
+		}
+	}
+	if commit.Base != nil && commit.Base.Sink != "" {
+		s.Sinks = withMark(s.Sinks, table.SinkMark{Sink: commit.Base.Sink, Version: version, Summary: commit.Base.Summary})
+	}
+}
+
+// withMark returns a new list, oldest first. A mark pushes out only those of its own kind.
+func withMark(marks []table.SinkMark, newest table.SinkMark) []table.SinkMark {
+	streaming, room := txlog.IsStreaming(newest.Summary), maxOtherSinks-1
+	if streaming {
+		room = maxStreamingSinks - 1
+	}
+	kept := []table.SinkMark{newest}
+	for _, mark := range slices.Backward(marks) {
+		sameKind := txlog.IsStreaming(mark.Summary) == streaming
+		if mark.Sink == newest.Sink || sameKind && room == 0 {
+			continue
+		}
+		if sameKind {
+			room--
+		}
+		kept = append(kept, mark)
+	}
+	slices.Reverse(kept)
+	return kept
+}
