@@ -10,7 +10,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 TOOLS := $(or $(WEIR_TOOLS_DIR),.tools)
 LDFLAGS = -X main.version=$(VERSION)
 
-.PHONY: help run test race trino image demo bench soak build generate lint check static dist clean stores
+.PHONY: help run test race engines trino image demo bench soak build generate lint check static dist clean stores
 # Targets share the tool folders, and benchmarks need the machine to themselves.
 .NOTPARALLEL:
 
@@ -36,6 +36,10 @@ test: stores ## Run the tests against real stores; WEIR_TEST_ALL=1 adds the slow
 race: stores ## Run the race detector on the commit path and on a server under load; needs a C compiler
 	CGO_ENABLED=1 go test -race -vet=off ./batching/... ./internal/replica/... ./internal/support/...
 	CGO_ENABLED=1 go test -race -vet=off ./internal/test/e2e -run '^TestManyWritersNeverConflict$$'
+
+engines: stores ## Run the tests that use Spark; needs Java 17 and Maven
+	@.ci/tools spark
+	WEIR_TEST_ENGINES=1 go test -vet=off ./internal/test/engines
 
 trino: stores ## Run the tests that use Trino
 	@.ci/tools readers trino

@@ -3,6 +3,7 @@ package pyproc
 
 import (
 	"bufio"
+	"cmp"
 	_ "embed"
 	"io"
 	"os"
@@ -20,6 +21,8 @@ var serve string
 
 // Process starts with the first call, and ends with Close or with the test binary.
 type Process struct {
+	// ToolSet has the Python to run. By default it is readers.
+	ToolSet string
 	// Program defines what calls may use. Its dict storage gets the object store's address and keys.
 	Program string
 
@@ -49,7 +52,7 @@ func Call[T any](env *weirtest.Env, p *Process, source, function string, args ..
 		"aws_endpoint_url": s3.Endpoint, "aws_region": s3.Region, "aws_allow_http": "true",
 		"aws_access_key_id": s3.AccessKey, "aws_secret_access_key": s3.SecretKey,
 	}
-	answer, err := p.ask(weirtest.Tool(env.T, "readers", "python"), request{storage, source, function, args})
+	answer, err := p.ask(weirtest.Tool(env.T, cmp.Or(p.ToolSet, "readers"), "python"), request{storage, source, function, args})
 	weirtest.Must(env.T, err)
 	if answer.Error != "" {
 		env.T.Fatalf("%s%.300q: %s", function, args, answer.Error)

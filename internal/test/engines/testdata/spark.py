@@ -1,0 +1,56 @@
+"""Drives one Spark session. pyproc's serve.py follows it, and fills in storage."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from pyspark.sql import SparkSession
+
+storage = {}
+
+
+def session():
+    return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
+
+
+def start(path, folder, properties):
+    # These keys open nothing, so the catalog's must. They keep the credential chain from looking further.
+    os.environ.update(AWS_ACCESS_KEY_ID="none", AWS_SECRET_ACCESS_KEY="none", AWS_REGION=storage["aws_region"])
+    os.environ.update(PATH=path, HOME=folder, SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    os.chdir(folder)
+    builder = SparkSession.builder.master("local[2]")
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "ERROR",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.session.timeZone": "UTC",
+    }
+    for key, value in (settings | dict(line.split("=", 1) for line in properties.split())).items():
+        builder = builder.config(key, value)
+    builder.getOrCreate()
+
+
+def sql(statement):
+    """Gives the rows as text, or the start of the error."""
+    try:
+        return " ".join(",".join(str(value) for value in row) for row in session().sql(statement).collect())
+    except Exception as error:
+        return f"error: {error}"[:1500]
+
+
+def insert_together(table, writers, times):
+    def insert(writer):
+        for time in range(int(times)):
+            session().sql(f"INSERT INTO {table} VALUES ({writer * int(times) + time})")
+
+    with ThreadPoolExecutor(int(writers)) as pool:
+        list(pool.map(insert, range(int(writers))))
+
+
+def copy_stream(source, target, checkpoint):
+    """Runs a streaming query until it has caught up."""
+    rows = session().readStream.table(source)
+    rows.writeStream.option("checkpointLocation", checkpoint).trigger(once=True).toTable(target).awaitTermination()
