@@ -160,10 +160,13 @@ func (c *Commit) readRollback(to int64) error {
 		return nil
 	}
 	at := slices.IndexFunc(c.requirements, func(r requirement) bool { return r.Type == "assert-ref-snapshot-id" })
-	if at < 0 || c.requirements[at].SnapshotID == to {
-		return fault.Invalidf("main can be set only to an earlier snapshot than the one that the request asserts")
+	if at < 0 {
+		return fault.Invalidf("a rollback must assert the snapshot that its writer has read")
 	}
-	c.Base, c.RollsBackTo = c.requirements[at].SnapshotID, to
+	// Setting main to where it was read changes nothing, and must not take out later commits.
+	if c.requirements[at].SnapshotID != to {
+		c.Base, c.RollsBackTo = c.requirements[at].SnapshotID, to
+	}
 	return nil
 }
 

@@ -18,7 +18,8 @@ func CheckBase(t *table.Table, base *txlog.Base) *fault.Error {
 	switch {
 	case base == nil:
 		return nil
-	case markOf(t, base.Sink).Version > base.Version:
+	// A blind append of any other writer would only come again.
+	case markOf(t, base.Sink).Version > base.Version && (!base.Blind || txlog.IsStreaming(base.Summary)):
 		return fault.Errorf(fault.StaleBase, "the same writer, going by its summary's properties, has committed since this one read the table")
 	case t.Iceberg.Appends == table.Strict && t.UserVersion > base.Version:
 		return fault.Errorf(fault.StaleBase, "the table has changed since it was read: load it and try again. "+

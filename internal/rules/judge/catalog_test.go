@@ -96,3 +96,13 @@ func TestASinksBatchAppliesOnce(t *testing.T) {
 	want(h.send("f", flink("restored")), fault.Duplicate)
 	want(h.send("g", sink("writer", map[string]string{"run": "2"})), fault.FileExists)
 }
+
+func TestASummaryDoesNotMakeBlindAppendsConflict(t *testing.T) {
+	h := newHistory(table.Auto)
+	for i, blind := range []bool{true, true, false} {
+		code := h.send(fmt.Sprint(i), &txlog.Base{Blind: blind, Sink: "job", Summary: map[string]string{"job": fmt.Sprint(i)}})
+		if (code == "") != blind {
+			t.Errorf("commit %d: got %q", i, code)
+		}
+	}
+}

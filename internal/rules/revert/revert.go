@@ -101,8 +101,9 @@ func (t *Trace) Follow(version int64, commit *txlog.Applied, parts iter.Seq2[txl
 		if commit.Undo != nil {
 			t.undo = nameOf(version, commit)
 		}
-		if t.undo != "" && t.chosen > 1 {
-			t.refuse(t.undo, "is an undo, which can only be reverted alone")
+		if t.undo != "" && t.chosen > 1 && t.Refusal == nil {
+			t.Refusal = fault.Errorf(fault.CannotRevert, "%s is an undo, which can only be reverted alone. "+
+				"Leave it out of the versions, or restore an earlier one", t.undo)
 		}
 	case t.chosen == 0:
 		return nil

@@ -20,7 +20,7 @@ import (
 )
 
 // limits bound a request's body once it is decompressed, its rows once they are packed, and the two parts of their
-// table.RowCost.
+// rowcost.Cost.
 type limits struct {
 	bodyBytes, packedBytes int
 	values, chunks         int64

@@ -82,9 +82,10 @@ func TestARollbackIsARestore(t *testing.T) {
 			"updates": [{"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": %d}]}`, a.load().Current().ID, to)
 	}
 	a.send(rollback(12345)).Want(400)
-	a.send(rollback(a.load().Current().ID)).Want(400)
-	stale := rollback(target)
+	stale, inPlace := rollback(target), rollback(a.load().Current().ID)
 	a.send(a.prepare("unseen", nil)).Want(200)
+	a.send(inPlace).Want(200)
+	equal(t, "files after a rollback to where the writer was", weir.Table("t").Files, 3)
 	a.send(stale).Want(409)
 	request := rollback(target)
 	a.send(request).Want(200)

@@ -30,7 +30,7 @@ func (w writes) saveVerdicts() {
 	details := make([]string, len(ids))
 	for i, id := range ids {
 		verdict := id.state.Verdicts[id.value]
-		digests[i], _ = hex.DecodeString(verdict.Digest) // made by table.Digest
+		digests[i], _ = hex.DecodeString(verdict.Digest) // made by ident.Digest
 		versions[i] = verdict.Version
 		if verdict.Rows > 0 {
 			rows = append(append(rows, make([]int64, i-len(rows))...), verdict.Rows)
