@@ -31,7 +31,7 @@ type AppliedCommit struct {
 	// Job For a compaction, the job's id.
 	Job *string `json:"job,omitempty"`
 
-	// Kind `append` only adds rows, `change` may remove some, and `compaction` moves them.
+	// Kind `append` only adds rows, `change` may remove some, `compaction` moves them, and `schema` changes the columns.
 	Kind    string   `json:"kind,omitempty"`
 	Removed []string `json:"removed"`
 }
@@ -261,7 +261,7 @@ type Heartbeat struct {
 
 // IcebergSettings defines model for IcebergSettings.
 type IcebergSettings struct {
-	// Appends Whether a commit through the catalog fails (`strict`) or passes (`merge`) if a user has changed the table since it was read (`strict`).
+	// Appends If a user has changed the table since it was read, a commit through the catalog passes as far as blind appends go (`auto`), fails (`strict`) or passes (`merge`). By default `auto`.
 	Appends *string `json:"appends,omitempty"`
 }
 

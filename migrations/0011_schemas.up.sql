@@ -1,15 +1,15 @@
 -- Numbers every table's schemas, and has the publishers' states name them. No row of a file is touched.
 
 -- Counts the fields of some columns at every depth. An array has one, and a map two.
-CREATE OR REPLACE FUNCTION pg_temp.count_fields(columns jsonb) RETURNS integer LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION count_fields(columns jsonb) RETURNS integer LANGUAGE sql AS $$
     SELECT coalesce(sum((v ? 'name')::int + (v ? 'elementType')::int + 2 * (v ? 'keyType')::int), 0)::int
     FROM jsonb_path_query(columns, 'strict $.**') v WHERE jsonb_typeof(v) = 'object'
 $$;
 
 -- Delta's state used to name a schema by how many columns and appended nested fields it had. Later fields have higher ids.
-CREATE OR REPLACE FUNCTION pg_temp.last_field_id(settings jsonb, ids integer[], tick jsonb) RETURNS integer LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION last_field_id(settings jsonb, ids integer[], tick jsonb) RETURNS integer LANGUAGE sql AS $$
     SELECT max(id) FROM unnest(ids) id WHERE id < ALL (
-        SELECT unnest(ids[pg_temp.count_fields(
+        SELECT unnest(ids[count_fields(
             (SELECT jsonb_agg(c) FROM jsonb_array_elements(settings->'schema') WITH ORDINALITY e(c, n) WHERE n <= (tick->>'columns')::int)) + 1:])
         UNION ALL SELECT nested::int FROM jsonb_array_elements_text(settings->'nestedFieldIds') WITH ORDINALITY e(nested, n)
         WHERE n > coalesce((tick->>'nestedFields')::int, 0))
@@ -30,7 +30,7 @@ BEGIN
         -- The first release stored no ids. Its fields got the next unused ones whenever they were read.
         ids := ARRAY(SELECT jsonb_array_elements_text(t.settings->'fieldIds')::int);
         last_id := coalesce((SELECT max(id) FROM unnest(ids) id), 0);
-        ids := ids || ARRAY(SELECT generate_series(last_id + 1, last_id + pg_temp.count_fields(t.settings->'schema') - cardinality(ids)));
+        ids := ids || ARRAY(SELECT generate_series(last_id + 1, last_id + count_fields(t.settings->'schema') - cardinality(ids)));
         last_id := coalesce((SELECT max(id) FROM unnest(ids) id), 0);
 
         schemas := ARRAY(SELECT jsonb_array_elements_text(state::jsonb->'schemas')::int FROM publications WHERE table_id = t.id AND name = 'iceberg');
@@ -43,7 +43,7 @@ BEGIN
         delta := (SELECT state::jsonb FROM publications WHERE table_id = t.id AND name = 'delta');
         FOREACH tick IN ARRAY ARRAY['shown', 'pending'] LOOP
             CONTINUE WHEN delta->tick IS NULL;
-            tick_last_id := pg_temp.last_field_id(t.settings, ids, delta->tick);
+            tick_last_id := last_field_id(t.settings, ids, delta->tick);
             IF tick_last_id IS NOT NULL AND tick_last_id <> ALL (schemas) THEN
                 schemas := schemas || tick_last_id;
             END IF;
@@ -61,3 +61,5 @@ BEGIN
         WHERE id = t.id;
     END LOOP;
 END $$;
+
+DROP FUNCTION last_field_id, count_fields;

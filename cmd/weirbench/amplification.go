@@ -94,7 +94,7 @@ func (s *simulation) freeFiles() (free []*datafile.Live) {
 
 func (s *simulation) finish(job *compaction.Job) error {
 	lifecycle.Grant(s.State, job, "simulation", "token")
-	output := datafile.File{Path: compaction.OutputPrefix(s.State.Table, job) + "0.parquet"}
+	output := datafile.File{Path: compaction.OutputPrefix(s.Table, job) + "0.parquet"}
 	for _, input := range job.Inputs {
 		output.Size += input.Size
 		output.Rows += input.Rows

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/format/parquet/write"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
@@ -79,7 +80,7 @@ func TestAColumnUnderAnotherNameIsFoundByItsID(t *testing.T) {
 	row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 3*rowsPerFile), packed.End)
 	_, err := write.Rows(&data, schema.Schema{{ID: 1, Name: "old_id", Type: schema.Named("long")}}, table.Zstd, [][]byte{row})
 	weirtest.Must(t, err)
-	w.commit(append(w.storeSamples(0, 1, 2), w.store("k=1/renamed", data.Bytes(), 1))...)
+	w.commit(append(w.storeSamples(0, 1, 2), w.store("k=1/"+objectkey.RowFile(w.env.Table(tableName).ID, "renamed"), data.Bytes(), 1))...)
 	w.start()
 	if ids := w.ids(w.awaitOutput()); !slices.Equal(slices.Sorted(slices.Values(ids)), countTo(3*rowsPerFile+1)) {
 		t.Errorf("the output has the ids %v", ids)

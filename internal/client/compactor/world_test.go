@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/parquet/file"
 
@@ -139,8 +140,10 @@ func (w *world) commit(files ...api.File) { w.server.Commit(tableName, api.Commi
 
 // awaitOutput follows the log to the next job's result.
 func (w *world) awaitOutput() api.File {
+	ctx, cancel := context.WithTimeout(w.t.Context(), 3*time.Minute)
+	defer cancel()
 	for {
-		page, err := api.Value(w.conn.ReadLogWithResponse(w.t.Context(), tableName, &api.ReadLogParams{After: &w.seen}))
+		page, err := api.Value(w.conn.ReadLogWithResponse(ctx, tableName, &api.ReadLogParams{After: &w.seen}))
 		weirtest.Must(w.t, err)
 		for _, entry := range page.Entries {
 			w.seen = entry.Version

@@ -96,7 +96,7 @@ func (s *simulation) change(decide func()) {
 }
 
 func (s *simulation) commit(change txlog.Change) {
-	commit, err := normalize.Commit(s.State.Table, txlog.Draft{Change: change}, ident.FreshID)
+	commit, err := normalize.Commit(s.Table, txlog.Draft{Change: change}, ident.FreshID)
 	if err != nil {
 		s.r.Fatal(err)
 	}
@@ -127,7 +127,7 @@ func (s *simulation) openJobs() []string {
 func (s *simulation) finish(job *compaction.Job) {
 	s.change(func() { lifecycle.Grant(s.State, job, "worker", "token") })
 	s.plan()
-	output := datafile.File{Path: compaction.OutputPrefix(s.State.Table, job) + "0"}
+	output := datafile.File{Path: compaction.OutputPrefix(s.Table, job) + "0"}
 	for _, input := range job.Inputs {
 		output.Size += input.Size
 	}

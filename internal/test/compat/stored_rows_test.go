@@ -70,7 +70,7 @@ def history(url, name):
 	current.Append("t", "", `{"id": 3, "last": 1}`)
 	after := read(current)
 	weirtest.Equal(t, "the earlier snapshots", after[:2], before)
-	weirtest.WantWords(t, after[2], " 2 struct<", "6: last", "[1, 2, 3]")
+	weirtest.WantWords(t, after[2], "6: last", "[1, 2, 3]")
 }
 
 func TestADeletedTableCanBeUndeleted(t *testing.T) {

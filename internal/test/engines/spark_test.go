@@ -98,6 +98,8 @@ func (s spark) statements() {
 	weirtest.Equal(s.t, "the replaced copy", s.IDs("shop.copy"), []int64{7})
 
 	location := s.env.Table("shop.copy").Location
+	weirtest.WantWords(s.t, s.call("sql", "DROP TABLE weir.shop.copy PURGE"), "GC is disabled")
+	s.want("ALTER TABLE weir.shop.copy SET TBLPROPERTIES ('gc.enabled' = 'true')", "")
 	s.want("DROP TABLE weir.shop.copy PURGE", "")
 	weirtest.Equal(s.t, "objects after the purge", s.env.Keys(location), nil)
 }

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
-from pyiceberg.exceptions import BadRequestError, CommitFailedException
+from pyiceberg.exceptions import BadRequestError, CommitFailedException, ValidationException
 from pyiceberg.expressions import EqualTo, GreaterThan, IsNull
 from pyiceberg.table import StaticTable
 from pyiceberg.transforms import BucketTransform, IdentityTransform
@@ -64,7 +64,7 @@ def within_three_tries(url, name, change):
         try:
             change(connect(url).load_table(name))
             return
-        except CommitFailedException:
+        except (CommitFailedException, ValidationException):
             if tries == 3:
                 raise
 
