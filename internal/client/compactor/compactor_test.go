@@ -76,11 +76,15 @@ func TestOutputsAreSortedAndHaveNoPartitionColumns(t *testing.T) {
 func TestAColumnUnderAnotherNameIsFoundByItsID(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `"compaction": {"minFiles": 4}`)
-	var data bytes.Buffer
-	row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 3*rowsPerFile), packed.End)
-	_, err := write.Rows(&data, schema.Schema{{ID: 1, Name: "old_id", Type: schema.Named("long")}}, table.Zstd, [][]byte{row})
-	weirtest.Must(t, err)
-	w.commit(append(w.storeSamples(0, 1, 2), w.store("k=1/"+objectkey.RowFile(w.env.Table(tableName).ID, "renamed"), data.Bytes(), 1))...)
+	storeAs := func(name string) api.File {
+		var data bytes.Buffer
+		row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 3*rowsPerFile), packed.End)
+		_, err := write.Rows(&data, schema.Schema{{ID: 1, Name: name, Type: schema.Named("long")}}, table.Zstd, [][]byte{row})
+		weirtest.Must(t, err)
+		return w.store("k=1/"+objectkey.RowFile(w.env.Table(tableName).ID, "a"), data.Bytes(), 1)
+	}
+	w.commit(append(w.storeSamples(0, 1, 2), storeAs("id"))...)
+	storeAs("nr") // intake would refuse this one
 	w.start()
 	if ids := w.ids(w.awaitOutput()); !slices.Equal(slices.Sorted(slices.Values(ids)), countTo(3*rowsPerFile+1)) {
 		t.Errorf("the output has the ids %v", ids)
