@@ -1,5 +1,7 @@
 """Metadata-only appends with PyIceberg and its SQL catalog, or with Weir's if a fourth argument gives its URL."""
 
+import urllib.request
+
 from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.catalog.sql import SqlCatalog
@@ -30,7 +32,11 @@ def catalog() -> Catalog:
 def create() -> None:
     tables = catalog()
     tables.create_namespace("bench")
-    tables.create_table(NAME, Schema(NestedField(1, "id", LongType())), properties={"weir.appends": "merge"})
+    tables.create_table(NAME, Schema(NestedField(1, "id", LongType())))
+    if len(sys.argv) > 4:
+        # The files do not exist, on either catalog.
+        patch = urllib.request.Request(f"{sys.argv[4]}/tables/{NAME}", b'{"verifyFiles": false}', method="PATCH")
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(patch).close()
 
 
 def connect() -> Append:
