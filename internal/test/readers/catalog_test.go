@@ -85,7 +85,7 @@ func trinoWritesThroughTheCatalog(l *lake, trino *trinotest.Server) {
 		})
 	}
 	weirtest.Must(l.t, inserts.Wait())
-	full := strings.Trim(query(`SELECT max(snapshot_id) FROM iceberg.shop."t$snapshots"`), "[]")
+	full := strings.Trim(query(`SELECT max_by(snapshot_id, committed_at) FROM iceberg.shop."t$snapshots"`), "[]")
 	query("CREATE TABLE iceberg.shop.copy WITH (partitioning = ARRAY['day(ts)']) AS SELECT * FROM iceberg.shop.t")
 	weirtest.Equal(l.t, "the copy", l.IDs("shop.copy"), span(0, 4))
 	weirtest.Equal(l.t, "its partitions", l.Table("shop.copy").PartitionBy, []string{"day(ts)"})
