@@ -50,8 +50,19 @@ func (p Partition) Key() PartitionKey {
 // Values is the inverse of Key.
 func (k PartitionKey) Values() Partition {
 	values := Partition{}
-	if len(k) > len(Unpartitioned) {
+	if strings.Contains(string(k), `\`) {
 		_ = json.Unmarshal([]byte(k), &values) // a key is always made by Key
+		return values
+	}
+	// Intake reads every file's key, and without escapes each quote starts or ends a string.
+	for _, rest, more := strings.Cut(string(k), `"`); more; _, rest, more = strings.Cut(rest, `"`) {
+		var column, value string
+		column, rest, _ = strings.Cut(rest, `":`)
+		values[column] = nil
+		if strings.HasPrefix(rest, `"`) {
+			value, rest, _ = strings.Cut(rest[1:], `"`)
+			values[column] = &value
+		}
 	}
 	return values
 }
