@@ -24,6 +24,7 @@ run: stores build ## Start the stores, a server and a compactor, with data in .w
 SLOW_SUITES := /internal/test/(compat|contain|deploy|faults|s3)$$
 # go test starts packages in the order given. With the longest first, none is left to run alone at the end.
 LONG_SUITES := ./internal/test/e2e ./internal/test/readers ./internal/test/doctest ./internal/service/publish/deltalog ./internal/test/uitest
+# Without the suites that measure memory, the linker and the servers may collect garbage rarely.
 # Tests on real stores often wait, so there is room for more packages than cores.
 PACKAGES_AT_ONCE = $$(($$(getconf _NPROCESSORS_ONLN) + 2))
 
@@ -31,7 +32,7 @@ test: stores ## Run the tests against real stores; WEIR_TEST_ALL=1 adds the slow
 	@.ci/tools --optional readers $(if $(WEIR_TEST_ALL),proxy faketime helm prometheus)
 	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
 	@[ -n "$(WEIR_TEST_ALL)" ] || echo "Skipping the slow suites: WEIR_TEST_ALL=1 make test runs them too."
-	go test -vet=off -timeout 20m $(if $(WEIR_TEST_ALL),./...,-p $(PACKAGES_AT_ONCE) $(LONG_SUITES) $$(go list ./... | grep -Ev '$(SLOW_SUITES)'))
+	$(if $(WEIR_TEST_ALL),,GOGC=400) go test -vet=off -timeout 20m $(if $(WEIR_TEST_ALL),./...,-p $(PACKAGES_AT_ONCE) $(LONG_SUITES) $$(go list ./... | grep -Ev '$(SLOW_SUITES)'))
 
 race: stores ## Run the race detector on the commit path and on a server under load; needs a C compiler
 	CGO_ENABLED=1 go test -race -vet=off ./batching/... ./internal/replica/... ./internal/support/...

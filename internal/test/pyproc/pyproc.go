@@ -19,6 +19,9 @@ import (
 //go:embed serve.py
 var serve string
 
+// collectRarely comes before the imports, during which Python would collect garbage again and again.
+const collectRarely = "import gc; gc.set_threshold(200_000); "
+
 // Process starts with the first call, and ends with Close or with the test binary.
 type Process struct {
 	// ToolSet has the Python to run. By default it is readers.
@@ -90,9 +93,11 @@ func (p *Process) ask(path string, r request) (answer reply, err error) {
 }
 
 func (p *Process) start(path string) (err error) {
-	cmd := exec.Command(path, "-c", p.Program+"\n"+serve)
+	cmd := exec.Command(path, "-c", collectRarely+p.Program+"\n"+serve)
 	// A bare environment leaves the program no proxy, profile or metadata service to turn to.
 	cmd.Env = []string{"AWS_EC2_METADATA_DISABLED=true", "PYTHONUTF8=1", "TZ=UTC"}
+	// Polars keeps a timer running for every bucket that it has seen, and NumPy's threads spin.
+	cmd.Env = append(cmd.Env, "POLARS_DISABLE_HTTP_RATE_LIMIT=1", "OPENBLAS_NUM_THREADS=1")
 	cmd.Stderr = os.Stderr
 	if p.in, err = cmd.StdinPipe(); err != nil {
 		return err

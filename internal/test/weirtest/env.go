@@ -4,12 +4,14 @@
 package weirtest
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/weir/weir/internal/dev/localstack"
@@ -30,6 +32,7 @@ type Env struct {
 	Config server.Config
 	// Stores are the test's own connections.
 	Stores server.Stores
+	sql    *pgxpool.Pool
 }
 
 // New makes an installation in the package's shared stores.
@@ -80,6 +83,10 @@ func newEnv(t testing.TB, stack *localstack.Stack, template string) *Env {
 	var err error
 	e.Config.PostgresURL, err = createDatabase(t.Context(), stack, name, template)
 	Must(t, err)
+	if stack == shared.stack {
+		t.Cleanup(func() { Must(t, administer(context.Background(), stack, "DROP DATABASE IF EXISTS "+name+" (FORCE)")) })
+	}
+	e.sql = openSQL(t, e.Config.PostgresURL)
 	e.Config.Bucket = name
 	e.Config.Listen = "127.0.0.1:0"
 	e.Config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
@@ -100,28 +107,30 @@ func (e *Env) Migrate() *Env {
 // Exec runs SQL in the installation's database.
 func (e *Env) Exec(sql string, args ...any) {
 	e.T.Helper()
-	conn := e.connect()
-	defer func() { _ = conn.Close(e.T.Context()) }()
-	_, err := conn.Exec(e.T.Context(), sql, args...)
+	_, err := e.sql.Exec(e.T.Context(), sql, args...)
 	Must(e.T, err)
 }
 
 // Count runs a query for one number in the installation's database.
 func (e *Env) Count(sql string, args ...any) (n int64) {
 	e.T.Helper()
-	conn := e.connect()
-	defer func() { _ = conn.Close(e.T.Context()) }()
-	Must(e.T, conn.QueryRow(e.T.Context(), sql, args...).Scan(&n))
+	Must(e.T, e.sql.QueryRow(e.T.Context(), sql, args...).Scan(&n))
 	return n
 }
 
-func (e *Env) connect() *pgx.Conn {
-	e.T.Helper()
-	conn, err := pgx.Connect(e.T.Context(), e.Config.PostgresURL)
-	Must(e.T, err)
-	_, err = conn.Exec(e.T.Context(), fmt.Sprint("SET weir.level = ", pgpool.Level))
-	Must(e.T, err)
-	return conn
+// openSQL makes a pool whose sessions are Postgres's defaults, but pass the guard against other releases.
+func openSQL(t testing.TB, url string) *pgxpool.Pool {
+	t.Helper()
+	config, err := pgxpool.ParseConfig(url)
+	Must(t, err)
+	config.ConnConfig.RuntimeParams["weir.level"] = fmt.Sprint(pgpool.Level)
+	// Tests restart Postgres, and change the schema under earlier statements.
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return true }
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
+	pool, err := pgxpool.NewWithConfig(t.Context(), config)
+	Must(t, err)
+	t.Cleanup(pool.Close)
+	return pool
 }
 
 // Redis opens the installation's Redis from outside.

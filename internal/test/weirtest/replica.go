@@ -25,6 +25,10 @@ type Replica struct {
 func (e *Env) Start(tweaks ...func(*server.Config)) *Replica {
 	e.T.Helper()
 	r := &Replica{config: e.Config}
+	if e.Stack == shared.stack {
+		// A new session costs Postgres more than most tests' queries. Tests with stores of their own keep the default.
+		r.config.PostgresURL += "&pool_max_conns=5"
+	}
 	for _, tweak := range tweaks {
 		tweak(&r.config)
 	}

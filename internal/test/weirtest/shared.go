@@ -67,13 +67,23 @@ func MainOfWaiters(m *testing.M, after ...func() error) {
 func sharedStack(t testing.TB) *localstack.Stack {
 	t.Helper()
 	shared.once.Do(func() {
-		shared.dir, shared.err = os.MkdirTemp("", "weirtest")
+		shared.dir, shared.err = os.MkdirTemp(scratchFolder(), "weirtest")
 		if shared.err == nil {
 			shared.stack, shared.err = localstack.Start(context.Background(), localstack.Options{Dir: shared.dir, Disposable: !shared.durable})
 		}
 	})
 	Must(t, shared.err)
 	return shared.stack
+}
+
+// scratchFolder is in memory if that has room, since a disk's file system costs the stores a third of their time.
+func scratchFolder() string {
+	const memory, needed = "/dev/shm", 6 << 30
+	var fs syscall.Statfs_t
+	if syscall.Statfs(memory, &fs) != nil || fs.Bavail*uint64(fs.Bsize) < needed {
+		return os.TempDir()
+	}
+	return memory
 }
 
 // migrateTemplate makes migratedTemplate in the shared stores, which must be running.
@@ -98,11 +108,15 @@ func createDatabase(ctx context.Context, stack *localstack.Stack, name, template
 		return "", err
 	}
 	address.Path = "/" + name
+	return address.String(), administer(ctx, stack, "CREATE DATABASE "+name+" TEMPLATE "+template+" STRATEGY FILE_COPY")
+}
+
+func administer(ctx context.Context, stack *localstack.Stack, sql string) error {
 	conn, err := pgx.Connect(ctx, stack.PostgresURL)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	_, err = conn.Exec(ctx, "CREATE DATABASE "+name+" TEMPLATE "+template)
-	return address.String(), err
+	_, err = conn.Exec(ctx, sql)
+	return err
 }
