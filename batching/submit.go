@@ -65,9 +65,10 @@ func (s *Submitter) settle(
 func (s *Submitter) check(ctx context.Context, t *table.Table, drafts []txlog.Draft, request *answer.Request) (commits []txlog.Commit, places []int) {
 	all := make([]txlog.Commit, len(drafts))
 	wellFormed := make([]*txlog.Commit, 0, len(drafts))
+	normalizer := normalize.For(t)
 	for i, draft := range drafts {
 		draft.Follows = request.Ordered && i > 0
-		commit, err := normalize.Commit(t, draft, ident.FreshID)
+		commit, err := normalizer.Commit(draft, ident.FreshID)
 		all[i] = commit
 		request.Commits[i] = answer.Commit{ID: cmp.Or(commit.ID, draft.ID), Digest: commit.Digest, NotQueued: err}
 		if err == nil {

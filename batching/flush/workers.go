@@ -13,7 +13,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -109,10 +108,7 @@ func New(count int, deps Deps) *Workers {
 
 // Run works until ctx ends, and then finishes the flushes in hand.
 func (w *Workers) Run(ctx context.Context) {
-	var work sync.WaitGroup
-	work.Go(func() { w.turns.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, w.deps.Log, "reading queues from Redis", sweepInterval, nil, w.sweep) })
-	work.Wait()
+	loop.Together(ctx, w.turns.Run, loop.Periodic(w.deps.Log, "reading queues from Redis", sweepInterval, w.sweep))
 }
 
 // TableUpdated follows the table cache.

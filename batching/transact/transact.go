@@ -43,7 +43,7 @@ func newRequest(t *table.Table, id string, drafts []txlog.Draft) request {
 	r := request{id: id, refusals: map[int]txlog.Receipt{}}
 	for i, draft := range drafts {
 		// The id is fresh, yet the same when the transaction is repeated.
-		commit, err := normalize.Commit(t, draft, func() string { return ident.Digest(fmt.Appendf(nil, "%s %d", id, i))[:32] })
+		commit, err := normalize.For(t).Commit(draft, func() string { return ident.Digest(fmt.Appendf(nil, "%s %d", id, i))[:32] })
 		if err != nil {
 			r.refusals[i] = txlog.Refusal(t.Name, draft.ID, "", err)
 			continue

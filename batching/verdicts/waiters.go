@@ -7,7 +7,6 @@ package verdicts
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/model/fault"
@@ -40,10 +39,7 @@ func NewWaiters(finder *Finder, log *slog.Logger) *Waiters {
 
 // Run looks verdicts up until ctx ends.
 func (w *Waiters) Run(ctx context.Context) {
-	var work sync.WaitGroup
-	work.Go(func() { w.lookups.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, w.log, "rechecking verdicts", recheckInterval, nil, w.recheck) })
-	work.Wait()
+	loop.Together(ctx, w.lookups.Run, loop.Periodic(w.log, "rechecking verdicts", recheckInterval, w.recheck))
 }
 
 // TableUpdated follows the table cache.

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"sync"
 
 	"github.com/weir/weir/batching"
 	"github.com/weir/weir/batching/flush"
@@ -85,13 +84,7 @@ func NewServices(stores Stores, config Config, remote *transact.Remote, tracer *
 func (s *Services) Start(ctx context.Context) error { return s.cache.Refresh(ctx) }
 
 // Run does all background work until ctx ends.
-func (s *Services) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, run := range s.background {
-		running.Go(func() { run(ctx) })
-	}
-	running.Wait()
-}
+func (s *Services) Run(ctx context.Context) { loop.Together(ctx, s.background...) }
 
 func (s *Services) inBackground(work ...func(context.Context)) {
 	s.background = append(s.background, work...)

@@ -109,7 +109,7 @@ func (s Stores) awaitBucket(ctx context.Context, log *slog.Logger) {
 	}
 	ctx, found := context.WithCancel(ctx)
 	defer found()
-	loop.Every(ctx, log, "reaching the bucket", 250*time.Millisecond, nil, func(ctx context.Context) error {
+	loop.Every(ctx, log, "reaching the bucket", 250*time.Millisecond, func(ctx context.Context) error {
 		err := s.ensureBucket(ctx)
 		if err == nil {
 			found()

@@ -79,7 +79,7 @@ func check(t *table.Table, commit *txlog.Commit) error {
 	if commit.Rows != nil {
 		return normalize.Rows(t, commit)
 	}
-	return normalize.Change(t, &commit.Change)
+	return normalize.For(t).Change(&commit.Change)
 }
 
 func isDigest(text string) bool {

@@ -23,7 +23,7 @@ const (
 
 // Run refreshes the table cache until ctx ends.
 func (v *Cache) Run(ctx context.Context, log *slog.Logger) {
-	loop.Every(ctx, log, "reading tables from Postgres", sweepInterval, nil, v.Refresh)
+	loop.Every(ctx, log, "reading tables from Postgres", sweepInterval, v.Refresh)
 }
 
 // Fresh reads a table from Postgres.

@@ -45,7 +45,7 @@ func BenchmarkCommitPath(b *testing.B) {
 	step("decode", func() error { drafts = nil; return strictjson.DecodeLoosely(body, &drafts) })
 	step("normalize", func() (err error) {
 		for i := 0; i < len(drafts) && err == nil; i++ {
-			commits[i], err = normalize.Commit(t, drafts[i], ident.FreshID)
+			commits[i], err = normalize.For(t).Commit(drafts[i], ident.FreshID)
 		}
 		return err
 	})

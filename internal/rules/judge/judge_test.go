@@ -190,7 +190,7 @@ func drawCommit(r *rapid.T, w *world, results []txlog.Draft) txlog.Commit {
 	if parts&8 != 0 {
 		draft.Offsets = []txlog.OffsetMove{{Source: "s", From: rapid.Int64Range(0, 1).Draw(r, "from"), To: rapid.Int64Range(0, 1).Draw(r, "to")}}
 	}
-	commit, err := normalize.Commit(w.Table, draft, ident.FreshID)
+	commit, err := normalize.For(w.Table).Commit(draft, ident.FreshID)
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -201,7 +201,7 @@ func drawCommit(r *rapid.T, w *world, results []txlog.Draft) txlog.Commit {
 func seed(w *world, m *model) (results []txlog.Draft) {
 	for _, partition := range []string{"a", "b"} {
 		paths := []string{"p=" + partition + "/0", "p=" + partition + "/1"}
-		commit, _ := normalize.Commit(w.Table, txlog.Draft{Change: txlog.Change{Add: []datafile.File{{Path: paths[0], Rows: 1}, {Path: paths[1], Rows: 1}}}}, nil)
+		commit, _ := normalize.For(w.Table).Commit(txlog.Draft{Change: txlog.Change{Add: []datafile.File{{Path: paths[0], Rows: 1}, {Path: paths[1], Rows: 1}}}}, nil)
 		w.judge([]txlog.Commit{commit})
 		m.judge(commit, false)
 		job := lifecycle.AddJob(w.State, table.System, []*datafile.Live{w.Live[paths[0]], w.Live[paths[1]]})

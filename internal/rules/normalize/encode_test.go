@@ -51,7 +51,7 @@ func TestTheStoredFormIsPlainJSON(t *testing.T) {
 			checkEncoding(r, txlog.NewCommit("empty", draft.Change))
 			return
 		}
-		commit, err := normalize.Commit(newTable("😀", "\uffff"), draft, ident.FreshID)
+		commit, err := normalize.For(newTable("😀", "\uffff")).Commit(draft, ident.FreshID)
 		if err != nil {
 			r.Fatal(err)
 		}

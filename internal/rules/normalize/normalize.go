@@ -27,11 +27,23 @@ const (
 	maxSourceBytes = 512
 )
 
+// Request normalizes the commits of one request, which tend to name the same few partitions.
+type Request struct {
+	table *table.Table
+	// canonical has the partitions that have been seen, by their keys as given.
+	canonical map[datafile.PartitionKey]datafile.PartitionKey
+}
+
+// For starts a request to a table.
+func For(t *table.Table) Request {
+	return Request{table: t, canonical: map[datafile.PartitionKey]datafile.PartitionKey{}}
+}
+
 // Commit checks all that can be checked without the table's state, and returns the commit in canonical form with its
 // digest. It rewrites the draft's lists in place. A job's result gets its ResultID. Any other commit without an id gets
 // its digest if it only adds files, and else an id from fresh.
-func Commit(t *table.Table, draft txlog.Draft, fresh func() string) (txlog.Commit, error) {
-	id, change := draft.ID, draft.Change
+func (r Request) Commit(draft txlog.Draft, fresh func() string) (txlog.Commit, error) {
+	t, id, change := r.table, draft.ID, draft.Change
 	if draft.Fault != nil {
 		return txlog.Commit{}, draft.Fault
 	}
@@ -46,7 +58,7 @@ func Commit(t *table.Table, draft txlog.Draft, fresh func() string) (txlog.Commi
 	if slices.ContainsFunc(change.Add, func(f datafile.File) bool { return f.ETag != "" }) {
 		return txlog.Commit{}, fault.Invalidf(`unknown field "etag"`)
 	}
-	if err := Change(t, &change); err != nil {
+	if err := r.Change(&change); err != nil {
 		return txlog.Commit{}, err
 	}
 	commit := txlog.NewCommit(id, change)
@@ -67,7 +79,7 @@ func Commit(t *table.Table, draft txlog.Draft, fresh func() string) (txlog.Commi
 }
 
 // Change checks a change and rewrites it in canonical form.
-func Change(t *table.Table, c *txlog.Change) error {
+func (r Request) Change(c *txlog.Change) error {
 	others := len(c.Remove) + len(c.RemovePartitions) + len(c.Offsets)
 	switch {
 	case c.Job != nil && others > 0:
@@ -78,14 +90,14 @@ func Change(t *table.Table, c *txlog.Change) error {
 		return fault.Errorf(fault.TooLarge, "add, remove, removePartitions and offsets may each have %d items at most", table.MaxItems)
 	}
 	if c.Job != nil {
-		if err := checkJobRef(t, c.Job); err != nil {
+		if err := checkJobRef(r.table, c.Job); err != nil {
 			return err
 		}
 	}
-	if err := normalizeAdds(t, c); err != nil {
+	if err := r.adds(c); err != nil {
 		return err
 	}
-	if err := normalizeRemovals(t, c); err != nil {
+	if err := normalizeRemovals(r.table, c); err != nil {
 		return err
 	}
 	return checkOffsets(c.Offsets)
@@ -99,16 +111,15 @@ func checkJobRef(t *table.Table, job *compaction.JobRef) error {
 	return compaction.CheckToken(job.Token)
 }
 
-func normalizeAdds(t *table.Table, c *txlog.Change) error {
+func (r Request) adds(c *txlog.Change) error {
 	field := "add"
 	if c.Job != nil {
 		field = "outputs"
 	}
 	var size, rows int64
-	partitions := partitions{table: t}
 	for i := range c.Add {
 		file := &c.Add[i]
-		if err := normalizeFile(t, file, c.Job, &partitions); err != nil {
+		if err := r.file(file, c.Job); err != nil {
 			return fault.Invalidf("%s[%d].%v", field, i, err)
 		}
 		size += file.Size
@@ -124,8 +135,9 @@ func normalizeAdds(t *table.Table, c *txlog.Change) error {
 	return nil
 }
 
-// normalizeFile's errors start with the name of the field at fault.
-func normalizeFile(t *table.Table, file *datafile.File, job *compaction.JobRef, partitions *partitions) (err error) {
+// file's errors start with the name of the field at fault.
+func (r Request) file(file *datafile.File, job *compaction.JobRef) (err error) {
+	t := r.table
 	checkPath := t.CheckUserPath
 	if job != nil {
 		checkPath = t.Location.CheckPath
@@ -136,7 +148,7 @@ func normalizeFile(t *table.Table, file *datafile.File, job *compaction.JobRef, 
 	if err := checkCounts(file, job != nil); err != nil {
 		return err
 	}
-	if file.Partition, err = partitions.of(file); err != nil {
+	if file.Partition, err = r.partitionOf(file); err != nil {
 		return fmt.Errorf("partition %w", err)
 	}
 	if job != nil && !strings.HasPrefix(file.Path, t.Folder(file.Partition.Values())+table.JobOutputMark+job.ID+"-") {
@@ -148,30 +160,27 @@ func normalizeFile(t *table.Table, file *datafile.File, job *compaction.JobRef, 
 	return checkNullCounts(t, file.Stats)
 }
 
-// partitions normalizes those of a commit's files. It remembers the last, since neighbours tend to have the same.
-type partitions struct {
-	table            *table.Table
-	given, canonical datafile.PartitionKey
-}
-
-// of takes the partition from the file's path unless the file names one.
-func (p *partitions) of(file *datafile.File) (datafile.PartitionKey, error) {
-	named := len(file.Partition) > len(datafile.Unpartitioned)
-	if named && file.Partition == p.given {
-		return p.canonical, nil
+// partitionOf takes the partition from the file's path unless the file names one.
+func (r Request) partitionOf(file *datafile.File) (key datafile.PartitionKey, err error) {
+	key, seen := r.canonical[file.Partition]
+	if seen {
+		return key, nil
 	}
 	var values datafile.Partition
-	var err error
+	named := len(file.Partition) > len(datafile.Unpartitioned)
 	if named {
 		values = file.Partition.Values()
-	} else if values, err = p.table.PartitionOfPath(file.Path); err != nil {
+	} else if values, err = r.table.PartitionOfPath(file.Path); err != nil {
 		return "", err
 	}
-	if values, err = p.table.NormalizePartition(values); err != nil {
+	if values, err = r.table.NormalizePartition(values); err != nil {
 		return "", err
 	}
-	p.given, p.canonical = file.Partition, values.Key()
-	return p.canonical, nil
+	key = values.Key()
+	if named {
+		r.canonical[file.Partition] = key
+	}
+	return key, nil
 }
 
 func checkCounts(file *datafile.File, isOutput bool) error {
@@ -263,7 +272,7 @@ func Rows(t *table.Table, c *txlog.Commit) (err error) {
 	if len(c.Add)+len(c.Offsets) == 0 {
 		return nil
 	}
-	return Change(t, &c.Change)
+	return For(t).Change(&c.Change)
 }
 
 // checkNullCounts refuses statistics that own up to nulls in a column that is not nullable.

@@ -34,7 +34,7 @@ func normalized(t *table.Table, body []byte) (txlog.Commit, error) {
 	if err != nil {
 		return txlog.Commit{}, err
 	}
-	return normalize.Commit(t, draft, ident.FreshID)
+	return normalize.For(t).Commit(draft, ident.FreshID)
 }
 
 func TestTheStoredFormIsFixed(t *testing.T) {
@@ -97,7 +97,7 @@ func checkStorable(t *testing.T, commit txlog.Commit) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, err := normalize.Commit(newTable("p"), drafts[0], ident.FreshID); err != nil || again.Digest != commit.Digest {
+	if again, err := normalize.For(newTable("p")).Commit(drafts[0], ident.FreshID); err != nil || again.Digest != commit.Digest {
 		t.Fatalf("%s changes when it is normalised again: %v", stored, err)
 	}
 }
@@ -123,7 +123,7 @@ func FuzzTransactionObject(f *testing.F) {
 		_, _, _ = batch.ReadQueued(newTable("p"), object)
 		drafts, _ := batch.DecodeDrafts(object)
 		for _, draft := range drafts {
-			if commit, err := normalize.Commit(newTable("p"), draft, ident.FreshID); err == nil {
+			if commit, err := normalize.For(newTable("p")).Commit(draft, ident.FreshID); err == nil {
 				checkStorable(t, commit)
 			}
 		}

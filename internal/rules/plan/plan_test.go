@@ -96,7 +96,7 @@ func (s *simulation) change(decide func()) {
 }
 
 func (s *simulation) commit(change txlog.Change) {
-	commit, err := normalize.Commit(s.Table, txlog.Draft{Change: change}, ident.FreshID)
+	commit, err := normalize.For(s.Table).Commit(txlog.Draft{Change: change}, ident.FreshID)
 	if err != nil {
 		s.r.Fatal(err)
 	}

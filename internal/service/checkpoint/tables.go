@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"iter"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/model/datafile"
@@ -69,10 +68,7 @@ func NewService(deps Deps) *Service {
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var work sync.WaitGroup
-	work.Go(func() { s.writers.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, s.Log, "finding tables for snapshots", checkInterval, nil, s.requestDue) })
-	work.Wait()
+	loop.Together(ctx, s.writers.Run, loop.Periodic(s.Log, "finding tables for snapshots", checkInterval, s.requestDue))
 }
 
 // Request asks for a new checkpoint of a table, whatever the triggers say.

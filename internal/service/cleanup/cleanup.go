@@ -73,13 +73,11 @@ func New(deps Deps) *Service {
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var work sync.WaitGroup
-	work.Go(func() { s.cleaners.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, s.Log, "purging deleted tables", minInterval, nil, s.purge) })
-	work.Go(func() { loop.Every(ctx, s.Log, "vacuuming", minInterval, nil, s.vacuumer()) })
-	work.Go(func() { loop.Every(ctx, s.Log, "deleting shared objects", sharedInterval, nil, s.sharedSweeper()) })
-	loop.Every(ctx, s.Log, "scheduling clean-up", minInterval, nil, s.schedule)
-	work.Wait()
+	loop.Together(ctx, s.cleaners.Run,
+		loop.Periodic(s.Log, "purging deleted tables", minInterval, s.purge),
+		loop.Periodic(s.Log, "vacuuming", minInterval, s.vacuumer()),
+		loop.Periodic(s.Log, "deleting shared objects", sharedInterval, s.sharedSweeper()),
+		loop.Periodic(s.Log, "scheduling clean-up", minInterval, s.schedule))
 	if s.leading.Load() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()

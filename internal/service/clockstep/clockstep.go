@@ -40,7 +40,7 @@ type Service struct {
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	loop.Every(ctx, s.Log, "watching Postgres's clock", checkInterval, nil, func(ctx context.Context) error {
+	loop.Every(ctx, s.Log, "watching Postgres's clock", checkInterval, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 		return errors.Join(s.lowerFences(ctx), s.pullBackDeadlines(ctx))

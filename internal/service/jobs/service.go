@@ -7,7 +7,6 @@ package jobs
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/model/compaction"
@@ -52,11 +51,9 @@ func (s *Service) Changed(state *tablestate.State) {
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var work sync.WaitGroup
-	work.Go(func() { s.planners.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, s.Log, "finding partitions to plan", sweepInterval, nil, s.requestPlanning) })
-	work.Go(func() { loop.Every(ctx, s.Log, "expiring leases", sweepInterval, nil, s.reap) })
-	work.Wait()
+	loop.Together(ctx, s.planners.Run,
+		loop.Periodic(s.Log, "finding partitions to plan", sweepInterval, s.requestPlanning),
+		loop.Periodic(s.Log, "expiring leases", sweepInterval, s.reap))
 }
 
 // Get returns a job with its table.

@@ -108,10 +108,7 @@ func (p *Publisher) work() string {
 
 // Run publishes until ctx ends.
 func (p *Publisher) Run(ctx context.Context) {
-	var work sync.WaitGroup
-	work.Go(func() { p.passes.Run(ctx) })
-	work.Go(func() { loop.Every(ctx, p.Log, p.work(), passInterval, nil, p.startDuePasses) })
-	work.Wait()
+	loop.Together(ctx, p.passes.Run, loop.Periodic(p.Log, p.work(), passInterval, p.startDuePasses))
 }
 
 func (p *Publisher) startDuePasses(context.Context) error {

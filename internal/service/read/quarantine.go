@@ -33,7 +33,7 @@ func (s *Service) LastQuarantined(tableID string) int64 {
 
 // WatchQuarantine keeps LastQuarantined fresh until ctx ends.
 func (s *Service) WatchQuarantine(ctx context.Context, log *slog.Logger) {
-	loop.Every(ctx, log, "counting quarantined files", quarantineInterval, nil, func(ctx context.Context) error {
+	loop.Every(ctx, log, "counting quarantined files", quarantineInterval, func(ctx context.Context) error {
 		_, err := s.CountQuarantined(ctx)
 		return err
 	})

@@ -21,7 +21,7 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 	if draft.Offsets != nil || draft.Job != nil {
 		return nil, fault.Invalidf("offsets and job are not fields of a stage's change")
 	}
-	change, err := normalize.Commit(t, draft, ident.FreshID)
+	change, err := normalize.For(t).Commit(draft, ident.FreshID)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ package stages
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -53,10 +52,7 @@ func New(deps Deps) *Service {
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var work sync.WaitGroup
-	work.Go(func() { s.foldPool.Run(ctx) })
-	loop.Every(ctx, s.Log, "looking after stages", sweepInterval, nil, s.sweep)
-	work.Wait()
+	loop.Together(ctx, s.foldPool.Run, loop.Periodic(s.Log, "looking after stages", sweepInterval, s.sweep))
 }
 
 // Get returns a stage that has not ended.

@@ -149,7 +149,7 @@ func (s *Service) check(t *table.Table, request *Request) error {
 		}
 	}
 	if len(request.Offsets) > 0 {
-		return normalize.Change(t, &txlog.Change{Offsets: request.Offsets})
+		return normalize.For(t).Change(&txlog.Change{Offsets: request.Offsets})
 	}
 	return nil
 }

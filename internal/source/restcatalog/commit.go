@@ -258,5 +258,5 @@ func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceber
 	if err != nil {
 		return nil, err
 	}
-	return &change, normalize.Change(t, &change)
+	return &change, normalize.For(t).Change(&change)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/weir/weir/internal/format/iceberg"
 	"github.com/weir/weir/internal/model/fault"
-	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/judge"
@@ -44,21 +43,16 @@ func (s *Service) commitID(ctx context.Context, t *table.Table, commit *iceberg.
 // removeAll makes a change replace the table as it is now.
 func (s *Service) removeAll(ctx context.Context, t *table.Table, change *txlog.Change) error {
 	change.Base.Version = t.Version
-	for query := (table.FileQuery{Range: page.Range{Limit: table.MaxItems}, Version: t.Version}); ; {
-		live, err := s.DB.Files(ctx, t.ID, query)
+	for file, err := range s.DB.AllFiles(ctx, t.ID, t.Version, "", "", table.MaxItems) {
 		if err != nil {
 			return err
 		}
-		for _, file := range live.Items {
-			change.Remove, query.After = append(change.Remove, file.Path), file.Path
-		}
-		if len(change.Remove) > table.MaxItems {
+		if len(change.Remove) == table.MaxItems {
 			return fault.Invalidf("a table of more than %d files cannot be replaced: drop and create it, or use one of Weir's stages", table.MaxItems)
 		}
-		if !live.More {
-			return nil
-		}
+		change.Remove = append(change.Remove, file.Path)
 	}
+	return nil
 }
 
 // rollBack restores the version of a snapshot. That makes a new snapshot, so the history keeps what was taken out.

@@ -4,6 +4,7 @@ package restcatalog
 import (
 	"cmp"
 	"context"
+	"iter"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -42,7 +43,7 @@ type DB interface {
 	AlterNamespace(ctx context.Context, name string, change func(map[string]string) error) error
 	DropNamespace(ctx context.Context, name string) error
 	NamesWithSchemas(ctx context.Context, namespace string, r page.Range) (page.Of[string], error)
-	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*datafile.Live], error)
+	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*datafile.Live, error]
 	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error)
 	ReplacedPartitions(ctx context.Context, tableID string, paths []string) ([]datafile.PartitionKey, error)
 }

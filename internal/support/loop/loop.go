@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync"
 	"time"
 )
 
@@ -15,7 +16,7 @@ var ErrPanic = errors.New("panic")
 
 // Every runs pass now, then whenever interval has gone by or wake fires, until ctx ends. It logs the first of a run of
 // failures, and the success that ends it.
-func Every(ctx context.Context, log *slog.Logger, work string, interval time.Duration, wake <-chan struct{}, pass func(context.Context) error) {
+func Every(ctx context.Context, log *slog.Logger, work string, interval time.Duration, pass func(context.Context) error) {
 	speedup, _ := ctx.Value(speedupKey{}).(int)
 	ticker := time.NewTicker(interval / time.Duration(max(1, speedup)))
 	defer ticker.Stop()
@@ -34,9 +35,22 @@ func Every(ctx context.Context, log *slog.Logger, work string, interval time.Dur
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-		case <-wake:
 		}
 	}
+}
+
+// Periodic is Every as work for Together.
+func Periodic(log *slog.Logger, work string, interval time.Duration, pass func(context.Context) error) func(context.Context) {
+	return func(ctx context.Context) { Every(ctx, log, work, interval, pass) }
+}
+
+// Together does all the work at once, and returns when all has ended.
+func Together(ctx context.Context, work ...func(context.Context)) {
+	var running sync.WaitGroup
+	for _, run := range work {
+		running.Go(func() { run(ctx) })
+	}
+	running.Wait()
 }
 
 type speedupKey struct{}

@@ -72,7 +72,7 @@ func TestATableRecoversFromAStepOfTheClock(t *testing.T) {
 	// A worker that has stalled since before the step comes back, and so does one that read while the clock was ahead.
 	stored := env.Table("t")
 	late := func(read objectkey.ReadMark) weirtest.Reply {
-		stalled, err := normalize.Commit(stored, txlog.Draft{ID: "stalled", Change: txlog.Change{Remove: []string{"day=0/early000000"}}}, ident.FreshID)
+		stalled, err := normalize.For(stored).Commit(txlog.Draft{ID: "stalled", Change: txlog.Change{Remove: []string{"day=0/early000000"}}}, ident.FreshID)
 		weirtest.Must(t, err)
 		id, key := objectkey.NewTransaction(stored.ID, read)
 		env.Put(objectkey.Location{Bucket: env.Config.Bucket, Key: key}, batch.Encode([]txlog.Commit{stalled}))

@@ -121,14 +121,8 @@ func New(deps Deps) *Publisher {
 
 // Run works until ctx ends.
 func (p *Publisher) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	running.Go(func() { p.passes.Run(ctx) })
-	running.Go(func() { p.sweeps.Run(ctx) })
-	running.Go(func() { p.followers.Run(ctx) })
-	running.Go(func() {
-		loop.Every(ctx, p.Log, "finding Iceberg metadata to clean up", sweepInterval, nil, p.startDueSweeps)
-	})
-	running.Wait()
+	loop.Together(ctx, p.passes.Run, p.sweeps.Run, p.followers.Run,
+		loop.Periodic(p.Log, "finding Iceberg metadata to clean up", sweepInterval, p.startDueSweeps))
 }
 
 // TableUpdated follows the table cache.
