@@ -38,9 +38,9 @@ race: stores ## Run the race detector on the commit path and on a server under l
 	CGO_ENABLED=1 go test -race -vet=off ./batching/... ./internal/replica/... ./internal/support/...
 	CGO_ENABLED=1 go test -race -vet=off ./internal/test/e2e -run '^TestManyWritersNeverConflict$$'
 
-engines: stores ## Run the tests that use Spark; needs Java 17 and Maven
-	@.ci/tools spark
-	WEIR_TEST_ENGINES=1 go test -vet=off ./internal/test/engines
+engines: stores ## Run the tests with Spark, Flink, Kafka Connect, DuckDB and ClickHouse; needs Java 17 and Maven
+	@.ci/tools readers spark sql java
+	WEIR_TEST_ENGINES=1 go test -vet=off -timeout 20m ./internal/test/engines
 
 trino: stores ## Run the tests that use Trino
 	@.ci/tools readers trino

@@ -1125,6 +1125,11 @@ components:
         parkedJobs: {type: integer, format: int64}
         queuedJobs: {type: object, x-go-type-skip-optional-pointer: true, additionalProperties: {type: integer, format: int64}, description: The jobs that wait in each group.}
         quarantined: {type: integer, format: int64, description: Live files that a compactor could not read. In a list it may be seconds old.}
+        tags:
+          type: object
+          additionalProperties: {type: integer, format: int64}
+          description: The version that each Iceberg tag keeps, by the tag's name. Tags are set and removed through the catalog.
+          x-go-type-skip-optional-pointer: true
         publishedVersion: {type: integer, format: int64, description: The newest version that the Delta log shows.}
         lastError: {type: string, description: What keeps this table's background work from going on; empty when all is well.}
     TablePage:

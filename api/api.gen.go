@@ -645,7 +645,10 @@ type Table struct {
 	Schema     []Column          `json:"schema"`
 	SortBy     []string          `json:"sortBy"`
 	Stages     FoldSettings      `json:"stages"`
-	Throttle   ThrottleSettings  `json:"throttle"`
+
+	// Tags The version that each Iceberg tag keeps, by the tag's name. Tags are set and removed through the catalog.
+	Tags     map[string]int64 `json:"tags,omitempty"`
+	Throttle ThrottleSettings `json:"throttle"`
 
 	// TransactionPrefix The key prefix of transaction objects in the server's bucket.
 	TransactionPrefix string `json:"transactionPrefix"`

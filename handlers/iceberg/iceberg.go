@@ -93,7 +93,7 @@ func (a *api) config(c *web.Call) error {
 		Defaults  map[string]string `json:"defaults"`
 		Overrides map[string]string `json:"overrides"`
 		Endpoints []string          `json:"endpoints"`
-	}{a.storeConfig(), map[string]string{}, a.endpoints})
+	}{a.defaults(c), map[string]string{}, a.endpoints})
 }
 
 func refuseRoute(c *web.Call) error {
@@ -152,7 +152,7 @@ var (
 		fault.QueueFull:         {http.StatusTooManyRequests, "SlowDownException"},
 		fault.Unavailable:       {http.StatusServiceUnavailable, "ServiceUnavailableException"},
 		// Clients delete the files of a commit that is refused as bad or in conflict, and this one is in the table.
-		fault.FileExists: {http.StatusInternalServerError, "CommitStateUnknownException"},
+		fault.FileExists: {http.StatusUnprocessableEntity, "UnprocessableEntityException"},
 	}
 )
 

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"fmt"
 	"maps"
 	"strconv"
 	"strings"
@@ -14,6 +15,19 @@ import (
 
 // This file tells clients how to reach the object store.
 
+const deleteEnabledKey, delegationHeader, vendedKeys = "s3.delete-enabled", "X-Iceberg-Access-Delegation", "vended-credentials"
+
+// defaults have Java's library ask for keys, as the other clients do by themselves. Old releases of it cannot renew them.
+func (a *api) defaults(c *web.Call) map[string]string {
+	config := a.storeConfig()
+	var major, minor int
+	_, err := fmt.Sscanf(c.Request.Header.Get("X-Client-Version"), "Apache Iceberg %d.%d", &major, &minor)
+	if err == nil && (major > 1 || minor >= 10) {
+		config["header."+delegationHeader] = vendedKeys
+	}
+	return config
+}
+
 func (a *api) storeConfig() map[string]string {
 	return map[string]string{
 		"s3.endpoint": a.catalog.StoreEndpoint, "s3.path-style-access": "true",
@@ -22,7 +36,7 @@ func (a *api) storeConfig() map[string]string {
 }
 
 func wantsKeys(c *web.Call) bool {
-	return strings.Contains(c.Request.Header.Get("X-Iceberg-Access-Delegation"), "vended-credentials")
+	return strings.Contains(c.Request.Header.Get(delegationHeader), vendedKeys)
 }
 
 // readsDefaults is true of Iceberg's Java and Python libraries. A table's config would override their users' own endpoint.
@@ -48,8 +62,8 @@ func (a *api) tableConfig(c *web.Call, loaded restcatalog.Loaded) (map[string]st
 		config = a.storeConfig()
 	}
 	maps.Copy(config, keys)
-	config["s3.delete-enabled"] = "false" // the keys cannot
-	if loaded.Location != "" {            // else the table is only staged
+	config[deleteEnabledKey] = "false" // the keys cannot
+	if loaded.Location != "" {         // else the table is only staged
 		namespace, base := ident.SplitName(t.Name)
 		config["client.refresh-credentials-endpoint"] = "v1/namespaces/" + namespace + "/tables/" + base + "/credentials"
 	}

@@ -77,6 +77,9 @@ func (a *api) replyTable(c *web.Call, loaded restcatalog.Loaded) error {
 	if err != nil {
 		return err
 	}
+	if config[deleteEnabledKey] == "false" {
+		loaded = loaded.WithGC()
+	}
 	return replyMetadata(c, loaded, config)
 }
 
@@ -116,7 +119,7 @@ func (a *api) commit(c *web.Call) error {
 		return err
 	}
 	loaded, err := a.catalog.Commit(c.Ctx, restcatalog.Request{
-		Name: tableName(c), UserAgent: c.Request.UserAgent(), Body: body, Deadline: deadline, Access: c.Access,
+		Name: tableName(c), UserAgent: c.Request.UserAgent(), Body: body, Deadline: deadline, MaxWait: c.MaxWait(), Access: c.Access,
 	})
 	if err != nil {
 		return err

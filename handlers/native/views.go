@@ -71,7 +71,16 @@ func viewTable(s throttle.Status) api.Table {
 		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
 		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Backlog, Admission: string(s.Gate),
 		Quarantined: &s.Quarantined, QueuedJobs: viewQueuedJobs(s.QueuedJobs), ParkedJobs: s.ParkedJobs, PublishedVersion: s.Cursors[table.DeltaCursor], LastError: s.LastError(),
+		Tags: viewTags(s.Tags),
 	}
+}
+
+func viewTags(tags []table.Tag) map[string]int64 {
+	versions := map[string]int64{}
+	for _, tag := range tags {
+		versions[tag.Name] = tag.Version
+	}
+	return versions
 }
 
 func viewCompaction(c table.Compaction) api.CompactionSettings {

@@ -38,6 +38,9 @@ func (c *Call) Deadline(seconds float64) (<-chan struct{}, error) {
 	return ctx.Done(), nil
 }
 
+// MaxWait is the longest that a Deadline lasts.
+func (c *Call) MaxWait() time.Duration { return c.front.MaxWait }
+
 // CommitDeadline is Deadline for a commit, which can always be accepted without waiting.
 func (c *Call) CommitDeadline(seconds float64) (<-chan struct{}, error) {
 	deadline, err := c.Deadline(seconds)

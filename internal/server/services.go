@@ -183,7 +183,8 @@ func (s *Services) wireRequests() {
 	}
 	s.Catalog = restcatalog.New(restcatalog.Deps{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),
-		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Undo: s.Undo, Gate: tablegate.ChangerFor(s.gate, catalogTx),
+		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Undo: s.Undo, Clock: s.clock,
+		Gate: tablegate.ChangerFor(s.gate, catalogTx),
 	})
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
 }
@@ -199,7 +200,8 @@ func (s *Services) wireBackground() {
 	cleaner := cleanup.New(cleanup.Deps{
 		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(), BucketName: stores.Bucket,
 		Store: checkpointStore, Checkpoints: checkpoints, Finisher: s.finisher, Commits: direct(s, cleanupTx), Replica: s.replica, Hook: c.Hook,
-		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, cleanupTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		InCatalogSince: s.Iceberg.FirstPublished,
+		Cache:          s.cache, Gate: tablegate.ChangerFor(s.gate, cleanupTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Jobs = jobs.New(jobs.Deps{
 		DB: stores.DB, Queue: stores.Redis, Bucket: stores.own(),

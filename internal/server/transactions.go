@@ -48,8 +48,8 @@ func (s Stores) changeStage(ctx context.Context, id string, decide func(stages.S
 	return s.DB.ChangeStage(ctx, id, func(tx *postgres.StageTx) error { return decide(tx) })
 }
 
-func (s Stores) createTable(ctx context.Context, name, definition string, choose func(tables.Creation) (*table.Table, error)) (*table.Table, string, error) {
-	return s.DB.CreateTable(ctx, name, definition, func(others postgres.Creation) (*table.Table, error) { return choose(others) })
+func (s Stores) createTable(ctx context.Context, name, definition string, choose tables.Chooser, first transact.First) (*table.Table, string, error) {
+	return s.DB.CreateTable(ctx, name, definition, func(others postgres.Creation) (*table.Table, error) { return choose(others) }, first)
 }
 
 func (s Stores) changeForRepair(ctx context.Context, tableID string, need tablestate.Need, decide func(repair.Tx) error) (*tablestate.State, error) {

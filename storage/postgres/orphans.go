@@ -26,6 +26,15 @@ func (db *DB) RecordRowFiles(ctx context.Context, tableID string, paths []string
 	return err
 }
 
+// RecordClientFiles notes objects of the catalog's clients, unless they are known already, and returns how many were new.
+func (db *DB) RecordClientFiles(ctx context.Context, tableID string, paths []string) (int64, error) {
+	return db.exec(ctx, "recording clients' files", `
+		INSERT INTO leftovers SELECT wanted, $2, false, 'epoch'::timestamptz, now(), wanted LIKE '%.parquet'
+		FROM unnest($1::text[]) AS k, LATERAL (SELECT k COLLATE "C" AS wanted) w
+		WHERE (SELECT true FROM live_files WHERE key = wanted) IS NULL AND (SELECT true FROM removed_files WHERE key = wanted) IS NULL
+		ORDER BY wanted ON CONFLICT DO NOTHING`, pgrow.Keys(tableID, paths), tableID)
+}
+
 // Orphan is an upload's path or a failed attempt's output prefix: a place that may hold objects which were never
 // committed. It is open for as long as its writer may still use it.
 type Orphan struct {
@@ -70,4 +79,11 @@ func (db *DB) Recorded(ctx context.Context, tableID string, paths []string) ([]s
 	return pgpool.Collect(ctx, "looking up paths", db.pool, pgx.RowTo[string], `
 		SELECT substr(key, 13) FROM live_files WHERE key = ANY($1)
 		UNION ALL SELECT substr(key, 13) FROM removed_files WHERE key = ANY($1)`, pgrow.Keys(tableID, paths))
+}
+
+// Committed is Recorded without the paths that were abandoned.
+func (db *DB) Committed(ctx context.Context, tableID string, paths []string) ([]string, error) {
+	return pgpool.Collect(ctx, "looking up paths", db.pool, pgx.RowTo[string], `
+		SELECT substr(key, 13) FROM live_files WHERE key = ANY($1)
+		UNION ALL SELECT substr(key, 13) FROM removed_files WHERE key = ANY($1) AND removed_version > 0`, pgrow.Keys(tableID, paths))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/postgres/pgpool"
 	"github.com/weir/weir/storage/postgres/pgrow"
 )
@@ -39,14 +40,15 @@ func (db *DB) AgedThrough(ctx context.Context, tableID string, after, through in
 	return version, pgpool.Explain("finding aged versions", err)
 }
 
-// Condemned returns paths that were removed up to a version and whose objects may still exist.
-func (db *DB) Condemned(ctx context.Context, tableID string, through int64, limit int) ([]string, error) {
+// Condemned returns paths that were removed up to the oldest version, that no tag keeps, and whose objects may still exist.
+func (db *DB) Condemned(ctx context.Context, t *table.Table, limit int) ([]string, error) {
+	first, last := pgrow.TagRanges(t)
 	// No path is both live and removed. Asking anyway means that damaged rows cannot cost a live file.
 	return pgpool.Collect(ctx, "finding condemned files", db.pool, pgx.RowTo[string], `
 		SELECT substr(key, 13) FROM removed_files r
 		WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2 AND (SELECT true FROM live_files l WHERE l.key = r.key) IS NULL
-			AND (refused_at IS NULL OR refused_at NOT BETWEEN now() - interval '1 hour' AND now())
-		ORDER BY removed_version LIMIT $3`, tableID, through, limit)
+			AND (refused_at IS NULL OR refused_at NOT BETWEEN now() - interval '1 hour' AND now()) AND NOT `+pgrow.IsTagged(4)+`
+		ORDER BY removed_version LIMIT $3`, t.ID, t.OldestVersion, limit, first, last)
 }
 
 // MarkRefused leaves removed files out of Condemned for an hour.
@@ -69,12 +71,13 @@ func (db *DB) ForgetGone(ctx context.Context, tableID string, before time.Time, 
 			SELECT key FROM removed_files WHERE table_id = $1 AND gone_at < $2 AND NOT abandoned LIMIT $3))`, tableID, before, limit)
 }
 
-// ForgetKept is ForgetGone for a table that deletes no objects: it frees paths removed up to a version and before a time.
-func (db *DB) ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error) {
+// ForgetKept is ForgetGone for a table that deletes no objects: it frees condemned paths that were removed before a time.
+func (db *DB) ForgetKept(ctx context.Context, t *table.Table, before time.Time, limit int) (int64, error) {
+	first, last := pgrow.TagRanges(t)
 	return db.exec(ctx, "forgetting removed files", `
 		DELETE FROM removed_files WHERE key = ANY(ARRAY(
-			SELECT key FROM removed_files WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2
-			ORDER BY removed_version LIMIT $4)) AND removed_at < $3`, tableID, through, before, limit)
+			SELECT key FROM removed_files r WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2 AND NOT `+pgrow.IsTagged(5)+`
+			ORDER BY removed_version LIMIT $4)) AND removed_at < $3`, t.ID, t.OldestVersion, before, limit, first, last)
 }
 
 // DropLogRows deletes what is left of the entries up to a version, and returns how many.

@@ -12,16 +12,20 @@ import (
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/storage/postgres/pgpool"
 	"github.com/weir/weir/storage/postgres/pgrow"
+	"github.com/weir/weir/storage/postgres/pgtx"
 )
 
 // Creation is the view of all tables that creating one needs. No other table is created while it lasts.
 type Creation struct{ tx pgx.Tx }
 
 // CreateTable stores the table that choose returns, unless the name is taken. Then it returns that table, with the
-// digest of the definition that created it.
-func (db *DB) CreateTable(ctx context.Context, name, definition string, choose func(Creation) (*table.Table, error)) (t *table.Table, existing string, err error) {
+// digest of the definition that created it. first, if set, changes a new table before anyone can see it.
+func (db *DB) CreateTable(
+	ctx context.Context, name, definition string, choose func(Creation) (*table.Table, error), first func(*tablestate.State) error,
+) (t *table.Table, existing string, err error) {
 	err = db.changeNames(ctx, func(tx pgx.Tx) error {
 		row := tx.QueryRow(ctx, `SELECT `+pgrow.TableColumns+`, definition FROM tables WHERE name = $1 AND deleted_at IS NULL`, name)
 		t, err = pgrow.ScanTableAnd(row, &existing)
@@ -46,6 +50,9 @@ func (db *DB) CreateTable(ctx context.Context, name, definition string, choose f
 			WITH used AS (INSERT INTO used_names VALUES ($2) ON CONFLICT DO NOTHING)
 			INSERT INTO tables (id, name, bucket, folder, definition, settings, head) VALUES ($1, $2, $3, $4, $5, $6, $7)
 			RETURNING `+pgrow.TableColumns, t.ID, name, t.Location.Bucket, t.Location.Key, definition, settings, head))
+		if err == nil && first != nil {
+			t, err = pgtx.ChangeNew(ctx, tx, t, first)
+		}
 		return err
 	})
 	return t, existing, pgpool.Explain("creating a table", err)

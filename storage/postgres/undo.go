@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/postgres/pgpool"
+	"github.com/weir/weir/storage/postgres/pgrow"
 )
 
 // VersionAt returns the version that was newest at a time. found is false if the log has no row that old.
@@ -16,9 +18,11 @@ func (db *DB) VersionAt(ctx context.Context, tableID string, at time.Time) (vers
 	return version, found, pgpool.Explain("finding the version of a time", err)
 }
 
-// ForgetRevived deletes what revived files have left for versions up to one, and returns how many rows.
-func (db *DB) ForgetRevived(ctx context.Context, tableID string, through int64, limit int) (int64, error) {
+// ForgetRevived deletes what revived files have left for versions up to the oldest, unless a tag keeps them, and returns how many rows.
+func (db *DB) ForgetRevived(ctx context.Context, t *table.Table, limit int) (int64, error) {
+	first, last := pgrow.TagRanges(t)
 	return db.exec(ctx, "forgetting revived files", `
-		DELETE FROM revived_files WHERE ctid = ANY(ARRAY(SELECT ctid FROM revived_files WHERE table_id = $1 AND removed_version <= $2 LIMIT $3))`,
-		tableID, through, limit)
+		DELETE FROM revived_files WHERE ctid = ANY(ARRAY(
+			SELECT ctid FROM revived_files r WHERE table_id = $1 AND removed_version <= $2 AND NOT `+pgrow.IsTagged(4)+` LIMIT $3))`,
+		t.ID, t.OldestVersion, limit, first, last)
 }

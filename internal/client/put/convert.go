@@ -33,16 +33,15 @@ func (f *file) misfits(t *table.Table) []string {
 // convert checks the files' values against the table, and points those that do not fit it exactly at copies that do.
 func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error {
 	for _, f := range files {
-		if f.rewritten { // for the table as it was before another writer changed it
-			f.rewritten = false
-			f.content = f.original
-			f.describe(f.found)
-		}
+		// A copy is for the table as it was before another writer changed it.
+		f.rewritten = false
+		f.content = f.original
+		f.describe(f.found)
 	}
 	needsValueCheck := func(f *file) bool {
 		return t.Schema != nil && !f.wasSplit && read.NeedsValueCheck(f.found.Schema, t.Schema, t.PartitionColumns())
 	}
-	doubtful := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !needsValueCheck(f) && f.misfits(t) == nil })
+	doubtful := slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !needsValueCheck(f) && !p.needsIDs(t, f) && f.misfits(t) == nil })
 	return p.eachFile(ctx, "fitting", doubtful, func(ctx context.Context, f *file) error {
 		misfits := f.misfits(t)
 		if misfits != nil && p.adopting {
@@ -54,11 +53,25 @@ func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error 
 				return err
 			}
 		}
-		if misfits == nil {
+		// A footer that the library cannot encode again goes the long way too.
+		if misfits == nil && (!p.needsIDs(t, f) || f.addIDs(ctx, t) == nil) {
 			return nil
 		}
 		return p.rewrite(ctx, t, f)
 	})
+}
+
+// needsIDs is true of a file that is uploaded without field ids. Some of Iceberg's readers fail on those.
+func (p *put) needsIDs(t *table.Table, f *file) bool {
+	return t.Schema != nil && !p.adopting && !f.found.HasIDs()
+}
+
+func (f *file) addIDs(ctx context.Context, t *table.Table) error {
+	content, err := read.WithIDs(ctx, f.original, t.Schema)
+	if err == nil {
+		f.content, f.Size = content, content.Size
+	}
+	return err
 }
 
 // rewrite makes a copy with the table's types. It has the file's own columns only, so that a second run uploads the same

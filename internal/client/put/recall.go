@@ -75,15 +75,20 @@ func explainTaken(files []*file, h *resume.History, taken error) error {
 	return taken
 }
 
-// isSame also tries the file as it is converted, which can change its bounds.
+// isSame also tries the file as it is converted, which changes its size and can change its bounds.
 func (p *put) isSame(ctx context.Context, f *file, committed *api.File) bool {
 	misfit := f.misfits(&p.table) != nil
 	if f.matches(committed, misfit) {
 		return true
 	}
 	united, err := parquet.Union(p.table.Schema, f.found.Schema)
-	convertible := misfit && err == nil && newFields(united, "") == nil
-	return convertible && p.rewrite(ctx, &p.table, f) == nil && f.matches(committed, true)
+	if err != nil || newFields(united, "") != nil || !misfit && !p.needsIDs(&p.table, f) {
+		return false
+	}
+	if !misfit && f.addIDs(ctx, &p.table) == nil {
+		return f.matches(committed, false)
+	}
+	return p.rewrite(ctx, &p.table, f) == nil && f.matches(committed, true)
 }
 
 // matches compares all that a table records of a file.

@@ -14,7 +14,7 @@ import (
 
 const maxRequestSnapshots = 100
 
-var errBranches = fault.Invalidf("Weir has no branches or tags besides main: to write out of readers' sight, use one of its stages")
+var errBranches = fault.Invalidf("Weir has no branches besides main: to write out of readers' sight, use one of its stages")
 
 var errExpiry = fault.Invalidf("Weir expires snapshots itself: set retention.removedFileSeconds through its own API")
 
@@ -28,6 +28,8 @@ type Commit struct {
 	Replaces bool
 	// RollsBackTo is the id of an earlier snapshot that is to be current again, or 0.
 	RollsBackTo int64
+	// Tags come without any other change.
+	Tags []TagChange
 	// RetriesAppends is for the caller to set, from the function of that name.
 	RetriesAppends bool
 
@@ -40,6 +42,7 @@ type Commit struct {
 type requirement struct {
 	Type            string `json:"type"`
 	UUID            string `json:"uuid"`
+	Ref             string `json:"ref"`
 	SnapshotID      int64  `json:"snapshot-id"`
 	LastFieldID     int    `json:"last-assigned-field-id"`
 	SchemaID        int    `json:"current-schema-id"`
@@ -63,8 +66,17 @@ type update struct {
 	Snapshot      wireSnapshot      `json:"snapshot"`
 	MinSnapshots  int64             `json:"min-snapshots-to-keep"`
 	MaxAgeMs      int64             `json:"max-snapshot-age-ms"`
+	MaxRefAgeMs   int64             `json:"max-ref-age-ms"`
 	RefName       string            `json:"ref-name"`
+	RefType       string            `json:"type"`
 	SnapshotID    int64             `json:"snapshot-id"`
+
+	Statistics          *table.StatisticsFile `json:"statistics"`
+	PartitionStatistics *table.StatisticsFile `json:"partition-statistics"`
+}
+
+func (r requirement) isOnMain() bool {
+	return r.Type == "assert-ref-snapshot-id" && r.Ref == mainBranch
 }
 
 // Decode reads the body of a request to the catalog.
@@ -93,7 +105,10 @@ func ReadCommit(body []byte) (*Commit, error) {
 			c.snapshots = append(c.snapshots, u.Snapshot)
 		case "set-snapshot-ref", "remove-snapshot-ref":
 			if u.RefName != mainBranch {
-				return nil, errBranches
+				if err := c.readTag(u); err != nil {
+					return nil, err
+				}
+				continue
 			}
 			if u.MinSnapshots != 0 || u.MaxAgeMs != 0 {
 				return nil, errExpiry
@@ -102,10 +117,12 @@ func ReadCommit(body []byte) (*Commit, error) {
 			current = u.SnapshotID
 		case "remove-snapshots":
 			return nil, errExpiry
-		case "set-statistics", "remove-statistics", "set-partition-statistics", "remove-partition-statistics":
 		default:
 			c.settings = append(c.settings, u)
 		}
+	}
+	if c.Tags != nil && len(c.Tags) < len(request.Updates) {
+		return nil, fault.Invalidf("tags must be changed in a commit of their own")
 	}
 	return c, c.checkChain(current)
 }
@@ -127,7 +144,7 @@ func (c *Commit) checkChain(current int64) error {
 	c.Base = max(0, c.snapshots[0].Parent)
 	c.Replaces = c.Replaces && c.Base == 0
 	otherBase := func(r requirement) bool {
-		return !c.Replaces && r.Type == "assert-ref-snapshot-id" && max(0, r.SnapshotID) != c.Base
+		return !c.Replaces && r.isOnMain() && max(0, r.SnapshotID) != c.Base
 	}
 	chained := !slices.ContainsFunc(c.requirements, otherBase)
 	for i := 1; i < len(c.snapshots); i++ {
@@ -159,7 +176,7 @@ func (c *Commit) readRollback(to int64) error {
 	if to == 0 {
 		return nil
 	}
-	at := slices.IndexFunc(c.requirements, func(r requirement) bool { return r.Type == "assert-ref-snapshot-id" })
+	at := slices.IndexFunc(c.requirements, requirement.isOnMain)
 	if at < 0 {
 		return fault.Invalidf("a rollback must assert the snapshot that its writer has read")
 	}
@@ -175,12 +192,14 @@ func (c *Commit) RollbackID() string {
 	return fmt.Sprintf("iceberg-rollback-%d-%d", c.Base, c.RollsBackTo)
 }
 
-// Check holds the request's requirements against a table, but for that on its snapshot, which is the commit's base version.
+// Check holds the request's requirements against a table, but for that on main, which is the commit's base version.
 func (c *Commit) Check(t *table.Table) error {
 	for _, r := range c.requirements {
 		holds := true
 		switch r.Type {
-		case "assert-create", "assert-ref-snapshot-id":
+		case "assert-create":
+		case "assert-ref-snapshot-id":
+			holds = r.isOnMain() || t.Tag(r.Ref).SnapshotID == max(0, r.SnapshotID)
 		case "assert-table-uuid":
 			holds = r.UUID == UUID(t)
 		case "assert-last-assigned-field-id":

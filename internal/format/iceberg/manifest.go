@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"bytes"
+	"path"
 	"slices"
 	"strings"
 
@@ -105,4 +106,13 @@ func (c *Codec) WriteList(s *Snapshot, manifests []Manifest) ([]byte, error) {
 	var out bytes.Buffer
 	err := ice.WriteManifestList(formatVersion, &out, s.ID, parent, &s.Sequence, 0, files)
 	return out.Bytes(), err
+}
+
+// ManifestsIn names those of a list that Weir has written.
+func ManifestsIn(list []byte) (names []string, err error) {
+	files, err := ice.ReadManifestList(bytes.NewReader(list))
+	for _, file := range files {
+		names = append(names, path.Base(file.FilePath()))
+	}
+	return names, err
 }

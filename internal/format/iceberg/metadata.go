@@ -56,6 +56,8 @@ type History struct {
 	Snapshots []Snapshot
 	Sequence  int64
 	At        time.Time
+	// Tagged are the snapshots of the table's tags. They may be among Snapshots too.
+	Tagged []Snapshot
 	// OlderSchemaIDs are those of the snapshots that WithOlder may add.
 	OlderSchemaIDs []int
 }
@@ -79,6 +81,9 @@ type metadata struct {
 	Refs            map[string]snapshotRef `json:"refs"`
 	Snapshots       []wireSnapshot         `json:"snapshots"`
 	SnapshotLog     []snapshotLogEntry     `json:"snapshot-log"`
+
+	Statistics          []*table.StatisticsFile `json:"statistics,omitempty"`
+	PartitionStatistics []*table.StatisticsFile `json:"partition-statistics,omitempty"`
 }
 
 type snapshotRef struct {
@@ -118,13 +123,20 @@ func Metadata(t *table.Table, h History) ([]byte, error) {
 		LastSequence: h.Sequence, LastUpdated: h.At.UnixMilli(), LastColumnID: t.Schemas.LastFieldID, SchemaID: t.Schemas.CurrentID,
 		SpecID: t.SpecID, Specs: []spec{specOf(t)}, LastPartitionID: lastPartitionID(t), SortOrderID: order.ID, SortOrders: []sortOrder{order},
 		Properties: properties, Refs: map[string]snapshotRef{},
+		Statistics: listOf(t.Catalog.Statistics.Columns), PartitionStatistics: listOf(t.Catalog.Statistics.Partitions),
 	}
-	m.Snapshots, m.SnapshotLog = onWire(t, h.Snapshots)
+	all := append(without(h.Tagged, h.Snapshots), h.Snapshots...)
+	m.Snapshots, m.SnapshotLog = onWire(t, all), logOf(h.Snapshots)
 	schemaIDs := append([]int{m.SchemaID}, h.OlderSchemaIDs...)
-	for _, s := range h.Snapshots {
+	for _, s := range all {
 		m.SnapshotID = s.ID
 		m.Refs[mainBranch] = snapshotRef{s.ID, "branch"}
 		schemaIDs = append(schemaIDs, s.SchemaID)
+	}
+	for _, tag := range t.Tags {
+		if has(h.Tagged, tag.SnapshotID) {
+			m.Refs[tag.Name] = snapshotRef{tag.SnapshotID, "tag"}
+		}
 	}
 	slices.Sort(schemaIDs)
 	for _, id := range slices.Compact(schemaIDs) {
@@ -133,27 +145,46 @@ func Metadata(t *table.Table, h History) ([]byte, error) {
 	return json.Marshal(m)
 }
 
-func onWire(t *table.Table, snapshots []Snapshot) ([]wireSnapshot, []snapshotLogEntry) {
-	wire, log := []wireSnapshot{}, []snapshotLogEntry{} // Java takes no null
+func has(snapshots []Snapshot, id int64) bool {
+	return slices.ContainsFunc(snapshots, func(s Snapshot) bool { return s.ID == id })
+}
+
+func without(snapshots, others []Snapshot) []Snapshot {
+	return slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return has(others, s.ID) })
+}
+
+func onWire(t *table.Table, snapshots []Snapshot) []wireSnapshot {
+	wire := []wireSnapshot{} // Java takes no null
 	for _, s := range snapshots {
 		wire = append(wire, wireSnapshot{s.ID, s.Parent, s.Sequence, s.At.UnixMilli(), url(t, Folder+s.List), s.SchemaID, s.Summary})
+	}
+	return wire
+}
+
+func logOf(snapshots []Snapshot) []snapshotLogEntry {
+	log := []snapshotLogEntry{}
+	for _, s := range snapshots {
 		log = append(log, snapshotLogEntry{s.ID, s.At.UnixMilli()})
 	}
-	return wire, log
+	return log
 }
 
 // Encoded is a run of snapshots as metadata lists them: the items of two arrays, each followed by a comma.
 type Encoded struct{ snapshots, log []byte }
 
-// Encode prepares at least one snapshot for WithOlder.
-func Encode(t *table.Table, snapshots []Snapshot) (Encoded, error) {
-	wire, log := onWire(t, snapshots)
-	wireJSON, wireErr := json.Marshal(wire)
-	logJSON, logErr := json.Marshal(log)
+// Encode prepares snapshots for WithOlder. Those that are tagged are in the metadata already, but not in its log.
+func Encode(t *table.Table, snapshots, tagged []Snapshot) (Encoded, error) {
+	wireJSON, wireErr := json.Marshal(onWire(t, without(snapshots, tagged)))
+	logJSON, logErr := json.Marshal(logOf(snapshots))
 	if err := cmp.Or(wireErr, logErr); err != nil {
 		return Encoded{}, err
 	}
-	items := func(array []byte) []byte { return append(array[1:len(array)-1], ',') }
+	items := func(array []byte) []byte {
+		if string(array) == "[]" {
+			return nil
+		}
+		return append(array[1:len(array)-1], ',')
+	}
 	return Encoded{snapshots: items(wireJSON), log: items(logJSON)}, nil
 }
 
@@ -174,14 +205,15 @@ func WithOlder(metadata []byte, older []Encoded) []byte {
 	return bytes.Join(append(pieces, metadata[second:]), nil)
 }
 
-// SettingsDigest changes with all that a table's settings add to its metadata.
+// SettingsDigest changes with all that a table's settings and tags add to its metadata.
 func SettingsDigest(t *table.Table) string {
 	encoded, _ := json.Marshal(struct { // maps with keys of these types always encode
 		LastID  int
 		SortBy  []string
 		Iceberg table.Iceberg
 		Catalog table.Catalog
-	}{t.Schemas.LastFieldID, t.SortBy, t.Iceberg, t.Catalog})
+		Tags    []table.Tag `json:",omitempty"`
+	}{t.Schemas.LastFieldID, t.SortBy, t.Iceberg, t.Catalog, t.Tags})
 	return ident.Digest(encoded)
 }
 
@@ -192,7 +224,7 @@ func url(t *table.Table, path string) string { return t.Location.Join(path).Stri
 func propertiesOf(t *table.Table) (map[string]string, error) {
 	properties := map[string]string{
 		// Weir merges manifests and deletes files itself.
-		"commit.manifest-merge.enabled": "false", "gc.enabled": "false",
+		"commit.manifest-merge.enabled": "false", gcKey: "false",
 		// Java's appends conflict with each other, and it gives up after four retries unless it is told otherwise.
 		retriesKey: "100", "commit.retry.max-wait-ms": "2000",
 	}

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -14,6 +15,7 @@ import (
 
 const (
 	appendsKey     = "weir.appends"
+	gcKey          = "gc.enabled"
 	retriesKey     = "commit.retry.num-retries"
 	nameMappingKey = "schema.name-mapping.default"
 
@@ -38,6 +40,17 @@ func setProperty(s *table.Settings, key, value string) error {
 	case "history.expire.max-snapshot-age-ms", "history.expire.min-snapshots-to-keep", "history.expire.max-ref-age-ms":
 		return fault.Invalidf("%s would have no effect, since snapshots stay as long as their files: "+
 			"set retention.removedFileSeconds through Weir's own API", key)
+	case "write.metadata.compression-codec":
+		if !strings.EqualFold(value, "none") {
+			return fault.Invalidf("%s would have no effect, since Weir writes the metadata itself, uncompressed", key)
+		}
+	case "write.metadata.previous-versions-max", "write.metadata.delete-after-commit.enabled":
+		return fault.Invalidf("%s would have no effect, since Weir keeps no log of metadata files, and deletes them after "+
+			"retention.removedFileSeconds", key)
+	case "write.wap.enabled":
+		if strings.EqualFold(value, "true") {
+			return errBranches
+		}
 	case "write.format.default":
 		if !strings.EqualFold(value, "parquet") {
 			return fault.Invalidf("write.format.default is %.20q, but Weir takes only parquet", value)
@@ -48,6 +61,18 @@ func setProperty(s *table.Settings, key, value string) error {
 		}
 	}
 	s.Catalog.Properties[key] = value
+	return nil
+}
+
+// checkWritePaths refuses a new folder from which no commit could add files.
+func checkWritePaths(d *table.Definition, known table.Settings) error {
+	for _, key := range []string{"write.data.path", "write.metadata.path"} {
+		folder := d.Catalog.Properties[key]
+		inside := d.Location != "" && strings.HasPrefix(folder+"/", strings.TrimSuffix(d.Location, "/")+"/")
+		if folder != known.Catalog.Properties[key] && folder != "" && !inside {
+			return fault.Invalidf("%s must lie in the table's location", key)
+		}
+	}
 	return nil
 }
 
@@ -76,4 +101,14 @@ func WithWritePaths(metadata []byte, folder objectkey.Location) ([]byte, error) 
 	m.Properties["write.data.path"] = folder.Join("data").String()
 	m.Properties["write.metadata.path"] = folder.Join("metadata").String()
 	return json.Marshal(m)
+}
+
+// WithGC returns metadata that lets a client purge the table. Spark would also let it delete files that Weir needs, so it is only
+// for one whose keys cannot delete.
+func WithGC(t *table.Table, metadata []byte) []byte {
+	if t.Catalog.Properties[gcKey] != "" {
+		return metadata
+	}
+	// A string cannot hold this, since its quotes are escaped. Summaries come after the properties.
+	return bytes.Replace(metadata, []byte(`"`+gcKey+`":"false"`), []byte(`"`+gcKey+`":"true"`), 1)
 }

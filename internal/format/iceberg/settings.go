@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -28,7 +29,7 @@ func (c *Commit) Apply(d *table.Definition) error {
 	if d.Schema == nil {
 		return fault.Invalidf("a new table needs a schema")
 	}
-	return CheckProperties("the table's properties", d.Catalog.Properties)
+	return cmp.Or(checkWritePaths(d, known), CheckProperties("the table's properties", d.Catalog.Properties))
 }
 
 func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err error) {
@@ -75,6 +76,8 @@ func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err
 		if slices.Contains(u.Removals, appendsKey) {
 			d.Iceberg.Appends = table.Auto
 		}
+	case "set-statistics", "remove-statistics", "set-partition-statistics", "remove-partition-statistics":
+		return applyStatistics(d, u)
 	default:
 		return fault.Invalidf("the update %.60q is not supported", u.Action)
 	}

@@ -30,10 +30,12 @@ func (m columnMetrics) add(parent *packed.Field, stats datafile.Stats, rowCount 
 			continue
 		}
 		count, err := strconv.ParseInt(string(nulls), 10, 64)
-		if err == nil && count >= 0 && count <= rowCount {
-			m.values[f.ID] = rowCount
-			m.nulls[f.ID] = count
+		// Given bounds without a count, PyIceberg deletes a whole file that they match, with its nulls.
+		if err != nil || count < 0 || count > rowCount {
+			continue
 		}
+		m.values[f.ID] = rowCount
+		m.nulls[f.ID] = count
 		least, hasLeast := rows.ParseJSON(f, low)
 		greatest, hasGreatest := rows.ParseJSON(f, high)
 		if hasLeast && hasGreatest {

@@ -67,11 +67,7 @@ func deltaField(column schema.Field) *Field {
 
 // CheckIDs refuses a file that has field ids, unless they are those of the table. Iceberg's readers go by them.
 func (info Info) CheckIDs(columns schema.Schema) error {
-	hasIDs := false
-	if info.Root != nil {
-		info.Root.Each("", func(_ string, f *Field) { hasIDs = hasIDs || f.id != 0 })
-	}
-	if !hasIDs {
+	if !info.HasIDs() {
 		return nil
 	}
 	return checkIDs(info.Root, columns, "")

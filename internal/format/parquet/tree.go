@@ -22,6 +22,8 @@ type Field struct {
 	Variant  bool           // a struct that holds Parquet's variant encoding
 	hint     arrow.DataType // what an Arrow writer said of a top-level field, if anything
 
+	source pqschema.Node // nil unless it was read from a file
+
 	// These place the field in a file.
 	Present int16 // the definition level from which it is not null
 	Repeats int16 // how many lists and maps enclose it
@@ -153,7 +155,7 @@ func readValue(node pqschema.Node, depth int) (*Field, error) {
 	if depth > schema.MaxDepth {
 		return nil, ErrDeepSchema
 	}
-	f := &Field{Name: node.Name(), id: max(0, int(node.FieldID())), Required: node.RepetitionType() != pq.Repetitions.Optional}
+	f := &Field{Name: node.Name(), source: node, id: max(0, int(node.FieldID())), Required: node.RepetitionType() != pq.Repetitions.Optional}
 	primitive, ok := node.(*pqschema.PrimitiveNode)
 	if ok {
 		f.Stored = newLeafType(primitive.PhysicalType(), primitive.TypeLength(), primitive.LogicalType())

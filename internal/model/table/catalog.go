@@ -28,13 +28,39 @@ type Catalog struct {
 	Docs          map[int]string `json:"docs"`
 	IdentifierIDs []int          `json:"identifierIds"`
 	// PartitionNames are the client's for the entries of PartitionBy, if it has given any.
-	PartitionNames []string `json:"partitionNames"`
+	PartitionNames []string   `json:"partitionNames"`
+	Statistics     Statistics `json:"statistics,omitzero"`
+}
+
+// Statistics are the newest files of each kind that an engine has written for its planner.
+type Statistics struct {
+	Columns    *StatisticsFile `json:"columns,omitzero"`
+	Partitions *StatisticsFile `json:"partitions,omitzero"`
+}
+
+// StatisticsFile is encoded as in Iceberg's metadata. One of partitions has neither a footer nor blobs.
+type StatisticsFile struct {
+	SnapshotID  int64  `json:"snapshot-id"`
+	URL         string `json:"statistics-path"`
+	Bytes       int64  `json:"file-size-in-bytes"`
+	FooterBytes int64  `json:"file-footer-size-in-bytes,omitzero"`
+	Blobs       []Blob `json:"blob-metadata,omitzero"`
+}
+
+// Blob describes a part of a StatisticsFile.
+type Blob struct {
+	Type       string            `json:"type"`
+	SnapshotID int64             `json:"snapshot-id"`
+	Sequence   int64             `json:"sequence-number"`
+	FieldIDs   []int             `json:"fields"`
+	Properties map[string]string `json:"properties,omitempty"`
 }
 
 // SinkMark is a sink's newest commit.
 type SinkMark struct {
 	Sink    string            `json:"sink"`
 	Version int64             `json:"version"`
+	At      time.Time         `json:"at,omitzero"`
 	Summary map[string]string `json:"summary"`
 }
 

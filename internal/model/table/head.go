@@ -67,6 +67,8 @@ type Retained struct {
 	Cursors map[string]int64 `json:"cursors"`
 	// Stages holds the base version of each stage that needs its files kept, by the stage's id.
 	Stages map[string]int64 `json:"stageBases,omitempty"`
+	// Tags keep files from before OldestVersion too. The list is replaced whole, never changed in place.
+	Tags []Tag `json:"tags,omitempty"`
 }
 
 // Fencing keeps a stalled worker from committing a batch whose object or verdicts clean-up has deleted.

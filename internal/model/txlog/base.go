@@ -3,6 +3,8 @@ package txlog
 import (
 	"strconv"
 	"strings"
+
+	"github.com/weir/weir/internal/model/table"
 )
 
 // The keys of a summary by which Weir knows a streaming sink.
@@ -29,6 +31,10 @@ type Base struct {
 	Sink string `json:"sink,omitzero"`
 	// Manifests are the paths of the writer's own, which nothing needs after the verdict.
 	Manifests []string `json:"manifests,omitempty"`
+	// Alteration applies together with the files, or not at all.
+	Alteration table.Alteration `json:"alteration,omitzero"`
+	// DeadlineMs is when the writer stops waiting, in Unix milliseconds on Postgres's clock. Some then delete their files.
+	DeadlineMs int64 `json:"deadlineMs,omitzero"`
 }
 
 // IsStreaming reports whether a summary is that of Spark's, Flink's or Kafka Connect's streaming sink.

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
@@ -10,8 +11,31 @@ import (
 	"github.com/weir/weir/internal/rules/tablestate"
 )
 
-// The head row keeps the newest marks of so many streaming sinks, and of so many other writers with a summary of their own.
-const maxStreamingSinks, maxOtherSinks = 256, 16
+// The head row keeps the marks of streaming sinks for logSeconds, and those of the newest minStreamingSinks for ever. Other
+// writers with a summary of their own have few places.
+const minStreamingSinks, maxStreamingSinks, maxOtherSinks = 256, 4096, 16
+
+// ErrLate rejects a commit from the catalog whose writer has stopped waiting for it.
+var ErrLate = fault.Errorf(fault.StaleBase, "the commit was not applied in time, and now never will be: try again")
+
+func checkDeadline(s *tablestate.State, base *txlog.Base) *fault.Error {
+	if base != nil && base.DeadlineMs != 0 && s.Now.UnixMilli() > base.DeadlineMs {
+		return ErrLate
+	}
+	return nil
+}
+
+// alter applies what a commit does to the settings.
+func alter(s *tablestate.State, commit *txlog.Commit) {
+	if commit.Schema != nil {
+		s.SetSchema(commit.Schema.Columns, commit.Schema.FieldIDs)
+		s.Changes.Settings = true
+	}
+	if commit.Base != nil && !commit.Base.Alteration.IsZero() {
+		commit.Base.Alteration.Apply(&s.Settings)
+		s.Changes.Settings = true
+	}
+}
 
 // CheckBase rejects a commit from the catalog whose writer has missed something that matters.
 func CheckBase(t *table.Table, base *txlog.Base) *fault.Error {
@@ -65,24 +89,28 @@ func noteChange(s *tablestate.State, commit *txlog.Commit, version int64) {
 		}
 	}
 	if commit.Base != nil && commit.Base.Sink != "" {
-		s.Sinks = withMark(s.Sinks, table.SinkMark{Sink: commit.Base.Sink, Version: version, Summary: commit.Base.Summary})
+		mark := table.SinkMark{Sink: commit.Base.Sink, Version: version, At: s.Now, Summary: commit.Base.Summary}
+		s.Sinks = withMark(s.Sinks, mark, s.Retention.LogSeconds.Duration())
 	}
 }
 
 // withMark returns a new list, oldest first. A mark pushes out only those of its own kind.
-func withMark(marks []table.SinkMark, newest table.SinkMark) []table.SinkMark {
-	streaming, room := txlog.IsStreaming(newest.Summary), maxOtherSinks-1
-	if streaming {
-		room = maxStreamingSinks - 1
+func withMark(marks []table.SinkMark, newest table.SinkMark, keepFor time.Duration) []table.SinkMark {
+	streaming, newer := txlog.IsStreaming(newest.Summary), 1
+	hasPlace := func(mark table.SinkMark) bool {
+		if !streaming {
+			return newer < maxOtherSinks
+		}
+		return newer < minStreamingSinks || newer < maxStreamingSinks && newest.At.Sub(mark.At) < keepFor
 	}
 	kept := []table.SinkMark{newest}
 	for _, mark := range slices.Backward(marks) {
 		sameKind := txlog.IsStreaming(mark.Summary) == streaming
-		if mark.Sink == newest.Sink || sameKind && room == 0 {
+		if mark.Sink == newest.Sink || sameKind && !hasPlace(mark) {
 			continue
 		}
 		if sameKind {
-			room--
+			newer++
 		}
 		kept = append(kept, mark)
 	}

@@ -105,7 +105,8 @@ func decide(s *tablestate.State, commit *txlog.Commit, position int, entry *txlo
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
 func judgeChange(s *tablestate.State, commit *txlog.Commit, position int) (txlog.Effect, *fault.Error) {
-	rejection := cmp.Or(checkRepeat(s, commit), CheckBase(s.Table, commit.Base), checkSchema(s, commit.Schema), checkOffsets(s, commit))
+	rejection := cmp.Or(checkRepeat(s, commit), checkDeadline(s, commit.Base), CheckBase(s.Table, commit.Base),
+		checkSchema(s, commit.Schema), checkOffsets(s, commit))
 	if rejection != nil {
 		return txlog.Effect{}, rejection
 	}
@@ -118,10 +119,7 @@ func judgeChange(s *tablestate.State, commit *txlog.Commit, position int) (txlog
 	if rejection != nil {
 		return txlog.Effect{}, rejection
 	}
-	if commit.Schema != nil {
-		s.SetSchema(commit.Schema.Columns, commit.Schema.FieldIDs)
-		s.Changes.Settings = true
-	}
+	alter(s, commit)
 	moveOffsets(s, commit)
 	for _, path := range commit.Remove {
 		removeForUser(s, s.Live[path])

@@ -57,7 +57,7 @@ func CheckListable(t *table.Table, version int64, superseded time.Duration, pinn
 		return fault.Invalidf("version %d does not exist; the newest is %d", version, t.Version)
 	}
 	aged := version < t.Version && !pinned && superseded > t.Retention.RemovedFileSeconds.Duration()
-	if aged || version < t.OldestVersion {
+	if (aged || version < t.OldestVersion) && !t.IsTagged(version) {
 		return fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds; the newest is %d", version, t.Version)
 	}
 	return nil

@@ -60,6 +60,7 @@ type visit struct {
 	// orphansAfter is the key after which deleteOrphans lists next, and orphansAt is when it last listed.
 	orphansAfter string
 	orphansAt    time.Time
+	clients      clientListing
 	// swept is the checkpoint record for which no unneeded objects are left.
 	swept table.Checkpoints
 }
@@ -138,7 +139,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	var errs []error
 	for _, step := range []func(context.Context) (more bool, err error){
 		p.expirePartitions, p.condemnFiles, p.cleanOrphans, p.deleteFiles, p.forgetPaths,
-		p.trimLog, p.sweepCheckpoints, p.forgetVerdicts, p.deleteOrphans, p.forgetHistory,
+		p.trimLog, p.sweepCheckpoints, p.forgetVerdicts, p.deleteOrphans, p.findClientFiles, p.forgetHistory,
 	} {
 		p.t = s.Cache.Get(tableID)
 		if p.t == nil || ctx.Err() != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/model/compaction"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/replica/health"
 	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/replica/tablecache"
@@ -37,15 +38,16 @@ type DB interface {
 }
 
 type fileRecords interface {
-	Condemned(ctx context.Context, tableID string, through int64, limit int) ([]string, error)
+	Condemned(ctx context.Context, t *table.Table, limit int) ([]string, error)
 	MarkRefused(ctx context.Context, tableID string, paths []string) error
 	MarkGone(ctx context.Context, tableID string, paths []string) error
 	ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
-	ForgetKept(ctx context.Context, tableID string, through int64, before time.Time, limit int) (int64, error)
+	ForgetKept(ctx context.Context, t *table.Table, before time.Time, limit int) (int64, error)
 	Orphans(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]postgres.Orphan, error)
-	ForgetRevived(ctx context.Context, tableID string, through int64, limit int) (int64, error)
+	ForgetRevived(ctx context.Context, t *table.Table, limit int) (int64, error)
 	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
 	RecordRowFiles(ctx context.Context, tableID string, paths []string) error
+	RecordClientFiles(ctx context.Context, tableID string, paths []string) (int64, error)
 	PostponeOrphans(ctx context.Context, tableID string, paths []string) error
 	ForgetOrphans(ctx context.Context, tableID string, paths []string, before time.Time) error
 	Recorded(ctx context.Context, tableID string, paths []string) ([]string, error)
@@ -103,6 +105,8 @@ type Deps struct {
 	Checkpoints *checkpoint.Service
 	Finisher    *publish.Finisher
 	Commits     transact.Direct[Tx]
+	// InCatalogSince tells when a client of the catalog first loaded a table. It gives the zero time if none has.
+	InCatalogSince func(ctx context.Context, tableID string) (time.Time, error)
 	// Replica is this process's name in the lease on clean-up.
 	Replica string
 	Hook    loop.Hook

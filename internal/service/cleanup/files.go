@@ -36,7 +36,7 @@ func (p *pass) deleteFiles(ctx context.Context) (more bool, err error) {
 	if !p.t.Retention.DeleteFiles {
 		return false, nil
 	}
-	paths, err := p.DB.Condemned(ctx, p.t.ID, p.t.OldestVersion, stepObjects)
+	paths, err := p.DB.Condemned(ctx, p.t, stepObjects)
 	if err != nil || len(paths) == 0 {
 		return false, err
 	}
@@ -80,10 +80,10 @@ func (p *pass) forgetPaths(ctx context.Context) (more bool, err error) {
 	r := p.t.Retention
 	forgotten, err := p.DB.ForgetGone(ctx, p.t.ID, p.ago(r.CommitSeconds), stepRows)
 	if err == nil && forgotten < stepRows && !r.DeleteFiles {
-		forgotten, err = p.DB.ForgetKept(ctx, p.t.ID, p.t.OldestVersion, p.ago(r.RemovedFileSeconds+r.CommitSeconds), stepRows)
+		forgotten, err = p.DB.ForgetKept(ctx, p.t, p.ago(r.RemovedFileSeconds+r.CommitSeconds), stepRows)
 	}
 	if err == nil && forgotten < stepRows {
-		forgotten, err = p.DB.ForgetRevived(ctx, p.t.ID, p.t.OldestVersion, stepRows)
+		forgotten, err = p.DB.ForgetRevived(ctx, p.t, stepRows)
 	}
 	return forgotten == stepRows, err
 }

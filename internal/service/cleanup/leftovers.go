@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/format/iceberg"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
@@ -47,7 +48,7 @@ func (p *pass) cleanOrphans(ctx context.Context) (more bool, err error) {
 		var err error
 		if orphan.IsPrefix {
 			err = p.emptyPrefix(ctx, orphan.Path)
-		} else if p.t.Retention.DeleteFiles && !slices.Contains(recorded, orphan.Path) {
+		} else if p.t.Retention.DeleteFiles && !slices.Contains(recorded, orphan.Path) && !iceberg.IsStatistics(p.t, orphan.Path) {
 			isAbandoned, err = p.uploadedSince(ctx, orphan)
 		}
 		switch {

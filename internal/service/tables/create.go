@@ -7,11 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 )
 
@@ -19,6 +21,20 @@ const listTimeout = 3 * time.Second
 
 // Create makes a table. If the same definition made it before, created is false.
 func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t *table.Table, created bool, err error) {
+	return s.create(ctx, name, ident.NewID(), patch, nil)
+}
+
+// CreateWith is Create for a table that nobody may see without its first commit. The patch must give the draft's settings and
+// location. If created is false, the commit has not been judged.
+func (s *Service) CreateWith(ctx context.Context, draft *table.Table, patch table.Patch, commit txlog.Commit) (t *table.Table, created bool, err error) {
+	first, err := s.Commits.WriteFirst(ctx, draft, commit)
+	if err != nil {
+		return nil, false, err
+	}
+	return s.create(ctx, draft.Name, draft.ID, patch, first)
+}
+
+func (s *Service) create(ctx context.Context, name, id string, patch table.Patch, first transact.First) (t *table.Table, created bool, err error) {
 	name = ident.ShortName(name)
 	if err := ident.CheckTableName(name); err != nil {
 		return nil, false, err
@@ -41,6 +57,7 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 	nameUsed := false
 	t, existing, err := s.CreateTable(ctx, name, digests[0], func(others Creation) (*table.Table, error) {
 		t := table.New(name, wanted, definition.Settings)
+		t.ID = id
 		unusable := cmp.Or(checkApart(ctx, others, wanted), occupied)
 		var err error
 		nameUsed, err = others.NameUsed(ctx, name)
@@ -53,7 +70,7 @@ func (s *Service) Create(ctx context.Context, name string, patch table.Patch) (t
 			t.Location = objectkey.DefaultLocation(s.Bucket, name+"-"+t.ID)
 		}
 		return t, others.Supersede(ctx, t.Location)
-	})
+	}, first)
 	if err != nil {
 		return nil, false, err
 	}

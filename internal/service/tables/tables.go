@@ -45,6 +45,9 @@ type Creation interface {
 	Supersede(ctx context.Context, at objectkey.Location) error
 }
 
+// Chooser makes the table that is to be stored.
+type Chooser = func(Creation) (*table.Table, error)
+
 // Queue is what the service asks of Redis.
 type Queue interface {
 	Depth(ctx context.Context, tableID string) (redis.Depth, error)
@@ -55,7 +58,7 @@ type Queue interface {
 // Service administers tables.
 type Service struct {
 	DB          DB
-	CreateTable func(ctx context.Context, name, definition string, choose func(Creation) (*table.Table, error)) (*table.Table, string, error)
+	CreateTable func(ctx context.Context, name, definition string, choose Chooser, first transact.First) (*table.Table, string, error)
 	Queue       Queue
 	Objects     deltalog.ReadingObjects
 	// Bucket is the server's own, which holds the default locations.

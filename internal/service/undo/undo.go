@@ -146,7 +146,7 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, undo txlog.Undo, 
 
 func restoring(version int64) transact.Parts[Tx] {
 	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
-		if version < tx.State().OldestVersion {
+		if version < tx.State().OldestVersion && !tx.State().IsTagged(version) {
 			return failing(fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds, and its files may be gone; "+
 				"the oldest that can be restored is %d", version, tx.State().OldestVersion))
 		}

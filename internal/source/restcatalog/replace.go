@@ -20,9 +20,6 @@ const maxReplaceTries = 128
 
 // commitID gives a replacement a new id after each conflict, since its next try is the same request.
 func (s *Service) commitID(ctx context.Context, t *table.Table, commit *iceberg.Commit) (string, error) {
-	if !commit.HasSnapshots() {
-		return "", nil
-	}
 	if !commit.Replaces {
 		return commit.ID(), nil
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/replica/tablegate"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/service/keys"
@@ -44,6 +45,7 @@ type DB interface {
 	DropNamespace(ctx context.Context, name string) error
 	NamesWithSchemas(ctx context.Context, namespace string, r page.Range) (page.Of[string], error)
 	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*datafile.Live, error]
+	Committed(ctx context.Context, tableID string, paths []string) ([]string, error)
 	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error)
 	ReplacedPartitions(ctx context.Context, tableID string, paths []string) ([]datafile.PartitionKey, error)
 }
@@ -72,6 +74,7 @@ type Deps struct {
 	Publisher *icebergmeta.Publisher
 	Keys      *keys.Service
 	Undo      *undo.Service
+	Clock     *pgclock.Clock
 	Gate      tablegate.Changer[Tx]
 }
 
@@ -105,6 +108,12 @@ func (l Loaded) WithWritePaths(access auth.Access) (_ Loaded, err error) {
 	return l, err
 }
 
+// WithGC lets a client whose keys cannot delete ask for a purge.
+func (l Loaded) WithGC() Loaded {
+	l.Metadata = iceberg.WithGC(l.Table, l.Metadata)
+	return l
+}
+
 // Table finds one that has a schema, as Postgres has it now.
 func (s *Service) Table(ctx context.Context, name string) (*table.Table, error) {
 	return withSchema(s.Read.Table(ctx, name))
@@ -124,10 +133,14 @@ func (s *Service) Load(ctx context.Context, name string, history bool) (Loaded, 
 		return Loaded{}, err
 	}
 	loaded, err := s.show(ctx, t, 0)
-	if err == nil && history {
-		loaded.Metadata, err = s.Publisher.WithHistory(ctx, t, loaded.published)
+	if err != nil || !history {
+		return loaded, err
 	}
-	return loaded, err
+	published, err := s.Publisher.WithHistory(ctx, t, loaded.published)
+	if err != nil {
+		return Loaded{}, err
+	}
+	return loadedOf(t, published), nil
 }
 
 func (s *Service) show(ctx context.Context, t *table.Table, version int64) (Loaded, error) {
@@ -137,7 +150,11 @@ func (s *Service) show(ctx context.Context, t *table.Table, version int64) (Load
 	if err != nil {
 		return Loaded{}, err
 	}
-	return Loaded{Table: t, Location: published.Location, Metadata: published.Metadata, published: published}, nil
+	return loadedOf(t, published), nil
+}
+
+func loadedOf(t *table.Table, published *icebergmeta.Published) Loaded {
+	return Loaded{Table: t, Location: published.Location, Metadata: published.Metadata, published: published}
 }
 
 // Creation is a request to create a table, or only to describe it.

@@ -41,7 +41,7 @@ type Metrics struct {
 	DeadLetters, VendedKeys       prometheus.Counter
 	Undos, TransactionObjects     *prometheus.CounterVec
 	CommitURLFailures             prometheus.Counter
-	UnboundedFiles                prometheus.Counter
+	UnboundedFiles, ClientOrphans prometheus.Counter
 	Rows, RowFiles, RowFileBytes  prometheus.Counter
 	RowBytes, RowRefusals         *prometheus.CounterVec
 	SealedLayers                  prometheus.Gauge
@@ -107,6 +107,7 @@ func New() *Metrics {
 		Undos:              counters("weir_undos_total", "Restores and reverts.", "status", string(txlog.Committed), string(txlog.Rejected)),
 		CommitURLFailures:  counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
 		UnboundedFiles:     counter("weir_unbounded_files_total", "Files whose bounds Weir has had to leave out."),
+		ClientOrphans:      counter("weir_catalog_orphans_total", "Objects that the catalog's clients wrote and never committed."),
 		Rows:               counter("weir_rows_total", "Rows that were sent as rows and committed."),
 		RowBytes:           counters("weir_row_bytes_total", "Bytes of valid requests of rows, as they were sent.", "format", "json", "csv", "arrow"),
 		RowRefusals:        counters("weir_row_refusals_total", "Requests of rows that were not queued.", "code", string(fault.InvalidRow), string(fault.TooLarge)),

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/internal/format/iceberg"
-	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
 )
 
@@ -86,17 +85,27 @@ func (p *Publisher) readArchive(ctx context.Context, t *table.Table, name string
 }
 
 // WithHistory returns the metadata with all snapshots that are kept. An archive that has been lost ends the history.
-func (p *Publisher) WithHistory(ctx context.Context, t *table.Table, published *Published) ([]byte, error) {
-	archives := published.state.Archives
+func (p *Publisher) WithHistory(ctx context.Context, t *table.Table, published *Published) (*Published, error) {
+	archives, tagged := published.state.Archives, plain(published.state.Tagged)
+	if len(archives) == 0 {
+		return published, nil
+	}
+	var variant []byte
+	for _, s := range tagged {
+		variant = fmt.Append(variant, " ", s.ID)
+	}
 	older, errs := make([]iceberg.Encoded, len(archives)), make([]error, len(archives))
 	var reads errgroup.Group
 	reads.SetLimit(concurrentPuts)
 	for i, a := range archives {
-		var cached bool
-		older[i], cached = p.archives.Get(a.Name)
+		key, cached := a.Name+string(variant), false
+		older[i], cached = p.archives.Get(key)
 		if !cached {
 			reads.Go(func() error {
-				older[i], errs[i] = p.encodeArchive(ctx, t, a.Name)
+				older[i], errs[i] = p.encodeArchive(ctx, t, a.Name, tagged)
+				if errs[i] == nil {
+					p.archives.Add(key, older[i])
+				}
 				return nil
 			})
 		}
@@ -105,54 +114,39 @@ func (p *Publisher) WithHistory(ctx context.Context, t *table.Table, published *
 	for i, err := range slices.Backward(errs) {
 		if isLost(err) {
 			p.Health.SetAside(ctx, t.ID, archives[i].Name, err)
-			older = older[i+1:]
-			break
+			return p.withoutArchive(ctx, t, archives[i].Name)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reading older snapshots: %w", err)
 		}
 	}
-	if len(older) == 0 {
-		return published.Metadata, nil
-	}
-	return iceberg.WithOlder(published.Metadata, older), nil
+	return &Published{Location: published.Location, Metadata: iceberg.WithOlder(published.Metadata, older), state: published.state}, nil
 }
 
-func (p *Publisher) encodeArchive(ctx context.Context, t *table.Table, name string) (iceberg.Encoded, error) {
+// withoutArchive takes a step that forgets a lost archive, so that the sinks whose marks it had get them back.
+func (p *Publisher) withoutArchive(ctx context.Context, t *table.Table, name string) (*Published, error) {
+	pass, err := p.open(ctx, t.ID)
+	if err != nil {
+		return nil, err
+	}
+	pass.lostArchive = name
+	if _, err := pass.step(ctx); err != nil {
+		return nil, err
+	}
+	p.published.Remove(t.ID)
+	published, err := p.Publish(ctx, t, 0)
+	if err != nil {
+		return nil, err
+	}
+	return p.WithHistory(ctx, t, published)
+}
+
+func (p *Publisher) encodeArchive(ctx context.Context, t *table.Table, name string, tagged []iceberg.Snapshot) (iceberg.Encoded, error) {
 	object, err := p.readArchive(ctx, t, name)
 	if err != nil {
 		return iceberg.Encoded{}, err
 	}
-	encoded, err := iceberg.Encode(t, plain(object.Snapshots))
-	if err == nil {
-		p.archives.Add(name, encoded)
-	}
-	return encoded, err
-}
-
-// VersionOf returns the newest version that has the same rows as a snapshot.
-func (p *Publisher) VersionOf(ctx context.Context, t *table.Table, published *Published, snapshotID int64) (int64, error) {
-	found := published.state.find(snapshotID)
-	for _, a := range slices.Backward(published.state.Archives) {
-		if found != nil {
-			break
-		}
-		object, err := p.readArchive(ctx, t, a.Name)
-		if err != nil && !isLost(err) {
-			return 0, err
-		}
-		found = (&state{Snapshots: object.Snapshots}).find(snapshotID)
-	}
-	switch {
-	case found == nil:
-		return 0, fault.Invalidf("the table has no snapshot %d, or it has expired", snapshotID)
-	case !found.Exact:
-		return 0, fault.Invalidf("the snapshot %d has only some of the commits that were applied together after version %d: "+
-			"choose a neighbour, or use Weir's revert or restore", snapshotID, found.Through)
-	case found.Next == 0:
-		return published.state.Through, nil
-	}
-	return max(found.Through, found.Next-1), nil
+	return iceberg.Encode(t, plain(object.Snapshots), tagged)
 }
 
 // withArchived adds to the names of some objects those that the archives among them refer to.

@@ -19,7 +19,7 @@ import (
 // load reads the metadata as a client would.
 func (w *world) load() icetable.Metadata {
 	published := must(w.publisher.catchUp(w.t.Context(), w.id))
-	return must(icetable.ParseMetadataBytes(must(w.publisher.WithHistory(w.t.Context(), w.DB.Table(w.id), published))))
+	return must(icetable.ParseMetadataBytes(must(w.publisher.WithHistory(w.t.Context(), w.DB.Table(w.id), published)).Metadata))
 }
 
 func (w *world) commitAsClient(change txlog.Change, base txlog.Base) {

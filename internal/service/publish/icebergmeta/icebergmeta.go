@@ -10,6 +10,7 @@
 package icebergmeta
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"log/slog"
@@ -144,6 +145,15 @@ func (p *Publisher) publishIfLoaded(ctx context.Context, tableID string) (again 
 		_, _ = p.Publish(ctx, pass.table, 0) // its turn reports a failure
 	}
 	return false
+}
+
+// FirstPublished tells when a table's first metadata was written, or a later time. It gives the zero time if there is none.
+func (p *Publisher) FirstPublished(ctx context.Context, tableID string) (time.Time, error) {
+	pass, err := p.open(ctx, tableID)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return cmp.Or(pass.Since, pass.Mark.At), nil
 }
 
 // LastPublished returns the metadata that this replica has cached, however old, and else calls Publish.

@@ -29,6 +29,10 @@ type state struct {
 	// Snapshots are the recent ones, and Archives hold those before them. Both start with the oldest.
 	Snapshots []snapshot `json:"snapshots"`
 	Archives  []archive  `json:"archives,omitempty"`
+	// Tagged has a copy of each snapshot that has a tag.
+	Tagged []snapshot `json:"tagged,omitempty"`
+	// Since is when the first metadata was written.
+	Since time.Time `json:"since,omitzero"`
 	// Manifests are those of the newest snapshot, and Retired those that only older ones have.
 	Manifests []iceberg.Manifest `json:"manifests"`
 	Retired   []retired          `json:"retired"`
@@ -43,6 +47,8 @@ type snapshot struct {
 	// Through is the last version whose changes to rows it has whole. Exact is set if it has none of a later one.
 	Through int64 `json:"through"`
 	Exact   bool  `json:"exact,omitzero"`
+	// Newest is a version by which all its files had been added. It is 0 if that was not recorded.
+	Newest int64 `json:"newest,omitzero"`
 	// Sink is set if the summary has the properties of that sink's commit in SinkVersion.
 	Sink        string `json:"sink,omitzero"`
 	SinkVersion int64  `json:"sinkVersion,omitzero"`
@@ -112,18 +118,20 @@ func (s *state) begin(t *table.Table, through, clientID int64, committedAt time.
 		at = last.At.Add(time.Millisecond)
 	}
 	id := clientID
-	if id <= 0 || s.find(id) != nil {
+	if id <= 0 || s.find(id) != nil || findIn(s.Tagged, id) != nil {
 		id = iceberg.SnapshotID(through, s.Sequence)
 	}
 	next := iceberg.Snapshot{ID: id, Parent: last.ID, Sequence: s.Sequence, At: at, SchemaID: t.Schemas.CurrentID}
-	return snapshot{Snapshot: next, Through: through, Exact: true, Files: last.Files, Rows: last.Rows, Bytes: last.Bytes}
+	return snapshot{Snapshot: next, Through: through, Exact: true, Newest: s.Through, Files: last.Files, Rows: last.Rows, Bytes: last.Bytes}
 }
 
 // find returns one of the recent snapshots, or nil.
-func (s *state) find(id int64) *snapshot {
-	for i := range slices.Backward(s.Snapshots) {
-		if s.Snapshots[i].ID == id {
-			return &s.Snapshots[i]
+func (s *state) find(id int64) *snapshot { return findIn(s.Snapshots, id) }
+
+func findIn(snapshots []snapshot, id int64) *snapshot {
+	for i := range slices.Backward(snapshots) {
+		if snapshots[i].ID == id {
+			return &snapshots[i]
 		}
 	}
 	return nil
@@ -177,13 +185,13 @@ func (s *state) breakChain() {
 	}
 }
 
-// objects names all that the state refers to, but not what its archives do.
+// objects names all that the state refers to, but not what its archives and tagged snapshots do.
 func (s *state) objects() []string {
 	names := []string{s.Metadata}
 	for _, a := range s.Archives {
 		names = append(names, a.Name)
 	}
-	for _, snapshot := range s.Snapshots {
+	for _, snapshot := range slices.Concat(s.Snapshots, s.Tagged) {
 		names = append(names, snapshot.List)
 	}
 	for _, manifest := range s.Manifests {
@@ -196,7 +204,7 @@ func (s *state) objects() []string {
 }
 
 func (s *state) history() iceberg.History {
-	h := iceberg.History{Snapshots: plain(s.Snapshots), Sequence: s.Sequence, At: s.At}
+	h := iceberg.History{Snapshots: plain(s.Snapshots), Tagged: plain(s.Tagged), Sequence: s.Sequence, At: s.At}
 	for _, a := range s.Archives {
 		h.OlderSchemaIDs = append(h.OlderSchemaIDs, a.SchemaIDs...)
 	}

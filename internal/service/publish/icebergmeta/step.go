@@ -50,6 +50,8 @@ type pass struct {
 	revision int64
 	codec    *iceberg.Codec
 	released bool
+	// lostArchive names one that is to be dropped, with those before it.
+	lostArchive string
 	// lost is set once an object that the state names has been found missing.
 	lost bool
 	// puts run while the step goes on.
@@ -112,13 +114,17 @@ func (p *pass) step(ctx context.Context) (published *Published, err error) {
 	if err := p.advance(ctx); err != nil {
 		return nil, err
 	}
+	p.Archives = p.Archives[1+slices.IndexFunc(p.Archives, func(a archive) bool { return a.Name == p.lostArchive }):]
+	if err := p.keepTagged(ctx); err != nil {
+		return nil, err
+	}
 	p.expire(p.table, p.earliest())
 	if err := p.archiveOldest(ctx); err != nil {
 		return nil, err
 	}
 	p.Revision = p.table.Revision
 	p.Settings = iceberg.SettingsDigest(p.table)
-	p.At = cmp.Or(p.At, p.now)
+	p.At, p.Since = cmp.Or(p.At, p.now), cmp.Or(p.Since, p.now)
 	if p.newest().At.After(p.At) {
 		p.At = p.newest().At
 	}

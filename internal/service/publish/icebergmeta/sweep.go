@@ -79,8 +79,12 @@ func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
 }
 
 func (p *pass) sweep(ctx context.Context) error {
+	tagged, err := p.taggedManifests(ctx)
+	if err != nil {
+		return err
+	}
 	// The present state counts too, in case the clock has stepped back and forth since the mark.
-	kept, err := p.withArchived(ctx, slices.Concat(p.Mark.Kept, p.objects()))
+	kept, err := p.withArchived(ctx, slices.Concat(p.Mark.Kept, p.objects(), tagged))
 	if err != nil {
 		return err
 	}
