@@ -856,7 +856,8 @@ components:
         400 `invalid_request`, `invalid_file`, `invalid_row`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
         `commit_not_found`, `job_not_found`, `stage_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
         `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`,
-        `cannot_revert`, `reverted`; 410 `version_expired`; 413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 501 `not_supported`;
+        `cannot_revert`, `reverted`, and for a commit of the catalog `stale_base` and `duplicate`;
+        410 `version_expired`; 413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 501 `not_supported`;
         503 `unavailable`.
       headers:
         Retry-After: {description: "With 429 and 503: seconds to wait.", schema: {type: integer}}

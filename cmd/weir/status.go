@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/api"
 	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/api"
 )
 
 func statusCommand() *cobra.Command {
@@ -48,6 +49,9 @@ func describeStatus(t api.Table) [][]string {
 	}
 	if t.Schema != nil {
 		lines = append(lines, []string{"Delta log", counted(t.Version-t.PublishedVersion, "version") + " behind"})
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Tags)) {
+		lines = append(lines, []string{"Tag", fmt.Sprintf("%q keeps version %d", name, t.Tags[name])})
 	}
 	for _, group := range slices.Sorted(maps.Keys(t.QueuedJobs)) {
 		lines = append(lines, []string{"Jobs", fmt.Sprintf("%d waiting in the group %s, for weir compactor --group %[2]s", t.QueuedJobs[group], group)})

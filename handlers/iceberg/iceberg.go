@@ -61,7 +61,7 @@ func Mount(router chi.Router, front *web.Front, catalog *restcatalog.Service) {
 		{http.MethodPost, tablePath, auth.Appender, a.commit},
 		{http.MethodDelete, tablePath, auth.Admin, a.dropTable},
 		{http.MethodGet, tablePath + "/credentials", auth.Reader, a.loadCredentials},
-		{http.MethodPost, tablePath + "/metrics", auth.Reader, dropMetrics},
+		{http.MethodPost, tablePath + "/metrics", auth.Reader, a.reportMetrics},
 		{http.MethodPost, "/tables/rename", auth.Admin, a.renameTable},
 	} {
 		routes.Method(r.method, r.path, handler(r.needed, r.serve))
@@ -109,8 +109,12 @@ func refuseRoute(c *web.Call) error {
 		"no transactions across tables and no OAuth (give a token). GET /iceberg/v1/config lists its endpoints")
 }
 
-func dropMetrics(c *web.Call) error {
-	_, err := c.EncodedBody()
+func (a *api) reportMetrics(c *web.Call) error {
+	body, err := c.EncodedBody()
+	var report restcatalog.Report
+	if err == nil && restcatalog.Decode(body, &report) == nil {
+		a.catalog.Reported(c.Ctx, c.Access, tableName(c), report)
+	}
 	return c.NoContent(err)
 }
 
@@ -128,60 +132,4 @@ func reply[T any](c *web.Call, body T) error {
 
 func send(c *web.Call, status int, encode func(io.Writer) error) error {
 	return web.UnlessGone(c.Send(status, "application/json", encode))
-}
-
-type exception struct {
-	status int
-	name   string
-}
-
-var (
-	commitFailed = exception{http.StatusConflict, "CommitFailedException"}
-	exceptions   = map[fault.Code]exception{
-		fault.Unauthenticated:   {http.StatusUnauthorized, "NotAuthorizedException"},
-		fault.Forbidden:         {http.StatusForbidden, "ForbiddenException"},
-		fault.TableNotFound:     {http.StatusNotFound, "NoSuchTableException"},
-		fault.NamespaceNotFound: {http.StatusNotFound, "NoSuchNamespaceException"},
-		fault.TableExists:       {http.StatusConflict, "AlreadyExistsException"},
-		fault.NamespaceExists:   {http.StatusConflict, "AlreadyExistsException"},
-		fault.NamespaceNotEmpty: {http.StatusConflict, "NamespaceNotEmptyException"},
-		fault.StaleBase:         commitFailed,
-		fault.FileNotFound:      commitFailed,
-		fault.Reverted:          commitFailed,
-		fault.Throttled:         {http.StatusTooManyRequests, "SlowDownException"},
-		fault.QueueFull:         {http.StatusTooManyRequests, "SlowDownException"},
-		fault.Unavailable:       {http.StatusServiceUnavailable, "ServiceUnavailableException"},
-		// Clients delete the files of a commit that is refused as bad or in conflict, and this one is in the table.
-		fault.FileExists: {http.StatusUnprocessableEntity, "UnprocessableEntityException"},
-	}
-)
-
-func fail(c *web.Call, failure *fault.Error) {
-	e, known := exceptions[failure.Code]
-	if !known {
-		e = exception{http.StatusBadRequest, "BadRequestException"}
-	}
-	if e.status == http.StatusServiceUnavailable && isCommit(c) {
-		e.name = "CommitStateUnknownException"
-		// Java takes a 503 for a sure failure in some releases, and a 504 in none.
-		e.status = http.StatusGatewayTimeout
-	}
-	if e.status == http.StatusTooManyRequests || e.status == http.StatusServiceUnavailable {
-		c.Writer.Header().Set("Retry-After", "1")
-	}
-	sendError(c, e.status, e.name, failure.Detail)
-}
-
-func isCommit(c *web.Call) bool {
-	return c.Request.Method == http.MethodPost && c.Parameter("table") != ""
-}
-
-func sendError(c *web.Call, status int, name, message string) {
-	type model struct {
-		Message string `json:"message"`
-		Type    string `json:"type"`
-		Code    int    `json:"code"`
-	}
-	body := map[string]model{"error": {message, name, status}}
-	_ = send(c, status, func(w io.Writer) error { return json.NewEncoder(w).Encode(body) }) // there is nobody left to tell
 }

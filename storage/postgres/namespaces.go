@@ -56,7 +56,7 @@ func (db *DB) CreateNamespace(ctx context.Context, name string, properties map[s
 	created, err := db.exec(ctx, "creating a namespace", `
 		INSERT INTO namespaces SELECT $1, $2 WHERE $1 <> 'default' ON CONFLICT DO NOTHING`, name, properties)
 	if err == nil && created == 0 {
-		return fault.Errorf(fault.NamespaceExists, "the namespace %q exists", name)
+		return fault.About(name, fault.NamespaceExists, "the namespace %q exists")
 	}
 	return err
 }
@@ -84,7 +84,7 @@ func (db *DB) DropNamespace(ctx context.Context, name string) error {
 			return err
 		}
 		if member != "" {
-			return fault.Errorf(fault.NamespaceNotEmpty, "the namespace %q still has tables, such as %q", name, member)
+			return fault.About(name, fault.NamespaceNotEmpty, "the namespace %q still has tables, such as %q", member)
 		}
 		tag, err := tx.Exec(ctx, `DELETE FROM namespaces WHERE name = $1`, name)
 		if err == nil && tag.RowsAffected() == 0 {
@@ -123,7 +123,7 @@ func checkNameFree(ctx context.Context, tx pgx.Tx, name string) error {
 	var taken bool
 	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM tables WHERE name = $1 AND deleted_at IS NULL)`, name).Scan(&taken)
 	if taken {
-		return fault.Errorf(fault.TableExists, "the table %q exists", name)
+		return fault.About(name, fault.TableExists, "the table %q exists")
 	}
 	return err
 }

@@ -195,28 +195,28 @@ func (c *Commit) RollbackID() string {
 // Check holds the request's requirements against a table, but for that on main, which is the commit's base version.
 func (c *Commit) Check(t *table.Table) error {
 	for _, r := range c.requirements {
-		holds := true
+		holds, broken := true, ""
 		switch r.Type {
 		case "assert-create":
 		case "assert-ref-snapshot-id":
-			holds = r.isOnMain() || t.Tag(r.Ref).SnapshotID == max(0, r.SnapshotID)
+			holds, broken = r.isOnMain() || t.Tag(r.Ref).SnapshotID == max(0, r.SnapshotID), "a tag has changed"
 		case "assert-table-uuid":
-			holds = r.UUID == UUID(t)
+			holds, broken = r.UUID == UUID(t), "UUID does not match"
 		case "assert-last-assigned-field-id":
-			holds = r.LastFieldID == t.Schemas.LastFieldID
+			holds, broken = r.LastFieldID == t.Schemas.LastFieldID, "last assigned field id changed"
 		case "assert-current-schema-id":
-			holds = r.SchemaID == t.Schemas.CurrentID
+			holds, broken = r.SchemaID == t.Schemas.CurrentID, "current schema changed"
 		case "assert-last-assigned-partition-id":
-			holds = r.LastPartitionID == lastPartitionID(t)
+			holds, broken = r.LastPartitionID == lastPartitionID(t), "last assigned partition id changed"
 		case "assert-default-spec-id":
-			holds = r.SpecID == t.SpecID
+			holds, broken = r.SpecID == t.SpecID, "default partition spec changed"
 		case "assert-default-sort-order-id":
-			holds = r.SortOrderID == sortOrderOf(t).ID
+			holds, broken = r.SortOrderID == sortOrderOf(t).ID, "default sort order changed"
 		default:
 			return fault.Invalidf("the requirement %.60q is not known", r.Type)
 		}
 		if !holds {
-			return fault.Errorf(fault.StaleBase, "the requirement %s does not hold any more: load the table and try again", r.Type)
+			return fault.Errorf(fault.StaleBase, "Requirement failed: %s: load the table and try again", broken)
 		}
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -58,6 +57,8 @@ type History struct {
 	At        time.Time
 	// Tagged are the snapshots of the table's tags. They may be among Snapshots too.
 	Tagged []Snapshot
+	// Staged is set for a table that its client has yet to create. That sends back all its properties as its own.
+	Staged bool
 	// OlderSchemaIDs are those of the snapshots that WithOlder may add.
 	OlderSchemaIDs []int
 }
@@ -113,7 +114,7 @@ func UUID(t *table.Table) string {
 
 // Metadata encodes a table's metadata file.
 func Metadata(t *table.Table, h History) ([]byte, error) {
-	properties, err := propertiesOf(t)
+	properties, err := propertiesOf(t, h.Staged)
 	if err != nil {
 		return nil, err
 	}
@@ -220,20 +221,6 @@ func SettingsDigest(t *table.Table) string {
 func lastPartitionID(t *table.Table) int { return firstPartitionID - 1 + len(t.PartitionBy) }
 
 func url(t *table.Table, path string) string { return t.Location.Join(path).String() }
-
-func propertiesOf(t *table.Table) (map[string]string, error) {
-	properties := map[string]string{
-		// Weir merges manifests and deletes files itself.
-		"commit.manifest-merge.enabled": "false", gcKey: "false",
-		// Java's appends conflict with each other, and it gives up after four retries unless it is told otherwise.
-		retriesKey: "100", "commit.retry.max-wait-ms": "2000",
-	}
-	maps.Copy(properties, t.Catalog.Properties)
-	mapping, err := json.Marshal(nameMapping(t.Schema, false))
-	properties[nameMappingKey] = string(mapping)
-	properties[appendsKey] = t.Iceberg.Appends
-	return properties, err
-}
 
 // MetadataName names a table's nth metadata file as other catalogs do. ClickHouse wants a number of 32 bits at its start.
 func MetadataName(n int64) string {

@@ -2,6 +2,8 @@ package iceberg
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -10,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 )
 
@@ -24,6 +27,27 @@ const (
 
 var errVersion = fault.Invalidf("Weir's tables have format version 2: ask for that one, or for none")
 
+func propertiesOf(t *table.Table, staged bool) (map[string]string, error) {
+	properties := map[string]string{
+		// Weir merges manifests and deletes files itself.
+		"commit.manifest-merge.enabled": "false", gcKey: "false",
+		// Java's appends conflict with each other, and it gives up after four retries unless it is told otherwise.
+		retriesKey: "100", "commit.retry.max-wait-ms": "2000",
+	}
+	// Else Spark itself fails these for any row that was appended meanwhile. Its merges stay serializable, since they may insert.
+	if t.Iceberg.Appends != table.Strict {
+		properties["write.delete.isolation-level"], properties["write.update.isolation-level"] = "snapshot", "snapshot"
+	}
+	if staged {
+		clear(properties)
+	}
+	maps.Copy(properties, t.Catalog.Properties)
+	mapping, err := json.Marshal(nameMapping(t.Schema, false))
+	properties[nameMappingKey] = string(mapping)
+	properties[appendsKey] = t.Iceberg.Appends
+	return properties, err
+}
+
 // setProperty stores one that a client has given, unless Weir could not honour it.
 func setProperty(s *table.Settings, key, value string) error {
 	switch key {
@@ -31,7 +55,7 @@ func setProperty(s *table.Settings, key, value string) error {
 		s.Iceberg.Appends = strings.ToLower(value)
 		return nil
 	case nameMappingKey:
-		return nil // Weir keeps its own
+		return checkNameMapping(s.Schema, value)
 	case "format-version":
 		if value != "2" {
 			return errVersion
@@ -62,6 +86,23 @@ func setProperty(s *table.Settings, key, value string) error {
 	}
 	s.Catalog.Properties[key] = value
 	return nil
+}
+
+// checkNameMapping passes one that Weir's own mapping covers, as do those that clients make from the schema.
+func checkNameMapping(columns schema.Schema, text string) error {
+	var given []mappedField
+	if json.Unmarshal([]byte(text), &given) != nil || !covers(nameMapping(columns, false), given) {
+		return fault.Invalidf("%s may give each field only its own name, since Weir finds the columns of files by that", nameMappingKey)
+	}
+	return nil
+}
+
+func covers(own, given []mappedField) bool {
+	return !slices.ContainsFunc(given, func(g mappedField) bool {
+		at := slices.IndexFunc(own, func(o mappedField) bool { return o.ID == g.ID })
+		isAlias := func(name string) bool { return !slices.Contains(own[at].Names, name) }
+		return at < 0 || slices.ContainsFunc(g.Names, isAlias) || !covers(own[at].Fields, g.Fields)
+	})
 }
 
 // checkWritePaths refuses a new folder from which no commit could add files.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	ice "github.com/apache/iceberg-go"
 	"github.com/google/uuid"
@@ -21,9 +22,15 @@ func (c *Commit) Apply(d *table.Definition) error {
 	if d.Catalog.Properties == nil {
 		d.Catalog.Properties = map[string]string{}
 	}
-	for _, u := range c.settings {
-		if err := c.apply(d, known, u); err != nil {
-			return err
+	// Properties go last, since some are checked against the schema.
+	for _, ofProperties := range []bool{false, true} {
+		for _, u := range c.settings {
+			if strings.HasSuffix(u.Action, "-properties") != ofProperties {
+				continue
+			}
+			if err := c.apply(d, known, u); err != nil {
+				return err
+			}
 		}
 	}
 	if d.Schema == nil {

@@ -67,7 +67,14 @@ type Error struct {
 	Code       Code          `json:"code"`
 	Detail     string        `json:"detail"`
 	RetryAfter time.Duration `json:"-"`
-	cause      error
+	// Name is that of the table or namespace which is missing or in the way, if so.
+	Name  string `json:"-"`
+	cause error
+}
+
+// About makes an Error with a Name, which is also the format's first argument.
+func About(name string, code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Name: name, Detail: fmt.Sprintf(format, append([]any{name}, args...)...)}
 }
 
 // Errorf makes an Error with a formatted detail.

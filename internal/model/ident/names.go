@@ -38,5 +38,5 @@ func CheckTableName(name string) error {
 
 // NoNamespace says that there is none of this name.
 func NoNamespace(name string) *fault.Error {
-	return fault.Errorf(fault.NamespaceNotFound, "there is no namespace %.80q", name)
+	return fault.About(name, fault.NamespaceNotFound, "there is no namespace %.80q")
 }

@@ -77,7 +77,7 @@ func (t *Table) Clone() *Table {
 
 // NoTable says that no table has this name.
 func NoTable(name string) *fault.Error {
-	return fault.Errorf(fault.TableNotFound, "there is no table %.80q", name)
+	return fault.About(name, fault.TableNotFound, "there is no table %.80q")
 }
 
 // ErrDeleted answers a request whose table was deleted while it ran.

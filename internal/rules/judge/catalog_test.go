@@ -84,7 +84,7 @@ func TestASinksBatchAppliesOnce(t *testing.T) {
 	}
 	want(h.send("a", spark("9")), "")
 	want(h.send("f", flink("j")), "")
-	for i := range 100 {
+	for i := range 300 {
 		h.send(fmt.Sprint("other", i), sink(fmt.Sprint("writer", i), map[string]string{"run": "1"}))
 		h.send(fmt.Sprint("job", i), flink(fmt.Sprint("job", i)))
 	}
@@ -104,5 +104,35 @@ func TestASummaryDoesNotMakeBlindAppendsConflict(t *testing.T) {
 		if (code == "") != blind {
 			t.Errorf("commit %d: got %q", i, code)
 		}
+	}
+}
+
+func TestOldMarksMakeRoomForNewSinks(t *testing.T) {
+	h := newHistory(table.Auto)
+	commit := func(job int) {
+		name := fmt.Sprint("job", job)
+		h.send(name, &txlog.Base{Blind: true, Sink: name, Summary: map[string]string{txlog.FlinkJobKey: name}})
+	}
+	for job := range 300 {
+		commit(job)
+	}
+	h.Now = h.Now.Add(h.Retention.LogSeconds.Duration())
+	commit(300)
+	if len(h.Sinks) != 256 || h.Sinks[0].Sink != "job45" {
+		t.Errorf("%d marks are kept, from %s on", len(h.Sinks), h.Sinks[0].Sink)
+	}
+}
+
+func TestNothingOfALateOrConflictingCommitApplies(t *testing.T) {
+	h := newHistory(table.Auto)
+	altering := func(version int64, left time.Duration, owner string) *txlog.Base {
+		alteration := table.Alteration{Properties: map[string]*string{"owner": &owner}}
+		return &txlog.Base{Version: version, Alteration: alteration, DeadlineMs: h.Now.Add(left).UnixMilli()}
+	}
+	codes := []fault.Code{
+		h.send("a", altering(0, time.Second, "in time")), h.send("b", altering(1, -time.Second, "late")), h.send("c", altering(0, time.Second, "stale")),
+	}
+	if !slices.Equal(codes, []fault.Code{"", fault.StaleBase, fault.StaleBase}) || h.Catalog.Properties["owner"] != "in time" || h.Files != 1 {
+		t.Errorf("got %q, %d files and the properties %q", codes, h.Files, h.Catalog.Properties)
 	}
 }

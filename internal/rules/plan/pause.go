@@ -19,7 +19,10 @@ const (
 	allPartitions datafile.PartitionKey = "*"
 )
 
-// Pause keeps new jobs out of some partitions for a while.
+// MayPause is false well before the throttle would hold writers back, so that pauses in a row cannot starve compaction.
+func MayPause(t *table.Table) bool { return t.Backlog < t.Throttle.SlowFiles/2 }
+
+// Pause keeps new jobs out of some partitions for a while, or with nil out of all.
 func Pause(s *tablestate.State, partitions []datafile.PartitionKey) {
 	until := map[datafile.PartitionKey]time.Time{}
 	for _, pause := range s.Pauses {
@@ -30,7 +33,7 @@ func Pause(s *tablestate.State, partitions []datafile.PartitionKey) {
 	for _, key := range partitions {
 		until[key] = s.Now.Add(pauseLength)
 	}
-	if len(until) > maxPauses {
+	if len(until) > maxPauses || partitions == nil {
 		until = map[datafile.PartitionKey]time.Time{allPartitions: s.Now.Add(pauseLength)}
 	}
 	s.Pauses = nil
@@ -41,6 +44,9 @@ func Pause(s *tablestate.State, partitions []datafile.PartitionKey) {
 
 // PausedUntil tells whether the planner must leave a partition alone, and for how long.
 func PausedUntil(s *tablestate.State, key datafile.PartitionKey) (time.Time, bool) {
+	if !MayPause(s.Table) {
+		return time.Time{}, false
+	}
 	for _, pause := range s.Pauses {
 		left := pause.Until.Sub(s.Now)
 		// More than the whole length is left only after a step of the clock.

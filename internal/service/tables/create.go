@@ -75,7 +75,7 @@ func (s *Service) create(ctx context.Context, name, id string, patch table.Patch
 		return nil, false, err
 	}
 	if existing != "" && !slices.Contains(digests, existing) {
-		return nil, false, fault.Errorf(fault.TableExists, "the table %q exists, and was created with other settings; PATCH changes them", name)
+		return nil, false, fault.About(name, fault.TableExists, "the table %q exists, and was created with other settings; PATCH changes them")
 	}
 	s.Cache.Put(t)
 	s.Notifier.SendNow(ctx, t.ID)

@@ -9,7 +9,6 @@ import (
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/judge"
-	"github.com/weir/weir/internal/rules/plan"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -171,11 +170,7 @@ func (s *Service) reject(ctx context.Context, a *attempt, rejection *fault.Error
 	if err != nil || len(partitions) == 0 {
 		return fault.Errorf(fault.StaleBase, "another writer has removed a file that this commit removes: load the table and try again")
 	}
-	// Without the pause, the next try merely has the same odds as this one.
-	_, _ = s.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) error {
-		plan.Pause(tx.State(), partitions)
-		return tx.CancelJobs(ctx, partitions, "a writer is about to replace its inputs")
-	})
+	s.pauseCompaction(ctx, t, partitions)
 	return fault.Errorf(fault.StaleBase, "compaction has merged a file that this commit removes, and now leaves those partitions "+
 		"alone for a while: load the table and try again")
 }

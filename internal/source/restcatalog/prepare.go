@@ -164,7 +164,7 @@ func (s *Service) prepareNew(ctx context.Context, a *attempt) error {
 	case err != nil:
 		return err
 	case t.Catalog.UUID != draft.Catalog.UUID:
-		return fault.Errorf(fault.TableExists, "the table %q exists", t.Name)
+		return fault.About(t.Name, fault.TableExists, "the table %q exists")
 	default:
 		a.table = t
 	}

@@ -185,7 +185,7 @@ func (s *Service) Create(ctx context.Context, access auth.Access, name string, r
 	}
 	_, err = s.Read.Table(ctx, name)
 	if err == nil {
-		return Loaded{}, fault.Errorf(fault.TableExists, "the table %q exists", name)
+		return Loaded{}, fault.About(name, fault.TableExists, "the table %q exists")
 	}
 	if !fault.Is(err, fault.TableNotFound) {
 		return Loaded{}, err
@@ -194,7 +194,7 @@ func (s *Service) Create(ctx context.Context, access auth.Access, name string, r
 	if err := s.Tables.CheckEmpty(ctx, t.Location); err != nil {
 		return Loaded{}, err
 	}
-	metadata, err := iceberg.Metadata(t, iceberg.History{At: time.Now()})
+	metadata, err := iceberg.Metadata(t, iceberg.History{At: time.Now(), Staged: true})
 	return Loaded{Table: t, Metadata: metadata}, err
 }
 

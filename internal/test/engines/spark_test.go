@@ -1,12 +1,18 @@
 package engines
 
 import (
+	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/weir/weir/api"
@@ -17,37 +23,27 @@ import (
 //go:embed testdata/spark.py
 var program string
 
-func TestMain(m *testing.M) { weirtest.Main(m) }
-
-// spark is a session whose catalog weir is a server with a token and a compactor.
+// spark is a session with the catalog weir, and with Delta.
 type spark struct {
-	*weirtest.Client
+	lake
 	t       *testing.T
-	env     *weirtest.Env
 	process *pyproc.Process
 }
 
-// manualProperties are those that the manual gives for Spark.
-func manualProperties(t *testing.T) string {
-	manual, err := os.ReadFile(filepath.Join(weirtest.Root(), "docs", "iceberg.md"))
-	weirtest.Must(t, err)
-	return strings.Join(regexp.MustCompile(`(?m)^spark\.sql\..*$`).FindAllString(string(manual), -1), "\n")
+func (l lake) startSpark(t *testing.T) spark {
+	s := spark{lake: l, t: t, process: &pyproc.Process{ToolSet: "spark", Program: program}}
+	folder := t.TempDir()
+	t.Cleanup(s.process.Close)
+	s.call("start", os.Getenv("PATH"), folder, l.snippet("Spark")+l.snippet("Spark on Delta"))
+	return s
 }
 
 func TestSpark(t *testing.T) {
-	if os.Getenv("WEIR_TEST_ENGINES") != "1" {
-		t.Skip("make engines runs this")
-	}
-	env := weirtest.New(t)
-	url := env.Start(env.WithTokens("admin TOKEN")).URL
-	s := spark{Client: env.Client(url, "TOKEN"), t: t, env: env, process: &pyproc.Process{ToolSet: "spark", Program: program}}
-	folder := t.TempDir()
-	defer s.process.Close()
-	defer s.Compactor()()
-	s.call("start", os.Getenv("PATH"), folder, strings.ReplaceAll(manualProperties(t), "http://weir:8080", url))
+	s := newLake(t).startSpark(t)
 	s.want("CREATE NAMESPACE weir.Shop", "")
 	for name, test := range map[string]func(spark){
 		"statements": spark.statements, "refusals": spark.refusals, "appenders": spark.appenders, "streams": spark.streams,
+		"deletes beside rows": spark.deletesBesideRows, "tags": spark.tags, "delta": spark.delta, "a killed stream": spark.killedStream,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.t = t
@@ -68,8 +64,6 @@ func (s spark) want(statement, rows string) {
 	}
 }
 
-const eager = `{"compaction": {"ratio": 1, "minFiles": 4}, "ingest": {"windowMs": 0}}`
-
 func (s spark) statements() {
 	const all = "SELECT id, note FROM weir.shop.t %s ORDER BY id"
 	s.want("CREATE TABLE weir.shop.t (id bigint, note string, day date) USING iceberg PARTITIONED BY (day)", "")
@@ -84,6 +78,8 @@ func (s spark) statements() {
 	weirtest.WantWords(s.t, s.call("sql", "CALL weir.system.rewrite_data_files(table => 'shop.t', options => map('min-input-files', '2'))"), "2,1,")
 	s.want("CREATE TABLE weir.Shop.Copy USING iceberg AS SELECT id FROM weir.shop.t", "")
 	weirtest.Equal(s.t, "the copy", s.IDs("shop.copy"), []int64{2, 3, 4})
+	weirtest.Equal(s.t, "Weir's default stored as the table's own", s.env.Table("shop.copy").Catalog.Properties["gc.enabled"], "")
+	s.want("ALTER TABLE weir.shop.copy ADD COLUMN counts map<string, array<bigint>>", "")
 	s.want("INSERT OVERWRITE weir.shop.t VALUES (9, 'z', DATE '2026-01-03')", "")
 	s.want(fmt.Sprintf(all, ""), "9,z")
 
@@ -94,12 +90,10 @@ func (s spark) statements() {
 	s.call("sql", "CALL weir.system.rollback_to_snapshot('shop.t', "+first+")")
 	s.want("REFRESH TABLE weir.shop.t", "")
 	s.want(fmt.Sprintf(all, ""), "1,a 2,b 3,c")
-	s.want("CREATE OR REPLACE TABLE weir.shop.copy USING iceberg AS SELECT 7L AS id", "")
+	s.want("CREATE OR REPLACE TABLE weir.shop.copy USING iceberg AS SELECT 7L AS id, CAST(NULL AS map<string, array<bigint>>) AS counts", "")
 	weirtest.Equal(s.t, "the replaced copy", s.IDs("shop.copy"), []int64{7})
 
 	location := s.env.Table("shop.copy").Location
-	weirtest.WantWords(s.t, s.call("sql", "DROP TABLE weir.shop.copy PURGE"), "GC is disabled")
-	s.want("ALTER TABLE weir.shop.copy SET TBLPROPERTIES ('gc.enabled' = 'true')", "")
 	s.want("DROP TABLE weir.shop.copy PURGE", "")
 	weirtest.Equal(s.t, "objects after the purge", s.env.Keys(location), nil)
 }
@@ -110,15 +104,20 @@ func (s spark) refusals() {
 	s.want("INSERT INTO weir.shop.kept VALUES (2)", "")
 	for statement, words := range map[string]string{
 		"CREATE OR REPLACE TABLE weir.shop.kept USING iceberg AS SELECT 'a' AS other":                "cannot rename, drop",
-		"ALTER TABLE weir.shop.kept CREATE TAG v1":                                                   "no branches or tags",
+		"ALTER TABLE weir.shop.kept CREATE BRANCH b":                                                 "no branches",
+		"ALTER TABLE weir.shop.kept CREATE TAG v1 RETAIN 1 DAYS":                                     "until it is removed",
 		"ALTER TABLE weir.shop.kept SET TBLPROPERTIES ('history.expire.max-snapshot-age-ms' = '10')": "removedFileSeconds",
-		"CALL weir.system.expire_snapshots('shop.kept', TIMESTAMP '2100-01-01 00:00:00')":            "GC is disabled",
-		"CALL weir.system.remove_orphan_files('shop.kept')":                                          "GC is disabled",
+		"CALL weir.system.expire_snapshots('shop.kept', TIMESTAMP '2100-01-01 00:00:00')":            "expires snapshots itself",
 	} {
 		if got := s.call("sql", statement); !strings.Contains(got, words) {
 			s.t.Errorf("%s: got %q, want %q", statement, got, words)
 		}
 	}
+	// Its keys cannot delete, so Spark leaves even a file that it takes for an orphan.
+	stray := s.env.Table("shop.kept").Location.Join("data/stray.parquet")
+	s.env.Put(stray, []byte("x"))
+	weirtest.WantWords(s.t, s.call("remove_orphans", "weir.shop.kept"), "stray.parquet")
+	weirtest.Equal(s.t, "the stray file", s.env.Keys(stray), []string{stray.Key})
 	s.want("SELECT id FROM weir.shop.kept ORDER BY id", "1 2")
 }
 
@@ -139,7 +138,7 @@ func (s spark) streams() {
 	copyAll := func(rows int) {
 		s.t.Helper()
 		s.want("REFRESH TABLE weir.shop.source", "")
-		s.call("copy_stream", "weir.shop.source", "weir.shop.target", checkpoint)
+		weirtest.Equal(s.t, "the stream", s.call("copy_stream", "weir.shop.source", "weir.shop.target", checkpoint), "")
 		s.want("REFRESH TABLE weir.shop.target", "")
 		s.want("SELECT count(*), count(DISTINCT id) FROM weir.shop.target", fmt.Sprint(rows, ",", rows))
 	}
@@ -154,10 +153,109 @@ func (s spark) streams() {
 		}
 	}
 	copyAll(1 + withRows)
+}
 
-	// This is what a query leaves that is killed between its commit and its own record of that.
-	for _, name := range []string{"1", ".1.crc"} {
-		weirtest.Must(s.t, os.Remove(filepath.Join(checkpoint, "commits", name)))
+// killedStream kills Spark's process when Weir has committed a batch, and Spark does not know that yet.
+func (s spark) killedStream() {
+	s.want("CREATE TABLE weir.shop.inbox (id bigint) USING iceberg", "")
+	s.want("CREATE TABLE weir.shop.outbox (id bigint) USING iceberg", "")
+	s.Append("shop.inbox", "", `{"id": 0} {"id": 1}`)
+	checkpoint := s.t.TempDir()
+
+	target, err := url.Parse(s.url)
+	weirtest.Must(s.t, err)
+	proxy, killed := httputil.NewSingleHostReverseProxy(target), make(chan struct{})
+	var pid atomic.Int64
+	proxy.ModifyResponse = func(reply *http.Response) error {
+		if reply.Request.Method == http.MethodPost && tableRoute.MatchString(reply.Request.URL.Path) {
+			defer close(killed)
+			return syscall.Kill(int(pid.Load()), syscall.SIGKILL)
+		}
+		return nil
 	}
-	copyAll(1 + withRows)
+	balancer := httptest.NewServer(proxy)
+	defer balancer.Close()
+	doomed := lake{env: s.env, url: balancer.URL}.startSpark(s.t)
+	pid.Store(pyproc.Call[int64](s.env, doomed.process, "", "java_pid"))
+	weirtest.WantWords(s.t, doomed.call("copy_stream", "weir.shop.inbox", "weir.shop.outbox", checkpoint), "error")
+	<-killed
+	weirtest.Equal(s.t, "rows at the kill", s.IDs("shop.outbox"), span(0, 2))
+
+	s.Append("shop.inbox", "", `{"id": 2}`)
+	s.want("REFRESH TABLE weir.shop.inbox", "")
+	for range 2 { // the first run only repeats its batch
+		weirtest.Equal(s.t, "the resumed query", s.call("copy_stream", "weir.shop.inbox", "weir.shop.outbox", checkpoint), "")
+	}
+	weirtest.Equal(s.t, "rows", s.IDs("shop.outbox"), span(0, 3))
+}
+
+func (s spark) tags() {
+	s.want("CREATE TABLE weir.shop.tagged USING iceberg AS SELECT 1L AS id", "")
+	s.want("ALTER TABLE weir.shop.tagged CREATE TAG v1", "")
+	s.want("INSERT OVERWRITE weir.shop.tagged VALUES (2)", "")
+	s.want("INSERT OVERWRITE weir.shop.tagged VALUES (3)", "")
+	s.Patch("shop.tagged", `{"retention": {"removedFileSeconds": 1}}`)
+	data := s.env.Table("shop.tagged").Location.Join("data/")
+	weirtest.Eventually(s.t, "only the file without a tag is deleted", func() bool { return len(s.env.Keys(data)) == 2 })
+	s.want("REFRESH TABLE weir.shop.tagged", "")
+	s.want("SELECT count(*) FROM weir.shop.tagged.snapshots", "2")
+	s.want("SELECT id FROM weir.shop.tagged VERSION AS OF 'v1'", "1")
+	s.call("sql", "CALL weir.system.set_current_snapshot(table => 'shop.tagged', ref => 'v1')")
+	weirtest.Equal(s.t, "rows after going back to the tag", s.IDs("shop.tagged"), []int64{1})
+	s.want("ALTER TABLE weir.shop.tagged DROP TAG v1", "")
+	s.want("SELECT name FROM weir.shop.tagged.refs", "main")
+}
+
+func (s spark) delta() {
+	s.want("CREATE TABLE weir.shop.both (id bigint, note string, seen timestamp, day date) USING iceberg PARTITIONED BY (day)", "")
+	s.want("CREATE TABLE weir.shop.followed (id bigint, note string, seen timestamp, day date) USING iceberg", "")
+	s.Patch("shop.both", eager)
+	location := s.env.Table("shop.both").Location
+	asDelta, checkpoint := "delta.`"+location.String()+"`", s.t.TempDir()
+	for round := range int64(2) {
+		s.want(fmt.Sprintf("INSERT INTO weir.shop.both VALUES (%d, 'spark', TIMESTAMP '2026-01-01 10:00:00', DATE '2026-01-01')", 5*round), "")
+		for id := 5*round + 1; id < 5*round+5; id++ {
+			s.Append("shop.both", "", fmt.Sprintf(`{"id": %d, "day": "2026-01-01"}`, id))
+		}
+		s.CompactTo("shop.both", 1)
+		s.AwaitPublished("shop.both")
+		weirtest.Equal(s.t, "the stream", s.call("copy_stream", asDelta, "weir.shop.followed", checkpoint), "")
+		weirtest.Equal(s.t, "streamed rows", s.IDs("shop.followed"), span(0, 5*round+5))
+	}
+	s.want("REFRESH TABLE weir.shop.both", "")
+	s.want("DELETE FROM weir.shop.both WHERE id > 0 AND id < 9", "")
+	s.AwaitPublished("shop.both")
+	s.want("SELECT * FROM "+asDelta+" ORDER BY id", "0,spark,2026-01-01 10:00:00,2026-01-01 9,None,None,2026-01-01")
+
+	before := s.env.Keys(location)
+	s.call("sql", "SET spark.databricks.delta.retentionDurationCheck.enabled = false")
+	weirtest.WantWords(s.t, s.call("sql", "VACUUM "+asDelta+" RETAIN 0 HOURS"), "weirManaged")
+	weirtest.Equal(s.t, "objects after VACUUM", s.env.Keys(location), before)
+}
+
+// deletesBesideRows has each statement rewrite small files that compaction is about to merge.
+func (s spark) deletesBesideRows() {
+	s.want("CREATE TABLE weir.shop.live (id bigint, note string) USING iceberg", "")
+	s.Patch("shop.live", `{"compaction": {"ratio": 1, "minFiles": 4}}`)
+	var sent int64
+	stop := s.env.Background(func(ctx context.Context) error {
+		for ; ctx.Err() == nil; sent++ {
+			reply := s.Do("POST /tables/shop.live/rows", fmt.Sprintf(`{"id": %d} {"id": -1}`, sent))
+			if reply.Status != http.StatusOK {
+				return errors.New(string(reply.Body))
+			}
+		}
+		return nil
+	})
+	weirtest.Eventually(s.t, "compaction runs", func() bool { return len(s.Jobs("shop.live", "finished")) > 0 })
+	// A job may commit between Spark's load and its scan. The pause that follows protects all later statements.
+	s.call("sql", "DELETE FROM weir.shop.live WHERE id = -1")
+	for _, statement := range []string{"DELETE FROM weir.shop.live WHERE id = -1", "UPDATE weir.shop.live SET note = 'seen' WHERE id >= 0"} {
+		s.want("REFRESH TABLE weir.shop.live", "")
+		s.want(statement, "")
+	}
+	stop()
+	s.want("REFRESH TABLE weir.shop.live", "")
+	s.want("DELETE FROM weir.shop.live WHERE id = -1", "")
+	s.want("SELECT count(*), count(DISTINCT id), min(id), max(note) FROM weir.shop.live", fmt.Sprint(sent, ",", sent, ",0,seen"))
 }

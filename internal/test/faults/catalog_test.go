@@ -24,7 +24,7 @@ import (
 
 const catalogTable = "lake.catalog"
 
-// catalogStorm is writers and a reader that go through the Iceberg catalog. Each file has one row.
+// catalogStorm is writers, a reader and a tagger that go through the Iceberg catalog. Each file has one row.
 type catalogStorm struct {
 	env     *weirtest.Env
 	weir    *weirtest.Client
@@ -43,7 +43,7 @@ func startCatalogClients(env *weirtest.Env, c *weirtest.Client, seed uint64) *ca
 	c.Create(catalogTable, `{"verifyFiles": false, "schema": [{"name": "id", "type": "long"}],
 		"compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}}`)
 	s := &catalogStorm{env: env, weir: c, light: lightclient.Client{Objects: env.Stores.Objects, Table: env.Table(catalogTable)}, work: counts{}}
-	for i, step := range []func(context.Context, *rand.Rand){s.write, s.write, s.read} {
+	for i, step := range []func(context.Context, *rand.Rand){s.write, s.write, s.read, s.tag} {
 		dice := rand.New(rand.NewPCG(seed, uint64(200+i)))
 		s.start(env.T, dice, 500*time.Millisecond, func(ctx context.Context) { step(ctx, dice) })
 	}
@@ -132,6 +132,28 @@ func (s *catalogStorm) read(ctx context.Context, dice *rand.Rand) {
 			s.work["snapshots read"]++
 		}
 	})
+}
+
+// tag puts one on some snapshot for a moment. Once that is answered, the next load must show it there.
+func (s *catalogStorm) tag(ctx context.Context, dice *rand.Rand) {
+	loaded, err := lightclient.Parse(s.ask(ctx, http.MethodGet, "").Body)
+	if err != nil || len(loaded.Metadata.Snapshots) == 0 {
+		return
+	}
+	// A request that was cut off may still arrive, so each has a name of its own.
+	id, name := loaded.Metadata.Snapshots[dice.IntN(len(loaded.Metadata.Snapshots))].ID, fmt.Sprint("tag", dice.Int64())
+	const update = `{"updates": [{"action": "%s-snapshot-ref", "type": "tag", "ref-name": %q, "snapshot-id": %d}]}`
+	if s.ask(ctx, http.MethodPost, fmt.Sprintf(update, "set", name, id)).Status != http.StatusOK {
+		return
+	}
+	reply := s.ask(ctx, http.MethodGet, "")
+	s.note(func() {
+		s.work["tags"]++
+		if reply.Status == http.StatusOK && !bytes.Contains(reply.Body, fmt.Appendf(nil, `%q:{"snapshot-id":%d,`, name, id)) {
+			s.breaches = append(s.breaches, "a load lacks the tag "+name)
+		}
+	})
+	s.ask(ctx, http.MethodPost, fmt.Sprintf(update, "remove", name, id))
 }
 
 func (s *catalogStorm) audit(c *weirtest.Client) counts {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -143,7 +144,7 @@ func TestPyIcebergFiltersTablesOfPutAndRows(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	py := l.pyIceberg()
-	// PyIceberg 0.11 loses the rows of a partition whose double is no float.
+	// PyIceberg loses the rows of a partition whose double is no float.
 	l.appendTypes(strings.Replace(everyPartitionType, `"double", `, "", 1))
 	l.put("decimals", l.write("write_types", "partitioned"))
 	l.Do("GET "+lightclient.Route("decimals"), "").Want(400)
@@ -164,4 +165,18 @@ func TestPyIcebergChangesATableOrIsToldWhyNot(t *testing.T) {
 	l.wantRows("renamed", `[{"id": 1}, {"id": 2}]`)
 	py.Run("create", "lake.t", "strict")
 	py.Run("refusals", "lake.t")
+}
+
+func TestPolarsReadsWhatPutLoadsAsIceberg(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	py, path := l.pyIceberg(), filepath.Join(t.TempDir(), "a.parquet")
+	py.Run("write_nested", path)
+	l.Create("nested", `{"schema": [{"name": "id", "type": "long"}]}`)
+	weirtest.Equal(t, "rewritten files", l.put("nested", path).Rewritten, 0)
+	py.Run("polars_agrees", "default.nested")
+	weirtest.Equal(t, "files that a second run skips", l.put("nested", path).Skipped, 1)
+
+	l.put("flights", weirtest.Data(t, "flights"))
+	weirtest.Equal(t, "the flights and their delay", py.Run("polars_totals", "default.flights", "delay"), "[48626, 737342]")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
 	"github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/test/deltatest"
@@ -211,4 +212,19 @@ func TestOutsideWritersAreRefused(t *testing.T) {
 	s.Patch(name, `{"schema": [{"name": "id", "type": "long"}, {"name": "at", "type": {"type": "array", "elementType": "timestamp_ntz"}}]}`)
 	deltatest.Await(s.env, name)
 	weirtest.Equal(t, "totals", deltatest.Read(s.env, name, deltatest.Query{}), deltatest.Totals{Version: 1})
+}
+
+func TestVacuumDeletesNothing(t *testing.T) {
+	s := newService(t)
+	s.Create(name, "{"+idSchema+"}")
+	s.Append(name, "", `{"id": 1}`)
+	s.Commit(name, api.Commit{Remove: weirtest.Paths(s.List(name))})
+	location := s.env.Table(name).Location
+	s.env.Put(location.Join("uploaded.parquet"), []byte("x"))
+	deltatest.Await(s.env, name)
+	before := s.env.Keys(location)
+	for _, outcome := range deltatest.Call[[]string](s.env, checks, "vacuums", deltatest.URL(s.env, name)) {
+		weirtest.WantWords(t, outcome, "weirManaged")
+	}
+	weirtest.Equal(t, "objects", s.env.Keys(location), before)
 }

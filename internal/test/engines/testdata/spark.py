@@ -22,13 +22,17 @@ def start(path, folder, properties):
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.databricks.delta.snapshotPartitions": "1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "ERROR",
         "spark.sql.shuffle.partitions": "1",
         "spark.sql.session.timeZone": "UTC",
     }
-    for key, value in (settings | dict(line.split("=", 1) for line in properties.split())).items():
+    for line in properties.split():
+        key, value = line.split("=", 1)
+        settings[key] = f"{settings[key]},{value}" if key in settings else value
+    for key, value in settings.items():
         builder = builder.config(key, value)
     builder.getOrCreate()
 
@@ -51,6 +55,23 @@ def insert_together(table, writers, times):
 
 
 def copy_stream(source, target, checkpoint):
-    """Runs a streaming query until it has caught up."""
-    rows = session().readStream.table(source)
-    rows.writeStream.option("checkpointLocation", checkpoint).trigger(once=True).toTable(target).awaitTermination()
+    """Runs a streaming query until it has caught up. Gives the start of its error, if any."""
+    try:
+        reader = session().readStream
+        rows = reader.format("delta").load(source.split("`")[1]) if "`" in source else reader.table(source)
+        rows.writeStream.option("checkpointLocation", checkpoint).trigger(once=True).toTable(target).awaitTermination()
+    except Exception as error:
+        return f"error: {error}"[:1500]
+    return ""
+
+
+def remove_orphans(name):
+    """Does what the procedure does, but also to new files."""
+    iceberg, java_session = session()._jvm.org.apache.iceberg.spark, session()._jsparkSession
+    table = iceberg.Spark3Util.loadIcebergTable(java_session, name)
+    action = iceberg.actions.SparkActions.get(java_session).deleteOrphanFiles(table)
+    return str(action.olderThan(1 << 50).usePrefixListing(True).execute().orphanFileLocations())
+
+
+def java_pid():
+    return session()._jvm.java.lang.ProcessHandle.current().pid()

@@ -16,7 +16,7 @@ from pyiceberg.exceptions import BadRequestError, CommitFailedException, Validat
 from pyiceberg.expressions import EqualTo, GreaterThan, IsNull
 from pyiceberg.table import StaticTable
 from pyiceberg.transforms import BucketTransform, IdentityTransform
-from pyiceberg.types import LongType, StringType
+from pyiceberg.types import ListType, LongType, MapType, StringType
 
 EVENT = pa.schema([("id", pa.int64()), ("user", pa.int64()), ("day", pa.date32())])
 
@@ -54,9 +54,22 @@ def append_from_processes(url, other_url, name, writers, times):
     assert not any(process.exitcode for process in processes)
 
 
-def polars_totals(url, name):
+def polars_totals(url, name, column="id"):
     rows = pl.scan_iceberg(connect(url).load_table(name), storage_options=storage)
-    return rows.select(pl.len(), pl.col("id").sum()).collect().row(0)
+    return rows.select(pl.len(), pl.col(column).sum()).collect().row(0)
+
+
+def polars_agrees(url, name):
+    table = connect(url).load_table(name)
+    assert pl.scan_iceberg(table, storage_options=storage).sort("id").collect().to_dicts() == pl.from_arrow(table.scan().to_arrow()).sort("id").to_dicts()
+    for task in table.scan().plan_files():
+        fields = pq.read_schema(table.io.new_input(task.file.file_path).open())
+        assert all(int(field.metadata[b"PARQUET:field_id"]) == table.schema().find_field(field.name).field_id for field in fields)
+
+
+def write_nested(url, path):
+    rows = {"tags": [["a"], None], "id": [1, 2], "at": [{"x": 1, "y": [2.5]}, None]}
+    pq.write_table(pa.table(rows | {"counts": pa.array([[("k", 1)], []], pa.map_(pa.string(), pa.int64()))}), path)
 
 
 def within_three_tries(url, name, change):
@@ -121,11 +134,15 @@ def evolve_and_travel(url, name):
     before = table.current_snapshot().snapshot_id
     with table.update_schema() as schema:
         schema.add_column("note", StringType(), "free text")
+    with table.update_schema() as schema:
+        schema.add_column("counts", MapType(1, StringType(), 2, ListType(3, LongType(), False), False))
     with table.update_sort_order() as order:
         order.asc("id", IdentityTransform())
     table.transaction().set_properties(owner="team").commit_transaction()
     table.append(events([2]).append_column("note", [["a"]]))
+    table.manage_snapshots().create_tag(before, "v1").commit()
     table = catalog.rename_table(name, "default.renamed")
+    assert table.snapshot_by_name("v1").snapshot_id == before
     assert table.properties["owner"] == "team" and table.schema().find_field("note").doc == "free text"
     assert table.scan(snapshot_id=before).to_arrow()["id"].to_pylist() == [1]
     assert read_ids(url, "renamed", "note is null") == [1]
@@ -142,8 +159,11 @@ def refusals(url, name):
     refused("rename", lambda t: t.update_schema().rename_column("user", "person").commit())
     refused("drop", lambda t: t.update_schema().delete_column("user").commit())
     refused("partition spec", lambda t: t.update_spec().add_field("id", BucketTransform(2)).commit())
-    refused("branches", lambda t: t.manage_snapshots().create_tag(t.current_snapshot().snapshot_id, "v1").commit())
+    refused("branches", lambda t: t.manage_snapshots().create_branch(t.current_snapshot().snapshot_id, "audit").commit())
+    refused("location", lambda t: t.transaction().set_properties({"write.data.path": t.location() + "-other"}).commit_transaction())
     refused("branches", lambda t: t.append(events([2]), branch="audit"))
+    alias = {"schema.name-mapping.default": '[{"field-id": 1, "names": ["id", "key"]}]'}
+    refused("its own name", lambda t: t.transaction().set_properties(alias).commit_transaction())
     refused("parquet", lambda t: t.transaction().set_properties({"write.format.default": "orc"}).commit_transaction())
     refused("copy-on-write", lambda t: t.transaction().set_properties({"write.delete.mode": "merge-on-read"}).commit_transaction())
     refused("version 2", lambda _: catalog.create_table("lake.v3", EVENT, properties={"format-version": "3"}))

@@ -108,3 +108,14 @@ def refusals(url):
         except Exception as error:
             errors.append(str(error))
     return errors
+
+
+def vacuums(url):
+    errors = []
+    for full in (False, True):
+        try:
+            table = DeltaTable(url, storage_options=storage)
+            errors.append(str(table.vacuum(retention_hours=0, dry_run=False, enforce_retention_duration=False, full=full)))
+        except Exception as error:
+            errors.append(str(error))
+    return errors

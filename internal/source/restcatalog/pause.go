@@ -1,0 +1,42 @@
+package restcatalog
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/plan"
+	"github.com/weir/weir/internal/rules/tablestate"
+	"github.com/weir/weir/internal/support/auth"
+)
+
+// This file keeps compaction away from the files that a writer is about to replace.
+
+// Report is what a client tells of a scan or a commit.
+type Report struct {
+	Columns []string `json:"projected-field-names"`
+}
+
+// Reported looks for the scan with which Spark starts to rewrite files, which asks for each row's file. Weir never sees the commit
+// of one that loses to compaction, since Spark finds that out by itself.
+func (s *Service) Reported(ctx context.Context, access auth.Access, name string, report Report) {
+	if !slices.Contains(report.Columns, "_file") || access.Check(auth.Writer, name) != nil {
+		return
+	}
+	t, err := s.Read.KnownTable(ctx, name)
+	if err == nil {
+		s.pauseCompaction(ctx, t, nil)
+	}
+}
+
+// pauseCompaction takes nil for all partitions. If it fails, the writer merely has worse odds.
+func (s *Service) pauseCompaction(ctx context.Context, t *table.Table, partitions []datafile.PartitionKey) {
+	if !plan.MayPause(t) {
+		return
+	}
+	_, _ = s.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) error {
+		plan.Pause(tx.State(), partitions)
+		return tx.CancelJobs(ctx, partitions, "a writer is about to replace its inputs")
+	})
+}
