@@ -41,6 +41,7 @@ race: stores ## Run the race detector on the commit path and on a server under l
 engines: stores ## Run the tests with Spark, Flink, Kafka Connect, DuckDB and ClickHouse; needs Java 17 and Maven
 	@.ci/tools readers spark sql java
 	WEIR_TEST_ENGINES=1 go test -vet=off -timeout 20m ./internal/test/engines
+	go test -vet=off ./internal/test/readers ./internal/service/publish/deltalog -run 'PyIceberg|Polars|Vacuum'
 
 trino: stores ## Run the tests that use Trino
 	@.ci/tools readers trino

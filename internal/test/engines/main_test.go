@@ -3,6 +3,7 @@ package engines
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,6 +75,17 @@ func (l lake) java(jars, program string, args ...string) localstack.Command {
 		// These keys open nothing, so the catalog's must. They keep the credential chain from looking further.
 		Env: []string{"AWS_ACCESS_KEY_ID=none", "AWS_SECRET_ACCESS_KEY=none", "AWS_REGION=" + l.env.Config.S3.Region, "AWS_EC2_METADATA_DISABLED=true"},
 	}
+}
+
+// wantNoOrphans waits until clean-up has left only live files in the folders where an engine has written.
+func (l lake) wantNoOrphans(name string) {
+	l.env.T.Helper()
+	l.Patch(name, `{"retention": {"removedFileSeconds": 1, "commitSeconds": 1}}`)
+	location, live := l.env.Table(name).Location, weirtest.Paths(l.List(name))
+	isOrphan := func(key string) bool { return !slices.Contains(live, strings.TrimPrefix(key, location.Key)) }
+	weirtest.Eventually(l.env.T, "the orphans are deleted", func() bool {
+		return !slices.ContainsFunc(append(l.env.Keys(location.Join("data/")), l.env.Keys(location.Join("metadata/"))...), isOrphan)
+	})
 }
 
 func span(from, to int64) (ids []int64) {

@@ -60,7 +60,8 @@ func (l lake) wantOnce(name string, rows int64, commits *atomic.Int64, stopCompa
 	stopCompactor()
 	t.Logf("%d commits were sent", commits.Load())
 	weirtest.Equal(t, "answers were cut after the kill too", commits.Load() > 2*cutEvery, true)
-	weirtest.Equal(t, "the table's rows", l.Table(name).Rows, rows)
+	l.Drained(name)
+	l.wantNoOrphans(name)
 	weirtest.Equal(t, "rows", l.IDs(name), span(0, rows))
 }
 

@@ -127,6 +127,11 @@ func (s spark) appenders() {
 	s.call("insert_together", "weir.shop.busy", "4", "5")
 	s.want("REFRESH TABLE weir.shop.busy", "")
 	s.want("SELECT count(*), count(DISTINCT id) FROM weir.shop.busy", "20,20")
+
+	// Of upserts that race to insert a key, the losers fail or update it.
+	s.call("race", "MERGE INTO weir.shop.busy t USING (SELECT 98L AS id) v ON t.id = v.id WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *", "4")
+	s.want("REFRESH TABLE weir.shop.busy", "")
+	s.want("SELECT id FROM weir.shop.busy WHERE id > 90 ORDER BY id", "98")
 }
 
 func (s spark) streams() {

@@ -53,6 +53,7 @@ func TestDuckDB(t *testing.T) {
 	want("CREATE TABLE weir.shop.copy AS SELECT id, price FROM weir.shop.orders", "2")
 	want("SELECT id, price FROM weir.shop.copy ORDER BY id", "1,2.50 2,None")
 	weirtest.WantWords(t, run("DELETE FROM weir.shop.orders WHERE id = 1"), "delete")
+	l.wantNoOrphans("shop.orders")
 	weirtest.Equal(t, "rows after a refused delete", l.IDs("shop.orders"), span(1, 3))
 
 	l.AwaitPublished("events")

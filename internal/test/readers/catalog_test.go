@@ -57,10 +57,10 @@ func (l *lake) appendFromProcesses(writers, times int64) {
 	weirtest.Equal(l.t, "delta-rs's totals", [2]int64{totals.Rows, totals.Sum}, [2]int64{rows, sum})
 }
 
-// With Trino, a larger crowd appends.
+// With Trino, they append more often.
 func TestPyIcebergWritersNeverConflict(t *testing.T) {
 	t.Parallel()
-	newLake(t).appendFromProcesses(4, 5)
+	newLake(t).appendFromProcesses(16, 2)
 }
 
 func trinoAgreesOnAppends(l *lake, trino *trinotest.Server) {

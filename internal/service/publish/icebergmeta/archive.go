@@ -98,7 +98,8 @@ func (p *Publisher) WithHistory(ctx context.Context, t *table.Table, published *
 	var reads errgroup.Group
 	reads.SetLimit(concurrentPuts)
 	for i, a := range archives {
-		key, cached := a.Name+string(variant), false
+		key := a.Name + string(variant)
+		var cached bool
 		older[i], cached = p.archives.Get(key)
 		if !cached {
 			reads.Go(func() error {

@@ -54,6 +54,11 @@ def insert_together(table, writers, times):
         list(pool.map(insert, range(int(writers))))
 
 
+def race(statement, writers):
+    with ThreadPoolExecutor(int(writers)) as pool:
+        return " ".join(pool.map(sql, [statement] * int(writers)))
+
+
 def copy_stream(source, target, checkpoint):
     """Runs a streaming query until it has caught up. Gives the start of its error, if any."""
     try:

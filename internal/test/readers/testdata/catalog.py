@@ -61,7 +61,8 @@ def polars_totals(url, name, column="id"):
 
 def polars_agrees(url, name):
     table = connect(url).load_table(name)
-    assert pl.scan_iceberg(table, storage_options=storage).sort("id").collect().to_dicts() == pl.from_arrow(table.scan().to_arrow()).sort("id").to_dicts()
+    wanted = pl.from_arrow(table.scan().to_arrow()).sort("id").to_dicts()
+    assert pl.scan_iceberg(table, storage_options=storage).sort("id").collect().to_dicts() == wanted
     for task in table.scan().plan_files():
         fields = pq.read_schema(table.io.new_input(task.file.file_path).open())
         assert all(int(field.metadata[b"PARQUET:field_id"]) == table.schema().find_field(field.name).field_id for field in fields)
