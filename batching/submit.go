@@ -35,7 +35,17 @@ func (s *Submitter) Commit(ctx context.Context, t *table.Table, drafts []txlog.D
 	return s.settle(ctx, t, request, commits, places, deadline)
 }
 
-// Submit is Commit for one that Weir has made itself. If notQueued is set, it only looks for an earlier copy.
+// Check does for one draft what Commit does before it queues. Checking many files can take long.
+func (s *Submitter) Check(ctx context.Context, t *table.Table, draft txlog.Draft) (txlog.Commit, error) {
+	commit, err := normalize.For(t).Commit(draft, ident.FreshID)
+	if err == nil {
+		err = s.Checker.Check(ctx, t, []*txlog.Commit{&commit})[0]
+	}
+	return commit, err
+}
+
+// Submit is Commit for one that Weir has made itself, or that has passed Check. If notQueued is set, it only looks for an
+// earlier copy.
 func (s *Submitter) Submit(ctx context.Context, t *table.Table, commit txlog.Commit, notQueued error, deadline <-chan struct{}) txlog.Receipt {
 	request := answer.Request{Table: t.Name, Commits: []answer.Commit{{ID: commit.ID, Digest: commit.Digest, NotQueued: notQueued}}}
 	if notQueued != nil {

@@ -50,11 +50,8 @@ func (d Direct[T]) Commit(ctx context.Context, t *table.Table, commit txlog.Comm
 // First judges a table's first commit, in the transaction that creates the table. A rejection is its error.
 type First = func(*tablestate.State) error
 
-// WriteFirst checks and writes the first commit of a table that is not stored yet.
+// WriteFirst writes the first commit of a table that is not stored yet.
 func (o *Operation) WriteFirst(ctx context.Context, t *table.Table, commit txlog.Commit) (First, error) {
-	if err := o.Checker.Check(ctx, t, []*txlog.Commit{&commit})[0]; err != nil {
-		return nil, err
-	}
 	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), []txlog.Commit{commit}, 0)
 	return func(state *tablestate.State) error {
 		receipts, err := judgeWritten(state, written)

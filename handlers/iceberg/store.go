@@ -15,7 +15,7 @@ import (
 
 // This file tells clients how to reach the object store.
 
-const deleteEnabledKey, delegationHeader, vendedKeys = "s3.delete-enabled", "X-Iceberg-Access-Delegation", "vended-credentials"
+const delegationHeader, vendedKeys = "X-Iceberg-Access-Delegation", "vended-credentials"
 
 // defaults have Java's library ask for keys, as the other clients do by themselves. Old releases of it cannot renew them.
 func (a *api) defaults(c *web.Call) map[string]string {
@@ -62,8 +62,10 @@ func (a *api) tableConfig(c *web.Call, loaded restcatalog.Loaded) (map[string]st
 		config = a.storeConfig()
 	}
 	maps.Copy(config, keys)
-	config[deleteEnabledKey] = "false" // the keys cannot
-	if loaded.Location != "" {         // else the table is only staged
+	config["s3.delete-enabled"] = "false" // the keys cannot
+	// Hadoop's FileIO would pass over these keys, and could delete with its own.
+	config["io-impl"] = "org.apache.iceberg.aws.s3.S3FileIO"
+	if loaded.Location != "" { // else the table is only staged
 		namespace, base := ident.SplitName(t.Name)
 		config["client.refresh-credentials-endpoint"] = "v1/namespaces/" + namespace + "/tables/" + base + "/credentials"
 	}

@@ -77,17 +77,17 @@ func (a *api) replyTable(c *web.Call, loaded restcatalog.Loaded) error {
 	if err != nil {
 		return err
 	}
-	if config[deleteEnabledKey] == "false" {
-		loaded = loaded.WithGC()
-	}
-	return replyMetadata(c, loaded, config)
+	return a.replyMetadata(c, loaded, config)
 }
 
 // replyMetadata copies the metadata as it is, since checking it again would cost as much as the rest of a commit.
-func replyMetadata(c *web.Call, loaded restcatalog.Loaded, config map[string]string) (err error) {
+func (a *api) replyMetadata(c *web.Call, loaded restcatalog.Loaded, config map[string]string) (err error) {
 	if wantsKeys(c) {
 		if loaded, err = loaded.WithWritePaths(c.Access); err != nil {
 			return err
+		}
+		if a.catalog.Keys.Available(c.Ctx, loaded.Table, c.Access) {
+			loaded = loaded.WithGC()
 		}
 	}
 	rest, err := json.Marshal(struct {
@@ -124,7 +124,7 @@ func (a *api) commit(c *web.Call) error {
 	if err != nil {
 		return err
 	}
-	return replyMetadata(c, loaded, map[string]string{})
+	return a.replyMetadata(c, loaded, map[string]string{})
 }
 
 func (a *api) dropTable(c *web.Call) error {

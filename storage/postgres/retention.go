@@ -42,13 +42,13 @@ func (db *DB) AgedThrough(ctx context.Context, tableID string, after, through in
 
 // Condemned returns paths that were removed up to the oldest version, that no tag keeps, and whose objects may still exist.
 func (db *DB) Condemned(ctx context.Context, t *table.Table, limit int) ([]string, error) {
-	first, last := pgrow.TagRanges(t)
 	// No path is both live and removed. Asking anyway means that damaged rows cannot cost a live file.
 	return pgpool.Collect(ctx, "finding condemned files", db.pool, pgx.RowTo[string], `
 		SELECT substr(key, 13) FROM removed_files r
-		WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2 AND (SELECT true FROM live_files l WHERE l.key = r.key) IS NULL
-			AND (refused_at IS NULL OR refused_at NOT BETWEEN now() - interval '1 hour' AND now()) AND NOT `+pgrow.IsTagged(4)+`
-		ORDER BY removed_version LIMIT $3`, t.ID, t.OldestVersion, limit, first, last)
+		WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2 AND NOT `+pgrow.IsTagged(4)+`
+			AND (SELECT true FROM live_files l WHERE l.key = r.key) IS NULL
+			AND (refused_at IS NULL OR refused_at NOT BETWEEN now() - interval '1 hour' AND now())
+		ORDER BY removed_version LIMIT $3`, t.ID, t.OldestVersion, limit, pgrow.TagRanges(t))
 }
 
 // MarkRefused leaves removed files out of Condemned for an hour.
@@ -73,11 +73,10 @@ func (db *DB) ForgetGone(ctx context.Context, tableID string, before time.Time, 
 
 // ForgetKept is ForgetGone for a table that deletes no objects: it frees condemned paths that were removed before a time.
 func (db *DB) ForgetKept(ctx context.Context, t *table.Table, before time.Time, limit int) (int64, error) {
-	first, last := pgrow.TagRanges(t)
 	return db.exec(ctx, "forgetting removed files", `
 		DELETE FROM removed_files WHERE key = ANY(ARRAY(
 			SELECT key FROM removed_files r WHERE table_id = $1 AND gone_at IS NULL AND removed_version <= $2 AND NOT `+pgrow.IsTagged(5)+`
-			ORDER BY removed_version LIMIT $4)) AND removed_at < $3`, t.ID, t.OldestVersion, before, limit, first, last)
+			ORDER BY removed_version LIMIT $4)) AND removed_at < $3`, t.ID, t.OldestVersion, before, limit, pgrow.TagRanges(t))
 }
 
 // DropLogRows deletes what is left of the entries up to a version, and returns how many.

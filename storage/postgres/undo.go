@@ -20,9 +20,8 @@ func (db *DB) VersionAt(ctx context.Context, tableID string, at time.Time) (vers
 
 // ForgetRevived deletes what revived files have left for versions up to the oldest, unless a tag keeps them, and returns how many rows.
 func (db *DB) ForgetRevived(ctx context.Context, t *table.Table, limit int) (int64, error) {
-	first, last := pgrow.TagRanges(t)
 	return db.exec(ctx, "forgetting revived files", `
 		DELETE FROM revived_files WHERE ctid = ANY(ARRAY(
 			SELECT ctid FROM revived_files r WHERE table_id = $1 AND removed_version <= $2 AND NOT `+pgrow.IsTagged(4)+` LIMIT $3))`,
-		t.ID, t.OldestVersion, limit, first, last)
+		t.ID, t.OldestVersion, limit, pgrow.TagRanges(t))
 }

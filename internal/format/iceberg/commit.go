@@ -96,9 +96,13 @@ func ReadCommit(body []byte) (*Commit, error) {
 	if err := Decode(body, &request); err != nil {
 		return nil, err
 	}
+	if len(request.Updates) > table.MaxItems {
+		return nil, fault.Invalidf("the commit has more than %d updates: split it", table.MaxItems)
+	}
 	c := &Commit{requirements: request.Requirements}
 	c.Creates = slices.ContainsFunc(c.requirements, func(r requirement) bool { return r.Type == "assert-create" })
 	var current int64
+	var tagUpdates int
 	for _, u := range request.Updates {
 		switch u.Action {
 		case "add-snapshot":
@@ -108,6 +112,7 @@ func ReadCommit(body []byte) (*Commit, error) {
 				if err := c.readTag(u); err != nil {
 					return nil, err
 				}
+				tagUpdates++
 				continue
 			}
 			if u.MinSnapshots != 0 || u.MaxAgeMs != 0 {
@@ -121,7 +126,7 @@ func ReadCommit(body []byte) (*Commit, error) {
 			c.settings = append(c.settings, u)
 		}
 	}
-	if c.Tags != nil && len(c.Tags) < len(request.Updates) {
+	if tagUpdates > 0 && tagUpdates < len(request.Updates) {
 		return nil, fault.Invalidf("tags must be changed in a commit of their own")
 	}
 	return c, c.checkChain(current)

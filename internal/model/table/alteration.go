@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// Alteration is what a commit from the catalog does to a table's settings, besides its schema. It has only what changes, so
-// it undoes nothing that another writer has set meanwhile.
+// Alteration is what a commit from the catalog does to a table's settings, besides its schema. It has only the properties and
+// fields that change, so it leaves what another writer has set in others meanwhile.
 type Alteration struct {
 	// Properties has nil for one that is removed.
 	Properties    map[string]*string `json:"properties,omitzero"`

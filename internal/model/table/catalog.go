@@ -64,6 +64,15 @@ type SinkMark struct {
 	Summary map[string]string `json:"summary"`
 }
 
+// Bytes is about how much room the mark takes.
+func (m SinkMark) Bytes() int {
+	size := 100
+	for key, value := range m.Summary {
+		size += len(key) + len(value)
+	}
+	return size
+}
+
 // Pause keeps the planner away from a partition.
 type Pause struct {
 	Partition datafile.PartitionKey `json:"partition"`

@@ -3,6 +3,7 @@ package txlog
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/model/table"
 )
@@ -56,4 +57,10 @@ func SparkEpoch(summary map[string]string) (epoch int64, ok bool) {
 // IsBlindAppend reports whether a user's change only adds rows, and depends on nothing that its writer has read.
 func (c *Change) IsBlindAppend() bool {
 	return !c.Removes() && c.Undo == nil && (c.Base == nil || c.Base.Blind)
+}
+
+// SetDeadline sets that of a commit from the catalog. The digest stays that of the commit as it was sent.
+func (c *Commit) SetDeadline(at time.Time) {
+	c.Base.DeadlineMs = at.UnixMilli()
+	c.encoded = c.appendJSON(nil)
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/weir/weir/internal/rules/tablestate"
 )
 
-// The head row keeps the marks of streaming sinks for logSeconds, and those of the newest minStreamingSinks for ever. Other
-// writers with a summary of their own have few places.
-const minStreamingSinks, maxStreamingSinks, maxOtherSinks = 256, 4096, 16
+// The head row keeps the marks of streaming sinks for logSeconds as far as they fit in maxSummariesBytes, and those of the newest
+// minStreamingSinks for ever. Other writers with a summary of their own have few places.
+const minStreamingSinks, maxOtherSinks, maxSummariesBytes = 256, 16, 1 << 20
 
 // ErrLate rejects a commit from the catalog whose writer has stopped waiting for it.
 var ErrLate = fault.Errorf(fault.StaleBase, "the commit was not applied in time, and now never will be: try again")
@@ -63,6 +63,9 @@ func markOf(t *table.Table, sink string) table.SinkMark {
 	return t.Sinks[at]
 }
 
+// ErrRepeat is a success for the sink that gets it.
+var ErrRepeat = fault.Errorf(fault.Duplicate, "the sink has committed this batch before")
+
 // checkRepeat finds a batch that a streaming sink has committed before. A conflict would not stop it, since Iceberg's Java
 // library then tries again without looking at the sink's progress.
 func checkRepeat(s *tablestate.State, commit *txlog.Commit) *fault.Error {
@@ -75,7 +78,7 @@ func checkRepeat(s *tablestate.State, commit *txlog.Commit) *fault.Error {
 		return s.Live[f.Path] == nil && (!s.WasRemoved(f.Path) || s.Removed[f.Path] == tablestate.Abandoned)
 	}
 	if hasEpoch && hasDone && epoch <= done || len(commit.Add) > 0 && !slices.ContainsFunc(commit.Add, isNew) {
-		return fault.Errorf(fault.Duplicate, "the sink has committed this batch before")
+		return ErrRepeat
 	}
 	return nil
 }
@@ -96,12 +99,12 @@ func noteChange(s *tablestate.State, commit *txlog.Commit, version int64) {
 
 // withMark returns a new list, oldest first. A mark pushes out only those of its own kind.
 func withMark(marks []table.SinkMark, newest table.SinkMark, keepFor time.Duration) []table.SinkMark {
-	streaming, newer := txlog.IsStreaming(newest.Summary), 1
+	streaming, newer, size := txlog.IsStreaming(newest.Summary), 1, 0
 	hasPlace := func(mark table.SinkMark) bool {
 		if !streaming {
 			return newer < maxOtherSinks
 		}
-		return newer < minStreamingSinks || newer < maxStreamingSinks && newest.At.Sub(mark.At) < keepFor
+		return newer < minStreamingSinks || size < maxSummariesBytes && newest.At.Sub(mark.At) < keepFor
 	}
 	kept := []table.SinkMark{newest}
 	for _, mark := range slices.Backward(marks) {
@@ -111,6 +114,7 @@ func withMark(marks []table.SinkMark, newest table.SinkMark, keepFor time.Durati
 		}
 		if sameKind {
 			newer++
+			size += mark.Bytes()
 		}
 		kept = append(kept, mark)
 	}

@@ -75,6 +75,20 @@ func scopeOf(t *table.Table, access auth.Access) objects.Scope {
 
 // For returns keys that can do in a table's location what the token can.
 func (s *Service) For(ctx context.Context, t *table.Table, access auth.Access) (Keys, error) {
+	keys, err := s.get(ctx, t, access)
+	if err == nil {
+		s.vended.Inc()
+	}
+	return keys, err
+}
+
+// Available reports whether For would give keys.
+func (s *Service) Available(ctx context.Context, t *table.Table, access auth.Access) bool {
+	_, err := s.get(ctx, t, access)
+	return err == nil
+}
+
+func (s *Service) get(ctx context.Context, t *table.Table, access auth.Access) (Keys, error) {
 	scope := scopeOf(t, access)
 	name := fmt.Sprint(scope)
 	last, known := s.cache.Get(name)
@@ -85,9 +99,6 @@ func (s *Service) For(ctx context.Context, t *table.Table, access auth.Access) (
 			return Keys{}, last.err
 		}
 		s.cache.Add(name, last)
-	}
-	if last.err == nil {
-		s.vended.Inc()
 	}
 	return last.keys, last.err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/judge"
+	"github.com/weir/weir/internal/rules/plan"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -16,7 +17,11 @@ import (
 // A client deletes its files when it is told that its commit has failed. So one rule stands above the others here: no
 // refusal is given unless the request's id is known to have no verdict and no queued copy.
 
-const withdrawTimeout = 3 * time.Second
+const (
+	// minWait is the least that a commit is given once its files are checked. With less, a large one might never land.
+	minWait         = 5 * time.Second
+	withdrawTimeout = 3 * time.Second
+)
 
 // Request is a commit as it came.
 type Request struct {
@@ -58,13 +63,13 @@ func (s *Service) Commit(ctx context.Context, request Request) (Loaded, error) {
 	receipt, err := s.submit(ctx, a, err)
 	t := a.table
 	switch {
-	case err != nil:
-		return Loaded{}, err
-	case receipt.Status == txlog.Rejected && receipt.Error.Code == fault.Duplicate:
+	case fault.Is(err, fault.Duplicate), receipt.Status == txlog.Rejected && receipt.Error.Code == fault.Duplicate:
 		// For the sink it is a success. The first copy may be newer than the table cache.
 		if t, err = s.Table(ctx, request.Name); err != nil {
 			return Loaded{}, err
 		}
+	case err != nil:
+		return Loaded{}, err
 	case receipt.Status == txlog.Rejected:
 		return Loaded{}, s.reject(ctx, a, receipt.Error)
 	}
@@ -80,36 +85,48 @@ func (s *Service) submit(ctx context.Context, a *attempt, refusal error) (receip
 	if refusal == nil && a.change == nil {
 		return txlog.Receipt{Status: txlog.Committed}, nil
 	}
-	draft, err := s.draftOf(ctx, a, a.table)
+	id, err := s.commitID(ctx, a.table, a.commit)
 	if err != nil {
 		return receipt, err
 	}
 	if refusal == nil {
-		receipt = s.Commits.Commit(ctx, a.withSchema(), []txlog.Draft{draft}, false, a.Deadline)[0]
-		if receipt.Status == txlog.Refused {
-			refusal = receipt.Error
-		}
+		receipt, refusal = s.queue(ctx, a, id)
 	}
 	if refusal != nil {
-		receipt, err = s.earlierCopy(ctx, a.table, draft.ID, refusal, a.Deadline)
+		receipt, err = s.earlierCopy(ctx, a.table, id, refusal, a.Deadline)
 	}
 	if receipt.Status == txlog.Accepted {
-		err = fault.Errorf(fault.Unavailable, "the commit %s is still queued", draft.ID)
+		err = fault.Errorf(fault.Unavailable, "the commit %s is still queued", id)
 	}
 	if fault.Is(err, fault.Unavailable) {
-		return s.withdraw(ctx, a.table, draft.ID, err)
+		return s.withdraw(ctx, a.table, id, err)
 	}
 	return receipt, err
 }
 
-func (s *Service) draftOf(ctx context.Context, a *attempt, t *table.Table) (draft txlog.Draft, err error) {
-	draft.Author = a.Access.Author(t.Name)
-	if a.change != nil {
-		draft.Change = *a.change
-		draft.Base.DeadlineMs = a.expires.UnixMilli()
+// queue checks the attempt's files, queues its commit, and waits. Its error is a refusal.
+func (s *Service) queue(ctx context.Context, a *attempt, id string) (txlog.Receipt, error) {
+	t := a.withSchema()
+	commit, err := s.Commits.Check(ctx, t, a.draft(id))
+	if err != nil {
+		return txlog.Receipt{}, err
 	}
-	draft.ID, err = s.commitID(ctx, t, a.commit)
-	return draft, err
+	deadline, expires := a.Deadline, a.expires
+	if expires.Sub(s.Clock.Now()) < minWait {
+		longer, cancel := context.WithTimeout(ctx, minWait)
+		defer cancel()
+		deadline, expires = longer.Done(), s.Clock.Now().Add(minWait)
+	}
+	commit.SetDeadline(expires)
+	receipt := s.Commits.Submit(ctx, t, commit, nil, deadline)
+	if receipt.Status == txlog.Refused {
+		return receipt, receipt.Error
+	}
+	return receipt, nil
+}
+
+func (a *attempt) draft(id string) txlog.Draft {
+	return txlog.Draft{ID: id, Author: a.Access.Author(a.Name), Change: *a.change}
 }
 
 // withSchema returns the table that the attempt's files must fit.
@@ -170,7 +187,10 @@ func (s *Service) reject(ctx context.Context, a *attempt, rejection *fault.Error
 	if err != nil || len(partitions) == 0 {
 		return fault.Errorf(fault.StaleBase, "another writer has removed a file that this commit removes: load the table and try again")
 	}
-	s.pauseCompaction(ctx, t, partitions)
+	s.pauseCompaction(ctx, t, func(tx Tx) error {
+		plan.Pause(tx.State(), partitions)
+		return tx.CancelJobs(ctx, partitions, "a writer is about to replace its inputs")
+	})
 	return fault.Errorf(fault.StaleBase, "compaction has merged a file that this commit removes, and now leaves those partitions "+
 		"alone for a while: load the table and try again")
 }

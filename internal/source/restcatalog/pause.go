@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/rules/plan"
 	"github.com/weir/weir/internal/rules/tablestate"
@@ -26,17 +25,17 @@ func (s *Service) Reported(ctx context.Context, access auth.Access, name string,
 	}
 	t, err := s.Read.KnownTable(ctx, name)
 	if err == nil {
-		s.pauseCompaction(ctx, t, nil)
+		// Jobs under way go on, or frequent statements would keep a long one from ever ending.
+		s.pauseCompaction(ctx, t, func(tx Tx) error {
+			plan.Pause(tx.State(), nil)
+			return nil
+		})
 	}
 }
 
-// pauseCompaction takes nil for all partitions. If it fails, the writer merely has worse odds.
-func (s *Service) pauseCompaction(ctx context.Context, t *table.Table, partitions []datafile.PartitionKey) {
-	if !plan.MayPause(t) {
-		return
+// pauseCompaction reports no failure, since the writer then merely has worse odds.
+func (s *Service) pauseCompaction(ctx context.Context, t *table.Table, pause func(Tx) error) {
+	if plan.MayPause(t) {
+		_, _ = s.Gate.Change(ctx, t.ID, tablestate.Need{}, pause)
 	}
-	_, _ = s.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) error {
-		plan.Pause(tx.State(), partitions)
-		return tx.CancelJobs(ctx, partitions, "a writer is about to replace its inputs")
-	})
 }

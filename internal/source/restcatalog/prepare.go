@@ -10,9 +10,10 @@ import (
 	"github.com/weir/weir/internal/format/iceberg"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
-	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/judge"
 	"github.com/weir/weir/internal/rules/normalize"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -54,7 +55,7 @@ func (s *Service) prepare(ctx context.Context, a *attempt) error {
 	}
 	if !commit.HasSnapshots() {
 		if newSchema || !alteration.IsZero() {
-			return s.alter(ctx, a)
+			return s.alter(ctx, a, next.Schema, alteration)
 		}
 		return nil
 	}
@@ -68,13 +69,16 @@ func (s *Service) prepare(ctx context.Context, a *attempt) error {
 	return s.leaveOutCommitted(ctx, a)
 }
 
-func (s *Service) alter(ctx context.Context, a *attempt) (err error) {
+// alter changes only what the request was checked for, whatever others have set since.
+func (s *Service) alter(ctx context.Context, a *attempt, columns schema.Schema, alteration table.Alteration) (err error) {
 	schemaID := a.table.Schemas.CurrentID
 	a.table, err = s.Tables.Alter(ctx, a.table.ID, a.Access.Name, func(d *table.Definition) error {
 		if d.Schemas.CurrentID != schemaID {
 			return fault.Errorf(fault.StaleBase, "the table's schema has just changed: load it and try again")
 		}
-		return a.commit.Apply(d)
+		d.Schema = columns
+		alteration.Apply(&d.Settings)
+		return nil
 	})
 	return err
 }
@@ -99,7 +103,7 @@ func (s *Service) prepareChange(ctx context.Context, a *attempt, next *table.Tab
 
 // leaveOutCommitted takes the files that the table has had out of a streaming sink's commit. After an answer was lost, a sink
 // may send them again, together with new ones.
-func (s *Service) leaveOutCommitted(ctx context.Context, a *attempt) (err error) {
+func (s *Service) leaveOutCommitted(ctx context.Context, a *attempt) error {
 	if !txlog.IsStreaming(a.change.Base.Summary) || len(a.change.Add) == 0 {
 		return nil
 	}
@@ -112,11 +116,10 @@ func (s *Service) leaveOutCommitted(ctx context.Context, a *attempt) (err error)
 		_, found := slices.BinarySearch(committed, f.Path)
 		return found
 	})
-	if len(a.change.Add) == 0 {
-		a.change = nil
-		a.table, err = s.Table(ctx, a.Name) // the first copy may be newer than the table cache
+	if len(a.change.Add) == 0 && !a.change.Removes() && !a.commit.HasSettings() {
+		return judge.ErrRepeat
 	}
-	return err
+	return nil
 }
 
 // parent finds the snapshot that a writer has read. One that is no longer recent, and has a client's id, counts as older than
@@ -179,11 +182,11 @@ func (s *Service) prepareNew(ctx context.Context, a *attempt) error {
 }
 
 func (s *Service) createWithFiles(ctx context.Context, a *attempt, t *table.Table) error {
-	draft, err := s.draftOf(ctx, a, t)
+	id, err := s.commitID(ctx, t, a.commit)
 	if err != nil {
 		return err
 	}
-	commit, err := normalize.For(t).Commit(draft, ident.FreshID)
+	commit, err := s.Commits.Check(ctx, t, a.draft(id))
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package restcatalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,7 +10,6 @@ import (
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/rules/retention"
 	"github.com/weir/weir/internal/rules/tablestate"
-	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -39,7 +39,7 @@ func (s *Service) changeTags(ctx context.Context, request Request, commit *icebe
 		if !slices.ContainsFunc(tags, func(tag table.Tag) bool { return state.Tag(tag.Name).SnapshotID != tag.SnapshotID }) {
 			return nil
 		}
-		if err := commit.Check(state.Table); err != nil {
+		if err := cmp.Or(commit.Check(state.Table), commit.CheckMain(loaded.published.CurrentID())); err != nil {
 			return err
 		}
 		return retention.SetTags(state, tags)
@@ -66,5 +66,6 @@ func (s *Service) removeLateTags(ctx context.Context, loaded Loaded, tags []tabl
 	if err != nil {
 		return err
 	}
-	return icebergmeta.NoSnapshot(late[0].SnapshotID)
+	// The request has done something, so this must not read as a refusal.
+	return fault.Errorf(fault.Unavailable, "the tags were changed, but %q is gone, since its snapshot has just expired", late[0].Name)
 }

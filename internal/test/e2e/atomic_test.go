@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/objectkey"
@@ -77,7 +76,7 @@ func TestACommitThatTimesOutNeverApplies(t *testing.T) {
 	env.Config.S3.Endpoint = env.FrontS3(func(w http.ResponseWriter, r *http.Request) bool {
 		return refusing.Load() && strings.Contains(r.URL.Path, "/_weir/") && weirtest.RefuseS3(w, http.StatusForbidden, "AccessDenied", "no")
 	})
-	weir := env.Start(func(c *server.Config) { c.MaxWait = 3 * time.Second })
+	weir := env.Start(func(c *server.Config) { c.MaxWait = 0 })
 	weir.Create("t", idTable)
 	a := newAppender(t, env, weir.Client, "t")
 	body := a.prepare("late", nil)
@@ -86,7 +85,7 @@ func TestACommitThatTimesOutNeverApplies(t *testing.T) {
 	refusing.Store(false)
 	equal(t, "files", weir.Drained("t").Files, 0)
 	a.send(body).Want(409)
-	weirtest.Eventually(t, "the next try lands", func() bool { return a.send(a.prepare("late", nil)).Status == http.StatusOK })
+	a.send(a.prepare("late", nil)).Want(200)
 }
 
 func TestASinkMaySendOldFilesWithNewOnes(t *testing.T) {
@@ -99,4 +98,8 @@ func TestASinkMaySendOldFilesWithNewOnes(t *testing.T) {
 		a.send(body).Want(200)
 	}
 	equal(t, "files", a.paths(a.load().Current()), []string{"new", "old"})
+
+	weirtest.WantWords(t, string(a.send(withUpdates(a.prepare("old", sink), `{"action": "set-properties", "updates": {"owner": "me"}}`)).Want(200).Body), `"owner"`)
+	weir.Do("POST /tables/t/restore", `{"version": 0}`).Want(200)
+	a.send(body).Want(409)
 }

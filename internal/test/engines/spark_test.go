@@ -94,6 +94,7 @@ func (s spark) statements() {
 	weirtest.Equal(s.t, "the replaced copy", s.IDs("shop.copy"), []int64{7})
 
 	location := s.env.Table("shop.copy").Location
+	s.want("INSERT INTO weir.shop.copy VALUES (8, NULL)", "")
 	s.want("DROP TABLE weir.shop.copy PURGE", "")
 	weirtest.Equal(s.t, "objects after the purge", s.env.Keys(location), nil)
 }
@@ -253,7 +254,7 @@ func (s spark) deletesBesideRows() {
 		return nil
 	})
 	weirtest.Eventually(s.t, "compaction runs", func() bool { return len(s.Jobs("shop.live", "finished")) > 0 })
-	// A job may commit between Spark's load and its scan. The pause that follows protects all later statements.
+	// A job may be under way when Spark first scans. The pause that follows protects all later statements.
 	s.call("sql", "DELETE FROM weir.shop.live WHERE id = -1")
 	for _, statement := range []string{"DELETE FROM weir.shop.live WHERE id = -1", "UPDATE weir.shop.live SET note = 'seen' WHERE id >= 0"} {
 		s.want("REFRESH TABLE weir.shop.live", "")

@@ -2,19 +2,23 @@ package pgrow
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/weir/weir/internal/model/table"
 )
 
-// IsTagged is the condition that a tag keeps the file of a row called r, in any of its lives. The parameters n and n+1 take
+// Clean-up passes over all files that tags keep, so testing one must be quick however many tags there are. Both are ranges here.
+// Versions are doubled, so that a tag's range can lie between the commits of one version and the next.
+
+// IsTagged is the condition that a tag keeps the file of a row called r, in this life or an earlier one. The parameter n takes
 // TagRanges.
 func IsTagged(n int) string {
-	return fmt.Sprintf(`(cardinality($%[1]d::bigint[]) > 0 AND (
-		SELECT true FROM past_files p, unnest($%[1]d::bigint[], $%[2]d::bigint[]) AS tag(first, last)
-		WHERE p.key = r.key AND p.added_version <= tag.last AND p.removed_version > tag.first LIMIT 1) IS NOT NULL)`, n, n+1)
+	overlaps := fmt.Sprintf(`int8range(2 * least(added_version, removed_version), 2 * removed_version, '[]') && (SELECT $%d::text::int8multirange)`, n)
+	return `(` + overlaps + ` OR (SELECT true FROM revived_files v WHERE v.key = r.key AND ` + overlaps + ` LIMIT 1) IS NOT NULL)`
 }
 
 // TagRanges gives the versions that a table's tags keep.
-func TagRanges(t *table.Table) (first, last []int64) {
-	return Column(t.Tags, func(tag table.Tag) int64 { return tag.First }), Column(t.Tags, func(tag table.Tag) int64 { return tag.Last })
+func TagRanges(t *table.Table) string {
+	ranges := Column(t.Tags, func(tag table.Tag) string { return fmt.Sprintf("[%d,%d]", 2*tag.First+1, 2*tag.Last+1) })
+	return "{" + strings.Join(ranges, ",") + "}"
 }

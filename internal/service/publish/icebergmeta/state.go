@@ -143,6 +143,11 @@ func (s *state) add(next snapshot, version int64, committedAt time.Time) {
 		s.Snapshots[i].Next = version
 		s.Snapshots[i].NextAt = committedAt
 	}
+	for i := range s.Tagged {
+		if s.Tagged[i].Next == 0 {
+			s.Tagged[i].successor = successor{version, committedAt}
+		}
+	}
 	s.Snapshots = append(s.Snapshots, next)
 }
 

@@ -12,8 +12,7 @@ import (
 
 // This file finds a snapshot's versions, for tags and rollbacks, and keeps tagged snapshots from expiring.
 
-// NoSnapshot refuses a request that names one which the table does not have.
-func NoSnapshot(id int64) error {
+func noSnapshot(id int64) error {
 	return fault.Invalidf("the table has no snapshot %d, or it has expired", id)
 }
 
@@ -43,7 +42,7 @@ func (p *Publisher) VersionOf(ctx context.Context, t *table.Table, published *Pu
 	found, err := p.search(ctx, t, published.state, snapshotID)
 	switch {
 	case found == nil:
-		return 0, cmp.Or(err, NoSnapshot(snapshotID))
+		return 0, cmp.Or(err, noSnapshot(snapshotID))
 	case !found.Exact:
 		return 0, fault.Invalidf("the snapshot %d has only some of the commits that were applied together after version %d: "+
 			"choose a neighbour, or use Weir's revert or restore", snapshotID, found.Through)
@@ -60,11 +59,14 @@ func (p *Publisher) TagFor(ctx context.Context, t *table.Table, published *Publi
 	s := published.state
 	found, err := p.search(ctx, t, s, snapshotID)
 	if found == nil {
-		return table.Tag{}, cmp.Or(err, NoSnapshot(snapshotID))
+		return table.Tag{}, cmp.Or(err, noSnapshot(snapshotID))
 	}
 	first := s.lastShown(found)
 	return table.Tag{SnapshotID: snapshotID, Version: max(found.Through, first), First: first, Last: max(first, cmp.Or(found.Newest, s.Through))}, nil
 }
+
+// CurrentID is that of the newest snapshot, or 0.
+func (p *Published) CurrentID() int64 { return p.state.newest().ID }
 
 // IsTagged reports whether the metadata keeps a snapshot for its tag.
 func (p *Published) IsTagged(snapshotID int64) bool { return findIn(p.state.Tagged, snapshotID) != nil }
@@ -93,16 +95,12 @@ func (p *pass) keepTagged(ctx context.Context) error {
 func (p *pass) taggedManifests(ctx context.Context) (all []string, err error) {
 	for _, s := range p.Tagged {
 		list, err := p.get(ctx, s.List)
-		if isLost(err) {
-			p.Health.SetAside(ctx, p.table.ID, s.List, err)
-			continue
-		}
-		if err != nil {
+		if err != nil && !isLost(err) {
 			return nil, err
 		}
-		names, err := iceberg.ManifestsIn(list)
-		if err != nil {
-			return nil, err
+		names, damage := iceberg.ManifestsIn(list)
+		if damage != nil {
+			p.Health.SetAside(ctx, p.table.ID, s.List, cmp.Or(err, damage))
 		}
 		all = append(all, names...)
 	}

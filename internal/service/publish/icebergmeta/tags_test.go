@@ -91,6 +91,20 @@ func TestATaggedSnapshotOutlivesItsArchive(t *testing.T) {
 	})
 }
 
+func TestTheCopyOfATaggedSnapshotLearnsOfItsSuccessor(t *testing.T) {
+	w := newWorld(t)
+	w.commitAsClient(w.adding(), txlog.Base{SnapshotID: 1})
+	first := w.tagFor(1)
+	w.setTag("first", first)
+	w.publish()
+	for range 2 * snapshotsPerArchive {
+		w.commitAsClient(w.adding(), txlog.Base{})
+	}
+	if later := w.tagFor(1); later != first {
+		t.Errorf("got %+v, want %+v", later, first)
+	}
+}
+
 func TestASinksMarkSurvivesTheLossOfItsArchive(t *testing.T) {
 	w := newWorld(t)
 	go w.publisher.Run(t.Context())
