@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/source/restcatalog"
@@ -132,7 +133,11 @@ func (a *api) dropTable(c *web.Call) error {
 	if err != nil {
 		return err
 	}
-	return c.NoContent(a.catalog.Tables.Delete(c.Ctx, t, strings.EqualFold(c.Request.URL.Query().Get("purgeRequested"), "true")))
+	// When a session without a path ends, chdb drops all tables of its databases, those of catalogs too.
+	if strings.HasPrefix(c.Request.UserAgent(), "ClickHouse") {
+		return fault.Errorf(fault.Forbidden, "ClickHouse may not drop tables, since it can do so unasked: use weir delete")
+	}
+	return c.NoContent(a.catalog.Tables.Delete(c.Ctx, t, c.Access.Name, strings.EqualFold(c.Request.URL.Query().Get("purgeRequested"), "true")))
 }
 
 func (a *api) renameTable(c *web.Call) error {

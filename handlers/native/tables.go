@@ -115,7 +115,7 @@ func (a *API) DeleteTable(w http.ResponseWriter, r *http.Request, name api.Table
 		if err != nil {
 			return fault.Invalidf("purge must be true or false")
 		}
-		return c.NoContent(a.Tables.Delete(c.Ctx, t, purge))
+		return c.NoContent(a.Tables.Delete(c.Ctx, t, c.Access.Name, purge))
 	})
 }
 

@@ -179,7 +179,7 @@ func (s *Services) wireRequests() {
 	})
 	s.Tables = &tables.Service{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, tablesTx), Notifier: s.notifier, Finisher: s.finisher,
-		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg, CreateTable: stores.createTable, Commits: direct(s, tablesTx),
+		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg, CreateTable: stores.createTable, Commits: direct(s, tablesTx), Log: s.config.Log,
 	}
 	s.Catalog = restcatalog.New(restcatalog.Deps{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),

@@ -11,8 +11,9 @@ import (
 
 const (
 	// privateFeature is known to no other writer, so each must refuse the table. Readers pass over it.
-	privateFeature = "weirManaged"
-	ntzFeature     = "timestampNtz"
+	privateFeature    = "weirManaged"
+	ntzFeature        = "timestampNtz"
+	invariantsFeature = "invariants"
 )
 
 // action is one line of a Delta version.

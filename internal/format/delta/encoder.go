@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -20,10 +21,12 @@ import (
 // Rules numbers the ways in which releases have encoded a step. A step is finished by the rules that it began with.
 type Rules int
 
-// SecondRules keep appends apart from removals, and widen the bounds of long decimals.
+// SecondRules keep appends apart from removals, and widen the bounds of long decimals. ThirdRules declare required
+// columns in the protocol.
 const (
 	FirstRules Rules = iota + 1
 	SecondRules
+	ThirdRules
 )
 
 // Netting says how the rules group commits into versions. A Spark stream that is told to skip changes skips a whole version.
@@ -73,11 +76,29 @@ func NewEncoder(t *table.Table, step Step) *Encoder {
 	return &Encoder{table: t, step: step, columns: columns, partitionColumns: t.PartitionColumns(), stats: stats}
 }
 
-func (e *Encoder) protocol() *protocol {
-	if usesNTZ(e.columns) {
-		return &protocol{3, 7, []string{ntzFeature}, []string{ntzFeature, privateFeature}}
+// HasInvariants reports whether the protocol declares that columns are required. Without that, Spark refuses to read them.
+func (r Rules) HasInvariants(columns schema.Schema) bool {
+	return r >= ThirdRules && slices.ContainsFunc(columns, func(f schema.Field) bool {
+		return f.Required || f.Type.Kind == schema.Struct && r.HasInvariants(f.Type.Fields)
+	})
+}
+
+func (e *Encoder) writerFeatures() (features []string) {
+	if e.step.Rules.HasInvariants(e.columns) {
+		features = append(features, invariantsFeature)
 	}
-	return &protocol{1, 7, nil, []string{privateFeature}}
+	if usesNTZ(e.columns) {
+		features = append(features, ntzFeature)
+	}
+	return features
+}
+
+func (e *Encoder) protocol() *protocol {
+	features := append(e.writerFeatures(), privateFeature)
+	if usesNTZ(e.columns) {
+		return &protocol{3, 7, []string{ntzFeature}, features}
+	}
+	return &protocol{1, 7, nil, features}
 }
 
 func (e *Encoder) metaData() (*metaData, error) {
@@ -123,12 +144,11 @@ func (e *Encoder) partitionValues(key datafile.PartitionKey) datafile.Partition 
 	return values
 }
 
-// WriteSchema writes the version that creates the table, or else appends columns to it.
-func (e *Encoder) WriteSchema(w io.Writer, first bool) error {
-	operation := "ADD COLUMNS"
-	if first {
-		operation = "CREATE TABLE"
-	}
+// The operations of a version that has a table's protocol and schema.
+const CreateTable, AddColumns, UpgradeProtocol = "CREATE TABLE", "ADD COLUMNS", "UPGRADE PROTOCOL"
+
+// WriteSchema writes such a version.
+func (e *Encoder) WriteSchema(w io.Writer, operation string) error {
 	meta, err := e.metaData()
 	if err != nil {
 		return err
@@ -143,7 +163,7 @@ func (e *Encoder) WriteSchema(w io.Writer, first bool) error {
 func (e *Encoder) WriteRelease(w io.Writer) error {
 	plain := &protocol{MinReaderVersion: 1, MinWriterVersion: 2}
 	if usesNTZ(e.columns) {
-		plain = &protocol{3, 7, []string{ntzFeature}, []string{ntzFeature}}
+		plain = &protocol{3, 7, []string{ntzFeature}, e.writerFeatures()}
 	}
 	out := e.begin(w, releaseOperation)
 	out.write(action{Protocol: plain})

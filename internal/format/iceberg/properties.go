@@ -71,6 +71,10 @@ func setProperty(s *table.Settings, key, value string) error {
 	case "write.metadata.previous-versions-max", "write.metadata.delete-after-commit.enabled":
 		return fault.Invalidf("%s would have no effect, since Weir keeps no log of metadata files, and deletes them after "+
 			"retention.removedFileSeconds", key)
+	case "write.parquet.compression-codec":
+		if !slices.Contains([]string{"zstd", "snappy", "gzip", "uncompressed"}, strings.ToLower(value)) {
+			return fault.Invalidf("%s is %.20q, which not all of Delta's readers know: use zstd, snappy or gzip", key, value)
+		}
 	case "write.wap.enabled":
 		if strings.EqualFold(value, "true") {
 			return errBranches

@@ -107,7 +107,8 @@ func applySchema(d *table.Definition, known schema.Schema, lastKnown int, given 
 	}
 	faults := known.Extend(d.Schema, lastKnown).Faults
 	if known != nil && faults != nil {
-		return fault.Invalidf("Weir cannot rename, drop, move or widen columns, nor add required ones: add an optional column at the end. %s", faults[0])
+		return fault.Invalidf("Weir cannot rename, drop, move or widen columns, nor add required ones: add an optional column at the end, "+
+			"or drop and create the table. %s", faults[0])
 	}
 	d.Catalog.Docs = docs
 	d.Catalog.IdentifierIDs = given.IdentifierFieldIDs

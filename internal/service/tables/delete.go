@@ -32,7 +32,7 @@ var errFlushFails = fault.Errorf(fault.Unavailable, "the table's queue cannot be
 
 // Delete forgets a table. All that it has accepted is still committed and published, unless that is stuck, and it can be undeleted
 // for as long as it keeps removed files. With purge its queue is dropped at once, and if it deletes files, its objects go too.
-func (s *Service) Delete(ctx context.Context, t *table.Table, purge bool) error {
+func (s *Service) Delete(ctx context.Context, t *table.Table, by string, purge bool) error {
 	how := postgres.Deletion{PurgeObjects: purge && t.Retention.DeleteFiles}
 	if !purge {
 		how.Keep = t.Retention.RemovedFileSeconds.Duration()
@@ -47,6 +47,7 @@ func (s *Service) Delete(ctx context.Context, t *table.Table, purge bool) error 
 	if err := s.hide(ctx, t.ID, how); err != nil {
 		return err
 	}
+	s.Log.Info("a table was deleted", "table", t.Name, "by", by, "purge", purge)
 	if how.PurgeObjects {
 		s.awaitPurge(ctx, t.ID)
 		return nil

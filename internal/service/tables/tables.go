@@ -3,6 +3,7 @@ package tables
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/weir/weir/batching/transact"
@@ -70,6 +71,7 @@ type Service struct {
 	Clock    *pgclock.Clock
 	Finisher *publish.Finisher
 	Iceberg  *icebergmeta.Publisher
+	Log      *slog.Logger
 }
 
 // Rename gives a table another name. Its location stays.

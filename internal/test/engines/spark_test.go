@@ -213,7 +213,7 @@ func (s spark) tags() {
 }
 
 func (s spark) delta() {
-	s.want("CREATE TABLE weir.shop.both (id bigint, note string, seen timestamp, day date) USING iceberg PARTITIONED BY (day)", "")
+	s.want("CREATE TABLE weir.shop.both (id bigint NOT NULL, note string, seen timestamp, day date) USING iceberg PARTITIONED BY (day)", "")
 	s.want("CREATE TABLE weir.shop.followed (id bigint, note string, seen timestamp, day date) USING iceberg", "")
 	s.Patch("shop.both", eager)
 	location := s.env.Table("shop.both").Location

@@ -52,7 +52,7 @@ func TestDuckDB(t *testing.T) {
 	want("INSERT INTO weir.shop.orders VALUES (1, 2.50, now(), ['a']), (2, NULL, NULL, NULL)", "2")
 	want("CREATE TABLE weir.shop.copy AS SELECT id, price FROM weir.shop.orders", "2")
 	want("SELECT id, price FROM weir.shop.copy ORDER BY id", "1,2.50 2,None")
-	weirtest.WantWords(t, run("DELETE FROM weir.shop.orders WHERE id = 1"), "delete")
+	weirtest.WantWords(t, run("DELETE FROM weir.shop.orders WHERE id = 1"), "which Weir does not keep")
 	l.wantNoOrphans("shop.orders")
 	weirtest.Equal(t, "rows after a refused delete", l.IDs("shop.orders"), span(1, 3))
 
@@ -71,4 +71,7 @@ func TestClickHouse(t *testing.T) {
 		weirtest.Equal(t, "rows", run(statement), fmt.Sprint(rows))
 	})
 	weirtest.Equal(t, "filtered rows", run("SELECT id, note FROM weir.`default.events` WHERE day = '2026-01-02' AND id > 6 ORDER BY id"), `7,"n7" 9,"n9"`)
+
+	l.engine("clickhouse_without_a_path")(l.snippet("ClickHouse"))
+	weirtest.Equal(t, "rows after a session has ended", l.Table("events").Rows, 10)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put"
+	"github.com/weir/weir/internal/format/delta"
 	"github.com/weir/weir/internal/format/parquet/sample"
 	"github.com/weir/weir/internal/test/deltatest"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -227,4 +228,18 @@ func TestVacuumDeletesNothing(t *testing.T) {
 		weirtest.WantWords(t, outcome, "weirManaged")
 	}
 	weirtest.Equal(t, "objects", s.env.Keys(location), before)
+}
+
+func TestAnEarlierLogLearnsOfRequiredColumns(t *testing.T) {
+	s := newService(t)
+	s.Create(name, `{"schema": [{"name": "id", "type": "long", "nullable": false}]}`)
+	s.Append(name, "", `{"id": 1}`)
+	deltatest.Await(s.env, name)
+	s.Stop()
+	s.env.Exec(`UPDATE publications SET state = jsonb_set(state::jsonb, '{shown,rules}', '2')::json WHERE name = 'delta'`)
+	s.Restart()
+	added := s.env.Table(name).Location.Join(delta.Folder + delta.VersionName(2))
+	weirtest.Eventually(t, "a version is added", func() bool { return len(s.env.Keys(added)) == 1 })
+	weirtest.WantWords(t, string(s.env.Get(added)), "UPGRADE PROTOCOL", `"writerFeatures":["invariants","weirManaged"]`)
+	weirtest.Equal(t, "totals", deltatest.Read(s.env, name, deltatest.Query{}), deltatest.Totals{Version: 2, Files: 1, Rows: 1})
 }

@@ -155,12 +155,25 @@ func keepFor(t *table.Table) time.Duration {
 	return max(keep.Duration(), readerGrace+time.Duration(t.Files)*gracePerFile)
 }
 
-// lacksSchema reports whether the Delta log needs a version for a schema.
-func (s *state) lacksSchema(id int) bool { return s.Versions == 0 || s.Published.SchemaID != id }
+// currentRules are those of a new step.
+const currentRules = delta.ThirdRules
+
+// schemaOperation names the version that a step with this schema and these rules must start with, or is "" if it needs none.
+func (s *state) schemaOperation(t *table.Table, id int, rules delta.Rules) string {
+	switch {
+	case s.Versions == 0:
+		return delta.CreateTable
+	case s.Published.SchemaID != id:
+		return delta.AddColumns
+	case s.Published.Rules < rules && s.Published.Rules.HasInvariants(t.SchemaAt(id)) != rules.HasInvariants(t.SchemaAt(id)):
+		return delta.UpgradeProtocol
+	}
+	return ""
+}
 
 // behind reports whether the table has versions or columns that the Delta log does not show yet.
 func (s *state) behind(t *table.Table) bool {
-	return s.Pending != nil || s.Published.Through < t.Version || s.lacksSchema(t.Schemas.CurrentID)
+	return s.Pending != nil || s.Published.Through < t.Version || s.schemaOperation(t, t.Schemas.CurrentID, currentRules) != ""
 }
 
 // checkpointAt is when the next checkpoint is due.

@@ -26,7 +26,7 @@ func (l *deltaLog) NextStep(ctx context.Context) (publish.Step, error) {
 	t := l.pass.Table
 	next := step{
 		At: l.pass.Now(), SchemaID: t.Schemas.CurrentID,
-		Rules: delta.SecondRules, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
+		Rules: currentRules, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
 	}
 	netted, through, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
 	if err != nil {
@@ -82,8 +82,9 @@ func (l *deltaLog) writeVersions(ctx context.Context, netted *netting.Log) error
 		l.Health.Unbounded(l.pass.Table, path, fmt.Sprintf("its stats lack a bound of the column %q, or give one of another type", column))
 	}
 	var versions []func(io.Writer) error
-	if l.lacksSchema(l.Pending.SchemaID) {
-		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, l.Versions == 0) })
+	operation := l.schemaOperation(l.pass.Table, l.Pending.SchemaID, l.Pending.Rules)
+	if operation != "" {
+		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, operation) })
 	}
 	parts := func(commit *txlog.Applied) iter.Seq2[txlog.Part, error] { return l.partsWhileRenewing(ctx, commit) }
 	actions := 0

@@ -3,6 +3,8 @@
 import functools
 import importlib.resources
 import os
+import subprocess
+import sys
 
 storage = {}
 
@@ -41,3 +43,9 @@ def clickhouse(folder, statements):
     for statement in statements.strip().removesuffix(";").split(";\n"):
         rows = click(folder).query(statement, "CSV")
     return " ".join(str(rows).split())
+
+def clickhouse_without_a_path(_, statements):
+    """Runs the statements in a session that chdb tears down afterwards."""
+    program = "import chdb, sys; session = chdb.connect(); [session.query(s) for s in sys.argv[1:]]; session.close()"
+    subprocess.run([sys.executable, "-c", program, *statements.split(";\n")[:-1]], check=True)
+    return ""
