@@ -254,7 +254,8 @@ func (s spark) deletesBesideRows() {
 		return nil
 	})
 	weirtest.Eventually(s.t, "compaction runs", func() bool { return len(s.Jobs("shop.live", "finished")) > 0 })
-	// A job may be under way when Spark first scans. The pause that follows protects all later statements.
+	// A job may commit between Spark's first load and its scan. The pause that follows protects all later statements.
+	s.want("REFRESH TABLE weir.shop.live", "")
 	s.call("sql", "DELETE FROM weir.shop.live WHERE id = -1")
 	for _, statement := range []string{"DELETE FROM weir.shop.live WHERE id = -1", "UPDATE weir.shop.live SET note = 'seen' WHERE id >= 0"} {
 		s.want("REFRESH TABLE weir.shop.live", "")
