@@ -175,7 +175,8 @@ func (s *Service) prepareNew(ctx context.Context, a *attempt) error {
 		a.table, _, err = s.Tables.Create(ctx, a.Name, s.definition(a.commit))
 		return err
 	}
-	if a.change, err = s.readChange(ctx, draft, a.commit, iceberg.Parent{}); err != nil || a.table != nil {
+	a.change, err = s.readChange(ctx, draft, a.commit, iceberg.Parent{})
+	if err != nil || a.table != nil {
 		return err
 	}
 	return s.createWithFiles(ctx, a, draft)

@@ -68,7 +68,8 @@ func (l lake) java(jars, program string, args ...string) localstack.Command {
 	return localstack.Command{
 		Path: java, Dir: folder,
 		Args: append([]string{
-			"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.io.tmpdir=" + folder, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+			"-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m", "-XX:+UseSerialGC",
+			"-Djava.io.tmpdir=" + folder, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 			"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
 			"-cp", filepath.Join(filepath.Dir(java), "..", jars, "*"), source,
 		}, args...),

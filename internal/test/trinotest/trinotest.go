@@ -35,7 +35,9 @@ func Start(env *weirtest.Env, weirURL string) *Server {
 		Path: java, Dir: dir, Addr: addr,
 		Args: []string{
 			// A short life gains nothing from the optimising compiler.
-			"-Xmx1500m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Duser.timezone=UTC",
+			// With only its first compiler, Java would give code a cache that Trino's generated classes can fill.
+			"-Xmx1500m", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m",
+			"-XX:+UseSerialGC", "-XX:-UsePerfData", "-Duser.timezone=UTC",
 			"-Djdk.attach.allowAttachSelf=true", "-Djava.io.tmpdir=" + dir, "-Dconfig=etc/config.properties",
 			"-cp", filepath.Join(home, "lib", "*"), "io.trino.server.TrinoServer",
 		},

@@ -44,6 +44,7 @@ def clickhouse(folder, statements):
         rows = click(folder).query(statement, "CSV")
     return " ".join(str(rows).split())
 
+
 def clickhouse_without_a_path(_, statements):
     """Runs the statements in a session that chdb tears down afterwards."""
     program = "import chdb, sys; session = chdb.connect(); [session.query(s) for s in sys.argv[1:]]; session.close()"
