@@ -58,7 +58,8 @@ func startDev(t *testing.T) *dev {
 
 	d.env = append(d.env, "PYTHONPATH="+filepath.Join(binDir(t), "python"))
 
-	cmd := d.command(t, weir(t), "dev", "--listen", "127.0.0.1:0")
+	// It has no time limit, since parallel subtests may wait long for their turn.
+	cmd := d.commandUntil(t.Context(), weir(t), "dev", "--listen", "127.0.0.1:0")
 	cmd.Stderr = t.Output()
 	background(t, cmd)
 	var variables [][]string
@@ -91,6 +92,10 @@ func inRepo(path string) string { return filepath.Join(weirtest.Root(), path) }
 func (d *dev) command(t *testing.T, program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
+	return d.commandUntil(ctx, program, args...)
+}
+
+func (d *dev) commandUntil(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = d.dir, slices.Clone(d.env), 30*time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
