@@ -278,7 +278,9 @@ paths:
       operationId: listFiles
       tags: [reading]
       summary: List live files
-      description: Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`.
+      description: |
+        Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
+        were committed before are written first, so the reply's `version` may be later than that of their receipt.
       x-role: reader
       parameters:
         - {name: version, in: query, description: The version to list; by default the newest., schema: {type: integer, format: int64}}
@@ -665,7 +667,7 @@ paths:
       tags: [undo]
       summary: Restore a version
       description: |
-        Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+        Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
         `version_expired` if the version's files may be gone.
       x-role: admin
       requestBody:
@@ -1015,7 +1017,7 @@ components:
     IngestSettings:
       type: object
       properties:
-        windowMs: {type: integer, format: int64, description: The least time between two flushes of rows (200).}
+        windowMs: {type: integer, format: int64, description: How long committed rows wait for more before they become files (200).}
         unknownFields: {type: string, description: "Whether to `refuse` or `ignore` a row's field that the table lacks (`refuse`)."}
     Group:
       type: object
@@ -1117,8 +1119,10 @@ components:
         version: {type: integer, format: int64}
         commits: {type: integer, format: int64, description: The commits applied since the table was created.}
         files: {type: integer, format: int64}
-        rows: {type: integer, format: int64}
+        rows: {type: integer, format: int64, description: With the unwritten ones.}
         bytes: {type: integer, format: int64}
+        unwrittenRows: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: Rows that are committed but not in files yet.}
+        oldestUnwrittenSeconds: {type: number, format: double, x-go-type-skip-optional-pointer: true, description: How long the oldest of those has waited.}
         queued: {type: integer, format: int64, description: Commits accepted but not yet flushed.}
         oldestQueuedSeconds: {type: number, format: double}
         backlog: {type: integer, format: int64, description: "Small files that await compaction, and files in the queue."}
@@ -1240,11 +1244,12 @@ components:
         dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only counts the files.}
     Revert:
       type: object
-      required: [fromVersion]
       properties:
         id: {type: string, x-go-type-skip-optional-pointer: true, description: "As for a commit. Without one, every request is new."}
-        fromVersion: {type: integer, format: int64}
+        fromVersion: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: Give this or fromTime.}
         toVersion: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: By default the newest.}
+        fromTime: {type: string, format: date-time, description: "In place of fromVersion: the first that was committed then or later."}
+        toTime: {type: string, format: date-time, description: "In place of toVersion: the last that was committed by then."}
         idPrefix: {type: string, x-go-type-skip-optional-pointer: true, x-go-name: IDPrefix, description: Only commits whose ids start with this.}
         by: {type: string, x-go-type-skip-optional-pointer: true, description: Only commits that came with the token of this name.}
         dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only counts the files.}
@@ -1301,11 +1306,27 @@ components:
       properties:
         id: {type: string}
         kind: {type: string, x-go-type-skip-optional-pointer: true, description: "`append` only adds rows, `change` may remove some, `compaction` moves them, and `schema` changes the columns."}
-        by: {type: string, x-go-type-skip-optional-pointer: true, description: "The name of its token, if that has one; `weir` for an expiry."}
+        by: {type: string, x-go-type-skip-optional-pointer: true, description: "The name of its token, if that has one; `weir` for an expiry, and for the files of rows."}
         job: {type: string, description: "For a compaction, the job's id."}
         attempt: {$ref: "#/components/schemas/Attempt"}
+        rows: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: "How many it was sent with, if as rows. Unless it has `added` files, a later commit with `rowsOf` adds them."}
+        rowsOf: {$ref: "#/components/schemas/VersionRange"}
+        undo: {$ref: "#/components/schemas/AppliedUndo"}
         added: {type: array, items: {$ref: "#/components/schemas/File"}}
         removed: {type: array, items: {type: string}}
+    VersionRange:
+      type: object
+      description: The versions whose rows Weir has written as this commit's files.
+      required: [fromVersion, toVersion]
+      properties:
+        fromVersion: {type: integer, format: int64}
+        toVersion: {type: integer, format: int64}
+    AppliedUndo:
+      type: object
+      description: What a restore or a revert was asked for.
+      properties:
+        restore: {$ref: "#/components/schemas/Restore"}
+        revert: {$ref: "#/components/schemas/Revert"}
     LogEntry:
       type: object
       required: [version, id, committedAt, commits]

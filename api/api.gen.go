@@ -24,7 +24,7 @@ type AppliedCommit struct {
 	Added   []File   `json:"added"`
 	Attempt *Attempt `json:"attempt,omitempty"`
 
-	// By The name of its token, if that has one; `weir` for an expiry.
+	// By The name of its token, if that has one; `weir` for an expiry, and for the files of rows.
 	By string `json:"by,omitempty"`
 	ID string `json:"id"`
 
@@ -34,6 +34,21 @@ type AppliedCommit struct {
 	// Kind `append` only adds rows, `change` may remove some, `compaction` moves them, and `schema` changes the columns.
 	Kind    string   `json:"kind,omitempty"`
 	Removed []string `json:"removed"`
+
+	// Rows How many it was sent with, if as rows. Unless it has `added` files, a later commit with `rowsOf` adds them.
+	Rows int64 `json:"rows,omitempty"`
+
+	// RowsOf The versions whose rows Weir has written as this commit's files.
+	RowsOf *VersionRange `json:"rowsOf,omitempty"`
+
+	// Undo What a restore or a revert was asked for.
+	Undo *AppliedUndo `json:"undo,omitempty"`
+}
+
+// AppliedUndo What a restore or a revert was asked for.
+type AppliedUndo struct {
+	Restore *Restore `json:"restore,omitempty"`
+	Revert  *Revert  `json:"revert,omitempty"`
 }
 
 // Attempt defines model for Attempt.
@@ -270,7 +285,7 @@ type IngestSettings struct {
 	// UnknownFields Whether to `refuse` or `ignore` a row's field that the table lacks (`refuse`).
 	UnknownFields *string `json:"unknownFields,omitempty"`
 
-	// WindowMs The least time between two flushes of rows (200).
+	// WindowMs How long committed rows wait for more before they become files (200).
 	WindowMs *int64 `json:"windowMs,omitempty"`
 }
 
@@ -518,14 +533,22 @@ type Revert struct {
 	By string `json:"by,omitempty"`
 
 	// DryRun Only counts the files.
-	DryRun      bool  `json:"dryRun,omitempty"`
-	FromVersion int64 `json:"fromVersion"`
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// FromTime In place of fromVersion: the first that was committed then or later.
+	FromTime *time.Time `json:"fromTime,omitempty"`
+
+	// FromVersion Give this or fromTime.
+	FromVersion int64 `json:"fromVersion,omitempty"`
 
 	// ID As for a commit. Without one, every request is new.
 	ID string `json:"id,omitempty"`
 
 	// IDPrefix Only commits whose ids start with this.
 	IDPrefix string `json:"idPrefix,omitempty"`
+
+	// ToTime In place of toVersion: the last that was committed by then.
+	ToTime *time.Time `json:"toTime,omitempty"`
 
 	// ToVersion By default the newest.
 	ToVersion int64 `json:"toVersion,omitempty"`
@@ -622,12 +645,15 @@ type Table struct {
 	Ingest   *IngestSettings  `json:"ingest,omitempty"`
 
 	// LastError What keeps this table's background work from going on; empty when all is well.
-	LastError           string   `json:"lastError"`
-	Location            string   `json:"location"`
-	Name                string   `json:"name"`
-	OldestQueuedSeconds float64  `json:"oldestQueuedSeconds"`
-	ParkedJobs          int64    `json:"parkedJobs"`
-	PartitionBy         []string `json:"partitionBy"`
+	LastError           string  `json:"lastError"`
+	Location            string  `json:"location"`
+	Name                string  `json:"name"`
+	OldestQueuedSeconds float64 `json:"oldestQueuedSeconds"`
+
+	// OldestUnwrittenSeconds How long the oldest of those has waited.
+	OldestUnwrittenSeconds float64  `json:"oldestUnwrittenSeconds,omitempty"`
+	ParkedJobs             int64    `json:"parkedJobs"`
+	PartitionBy            []string `json:"partitionBy"`
 
 	// PublishedVersion The newest version that the Delta log shows.
 	PublishedVersion int64 `json:"publishedVersion"`
@@ -641,10 +667,12 @@ type Table struct {
 	// QueuedJobs The jobs that wait in each group.
 	QueuedJobs map[string]int64  `json:"queuedJobs,omitempty"`
 	Retention  RetentionSettings `json:"retention"`
-	Rows       int64             `json:"rows"`
-	Schema     []Column          `json:"schema"`
-	SortBy     []string          `json:"sortBy"`
-	Stages     FoldSettings      `json:"stages"`
+
+	// Rows With the unwritten ones.
+	Rows   int64        `json:"rows"`
+	Schema []Column     `json:"schema"`
+	SortBy []string     `json:"sortBy"`
+	Stages FoldSettings `json:"stages"`
 
 	// Tags The version that each Iceberg tag keeps, by the tag's name. Tags are set and removed through the catalog.
 	Tags     map[string]int64 `json:"tags,omitempty"`
@@ -652,8 +680,11 @@ type Table struct {
 
 	// TransactionPrefix The key prefix of transaction objects in the server's bucket.
 	TransactionPrefix string `json:"transactionPrefix"`
-	VerifyFiles       bool   `json:"verifyFiles"`
-	Version           int64  `json:"version"`
+
+	// UnwrittenRows Rows that are committed but not in files yet.
+	UnwrittenRows int64 `json:"unwrittenRows,omitempty"`
+	VerifyFiles   bool  `json:"verifyFiles"`
+	Version       int64 `json:"version"`
 }
 
 // TableCommit defines model for TableCommit.
@@ -741,6 +772,12 @@ type UploadList struct {
 // UploadRequest defines model for UploadRequest.
 type UploadRequest struct {
 	Paths []string `json:"paths"`
+}
+
+// VersionRange The versions whose rows Weir has written as this commit's files.
+type VersionRange struct {
+	FromVersion int64 `json:"fromVersion"`
+	ToVersion   int64 `json:"toVersion"`
 }
 
 // ContentEncoding defines model for contentEncoding.
@@ -1381,7 +1418,8 @@ type ClientInterface interface {
 
 	// ListFiles List live files
 	//
-	// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`.
+	// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
+	// were committed before are written first, so the reply's `version` may be later than that of their receipt.
 	//
 	// Corresponds with GET /tables/{table}/files (the `ListFiles` operationId).
 	ListFiles(ctx context.Context, tableName TableName, params *ListFilesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1438,7 +1476,7 @@ type ClientInterface interface {
 
 	// RestoreTableWithBody Restore a version
 	//
-	// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+	// Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
 	// `version_expired` if the version's files may be gone.
 	//
 	// Takes any type of body and a specified content type.
@@ -1448,7 +1486,7 @@ type ClientInterface interface {
 
 	// RestoreTable Restore a version
 	//
-	// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+	// Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
 	// `version_expired` if the version's files may be gone.
 	//
 	// Takes a body of the `application/json` content type.
@@ -2219,7 +2257,8 @@ func (c *Client) ListDeadLetters(ctx context.Context, tableName TableName, param
 
 // ListFiles List live files
 //
-// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`.
+// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
+// were committed before are written first, so the reply's `version` may be later than that of their receipt.
 //
 // Corresponds with GET /tables/{table}/files (the `ListFiles` operationId).
 func (c *Client) ListFiles(ctx context.Context, tableName TableName, params *ListFilesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -2356,7 +2395,7 @@ func (c *Client) ReleaseTable(ctx context.Context, tableName TableName, reqEdito
 
 // RestoreTableWithBody Restore a version
 //
-// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+// Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
 // `version_expired` if the version's files may be gone.
 //
 // Takes any type of body and a specified content type.
@@ -2376,7 +2415,7 @@ func (c *Client) RestoreTableWithBody(ctx context.Context, tableName TableName, 
 
 // RestoreTable Restore a version
 //
-// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+// Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
 // `version_expired` if the version's files may be gone.
 //
 // Takes a body of the `application/json` content type.
@@ -5785,7 +5824,8 @@ type ClientWithResponsesInterface interface {
 
 	// ListFilesWithResponse List live files
 	//
-	// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`.
+	// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
+	// were committed before are written first, so the reply's `version` may be later than that of their receipt.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -5858,7 +5898,7 @@ type ClientWithResponsesInterface interface {
 
 	// RestoreTableWithBodyWithResponse Restore a version
 	//
-	// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+	// Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
 	// `version_expired` if the version's files may be gone.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -5868,7 +5908,7 @@ type ClientWithResponsesInterface interface {
 
 	// RestoreTableWithResponse Restore a version
 	//
-	// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+	// Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
 	// `version_expired` if the version's files may be gone.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
@@ -9071,7 +9111,8 @@ func (c *ClientWithResponses) ListDeadLettersWithResponse(ctx context.Context, t
 
 // ListFilesWithResponse List live files
 //
-// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`.
+// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
+// were committed before are written first, so the reply's `version` may be later than that of their receipt.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -9192,7 +9233,7 @@ func (c *ClientWithResponses) ReleaseTableWithResponse(ctx context.Context, tabl
 
 // RestoreTableWithBodyWithResponse Restore a version
 //
-// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+// Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
 // `version_expired` if the version's files may be gone.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -9208,7 +9249,7 @@ func (c *ClientWithResponses) RestoreTableWithBodyWithResponse(ctx context.Conte
 
 // RestoreTableWithResponse Restore a version
 //
-// Commits what makes the live files those of an earlier version. Offsets stay, and so does all that is still queued.
+// Commits what gives the table the rows of an earlier version. Offsets stay, and so does all that is still queued.
 // `version_expired` if the version's files may be gone.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).

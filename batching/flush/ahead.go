@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/redis"
@@ -36,7 +35,7 @@ func (w *aheadWriter) pays(t *table.Table, commits int64, slowPut bool) bool {
 // for that, and returns the claim or nil.
 func (w *aheadWriter) start(ctx context.Context, c *claim, slowPut bool) (awaitNext func() *claim) {
 	t := w.gauge.Table()
-	writeAhead := w.slot.hasWorker && c.crashes == 0 && w.pays(t, int64(len(c.commits)), slowPut) && !transact.HasRows(c.commits)
+	writeAhead := w.slot.hasWorker && c.crashes == 0 && w.pays(t, int64(len(c.commits)), slowPut)
 	w.revision = t.Revision
 	if !writeAhead && c.behind == nil {
 		return func() *claim { return nil }
@@ -90,7 +89,9 @@ func (w *aheadWriter) writeAfter(ctx context.Context, c *claim) (*claim, error) 
 	if next == nil || err != nil {
 		return nil, err
 	}
-	if int64(len(next.commits)) > w.gauge.Table().Batching.MaxCommits || len(next.invalid) > 0 || next.crashes >= redis.SuspectCrashes {
+	t := w.gauge.Table()
+	isOneBatch := int64(len(next.commits)) <= t.Batching.MaxCommits && len(affordable(next.commits, t)) == len(next.commits)
+	if !isOneBatch || len(next.invalid) > 0 || next.crashes >= redis.SuspectCrashes {
 		return nil, nil
 	}
 	written, err := w.Operation.Write(ctx, w.tableID, next.read, next.commits, 0)

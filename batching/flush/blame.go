@@ -44,7 +44,7 @@ func (b *blamer) blameNext(ctx context.Context, c *claim, cause error) error {
 		b.stoppedAt = &commit
 		return b.alarm(cause)
 	}
-	return b.rejectNext(ctx, c, batch.Encode([]txlog.Commit{commit}), cause, true)
+	return b.rejectNext(ctx, c, batch.EncodeEntry([]txlog.Commit{commit}), cause, true)
 }
 
 // checkStop fails for as long as the commit at which flushing has stopped is queued and still fails. It writes no object.

@@ -11,7 +11,6 @@ import (
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/txlog"
-	"github.com/weir/weir/internal/rules/judge"
 	"github.com/weir/weir/internal/rules/retention"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/tracing"
@@ -53,9 +52,6 @@ func (m *committer) try(ctx context.Context, c *claim, commits []txlog.Commit, c
 	var receipts []txlog.Receipt
 	err := loop.Guard(m.Log, func() (err error) {
 		receipts, err = m.writeAndCommit(ctx, c, commits, commit)
-		if errors.Is(err, judge.ErrUnforeseen) { // the files have the wrong rows, so write them again
-			receipts, err = m.writeAndCommit(ctx, c, commits, commit)
-		}
 		return err
 	})
 	span.End(err)

@@ -42,7 +42,7 @@ func (f *flusher) judgeSuspect(ctx context.Context, c *claim, commit []txlog.Com
 	}
 	if crashes >= fatalCrashes {
 		cause := fmt.Errorf("%d replicas in a row died while they flushed it, perhaps for lack of memory", c.crashes)
-		return f.rejectNext(ctx, c, batch.Encode(commit), cause, false)
+		return f.rejectNext(ctx, c, batch.EncodeEntry(commit), cause, false)
 	}
 	// Other work may go on only once a crash would no longer count against the commit.
 	unmark := sync.OnceFunc(func() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/format/batch"
@@ -24,11 +23,9 @@ const (
 // reader claims the entries of a table's stream, and removes them once they have been judged.
 type reader struct {
 	*queue
-	turns  *loop.Pool
-	recent *recent
-	// rowsWaitSince is the table's RowsAt, if the stream starts with rows that wait for their window.
-	rowsWaitSince time.Time
-	windowEnd     loop.Alarm
+	turns     *loop.Pool
+	recent    *recent
+	windowEnd loop.Alarm
 }
 
 // smallQueue is what a table may bring to a group commit, which is one batch at most.
@@ -44,9 +41,6 @@ func isSmall(t *table.Table, depth redis.Depth) bool {
 // claimAfter takes the table's flush lock and reads the entries after one, or with "" the first. It returns nil if there
 // is nothing to flush yet, or if another replica is at it.
 func (r *reader) claimAfter(ctx context.Context, entryID string) (*claim, error) {
-	if entryID == "" && r.rowsStillWait() {
-		return nil, nil
-	}
 	t := r.gauge.Table()
 	c := &claim{read: t.MarkRead(r.Clock.Now()), renewedAt: time.Now(), invalid: map[int]batch.Invalid{}}
 	entries, depth, err := r.readQueue(ctx, t, entryID)
@@ -57,15 +51,7 @@ func (r *reader) claimAfter(ctx context.Context, entryID string) (*claim, error)
 	if len(entries) == 0 {
 		return nil, nil
 	}
-	if entryID != "" {
-		// Writing rows as files needs the verdicts of the batch before them, so they are never written ahead.
-		if slices.ContainsFunc(entries, func(e redis.Entry) bool { return batch.HoldsRows(e.Data) }) {
-			return nil, nil
-		}
-	} else if entries, err = r.withoutEarlyRows(ctx, entries, depth); err != nil {
-		return nil, err
-	}
-	if len(entries) == 0 || r.waitForWindow(t.Batching, depth) {
+	if r.waitForWindow(t.Batching, depth) {
 		return nil, r.unlock(ctx) // whichever replica fills the batch should be free to flush it
 	}
 	c.crashes = depth.Crashes
@@ -73,7 +59,6 @@ func (r *reader) claimAfter(ctx context.Context, entryID string) (*claim, error)
 	if err := r.decodeInto(ctx, c, t, entries); err != nil {
 		return nil, err
 	}
-	c.markOversizedRows(t)
 	if int64(len(c.commits)) > t.Batching.MaxCommits || c.crashes > 0 {
 		r.skipJudged(ctx, c)
 	}
@@ -84,12 +69,7 @@ func (r *reader) claimAfter(ctx context.Context, entryID string) (*claim, error)
 func (r *reader) waitForWindow(settings table.Batching, depth redis.Depth) bool {
 	rest := time.Duration(settings.WindowMs)*time.Millisecond - depth.Oldest
 	full := depth.Commits >= settings.MaxCommits || depth.Bytes >= maxBatchBytes
-	return !full && depth.Commits > 0 && r.kickIn(rest)
-}
-
-// kickIn has the table kicked after a time, and reports whether that is in the future.
-func (r *reader) kickIn(rest time.Duration) bool {
-	if rest <= 0 {
+	if full || depth.Commits == 0 || rest <= 0 {
 		return false
 	}
 	r.windowEnd.KickIn(min(rest, sweepInterval), r.turns, r.tableID)
@@ -114,6 +94,9 @@ func (r *reader) decodeInto(ctx context.Context, c *claim, t *table.Table, entri
 			if err := r.keepDeadLetter(ctx, newDeadLetter(entry.ID, entry.Data, err), nil, false); err != nil {
 				return err
 			}
+		}
+		if err := r.checkRows(ctx, commits, invalid); err != nil {
+			return err
 		}
 		c.add(entry, commits, invalid)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // maxRecentBytes bounds the stored size of the commits that recent keeps for all tables.
-const maxRecentBytes = 4 << 20
+const maxRecentBytes = 16 << 20
 
 // recent keeps the commits of entries that this replica has just queued, by the entry's nonce, so that flushing them
 // here needs no decoding. The stream still decides which entries there are, and in what order.

@@ -2,57 +2,50 @@ package flush
 
 import (
 	"context"
-	"time"
 
 	"github.com/weir/weir/internal/format/batch"
-	"github.com/weir/weir/internal/model/table"
-	"github.com/weir/weir/storage/redis"
+	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
-// This file decides when rows have waited long enough to share their files.
+// A write takes whole versions, and holds their files in memory. So these bound the files that one batch's rows could make.
+const maxRowFiles, maxRowChunks = 10_000, 100_000
 
-// enoughRowBytes in the stream end the wait.
-const enoughRowBytes = 4 << 20
-
-func rowsDueIn(t *table.Table, depth redis.Depth, now time.Time) time.Duration {
-	if depth.Bytes >= enoughRowBytes || depth.Commits >= t.Batching.MaxCommits {
-		return 0
-	}
-	return t.RowsDueIn(now)
-}
-
-// rowsStillWait saves reading the stream again for every request that joins rows which were found waiting.
-func (r *reader) rowsStillWait() bool {
-	t := r.gauge.Table()
-	if r.rowsWaitSince.IsZero() || !r.rowsWaitSince.Equal(t.RowsAt) {
-		return false
-	}
-	return r.kickIn(rowsDueIn(t, r.gauge.Depth(), r.Clock.Now()))
-}
-
-// withoutEarlyRows cuts entries off at the first that has rows, unless those are due.
-func (r *reader) withoutEarlyRows(ctx context.Context, entries []redis.Entry, depth redis.Depth) ([]redis.Entry, error) {
-	r.rowsWaitSince = time.Time{}
-	first := 0
-	for first < len(entries) && !batch.HoldsRows(entries[first].Data) {
-		first++
-	}
-	if first == len(entries) {
-		return entries, nil
-	}
-	t := r.gauge.Table()
-	if t.Ingest.WindowMs > 0 && depth.Bytes < enoughRowBytes && rowsDueIn(t, depth, r.Clock.Now()) == 0 {
-		// Another replica may have flushed rows a moment ago.
-		if err := r.Cache.Reread(ctx, r.tableID); err != nil {
-			return nil, err
+// affordableRows cuts a batch before the commit with which its rows could make too many files, and before one that needs its
+// rows written.
+func affordableRows(commits []txlog.Commit) []txlog.Commit {
+	var files, chunks int64
+	for i := range commits {
+		if commits[i].Rows != nil {
+			files += commits[i].Rows.Files
+			chunks += commits[i].Rows.Chunks
 		}
-		t = r.gauge.Table()
+		if i > 0 && (files > maxRowFiles || chunks > maxRowChunks || files > 0 && commits[i].NeedsRowsWritten()) {
+			return commits[:i]
+		}
 	}
-	if !r.kickIn(rowsDueIn(t, depth, r.Clock.Now())) {
-		return entries, nil
+	return commits
+}
+
+// checkRows marks as invalid the commits of a decoded entry whose rows are damaged, or over limits that an older release did not have.
+func (r *reader) checkRows(ctx context.Context, commits []txlog.Commit, invalid map[int]batch.Invalid) error {
+	for i := range commits {
+		sent := commits[i].Rows
+		if sent == nil || len(commits[i].Add) > 0 {
+			continue
+		}
+		// Another replica may have added columns a moment ago.
+		if sent.SchemaID > r.gauge.Table().Schemas.CurrentID {
+			if err := r.Cache.Reread(ctx, r.tableID); err != nil {
+				return err
+			}
+		}
+		cost, err := rows.CheckRuns(r.gauge.Table(), sent.Runs, sent.Count)
+		if err != nil {
+			invalid[i] = batch.Invalid{Reason: err, Body: batch.EncodeEntry(commits[i : i+1])}
+			continue
+		}
+		sent.Files, sent.Chunks = cost.Files, cost.Chunks
 	}
-	if first == 0 {
-		r.rowsWaitSince = t.RowsAt
-	}
-	return entries[:first], nil
+	return nil
 }

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -55,6 +56,9 @@ func (in *Intake) hold(ctx context.Context, l *line, r *request, deadline <-chan
 // queueAllButNewAdds ends a hold: new adds are refused, and the rest of the request passes.
 func (in *Intake) queueAllButNewAdds(ctx context.Context, l *line, commits []txlog.Commit) []error {
 	throttled := l.gauge.Admission(0).Refusal(l.gauge.Table())
+	if txlog.HasPackedRows(commits) {
+		throttled = cmp.Or(l.gauge.RowsRefusal(), throttled)
+	}
 	resends := in.findResends(ctx, l.tableID, commits)
 	first := resends.firstNewAdd()
 	refusals := make([]error, len(commits))

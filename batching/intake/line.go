@@ -16,7 +16,7 @@ import (
 type request struct {
 	commits []txlog.Commit
 	origin  string
-	// adds is set if the throttle may hold the request. files counts those that its commits list.
+	// adds is set if the throttle may hold the request. files counts those that its commits list: none for packed rows.
 	adds  bool
 	files int64
 
@@ -83,8 +83,6 @@ type line struct {
 	// retry has the held requests tried again.
 	retry     loop.Alarm
 	heldBytes atomic.Int64
-	// paid belongs to the table's turn.
-	paid paidPartitions
 
 	mu       sync.Mutex
 	requests []*request

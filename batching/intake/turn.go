@@ -3,7 +3,6 @@ package intake
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -48,19 +47,24 @@ func (in *Intake) admit(ctx context.Context, l *line, requests []*request) (pass
 		err = in.Gauges.Measure(ctx, l.tableID) // another replica may have flushed the queue since
 	}
 	var files int64
+	var heldRows []*request
+	takesRows := l.gauge.RowsRefusal() == nil
 	for _, r := range requests {
-		if r.adds && (len(held) > 0 || l.gauge.Admission(files).Gate != throttle.GateOpen) {
+		switch {
+		case r.files > 0 && (len(held) > 0 || l.gauge.Admission(files).Gate != throttle.GateOpen):
 			held = append(held, r)
-			continue
+		case r.files == 0 && r.adds && !takesRows:
+			heldRows = append(heldRows, r)
+		default:
+			passed = append(passed, r)
+			files += r.files
 		}
-		passed = append(passed, r)
-		files += r.files
 	}
-	if len(held) == 0 || err != nil {
-		return passed, held, err
+	granted := 0
+	if len(held) > 0 && err == nil {
+		granted, err = in.drawOnBudget(ctx, l, held, files)
 	}
-	granted, err := in.drawOnBudget(ctx, l, held, files)
-	return append(passed, held[:granted]...), held[granted:], err
+	return append(passed, held[:granted]...), append(held[granted:], heldRows...), err
 }
 
 // drawOnBudget counts the first of the held requests that a slowed table has room for, after the files that have passed.
@@ -69,21 +73,15 @@ func (in *Intake) drawOnBudget(ctx context.Context, l *line, held []*request, fi
 	if admission.Gate != throttle.GateSlow {
 		return 0, nil
 	}
-	l.paid.expire(l.gauge.Table().Ingest)
-	asked := maps.Clone(l.paid.keys)
 	var wants []int64
 	for _, r := range held[:min(len(held), maxWants)] {
 		if l.gauge.Admission(files).Gate == throttle.GateStopped {
 			break
 		}
-		wants = append(wants, r.files+newPartitions(r, asked))
+		wants = append(wants, r.files)
 		files += r.files
 	}
-	granted, err = in.Stream.Take(ctx, l.tableID, admission.FilesPerSecond, wants)
-	for _, r := range held[:granted] {
-		newPartitions(r, l.paid.keys)
-	}
-	return granted, err
+	return in.Stream.Take(ctx, l.tableID, admission.FilesPerSecond, wants)
 }
 
 func (in *Intake) holdBack(l *line, held []*request) {
@@ -136,7 +134,7 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 		origins[i] = r.origin
 	}
 	commits := slices.Concat(lists...)
-	entry := redis.Entry{Nonce: ident.RandomHex(16), Origins: origins, Data: batch.Encode(commits)}
+	entry := redis.Entry{Nonce: ident.RandomHex(16), Origins: origins, Data: batch.EncodeEntry(commits)}
 	bound := in.Bound
 	if !requests[0].adds {
 		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}

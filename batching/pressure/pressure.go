@@ -6,7 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/rules/throttle"
 	"github.com/weir/weir/storage/redis"
@@ -20,12 +22,13 @@ type Queue interface {
 // Gauges holds a Gauge for each table.
 type Gauges struct {
 	queue  Queue
+	clock  *pgclock.Clock
 	tables *tablecache.PerTable[*Gauge]
 }
 
 // NewGauges makes the gauges. TableUpdated must be called with every update of the table cache.
-func NewGauges(queue Queue) *Gauges {
-	return &Gauges{queue: queue, tables: tablecache.NewPerTable(func(t *table.Table) *Gauge { return &Gauge{table: t} })}
+func NewGauges(queue Queue, clock *pgclock.Clock) *Gauges {
+	return &Gauges{queue: queue, clock: clock, tables: tablecache.NewPerTable(func(t *table.Table) *Gauge { return &Gauge{table: t, clock: clock} })}
 }
 
 // TableUpdated follows the table cache.
@@ -71,12 +74,14 @@ func (g *Gauges) Status(t *table.Table) throttle.Status {
 	defer gauge.mu.Unlock()
 	return throttle.Status{
 		Table: t, Admission: throttle.Admit(t, gauge.depth.Files, gauge.compaction.Rate(time.Now())),
-		Queued: gauge.depth.Commits, OldestQueued: gauge.depth.Oldest,
+		Queued: gauge.depth.Commits, OldestQueued: gauge.depth.Oldest, OldestUnwritten: t.Unwritten.Age(g.clock.Now()),
 	}
 }
 
 // Gauge is one table as the throttle sees it.
 type Gauge struct {
+	clock *pgclock.Clock
+
 	mu         sync.Mutex
 	table      *table.Table
 	depth      redis.Depth
@@ -106,6 +111,11 @@ func (g *Gauge) Admission(extraFiles int64) throttle.Admission {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return throttle.Admit(g.table, g.depth.Files+extraFiles, g.compaction.Rate(time.Now()))
+}
+
+// RowsRefusal is why the table takes no packed rows now, or nil.
+func (g *Gauge) RowsRefusal() *fault.Error {
+	return g.Admission(0).RowsRefusal(g.Table(), g.clock.Now())
 }
 
 // Depth is the queue's, as last seen.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/weir/weir/batching/verdicts"
@@ -17,7 +16,6 @@ import (
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
-	"github.com/weir/weir/internal/replica/health"
 	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/replica/tablegate"
 	"github.com/weir/weir/internal/rules/judge"
@@ -59,11 +57,6 @@ type Bucket interface {
 	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
 }
 
-// Objects is what the operation asks of the tables' locations.
-type Objects interface {
-	Put(ctx context.Context, at objectkey.Location, data []byte) error
-}
-
 // Operation commits batches.
 type Operation struct {
 	DB     DB
@@ -73,10 +66,11 @@ type Operation struct {
 	Plan    func(context.Context, Tx) error
 	Clock   *pgclock.Clock
 	Waiters *verdicts.Waiters
-	Objects Objects
 	Checker FileChecker
-	Health  *health.Reporter
 	Metrics *metrics.Metrics
+	// WriteAllRows turns a table's unwritten rows into files, and keeps new ones out for a moment.
+	WriteAllRows func(ctx context.Context, tableID string) error
+	RecentRows   RecentRows
 }
 
 // Written is a batch whose transaction object has been stored.
@@ -88,13 +82,21 @@ type Written struct {
 	Took    time.Duration
 }
 
-// Write stores commits as a transaction object, and their rows as files. The mark must have been taken before they were
+// Write stores commits as a transaction object, and their packed rows beside it. The mark must have been taken before they were
 // read. failures counts the tries that have failed in a row.
 func (o *Operation) Write(ctx context.Context, tableID string, read objectkey.ReadMark, commits []txlog.Commit, failures int) (Written, error) {
-	if HasRows(commits) {
-		return o.writeRows(ctx, tableID, read, commits, failures)
+	start := time.Now()
+	object := batch.Encode(commits)
+	id, key := objectkey.NewTransaction(tableID, read)
+	entry := txlog.Entry{ID: id, Object: key, Digest: ident.Digest(object), Outcomes: txlog.Outcomes{Rows: rowsBeside(key, commits)}}
+	rows := batch.EncodeRows(commits)
+	if err := o.putWithRows(ctx, key, object, rows, failures); err != nil {
+		return Written{}, err
 	}
-	return o.writeObject(ctx, tableID, read, commits, failures)
+	if rows != nil {
+		o.RecentRows.keep(entry.Outcomes.Rows, rows)
+	}
+	return Written{Entry: entry, Commits: commits, Bytes: len(object), Took: time.Since(start)}, nil
 }
 
 // patientTry is which of a few tries in a row gets more time, so that a slow store is not taken for a dead one for ever.
@@ -108,28 +110,16 @@ func putTimeout(sizeBytes, failures int) time.Duration {
 	return timeout
 }
 
-func (o *Operation) writeObject(ctx context.Context, tableID string, read objectkey.ReadMark, commits []txlog.Commit, failures int) (Written, error) {
-	start := time.Now()
-	object := batch.Encode(commits)
-	ctx, cancel := context.WithTimeout(ctx, putTimeout(len(object), failures))
-	defer cancel()
-	id, key := objectkey.NewTransaction(tableID, read)
-	if err := o.Bucket.Put(ctx, key, object); err != nil {
-		return Written{}, fmt.Errorf("writing a transaction object: %w", err)
-	}
-	o.Metrics.TransactionObjects.WithLabelValues("false").Inc()
-	entry := txlog.Entry{ID: id, Object: key, Digest: ident.Digest(object)}
-	return Written{Entry: entry, Commits: commits, Bytes: len(object), Took: time.Since(start)}, nil
-}
-
 // Commit judges a batch and appends it to the log, in one Postgres transaction. With plan, that plans jobs too.
 func (o *Operation) Commit(ctx context.Context, tableID string, written Written, plan bool) (receipts []txlog.Receipt, err error) {
-	err = change(ctx, o.Gate, tableID, written, func(tx Tx) error {
-		receipts, err = judgeWritten(tx.State(), written)
-		if err != nil || !plan {
-			return err
-		}
-		return o.Plan(ctx, tx)
+	err = o.untilAdmitted(ctx, tableID, func(ctx context.Context) error {
+		return change(ctx, o.Gate, tableID, written, func(tx Tx) error {
+			receipts, err = judgeWritten(tx.State(), written)
+			if err != nil || !plan {
+				return err
+			}
+			return o.Plan(ctx, tx)
+		})
 	})
 	return receipts, err
 }
@@ -161,9 +151,8 @@ func judgeWritten(state *tablestate.State, written Written) ([]txlog.Receipt, er
 }
 
 func judgeRead(state *tablestate.State, written Written, read objectkey.ReadMark) ([]txlog.Receipt, error) {
-	if err := retention.CheckFence(state, read); err != nil {
+	if err := cmp.Or(retention.CheckFence(state, read), judge.AdmitBatch(state, written.Commits)); err != nil {
 		return nil, err
 	}
-	receipts := judge.Batch(state, written.Entry, written.Commits)
-	return receipts, judge.CheckFates(state, written.Commits, read.At)
+	return judge.Batch(state, written.Entry, written.Commits), nil
 }

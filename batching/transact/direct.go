@@ -34,16 +34,18 @@ type Parts[T any] = func(context.Context, T) iter.Seq2[txlog.Part, error]
 
 // Commit writes and commits one commit of any size. then adds to the change in which it was judged; its error undoes all.
 func (d Direct[T]) Commit(ctx context.Context, t *table.Table, commit txlog.Commit, then func(T, txlog.Receipt) error) error {
-	written, err := d.Write(ctx, t.ID, t.MarkRead(d.Clock.Now()), []txlog.Commit{commit}, 0)
-	if err != nil {
-		return err
-	}
-	return change(ctx, d.Gate, t.ID, written, func(tx T) error {
-		receipts, err := judgeWritten(tx.State(), written)
+	return d.untilAdmitted(ctx, t.ID, func(ctx context.Context) error {
+		written, err := d.Write(ctx, t.ID, t.MarkRead(d.Clock.Now()), []txlog.Commit{commit}, 0)
 		if err != nil {
 			return err
 		}
-		return then(tx, receipts[0])
+		return change(ctx, d.Gate, t.ID, written, func(tx T) error {
+			receipts, err := judgeWritten(tx.State(), written)
+			if err != nil {
+				return err
+			}
+			return then(tx, receipts[0])
+		})
 	})
 }
 

@@ -3,7 +3,6 @@ package transact
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -66,9 +65,9 @@ func NewGroupCommitter(operation *Operation, written func() error, log *slog.Log
 	return g
 }
 
-// Groupable reports whether a batch is sure to be little work for Postgres, and needs no files written.
+// Groupable reports whether a batch is sure to be little work for Postgres.
 func Groupable(commits []txlog.Commit) bool {
-	return !slices.ContainsFunc(commits, func(c txlog.Commit) bool { return c.Removes() || c.Job != nil || len(c.RowParts()) > 0 })
+	return !slices.ContainsFunc(commits, func(c txlog.Commit) bool { return c.Removes() || c.Job != nil })
 }
 
 // Slot is a table's place in a group commit.
@@ -145,7 +144,7 @@ func (g *GroupCommitter) write(ctx context.Context, members []*Member, generatio
 			if len(alike) > 1 {
 				return g.writeShared(ctx, alike, generation)
 			}
-			written, err := g.operation.writeObject(ctx, alike[0].Table.ID, alike[0].Read, alike[0].Commits, 0)
+			written, err := g.operation.Write(ctx, alike[0].Table.ID, alike[0].Read, alike[0].Commits, 0)
 			alike[0].Written = &written
 			return err
 		})
@@ -155,20 +154,21 @@ func (g *GroupCommitter) write(ctx context.Context, members []*Member, generatio
 
 func (g *GroupCommitter) writeShared(ctx context.Context, members []*Member, generation int64) error {
 	key := objectkey.NewShared(generation)
-	var object []byte
+	var object, allRows []byte
 	for _, member := range members {
 		encoded := batch.Encode(member.Commits)
 		id, _ := objectkey.NewTransaction(member.Table.ID, member.Read)
 		entry := txlog.Entry{ID: id, Object: key, Digest: ident.Digest(encoded)}
 		entry.Outcomes.Shared = &txlog.ByteRange{Offset: int64(len(object)), Length: int64(len(encoded))}
+		rows := batch.EncodeRows(member.Commits)
+		if rows != nil {
+			entry.Outcomes.Rows = rowsBeside(key, member.Commits)
+			entry.Outcomes.Rows.Shared = &txlog.ByteRange{Offset: int64(len(allRows)), Length: int64(len(rows))}
+			allRows = append(allRows, rows...)
+			g.operation.RecentRows.keep(entry.Outcomes.Rows, rows)
+		}
 		member.Written = &Written{Entry: entry, Commits: member.Commits, Bytes: len(encoded)}
 		object = append(append(object, encoded...), '\n')
 	}
-	ctx, cancel := context.WithTimeout(ctx, putTimeout(len(object), 0))
-	defer cancel()
-	if err := g.operation.Bucket.Put(ctx, key, object); err != nil {
-		return fmt.Errorf("writing a shared transaction object: %w", err)
-	}
-	g.operation.Metrics.TransactionObjects.WithLabelValues("true").Inc()
-	return nil
+	return g.operation.putWithRows(ctx, key, object, allRows, 0)
 }

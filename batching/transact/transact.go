@@ -17,7 +17,6 @@ import (
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
-	"github.com/weir/weir/internal/rules/judge"
 	"github.com/weir/weir/internal/rules/normalize"
 )
 
@@ -113,8 +112,9 @@ func (o *Operation) TransactObject(ctx context.Context, t *table.Table, id, key 
 	if byWorker {
 		// Its commits keep their digests, which are those of the commits as they were sent.
 		commits, invalid, err := batch.ReadQueued(t, object)
-		if err == nil && len(commits) > 0 && !HasRows(commits) && len(invalid) == 0 && bytes.Equal(object, batch.Encode(commits)) {
+		if err == nil && len(commits) > 0 && len(invalid) == 0 && bytes.Equal(object, batch.Encode(commits)) {
 			written := Written{Entry: txlog.Entry{Object: key, Digest: ident.Digest(object)}, Commits: commits}
+			written.Entry.Outcomes.Rows = rowsBeside(key, commits)
 			return o.commitRequest(ctx, t, request{id: id, digest: digest, commits: commits}, written)
 		}
 	}
@@ -198,10 +198,11 @@ func (o *Operation) refuseBadFiles(ctx context.Context, t *table.Table, r *reque
 func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request, written Written) (result Result, err error) {
 	written.Entry.ID = r.id
 	// A large commit goes on after its caller has given up, so that the caller's next try finds it done.
-	detached := context.WithoutCancel(ctx)
-	err = change(detached, o.Gate, t.ID, written, func(tx Tx) error {
-		result, err = judgeOnce(detached, tx, r, written)
-		return err
+	err = o.untilAdmitted(context.WithoutCancel(ctx), t.ID, func(ctx context.Context) error {
+		return change(ctx, o.Gate, t.ID, written, func(tx Tx) error {
+			result, err = judgeOnce(ctx, tx, r, written)
+			return err
+		})
 	})
 	switch {
 	case errors.Is(err, errRepeat):
@@ -210,8 +211,6 @@ func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request
 			return Result{}, errRepeat // its record has just expired
 		}
 		return result, err
-	case errors.Is(err, judge.ErrUnforeseen):
-		return Result{}, fault.Errorf(fault.Unavailable, "%v", err)
 	case errors.Is(err, fault.ErrPoison):
 		return Result{}, fault.Invalidf("the batch was not applied: %v", err)
 	case err != nil:

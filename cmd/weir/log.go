@@ -19,9 +19,9 @@ import (
 const recentVersions = 20
 
 var logColumns = columns[api.LogEntry]{
-	[]string{"VERSION", "TIME", "COMMITS", "COMPACTIONS", "ADDED", "REMOVED", "FIRST COMMIT", "BY"},
+	[]string{"VERSION", "TIME", "COMMITS", "COMPACTIONS", "ROWS", "ADDED", "REMOVED", "FIRST COMMIT", "BY"},
 	func(entry api.LogEntry) []string {
-		var jobs, added, removed int64
+		var jobs, rows, added, removed int64
 		var first string
 		names := map[string]bool{}
 		for i, commit := range entry.Commits {
@@ -33,12 +33,14 @@ var logColumns = columns[api.LogEntry]{
 			} else if commit.By != "" {
 				names[commit.By] = true
 			}
+			rows += commit.Rows
 			added += int64(len(commit.Added))
 			removed += int64(len(commit.Removed))
 		}
 		return []string{
 			strconv.FormatInt(entry.Version, 10), formatTime(entry.CommittedAt), humanize.Comma(int64(len(entry.Commits)) - jobs),
-			humanize.Comma(jobs), humanize.Comma(added), humanize.Comma(removed), first, strings.Join(slices.Sorted(maps.Keys(names)), ","),
+			humanize.Comma(jobs), humanize.Comma(rows), humanize.Comma(added), humanize.Comma(removed),
+			first, strings.Join(slices.Sorted(maps.Keys(names)), ","),
 		}
 	},
 }
@@ -48,8 +50,8 @@ func logCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "log TABLE",
 		Short: "Show a table's latest versions, or follow them",
-		Long: `Prints one line for each version, oldest first: how many commits and compactions it holds, and how many files they
-added and removed. --json has every commit and path.`,
+		Long: `Prints one line for each version, oldest first: how many commits and compactions it holds, how many rows were sent as
+rows, and how many files were added and removed. --json has every commit and path.`,
 		Example: "  weir log events\n  weir log events --follow\n  weir log events --after 0 --json",
 	}
 	cmd.Flags().BoolVarP(&reader.follow, "follow", "f", false, "keep printing new versions until Ctrl-C")

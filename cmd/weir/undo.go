@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir/weir/api"
 	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/api"
 )
 
 // undoer is what weir restore and weir revert share.
@@ -50,7 +51,6 @@ func (u *undoer) run(out *printer, send func(id string, dryRun bool) (api.Receip
 
 func restoreCommand() *cobra.Command {
 	var version int64
-	var at string
 	cmd := &cobra.Command{
 		Use:     "restore TABLE",
 		Short:   "Make a table what it was at an earlier version or time",
@@ -58,18 +58,18 @@ func restoreCommand() *cobra.Command {
 		Example: "  weir restore events --to-version 41\n  weir restore events --to-time 2026-01-01T10:00:00Z --dry-run",
 	}
 	cmd.Flags().Int64Var(&version, "to-version", 0, "the version, as weir log shows it")
-	cmd.Flags().StringVar(&at, "to-time", "", "a time such as 2026-01-01T10:00:00Z, or a local one as weir log shows it")
+	cmd.Flags().String("to-time", "", "a time such as 2026-01-01T10:00:00Z, or a local one as weir log shows it")
 	cmd.MarkFlagsOneRequired("to-version", "to-time")
 	cmd.MarkFlagsMutuallyExclusive("to-version", "to-time")
 	u := newUndoer(cmd)
 	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
-		request := api.Restore{Version: &version}
-		if cmd.Flags().Changed("to-time") {
-			moment, err := parseTime(at)
-			if err != nil {
-				return err
-			}
-			request = api.Restore{At: &moment}
+		at, err := timeFlag(cmd, "to-time")
+		if err != nil {
+			return err
+		}
+		request := api.Restore{At: at}
+		if at == nil {
+			request.Version = &version
 		}
 		return u.run(out, func(id string, dryRun bool) (api.Receipt, error) {
 			request.ID = id
@@ -79,14 +79,19 @@ func restoreCommand() *cobra.Command {
 	})
 }
 
-func parseTime(text string) (time.Time, error) {
+// timeFlag returns nil for a flag that was not given.
+func timeFlag(cmd *cobra.Command, name string) (*time.Time, error) {
+	flag := cmd.Flags().Lookup(name)
+	if !flag.Changed {
+		return nil, nil
+	}
 	for _, layout := range []string{time.RFC3339, time.DateTime} {
-		at, err := time.ParseInLocation(layout, text, time.Local)
+		at, err := time.ParseInLocation(layout, flag.Value.String(), time.Local)
 		if err == nil {
-			return at, nil
+			return &at, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("--to-time must look like 2026-01-01T10:00:00Z or '2026-01-01 10:00:00', not %q", text)
+	return nil, fmt.Errorf("--%s must look like 2026-01-01T10:00:00Z or '2026-01-01 10:00:00', not %q", name, flag.Value)
 }
 
 func revertCommand() *cobra.Command {
@@ -103,9 +108,19 @@ files come back. If that cannot be done exactly, nothing changes, and the commit
 	flags.Int64Var(&request.ToVersion, "to-version", 0, "the last one (default: the newest)")
 	flags.StringVar(&request.By, "by", "", "only commits that came with the token of this name")
 	flags.StringVar(&request.IDPrefix, "id-prefix", "", "only commits whose ids start with this")
-	cobra.CheckErr(cmd.MarkFlagRequired("from-version"))
+	flags.String("from-time", "", "in place of --from-version: a time such as 2026-01-01T10:00:00Z, or a local one as weir log shows it")
+	flags.String("to-time", "", "in place of --to-version")
+	cmd.MarkFlagsOneRequired("from-version", "from-time")
+	cmd.MarkFlagsMutuallyExclusive("from-version", "from-time")
+	cmd.MarkFlagsMutuallyExclusive("to-version", "to-time")
 	u := newUndoer(cmd)
-	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
+	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) (err error) {
+		if request.FromTime, err = timeFlag(cmd, "from-time"); err != nil {
+			return err
+		}
+		if request.ToTime, err = timeFlag(cmd, "to-time"); err != nil {
+			return err
+		}
 		return u.run(out, func(id string, dryRun bool) (api.Receipt, error) {
 			request.ID = id
 			request.DryRun = dryRun

@@ -194,6 +194,10 @@ func (a *API) Compact(w http.ResponseWriter, r *http.Request, name api.TableName
 		if err := decodeOptional(c, &request); err != nil {
 			return err
 		}
+		t, err := a.Read.Written(c.Ctx, t)
+		if err != nil {
+			return err
+		}
 		shown, planned, err := a.Jobs.Compact(c.Ctx, t, datafile.Partition(or(request.Partition, nil)))
 		if err != nil {
 			return err

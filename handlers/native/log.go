@@ -105,12 +105,25 @@ func viewEntry(entry txlog.Entry) api.LogEntry {
 
 func viewApplied(commit txlog.Applied, parts iter.Seq2[txlog.Part, error]) appliedCommit {
 	view := appliedCommit{
-		AppliedCommit: api.AppliedCommit{ID: commit.ID, Kind: string(commit.Kind()), By: commit.By, Job: optional(commit.Job)},
+		AppliedCommit: api.AppliedCommit{ID: commit.ID, Kind: string(commit.Kind()), By: commit.By, Job: optional(commit.Job), Rows: commit.Rows},
 		Added:         lazyList[api.File]{first: views(commit.Added, viewFile)},
 		Removed:       lazyList[string]{first: commit.Removed},
 	}
 	if commit.Attempt != nil {
 		view.Attempt = new(viewAttempt(*commit.Attempt))
+	}
+	if commit.Write != nil {
+		view.RowsOf = &api.VersionRange{FromVersion: commit.Write.First, ToVersion: commit.Write.Last}
+	}
+	switch {
+	case commit.Undo == nil:
+	case commit.Undo.Restore != nil:
+		view.Undo = &api.AppliedUndo{Restore: &api.Restore{Version: commit.Undo.Restore.Version, At: commit.Undo.Restore.At}}
+	default:
+		s := commit.Undo.Revert
+		view.Undo = &api.AppliedUndo{Revert: &api.Revert{
+			FromVersion: s.FromVersion, ToVersion: s.ToVersion, FromTime: s.FromTime, ToTime: s.ToTime, IDPrefix: s.IDPrefix, By: s.By,
+		}}
 	}
 	if commit.Overflow.Added > 0 {
 		view.Added.parts = parts

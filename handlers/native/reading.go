@@ -23,19 +23,18 @@ func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableNa
 		if err != nil {
 			return err
 		}
-		switch {
-		case params.At != nil && params.Version != nil:
+		if params.At != nil && params.Version != nil {
 			return fault.Invalidf("give version or at, not both")
-		case at.resumed:
-		case params.At == nil:
-			at.Version = or(params.Version, t.Version)
-		default:
-			if at.Version, err = a.Read.VersionAt(c.Ctx, t, *params.At); err != nil {
+		}
+		if !at.resumed || params.Version != nil {
+			version, err := a.versionToList(c, t, params)
+			if err != nil {
 				return err
 			}
-		}
-		if or(params.Version, at.Version) != at.Version {
-			return fault.Invalidf("cursor belongs to version %d, not to the version asked for", at.Version)
+			if at.resumed && version != at.Version {
+				return fault.Invalidf("cursor belongs to version %d, not to the version asked for", at.Version)
+			}
+			at.Version = version
 		}
 		if err := c.StartPage(at.pageKind()); err != nil {
 			return err
@@ -46,6 +45,19 @@ func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableNa
 		}
 		return replyFiles(c, at.Version, files, at)
 	})
+}
+
+func (a *API) versionToList(c *web.Call, t *table.Table, params api.ListFilesParams) (version int64, err error) {
+	if params.Version != nil {
+		return a.Read.VersionToList(c.Ctx, t, *params.Version)
+	}
+	version = t.Version
+	if params.At != nil {
+		if version, err = a.Read.VersionAt(c.Ctx, t, *params.At); err != nil {
+			return 0, err
+		}
+	}
+	return a.Read.VersionWithRows(c.Ctx, t, min(version, t.Version))
 }
 
 func replyFiles(c *web.Call, version int64, files page.Of[*datafile.Live], at cursor) error {

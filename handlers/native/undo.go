@@ -30,7 +30,10 @@ func (a *API) RevertCommits(w http.ResponseWriter, r *http.Request, name api.Tab
 		if err := decode(c, &given); err != nil {
 			return err
 		}
-		selector := txlog.Selector{FromVersion: given.FromVersion, ToVersion: given.ToVersion, IDPrefix: given.IDPrefix, By: given.By}
+		selector := txlog.Selector{
+			FromVersion: given.FromVersion, ToVersion: given.ToVersion, FromTime: given.FromTime, ToTime: given.ToTime,
+			IDPrefix: given.IDPrefix, By: given.By,
+		}
 		return a.undo(c, t, undo.Request{Undo: txlog.Undo{Revert: &selector}, ID: given.ID, DryRun: given.DryRun})
 	})
 }

@@ -68,7 +68,8 @@ func viewTable(s throttle.Status) api.Table {
 		Iceberg:    &api.IcebergSettings{Appends: &s.Iceberg.Appends},
 		Delta:      &api.DeltaSettings{PartitionTimestamps: &s.Delta.PartitionTimestamps},
 
-		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows, Bytes: s.Bytes,
+		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows + s.Unwritten.Rows, Bytes: s.Bytes,
+		UnwrittenRows: s.Unwritten.Rows, OldestUnwrittenSeconds: s.OldestUnwritten.Seconds(),
 		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Backlog, Admission: string(s.Gate),
 		Quarantined: &s.Quarantined, QueuedJobs: viewQueuedJobs(s.QueuedJobs), ParkedJobs: s.ParkedJobs, PublishedVersion: s.Cursors[table.DeltaCursor], LastError: s.LastError(),
 		Tags: viewTags(s.Tags),

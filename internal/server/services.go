@@ -28,6 +28,7 @@ import (
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/service/read"
+	"github.com/weir/weir/internal/service/rowwriter"
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/service/undo"
@@ -67,6 +68,8 @@ type wiring struct {
 	solo     *solo.Lock
 	checker  *filecheck.Checker
 	finisher *publish.Finisher
+	files    *transact.FileWriter
+	writer   *rowwriter.Service
 }
 
 // NewServices wires a replica. remote and tracer may be nil.
@@ -115,11 +118,17 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	c, stores := s.config, s.stores
 	finder := &verdicts.Finder{DB: stores.DB, Queue: stores.Redis}
 	waiters := verdicts.NewWaiters(finder, c.Log)
-	s.Gauges = pressure.NewGauges(stores.Redis)
+	s.Gauges = pressure.NewGauges(stores.Redis, s.clock)
 	s.Transactions = &transact.Operation{
 		DB: stores.DB, Bucket: stores.own(), Gate: tablegate.ChangerFor(s.gate, commitTx), Plan: planWithin, Clock: s.clock, Waiters: waiters,
-		Objects: stores.Objects, Checker: s.checker, Health: s.health, Metrics: s.Metrics,
+		Checker: s.checker, Metrics: s.Metrics,
 	}
+	s.files = transact.NewFileWriter(s.Transactions, stores.Objects, s.health)
+	s.writer = rowwriter.New(rowwriter.Deps{
+		DB: stores.DB, Locks: stores.Redis, Bucket: stores.own(), Files: s.files, Recent: &s.Transactions.RecentRows, Gauges: s.Gauges, Replica: s.replica,
+		Hook: c.Hook, Solo: s.solo, Cache: s.cache, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+	})
+	s.Transactions.WriteAllRows = s.writer.WriteAll
 	workers := flush.New(c.Workers, flush.Deps{
 		Stream: stores.Redis, Replica: s.replica, Operation: s.Transactions, Remote: remote,
 		Gauges: s.Gauges, Waiters: waiters, Finder: finder, Cache: s.cache, Clock: s.clock, Health: s.health,
@@ -130,11 +139,12 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		Gauges: s.Gauges, Finder: finder, Metrics: s.Metrics, Log: c.Log, Hook: c.Hook,
 	})
 	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics}
-	s.Rows = ingest.New(ingest.Deps{DB: stores.DB, Solo: s.solo, Commits: s.Commits, Operation: s.Transactions, Gauges: s.Gauges, Cache: s.cache, Metrics: s.Metrics})
+	s.Rows = ingest.New(ingest.Deps{DB: stores.DB, Solo: s.solo, Commits: s.Commits, Files: s.files, Gauges: s.Gauges, Cache: s.cache, Metrics: s.Metrics})
 
-	s.cache.OnUpdate(s.Gauges.TableUpdated) // first, since the next two use a table's gauge
+	s.cache.OnUpdate(s.Gauges.TableUpdated) // first, since the next three use a table's gauge
 	s.cache.OnUpdate(workers.TableUpdated)
 	s.cache.OnUpdate(in.TableUpdated)
+	s.cache.OnUpdate(s.writer.TableUpdated)
 	s.cache.OnUpdate(waiters.TableUpdated)
 	s.Metrics.WatchTables(func() (all []throttle.Status) {
 		for _, t := range s.cache.All() {
@@ -144,7 +154,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		}
 		return all
 	})
-	s.inBackground(waiters.Run, workers.Run, in.Run)
+	s.inBackground(waiters.Run, workers.Run, in.Run, s.writer.Run)
 }
 
 func (s *Services) wirePublishers() {
@@ -167,7 +177,7 @@ func (s *Services) wirePublishers() {
 // wireRequests makes the services that work only when they are asked.
 func (s *Services) wireRequests() {
 	stores := s.stores
-	s.Read = &read.Service{DB: stores.DB, Cache: s.cache, Clock: s.clock, History: s.history, Stores: []read.Store{
+	s.Read = &read.Service{DB: stores.DB, Cache: s.cache, Clock: s.clock, History: s.history, Writer: s.writer, Stores: []read.Store{
 		{Name: "postgres", Ping: stores.DB.Ping},
 		{Name: "redis", Ping: stores.Redis.Ping},
 		{Name: "objects", Ping: func(ctx context.Context) error { return stores.Objects.Ping(ctx, stores.Bucket) }},
@@ -175,11 +185,12 @@ func (s *Services) wireRequests() {
 	s.inBackground(func(ctx context.Context) { s.Read.WatchQuarantine(ctx, s.config.Log) })
 	s.Keys = keys.New(stores.Objects, s.Metrics)
 	s.Undo = undo.New(undo.Deps{
-		DB: stores.DB, History: s.history, Read: s.Read, Commits: direct(s, undoTx), Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, undoTx), Metrics: s.Metrics,
+		DB: stores.DB, History: s.history, Read: s.Read, Commits: direct(s, undoTx), Files: s.files, Objects: stores.Objects,
+		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, undoTx), Metrics: s.Metrics,
 	})
 	s.Tables = &tables.Service{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, tablesTx), Notifier: s.notifier, Finisher: s.finisher,
-		Queue: stores.Redis, Clock: s.clock, Iceberg: s.Iceberg, CreateTable: stores.createTable, Commits: direct(s, tablesTx), Log: s.config.Log,
+		Queue: stores.Redis, Writer: s.writer, Clock: s.clock, Iceberg: s.Iceberg, CreateTable: stores.createTable, Commits: direct(s, tablesTx), Log: s.config.Log,
 	}
 	s.Catalog = restcatalog.New(restcatalog.Deps{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),

@@ -26,12 +26,20 @@ type Stored[Commit any] struct {
 	Commits       []Commit `json:"commits"`
 }
 
-// Encode writes commits in their stored form.
-func Encode(commits []txlog.Commit) []byte {
+// Encode writes commits as a transaction object, which leaves their packed rows out.
+func Encode(commits []txlog.Commit) []byte { return encode(commits, false) }
+
+// EncodeEntry writes commits as a stream entry, with their packed rows.
+func EncodeEntry(commits []txlog.Commit) []byte { return encode(commits, true) }
+
+func encode(commits []txlog.Commit, withRows bool) []byte {
 	size, packedBytes := 64, 0
 	for i := range commits {
 		size += commits[i].StoredBytes()
 		packedBytes += commits[i].PackedBytes()
+	}
+	if !withRows {
+		size, packedBytes = size-packedBytes, 0
 	}
 	data := fmt.Appendf(make([]byte, 0, size), `{"formatVersion":%d,`, FormatVersion)
 	if packedBytes > 0 {
@@ -46,8 +54,8 @@ func Encode(commits []txlog.Commit) []byte {
 	}
 	data = append(data, "]}"...)
 	for i := range commits {
-		for _, part := range commits[i].RowParts() {
-			data = append(data, part.Data...)
+		if withRows && commits[i].Rows != nil {
+			data = append(data, commits[i].Rows.Runs...)
 		}
 	}
 	return data

@@ -30,7 +30,7 @@ type Invalid struct {
 func ReadQueued(t *table.Table, data []byte) (commits []txlog.Commit, invalid map[int]Invalid, err error) {
 	commits, err = Decode(data)
 	if err == nil && allFit(t, commits) {
-		return commits, nil, nil
+		return commits, map[int]Invalid{}, nil
 	}
 	text, rows := cutPacked(data)
 	items, err := decode[jsontext.Value](text)
@@ -46,7 +46,7 @@ func ReadQueued(t *table.Table, data []byte) (commits []txlog.Commit, invalid ma
 	misshared := shareOut(commits, rows)
 	for i, item := range items {
 		reason := reasons[i]
-		if reason == nil && commits[i].RowParts() != nil {
+		if reason == nil && commits[i].Rows != nil && len(commits[i].Add) == 0 {
 			reason = misshared
 		}
 		if reason == nil {

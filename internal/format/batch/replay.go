@@ -29,8 +29,8 @@ func Replay(e *txlog.Entry, object []byte) ([]txlog.Applied, error) {
 		}
 		next := txlog.Applied{
 			ID: commit.ID, By: commit.By, Added: commit.Add, Removed: commit.Remove, Emptied: commit.RemovePartitions, Offsets: commit.Offsets,
-			Base: commit.Base, Undo: commit.Undo, Schema: commit.Schema,
-			SharesFiles: commit.Rows != nil && commit.Rows.Fate == txlog.Written, Position: position,
+			Base: commit.Base, Undo: commit.Undo, Schema: commit.Schema, Write: commit.Write, Rows: commit.RowCount(), Packed: commit.PackedBytes() > 0,
+			SharesFiles: commit.Rows != nil && commit.Rows.Fate == "written", Position: position,
 		}
 		if commit.Job != nil {
 			next.Job = commit.Job.ID

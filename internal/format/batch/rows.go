@@ -15,9 +15,6 @@ var packedHead = regexp.MustCompile(`^\{"formatVersion":\d+,` + packedMember + `
 
 var errPackedBytes = fault.Invalidf("packedBytes does not match the rows that the commits name")
 
-// HoldsRows reports whether a stream entry has rows that have yet to become files.
-func HoldsRows(data []byte) bool { return packedHead.Match(data) }
-
 // cutPacked parts an entry's JSON from its packed rows.
 func cutPacked(data []byte) (text, rows []byte) {
 	head := packedHead.FindSubmatch(data)
@@ -31,20 +28,31 @@ func cutPacked(data []byte) (text, rows []byte) {
 	return data[:len(data)-size], data[len(data)-size:]
 }
 
-// shareOut gives each part its bytes.
-func shareOut(commits []txlog.Commit, rows []byte) error {
-	for i := range commits {
-		parts := commits[i].RowParts()
-		for j := range parts {
-			size := parts[j].Bytes
-			if size < 0 || size > len(rows) {
-				return errPackedBytes
-			}
-			parts[j].Data = rows[:size]
-			rows = rows[size:]
-		}
+// shareOut gives each commit of a stream entry its packed rows. A transaction object has none to give.
+func shareOut(commits []txlog.Commit, rest []byte) error {
+	if rest == nil {
+		return nil
 	}
-	if len(rows) > 0 {
+	fits := true
+	take := func(size int) (taken []byte) {
+		fits = fits && size >= 0 && size <= len(rest)
+		if fits {
+			taken, rest = rest[:size:size], rest[size:]
+		}
+		return taken
+	}
+	for i := range commits {
+		rows := commits[i].Rows
+		if rows == nil {
+			continue
+		}
+		rows.Runs = take(rows.Bytes)
+		for _, part := range rows.Parts {
+			rows.Runs = rows.Runs.Append(part.Rows, take(part.Bytes))
+		}
+		rows.Bytes, rows.Parts = len(rows.Runs), nil
+	}
+	if !fits || len(rest) > 0 {
 		return errPackedBytes
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/transform"
-	"github.com/weir/weir/internal/model/txlog"
 )
 
 // maxPartBytes keeps a partition's rows from being copied again and again as they grow.
@@ -41,8 +40,22 @@ type Splitter struct {
 // Group is the rows of one partition.
 type Group struct {
 	Partition datafile.Partition
-	Parts     []txlog.RowPart
+	Parts     []Part
 	Bytes     int
+}
+
+// Part is some of a group's rows.
+type Part struct {
+	Rows int64
+	Data []byte
+}
+
+// Rows counts those of all parts.
+func (g *Group) Rows() (rows int64) {
+	for _, part := range g.Parts {
+		rows += part.Rows
+	}
+	return rows
 }
 
 // Data returns the bytes of each part.
@@ -73,9 +86,7 @@ func (s *Splitter) Groups() []*Group { return s.groups }
 // Take empties a group, and returns what it held.
 func (s *Splitter) Take(g *Group) Group {
 	taken := *g
-	for _, part := range g.Parts {
-		s.Rows -= part.Rows
-	}
+	s.Rows -= g.Rows()
 	s.Bytes -= g.Bytes
 	g.Parts = nil
 	g.Bytes = 0
@@ -94,7 +105,7 @@ func (s *Splitter) Add(row []byte) error {
 		return err
 	}
 	if len(g.Parts) == 0 || len(g.Parts[len(g.Parts)-1].Data) >= maxPartBytes {
-		g.Parts = append(g.Parts, txlog.RowPart{Partition: g.Partition, Data: make([]byte, 0, min(s.Expected, maxPartBytes))})
+		g.Parts = append(g.Parts, Part{Data: make([]byte, 0, min(s.Expected, maxPartBytes))})
 		s.Expected = 0
 	}
 	part := &g.Parts[len(g.Parts)-1]
@@ -156,7 +167,6 @@ func (s *Splitter) findValues(row packed.Reader) {
 // partition spells the partition of the values in hand.
 func (s *Splitter) partition() (datafile.Partition, error) {
 	partition := datafile.Partition{}
-	longest := Problem{}
 	for i, field := range s.fields {
 		partition[field.Name] = nil
 		if s.values[i] == nil {
@@ -165,19 +175,30 @@ func (s *Splitter) partition() (datafile.Partition, error) {
 		source := s.layout.Fields[s.sources[i]]
 		text := field.Text(source.Type, field.Apply(nil, source.Type, s.values[i]))
 		partition[field.Name] = &text
-		problem := Problem{Column: field.Source, Value: quotedValue(source.Type, s.values[i])}
-		if _, err := s.table.NormalizeValue(field, &text); err != nil {
+	}
+	normal, err := s.table.NormalizePartition(partition)
+	if err != nil {
+		return nil, s.blame(partition, err)
+	}
+	return normal, nil
+}
+
+// blame finds the value that keeps a partition from being named: one that is unfit by itself, or else the longest.
+func (s *Splitter) blame(partition datafile.Partition, cause error) *Problem {
+	var longest Problem
+	for i, field := range s.fields {
+		if s.values[i] == nil {
+			continue
+		}
+		problem := Problem{Column: field.Source, Value: quotedValue(s.layout.Fields[s.sources[i]].Type, s.values[i])}
+		if _, err := s.table.NormalizeValue(field, partition[field.Name]); err != nil {
 			problem.Reason = "cannot name a partition: its " + err.Error()
-			return nil, &problem
+			return &problem
 		}
 		if len(problem.Value) > len(longest.Value) {
 			longest = problem
 		}
 	}
-	partition, err := s.table.NormalizePartition(partition)
-	if err != nil {
-		longest.Reason = "cannot name a partition: that " + err.Error()
-		return nil, &longest
-	}
-	return partition, nil
+	longest.Reason = "cannot name a partition: that " + cause.Error()
+	return &longest
 }

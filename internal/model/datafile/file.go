@@ -3,6 +3,7 @@ package datafile
 
 import (
 	"bytes"
+	"encoding/base64"
 	"strconv"
 	"time"
 
@@ -20,6 +21,8 @@ type File struct {
 	Stats      jsontext.Value
 	// ETag is the object's, if intake has checked the file. Clients cannot set it.
 	ETag string
+	// Lineage is set only in the log, where Weir adds a file that holds the rows of earlier commits.
+	Lineage Lineage
 }
 
 // Live is a file with its place in a table.
@@ -61,6 +64,9 @@ func AppendJSON(data []byte, f File) []byte {
 	if f.ETag != "" {
 		data = strictjson.AppendText(append(data, `,"etag":`...), f.ETag)
 	}
+	if len(f.Lineage) > 0 {
+		data = append(base64.StdEncoding.AppendEncode(append(data, `,"lineage":"`...), f.Lineage), '"')
+	}
 	return append(data, '}')
 }
 
@@ -76,11 +82,12 @@ func (f *File) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		Partition Partition      `json:"partition"`
 		Stats     jsontext.Value `json:"stats"`
 		ETag      string         `json:"etag"`
+		Lineage   []byte         `json:"lineage"`
 	}
 	err := json.UnmarshalDecode(dec, &given)
 	*f = File{
 		Path: given.Path, Size: strictjson.OrMissing(given.Size), Rows: strictjson.OrMissing(given.Rows),
-		Partition: given.Partition.Key(), Stats: given.Stats, ETag: given.ETag,
+		Partition: given.Partition.Key(), Stats: given.Stats, ETag: given.ETag, Lineage: given.Lineage,
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package objectkey
 
 import (
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -116,15 +117,33 @@ func ReadMarkOf(tableID, key string) (read ReadMark, ok bool) {
 // Shared is the folder of the transaction objects that hold the batches of several tables.
 const Shared = ownFolder + "shared/"
 
-// NewShared gives such an object a name that was never used, in a generation of their fence.
+// RowsObjects is the folder in which a table's packed rows wait to become files.
+func RowsObjects(tableID string) string { return Records(tableID) + "rows/" }
+
+// SharedRows is the folder of the rows objects that belong to those in Shared.
+const SharedRows = ownFolder + "shared-rows/"
+
+// RowsBeside names the rows object of a transaction object.
+func RowsBeside(transactionKey string) string {
+	return toRowsKey.Replace(transactionKey)
+}
+
+var toRowsKey = strings.NewReplacer(Shared, SharedRows, "/transactions/", "/rows/", ".jsonl", ".rows", ".json", ".rows")
+
+// TransactionBeside is the reverse of RowsBeside, for a table's own objects.
+func TransactionBeside(rowsKey string) string {
+	return strings.Replace(strings.TrimSuffix(rowsKey, ".rows"), "/rows/", "/transactions/", 1) + ".json"
+}
+
+// NewShared gives an object in Shared a name that was never used, in a generation of their fence.
 func NewShared(generation int64) string {
 	return fmt.Sprintf("%s%012d-%s.jsonl", Shared, generation, ident.RandomHex(2*randomDigits))
 }
 
-// SharedGeneration returns the one in a key that NewShared made, or false for any other key.
+// SharedGeneration returns the one in a key that NewShared made or in that of its rows, or false for any other key.
 func SharedGeneration(key string) (generation int64, ok bool) {
-	_, err := fmt.Sscanf(key, Shared+"%d-", &generation)
-	return generation, err == nil
+	_, err := fmt.Sscanf(path.Base(key), "%d-", &generation)
+	return generation, err == nil && (strings.HasPrefix(key, Shared) || strings.HasPrefix(key, SharedRows))
 }
 
 // Closed reports whether no entry may come to point into the objects of a generation. The one before the current is still

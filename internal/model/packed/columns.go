@@ -1,5 +1,7 @@
 package packed
 
+import "maps"
+
 // MaxStatsColumns is the most leaves, outside arrays and maps, of a table whose files get statistics. The log keeps
 // those of every file.
 const MaxStatsColumns = 100
@@ -33,6 +35,13 @@ func (s *ColumnSet) Add(rows Reader) {
 			s.include(position)
 		}
 	}
+}
+
+// With returns a copy of the set that has taken in some rows.
+func (s *ColumnSet) With(rows Reader) *ColumnSet {
+	next := &ColumnSet{Leaves: s.Leaves, layout: s.layout, positions: maps.Clone(s.positions)}
+	next.Add(rows)
+	return next
 }
 
 func (s *ColumnSet) include(position int) {

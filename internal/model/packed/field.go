@@ -1,4 +1,4 @@
-// Package packed is the form in which rows wait in a table's stream.
+// Package packed is the form in which rows wait until they become files.
 //
 // Rows lie end to end, and each is a struct:
 //

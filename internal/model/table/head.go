@@ -18,6 +18,7 @@ type Head struct {
 	Fencing
 	Writers
 	Flushing
+	Unwritten Unwritten `json:"unwritten,omitzero"`
 	// WorkErrors holds the present error of each kind of background work.
 	WorkErrors map[string]string `json:"troubles,omitempty"`
 }
@@ -91,8 +92,6 @@ type Writers struct {
 
 // Flushing is what the workers of all replicas must agree on.
 type Flushing struct {
-	// RowsAt is when the last flush of rows began.
-	RowsAt time.Time `json:"rowsAt"`
 	// FailedInARow counts the commits that have failed inside Weir since one last applied.
 	FailedInARow int `json:"failedInARow"`
 }

@@ -64,7 +64,7 @@ type Batching struct {
 
 // Ingest rules how rows are taken.
 type Ingest struct {
-	// WindowMs is the least time between two flushes of rows.
+	// WindowMs is how long committed rows wait for more before they become files.
 	WindowMs      int64  `json:"windowMs"`
 	UnknownFields string `json:"unknownFields"`
 }

@@ -120,12 +120,3 @@ func (t *Table) CheckUserPath(path string) error {
 	}
 	return t.Location.CheckPath(path)
 }
-
-// RowsDueIn is how long queued rows must still wait for more.
-func (t *Table) RowsDueIn(now time.Time) time.Duration {
-	since := now.Sub(t.RowsAt)
-	if since < -ClockSlack {
-		return 0
-	}
-	return max(0, time.Duration(t.Ingest.WindowMs)*time.Millisecond-max(0, since))
-}

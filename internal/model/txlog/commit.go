@@ -44,6 +44,7 @@ type Change struct {
 	Base             *Base                `json:"premise,omitzero"`
 	Undo             *Undo                `json:"undo,omitzero"`
 	Schema           *SchemaChange        `json:"schema,omitzero"`
+	Write            *Write               `json:"write,omitzero"`
 }
 
 // SchemaChange gives a table its next schema.
@@ -106,8 +107,8 @@ type Draft struct {
 
 // StoredBytes is about how much room a commit takes in a batch. It is too low for one that was decoded.
 func (c *Commit) StoredBytes() int {
-	const frameBytes, partBytes = 40, 80
-	return len(c.encoded) + len(c.ID) + len(c.Digest) + len(c.By) + frameBytes + partBytes*len(c.RowParts()) + c.PackedBytes()
+	const frameBytes = 40
+	return len(c.encoded) + len(c.ID) + len(c.Digest) + len(c.By) + frameBytes + c.PackedBytes()
 }
 
 // ChangeBytes is the length of the encoded change, or 0 for a commit that was decoded.

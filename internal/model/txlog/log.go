@@ -1,6 +1,7 @@
 package txlog
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,7 +27,13 @@ type Outcomes struct {
 	Effects []Effect `json:"effects,omitempty"`
 	// Shared says where the batch lies in an object that has those of other tables too.
 	Shared *ByteRange `json:"shared,omitzero"`
+	Rows   StoredRows `json:"rows,omitzero"`
+	// UnwrittenFrom is the table's Unwritten.From after this version.
+	UnwrittenFrom int64 `json:"unwrittenFrom,omitzero"`
 }
+
+// WrittenThrough is the last version whose rows are all in the files of this one.
+func (e *Entry) WrittenThrough() int64 { return cmp.Or(e.Outcomes.UnwrittenFrom, e.Version+1) - 1 }
 
 // ByteRange is a part of an object.
 type ByteRange struct {
@@ -66,9 +73,14 @@ type Applied struct {
 	Base    *Base
 	Undo    *Undo
 	Schema  *SchemaChange
+	Write   *Write
+	// Rows is set for a commit that was sent as rows. Packed says that a later Write has its files.
+	Rows   int64
+	Packed bool
 	// Emptied are the partitions that it has removed.
 	Emptied []datafile.Partition
-	// SharesFiles is set for rows whose files may hold those of other commits of the version with the same By.
+	// SharesFiles is set for rows of version 2 of batches. Their files have no Lineage, and may hold the rows of other commits of
+	// the version with the same By.
 	SharesFiles bool
 	// Overflow counts the files that are not in Added and Removed. Their parts go by Position, the commit's in its batch.
 	Overflow Overflow

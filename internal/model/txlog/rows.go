@@ -1,41 +1,35 @@
 package txlog
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/strictjson"
 )
 
 // MaxRowPartitions bounds the partitions of one request's rows.
 const MaxRowPartitions = 1000
 
-// Rows marks a commit that was sent as rows. In the stream it has either Parts, or files of its own.
+// Rows marks a commit that was sent as rows. It has either packed rows, which a later commit turns into files, or files of its own.
 type Rows struct {
 	Count int64 `json:"count"`
-	// SchemaID names the schema that Parts are packed for. Version 2 of batches has none.
-	SchemaID int       `json:"schemaId,omitzero"`
-	Parts    []RowPart `json:"parts,omitempty"`
-	// Fate is set in a transaction object, where a worker has turned Parts into files.
-	Fate Fate `json:"fate,omitzero"`
-}
+	// SchemaID names the schema that Runs are packed for. Version 2 of batches has none.
+	SchemaID int `json:"schemaId,omitzero"`
+	// Bytes is the length of Runs, which a stream entry has after its JSON, and a transaction object leaves to a rows object.
+	Bytes int         `json:"bytes,omitzero"`
+	Runs  packed.Runs `json:"-"`
+	// Files counts those that Runs would make alone, and Chunks their columns. Both are known only until the commit is flushed.
+	Files, Chunks int64 `json:"-"`
 
-// Fate says what a worker has done with a commit's rows, going by the verdict that it foresaw.
-type Fate string
-
-// Written rows are in files that this commit or an earlier one of its batch adds.
-const (
-	Written Fate = "written"
-	LeftOut Fate = "left out"
-)
-
-// RowPart is some rows of one partition, in the form of package packed.
-type RowPart struct {
-	Partition datafile.Partition `json:"partition,omitzero"`
-	Rows      int64              `json:"rows"`
-	// Bytes is the length of Data, which is stored apart.
-	Bytes int    `json:"bytes"`
-	Data  []byte `json:"-"`
+	// Version 2 of batches has Parts in a stream entry, where they stand for Runs, and Fate in a transaction object.
+	Parts []struct {
+		Partition datafile.Partition `json:"partition"`
+		Rows      int64              `json:"rows"`
+		Bytes     int                `json:"bytes"`
+	} `json:"parts,omitempty"`
+	Fate string `json:"fate,omitzero"`
 }
 
 // RowCount is how many rows the commit was sent with, if it was sent as rows.
@@ -46,37 +40,31 @@ func (c *Commit) RowCount() int64 {
 	return c.Rows.Count
 }
 
-// RowParts returns the rows that have yet to become files.
-func (c *Commit) RowParts() []RowPart {
+// PackedBytes is the size of the rows that the commit brings without files.
+func (c *Commit) PackedBytes() int {
 	if c.Rows == nil {
-		return nil
+		return 0
 	}
-	return c.Rows.Parts
+	return c.Rows.Bytes
 }
 
-// PackedBytes is the size of RowParts.
-func (c *Commit) PackedBytes() (size int) {
-	for _, part := range c.RowParts() {
-		size += len(part.Data)
-	}
-	return size
+// HasPackedRows reports whether any of the commits brings rows without files.
+func HasPackedRows(commits []Commit) bool {
+	return slices.ContainsFunc(commits, func(c Commit) bool { return c.PackedBytes() > 0 })
 }
 
-// Adds reports whether the commit adds to the backlog, and so is subject to the throttle.
-func (c *Commit) Adds() bool { return c.UserFiles() > 0 || len(c.RowParts()) > 0 }
+// Adds reports whether the commit adds files or rows, and so is subject to the throttle.
+func (c *Commit) Adds() bool { return c.UserFiles() > 0 || c.PackedBytes() > 0 }
+
+// NeedsRowsWritten reports whether the change takes out rows that it does not name. It can find them only in files.
+func (c *Change) NeedsRowsWritten() bool {
+	return len(c.RemovePartitions) > 0 || c.Undo != nil && c.Undo.Restore != nil
+}
 
 // RowsCommit makes a commit of rows. Its change has their offsets, and their files if they have any yet.
 func RowsCommit(id, digest string, change Change, rows Rows) Commit {
+	rows.Bytes = len(rows.Runs)
 	return Commit{ID: id, Digest: digest, Change: change, Rows: &rows, encoded: change.appendJSON(nil)}
-}
-
-// WithFiles returns a commit of rows as its transaction object has it.
-func (c *Commit) WithFiles(files []datafile.File, rows Rows) Commit {
-	filed := *c
-	filed.Add = files
-	filed.Rows = &rows
-	filed.encoded = filed.appendJSON(nil)
-	return filed
 }
 
 func (r *Rows) appendJSON(data []byte) []byte {
@@ -84,16 +72,29 @@ func (r *Rows) appendJSON(data []byte) []byte {
 	if r.SchemaID > 0 {
 		data = strconv.AppendInt(strictjson.AppendName(data, "schemaId"), int64(r.SchemaID), 10)
 	}
-	data = strictjson.AppendList(data, "parts", r.Parts, func(data []byte, part RowPart) []byte {
-		data = append(data, '{')
-		if part.Partition != nil {
-			data = append(strictjson.AppendName(data, "partition"), part.Partition.Key()...)
-		}
-		data = strconv.AppendInt(strictjson.AppendName(data, "rows"), part.Rows, 10)
-		return append(strconv.AppendInt(strictjson.AppendName(data, "bytes"), int64(len(part.Data)), 10), '}')
-	})
-	if r.Fate != "" {
-		data = strictjson.AppendText(strictjson.AppendName(data, "fate"), string(r.Fate))
+	if r.Bytes > 0 {
+		data = strconv.AppendInt(strictjson.AppendName(data, "bytes"), int64(r.Bytes), 10)
 	}
 	return append(data, '}')
+}
+
+// StoredRows says where a version's packed rows wait to become files.
+type StoredRows struct {
+	Object string `json:"object"`
+	// Shared is set if the object has the rows of other tables too.
+	Shared *ByteRange `json:"shared,omitzero"`
+	// Count and Bytes are those of the commits that have applied.
+	Count int64 `json:"count"`
+	Bytes int64 `json:"bytes"`
+	// Only is set if no other commit has, so that the version changes no files.
+	Only bool `json:"only,omitzero"`
+}
+
+// Write marks the commit whose files hold the packed rows of a range of versions.
+type Write struct {
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
+	// Rows and Bytes sum the range's StoredRows.
+	Rows  int64 `json:"rows"`
+	Bytes int64 `json:"bytes"`
 }

@@ -20,6 +20,8 @@ type Undo struct {
 type Restore struct {
 	Version *int64     `json:"version,omitzero"`
 	At      *time.Time `json:"at,omitzero"`
+	// FilesOnly leaves out the rows that were unwritten in that version, as a snapshot of it does.
+	FilesOnly bool `json:"filesOnly,omitzero"`
 }
 
 // Selector picks users' commits from the log. What is left empty matches all.
@@ -28,12 +30,16 @@ type Selector struct {
 	ToVersion   int64  `json:"toVersion,omitzero"`
 	IDPrefix    string `json:"idPrefix,omitzero"`
 	By          string `json:"by,omitzero"`
+	// FromTime and ToTime stand for the first and the last version within them. Picks knows only versions.
+	FromTime *time.Time `json:"fromTime,omitzero"`
+	ToTime   *time.Time `json:"toTime,omitzero"`
 }
 
 // Picks reports whether a commit of a version matches.
 func (s Selector) Picks(version int64, commit *Applied) bool {
 	inRange := version >= s.FromVersion && (s.ToVersion == 0 || version <= s.ToVersion)
-	return inRange && commit.Job == "" && commit.Kind() != Altering && strings.HasPrefix(commit.ID, s.IDPrefix) && (s.By == "" || commit.By == s.By)
+	isUsers := commit.Job == "" && commit.Write == nil && commit.Kind() != Altering
+	return inRange && isUsers && strings.HasPrefix(commit.ID, s.IDPrefix) && (s.By == "" || commit.By == s.By)
 }
 
 // Check refuses an undo that makes no sense for the table.
@@ -46,9 +52,13 @@ func (u Undo) Check(t *table.Table) error {
 		return fault.Invalidf("version %d does not exist; the newest is %d", *r.Version, t.Version)
 	case s == nil:
 		return nil
-	case s.FromVersion < 1 || s.FromVersion > t.Version:
-		return fault.Invalidf("fromVersion must be given, and be from 1 to the newest version, %d", t.Version)
-	case s.ToVersion != 0 && (s.ToVersion < s.FromVersion || s.ToVersion > t.Version):
+	case s.FromTime != nil && s.FromVersion != 0, s.ToTime != nil && s.ToVersion != 0:
+		return fault.Invalidf("give each end as a version or as a time, not as both")
+	case s.FromTime != nil && s.ToTime != nil && s.ToTime.Before(*s.FromTime):
+		return fault.Invalidf("toTime must not be before fromTime")
+	case s.FromTime == nil && (s.FromVersion < 1 || s.FromVersion > t.Version):
+		return fault.Invalidf("give fromTime, or a fromVersion from 1 to the newest version, %d", t.Version)
+	case s.ToVersion != 0 && (s.ToVersion < max(1, s.FromVersion) || s.ToVersion > t.Version):
 		return fault.Invalidf("toVersion must be from fromVersion to the newest version, %d", t.Version)
 	}
 	return cmp.Or(ident.CheckText("idPrefix", u.Revert.IDPrefix, ident.MaxIDBytes), ident.CheckText("by", u.Revert.By, ident.MaxIDBytes))

@@ -17,6 +17,17 @@ type UndoRecord struct {
 	// A restore has the version that it went back to, and a revert its selector with both ends given.
 	RestoredTo *int64    `json:"restoredTo,omitzero"`
 	Reverted   *Selector `json:"reverted,omitzero"`
+	// A restore with FilesOnly has also taken out the rows that were sent from UnwrittenFrom on, but for the commits in WithFiles.
+	UnwrittenFrom int64    `json:"unwrittenFrom,omitzero"`
+	WithFiles     []string `json:"withFiles,omitempty"`
+}
+
+func (u *UndoRecord) takesOut(version int64, commit *Applied) bool {
+	if u.Reverted != nil {
+		return u.Reverted.Picks(version, commit)
+	}
+	wasUnwritten := u.UnwrittenFrom > 0 && version >= u.UnwrittenFrom && commit.Rows > 0 && !slices.Contains(u.WithFiles, commit.ID)
+	return version > *u.RestoredTo || wasUnwritten
 }
 
 // AfterUndos turns the verdict on a commit into a rejection if an undo has taken the commit out, and still stands. undos
@@ -26,7 +37,7 @@ func (v Verdict) AfterUndos(tableID, id string, undos []UndoRecord) Verdict {
 	if v.Rejection != nil || v.Version == 0 || strings.HasPrefix(id, compaction.ResultMark+tableID) {
 		return v
 	}
-	undo := takenOutBy(undos, v.Version, &Applied{ID: id, By: v.By})
+	undo := takenOutBy(undos, v.Version, &Applied{ID: id, By: v.By, Rows: v.Rows})
 	if undo != nil {
 		v.Rejection = fault.Errorf(fault.Reverted, "the commit applied in version %d, and the undo of version %d has taken it out: "+
 			"to apply it again, send it under a new id, with its files under new paths and its offsets from where they stand now", v.Version, undo.Version)
@@ -42,7 +53,7 @@ func takenOutBy(undos []UndoRecord, version int64, commit *Applied) *UndoRecord 
 		picksUndo := func(s *Selector) bool { return s.Picks(undo.Version, &Applied{ID: undo.ID, By: undo.By}) }
 		switch {
 		case undo.Version > newest || slices.ContainsFunc(reverts, picksUndo):
-		case undo.RestoredTo != nil && version > *undo.RestoredTo, undo.Reverted != nil && undo.Reverted.Picks(version, commit):
+		case undo.takesOut(version, commit):
 			return &undo
 		case undo.RestoredTo != nil:
 			newest = *undo.RestoredTo

@@ -45,7 +45,7 @@ func CheckBase(t *table.Table, base *txlog.Base) *fault.Error {
 	// A blind append of any other writer would only come again.
 	case markOf(t, base.Sink).Version > base.Version && (!base.Blind || txlog.IsStreaming(base.Summary)):
 		return fault.Errorf(fault.StaleBase, "the same writer, going by its summary's properties, has committed since this one read the table")
-	case t.Iceberg.Appends == table.Strict && t.UserVersion > base.Version:
+	case t.Iceberg.Appends == table.Strict && (t.UserVersion > base.Version || t.Unwritten.From > 0):
 		return fault.Errorf(fault.StaleBase, "the table has changed since it was read: load it and try again. "+
 			"To let appends pass, set the table property weir.appends to auto")
 	case t.Iceberg.Appends == table.Auto && !base.Blind && t.CheckedVersion > base.Version:
@@ -85,7 +85,7 @@ func checkRepeat(s *tablestate.State, commit *txlog.Commit) *fault.Error {
 
 // noteChange records that a user's commit applies in a version.
 func noteChange(s *tablestate.State, commit *txlog.Commit, version int64) {
-	if len(commit.Add) > 0 || commit.Removes() || commit.Rows != nil {
+	if len(commit.Add) > 0 || commit.Removes() {
 		s.UserVersion = version
 		if !commit.IsBlindAppend() {
 			s.CheckedVersion = version

@@ -47,6 +47,7 @@ func NeedOf(commits []txlog.Commit) tablestate.Need {
 func Batch(s *tablestate.State, entry txlog.Entry, commits []txlog.Commit) []txlog.Receipt {
 	entry.Version = s.Version + 1
 	entry.CommittedAt = s.Now
+	entry.Outcomes.Rows.Only = true // until another commit applies
 	s.Changes.Transaction.ID = entry.ID
 	receipts := make([]txlog.Receipt, len(commits))
 	// skipping is set from a commit that fails until the next that does not have Follows.
@@ -73,6 +74,7 @@ func Batch(s *tablestate.State, entry txlog.Entry, commits []txlog.Commit) []txl
 		s.Version = entry.Version
 		s.Commits += int64(applied)
 		s.FailedInARow = 0
+		closeRows(s, &entry.Outcomes)
 		s.Changes.Entry = &entry
 	}
 	return receipts
@@ -93,6 +95,7 @@ func decide(s *tablestate.State, commit *txlog.Commit, position int, entry *txlo
 	for i := range commit.Add {
 		s.Add(&commit.Add[i], entry.Version)
 	}
+	noteRows(s, commit, entry)
 	if commit.Job == nil {
 		noteChange(s, commit, entry.Version)
 	}
@@ -106,7 +109,7 @@ func decide(s *tablestate.State, commit *txlog.Commit, position int, entry *txlo
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
 func judgeChange(s *tablestate.State, commit *txlog.Commit, position int) (txlog.Effect, *fault.Error) {
 	rejection := cmp.Or(checkRepeat(s, commit), checkDeadline(s, commit.Base), CheckBase(s.Table, commit.Base),
-		checkSchema(s, commit.Schema), checkOffsets(s, commit))
+		checkSchema(s, commit.Schema), checkOffsets(s, commit), checkWrite(s, commit.Write))
 	if rejection != nil {
 		return txlog.Effect{}, rejection
 	}

@@ -4,41 +4,87 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/tablestate"
 )
 
-// ErrUnforeseen refuses a batch whose files hold other rows than those of the commits that apply.
-var ErrUnforeseen = errors.New("the table has changed since the batch's rows were written")
+// These refuse a whole batch, which can be judged later.
+var (
+	ErrUnwritten = errors.New("the batch needs the table's rows to be written first")
+	ErrPaused    = errors.New("the table takes no rows until those it has are written")
+)
 
-// CheckFates holds a batch that has just been judged against what its worker foresaw, at the time readAt.
-func CheckFates(s *tablestate.State, commits []txlog.Commit, readAt time.Time) error {
-	for i, applied := range Applied(s, len(commits)) {
-		rows := commits[i].Rows
-		if rows == nil || rows.Fate == "" {
-			continue
+// RowsPause is how long PauseRows lasts, so that a replica which dies holds nobody up for long.
+const RowsPause = 3 * time.Second
+
+// PauseRows keeps new rows out until a commit that NeedsRowsWritten is judged. A busy table would otherwise always have some.
+func PauseRows(s *tablestate.State) { s.Unwritten.PausedUntil = s.Now.Add(RowsPause) }
+
+// AdmitBatch must come before Batch, for commits that may have rows or need them written.
+func AdmitBatch(s *tablestate.State, commits []txlog.Commit) error {
+	last := -1
+	for i := range commits {
+		if commits[i].NeedsRowsWritten() {
+			last = i
 		}
-		if applied != (rows.Fate == txlog.Written) {
-			return ErrUnforeseen
-		}
-		if applied {
-			s.RowsAt = readAt
-		}
+	}
+	left := s.Unwritten.PausedUntil.Sub(s.Now)
+	switch {
+	case last >= 0 && txlog.HasPackedRows(commits[:last]):
+		return fault.Invalidf("a batch cannot remove partitions after it has brought rows")
+	case last >= 0 && s.Unwritten.From > 0:
+		return ErrUnwritten
+	case last >= 0:
+		s.Unwritten.PausedUntil = time.Time{}
+	// More than the whole pause is left only after a step of the clock.
+	case left > 0 && left <= RowsPause && txlog.HasPackedRows(commits):
+		return ErrPaused
 	}
 	return nil
 }
 
-// Applied tells, for each commit of the batch that has just been judged, whether it has applied now.
-func Applied(s *tablestate.State, commits int) []bool {
-	applied := make([]bool, commits)
-	if s.Changes.Entry == nil {
-		return applied
+// checkWrite is what keeps rows from being written twice.
+func checkWrite(s *tablestate.State, write *txlog.Write) *fault.Error {
+	if write != nil && write.First != s.Unwritten.From {
+		return fault.Errorf(fault.StaleBase, "another replica has written these rows")
 	}
-	for i := range applied {
-		applied[i] = true
+	return nil
+}
+
+// noteRows counts the packed rows that a commit brings, or that it has written.
+func noteRows(s *tablestate.State, commit *txlog.Commit, entry *txlog.Entry) {
+	u := &s.Unwritten
+	if commit.Write != nil {
+		s.Changes.Write = commit.Write
+		u.From = commit.Write.Last + 1
+		u.Rows -= commit.Write.Rows
+		u.Bytes -= commit.Write.Bytes
+		if u.Rows == 0 {
+			u.From, u.Since = 0, time.Time{}
+		}
 	}
-	for _, position := range s.Changes.Entry.Outcomes.NotApplied {
-		applied[position] = false
+	if commit.PackedBytes() == 0 {
+		entry.Outcomes.Rows.Only = false
+		return
 	}
-	return applied
+	if u.From == 0 {
+		u.From, u.Since = entry.Version, s.Now
+	}
+	u.Rows += commit.Rows.Count
+	u.Bytes += int64(commit.Rows.Bytes)
+	entry.Outcomes.Rows.Count += commit.Rows.Count
+	entry.Outcomes.Rows.Bytes += int64(commit.Rows.Bytes)
+}
+
+// closeRows ends the entry of a batch that has applied.
+func closeRows(s *tablestate.State, outcomes *txlog.Outcomes) {
+	outcomes.UnwrittenFrom = s.Unwritten.From
+	if outcomes.Rows.Count == 0 {
+		outcomes.Rows = txlog.StoredRows{}
+	}
+	s.Unwritten.Trailing++
+	if !outcomes.Rows.Only {
+		s.Unwritten.Trailing = 0
+	}
 }

@@ -27,6 +27,8 @@ type Change struct {
 	// First and Last are the versions of its commits, which were committed at FirstAt and LastAt.
 	First, Last     int64
 	FirstAt, LastAt time.Time
+	// RowsFrom is the first version whose rows it shows. That is before First if it writes rows that were committed earlier.
+	RowsFrom int64
 
 	// removes is set if each of the change's commits removes files.
 	removes bool
@@ -57,6 +59,10 @@ func (c *Change) adds(path string) bool {
 func (c *Change) apply(commit *txlog.Applied, entry *txlog.Entry) {
 	if c.position == nil {
 		c.position, c.First, c.FirstAt = map[string]int{}, entry.Version, entry.CommittedAt
+		c.RowsFrom = entry.Version
+	}
+	if commit.Write != nil {
+		c.RowsFrom = min(c.RowsFrom, commit.Write.First)
 	}
 	c.Last, c.LastAt = entry.Version, entry.CommittedAt
 	if commit.Overflow.Parts > 0 {

@@ -2,6 +2,7 @@
 package normalize
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -82,6 +83,8 @@ func (r Request) Commit(draft txlog.Draft, fresh func() string) (txlog.Commit, e
 func (r Request) Change(c *txlog.Change) error {
 	others := len(c.Remove) + len(c.RemovePartitions) + len(c.Offsets)
 	switch {
+	case c.Write != nil:
+		return fault.Invalidf(`unknown field "write"`)
 	case c.Job != nil && others > 0:
 		return fault.Invalidf("a job's result may only have add: its inputs are removed for it")
 	case c.Job == nil && c.Base == nil && len(c.Add)+others == 0:
@@ -144,6 +147,9 @@ func (r Request) file(file *datafile.File, job *compaction.JobRef) (err error) {
 	}
 	if err := checkPath(file.Path); err != nil {
 		return fmt.Errorf("path %w", err)
+	}
+	if file.Lineage != nil {
+		return errors.New("lineage is not a field of a file")
 	}
 	if err := checkCounts(file, job != nil); err != nil {
 		return err
@@ -258,16 +264,10 @@ func firstRepeat[T any](items []T, key func(T) string) int {
 	return -1
 }
 
-// Rows is NormalizeChange for a commit of rows, whose change may be empty.
-func Rows(t *table.Table, c *txlog.Commit) (err error) {
-	if t.Schema == nil || c.Job != nil || c.Removes() {
+// Rows is Request.Change for a commit of rows, whose change may be empty.
+func Rows(t *table.Table, c *txlog.Commit) error {
+	if t.Schema == nil || c.Job != nil || c.Write != nil || c.Removes() {
 		return fault.Invalidf("rows can only be appended, and only to a table with a schema")
-	}
-	for i := range c.Rows.Parts {
-		part := &c.Rows.Parts[i]
-		if part.Partition, err = t.NormalizePartition(part.Partition); err != nil {
-			return fault.Invalidf("rows.parts[%d].partition %v", i, err)
-		}
 	}
 	if len(c.Add)+len(c.Offsets) == 0 {
 		return nil

@@ -1,7 +1,8 @@
 // Package revert works out how to take chosen commits out of a table and keep all others. It is pure.
 //
 // It follows the log from the first chosen commit on. A file is tainted if such a commit added it, or if compaction made it
-// of tainted ones. In the end each of those compactions is undone, and what is left of the tainted files is removed.
+// of tainted ones. In the end each of those compactions is undone, and what is left of the tainted files is removed. A file that
+// commits share is tainted if its lineage names a chosen one, and the others' rows in it are written again.
 package revert
 
 import (
@@ -21,6 +22,9 @@ import (
 // MaxPaths bounds the files that one revert may follow, and so its memory.
 const MaxPaths = 500_000
 
+// A chosen commit of rows takes a small part of the memory of a path, and so does a byte of a lineage.
+const commitsPerPath, lineageBytesPerPath = 10, 300
+
 // stillLive stands in place of the time at which a file was removed.
 const stillLive = math.MaxInt
 
@@ -28,9 +32,11 @@ const stillLive = math.MaxInt
 type merge struct{ inputs, outputs []string }
 
 type taint struct {
-	// merged is false for a file that a chosen commit has added.
-	merged, live bool
-	partition    datafile.PartitionKey
+	// mixed is set for a file that has others' rows too.
+	mixed, live bool
+	// shared is set if its lineage tells those apart.
+	shared    *datafile.File
+	partition datafile.PartitionKey
 	// remover names the commit that took the file away, if it was no chosen one and no compaction.
 	remover string
 }
@@ -50,6 +56,8 @@ type Trace struct {
 	// chosen counts the chosen commits, of which undo names one that was an undo itself.
 	chosen int
 	undo   string
+	// packed has those whose rows a later commit has written.
+	packed map[datafile.CommitRef]bool
 
 	// Refusal is set, for good, once the revert cannot be exact.
 	Refusal *fault.Error
@@ -59,7 +67,7 @@ type Trace struct {
 func New(selector txlog.Selector, compaction table.Compaction) *Trace {
 	return &Trace{
 		selector: selector, lossy: compaction.AllowRowChange,
-		tainted: map[string]*taint{}, taken: map[string]int{}, emptied: map[datafile.PartitionKey]int{},
+		tainted: map[string]*taint{}, taken: map[string]int{}, emptied: map[datafile.PartitionKey]int{}, packed: map[datafile.CommitRef]bool{},
 	}
 }
 
@@ -98,6 +106,9 @@ func (t *Trace) Follow(version int64, commit *txlog.Applied, parts iter.Seq2[txl
 	case t.selector.Picks(version, commit):
 		follow = t.followChosen
 		t.chosen++
+		if commit.Packed {
+			t.packed[datafile.CommitRef{Version: version, Position: commit.Position}] = true
+		}
 		if commit.Undo != nil {
 			t.undo = nameOf(version, commit)
 		}
@@ -119,7 +130,7 @@ func (t *Trace) Follow(version int64, commit *txlog.Applied, parts iter.Seq2[txl
 			return err
 		}
 		follow(part)
-		if t.paths+len(t.tainted)+len(t.taken)+len(t.emptied) > MaxPaths {
+		if t.paths+len(t.tainted)+len(t.taken)+len(t.emptied)+len(t.packed)/commitsPerPath > MaxPaths {
 			t.Refusal = fault.Errorf(fault.TooLarge, "the revert touches more than %d files: restore an earlier version or, if the commits only append, revert fewer at a time", MaxPaths)
 		}
 	}
@@ -135,7 +146,7 @@ func (t *Trace) followChosen(part txlog.Part) {
 		if file != nil {
 			file.live = false
 		}
-		if file == nil || file.merged {
+		if file == nil || file.mixed {
 			t.taken[path] = t.now
 		}
 	}
@@ -159,7 +170,7 @@ func (t *Trace) followCompaction(part txlog.Part) {
 		}
 	}
 	for _, file := range part.Added {
-		t.tainted[file.Path] = &taint{merged: true, live: true, partition: file.Partition}
+		t.tainted[file.Path] = &taint{mixed: true, live: true, partition: file.Partition}
 		m.outputs = append(m.outputs, file.Path)
 	}
 	t.merges = append(t.merges, m)
@@ -193,15 +204,36 @@ func (t *Trace) followOther(version int64, commit *txlog.Applied) func(txlog.Par
 		for _, file := range part.Added {
 			if t.tainted[file.Path] != nil {
 				t.tainted[file.Path].live = true
+			} else {
+				t.followLineage(file)
 			}
 		}
 	}
 }
 
+func (t *Trace) followLineage(file datafile.File) {
+	chosen := file.Lineage.Count(t.Takes)
+	if chosen == 0 {
+		return
+	}
+	tainted := &taint{live: true, mixed: chosen < file.Rows, partition: file.Partition}
+	if tainted.mixed {
+		file.Stats = nil
+		tainted.shared = &file
+		t.paths += len(file.Lineage) / lineageBytesPerPath
+	}
+	t.tainted[file.Path] = tainted
+}
+
+// Takes reports whether a commit of packed rows is among the chosen.
+func (t *Trace) Takes(commit datafile.CommitRef) bool { return t.packed[commit] }
+
 // Plan is the commit that reverts.
 type Plan struct {
 	// Paths has all that it touches, in order.
 	Paths []string
+	// Shared are the files whose other commits' rows must be added in new ones.
+	Shared []datafile.File
 	// back has the paths that it adds again, with the times at which their rows left the table.
 	back    map[string]int
 	emptied map[datafile.PartitionKey]int
@@ -213,7 +245,7 @@ func (p Plan) Removes(path string) bool { return p.back[path] == 0 }
 // Wants reports whether a file that the plan does not remove comes back. It does not if its partition has been emptied since.
 func (p Plan) Wants(file *datafile.Live) bool { return p.emptied[file.Partition] < p.back[file.Path] }
 
-// Plan ends the trace. It may set Refusal.
+// Plan gives the commit that reverts the log so far. It may set Refusal.
 func (t *Trace) Plan() Plan {
 	plan := Plan{back: maps.Clone(t.taken), emptied: t.emptied}
 	for path, file := range t.tainted {
@@ -224,6 +256,12 @@ func (t *Trace) Plan() Plan {
 	}
 	for _, m := range slices.Backward(t.merges) {
 		t.unmerge(m, plan.back)
+	}
+	for path, since := range plan.back {
+		file := t.tainted[path]
+		if file != nil && file.shared != nil && t.emptied[file.partition] < since {
+			plan.Shared = append(plan.Shared, *file.shared)
+		}
 	}
 	maps.DeleteFunc(plan.back, func(path string, _ int) bool { return t.tainted[path] != nil })
 	plan.Paths = slices.AppendSeq(plan.Paths, maps.Keys(plan.back))

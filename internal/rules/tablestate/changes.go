@@ -21,6 +21,8 @@ type Changes struct {
 	Entry    *txlog.Entry
 	// Undo is set if the entry is that of an undo.
 	Undo *txlog.UndoRecord
+	// Write is set if the entry has turned rows into files.
+	Write *txlog.Write
 	// Emptied and ToCancel are left to storage, since their rows may be too many to load. ToCancel gives the reason for
 	// each job that has lost an input, by the job's id.
 	Emptied  []Emptied

@@ -12,5 +12,7 @@ type Status struct {
 	Admission
 	Queued       int64
 	OldestQueued time.Duration
-	Quarantined  int64
+	// OldestUnwritten is how long the oldest row that is not in a file has been committed.
+	OldestUnwritten time.Duration
+	Quarantined     int64
 }

@@ -45,7 +45,7 @@ func (r *Replay) read(ctx context.Context) (layers []Changes, err error) {
 	net := map[string]*datafile.Live{}
 	size := 0
 	r.covered = Coverage{Through: r.Table.Checkpoints.Through, Removals: r.Table.Checkpoints.Removals}
-	for version, err := range r.History.Read(ctx, r.Table.ID, r.covered.Through, r.Table.Version) {
+	for version, err := range r.History.ReadFiles(ctx, r.Table.ID, r.covered.Through, r.Table.Version) {
 		if err != nil {
 			return nil, err
 		}

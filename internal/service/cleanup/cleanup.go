@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/storage/objects"
@@ -77,7 +78,8 @@ func (s *Service) Run(ctx context.Context) {
 	loop.Together(ctx, s.cleaners.Run,
 		loop.Periodic(s.Log, "purging deleted tables", minInterval, s.purge),
 		loop.Periodic(s.Log, "vacuuming", minInterval, s.vacuumer()),
-		loop.Periodic(s.Log, "deleting shared objects", sharedInterval, s.sharedSweeper()),
+		loop.Periodic(s.Log, "deleting shared objects", sharedInterval, s.sharedSweeper(objectkey.Shared, s.DB.Logged)),
+		loop.Periodic(s.Log, "deleting shared rows objects", sharedInterval, s.sharedSweeper(objectkey.SharedRows, s.DB.NeededRows)),
 		loop.Periodic(s.Log, "scheduling clean-up", minInterval, s.schedule))
 	if s.leading.Load() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -139,7 +141,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	var errs []error
 	for _, step := range []func(context.Context) (more bool, err error){
 		p.expirePartitions, p.condemnFiles, p.cleanOrphans, p.deleteFiles, p.forgetPaths,
-		p.trimLog, p.sweepCheckpoints, p.forgetVerdicts, p.deleteOrphans, p.findClientFiles, p.forgetHistory,
+		p.trimLog, p.sweepCheckpoints, p.forgetVerdicts, p.deleteOrphans, p.deleteRowsObjects, p.findClientFiles, p.forgetHistory,
 	} {
 		p.t = s.Cache.Get(tableID)
 		if p.t == nil || ctx.Err() != nil {

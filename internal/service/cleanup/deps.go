@@ -57,6 +57,7 @@ type logRecords interface {
 	AgedThrough(ctx context.Context, tableID string, after, through int64, before time.Time, published bool) (int64, error)
 	DropLogRows(ctx context.Context, tableID string, through int64, limit int) (int64, error)
 	Logged(ctx context.Context, keys []string) ([]string, error)
+	NeededRows(ctx context.Context, keys []string) ([]string, error)
 	SharedGeneration(ctx context.Context) (int64, error)
 	RaiseSharedFence(ctx context.Context) error
 	HasVerdictsBefore(ctx context.Context, tableID string, before time.Time) (bool, error)

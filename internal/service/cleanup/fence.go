@@ -90,7 +90,7 @@ func (p *pass) deleteOrphans(ctx context.Context) (more bool, err error) {
 			old = append(old, object.Key)
 		}
 	}
-	orphans, err := p.unlogged(ctx, old)
+	orphans, err := without(ctx, old, p.DB.Logged)
 	if err != nil {
 		return false, err
 	}
@@ -111,7 +111,7 @@ func (p *pass) condemnAndDelete(ctx context.Context, orphans []string, before ti
 		return err
 	}
 	// A slow worker may have committed one before the fence went up. None can after.
-	orphans, err := p.unlogged(ctx, orphans)
+	orphans, err := without(ctx, orphans, p.DB.Logged)
 	if err != nil {
 		return err
 	}
@@ -136,15 +136,26 @@ func firstOf(listing iter.Seq2[objects.Info, error], limit int) (listed []object
 	return listed, "", nil
 }
 
-// unlogged filters the keys, in place, down to those that no log entry points to.
-func (s *Service) unlogged(ctx context.Context, keys []string) ([]string, error) {
+func keysOf(listed []objects.Info) []string {
+	keys := make([]string, len(listed))
+	for i, object := range listed {
+		keys[i] = object.Key
+	}
+	return keys
+}
+
+// lookUp returns those of the keys that something points to.
+type lookUp = func(ctx context.Context, keys []string) ([]string, error)
+
+// without filters the keys, in place, down to those that a lookup does not find.
+func without(ctx context.Context, keys []string, find lookUp) ([]string, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	logged, err := s.DB.Logged(ctx, keys)
-	slices.Sort(logged)
+	used, err := find(ctx, keys)
+	slices.Sort(used)
 	return slices.DeleteFunc(keys, func(key string) bool {
-		_, found := slices.BinarySearch(logged, key)
+		_, found := slices.BinarySearch(used, key)
 		return found
 	}), err
 }

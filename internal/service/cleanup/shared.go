@@ -15,8 +15,8 @@ import (
 // sharedInterval spaces out the listings of shared objects, and so the generations of their fence.
 const sharedInterval = 3 * time.Second
 
-// sharedSweeper returns a pass over the next page of the transaction objects that tables share. After the last it starts again.
-func (s *Service) sharedSweeper() func(context.Context) error {
+// sharedSweeper returns a pass over the next page of a folder of objects that tables share. After the last it starts again.
+func (s *Service) sharedSweeper(folder string, needed lookUp) func(context.Context) error {
 	after := ""
 	return func(ctx context.Context) error {
 		if !s.leading.Load() {
@@ -24,16 +24,12 @@ func (s *Service) sharedSweeper() func(context.Context) error {
 		}
 		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 		defer cancel()
-		listed, next, err := firstOf(s.Bucket.List(ctx, objectkey.Shared, after), stepObjects)
+		listed, next, err := firstOf(s.Bucket.List(ctx, folder, after), stepObjects)
 		if err != nil {
 			return err
 		}
 		after = next
-		keys := make([]string, len(listed))
-		for i, object := range listed {
-			keys[i] = object.Key
-		}
-		left, err := s.deleteShared(ctx, keys)
+		left, err := s.deleteShared(ctx, keysOf(listed), needed)
 		refusals, refused := errors.AsType[objects.Refusals](err)
 		if refused {
 			s.Log.Debug("left shared objects for the next round", "error", refusals)
@@ -47,8 +43,8 @@ func (s *Service) sharedSweeper() func(context.Context) error {
 	}
 }
 
-// deleteShared deletes those of the shared objects that no entry points into, and reports whether the fence has kept any.
-func (s *Service) deleteShared(ctx context.Context, keys []string) (left bool, err error) {
+// deleteShared deletes those of the shared objects that no entry needs, and reports whether the fence has kept any.
+func (s *Service) deleteShared(ctx context.Context, keys []string, needed lookUp) (left bool, err error) {
 	if len(keys) == 0 {
 		return false, nil
 	}
@@ -57,7 +53,7 @@ func (s *Service) deleteShared(ctx context.Context, keys []string) (left bool, e
 	if err != nil {
 		return false, err
 	}
-	unlogged, err := s.unlogged(ctx, keys)
+	unlogged, err := without(ctx, keys, needed)
 	if err != nil {
 		return false, err
 	}
@@ -78,6 +74,6 @@ func (s *Service) deleteTrimmed(ctx context.Context, keys []string) error {
 			own = append(own, key)
 		}
 	}
-	_, err := s.deleteShared(ctx, shared)
+	_, err := s.deleteShared(ctx, shared, s.DB.Logged)
 	return cmp.Or(err, s.Bucket.Delete(ctx, own))
 }

@@ -46,6 +46,8 @@ type Reader struct {
 	Bucket Bucket
 	// Salvage, if set, stands in for a version whose error is ErrDamaged. It returns what the version did outside its parts.
 	Salvage func(ctx context.Context, tableID string, entry txlog.Entry, damage error) (txlog.Part, error)
+	// filesOnly is set for ReadFiles.
+	filesOnly bool
 }
 
 // Version is a log entry with the commits that it applied.
@@ -71,6 +73,13 @@ func (r *Reader) Parts(ctx context.Context, tableID string, version int64, commi
 			}
 		}
 	}
+}
+
+// ReadFiles is Read, but leaves out the commits of versions that only bring packed rows. That saves reading their objects.
+func (r *Reader) ReadFiles(ctx context.Context, tableID string, after, through int64) iter.Seq2[Version, error] {
+	sparing := *r
+	sparing.filesOnly = true
+	return sparing.Read(ctx, tableID, after, through)
 }
 
 // Read yields the versions after one and up to another, without gaps. A trimmed one is fault.VersionExpired.
@@ -109,6 +118,10 @@ func (r *Reader) readAll(ctx context.Context, tableID string, entries []txlog.En
 	versions := make([]Version, len(entries))
 	var reads errgroup.Group
 	for i, entry := range entries {
+		if r.filesOnly && entry.Outcomes.Rows.Only {
+			versions[i].Entry = entry
+			continue
+		}
 		reads.Go(func() (err error) {
 			versions[i], err = r.readOrSalvage(ctx, tableID, entry)
 			return err

@@ -46,7 +46,8 @@ type Publication interface {
 
 // Step publishes the log from the end of the step before it through a version.
 type Step struct {
-	Through int64
+	// WrittenThrough is the last version whose rows it shows whole, and so where the cursor moves. It is 0 if that has not changed.
+	WrittenThrough int64
 	// Resumed is set if the step was in the stored state already.
 	Resumed bool
 	// Write puts the step's objects, and marks it as finished in the state.

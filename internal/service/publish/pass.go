@@ -101,10 +101,10 @@ func (p *Pass) run(ctx context.Context, tableID string) (dueAt time.Time, err er
 
 // catchUpCursor moves the cursor past what was published while the table was deleted.
 func (p *Pass) catchUpCursor(ctx context.Context) error {
-	if p.publication.Behind() || !p.Table.HasCursor(p.lease.Name) || p.Table.Cursors[p.lease.Name] == p.Table.Version {
+	if p.publication.Behind() || !p.Table.HasCursor(p.lease.Name) || p.Table.Cursors[p.lease.Name] >= p.Table.WrittenThrough() {
 		return nil
 	}
-	return p.saveAndMoveCursor(ctx, p.Table.Version)
+	return p.saveAndMoveCursor(ctx, p.Table.WrittenThrough())
 }
 
 func (p *Pass) repair(ctx context.Context) error {
@@ -156,7 +156,7 @@ func (p *Pass) step(ctx context.Context) error {
 	if err := step.Write(ctx); err != nil {
 		return err
 	}
-	if err := p.saveAndMoveCursor(ctx, step.Through); err != nil {
+	if err := p.saveAndMoveCursor(ctx, step.WrittenThrough); err != nil {
 		return err
 	}
 	return p.Reached(Published)

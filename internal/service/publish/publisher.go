@@ -88,7 +88,7 @@ type outline struct {
 }
 
 func outlineOf(t *table.Table) outline {
-	return outline{t.Version, t.Retention}
+	return outline{t.FilesVersion(), t.Retention}
 }
 
 // New makes a publisher.

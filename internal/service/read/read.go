@@ -1,4 +1,4 @@
-// Package read answers questions about tables, whichever protocol asks them. It changes nothing.
+// Package read answers questions about tables, whichever protocol asks them. It changes nothing, but has rows written that a reader needs.
 package read
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/service/history"
+	"github.com/weir/weir/internal/service/rowwriter"
 )
 
 const (
@@ -38,6 +39,7 @@ type DB interface {
 	DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[txlog.DeadLetter], error)
 	CountQuarantined(ctx context.Context) (map[string]int64, error)
 	VersionAt(ctx context.Context, tableID string, at time.Time) (version int64, found bool, err error)
+	WrittenIn(ctx context.Context, tableID string, version int64) (writtenIn int64, ownRows bool, err error)
 }
 
 // Service reads tables.
@@ -46,6 +48,7 @@ type Service struct {
 	Cache   *tablecache.Cache
 	Clock   *pgclock.Clock
 	History *history.Reader
+	Writer  *rowwriter.Service
 	Stores  []Store
 
 	quarantined atomic.Pointer[map[string]int64]
@@ -100,6 +103,11 @@ func (s *Service) Files(ctx context.Context, t *table.Table, q table.FileQuery) 
 
 // Partitions lists a table's partitions in order of key.
 func (s *Service) Partitions(ctx context.Context, t *table.Table, r page.Range) (page.Of[*compaction.PartitionCounts], error) {
+	if r.After == "" {
+		if _, err := s.Writer.Await(ctx, t, t.Version); err != nil {
+			return page.Of[*compaction.PartitionCounts]{}, err
+		}
+	}
 	return s.DB.Partitions(ctx, t.ID, r)
 }
 

@@ -44,6 +44,13 @@ func (s *Service) Delete(ctx context.Context, t *table.Table, by string, purge b
 			return err
 		}
 	}
+	if !how.PurgeObjects {
+		// Nothing writes a deleted table's rows. With purge, one whose files cannot be written goes without them.
+		_, err := s.Writer.AwaitNewest(ctx, t.ID)
+		if err != nil && !purge {
+			return err
+		}
+	}
 	if err := s.hide(ctx, t.ID, how); err != nil {
 		return err
 	}
@@ -155,6 +162,9 @@ func (s *Service) handOver(ctx context.Context, name string) (string, error) {
 		return "", fault.Invalidf("the table %q has no schema, and so no Delta log to leave with: list its files, and delete it", name)
 	}
 	if err := s.drain(ctx, t.ID); err != nil {
+		return "", err
+	}
+	if _, err := s.Writer.AwaitNewest(ctx, t.ID); err != nil {
 		return "", err
 	}
 	return t.ID, s.hide(ctx, t.ID, postgres.Deletion{Keep: releaseMemory, Release: true})

@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
+	"github.com/weir/weir/internal/service/rowwriter"
 	"github.com/weir/weir/storage/postgres"
 	"github.com/weir/weir/storage/redis"
 )
@@ -69,6 +70,7 @@ type Service struct {
 	Commits  transact.Direct[Tx]
 	Notifier *tablecache.Notifier
 	Clock    *pgclock.Clock
+	Writer   *rowwriter.Service
 	Finisher *publish.Finisher
 	Iceberg  *icebergmeta.Publisher
 	Log      *slog.Logger

@@ -1,11 +1,14 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
@@ -21,21 +24,61 @@ const (
 
 // reverter follows one table's log.
 type reverter struct {
-	history *history.Reader
-	tableID string
-	trace   *revert.Trace
-	through int64
+	history  *history.Reader
+	tableID  string
+	trace    *revert.Trace
+	through  int64
+	rewriter *rewriter
 }
 
-func (s *Service) prepareRevert(ctx context.Context, t *table.Table, selector txlog.Selector) (transact.Parts[Tx], error) {
+// prepareRevert also notes in record which versions it is about.
+func (s *Service) prepareRevert(ctx context.Context, t *table.Table, request Request, record *txlog.UndoRecord) (transact.Parts[Tx], error) {
+	selector, err := s.inVersions(ctx, t, *request.Revert)
+	if err != nil {
+		return nil, err
+	}
+	record.Reverted = &selector
+	if t, err = s.Read.Written(ctx, t); err != nil {
+		return nil, err
+	}
 	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, t.Compaction), through: selector.FromVersion - 1}
-	for round := 0; t != nil && t.Version-r.through > closeVersions && round < maxRounds; round++ {
+	r.rewriter = s.newRewriter(t, request.DryRun, func(commit datafile.CommitRef) bool { return !r.trace.Takes(commit) })
+	for round := 0; t != nil && (round == 0 || t.Version-r.through > closeVersions) && round < maxRounds; round++ {
 		if err := r.follow(ctx, t.Version); err != nil {
+			return nil, err
+		}
+		shared := r.trace.Plan().Shared
+		if r.trace.Refusal != nil {
+			break
+		}
+		if _, err := r.rewriter.rewrite(ctx, shared); err != nil {
 			return nil, err
 		}
 		t = s.Cache.Get(t.ID)
 	}
 	return r.plan, nil
+}
+
+// inVersions gives both ends of a selector as versions.
+func (s *Service) inVersions(ctx context.Context, t *table.Table, given txlog.Selector) (_ txlog.Selector, err error) {
+	selector := txlog.Selector{FromVersion: given.FromVersion, ToVersion: cmp.Or(given.ToVersion, t.Version), IDPrefix: given.IDPrefix, By: given.By}
+	if given.FromTime != nil {
+		before, err := s.Read.VersionAt(ctx, t, given.FromTime.Add(-time.Microsecond))
+		if err != nil {
+			return selector, err
+		}
+		selector.FromVersion = before + 1
+	}
+	if given.ToTime != nil {
+		if selector.ToVersion, err = s.Read.VersionAt(ctx, t, *given.ToTime); err != nil {
+			return selector, err
+		}
+		selector.ToVersion = min(selector.ToVersion, t.Version)
+	}
+	if selector.FromVersion > selector.ToVersion {
+		return selector, fault.Invalidf("no version was committed within those times")
+	}
+	return selector, nil
 }
 
 func (r *reverter) follow(ctx context.Context, through int64) error {
@@ -77,13 +120,17 @@ func (r *reverter) plan(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error]
 	if r.trace.Refusal != nil {
 		return failing(r.trace.Refusal)
 	}
-	return func(yield func(txlog.Part, error) bool) {
+	rewritten, err := r.rewriter.rewrite(ctx, plan.Shared)
+	if err != nil {
+		return failing(err)
+	}
+	return adding(func(yield func(txlog.Part, error) bool) {
 		for paths := range slices.Chunk(plan.Paths, filesPerPart) {
 			if !yield(partOf(ctx, tx, plan, paths)) {
 				return
 			}
 		}
-	}
+	}, rewritten)
 }
 
 func partOf(ctx context.Context, tx Tx, plan revert.Plan, paths []string) (part txlog.Part, err error) {

@@ -1,7 +1,8 @@
 // Package undo restores versions and reverts commits.
 //
-// Both are commits that move no data. They are worked out under the table's head row, and bring back only files that clean-up
-// has not condemned, which it too does under that row. Their files are always in parts, so each publisher shows one by itself.
+// Both are commits. They are worked out under the table's head row, and bring back only files that clean-up has not condemned,
+// which it too does under that row. Their files are always in parts, so each publisher shows one by itself. They move no data, but
+// for the rows that must stay of a file that commits share.
 package undo
 
 import (
@@ -17,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/replica/tablecache"
@@ -25,6 +27,7 @@ import (
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/support/metrics"
+	"github.com/weir/weir/storage/objects"
 )
 
 // DryRun is the status of an undo that was only worked out.
@@ -46,12 +49,19 @@ type Tx interface {
 	Revive(ctx context.Context, files []datafile.File) error
 }
 
+// Objects is what the service asks of the tables' locations.
+type Objects interface {
+	Reader(ctx context.Context, at objectkey.Location) *objects.Reader
+}
+
 // Deps are what the service works with.
 type Deps struct {
 	DB      DB
 	History *history.Reader
 	Read    *read.Service
 	Commits transact.Direct[Tx]
+	Files   *transact.FileWriter
+	Objects Objects
 	Cache   *tablecache.Cache
 	Gate    tablegate.Changer[Tx]
 	Metrics *metrics.Metrics
@@ -102,7 +112,11 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 	// A long undo goes on after its caller has given up, so that the caller's next try finds it done.
 	ctx = context.WithoutCancel(ctx)
 	record := &txlog.UndoRecord{ID: commit.ID, By: commit.By}
-	plan, err := s.prepare(ctx, t, request.Undo, record)
+	prepare := s.prepareRestore
+	if request.Revert != nil {
+		prepare = s.prepareRevert
+	}
+	plan, err := prepare(ctx, t, request, record)
 	if err != nil {
 		return Result{}, err
 	}
@@ -123,35 +137,6 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 	}
 	s.Metrics.Undos.WithLabelValues(string(receipt.Status)).Inc()
 	return s.result(ctx, t, receipt)
-}
-
-// prepare also notes in record which versions the undo is about.
-func (s *Service) prepare(ctx context.Context, t *table.Table, undo txlog.Undo, record *txlog.UndoRecord) (transact.Parts[Tx], error) {
-	if undo.Revert != nil {
-		selector := *undo.Revert
-		selector.ToVersion = cmp.Or(selector.ToVersion, t.Version)
-		record.Reverted = &selector
-		return s.prepareRevert(ctx, t, selector)
-	}
-	record.RestoredTo = undo.Restore.Version
-	if record.RestoredTo == nil {
-		version, err := s.Read.VersionAt(ctx, t, *undo.Restore.At)
-		if err != nil {
-			return nil, err
-		}
-		record.RestoredTo = &version
-	}
-	return restoring(*record.RestoredTo), nil
-}
-
-func restoring(version int64) transact.Parts[Tx] {
-	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
-		if version < tx.State().OldestVersion && !tx.State().IsTagged(version) {
-			return failing(fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds, and its files may be gone; "+
-				"the oldest that can be restored is %d", version, tx.State().OldestVersion))
-		}
-		return tx.Restoring(ctx, version)
-	}
 }
 
 func failing(err error) iter.Seq2[txlog.Part, error] {

@@ -1,6 +1,6 @@
 // Package ingest turns a request's rows into an ordinary commit.
 //
-// Most rows go into the table's stream, and the worker that flushes them writes their files. A large request has its
+// Most rows go into the table's stream, and become files after their commit. A large request has its
 // files written here, and only a commit of them is queued.
 package ingest
 
@@ -33,13 +33,13 @@ type DB interface {
 
 // Deps are what the service works with.
 type Deps struct {
-	DB        DB
-	Solo      *solo.Lock
-	Commits   *batching.Submitter
-	Operation *transact.Operation
-	Gauges    *pressure.Gauges
-	Cache     *tablecache.Cache
-	Metrics   *metrics.Metrics
+	DB      DB
+	Solo    *solo.Lock
+	Commits *batching.Submitter
+	Files   *transact.FileWriter
+	Gauges  *pressure.Gauges
+	Cache   *tablecache.Cache
+	Metrics *metrics.Metrics
 }
 
 // Service takes rows.
@@ -95,12 +95,12 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, request *Request)
 	}
 	defer rows.release()
 	change := txlog.Change{Offsets: request.Offsets}
-	sent := txlog.Rows{Count: rows.count, SchemaID: rows.table.Schemas.CurrentID}
+	sent := txlog.Rows{Count: rows.splitter.Rows, SchemaID: rows.table.Schemas.CurrentID}
 	if rows.fitStream {
-		sent.Parts = rows.parts
-		notQueued = request.Keep(int64(rows.sizeBytes))
+		sent.Runs, sent.Files, sent.Chunks = rows.splitter.Runs(), rows.cost.Files, rows.cost.Chunks
+		notQueued = request.Keep(int64(len(sent.Runs)))
 	} else {
-		change.Add, notQueued = s.writeFiles(ctx, rows, ident.FreshID())
+		change.Add, notQueued = s.writeFiles(ctx, rows, "")
 	}
 	request.Body = nil
 	commit := txlog.RowsCommit(cmp.Or(request.ID, ident.FreshID()), rows.digest, change, sent)
@@ -116,7 +116,7 @@ func (s *Service) WriteFiles(ctx context.Context, t *table.Table, request Reques
 			return err
 		}
 		defer rows.release()
-		files, err = s.writeFiles(ctx, rows, cmp.Or(request.ID, ident.FreshID()))
+		files, err = s.writeFiles(ctx, rows, request.ID)
 		return err
 	})
 	if err != nil {
@@ -136,7 +136,11 @@ func (s *Service) writeFiles(ctx context.Context, rows *decoded, key string) ([]
 	if admission.Gate == throttle.GateStopped {
 		return nil, admission.Refusal(rows.table)
 	}
-	return s.Operation.WriteFiles(ctx, rows.table, key, rows.parts)
+	var files []*transact.RowFile
+	for _, group := range rows.splitter.Groups() {
+		files = append(files, &transact.RowFile{Partition: group.Partition, Parts: group.Data()})
+	}
+	return s.Files.Store(ctx, rows.table, key, files)
 }
 
 func (s *Service) check(t *table.Table, request *Request) error {

@@ -1,11 +1,12 @@
 package ingest
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
+	"io"
 	"strings"
 	"time"
 
@@ -19,23 +20,25 @@ import (
 	"github.com/weir/weir/internal/rules/rowcost"
 )
 
-// limits bound a request's body once it is decompressed, its rows once they are packed, and the two parts of their
-// rowcost.Cost.
+// limits bound a request's body once it is decompressed, how much of that is in memory at once, its rows once they are packed,
+// and the two parts of their rowcost.Cost.
 type limits struct {
-	bodyBytes, packedBytes int
-	values, chunks         int64
+	bodyBytes, bufferBytes, packedBytes int
+	values, chunks                      int64
 }
 
 var (
 	// A request within smallLimits goes through the stream.
-	smallLimits = limits{bodyBytes: 8 << 20, packedBytes: 1 << 20, values: 4 << 20, chunks: 64_000}
-	largeLimits = limits{bodyBytes: 64 << 20, packedBytes: 128 << 20, values: rowcost.MaxRowValues, chunks: rowcost.MaxRowChunks}
+	smallLimits = limits{bodyBytes: 8 << 20, bufferBytes: 8 << 20, packedBytes: 1 << 20, values: 4 << 20, chunks: 64_000}
+	// One within mediumLimits takes no more memory than plain text can.
+	mediumLimits = limits{bodyBytes: 64 << 20, bufferBytes: 12 << 20, packedBytes: 48 << 20, values: rowcost.MaxRowValues, chunks: rowcost.MaxRowChunks}
+	largeLimits  = limits{bodyBytes: 64 << 20, bufferBytes: 64 << 20, packedBytes: 128 << 20, values: rowcost.MaxRowValues, chunks: rowcost.MaxRowChunks}
 )
 
 const (
-	// smallSentBytes is the most that is worth trying within smallLimits.
-	smallSentBytes = 2 << 20
-	// Plain text takes one of largeShares, and what may expand far beyond its size takes two.
+	// smallPlainBytes is the most that is worth trying within smallLimits.
+	smallPlainBytes = 2 << 20
+	// Plain text takes one of largeShares, and what has expanded beyond mediumLimits takes two.
 	largeShares = 3
 	turnWait    = 10 * time.Second
 	// maxRowTextBytes bounds one row of CSV, of which the parser holds several copies.
@@ -56,9 +59,8 @@ type decoded struct {
 	// table is the one whose schema they are packed for.
 	table     *table.Table
 	digest    string
-	parts     []txlog.RowPart
-	count     int64
-	sizeBytes int
+	splitter  *rows.Splitter
+	cost      *rowcost.Cost
 	fitStream bool
 	// release lets another large request be decoded.
 	release func()
@@ -112,29 +114,31 @@ func optionsOf(request *Request) (options rows.Options, err error) {
 
 // decodeInTurn takes a request for small until it proves otherwise.
 func (s *Service) decodeInTurn(ctx context.Context, t *table.Table, request *Request, options rows.Options) (*decoded, error) {
-	if len(request.Body) <= smallSentBytes {
-		release, err := takeTurn(ctx, s.small, 1)
+	mayExpand := options.Format == rows.Arrow || isCompressed(request)
+	for _, try := range []struct {
+		wanted bool
+		turns  *semaphore.Weighted
+		shares int64
+		within limits
+	}{
+		{expectedBytes(request) <= smallPlainBytes, s.small, 1, smallLimits},
+		{!mayExpand, s.large, 1, largeLimits},
+		{mayExpand, s.large, 1, mediumLimits},
+		{mayExpand, s.large, 2, largeLimits},
+	} {
+		if !try.wanted {
+			continue
+		}
+		release, err := takeTurn(ctx, try.turns, try.shares)
 		if err != nil {
 			return nil, err
 		}
-		d, err := decodeThen(release, t, request, options, smallLimits)
+		d, err := decodeThen(release, t, request, options, try.within)
 		if !errors.Is(err, rows.ErrTooLarge) {
 			return d, err
 		}
 	}
-	shares := int64(1)
-	if options.Format == rows.Arrow || request.ContentEncoding != "" {
-		shares = 2
-	}
-	release, err := takeTurn(ctx, s.large, shares)
-	if err != nil {
-		return nil, err
-	}
-	d, err := decodeThen(release, t, request, options, largeLimits)
-	if errors.Is(err, rows.ErrTooLarge) {
-		return nil, errTooLarge
-	}
-	return d, err
+	return nil, errTooLarge
 }
 
 func takeTurn(ctx context.Context, turns *semaphore.Weighted, shares int64) (release func(), err error) {
@@ -161,19 +165,22 @@ func decodeThen(release func(), t *table.Table, request *Request, options rows.O
 }
 
 func decode(t *table.Table, request *Request, options rows.Options, within limits) (*decoded, error) {
-	body, err := decompress(request.Body, request.ContentEncoding, within.bodyBytes)
+	body, err := openBody(request, within)
 	if err != nil {
 		return nil, err
 	}
+	defer body.close()
+	digest := newDigest(options, request.Offsets)
+	input := io.TeeReader(body, digest)
 	options.IgnoreUnknown = t.Ingest.UnknownFields == table.Ignore
-	options.MaxBytes = within.bodyBytes
+	options.MaxBytes = within.bufferBytes
 	if options.Format == rows.CSV {
 		options.MaxBytes = min(options.MaxBytes, maxRowTextBytes)
 	}
 	splitter := rows.NewSplitter(t)
-	splitter.Expected = len(body)
+	splitter.Expected = expectedBytes(request) / 2
 	fits := func(l limits) bool { return splitter.Bytes <= l.packedBytes && splitter.Values <= l.values }
-	err = rows.Decode(bytes.NewReader(body), t.Schema, options, func(row []byte) error {
+	err = rows.Decode(input, t.Schema, options, func(row []byte) error {
 		err := splitter.Add(row)
 		switch {
 		case len(splitter.Groups()) > txlog.MaxRowPartitions:
@@ -186,25 +193,24 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 	if err != nil {
 		return nil, err
 	}
+	// Arrow's stream may end before the body does.
+	if _, err := io.Copy(io.Discard, input); err != nil {
+		return nil, err
+	}
 	if splitter.Rows == 0 {
 		return nil, noRows(options.Format)
 	}
-	d := &decoded{table: t, digest: digest(options, request.Offsets, body), count: splitter.Rows, release: func() {}}
-	for _, group := range splitter.Groups() {
-		for _, part := range group.Parts {
-			d.parts = append(d.parts, part)
-			d.sizeBytes += cap(part.Data)
-		}
-	}
-	cost := rowcost.New(splitter.Layout())
-	if err := cost.Add(request.Author.By, d.parts); err != nil {
+	cost, err := splitter.Cost()
+	if err != nil {
 		return nil, err
 	}
 	if cost.Chunks > within.chunks {
 		return nil, rows.ErrTooLarge
 	}
-	d.fitStream = fits(smallLimits) && cost.Chunks <= smallLimits.chunks
-	return d, nil
+	return &decoded{
+		table: t, digest: hex.EncodeToString(digest.Sum(nil)), splitter: splitter, cost: cost,
+		fitStream: fits(smallLimits) && cost.Chunks <= smallLimits.chunks, release: func() {},
+	}, nil
 }
 
 func noRows(format rows.Format) error {
@@ -214,15 +220,14 @@ func noRows(format rows.Format) error {
 	return fault.Invalidf("the body has no rows")
 }
 
-// digest goes by the body and not by the packed rows, so that no change to the table comes between a request and its
+// newDigest goes by the body and not by the packed rows, so that no change to the table comes between a request and its
 // resend. It is stored, so it must not change. BLAKE2 takes half the time of SHA-256 where that has no hardware.
-func digest(options rows.Options, offsets []txlog.OffsetMove, body []byte) string {
-	hash, _ := blake2b.New256(nil) // only a key can be at fault
+func newDigest(options rows.Options, offsets []txlog.OffsetMove) hash.Hash {
+	digest, _ := blake2b.New256(nil) // only a key can be at fault
 	head := fmt.Appendf(nil, "%s %d", options.Format, options.Delimiter)
 	for _, move := range offsets {
 		head = fmt.Appendf(head, " %q %d %d", move.Source, move.From, move.To)
 	}
-	hash.Write(append(head, '\n'))
-	hash.Write(body)
-	return hex.EncodeToString(hash.Sum(nil))
+	digest.Write(append(head, '\n'))
+	return digest
 }

@@ -39,6 +39,10 @@ func (s *Service) commitID(ctx context.Context, t *table.Table, commit *iceberg.
 
 // removeAll makes a change replace the table as it is now.
 func (s *Service) removeAll(ctx context.Context, t *table.Table, change *txlog.Change) error {
+	t, err := s.Read.Written(ctx, t)
+	if err != nil {
+		return err
+	}
 	change.Base.Version = t.Version
 	for file, err := range s.DB.AllFiles(ctx, t.ID, t.Version, "", "", table.MaxItems) {
 		if err != nil {
@@ -71,7 +75,7 @@ func (s *Service) rollBack(ctx context.Context, request Request, commit *iceberg
 		}
 		return loaded, err
 	}
-	restore := txlog.Undo{Restore: &txlog.Restore{Version: &version}}
+	restore := txlog.Undo{Restore: &txlog.Restore{Version: &version, FilesOnly: true}}
 	result, err := s.Undo.Undo(ctx, t, undo.Request{Undo: restore, ID: commit.RollbackID(), By: request.Access.Name})
 	if err != nil {
 		return Loaded{}, err

@@ -132,6 +132,9 @@ func (s *Service) Load(ctx context.Context, name string, history bool) (Loaded, 
 	if err != nil {
 		return Loaded{}, err
 	}
+	if t, err = s.Read.Written(ctx, t); err != nil {
+		return Loaded{}, err
+	}
 	loaded, err := s.show(ctx, t, 0)
 	if err != nil || !history {
 		return loaded, err

@@ -42,11 +42,12 @@ type Metrics struct {
 	Undos, TransactionObjects     *prometheus.CounterVec
 	CommitURLFailures             prometheus.Counter
 	UnboundedFiles, ClientOrphans prometheus.Counter
+	RowsObjects                   prometheus.Counter
 	Rows, RowFiles, RowFileBytes  prometheus.Counter
 	RowBytes, RowRefusals         *prometheus.CounterVec
 	SealedLayers                  prometheus.Gauge
 	ParkedPolls, BodyBytes        prometheus.Gauge
-	Flush                         Work
+	Flush, RowWrite               Work
 	Publish, Checkpoint, Cleanup  Work
 	Fold, Iceberg, FileCheck      Work
 }
@@ -111,12 +112,14 @@ func New() *Metrics {
 		Rows:               counter("weir_rows_total", "Rows that were sent as rows and committed."),
 		RowBytes:           counters("weir_row_bytes_total", "Bytes of valid requests of rows, as they were sent.", "format", "json", "csv", "arrow"),
 		RowRefusals:        counters("weir_row_refusals_total", "Requests of rows that were not queued.", "code", string(fault.InvalidRow), string(fault.TooLarge)),
+		RowsObjects:        counter("weir_rows_objects_total", "Objects in which committed rows wait to become files."),
 		RowFiles:           counter("weir_row_files_total", "Files written for rows."),
 		RowFileBytes:       counter("weir_row_file_bytes_total", "Bytes of the files written for rows."),
 		SealedLayers:       auto.NewGauge(prometheus.GaugeOpts{Name: "weir_stage_sealed_layers", Help: "Layers of all stages that wait for a fold to end."}),
 		ParkedPolls:        auto.NewGauge(prometheus.GaugeOpts{Name: "weir_parked_polls", Help: "Requests that wait for a job."}),
 		BodyBytes:          auto.NewGauge(prometheus.GaugeOpts{Name: "weir_body_bytes", Help: "Bytes of request bodies in flight."}),
 		Flush:              work("flush", "flushing a batch: its object and the commit operation"),
+		RowWrite:           work("row_write", "writing committed rows as files"),
 		Publish:            work("publish", "publishing to a Delta log"),
 		Checkpoint:         work("snapshot", "writing a table's snapshot"),
 		Cleanup:            work("cleanup", "cleaning up a table"),

@@ -30,6 +30,8 @@ var (
 		byTable("weir_admission", "0 open, 1 slow, 2 stopped.", func(s throttle.Status) float64 { return gateLevels[s.Gate] }),
 		byTable("weir_queue_commits", "Commits accepted but not flushed.", func(s throttle.Status) float64 { return float64(s.Queued) }),
 		byTable("weir_queue_oldest_seconds", "Age of the oldest queued commit.", func(s throttle.Status) float64 { return s.OldestQueued.Seconds() }),
+		byTable("weir_unwritten_rows", "Rows that are committed but not in files yet.", func(s throttle.Status) float64 { return float64(s.Unwritten.Rows) }),
+		byTable("weir_unwritten_oldest_seconds", "Age of the oldest row that is not in a file yet.", func(s throttle.Status) float64 { return s.OldestUnwritten.Seconds() }),
 		byTable("weir_jobs_parked", "Jobs that failed too often.", func(s throttle.Status) float64 { return float64(s.ParkedJobs) }),
 		byTable("weir_quarantined_files", "Live files that a compactor could not read.", func(s throttle.Status) float64 { return float64(s.Quarantined) }),
 		byTable("weir_failing_work", "Kinds of background work that fail.", func(s throttle.Status) float64 { return float64(len(s.WorkErrors)) }),

@@ -31,6 +31,7 @@ type Replica struct {
 	Queues  *Queues
 	Cache   *tablecache.Cache
 	Finder  *verdicts.Finder
+	Health  *health.Reporter
 	Log     *slog.Logger
 	t       testing.TB
 }
@@ -45,10 +46,11 @@ func NewReplica(t testing.TB) *Replica {
 	r.DB.saved = r.Cache.Put
 	r.Finder = &verdicts.Finder{DB: r.DB, Queue: r.Queues}
 	r.Operation = &transact.Operation{
-		DB: r.DB, Gate: r.DB, Bucket: Bucket{r.Objects}, Objects: r.Objects, Checker: trusting{}, Clock: clock, Metrics: instruments,
-		Waiters: verdicts.NewWaiters(r.Finder, r.Log), Health: health.NewReporter(r.Cache, r.DB, instruments, r.Log),
-		Plan: func(context.Context, transact.Tx) error { return nil },
+		DB: r.DB, Gate: r.DB, Bucket: Bucket{r.Objects}, Checker: trusting{}, Clock: clock, Metrics: instruments,
+		Waiters: verdicts.NewWaiters(r.Finder, r.Log),
+		Plan:    func(context.Context, transact.Tx) error { return nil },
 	}
+	r.Health = health.NewReporter(r.Cache, r.DB, instruments, r.Log)
 	r.Cache.OnUpdate(r.Waiters.TableUpdated)
 	return r
 }

@@ -36,15 +36,25 @@ func (w writes) saveEntries() error {
 		outcomes[i] = string(encoded)
 	}
 	w.Queue(`
-		INSERT INTO log (table_id, version, id, object, digest, outcomes, committed_at)
-		SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]), unnest($6::text[])::json, $7`,
+		INSERT INTO log (table_id, version, id, object, digest, outcomes, committed_at, rows_object)
+		SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]), unnest($6::text[])::json, $7,
+			nullif(unnest($8::text[]), '')`,
 		pgrow.Column(states, func(s state) string { return s.ID }),
 		pgrow.Column(states, func(s state) int64 { return s.Changes.Entry.Version }),
 		pgrow.Column(states, func(s state) string { return s.Changes.Entry.ID }),
 		pgrow.Column(states, func(s state) string { return s.Changes.Entry.Object }),
 		pgrow.Column(states, func(s state) string { return s.Changes.Entry.Digest }),
-		outcomes, w.now())
+		outcomes, w.now(),
+		pgrow.Column(states, func(s state) string { return s.Changes.Entry.Outcomes.Rows.Object }))
 	return nil
+}
+
+// saveWrite lets go of the rows objects of the versions that have been written.
+func (w writes) saveWrite(s *tablestate.State) {
+	if s.Changes.Write != nil {
+		w.Queue(`UPDATE log SET rows_object = NULL, written_in = $2 WHERE table_id = $1 AND version >= $3 AND version <= $4`,
+			s.ID, s.Version, s.Changes.Write.First, min(s.WrittenThrough(), s.Version-1))
+	}
 }
 
 func (w writes) saveOffsets() {

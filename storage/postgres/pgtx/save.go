@@ -86,6 +86,7 @@ func (w writes) queueAll() error {
 		w.saveDeadPrefixes(s)
 		w.saveOrphans(s)
 		w.saveUndo(s)
+		w.saveWrite(s)
 	}
 	w.saveFiles()
 	w.saveVerdicts()

@@ -114,7 +114,8 @@ func (h *History) Apply(version int64, commit api.AppliedCommit) {
 	isNew := func(file api.File) bool { return !h.removed[file.Path] }
 	h.usersRemoved = h.usersRemoved || commit.Job == nil && len(commit.Removed) > 0
 	var r *rewrite
-	if slices.ContainsFunc(commit.Added, isNew) && slices.ContainsFunc(commit.Removed, h.Follows) {
+	// The new files of an undo hold only rows that were sent as rows.
+	if commit.Undo == nil && slices.ContainsFunc(commit.Added, isNew) && slices.ContainsFunc(commit.Removed, h.Follows) {
 		r = &rewrite{isCompaction: commit.Job != nil}
 		for _, file := range commit.Added {
 			r.outputs = append(r.outputs, h.TraceOf(file.Path, version))

@@ -20,12 +20,39 @@ func Rows(ctx context.Context, in parquet.Input, columns schema.Schema, constant
 		return err
 	}
 	defer f.Close()
+	return f.eachRow(ctx, columns, nil, constants, emit)
+}
+
+// OwnRows is Rows for a file that Weir has written. It reads only the file's columns, of which a table may have far more.
+func OwnRows(ctx context.Context, in parquet.Input, columns schema.Schema, emit func(row []byte) error) error {
+	in.Columns = columns
+	f, err := OpenRows(ctx, in)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	stored := map[string]bool{}
+	for _, child := range f.Root.Children {
+		stored[child.Name] = true
+	}
+	var present schema.Schema
+	var positions []int
+	for position, column := range columns {
+		if stored[column.Name] {
+			present, positions = append(present, column), append(positions, position)
+		}
+	}
+	return f.eachRow(ctx, present, positions, nil, emit)
+}
+
+// eachRow packs the columns at some positions, or with nil at their own.
+func (f *File) eachRow(ctx context.Context, columns schema.Schema, positions []int, constants datafile.Partition, emit func(row []byte) error) error {
 	root := parquet.TableTree(columns)
 	reader, err := NewReader(f, root, constants, parquet.BatchBytes)
 	if err != nil {
 		return err
 	}
-	a := assembler{batch: parquet.NewBatch(root.Leaves())}
+	a := assembler{batch: parquet.NewBatch(root.Leaves()), root: root, positions: positions}
 	for ctx.Err() == nil {
 		err := reader.Read(a.batch)
 		if err != nil || a.batch.Rows == 0 {
@@ -47,6 +74,9 @@ func Rows(ctx context.Context, in parquet.Input, columns schema.Schema, constant
 // assembler is the inverse of shredder.
 type assembler struct {
 	batch *parquet.Batch
+	// positions, if set, numbers the children of root.
+	root      *parquet.Field
+	positions []int
 	// slots and values count what has been taken from each column.
 	slots, values []int
 	row           []byte
@@ -93,6 +123,9 @@ func (a *assembler) members(f *parquet.Field) {
 		if a.def(child) < child.Present {
 			a.skip(child)
 			continue
+		}
+		if f == a.root && a.positions != nil {
+			position = a.positions[position]
 		}
 		a.row = packed.AppendMember(a.row, position)
 		a.value(child)

@@ -173,7 +173,7 @@ func (s *state) schemaOperation(t *table.Table, id int, rules delta.Rules) strin
 
 // behind reports whether the table has versions or columns that the Delta log does not show yet.
 func (s *state) behind(t *table.Table) bool {
-	return s.Pending != nil || s.Published.Through < t.Version || s.schemaOperation(t, t.Schemas.CurrentID, currentRules) != ""
+	return s.Pending != nil || s.Published.Through < t.FilesVersion() || s.schemaOperation(t, t.Schemas.CurrentID, currentRules) != ""
 }
 
 // checkpointAt is when the next checkpoint is due.

@@ -28,51 +28,52 @@ func (l *deltaLog) NextStep(ctx context.Context) (publish.Step, error) {
 		At: l.pass.Now(), SchemaID: t.Schemas.CurrentID,
 		Rules: currentRules, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
 	}
-	netted, through, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
+	netted, last, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
 	if err != nil {
 		return publish.Step{}, err
 	}
 	resumed := l.Pending != nil
 	if !resumed {
-		next.Through = through
-		next.Releases = l.pass.Released && through == l.pass.Table.Version
+		next.Through = max(l.Published.Through, last.Version)
+		next.Releases = l.pass.Released && next.Through == l.pass.Table.Version
 		l.Pending = &next
 	}
 	write := func(ctx context.Context) error { return l.writeVersions(ctx, netted) }
-	return publish.Step{Through: through, Resumed: resumed, Write: write}, nil
+	return publish.Step{WrittenThrough: last.WrittenThrough(), Resumed: resumed, Write: write}, nil
 }
 
-// readLog reads the range of the pending step, or as much as a new one may take.
-func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (netted *netting.Log, through int64, err error) {
+// readLog reads the range of the pending step, or as much as a new one may take. last is zero if that is nothing.
+func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (netted *netting.Log, last txlog.Entry, err error) {
 	netted = &netting.Log{Options: rules.Netting()}
-	through = min(l.pass.Table.Version, l.Published.Through+maxStepEntries)
+	through := min(l.pass.Table.Version, l.Published.Through+maxStepEntries)
 	if l.Pending != nil {
 		through = l.Pending.Through
 	}
 	start := time.Now()
 	size := 0
-	for version, err := range l.History.Read(ctx, l.pass.Table.ID, l.Published.Through, through) {
+	for version, err := range l.History.ReadFiles(ctx, l.pass.Table.ID, l.Published.Through, through) {
 		if err != nil {
-			return nil, 0, err
+			return nil, last, err
 		}
 		// A large version has a step to itself, so all that it removes has been published before.
 		if version.Large() && version.Version > l.Published.Through+1 {
-			return netted, version.Version - 1, nil
+			break
 		}
+		last = version.Entry
 		for i := range version.Commits {
 			netted.Add(&version.Commits[i], &version.Entry)
 		}
 		size += version.Bytes
 		if l.Pending == nil && (version.Large() || size >= maxStepBytes || netted.Segments() >= maxStepSegments) {
-			return netted, version.Version, nil
+			break
 		}
 		if time.Since(start) > publish.RenewAfter {
 			if err := l.pass.Renew(ctx); err != nil {
-				return nil, 0, err
+				return nil, last, err
 			}
 		}
 	}
-	return netted, through, nil
+	return netted, last, nil
 }
 
 // writeVersions writes the pending step: a new schema first, so that no file comes before its columns.

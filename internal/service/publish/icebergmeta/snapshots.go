@@ -48,7 +48,8 @@ func (p *pass) apply(ctx context.Context, left []*netting.Change) error {
 	err := p.writeList(ctx, &next.snapshot)
 	// Changes are not in the order of their versions, and the snapshot before lacks all that are left.
 	oldest := slices.MinFunc(left, func(a, b *netting.Change) int { return cmp.Compare(a.First, b.First) })
-	p.add(next.snapshot, oldest.First, oldest.FirstAt)
+	lacked := slices.MinFunc(left, func(a, b *netting.Change) int { return cmp.Compare(a.RowsFrom, b.RowsFrom) }).RowsFrom
+	p.add(next.snapshot, lacked, oldest.FirstAt)
 	return err
 }
 

@@ -83,7 +83,7 @@ func decodeState(stored []byte) (*state, error) {
 // behind reports whether the metadata lacks something of the table, or has a snapshot that has expired.
 func (s *state) behind(t *table.Table, now time.Time) bool {
 	otherSettings := s.Revision < t.Revision && s.Settings != iceberg.SettingsDigest(t)
-	return s.Metadata == "" || s.Through < t.Version || otherSettings || s.oldest().expired(t, now)
+	return s.Metadata == "" || s.Through < t.FilesVersion() || otherSettings || s.oldest().expired(t, now)
 }
 
 func (s *state) oldest() successor {

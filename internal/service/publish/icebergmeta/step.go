@@ -186,7 +186,7 @@ func (p *pass) follow(ctx context.Context) error {
 	}
 	var firstChange *txlog.Entry
 	size, start := 0, p.Through
-	for version, err := range p.History.Read(ctx, t.ID, p.Through, t.Version) {
+	for version, err := range p.History.ReadFiles(ctx, t.ID, p.Through, t.Version) {
 		if errors.Is(err, history.ErrDamaged) {
 			return errStartAfresh
 		}
@@ -217,7 +217,7 @@ func (p *pass) follow(ctx context.Context) error {
 	changes := netted.Changes()
 	// A commit that might have changed rows needs a snapshot even if it has not, or no writer could show that it has seen it.
 	if len(changes) == 0 && firstChange != nil {
-		changes = append(changes, &netting.Change{First: firstChange.Version, FirstAt: firstChange.CommittedAt, LastAt: p.At})
+		changes = append(changes, &netting.Change{First: firstChange.Version, RowsFrom: firstChange.Version, FirstAt: firstChange.CommittedAt, LastAt: p.At})
 	}
 	for i := range changes {
 		if err := p.apply(ctx, changes[i:]); err != nil {
@@ -232,7 +232,7 @@ func (p *pass) startAfresh(ctx context.Context) error {
 	// The versions that it lacks came after the last that it has, at times that are not known.
 	firstMissed, since := p.Through+1, p.At
 	p.Through, p.At = p.table.Version, p.now
-	for version, err := range p.History.Read(ctx, p.table.ID, max(0, p.Through-1), p.Through) {
+	for version, err := range p.History.ReadFiles(ctx, p.table.ID, max(0, p.Through-1), p.Through) {
 		if err == nil {
 			p.At = version.CommittedAt
 		}

@@ -1,0 +1,63 @@
+package rows
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/rowcost"
+)
+
+var errDamaged = errors.New("the rows are damaged, or do not match the schema")
+
+// Runs copies the splitter's rows into the form in which a commit has them.
+func (s *Splitter) Runs() packed.Runs {
+	runs := make(packed.Runs, 0, s.Bytes+2*binary.MaxVarintLen32*len(s.groups))
+	for _, g := range s.groups {
+		for _, part := range g.Parts {
+			runs = runs.Append(part.Rows, part.Data)
+		}
+	}
+	return runs
+}
+
+// Cost is that of writing each group as a file. It fails with fault.TooLarge.
+func (s *Splitter) Cost() (*rowcost.Cost, error) {
+	cost := rowcost.New(s.layout)
+	for _, g := range s.groups {
+		if err := cost.Add(g.Rows(), g.Data()); err != nil {
+			return nil, err
+		}
+	}
+	return cost, nil
+}
+
+// CheckRuns holds rows that were read from a stream against a table, and returns their cost. Once they are committed, nothing
+// may keep them from being written.
+func CheckRuns(t *table.Table, runs packed.Runs, count int64) (cost *rowcost.Cost, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errDamaged
+		}
+	}()
+	s := NewSplitter(t)
+	for rows, run := range runs.All() {
+		g, err := s.GroupOf(run)
+		if err != nil {
+			return nil, err
+		}
+		g.Parts = append(g.Parts, Part{Rows: rows, Data: run})
+		for range rows {
+			run.Value(s.layout)
+		}
+		if len(run) > 0 {
+			return nil, errDamaged
+		}
+		count -= rows
+	}
+	if count != 0 {
+		return nil, errDamaged
+	}
+	return s.Cost()
+}

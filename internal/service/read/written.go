@@ -1,0 +1,37 @@
+package read
+
+import (
+	"context"
+
+	"github.com/weir/weir/internal/model/table"
+)
+
+// Written returns a table once its files have all rows that t has.
+func (s *Service) Written(ctx context.Context, t *table.Table) (*table.Table, error) {
+	return s.Writer.Await(ctx, t, t.Version)
+}
+
+// VersionWithRows returns the first version whose files have all rows up to a given one.
+func (s *Service) VersionWithRows(ctx context.Context, t *table.Table, version int64) (int64, error) {
+	if t.Schema == nil || version == t.Version && t.Unwritten.From == 0 {
+		return version, nil
+	}
+	if _, err := s.Writer.Await(ctx, t, version); err != nil {
+		return 0, err
+	}
+	writtenIn, _, err := s.DB.WrittenIn(ctx, t.ID, version)
+	return writtenIn, err
+}
+
+// VersionToList is VersionWithRows for one that a receipt of rows can name. Any other stands for itself, so that a version which a
+// listing has returned always lists the same files.
+func (s *Service) VersionToList(ctx context.Context, t *table.Table, version int64) (int64, error) {
+	if t.Schema == nil || version > t.Version {
+		return version, nil
+	}
+	_, ownRows, err := s.DB.WrittenIn(ctx, t.ID, version)
+	if err != nil || !ownRows {
+		return version, err
+	}
+	return s.VersionWithRows(ctx, t, version)
+}

@@ -1,0 +1,102 @@
+package rowwriter
+
+import (
+	"fmt"
+
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/rowcost"
+)
+
+// A write takes no more versions once it has so many files, or columns in all of them.
+const maxFiles, maxChunks = 10_000, 200_000
+
+// draft is a write in the making: the rows of some versions, sorted into files.
+type draft struct {
+	table    *table.Table
+	splitter *rows.Splitter
+	write    txlog.Write
+	// objects has the rows object of each entry so far. lost says why some could not be read.
+	objects []string
+	lost    map[string]error
+	// open has the file that takes each partition's next rows.
+	open   map[*rows.Group]*file
+	all    []*file
+	chunks int
+}
+
+type file struct {
+	transact.RowFile
+	lineage datafile.LineageBuilder
+	columns *packed.ColumnSet
+}
+
+func newDraft(t *table.Table) *draft {
+	return &draft{table: t, splitter: rows.NewSplitter(t), write: txlog.Write{First: t.Unwritten.From}, lost: map[string]error{}, open: map[*rows.Group]*file{}}
+}
+
+// memoryFor is about what the rows of some entries take, packed and as files.
+func (d *draft) memoryFor(entries []txlog.Entry) int64 {
+	var size, files int64
+	for i := range entries {
+		size += entries[i].Outcomes.Rows.Bytes
+		files += entries[i].Outcomes.Rows.Count
+	}
+	if len(d.table.PartitionBy) == 0 {
+		files = 1
+	}
+	chunks := min(maxChunks, min(maxFiles, files)*int64(d.splitter.Layout().Leaves))
+	return min(memoryBytes, 3*size/2+chunkBytes*chunks)
+}
+
+func (d *draft) full() bool { return len(d.all) >= maxFiles || d.chunks >= maxChunks }
+
+// add takes the rows of the next entry that has any.
+func (d *draft) add(entry *txlog.Entry, commits []batch.CommitRows) error {
+	stored := entry.Outcomes.Rows
+	d.objects = append(d.objects, stored.Object)
+	d.write.Last = entry.Version
+	d.write.Rows += stored.Count
+	d.write.Bytes += stored.Bytes
+	for _, commit := range commits {
+		for count, run := range commit.Runs.All() {
+			group, err := d.splitter.GroupOf(run)
+			if err != nil {
+				return fmt.Errorf("finding the partition of rows of version %d: %w", entry.Version, err)
+			}
+			f := d.fileFor(group, run)
+			f.Parts = append(f.Parts, run)
+			f.lineage.Add(datafile.CommitRef{Version: entry.Version, Position: commit.Position}, count)
+		}
+	}
+	return nil
+}
+
+// fileFor finds the file for a run, and counts the columns that it brings there. Only in a very wide table can a partition need several.
+func (d *draft) fileFor(group *rows.Group, run packed.Reader) *file {
+	f, layout := d.open[group], d.splitter.Layout()
+	if f == nil || layout.Leaves > rowcost.MaxFileColumns && f.columns.With(run).Leaves > rowcost.MaxFileColumns {
+		f = &file{RowFile: transact.RowFile{Partition: group.Partition}, columns: packed.NewColumnSet(layout)}
+		d.open[group] = f
+		d.all = append(d.all, f)
+	} else {
+		d.chunks -= f.columns.Leaves
+	}
+	f.columns.Add(run)
+	d.chunks += f.columns.Leaves
+	return f
+}
+
+func (d *draft) files() []*transact.RowFile {
+	files := make([]*transact.RowFile, len(d.all))
+	for i, f := range d.all {
+		f.Lineage = f.lineage.Lineage
+		files[i] = &f.RowFile
+	}
+	return files
+}

@@ -1,0 +1,110 @@
+package undo
+
+import (
+	"context"
+	"iter"
+
+	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+)
+
+// prepareRestore also notes in record which version it is about.
+func (s *Service) prepareRestore(ctx context.Context, t *table.Table, request Request, record *txlog.UndoRecord) (transact.Parts[Tx], error) {
+	restore := request.Restore
+	record.RestoredTo = restore.Version
+	if restore.At != nil {
+		version, err := s.Read.VersionAt(ctx, t, *restore.At)
+		if err != nil {
+			return nil, err
+		}
+		record.RestoredTo = new(min(version, t.Version))
+	}
+	version := *record.RestoredTo
+	// The rows that it takes out must be in files to be counted.
+	t, err := s.Read.Written(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	writtenIn, err := s.Read.VersionWithRows(ctx, t, version)
+	if err != nil {
+		return nil, err
+	}
+	var unwritten []datafile.File
+	switch {
+	case writtenIn == version:
+	// Beyond retention, only a tag can keep a version, and that has the files of a snapshot.
+	case restore.FilesOnly || version < t.OldestVersion:
+		err = s.noteUnwritten(ctx, t, record)
+	default:
+		unwritten, err = s.filesOfUnwritten(ctx, t, version, writtenIn, request.DryRun)
+	}
+	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
+		if version < tx.State().OldestVersion && (unwritten != nil || !tx.State().IsTagged(version)) {
+			return failing(fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds, and its files may be gone; "+
+				"the oldest that can be restored is %d", version, tx.State().OldestVersion))
+		}
+		return adding(tx.Restoring(ctx, version), unwritten)
+	}, err
+}
+
+// filesOfUnwritten returns files with exactly the rows that a version had, but not in its files yet. Writes up to writtenIn have
+// put them in files, which may have later rows too.
+func (s *Service) filesOfUnwritten(ctx context.Context, t *table.Table, version, writtenIn int64, dryRun bool) (whole []datafile.File, err error) {
+	keeps := func(commit datafile.CommitRef) bool { return commit.Version <= version }
+	var shared []datafile.File
+	for later, err := range s.History.ReadFiles(ctx, t.ID, version, writtenIn) {
+		if fault.Is(err, fault.VersionExpired) {
+			return nil, fault.Errorf(fault.VersionExpired, "some rows of version %d became files only later, and the log no longer says which: "+
+				"that is beyond retention.logSeconds", version)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(later.Commits) == 0 || later.Commits[0].Write == nil {
+			continue
+		}
+		for _, file := range later.Commits[0].Added {
+			switch file.Lineage.Count(keeps) {
+			case 0:
+			case file.Rows:
+				whole = append(whole, file)
+			default:
+				shared = append(shared, file)
+			}
+		}
+	}
+	rewritten, err := s.newRewriter(t, dryRun, keeps).rewrite(ctx, shared)
+	return append(whole, rewritten...), err
+}
+
+// noteUnwritten records which commits a restore takes out because their rows were not in the version's files. Once the log has
+// forgotten them, so have their verdicts as a rule.
+func (s *Service) noteUnwritten(ctx context.Context, t *table.Table, record *txlog.UndoRecord) error {
+	version := *record.RestoredTo
+	entries, err := s.DB.Log(ctx, t.ID, version-1, version, 1)
+	if err != nil {
+		return unlessExpired(err)
+	}
+	for earlier, err := range s.History.ReadFiles(ctx, t.ID, entries[0].WrittenThrough(), version) {
+		if err != nil {
+			return unlessExpired(err)
+		}
+		for _, commit := range earlier.Commits {
+			if commit.Rows > 0 && !commit.Packed {
+				record.WithFiles = append(record.WithFiles, commit.ID)
+			}
+		}
+	}
+	record.UnwrittenFrom = entries[0].Outcomes.UnwrittenFrom
+	return nil
+}
+
+func unlessExpired(err error) error {
+	if fault.Is(err, fault.VersionExpired) {
+		return nil
+	}
+	return err
+}
