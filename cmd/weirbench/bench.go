@@ -108,6 +108,8 @@ type sample struct {
 	lag, files float64
 	// bytes is the size of what was written.
 	bytes float64
+	// rows counts all that were committed, puts the objects that were stored for a million, and held the requests that were throttled.
+	rows, puts, held float64
 	// cpu is what one commit cost.
 	cpu rig.CPU
 }
@@ -171,6 +173,9 @@ func summarize(samples []sample) sample {
 		lag:       load.Median(column(func(s sample) float64 { return s.lag })),
 		files:     load.Median(column(func(s sample) float64 { return s.files })),
 		bytes:     load.Median(column(func(s sample) float64 { return s.bytes })),
+		rows:      load.Median(column(func(s sample) float64 { return s.rows })),
+		puts:      load.Median(column(func(s sample) float64 { return s.puts })),
+		held:      slices.Max(column(func(s sample) float64 { return s.held })),
 		peakBytes: slices.Max(column(func(s sample) float64 { return s.peakBytes })),
 	}
 }

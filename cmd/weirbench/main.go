@@ -17,7 +17,10 @@ import (
 var scenarios = []scenario{
 	{"commits", "Commits a second on one table", (*bench).commits},
 	{"verify", "The cost of verifyFiles", (*bench).verify},
-	{"rows", "Rows a second on one table", (*bench).rows},
+	{"rows", "Rows a second on one table", withRows(rowScripts.rows)},
+	{"row-senders", "Rows from one sender, to many tables, and under many names", withRows(rowScripts.senders)},
+	{"row-partitions", "Rows in many partitions", withRows(rowScripts.partitions)},
+	{"row-sizes", "Large requests of rows, plain and compressed", withRows(rowScripts.sizes)},
 	{"catalog", "Commits through the Iceberg catalog", (*bench).catalog},
 	{"latency", "Latency on an idle table", (*bench).latency},
 	{"jobs", "Leasing and completing jobs in bulk", (*bench).jobs},

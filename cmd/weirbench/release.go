@@ -4,15 +4,20 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/internal/test/release"
 )
 
 // releaseScenario is no part of all, since it needs the repository's history.
-var releaseScenario = scenario{"release", "Commits a second, beside the last release", (*bench).besideRelease}
+var releaseScenario = scenario{"release", "Commits and rows a second, beside the last release", withRows(rowScripts.besideRelease)}
 
-func (b *bench) besideRelease(ctx context.Context) ([]report.Row, error) {
+func (b rowScripts) besideRelease(ctx context.Context) ([]report.Row, error) {
 	releasedWeir, err := release.Last.Weir(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lines, err := b.rowsPlan("json", api.FormatJSON)
 	if err != nil {
 		return nil, err
 	}
@@ -25,6 +30,8 @@ func (b *bench) besideRelease(ctx context.Context) ([]report.Row, error) {
 		{name: "bulk", work: "100 commits a request, 32 clients", run: b.driveNew(uncompactedTable, b.bulkPlan())},
 		{name: "lone", work: "One client on an idle table", run: b.driveNew(uncompactedTable, b.plan(1))},
 		{name: "defaults", work: "With planning and publishing, 256 clients", run: b.onServer(b.withEverythingOn)},
+		{name: "rows", work: "1,000 rows a request, 128 clients", run: b.driveRows(lines, rowsPerRequest)},
+		{name: "row", work: "One row a request, 2,000 clients", run: b.driveRows(b.oneRowEach(pick(b.bench, 2000, 50), lines), 1)},
 	}
 	var trials []trial
 	for i := range loads {
@@ -40,8 +47,8 @@ func (b *bench) besideRelease(ctx context.Context) ([]report.Row, error) {
 	var rows []report.Row
 	for _, l := range loads {
 		rows = append(rows,
-			report.Row{Work: l.work + ": release " + release.Last.Short(), Measured: l.released.throughput()},
-			report.Row{Work: l.work + ": this checkout", Measured: l.current.throughput()},
+			report.Row{Work: l.work + ": release " + release.Last.Short(), Measured: l.released.headline() + ", " + l.released.latencies()},
+			report.Row{Work: l.work + ": this checkout", Measured: l.current.headline() + ", " + l.current.latencies()},
 			report.Row{Work: l.work + ": ratio", Measured: fmt.Sprintf("%.2f × the release", l.current.rate/l.released.rate)},
 		)
 	}

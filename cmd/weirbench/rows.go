@@ -21,52 +21,73 @@ import (
 const (
 	rowsPerRequest = 1000
 	rowsMemory     = 512e6
-	// rowsTable has the columns of python/rows.py.
-	rowsTable = `{"partitionBy": ["day(at)"], "compaction": {"enabled": false}, "schema": [{"name": "id", "type": "long"},
+	// rowColumns are those of python/rows.py.
+	rowColumns = `"schema": [{"name": "id", "type": "long"},
 		{"name": "at", "type": "timestamp"}, {"name": "user", "type": "long"}, {"name": "page", "type": "string"},
-		{"name": "country", "type": "string"}, {"name": "amount", "type": "double"}, {"name": "mobile", "type": "boolean"}]}`
+		{"name": "country", "type": "string"}, {"name": "amount", "type": "double"}, {"name": "mobile", "type": "boolean"}]`
+	rowsTable = `{"partitionBy": ["day(at)"], "compaction": {"enabled": false}, ` + rowColumns + `}`
 )
 
-func (b *bench) rows(ctx context.Context) ([]report.Row, error) {
-	python, err := rig.FindPython("readers")
-	if err != nil {
-		return nil, err
-	}
-	folder, err := os.MkdirTemp("", "weirbench-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(folder) }()
-	script := func(task string, amount float64) func(context.Context) (sample, error) {
-		return func(ctx context.Context) (s sample, err error) {
-			err = b.rig.WithSite(ctx, func(site *rig.Site) (err error) {
-				s.rate, err = rig.RunScript[float64](ctx, site, python, rowsScript, task, folder, fmt.Sprint(amount))
-				return err
-			})
-			return s, err
+// rowScripts runs python/rows.py on the bodies in a folder.
+type rowScripts struct {
+	*bench
+	python rig.Python
+	folder string
+}
+
+// withRows makes the bodies of a scenario's requests first.
+func withRows(run func(rowScripts, context.Context) ([]report.Row, error)) func(*bench, context.Context) ([]report.Row, error) {
+	return func(b *bench, ctx context.Context) (_ []report.Row, err error) {
+		r := rowScripts{bench: b}
+		if r.python, err = rig.FindPython("readers"); err != nil {
+			return nil, err
 		}
+		if r.folder, err = os.MkdirTemp("", "weirbench-"); err != nil {
+			return nil, err
+		}
+		defer func() { _ = os.RemoveAll(r.folder) }()
+		if _, err := r.script("make", float64(pick(b, 512, 4)))(ctx); err != nil {
+			return nil, err
+		}
+		return run(r, ctx)
 	}
-	if _, err := script("make", float64(pick(b, 512, 4)))(ctx); err != nil {
-		return nil, err
+}
+
+func (b rowScripts) script(task string, amount float64) func(context.Context) (sample, error) {
+	return func(ctx context.Context) (s sample, err error) {
+		err = b.rig.WithSite(ctx, func(site *rig.Site) (err error) {
+			s.rate, err = rig.RunScript[float64](ctx, site, b.python, rowsScript, task, b.folder, fmt.Sprint(amount))
+			return err
+		})
+		return s, err
 	}
-	asJSON, err := b.rowsPlan(folder, "json", api.FormatJSON)
+}
+
+// oneRowEach is a plan whose requests have one of another plan's lines each.
+func (b rowScripts) oneRowEach(clients int, lines load.Plan) load.Plan {
+	plan := b.plan(clients)
+	plan.Rows = &load.Rows{ContentType: api.FormatJSON, Bodies: slices.Collect(bytes.Lines(lines.Rows.Bodies[0]))}
+	return plan
+}
+
+func (b rowScripts) rows(ctx context.Context) ([]report.Row, error) {
+	asJSON, err := b.rowsPlan("json", api.FormatJSON)
 	if err != nil {
 		return nil, err
 	}
-	asArrow, err := b.rowsPlan(folder, "arrow", api.FormatArrow)
+	asArrow, err := b.rowsPlan("arrow", api.FormatArrow)
 	if err != nil {
 		return nil, err
 	}
-	crowd := b.plan(pick(b, 2000, 50))
-	oneEach := crowd
-	oneEach.Rows = &load.Rows{ContentType: api.FormatJSON, Bodies: slices.Collect(bytes.Lines(asJSON.Rows.Bodies[0]))}
+	crowd := b.plan(pick(b.bench, 2000, 50))
+	oneEach := b.oneRowEach(crowd.Clients, asJSON)
 
 	var pyarrow, deltaRS, jsonRows, arrowRows, single, files sample
 	err = b.compare(ctx,
-		trial{"pyarrow", &pyarrow, script("pyarrow", b.span().Seconds())},
+		trial{"pyarrow", &pyarrow, b.script("pyarrow", b.span().Seconds())},
 		trial{"json", &jsonRows, b.driveRows(asJSON, rowsPerRequest)},
 		trial{"arrow", &arrowRows, b.driveRows(asArrow, rowsPerRequest)},
-		trial{"delta-rs", &deltaRS, script("delta-rs", b.span().Seconds())},
+		trial{"delta-rs", &deltaRS, b.script("delta-rs", b.span().Seconds())},
 		trial{"single", &single, b.driveRows(oneEach, 1)},
 		trial{"files", &files, b.driveNew(uncompactedTable, crowd)},
 	)
@@ -79,14 +100,13 @@ func (b *bench) rows(ctx context.Context) ([]report.Row, error) {
 		report.Bar{Label: "Weir, Arrow", Rate: arrowRows.rate, Weir: true},
 		report.Bar{Label: "delta-rs, 1,000 rows a commit", Rate: deltaRS.rate},
 	)
-	perSecond := func(s sample) string { return report.Number(s.rate) + " rows/s" }
 	lag := max(jsonRows.lag, arrowRows.lag, single.lag)
 	return []report.Row{
-		{Work: fmt.Sprintf("Floor: pyarrow turns lines of %d bytes into one object", len(asJSON.Rows.Bodies[0])/rowsPerRequest), Measured: perSecond(pyarrow)},
-		report.AtLeast("JSON lines, 1,000 rows a request, 128 clients", perSecond(jsonRows)+", "+jsonRows.latencies(), jsonRows.rate/pyarrow.rate, 0.4, "the floor"),
-		report.AtLeast("The same rows as Arrow", perSecond(arrowRows)+", "+arrowRows.latencies(), arrowRows.rate/jsonRows.rate, 2, "JSON"),
-		{Work: "delta-rs, 1,000 rows a commit", Measured: perSecond(deltaRS)},
-		report.AtLeast("One row a request, 2,000 clients", perSecond(single)+" against "+report.Number(files.rate), single.rate/files.rate, 0.7, "file commits"),
+		{Work: fmt.Sprintf("Floor: pyarrow turns lines of %d bytes into one object", len(asJSON.Rows.Bodies[0])/rowsPerRequest), Measured: pyarrow.rowsPerSecond()},
+		report.AtLeast("JSON lines, 1,000 rows a request, 128 clients", jsonRows.rowsPerSecond()+", "+jsonRows.latencies(), jsonRows.rate/pyarrow.rate, 0.4, "the floor"),
+		report.AtLeast("The same rows as Arrow", arrowRows.rowsPerSecond()+", "+arrowRows.latencies(), arrowRows.rate/jsonRows.rate, 2, "JSON"),
+		{Work: "delta-rs, 1,000 rows a commit", Measured: deltaRS.rowsPerSecond()},
+		report.AtLeast("One row a request, 2,000 clients", single.rowsPerSecond()+" against "+report.Number(files.rate), single.rate/files.rate, 0.7, "file commits"),
 		{Work: "Their files a second, in one partition", Target: "at most 10", Measured: report.Number(single.files), Met: single.files <= 10},
 		{Work: "From the answer to readable as Delta, the worst p99", Target: "under 2 s", Measured: report.Millis(lag), Met: lag < 2},
 		jsonRows.costRow("1,000 rows of JSON"), arrowRows.costRow("1,000 rows of Arrow"),
@@ -94,10 +114,10 @@ func (b *bench) rows(ctx context.Context) ([]report.Row, error) {
 	}, nil
 }
 
-func (b *bench) rowsPlan(folder, extension, contentType string) (load.Plan, error) {
-	plan := b.plan(pick(b, 128, 4))
+func (b rowScripts) rowsPlan(extension, contentType string) (load.Plan, error) {
+	plan := b.plan(pick(b.bench, 128, 4))
 	plan.Rows = &load.Rows{ContentType: contentType}
-	paths, err := filepath.Glob(filepath.Join(folder, "*."+extension))
+	paths, err := filepath.Glob(filepath.Join(b.folder, "*."+extension))
 	for i := 0; err == nil && i < len(paths); i++ {
 		var body []byte
 		body, err = os.ReadFile(paths[i])
@@ -106,31 +126,47 @@ func (b *bench) rowsPlan(folder, extension, contentType string) (load.Plan, erro
 	return plan, err
 }
 
-// driveRows sends rows to a new table, and checks that it has exactly those that were committed.
+func (s sample) rowsPerSecond() string { return report.Number(s.rate) + " rows/s" }
+
+// driveRows sends rows to a new table.
 func (b *bench) driveRows(plan load.Plan, rowsEach int64) func(context.Context) (sample, error) {
 	return b.onServer(func(ctx context.Context, server *rig.Server) (sample, error) {
 		if err := server.CreateTables(ctx, rowsTable, events); err != nil {
 			return sample{}, err
 		}
-		var result outcome
-		start := time.Now()
-		lags, err := publishLags(ctx, server, func() (err error) {
-			result, err = b.send(ctx, server, plan)
-			return err
-		})
+		return b.sendRows(ctx, server, plan, rowsEach)
+	})
+}
+
+// sendRows sends rows to empty tables, among them events, and checks that they have exactly those that were committed.
+func (b *bench) sendRows(ctx context.Context, server *rig.Server, plan load.Plan, rowsEach int64) (sample, error) {
+	var result outcome
+	start := time.Now()
+	lags, err := publishLags(ctx, server, func() (err error) {
+		result, err = b.send(ctx, server, plan)
+		return err
+	})
+	if err != nil {
+		return sample{}, err
+	}
+	var rows, files int64
+	for _, name := range plan.Tables {
+		t, err := server.Table(ctx, name)
 		if err != nil {
 			return sample{}, err
 		}
-		t, err := server.Table(ctx, events)
-		if err == nil && t.Rows != result.Committed*rowsEach {
-			err = fmt.Errorf("the table has %d rows, but %d were committed", t.Rows, result.Committed*rowsEach)
-		}
-		s := sampleOf(result)
-		s.rate *= float64(rowsEach)
-		s.lag = load.Quantile(lags, 0.99)
-		s.files = float64(t.Files) / result.ended.Sub(start).Seconds()
-		return s, err
-	})
+		rows += t.Rows
+		files += t.Files
+	}
+	if rows != result.Committed*rowsEach {
+		return sample{}, fmt.Errorf("the tables have %d rows, but %d were committed", rows, result.Committed*rowsEach)
+	}
+	s := sampleOf(result)
+	s.rate *= float64(rowsEach)
+	s.rows, s.failures = float64(rows), float64(result.Failed)/plan.Span.Seconds()
+	s.lag = load.Quantile(lags, 0.99)
+	s.files = float64(files) / result.ended.Sub(start).Seconds()
+	return s, nil
 }
 
 // publishLags watches the table while work runs, and returns for each version the seconds until it was published.

@@ -103,7 +103,7 @@ func (r *run) client(ctx context.Context, index int) error {
 		}
 		var wire net.Buffers
 		if r.Rows != nil {
-			wire = r.Rows.request(r.addr, table, writer, turn)
+			wire = r.Rows.request(r.addr, table, writer, index, turn)
 		} else {
 			wire = net.Buffers{requests[turn/r.Clients%len(requests)].next()}
 		}

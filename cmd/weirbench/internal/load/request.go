@@ -62,12 +62,22 @@ func (r *request) next() []byte {
 // Rows are bodies that clients take in turn.
 type Rows struct {
 	ContentType string
-	Bodies      [][]byte
+	// Encoding is the bodies' Content-Encoding, if they have one.
+	Encoding string
+	Bodies   [][]byte
+	// Tokens, if any, are dealt out among the clients.
+	Tokens []string
 }
 
-func (r *Rows) request(addr, table, writer string, turn int) net.Buffers {
+func (r *Rows) request(addr, table, writer string, client, turn int) net.Buffers {
 	body := r.Bodies[turn%len(r.Bodies)]
-	head := fmt.Appendf(nil, "POST /tables/%s/rows?id=%s-%d HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n",
+	head := fmt.Appendf(nil, "POST /tables/%s/rows?id=%s-%d HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n",
 		table, writer, turn, addr, r.ContentType, len(body))
-	return net.Buffers{head, body}
+	if r.Encoding != "" {
+		head = fmt.Appendf(head, "Content-Encoding: %s\r\n", r.Encoding)
+	}
+	if len(r.Tokens) > 0 {
+		head = fmt.Appendf(head, "Authorization: Bearer %s\r\n", r.Tokens[client%len(r.Tokens)])
+	}
+	return net.Buffers{append(head, "\r\n"...), body}
 }

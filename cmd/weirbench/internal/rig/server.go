@@ -38,7 +38,7 @@ func (s *Site) Serve(ctx context.Context, flags ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	replica.API, err = api.Connect(replica.URL(), api.WithPatience(0))
+	replica.API, err = api.Connect(replica.URL(), api.WithPatience(0), api.WithToken(s.token))
 	return replica, err
 }
 
@@ -91,6 +91,9 @@ func (s *Server) Do(ctx context.Context, method, path, body string) ([]byte, err
 	request, err := http.NewRequestWithContext(ctx, method, s.URL()+path, strings.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if s.Site.token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.Site.token)
 	}
 	return Send(request)
 }

@@ -19,7 +19,9 @@ type Site struct {
 
 	rig      *Rig
 	database string
-	closers  []func() error
+	// token is an admin's, if the site's replicas want one.
+	token   string
+	closers []func() error
 }
 
 // WithSite calls use with an empty site, and removes the site afterwards.
@@ -64,7 +66,7 @@ func (s *Site) variables() []string {
 	return []string{
 		"WEIR_POSTGRES_URL=" + s.PostgresURL, "WEIR_REDIS_URL=" + s.RedisURL,
 		"WEIR_S3_ENDPOINT=" + s.S3.Endpoint, "WEIR_S3_REGION=" + s.S3.Region, "WEIR_S3_BUCKET=" + s.Bucket,
-		"WEIR_S3_ACCESS_KEY=" + s.S3.AccessKey, "WEIR_S3_SECRET_KEY=" + s.S3.SecretKey,
+		"WEIR_S3_ACCESS_KEY=" + s.S3.AccessKey, "WEIR_S3_SECRET_KEY=" + s.S3.SecretKey, "WEIR_TOKEN=" + s.token,
 	}
 }
 
