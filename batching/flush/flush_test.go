@@ -1,14 +1,15 @@
 package flush_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/objectkey"
-	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/tablestate"
@@ -55,25 +56,37 @@ func TestABatchWaitsForItsWindowUnlessItIsFull(t *testing.T) {
 	})
 }
 
-func TestRowsWithinAWindowShareAFile(t *testing.T) {
+func TestRowsAreCommittedAtOnceAndWrittenBeforeTheirPartitionIsRemoved(t *testing.T) {
 	inWorld(t, func(w *world) func() {
-		events := w.Create("events", `{"schema": [{"name": "n", "type": "long"}]}`)
-		send := func(id string) {
-			row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 7), packed.End)
-			rows := txlog.Rows{Count: 1, Parts: []txlog.RowPart{{Rows: 1, Data: row}}}
-			w.Queues.Append(events.ID, txlog.RowsCommit(id, ident.Digest([]byte(id)), txlog.Change{}, rows))
-			w.workers.Kick(events.ID)
-			w.pass(50 * time.Millisecond)
+		events := w.Create("events", fakestore.RowTable)
+		var asked []int64
+		w.WriteAllRows = func(context.Context, string) error {
+			asked = append(asked, w.DB.Table(events.ID).Unwritten.Rows)
+			return fault.Outage("the object store", nil)
 		}
+		removal := txlog.NewCommit("removal", txlog.Change{RemovePartitions: []datafile.Partition{{"k": new("1")}}})
 		return func() {
-			send("first")
-			equal(w, "rows at once", w.DB.Table(events.ID).Rows, 1)
-			send("second")
-			send("third")
-			equal(w, "rows within the window", w.DB.Table(events.ID).Rows, 1)
-			w.pass(50 * time.Millisecond)
-			equal(w, "rows", w.DB.Table(events.ID).Rows, 3)
-			equal(w, "files", w.DB.Table(events.ID).Files, 2)
+			w.Queues.Append(events.ID, fakestore.Sending("a", 1), fakestore.Sending("b", 1, 2), removal, fakestore.Sending("c", 1))
+			w.workers.Kick(events.ID)
+			w.pass(time.Millisecond)
+			equal(w, "the version", w.DB.Table(events.ID).Version, 1)
+			equal(w, "the rows that the removal waits for", fmt.Sprint(asked), "[3]")
+		}
+	})
+}
+
+func TestDamagedRowsAreRejectedBeforeTheyAreCommitted(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events := w.Create("events", fakestore.RowTable)
+		miscounted, unknownColumn := fakestore.Sending("miscounted", 1), fakestore.Sending("unknown", 1)
+		miscounted.Rows.Count++
+		unknownColumn.Rows.Runs[2] = 9
+		return func() {
+			w.Queues.Append(events.ID, miscounted, fakestore.Sending("sound", 1), unknownColumn)
+			w.workers.Kick(events.ID)
+			w.pass(time.Millisecond)
+			equal(w, "rows", w.DB.Table(events.ID).Unwritten.Rows, 1)
+			equal(w, "dead letters", len(w.DB.DeadLetters(events.ID)), 2)
 		}
 	})
 }

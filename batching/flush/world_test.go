@@ -35,7 +35,7 @@ func inWorld(t *testing.T, setUp func(*world) (test func())) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{Replica: fakestore.NewReplica(t), t: t}
-		gauges := pressure.NewGauges(w.Queues)
+		gauges := pressure.NewGauges(w.Queues, w.Clock)
 		w.workers = flush.New(2, flush.Deps{
 			Stream: w.Queues, Replica: "replica", Operation: w.Operation, Gauges: gauges, Waiters: w.Waiters, Finder: w.Finder,
 			Cache: w.Cache, Clock: w.Clock, Solo: solo.NewLock(), Health: w.Health, Metrics: w.Metrics, Log: w.Log,

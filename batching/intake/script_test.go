@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/test/script"
 	"github.com/weir/weir/storage/redis"
@@ -50,7 +51,9 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, stores: newStores(), tables: map[string]*table.Table{}}
-	w.gauges = pressure.NewGauges(w.stores)
+	clock := &pgclock.Clock{}
+	clock.Set(time.Now())
+	w.gauges = pressure.NewGauges(w.stores, clock)
 	w.intake = intake.New(intake.Deps{
 		Stream:  w.stores,
 		Bound:   redis.Bound{Commits: 1 << 20, Bytes: 1 << 30},

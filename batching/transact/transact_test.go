@@ -4,18 +4,17 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/weir/weir/batching/transact"
+	"github.com/weir/weir/internal/format/batch"
 	"github.com/weir/weir/internal/model/fault"
-	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/objectkey"
-	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/txlog"
-	"github.com/weir/weir/internal/rules/judge"
 	"github.com/weir/weir/internal/rules/retention"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/test/fakestore"
@@ -85,24 +84,32 @@ func TestABatchFromBeforeTheFenceIsRefused(t *testing.T) {
 	})
 }
 
-func TestFilesHoldOnlyTheRowsOfCommitsThatApply(t *testing.T) {
+func TestAVersionPointsOnlyToTheRowsOfCommitsThatApply(t *testing.T) {
 	r := fakestore.NewReplica(t)
-	events := r.Create("events", `{"schema": [{"name": "n", "type": "long"}]}`)
+	events := r.Create("events", fakestore.RowTable)
 	rows := func(id string, from int64) txlog.Commit {
-		row := append(packed.AppendInteger(packed.AppendMember(nil, 0), 7), packed.End)
-		move := txlog.Change{Offsets: []txlog.OffsetMove{{Source: "feed", From: from, To: from + 1}}}
-		return txlog.RowsCommit(id, ident.Digest([]byte(id)), move, txlog.Rows{Count: 1, Parts: []txlog.RowPart{{Rows: 1, Data: row}}})
+		commit := fakestore.Sending(id, 7)
+		return txlog.RowsCommit(id, commit.Digest, txlog.Change{Offsets: []txlog.OffsetMove{{Source: "feed", From: from, To: from + 1}}}, *commit.Rows)
 	}
-	write := func(commits ...txlog.Commit) transact.Written {
-		return must(r.Write(t.Context(), events.ID, events.MarkRead(time.Now()), commits, 0))
+	commits := []txlog.Commit{rows("winner", 0), rows("loser", 0), rows("next", 1)}
+	written := must(r.Write(t.Context(), events.ID, events.MarkRead(time.Now()), commits, 0))
+	receipts := must(r.Commit(t.Context(), events.ID, written, false))
+	if got, now := statuses(receipts), r.DB.Table(events.ID); got != "committed rejected committed" || now.Files != 0 || now.Unwritten.Rows != 2 {
+		t.Fatalf("got %s, and %+v", got, now.Head)
 	}
-	overtaken := write(rows("late", 0))
-	receipts := must(r.Commit(t.Context(), events.ID, write(rows("winner", 0), rows("loser", 0), rows("next", 1)), false))
-	if got, now := statuses(receipts), r.DB.Table(events.ID); got != "committed rejected committed" || now.Files != 1 || now.Rows != 2 {
-		t.Fatalf("got %s, and %d rows in %d files", got, now.Rows, now.Files)
+	entry := must(r.DB.Log(t.Context(), events.ID, 0, 1, 1))[0]
+	object := must(r.Bucket.Get(t.Context(), entry.Outcomes.Rows.Object, 0))
+	if applied := must(batch.ReplayRows(&entry, object)); len(applied) != 2 || applied[1].Position != 2 {
+		t.Errorf("the rows object gives %v", applied)
 	}
-	if _, err := r.Commit(t.Context(), events.ID, overtaken, false); !errors.Is(err, judge.ErrUnforeseen) {
-		t.Errorf("a batch whose verdicts have changed since it was written got %v", err)
+	for i := range object {
+		damaged := slices.Clone(object)
+		damaged[i] ^= 1
+		for _, data := range [][]byte{damaged, object[:i]} {
+			if _, err := batch.ReplayRows(&entry, data); !errors.Is(err, batch.ErrDamagedRows) {
+				t.Errorf("damage at byte %d gives %v", i, err)
+			}
+		}
 	}
 }
 

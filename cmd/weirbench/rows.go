@@ -158,8 +158,9 @@ func (b *bench) sendRows(ctx context.Context, server *rig.Server, plan load.Plan
 		rows += t.Rows
 		files += t.Files
 	}
-	if rows != result.Committed*rowsEach {
-		return sample{}, fmt.Errorf("the tables have %d rows, but %d were committed", rows, result.Committed*rowsEach)
+	want := (result.Committed + result.Accepted) * rowsEach
+	if rows != want {
+		return sample{}, fmt.Errorf("the tables have %d rows, but %d were taken", rows, want)
 	}
 	s := sampleOf(result)
 	s.rate *= float64(rowsEach)

@@ -211,8 +211,8 @@ func (s *Services) wireBackground() {
 	cleaner := cleanup.New(cleanup.Deps{
 		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.own(), BucketName: stores.Bucket,
 		Store: checkpointStore, Checkpoints: checkpoints, Finisher: s.finisher, Commits: direct(s, cleanupTx), Replica: s.replica, Hook: c.Hook,
-		InCatalogSince: s.Iceberg.FirstPublished,
-		Cache:          s.cache, Gate: tablegate.ChangerFor(s.gate, cleanupTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		InCatalogSince: s.Iceberg.FirstPublished, Writer: s.writer,
+		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, cleanupTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Jobs = jobs.New(jobs.Deps{
 		DB: stores.DB, Queue: stores.Redis, Bucket: stores.own(),

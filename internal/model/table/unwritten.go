@@ -12,12 +12,20 @@ type Unwritten struct {
 	Bytes int64 `json:"bytes,omitzero"`
 	// Trailing counts the newest versions that have nothing else.
 	Trailing int64 `json:"trailing,omitzero"`
-	// NotBefore is when the next write may begin, unless a reader waits for it.
-	NotBefore time.Time `json:"notBefore,omitzero"`
-	// Scattered is set if the last write had to leave rows behind, since they would have made too many files.
-	Scattered bool `json:"scattered,omitzero"`
+	// Last describes the last write, by which the next is paced.
+	Last PastWrite `json:"last,omitzero"`
 	// PausedUntil keeps new rows out, for a commit that needs all to be written.
 	PausedUntil time.Time `json:"pausedUntil,omitzero"`
+}
+
+// PastWrite is what the throttle needs to know of a write.
+type PastWrite struct {
+	At    time.Time `json:"at"`
+	Files int       `json:"files"`
+	// RestUntil is when the next may begin, unless it has many rows or a reader waits for it.
+	RestUntil time.Time `json:"restUntil"`
+	// Scattered is set if it had to leave rows behind, since they would have made too many files.
+	Scattered bool `json:"scattered,omitzero"`
 }
 
 // Age is how long the oldest has waited.

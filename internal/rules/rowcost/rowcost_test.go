@@ -2,16 +2,13 @@ package rowcost
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
-	"github.com/weir/weir/internal/model/txlog"
 )
 
 func longs(n int) (columns schema.Schema) {
@@ -53,20 +50,13 @@ func TestRowCost(t *testing.T) {
 		{"too wide a file", only(schema.StructOf(longs(MaxFileColumns + 1))), empty, 1, "use 2501 columns"},
 	} {
 		cost := New(packed.Layout(c.columns))
-		var parts []txlog.RowPart
-		for p := range c.partitions {
-			parts = append(parts, txlog.RowPart{Partition: datafile.Partition{"p": new(fmt.Sprint(p))}, Rows: 1, Data: c.row})
+		var err error
+		for p := 0; p < c.partitions && err == nil; p++ {
+			err = cost.Add(1, [][]byte{c.row})
 		}
-		err := cost.Add("", parts)
 		got := fmt.Sprintf("%d values, %d chunks", cost.Values, cost.Chunks)
 		if err == nil && got != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %s and %v, want %s", c.name, got, err, c.want)
 		}
-	}
-
-	// A replica may not know a column yet, which is no reason to reject rows.
-	err := New(packed.Layout(lists)).Add("", []txlog.RowPart{{Rows: 1, Data: row(1, one)}})
-	if !errors.Is(err, ErrOtherSchema) {
-		t.Errorf("a newer column: got %v", err)
 	}
 }

@@ -30,7 +30,7 @@ func (a Admission) RowsRefusal(t *table.Table, now time.Time) *fault.Error {
 	switch {
 	case a.Gate == GateStopped:
 		return a.Refusal(t)
-	case u.Bytes < maxUnwrittenBytes && u.Age(now) < maxUnwrittenAge && !u.Scattered:
+	case u.Bytes < maxUnwrittenBytes && u.Age(now) < maxUnwrittenAge && !u.Last.Scattered:
 		return nil
 	}
 	refusal := fault.Errorf(fault.Throttled, "the table has %d rows that are not in files yet, the oldest for %.0f s, and takes more once those are written. "+
@@ -40,25 +40,25 @@ func (a Admission) RowsRefusal(t *table.Table, now time.Time) *fault.Error {
 }
 
 // Rest is how long a table's writer waits after a write. waiting counts the replica's tables that have unwritten rows.
-func (a Admission) Rest(files int, took time.Duration, waiting int) time.Duration {
-	rate := float64(rowFilesPerSecond)
-	if a.Gate == GateSlow {
-		rate = min(rate, a.FilesPerSecond)
-	}
-	byFiles := time.Duration(float64(files) / rate * float64(time.Second))
-	return min(maxRest, max(0, byFiles-took, took*time.Duration(waiting)/writesAtOnce-took))
+func Rest(files int, took time.Duration, waiting int) time.Duration {
+	byFiles, byTables := time.Duration(files)*time.Second/rowFilesPerSecond, took*time.Duration(waiting)/writesAtOnce
+	return min(maxRest, max(0, byFiles-took, byTables-took))
 }
 
 // WriteDueIn is how long a table's unwritten rows still wait, if no reader asks for them.
 func (a Admission) WriteDueIn(t *table.Table, now time.Time) time.Duration {
 	u := &t.Unwritten
-	rest := u.NotBefore.Sub(now)
 	// Times this far ahead are from before a step of the clock.
-	if rest > maxRest || u.Since.Sub(now) > table.ClockSlack {
+	if u.Last.At.Sub(now) > table.ClockSlack || u.Since.Sub(now) > table.ClockSlack {
 		return 0
 	}
-	if a.Gate == GateOpen && (u.Bytes >= MaxWriteBytes || u.Scattered) {
-		return 0
+	var wait time.Duration
+	if a.Gate == GateSlow {
+		charge := time.Duration(float64(u.Last.Files) / a.FilesPerSecond * float64(time.Second))
+		wait = max(0, u.Last.At.Add(min(charge, maxRest)).Sub(now))
 	}
-	return max(0, rest, time.Duration(t.Ingest.WindowMs)*time.Millisecond-u.Age(now))
+	if u.Bytes >= MaxWriteBytes || u.Last.Scattered {
+		return wait
+	}
+	return max(wait, u.Last.RestUntil.Sub(now), time.Duration(t.Ingest.WindowMs)*time.Millisecond-u.Age(now))
 }

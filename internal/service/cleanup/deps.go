@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/replica/tablegate"
 	"github.com/weir/weir/internal/service/checkpoint"
 	"github.com/weir/weir/internal/service/publish"
+	"github.com/weir/weir/internal/service/rowwriter"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/storage/objects"
@@ -105,6 +106,7 @@ type Deps struct {
 	Store       *checkpoint.Store
 	Checkpoints *checkpoint.Service
 	Finisher    *publish.Finisher
+	Writer      *rowwriter.Service
 	Commits     transact.Direct[Tx]
 	// InCatalogSince tells when a client of the catalog first loaded a table. It gives the zero time if none has.
 	InCatalogSince func(ctx context.Context, tableID string) (time.Time, error)

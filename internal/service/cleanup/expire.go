@@ -20,6 +20,10 @@ func (p *pass) expirePartitions(ctx context.Context) (more bool, err error) {
 	if t.Retention.Expire.AfterSeconds == 0 {
 		return false, nil
 	}
+	// A partition is known only by its files.
+	if _, err := p.Writer.Await(ctx, t, t.Version); err != nil {
+		return false, err
+	}
 	var change txlog.Change
 	read := func(r page.Range) (page.Of[*compaction.PartitionCounts], error) { return p.DB.Partitions(ctx, t.ID, r) }
 	for counts, err := range page.All(page.Range{Limit: stepObjects}, func(p *compaction.PartitionCounts) string { return string(p.Key) }, read) {

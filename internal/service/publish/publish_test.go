@@ -60,7 +60,7 @@ func (m *markers) NextStep(context.Context) (publish.Step, error) {
 	if !resumed {
 		m.Pending = m.pass.Table.Version
 	}
-	return publish.Step{Through: m.Pending, Resumed: resumed, Write: func(ctx context.Context) error {
+	return publish.Step{WrittenThrough: m.Pending, Resumed: resumed, Write: func(ctx context.Context) error {
 		_, err := m.pass.Put(ctx, fmt.Sprint("_markers/", m.Pending), func(io.Writer) error { return nil })
 		m.Published = m.Pending
 		return err

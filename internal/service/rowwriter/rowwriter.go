@@ -101,7 +101,7 @@ type Service struct {
 // writer is what this replica remembers of a table.
 type writer struct {
 	// turn is held during a write.
-	turn  sync.Mutex
+	turn  *semaphore.Weighted
 	timer *time.Timer
 
 	mu sync.Mutex
@@ -126,7 +126,8 @@ func New(deps Deps) *Service {
 	s.awaited = loop.NewPool(workers, s.writeIfAwaited)
 	s.writers = tablecache.NewPerTable(func(t *table.Table) *writer {
 		id := t.ID
-		w := &writer{timer: time.AfterFunc(math.MaxInt64, func() { s.due.Kick(id) }), failure: &failure{done: make(chan struct{})}}
+		w := &writer{turn: semaphore.NewWeighted(1), failure: &failure{done: make(chan struct{})}}
+		w.timer = time.AfterFunc(math.MaxInt64, func() { s.due.Kick(id) })
 		w.timer.Stop()
 		return w
 	})
@@ -183,21 +184,20 @@ func (s *Service) dueIn(w *writer, t *table.Table) time.Duration {
 
 func (s *Service) writeIfDue(ctx context.Context, tableID string) (again bool) {
 	w := s.writers.Get(tableID)
-	if w == nil || !w.turn.TryLock() {
+	if w == nil || !w.turn.TryAcquire(1) {
 		return false // the write under way sets the timer
 	}
-	defer w.turn.Unlock()
+	defer w.turn.Release(1)
 	_ = s.write(ctx, w, tableID, func(t *table.Table) bool { return s.dueIn(w, t) <= 0 }) // it has reported its error
 	return false
 }
 
 func (s *Service) writeIfAwaited(ctx context.Context, tableID string) (again bool) {
 	w := s.writers.Get(tableID)
-	if w == nil {
+	if w == nil || w.turn.Acquire(ctx, 1) != nil {
 		return false
 	}
-	w.turn.Lock()
-	defer w.turn.Unlock()
+	defer w.turn.Release(1)
 	isAwaited := func(t *table.Table) bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()

@@ -62,8 +62,8 @@ func (s *Service) writeRange(ctx context.Context, t *table.Table, readAt time.Ti
 		files := d.files()
 		done, err := s.Files.Commit(ctx, t, d.write, files, func(state *tablestate.State) {
 			u := &state.Unwritten
-			u.NotBefore = state.Now.Add(s.Gauges.Status(state.Table).Rest(len(files), time.Since(start), int(s.waiting.Load())))
-			u.Scattered = len(left) > 0
+			rest := throttle.Rest(len(files), time.Since(start), int(s.waiting.Load()))
+			u.Last = table.PastWrite{At: state.Now, Files: len(files), RestUntil: state.Now.Add(rest), Scattered: len(left) > 0}
 			if u.From > 0 {
 				u.Since = readAt
 			}

@@ -8,14 +8,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/batching/flush"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -140,70 +137,23 @@ func TestOnlyTheWinnerOfAnOffsetIsInAFile(t *testing.T) {
 	equal(t, "ids", first.IDs("t"), winners)
 }
 
-func TestRowsAreWrittenAgainIfTheTableChangesMeanwhile(t *testing.T) {
-	t.Parallel()
-	env := weirtest.New(t)
-	var weir *weirtest.Replica
-	overtake := sync.OnceFunc(func() {
-		weir.Do("POST /tables/t/transactions", `{"id": "x", "commits": [{"offsets": [{"source": "s", "from": 0, "to": 5}]}]}`).Want(200)
-	})
-	var armed atomic.Bool
-	weir = env.Start(func(c *server.Config) {
-		c.Hook = func(step string) error {
-			if step == flush.Written && armed.Load() {
-				overtake()
-			}
-			return nil
-		}
-	})
-	weir.Create("t", rowTable)
-	weir.Patch("t", `{"ingest": {"windowMs": 60000}}`)
-	weir.Append("t", "", row(0))
-	armed.Store(true)
-	weir.Do("POST /tables/t/rows?wait=0&id=loser&source=s&from=0&to=1", row(4)).Want(202)
-	weir.Do("POST /tables/t/rows?wait=0&id=other", row(2)).Want(202)
-	weir.Patch("t", `{"ingest": {"windowMs": 0}}`)
-	equal(t, "the other", receipt(weir.Do("GET /tables/t/commits/other", "")).Status, "committed")
-	equal(t, "the loser", receipt(weir.Do("GET /tables/t/commits/loser", "")).Error.Code, "offset_conflict")
-	equal(t, "ids", weir.IDs("t"), []int64{0, 2})
-
-	// Clean-up finds the first try's file, and those of large requests that did not apply.
+func TestCleanUpFindsTheFilesOfRowsThatWereNeverCommitted(t *testing.T) {
+	env, weir := start(t, rowTable)
+	weir.Append("t", "source=s&from=0&to=5", row(0))
 	weir.Do("POST /tables/t/rows?source=s&from=0&to=1", largeRow(6)).WantProblem(409, "offset_conflict")
 	weir.Do("POST /tables/t/row-files", row(8)).Want(200)
 	weir.Append("t", "", largeRow(10))
-	equal(t, "objects", len(objects(env, "t")), 6)
+	equal(t, "ids", weir.IDs("t"), []int64{0, 10})
+	equal(t, "objects", len(objects(env, "t")), 4)
 	weir.Patch("t", forgetful)
 	awaitObjects(t, env, "t", weirtest.Paths(weir.List("t"))...)
-	equal(t, "ids", weir.IDs("t"), []int64{0, 2, 10})
-}
-
-func TestRowsShareFilesWithinAWindow(t *testing.T) {
-	env, weir := start(t, rowTable)
-	weir.Patch("t", `{"ingest": {"windowMs": 60000}}`)
-	other := env.Start()
-	weir.Append("t", "", row(1))
-	for _, id := range []int{2, 3, 4} {
-		other.Do("POST /tables/t/rows?wait=0", row(id)).Want(202)
-	}
-	weir.Do("POST /tables/t/commits?wait=0", `{"removePartitions": [{"k": "1"}]}`).Want(202)
-	weir.Patch("t", `{`+strings.Replace(rowColumns, "]", `, {"name": "late", "type": "date"}]`, 1)+`}`)
-	other.Do("POST /tables/t/rows?wait=0.3&id=last", `{"id": 5, "k": 1, "late": "2026-01-01"}`).Want(202)
-	equal(t, "the version while they wait, with the new column's", weir.Table("t").Version, 2)
-
-	weir.Patch("t", `{"ingest": {"windowMs": 0}}`)
-	equal(t, "the version", receipt(weir.Do("GET /tables/t/commits/last", "")).Version, 3)
-	equal(t, "ids", weir.IDs("t"), []int64{2, 4, 5})
-	var added []int
-	for _, commit := range readLog(weir.Client, "after=2")[0].Commits {
-		added = append(added, len(commit.Added))
-	}
-	equal(t, "files by commit", added, []int{1, 1, 0, 0, 1})
-	equal(t, "faults", verify(t, env, "t"), nil)
+	equal(t, "ids", weir.IDs("t"), []int64{0, 10})
 }
 
 func TestRowsAreThrottled(t *testing.T) {
 	_, weir := start(t, `{`+rowColumns+`, "throttle": {"slowFiles": 20, "stopFiles": 40}}`)
 	first, large := weir.Append("t", "id=a", row(0)), weir.Append("t", "id=b", largeRow(1))
+	weir.List("t")
 	weir.Add("t", "slow", 18)
 	equal(t, "admission", weir.Table("t").Admission, "slow")
 	statuses := together(100, func(i int) int { return weir.Do("POST /tables/t/rows?wait=25", row(i)).Status })

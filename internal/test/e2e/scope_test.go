@@ -79,7 +79,9 @@ func TestAnAppenderRemovesNothingAndIsNamedInTheLog(t *testing.T) {
 	as("own").Do("POST /tables/a/stages/s/publish", "").Want(200)
 	var got []string
 	for _, entry := range weirtest.As[api.LogPage](adds.Do("GET /tables/a/log", "")).Entries {
-		got = append(got, entry.Commits[0].By+" "+entry.Commits[0].Kind)
+		if entry.Commits[0].RowsOf == nil {
+			got = append(got, entry.Commits[0].By+" "+entry.Commits[0].Kind)
+		}
 	}
 	equal(t, "the log", got, append(slices.Repeat([]string{"adds append"}, 4), "own change"))
 }

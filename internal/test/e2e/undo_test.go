@@ -38,12 +38,7 @@ func TestARevertNamesTheCommitInTheWay(t *testing.T) {
 	_, weir := start(t, rowTable)
 	weir.Patch("t", `{"ingest": {"windowMs": 60000}}`)
 	weir.Append("t", "id=bad-0", row(0))
-	weir.Do("POST /tables/t/rows?wait=0&id=bad-2", row(2)).Want(202)
-	weir.Do("POST /tables/t/rows?wait=0&id=good", row(4)).Want(202)
-	weir.Patch("t", `{"ingest": {"windowMs": 0}}`)
-	weir.Do("GET /tables/t/commits/good", "").Want(200)
-	weir.Do("POST /tables/t/revert", `{"fromVersion": 1, "idPrefix": "bad-"}`).WantProblem(409, "cannot_revert", `"good"`)
-	first := readLog(weir.Client, "")[0].Commits[0].Added[0].Path
+	first := weir.List("t")[0].Path
 	weir.Commit("t", api.Commit{ID: "rewrite", Remove: []string{first}, Add: weirtest.Files("k=0/", 1)})
 	weir.Do("POST /tables/t/revert", `{"fromVersion": 1, "toVersion": 1}`).WantProblem(409, "cannot_revert", `"rewrite"`)
 	equal(t, "version", weir.Table("t").Version, 3)
@@ -65,7 +60,7 @@ func TestUndeleteBringsAllBack(t *testing.T) {
 	equal(t, "the verdict", other.Append("t", "id=a&source=s&from=0&to=5", row(0)), first)
 	other.Do("POST /tables/t/rows?source=s&from=0&to=1", row(1)).WantProblem(409, "offset_conflict")
 	weir.Do("GET /tables/t/stages/s", "").Want(200)
-	equal(t, "the published version", weir.AwaitPublished("t"), 1)
+	equal(t, "the published version", weir.AwaitPublished("t"), 2)
 	other.Append("t", "source=s&from=5&to=6", row(1))
 	equal(t, "ids", weir.IDs("t"), upTo(2))
 

@@ -97,3 +97,7 @@ func (b Bucket) GetRange(ctx context.Context, key string, part txlog.ByteRange) 
 	}
 	return data[part.Offset:][:part.Length], nil
 }
+
+func (b Bucket) Delete(ctx context.Context, keys []string) error {
+	return b.Objects.Delete(ctx, bucketName, keys)
+}

@@ -53,6 +53,19 @@ func (db *DB) Log(_ context.Context, tableID string, after, through int64, limit
 	return db.read(tableID).log[after:min(through, after+int64(limit))], nil
 }
 
+func (db *DB) NeededRows(_ context.Context, keys []string) (needed []string, err error) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, rows := range db.tables {
+		for _, entry := range rows.log[rows.WrittenThrough():] {
+			if slices.Contains(keys, entry.Outcomes.Rows.Object) {
+				needed = append(needed, entry.Outcomes.Rows.Object)
+			}
+		}
+	}
+	return needed, nil
+}
+
 func (db *DB) LogPart(context.Context, string, int64, int, int) (txlog.Part, error) {
 	return txlog.Part{}, errors.ErrUnsupported
 }

@@ -53,7 +53,7 @@ func (q *Queues) with(tableID string, call func(*queue)) (depth redis.Depth) {
 
 // Append queues commits as one entry.
 func (q *Queues) Append(tableID string, commits ...txlog.Commit) {
-	q.AppendData(tableID, batch.Encode(commits), len(commits))
+	q.AppendData(tableID, batch.EncodeEntry(commits), len(commits))
 }
 
 // AppendData queues any bytes, which count as so many commits.
@@ -129,4 +129,8 @@ func (q *Queues) ShowLife(context.Context, string, string) error { return nil }
 
 func (q *Queues) Pending(_ context.Context, _ string, ids []string) ([]redis.Pending, error) {
 	return make([]redis.Pending, len(ids)), nil
+}
+
+func (q *Queues) LockWriter(context.Context, string, string, time.Duration) (bool, error) {
+	return true, nil
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/batching/verdicts"
 	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/strictjson"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
@@ -77,4 +79,17 @@ func (r *Replica) Create(name, settings string) *table.Table {
 // Adding is a commit that adds one file, whose path is the commit's id.
 func Adding(id string) txlog.Commit {
 	return txlog.NewCommit(id, txlog.Change{Add: []datafile.File{{Path: id, Size: 1000, Rows: 10}}})
+}
+
+// RowTable has the settings of a table that takes Sending's rows. The zstd encoder is shared, and so cannot be used in bubbles.
+const RowTable = `{"partitionBy": ["k"], "compaction": {"codec": "snappy"}, "schema": [{"name": "k", "type": "long"}, {"name": "n", "type": "long"}]}`
+
+// Sending is a commit of one row for each of some partitions.
+func Sending(id string, partitions ...int64) txlog.Commit {
+	count := int64(len(partitions))
+	rows := txlog.Rows{Count: count, Files: count, Chunks: 2 * count}
+	for _, k := range partitions {
+		rows.Runs = rows.Runs.Append(1, append(packed.AppendInteger(packed.AppendMember(nil, 0), k), packed.End))
+	}
+	return txlog.RowsCommit(id, ident.Digest([]byte(id)), txlog.Change{}, rows)
 }

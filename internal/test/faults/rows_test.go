@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -88,6 +89,30 @@ func (s *rowStorm) settle(ctx context.Context, dice *rand.Rand, r *rowRequest) {
 			return
 		}
 	}
+}
+
+// killBeforeWrite kills every replica while rows are committed and unwritten, so that none has them in memory.
+func (s *rowStorm) killBeforeWrite(site *site) (kills int) {
+	t := s.env.T
+	t.Helper()
+	c := s.env.Client(site.replicas[0].URL(), "")
+	setWindow := func(ms int) {
+		body := fmt.Sprintf(`{"ingest": {"windowMs": %d}}`, ms)
+		weirtest.Eventually(t, "the window is set", func() bool { return c.Do("PATCH /tables/"+rowsTable, body).Status == http.StatusOK })
+	}
+	setWindow(60_000)
+	weirtest.Eventually(t, "rows are unwritten", func() bool { return s.env.Table(rowsTable).Unwritten.Rows >= 10 })
+	for _, replica := range site.replicas {
+		weirtest.Must(t, replica.Kill())
+	}
+	if s.env.Table(rowsTable).Unwritten.Rows > 0 {
+		kills++
+	}
+	for _, replica := range site.replicas {
+		weirtest.Must(t, replica.Start(t.Context()))
+	}
+	setWindow(200)
+	return kills
 }
 
 // audit wants in the Parquet of the live files exactly the rows that were answered committed.

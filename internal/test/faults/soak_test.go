@@ -20,6 +20,8 @@ const (
 	writersPerStorm         = 8
 	// commitsPerBurst must land after a burst before the next one starts.
 	commitsPerBurst = 20
+
+	killBeforeWrite = "kill all replicas between an answer and its write"
 )
 
 // counts numbers things by name.
@@ -134,6 +136,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 		burst()
 		awaitCommits(t, &book.commits, commitsPerBurst)
 	}
+	r.faults[killBeforeWrite] += rows.killBeforeWrite(site)
 	drills.fillRedis()
 	r.faults["fill Redis"]++
 	for victim := range site.replicas {
@@ -166,6 +169,9 @@ func storm(t *testing.T, seed uint64, faults int) report {
 		if r.work[kind] == 0 {
 			t.Errorf("the storm proves little, as it saw no %s", kind)
 		}
+	}
+	if r.faults[killBeforeWrite] == 0 {
+		t.Errorf("the storm proves little, as it did not %s", killBeforeWrite)
 	}
 	return r
 }

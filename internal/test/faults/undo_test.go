@@ -16,7 +16,7 @@ import (
 
 const undoTable = "undone"
 
-// undoStorm appends rows and reverts some of them, one request at a time.
+// undoStorm appends rows and reverts some of them, one request at a time. Its window lets them share files.
 type undoStorm struct {
 	env  *weirtest.Env
 	weir *weirtest.Client
@@ -27,7 +27,7 @@ type undoStorm struct {
 }
 
 func startUndos(env *weirtest.Env, c *weirtest.Client, seed uint64) *undoStorm {
-	c.Create(undoTable, `{"schema": [{"name": "id", "type": "long"}], "retention": {"removedFileSeconds": 3}, "ingest": {"windowMs": 0},
+	c.Create(undoTable, `{"schema": [{"name": "id", "type": "long"}], "retention": {"removedFileSeconds": 3}, "ingest": {"windowMs": 600},
 		"compaction": {"ratio": 1, "minFiles": 2, "leaseSeconds": 2, "maxAttempts": 100}}`)
 	s := &undoStorm{env: env, weir: c, versions: map[int64]int64{}, work: counts{}}
 	dice, id := rand.New(rand.NewPCG(seed, 300)), int64(0)

@@ -18,16 +18,22 @@ func (c *Client) Append(name, query, body string, headers ...string) api.Receipt
 }
 
 // IDs reads the table's first column, which must be a long, from the Parquet of its live files. They come sorted.
-func (c *Client) IDs(name string) (ids []int64) {
+func (c *Client) IDs(name string) []int64 {
+	c.env.T.Helper()
+	return c.IDsIn(name, c.List(name)...)
+}
+
+// IDsIn is IDs for some of a table's files.
+func (c *Client) IDsIn(name string, files ...api.File) (ids []int64) {
 	c.env.T.Helper()
 	t := c.env.Table(name)
 	layout := packed.Layout(t.Schema)
-	for _, file := range c.List(name) {
+	for _, file := range files {
 		open := func(ctx context.Context) (parquet.Source, error) {
 			return c.env.Stores.Objects.Reader(ctx, t.Location.Join(file.Path)), nil
 		}
 		before := len(ids)
-		Must(c.env.T, read.Rows(c.env.T.Context(), parquet.Input{Name: file.Path, Size: file.Size, Open: open}, t.Schema, nil, func(data []byte) error {
+		Must(c.env.T, read.OwnRows(c.env.T.Context(), parquet.Input{Name: file.Path, Size: file.Size, Open: open}, t.Schema, func(data []byte) error {
 			row := packed.Reader(data)
 			if row.Member() == 0 {
 				id := row.Value(layout.Fields[0])

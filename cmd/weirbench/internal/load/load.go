@@ -21,7 +21,7 @@ import (
 // replyTimeout is how long after the end of a run its last reply may come.
 const replyTimeout = time.Minute
 
-var committedMark = []byte(`"status":"committed"`)
+var committedMark, acceptedMark = []byte(`"status":"committed"`), []byte(`"status":"accepted"`)
 
 // writers numbers all writers of this process, so that no two runs share an id or a path.
 var writers atomic.Int64
@@ -45,6 +45,8 @@ type Plan struct {
 type Result struct {
 	// Committed and Failed cover the whole run, with the warm-up and the replies that came after the end.
 	Committed, Failed int64
+	// Accepted counts those of Failed whose wait ran out, and that apply later.
+	Accepted int64
 	// Failure is the start of one reply that held a failure.
 	Failure string
 	// Rate is in commits a second within the span. PerSecond counts those of each whole second of it.
@@ -123,6 +125,7 @@ func (r *run) record(sent, answered time.Time, reply []byte) {
 	failed := int64(r.PerRequest) - committed
 	if failed > 0 {
 		r.result.Failed += failed
+		r.result.Accepted += int64(bytes.Count(reply, acceptedMark))
 		r.result.Failure = fmt.Sprintf("%.400s", reply)
 	}
 	into := answered.Sub(r.start) - r.Warm
