@@ -76,7 +76,8 @@ func rewindCommand() *cobra.Command {
 		Use:   "rewind",
 		Short: "Take the tables' Delta logs back to a restored database",
 		Long: `After Postgres has been restored from a backup, the Delta logs show commits that it no longer has. This deletes
-those versions from every table's log. Run it before the replicas start, with the flags or variables of weir serve.`,
+those versions from every table's log. It also brings back the rows that were committed but not yet written at the
+backup, from the files that they went into. Run it before the replicas start, with the flags or variables of weir serve.`,
 		Example: "  . .weir/env && weir rewind",
 	}
 	confirm := needsConfirmation(cmd)
@@ -84,8 +85,8 @@ those versions from every table's log. Run it before the replicas start, with th
 		if err := confirm.ask("Delete every Delta version that is newer than this database?"); err != nil {
 			return err
 		}
-		err := repair.Rewind(cmd.Context(), stores, func(name string, objects int) {
-			cmd.Printf("rewound %s: deleted %d versions and checkpoints\n", name, objects)
+		err := repair.Rewind(cmd.Context(), stores, func(name string, done repair.Rewound) {
+			cmd.Printf("rewound %s: deleted %d versions and checkpoints, brought back %d unwritten rows\n", name, done.DeltaObjects, done.Rows)
 		})
 		if err == nil {
 			cmd.Println("no Delta log is ahead of the database")

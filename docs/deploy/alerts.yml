@@ -33,6 +33,15 @@ groups:
             Read the table's lastError, then check Postgres and the object store. Do not clear Redis: it alone holds the
             queued commits.
 
+      - alert: WeirRowsUnwritten
+        expr: max by (table) (weir_unwritten_oldest_seconds) > 120
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Rows of {{ $labels.table }} have waited {{ $value | humanizeDuration }} to become files, so readers do not see them."
+          action: >-
+            Read the table's lastError, then check the object store and compaction. At three minutes the table stops taking rows.
+
       - alert: WeirWritersStopped
         expr: max by (table) (weir_admission) == 2
         for: 2m

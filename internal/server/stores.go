@@ -56,7 +56,9 @@ func (s Stores) history() *history.Reader { return &history.Reader{DB: s.DB, Buc
 
 // ForRepair returns what weir verify, rebuild, rewind and reject work on.
 func (s Stores) ForRepair() repair.Stores {
-	return repair.Stores{DB: s.DB, Change: s.changeForRepair, Queue: s.Redis, Objects: s.Objects, History: s.history(), Checkpoints: checkpoint.NewStore(s.own())}
+	return repair.Stores{
+		DB: s.DB, Change: s.changeForRepair, Queue: s.Redis, Objects: s.Objects, Bucket: s.own(), History: s.history(), Checkpoints: checkpoint.NewStore(s.own()),
+	}
 }
 
 // OpenStores connects to the stores, migrates the database and creates the bucket. Close them with Stores.Close.

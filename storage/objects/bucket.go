@@ -60,3 +60,8 @@ func (b Bucket) Delete(ctx context.Context, keys []string) error {
 func (b Bucket) DeleteUnder(ctx context.Context, prefix string, limit int) (more bool, err error) {
 	return b.store.DeleteUnder(ctx, b.at(prefix), limit)
 }
+
+// Stat describes an object.
+func (b Bucket) Stat(ctx context.Context, key string) (Info, error) {
+	return b.store.Stat(ctx, b.at(key))
+}

@@ -128,3 +128,15 @@ def test_a_lost_answer_is_sent_again_under_the_same_id():
         proxy.shutdown()
     assert len(paths) == 2 and paths[0] == paths[1]
     assert read(table).to_pylist() == [{"id": 1}, {"id": 2}]
+
+
+def test_revert_takes_versions_or_times():
+    table = create([{"id": 1}])
+    table.append([{"id": 1}])
+    since = dt.datetime.now()
+    table.append([{"id": 2}])
+    last = table.append([{"id": 3}])
+    table.revert(last.version, last.version)
+    table.append([{"id": 4}], id="bad-1")
+    table.wait_published(table.revert(since, dt.datetime.now(dt.timezone.utc), id_prefix="bad-"))
+    assert sorted(pl.read_delta(table.location)["id"]) == [1, 2]

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -112,10 +113,22 @@ class Table:
         return self._undo("/restore", {"version": version, "dryRun": dry_run}, id)
 
     def revert(
-        self, from_version: int, to_version: int = 0, *, by: str = "", id_prefix: str = "", id: str | None = None, dry_run: bool = False
+        self,
+        from_version: int | datetime,
+        to_version: int | datetime = 0,
+        *,
+        by: str = "",
+        id_prefix: str = "",
+        id: str | None = None,
+        dry_run: bool = False,
     ) -> Receipt:
-        """Undoes the commits that match, by default up to the newest version, and keeps all others."""
-        body = {"fromVersion": from_version, "toVersion": to_version, "by": by, "idPrefix": id_prefix, "dryRun": dry_run}
+        """Undoes the commits that match, by default up to the newest version, and keeps all others. A time may stand for a version."""
+        body: Json = {"by": by, "idPrefix": id_prefix, "dryRun": dry_run}
+        for end, bound in ("from", from_version), ("to", to_version):
+            if isinstance(bound, datetime):
+                body[end + "Time"] = bound.astimezone().isoformat()
+            else:
+                body[end + "Version"] = bound
         return self._undo("/revert", body, id)
 
     def _undo(self, route: str, body: Json, id: str | None) -> Receipt:

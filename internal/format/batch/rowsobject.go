@@ -23,20 +23,28 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // ErrDamagedRows says that a rows object is not as it was written.
 var ErrDamagedRows = errors.New("its checksum is wrong")
 
-// EncodeRows returns the rows object of a batch, or nil if that has no packed rows.
 func EncodeRows(commits []txlog.Commit) []byte {
-	if !txlog.HasPackedRows(commits) {
+	var all []CommitRows
+	for position := range commits {
+		if commits[position].PackedBytes() > 0 {
+			all = append(all, CommitRows{position, commits[position].Rows.Runs})
+		}
+	}
+	return RowsObject(all)
+}
+
+// RowsObject encodes the rows of some commits, in order of position. It returns nil for none.
+func RowsObject(commits []CommitRows) []byte {
+	if len(commits) == 0 {
 		return nil
 	}
 	size := len(rowsMagic) + crc32.Size
-	for i := range commits {
-		size += commits[i].PackedBytes() + 2*binary.MaxVarintLen32
+	for _, commit := range commits {
+		size += len(commit.Runs) + 2*binary.MaxVarintLen32
 	}
 	data := append(make([]byte, 0, size), rowsMagic...)
-	for position := range commits {
-		if commits[position].PackedBytes() > 0 {
-			data = packed.AppendBytes(binary.AppendUvarint(data, uint64(position)), commits[position].Rows.Runs)
-		}
+	for _, commit := range commits {
+		data = packed.AppendBytes(binary.AppendUvarint(data, uint64(commit.Position)), commit.Runs)
 	}
 	return binary.LittleEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }

@@ -28,6 +28,8 @@ type Outcomes struct {
 	// Shared says where the batch lies in an object that has those of other tables too.
 	Shared *ByteRange `json:"shared,omitzero"`
 	Rows   StoredRows `json:"rows,omitzero"`
+	// Write is set if the version has written rows as files.
+	Write bool `json:"write,omitzero"`
 	// UnwrittenFrom is the table's Unwritten.From after this version.
 	UnwrittenFrom int64 `json:"unwrittenFrom,omitzero"`
 }

@@ -39,7 +39,7 @@ type DB interface {
 	DeadLetters(ctx context.Context, tableID string, r page.Range) (page.Of[txlog.DeadLetter], error)
 	CountQuarantined(ctx context.Context) (map[string]int64, error)
 	VersionAt(ctx context.Context, tableID string, at time.Time) (version int64, found bool, err error)
-	WrittenIn(ctx context.Context, tableID string, version int64) (writtenIn int64, ownRows bool, err error)
+	WrittenIn(ctx context.Context, tableID string, version int64) (writtenIn int64, isWrite bool, err error)
 }
 
 // Service reads tables.

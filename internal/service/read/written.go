@@ -23,14 +23,14 @@ func (s *Service) VersionWithRows(ctx context.Context, t *table.Table, version i
 	return writtenIn, err
 }
 
-// VersionToList is VersionWithRows for one that a receipt of rows can name. Any other stands for itself, so that a version which a
-// listing has returned always lists the same files.
+// VersionToList is VersionWithRows for one that a client names. But a write stands for itself, so that a version which a listing
+// has returned always lists the same files.
 func (s *Service) VersionToList(ctx context.Context, t *table.Table, version int64) (int64, error) {
 	if t.Schema == nil || version > t.Version {
 		return version, nil
 	}
-	_, ownRows, err := s.DB.WrittenIn(ctx, t.ID, version)
-	if err != nil || !ownRows {
+	_, isWrite, err := s.DB.WrittenIn(ctx, t.ID, version)
+	if err != nil || isWrite {
 		return version, err
 	}
 	return s.VersionWithRows(ctx, t, version)

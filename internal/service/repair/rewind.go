@@ -17,19 +17,27 @@ const rewindLimit = time.Minute
 
 var errPublishing = errors.New("a replica is publishing it; stop all replicas, and run this again")
 
-// Rewind takes every table's Delta log back to where the database has it. rewound is told of each that was ahead.
-func Rewind(ctx context.Context, stores Stores, rewound func(name string, objects int)) error {
+// Rewound says what Rewind has done for a table.
+type Rewound struct {
+	// DeltaObjects were deleted, and the rows objects of so many Rows were made again.
+	DeltaObjects int
+	Rows         int64
+}
+
+// Rewind takes every table's Delta log and rows objects back to where the database has them. tell hears of each that was ahead.
+func Rewind(ctx context.Context, stores Stores, tell func(name string, done Rewound)) error {
 	read := func(r page.Range) (page.Of[*table.Table], error) { return stores.DB.Tables(ctx, r) }
 	var failures error
 	for t, err := range page.All(page.Range{Limit: 1000}, func(t *table.Table) string { return t.Name }, read) {
 		if err != nil {
 			return errors.Join(failures, err)
 		}
-		deleted, err := rewind(ctx, stores, t)
-		if err != nil {
+		rows, rowsErr := recoverRows(ctx, stores, t)
+		deleted, deltaErr := rewind(ctx, stores, t)
+		if err := errors.Join(rowsErr, deltaErr); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s is not rewound: %w", t.Name, err))
-		} else if deleted > 0 {
-			rewound(t.Name, deleted)
+		} else if deleted > 0 || rows > 0 {
+			tell(t.Name, Rewound{DeltaObjects: deleted, Rows: rows})
 		}
 	}
 	return failures

@@ -89,43 +89,22 @@ func (r *rewriter) write(ctx context.Context, shared []datafile.File) error {
 	return nil
 }
 
-// keptRows reads a file, and follows its lineage through its rows.
 func (r *rewriter) keptRows(ctx context.Context, file datafile.File) (*transact.RowFile, error) {
-	nextRun, stop := iter.Pull2(file.Lineage.Runs())
-	defer stop()
-	var lineage datafile.LineageBuilder
-	var kept []byte
-	var left int64
-	keeping := false
 	open := func(ctx context.Context) (parquet.Source, error) {
 		return r.Objects.Reader(ctx, r.table.Location.Join(file.Path)), nil
 	}
-	err := parquetread.OwnRows(ctx, parquet.Input{Name: file.Path, Size: file.Size, Open: open}, r.table.Schema, func(row []byte) error {
-		if left == 0 {
-			commit, rows, more := nextRun()
-			if !more {
-				return errOtherRows(file)
-			}
-			left, keeping = rows, r.keeps(commit)
-			if keeping {
-				lineage.Add(commit, rows)
-			}
-		}
-		left--
-		if keeping {
-			kept = append(kept, row...)
-		}
-		return nil
-	})
-	_, _, more := nextRun()
-	if err == nil && (more || left > 0) {
-		err = errOtherRows(file)
+	runs, err := parquetread.Runs(ctx, parquet.Input{Name: file.Path, Size: file.Size, Open: open}, r.table.Schema, file.Lineage, r.keeps)
+	if errors.Is(err, parquetread.ErrOtherRows) {
+		return nil, fault.Errorf(fault.CannotRevert, "%q does not have the rows that the log records for it", file.Path)
 	}
-	return &transact.RowFile{Partition: file.Partition.Values(), Parts: [][]byte{kept}, Lineage: lineage.Lineage}, err
-}
-
-func errOtherRows(file datafile.File) error {
-	return fault.Errorf(fault.CannotRevert, "%q does not have the rows that the log records for it", file.Path)
+	kept := &transact.RowFile{Partition: file.Partition.Values()}
+	var lineage datafile.LineageBuilder
+	for _, run := range runs {
+		kept.Parts = append(kept.Parts, run.Rows)
+		lineage.Add(run.Commit, run.Count)
+	}
+	kept.Lineage = lineage.Lineage
+	return kept, err
 }
 
 // adding makes the parts of an undo add more files, and leave those in place that they would remove. Parts are in order of path.

@@ -11,23 +11,23 @@ import (
 func TestAResendOfACommitThatAnUndoHasTakenOutIsRefused(t *testing.T) {
 	_, c := start(newEnv(t), idTable)
 	send := func(id string) weirtest.Reply { return c.Do("POST /tables/t/rows?id="+id, `{"id": 1}`) }
-	send("good").Want(200)
-	send("bad").Want(200)
-	c.Do("POST /tables/t/revert", `{"fromVersion": 1, "idPrefix": "bad"}`).Want(200)
-	send("bad").WantProblem(409, "reverted", "version 2", "version 3")
+	versionOf := func(reply weirtest.Reply) int64 { return weirtest.As[api.Receipt](reply.Want(200)).Version }
+	named := func(version int64) string { return fmt.Sprint("version ", version) }
+	good, bad := versionOf(send("good")), versionOf(send("bad"))
+	revert := versionOf(c.Do("POST /tables/t/revert", `{"fromVersion": 1, "idPrefix": "bad"}`))
+	send("bad").WantProblem(409, "reverted", named(bad), named(revert))
 	send("good").Want(200)
 	weirtest.Equal(t, "the verdict", weirtest.As[api.Receipt](c.Do("GET /tables/t/commits/bad", "")).Error.Code, "reverted")
 
-	c.Do("POST /tables/t/revert", `{"fromVersion": 3}`).Want(200)
+	c.Do("POST /tables/t/revert", fmt.Sprintf(`{"fromVersion": %d}`, revert)).Want(200)
 	send("bad").Want(200)
-	c.Do("POST /tables/t/restore", `{"version": 0}`).Want(200)
-	send("good").WantProblem(409, "reverted", "version 1", "version 5")
-	c.Do("POST /tables/t/restore", `{"version": 3}`).Want(200)
+	emptied := versionOf(c.Do("POST /tables/t/restore", `{"version": 0}`))
+	send("good").WantProblem(409, "reverted", named(good), named(emptied))
+	c.Do("POST /tables/t/restore", fmt.Sprintf(`{"version": %d}`, revert)).Want(200)
 	send("good").Want(200)
-	send("bad").WantProblem(409, "reverted", "version 2", "version 3")
+	send("bad").WantProblem(409, "reverted", named(bad), named(revert))
 	weirtest.Equal(t, "rows", c.Table("t").Rows, 1)
 }
-
 func TestStoredAnswersTellOfAnUndoToo(t *testing.T) {
 	_, c := start(newEnv(t), noCompaction)
 	transaction := `{"id": "direct", "commits": [` + weirtest.Adding("a") + `]}`

@@ -55,6 +55,11 @@ type Totals struct {
 func Await(env *weirtest.Env, name string) {
 	env.T.Helper()
 	t := env.Table(name)
+	committed := t.Version
+	weirtest.Eventually(env.T, name+"'s rows are written", func() bool {
+		t = env.Table(name)
+		return t.WrittenThrough() >= committed
+	})
 	weirtest.Eventually(env.T, name+" is published", func() bool {
 		publication, err := env.Stores.DB.Publication(env.T.Context(), t.ID, table.DeltaCursor)
 		weirtest.Must(env.T, err)

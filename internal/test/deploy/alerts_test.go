@@ -49,6 +49,7 @@ var troubles = map[string]struct{ fires, quiet series }{
 		series{`weir_requests_total{status="503"}`: "0+1x90", `weir_requests_total{status="200"}`: "0+100x90"},
 	},
 	"WeirQueueStuck":     {series{`weir_queue_oldest_seconds{table="t"}`: "0+60x90"}, series{`weir_queue_oldest_seconds{table="t"}`: "30x90"}},
+	"WeirRowsUnwritten":  {series{`weir_unwritten_oldest_seconds{table="t"}`: "0+60x90"}, series{`weir_unwritten_oldest_seconds{table="t"}`: "60x90"}},
 	"WeirWritersStopped": {series{`weir_admission{table="t"}`: "2x90"}, series{`weir_admission{table="t"}`: "1x90"}},
 	"WeirWritersSlowed":  {series{`weir_admission{table="t"}`: "1x90"}, series{`weir_admission{table="t"}`: "0x80 1x10"}},
 	"WeirQueueFull": {

@@ -26,6 +26,8 @@ func postgresTool(t *testing.T, name string, args ...string) {
 	proctest.Output(t, localstack.Command{Path: filepath.Join(filepath.Dir(server), name), Args: args})
 }
 
+const lateIDs = `{"schema": [{"name": "id", "type": "long"}], "partitionBy": ["id"], "ingest": {"windowMs": 60000}}`
+
 // This follows the steps in docs/operations.md.
 func TestBackupAndRestore(t *testing.T) {
 	t.Parallel()
@@ -35,8 +37,21 @@ func TestBackupAndRestore(t *testing.T) {
 	send(client, "t", 1, 2)
 	deltatest.Await(env, "t")
 	weirtest.Equal(t, "ids at the backup", icebergtest.NewPyIceberg(env, replica.URL(), "").IDs("default.t", ""), []int64{1, 2})
+	// These rows are committed before the backup, and written after it.
+	client.Create("late", lateIDs)
+	send(client, "late", 1, 1)
+	client.List("late")
+	client.Append("late", "", `[{"id": 2}, {"id": 3}, {"id": 2}]`)
+	send(client, "late", 4, 4)
+	weirtest.Equal(t, "unwritten rows at the backup", env.Table("late").Unwritten.Rows, 4)
 	backup := filepath.Join(t.TempDir(), "weir.dump")
 	postgresTool(t, "pg_dump", "--format=custom", "--file", backup, env.Config.PostgresURL)
+
+	send(client, "late", 100, 100)
+	client.List("late")
+	weirtest.Eventually(t, "the rows objects are gone", func() bool {
+		return len(env.Keys(env.Stores.Own(objectkey.RowsObjects(env.Table("late").ID)))) == 0
+	})
 
 	// The work that will be lost has a compaction, a checkpoint and Iceberg snapshots.
 	stopCompactor := client.Compactor()
@@ -54,8 +69,10 @@ func TestBackupAndRestore(t *testing.T) {
 	weirtest.Must(t, env.Redis().FlushAll(t.Context()).Err())
 	restore(t, env, backup)
 	wantFailure(env, "run weir rewind", "verify", "t")
-	weirtest.Equal(t, "rewind names the table", strings.Contains(proctest.Current.Output(env, "rewind"), "rewound t:"), true)
-	weirtest.Equal(t, "a second rewind finds nothing", strings.Contains(proctest.Current.Output(env, "rewind"), "rewound t:"), false)
+	rewound := proctest.Current.Output(env, "rewind")
+	weirtest.Equal(t, "rewind names the table", strings.Contains(rewound, "rewound t:"), true)
+	weirtest.Equal(t, "rewind counts the rows", strings.Contains(rewound, "brought back 4 unwritten rows"), true)
+	weirtest.Equal(t, "a second rewind finds nothing", strings.Contains(proctest.Current.Output(env, "rewind"), "rewound "), false)
 	proctest.Current.Output(env, "verify", "t")
 	wantInDelta(env, "t", 2, 3)
 
@@ -63,6 +80,8 @@ func TestBackupAndRestore(t *testing.T) {
 	client.Compactor()
 	send(client, "t", 3, 4)
 	wantInDelta(env, "t", 4, 10)
+	client.List("late")
+	wantInDelta(env, "late", 5, 12)
 	weirtest.Equal(t, "ids in Iceberg", icebergtest.NewPyIceberg(env, replica.URL(), "").IDs("default.t", ""), []int64{1, 2, 3, 4})
 	proctest.Current.Output(env, "verify", "t")
 }

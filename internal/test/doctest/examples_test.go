@@ -55,7 +55,7 @@ func testPython(t *testing.T, d *dev) {
 	background(t, first)
 	_, err = io.WriteString(stream, strings.Join(lines[:550], ""))
 	weirtest.Must(t, err)
-	weirtest.Eventually(t, "the writer has committed", func() bool { return client.Table("clicks").Rows > 0 })
+	weirtest.Eventually(t, "the writer has committed", func() bool { return len(client.List("clicks")) > 0 })
 	weirtest.Must(t, first.Process.Kill())
 	weirtest.Eventually(t, "a second run has finished the stream", func() bool {
 		// A run stops if the killed one's last commit lands after it has read the offset.
@@ -65,10 +65,12 @@ func testPython(t *testing.T, d *dev) {
 	})
 	weirtest.Equal(t, "rows", client.Table("clicks").Rows, 1000)
 
+	weirtest.Equal(t, "each run has left files", len(client.List("clicks")) > 1, true)
+	client.Do("POST /tables/clicks/compactions", "").Want(202)
 	compactor := d.command(t, python, inRepo("docs/examples/compactor.py"), "python")
 	compactor.Stderr = t.Output()
 	background(t, compactor)
-	weirtest.Eventually(t, "the ten files are one", func() bool { return client.Table("clicks").Files == 1 })
+	weirtest.Eventually(t, "the files are one", func() bool { return client.Table("clicks").Files == 1 })
 	urls := strings.Fields(d.weir(t, "files clicks --urls"))
 	run(t, d.command(t, python, append([]string{"-c", checkClicks}, urls...)...))
 }

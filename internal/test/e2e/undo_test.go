@@ -77,7 +77,7 @@ func TestPartitionsExpire(t *testing.T) {
 	weir.Append("t", "", `{"id": 0, "ts": "2001-01-01"} {"id": 1} {"id": 2, "ts": "`+time.Now().Add(time.Hour).Format(time.RFC3339)+`"}`)
 	weir.Do("PATCH /tables/t", `{"retention": {"expire": {"partition": "ts", "afterSeconds": 1}}}`).WantProblem(400, "invalid_request", "ts_day")
 	weir.Patch("t", `{"retention": {"expire": {"partition": "ts_day", "afterSeconds": 1}}}`)
-	equal(t, "by", readLog(weir.Client, "after=1")[0].Commits[0].By, "weir")
+	equal(t, "by", readLog(weir.Client, "after=2")[0].Commits[0].By, "weir")
 	equal(t, "ids", weir.IDs("t"), []int64{1, 2})
 	weir.Patch("t", `{"retention": {"expire": null}}`)
 	equal(t, "the setting", weir.Table("t").Retention.Expire, nil)

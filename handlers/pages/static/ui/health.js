@@ -5,6 +5,7 @@ import { count, duration, plural } from "./format.js";
 import { badge, notice } from "./widgets.js";
 
 const lateQueueSeconds = 10;
+const lateRowsSeconds = 120;
 
 /** @param {Table} table */
 export const canThrottle = (table) => table.compaction.enabled && table.throttle.stopFiles > 0;
@@ -13,8 +14,11 @@ export const canThrottle = (table) => table.compaction.enabled && table.throttle
 const isLate = (table) => table.oldestQueuedSeconds > lateQueueSeconds;
 
 /** @param {Table} table */
+const isStale = (table) => (table.oldestUnwrittenSeconds ?? 0) > lateRowsSeconds;
+
+/** @param {Table} table */
 export const needsAttention = (table) =>
-  table.admission !== "open" || table.parkedJobs > 0 || table.quarantined > 0 || isLate(table) || table.lastError !== "";
+  table.admission !== "open" || table.parkedJobs > 0 || table.quarantined > 0 || isLate(table) || isStale(table) || table.lastError !== "";
 
 /** @param {Table} table */
 export const badges = (table) =>
@@ -22,7 +26,7 @@ export const badges = (table) =>
     badge(table.admission),
     table.parkedJobs > 0 && badge("parked", `${count(table.parkedJobs)} parked`),
     table.quarantined > 0 && badge("error", `${count(table.quarantined)} quarantined`),
-    isLate(table) && badge("stalled", "late"),
+    (isLate(table) || isStale(table)) && badge("stalled", "late"),
     table.lastError && badge("error"));
 
 /** Names the groups whose jobs wait, since a compactor of another group does not help. @param {Table} table */
@@ -50,6 +54,9 @@ export function notices(table) {
       "The attempts below say why. Fix the cause and retry, or wait for the next automatic try."),
     isLate(table) && notice("warn", "Commits are waiting.",
       `The oldest has been queued for ${duration(table.oldestQueuedSeconds)}. Check Postgres, the object store and batching.windowMs.`),
+    isStale(table) && notice("warn", "Readers see old rows.",
+      `${plural(table.unwrittenRows ?? 0, "committed row")} ${table.unwrittenRows === 1 ? "is" : "are"} not in files yet, the oldest for ` +
+      `${duration(table.oldestUnwrittenSeconds ?? 0)}. Check the object store and compaction.`),
     table.lastError && notice("bad", "Background work is failing.", table.lastError),
   ];
 }

@@ -17,6 +17,8 @@
  * @property {number} bytes
  * @property {number} queued
  * @property {number} oldestQueuedSeconds
+ * @property {number} [unwrittenRows]
+ * @property {number} [oldestUnwrittenSeconds]
  * @property {number} backlog
  * @property {string} admission
  * @property {number} parkedJobs
