@@ -20,7 +20,7 @@ func (db *DB) NeededRows(ctx context.Context, keys []string) ([]string, error) {
 // the given one is a write.
 func (db *DB) WrittenIn(ctx context.Context, tableID string, version int64) (writtenIn int64, isWrite bool, err error) {
 	err = db.pool.QueryRow(ctx, `
-		SELECT coalesce(max(written_in), $2), coalesce(bool_or(outcomes->'write' IS NOT NULL), false)
+		SELECT coalesce(max(written_in), $2), coalesce(bool_or(outcomes->'rowsAt' IS NOT NULL), false)
 		FROM log WHERE table_id = $1 AND version = $2`,
 		tableID, version).Scan(&writtenIn, &isWrite)
 	return writtenIn, isWrite, pgpool.Explain("finding where a version's rows were written", err)

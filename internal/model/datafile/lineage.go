@@ -23,7 +23,8 @@ func (l Lineage) Runs() iter.Seq2[CommitRef, int64] {
 			var run [3]uint64
 			for i := range run {
 				var size int
-				if run[i], size = binary.Uvarint(rest); size <= 0 {
+				run[i], size = binary.Uvarint(rest)
+				if size <= 0 {
 					return
 				}
 				rest = rest[size:]

@@ -28,14 +28,17 @@ type Outcomes struct {
 	// Shared says where the batch lies in an object that has those of other tables too.
 	Shared *ByteRange `json:"shared,omitzero"`
 	Rows   StoredRows `json:"rows,omitzero"`
-	// Write is set if the version has written rows as files.
-	Write bool `json:"write,omitzero"`
+	// RowsAt is set for a write, to its At.
+	RowsAt time.Time `json:"rowsAt,omitzero"`
 	// UnwrittenFrom is the table's Unwritten.From after this version.
 	UnwrittenFrom int64 `json:"unwrittenFrom,omitzero"`
 }
 
 // WrittenThrough is the last version whose rows are all in the files of this one.
 func (e *Entry) WrittenThrough() int64 { return cmp.Or(e.Outcomes.UnwrittenFrom, e.Version+1) - 1 }
+
+// ShownAt is the time from which readers may expect what the version shows. A write shows rows that were committed before it.
+func (e *Entry) ShownAt() time.Time { return cmp.Or(e.Outcomes.RowsAt, e.CommittedAt) }
 
 // ByteRange is a part of an object.
 type ByteRange struct {

@@ -3,6 +3,7 @@ package txlog
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
@@ -94,6 +95,8 @@ type StoredRows struct {
 type Write struct {
 	First int64 `json:"first"`
 	Last  int64 `json:"last"`
+	// At is when the last of its rows were committed.
+	At time.Time `json:"at"`
 	// Rows and Bytes sum the range's StoredRows.
 	Rows  int64 `json:"rows"`
 	Bytes int64 `json:"bytes"`

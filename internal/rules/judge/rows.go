@@ -56,7 +56,7 @@ func checkWrite(s *tablestate.State, write *txlog.Write) *fault.Error {
 func noteRows(s *tablestate.State, commit *txlog.Commit, entry *txlog.Entry) {
 	u := &s.Unwritten
 	if commit.Write != nil {
-		s.Changes.Write, entry.Outcomes.Write = commit.Write, true
+		s.Changes.Write, entry.Outcomes.RowsAt = commit.Write, commit.Write.At
 		u.From = commit.Write.Last + 1
 		u.Rows -= commit.Write.Rows
 		u.Bytes -= commit.Write.Bytes

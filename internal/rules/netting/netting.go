@@ -24,7 +24,7 @@ type Change struct {
 	Removed []string
 	// Large are the commits that have more files in parts. Those files are not netted with any others.
 	Large []*txlog.Applied
-	// First and Last are the versions of its commits, which were committed at FirstAt and LastAt.
+	// First and Last are the versions of its commits. FirstAt is when the first was committed, and LastAt when all their rows had been.
 	First, Last     int64
 	FirstAt, LastAt time.Time
 	// RowsFrom is the first version whose rows it shows. That is before First if it writes rows that were committed earlier.
@@ -64,7 +64,10 @@ func (c *Change) apply(commit *txlog.Applied, entry *txlog.Entry) {
 	if commit.Write != nil {
 		c.RowsFrom = min(c.RowsFrom, commit.Write.First)
 	}
-	c.Last, c.LastAt = entry.Version, entry.CommittedAt
+	c.Last = entry.Version
+	if commit.Write == nil || entry.ShownAt().After(c.LastAt) {
+		c.LastAt = entry.ShownAt()
+	}
 	if commit.Overflow.Parts > 0 {
 		c.Large = append(c.Large, commit)
 	}

@@ -60,7 +60,7 @@ func (d *draft) full() bool { return len(d.all) >= maxFiles || d.chunks >= maxCh
 func (d *draft) add(entry *txlog.Entry, commits []batch.CommitRows) error {
 	stored := entry.Outcomes.Rows
 	d.objects = append(d.objects, stored.Object)
-	d.write.Last = entry.Version
+	d.write.Last, d.write.At = entry.Version, entry.CommittedAt
 	d.write.Rows += stored.Count
 	d.write.Bytes += stored.Bytes
 	for _, commit := range commits {

@@ -26,7 +26,7 @@ func postgresTool(t *testing.T, name string, args ...string) {
 	proctest.Output(t, localstack.Command{Path: filepath.Join(filepath.Dir(server), name), Args: args})
 }
 
-const lateIDs = `{"schema": [{"name": "id", "type": "long"}], "partitionBy": ["id"], "ingest": {"windowMs": 60000}}`
+const lateIDs = `{"schema": [{"name": "id", "type": "long"}], "partitionBy": ["bucket(2, id)"], "ingest": {"windowMs": 60000}}`
 
 // This follows the steps in docs/operations.md.
 func TestBackupAndRestore(t *testing.T) {

@@ -59,14 +59,14 @@ func (l lake) wantOnce(name string, rows int64, commits *atomic.Int64, stopCompa
 	weirtest.Eventually(t, "files are merged", func() bool { return len(l.Jobs(name, "finished")) > 0 })
 	stopCompactor()
 	t.Logf("%d commits were sent", commits.Load())
-	weirtest.Equal(t, "answers were cut after the kill too", commits.Load() > 2*cutEvery, true)
+	weirtest.Equal(t, "answers were cut after the kill too", commits.Load() >= 2*cutEvery, true)
 	l.Drained(name)
 	l.wantNoOrphans(name)
 	weirtest.Equal(t, "rows", l.IDs(name), span(0, rows))
 }
 
 func TestFlink(t *testing.T) {
-	const rows = 2000
+	const rows = 3000
 	l, commits := newShakyLake(t)
 	stop := l.Compactor()
 	l.Create("shop.orders", `{"schema": [{"name": "id", "type": "long"}]}`)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -142,5 +143,7 @@ func (s *rowStorm) audit(c *weirtest.Client) counts {
 	}
 	slices.Sort(want)
 	weirtest.Equal(t, "the rows in the live files", c.IDs(rowsTable), want)
+	id := c.Patch(rowsTable, `{"retention": {"commitSeconds": 1}}`).ID
+	weirtest.Eventually(t, "no rows object is left", func() bool { return len(s.env.Keys(s.env.Stores.Own(objectkey.RowsObjects(id)))) == 0 })
 	return work
 }

@@ -27,8 +27,8 @@ func (l *lake) appendTypes(partitionBy string) {
 		for range 2 {
 			_, err = l.Conn.AppendRows(l.t.Context(), name, api.Rows{Data: data, Format: format})
 			weirtest.Must(l.t, err)
+			deltatest.Await(l.env, name)
 		}
-		deltatest.Await(l.env, name)
 	}
 }
 

@@ -197,7 +197,7 @@ func (p *pass) follow(ctx context.Context) error {
 		if version.Large() && p.Through > start {
 			break
 		}
-		p.Through, p.At = version.Version, version.CommittedAt
+		p.Through, p.At = version.Version, version.ShownAt()
 		if slices.ContainsFunc(version.Commits, func(c txlog.Applied) bool { return c.Overflow.Removed > maxRemovedByName }) {
 			// An incremental reader may skip an overwrite, and must not miss an append with it.
 			hidesAppend := slices.ContainsFunc(version.Commits, func(c txlog.Applied) bool { return c.Kind() == txlog.Appending && len(c.Added) > 0 })
@@ -234,7 +234,7 @@ func (p *pass) startAfresh(ctx context.Context) error {
 	p.Through, p.At = p.table.Version, p.now
 	for version, err := range p.History.ReadFiles(ctx, p.table.ID, max(0, p.Through-1), p.Through) {
 		if err == nil {
-			p.At = version.CommittedAt
+			p.At = version.ShownAt()
 		}
 	}
 	return p.rebuild(ctx, firstMissed, since, false)
