@@ -95,8 +95,8 @@ paths:
       tags: [tables]
       summary: Delete a table
       description: |
-        Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
-        are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+        Forgets the table, once its queue has drained and its rows are in files; if that takes too long, the answer is 503. A queue whose
+        flushing fails is given up. Data files and the Delta log stay where they are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
 
         With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
         location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
@@ -280,7 +280,7 @@ paths:
       summary: List live files
       description: |
         Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
-        were committed before are written first, so the reply's `version` may be later than that of their receipt.
+        were committed before are written first, so the reply's `version` may be later than the one asked for, with all that came in between.
       x-role: reader
       parameters:
         - {name: version, in: query, description: The version to list; by default the newest., schema: {type: integer, format: int64}}

@@ -52,10 +52,6 @@ func (a *API) OpenStage(w http.ResponseWriter, r *http.Request, tableName api.Ta
 		if request.Partitions != nil {
 			settings.Partitions = views(*request.Partitions, func(p api.Partition) datafile.Partition { return datafile.Partition(p) })
 		}
-		t, err := a.Read.Written(c.Ctx, t)
-		if err != nil {
-			return err
-		}
 		stage, created, err := a.Stages.Open(c.Ctx, t, name, settings)
 		if err != nil {
 			return err

@@ -221,7 +221,8 @@ func (s *Services) wireBackground() {
 	s.gate.OnChange(s.Jobs.Changed)
 	s.Stages = stages.New(stages.Deps{
 		DB: stores.DB, ChangeStage: stores.changeStage, Bucket: stores.own(), Store: checkpointStore, Commits: direct(s, stagesTx), Checker: s.checker, Hook: c.Hook,
-		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, stagesTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		WriteAllRows: s.Read.Writer.WriteAll,
+		Cache:        s.cache, Gate: tablegate.ChangerFor(s.gate, stagesTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.inBackground(checkpoints.Run, s.spedUp(cleaner.Run), s.Jobs.Run, s.Stages.Run)
 }

@@ -24,20 +24,19 @@ type Deletion struct {
 	Release bool
 	// PurgeObjects has clean-up delete its objects, and ends its publishing at once.
 	PurgeObjects bool
+	// WithoutRows lets it go although it has unwritten rows, which nothing will write.
+	WithoutRows bool
 }
 
-// DeleteTable hides a table and frees its name. Clean-up removes its rows.
-func (db *DB) DeleteTable(ctx context.Context, id string, how Deletion) error {
+// DeleteTable hides a table and frees its name, unless it is gone or has unwritten rows. Clean-up removes its rows.
+func (db *DB) DeleteTable(ctx context.Context, id string, how Deletion) (done bool, err error) {
 	deleted, err := db.exec(ctx, "deleting a table", `
 		WITH head AS (
 			UPDATE tables SET deleted_at = now(), keep_until = now() + nullif($2::interval, '0'), released = $3, purging = $4, drained = $4
-			WHERE id = $1 AND deleted_at IS NULL RETURNING id
+			WHERE id = $1 AND deleted_at IS NULL AND ($5 OR head->'unwritten'->'from' IS NULL) RETURNING id
 		), stopped AS (UPDATE publications SET revision = revision + 1 WHERE table_id = (SELECT id FROM head) AND $4)
-		SELECT FROM head`, id, how.Keep, how.Release, how.PurgeObjects)
-	if err == nil && deleted == 0 && how.Release {
-		return table.ErrDeleted
-	}
-	return err
+		SELECT FROM head`, id, how.Keep, how.Release, how.PurgeObjects, how.WithoutRows)
+	return deleted > 0, err
 }
 
 // DeletedTable is a table that has been deleted and still has rows.

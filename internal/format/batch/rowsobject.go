@@ -23,6 +23,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // ErrDamagedRows says that a rows object is not as it was written.
 var ErrDamagedRows = errors.New("its checksum is wrong")
 
+// EncodeRows returns the rows object of a batch, or nil if that has no packed rows.
 func EncodeRows(commits []txlog.Commit) []byte {
 	var all []CommitRows
 	for position := range commits {

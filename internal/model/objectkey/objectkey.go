@@ -120,6 +120,11 @@ const Shared = ownFolder + "shared/"
 // RowsObjects is the folder in which a table's packed rows wait to become files.
 func RowsObjects(tableID string) string { return Records(tableID) + "rows/" }
 
+// DamagedRows is where a copy of a version's rows object is kept if its checksum is wrong.
+func DamagedRows(tableID string, version int64) string {
+	return Records(tableID) + "damaged/" + strconv.FormatInt(version, 10) + ".rows"
+}
+
 // SharedRows is the folder of the rows objects that belong to those in Shared.
 const SharedRows = ownFolder + "shared-rows/"
 

@@ -21,6 +21,9 @@ const RowsPause = 3 * time.Second
 // PauseRows keeps new rows out until a commit that NeedsRowsWritten is judged. A busy table would otherwise always have some.
 func PauseRows(s *tablestate.State) { s.Unwritten.PausedUntil = s.Now.Add(RowsPause) }
 
+// ResumeRows ends such a pause.
+func ResumeRows(s *tablestate.State) { s.Unwritten.PausedUntil = time.Time{} }
+
 // AdmitBatch must come before Batch, for commits that may have rows or need them written.
 func AdmitBatch(s *tablestate.State, commits []txlog.Commit) error {
 	last := -1
@@ -36,7 +39,7 @@ func AdmitBatch(s *tablestate.State, commits []txlog.Commit) error {
 	case last >= 0 && s.Unwritten.From > 0:
 		return ErrUnwritten
 	case last >= 0:
-		s.Unwritten.PausedUntil = time.Time{}
+		ResumeRows(s)
 	// More than the whole pause is left only after a step of the clock.
 	case left > 0 && left <= RowsPause && txlog.HasPackedRows(commits):
 		return ErrPaused
@@ -61,7 +64,7 @@ func noteRows(s *tablestate.State, commit *txlog.Commit, entry *txlog.Entry) {
 		u.Rows -= commit.Write.Rows
 		u.Bytes -= commit.Write.Bytes
 		if u.Rows == 0 {
-			u.From, u.Since = 0, time.Time{}
+			u.From, u.Since, u.Bytes = 0, time.Time{}, 0
 		}
 	}
 	if commit.PackedBytes() == 0 {

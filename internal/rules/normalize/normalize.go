@@ -269,6 +269,9 @@ func Rows(t *table.Table, c *txlog.Commit) error {
 	if t.Schema == nil || c.Job != nil || c.Write != nil || c.Removes() {
 		return fault.Invalidf("rows can only be appended, and only to a table with a schema")
 	}
+	if c.Rows.Count < 0 || c.Rows.Bytes < 0 || c.Rows.Count == 0 && c.Rows.Bytes > 0 {
+		return fault.Invalidf("rows has an impossible count")
+	}
 	if len(c.Add)+len(c.Offsets) == 0 {
 		return nil
 	}

@@ -2,6 +2,7 @@ package read
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weir/weir/internal/model/table"
 )
@@ -24,9 +25,10 @@ func (s *Service) VersionWithRows(ctx context.Context, t *table.Table, version i
 }
 
 // VersionToList is VersionWithRows for one that a client names. But a write stands for itself, so that a version which a listing
-// has returned always lists the same files.
+// has returned always lists the same files. So does a tag's, which has the files of its snapshot.
 func (s *Service) VersionToList(ctx context.Context, t *table.Table, version int64) (int64, error) {
-	if t.Schema == nil || version > t.Version {
+	hasTag := slices.ContainsFunc(t.Tags, func(tag table.Tag) bool { return tag.Version == version })
+	if t.Schema == nil || version > t.Version || version < t.OldestVersion || hasTag {
 		return version, nil
 	}
 	_, isWrite, err := s.DB.WrittenIn(ctx, t.ID, version)

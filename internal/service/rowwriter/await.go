@@ -65,7 +65,7 @@ func (s *Service) AwaitNewest(ctx context.Context, tableID string) (*table.Table
 }
 
 // WriteAll returns once a table has no unwritten rows. If they keep coming, it pauses them. It first catches up without that, so the
-// pause is short, and a table whose files cannot be written goes on taking rows.
+// pause is short, and none begins while files cannot be written.
 func (s *Service) WriteAll(ctx context.Context, tableID string) error {
 	t, err := s.AwaitNewest(ctx, tableID)
 	for err == nil && t.Unwritten.From > 0 {

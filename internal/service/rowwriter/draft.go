@@ -13,7 +13,7 @@ import (
 	"github.com/weir/weir/internal/rules/rowcost"
 )
 
-// A write takes no more versions once it has so many files, or columns in all of them.
+// A write takes no more versions once it has so many files, or columns in all of them, or as many values as one request may.
 const maxFiles, maxChunks = 10_000, 200_000
 
 // draft is a write in the making: the rows of some versions, sorted into files.
@@ -28,6 +28,7 @@ type draft struct {
 	open   map[*rows.Group]*file
 	all    []*file
 	chunks int
+	values int64
 }
 
 type file struct {
@@ -51,10 +52,13 @@ func (d *draft) memoryFor(entries []txlog.Entry) int64 {
 		files = 1
 	}
 	chunks := min(maxChunks, min(maxFiles, files)*int64(d.splitter.Layout().Leaves))
-	return min(memoryBytes, 3*size/2+chunkBytes*chunks)
+	// Smaller writes must find room beside the largest, whose location may hang.
+	return min(2*memoryBytes/3, 3*size/2+chunkBytes*chunks)
 }
 
-func (d *draft) full() bool { return len(d.all) >= maxFiles || d.chunks >= maxChunks }
+func (d *draft) full() bool {
+	return len(d.all) >= maxFiles || d.chunks >= maxChunks || d.values >= rowcost.MaxRowValues
+}
 
 // add takes the rows of the next entry that has any.
 func (d *draft) add(entry *txlog.Entry, commits []batch.CommitRows) error {
@@ -71,6 +75,7 @@ func (d *draft) add(entry *txlog.Entry, commits []batch.CommitRows) error {
 			}
 			f := d.fileFor(group, run)
 			f.Parts = append(f.Parts, run)
+			d.values += count * int64(f.columns.Leaves)
 			f.lineage.Add(datafile.CommitRef{Version: entry.Version, Position: commit.Position}, count)
 		}
 	}

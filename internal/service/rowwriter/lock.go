@@ -19,7 +19,7 @@ const (
 var errLocked = errors.New("another replica writes the table's rows")
 
 // writeLocked makes one write under the table's lock, if the table still wants it then.
-func (s *Service) writeLocked(ctx context.Context, tableID string, wants func(*table.Table) bool) error {
+func (s *Service) writeLocked(ctx context.Context, tableID string, entries int, wants func(*table.Table) bool) error {
 	if err := s.Hook.Pass(Started); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (s *Service) writeLocked(ctx context.Context, tableID string, wants func(*t
 		return nil
 	}
 	start := time.Now()
-	err := s.writeRange(ctx, t, readAt)
+	err := s.writeRange(ctx, t, entries, readAt)
 	s.Metrics.RowWrite.Observe(start, err)
 	return err
 }

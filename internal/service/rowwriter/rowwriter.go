@@ -40,8 +40,11 @@ const (
 	// headStart goes to the replica that has committed the rows, which has them in memory.
 	headStart = 400 * time.Millisecond
 	// A table whose lock another replica has is tried again after lockedPause, or for a reader after a tenth of that.
-	lockedPause  = 250 * time.Millisecond
-	failurePause = time.Second
+	lockedPause = 250 * time.Millisecond
+	// After a failure, the pause doubles from failurePause. A reader waits only for the first.
+	failurePause, maxFailurePause = time.Second, 16 * time.Second
+	// entriesGrowth is how quickly writes grow again after a failure.
+	entriesGrowth = 8
 )
 
 // The steps of a write, for a loop.Hook. An error at Started keeps a replica from writing.
@@ -65,6 +68,7 @@ type Locks interface {
 type Bucket interface {
 	Get(ctx context.Context, key string, maxBytes int64) ([]byte, error)
 	GetRange(ctx context.Context, key string, part txlog.ByteRange) ([]byte, error)
+	Put(ctx context.Context, key string, data []byte) error
 	Delete(ctx context.Context, keys []string) error
 }
 
@@ -103,6 +107,10 @@ type writer struct {
 	// turn is held during a write.
 	turn  *semaphore.Weighted
 	timer *time.Timer
+	// These need turn. pause is the last after a failure, which came at failedAt. entries bounds the next write.
+	pause    time.Duration
+	failedAt time.Time
+	entries  int
 
 	mu sync.Mutex
 	// foreign is set if another replica has made the table's last change.
@@ -126,7 +134,7 @@ func New(deps Deps) *Service {
 	s.awaited = loop.NewPool(workers, s.writeIfAwaited)
 	s.writers = tablecache.NewPerTable(func(t *table.Table) *writer {
 		id := t.ID
-		w := &writer{turn: semaphore.NewWeighted(1), failure: &failure{done: make(chan struct{})}}
+		w := &writer{turn: semaphore.NewWeighted(1), failure: &failure{done: make(chan struct{})}, entries: maxEntries}
 		w.timer = time.AfterFunc(math.MaxInt64, func() { s.due.Kick(id) })
 		w.timer.Stop()
 		return w
@@ -198,6 +206,7 @@ func (s *Service) writeIfAwaited(ctx context.Context, tableID string) (again boo
 		return false
 	}
 	defer w.turn.Release(1)
+	loop.Sleep(ctx, failurePause-time.Since(w.failedAt))
 	isAwaited := func(t *table.Table) bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -213,7 +222,7 @@ func (s *Service) writeIfAwaited(ctx context.Context, tableID string) (again boo
 func (s *Service) write(ctx context.Context, w *writer, tableID string, wants func(*table.Table) bool) (err error) {
 	t := s.Cache.Get(tableID)
 	if t != nil && t.Unwritten.From > 0 && wants(t) {
-		err = loop.Guard(s.Log, func() error { return s.writeLocked(ctx, tableID, wants) })
+		err = loop.Guard(s.Log, func() error { return s.writeLocked(ctx, tableID, w.entries, wants) })
 		w.end(err)
 		if !errors.Is(err, errLocked) {
 			s.Health.Report(ctx, tableID, work, err)
@@ -234,9 +243,13 @@ func (w *writer) end(err error) {
 	case errors.Is(err, errLocked):
 		w.retryAt = time.Now().Add(lockedPause)
 	case err != nil:
-		w.retryAt, w.wanted = time.Now().Add(failurePause), 0
+		// The next try is cheap, and leaves little behind if it fails too.
+		w.failedAt, w.pause, w.entries = time.Now(), min(max(failurePause, 2*w.pause), maxFailurePause), 1
+		w.retryAt, w.wanted = w.failedAt.Add(w.pause), 0
 		w.failure.err = err
 		close(w.failure.done)
 		w.failure = &failure{done: make(chan struct{})}
+	default:
+		w.retryAt, w.pause, w.entries = time.Time{}, 0, min(maxEntries, entriesGrowth*w.entries)
 	}
 }

@@ -132,8 +132,12 @@ func TestAReaderLearnsWhyRowsCannotBeWritten(t *testing.T) {
 		if got := w.DB.Table(w.table.ID).LastError(); !strings.HasPrefix(got, "writing rows") {
 			w.t.Errorf("the last error is %q", got)
 		}
+		w.after(10*time.Minute, 0, 0, 1)
+		if tries := len(w.Objects.Keys(objectkey.Transactions(w.table.ID))); tries > 50 {
+			w.t.Errorf("it has tried %d times", tries)
+		}
 		down.Store(false)
-		w.after(2*time.Second, 1, 1, 0)
+		w.after(17*time.Second, 1, 1, 0)
 		if got := w.DB.Table(w.table.ID).LastError(); got != "" {
 			w.t.Errorf("the last error is still %q", got)
 		}

@@ -1,6 +1,7 @@
 package rowwriter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/tablestate"
@@ -30,10 +32,10 @@ const (
 )
 
 // writeRange writes the table's first unwritten versions. It has all that were committed before readAt.
-func (s *Service) writeRange(ctx context.Context, t *table.Table, readAt time.Time) error {
+func (s *Service) writeRange(ctx context.Context, t *table.Table, limit int, readAt time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	entries, last, err := s.readEntries(ctx, t)
+	entries, last, err := s.readEntries(ctx, t, limit)
 	if err != nil {
 		return err
 	}
@@ -76,7 +78,7 @@ func (s *Service) writeRange(ctx context.Context, t *table.Table, readAt time.Ti
 }
 
 // readEntries returns the first entries that have unwritten rows, and the last that it has read.
-func (s *Service) readEntries(ctx context.Context, t *table.Table) (withRows []txlog.Entry, last txlog.Entry, err error) {
+func (s *Service) readEntries(ctx context.Context, t *table.Table, limit int) (withRows []txlog.Entry, last txlog.Entry, err error) {
 	var size int64
 	for last.Version = t.WrittenThrough(); last.Version < t.Version; {
 		entries, err := s.DB.Log(ctx, t.ID, last.Version, t.Version, entriesPerQuery)
@@ -90,7 +92,7 @@ func (s *Service) readEntries(ctx context.Context, t *table.Table) (withRows []t
 			last.Outcomes.Effects = nil
 			withRows = append(withRows, last)
 			size += last.Outcomes.Rows.Bytes
-			if size >= throttle.MaxWriteBytes || len(withRows) == maxEntries {
+			if size >= throttle.MaxWriteBytes || len(withRows) == limit {
 				return withRows, last, nil
 			}
 		}
@@ -104,7 +106,7 @@ func (s *Service) gather(ctx context.Context, d *draft, entries []txlog.Entry) e
 		rows, errs := make([][]batch.CommitRows, len(some)), make([]error, len(some))
 		var gets sync.WaitGroup
 		for i := range some {
-			gets.Go(func() { rows[i], errs[i] = s.readRows(ctx, &some[i]) })
+			gets.Go(func() { rows[i], errs[i] = s.readRows(ctx, d.table.ID, &some[i]) })
 		}
 		gets.Wait()
 		for i, err := range errs {
@@ -124,27 +126,41 @@ func (s *Service) gather(ctx context.Context, d *draft, entries []txlog.Entry) e
 	return nil
 }
 
-func (s *Service) readRows(ctx context.Context, entry *txlog.Entry) (rows []batch.CommitRows, err error) {
+func (s *Service) readRows(ctx context.Context, tableID string, entry *txlog.Entry) (rows []batch.CommitRows, err error) {
 	ctx, cancel := context.WithTimeout(ctx, getTimeout)
 	defer cancel()
 	stored := entry.Outcomes.Rows
-	object := s.Recent.Take(stored)
-	switch {
-	case object != nil:
-	case stored.Shared != nil:
-		object, err = s.Bucket.GetRange(ctx, stored.Object, *stored.Shared)
-	default:
-		object, err = s.Bucket.Get(ctx, stored.Object, batch.MaxObjectBytes)
+	var object []byte
+	// One bad read must not cost the rows.
+	for range 2 {
+		if object, err = s.readObject(ctx, stored); err != nil {
+			return nil, err
+		}
+		rows, err = batch.ReplayRows(entry, object)
+		if !errors.Is(err, batch.ErrDamagedRows) {
+			break
+		}
 	}
-	if err != nil {
-		return nil, err
+	if errors.Is(err, batch.ErrDamagedRows) {
+		copied := objectkey.DamagedRows(tableID, entry.Version)
+		return nil, cmp.Or(s.Bucket.Put(ctx, copied, object), fmt.Errorf("%w; a copy is at %s", err, copied))
 	}
-	rows, err = batch.ReplayRows(entry, object)
 	// Resends may be most of the object, and must not keep it in memory.
 	for i := 0; int64(len(object)) > 2*stored.Bytes && i < len(rows); i++ {
 		rows[i].Runs = slices.Clone(rows[i].Runs)
 	}
 	return rows, err
+}
+
+func (s *Service) readObject(ctx context.Context, stored txlog.StoredRows) ([]byte, error) {
+	object := s.Recent.Take(stored)
+	switch {
+	case object != nil:
+		return object, nil
+	case stored.Shared != nil:
+		return s.Bucket.GetRange(ctx, stored.Object, *stored.Shared)
+	}
+	return s.Bucket.Get(ctx, stored.Object, batch.MaxObjectBytes)
 }
 
 // finish follows a write that has applied. Only that shows that a missing object was not deleted by a faster replica.

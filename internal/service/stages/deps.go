@@ -67,7 +67,9 @@ type Deps struct {
 	Store       *checkpoint.Store
 	Commits     transact.Direct[Tx]
 	Checker     *filecheck.Checker
-	Hook        loop.Hook
+	// WriteAllRows returns once a table has no unwritten rows.
+	WriteAllRows func(ctx context.Context, tableID string) error
+	Hook         loop.Hook
 
 	Cache   *tablecache.Cache
 	Gate    tablegate.Changer[Tx]

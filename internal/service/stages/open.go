@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/staging"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/judge"
 	"github.com/weir/weir/internal/rules/tablestate"
 )
 
@@ -25,7 +26,11 @@ func (s *Service) Open(ctx context.Context, t *table.Table, name string, setting
 	}
 	o := opening{service: s, wanted: wanted, lastJob: compaction.JobID(t.ID, t.LastJob)}
 	for o.opened == nil {
-		if _, err := s.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) error { return o.step(ctx, tx) }); err != nil {
+		state, err := s.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) error { return o.step(ctx, tx) })
+		if err == nil && o.opened == nil && state.Unwritten.From > 0 {
+			err = s.WriteAllRows(ctx, t.ID)
+		}
+		if err != nil {
 			return nil, false, err
 		}
 	}
@@ -50,6 +55,11 @@ func (o *opening) step(ctx context.Context, tx Tx) (err error) {
 	if err != nil || o.cancelled != "" && o.cancelled < o.lastJob {
 		return err
 	}
+	// The base must list the same files for the stage as for its writer.
+	if tx.State().Unwritten.From > 0 {
+		return nil
+	}
+	judge.ResumeRows(tx.State())
 	// What is left has been planned meanwhile.
 	if err := tx.CancelJobs(ctx, o.wanted.Partitions, reason); err != nil {
 		return err

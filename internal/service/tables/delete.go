@@ -44,14 +44,7 @@ func (s *Service) Delete(ctx context.Context, t *table.Table, by string, purge b
 			return err
 		}
 	}
-	if !how.PurgeObjects {
-		// Nothing writes a deleted table's rows. With purge, one whose files cannot be written goes without them.
-		_, err := s.Writer.AwaitNewest(ctx, t.ID)
-		if err != nil && !purge {
-			return err
-		}
-	}
-	if err := s.hide(ctx, t.ID, how); err != nil {
+	if err := s.hide(ctx, t.ID, how, purge); err != nil {
 		return err
 	}
 	s.Log.Info("a table was deleted", "table", t.Name, "by", by, "purge", purge)
@@ -77,9 +70,21 @@ func (s *Service) awaitPurge(ctx context.Context, tableID string) {
 	}
 }
 
-func (s *Service) hide(ctx context.Context, tableID string, how postgres.Deletion) error {
-	if err := s.DB.DeleteTable(ctx, tableID, how); err != nil {
-		return err
+// hide has the table's rows written first. With force, one whose files cannot be written goes without them.
+func (s *Service) hide(ctx context.Context, tableID string, how postgres.Deletion, force bool) (err error) {
+	how.WithoutRows = how.PurgeObjects
+	for done := false; !done; {
+		if !how.WithoutRows {
+			err = s.Writer.WriteAll(ctx, tableID)
+			if err != nil && !force {
+				return err
+			}
+			how.WithoutRows = err != nil
+		}
+		if done, err = s.DB.DeleteTable(ctx, tableID, how); err != nil {
+			return err
+		}
+		done = done || how.WithoutRows
 	}
 	s.Cache.Forget(tableID)
 	s.Notifier.SendNow(ctx, tableID)
@@ -164,10 +169,7 @@ func (s *Service) handOver(ctx context.Context, name string) (string, error) {
 	if err := s.drain(ctx, t.ID); err != nil {
 		return "", err
 	}
-	if _, err := s.Writer.AwaitNewest(ctx, t.ID); err != nil {
-		return "", err
-	}
-	return t.ID, s.hide(ctx, t.ID, postgres.Deletion{Keep: releaseMemory, Release: true})
+	return t.ID, s.hide(ctx, t.ID, postgres.Deletion{Keep: releaseMemory, Release: true}, false)
 }
 
 // drain stops a table's intake until a little after ctx's deadline, and waits until its queue is empty.

@@ -26,7 +26,7 @@ import (
 // DB is what the service asks of Postgres.
 type DB interface {
 	RenameTable(ctx context.Context, id, name string) (*table.Table, error)
-	DeleteTable(ctx context.Context, id string, how postgres.Deletion) error
+	DeleteTable(ctx context.Context, id string, how postgres.Deletion) (done bool, err error)
 	LastDeleted(ctx context.Context, name string, released bool) (postgres.DeletedTable, error)
 	DeletedAt(ctx context.Context, at objectkey.Location) (deleted []postgres.DeletedTable, inUse bool, err error)
 	Purging(ctx context.Context, tableID string) (bool, error)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/service/rowwriter"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -268,4 +269,47 @@ func TestALostRowsObjectStopsNoOtherRows(t *testing.T) {
 	weirtest.Eventually(t, "both are reported", func() bool { return len(weir.DeadLetters("t")) == 2 })
 	weirtest.WantWords(t, weir.DeadLetters("t")[0].Reason, "rows of version", "lost")
 	equal(t, "rows", weir.Table("t").Rows, 1)
+}
+
+// whileSending runs do beside a sender, and returns how many rows were committed.
+func whileSending(weir *weirtest.Replica, do func()) (committed int64) {
+	var done atomic.Bool
+	var rows atomic.Int64
+	var senders sync.WaitGroup
+	for range 4 {
+		senders.Go(func() {
+			for !done.Load() {
+				if weir.Do("POST /tables/t/rows", row(1)).Status == 200 {
+					rows.Add(1)
+				}
+			}
+		})
+	}
+	for rows.Load() < 20 {
+		time.Sleep(time.Millisecond)
+	}
+	do()
+	done.Store(true)
+	senders.Wait()
+	return rows.Load()
+}
+
+func TestAStageHasTheFilesOfItsBaseVersion(t *testing.T) {
+	_, weir := startUnwritten(t)
+	var stage api.Stage
+	whileSending(weir, func() { stage = weirtest.As[api.Stage](weir.Do("PUT /tables/t/stages/s", "").Want(201)) })
+	list := func(route string) []string {
+		return weirtest.Paths(weirtest.As[api.FilePage](weir.Do("GET /tables/t/"+route, "").Want(200)).Files)
+	}
+	equal(t, "files", list("stages/s/files"), list(fmt.Sprint("files?version=", stage.BaseVersion)))
+}
+
+func TestAPurgeThatKeepsTheFilesKeepsEveryCommittedRow(t *testing.T) {
+	env, weir := startUnwritten(t)
+	weir.Patch("t", `{"retention": {"deleteFiles": false}}`)
+	id := env.Table("t").ID
+	committed := whileSending(weir, func() { weir.Do("DELETE /tables/t?purge=true", "").Want(204) })
+	publication, err := env.Stores.DB.Publication(t.Context(), id, table.DeltaCursor)
+	weirtest.Must(t, err)
+	equal(t, "rows in files", publication.Table.Rows, committed)
 }
