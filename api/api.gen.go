@@ -1294,8 +1294,8 @@ type ClientInterface interface {
 
 	// DeleteTable Delete a table
 	//
-	// Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
-	// are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+	// Forgets the table, once its queue has drained and its rows are in files; if that takes too long, the answer is 503. A queue whose
+	// flushing fails is given up. Data files and the Delta log stay where they are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
 	//
 	// With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
 	// location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
@@ -1419,7 +1419,7 @@ type ClientInterface interface {
 	// ListFiles List live files
 	//
 	// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
-	// were committed before are written first, so the reply's `version` may be later than that of their receipt.
+	// were committed before are written first, so the reply's `version` may be later than the one asked for, with all that came in between.
 	//
 	// Corresponds with GET /tables/{table}/files (the `ListFiles` operationId).
 	ListFiles(ctx context.Context, tableName TableName, params *ListFilesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -2003,8 +2003,8 @@ func (c *Client) ListTables(ctx context.Context, params *ListTablesParams, reqEd
 
 // DeleteTable Delete a table
 //
-// Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
-// are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+// Forgets the table, once its queue has drained and its rows are in files; if that takes too long, the answer is 503. A queue whose
+// flushing fails is given up. Data files and the Delta log stay where they are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
 //
 // With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
 // location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
@@ -2258,7 +2258,7 @@ func (c *Client) ListDeadLetters(ctx context.Context, tableName TableName, param
 // ListFiles List live files
 //
 // Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
-// were committed before are written first, so the reply's `version` may be later than that of their receipt.
+// were committed before are written first, so the reply's `version` may be later than the one asked for, with all that came in between.
 //
 // Corresponds with GET /tables/{table}/files (the `ListFiles` operationId).
 func (c *Client) ListFiles(ctx context.Context, tableName TableName, params *ListFilesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -5690,8 +5690,8 @@ type ClientWithResponsesInterface interface {
 
 	// DeleteTableWithResponse Delete a table
 	//
-	// Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
-	// are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+	// Forgets the table, once its queue has drained and its rows are in files; if that takes too long, the answer is 503. A queue whose
+	// flushing fails is given up. Data files and the Delta log stay where they are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
 	//
 	// With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
 	// location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
@@ -5825,7 +5825,7 @@ type ClientWithResponsesInterface interface {
 	// ListFilesWithResponse List live files
 	//
 	// Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
-	// were committed before are written first, so the reply's `version` may be later than that of their receipt.
+	// were committed before are written first, so the reply's `version` may be later than the one asked for, with all that came in between.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -8899,8 +8899,8 @@ func (c *ClientWithResponses) ListTablesWithResponse(ctx context.Context, params
 
 // DeleteTableWithResponse Delete a table
 //
-// Forgets the table, once its queue has drained or two seconds have passed. Data files and the Delta log stay where they
-// are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
+// Forgets the table, once its queue has drained and its rows are in files; if that takes too long, the answer is 503. A queue whose
+// flushing fails is given up. Data files and the Delta log stay where they are, and it can be undeleted for `removedFileSeconds`. Once a new table has its name, readers of that Delta log fail.
 //
 // With the query `purge=true` it cannot be undeleted. If `retention.deleteFiles` is on, its objects are then deleted and its
 // location is freed. The answer waits up to 20 seconds for that, after which it goes on in the background.
@@ -9112,7 +9112,7 @@ func (c *ClientWithResponses) ListDeadLettersWithResponse(ctx context.Context, t
 // ListFilesWithResponse List live files
 //
 // Files in byte order of path. All pages show one version. A version beyond retention is `version_expired`. Rows that
-// were committed before are written first, so the reply's `version` may be later than that of their receipt.
+// were committed before are written first, so the reply's `version` may be later than the one asked for, with all that came in between.
 //
 // Returns a wrapper object for the known response body format(s).
 //

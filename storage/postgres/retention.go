@@ -79,10 +79,12 @@ func (db *DB) ForgetKept(ctx context.Context, t *table.Table, before time.Time, 
 			ORDER BY removed_version LIMIT $4)) AND removed_at < $3`, t.ID, t.OldestVersion, before, limit, pgrow.TagRanges(t))
 }
 
-// DropLogRows deletes what is left of the entries up to a version, and returns how many.
+// DropLogRows deletes what is left of the entries up to a version, and returns how many. The last stays if it says where
+// its rows were written, since that version may still be restored.
 func (db *DB) DropLogRows(ctx context.Context, tableID string, through int64, limit int) (int64, error) {
 	return db.exec(ctx, "dropping trimmed entries", `
-		DELETE FROM log WHERE table_id = $1 AND version <= least($2, (SELECT min(version) + $3 - 1 FROM log WHERE table_id = $1))`,
+		DELETE FROM log WHERE table_id = $1 AND version <= least($2, (SELECT min(version) + $3 - 1 FROM log WHERE table_id = $1))
+			AND (version < $2 OR written_in IS NULL)`,
 		tableID, through, limit)
 }
 

@@ -11,8 +11,7 @@ import (
 // trimLog drops the entries that are old and that a checkpoint covers.
 func (p *pass) trimLog(ctx context.Context) (more bool, err error) {
 	t := p.t
-	// The oldest version can still be restored, and its row says where its rows were written.
-	dropped, err := p.DB.DropLogRows(ctx, t.ID, min(t.TrimmedVersion, t.OldestVersion-1), stepRows)
+	dropped, err := p.DB.DropLogRows(ctx, t.ID, min(t.TrimmedVersion, t.OldestVersion), stepRows)
 	limit := min(retention.Horizon(t), t.TrimmedVersion+stepObjects)
 	if err != nil || limit <= t.TrimmedVersion {
 		return dropped == stepRows, err
