@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/api"
-	"github.com/spf13/cobra"
 )
 
 func removeCommand() *cobra.Command {
@@ -31,7 +33,14 @@ func removeCommand() *cobra.Command {
 		if len(commit.Remove)+len(partitions) == 0 {
 			return errors.New("give a path, or --partition")
 		}
-		what := counted(len(commit.Remove), "file") + " and " + counted(len(partitions), "partition")
+		var counts []string
+		if len(commit.Remove) > 0 {
+			counts = append(counts, counted(len(commit.Remove), "file"))
+		}
+		if len(partitions) > 0 {
+			counts = append(counts, counted(len(partitions), "partition"))
+		}
+		what := strings.Join(counts, " and ")
 		if err := confirm.ask("Remove %s from %s?", what, args[0]); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -87,9 +88,14 @@ func timeFlag(cmd *cobra.Command, name string) (*time.Time, error) {
 	}
 	for _, layout := range []string{time.RFC3339, time.DateTime} {
 		at, err := time.ParseInLocation(layout, flag.Value.String(), time.Local)
-		if err == nil {
-			return &at, nil
+		if err != nil {
+			continue
 		}
+		// weir log shows whole seconds, and a commit that it shows at this second is meant too.
+		if name == "to-time" && !strings.Contains(flag.Value.String(), ".") {
+			at = at.Add(time.Second - time.Microsecond)
+		}
+		return &at, nil
 	}
 	return nil, fmt.Errorf("--%s must look like 2026-01-01T10:00:00Z or '2026-01-01 10:00:00', not %q", name, flag.Value)
 }

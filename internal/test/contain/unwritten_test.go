@@ -42,6 +42,6 @@ func TestRowsThatCannotBeWrittenStayBounded(t *testing.T) {
 	c.AwaitPublished("t")
 	written := c.Table("t")
 	weirtest.Equal(t, "rows, and the unwritten", [2]int64{written.Rows, written.UnwrittenRows}, [2]int64{held.Rows, 0})
-	weirtest.Eventually(t, "no rows object is left", func() bool { return len(env.Keys(env.Stores.Own(objectkey.RowsObjects(written.ID)))) == 0 })
+	weirtest.Eventually(t, "no rows object is left", func() bool { return len(env.Keys(env.Stores.Own(objectkey.RowsObjects(env.Table("t").ID)))) == 0 })
 	wantPeakBelow(t, replica, 512)
 }

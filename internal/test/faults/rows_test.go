@@ -143,7 +143,8 @@ func (s *rowStorm) audit(c *weirtest.Client) counts {
 	}
 	slices.Sort(want)
 	weirtest.Equal(t, "the rows in the live files", c.IDs(rowsTable), want)
-	id := c.Patch(rowsTable, `{"retention": {"commitSeconds": 1}}`).ID
+	c.Patch(rowsTable, `{"retention": {"commitSeconds": 1}}`)
+	id := s.env.Table(rowsTable).ID
 	weirtest.Eventually(t, "no rows object is left", func() bool { return len(s.env.Keys(s.env.Stores.Own(objectkey.RowsObjects(id)))) == 0 })
 	return work
 }
