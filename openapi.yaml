@@ -16,6 +16,7 @@ servers:
   - {url: /, description: The server that this document came from}
 security:
   - bearer: []
+  - basic: []
   - {}
 tags:
   - {name: tables, description: Tables and their settings.}
@@ -114,7 +115,7 @@ paths:
       description: |
         Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
         their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-        column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+        column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
         its files. One row may have 16 MiB.
       x-role: sender
       parameters:
@@ -130,6 +131,33 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Receipt"}
         "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/events:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: sendEvents
+      tags: [rows]
+      summary: Append events
+      description: |
+        Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+        kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+        A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+      x-role: sender
+      parameters:
+        - {name: id, in: query, description: "With the same id and body, events apply at most once. Without one, every request is new.", schema: {type: string}}
+        - {name: dedupe, in: query, description: "`body` makes the body's digest the id, for senders whose events are all different.", schema: {type: string}}
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/contentEncoding"
+        - {name: Idempotency-Key, in: header, description: "The id, if the query has none.", schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {description: "One object, an array of them, or one a line."}
+            example: [{day: "2001-01-01", clicks: "many"}]
+      responses:
+        "200": {$ref: "#/components/responses/Receipt"}
         default: {$ref: "#/components/responses/Problem"}
   /tables/{table}/row-files:
     parameters:
@@ -367,6 +395,7 @@ paths:
         - {name: worker, in: query, description: A name for the job's history., schema: {type: string}}
         - {name: group, in: query, description: The size group to serve; by default `default`., schema: {type: string}}
         - {name: table, in: query, description: Only this table's jobs., schema: {type: string}}
+        - {name: fieldIds, in: query, x-go-name: FieldIDs, description: "Says that the compactor follows `hasFieldIds` and the other members for tables that have changed shape. Only such a one gets their jobs.", schema: {type: boolean}}
         - {name: max, in: query, description: "The most jobs to lease: 1 by default, at most 1,000.", schema: {type: integer}}
         - $ref: "#/components/parameters/wait"
       responses:
@@ -484,6 +513,26 @@ paths:
         - $ref: "#/components/parameters/cursor"
       responses:
         "200": {$ref: "#/components/responses/JobPage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/alter:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: alterTable
+      tags: [tables]
+      summary: Change a table's columns or partitioning
+      description: |
+        Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+        plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+      x-role: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Alteration"}
+            example: {changes: [{add: {name: page, type: string}}, {rename: page, to: path}], dryRun: true}
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
         default: {$ref: "#/components/responses/Problem"}
   /tables/{table}/compactions:
     parameters:
@@ -825,6 +874,10 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 components:
   securitySchemes:
+    basic:
+      type: http
+      scheme: basic
+      description: The same token as the password, with any user name.
     bearer:
       type: http
       scheme: bearer
@@ -858,7 +911,7 @@ components:
         400 `invalid_request`, `invalid_file`, `invalid_row`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
         `commit_not_found`, `job_not_found`, `stage_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
         `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`,
-        `cannot_revert`, `reverted`, and for a commit of the catalog `stale_base` and `duplicate`;
+        `cannot_revert`, `reverted`, `rewriting`, `mixed_partitions`, and for a commit of the catalog `stale_base` and `duplicate`;
         410 `version_expired`; 413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 501 `not_supported`;
         503 `unavailable`.
       headers:
@@ -1003,8 +1056,8 @@ components:
       required: [name, type]
       properties:
         name: {type: string}
-        type: {description: "A Delta type: a name such as `long`, `timestamp_ntz` or `decimal(9,2)`, or an object for a struct, array or map."}
-        nullable: {type: boolean, description: "Whether the column may hold nulls (true). It cannot change, and replies show it only if it is false."}
+        type: {description: "A name such as `long`, `timestamp_ntz`, `uuid` or `decimal(9,2)`, or an object for a struct, array or map."}
+        nullable: {type: boolean, description: "Whether the column may hold nulls (true). Only `alter` can allow them later, and replies show it only if it is false."}
     Partition:
       type: object
       description: A value, or null, for each `partitionBy` column. A transform's field is named like `c_day`, `c_bucket` or `c_trunc`.
@@ -1018,7 +1071,7 @@ components:
       type: object
       properties:
         windowMs: {type: integer, format: int64, description: How long committed rows wait for more before they become files (200).}
-        unknownFields: {type: string, description: "Whether to `refuse` or `ignore` a row's field that the table lacks (`refuse`)."}
+        unknownFields: {type: string, description: "Whether to `refuse`, `ignore` or `add` a row's field that the table lacks (`refuse`). Events rescue what rows refuse."}
     Group:
       type: object
       required: [name, maxBytes]
@@ -1067,6 +1120,7 @@ components:
       type: object
       properties:
         partitionTimestamps: {type: string, description: "How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`)."}
+        features: {type: string, description: "`basic` refuses a change that needs column mapping or type widening of Delta's readers (`auto`)."}
     IcebergSettings:
       type: object
       properties:
@@ -1116,6 +1170,14 @@ components:
           description: "The ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too."
           x-go-type-skip-optional-pointer: true
           x-go-name: FieldIDs
+        lastFieldId: {type: integer, x-go-type-skip-optional-pointer: true, x-go-name: LastFieldID, description: The highest that any field has had.}
+        partitionSpecs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/PartitionSpec"}, description: "All that its files may have, oldest first, once it has changed shape."}
+        deltaFeatures: {type: array, x-go-type-skip-optional-pointer: true, x-omitempty: false, items: {type: string}, description: The features that Delta's readers need for it.}
+        rescued:
+          type: object
+          additionalProperties: {type: integer, format: int64}
+          description: "The values of events that have been rescued, by field. Beyond 50 fields, they count as `*`."
+          x-go-type-skip-optional-pointer: true
         version: {type: integer, format: int64}
         commits: {type: integer, format: int64, description: The commits applied since the table was created.}
         files: {type: integer, format: int64}
@@ -1213,6 +1275,9 @@ components:
         status: {type: string, description: "`committed`, `rejected`, `accepted` (queued), `refused` (no verdict; may be sent again), or `dry_run`."}
         version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true}
         rows: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: "How many, if the commit was sent as rows."}
+        rescued: {type: integer, format: int64, description: "For events: the values that are kept in `_rescued`."}
+        deadLetters: {type: integer, format: int64, description: "For events: those that could not be rows."}
+        addedColumns: {type: array, items: {type: string}, description: "For events: the fields that this request has made columns."}
         added: {type: integer, format: int64, description: The files that an undo brings back.}
         removed: {type: integer, format: int64, description: The files that an undo takes out.}
         error: {$ref: "#/components/schemas/Rejection"}
@@ -1305,7 +1370,7 @@ components:
       required: [id, added, removed]
       properties:
         id: {type: string}
-        kind: {type: string, x-go-type-skip-optional-pointer: true, description: "`append` only adds rows, `change` may remove some, `compaction` moves them, and `schema` changes the columns."}
+        kind: {type: string, x-go-type-skip-optional-pointer: true, description: "`append` only adds rows, `change` may remove some, `compaction` moves them, and `schema` changes the columns or the partitioning."}
         by: {type: string, x-go-type-skip-optional-pointer: true, description: "The name of its token, if that has one; `weir` for an expiry, and for the files of rows."}
         job: {type: string, description: "For a compaction, the job's id."}
         attempt: {$ref: "#/components/schemas/Attempt"}
@@ -1424,6 +1489,16 @@ components:
           description: "Only in the lease reply: the table's `fieldIds`."
           x-go-type-skip-optional-pointer: true
           x-go-name: FieldIDs
+        hasFieldIds:
+          type: array
+          items: {type: boolean}
+          description: "Only in the lease reply: whether each input has the table's field ids. If so, go by those, and else by names."
+          x-go-type-skip-optional-pointer: true
+          x-go-name: HasFieldIDs
+        hasDropped: {type: boolean, x-go-type-skip-optional-pointer: true, description: "Inputs may have fields that the schema has no more, which the outputs must lack."}
+        columnValues: {$ref: "#/components/schemas/Partition"}
+        keepPartitionColumns: {type: boolean, x-go-type-skip-optional-pointer: true, description: "The outputs must have the columns of `columnValues`, which are those that the partition gives."}
+        intoSpec: {$ref: "#/components/schemas/PartitionSpec"}
     JobPage:
       type: object
       required: [jobs]
@@ -1465,6 +1540,40 @@ components:
       type: object
       properties:
         partition: {$ref: "#/components/schemas/Partition"}
+        rewrite: {type: boolean, x-go-type-skip-optional-pointer: true, description: "Plans the files that may have an earlier schema or spec instead, whatever their size. From then on, jobs move files into the current spec."}
+    Alteration:
+      type: object
+      required: [changes]
+      properties:
+        id: {type: string, x-go-type-skip-optional-pointer: true, description: "As for a commit. Without one, every request is new."}
+        changes: {type: array, items: {$ref: "#/components/schemas/ShapeChange"}}
+        dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only shows the table as it would be.}
+    ShapeChange:
+      type: object
+      description: Has one member, and `to` with `rename` or `widen`.
+      properties:
+        add: {$ref: "#/components/schemas/NewField"}
+        rename: {$ref: "#/components/schemas/FieldPath"}
+        drop: {$ref: "#/components/schemas/FieldPath"}
+        widen: {$ref: "#/components/schemas/FieldPath"}
+        nullable: {$ref: "#/components/schemas/FieldPath"}
+        to: {type: string, x-go-type-skip-optional-pointer: true, description: "The new name, or a larger integer, `double`, or a decimal of more digits."}
+        partitionBy: {type: array, items: {type: string}, description: For new files; old ones stay where they are.}
+    NewField:
+      type: object
+      required: [name, type]
+      properties:
+        name: {$ref: "#/components/schemas/FieldPath"}
+        type: {description: As that of a column.}
+    FieldPath:
+      description: A column's name, or the list of names down to a nested field. An array's items are `element`, and a map's `value`.
+      x-go-type: "[]string"
+    PartitionSpec:
+      type: object
+      required: [partitionBy, names]
+      properties:
+        partitionBy: {type: array, items: {type: string}}
+        names: {type: array, items: {type: string}, description: What a partition calls each of those. It stays when a column is renamed.}
     QuarantinedFile:
       allOf:
         - $ref: "#/components/schemas/File"

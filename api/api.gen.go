@@ -19,6 +19,17 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
+// Alteration defines model for Alteration.
+type Alteration struct {
+	Changes []ShapeChange `json:"changes"`
+
+	// DryRun Only shows the table as it would be.
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// ID As for a commit. Without one, every request is new.
+	ID string `json:"id,omitempty"`
+}
+
 // AppliedCommit defines model for AppliedCommit.
 type AppliedCommit struct {
 	Added   []File   `json:"added"`
@@ -31,7 +42,7 @@ type AppliedCommit struct {
 	// Job For a compaction, the job's id.
 	Job *string `json:"job,omitempty"`
 
-	// Kind `append` only adds rows, `change` may remove some, `compaction` moves them, and `schema` changes the columns.
+	// Kind `append` only adds rows, `change` may remove some, `compaction` moves them, and `schema` changes the columns or the partitioning.
 	Kind    string   `json:"kind,omitempty"`
 	Removed []string `json:"removed"`
 
@@ -76,10 +87,10 @@ type BatchingSettings struct {
 type Column struct {
 	Name string `json:"name"`
 
-	// Nullable Whether the column may hold nulls (true). It cannot change, and replies show it only if it is false.
+	// Nullable Whether the column may hold nulls (true). Only `alter` can allow them later, and replies show it only if it is false.
 	Nullable *bool `json:"nullable,omitempty"`
 
-	// Type A Delta type: a name such as `long`, `timestamp_ntz` or `decimal(9,2)`, or an object for a struct, array or map.
+	// Type A name such as `long`, `timestamp_ntz`, `uuid` or `decimal(9,2)`, or an object for a struct, array or map.
 	Type any `json:"type"`
 }
 
@@ -106,6 +117,9 @@ type CommitList struct {
 type Compaction struct {
 	// Partition A value, or null, for each `partitionBy` column. A transform's field is named like `c_day`, `c_bucket` or `c_trunc`.
 	Partition *Partition `json:"partition,omitempty"`
+
+	// Rewrite Plans the files that may have an earlier schema or spec instead, whatever their size. From then on, jobs move files into the current spec.
+	Rewrite bool `json:"rewrite,omitempty"`
 }
 
 // CompactionSettings defines model for CompactionSettings.
@@ -186,6 +200,9 @@ type DeadLetterPage struct {
 
 // DeltaSettings defines model for DeltaSettings.
 type DeltaSettings struct {
+	// Features `basic` refuses a change that needs column mapping or type widening of Delta's readers (`auto`).
+	Features *string `json:"features,omitempty"`
+
 	// PartitionTimestamps How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`).
 	PartitionTimestamps *string `json:"partitionTimestamps,omitempty"`
 }
@@ -223,6 +240,9 @@ type Failure struct {
 	Release bool              `json:"release,omitempty"`
 	Token   string            `json:"token"`
 }
+
+// FieldPath A column's name, or the list of names down to a nested field. An array's items are `element`, and a map's `value`.
+type FieldPath = []string
 
 // File defines model for File.
 type File struct {
@@ -282,7 +302,7 @@ type IcebergSettings struct {
 
 // IngestSettings defines model for IngestSettings.
 type IngestSettings struct {
-	// UnknownFields Whether to `refuse` or `ignore` a row's field that the table lacks (`refuse`).
+	// UnknownFields Whether to `refuse`, `ignore` or `add` a row's field that the table lacks (`refuse`). Events rescue what rows refuse.
 	UnknownFields *string `json:"unknownFields,omitempty"`
 
 	// WindowMs How long committed rows wait for more before they become files (200).
@@ -297,14 +317,27 @@ type Job struct {
 	Attempts []Attempt `json:"attempts"`
 
 	// Codec Only in the lease reply: the table's `compaction.codec`.
-	Codec     string    `json:"codec,omitempty"`
-	CreatedAt time.Time `json:"createdAt"`
+	Codec string `json:"codec,omitempty"`
+
+	// ColumnValues A value, or null, for each `partitionBy` column. A transform's field is named like `c_day`, `c_bucket` or `c_trunc`.
+	ColumnValues *Partition `json:"columnValues,omitempty"`
+	CreatedAt    time.Time  `json:"createdAt"`
 
 	// FieldIDs Only in the lease reply: the table's `fieldIds`.
 	FieldIDs []int  `json:"fieldIds,omitempty"`
 	Group    string `json:"group"`
-	ID       string `json:"id"`
-	Inputs   []File `json:"inputs"`
+
+	// HasDropped Inputs may have fields that the schema has no more, which the outputs must lack.
+	HasDropped bool `json:"hasDropped,omitempty"`
+
+	// HasFieldIDs Only in the lease reply: whether each input has the table's field ids. If so, go by those, and else by names.
+	HasFieldIDs []bool         `json:"hasFieldIds,omitempty"`
+	ID          string         `json:"id"`
+	Inputs      []File         `json:"inputs"`
+	IntoSpec    *PartitionSpec `json:"intoSpec,omitempty"`
+
+	// KeepPartitionColumns The outputs must have the columns of `columnValues`, which are those that the partition gives.
+	KeepPartitionColumns bool `json:"keepPartitionColumns,omitempty"`
 
 	// Kind `system`, `user` or `emergency`.
 	Kind         string `json:"kind"`
@@ -382,6 +415,15 @@ type LogPage struct {
 	NextCursor *string    `json:"nextCursor,omitempty"`
 }
 
+// NewField defines model for NewField.
+type NewField struct {
+	// Name A column's name, or the list of names down to a nested field. An array's items are `element`, and a map's `value`.
+	Name FieldPath `json:"name"`
+
+	// Type As that of a column.
+	Type any `json:"type"`
+}
+
 // Offset defines model for Offset.
 type Offset struct {
 	Offset int64 `json:"offset"`
@@ -424,6 +466,13 @@ type PartitionPage struct {
 	Partitions []PartitionCounts `json:"partitions"`
 }
 
+// PartitionSpec defines model for PartitionSpec.
+type PartitionSpec struct {
+	// Names What a partition calls each of those. It stays when a column is renamed.
+	Names       []string `json:"names"`
+	PartitionBy []string `json:"partitionBy"`
+}
+
 // Problem defines model for Problem.
 type Problem struct {
 	// Code Stable; for programs.
@@ -461,6 +510,12 @@ type Receipt struct {
 	// Added The files that an undo brings back.
 	Added *int64 `json:"added,omitempty"`
 
+	// AddedColumns For events: the fields that this request has made columns.
+	AddedColumns *[]string `json:"addedColumns,omitempty"`
+
+	// DeadLetters For events: those that could not be rows.
+	DeadLetters *int64 `json:"deadLetters,omitempty"`
+
 	// Digest Identifies the body: of a commit whatever its key order and white space, and of rows byte for byte.
 	Digest string     `json:"digest"`
 	Error  *Rejection `json:"error,omitempty"`
@@ -468,6 +523,9 @@ type Receipt struct {
 
 	// Removed The files that an undo takes out.
 	Removed *int64 `json:"removed,omitempty"`
+
+	// Rescued For events: the values that are kept in `_rescued`.
+	Rescued *int64 `json:"rescued,omitempty"`
 
 	// Rows How many, if the commit was sent as rows.
 	Rows int64 `json:"rows,omitempty"`
@@ -554,6 +612,29 @@ type Revert struct {
 	ToVersion int64 `json:"toVersion,omitempty"`
 }
 
+// ShapeChange Has one member, and `to` with `rename` or `widen`.
+type ShapeChange struct {
+	Add *NewField `json:"add,omitempty"`
+
+	// Drop A column's name, or the list of names down to a nested field. An array's items are `element`, and a map's `value`.
+	Drop *FieldPath `json:"drop,omitempty"`
+
+	// Nullable A column's name, or the list of names down to a nested field. An array's items are `element`, and a map's `value`.
+	Nullable *FieldPath `json:"nullable,omitempty"`
+
+	// PartitionBy For new files; old ones stay where they are.
+	PartitionBy *[]string `json:"partitionBy,omitempty"`
+
+	// Rename A column's name, or the list of names down to a nested field. An array's items are `element`, and a map's `value`.
+	Rename *FieldPath `json:"rename,omitempty"`
+
+	// To The new name, or a larger integer, `double`, or a decimal of more digits.
+	To string `json:"to,omitempty"`
+
+	// Widen A column's name, or the list of names down to a nested field. An array's items are `element`, and a map's `value`.
+	Widen *FieldPath `json:"widen,omitempty"`
+}
+
 // SharedObject Where the entry's batch lies in an object that has those of other tables too.
 type SharedObject struct {
 	Key    string `json:"key"`
@@ -638,6 +719,9 @@ type Table struct {
 	Compaction CompactionSettings `json:"compaction"`
 	Delta      *DeltaSettings     `json:"delta,omitempty"`
 
+	// DeltaFeatures The features that Delta's readers need for it.
+	DeltaFeatures []string `json:"deltaFeatures"`
+
 	// FieldIDs The ids of the schema's fields, each before those within it. An array's element and a map's key and value have ids too.
 	FieldIDs []int            `json:"fieldIds,omitempty"`
 	Files    int64            `json:"files"`
@@ -645,7 +729,10 @@ type Table struct {
 	Ingest   *IngestSettings  `json:"ingest,omitempty"`
 
 	// LastError What keeps this table's background work from going on; empty when all is well.
-	LastError           string  `json:"lastError"`
+	LastError string `json:"lastError"`
+
+	// LastFieldID The highest that any field has had.
+	LastFieldID         int     `json:"lastFieldId,omitempty"`
 	Location            string  `json:"location"`
 	Name                string  `json:"name"`
 	OldestQueuedSeconds float64 `json:"oldestQueuedSeconds"`
@@ -654,6 +741,9 @@ type Table struct {
 	OldestUnwrittenSeconds float64  `json:"oldestUnwrittenSeconds,omitempty"`
 	ParkedJobs             int64    `json:"parkedJobs"`
 	PartitionBy            []string `json:"partitionBy"`
+
+	// PartitionSpecs All that its files may have, oldest first, once it has changed shape.
+	PartitionSpecs []PartitionSpec `json:"partitionSpecs,omitempty"`
 
 	// PublishedVersion The newest version that the Delta log shows.
 	PublishedVersion int64 `json:"publishedVersion"`
@@ -665,8 +755,11 @@ type Table struct {
 	Queued int64 `json:"queued"`
 
 	// QueuedJobs The jobs that wait in each group.
-	QueuedJobs map[string]int64  `json:"queuedJobs,omitempty"`
-	Retention  RetentionSettings `json:"retention"`
+	QueuedJobs map[string]int64 `json:"queuedJobs,omitempty"`
+
+	// Rescued The values of events that have been rescued, by field. Beyond 50 fields, they count as `*`.
+	Rescued   map[string]int64  `json:"rescued,omitempty"`
+	Retention RetentionSettings `json:"retention"`
 
 	// Rows With the unwritten ones.
 	Rows   int64        `json:"rows"`
@@ -830,6 +923,9 @@ type LeaseJobsParams struct {
 	// Table Only this table's jobs.
 	Table *string `form:"table,omitempty" json:"table,omitempty"`
 
+	// FieldIDs Says that the compactor follows `hasFieldIds` and the other members for tables that have changed shape. Only such a one gets their jobs.
+	FieldIDs *bool `form:"fieldIds,omitempty" json:"fieldIds,omitempty"`
+
 	// Max The most jobs to lease: 1 by default, at most 1,000.
 	Max *int `form:"max,omitempty" json:"max,omitempty"`
 
@@ -877,6 +973,27 @@ type ListDeadLettersParams struct {
 
 	// Cursor The `nextCursor` of the page before.
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
+// SendEventsJSONBody defines body for SendEvents for application/json ContentType.
+type SendEventsJSONBody = any
+
+// SendEventsParams defines parameters for SendEvents.
+type SendEventsParams struct {
+	// ID With the same id and body, events apply at most once. Without one, every request is new.
+	ID *string `form:"id,omitempty" json:"id,omitempty"`
+
+	// Dedupe `body` makes the body's digest the id, for senders whose events are all different.
+	Dedupe *string `form:"dedupe,omitempty" json:"dedupe,omitempty"`
+
+	// Wait Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).
+	Wait *Wait `form:"wait,omitempty" json:"wait,omitempty"`
+
+	// ContentEncoding `gzip` or `zstd`, if the body is compressed.
+	ContentEncoding *ContentEncoding `json:"Content-Encoding,omitempty"`
+
+	// IdempotencyKey The id, if the query has none.
+	IdempotencyKey *string `json:"Idempotency-Key,omitempty"`
 }
 
 // ListFilesParams defines parameters for ListFiles.
@@ -1047,11 +1164,17 @@ type UpdateTableJSONRequestBody = TableSettings
 // CreateTableJSONRequestBody defines body for CreateTable for application/json ContentType.
 type CreateTableJSONRequestBody = TableSettings
 
+// AlterTableJSONRequestBody defines body for AlterTable for application/json ContentType.
+type AlterTableJSONRequestBody = Alteration
+
 // CommitJSONRequestBody defines body for Commit for application/json ContentType.
 type CommitJSONRequestBody = Commit
 
 // CompactJSONRequestBody defines body for Compact for application/json ContentType.
 type CompactJSONRequestBody = Compaction
+
+// SendEventsJSONRequestBody defines body for SendEvents for application/json ContentType.
+type SendEventsJSONRequestBody = SendEventsJSONBody
 
 // RestoreTableJSONRequestBody defines body for RestoreTable for application/json ContentType.
 type RestoreTableJSONRequestBody = Restore
@@ -1348,6 +1471,26 @@ type ClientInterface interface {
 	// Corresponds with PUT /tables/{table} (the `CreateTable` operationId).
 	CreateTable(ctx context.Context, tableName TableName, body CreateTableJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// AlterTableWithBody Change a table's columns or partitioning
+	//
+	// Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+	// plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /tables/{table}/alter (the `AlterTable` operationId).
+	AlterTableWithBody(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// AlterTable Change a table's columns or partitioning
+	//
+	// Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+	// plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /tables/{table}/alter (the `AlterTable` operationId).
+	AlterTable(ctx context.Context, tableName TableName, body AlterTableJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// CommitWithBody Commit a change
 	//
 	// Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
@@ -1415,6 +1558,28 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 	ListDeadLetters(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SendEventsWithBody Append events
+	//
+	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+	// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /tables/{table}/events (the `SendEvents` operationId).
+	SendEventsWithBody(ctx context.Context, tableName TableName, params *SendEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// SendEvents Append events
+	//
+	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+	// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /tables/{table}/events (the `SendEvents` operationId).
+	SendEvents(ctx context.Context, tableName TableName, params *SendEventsParams, body SendEventsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListFiles List live files
 	//
@@ -1538,7 +1703,7 @@ type ClientInterface interface {
 	//
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+	// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
 	// its files. One row may have 16 MiB.
 	//
 	// Takes any type of body and a specified content type.
@@ -1550,7 +1715,7 @@ type ClientInterface interface {
 	//
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+	// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
 	// its files. One row may have 16 MiB.
 	//
 	// Takes a body of the `application/json` content type.
@@ -2117,6 +2282,46 @@ func (c *Client) CreateTable(ctx context.Context, tableName TableName, body Crea
 	return c.Client.Do(req)
 }
 
+// AlterTableWithBody Change a table's columns or partitioning
+//
+// Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+// plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /tables/{table}/alter (the `AlterTable` operationId).
+func (c *Client) AlterTableWithBody(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewAlterTableRequestWithBody(c.Server, tableName, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// AlterTable Change a table's columns or partitioning
+//
+// Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+// plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /tables/{table}/alter (the `AlterTable` operationId).
+func (c *Client) AlterTable(ctx context.Context, tableName TableName, body AlterTableJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewAlterTableRequest(c.Server, tableName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // CommitWithBody Commit a change
 //
 // Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
@@ -2245,6 +2450,48 @@ func (c *Client) CreateCredentials(ctx context.Context, tableName TableName, req
 // Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 func (c *Client) ListDeadLetters(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListDeadLettersRequest(c.Server, tableName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SendEventsWithBody Append events
+//
+// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /tables/{table}/events (the `SendEvents` operationId).
+func (c *Client) SendEventsWithBody(ctx context.Context, tableName TableName, params *SendEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSendEventsRequestWithBody(c.Server, tableName, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// SendEvents Append events
+//
+// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /tables/{table}/events (the `SendEvents` operationId).
+func (c *Client) SendEvents(ctx context.Context, tableName TableName, params *SendEventsParams, body SendEventsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewSendEventsRequest(c.Server, tableName, params, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2517,7 +2764,7 @@ func (c *Client) WriteRowFiles(ctx context.Context, tableName TableName, params 
 //
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
 // its files. One row may have 16 MiB.
 //
 // Takes any type of body and a specified content type.
@@ -2539,7 +2786,7 @@ func (c *Client) SendRowsWithBody(ctx context.Context, tableName TableName, para
 //
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
 // its files. One row may have 16 MiB.
 //
 // Takes a body of the `application/json` content type.
@@ -2987,6 +3234,18 @@ func NewLeaseJobsRequest(server string, params *LeaseJobsParams) (*http.Request,
 		if params.Table != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "table", *params.Table, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.FieldIDs != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "fieldIds", *params.FieldIDs, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -3613,6 +3872,53 @@ func NewCreateTableRequestWithBody(server string, tableName TableName, contentTy
 	return req, nil
 }
 
+// NewAlterTableRequest calls the generic AlterTable builder with application/json body
+func NewAlterTableRequest(server string, tableName TableName, body AlterTableJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewAlterTableRequestWithBody(server, tableName, "application/json", bodyReader)
+}
+
+// NewAlterTableRequestWithBody constructs an http.Request for the AlterTable method, with any body, and a specified content type
+func NewAlterTableRequestWithBody(server string, tableName TableName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/alter"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewCommitRequest calls the generic Commit builder with application/json body
 func NewCommitRequest(server string, tableName TableName, params *CommitParams, body CommitJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -3931,6 +4237,130 @@ func NewListDeadLettersRequest(server string, tableName TableName, params *ListD
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewSendEventsRequest calls the generic SendEvents builder with application/json body
+func NewSendEventsRequest(server string, tableName TableName, params *SendEventsParams, body SendEventsJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewSendEventsRequestWithBody(server, tableName, params, "application/json", bodyReader)
+}
+
+// NewSendEventsRequestWithBody constructs an http.Request for the SendEvents method, with any body, and a specified content type
+func NewSendEventsRequestWithBody(server string, tableName TableName, params *SendEventsParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/events"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.ID != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "id", *params.ID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Dedupe != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dedupe", *params.Dedupe, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Wait != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "wait", *params.Wait, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "number", Format: "double"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.ContentEncoding != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Content-Encoding", *params.ContentEncoding, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Content-Encoding", headerParam0)
+		}
+
+		if params.IdempotencyKey != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam1)
+		}
+
 	}
 
 	return req, nil
@@ -5748,6 +6178,26 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with PUT /tables/{table} (the `CreateTable` operationId).
 	CreateTableWithResponse(ctx context.Context, tableName TableName, body CreateTableJSONRequestBody, reqEditors ...RequestEditorFn) (*CreateTableReply, error)
 
+	// AlterTableWithBodyWithResponse Change a table's columns or partitioning
+	//
+	// Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+	// plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/alter (the `AlterTable` operationId).
+	AlterTableWithBodyWithResponse(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*AlterTableReply, error)
+
+	// AlterTableWithResponse Change a table's columns or partitioning
+	//
+	// Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+	// plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/alter (the `AlterTable` operationId).
+	AlterTableWithResponse(ctx context.Context, tableName TableName, body AlterTableJSONRequestBody, reqEditors ...RequestEditorFn) (*AlterTableReply, error)
+
 	// CommitWithBodyWithResponse Commit a change
 	//
 	// Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
@@ -5821,6 +6271,28 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 	ListDeadLettersWithResponse(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*ListDeadLettersReply, error)
+
+	// SendEventsWithBodyWithResponse Append events
+	//
+	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+	// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/events (the `SendEvents` operationId).
+	SendEventsWithBodyWithResponse(ctx context.Context, tableName TableName, params *SendEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SendEventsReply, error)
+
+	// SendEventsWithResponse Append events
+	//
+	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+	// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/events (the `SendEvents` operationId).
+	SendEventsWithResponse(ctx context.Context, tableName TableName, params *SendEventsParams, body SendEventsJSONRequestBody, reqEditors ...RequestEditorFn) (*SendEventsReply, error)
 
 	// ListFilesWithResponse List live files
 	//
@@ -5960,7 +6432,7 @@ type ClientWithResponsesInterface interface {
 	//
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+	// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
 	// its files. One row may have 16 MiB.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -5972,7 +6444,7 @@ type ClientWithResponsesInterface interface {
 	//
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-	// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+	// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
 	// its files. One row may have 16 MiB.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
@@ -7068,6 +7540,61 @@ func (r CreateTableReply) ContentType() string {
 	return ""
 }
 
+// AlterTableReplyDefaultHeaders the declared response headers of an HTTP default response for AlterTable
+type AlterTableReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type AlterTableReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Table
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *AlterTableReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r AlterTableReply) GetJSON200() *Table {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r AlterTableReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r AlterTableReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r AlterTableReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r AlterTableReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r AlterTableReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // CommitReply202Headers the declared response headers of an HTTP 202 response for Commit
 type CommitReply202Headers struct {
 	Location *string
@@ -7351,6 +7878,61 @@ func (r ListDeadLettersReply) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListDeadLettersReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// SendEventsReplyDefaultHeaders the declared response headers of an HTTP default response for SendEvents
+type SendEventsReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type SendEventsReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Receipt
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *SendEventsReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r SendEventsReply) GetJSON200() *Receipt {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r SendEventsReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r SendEventsReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r SendEventsReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r SendEventsReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r SendEventsReply) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -8993,6 +9575,38 @@ func (c *ClientWithResponses) CreateTableWithResponse(ctx context.Context, table
 	return ParseCreateTableReply(rsp)
 }
 
+// AlterTableWithBodyWithResponse Change a table's columns or partitioning
+//
+// Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+// plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/alter (the `AlterTable` operationId).
+func (c *ClientWithResponses) AlterTableWithBodyWithResponse(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*AlterTableReply, error) {
+	rsp, err := c.AlterTableWithBody(ctx, tableName, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseAlterTableReply(rsp)
+}
+
+// AlterTableWithResponse Change a table's columns or partitioning
+//
+// Applies all changes, in order, or none. It moves no data, and writers may go on. If some files must be rewritten first, it
+// plans that and answers `rewriting`: ask again. The reply's `deltaFeatures` are those that Delta's readers then need.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/alter (the `AlterTable` operationId).
+func (c *ClientWithResponses) AlterTableWithResponse(ctx context.Context, tableName TableName, body AlterTableJSONRequestBody, reqEditors ...RequestEditorFn) (*AlterTableReply, error) {
+	rsp, err := c.AlterTable(ctx, tableName, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseAlterTableReply(rsp)
+}
+
 // CommitWithBodyWithResponse Commit a change
 //
 // Queues the commit and waits for its verdict. It applies whole or not at all, removals first. Sent again under
@@ -9107,6 +9721,40 @@ func (c *ClientWithResponses) ListDeadLettersWithResponse(ctx context.Context, t
 		return nil, err
 	}
 	return ParseListDeadLettersReply(rsp)
+}
+
+// SendEventsWithBodyWithResponse Append events
+//
+// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/events (the `SendEvents` operationId).
+func (c *ClientWithResponses) SendEventsWithBodyWithResponse(ctx context.Context, tableName TableName, params *SendEventsParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*SendEventsReply, error) {
+	rsp, err := c.SendEventsWithBody(ctx, tableName, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSendEventsReply(rsp)
+}
+
+// SendEventsWithResponse Append events
+//
+// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
+// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
+// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/events (the `SendEvents` operationId).
+func (c *ClientWithResponses) SendEventsWithResponse(ctx context.Context, tableName TableName, params *SendEventsParams, body SendEventsJSONRequestBody, reqEditors ...RequestEditorFn) (*SendEventsReply, error) {
+	rsp, err := c.SendEvents(ctx, tableName, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSendEventsReply(rsp)
 }
 
 // ListFilesWithResponse List live files
@@ -9331,7 +9979,7 @@ func (c *ClientWithResponses) WriteRowFilesWithResponse(ctx context.Context, tab
 //
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
 // its files. One row may have 16 MiB.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -9349,7 +9997,7 @@ func (c *ClientWithResponses) SendRowsWithBodyWithResponse(ctx context.Context, 
 //
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
-// column and the value. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
+// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
 // its files. One row may have 16 MiB.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
@@ -10393,6 +11041,52 @@ func ParseCreateTableReply(rsp *http.Response) (*CreateTableReply, error) {
 	return response, nil
 }
 
+// ParseAlterTableReply parses an HTTP response from a AlterTableWithResponse call
+func ParseAlterTableReply(rsp *http.Response) (*AlterTableReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &AlterTableReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Table
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers AlterTableReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
 // ParseCommitReply parses an HTTP response from a CommitWithResponse call
 func ParseCommitReply(rsp *http.Response) (*CommitReply, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -10627,6 +11321,52 @@ func ParseListDeadLettersReply(rsp *http.Response) (*ListDeadLettersReply, error
 	switch {
 	case true:
 		var headers ListDeadLettersReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseSendEventsReply parses an HTTP response from a SendEventsWithResponse call
+func ParseSendEventsReply(rsp *http.Response) (*SendEventsReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &SendEventsReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Receipt
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers SendEventsReplyDefaultHeaders
 		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
 			var value int
 			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
@@ -11771,6 +12511,9 @@ type ServerInterface interface {
 	// CreateTable Create a table
 	// (PUT /tables/{table})
 	CreateTable(w http.ResponseWriter, r *http.Request, tableName TableName)
+	// AlterTable Change a table's columns or partitioning
+	// (POST /tables/{table}/alter)
+	AlterTable(w http.ResponseWriter, r *http.Request, tableName TableName)
 	// Commit Commit a change
 	// (POST /tables/{table}/commits)
 	Commit(w http.ResponseWriter, r *http.Request, tableName TableName, params CommitParams)
@@ -11786,6 +12529,9 @@ type ServerInterface interface {
 	// ListDeadLetters List dead letters
 	// (GET /tables/{table}/dead-letters)
 	ListDeadLetters(w http.ResponseWriter, r *http.Request, tableName TableName, params ListDeadLettersParams)
+	// SendEvents Append events
+	// (POST /tables/{table}/events)
+	SendEvents(w http.ResponseWriter, r *http.Request, tableName TableName, params SendEventsParams)
 	// ListFiles List live files
 	// (GET /tables/{table}/files)
 	ListFiles(w http.ResponseWriter, r *http.Request, tableName TableName, params ListFilesParams)
@@ -11962,6 +12708,12 @@ func (_ Unimplemented) CreateTable(w http.ResponseWriter, r *http.Request, table
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// AlterTable Change a table's columns or partitioning
+// (POST /tables/{table}/alter)
+func (_ Unimplemented) AlterTable(w http.ResponseWriter, r *http.Request, tableName TableName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // Commit Commit a change
 // (POST /tables/{table}/commits)
 func (_ Unimplemented) Commit(w http.ResponseWriter, r *http.Request, tableName TableName, params CommitParams) {
@@ -11989,6 +12741,12 @@ func (_ Unimplemented) CreateCredentials(w http.ResponseWriter, r *http.Request,
 // ListDeadLetters List dead letters
 // (GET /tables/{table}/dead-letters)
 func (_ Unimplemented) ListDeadLetters(w http.ResponseWriter, r *http.Request, tableName TableName, params ListDeadLettersParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// SendEvents Append events
+// (POST /tables/{table}/events)
+func (_ Unimplemented) SendEvents(w http.ResponseWriter, r *http.Request, tableName TableName, params SendEventsParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -12230,6 +12988,19 @@ func (siw *ServerInterfaceWrapper) LeaseJobs(w http.ResponseWriter, r *http.Requ
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "table"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "fieldIds" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "fieldIds", r.URL.Query(), &params.FieldIDs, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "fieldIds"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "fieldIds", Err: err})
 		}
 		return
 	}
@@ -12635,6 +13406,32 @@ func (siw *ServerInterfaceWrapper) CreateTable(w http.ResponseWriter, r *http.Re
 	handler.ServeHTTP(w, r)
 }
 
+// AlterTable operation middleware
+func (siw *ServerInterfaceWrapper) AlterTable(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.AlterTable(w, r, tableName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // Commit operation middleware
 func (siw *ServerInterfaceWrapper) Commit(w http.ResponseWriter, r *http.Request) {
 
@@ -12860,6 +13657,114 @@ func (siw *ServerInterfaceWrapper) ListDeadLetters(w http.ResponseWriter, r *htt
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListDeadLetters(w, r, tableName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// SendEvents operation middleware
+func (siw *ServerInterfaceWrapper) SendEvents(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params SendEventsParams
+
+	// ------------- Optional query parameter "id" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "id", r.URL.Query(), &params.ID, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "id"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "dedupe" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "dedupe", r.URL.Query(), &params.Dedupe, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dedupe"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dedupe", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "wait" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "wait", r.URL.Query(), &params.Wait, runtime.BindQueryParameterOptions{Type: "number", Format: "double"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "wait"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "wait", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Content-Encoding" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Content-Encoding")]; found {
+		var ContentEncoding ContentEncoding
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Content-Encoding", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Content-Encoding", valueList[0], &ContentEncoding, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Content-Encoding", Err: err})
+			return
+		}
+
+		params.ContentEncoding = &ContentEncoding
+
+	}
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey string
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.SendEvents(w, r, tableName, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -14199,6 +15104,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/tables/{table}/rows", wrapper.SendRows)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/events", wrapper.SendEvents)
+	})
+	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/tables/{table}/row-files", wrapper.WriteRowFiles)
 	})
 	r.Group(func(r chi.Router) {
@@ -14251,6 +15159,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/tables/{table}/jobs", wrapper.ListJobs)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/alter", wrapper.AlterTable)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/tables/{table}/compactions", wrapper.Compact)

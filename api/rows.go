@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 )
@@ -58,4 +59,12 @@ func (c *Conn) AppendRows(ctx context.Context, table string, rows Rows) (Receipt
 	receipt.Table = table
 	receipt.ID = rows.ID
 	return receipt, err
+}
+
+// SendEvents is [Conn.AppendRows] for JSON of which no content is refused. The receipt counts what did not fit.
+func (c *Conn) SendEvents(ctx context.Context, table, id string, data []byte) (Receipt, error) {
+	params := &SendEventsParams{ID: new(cmp.Or(id, rand.Text()))}
+	return c.awaitVerdict(ctx, func() (Receipt, error) {
+		return Value(c.SendEventsWithBodyWithResponse(ctx, table, params, FormatJSON, bytes.NewReader(data)))
+	})
 }

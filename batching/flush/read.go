@@ -85,6 +85,13 @@ func (r *reader) decodeInto(ctx context.Context, c *claim, t *table.Table, entri
 			continue
 		}
 		commits, invalid, err := batch.ReadQueued(t, entry.Data)
+		if len(invalid) > 0 {
+			// Another replica may have changed the table's shape a moment ago.
+			if err := r.Cache.Reread(ctx, r.tableID); err != nil {
+				return err
+			}
+			commits, invalid, err = batch.ReadQueued(r.gauge.Table(), entry.Data)
+		}
 		switch {
 		case errors.Is(err, fault.ErrNewerFormat) && len(c.entries) > 0:
 			return nil

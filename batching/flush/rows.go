@@ -34,13 +34,13 @@ func (r *reader) checkRows(ctx context.Context, commits []txlog.Commit, invalid 
 		if sent == nil || len(commits[i].Add) > 0 {
 			continue
 		}
-		// Another replica may have added columns a moment ago.
-		if sent.SchemaID > r.gauge.Table().Schemas.CurrentID {
+		// Another replica may have changed the table's shape a moment ago.
+		if !r.gauge.Table().Knows(sent.SchemaID, sent.SpecID) {
 			if err := r.Cache.Reread(ctx, r.tableID); err != nil {
 				return err
 			}
 		}
-		cost, err := rows.CheckRuns(r.gauge.Table(), sent.Runs, sent.Count)
+		cost, err := rows.CheckRuns(r.gauge.Table(), sent)
 		if err != nil {
 			invalid[i] = batch.Invalid{Reason: err, Body: batch.EncodeEntry(commits[i : i+1])}
 			continue

@@ -57,7 +57,9 @@ type RowFile struct {
 	Partition datafile.Partition
 	Parts     [][]byte
 	Lineage   datafile.Lineage
-	data      []byte
+	// Under is the table as the rows are packed for it, if that has an earlier shape.
+	Under *table.Table
+	data  []byte
 }
 
 // pieces holds a file in memory. A buffer that doubles would take up to three times its size.
@@ -157,18 +159,26 @@ func withPatience(ctx context.Context, put func(failures int) error) error {
 // encode describes the files, and leaves each with its bytes in place of its rows.
 func (w *FileWriter) encode(ctx context.Context, t *table.Table, files []*RowFile, key string) ([]datafile.File, error) {
 	adds := make([]datafile.File, len(files))
-	writer, partitionColumns := write.NewRowWriter(t.Schema, t.Compaction.Codec), t.PartitionColumns()
+	writers := map[*table.Table]write.RowWriter{}
+	for _, file := range files {
+		file.Under = cmp.Or(file.Under, t)
+		_, known := writers[file.Under]
+		if !known {
+			writers[file.Under] = write.NewRowWriter(file.Under.Schema, t.Compaction.Codec)
+		}
+	}
 	err := eachInTurn(ctx, len(files), runtime.GOMAXPROCS(0), w.encoders, func(ctx context.Context, i int) error {
 		var data pieces
 		file := files[i]
-		info, err := writer.Write(ctx, &data, file.Parts)
+		info, err := writers[file.Under].Write(ctx, &data, file.Parts)
 		if err != nil {
 			return cmp.Or(ctx.Err(), fmt.Errorf("writing rows as Parquet: %w", err))
 		}
 		file.Parts, file.data = nil, bytes.Join(data, nil)
 		adds[i] = datafile.File{
 			Path: t.Folder(file.Partition) + objectkey.RowFile(t.ID, uniqueName(key, file.data)), Size: info.Size, Rows: info.Rows,
-			Partition: file.Partition.Key(), Stats: datafile.FitStats(info.StatsIn(t.Schema, partitionColumns)), Lineage: file.Lineage,
+			Partition: file.Partition.Key(), Traits: datafile.AllTraits, Lineage: file.Lineage,
+			Stats: datafile.FitStats(info.StatsFor(t, file.Under.Schema, file.Under.ColumnValues(file.Partition))),
 		}
 		if info.Unbounded != "" {
 			w.health.Unbounded(t, adds[i].Path, info.Unbounded)

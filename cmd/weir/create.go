@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -47,48 +46,6 @@ func createCommand() *cobra.Command {
 			return err
 		}
 		return printOne(out, created, fmt.Sprintf("The table %s is at %s", created.Name, printable(created.Location)))
-	})
-}
-
-func alterCommand() *cobra.Command {
-	var sets []string
-	cmd := &cobra.Command{
-		Use:     "alter TABLE [COLUMN...]",
-		Short:   "Append columns to a table, or change its settings",
-		Long:    columnsHelp,
-		Example: "  weir alter clicks referrer:string\n  weir alter clicks --set retention.expire.partition=at_day --set retention.expire.afterSeconds=2592000",
-	}
-	cmd.Flags().StringArrayVar(&sets, "set", nil, setUsage)
-	confirm := needsConfirmation(cmd)
-	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
-		columns, err := parseColumns(args[1:])
-		if err != nil {
-			return err
-		}
-		if len(columns)+len(sets) == 0 {
-			return errors.New("give a column to append, or --set")
-		}
-		t, err := api.Value(conn.GetTableWithResponse(ctx, args[0]))
-		if err != nil {
-			return err
-		}
-		settings := settingTree{}
-		if columns != nil {
-			settings["schema"] = leaf(append(t.Schema, columns...))
-		}
-		body, err := settings.with(sets)
-		if err != nil {
-			return err
-		}
-		if settings["retention"] != nil {
-			if err := confirm.ask("Retention can delete rows and files of %s. Change it?", t.Name); err != nil {
-				return err
-			}
-		}
-		if t, err = api.Value(conn.UpdateTableWithBodyWithResponse(ctx, args[0], "application/json", body)); err != nil {
-			return err
-		}
-		return printOne(out, t, "Changed "+t.Name+".")
 	})
 }
 

@@ -61,6 +61,7 @@ func jobsCommand() *cobra.Command {
 
 func compactCommand() *cobra.Command {
 	var partition string
+	var request api.Compaction
 	cmd := &cobra.Command{
 		Use:   "compact TABLE",
 		Short: "Plan jobs for all of a table's small files now",
@@ -69,8 +70,8 @@ compactors: weir jobs shows how far they are. It needs an admin token.`,
 		Example: "  weir compact events\n  weir compact events --partition day=2026-01-01",
 	}
 	cmd.Flags().StringVar(&partition, "partition", "", "only this partition, as COLUMN=VALUE/COLUMN=VALUE")
+	cmd.Flags().BoolVar(&request.Rewrite, "rewrite", false, "after weir alter: rewrite files of any size into the table's present partitions and columns")
 	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
-		var request api.Compaction
 		if partition != "" {
 			only, err := parsePartition(partition)
 			if err != nil {

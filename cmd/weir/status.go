@@ -53,6 +53,12 @@ func describeStatus(t api.Table) [][]string {
 	if t.Schema != nil {
 		lines = append(lines, []string{"Delta log", counted(t.Version-t.PublishedVersion, "version") + " behind"})
 	}
+	if len(t.DeltaFeatures) > 0 {
+		lines = append(lines, []string{"Delta readers", "need " + strings.Join(t.DeltaFeatures, " and ")})
+	}
+	for _, field := range slices.Sorted(maps.Keys(t.Rescued)) {
+		lines = append(lines, []string{"Rescued", fmt.Sprintf("%s of %q", counted(t.Rescued[field], "value"), field)})
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.Tags)) {
 		lines = append(lines, []string{"Tag", fmt.Sprintf("%q keeps version %d", name, t.Tags[name])})
 	}

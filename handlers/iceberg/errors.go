@@ -27,6 +27,7 @@ var (
 		fault.NamespaceNotEmpty: {http.StatusConflict, "NamespaceNotEmptyException"},
 		fault.StaleBase:         commitFailed,
 		fault.FileNotFound:      commitFailed,
+		fault.Rewriting:         commitFailed,
 		fault.Reverted:          commitFailed,
 		fault.Throttled:         {http.StatusTooManyRequests, "SlowDownException"},
 		fault.QueueFull:         {http.StatusTooManyRequests, "SlowDownException"},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/source/restcatalog"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -110,7 +111,7 @@ func refuseRoute(c *web.Call) error {
 }
 
 func (a *api) reportMetrics(c *web.Call) error {
-	body, err := c.EncodedBody()
+	body, err := c.EncodedBody(table.MaxBodyBytes)
 	var report restcatalog.Report
 	if err == nil && restcatalog.Decode(body, &report) == nil {
 		a.catalog.Reported(c.Ctx, c.Access, tableName(c), report)

@@ -89,6 +89,7 @@ func sendLeases(c *web.Call, grants []jobs.Grant) error {
 // poll checks the parameters of a request for jobs, and fills in their defaults.
 func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
 	poll := jobs.Poll{Worker: or(params.Worker, ""), Group: cmp.Or(or(params.Group, ""), table.DefaultGroup), Max: int64(or(params.Max, 1))}
+	poll.ByID = or(params.FieldIDs, false)
 	poll.May = func(name string) bool { return c.Access.On(name)&auth.Compactor != 0 }
 	if poll.Max < 1 || poll.Max > jobs.MaxLeased {
 		return poll, fault.Invalidf("max must be from 1 to %d", jobs.MaxLeased)
@@ -198,7 +199,11 @@ func (a *API) Compact(w http.ResponseWriter, r *http.Request, name api.TableName
 		if err != nil {
 			return err
 		}
-		shown, planned, err := a.Jobs.Compact(c.Ctx, t, datafile.Partition(or(request.Partition, nil)))
+		compact := a.Jobs.Compact
+		if request.Rewrite {
+			compact = a.Jobs.Rewrite
+		}
+		shown, planned, err := compact(c.Ctx, t, datafile.Partition(or(request.Partition, nil)))
 		if err != nil {
 			return err
 		}

@@ -19,11 +19,11 @@ import (
 // SendRows implements POST /tables/{table}/rows.
 func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableName, params api.SendRowsParams) {
 	a.serve(w, r, auth.Sender, func(c *web.Call) error {
-		t, request, err := a.readRows(c, name, params.Delimiter)
+		t, request, err := a.readRows(c, name, params.Delimiter, table.MaxBodyBytes)
 		if err != nil {
 			return err
 		}
-		if err := checkRowsQuery(r.URL.RawQuery); err != nil {
+		if err := checkRowsQuery(r.URL.RawQuery, "id", "source", "from", "to", "wait", "delimiter"); err != nil {
 			return err
 		}
 		if request.ID, err = commitID(or(params.ID, ""), params.IdempotencyKey); err != nil {
@@ -47,10 +47,47 @@ func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableNam
 	})
 }
 
+// SendEvents implements POST /tables/{table}/events.
+func (a *API) SendEvents(w http.ResponseWriter, r *http.Request, name api.TableName, params api.SendEventsParams) {
+	a.serve(w, r, auth.Sender, func(c *web.Call) error {
+		t, request, err := a.readRows(c, name, nil, ingest.MaxEventsBytes)
+		creates := fault.Is(err, fault.TableNotFound) && c.Access.Check(auth.Admin, name) == nil
+		if err != nil && !creates {
+			return err
+		}
+		request.ID, err = commitID(or(params.ID, ""), params.IdempotencyKey)
+		request.Dedupe = params.Dedupe != nil
+		if request.Dedupe && (*params.Dedupe != "body" || request.ID != "") {
+			err = fault.Invalidf("dedupe must be body, and comes without an id")
+		}
+		if err := cmp.Or(err, checkRowsQuery(r.URL.RawQuery, "id", "dedupe", "wait")); err != nil {
+			return err
+		}
+		// Without a wait there would be nothing but errors to answer.
+		deadline, err := c.Deadline(cmp.Or(or(params.Wait, 0), defaultWaitSeconds))
+		if err == nil && creates {
+			t, err = a.Rows.CreateFor(c.Ctx, name, &request)
+		}
+		if err != nil {
+			return err
+		}
+		receipt, err := a.Rows.AppendEvents(c.Ctx, t, request, deadline)
+		if err != nil {
+			return err
+		}
+		if receipt.Failed() {
+			return receipt.Error
+		}
+		view := viewReceipt(receipt.Receipt)
+		view.Rescued, view.DeadLetters, view.AddedColumns = &receipt.Rescued, &receipt.DeadLetters, new(append([]string{}, receipt.AddedColumns...))
+		return reply(c, http.StatusOK, view)
+	})
+}
+
 // WriteRowFiles implements POST /tables/{table}/row-files.
 func (a *API) WriteRowFiles(w http.ResponseWriter, r *http.Request, name api.TableName, params api.WriteRowFilesParams) {
 	a.serve(w, r, auth.Appender, func(c *web.Call) error {
-		t, request, err := a.readRows(c, name, params.Delimiter)
+		t, request, err := a.readRows(c, name, params.Delimiter, table.MaxBodyBytes)
 		if err != nil {
 			return err
 		}
@@ -63,9 +100,9 @@ func (a *API) WriteRowFiles(w http.ResponseWriter, r *http.Request, name api.Tab
 	})
 }
 
-func (a *API) readRows(c *web.Call, name string, delimiter *string) (*table.Table, ingest.Request, error) {
+func (a *API) readRows(c *web.Call, name string, delimiter *string, limit int64) (*table.Table, ingest.Request, error) {
 	// The body comes first: a client that is still sending would not see a refusal.
-	body, err := c.EncodedBody()
+	body, err := c.EncodedBody(limit)
 	if err != nil {
 		return nil, ingest.Request{}, err
 	}
@@ -88,12 +125,11 @@ func commitID(given string, idempotencyKey *string) (string, error) {
 }
 
 // checkRowsQuery refuses what would otherwise pass for a request without an id, whose resend lands twice.
-func checkRowsQuery(raw string) error {
+func checkRowsQuery(raw string, known ...string) error {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
 		return fault.Invalidf("the query cannot be read: %.200v", err)
 	}
-	known := []string{"id", "source", "from", "to", "wait", "delimiter"}
 	for name := range query {
 		if !slices.Contains(known, name) {
 			return fault.Invalidf("the parameter %.80q is none of %s", name, strings.Join(known, ", "))

@@ -8,12 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/service/keys"
+	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/service/uploads"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -100,7 +104,34 @@ func (a *API) UpdateTable(w http.ResponseWriter, r *http.Request, name api.Table
 		if err != nil {
 			return err
 		}
-		altered, err := a.Tables.Alter(c.Ctx, t.ID, c.Access.Name, patch)
+		altered, err := a.Tables.Alter(c.Ctx, t.ID, tables.Alteration{By: c.Access.Name, Patch: patch})
+		if err != nil {
+			return err
+		}
+		return a.replyTable(c, http.StatusOK, altered, nil)
+	})
+}
+
+// AlterTable implements POST /tables/{table}/alter.
+func (a *API) AlterTable(w http.ResponseWriter, r *http.Request, name api.TableName) {
+	a.serveTable(w, r, auth.Admin, name, func(c *web.Call, t *table.Table) error {
+		var request struct {
+			ID      string       `json:"id"`
+			Changes []table.Edit `json:"changes"`
+			DryRun  bool         `json:"dryRun"`
+		}
+		if err := decode(c, &request); err != nil {
+			return err
+		}
+		alteration := tables.Alteration{By: c.Access.Name, DryRun: request.DryRun, Patch: func(d *table.Definition) error { return d.Edit(request.Changes) }}
+		if request.ID != "" {
+			encoded, err := json.Marshal(request.Changes)
+			if err := cmp.Or(ident.CheckID("id", request.ID), err); err != nil {
+				return err
+			}
+			alteration.ID, alteration.Digest = request.ID, ident.Digest(encoded)
+		}
+		altered, err := a.Tables.Alter(c.Ctx, t.ID, alteration)
 		if err != nil {
 			return err
 		}

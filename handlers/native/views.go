@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/staging"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/transform"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/throttle"
 )
@@ -66,7 +67,9 @@ func viewTable(s throttle.Status) api.Table {
 		Retention:  viewRetention(s.Retention),
 		Stages:     api.FoldSettings{FoldRemovals: &s.Folding.FoldRemovals},
 		Iceberg:    &api.IcebergSettings{Appends: &s.Iceberg.Appends},
-		Delta:      &api.DeltaSettings{PartitionTimestamps: &s.Delta.PartitionTimestamps},
+		Delta:      &api.DeltaSettings{PartitionTimestamps: &s.Delta.PartitionTimestamps, Features: &s.Delta.Features},
+
+		LastFieldID: s.Schemas.LastFieldID, PartitionSpecs: viewSpecs(s.Table), DeltaFeatures: s.DeltaFeatures(s.Schemas.CurrentID), Rescued: viewRescued(s.Rescued),
 
 		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows + s.Unwritten.Rows, Bytes: s.Bytes,
 		UnwrittenRows: s.Unwritten.Rows, OldestUnwrittenSeconds: s.OldestUnwritten.Seconds(),
@@ -74,6 +77,26 @@ func viewTable(s throttle.Status) api.Table {
 		Quarantined: &s.Quarantined, QueuedJobs: viewQueuedJobs(s.QueuedJobs), ParkedJobs: s.ParkedJobs, PublishedVersion: s.Cursors[table.DeltaCursor], LastError: s.LastError(),
 		Tags: viewTags(s.Tags),
 	}
+}
+
+func viewSpecs(t *table.Table) (specs []api.PartitionSpec) {
+	for id := range t.Specs {
+		specs = append(specs, viewSpec(t, id))
+	}
+	return specs
+}
+
+func viewSpec(t *table.Table, id int) api.PartitionSpec {
+	fields := t.FieldsOfSpec(id)
+	return api.PartitionSpec{PartitionBy: views(fields, transform.Field.String), Names: views(fields, func(f transform.Field) string { return f.Name })}
+}
+
+func viewRescued(counts []table.FieldCount) map[string]int64 {
+	byField := map[string]int64{}
+	for _, count := range counts {
+		byField[count.Field] = count.Count
+	}
+	return byField
 }
 
 func viewTags(tags []table.Tag) map[string]int64 {
@@ -168,6 +191,19 @@ func viewLease(t *table.Table, job *compaction.Job) api.Job {
 	view.FieldIDs = t.Schema.IDs()
 	view.Codec = string(t.Compaction.Codec)
 	view.TargetBytes = t.Compaction.TargetBytes
+	if t.Schema == nil {
+		return view
+	}
+	// Files of rows from before traits were recorded have ids too.
+	view.HasFieldIDs = views(job.Inputs, func(in datafile.File) bool {
+		return in.Traits&datafile.HasIDs != 0 || objectkey.IsRowFile(t.ID, in.Path)
+	})
+	view.HasDropped = len(t.Schemas.AllFields(t.Schema).IDs()) > len(view.FieldIDs)
+	view.ColumnValues = new(api.Partition(t.ColumnValues(job.Partition.Values())))
+	view.KeepPartitionColumns = t.Rewriting.Wanted&datafile.HasPartitionColumns != 0 || t.Lacks(&datafile.File{Partition: job.Partition})&datafile.HasPartitionColumns != 0
+	if job.ChangesSpec() {
+		view.IntoSpec = new(viewSpec(t, t.SpecID))
+	}
 	return view
 }
 

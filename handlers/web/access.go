@@ -23,8 +23,12 @@ func (c *Call) authorize(needed auth.Roles) error {
 		return c.checkOrigin()
 	}
 	scheme, token, _ := strings.Cut(c.Request.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return fault.Errorf(fault.Unauthenticated, "this server needs a token: send it as Authorization: Bearer TOKEN")
+	// Some shippers know no other way to send a secret.
+	_, password, isBasic := c.Request.BasicAuth()
+	if isBasic {
+		token = password
+	} else if !strings.EqualFold(scheme, "Bearer") {
+		return fault.Errorf(fault.Unauthenticated, "this server needs a token: send it as Authorization: Bearer TOKEN, or as the password of Basic authentication")
 	}
 	c.Access = tokens.Access(strings.TrimSpace(token))
 	if c.Access.Roles() == auth.Anyone {

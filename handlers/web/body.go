@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,22 +25,23 @@ const (
 )
 
 var (
-	errBodyTooLarge = fault.Errorf(fault.TooLarge, "the body is over the limit of %d bytes", table.MaxBodyBytes)
-	errNoRoom       = fault.Errorf(fault.Unavailable, "this replica has too many request bodies in flight")
+	errNoRoom = fault.Errorf(fault.Unavailable, "this replica has too many request bodies in flight")
 )
 
 // bodyBudget bounds the bytes of bodies in flight. Small bodies have a share of their own, so that large ones cannot
 // crowd them out.
 type bodyBudget struct {
 	small, large *semaphore.Weighted
-	inFlight     prometheus.Gauge
+	// share is the size of each.
+	share    int64
+	inFlight prometheus.Gauge
 	// discarding counts the refused bodies that are being read.
 	discarding atomic.Int64
 }
 
 func newBodyBudget(total int64, inFlight prometheus.Gauge) *bodyBudget {
 	share := max(total/2, table.MaxBodyBytes)
-	return &bodyBudget{small: semaphore.NewWeighted(share), large: semaphore.NewWeighted(share), inFlight: inFlight}
+	return &bodyBudget{share: share, small: semaphore.NewWeighted(share), large: semaphore.NewWeighted(share), inFlight: inFlight}
 }
 
 // reserve takes size bytes of the budget until the request ends. It first releases any that the request already had.
@@ -73,7 +75,7 @@ func (c *Call) freeRoom(size int64) {
 
 // Body reads the request's body, within the replica's budget for bodies.
 func (c *Call) Body() ([]byte, error) {
-	body, err := c.EncodedBody()
+	body, err := c.EncodedBody(table.MaxBodyBytes)
 	encoding := c.Request.Header.Get("Content-Encoding")
 	if err == nil && encoding != "" && encoding != "identity" {
 		return nil, fault.Invalidf("Content-Encoding %.20q is not supported: send plain JSON", encoding)
@@ -86,12 +88,12 @@ func (c *Call) Keep(size int64) error {
 	if size <= c.room {
 		return nil
 	}
-	return c.reserve(size)
+	return c.reserve(min(size, c.front.bodies.share))
 }
 
 // EncodedBody is Body for a route that sees to the Content-Encoding itself.
-func (c *Call) EncodedBody() ([]byte, error) {
-	body, err := c.readBody()
+func (c *Call) EncodedBody(limit int64) ([]byte, error) {
+	body, err := c.readBody(min(limit, c.front.bodies.share))
 	if err == nil {
 		return body, nil
 	}
@@ -124,10 +126,10 @@ func (c *Call) discardBody() {
 	}
 }
 
-func (c *Call) readBody() ([]byte, error) {
+func (c *Call) readBody(limit int64) ([]byte, error) {
 	size := c.Request.ContentLength
-	if size > table.MaxBodyBytes {
-		return nil, errBodyTooLarge
+	if size > limit {
+		return nil, bodyTooLarge(limit)
 	}
 	if size >= 0 {
 		if err := c.reserve(size); err != nil {
@@ -139,7 +141,7 @@ func (c *Call) readBody() ([]byte, error) {
 	}
 	// A body of unknown length is taken for small until it proves otherwise.
 	var body bytes.Buffer
-	for _, room := range []int64{smallBodyBytes, table.MaxBodyBytes} {
+	for _, room := range slices.Compact([]int64{smallBodyBytes, table.MaxBodyBytes, limit}) {
 		if err := c.reserve(room); err != nil {
 			return nil, err
 		}
@@ -152,5 +154,9 @@ func (c *Call) readBody() ([]byte, error) {
 			return nil, err
 		}
 	}
-	return nil, errBodyTooLarge
+	return nil, bodyTooLarge(limit)
+}
+
+func bodyTooLarge(limit int64) error {
+	return fault.Errorf(fault.TooLarge, "the body is over the limit of %d bytes", limit)
 }

@@ -192,6 +192,7 @@ func (s *Services) wireRequests() {
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, tablesTx), Notifier: s.notifier, Finisher: s.finisher,
 		Queue: stores.Redis, Writer: s.writer, Clock: s.clock, Iceberg: s.Iceberg, CreateTable: stores.createTable, Commits: direct(s, tablesTx), Log: s.config.Log,
 	}
+	s.Rows.Tables = s.Tables
 	s.Catalog = restcatalog.New(restcatalog.Deps{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),
 		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Undo: s.Undo, Clock: s.clock,
@@ -219,6 +220,7 @@ func (s *Services) wireBackground() {
 		Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, jobsTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.gate.OnChange(s.Jobs.Changed)
+	s.Tables.PrepareFiles = s.Jobs.Prepare
 	s.Stages = stages.New(stages.Deps{
 		DB: stores.DB, ChangeStage: stores.changeStage, Bucket: stores.own(), Store: checkpointStore, Commits: direct(s, stagesTx), Checker: s.checker, Hook: c.Hook,
 		WriteAllRows: s.Read.Writer.WriteAll,

@@ -128,3 +128,11 @@ func (db *DB) ReplacedPartitions(ctx context.Context, tableID string, paths []st
 			SELECT partition FROM removed_files WHERE key = ANY($1) UNION ALL SELECT partition FROM live_files WHERE key = ANY($1)) files
 		WHERE EXISTS (SELECT FROM removed_files WHERE key = ANY($1) AND replaced)`, pgrow.Keys(tableID, paths))
 }
+
+// FilesWithout lists the live files that lack any of some traits, without their statistics.
+func (db *DB) FilesWithout(ctx context.Context, tableID string, traits datafile.Traits, r page.Range) (page.Of[*datafile.Live], error) {
+	files, err := pgpool.Collect(ctx, "finding files to rewrite", db.pool, pgrow.ScanLive, `
+		SELECT `+pgrow.LockColumns+` FROM live_files WHERE key > $1 AND key < $2 AND traits & $3 <> $3 ORDER BY key LIMIT $4`,
+		tableID+r.After, pgrow.PrefixEnd(tableID), int16(traits), r.Limit)
+	return page.Of[*datafile.Live]{Items: files, More: len(files) == r.Limit}, err
+}

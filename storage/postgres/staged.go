@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	stagedColumns = `substr(key, 25), kind, partition, size, rows, stats, etag`
+	stagedColumns = `substr(key, 25), kind, partition, size, rows, stats, etag, traits`
 	// baseFiles are the files of the table $1 at the version $2 in the partition $3.
 	baseFiles = `
 		SELECT key FROM live_files WHERE partition = $3 AND added_version <= $2
@@ -25,7 +25,7 @@ const (
 
 func scanStaged(row pgx.CollectableRow) (*staging.Staged, error) {
 	var s staging.Staged
-	err := row.Scan(&s.Path, &s.Kind, &s.Partition, &s.Size, &s.Rows, (*[]byte)(&s.Stats), &s.ETag)
+	err := row.Scan(&s.Path, &s.Kind, &s.Partition, &s.Size, &s.Rows, (*[]byte)(&s.Stats), &s.ETag, &s.Traits)
 	return &s, err
 }
 
@@ -98,11 +98,11 @@ func (stx *StageTx) Put(ctx context.Context, changes []*staging.Staged) error {
 	type staged = *staging.Staged
 	_, err := stx.tx.Exec(ctx, `
 		INSERT INTO stage_changes
-		SELECT $1 || path, $2, kind, partition, size, rows, stats, etag
-		FROM unnest($3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::bytea[], $9::text[])
-			AS c(path, kind, partition, size, rows, stats, etag)
+		SELECT $1 || path, $2, kind, partition, size, rows, stats, etag, traits
+		FROM unnest($3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::bytea[], $9::text[], $10::smallint[])
+			AS c(path, kind, partition, size, rows, stats, etag, traits)
 		ON CONFLICT (key) DO UPDATE SET layer = excluded.layer, kind = excluded.kind, partition = excluded.partition,
-			size = excluded.size, rows = excluded.rows, stats = excluded.stats, etag = excluded.etag`,
+			size = excluded.size, rows = excluded.rows, stats = excluded.stats, etag = excluded.etag, traits = excluded.traits`,
 		stx.stage.TableID+stx.stage.ID, layerName(stx.stage.Layer),
 		pgrow.Column(changes, stagedPath),
 		pgrow.Column(changes, func(c staged) string { return string(c.Kind) }),
@@ -110,7 +110,8 @@ func (stx *StageTx) Put(ctx context.Context, changes []*staging.Staged) error {
 		pgrow.Column(changes, func(c staged) int64 { return c.Size }),
 		pgrow.Column(changes, func(c staged) int64 { return c.Rows }),
 		pgrow.Column(changes, func(c staged) []byte { return c.Stats }),
-		pgrow.Column(changes, func(c staged) string { return c.ETag }))
+		pgrow.Column(changes, func(c staged) string { return c.ETag }),
+		pgrow.Column(changes, func(c staged) int16 { return int16(c.Traits) }))
 	return pgpool.Explain("staging changes", err)
 }
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import json
 import re
 import time
 import uuid
@@ -76,12 +77,29 @@ class Table:
                 return list(self._transport.call("POST", self.route + "/row-files", body, {"key": key}, chunk.content_type)["files"])
         except WeirError as error:
             if error.code != "too_large" or len(chunk) == 1:
-                detail = re.sub(r"^row (\d+)", lambda row: f"row {int(row[1]) + rows_before}", error.detail)
+                detail = re.sub(r"(?m)^row (\d+)", lambda row: f"row {int(row[1]) + rows_before}", error.detail)
                 raise WeirError(error.status, error.code, detail) from None
         half = len(chunk) // 2
         return self._write_files(chunk.part(0, half), id, rows_before) + self._write_files(
             chunk.part(half, len(chunk)), id, rows_before + half
         )
+
+    def send_events(self, events: Iterable[Json] | bytes, id: str | None = None) -> Receipt:
+        """Appends dicts, or JSON as it is, of up to 32 MiB. What does not fit the table is rescued, and the receipt counts it."""
+        id = id or uuid.uuid4().hex
+        body = events if isinstance(events, bytes) else "\n".join(json.dumps(event, default=str) for event in events).encode()
+        with outcome_of(id):
+            answer = self._transport.call("POST", self.route + "/events", body, {"id": id})
+        return receipt_of(answer | {"dead_letters": answer["deadLetters"], "added_columns": tuple(answer["addedColumns"])})
+
+    def alter(self, *changes: Json, id: str | None = None, dry_run: bool = False) -> Json:
+        """Changes columns or partitioning, as in `alter({"rename": "a", "to": "b"}, {"drop": "c"})`, and returns the table.
+
+        It raises the code `rewriting` while compactors rewrite files for the change: ask again.
+        """
+        id = id or uuid.uuid4().hex
+        with outcome_of(id):
+            return self._transport.call("POST", self.route + "/alter", {"id": id, "changes": list(changes), "dryRun": dry_run})
 
     def upload(self, path: str, data: bytes) -> None:
         """Stores a Parquet file of your own below the table's location, for `commit` to add. It overwrites nothing."""

@@ -55,6 +55,9 @@ class Receipt:
     status: str = "committed"
     added: int = 0
     removed: int = 0
+    rescued: int = 0
+    dead_letters: int = 0
+    added_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/parquet/merge"
-	"github.com/weir/weir/internal/model/compaction"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/support/loop"
@@ -39,18 +37,13 @@ func (a *attempt) inputs(location objectkey.Location, columns schema.Schema) []p
 			}
 			return meteredReader{from, &a.meter}, nil
 		}}
-		if hasTablesIDs(&a.job, file.Path) {
+		inputs[i].HasDropped = a.job.HasDropped
+		// Any other file may come from another table, whose ids would put its values into the wrong columns.
+		if i < len(a.job.HasFieldIDs) && a.job.HasFieldIDs[i] {
 			inputs[i].Columns = columns
 		}
 	}
 	return inputs
-}
-
-// hasTablesIDs is true of the files that Weir has written from the table's rows. Any other may come from another table, whose
-// ids would put its values into the wrong columns.
-func hasTablesIDs(job *api.Job, path string) bool {
-	tableID, _ := compaction.TableOfJob(job.ID)
-	return len(job.FieldIDs) > 0 && objectkey.IsRowFile(tableID, path)
 }
 
 // cachingReader caches a read of the whole object, because requests are most of the cost of merging small files.

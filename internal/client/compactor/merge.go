@@ -2,6 +2,7 @@ package compactor
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,6 +33,9 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 	inputs := a.inputs(location, options.Schema)
 	if err := a.survey(ctx, location, inputs, options.Survey); err != nil {
 		return nil, err
+	}
+	if a.job.IntoSpec != nil {
+		return a.repartition(ctx, location, inputs, options)
 	}
 	temp, err := newTempFile(a.TempDir)
 	if err != nil {
@@ -77,7 +81,8 @@ func (a *attempt) warnOnce(message, reason string) {
 
 func (a *attempt) mergeOptions() (merge.Options, error) {
 	options := merge.Options{
-		Partition: datafile.Partition(a.job.Partition), SortBy: a.job.SortBy, Codec: table.Codec(a.job.Codec), Survey: new(merge.Survey),
+		Partition: datafile.Partition(*cmp.Or(a.job.ColumnValues, &a.job.Partition)), KeepPartitionColumns: a.job.KeepPartitionColumns,
+		SortBy: a.job.SortBy, Codec: table.Codec(a.job.Codec), Survey: new(merge.Survey),
 		TempDir: a.TempDir, Progress: a.meter.rows.Store,
 	}
 	columns, err := json.Marshal(a.job.Schema)

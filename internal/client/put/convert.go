@@ -49,7 +49,7 @@ func (p *put) convert(ctx context.Context, t *table.Table, files []*file) error 
 				"%s; an adopted file cannot be converted, so put a local copy of it", strings.Join(misfits, "; "))}
 		}
 		if needsValueCheck(f) {
-			if err := read.CheckValues(ctx, f.original, t.Schema, datafile.Partition(f.Partition)); err != nil {
+			if err := read.CheckValues(ctx, f.original, t.Schema, t.ColumnValues(datafile.Partition(f.Partition))); err != nil {
 				return err
 			}
 		}

@@ -40,7 +40,7 @@ func (p *put) markSplit(files []*file) {
 			_, inFolder := inPath[column]
 			return !inFolder && f.found.Schema.Has(column)
 		}
-		f.needsSplit = f.format != "" || !p.adopting && (t.Transformed() || slices.ContainsFunc(t.PartitionColumns(), inRows))
+		f.needsSplit = f.format != "" || !p.adopting && (!slices.Equal(t.PartitionNames(), t.PartitionBy) || t.Respecified() || slices.ContainsFunc(t.PartitionColumns(), inRows))
 	}
 }
 

@@ -44,7 +44,14 @@ func (p *put) readTable(ctx context.Context) error {
 	p.table.Schema = p.table.Schema.WithIDs(found.FieldIDs)
 	asked := table.Settings{Schema: p.table.Schema, PartitionBy: p.PartitionBy}
 	if p.PartitionBy != nil && !slices.Equal(asked.PartitionFields(), p.table.PartitionFields()) {
-		return fmt.Errorf("the table %q is partitioned by %q, which cannot change: leave out --partition-by", p.Table, p.table.PartitionBy)
+		return fmt.Errorf("the table %q is partitioned by %q: leave out --partition-by, or change that with weir alter", p.Table, p.table.PartitionBy)
+	}
+	p.table.Schemas.LastFieldID = found.LastFieldID
+	for id, spec := range found.PartitionSpecs {
+		p.table.Specs = append(p.table.Specs, table.NamedSpec(p.table.Schema, spec.PartitionBy, spec.Names))
+		if slices.Equal(spec.PartitionBy, p.table.PartitionBy) {
+			p.table.SpecID = id
+		}
 	}
 	p.table.Location, err = objectkey.ParseLocation(found.Location)
 	return err
@@ -55,7 +62,7 @@ func (p *put) numbered(columns schema.Schema) schema.Schema {
 	if !p.exists {
 		return columns.WithIDs(nil)
 	}
-	return p.table.Schema.Extend(columns, p.table.Schema.MaxID()).Schema
+	return p.table.Schema.Extend(columns, max(p.table.Schemas.LastFieldID, p.table.Schema.MaxID())).Schema
 }
 
 // opaque reports whether the table takes files as they are, whatever their columns.

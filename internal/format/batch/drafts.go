@@ -25,6 +25,7 @@ type sent struct {
 	Premise refused `json:"premise"`
 	Undo    refused `json:"undo"`
 	Schema  refused `json:"schema"`
+	Spec    refused `json:"spec"`
 	Write   refused `json:"write"`
 	Digest  ignored `json:"digest"`
 	Status  ignored `json:"status"`

@@ -79,7 +79,10 @@ func check(t *table.Table, commit *txlog.Commit) error {
 	if commit.Rows != nil {
 		return normalize.Rows(t, commit)
 	}
-	return normalize.For(t).Change(&commit.Change)
+	if !commit.FollowsShape(&t.Settings) {
+		return nil // the judge rejects it, unless this copy of the table is behind
+	}
+	return normalize.For(commit.TableAfter(t)).Change(&commit.Change)
 }
 
 func isDigest(text string) bool {

@@ -14,7 +14,8 @@ import (
 )
 
 // A rows object holds a batch's packed rows from its commit until they are in files. It starts with rowsMagic, which ends in the
-// format's version. Each commit with rows then has two uvarints, its position and their length, and its packed.Runs. The CRC-32C of
+// format's version. Each commit with rows then has two uvarints, its position and the length of the rest: two more for its schema and spec,
+// and its packed.Runs. The CRC-32C of
 // all that ends it, little-endian. A shared one has those of several batches, end to end.
 const rowsMagic = "WROW\x01"
 
@@ -28,7 +29,8 @@ func EncodeRows(commits []txlog.Commit) []byte {
 	var all []CommitRows
 	for position := range commits {
 		if commits[position].PackedBytes() > 0 {
-			all = append(all, CommitRows{position, commits[position].Rows.Runs})
+			rows := commits[position].Rows
+			all = append(all, CommitRows{position, rows.SchemaID, rows.SpecID, rows.Runs})
 		}
 	}
 	return RowsObject(all)
@@ -41,19 +43,21 @@ func RowsObject(commits []CommitRows) []byte {
 	}
 	size := len(rowsMagic) + crc32.Size
 	for _, commit := range commits {
-		size += len(commit.Runs) + 2*binary.MaxVarintLen32
+		size += len(commit.Runs) + 4*binary.MaxVarintLen32
 	}
 	data := append(make([]byte, 0, size), rowsMagic...)
 	for _, commit := range commits {
-		data = packed.AppendBytes(binary.AppendUvarint(data, uint64(commit.Position)), commit.Runs)
+		shape := binary.AppendUvarint(binary.AppendUvarint(make([]byte, 0, 2*binary.MaxVarintLen32), uint64(commit.SchemaID)), uint64(commit.SpecID))
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(commit.Position)), uint64(len(shape)+len(commit.Runs)))
+		data = append(append(data, shape...), commit.Runs...)
 	}
 	return binary.LittleEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
 // CommitRows is what one commit has in a rows object.
 type CommitRows struct {
-	Position int
-	Runs     packed.Runs
+	Position, SchemaID, SpecID int
+	Runs                       packed.Runs
 }
 
 // ReplayRows returns the rows of an entry's commits that have applied, given its part of the object. They point into that.
@@ -70,7 +74,8 @@ func ReplayRows(e *txlog.Entry, object []byte) (all []CommitRows, err error) {
 	for position, runs := range packed.Runs(rest).All() {
 		_, skipped := slices.BinarySearch(e.Outcomes.NotApplied, int(position))
 		if !skipped {
-			all = append(all, CommitRows{int(position), packed.Runs(runs)})
+			schemaID, specID := runs.Uvarint(), runs.Uvarint()
+			all = append(all, CommitRows{int(position), int(schemaID), int(specID), packed.Runs(runs)})
 		}
 	}
 	return all, nil

@@ -7,12 +7,13 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/table"
 )
 
 const (
 	// privateFeature is known to no other writer, so each must refuse the table. Readers pass over it.
 	privateFeature    = "weirManaged"
-	ntzFeature        = "timestampNtz"
+	ntzFeature        = table.NTZFeature
 	invariantsFeature = "invariants"
 )
 
@@ -70,10 +71,10 @@ type metaData struct {
 		Provider string   `json:"provider"`
 		Options  struct{} `json:"options"`
 	} `json:"format"`
-	SchemaString     string   `json:"schemaString"`
-	PartitionColumns []string `json:"partitionColumns"`
-	CreatedTime      int64    `json:"createdTime"`
-	Configuration    struct{} `json:"configuration"`
+	SchemaString     string             `json:"schemaString"`
+	PartitionColumns []string           `json:"partitionColumns"`
+	CreatedTime      int64              `json:"createdTime"`
+	Configuration    map[string]*string `json:"configuration"`
 }
 
 type add struct {

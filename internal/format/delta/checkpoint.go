@@ -2,6 +2,8 @@ package delta
 
 import (
 	"io"
+	"maps"
+	"slices"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -100,7 +102,7 @@ func (e *Encoder) NewCheckpoint(w io.Writer) (*Checkpoint, error) {
 	r.text(m.SchemaString)
 	r.textList(append([]string{}, m.PartitionColumns...))
 	r.long(m.CreatedTime)
-	r.textMap(nil, nil)
+	r.textMap(slices.Sorted(maps.Keys(m.Configuration)), m.Configuration)
 	return c, nil
 }
 
@@ -127,7 +129,7 @@ func (c *Checkpoint) Add(live *datafile.Live) error {
 	a := c.encoder.add(&live.File, live.AddedVersion, false)
 	r := c.row("add")
 	r.text(a.Path)
-	r.textMap(c.encoder.partitionColumns, a.PartitionValues)
+	r.textMap(c.encoder.partitionKeys, a.PartitionValues)
 	r.long(a.Size)
 	r.long(a.ModificationTime)
 	r.boolean(a.DataChange)

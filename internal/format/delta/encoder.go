@@ -5,6 +5,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/transform"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/netting"
 )
@@ -42,7 +44,8 @@ type Step struct {
 	Through int64
 	// At is the time of the step, and CreatedAt that of the Delta log.
 	At, CreatedAt time.Time
-	// ColumnsAfter has, for each column that the step shows, the last log version that was published without it.
+	// ColumnsAfter has, for each column that the table has had, in the order in which they came, the last log version that was
+	// published without it.
 	ColumnsAfter []int64
 	SchemaID     int
 	Rules        Rules
@@ -54,26 +57,41 @@ type Step struct {
 
 // Encoder encodes the objects of one step. The same step always gives the same bytes.
 type Encoder struct {
-	table            *table.Table
-	step             Step
-	columns          schema.Schema
-	partitionColumns []string
-	stats            statsFilter
+	table *table.Table
+	step  Step
+	// physical is columns with the names that statistics and partitionValues have.
+	columns, physical schema.Schema
+	features          []string
+	specs             []table.Spec
+	// common are the fields of the partition columns, and partitionKeys their physical names.
+	common        []table.SpecField
+	partitionKeys []string
+	stats         statsFilter
 	// Unbounded, if set, is told of a file whose bounds are left out because of a column.
 	Unbounded func(path, column string)
 	// Files of one partition come together, so its values are decoded once.
 	lastKey    datafile.PartitionKey
 	lastValues datafile.Partition
+	lastBeyond datafile.Stats
 }
 
 // NewEncoder makes an encoder.
 func NewEncoder(t *table.Table, step Step) *Encoder {
-	columns := t.SchemaAt(step.SchemaID)
-	stats := newStatsFilter(columns, t.PartitionColumns(), step.ColumnsAfter)
-	for i := range stats {
-		stats[i].widens = stats[i].widens && step.Rules >= SecondRules
+	e := &Encoder{table: t, step: step, columns: t.SchemaAt(step.SchemaID), features: t.DeltaFeatures(step.SchemaID), common: t.CommonFields(step.Through)}
+	e.physical, e.specs = t.Schemas.Physical(e.columns), t.AllSpecs()
+	for _, field := range e.common {
+		column, _ := e.physical.ColumnByID(field.SourceID)
+		e.partitionKeys = append(e.partitionKeys, column.Name)
 	}
-	return &Encoder{table: t, step: step, columns: columns, partitionColumns: t.PartitionColumns(), stats: stats}
+	after := map[int]int64{}
+	for i, column := range t.Schemas.Until(step.SchemaID).AllFields(e.columns)[:len(step.ColumnsAfter)] {
+		after[column.ID] = step.ColumnsAfter[i]
+	}
+	e.stats = newStatsFilter(e.physical, e.partitionKeys, after)
+	for i := range e.stats {
+		e.stats[i].widens = e.stats[i].widens && step.Rules >= SecondRules
+	}
+	return e
 }
 
 // HasInvariants reports whether the protocol declares that columns are required. Without that, Spark refuses to read them.
@@ -87,68 +105,81 @@ func (e *Encoder) writerFeatures() (features []string) {
 	if e.step.Rules.HasInvariants(e.columns) {
 		features = append(features, invariantsFeature)
 	}
-	if usesNTZ(e.columns) {
-		features = append(features, ntzFeature)
-	}
-	return features
+	return append(features, e.features...)
 }
 
 func (e *Encoder) protocol() *protocol {
 	features := append(e.writerFeatures(), privateFeature)
-	if usesNTZ(e.columns) {
-		return &protocol{3, 7, []string{ntzFeature}, features}
+	if e.features != nil {
+		return &protocol{3, 7, e.features, features}
 	}
 	return &protocol{1, 7, nil, features}
 }
 
 func (e *Encoder) metaData() (*metaData, error) {
-	columns, err := schemaString(e.columns)
+	columns, err := e.schemaString()
 	m := &metaData{
 		ID: uuid.NewSHA1(uuid.NameSpaceURL, []byte("weir:"+e.table.ID)).String(), Name: e.table.Name,
-		SchemaString: columns, PartitionColumns: e.partitionColumns, CreatedTime: e.step.CreatedAt.UnixMilli(),
+		SchemaString: columns, Configuration: map[string]*string{}, CreatedTime: e.step.CreatedAt.UnixMilli(),
 	}
 	m.Format.Provider = "parquet"
+	for _, field := range e.common {
+		column, _ := e.columns.ColumnByID(field.SourceID)
+		m.PartitionColumns = append(m.PartitionColumns, column.Name)
+	}
+	if slices.Contains(e.features, table.MappingFeature) {
+		m.Configuration["delta.columnMapping.mode"] = new("id")
+		m.Configuration["delta.columnMapping.maxColumnId"] = new(strconv.Itoa(e.table.Schemas.LastFieldIDs[e.step.SchemaID]))
+	}
+	if slices.Contains(e.features, table.WideningFeature) {
+		m.Configuration["delta.enableTypeWidening"] = new("true")
+	}
 	return m, err
 }
 
 // add describes a file that came with the given log version, or with another of the same step.
 func (e *Encoder) add(file *datafile.File, version int64, dataChange bool) *add {
-	stats, unbounded := e.stats.apply(file, version)
+	e.readPartition(file.Partition)
+	stats, unbounded := e.stats.apply(file, version, e.lastBeyond)
 	if unbounded != "" && e.Unbounded != nil {
 		e.Unbounded(file.Path, unbounded)
 	}
 	return &add{
-		Path: escapePath(file.Path), PartitionValues: e.partitionValues(file.Partition), Size: file.Size,
+		Path: escapePath(file.Path), PartitionValues: e.lastValues, Size: file.Size,
 		ModificationTime: e.step.At.UnixMilli(), DataChange: dataChange, Stats: stats,
 	}
 }
 
-// partitionValues leaves out transforms, which Delta lacks. It gives each timestamp its zone, without which Spark takes
-// it to be in that of its session.
-func (e *Encoder) partitionValues(key datafile.PartitionKey) datafile.Partition {
+// readPartition finds a partition's values for the partition columns. It gives each timestamp its zone, without which Spark takes
+// it to be in that of its session. What it says of other columns becomes their statistics.
+func (e *Encoder) readPartition(key datafile.PartitionKey) {
 	if key == e.lastKey && e.lastValues != nil {
-		return e.lastValues
+		return
 	}
-	values := key.Values()
-	for name, value := range values {
-		column, isColumn := e.columns.Column(name)
+	given := key.Values()
+	e.lastKey, e.lastValues, e.lastBeyond = key, datafile.Partition{}, datafile.Stats{MinValues: values{}, MaxValues: values{}}
+	for _, field := range e.specs[e.table.SpecOf(given)].Fields {
+		column, _ := e.physical.ColumnByID(field.SourceID)
+		value := given[field.Name]
 		switch {
-		case !isColumn:
-			delete(values, name)
+		case field.Kind != transform.Identity:
+		case !slices.Contains(e.partitionKeys, column.Name):
+			e.lastBeyond.MinValues[column.Name] = constantBound(column.Type, value, false)
+			e.lastBeyond.MaxValues[column.Name] = constantBound(column.Type, value, true)
 		case value != nil && column.Type.Zoned && e.step.Zoned:
 			at, _ := time.Parse(time.DateTime, *value) // it is in canonical form
-			values[name] = new(at.Format("2006-01-02T15:04:05.000000Z"))
+			e.lastValues[column.Name] = new(at.Format("2006-01-02T15:04:05.000000Z"))
+		default:
+			e.lastValues[column.Name] = value
 		}
 	}
-	e.lastKey, e.lastValues = key, values
-	return values
 }
 
 // The operations of a version that has a table's protocol and schema.
-const CreateTable, AddColumns, UpgradeProtocol = "CREATE TABLE", "ADD COLUMNS", "UPGRADE PROTOCOL"
+const CreateTable, AddColumns, ChangeColumn, UpgradeProtocol = "CREATE TABLE", "ADD COLUMNS", "CHANGE COLUMN", "UPGRADE PROTOCOL"
 
-// WriteSchema writes such a version.
-func (e *Encoder) WriteSchema(w io.Writer, operation string) error {
+// WriteSchema writes such a version. If the partition columns change, again must list the files so far, which it describes anew.
+func (e *Encoder) WriteSchema(w io.Writer, operation string, again iter.Seq2[*datafile.Live, error]) error {
 	meta, err := e.metaData()
 	if err != nil {
 		return err
@@ -156,14 +187,23 @@ func (e *Encoder) WriteSchema(w io.Writer, operation string) error {
 	out := e.begin(w, operation)
 	out.write(action{Protocol: e.protocol()})
 	out.write(action{MetaData: meta})
+	if again == nil {
+		return out.end()
+	}
+	for live, err := range again {
+		if err != nil {
+			return err
+		}
+		out.write(action{Add: e.add(&live.File, live.AddedVersion, false)})
+	}
 	return out.end()
 }
 
 // WriteRelease writes the version after which any writer may change the table.
 func (e *Encoder) WriteRelease(w io.Writer) error {
 	plain := &protocol{MinReaderVersion: 1, MinWriterVersion: 2}
-	if usesNTZ(e.columns) {
-		plain = &protocol{3, 7, []string{ntzFeature}, e.writerFeatures()}
+	if e.features != nil {
+		plain = &protocol{3, 7, e.features, e.writerFeatures()}
 	}
 	out := e.begin(w, releaseOperation)
 	out.write(action{Protocol: plain})

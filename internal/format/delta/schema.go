@@ -1,6 +1,9 @@
 package delta
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/internal/model/schema"
@@ -12,10 +15,10 @@ type structType struct {
 }
 
 type structField struct {
-	Name     string   `json:"name"`
-	Type     dataType `json:"type"`
-	Nullable bool     `json:"nullable"`
-	Metadata struct{} `json:"metadata"`
+	Name     string        `json:"name"`
+	Type     dataType      `json:"type"`
+	Nullable bool          `json:"nullable"`
+	Metadata fieldMetadata `json:"metadata"`
 }
 
 type arrayType struct {
@@ -31,37 +34,76 @@ type mapType struct {
 	ValueContainsNull bool     `json:"valueContainsNull"`
 }
 
-// dataType is a type as Delta encodes it. Without column mapping, Delta has no use for field ids.
-type dataType schema.Type
+// fieldMetadata is empty unless the table has column mapping or type widening.
+type fieldMetadata struct {
+	ID           int          `json:"delta.columnMapping.id,omitzero"`
+	PhysicalName string       `json:"delta.columnMapping.physicalName,omitzero"`
+	TypeChanges  []typeChange `json:"delta.typeChanges,omitempty"`
+}
+
+type typeChange struct {
+	From string `json:"fromType"`
+	To   string `json:"toType"`
+	// Path leads to the item of an array or a map.
+	Path string `json:"fieldPath,omitzero"`
+}
+
+// fieldNotes is what Delta is told of fields beyond their types. physical is nil without column mapping.
+type fieldNotes struct {
+	physical map[int]*schema.Field
+	former   map[int][]schema.Type
+}
+
+func (n *fieldNotes) of(field schema.Field) fieldMetadata {
+	metadata := fieldMetadata{TypeChanges: n.changes(field, "")}
+	if n.physical != nil {
+		metadata.ID, metadata.PhysicalName = field.ID, n.physical[field.ID].Name
+	}
+	return metadata
+}
+
+func (n *fieldNotes) changes(field schema.Field, path string) (changes []typeChange) {
+	types := append(slices.Clone(n.former[field.ID]), field.Type)
+	for i := 1; i < len(types); i++ {
+		changes = append(changes, typeChange{types[i-1].Name(), types[i].Name(), path})
+	}
+	if field.Type.Kind == schema.Array || field.Type.Kind == schema.Map {
+		item := field.Type.Fields[len(field.Type.Fields)-1]
+		changes = n.changes(item, strings.TrimPrefix(path+"."+item.Name, "."))
+	}
+	return changes
+}
+
+// dataType is a type as Delta encodes it.
+type dataType struct {
+	of    schema.Type
+	notes *fieldNotes
+}
 
 func (t dataType) MarshalJSON() ([]byte, error) {
-	switch t.Kind {
+	typeOf := func(field schema.Field) dataType { return dataType{field.Type, t.notes} }
+	switch t.of.Kind {
 	case schema.Struct:
-		fields := make([]structField, len(t.Fields))
-		for i, field := range t.Fields {
-			fields[i] = structField{Name: field.Name, Type: dataType(field.Type), Nullable: !field.Required}
+		fields := make([]structField, len(t.of.Fields))
+		for i, field := range t.of.Fields {
+			fields[i] = structField{Name: field.Name, Type: typeOf(field), Nullable: !field.Required, Metadata: t.notes.of(field)}
 		}
 		return json.Marshal(structType{"struct", fields})
 	case schema.Array:
-		element := t.Fields[0]
-		return json.Marshal(arrayType{"array", dataType(element.Type), !element.Required})
+		element := t.of.Fields[0]
+		return json.Marshal(arrayType{"array", typeOf(element), !element.Required})
 	case schema.Map:
-		key, value := t.Fields[0], t.Fields[1]
-		return json.Marshal(mapType{"map", dataType(key.Type), dataType(value.Type), !value.Required})
+		key, value := t.of.Fields[0], t.of.Fields[1]
+		return json.Marshal(mapType{"map", typeOf(key), typeOf(value), !value.Required})
 	}
-	return json.Marshal(schema.Type(t).Name()) // the primitives have the same names
+	return json.Marshal(t.of.Plain().Name()) // the primitives have the same names
 }
 
-func schemaString(columns schema.Schema) (string, error) {
-	encoded, err := json.Marshal(dataType(schema.StructOf(columns)))
+func (e *Encoder) schemaString() (string, error) {
+	notes := &fieldNotes{former: e.table.Schemas.Until(e.step.SchemaID).FormerTypes(e.columns)}
+	if e.table.Schemas.Mapped(e.step.SchemaID) {
+		notes.physical = e.physical.ByID()
+	}
+	encoded, err := json.Marshal(dataType{schema.StructOf(e.columns), notes})
 	return string(encoded), err
-}
-
-func usesNTZ(columns schema.Schema) bool {
-	for field := range columns.All() {
-		if field.Type.Kind == schema.Timestamp && !field.Type.Zoned {
-			return true
-		}
-	}
-	return false
 }

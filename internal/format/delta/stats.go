@@ -10,7 +10,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/strictjson"
 )
 
 // values holds one kind of statistic by column.
@@ -32,8 +34,8 @@ type statsColumn struct {
 	widens bool
 }
 
-func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter []int64) (filter statsFilter) {
-	for i, column := range columns {
+func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter map[int]int64) (filter statsFilter) {
+	for _, column := range columns {
 		if slices.Contains(partitionBy, column.Name) {
 			continue
 		}
@@ -43,21 +45,20 @@ func newStatsFilter(columns schema.Schema, partitionBy []string, columnsAfter []
 			fields: newStatsFilter(column.Type.Fields, nil, nil),
 		}
 		c.widens = column.Type.Precision > doubleDigits
-		if columnsAfter != nil {
-			c.after = columnsAfter[i]
-		}
+		c.after = columnsAfter[column.ID]
 		filter = append(filter, c)
 	}
 	return filter
 }
 
 // apply gives the statistics to publish for a file that came with a log version. If it leaves out the bounds that
-// the file has, it names the column that is to blame.
-func (f statsFilter) apply(file *datafile.File, version int64) (stats, unbounded string) {
+// the file has, it names the column that is to blame. constants has the bounds that its partition gives.
+func (f statsFilter) apply(file *datafile.File, version int64, constants datafile.Stats) (stats, unbounded string) {
 	out := strconv.AppendInt(append(make([]byte, 0, 40+len(file.Stats)), `{"numRecords":`...), file.Rows, 10)
 	var given datafile.Stats
 	if len(file.Stats) > 0 && json.Unmarshal(file.Stats, &given) == nil {
 		if len(given.MinValues)+len(given.MaxValues) > 0 {
+			addConstants(&given, constants, file.Rows)
 			f.widen(&given)
 			unbounded = f.firstUnbounded(&given, file.Rows, version)
 		}
@@ -71,6 +72,34 @@ func (f statsFilter) apply(file *datafile.File, version int64) (stats, unbounded
 		})
 	}
 	return string(append(out, '}')), unbounded
+}
+
+// constantBound encodes a partition's value as a bound, or gives nil for null.
+func constantBound(t schema.Type, text *string, upper bool) jsontext.Value {
+	switch {
+	case text == nil:
+		return nil
+	case t.Kind == schema.Timestamp:
+		value, _ := packed.Parse(t, *text) // it is in canonical form
+		return datafile.IntegerBound(t, value.Integer(), time.Microsecond, upper)
+	case t.Kind == schema.String || t.Kind == schema.Date:
+		return strictjson.AppendText(nil, *text)
+	case t.Kind == schema.Float:
+		value, _ := strconv.ParseFloat(*text, t.Bits)
+		return strconv.AppendFloat(nil, value, 'g', -1, 64)
+	}
+	return jsontext.Value(*text)
+}
+
+func addConstants(given *datafile.Stats, constants datafile.Stats, rows int64) {
+	for name, low := range constants.MinValues {
+		switch {
+		case low != nil && given.MinValues != nil && given.MaxValues != nil:
+			given.MinValues[name], given.MaxValues[name] = low, constants.MaxValues[name]
+		case low == nil && given.NullCount != nil:
+			given.NullCount[name] = strconv.AppendInt(nil, rows, 10)
+		}
+	}
 }
 
 func (f statsFilter) widen(given *datafile.Stats) {

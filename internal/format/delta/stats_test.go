@@ -39,7 +39,8 @@ func TestStats(t *testing.T) {
 		{"name": "late", "type": "long"}]`), &schema); err != nil {
 		t.Fatal(err)
 	}
-	filter := newStatsFilter(schema, []string{"day"}, []int64{0, 0, 0, 5})
+	schema[3].ID = 5
+	filter := newStatsFilter(schema, []string{"day"}, map[int]int64{5: 5})
 	const ofA = `"minValues":{"a":1},"maxValues":{"a":2}`
 	for _, c := range []struct {
 		what        string
@@ -56,7 +57,7 @@ func TestStats(t *testing.T) {
 		{"nested", 1, `"nullCount":{"s":{"x":1,"y":2}}`, `,"nullCount":{"s":{"x":1}}`},
 		{"wrong counts", 1, `"nullCount":{"a":11,"late":-1,"s":0}`, ``},
 	} {
-		got, _ := filter.apply(&datafile.File{Rows: 10, Stats: jsontext.Value("{" + c.given + "}")}, c.version)
+		got, _ := filter.apply(&datafile.File{Rows: 10, Stats: jsontext.Value("{" + c.given + "}")}, c.version, datafile.Stats{})
 		if want := `{"numRecords":10` + c.want + `}`; got != want {
 			t.Errorf("%s: got %s, want %s", c.what, got, want)
 		}

@@ -57,8 +57,9 @@ type update struct {
 	FormatVersion int               `json:"format-version"`
 	Schema        *ice.Schema       `json:"schema"`
 	SchemaID      int               `json:"schema-id"`
+	SpecID        int               `json:"spec-id"`
 	Spec          spec              `json:"spec"`
-	SortOrder     sortOrder         `json:"sort-order"`
+	SortOrder     table.SortOrder   `json:"sort-order"`
 	SortOrderID   int               `json:"sort-order-id"`
 	Location      string            `json:"location"`
 	Updates       map[string]string `json:"updates"`
@@ -212,7 +213,7 @@ func (c *Commit) Check(t *table.Table) error {
 		case "assert-current-schema-id":
 			holds, broken = r.SchemaID == t.Schemas.CurrentID, "current schema changed"
 		case "assert-last-assigned-partition-id":
-			holds, broken = r.LastPartitionID == lastPartitionID(t), "last assigned partition id changed"
+			holds, broken = r.LastPartitionID == t.LastSpecFieldID(), "last assigned partition id changed"
 		case "assert-default-spec-id":
 			holds, broken = r.SpecID == t.SpecID, "default partition spec changed"
 		case "assert-default-sort-order-id":

@@ -12,6 +12,7 @@ import (
 type Entry struct {
 	Path       string
 	Rows, Size int64
+	SpecID     int
 	status     ice.ManifestEntryStatus
 	snapshotID int64
 	sequence   int64
@@ -20,8 +21,12 @@ type Entry struct {
 
 // Added makes the entry of a file that a snapshot adds.
 func (c *Codec) Added(file *datafile.File, by *Snapshot) (Entry, error) {
-	data, err := c.dataFile(file)
-	return Entry{Path: file.Path, Rows: file.Rows, Size: file.Size, status: ice.EntryStatusADDED, snapshotID: by.ID, sequence: by.Sequence, data: data}, err
+	partition := file.Partition.Values()
+	specID := c.table.SpecOf(partition)
+	data, err := c.dataFile(file, partition, &c.specs[specID])
+	return Entry{
+		Path: file.Path, Rows: file.Rows, Size: file.Size, SpecID: specID, status: ice.EntryStatusADDED, snapshotID: by.ID, sequence: by.Sequence, data: data,
+	}, err
 }
 
 // Existing gives the entry as a later snapshot carries it on.
@@ -32,7 +37,7 @@ func (e Entry) Existing() Entry {
 
 // Deleted gives the entry as the snapshot that removes it has it: without bounds, which would outlive the rows.
 func (c *Codec) Deleted(e Entry) (Entry, error) {
-	builder, err := ice.NewDataFileBuilder(c.spec, ice.EntryContentData, e.data.FilePath(), ice.ParquetFile, e.data.Partition(), nil, nil, e.Rows, e.Size)
+	builder, err := ice.NewDataFileBuilder(c.specs[e.SpecID].spec, ice.EntryContentData, e.data.FilePath(), ice.ParquetFile, e.data.Partition(), nil, nil, e.Rows, e.Size)
 	if err != nil {
 		return e, err
 	}

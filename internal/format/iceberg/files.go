@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,11 +19,17 @@ import (
 
 // Codec converts the files of one table to and from the entries of manifests.
 type Codec struct {
-	table  *table.Table
+	table *table.Table
+	// layout has the physical names, as statistics do.
 	layout *packed.Field
 	schema *ice.Schema
-	spec   ice.PartitionSpec
-	// fields, sources and results describe each field of the partitions.
+	specs  []specCodec
+}
+
+// specCodec describes one partition spec. ids, fields, sources and results have an item for each of its fields.
+type specCodec struct {
+	spec    ice.PartitionSpec
+	ids     []int
 	fields  []transform.Field
 	sources []*packed.Field
 	results []ice.NestedField
@@ -30,22 +37,26 @@ type Codec struct {
 
 // NewCodec makes one for a table with a schema.
 func NewCodec(t *table.Table) (*Codec, error) {
-	c := &Codec{table: t, layout: packed.Layout(t.Schema), schema: schemaOf(t, t.Schemas.CurrentID), fields: t.PartitionFields()}
-	var fields []ice.PartitionField
-	for _, field := range specOf(t).Fields {
-		parsed, err := ice.ParseTransform(field.Transform)
-		if err != nil {
-			return nil, err
+	c := &Codec{table: t, layout: packed.Layout(t.Schemas.Physical(t.Schema)), schema: schemaOf(t, t.Schemas.CurrentID)}
+	for _, known := range specsOf(t) {
+		s := specCodec{fields: t.FieldsOfSpec(known.ID)}
+		var fields []ice.PartitionField
+		for _, field := range known.Fields {
+			parsed, err := ice.ParseTransform(field.Transform)
+			if err != nil {
+				return nil, err
+			}
+			if !avroName.MatchString(field.Name) {
+				field.Name = fmt.Sprint("_field_", field.FieldID) // readers go by the id
+			}
+			fields = append(fields, ice.PartitionField{SourceIDs: []int{field.SourceID}, FieldID: field.FieldID, Name: field.Name, Transform: parsed})
+			at := slices.IndexFunc(c.layout.Fields, func(f *packed.Field) bool { return f.ID == field.SourceID })
+			s.ids, s.sources = append(s.ids, field.FieldID), append(s.sources, c.layout.Fields[at])
 		}
-		if !avroName.MatchString(field.Name) {
-			field.Name = fmt.Sprint("_field_", field.FieldID) // readers go by the id
-		}
-		fields = append(fields, ice.PartitionField{SourceIDs: []int{field.SourceID}, FieldID: field.FieldID, Name: field.Name, Transform: parsed})
-		at := slices.IndexFunc(c.layout.Fields, func(f *packed.Field) bool { return f.ID == field.SourceID })
-		c.sources = append(c.sources, c.layout.Fields[at])
+		s.spec = ice.NewPartitionSpecID(known.ID, fields...)
+		s.results = s.spec.PartitionType(c.schema).FieldList
+		c.specs = append(c.specs, s)
 	}
-	c.spec = ice.NewPartitionSpec(fields...)
-	c.results = c.spec.PartitionType(c.schema).FieldList
 	return c, nil
 }
 
@@ -63,30 +74,29 @@ func PathOf(t *table.Table, objectURL string) (string, error) {
 }
 
 // dataFile describes a file for a manifest.
-func (c *Codec) dataFile(file *datafile.File) (ice.DataFile, error) {
+func (c *Codec) dataFile(file *datafile.File, texts datafile.Partition, s *specCodec) (ice.DataFile, error) {
 	partition := map[int]any{}
 	m := columnMetrics{values: map[int]int64{}, nulls: map[int]int64{}, lower: map[int][]byte{}, upper: map[int][]byte{}}
 	var stats datafile.Stats
 	if json.Unmarshal(file.Stats, &stats) == nil {
 		m.add(c.layout, stats, file.Rows)
 	}
-	texts := file.Partition.Values()
-	for i, field := range c.fields {
-		text, source := texts[field.Name], c.sources[i]
-		partition[firstPartitionID+i] = nil
+	for i, field := range s.fields {
+		text, source := texts[field.Name], s.sources[i]
+		partition[s.ids[i]] = nil
 		if field.Kind == transform.Identity {
 			m.addConstant(source, text, file.Rows)
 		}
 		if text == nil {
 			continue
 		}
-		value, err := partitionValue(field, source.Type, c.results[i].Type, *text)
+		value, err := partitionValue(field, source.Type, s.results[i].Type, *text)
 		if err != nil {
 			return nil, err
 		}
-		partition[firstPartitionID+i] = value
+		partition[s.ids[i]] = value
 	}
-	builder, err := ice.NewDataFileBuilder(c.spec, ice.EntryContentData, url(c.table, file.Path), ice.ParquetFile, partition, nil, nil, file.Rows, file.Size)
+	builder, err := ice.NewDataFileBuilder(s.spec, ice.EntryContentData, url(c.table, file.Path), ice.ParquetFile, partition, nil, nil, file.Rows, file.Size)
 	if err != nil {
 		return nil, err
 	}
@@ -104,19 +114,19 @@ func (c *Codec) file(given ice.DataFile) (datafile.File, error) {
 	}
 	file := datafile.File{Path: path, Size: given.FileSizeBytes(), Rows: given.Count()}
 	values, texts := given.Partition(), datafile.Partition{}
-	if len(values) != len(c.fields) {
-		return file, fault.Invalidf("%q was written for another partition spec than the table's, which cannot change", path)
+	ids := slices.Sorted(maps.Keys(values))
+	at := slices.IndexFunc(c.specs, func(s specCodec) bool { return slices.Equal(slices.Sorted(slices.Values(s.ids)), ids) })
+	if at < 0 {
+		return file, fault.Invalidf("%q was written for another partition spec than the table has had", path)
 	}
-	for i, field := range c.fields {
+	s := &c.specs[at]
+	for i, field := range s.fields {
 		texts[field.Name] = nil
-		value, has := values[firstPartitionID+i]
-		if !has {
-			return file, fault.Invalidf("%q lacks the partition field %q", path, field.Name)
-		}
+		value := values[s.ids[i]]
 		if value == nil {
 			continue
 		}
-		text, err := partitionText(field, c.sources[i].Type, value)
+		text, err := partitionText(field, s.sources[i].Type, value)
 		if err != nil {
 			return file, fault.Invalidf("%q: %v", path, err)
 		}

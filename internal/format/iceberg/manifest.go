@@ -13,6 +13,7 @@ import (
 type Manifest struct {
 	// Name is that in Folder.
 	Name        string             `json:"name"`
+	SpecID      int                `json:"specId,omitzero"`
 	Bytes       int64              `json:"bytes"`
 	SnapshotID  int64              `json:"snapshotId"`
 	Sequence    int64              `json:"sequence"`
@@ -37,14 +38,14 @@ type Count struct {
 // Live counts the files that the manifest keeps in the table.
 func (m *Manifest) Live() int { return int(m.Added.Files + m.Existing.Files) }
 
-// WriteManifest encodes some entries for a snapshot. The record that it returns lacks the name and the versions.
+// WriteManifest encodes some entries of one spec for a snapshot. The record that it returns lacks the name and the versions.
 func (c *Codec) WriteManifest(entries []Entry, by *Snapshot) ([]byte, Manifest, error) {
 	var out bytes.Buffer
-	w, err := ice.NewManifestWriter(formatVersion, &out, c.spec, c.schema, by.ID)
+	w, err := ice.NewManifestWriter(formatVersion, &out, c.specs[entries[0].SpecID].spec, c.schema, by.ID)
 	if err != nil {
 		return nil, Manifest{}, err
 	}
-	record := Manifest{SnapshotID: by.ID, Sequence: by.Sequence, MinSequence: by.Sequence}
+	record := Manifest{SpecID: entries[0].SpecID, SnapshotID: by.ID, Sequence: by.Sequence, MinSequence: by.Sequence}
 	for _, e := range entries {
 		write := w.Add
 		switch e.status {
@@ -73,7 +74,7 @@ func (c *Codec) WriteManifest(entries []Entry, by *Snapshot) ([]byte, Manifest, 
 }
 
 func (c *Codec) manifestFile(m *Manifest) ice.ManifestFile {
-	return ice.NewManifestFile(formatVersion, url(c.table, Folder+m.Name), m.Bytes, 0, m.SnapshotID).SequenceNum(m.Sequence, m.MinSequence).
+	return ice.NewManifestFile(formatVersion, url(c.table, Folder+m.Name), m.Bytes, int32(m.SpecID), m.SnapshotID).SequenceNum(m.Sequence, m.MinSequence).
 		AddedFiles(m.Added.Files).AddedRows(m.Added.Rows).ExistingFiles(m.Existing.Files).ExistingRows(m.Existing.Rows).
 		DeletedFiles(m.Deleted.Files).DeletedRows(m.Deleted.Rows).Partitions(m.Partitions).Build()
 }
@@ -86,7 +87,7 @@ func (c *Codec) ReadManifest(m *Manifest, data []byte) ([]Entry, error) {
 	for i, e := range read {
 		file := e.DataFile()
 		entries[i] = Entry{
-			Path: strings.TrimPrefix(file.FilePath(), location), Rows: file.Count(), Size: file.FileSizeBytes(),
+			Path: strings.TrimPrefix(file.FilePath(), location), Rows: file.Count(), Size: file.FileSizeBytes(), SpecID: m.SpecID,
 			status: e.Status(), snapshotID: e.SnapshotID(), sequence: e.SequenceNum(), data: file,
 		}
 	}

@@ -76,7 +76,7 @@ type metadata struct {
 	Specs           []spec                 `json:"partition-specs"`
 	LastPartitionID int                    `json:"last-partition-id"`
 	SortOrderID     int                    `json:"default-sort-order-id"`
-	SortOrders      []sortOrder            `json:"sort-orders"`
+	SortOrders      []table.SortOrder      `json:"sort-orders"`
 	Properties      map[string]string      `json:"properties"`
 	SnapshotID      int64                  `json:"current-snapshot-id,omitzero"`
 	Refs            map[string]snapshotRef `json:"refs"`
@@ -122,7 +122,7 @@ func Metadata(t *table.Table, h History) ([]byte, error) {
 	m := metadata{
 		FormatVersion: formatVersion, UUID: UUID(t), Location: strings.TrimSuffix(t.Location.String(), "/"),
 		LastSequence: h.Sequence, LastUpdated: h.At.UnixMilli(), LastColumnID: t.Schemas.LastFieldID, SchemaID: t.Schemas.CurrentID,
-		SpecID: t.SpecID, Specs: []spec{specOf(t)}, LastPartitionID: lastPartitionID(t), SortOrderID: order.ID, SortOrders: []sortOrder{order},
+		SpecID: t.SpecID, Specs: specsOf(t), LastPartitionID: t.LastSpecFieldID(), SortOrderID: order.ID, SortOrders: []table.SortOrder{order},
 		Properties: properties, Refs: map[string]snapshotRef{},
 		Statistics: listOf(t.Catalog.Statistics.Columns), PartitionStatistics: listOf(t.Catalog.Statistics.Partitions),
 	}
@@ -209,16 +209,15 @@ func WithOlder(metadata []byte, older []Encoded) []byte {
 // SettingsDigest changes with all that a table's settings and tags add to its metadata.
 func SettingsDigest(t *table.Table) string {
 	encoded, _ := json.Marshal(struct { // maps with keys of these types always encode
-		LastID  int
-		SortBy  []string
-		Iceberg table.Iceberg
-		Catalog table.Catalog
-		Tags    []table.Tag `json:",omitempty"`
-	}{t.Schemas.LastFieldID, t.SortBy, t.Iceberg, t.Catalog, t.Tags})
+		LastID           int
+		SortBy           []string
+		Iceberg          table.Iceberg
+		Catalog          table.Catalog
+		Tags             []table.Tag `json:",omitempty"`
+		SchemaID, SpecID int
+	}{t.Schemas.LastFieldID, t.SortBy, t.Iceberg, t.Catalog, t.Tags, t.Schemas.CurrentID, t.SpecID})
 	return ident.Digest(encoded)
 }
-
-func lastPartitionID(t *table.Table) int { return firstPartitionID - 1 + len(t.PartitionBy) }
 
 func url(t *table.Table, path string) string { return t.Location.Join(path).String() }
 

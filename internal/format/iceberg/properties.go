@@ -42,7 +42,7 @@ func propertiesOf(t *table.Table, staged bool) (map[string]string, error) {
 		clear(properties)
 	}
 	maps.Copy(properties, t.Catalog.Properties)
-	mapping, err := json.Marshal(nameMapping(t.Schema, false))
+	mapping, err := json.Marshal(nameMapping(t.Schemas.Physical(t.Schemas.AllFields(t.Schema)), false))
 	properties[nameMappingKey] = string(mapping)
 	properties[appendsKey] = t.Iceberg.Appends
 	return properties, err
@@ -55,7 +55,7 @@ func setProperty(s *table.Settings, key, value string) error {
 		s.Iceberg.Appends = strings.ToLower(value)
 		return nil
 	case nameMappingKey:
-		return checkNameMapping(s.Schema, value)
+		return checkNameMapping(s, value)
 	case "format-version":
 		if value != "2" {
 			return errVersion
@@ -92,20 +92,21 @@ func setProperty(s *table.Settings, key, value string) error {
 	return nil
 }
 
-// checkNameMapping passes one that Weir's own mapping covers, as do those that clients make from the schema.
-func checkNameMapping(columns schema.Schema, text string) error {
+// checkNameMapping passes one that clients make from the schema, or from Weir's own.
+func checkNameMapping(s *table.Settings, text string) error {
 	var given []mappedField
-	if json.Unmarshal([]byte(text), &given) != nil || !covers(nameMapping(columns, false), given) {
-		return fault.Invalidf("%s may give each field only its own name, since Weir finds the columns of files by that", nameMappingKey)
+	if json.Unmarshal([]byte(text), &given) != nil || !covers(s.Schemas.Names(s.Schema), 0, given) {
+		return fault.Invalidf("%s may give each field only names that it has had, since Weir finds the columns of files by that", nameMappingKey)
 	}
 	return nil
 }
 
-func covers(own, given []mappedField) bool {
+func covers(had schema.Names, parentID int, given []mappedField) bool {
 	return !slices.ContainsFunc(given, func(g mappedField) bool {
-		at := slices.IndexFunc(own, func(o mappedField) bool { return o.ID == g.ID })
-		isAlias := func(name string) bool { return !slices.Contains(own[at].Names, name) }
-		return at < 0 || slices.ContainsFunc(g.Names, isAlias) || !covers(own[at].Fields, g.Fields)
+		isAlias := func(name string) bool {
+			return !had.Of(parentID, name, g.ID) && (name != "item" || !had.Of(parentID, "element", g.ID))
+		}
+		return slices.ContainsFunc(g.Names, isAlias) || !covers(had, g.ID, g.Fields)
 	})
 }
 

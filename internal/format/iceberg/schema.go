@@ -4,6 +4,7 @@ package iceberg
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -14,20 +15,21 @@ import (
 
 var (
 	types = ice.PrimitiveTypes
-	// primitives has all of Weir's but decimal. Iceberg has no integers narrower than 32 bits.
+	// primitives has all of Weir's but decimal and fixed. Iceberg has no integers narrower than 32 bits.
 	primitives = map[string]ice.Type{
 		"boolean": types.Bool, "byte": types.Int32, "short": types.Int32, "integer": types.Int32, "long": types.Int64,
 		"float": types.Float32, "double": types.Float64, "string": types.String, "binary": types.Binary,
-		"date": types.Date, "timestamp": types.TimestampTz, "timestamp_ntz": types.Timestamp,
+		"date": types.Date, "timestamp": types.TimestampTz, "timestamp_ntz": types.Timestamp, "time": types.Time, "uuid": types.UUID,
 	}
-	// plainName matches the names that Iceberg's writers leave as they are, in Parquet and in Avro.
-	plainName = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
-	avroName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	avroName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
 // schemaOf gives one of the table's schemas.
 func schemaOf(t *table.Table, id int) *ice.Schema {
-	return ice.NewSchemaWithIdentifiers(id, append([]int{}, t.Catalog.IdentifierIDs...), fieldsOf(t.SchemaAt(id), t.Catalog.Docs)...)
+	columns := t.SchemaAt(id)
+	fields := columns.ByID()
+	identifiers := slices.DeleteFunc(append([]int{}, t.Catalog.IdentifierIDs...), func(id int) bool { return fields[id] == nil || !fields[id].Required })
+	return ice.NewSchemaWithIdentifiers(id, identifiers, fieldsOf(columns, t.Catalog.Docs)...)
 }
 
 func fieldsOf(columns schema.Schema, docs map[int]string) []ice.NestedField {
@@ -50,6 +52,9 @@ func typeOf(t schema.Type, docs map[int]string) ice.Type {
 	case schema.Decimal:
 		return ice.DecimalTypeOf(t.Precision, t.Scale)
 	}
+	if t.Length > 0 && !t.UUID {
+		return ice.FixedTypeOf(t.Length)
+	}
 	return primitives[t.Name()]
 }
 
@@ -57,13 +62,8 @@ func typeOf(t schema.Type, docs map[int]string) ice.Type {
 func columnsOf(fields []ice.NestedField, known schema.Schema, docs map[int]string) (schema.Schema, error) {
 	columns := make(schema.Schema, len(fields))
 	for i, field := range fields {
-		old, isKnown := known.Column(field.Name)
-		switch {
-		case isKnown && old.ID != field.ID:
-			return nil, fault.Invalidf("the column %.80q cannot be replaced by another of that name: add one under a new name", field.Name)
-		case !isKnown && !plainName.MatchString(field.Name):
-			return nil, errOddName(field.Name)
-		case field.InitialDefault != nil || field.WriteDefault != nil:
+		old, _ := known.ColumnByID(field.ID)
+		if field.InitialDefault != nil || field.WriteDefault != nil {
 			return nil, fault.Invalidf("the column %.80q has a default, which needs format version 3: leave it out", field.Name)
 		}
 		t, err := columnType(field, old.Type, docs)
@@ -71,19 +71,11 @@ func columnsOf(fields []ice.NestedField, known schema.Schema, docs map[int]strin
 			return nil, err
 		}
 		columns[i] = schema.Field{ID: field.ID, Name: field.Name, Required: field.Required, Type: t}
-		if isKnown && old.Required != field.Required {
-			return nil, fault.Invalidf("whether the column %.80q is required cannot change: add a new column instead", field.Name)
-		}
 		if field.Doc != "" {
 			docs[field.ID] = field.Doc
 		}
 	}
 	return columns, nil
-}
-
-func errOddName(name string) error {
-	return fault.Invalidf("Iceberg's writers store the column %.80q under another name, which Delta's readers would not find: "+
-		"use letters, digits and underscores, or write through Weir's own API", name)
 }
 
 func columnType(field ice.NestedField, known schema.Type, docs map[int]string) (t schema.Type, err error) {
@@ -97,6 +89,8 @@ func columnType(field ice.NestedField, known schema.Type, docs map[int]string) (
 		t.Kind = schema.Map
 	case ice.DecimalType:
 		t = schema.Named(fmt.Sprintf("decimal(%d,%d)", given.Precision(), given.Scale()))
+	case ice.FixedType:
+		t = schema.Named(fmt.Sprintf("fixed(%d)", given.Len()))
 	case ice.Int32Type:
 		t = schema.Named("integer")
 		if isNarrow(known) {
@@ -110,7 +104,7 @@ func columnType(field ice.NestedField, known schema.Type, docs map[int]string) (
 		}
 	}
 	if t.Name() == "" {
-		return t, fault.Invalidf("the column %.80q has the type %v, which Delta lacks: use a string, binary, long or timestamp", field.Name, field.Type)
+		return t, fault.Invalidf("the column %.80q has the type %v, which needs format version 3: use a string, binary, long or timestamp", field.Name, field.Type)
 	}
 	if isNested {
 		t.Fields, err = columnsOf(nested.Fields(), known.Fields, docs)
@@ -123,14 +117,21 @@ func isNarrow(t schema.Type) bool { return t.Kind == schema.Integer && t.Bits < 
 // CheckWritable refuses a table whose files Iceberg's writers would make wrongly for its other readers.
 func CheckWritable(t *table.Table) error {
 	for field := range t.Schema.All() {
-		switch {
-		case !plainName.MatchString(field.Name):
-			return errOddName(field.Name)
-		case isNarrow(field.Type):
-			return fault.Invalidf("the column %q is a %s, which Iceberg's writers would store as an int: write through Weir's own API", field.Name, field.Type)
+		if isNarrow(field.Type) {
+			return fault.Invalidf("the column %q is a %s, which Iceberg's writers would store as an int: widen it to integer, or write through Weir's own API", field.Name, field.Type)
 		}
 	}
 	return nil
+}
+
+// NeedsMapping reports whether Iceberg's writers store a column of the table under a name by which Delta's readers would not find it.
+func NeedsMapping(t *table.Table) bool {
+	for field := range t.Schema.All() {
+		if !field.HasPlainName() {
+			return !t.Mapped()
+		}
+	}
+	return false
 }
 
 // mappedField lets readers find the columns of a file that has no field ids.

@@ -11,7 +11,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weir/weir/internal/model/fault"
-	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 )
 
@@ -54,20 +53,30 @@ func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err
 			return errVersion
 		}
 	case "add-schema":
-		return applySchema(d, known.Schema, known.Schemas.LastFieldID, u.Schema)
+		return c.applySchema(d, u.Schema)
 	case "add-spec":
 		return c.applySpec(d, u.Spec)
 	case "add-sort-order":
-		d.SortBy, err = u.SortOrder.sortBy(d.Schema)
+		return setSortOrder(&d.Settings, u.SortOrder)
 	case "set-default-sort-order":
 		if u.SortOrderID == 0 {
-			d.SortBy = nil
+			return setSortOrder(&d.Settings, table.SortOrder{})
 		}
 	case "set-current-schema":
-		if u.SchemaID != known.Schemas.CurrentID && !slices.ContainsFunc(c.settings, func(u update) bool { return u.Action == "add-schema" }) {
-			return fault.Invalidf("the table cannot go back to an earlier schema, since columns are never dropped")
+		// A client may name an earlier schema that is just like the one that it wants.
+		switch {
+		case u.SchemaID >= 0 && u.SchemaID < known.Schemas.NextID() && !c.Creates:
+			return d.ChangeSchema(known.SchemaAt(u.SchemaID))
+		case !c.has("add-schema"):
+			return fault.Invalidf("the table has no schema %d", u.SchemaID)
 		}
-	case "set-default-spec": // a table has one
+	case "set-default-spec":
+		switch {
+		case u.SpecID >= 0 && u.SpecID < len(known.AllSpecs()) && !c.Creates:
+			d.SetSpec(known.AllSpecs()[u.SpecID].Fields, 0)
+		case !c.has("add-spec"):
+			return fault.Invalidf("the table has no partition spec %d", u.SpecID)
+		}
 	case "set-location":
 		d.Location = u.Location
 	case "set-properties":
@@ -91,24 +100,27 @@ func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err
 	return err
 }
 
-func applySchema(d *table.Definition, known schema.Schema, lastKnown int, given *ice.Schema) (err error) {
+func (c *Commit) has(action string) bool {
+	return slices.ContainsFunc(c.settings, func(u update) bool { return u.Action == action })
+}
+
+func (c *Commit) applySchema(d *table.Definition, given *ice.Schema) error {
 	if given == nil {
 		return fault.Invalidf("schema is missing")
 	}
 	docs := map[int]string{}
-	if d.Schema, err = columnsOf(given.Fields(), known, docs); err != nil {
+	columns, err := columnsOf(given.Fields(), d.Schema, docs)
+	if err != nil {
 		return err
 	}
-	ids, knownIDs := d.Schema.IDs(), known.IDs()
-	slices.Sort(ids)
-	firstNew, _ := slices.BinarySearch(ids, lastKnown+1)
-	if len(slices.Compact(slices.Clone(ids))) != len(ids) || firstNew > len(knownIDs) {
-		return fault.Invalidf("each field needs an id of its own, and a new one an id above %d", lastKnown)
-	}
-	faults := known.Extend(d.Schema, lastKnown).Faults
-	if known != nil && faults != nil {
-		return fault.Invalidf("Weir cannot rename, drop, move or widen columns, nor add required ones: add an optional column at the end, "+
-			"or drop and create the table. %s", faults[0])
+	ids := slices.Compact(slices.Sorted(slices.Values(columns.IDs())))
+	switch {
+	case !c.Creates:
+		err = d.ChangeSchema(columns)
+	case len(ids) < len(columns.IDs()) || len(ids) > 0 && ids[0] < 1:
+		err = fault.Invalidf("each field needs an id of its own, above 0")
+	default:
+		d.Schema = columns
 	}
 	d.Catalog.Docs = docs
 	d.Catalog.IdentifierIDs = given.IdentifierFieldIDs
@@ -116,16 +128,16 @@ func applySchema(d *table.Definition, known schema.Schema, lastKnown int, given 
 	for id, doc := range docs {
 		byName[strconv.Itoa(id)] = doc
 	}
-	return CheckProperties("the columns' descriptions", byName)
+	return cmp.Or(err, CheckProperties("the columns' descriptions", byName))
 }
 
 func (c *Commit) applySpec(d *table.Definition, given spec) error {
-	if !c.Creates {
-		return fault.Invalidf("a table's partition spec cannot change: create a new table with the spec that you want, and copy the rows")
+	if !c.Creates || given.ID > 0 {
+		return given.setIn(&d.Settings)
 	}
 	for i, field := range given.Fields {
-		if field.FieldID != 0 && field.FieldID != firstPartitionID+i {
-			return fault.Invalidf("the ids of partition fields must count up from %d", firstPartitionID)
+		if field.FieldID != 0 && field.FieldID != table.FirstSpecFieldID+i {
+			return fault.Invalidf("the ids of partition fields must count up from %d", table.FirstSpecFieldID)
 		}
 	}
 	var err error
@@ -139,7 +151,7 @@ type Creation struct {
 	Location   string            `json:"location"`
 	Schema     *ice.Schema       `json:"schema"`
 	Spec       spec              `json:"partition-spec"`
-	Order      sortOrder         `json:"write-order"`
+	Order      table.SortOrder   `json:"write-order"`
 	Staged     bool              `json:"stage-create"`
 	Properties map[string]string `json:"properties"`
 }
@@ -162,6 +174,7 @@ func (c *Creation) Commit() (*Commit, error) {
 		renumber(&c.Spec.Fields[i].SourceID)
 		c.Spec.Fields[i].FieldID = 0
 	}
+	c.Spec.ID, c.Order.ID = 0, 1
 	for i := range c.Order.Fields {
 		renumber(&c.Order.Fields[i].SourceID)
 	}

@@ -5,13 +5,13 @@ import (
 	"regexp"
 	"slices"
 
+	ice "github.com/apache/iceberg-go"
+
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/transform"
 )
-
-const firstPartitionID = 1000
 
 // specField is one field of a partition spec.
 type specField struct {
@@ -26,23 +26,36 @@ type spec struct {
 	Fields []specField `json:"fields"`
 }
 
-func specOf(t *table.Table) spec {
-	s := spec{ID: t.SpecID, Fields: []specField{}}
-	for i, field := range t.PartitionFields() {
-		column, _ := t.Schema.Column(field.Source)
-		entry := specField{SourceID: column.ID, FieldID: firstPartitionID + i, Name: field.Name, Transform: string(field.Kind)}
-		switch field.Kind {
-		case transform.Identity:
-			entry.Transform = "identity"
-		case transform.Bucket, transform.Truncate:
-			entry.Transform = fmt.Sprintf("%s[%d]", field.Kind, field.Width)
+func specsOf(t *table.Table) (specs []spec) {
+	for id, known := range t.AllSpecs() {
+		s := spec{ID: id, Fields: []specField{}}
+		for _, field := range known.Fields {
+			entry := specField{SourceID: field.SourceID, FieldID: field.ID, Name: field.CatalogName, Transform: string(field.Kind)}
+			switch field.Kind {
+			case transform.Identity:
+				entry.Transform = "identity"
+			case transform.Bucket, transform.Truncate:
+				entry.Transform = fmt.Sprintf("%s[%d]", field.Kind, field.Width)
+			}
+			s.Fields = append(s.Fields, entry)
 		}
-		if i < len(t.Catalog.PartitionNames) {
-			entry.Name = t.Catalog.PartitionNames[i]
-		}
-		s.Fields = append(s.Fields, entry)
+		specs = append(specs, s)
 	}
-	return s
+	return specs
+}
+
+// setIn makes a client's spec the table's, with the ids and names that the client has given its fields.
+func (s spec) setIn(settings *table.Settings) error {
+	entries, names, err := s.partitionBy(settings.Schema)
+	if err != nil {
+		return err
+	}
+	fields := table.SpecFields(settings.Schema, entries)
+	for i := range fields {
+		fields[i].ID, fields[i].CatalogName = s.Fields[i].FieldID, names[i]
+	}
+	settings.SetSpec(fields, 0)
+	return nil
 }
 
 var widthInBrackets = regexp.MustCompile(`^(\w+)\[(\d+)\]$`)
@@ -50,7 +63,7 @@ var widthInBrackets = regexp.MustCompile(`^(\w+)\[(\d+)\]$`)
 // partitionBy reads a client's spec.
 func (s spec) partitionBy(columns schema.Schema) (entries, names []string, err error) {
 	for _, field := range s.Fields {
-		source, err := topColumn(columns, field.SourceID, "partition")
+		source, err := topColumn(columns, field.SourceID)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -75,46 +88,58 @@ func (s spec) partitionBy(columns schema.Schema) (entries, names []string, err e
 	return entries, names, nil
 }
 
-func topColumn(columns schema.Schema, id int, use string) (string, error) {
+func topColumn(columns schema.Schema, id int) (string, error) {
 	at := slices.IndexFunc(columns, func(c schema.Field) bool { return c.ID == id })
 	if at < 0 {
-		return "", fault.Invalidf("the field %d is no top-level column, and Weir can %s only by those", id, use)
+		return "", fault.Invalidf("the field %d is no top-level column, and Weir can partition only by those", id)
 	}
 	return columns[at].Name, nil
 }
 
-type sortField struct {
-	SourceID  int    `json:"source-id"`
-	Transform string `json:"transform"`
-	Direction string `json:"direction"`
-	NullOrder string `json:"null-order"`
-}
-
-type sortOrder struct {
-	ID     int         `json:"order-id"`
-	Fields []sortField `json:"fields"`
-}
-
-func sortOrderOf(t *table.Table) sortOrder {
-	order := sortOrder{ID: min(1, len(t.SortBy)), Fields: []sortField{}}
+func sortOrderOf(t *table.Table) table.SortOrder {
+	declared := t.Catalog.SortOrder
+	if declared != nil {
+		sortBy, err := sortByOf(*declared, t.Schema)
+		if err == nil && slices.Equal(sortBy, t.SortBy) {
+			return *declared
+		}
+	}
+	order := table.SortOrder{ID: min(1, len(t.SortBy)), Fields: []table.SortField{}}
 	for _, name := range t.SortBy {
 		column, _ := t.Schema.Column(name)
-		order.Fields = append(order.Fields, sortField{column.ID, "identity", "asc", "nulls-last"})
+		order.Fields = append(order.Fields, table.SortField{SourceID: column.ID, Transform: "identity", Direction: "asc", NullOrder: "nulls-last"})
 	}
 	return order
 }
 
-// sortBy reads a client's order. Nulls come last whatever it says.
-func (o sortOrder) sortBy(columns schema.Schema) (names []string, err error) {
-	for _, field := range o.Fields {
-		name, err := topColumn(columns, field.SourceID, "sort")
-		if err != nil {
-			return nil, err
+// sortByOf checks a client's order, and gives as much of its start as compactors can sort by: whole columns, ascending.
+func sortByOf(order table.SortOrder, columns schema.Schema) (names []string, err error) {
+	const maxFields = 32
+	known := columns.ByID()
+	for i, field := range order.Fields {
+		_, err := ice.ParseTransform(field.Transform)
+		if err != nil || i == maxFields || known[field.SourceID] == nil || known[field.SourceID].Type.Nested() ||
+			!slices.Contains([]string{"asc", "desc"}, field.Direction) || !slices.Contains([]string{"nulls-first", "nulls-last"}, field.NullOrder) {
+			return nil, fault.Invalidf("field %d of the sort order is not valid, or is beyond the limit of %d", i+1, maxFields)
 		}
-		if field.Transform != "identity" || field.Direction != "asc" {
-			return nil, fault.Invalidf("the order %s %s of %q is not supported: Weir sorts ascending, by columns as they are", field.Transform, field.Direction, name)
+		column, isColumn := columns.ColumnByID(field.SourceID)
+		if len(names) == i && isColumn && field.Transform == "identity" && field.Direction == "asc" && !slices.Contains(names, column.Name) {
+			names = append(names, column.Name)
 		}
-		names = append(names, name)
 	}
 	return names, nil
+}
+
+func setSortOrder(s *table.Settings, order table.SortOrder) (err error) {
+	// Only the order without fields has the id 0.
+	order.ID = max(order.ID, 1)
+	if len(order.Fields) == 0 {
+		order.ID = 0
+	}
+	order.Fields = append([]table.SortField{}, order.Fields...)
+	s.SortBy, err = sortByOf(order, s.Schema)
+	if len(order.Fields) > 0 || s.Catalog.SortOrder != nil {
+		s.Catalog.SortOrder = &order
+	}
+	return err
 }

@@ -28,7 +28,7 @@ type Converter func(dst, src Values, n int) error
 // NewConverter returns nil if the types are incompatible.
 func NewConverter(from, to StoredType) Converter {
 	switch {
-	case from.Same(to):
+	case from.Same(to), from.stores(to.Type):
 		return copyValues
 	case from.Kind == schema.Integer && to.Kind == schema.Decimal:
 		if from.Bits > 64 && to.Scale == 0 && to.Precision >= uint64Digits {

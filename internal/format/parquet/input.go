@@ -19,8 +19,12 @@ type Input struct {
 	Name string
 	Size int64
 	Open func(ctx context.Context) (Source, error)
-	// Columns, if set, are the table's. The file's fields are then matched to them by id, and by name if they have none.
+	// Columns, if set, are the table's, whose ids the file has. Its fields are then matched to them by those.
 	Columns schema.Schema
+	// HasDropped lets the file have fields that the table has no more. They are not read.
+	HasDropped bool
+	// Types, if set, are the columns that tell which of its fields are a time, uuid or fixed.
+	Types schema.Schema
 }
 
 // BadInputError says that a file is missing, damaged or incompatible, so that trying again cannot help.

@@ -90,6 +90,12 @@ func bareType(physical pq.Type) StoredType { return newLeafType(physical, 0, pqs
 // StoredAs gives the way in which Weir writes a type.
 func StoredAs(t schema.Type) StoredType {
 	switch {
+	case t.Clock:
+		return StoredType{Type: t, Physical: pq.Types.Int64, Logical: pqschema.NewTimeLogicalType(false, pqschema.TimeUnitMicros)}
+	case t.UUID:
+		return StoredType{Type: t, Physical: pq.Types.FixedLenByteArray, Length: t.Length, Logical: pqschema.UUIDLogicalType{}}
+	case t.Length > 0:
+		return StoredType{Type: t, Physical: pq.Types.FixedLenByteArray, Length: t.Length, Logical: pqschema.NoLogicalType{}}
 	case t.Kind == schema.Boolean:
 		return bareType(pq.Types.Boolean)
 	case t.Kind == schema.Integer && t.Bits < 32:
@@ -126,6 +132,13 @@ func decimalType(precision, scale int) StoredType {
 	}
 	length := math.Ceil((float64(precision)*math.Log2(10) + 1) / 8)
 	return newLeafType(pq.Types.FixedLenByteArray, int(length), logical)
+}
+
+// stores reports whether these are the values of a time, uuid or fixed. Only a table's column says that they are meant so.
+func (t StoredType) stores(column schema.Type) bool {
+	clock, isTime := t.Logical.(pqschema.TimeLogicalType)
+	return column.Clock && isTime && clock.TimeUnit() == pqschema.TimeUnitMicros ||
+		column.Length > 0 && t.Kind == schema.Binary && t.Length == column.Length
 }
 
 func (t StoredType) IsInt96() bool { return t.Physical == pq.Types.Int96 }

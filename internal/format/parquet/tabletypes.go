@@ -1,11 +1,15 @@
 package parquet
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // uint64Digits is the precision of the decimal that holds an unsigned long.
@@ -87,31 +91,83 @@ func checkIDs(parent *Field, columns schema.Schema, path string) error {
 	return nil
 }
 
-// NameByID gives the fields below parent the names that the table has for their ids, and reports whether any changed.
-// A field that has a column's name and another id shows that the ids are some other table's, as they may be in a file
-// that was committed unchecked. The names then stay.
+// NameByID gives the fields below parent the names that the table has for their ids, and reports whether any changed. One that the
+// table has dropped gets a name that no column can have.
 func NameByID(parent *Field, columns schema.Schema) (renamed bool) {
-	ids := make(map[string]int, len(columns))
 	byID := make(map[int]*schema.Field, len(columns))
 	for i, column := range columns {
-		ids[column.Name] = column.ID
 		byID[column.ID] = &columns[i]
 	}
-	if slices.ContainsFunc(parent.Children, func(f *Field) bool { return f.id != 0 && ids[f.Name] != 0 && ids[f.Name] != f.id }) {
-		return false
-	}
 	for _, f := range parent.Children {
-		column := byID[cmp.Or(f.id, ids[f.Name])]
-		if column == nil {
-			continue
-		}
-		if f.Name != column.Name && !parent.IsCollection() && parent.Child(column.Name) == nil {
+		column := byID[f.id]
+		switch {
+		case f.id == 0 || parent.IsCollection() && column == nil:
+		case column == nil:
+			f.Name, renamed = f.Name+"\x00", true
+		default:
+			renamed = NameByID(f, column.Type.Fields) || renamed || f.Name != column.Name
 			f.Name = column.Name
-			renamed = true
-		}
-		if f.Stored.Nested() && NameByID(f, column.Type.Fields) {
-			renamed = true
 		}
 	}
 	return renamed
+}
+
+// eachWithColumn visits the fields below parent that have a column of their id or, without ids, of their name.
+func eachWithColumn(parent *Field, columns schema.Schema, visit func(*Field, *schema.Field)) {
+	for _, f := range parent.Children {
+		at := slices.IndexFunc(columns, func(c schema.Field) bool { return c.ID == f.id || f.id == 0 && c.Name == f.Name })
+		if at >= 0 {
+			visit(f, &columns[at])
+			eachWithColumn(f, columns[at].Type.Fields, visit)
+		}
+	}
+}
+
+// AdoptTypes gives the fields that store a time, uuid or fixed of the table that type.
+func AdoptTypes(root *Field, columns schema.Schema) {
+	eachWithColumn(root, columns, func(f *Field, column *schema.Field) {
+		if !column.Type.IsPlain() && f.Stored.stores(column.Type) {
+			f.Stored, f.Quirk = StoredAs(column.Type), ""
+		}
+	})
+}
+
+// WithStoredNames returns columns with the file's names for those that Iceberg's writers store under other ones.
+func (info Info) WithStoredNames(columns schema.Schema) schema.Schema {
+	columns = columns.Clone()
+	eachWithColumn(info.Root, columns, func(f *Field, column *schema.Field) {
+		if !column.HasPlainName() {
+			column.Name = f.Name
+		}
+	})
+	return columns
+}
+
+// Traits tells what the file has, given that it fits a table. partitionColumns are those that its partition gives.
+func (info Info) Traits(partitionColumns datafile.Partition) datafile.Traits {
+	traits := datafile.HasPartitionColumns
+	for name, value := range partitionColumns {
+		if value != nil && !info.Schema.Has(name) {
+			traits = 0
+		}
+	}
+	if info.HasIDs() {
+		traits |= datafile.HasIDs
+	}
+	return traits
+}
+
+// StatsFor gives the file's statistics as a table keeps them: by physical names. The file has some of the given columns, and its
+// partition gives others.
+func (info Info) StatsFor(t *table.Table, columns schema.Schema, partitionColumns datafile.Partition) jsontext.Value {
+	stats := info.StatsIn(columns, slices.Collect(maps.Keys(partitionColumns)))
+	if !t.Mapped() {
+		return stats
+	}
+	first := t.Schemas.Physical(t.Schemas.AllFields(t.Schema)).ByID()
+	physical := columns.Clone()
+	for field := range physical.All() {
+		field.Name = first[field.ID].Name
+	}
+	return datafile.RenameStats(stats, columns, physical)
 }

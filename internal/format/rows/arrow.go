@@ -72,10 +72,13 @@ func (d *decoder) readArrow() (err error) {
 func (d *decoder) readBatch(batch arrow.RecordBatch) error {
 	write := d.arrowStruct(d.root, batch.Schema().Fields(), func(i int) arrow.Array { return batch.Column(i) })
 	for i := range int(batch.NumRows()) {
-		if err := write(i); err != nil {
-			return err
+		err := write(i)
+		if err == nil {
+			err = d.endRow()
 		}
-		if err := d.endRow(); err != nil {
+		// A problem without a value is one of a column's name or type, and so of every row.
+		problem, _ := errors.AsType[*Problem](err)
+		if err != nil && (problem == nil || problem.Value == "" || !d.passOver(err)) {
 			return err
 		}
 	}

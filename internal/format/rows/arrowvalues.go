@@ -25,11 +25,14 @@ func (d *decoder) arrowPrimitive(m *member, a arrow.Array) func(i int) string {
 		}
 	case interface{ Value(int) []byte }:
 		if m.Type.Kind == schema.Binary {
-			return func(i int) string {
-				d.row = packed.AppendBytes(d.row, a.Value(i))
-				return ""
-			}
+			return func(i int) string { return d.appendBinary(m, a.Value(i)) }
 		}
+	case *array.Time64:
+		unit := a.DataType().(*arrow.Time64Type).Unit.Multiplier()
+		return func(i int) string { return d.appendClock(m, time.Duration(a.Value(i))*unit) }
+	case *array.Time32:
+		unit := a.DataType().(*arrow.Time32Type).Unit.Multiplier()
+		return func(i int) string { return d.appendClock(m, time.Duration(a.Value(i))*unit) }
 	case *array.Boolean:
 		if m.Type.Kind == schema.Boolean {
 			return func(i int) string {

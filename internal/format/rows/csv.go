@@ -75,10 +75,11 @@ func (d *decoder) eachRecord(begin func(header) error, read func(cells []string)
 		}
 		line, _ := reader.FieldPos(0)
 		d.line = h.lastLine + line
-		if err := checkShape(names, cells); err != nil {
-			return err
+		err = checkShape(names, cells)
+		if err == nil {
+			err = read(cells[:len(names)])
 		}
-		if err := read(cells[:len(names)]); err != nil {
+		if err != nil && !d.passOver(err) {
 			return err
 		}
 	}

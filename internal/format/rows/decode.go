@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -43,6 +44,8 @@ type Options struct {
 	IgnoreUnknown bool
 	// MaxBytes bounds one row, and all that Arrow's buffers decompress to.
 	MaxBytes int
+	// MoreProblems is how many bad rows are reported after the first.
+	MoreProblems int
 	// Advice says how the user can change the way in which rows are read.
 	Advice Advice
 }
@@ -90,6 +93,10 @@ type decoder struct {
 	// rows counts those that are done. line is the current row's, if the format has lines.
 	rows int64
 	line int
+	// problems are those of the rows that have been passed over.
+	problems []string
+	// events is set if nothing may be refused.
+	events *eventReader
 	arrowWork
 }
 
@@ -108,22 +115,39 @@ func Decode(input io.Reader, columns schema.Schema, options Options, emit func(r
 	return d.explain(read())
 }
 
-func (d *decoder) explain(err error) error {
-	if d.input.err != nil {
-		return d.input.err
-	}
-	if errors.Is(err, packed.ErrRowTooLarge) {
-		return fault.Errorf(fault.TooLarge, "row %d: %v", d.rows+1, err)
-	}
+// passOver notes the problem of the row in hand, and reports whether to look for more.
+func (d *decoder) passOver(err error) bool {
 	problem, ok := errors.AsType[*Problem](err)
-	if !ok {
-		return err
+	if !ok || len(d.problems) >= d.MoreProblems {
+		return false
 	}
+	d.note(problem)
+	d.countRow()
+	return true
+}
+
+func (d *decoder) note(problem *Problem) {
 	where := fmt.Sprintf("row %d", d.rows+1)
 	if d.line > 0 {
 		where += fmt.Sprintf(" (line %d)", d.line)
 	}
-	return fault.Errorf(fault.InvalidRow, "%s: %v", where, problem)
+	d.problems = append(d.problems, fmt.Sprintf("%s: %v", where, problem))
+}
+
+func (d *decoder) explain(err error) error {
+	problem, ok := errors.AsType[*Problem](err)
+	if ok && d.input.err == nil {
+		d.note(problem)
+	}
+	switch {
+	case d.problems != nil:
+		return fault.Errorf(fault.InvalidRow, "%s", strings.Join(d.problems, "\n"))
+	case d.input.err != nil:
+		return d.input.err
+	case errors.Is(err, packed.ErrRowTooLarge):
+		return fault.Errorf(fault.TooLarge, "row %d: %v", d.rows+1, err)
+	}
+	return err
 }
 
 // text is the input without a byte order mark, in UTF-8.

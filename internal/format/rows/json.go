@@ -21,10 +21,15 @@ const maxValueTextBytes = 2 * packed.MaxRowBytes
 
 func (d *decoder) readJSON() error {
 	return d.eachObject(func(dec *jsontext.Decoder) error {
-		if err := d.jsonStruct(dec, d.root); err != nil {
+		depth := dec.StackDepth()
+		err := d.jsonStruct(dec, d.root)
+		if err == nil {
+			err = d.endRow()
+		}
+		if err == nil || !d.passOver(err) {
 			return err
 		}
-		return d.endRow()
+		return finishValue(dec, depth)
 	})
 }
 
@@ -126,7 +131,7 @@ func (d *decoder) jsonStruct(dec *jsontext.Decoder, m *member) error {
 			return err
 		}
 	}
-	if m == d.root && anyUnknown && !anyKnown {
+	if m == d.root && anyUnknown && !anyKnown && d.events == nil {
 		return &Problem{Reason: "it has none of the table's columns: if the rows are in an array inside it, send that array"}
 	}
 	if _, err := dec.ReadToken(); err != nil {
@@ -141,13 +146,24 @@ func (d *decoder) jsonUnknown(dec *jsontext.Decoder, m *member, name string) err
 	if err != nil || d.IgnoreUnknown {
 		return err
 	}
+	if d.events != nil {
+		d.events.unknown(m, name, value)
+		return nil
+	}
 	return m.unknown(name, shown([]byte(value)))
 }
 
 func (d *decoder) jsonMember(dec *jsontext.Decoder, m, part *member) error {
+	if d.events != nil {
+		return d.events.member(m, part)
+	}
 	if err := m.see(part); err != nil {
 		return err
 	}
+	return d.jsonPresent(dec, part)
+}
+
+func (d *decoder) jsonPresent(dec *jsontext.Decoder, part *member) error {
 	start := len(d.row)
 	d.row = packed.AppendMember(d.row, part.position)
 	isNull, err := d.jsonValue(dec, part)
@@ -199,7 +215,7 @@ func (d *decoder) jsonPrimitive(m *member, value jsontext.Value) string {
 	case kind == '0' && m.isNumeric():
 		return d.appendNumber(m, string(value))
 	case kind == '0':
-		return m.notNumeric()
+		return d.appendEpoch(m, string(value))
 	case (kind == 't' || kind == 'f') && m.Type.Kind == schema.Boolean:
 		d.row = packed.AppendBoolean(d.row, kind == 't')
 	default:

@@ -12,6 +12,8 @@ type member struct {
 	*packed.Field
 	parts    []*member
 	position int
+	// depth counts the structs, arrays and maps around its parts.
+	depth int
 
 	// These are a struct's. byName is made on first use, with names in lower case. visits counts its values.
 	byName   map[string]*member
@@ -29,10 +31,12 @@ type member struct {
 	spelling string
 }
 
-func newMember(f *packed.Field) *member {
-	m := &member{Field: f, spelling: f.Name}
+func newMember(f *packed.Field) *member { return newMemberAt(f, 0) }
+
+func newMemberAt(f *packed.Field, depth int) *member {
+	m := &member{Field: f, spelling: f.Name, depth: depth}
 	for position, field := range f.Fields {
-		part := newMember(field)
+		part := newMemberAt(field, depth+1)
 		part.position = position
 		if position == 0 {
 			m.first = part

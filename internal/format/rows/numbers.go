@@ -118,6 +118,9 @@ func (d *decoder) appendNumber(m *member, text string) string {
 
 // appendInteger converts an integer to any kind of number.
 func (d *decoder) appendInteger(m *member, n int64) string {
+	if m.Type.Clock {
+		return m.notNumeric()
+	}
 	switch m.Type.Kind {
 	case schema.Integer:
 		high := n >> (m.Type.Bits - 1)
@@ -133,7 +136,7 @@ func (d *decoder) appendInteger(m *member, n int64) string {
 }
 
 func (m *member) isNumeric() bool {
-	return m.Type.Kind == schema.Integer || m.Type.Kind == schema.Float || m.Type.Kind == schema.Decimal
+	return m.Type.Kind == schema.Integer && !m.Type.Clock || m.Type.Kind == schema.Float || m.Type.Kind == schema.Decimal
 }
 
 // notNumeric refuses a number for a column of another kind.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/rowcost"
 )
 
@@ -35,14 +36,14 @@ func (s *Splitter) Cost() (*rowcost.Cost, error) {
 
 // CheckRuns holds rows that were read from a stream against a table, and returns their cost. Once they are committed, nothing
 // may keep them from being written.
-func CheckRuns(t *table.Table, runs packed.Runs, count int64) (cost *rowcost.Cost, err error) {
+func CheckRuns(t *table.Table, sent *txlog.Rows) (cost *rowcost.Cost, err error) {
 	defer func() {
 		if recover() != nil {
 			err = errDamaged
 		}
 	}()
-	s := NewSplitter(t)
-	for rows, run := range runs.All() {
+	s, count := NewSplitter(t.ForRows(sent.SchemaID, sent.SpecID)), sent.Count
+	for rows, run := range sent.Runs.All() {
 		g, err := s.GroupOf(run)
 		if err != nil {
 			return nil, err

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/model/packed"
@@ -43,6 +45,16 @@ func (d *decoder) appendText(m *member, text string) string {
 	if len(text) > maxScalarBytes && m.Type.Kind != schema.Binary {
 		return tooLong(m)
 	}
+	switch {
+	case m.Type.Clock:
+		return d.appendClockText(m, text)
+	case m.Type.UUID:
+		id, err := uuid.Parse(text)
+		if err != nil {
+			return m.mismatch()
+		}
+		return d.appendBinary(m, id[:])
+	}
 	switch m.Type.Kind {
 	case schema.Boolean:
 		isTrue := strings.EqualFold(text, "true")
@@ -55,7 +67,7 @@ func (d *decoder) appendText(m *member, text string) string {
 		if err != nil {
 			return "is not base64"
 		}
-		d.row = packed.AppendBytes(d.row, raw)
+		return d.appendBinary(m, raw)
 	case schema.Date, schema.Timestamp:
 		return d.appendTimeText(m, text)
 	case schema.Struct, schema.Array, schema.Map:
@@ -63,6 +75,14 @@ func (d *decoder) appendText(m *member, text string) string {
 	default:
 		return d.appendNumber(m, text)
 	}
+	return ""
+}
+
+func (d *decoder) appendBinary(m *member, raw []byte) string {
+	if m.Type.Length > 0 && len(raw) != m.Type.Length {
+		return fmt.Sprintf("has %d bytes, and not %d", len(raw), m.Type.Length)
+	}
+	d.row = packed.AppendBytes(d.row, raw)
 	return ""
 }
 
@@ -82,6 +102,8 @@ func quotedValue(t schema.Type, value packed.Value) string {
 // ParseJSON packs a primitive value, unless that would lose something. The JSON must be valid or empty.
 func ParseJSON(f *packed.Field, value jsontext.Value) (packed.Value, bool) {
 	var d decoder
-	ok := len(value) > 0 && d.jsonPrimitive(&member{Field: f}, value) == ""
+	plain := *f
+	plain.Type = f.Type.Plain()
+	ok := len(value) > 0 && d.jsonPrimitive(&member{Field: &plain}, value) == ""
 	return d.row, ok
 }

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"strconv"
 	"strings"
 	"time"
 
@@ -73,7 +74,7 @@ func (d *decoder) appendTimeText(m *member, text string) string {
 	_, isNumber := parseDecimal(text)
 	switch {
 	case isNumber:
-		return m.notNumeric()
+		return d.appendEpoch(m, text)
 	case localDate.MatchString(strings.Clone(text)):
 		return "is a date in a local spelling, where day and month can be mistaken: " + dateAdvice
 	}
@@ -82,6 +83,9 @@ func (d *decoder) appendTimeText(m *member, text string) string {
 
 func (d *decoder) appendMoment(m *member, given moment) string {
 	seconds := given.at.Unix()
+	if d.events != nil {
+		given.at, given.tooFine = given.at.Add(-time.Duration(given.at.Nanosecond()%1000)), false
+	}
 	switch {
 	case m.Type.Kind != schema.Date && m.Type.Kind != schema.Timestamp:
 		return m.mismatch()
@@ -100,5 +104,47 @@ func (d *decoder) appendMoment(m *member, given moment) string {
 		return "has a time of day or a zone, which the type date would lose"
 	}
 	d.row = packed.AppendInteger(d.row, seconds/packed.SecondsPerDay)
+	return ""
+}
+
+// appendEpoch reads an event's number as a time since 1970. Its size tells the unit: up to the year 5138 it counts seconds, and else
+// the coarsest of milliseconds, microseconds and nanoseconds that stays within that.
+func (d *decoder) appendEpoch(m *member, text string) string {
+	const secondsDigits, microsDigits, maxDigits = 11, 6, 20
+	if d.events == nil || m.Type.Kind != schema.Timestamp || len(text) > maxScalarBytes {
+		return m.notNumeric()
+	}
+	n, _ := parseDecimal(text)
+	wholeDigits := len(n.digits) + n.exponent
+	if wholeDigits > maxDigits {
+		return outOfRange(m)
+	}
+	n.exponent += microsDigits - (max(0, wholeDigits-secondsDigits)+2)/3*3
+	if n.exponent < 0 {
+		n.digits, n.exponent = n.digits[:max(0, len(n.digits)+n.exponent)], 0
+	}
+	micros, _ := strconv.ParseInt(n.scaled(0), 10, 64) // it has 17 digits at most
+	return d.appendMoment(m, moment{at: time.UnixMicro(micros).UTC()})
+}
+
+func (d *decoder) appendClockText(m *member, text string) string {
+	given, ok := parseMoment("1970-01-01T" + text)
+	switch {
+	case !ok || given.zoned:
+		return m.mismatch() + ": write it as in 14:30:00, without a zone"
+	case given.tooFine:
+		return tooFine
+	}
+	return d.appendClock(m, time.Duration(given.at.UnixNano()))
+}
+
+func (d *decoder) appendClock(m *member, sinceMidnight time.Duration) string {
+	switch {
+	case !m.Type.Clock || sinceMidnight < 0 || sinceMidnight >= packed.SecondsPerDay*time.Second:
+		return m.mismatch()
+	case sinceMidnight%time.Microsecond != 0 && d.events == nil:
+		return tooFine
+	}
+	d.row = packed.AppendInteger(d.row, sinceMidnight.Microseconds())
 	return ""
 }

@@ -56,6 +56,8 @@ type Attempt struct {
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 	Outcome   Outcome   `json:"outcome,omitzero"`
 	Reason    string    `json:"reason,omitzero"`
+	// ChangesSpec lets its outputs lie in any partitions.
+	ChangesSpec bool `json:"changesSpec,omitzero"`
 }
 
 // Job merges some small files of one partition.
@@ -108,7 +110,16 @@ func (r JobRef) ResultID() string {
 
 // OutputPrefix starts the path of every output of the job's latest attempt.
 func OutputPrefix(t *table.Table, job *Job) string {
-	return fmt.Sprintf("%s%s%s-%d-", t.Folder(job.Partition.Values()), table.JobOutputMark, job.ID, job.Attempt)
+	folder := t.Folder(job.Partition.Values())
+	if job.ChangesSpec() {
+		folder = ""
+	}
+	return fmt.Sprintf("%s%s%s-%d-", folder, table.JobOutputMark, job.ID, job.Attempt)
+}
+
+// ChangesSpec reports whether the job's latest attempt is to move its rows into the table's current spec.
+func (j *Job) ChangesSpec() bool {
+	return len(j.Attempts) > 0 && j.Attempts[len(j.Attempts)-1].ChangesSpec
 }
 
 // Ended reports whether the job will never run again.

@@ -21,6 +21,8 @@ type File struct {
 	Stats      jsontext.Value
 	// ETag is the object's, if intake has checked the file. Clients cannot set it.
 	ETag string
+	// Traits are Weir's to set too.
+	Traits Traits
 	// Lineage is set only in the log, where Weir adds a file that holds the rows of earlier commits.
 	Lineage Lineage
 }
@@ -64,6 +66,9 @@ func AppendJSON(data []byte, f File) []byte {
 	if f.ETag != "" {
 		data = strictjson.AppendText(append(data, `,"etag":`...), f.ETag)
 	}
+	if f.Traits != 0 {
+		data = strconv.AppendInt(append(data, `,"traits":`...), int64(f.Traits), 10)
+	}
 	if len(f.Lineage) > 0 {
 		data = append(base64.StdEncoding.AppendEncode(append(data, `,"lineage":"`...), f.Lineage), '"')
 	}
@@ -82,12 +87,13 @@ func (f *File) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		Partition Partition      `json:"partition"`
 		Stats     jsontext.Value `json:"stats"`
 		ETag      string         `json:"etag"`
+		Traits    Traits         `json:"traits"`
 		Lineage   []byte         `json:"lineage"`
 	}
 	err := json.UnmarshalDecode(dec, &given)
 	*f = File{
 		Path: given.Path, Size: strictjson.OrMissing(given.Size), Rows: strictjson.OrMissing(given.Rows),
-		Partition: given.Partition.Key(), Stats: given.Stats, ETag: given.ETag, Lineage: given.Lineage,
+		Partition: given.Partition.Key(), Stats: given.Stats, ETag: given.ETag, Traits: given.Traits, Lineage: given.Lineage,
 	}
 	return err
 }

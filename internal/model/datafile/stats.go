@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/model/schema"
@@ -90,4 +91,31 @@ func IntegerBound(t schema.Type, bound int64, unit time.Duration, upper bool) js
 		return timeBound(time.UnixMilli(millis), "2006-01-02T15:04:05.000")
 	}
 	return nil
+}
+
+// RenameStats gives statistics the names that the same fields have in another form of their schema.
+func RenameStats(encoded jsontext.Value, from, to schema.Schema) jsontext.Value {
+	var stats Stats
+	if from.Equal(to) || json.Unmarshal(encoded, &stats) != nil {
+		return encoded
+	}
+	stats.MinValues, stats.MaxValues = renamed(stats.MinValues, from, to), renamed(stats.MaxValues, from, to)
+	stats.NullCount = renamed(stats.NullCount, from, to)
+	encoded, _ = json.Marshal(stats, json.Deterministic(true)) // it was JSON a moment ago
+	return encoded
+}
+
+func renamed(values map[string]jsontext.Value, from, to schema.Schema) map[string]jsontext.Value {
+	result := make(map[string]jsontext.Value, len(values))
+	for i, field := range from {
+		value, has := values[field.Name]
+		var members map[string]jsontext.Value
+		if field.Type.Kind == schema.Struct && json.Unmarshal(value, &members) == nil {
+			value, _ = json.Marshal(renamed(members, field.Type.Fields, to[i].Type.Fields), json.Deterministic(true))
+		}
+		if has {
+			result[to[i].Name] = value
+		}
+	}
+	return result
 }

@@ -43,6 +43,8 @@ const (
 	OffsetConflict   Code = "offset_conflict"
 	StaleBase        Code = "stale_base"
 	Duplicate        Code = "duplicate"
+	Rewriting        Code = "rewriting"
+	MixedPartitions  Code = "mixed_partitions"
 	CannotRevert     Code = "cannot_revert"
 	Reverted         Code = "reverted"
 	LeaseLost        Code = "lease_lost"

@@ -9,7 +9,7 @@
 //	float    four bytes, and a double eight, little-endian
 //	bytes    a uvarint length and the bytes; so are a string, and a wide decimal's digits as 16 bytes, big-endian
 //
-// Fields are only ever appended, so rows that were packed for one schema can be read with any later one.
+// Rows that were packed for one schema can be read with any that only appends fields to it.
 package packed
 
 import "github.com/weir/weir/internal/model/schema"

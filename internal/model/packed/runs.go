@@ -17,7 +17,7 @@ func (r Runs) Append(count int64, rows []byte) Runs {
 func (r Runs) All() iter.Seq2[int64, Reader] {
 	return func(yield func(int64, Reader) bool) {
 		for rest := Reader(r); len(rest) > 0; {
-			if !yield(int64(rest.uvarint()), rest.Bytes()) {
+			if !yield(int64(rest.Uvarint()), rest.Bytes()) {
 				return
 			}
 		}

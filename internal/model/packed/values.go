@@ -58,7 +58,8 @@ func (r *Reader) take(n int) []byte {
 	return taken
 }
 
-func (r *Reader) uvarint() uint64 {
+// Uvarint reads a count.
+func (r *Reader) Uvarint() uint64 {
 	first := (*r)[0]
 	if first < 0x80 {
 		*r = (*r)[1:]
@@ -73,14 +74,14 @@ func (r *Reader) uvarint() uint64 {
 }
 
 // Member returns the position of a struct's next member, or -1 at its end.
-func (r *Reader) Member() int { return int(r.uvarint()) - 1 }
+func (r *Reader) Member() int { return int(r.Uvarint()) - 1 }
 
 // Mark returns what comes next in an array or a map.
 func (r *Reader) Mark() byte { return r.take(1)[0] }
 
 // Integer reads a value of any kind that is a varint.
 func (r *Reader) Integer() int64 {
-	zigzag := r.uvarint()
+	zigzag := r.Uvarint()
 	return int64(zigzag>>1) ^ -int64(zigzag&1)
 }
 
@@ -99,7 +100,7 @@ func (r *Reader) Real(t schema.Type) float64 {
 }
 
 // Bytes reads a string, a binary value or a wide decimal, without copying it.
-func (r *Reader) Bytes() []byte { return r.take(int(r.uvarint())) }
+func (r *Reader) Bytes() []byte { return r.take(int(r.Uvarint())) }
 
 // Digits reads a decimal without its point.
 func (r *Reader) Digits(t schema.Type) *big.Int {
@@ -119,7 +120,7 @@ func (r *Reader) Value(f *Field) Value {
 func (r *Reader) skip(f *Field) {
 	switch {
 	case f.varint:
-		r.uvarint()
+		r.Uvarint()
 	case f.Type.Kind == schema.Float:
 		r.take(f.Type.Bits / 8)
 	case f.Type.Kind == schema.Struct:

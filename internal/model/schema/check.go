@@ -52,6 +52,6 @@ func (t Type) faults(where string, moreKinds []Kind) []string {
 			names = append(names, named.name)
 		}
 	}
-	return []string{fmt.Sprintf("%s %q is not a Delta type: use %s, decimal(p,s), or a struct, array or map object",
+	return []string{fmt.Sprintf("%s %q is not a type: use %s, decimal(p,s), fixed(n), or a struct, array or map object",
 		where, t.Name(), strings.Join(names, ", "))}
 }

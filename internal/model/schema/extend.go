@@ -27,12 +27,12 @@ func (e *Extension) extend(old, wanted Schema, where string) Schema {
 	for i, field := range old {
 		at := fmt.Sprintf("%s[%d]", where, i)
 		if i >= len(wanted) || wanted[i].Name != field.Name || !wanted[i].Type.Is(field.Type) {
-			e.refuse("%s must stay %q of type %v: columns can only be appended", at, field.Name, field.Type)
+			e.refuse("%s must stay %q of type %v: columns can only be appended here, and POST alter changes them", at, field.Name, field.Type)
 			continue
 		}
 		next := &wanted[i]
 		if next.Required && !field.Required || next.saidNullable && field.Required {
-			e.refuse("%s %q must keep nullable: %t, which cannot change", at, field.Name, !field.Required)
+			e.refuse("%s %q must keep nullable: %t, which only POST alter can change", at, field.Name, !field.Required)
 		}
 		next.ID = field.ID
 		next.Required = field.Required

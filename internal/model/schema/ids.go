@@ -43,3 +43,21 @@ func (s Schema) Clone() Schema {
 	}
 	return clone
 }
+
+// ByID finds the fields at every depth.
+func (s Schema) ByID() map[int]*Field {
+	fields := map[int]*Field{}
+	for field := range s.All() {
+		fields[field.ID] = field
+	}
+	return fields
+}
+
+// ColumnByID finds a top-level field.
+func (s Schema) ColumnByID(id int) (Field, bool) {
+	at := slices.IndexFunc(s, func(f Field) bool { return f.ID == id })
+	if at < 0 {
+		return Field{}, false
+	}
+	return s[at], true
+}

@@ -37,6 +37,10 @@ type Type struct {
 	Zoned bool
 	// Bits is the width of an Integer or a Float. Precision and Scale are a Decimal's.
 	Bits, Precision, Scale int
+	// Clock makes an Integer a time of day, in microseconds. Length makes a Binary one of so many bytes, which may be a UUID.
+	// Delta lacks these three, and shows them as plain.
+	Clock, UUID bool
+	Length      int
 	// Fields are a struct's members, an array's one element, or a map's key and value.
 	Fields Schema
 	// given is the name that the type came with, if Weir has another for it or none.
@@ -44,7 +48,7 @@ type Type struct {
 }
 
 var (
-	// namedTypes has all types but the decimals.
+	// namedTypes has all types but decimal and fixed.
 	namedTypes = []struct {
 		name string
 		Type
@@ -54,8 +58,10 @@ var (
 		{"float", Type{Kind: Float, Bits: 32}}, {"double", Type{Kind: Float, Bits: 64}},
 		{"boolean", Type{Kind: Boolean}}, {"binary", Type{Kind: Binary}}, {"date", Type{Kind: Date}},
 		{"timestamp", Type{Kind: Timestamp, Zoned: true}}, {"timestamp_ntz", Type{Kind: Timestamp}},
+		{"time", Type{Kind: Integer, Bits: 64, Clock: true}}, {"uuid", Type{Kind: Binary, Length: 16, UUID: true}},
 		{"void", Type{Kind: Void}}, {"struct", Type{Kind: Struct}}, {"array", Type{Kind: Array}}, {"map", Type{Kind: Map}},
 	}
+	fixedName   = regexp.MustCompile(`^fixed\(([1-9]\d{0,3})\)$`)
 	decimalName = regexp.MustCompile(`^decimal\((\d{1,2}), ?(\d{1,2})\)$`)
 )
 
@@ -67,7 +73,12 @@ func Named(name string) Type {
 		}
 	}
 	var t Type
-	match := decimalName.FindStringSubmatch(name)
+	match := fixedName.FindStringSubmatch(name)
+	if match != nil {
+		t.Kind = Binary
+		t.Length, _ = strconv.Atoi(match[1])
+	}
+	match = decimalName.FindStringSubmatch(name)
 	if match != nil {
 		name = strings.ReplaceAll(name, " ", "")
 		precision, _ := strconv.Atoi(match[1])
@@ -82,10 +93,13 @@ func Named(name string) Type {
 	return t
 }
 
-// Name is what the API and Delta call the type. It leaves out the fields of a nested one.
+// Name is what the API calls the type. It leaves out the fields of a nested one.
 func (t Type) Name() string {
 	if t.Kind == Decimal && t.given == "" {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	}
+	if t.Length > 0 && !t.UUID {
+		return fmt.Sprintf("fixed(%d)", t.Length)
 	}
 	for _, named := range namedTypes {
 		if named.Is(t) {
@@ -128,6 +142,15 @@ func (t Type) String() string {
 	return t.Name() + "<" + strings.Join(parts, ", ") + ">"
 }
 
+// Plain gives the long or binary that a time, uuid or fixed is stored as, and any other type as it is.
+func (t Type) Plain() Type {
+	t.Clock, t.UUID, t.Length = false, false, 0
+	return t
+}
+
+// IsPlain is false for a time, uuid or fixed.
+func (t Type) IsPlain() bool { return !t.Clock && t.Length == 0 }
+
 // Nested reports whether the type holds other types.
 func (t Type) Nested() bool { return t.Kind >= Struct }
 
@@ -138,6 +161,7 @@ func (t Type) Is(other Type) bool { return t.Holds(other) && other.Holds(t) }
 // leaves aside the fields of nested types.
 func (t Type) Holds(other Type) bool {
 	return other.Kind == Void || t.Kind == other.Kind && t.Zoned == other.Zoned && t.Bits >= other.Bits &&
+		t.Clock == other.Clock && t.UUID == other.UUID && t.Length == other.Length &&
 		t.Scale >= other.Scale && t.Precision-t.Scale >= other.Precision-other.Scale
 }
 

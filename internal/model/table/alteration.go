@@ -14,6 +14,7 @@ type Alteration struct {
 	Properties    map[string]*string `json:"properties,omitzero"`
 	Appends       string             `json:"appends,omitzero"`
 	SortBy        *[]string          `json:"sortBy,omitzero"`
+	SortOrder     *SortOrder         `json:"sortOrder,omitzero"`
 	Docs          *map[int]string    `json:"docs,omitzero"`
 	IdentifierIDs *[]int             `json:"identifierIds,omitzero"`
 	Statistics    *Statistics        `json:"statistics,omitzero"`
@@ -41,6 +42,9 @@ func AlterationOf(before, after *Settings) (a Alteration) {
 	if !slices.Equal(before.SortBy, after.SortBy) {
 		a.SortBy = &after.SortBy
 	}
+	if !reflect.DeepEqual(was.SortOrder, is.SortOrder) {
+		a.SortOrder = is.SortOrder
+	}
 	if !maps.Equal(was.Docs, is.Docs) {
 		a.Docs = &is.Docs
 	}
@@ -58,7 +62,7 @@ func (a Alteration) IsZero() bool { return a.Statistics == nil && !a.NeedsAdmin(
 
 // NeedsAdmin is false for statistics, which some engines send with every insert.
 func (a Alteration) NeedsAdmin() bool {
-	return a.Properties != nil || a.Appends != "" || a.SortBy != nil || a.Docs != nil || a.IdentifierIDs != nil
+	return a.Properties != nil || a.Appends != "" || a.SortBy != nil || a.SortOrder != nil || a.Docs != nil || a.IdentifierIDs != nil
 }
 
 // Apply changes nothing that the settings share with their copies.
@@ -74,6 +78,7 @@ func (a Alteration) Apply(s *Settings) {
 	s.Catalog.Properties = properties
 	s.Iceberg.Appends = cmp.Or(a.Appends, s.Iceberg.Appends)
 	s.SortBy = *cmp.Or(a.SortBy, &s.SortBy)
+	s.Catalog.SortOrder = cmp.Or(a.SortOrder, s.Catalog.SortOrder)
 	s.Catalog.Docs = *cmp.Or(a.Docs, &s.Catalog.Docs)
 	s.Catalog.IdentifierIDs = *cmp.Or(a.IdentifierIDs, &s.Catalog.IdentifierIDs)
 	s.Catalog.Statistics = *cmp.Or(a.Statistics, &s.Catalog.Statistics)

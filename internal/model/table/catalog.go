@@ -30,6 +30,22 @@ type Catalog struct {
 	// PartitionNames are the client's for the entries of PartitionBy, if it has given any.
 	PartitionNames []string   `json:"partitionNames"`
 	Statistics     Statistics `json:"statistics,omitzero"`
+	// SortOrder is the last that a client has declared. It holds while SortBy is what compactors can do of it.
+	SortOrder *SortOrder `json:"sortOrder,omitzero"`
+}
+
+// SortOrder is encoded as in Iceberg's metadata.
+type SortOrder struct {
+	ID     int         `json:"order-id"`
+	Fields []SortField `json:"fields"`
+}
+
+// SortField is a part of a SortOrder.
+type SortField struct {
+	SourceID  int    `json:"source-id"`
+	Transform string `json:"transform"`
+	Direction string `json:"direction"`
+	NullOrder string `json:"null-order"`
 }
 
 // Statistics are the newest files of each kind that an engine has written for its planner.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -43,7 +44,7 @@ func Define(patch Patch) (Definition, error) {
 	}
 	// Only the catalog's clients choose ids.
 	defined.Schema = defined.Schema.WithIDs(slices.DeleteFunc(defined.Schema.IDs(), func(id int) bool { return id == 0 }))
-	defined.Schemas = schema.History{}.With(defined.Schema)
+	defined.Schemas = schema.History{}.With(nil, defined.Schema, 0)
 	return defined, defined.Check()
 }
 
@@ -69,7 +70,8 @@ func Digests(patch Patch) (digests []string, err error) {
 	return digests, nil
 }
 
-// Patched returns the table's settings as a patch leaves them.
+// Patched returns the table's settings as a patch leaves them. The patch may append to Schema, or call the methods that change
+// a table's shape.
 func (t *Table) Patched(patch Patch) (Settings, error) {
 	next, err := Definition{Settings: t.Settings, Location: t.Location.String()}.with(patch)
 	if err != nil {
@@ -80,8 +82,19 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 	if err != nil || location != t.Location {
 		faults = append(faults, "location cannot change")
 	}
+	if next.Schemas.CurrentID == t.Schemas.CurrentID && next.SpecID == t.SpecID {
+		faults = append(faults, t.extend(&next.Settings)...)
+	}
+	if err := faultList(faults); err != nil {
+		return Settings{}, err
+	}
+	return next.Settings, cmp.Or(next.CheckFeaturesSince(&t.Settings), next.Check())
+}
+
+// extend gives next the fields that it has beyond the table's, and lists the other changes of shape that it asks for.
+func (t *Table) extend(next *Settings) (faults []string) {
 	if !slices.Equal(next.PartitionBy, t.PartitionBy) {
-		faults = append(faults, "partitionBy cannot change")
+		faults = append(faults, "partitionBy cannot change here: POST alter changes it")
 	}
 	if faults == nil && next.Schema != nil && t.Schema != nil && !slices.Equal(next.PartitionNames(), t.PartitionNames()) {
 		faults = append(faults, "schema cannot have a column that is named like a transform in partitionBy")
@@ -90,20 +103,14 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 		faults = append(faults, "schema cannot be given to a table that was created without one")
 	}
 	extension := t.Schema.Extend(next.Schema, t.Schemas.LastFieldID)
-	if err := faultList(append(faults, extension.Faults...)); err != nil {
-		return Settings{}, err
-	}
+	faults = append(faults, extension.Faults...)
 	next.Schema = t.Schema
-	if extension.Schema.MaxID() > t.Schemas.LastFieldID {
-		next.SetSchema(extension.Schema, extension.Schema.IDs())
+	if faults == nil && extension.Schema.MaxID() > t.Schemas.LastFieldID {
+		sortBy := next.SortBy // it may name the new columns
+		next.SetSchema(extension.Schema.WithIDs(extension.Schema.IDs()), 0)
+		next.SortBy = sortBy
 	}
-	return next.Settings, next.Check()
-}
-
-// SetSchema makes columns with these ids the next schema.
-func (s *Settings) SetSchema(columns schema.Schema, fieldIDs []int) {
-	s.Schema = columns.WithIDs(fieldIDs)
-	s.Schemas = s.Schemas.With(s.Schema)
+	return faults
 }
 
 // SchemaAt returns one of the table's schemas.
@@ -131,6 +138,9 @@ func (d Definition) digest() (string, error) {
 	}
 	if d.Delta == DefaultSettings().Delta {
 		d.Delta = Delta{}
+	}
+	if d.Delta.Features == Auto {
+		d.Delta.Features = ""
 	}
 	if d.Iceberg.Appends == Strict {
 		d.Iceberg = Iceberg{}

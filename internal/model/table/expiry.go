@@ -13,22 +13,29 @@ type Expiry struct {
 	AfterSeconds Seconds `json:"afterSeconds"`
 }
 
-// ExpiryField finds the partition field that Expiry names, if that is one of time.
-func (s *Settings) ExpiryField() (field transform.Field, isDate, found bool) {
-	for _, field := range s.PartitionFields() {
-		if field.Name != s.Retention.Expire.Partition {
-			continue
-		}
-		column, _ := s.Schema.Column(field.Source)
-		isTime := column.Type.Kind == schema.Date || column.Type.Kind == schema.Timestamp
-		return field, column.Type.Kind == schema.Date, field.Temporal() || field.Kind == transform.Identity && isTime
+// ExpiryField finds, among the fields of one spec, that by which its partitions expire: the one that Expiry names, or else
+// another of the times in the same column.
+func (s *Settings) ExpiryField(fields []transform.Field) (field transform.Field, isDate, found bool) {
+	var column schema.Field
+	isTime := func(f transform.Field) bool {
+		return f.Temporal() || f.Kind == transform.Identity && (column.Type.Kind == schema.Date || column.Type.Kind == schema.Timestamp)
 	}
-	return field, false, false
+	for _, named := range s.allSpecFields() {
+		if named.Name == s.Retention.Expire.Partition && named.Kind != transform.Bucket {
+			column, _ = s.Schema.ColumnByID(named.SourceID)
+		}
+	}
+	for _, candidate := range fields {
+		if candidate.Source == column.Name && isTime(candidate) && (!found || candidate.Name == s.Retention.Expire.Partition) {
+			field, found = candidate, true
+		}
+	}
+	return field, column.Type.Kind == schema.Date, found
 }
 
 func (s *Settings) expiryFaults() []string {
 	expire := s.Retention.Expire
-	_, _, found := s.ExpiryField()
+	_, _, found := s.ExpiryField(s.PartitionFields())
 	switch {
 	case expire.AfterSeconds < 0 || expire.AfterSeconds > maxSeconds:
 		return []string{fmt.Sprintf("retention.expire.afterSeconds must be from 1 to %d, or 0 for off", int64(maxSeconds))}

@@ -19,6 +19,9 @@ type Head struct {
 	Writers
 	Flushing
 	Unwritten Unwritten `json:"unwritten,omitzero"`
+	Rewriting Rewriting `json:"rewriting,omitzero"`
+	// Rescued counts the values of events that did not fit their fields. The list is replaced whole, never changed in place.
+	Rescued []FieldCount `json:"rescued,omitempty"`
 	// WorkErrors holds the present error of each kind of background work.
 	WorkErrors map[string]string `json:"troubles,omitempty"`
 }

@@ -21,48 +21,63 @@ const (
 
 // Folder is the partition's Hive-style folder, such as "day=2001-01-01/". It is empty for an unpartitioned table.
 func (t *Table) Folder(p datafile.Partition) string {
-	// Polars refuses a Delta table with partition columns if a path has a col=value folder of another name.
-	mixed := t.Transformed() && len(t.PartitionColumns()) > 0
 	var folder strings.Builder
-	for _, name := range t.PartitionNames() {
+	for _, field := range t.FieldsOfSpec(t.firstSpecOf(p)) {
 		mark, value := "=", datafile.HiveNull
-		if mixed && !t.Schema.Has(name) {
+		if t.hasOwnFolder(field) {
 			mark = "-"
 		}
-		if p[name] != nil {
-			value = datafile.EscapeSegment(*p[name])
+		if p[field.Name] != nil {
+			value = datafile.EscapeSegment(*p[field.Name])
 		}
-		folder.WriteString(datafile.EscapeSegment(name) + mark + value + "/")
+		folder.WriteString(datafile.EscapeSegment(field.Name) + mark + value + "/")
 	}
 	return folder.String()
 }
 
-// PartitionOfPath reads a partition from the folders of a path.
+// hasOwnFolder reports whether a field's folders are named with a dash. Polars refuses a Delta table with partition columns if a
+// path has a col=value folder of another name.
+func (t *Table) hasOwnFolder(field transform.Field) bool {
+	if t.Specs == nil && !isTransform(field) {
+		return false
+	}
+	columns := slices.DeleteFunc(t.FieldsOfSpec(0), isTransform)
+	return len(columns) > 0 && !slices.Contains(columns, field)
+}
+
+// PartitionOfPath reads a partition from the folders of a path. It is of the spec that uses most of them.
 func (t *Table) PartitionOfPath(path string) (datafile.Partition, error) {
-	if len(t.PartitionBy) == 0 {
+	best, err := t.partitionOfPath(path, t.PartitionFields())
+	for id := range t.Specs {
+		other, otherErr := t.partitionOfPath(path, t.FieldsOfSpec(id))
+		if otherErr == nil && (err != nil || len(other) > len(best)) {
+			best, err = other, nil
+		}
+	}
+	return best, err
+}
+
+func (t *Table) partitionOfPath(path string, fields []transform.Field) (datafile.Partition, error) {
+	if len(fields) == 0 {
 		return nil, nil
 	}
-	names := t.PartitionNames()
 	columns, values := datafile.PartitionInPath(path)
 	for _, column := range columns {
-		if !slices.Contains(names, column) {
+		if !slices.ContainsFunc(fields, func(f transform.Field) bool { return f.Name == column }) {
 			delete(values, column)
 		}
 	}
-	for _, name := range names {
-		_, ok := values[name]
-		if !ok && !t.readOwnFolder(path, name, values) {
-			return nil, fault.Invalidf("is missing, and the path %q has no folder %s=…", path, name)
+	for _, field := range fields {
+		_, ok := values[field.Name]
+		if !ok && !((isTransform(field) || t.hasOwnFolder(field)) && readOwnFolder(path, field.Name, values)) {
+			return nil, fault.Invalidf("is missing, and the path %q has no folder %s=…", path, field.Name)
 		}
 	}
 	return values, nil
 }
 
-// readOwnFolder finds a transform's value in a folder such as Folder makes beside partition columns.
-func (t *Table) readOwnFolder(path, name string, into datafile.Partition) bool {
-	if t.Schema == nil || t.Schema.Has(name) {
-		return false
-	}
+// readOwnFolder finds a field's value in a folder that is named with a dash.
+func readOwnFolder(path, name string, into datafile.Partition) bool {
 	for segment := range strings.SplitSeq(path[:strings.LastIndexByte(path, '/')+1], "/") {
 		value, ok := strings.CutPrefix(segment, datafile.EscapeSegment(name)+"-")
 		if ok {
@@ -77,7 +92,7 @@ func (t *Table) readOwnFolder(path, name string, into datafile.Partition) bool {
 func (t *Table) CheckFolders(file datafile.File) error {
 	_, inPath := datafile.PartitionInPath(file.Path)
 	own := file.Partition.Values()
-	for _, field := range t.PartitionFields() {
+	for _, field := range t.FieldsOf(own) {
 		name := field.Name
 		value, named := inPath[name]
 		if value != nil && *value == "" && field.Kind == transform.Identity {
@@ -95,9 +110,10 @@ func (t *Table) CheckFolders(file datafile.File) error {
 	return nil
 }
 
-// NormalizePartition checks p against the partition columns, and encodes each of its values in the one canonical way.
+// NormalizePartition checks p against one of the table's specs, and encodes each of its values in the one canonical way.
 func (t *Table) NormalizePartition(p datafile.Partition) (datafile.Partition, error) {
-	names := t.PartitionNames()
+	fields := t.FieldsOf(p)
+	names := namesOf(fields)
 	for name := range p {
 		if !slices.Contains(names, name) {
 			return nil, fault.Invalidf("names %.80q, but partitionBy is %q%s", name, t.PartitionBy, t.namesHint())
@@ -112,7 +128,7 @@ func (t *Table) NormalizePartition(p datafile.Partition) (datafile.Partition, er
 		if !ok {
 			return nil, fault.Invalidf("lacks the column %q", name)
 		}
-		value, err := t.NormalizeValue(t.partitionField(t.PartitionBy[i]), given)
+		value, err := t.NormalizeValue(fields[i], given)
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +146,7 @@ func (t *Table) NormalizePartition(p datafile.Partition) (datafile.Partition, er
 }
 
 func (t *Table) namesHint() string {
-	if !t.Transformed() {
+	if slices.Equal(t.PartitionNames(), t.PartitionBy) {
 		return ""
 	}
 	return fmt.Sprintf(", with the fields %q", t.PartitionNames())

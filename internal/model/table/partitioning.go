@@ -23,6 +23,9 @@ func (s *Settings) partitionField(entry string) transform.Field {
 
 // PartitionFields reads PartitionBy.
 func (s *Settings) PartitionFields() []transform.Field {
+	if s.Specs != nil {
+		return s.FieldsOfSpec(s.SpecID)
+	}
 	fields := make([]transform.Field, len(s.PartitionBy))
 	for i, entry := range s.PartitionBy {
 		fields[i] = s.partitionField(entry)
@@ -32,27 +35,30 @@ func (s *Settings) PartitionFields() []transform.Field {
 
 // Transformed reports whether any partition field is a transform.
 func (s *Settings) Transformed() bool {
-	return slices.ContainsFunc(s.PartitionBy, func(entry string) bool { return s.partitionField(entry).Kind != transform.Identity })
+	return slices.ContainsFunc(s.PartitionFields(), isTransform)
 }
 
-// PartitionNames gives the names that a Partition has values for, in order.
-func (s *Settings) PartitionNames() []string {
-	if !s.Transformed() {
-		return s.PartitionBy
-	}
-	var names []string
-	for _, field := range s.PartitionFields() {
-		names = append(names, field.Name)
+func isTransform(field transform.Field) bool { return field.Kind != transform.Identity }
+
+func namesOf(fields []transform.Field) []string {
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = field.Name
 	}
 	return names
 }
 
-// PartitionColumns names the columns that have one value in each file, and that a file may therefore leave out.
-func (s *Settings) PartitionColumns() []string {
-	if !s.Transformed() {
-		return s.PartitionBy
+// PartitionNames gives the names that a Partition of the current spec has values for, in order.
+func (s *Settings) PartitionNames() []string { return namesOf(s.PartitionFields()) }
+
+// PartitionColumns names the columns that have one value in each file of the current spec.
+func (s *Settings) PartitionColumns() (columns []string) {
+	for _, field := range s.PartitionFields() {
+		if !isTransform(field) {
+			columns = append(columns, field.Source)
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(s.PartitionBy), func(entry string) bool { return !s.Schema.Has(entry) })
+	return columns
 }
 
 func (s *Settings) partitionFaults() []string {
@@ -82,8 +88,8 @@ func (s *Settings) partitionProblem(field transform.Field, earlier []string) str
 	switch {
 	case isColumn && !known && (s.Transformed() || strings.Contains(field.Source, "(")):
 		return "which is neither a column nor one of " + transform.Forms
-	case isColumn && column.Type.Kind == schema.Binary:
-		return "which is binary, and readers do not agree on that"
+	case isColumn && (column.Type.Kind == schema.Binary || column.Type.Clock):
+		return fmt.Sprintf("which is %v, and readers do not agree on that", column.Type)
 	case isColumn:
 		return ""
 	case !known:

@@ -51,8 +51,9 @@ type Settings struct {
 	Iceberg     Iceberg       `json:"iceberg,omitzero"`
 	Catalog     Catalog       `json:"-"`
 
-	// Schemas numbers Schema and those before it, and SpecID numbers PartitionBy.
+	// Schemas numbers Schema and those before it. Specs is nil until the table has changed shape, and then has PartitionBy at SpecID.
 	Schemas schema.History `json:"-"`
+	Specs   []Spec         `json:"-"`
 	SpecID  int            `json:"-"`
 }
 
@@ -73,6 +74,7 @@ type Ingest struct {
 const (
 	Refuse = "refuse"
 	Ignore = "ignore"
+	Add    = "add"
 )
 
 // Compaction rules the planning and the life of jobs.
@@ -131,7 +133,12 @@ type Folding struct {
 type Delta struct {
 	// PartitionTimestamps is how a partition's value of the type timestamp is encoded.
 	PartitionTimestamps string `json:"partitionTimestamps"`
+	// Features is Auto, or Basic for a table that may not come to need column mapping or type widening.
+	Features string `json:"features,omitzero"`
 }
+
+// Basic keeps a table readable for Polars and delta-rs.
+const Basic = "basic"
 
 // Spark reads a Plain timestamp in the zone of its session, and Trino 434 cannot parse a Zoned one.
 const (
@@ -153,7 +160,7 @@ func DefaultSettings() Settings {
 		Throttle:  Throttle{SlowFiles: 5_000, StopFiles: 20_000},
 		Retention: Retention{DeleteFiles: true, RemovedFileSeconds: day, CommitSeconds: day, LogSeconds: 7 * day},
 		Folding:   Folding{FoldRemovals: 1_000},
-		Delta:     Delta{PartitionTimestamps: Zoned},
+		Delta:     Delta{PartitionTimestamps: Zoned, Features: Auto},
 		Iceberg:   Iceberg{Appends: Auto},
 	}
 }
@@ -179,7 +186,7 @@ func (c *Compaction) GroupFor(inputBytes int64) string {
 
 // Check reports all that is wrong with the settings in one message.
 func (s *Settings) Check() error {
-	return faultList(slices.Concat(s.rangeFaults(), s.Compaction.groupFaults(), s.columnFaults(), s.expiryFaults()))
+	return faultList(slices.Concat(s.rangeFaults(), s.Compaction.groupFaults(), s.columnFaults(), s.shapeFaults(), s.expiryFaults()))
 }
 
 func faultList(faults []string) error {
@@ -216,13 +223,14 @@ func (s *Settings) rangeFaults() []string {
 	within("batching.maxCommits", s.Batching.MaxCommits, 1, MaxItems)
 	within("batching.windowMs", s.Batching.WindowMs, 0, maxWindowMs)
 	within("ingest.windowMs", s.Ingest.WindowMs, 0, maxWindowMs)
-	oneOf("ingest.unknownFields", s.Ingest.UnknownFields, Refuse, Ignore)
+	oneOf("ingest.unknownFields", s.Ingest.UnknownFields, Refuse, Ignore, Add)
 	if c.Ratio < 1 {
 		faults = append(faults, fmt.Sprintf("compaction.ratio is %v, but must be at least 1", c.Ratio))
 	}
 	oneOf("compaction.codec", string(c.Codec), string(Zstd), string(Snappy))
 	oneOf("iceberg.appends", s.Iceberg.Appends, Auto, Strict, Merge)
 	oneOf("delta.partitionTimestamps", s.Delta.PartitionTimestamps, Zoned, Plain)
+	oneOf("delta.features", s.Delta.Features, Auto, Basic)
 	within("compaction.minFiles", c.MinFiles, 2, MaxItems)
 	within("compaction.maxFiles", c.MaxFiles, 2, MaxItems)
 	notBelow("compaction.maxFiles", c.MaxFiles, "compaction.minFiles", c.MinFiles)

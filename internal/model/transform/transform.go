@@ -83,6 +83,9 @@ func (f Field) Temporal() bool {
 func (f Field) Takes(t schema.Type) bool {
 	isTime := t.Kind == schema.Date || t.Kind == schema.Timestamp
 	isDiscrete := t.Kind != schema.Boolean && t.Kind != schema.Float
+	if !t.IsPlain() {
+		return f.Kind == Bucket
+	}
 	switch f.Kind {
 	case Year, Month, Day:
 		return isTime

@@ -8,7 +8,6 @@ import (
 	"github.com/weir/weir/internal/model/compaction"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/ident"
-	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/strictjson"
 )
 
@@ -44,14 +43,8 @@ type Change struct {
 	Base             *Base                `json:"premise,omitzero"`
 	Undo             *Undo                `json:"undo,omitzero"`
 	Schema           *SchemaChange        `json:"schema,omitzero"`
+	Spec             *SpecChange          `json:"spec,omitzero"`
 	Write            *Write               `json:"write,omitzero"`
-}
-
-// SchemaChange gives a table its next schema.
-type SchemaChange struct {
-	ID       int           `json:"id"`
-	Columns  schema.Schema `json:"columns"`
-	FieldIDs []int         `json:"fieldIds"`
 }
 
 // Commit is a change under an id. normalize.Commit, NewCommit and RowsCommit make one that may be queued or judged.
@@ -108,7 +101,7 @@ type Draft struct {
 // StoredBytes is about how much room a commit takes in a batch. It is too low for one that was decoded.
 func (c *Commit) StoredBytes() int {
 	const frameBytes = 40
-	return len(c.encoded) + len(c.ID) + len(c.Digest) + len(c.By) + frameBytes + c.PackedBytes()
+	return len(c.encoded) + len(c.ID) + len(c.Digest) + len(c.By) + frameBytes + c.PackedBytes() + c.Salvage().Bytes()
 }
 
 // ChangeBytes is the length of the encoded change, or 0 for a commit that was decoded.
@@ -122,11 +115,12 @@ func NewCommit(id string, change Change) Commit {
 
 // Observed is what intake has found out about a file.
 type Observed struct {
-	Stats jsontext.Value
-	ETag  string
+	Stats  jsontext.Value
+	ETag   string
+	Traits datafile.Traits
 }
 
-// SetObserved gives the files that the commit adds their ETags, and their true statistics as far as those fit in it. The
+// SetObserved gives the files that the commit adds their ETags and traits, and their true statistics as far as those fit in it. The
 // digest stays that of the commit as it was sent.
 func (c *Commit) SetObserved(files []Observed) {
 	room := MaxCommitBytes - len(c.encoded)
@@ -138,7 +132,7 @@ func (c *Commit) SetObserved(files []Observed) {
 			stats, cost = nil, 0
 		}
 		c.Add[i].Stats = stats
-		c.Add[i].ETag = files[i].ETag
+		c.Add[i].ETag, c.Add[i].Traits = files[i].ETag, files[i].Traits
 		room -= cost
 	}
 	c.encoded = c.appendJSON(nil)

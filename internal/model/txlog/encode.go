@@ -52,6 +52,7 @@ func (c *Change) appendJSON(data []byte) []byte {
 	data = strictjson.AppendOptional(data, "premise", c.Base)
 	data = strictjson.AppendOptional(data, "undo", c.Undo)
 	data = strictjson.AppendOptional(data, "schema", c.Schema)
+	data = strictjson.AppendOptional(data, "spec", c.Spec)
 	data = strictjson.AppendOptional(data, "write", c.Write)
 	return append(data, '}')
 }

@@ -78,6 +78,7 @@ type Applied struct {
 	Base    *Base
 	Undo    *Undo
 	Schema  *SchemaChange
+	Spec    *SpecChange
 	Write   *Write
 	// Rows is set for a commit that was sent as rows. Packed says that a later Write has its files.
 	Rows   int64
@@ -103,6 +104,9 @@ const (
 	Altering   CommitKind = "schema"
 )
 
+// Reshapes reports whether the commit has changed the schema or the spec.
+func (a *Applied) Reshapes() bool { return a.Schema != nil || a.Spec != nil }
+
 // Kind sorts the commit.
 func (a *Applied) Kind() CommitKind {
 	switch {
@@ -110,7 +114,7 @@ func (a *Applied) Kind() CommitKind {
 		return Compacting
 	case a.Undo != nil || len(a.Removed)+len(a.Emptied) > 0 || a.Overflow.Removed > 0:
 		return Changing
-	case a.Schema != nil && len(a.Added) == 0:
+	case a.Reshapes() && len(a.Added) == 0:
 		return Altering
 	}
 	return Appending

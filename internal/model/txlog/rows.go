@@ -16,8 +16,11 @@ const MaxRowPartitions = 1000
 // Rows marks a commit that was sent as rows. It has either packed rows, which a later commit turns into files, or files of its own.
 type Rows struct {
 	Count int64 `json:"count"`
-	// SchemaID names the schema that Runs are packed for. Version 2 of batches has none.
+	// SchemaID and SpecID name what Runs are packed for. Version 2 of batches has neither.
 	SchemaID int `json:"schemaId,omitzero"`
+	SpecID   int `json:"specId,omitzero"`
+	// Salvage is set for events of which something did not fit.
+	Salvage *Salvage `json:"salvage,omitzero"`
 	// Bytes is the length of Runs, which a stream entry has after its JSON, and a transaction object leaves to a rows object.
 	Bytes int         `json:"bytes,omitzero"`
 	Runs  packed.Runs `json:"-"`
@@ -73,6 +76,10 @@ func (r *Rows) appendJSON(data []byte) []byte {
 	if r.SchemaID > 0 {
 		data = strconv.AppendInt(strictjson.AppendName(data, "schemaId"), int64(r.SchemaID), 10)
 	}
+	if r.SpecID > 0 {
+		data = strconv.AppendInt(strictjson.AppendName(data, "specId"), int64(r.SpecID), 10)
+	}
+	data = strictjson.AppendOptional(data, "salvage", r.Salvage)
 	if r.Bytes > 0 {
 		data = strconv.AppendInt(strictjson.AppendName(data, "bytes"), int64(r.Bytes), 10)
 	}

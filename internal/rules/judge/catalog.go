@@ -25,18 +25,6 @@ func checkDeadline(s *tablestate.State, base *txlog.Base) *fault.Error {
 	return nil
 }
 
-// alter applies what a commit does to the settings.
-func alter(s *tablestate.State, commit *txlog.Commit) {
-	if commit.Schema != nil {
-		s.SetSchema(commit.Schema.Columns, commit.Schema.FieldIDs)
-		s.Changes.Settings = true
-	}
-	if commit.Base != nil && !commit.Base.Alteration.IsZero() {
-		commit.Base.Alteration.Apply(&s.Settings)
-		s.Changes.Settings = true
-	}
-}
-
 // CheckBase rejects a commit from the catalog whose writer has missed something that matters.
 func CheckBase(t *table.Table, base *txlog.Base) *fault.Error {
 	switch {

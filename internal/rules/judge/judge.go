@@ -31,6 +31,7 @@ func NeedOf(commits []txlog.Commit) tablestate.Need {
 		}
 		for _, partition := range commit.RemovePartitions {
 			need.Partitions = append(need.Partitions, partition.Key())
+			need.OtherSpecs = true
 		}
 		for _, move := range commit.Offsets {
 			need.Sources = append(need.Sources, move.Source)
@@ -108,8 +109,10 @@ func decide(s *tablestate.State, commit *txlog.Commit, position int, entry *txlo
 
 // judgeChange checks a user's commit and, if it passes, does all of it but the adds.
 func judgeChange(s *tablestate.State, commit *txlog.Commit, position int) (txlog.Effect, *fault.Error) {
+	settings, unalterable := altered(s, commit)
+	partitions, mixed := partitionsToRemove(s, commit)
 	rejection := cmp.Or(checkRepeat(s, commit), checkDeadline(s, commit.Base), CheckBase(s.Table, commit.Base),
-		checkSchema(s, commit.Schema), checkOffsets(s, commit), checkWrite(s, commit.Write))
+		unalterable, checkOffsets(s, commit), checkWrite(s, commit.Write), mixed)
 	if rejection != nil {
 		return txlog.Effect{}, rejection
 	}
@@ -122,19 +125,13 @@ func judgeChange(s *tablestate.State, commit *txlog.Commit, position int) (txlog
 	if rejection != nil {
 		return txlog.Effect{}, rejection
 	}
-	alter(s, commit)
+	alter(s, settings)
+	noteSalvage(s, commit)
 	moveOffsets(s, commit)
 	for _, path := range commit.Remove {
 		removeForUser(s, s.Live[path])
 	}
-	return txlog.Effect{Removed: emptyPartitions(s, commit.RemovePartitions, position)}, nil
-}
-
-func checkSchema(s *tablestate.State, change *txlog.SchemaChange) *fault.Error {
-	if change != nil && change.ID != s.Schemas.NextID() {
-		return fault.Errorf(fault.StaleBase, "the table's schema has just changed")
-	}
-	return nil
+	return txlog.Effect{Removed: emptyPartitions(s, partitions, position)}, nil
 }
 
 // notLive rejects the removal of a path, and says what has become of its file.
@@ -162,6 +159,10 @@ func checkAdds(s *tablestate.State, files []datafile.File) *fault.Error {
 		}
 		if s.WasRemoved(file.Path) {
 			return fault.Errorf(fault.FileExists, "%q was removed, and its path cannot be used again until clean-up has forgotten it; use a new path", file.Path)
+		}
+		lacking := s.CheckTraits(file)
+		if lacking != nil {
+			return lacking
 		}
 		size += file.Size
 		rows += file.Rows
@@ -220,9 +221,11 @@ func checkOutputs(s *tablestate.State, job *compaction.Job, outputs []datafile.F
 	}
 	prefix := compaction.OutputPrefix(s.Table, job)
 	for i, output := range outputs {
-		// normalize.Commit has tied each output's partition to its path, so the prefix settles both.
 		if !strings.HasPrefix(output.Path, prefix) {
 			return fault.Invalidf("outputs[%d].path %q must start with the attempt's outputPrefix %q", i, output.Path, prefix)
+		}
+		if output.Partition != job.Partition && !job.ChangesSpec() {
+			return fault.Invalidf("outputs[%d].partition must be the job's", i)
 		}
 		rowsOut += output.Rows
 	}

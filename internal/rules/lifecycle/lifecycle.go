@@ -42,7 +42,8 @@ func Grant(s *tablestate.State, job *compaction.Job, worker, token string) {
 	seconds := s.Compaction.LeaseSeconds
 	job.Attempt++
 	job.Lease = compaction.Lease{Token: token, LeaseSeconds: seconds, ExpiresAt: s.Now.Add(seconds.Duration())}
-	job.Attempts = append(job.Attempts, compaction.Attempt{Attempt: job.Attempt, Worker: worker, StartedAt: s.Now})
+	changesSpec := s.Rewriting.IntoSpec && s.SpecOf(job.Partition.Values()) != s.SpecID
+	job.Attempts = append(job.Attempts, compaction.Attempt{Attempt: job.Attempt, Worker: worker, StartedAt: s.Now, ChangesSpec: changesSpec})
 	job.Attempts = job.Attempts[max(0, len(job.Attempts)-keptAttempts):]
 	Move(s, job, compaction.Leased)
 }

@@ -59,6 +59,9 @@ func (r Request) Commit(draft txlog.Draft, fresh func() string) (txlog.Commit, e
 	if slices.ContainsFunc(change.Add, func(f datafile.File) bool { return f.ETag != "" }) {
 		return txlog.Commit{}, fault.Invalidf(`unknown field "etag"`)
 	}
+	if slices.ContainsFunc(change.Add, func(f datafile.File) bool { return f.Traits != 0 }) {
+		return txlog.Commit{}, fault.Invalidf(`unknown field "traits"`)
+	}
 	if err := r.Change(&change); err != nil {
 		return txlog.Commit{}, err
 	}
@@ -157,7 +160,8 @@ func (r Request) file(file *datafile.File, job *compaction.JobRef) (err error) {
 	if file.Partition, err = r.partitionOf(file); err != nil {
 		return fmt.Errorf("partition %w", err)
 	}
-	if job != nil && !strings.HasPrefix(file.Path, t.Folder(file.Partition.Values())+table.JobOutputMark+job.ID+"-") {
+	// Where there are several specs, only the judge knows whether the job may leave its partition.
+	if job != nil && !t.Respecified() && !strings.HasPrefix(file.Path, t.Folder(file.Partition.Values())+table.JobOutputMark+job.ID+"-") {
 		return fmt.Errorf("path %q must start with the job's outputPrefix, and its partition must be the job's", file.Path)
 	}
 	if file.Stats, err = datafile.NormalizeStats(file.Stats); err != nil {

@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -121,6 +122,25 @@ func All(s *tablestate.State, free []*datafile.Live, last bool) (jobs []*compact
 		}
 		jobs = append(jobs, lifecycle.AddJob(s, table.User, free[:take]))
 		free = free[take:]
+	}
+	return jobs
+}
+
+// Rewrite plans user jobs for files of any size, even for one alone. It passes over those that are not free.
+func Rewrite(s *tablestate.State, paths []string) (jobs []*compaction.Job) {
+	byPartition := map[datafile.PartitionKey][]*datafile.Live{}
+	for _, path := range paths {
+		file := s.Live[path]
+		if file != nil && file.Job == "" && file.Quarantine == "" && file.AddedVersion > s.CountsOf(file.Partition).HeldThrough {
+			byPartition[file.Partition] = append(byPartition[file.Partition], file)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(byPartition)) {
+		for free := byPartition[key]; len(free) > 0; {
+			take := max(1, fitting(free, &s.Compaction))
+			jobs = append(jobs, lifecycle.AddJob(s, table.User, free[:take]))
+			free = free[take:]
+		}
 	}
 	return jobs
 }

@@ -32,7 +32,7 @@ func MoveCursor(s *tablestate.State, name string, through int64) {
 
 // Expired reports whether a partition is due to be removed. One whose value is null never is.
 func Expired(s *table.Settings, p datafile.Partition, now time.Time) bool {
-	field, isDate, found := s.ExpiryField()
+	field, isDate, found := s.ExpiryField(s.FieldsOf(p))
 	value, after := p[field.Name], s.Retention.Expire.AfterSeconds
 	if !found || value == nil || after == 0 {
 		return false

@@ -45,11 +45,12 @@ type taint struct {
 type Trace struct {
 	selector txlog.Selector
 	// lossy is set if the table lets compactions change rows.
-	lossy   bool
-	now     int
-	paths   int
-	tainted map[string]*taint
-	merges  []merge
+	lossy    bool
+	now      int
+	paths    int
+	settings *table.Settings
+	tainted  map[string]*taint
+	merges   []merge
 	// taken has the files that chosen commits have removed, and emptied the partitions that others have since, with the times.
 	taken   map[string]int
 	emptied map[datafile.PartitionKey]int
@@ -64,9 +65,9 @@ type Trace struct {
 }
 
 // New starts a trace.
-func New(selector txlog.Selector, compaction table.Compaction) *Trace {
+func New(selector txlog.Selector, settings *table.Settings) *Trace {
 	return &Trace{
-		selector: selector, lossy: compaction.AllowRowChange,
+		selector: selector, settings: settings, lossy: settings.Compaction.AllowRowChange,
 		tainted: map[string]*taint{}, taken: map[string]int{}, emptied: map[datafile.PartitionKey]int{}, packed: map[datafile.CommitRef]bool{},
 	}
 }
@@ -179,9 +180,13 @@ func (t *Trace) followCompaction(part txlog.Part) {
 
 func (t *Trace) followOther(version int64, commit *txlog.Applied) func(txlog.Part) {
 	rewrites := commit.Undo == nil && (len(commit.Added) > 0 || commit.Overflow.Added > 0)
-	emptied := map[datafile.PartitionKey]bool{}
+	named := map[datafile.PartitionKey]bool{}
 	for _, partition := range commit.Emptied {
-		emptied[partition.Key()] = true
+		named[partition.Key()] = true
+	}
+	emptied := func(key datafile.PartitionKey) bool {
+		holds := func(whole datafile.Partition) bool { return t.settings.Overlap(key.Values(), whole) == table.All }
+		return named[key] || t.settings.Respecified() && slices.ContainsFunc(commit.Emptied, holds)
 	}
 	return func(part txlog.Part) {
 		name := ""
@@ -197,7 +202,7 @@ func (t *Trace) followOther(version int64, commit *txlog.Applied) func(txlog.Par
 			file.remover = name
 			if rewrites {
 				t.refuse(name, fmt.Sprintf("has replaced %q, and its own files may hold the rows to revert", path))
-			} else if t.bringsBack() && !emptied[file.partition] {
+			} else if t.bringsBack() && !emptied(file.partition) {
 				t.refuse(name, fmt.Sprintf("has removed %q, which stood in for rows that would come back", path))
 			}
 		}
@@ -235,19 +240,41 @@ type Plan struct {
 	// Shared are the files whose other commits' rows must be added in new ones.
 	Shared []datafile.File
 	// back has the paths that it adds again, with the times at which their rows left the table.
-	back    map[string]int
-	emptied map[datafile.PartitionKey]int
+	back  map[string]int
+	trace *Trace
 }
 
 // Removes reports whether the plan removes one of its paths.
 func (p Plan) Removes(path string) bool { return p.back[path] == 0 }
 
 // Wants reports whether a file that the plan does not remove comes back. It does not if its partition has been emptied since.
-func (p Plan) Wants(file *datafile.Live) bool { return p.emptied[file.Partition] < p.back[file.Path] }
+func (p Plan) Wants(file *datafile.Live) (bool, *fault.Error) {
+	return p.trace.comesBack(file.Path, file.Partition, p.back[file.Path])
+}
+
+// comesBack refuses a file of which a partition of another spec may have taken only some rows.
+func (t *Trace) comesBack(path string, partition datafile.PartitionKey, since int) (back bool, refusal *fault.Error) {
+	if t.emptied[partition] >= since || !t.settings.Respecified() {
+		return t.emptied[partition] < since, nil
+	}
+	values := partition.Values()
+	for emptied, at := range t.emptied {
+		if at < since {
+			continue
+		}
+		switch t.settings.Overlap(values, emptied.Values()) {
+		case table.All:
+			return false, nil
+		case table.Some:
+			refusal = fault.Errorf(fault.CannotRevert, "%q would come back, but may have rows of the partition %s, which has been removed since", path, emptied)
+		}
+	}
+	return refusal == nil, refusal
+}
 
 // Plan gives the commit that reverts the log so far. It may set Refusal.
 func (t *Trace) Plan() Plan {
-	plan := Plan{back: maps.Clone(t.taken), emptied: t.emptied}
+	plan := Plan{back: maps.Clone(t.taken), trace: t}
 	for path, file := range t.tainted {
 		if file.live {
 			plan.Paths = append(plan.Paths, path)
@@ -259,7 +286,12 @@ func (t *Trace) Plan() Plan {
 	}
 	for path, since := range plan.back {
 		file := t.tainted[path]
-		if file != nil && file.shared != nil && t.emptied[file.partition] < since {
+		if file == nil || file.shared == nil {
+			continue
+		}
+		back, refusal := t.comesBack(path, file.partition, since)
+		t.Refusal = cmp.Or(t.Refusal, refusal)
+		if back {
 			plan.Shared = append(plan.Shared, *file.shared)
 		}
 	}

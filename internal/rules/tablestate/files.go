@@ -55,6 +55,7 @@ func (s *State) Add(file *datafile.File, version int64) {
 	if s.contents != nil {
 		s.contents[live.Partition] = append(s.contents[live.Partition], live.Path)
 	}
+	s.Rewriting.NoteAdded(file.Traits, version)
 	s.count(live, 1)
 }
 

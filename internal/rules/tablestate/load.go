@@ -15,6 +15,8 @@ type Need struct {
 	Sources    []string
 	JobIDs     []string
 	Partitions []datafile.PartitionKey
+	// OtherSpecs asks for all partitions, if the table has had several specs.
+	OtherSpecs bool
 }
 
 // MakeRoom preallocates a new state's maps and lists, so that a large batch does not have to grow them.

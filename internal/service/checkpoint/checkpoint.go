@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// Version 2 has added ETags.
+	// Version 2 has added ETags and traits.
 	formatVersion  = 2
 	maxObjectBytes = 256 << 20
 	cachedObjects  = 16
@@ -55,13 +55,14 @@ type chunkObject struct {
 }
 
 type chunkFile struct {
-	Path         string         `json:"path"`
-	Size         int64          `json:"size"`
-	Rows         int64          `json:"rows"`
-	Partition    jsontext.Value `json:"partition"`
-	Stats        jsontext.Value `json:"stats,omitzero"`
-	ETag         string         `json:"etag,omitzero"`
-	AddedVersion int64          `json:"addedVersion"`
+	Path         string          `json:"path"`
+	Size         int64           `json:"size"`
+	Rows         int64           `json:"rows"`
+	Partition    jsontext.Value  `json:"partition"`
+	Stats        jsontext.Value  `json:"stats,omitzero"`
+	ETag         string          `json:"etag,omitzero"`
+	Traits       datafile.Traits `json:"traits,omitzero"`
+	AddedVersion int64           `json:"addedVersion"`
 }
 
 // Bucket is what the store asks of the server's bucket.
@@ -144,7 +145,7 @@ func (s *Store) chunk(ctx context.Context, chunk Chunk) ([]*datafile.Live, error
 	files := make([]*datafile.Live, len(object.Files))
 	for i, f := range object.Files {
 		files[i] = &datafile.Live{
-			File:         datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: datafile.PartitionKey(f.Partition), Stats: f.Stats, ETag: f.ETag},
+			File:         datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: datafile.PartitionKey(f.Partition), Stats: f.Stats, ETag: f.ETag, Traits: f.Traits},
 			AddedVersion: f.AddedVersion,
 		}
 	}

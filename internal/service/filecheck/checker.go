@@ -122,12 +122,12 @@ func (c *Checker) observe(ctx context.Context, t *table.Table, file datafile.Fil
 		return txlog.Observed{}, fault.Errorf(fault.Unavailable, "this replica is busy checking other files")
 	}
 	defer c.budget.Release(weight)
-	info, object, err := Inspect(ctx, c.objects, t, file)
+	found, err := Inspect(ctx, c.objects, t, file)
 	if err != nil {
 		return txlog.Observed{}, err
 	}
-	if info.Unbounded != "" {
-		c.health.Unbounded(t, file.Path, info.Unbounded)
+	if found.Unbounded != "" {
+		c.health.Unbounded(t, file.Path, found.Unbounded)
 	}
-	return txlog.Observed{Stats: info.StatsIn(t.Schema, t.PartitionColumns()), ETag: object.ETag}, nil
+	return found.Observed, nil
 }

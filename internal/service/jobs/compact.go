@@ -15,25 +15,32 @@ import (
 // maxShownJobs bounds the reply to a request for compaction.
 const maxShownJobs = 1000
 
+// jobList counts the jobs that a request has planned, and keeps the first.
+type jobList struct {
+	shown           []*compaction.Job
+	planned, inputs int
+}
+
+func (l *jobList) add(jobs []*compaction.Job) {
+	l.planned += len(jobs)
+	for _, job := range jobs {
+		l.inputs += len(job.Inputs)
+		if len(l.shown) < maxShownJobs && l.inputs <= maxInputs {
+			l.shown = append(l.shown, job)
+		}
+	}
+}
+
 // Compact plans jobs for all free files of one partition, or of every partition if partition is nil. It returns the
 // first of those jobs.
 func (s *Service) Compact(ctx context.Context, t *table.Table, partition datafile.Partition) (shown []*compaction.Job, planned int, err error) {
-	inputs := 0
-	show := func(jobs []*compaction.Job) {
-		planned += len(jobs)
-		for _, job := range jobs {
-			inputs += len(job.Inputs)
-			if len(shown) < maxShownJobs && inputs <= maxInputs {
-				shown = append(shown, job)
-			}
-		}
-	}
+	var all jobList
 	if partition != nil {
 		if partition, err = t.NormalizePartition(partition); err != nil {
 			return nil, 0, fault.Invalidf("partition %v", err)
 		}
-		err = s.compact(ctx, t.ID, []datafile.PartitionKey{partition.Key()}, show)
-		return shown, planned, err
+		err = s.compact(ctx, t.ID, []datafile.PartitionKey{partition.Key()}, all.add)
+		return all.shown, all.planned, err
 	}
 	for r := (page.Range{Limit: maxPartitions}); ; {
 		found, err := s.DB.Partitions(ctx, t.ID, r)
@@ -47,9 +54,9 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition datafil
 				keys = append(keys, counts.Key)
 			}
 		}
-		err = s.compact(ctx, t.ID, keys, show)
+		err = s.compact(ctx, t.ID, keys, all.add)
 		if err != nil || !found.More {
-			return shown, planned, err
+			return all.shown, all.planned, err
 		}
 	}
 }

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"iter"
 	"log/slog"
 	"time"
 
@@ -26,6 +27,8 @@ type DB interface {
 	Heartbeat(ctx context.Context, ref compaction.JobRef, rowsDone *int64, stall table.Seconds) (time.Time, error)
 	TablesToPlan(ctx context.Context) ([]string, error)
 	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
+	FilesWithout(ctx context.Context, tableID string, traits datafile.Traits, r page.Range) (page.Of[*datafile.Live], error)
+	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*datafile.Live, error]
 	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*datafile.Live], error)
 }
 

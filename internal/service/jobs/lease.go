@@ -18,6 +18,8 @@ const MaxLeased = 1000
 type Poll struct {
 	Worker, Group, TableID string
 	Max                    int64
+	// ByID says that the compactor matches columns by field id.
+	ByID bool
 	// May says which tables the compactor may serve.
 	May func(tableName string) bool
 }
@@ -31,7 +33,7 @@ type Grant struct {
 // Lease waits for jobs until the deadline, and leases them. If ctx ends meanwhile, it undoes the leases and returns
 // none.
 func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}) ([]Grant, error) {
-	p := &poller{filter: filter{poll.Group, poll.TableID}, may: poll.May, max: poll.Max, matched: make(chan reservation, 1)}
+	p := &poller{filter: filter{poll.Group, poll.TableID}, may: poll.May, byID: poll.ByID, max: poll.Max, matched: make(chan reservation, 1)}
 	select {
 	case <-deadline:
 		// A poll that will not wait must see a job that another replica has only just planned.
@@ -49,7 +51,7 @@ func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}
 		if !ok {
 			break
 		}
-		grant, err := s.grant(ctx, r, poll.Worker)
+		grant, err := s.grant(ctx, r, poll)
 		s.board.release(r)
 		if err != nil && !fault.Is(err, fault.TableNotFound) {
 			if len(grants) > 0 {
@@ -88,11 +90,14 @@ func (s *Service) park(ctx context.Context, p *poller, deadline <-chan struct{})
 
 // grant leases the jobs of a reservation. It finishes even if the poller disconnects, so that the caller knows which
 // leases to undo.
-func (s *Service) grant(ctx context.Context, r reservation, worker string) (Grant, error) {
+func (s *Service) grant(ctx context.Context, r reservation, poll Poll) (Grant, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	var jobs []*compaction.Job
 	state, err := s.Gate.Change(ctx, r.from.tableID, tablestate.Need{}, func(tx Tx) (err error) {
+		if tx.State().NeedsFieldIDs() && !poll.ByID {
+			return nil
+		}
 		limit := min(r.jobs, maxInputs/tx.State().Compaction.MaxFiles)
 		jobs, err = tx.NextJobs(ctx, r.from.group, int(limit))
 		if len(jobs) == 0 && err == nil {
@@ -103,7 +108,7 @@ func (s *Service) grant(ctx context.Context, r reservation, worker string) (Gran
 		for _, job := range jobs {
 			s.Metrics.PickupSeconds.Observe(tx.State().Now.Sub(job.Since).Seconds())
 			s.Metrics.Leases.WithLabelValues(job.Group).Inc()
-			lifecycle.Grant(tx.State(), job, worker, ident.RandomHex(32))
+			lifecycle.Grant(tx.State(), job, poll.Worker, ident.RandomHex(32))
 		}
 		return err
 	})

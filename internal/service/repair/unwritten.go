@@ -13,7 +13,6 @@ import (
 	parquetread "github.com/weir/weir/internal/format/parquet/read"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/objectkey"
-	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 )
@@ -78,7 +77,7 @@ func recoverRows(ctx context.Context, stores Stores, t *table.Table) (rows int64
 // versionRows has the rows of a version's commits, by position.
 type versionRows struct {
 	count   int64
-	commits map[int]packed.Runs
+	commits map[int]batch.CommitRows
 }
 
 // rowsOfWrite reads the missing versions from the files of a write. It finds none in any other transaction object, nor in a write
@@ -109,10 +108,13 @@ func rowsOfWrite(ctx context.Context, stores Stores, t *table.Table, key string,
 		for _, run := range runs {
 			rows := found[run.Commit.Version]
 			if rows.commits == nil {
-				rows.commits = map[int]packed.Runs{}
+				rows.commits = map[int]batch.CommitRows{}
 			}
 			rows.count += run.Count
-			rows.commits[run.Commit.Position] = rows.commits[run.Commit.Position].Append(run.Count, run.Rows)
+			rows.commits[run.Commit.Position] = batch.CommitRows{
+				Position: run.Commit.Position, SchemaID: t.Schemas.CurrentID, SpecID: t.SpecOf(file.Partition.Values()),
+				Runs: rows.commits[run.Commit.Position].Runs.Append(run.Count, run.Rows),
+			}
 			found[run.Commit.Version] = rows
 		}
 	}
@@ -123,7 +125,7 @@ func rowsOfWrite(ctx context.Context, stores Stores, t *table.Table, key string,
 func storeRows(ctx context.Context, stores Stores, t *table.Table, entry txlog.Entry, rows versionRows) error {
 	var commits []batch.CommitRows
 	for _, position := range slices.Sorted(maps.Keys(rows.commits)) {
-		commits = append(commits, batch.CommitRows{Position: position, Runs: rows.commits[position]})
+		commits = append(commits, rows.commits[position])
 	}
 	_, transaction := objectkey.NewTransaction(t.ID, t.MarkRead(entry.CommittedAt))
 	stored := &entry.Outcomes.Rows

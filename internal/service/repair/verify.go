@@ -174,7 +174,7 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 }
 
 func sameFile(a, b *datafile.Live) bool {
-	return a.Equal(b.File) && a.AddedVersion == b.AddedVersion && a.ETag == b.ETag
+	return a.Equal(b.File) && a.AddedVersion == b.AddedVersion && a.ETag == b.ETag && a.Traits == b.Traits
 }
 
 func (v *verification) checkObject(ctx context.Context, file *datafile.Live, committedAt time.Time) error {
@@ -198,7 +198,7 @@ func (v *verification) checkObject(ctx context.Context, file *datafile.Live, com
 }
 
 func (v *verification) checkFooter(ctx context.Context, file *datafile.Live) error {
-	_, _, err := filecheck.Inspect(ctx, v.stores.Objects, v.t, file.File)
+	_, err := filecheck.Inspect(ctx, v.stores.Objects, v.t, file.File)
 	if err == nil {
 		err = filecheck.CheckFolders(v.t, file.File)
 	}

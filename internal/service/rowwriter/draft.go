@@ -18,9 +18,10 @@ const maxFiles, maxChunks = 10_000, 200_000
 
 // draft is a write in the making: the rows of some versions, sorted into files.
 type draft struct {
-	table    *table.Table
-	splitter *rows.Splitter
-	write    txlog.Write
+	table *table.Table
+	// shapes has a splitter for each schema and spec that rows are packed for.
+	shapes map[[2]int]shape
+	write  txlog.Write
 	// objects has the rows object of each entry so far. lost says why some could not be read.
 	objects []string
 	lost    map[string]error
@@ -31,6 +32,11 @@ type draft struct {
 	values int64
 }
 
+type shape struct {
+	table *table.Table
+	*rows.Splitter
+}
+
 type file struct {
 	transact.RowFile
 	lineage datafile.LineageBuilder
@@ -38,7 +44,7 @@ type file struct {
 }
 
 func newDraft(t *table.Table) *draft {
-	return &draft{table: t, splitter: rows.NewSplitter(t), write: txlog.Write{First: t.Unwritten.From}, lost: map[string]error{}, open: map[*rows.Group]*file{}}
+	return &draft{table: t, shapes: map[[2]int]shape{}, write: txlog.Write{First: t.Unwritten.From}, lost: map[string]error{}, open: map[*rows.Group]*file{}}
 }
 
 // memoryFor is about what the rows of some entries take, packed and as files.
@@ -51,7 +57,7 @@ func (d *draft) memoryFor(entries []txlog.Entry) int64 {
 	if len(d.table.PartitionBy) == 0 {
 		files = 1
 	}
-	chunks := min(maxChunks, min(maxFiles, files)*int64(d.splitter.Layout().Leaves))
+	chunks := min(maxChunks, min(maxFiles, files)*int64(packed.Layout(d.table.Schema).Leaves))
 	// Smaller writes must find room beside the largest, whose location may hang.
 	return min(2*memoryBytes/3, 3*size/2+chunkBytes*chunks)
 }
@@ -68,12 +74,13 @@ func (d *draft) add(entry *txlog.Entry, commits []batch.CommitRows) error {
 	d.write.Rows += stored.Count
 	d.write.Bytes += stored.Bytes
 	for _, commit := range commits {
+		packedFor := d.shapeOf(commit)
 		for count, run := range commit.Runs.All() {
-			group, err := d.splitter.GroupOf(run)
+			group, err := packedFor.GroupOf(run)
 			if err != nil {
 				return fmt.Errorf("finding the partition of rows of version %d: %w", entry.Version, err)
 			}
-			f := d.fileFor(group, run)
+			f := d.fileFor(packedFor, group, run)
 			f.Parts = append(f.Parts, run)
 			d.values += count * int64(f.columns.Leaves)
 			f.lineage.Add(datafile.CommitRef{Version: entry.Version, Position: commit.Position}, count)
@@ -82,11 +89,21 @@ func (d *draft) add(entry *txlog.Entry, commits []batch.CommitRows) error {
 	return nil
 }
 
+// shapeOf keeps rows in the schema and spec that they came with. Readers find their columns by id.
+func (d *draft) shapeOf(commit batch.CommitRows) shape {
+	key := [2]int{d.table.Schemas.LastExtending(commit.SchemaID), commit.SpecID}
+	if d.shapes[key].table == nil {
+		t := d.table.ForRows(commit.SchemaID, commit.SpecID)
+		d.shapes[key] = shape{t, rows.NewSplitter(t)}
+	}
+	return d.shapes[key]
+}
+
 // fileFor finds the file for a run, and counts the columns that it brings there. Only in a very wide table can a partition need several.
-func (d *draft) fileFor(group *rows.Group, run packed.Reader) *file {
-	f, layout := d.open[group], d.splitter.Layout()
+func (d *draft) fileFor(packedFor shape, group *rows.Group, run packed.Reader) *file {
+	f, layout := d.open[group], packedFor.Layout()
 	if f == nil || layout.Leaves > rowcost.MaxFileColumns && f.columns.With(run).Leaves > rowcost.MaxFileColumns {
-		f = &file{RowFile: transact.RowFile{Partition: group.Partition}, columns: packed.NewColumnSet(layout)}
+		f = &file{RowFile: transact.RowFile{Partition: group.Partition, Under: packedFor.table}, columns: packed.NewColumnSet(layout)}
 		d.open[group] = f
 		d.all = append(d.all, f)
 	} else {

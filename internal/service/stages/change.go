@@ -2,9 +2,13 @@ package stages
 
 import (
 	"context"
+	"slices"
 
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/staging"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
@@ -26,6 +30,9 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 		return nil, err
 	}
 	if err := s.Checker.Check(ctx, t, []*txlog.Commit{&change})[0]; err != nil {
+		return nil, err
+	}
+	if change.RemovePartitions, err = s.withOtherSpecs(ctx, t, change.RemovePartitions); err != nil {
 		return nil, err
 	}
 	stage, err = s.ChangeStage(ctx, stage.ID, func(stx StageTx) error {
@@ -54,6 +61,26 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 		s.requestFold(stage)
 	}
 	return stage, err
+}
+
+// withOtherSpecs adds the table's partitions that lie within those to remove, as for a commit.
+func (s *Service) withOtherSpecs(ctx context.Context, t *table.Table, named []datafile.Partition) ([]datafile.Partition, error) {
+	if len(named) == 0 || !t.Respecified() {
+		return named, nil
+	}
+	var live []datafile.PartitionKey
+	read := func(r page.Range) (page.Of[*compaction.PartitionCounts], error) { return s.DB.Partitions(ctx, t.ID, r) }
+	for counts, err := range page.All(page.Range{Limit: table.MaxItems}, func(p *compaction.PartitionCounts) string { return string(p.Key) }, read) {
+		if err != nil {
+			return nil, err
+		}
+		live = append(live, counts.Key)
+	}
+	within, mixed := t.Within(named, slices.Values(live))
+	if mixed != nil {
+		return nil, mixed
+	}
+	return within, nil
 }
 
 // apply judges a change and writes it into the stage's open layer. For lenient, see staging.Stage.Judge.

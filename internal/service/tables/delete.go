@@ -24,7 +24,7 @@ const (
 	pollInterval            = 50 * time.Millisecond
 	// releaseMemory is how long a repeat of a release gets its answer.
 	releaseMemory = 10 * time.Minute
-	// settleTime lets every replica learn of a deletion.
+	// settleTime lets every replica learn of a change.
 	settleTime = 1500 * time.Millisecond
 )
 

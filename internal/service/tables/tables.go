@@ -71,9 +71,11 @@ type Service struct {
 	Notifier *tablecache.Notifier
 	Clock    *pgclock.Clock
 	Writer   *rowwriter.Service
-	Finisher *publish.Finisher
-	Iceberg  *icebergmeta.Publisher
-	Log      *slog.Logger
+	// PrepareFiles fails with fault.Rewriting until all files can be read with the next settings.
+	PrepareFiles func(ctx context.Context, t *table.Table, next *table.Settings) error
+	Finisher     *publish.Finisher
+	Iceberg      *icebergmeta.Publisher
+	Log          *slog.Logger
 }
 
 // Rename gives a table another name. Its location stays.

@@ -41,7 +41,7 @@ func (s *Service) prepareRevert(ctx context.Context, t *table.Table, request Req
 	if t, err = s.Read.Written(ctx, t); err != nil {
 		return nil, err
 	}
-	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, t.Compaction), through: selector.FromVersion - 1}
+	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, &t.Settings), through: selector.FromVersion - 1}
 	r.rewriter = s.newRewriter(t, request.DryRun, func(commit datafile.CommitRef) bool { return !r.trace.Takes(commit) })
 	for round := 0; t != nil && (round == 0 || t.Version-r.through > closeVersions) && round < maxRounds; round++ {
 		if err := r.follow(ctx, t.Version); err != nil {
@@ -150,7 +150,11 @@ func partOf(ctx context.Context, tx Tx, plan revert.Plan, paths []string) (part 
 		if i == len(files) || files[i].Path != path {
 			return part, fault.Errorf(fault.VersionExpired, "%q would have to come back, but is beyond retention.removedFileSeconds", path)
 		}
-		if plan.Wants(files[i]) {
+		wanted, refusal := plan.Wants(files[i])
+		if refusal != nil {
+			return part, refusal
+		}
+		if wanted {
 			part.Added = append(part.Added, files[i].File)
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/rules/normalize"
 	"github.com/weir/weir/internal/rules/throttle"
+	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/solo"
 )
@@ -39,6 +40,7 @@ type Deps struct {
 	Files   *transact.FileWriter
 	Gauges  *pressure.Gauges
 	Cache   *tablecache.Cache
+	Tables  *tables.Service
 	Metrics *metrics.Metrics
 }
 
@@ -65,26 +67,35 @@ type Request struct {
 	ContentType, ContentEncoding, Delimiter string
 	// Keep is told how much memory the request holds from then on, and may refuse that.
 	Keep func(sizeBytes int64) error
+	// Dedupe makes the digest of the body its id.
+	Dedupe bool
+
+	events       bool
+	addedColumns []string
 }
 
 // Append queues the rows, and waits for their verdict until the deadline. After an error nothing was queued.
 func (s *Service) Append(ctx context.Context, t *table.Table, request Request, deadline <-chan struct{}) (txlog.Receipt, error) {
-	var commit txlog.Commit
+	receipt, _, err := s.submit(ctx, t, &request, deadline)
+	return receipt, err
+}
+
+func (s *Service) submit(ctx context.Context, t *table.Table, request *Request, deadline <-chan struct{}) (_ txlog.Receipt, commit txlog.Commit, err error) {
 	var notQueued error
-	err := s.Solo.Shared(ctx, func() (err error) {
-		commit, notQueued, err = s.prepare(ctx, t, &request)
+	err = s.Solo.Shared(ctx, func() (err error) {
+		commit, notQueued, err = s.prepare(ctx, t, request)
 		return err
 	})
 	if err != nil {
 		s.countRefusal(fault.From(err).Code)
-		return txlog.Receipt{}, err
+		return txlog.Receipt{}, commit, err
 	}
 	receipt := s.Commits.Submit(ctx, t, commit, notQueued, deadline)
 	if receipt.Status == txlog.Refused {
 		s.countRefusal(receipt.Error.Code)
 	}
 	receipt.Rows = commit.RowCount()
-	return receipt, nil
+	return receipt, commit, nil
 }
 
 // prepare makes the commit. notQueued is why it cannot be queued now, though an earlier copy may have been.
@@ -95,10 +106,16 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, request *Request)
 	}
 	defer rows.release()
 	change := txlog.Change{Offsets: request.Offsets}
-	sent := txlog.Rows{Count: rows.splitter.Rows, SchemaID: rows.table.Schemas.CurrentID}
+	sent := txlog.Rows{Count: rows.splitter.Rows, SchemaID: rows.table.Schemas.CurrentID, SpecID: rows.table.SpecID}
+	if rows.events.Bytes() > 0 {
+		sent.Salvage = new(rows.events.Salvage)
+	}
+	if request.Dedupe {
+		request.ID = "body-" + rows.digest
+	}
 	if rows.fitStream {
 		sent.Runs, sent.Files, sent.Chunks = rows.splitter.Runs(), rows.cost.Files, rows.cost.Chunks
-		notQueued = request.Keep(int64(len(sent.Runs)))
+		notQueued = request.Keep(int64(len(sent.Runs) + rows.events.Bytes()))
 	} else {
 		change.Add, notQueued = s.writeFiles(ctx, rows, "")
 	}

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -40,7 +41,9 @@ const (
 	smallPlainBytes = 2 << 20
 	// Plain text takes one of largeShares, and what has expanded beyond mediumLimits takes two.
 	largeShares = 3
-	turnWait    = 10 * time.Second
+	// listedRows is how many bad rows a refusal names.
+	listedRows = 20
+	turnWait   = 10 * time.Second
 	// maxRowTextBytes bounds one row of CSV, of which the parser holds several copies.
 	maxRowTextBytes = 24 << 20
 )
@@ -62,6 +65,7 @@ type decoded struct {
 	splitter  *rows.Splitter
 	cost      *rowcost.Cost
 	fitStream bool
+	events    rows.Events
 	// release lets another large request be decoded.
 	release func()
 }
@@ -72,21 +76,42 @@ func (s *Service) read(ctx context.Context, t *table.Table, request *Request) (*
 		return nil, err
 	}
 	options, err := optionsOf(request)
-	if err != nil {
-		return nil, err
-	}
-	d, err := s.decodeInTurn(ctx, t, request, options)
-	if fault.Is(err, fault.InvalidRow) {
-		// A column may have been added through another replica a moment ago.
-		newer := s.newerSchema(ctx, t)
-		if newer != nil {
-			d, err = s.decodeInTurn(ctx, newer, request, options)
-		}
+	var d *decoded
+	switch {
+	case request.events:
+		options.Format = eventsFormat
+		d, err = s.readEvents(ctx, t, request)
+	case err == nil:
+		d, err = s.readRows(ctx, t, request, options)
 	}
 	if err == nil {
 		s.Metrics.RowBytes.WithLabelValues(string(options.Format)).Add(float64(len(request.Body)))
 	}
 	return d, err
+}
+
+func (s *Service) readRows(ctx context.Context, t *table.Table, request *Request, options rows.Options) (*decoded, error) {
+	d, err := s.decodeInTurn(ctx, t, request, options)
+	if !fault.Is(err, fault.InvalidRow) {
+		return d, err
+	}
+	// A column may have been added through another replica a moment ago.
+	newer := cmp.Or(s.newerSchema(ctx, t), t)
+	if newer.Ingest.UnknownFields == table.Add && options.Format == rows.JSON {
+		asEvents, addErr := s.decodeInTurn(ctx, newer, request, rows.Options{Format: eventsFormat})
+		if addErr == nil {
+			asEvents.release()
+		}
+		if addErr == nil && asEvents.events.Found != nil {
+			if newer, addErr = s.addColumns(ctx, newer, request, asEvents.events.Found); addErr != nil {
+				return nil, addErr
+			}
+		}
+	}
+	if newer == t {
+		return nil, err
+	}
+	return s.decodeInTurn(ctx, newer, request, options)
 }
 
 func (s *Service) newerSchema(ctx context.Context, t *table.Table) *table.Table {
@@ -100,7 +125,7 @@ func (s *Service) newerSchema(ctx context.Context, t *table.Table) *table.Table 
 }
 
 func optionsOf(request *Request) (options rows.Options, err error) {
-	options = rows.Options{Format: rows.JSON, Advice: textAdvice}
+	options = rows.Options{Format: rows.JSON, Advice: textAdvice, MoreProblems: listedRows - 1}
 	mediaType, _, _ := strings.Cut(request.ContentType, ";")
 	switch strings.ToLower(strings.TrimSpace(mediaType)) {
 	case "text/csv":
@@ -180,7 +205,7 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 	splitter := rows.NewSplitter(t)
 	splitter.Expected = expectedBytes(request) / 2
 	fits := func(l limits) bool { return splitter.Bytes <= l.packedBytes && splitter.Values <= l.values }
-	err = rows.Decode(input, t.Schema, options, func(row []byte) error {
+	emit := func(row []byte) error {
 		err := splitter.Add(row)
 		switch {
 		case len(splitter.Groups()) > txlog.MaxRowPartitions:
@@ -189,7 +214,13 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 			return rows.ErrTooLarge
 		}
 		return err
-	})
+	}
+	var events rows.Events
+	if options.Format == eventsFormat {
+		events, err = decodeEvents(t, request, input, options, emit)
+	} else {
+		err = rows.Decode(input, t.Schema, options, emit)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +228,7 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 	if _, err := io.Copy(io.Discard, input); err != nil {
 		return nil, err
 	}
-	if splitter.Rows == 0 {
+	if splitter.Rows == 0 && options.Format != eventsFormat {
 		return nil, noRows(options.Format)
 	}
 	cost, err := splitter.Cost()
@@ -208,7 +239,7 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 		return nil, rows.ErrTooLarge
 	}
 	return &decoded{
-		table: t, digest: hex.EncodeToString(digest.Sum(nil)), splitter: splitter, cost: cost,
+		table: t, digest: hex.EncodeToString(digest.Sum(nil)), splitter: splitter, cost: cost, events: events,
 		fitStream: fits(smallLimits) && cost.Chunks <= smallLimits.chunks, release: func() {},
 	}, nil
 }

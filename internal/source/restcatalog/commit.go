@@ -106,7 +106,7 @@ func (s *Service) submit(ctx context.Context, a *attempt, refusal error) (receip
 
 // queue checks the attempt's files, queues its commit, and waits. Its error is a refusal.
 func (s *Service) queue(ctx context.Context, a *attempt, id string) (txlog.Receipt, error) {
-	t := a.withSchema()
+	t := a.change.TableAfter(a.table)
 	commit, err := s.Commits.Check(ctx, t, a.draft(id))
 	if err != nil {
 		return txlog.Receipt{}, err
@@ -127,16 +127,6 @@ func (s *Service) queue(ctx context.Context, a *attempt, id string) (txlog.Recei
 
 func (a *attempt) draft(id string) txlog.Draft {
 	return txlog.Draft{ID: id, Author: a.Access.Author(a.Name), Change: *a.change}
-}
-
-// withSchema returns the table that the attempt's files must fit.
-func (a *attempt) withSchema() *table.Table {
-	if a.change.Schema == nil {
-		return a.table
-	}
-	t := a.table.Clone()
-	t.SetSchema(a.change.Schema.Columns, a.change.Schema.FieldIDs)
-	return t
 }
 
 // withdraw rejects an id whose outcome is open, so that its writer gets a sure answer. If that fails too, the commit's deadline

@@ -1,6 +1,7 @@
 package restcatalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -10,11 +11,11 @@ import (
 	"github.com/weir/weir/internal/format/iceberg"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
-	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/judge"
 	"github.com/weir/weir/internal/rules/normalize"
+	"github.com/weir/weir/internal/service/tables"
 	"github.com/weir/weir/internal/support/auth"
 )
 
@@ -46,16 +47,19 @@ func (s *Service) prepare(ctx context.Context, a *attempt) error {
 		if next.Settings, err = t.Patched(commit.Apply); err != nil {
 			return err
 		}
+		if err := iceberg.CheckPartitions(next); err != nil {
+			return err
+		}
 	}
-	alteration, newSchema := table.AlterationOf(&t.Settings, &next.Settings), next.Schemas.CurrentID != t.Schemas.CurrentID
-	if newSchema || alteration.NeedsAdmin() {
+	alteration, shape := table.AlterationOf(&t.Settings, &next.Settings), txlog.ShapeChange(&t.Settings, &next.Settings, t.Version)
+	if shape.Reshapes() || alteration.NeedsAdmin() {
 		if err := a.Access.Check(auth.Admin, t.Name); err != nil {
 			return err
 		}
 	}
 	if !commit.HasSnapshots() {
-		if newSchema || !alteration.IsZero() {
-			return s.alter(ctx, a, next.Schema, alteration)
+		if shape.Reshapes() || !alteration.IsZero() {
+			return s.alter(ctx, a, shape, alteration)
 		}
 		return nil
 	}
@@ -63,23 +67,41 @@ func (s *Service) prepare(ctx context.Context, a *attempt) error {
 		return err
 	}
 	a.change.Base.Alteration = alteration
-	if newSchema {
-		a.change.Schema = &txlog.SchemaChange{ID: next.Schemas.CurrentID, Columns: next.Schema, FieldIDs: next.Schema.IDs()}
+	if err := s.prepareShape(ctx, a, t, next); err != nil {
+		return err
 	}
 	return s.leaveOutCommitted(ctx, a)
 }
 
-// alter changes only what the request was checked for, whatever others have set since.
-func (s *Service) alter(ctx context.Context, a *attempt, columns schema.Schema, alteration table.Alteration) (err error) {
-	schemaID := a.table.Schemas.CurrentID
-	a.table, err = s.Tables.Alter(ctx, a.table.ID, a.Access.Name, func(d *table.Definition) error {
-		if d.Schemas.CurrentID != schemaID {
-			return fault.Errorf(fault.StaleBase, "the table's schema has just changed: load it and try again")
+// prepareShape gives the attempt's change the table's next shape. The first files with names of Iceberg's making need column mapping.
+func (s *Service) prepareShape(ctx context.Context, a *attempt, t, next *table.Table) error {
+	if len(a.change.Add) > 0 && iceberg.NeedsMapping(next) {
+		next = next.Clone()
+		next.SetSchema(next.Schema, 0)
+		next.MapByID()
+		if err := cmp.Or(next.CheckFeaturesSince(&t.Settings), next.Check()); err != nil {
+			return fault.Invalidf("Iceberg's writers store a column of this table under another name, so Delta must go by field ids: %s", fault.From(err).Detail)
 		}
-		d.Schema = columns
+	}
+	shape := txlog.ShapeChange(&t.Settings, &next.Settings, t.Version)
+	a.change.Schema, a.change.Spec = shape.Schema, shape.Spec
+	if !shape.Reshapes() {
+		return nil
+	}
+	return s.Tables.PrepareFiles(ctx, t, &next.Settings)
+}
+
+// alter changes only what the request was checked for, whatever others have set since.
+func (s *Service) alter(ctx context.Context, a *attempt, shape txlog.Change, alteration table.Alteration) (err error) {
+	schemaID := a.table.Schemas.CurrentID
+	a.table, err = s.Tables.Alter(ctx, a.table.ID, tables.Alteration{By: a.Access.Name, Patch: func(d *table.Definition) error {
+		if d.Schemas.CurrentID != schemaID || !shape.FollowsShape(&d.Settings) {
+			return fault.Errorf(fault.StaleBase, "the table's schema or partition spec has just changed: load it and try again")
+		}
+		shape.Reshape(&d.Settings, 0)
 		alteration.Apply(&d.Settings)
 		return nil
-	})
+	}})
 	return err
 }
 
@@ -187,7 +209,10 @@ func (s *Service) createWithFiles(ctx context.Context, a *attempt, t *table.Tabl
 	if err != nil {
 		return err
 	}
-	commit, err := s.Commits.Check(ctx, t, a.draft(id))
+	if err := s.prepareShape(ctx, a, t, t); err != nil {
+		return err
+	}
+	commit, err := s.Commits.Check(ctx, a.change.TableAfter(t), a.draft(id))
 	if err != nil {
 		return err
 	}

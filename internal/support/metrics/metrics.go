@@ -38,6 +38,7 @@ type Metrics struct {
 	PickupSeconds                 prometheus.Histogram
 	Verdicts, Refusals            *prometheus.CounterVec
 	JobsPlanned, Attempts, Leases *prometheus.CounterVec
+	RescuedValues, AddedColumns   prometheus.Counter
 	DeadLetters, VendedKeys       prometheus.Counter
 	Undos, TransactionObjects     *prometheus.CounterVec
 	CommitURLFailures             prometheus.Counter
@@ -111,6 +112,8 @@ func New() *Metrics {
 		ClientOrphans:      counter("weir_catalog_orphans_total", "Objects that the catalog's clients wrote and never committed."),
 		Rows:               counter("weir_rows_total", "Rows that were sent as rows and committed."),
 		RowBytes:           counters("weir_row_bytes_total", "Bytes of valid requests of rows, as they were sent.", "format", "json", "csv", "arrow"),
+		RescuedValues:      counter("weir_rescued_values_total", "Values of events that did not fit their tables, and are kept in _rescued."),
+		AddedColumns:       counter("weir_added_columns_total", "Fields of rows and events that have become columns."),
 		RowRefusals:        counters("weir_row_refusals_total", "Requests of rows that were not queued.", "code", string(fault.InvalidRow), string(fault.TooLarge)),
 		RowsObjects:        counter("weir_rows_objects_total", "Objects in which committed rows wait to become files."),
 		RowFiles:           counter("weir_row_files_total", "Files written for rows."),

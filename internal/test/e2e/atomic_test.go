@@ -47,7 +47,7 @@ func TestSettingsAndFilesApplyTogetherOrNotAtAll(t *testing.T) {
 func TestATableIsCreatedWithItsFilesOrNotAtAll(t *testing.T) {
 	env, weir := start(t, idTable)
 	settings := table.DefaultSettings()
-	settings.SetSchema(schema.Schema{{Name: "id", Type: schema.Named("long")}}, []int{1})
+	settings.SetSchema(schema.Schema{{Name: "id", Type: schema.Named("long")}}, 0)
 	draft := table.New("new", objectkey.NamespaceLocation(env.Config.Bucket, "default").Join("new/"), settings)
 	a := appender{t, weir.Client, lightclient.Client{Objects: env.Stores.Objects, Table: draft}}
 	creating := func(file datafile.File) string {

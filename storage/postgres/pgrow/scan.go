@@ -17,15 +17,15 @@ import (
 
 // The columns that scanLive reads. A change never needs a stored file's stats or ETag.
 const (
-	LockColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, NULL::bytea, ''`
-	LiveColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, stats, etag`
-	RemovedColumns = `key, partition, size, rows, added_version, NULL::timestamptz, '', '', stats, etag`
+	LockColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, NULL::bytea, '', traits`
+	LiveColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, stats, etag, traits`
+	RemovedColumns = `key, partition, size, rows, added_version, NULL::timestamptz, '', '', stats, etag, traits`
 )
 
 func ScanLive(row pgx.CollectableRow) (*datafile.Live, error) {
 	var f datafile.Live
 	var key, partition string
-	err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, TimeOrZero{Into: &f.AddedAt}, &f.Job, &f.Quarantine, (*[]byte)(&f.Stats), &f.ETag)
+	err := row.Scan(&key, &partition, &f.Size, &f.Rows, &f.AddedVersion, TimeOrZero{Into: &f.AddedAt}, &f.Job, &f.Quarantine, (*[]byte)(&f.Stats), &f.ETag, &f.Traits)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,9 @@ func ScanJob(row pgx.CollectableRow) (*compaction.Job, error) {
 
 // EncodeInputs leaves out all of a job's inputs that the job's row or their own rows have.
 func EncodeInputs(j *compaction.Job) ([]byte, error) {
-	return json.Marshal(Column(j.Inputs, func(f datafile.File) datafile.File { return datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows} }))
+	return json.Marshal(Column(j.Inputs, func(f datafile.File) datafile.File {
+		return datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Traits: f.Traits}
+	}))
 }
 
 const OffsetColumns = `key, value, owner`

@@ -23,6 +23,7 @@ type storedSettings struct {
 	table.Settings
 	FieldIDs      []int          `json:"fieldIds"`
 	StoredSchemas schema.History `json:"schemas"`
+	StoredSpecs   []table.Spec   `json:"specs,omitempty"`
 	StoredSpecID  int            `json:"specId"`
 	StoredCatalog table.Catalog  `json:"catalog"`
 }
@@ -30,17 +31,18 @@ type storedSettings struct {
 func EncodeSettings(settings table.Settings) ([]byte, error) {
 	return json.Marshal(storedSettings{
 		Settings: settings, StoredCatalog: settings.Catalog,
-		FieldIDs: settings.Schema.IDs(), StoredSchemas: settings.Schemas, StoredSpecID: settings.SpecID,
+		FieldIDs: settings.Schema.IDs(), StoredSchemas: settings.Schemas, StoredSpecs: settings.Specs, StoredSpecID: settings.SpecID,
 	})
 }
 
 func decodeSettings(data []byte) (table.Settings, error) {
 	stored := storedSettings{Settings: table.DefaultSettings()} // for settings that are newer than the row
+	stored.Delta.Features = table.Basic                         // its readers did not have to know any
 	err := json.Unmarshal(data, &stored)
 	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
 	stored.Catalog = stored.StoredCatalog
 	stored.Schemas = stored.StoredSchemas
-	stored.SpecID = stored.StoredSpecID
+	stored.Specs, stored.SpecID = stored.StoredSpecs, stored.StoredSpecID
 	return stored.Settings, err
 }
 

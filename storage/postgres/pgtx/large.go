@@ -29,8 +29,8 @@ const removedPerPart = 5000
 // moveEmptied moves the files that the table $1 held before the version $2 in the partitions $3, and names them "gone".
 const moveEmptied = `
 	WITH gone AS (DELETE FROM live_files WHERE partition = ANY($3) AND added_version < $2 RETURNING *), moved AS (
-		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, etag)
-		SELECT key, $1, partition, size, rows, added_version, $2, stats, etag FROM gone)`
+		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, etag, traits)
+		SELECT key, $1, partition, size, rows, added_version, $2, stats, etag, traits FROM gone)`
 
 // flush writes what has been done to files and jobs so far, so that the state can forget them.
 func (tx *Tx) flush(ctx context.Context) error {

@@ -66,6 +66,12 @@ func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need t
 	if err := tx.allowPauseFor(ctx, int64(len(tx.state.Live)+len(need.Paths))); err != nil {
 		return err
 	}
+	if need.OtherSpecs && tx.state.Respecified() {
+		_, err := tx.AllPartitions(ctx, nil)
+		if err != nil {
+			return err
+		}
+	}
 	return tx.loadReferredPartitions(ctx)
 }
 

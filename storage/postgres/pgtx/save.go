@@ -144,8 +144,8 @@ func (w writes) removeFiles(s *tablestate.State, all []string, replaced bool) {
 	for paths := range slices.Chunk(all, largeState) {
 		w.Queue(`
 			WITH gone AS (DELETE FROM live_files WHERE key = ANY($1) RETURNING *)
-			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, etag, replaced)
-			SELECT key, $2, partition, size, rows, added_version, $3, stats, etag, $4 FROM gone`,
+			INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, etag, traits, replaced)
+			SELECT key, $2, partition, size, rows, added_version, $3, stats, etag, traits, $4 FROM gone`,
 			pgrow.Keys(s.ID, paths), s.ID, s.Version, replaced)
 	}
 }
@@ -155,9 +155,9 @@ func (w writes) insertFiles(all []owned[*datafile.Live], onConflict string) {
 	type live = owned[*datafile.Live]
 	for files := range slices.Chunk(all, largeState) {
 		w.Queue(`
-			INSERT INTO live_files (key, partition, size, rows, added_version, added_at, job_id, quarantine, stats, etag)
+			INSERT INTO live_files (key, partition, size, rows, added_version, added_at, job_id, quarantine, stats, etag, traits)
 			SELECT unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]), unnest($5::bigint[]),
-				unnest($6::bigint[]), $1, unnest($7::text[]), unnest($8::text[]), unnest($9::bytea[]), unnest($10::text[]) `+onConflict,
+				unnest($6::bigint[]), $1, unnest($7::text[]), unnest($8::text[]), unnest($9::bytea[]), unnest($10::text[]), unnest($11::smallint[]) `+onConflict,
 			w.now(),
 			pgrow.Column(files, func(f live) string { return f.state.ID + f.value.Path }),
 			pgrow.Column(files, func(f live) string { return f.state.ID + string(f.value.Partition) }),
@@ -167,6 +167,7 @@ func (w writes) insertFiles(all []owned[*datafile.Live], onConflict string) {
 			pgrow.Column(files, func(f live) string { return f.value.Job }),
 			pgrow.Column(files, func(f live) string { return f.value.Quarantine }),
 			pgrow.Column(files, func(f live) []byte { return f.value.Stats }),
-			pgrow.Column(files, func(f live) string { return f.value.ETag }))
+			pgrow.Column(files, func(f live) string { return f.value.ETag }),
+			pgrow.Column(files, func(f live) int16 { return int16(f.value.Traits) }))
 	}
 }

@@ -55,7 +55,7 @@ func (tx *Tx) Revivable(ctx context.Context, paths []string) ([]*datafile.Live, 
 func (tx *Tx) Revive(ctx context.Context, files []datafile.File) error {
 	_, err := tx.conn.Exec(ctx, `
 		WITH revived AS (DELETE FROM removed_files r WHERE key = ANY($1) AND (removed_version > $2 OR `+pgrow.IsTagged(3)+`) RETURNING *)
-		INSERT INTO revived_files SELECT key, table_id, partition, size, rows, added_version, removed_version, stats, etag FROM revived`,
+		INSERT INTO revived_files SELECT key, table_id, partition, size, rows, added_version, removed_version, stats, etag, traits FROM revived`,
 		pgrow.Column(files, func(f datafile.File) string { return tx.state.ID + f.Path }), tx.state.OldestVersion, pgrow.TagRanges(tx.state.Table))
 	return pgpool.Explain("reviving files", err)
 }

@@ -36,6 +36,8 @@ type Options struct {
 	Schema schema.Schema
 	// Partition has the values of the partition columns of Schema. The output has such a column only if an input does.
 	Partition datafile.Partition
+	// KeepPartitionColumns gives the output those columns in any case.
+	KeepPartitionColumns bool
 	// Survey, if set, has seen all inputs. The output then keeps their encodings, bloom filters and footer keys.
 	Survey *Survey
 	Codec  table.Codec
@@ -140,7 +142,8 @@ func (m *merger) layOut(ctx context.Context, inputs []parquet.Input) (sound []pa
 	tooWide := m.options.Survey.files > 0 && packed.Layout(m.options.Schema).Leaves > rowcost.MaxFileColumns
 	columns := slices.DeleteFunc(slices.Clone(m.options.Schema), func(column schema.Field) bool {
 		_, inPartition := m.partition[column.Name]
-		return (inPartition || tooWide && !column.Required) && !m.options.Survey.has(column.Name)
+		needed := inPartition && m.options.KeepPartitionColumns || m.options.Survey.has(column.Name)
+		return (inPartition || tooWide && !column.Required) && !needed
 	})
 	faults := columns.Faults("schema")
 	if faults != nil {

@@ -25,7 +25,7 @@ func Rows(ctx context.Context, in parquet.Input, columns schema.Schema, constant
 
 // OwnRows is Rows for a file that Weir has written. It reads only the file's columns, of which a table may have far more.
 func OwnRows(ctx context.Context, in parquet.Input, columns schema.Schema, emit func(row []byte) error) error {
-	in.Columns = columns
+	in.Columns, in.HasDropped = columns, true
 	f, err := OpenRows(ctx, in)
 	if err != nil {
 		return err
@@ -38,7 +38,8 @@ func OwnRows(ctx context.Context, in parquet.Input, columns schema.Schema, emit 
 	var present schema.Schema
 	var positions []int
 	for position, column := range columns {
-		if stored[column.Name] {
+		// Even a file whose columns have all been dropped has rows.
+		if stored[column.Name] || position == 0 {
 			present, positions = append(present, column), append(positions, position)
 		}
 	}
@@ -170,6 +171,10 @@ func (a *assembler) leaf(f *parquet.Field) {
 	case *parquet.Vector[float32]:
 		a.row = packed.AppendFloat(a.row, v.Items[i])
 	case *parquet.Vector[pq.FixedLenByteArray]:
+		if f.Stored.Kind == schema.Binary {
+			a.row = packed.AppendBytes(a.row, v.Items[i])
+			return
+		}
 		sign := bytes.Repeat([]byte{parquet.SignByte(v.Items[i])}, wideBytes-len(v.Items[i]))
 		a.row = packed.AppendBytes(a.row, append(sign, v.Items[i]...))
 	}

@@ -20,7 +20,7 @@ func (f *File) checkValues(ctx context.Context, columns schema.Schema, partition
 		_, inPartition := partition[c.Name]
 		return inPartition && f.Root.Child(c.Name) == nil
 	}))
-	routes, err := findRoutes(f.Root, out, nil)
+	routes, err := findRoutes(f, out, nil)
 	if err != nil {
 		return err
 	}

@@ -168,7 +168,8 @@ func (f *File) readFooter(ctx context.Context) (err error) {
 		return err
 	}
 	parquet.ApplyArrowHints(f.Root, meta.KeyValueMetadata())
-	f.Renamed = parquet.NameByID(f.Root, f.Input.Columns)
+	f.Renamed = f.Input.Columns != nil && parquet.NameByID(f.Root, f.Input.Columns)
+	parquet.AdoptTypes(f.Root, f.Input.Types)
 	return f.checkRowGroups()
 }
 

@@ -44,7 +44,7 @@ func NewReader(f *File, out *parquet.Field, partition datafile.Partition, batchB
 	if err := parquet.CheckWidth(len(out.Leaves())); err != nil {
 		return nil, f.Blame(err)
 	}
-	routes, err := findRoutes(f.Root, out, partition)
+	routes, err := findRoutes(f, out, partition)
 	if err != nil {
 		return nil, f.Blame(err)
 	}

@@ -3,6 +3,7 @@ package read
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/model/packed"
 
@@ -25,7 +26,8 @@ type route struct {
 
 // findRoutes fits a file's tree to the output's. The file's copies of partition columns are not read: those that the
 // output has get the partition's values, which are the ones that readers show.
-func findRoutes(file, out *parquet.Field, partition datafile.Partition) ([]route, error) {
+func findRoutes(f *File, out *parquet.Field, partition datafile.Partition) ([]route, error) {
+	file := f.Root
 	inPartition := func(f *parquet.Field) bool {
 		_, ok := partition[f.Name]
 		return ok
@@ -33,6 +35,11 @@ func findRoutes(file, out *parquet.Field, partition datafile.Partition) ([]route
 	read, filled := *file, *out
 	read.Children = slices.DeleteFunc(slices.Clone(file.Children), inPartition)
 	filled.Children = slices.DeleteFunc(slices.Clone(out.Children), inPartition)
+	if !f.Input.HasDropped {
+		if err := checkKnown(&read, &filled, ""); err != nil {
+			return nil, err
+		}
+	}
 	routes, err := appendRoutes(nil, &read, &filled, "", nil)
 	if err != nil {
 		return nil, err
@@ -48,6 +55,23 @@ func findRoutes(file, out *parquet.Field, partition datafile.Partition) ([]route
 		routes = slices.Insert(routes, column.Column, route{path: column.Name, constant: value})
 	}
 	return routes, nil
+}
+
+// checkKnown refuses a field whose values would be lost. A field of the wrong kind is left to appendRoutes.
+func checkKnown(in, out *parquet.Field, path string) error {
+	if in.Stored.Kind != out.Stored.Kind {
+		return nil
+	}
+	for _, child := range in.Children {
+		name, known := parquet.JoinPath(path, child.Name), out.Child(child.Name)
+		if known == nil {
+			return parquet.UnknownColumn(strings.ReplaceAll(name, "\x00", ""))
+		}
+		if err := checkKnown(child, known, name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // appendRoutes adds the routes of the leaves of out. def translates the levels at which the two are not reached.
@@ -73,11 +97,6 @@ func appendRoutes(routes []route, in, out *parquet.Field, path string, def []int
 		return append(routes, route{path: path, source: in, convert: convert, def: append(def, out.Present), maxRep: in.Repeats}), nil
 	case in.IsCollection():
 		def = append(def, out.Present) // It is there, but empty.
-	}
-	for _, child := range in.Children {
-		if out.Child(child.Name) == nil {
-			return nil, parquet.UnknownColumn(parquet.JoinPath(path, child.Name))
-		}
 	}
 	for _, child := range out.Children {
 		var err error

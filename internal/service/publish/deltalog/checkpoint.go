@@ -3,8 +3,10 @@ package deltalog
 import (
 	"context"
 	"io"
+	"iter"
 
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/table"
 )
@@ -41,22 +43,23 @@ func (l *deltaLog) listInto(ctx context.Context, w io.Writer) (actions int64, er
 	if err != nil {
 		return 0, err
 	}
-	query := table.FileQuery{Range: page.Range{Limit: filesPerPage}, Version: l.Published.Through, Pinned: true}
-	for more := true; more; {
-		if err := l.pass.Renew(ctx); err != nil {
-			return 0, err
+	for file, err := range l.publishedFiles(ctx) {
+		if err == nil {
+			err = out.Add(file)
 		}
-		files, err := l.DB.Files(ctx, l.pass.Table.ID, query)
 		if err != nil {
 			return 0, err
 		}
-		for _, file := range files.Items {
-			if err := out.Add(file); err != nil {
-				return 0, err
-			}
-			query.After = file.Path
-		}
-		more = files.More
 	}
 	return out.Close()
+}
+
+// publishedFiles lists those that readers see.
+func (l *deltaLog) publishedFiles(ctx context.Context) iter.Seq2[*datafile.Live, error] {
+	return page.All(page.Range{Limit: filesPerPage}, func(f *datafile.Live) string { return f.Path }, func(r page.Range) (page.Of[*datafile.Live], error) {
+		if err := l.pass.Renew(ctx); err != nil {
+			return page.Of[*datafile.Live]{}, err
+		}
+		return l.DB.Files(ctx, l.pass.Table.ID, table.FileQuery{Range: r, Version: l.Published.Through, Pinned: true})
+	})
 }

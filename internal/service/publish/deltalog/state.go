@@ -43,7 +43,7 @@ type state struct {
 	// Published is the last finished step, which readers see. Pending is the one being written.
 	Published step  `json:"shown"`
 	Pending   *step `json:"pending,omitzero"`
-	// ColumnsAfter has, for each published column, the last log version that was published without it.
+	// ColumnsAfter has, for each column that has ever been published, the last log version that was published without it.
 	ColumnsAfter []int64 `json:"columnsAfter"`
 
 	// Checkpoint is the newest, and Tail what a reader must replay after it.
@@ -131,7 +131,7 @@ func (s *state) finish(t *table.Table, versions, actions int64) {
 
 // columnsAfter extends ColumnsAfter to the columns of a schema.
 func (s *state) columnsAfter(t *table.Table, schemaID int) []int64 {
-	columns := len(t.SchemaAt(schemaID))
+	columns := len(t.Schemas.Until(schemaID).AllFields(t.SchemaAt(schemaID)))
 	return slices.Concat(s.ColumnsAfter, slices.Repeat([]int64{s.Published.Through}, columns-len(s.ColumnsAfter)))
 }
 
@@ -163,12 +163,19 @@ func (s *state) schemaOperation(t *table.Table, id int, rules delta.Rules) strin
 	switch {
 	case s.Versions == 0:
 		return delta.CreateTable
+	case t.Schemas.LastExtending(s.Published.SchemaID) < id || s.changesPartitions(t):
+		return delta.ChangeColumn
 	case s.Published.SchemaID != id:
 		return delta.AddColumns
 	case s.Published.Rules < rules && s.Published.Rules.HasInvariants(t.SchemaAt(id)) != rules.HasInvariants(t.SchemaAt(id)):
 		return delta.UpgradeProtocol
 	}
 	return ""
+}
+
+// changesPartitions reports whether the pending step has fewer partition columns.
+func (s *state) changesPartitions(t *table.Table) bool {
+	return s.Pending != nil && t.Respecified() && len(t.CommonFields(s.Pending.Through)) < len(t.CommonFields(s.Published.Through))
 }
 
 // behind reports whether the table has versions or columns that the Delta log does not show yet.

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/format/delta"
+	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/netting"
@@ -25,8 +27,7 @@ const (
 func (l *deltaLog) NextStep(ctx context.Context) (publish.Step, error) {
 	t := l.pass.Table
 	next := step{
-		At: l.pass.Now(), SchemaID: t.Schemas.CurrentID,
-		Rules: currentRules, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
+		At: l.pass.Now(), Rules: currentRules, Codec: t.Compaction.Codec, Zoned: t.Delta.PartitionTimestamps == table.Zoned,
 	}
 	netted, last, err := l.readLog(ctx, cmp.Or(l.Pending, &next).Rules)
 	if err != nil {
@@ -35,6 +36,7 @@ func (l *deltaLog) NextStep(ctx context.Context) (publish.Step, error) {
 	resumed := l.Pending != nil
 	if !resumed {
 		next.Through = max(l.Published.Through, last.Version)
+		next.SchemaID = t.Schemas.IDAt(next.Through)
 		next.Releases = l.pass.Released && next.Through == l.pass.Table.Version
 		l.Pending = &next
 	}
@@ -57,6 +59,11 @@ func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (netted *nett
 		}
 		// A large version has a step to itself, so all that it removes has been published before.
 		if version.Large() && version.Version > l.Published.Through+1 {
+			break
+		}
+		// A new shape is published first, and the files before it may not be readable with it.
+		reshapes := slices.ContainsFunc(version.Commits, func(c txlog.Applied) bool { return c.Reshapes() })
+		if reshapes && l.Pending == nil && version.Version > l.Published.Through+1 {
 			break
 		}
 		last = version.Entry
@@ -85,7 +92,11 @@ func (l *deltaLog) writeVersions(ctx context.Context, netted *netting.Log) error
 	var versions []func(io.Writer) error
 	operation := l.schemaOperation(l.pass.Table, l.Pending.SchemaID, l.Pending.Rules)
 	if operation != "" {
-		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, operation) })
+		var again iter.Seq2[*datafile.Live, error]
+		if l.changesPartitions(l.pass.Table) {
+			again = l.publishedFiles(ctx)
+		}
+		versions = append(versions, func(w io.Writer) error { return encoder.WriteSchema(w, operation, again) })
 	}
 	parts := func(commit *txlog.Applied) iter.Seq2[txlog.Part, error] { return l.partsWhileRenewing(ctx, commit) }
 	actions := 0

@@ -152,7 +152,12 @@ func (p *pass) entriesOf(ctx context.Context, m *iceberg.Manifest) ([]iceberg.En
 
 // write adds manifests with the entries to the next snapshot.
 func (p *pass) write(ctx context.Context, next *snapshot, all []iceberg.Entry, span versions) error {
-	for entries := range slices.Chunk(all, maxEntries) {
+	// A manifest has one spec.
+	slices.SortStableFunc(all, func(a, b iceberg.Entry) int { return a.SpecID - b.SpecID })
+	for len(all) > 0 {
+		end, _ := slices.BinarySearchFunc(all, all[0].SpecID+1, func(e iceberg.Entry, id int) int { return e.SpecID - id })
+		entries := slices.Clip(all[:min(end, maxEntries)])
+		all = all[len(entries):]
 		data, m, err := p.codec.WriteManifest(entries, &next.Snapshot)
 		if err != nil {
 			return err

@@ -121,7 +121,7 @@ func (s *state) begin(t *table.Table, through, clientID int64, committedAt time.
 	if id <= 0 || s.find(id) != nil || findIn(s.Tagged, id) != nil {
 		id = iceberg.SnapshotID(through, s.Sequence)
 	}
-	next := iceberg.Snapshot{ID: id, Parent: last.ID, Sequence: s.Sequence, At: at, SchemaID: t.Schemas.CurrentID}
+	next := iceberg.Snapshot{ID: id, Parent: last.ID, Sequence: s.Sequence, At: at, SchemaID: t.Schemas.IDAt(through)}
 	return snapshot{Snapshot: next, Through: through, Exact: true, Newest: s.Through, Files: last.Files, Rows: last.Rows, Bytes: last.Bytes}
 }
 
