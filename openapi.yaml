@@ -1120,7 +1120,7 @@ components:
       type: object
       properties:
         partitionTimestamps: {type: string, description: "How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`)."}
-        features: {type: string, description: "`basic` refuses a change that needs column mapping or type widening of Delta's readers (`auto`)."}
+        features: {type: string, description: "`auto` allows a change that needs column mapping or type widening of Delta's readers (`basic`)."}
     IcebergSettings:
       type: object
       properties:
@@ -1591,10 +1591,10 @@ components:
       type: object
       required: [id, reason, at, body]
       properties:
-        id: {type: string, description: The commit's or the stream entry's id.}
+        id: {type: string, description: "The commit's or the stream entry's id, or one that starts with `event-`."}
         reason: {type: string}
         at: {type: string, format: date-time}
-        body: {type: string, description: "The entry's first 64 KiB, as text."}
+        body: {type: string, description: "The entry's first 64 KiB as text, or whole events."}
     DeadLetterPage:
       type: object
       required: [deadLetters]

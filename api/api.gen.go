@@ -184,10 +184,10 @@ type Credentials struct {
 type DeadLetter struct {
 	At time.Time `json:"at"`
 
-	// Body The entry's first 64 KiB, as text.
+	// Body The entry's first 64 KiB as text, or whole events.
 	Body string `json:"body"`
 
-	// ID The commit's or the stream entry's id.
+	// ID The commit's or the stream entry's id, or one that starts with `event-`.
 	ID     string `json:"id"`
 	Reason string `json:"reason"`
 }
@@ -200,7 +200,7 @@ type DeadLetterPage struct {
 
 // DeltaSettings defines model for DeltaSettings.
 type DeltaSettings struct {
-	// Features `basic` refuses a change that needs column mapping or type widening of Delta's readers (`auto`).
+	// Features `auto` allows a change that needs column mapping or type widening of Delta's readers (`basic`).
 	Features *string `json:"features,omitempty"`
 
 	// PartitionTimestamps How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`).

@@ -19,7 +19,7 @@ import (
 
 // lockedOut names the Delta readers that are known to lack a feature.
 var lockedOut = map[string]string{
-	table.MappingFeature:  "Polars and delta-rs",
+	table.MappingFeature:  "Polars, delta-rs and DuckDB 1.5 (which reads wrong nulls, with no error)",
 	table.WideningFeature: "Polars, delta-rs (but for its QueryBuilder) and Trino 434",
 }
 

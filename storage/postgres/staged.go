@@ -42,6 +42,23 @@ func (db *DB) Diff(ctx context.Context, s *staging.Stage, r page.Range) (page.Of
 		first+r.After, pgrow.PrefixEnd(first), r.Limit+1)
 }
 
+// StagedFiles yields those that a stage adds.
+func (db *DB) StagedFiles(ctx context.Context, s *staging.Stage) iter.Seq2[*datafile.Live, error] {
+	const filesPerPage = 5000
+	read := func(r page.Range) (page.Of[*staging.Staged], error) { return db.Diff(ctx, s, r) }
+	return func(yield func(*datafile.Live, error) bool) {
+		for change, err := range page.All(page.Range{Limit: filesPerPage}, stagedPath, read) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if change.Kind == staging.Added && !yield(&change.Live, nil) {
+				return
+			}
+		}
+	}
+}
+
 // Layer yields the changes in one layer of a stage whose paths have a prefix, in order, from r on.
 func (db *DB) Layer(ctx context.Context, s *staging.Stage, layer int64, prefix string, r page.Range) iter.Seq2[*staging.Staged, error] {
 	first := layerName(layer) + s.TableID + s.ID

@@ -45,7 +45,7 @@ func TestCSVAndJSONMakeATableAndAreSafeToPutAgain(t *testing.T) {
 	weirtest.Equal(t, "ids", w.server.IDs(w.table), []int64{1, 2, 3, 4})
 
 	_, err = w.putText(text, put.Options{PartitionBy: []string{"zip"}})
-	wantError(t, err, "cannot change")
+	wantError(t, err, "weir alter")
 	_, err = w.putText("id,price\n5,\"1,500\"\n", put.Options{})
 	wantError(t, err, `"price"`, "--type price=string")
 	_, err = w.putText("id;price\n5;1.5\n", put.Options{Delimiter: ";", Types: []string{"Price=decimal(9, 2)"}})

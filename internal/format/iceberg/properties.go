@@ -18,6 +18,7 @@ import (
 
 const (
 	appendsKey     = "weir.appends"
+	featuresKey    = "weir.delta.features"
 	gcKey          = "gc.enabled"
 	retriesKey     = "commit.retry.num-retries"
 	nameMappingKey = "schema.name-mapping.default"
@@ -44,7 +45,7 @@ func propertiesOf(t *table.Table, staged bool) (map[string]string, error) {
 	maps.Copy(properties, t.Catalog.Properties)
 	mapping, err := json.Marshal(nameMapping(t.Schemas.Physical(t.Schemas.AllFields(t.Schema)), false))
 	properties[nameMappingKey] = string(mapping)
-	properties[appendsKey] = t.Iceberg.Appends
+	properties[appendsKey], properties[featuresKey] = t.Iceberg.Appends, t.Delta.Features
 	return properties, err
 }
 
@@ -53,6 +54,9 @@ func setProperty(s *table.Settings, key, value string) error {
 	switch key {
 	case appendsKey:
 		s.Iceberg.Appends = strings.ToLower(value)
+		return nil
+	case featuresKey:
+		s.Delta.Features = strings.ToLower(value)
 		return nil
 	case nameMappingKey:
 		return checkNameMapping(s, value)

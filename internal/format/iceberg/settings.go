@@ -92,6 +92,9 @@ func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err
 		if slices.Contains(u.Removals, appendsKey) {
 			d.Iceberg.Appends = table.Auto
 		}
+		if slices.Contains(u.Removals, featuresKey) {
+			d.Delta.Features = table.Basic
+		}
 	case "set-statistics", "remove-statistics", "set-partition-statistics", "remove-partition-statistics":
 		return applyStatistics(d, u)
 	default:
@@ -132,7 +135,8 @@ func (c *Commit) applySchema(d *table.Definition, given *ice.Schema) error {
 }
 
 func (c *Commit) applySpec(d *table.Definition, given spec) error {
-	if !c.Creates || given.ID > 0 {
+	// A new table's last spec is its only one, unless the client has written manifests that know it by another id.
+	if !c.Creates || given.ID > 0 && len(c.snapshots) > 0 {
 		return given.setIn(&d.Settings)
 	}
 	for i, field := range given.Fields {

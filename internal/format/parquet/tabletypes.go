@@ -107,6 +107,7 @@ func NameByID(parent *Field, columns schema.Schema) (renamed bool) {
 		default:
 			renamed = NameByID(f, column.Type.Fields) || renamed || f.Name != column.Name
 			f.Name = column.Name
+			delete(byID, f.id)
 		}
 	}
 	return renamed

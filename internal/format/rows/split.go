@@ -3,6 +3,7 @@ package rows
 import (
 	"bytes"
 	"slices"
+	"strconv"
 
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/packed"
@@ -23,6 +24,8 @@ type Splitter struct {
 	Values int64
 	// Expected is about how many bytes will be added, if that is known.
 	Expected int
+	// MaxGroups, if set, makes a row that needs one more group a *Problem.
+	MaxGroups int
 
 	table   *table.Table
 	layout  *packed.Field
@@ -132,6 +135,9 @@ func (s *Splitter) GroupOf(row packed.Reader) (*Group, error) {
 		return s.last, nil
 	}
 	g := s.byKey[string(s.key)]
+	if g == nil && s.MaxGroups > 0 && len(s.groups) == s.MaxGroups {
+		return nil, &Problem{Reason: "its request has rows in " + strconv.Itoa(s.MaxGroups) + " other partitions, which is the most: send it again"}
+	}
 	if g == nil {
 		partition, err := s.partition()
 		if err != nil {

@@ -13,6 +13,7 @@ type Alteration struct {
 	// Properties has nil for one that is removed.
 	Properties    map[string]*string `json:"properties,omitzero"`
 	Appends       string             `json:"appends,omitzero"`
+	DeltaFeatures string             `json:"deltaFeatures,omitzero"`
 	SortBy        *[]string          `json:"sortBy,omitzero"`
 	SortOrder     *SortOrder         `json:"sortOrder,omitzero"`
 	Docs          *map[int]string    `json:"docs,omitzero"`
@@ -39,6 +40,9 @@ func AlterationOf(before, after *Settings) (a Alteration) {
 	if before.Iceberg != after.Iceberg {
 		a.Appends = after.Iceberg.Appends
 	}
+	if before.Delta.Features != after.Delta.Features {
+		a.DeltaFeatures = after.Delta.Features
+	}
 	if !slices.Equal(before.SortBy, after.SortBy) {
 		a.SortBy = &after.SortBy
 	}
@@ -62,7 +66,8 @@ func (a Alteration) IsZero() bool { return a.Statistics == nil && !a.NeedsAdmin(
 
 // NeedsAdmin is false for statistics, which some engines send with every insert.
 func (a Alteration) NeedsAdmin() bool {
-	return a.Properties != nil || a.Appends != "" || a.SortBy != nil || a.SortOrder != nil || a.Docs != nil || a.IdentifierIDs != nil
+	return a.Properties != nil || a.Appends != "" || a.DeltaFeatures != "" ||
+		a.SortBy != nil || a.SortOrder != nil || a.Docs != nil || a.IdentifierIDs != nil
 }
 
 // Apply changes nothing that the settings share with their copies.
@@ -77,6 +82,7 @@ func (a Alteration) Apply(s *Settings) {
 	}
 	s.Catalog.Properties = properties
 	s.Iceberg.Appends = cmp.Or(a.Appends, s.Iceberg.Appends)
+	s.Delta.Features = cmp.Or(a.DeltaFeatures, s.Delta.Features)
 	s.SortBy = *cmp.Or(a.SortBy, &s.SortBy)
 	s.Catalog.SortOrder = cmp.Or(a.SortOrder, s.Catalog.SortOrder)
 	s.Catalog.Docs = *cmp.Or(a.Docs, &s.Catalog.Docs)

@@ -58,6 +58,9 @@ func Digests(patch Patch) (digests []string, err error) {
 	}
 	for _, patch := range []Patch{patch, underFormerDefaults} {
 		definition, err := Define(patch)
+		if err != nil && digests != nil {
+			break // no earlier release can have made this table
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +142,7 @@ func (d Definition) digest() (string, error) {
 	if d.Delta == DefaultSettings().Delta {
 		d.Delta = Delta{}
 	}
-	if d.Delta.Features == Auto {
+	if d.Delta.Features == Basic {
 		d.Delta.Features = ""
 	}
 	if d.Iceberg.Appends == Strict {

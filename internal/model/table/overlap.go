@@ -111,7 +111,7 @@ func (s *Settings) Within(wanted []datafile.Partition, live iter.Seq[datafile.Pa
 			within = append(within, part)
 		case mixed == nil:
 			mixed = fault.Errorf(fault.MixedPartitions, "the files of the partition %s, which is of another spec, may have rows both inside and outside %s: "+
-				"remove that partition too, or first have weir compact --rewrite move them into the present spec", key, wanted[with].Key())
+				"first have weir compact --rewrite move them into the present spec", key, wanted[with].Key())
 		}
 	}
 	return within, mixed

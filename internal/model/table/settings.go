@@ -133,7 +133,8 @@ type Folding struct {
 type Delta struct {
 	// PartitionTimestamps is how a partition's value of the type timestamp is encoded.
 	PartitionTimestamps string `json:"partitionTimestamps"`
-	// Features is Auto, or Basic for a table that may not come to need column mapping or type widening.
+	// Features is Basic, or Auto for a table that may come to need column mapping or type widening. That is for its owner to
+	// allow, since DuckDB 1.5 reads nulls from a mapped table without any error.
 	Features string `json:"features,omitzero"`
 }
 
@@ -160,7 +161,7 @@ func DefaultSettings() Settings {
 		Throttle:  Throttle{SlowFiles: 5_000, StopFiles: 20_000},
 		Retention: Retention{DeleteFiles: true, RemovedFileSeconds: day, CommitSeconds: day, LogSeconds: 7 * day},
 		Folding:   Folding{FoldRemovals: 1_000},
-		Delta:     Delta{PartitionTimestamps: Zoned, Features: Auto},
+		Delta:     Delta{PartitionTimestamps: Zoned, Features: Basic},
 		Iceberg:   Iceberg{Appends: Auto},
 	}
 }

@@ -96,14 +96,22 @@ func (s *Settings) DeltaFeatures(schemaID int) (features []string) {
 
 // CheckFeaturesSince refuses a change that needs a reader feature which the table does not allow.
 func (s *Settings) CheckFeaturesSince(before *Settings) error {
-	if s.Delta.Features != Basic || s.Schemas.CurrentID == before.Schemas.CurrentID {
+	if s.Schemas.CurrentID == before.Schemas.CurrentID {
+		return nil
+	}
+	rescued, _ := before.Schema.Column(RescuedColumn)
+	now, _ := s.Schema.ColumnByID(rescued.ID)
+	if rescued.ID != 0 && now.Name != RescuedColumn && !s.Mapped() {
+		return fault.Invalidf("%s must stay, since the next event that does not fit would bring its name back, which needs %s", RescuedColumn, MappingFeature)
+	}
+	if s.Delta.Features != Basic {
 		return nil
 	}
 	had := append(before.DeltaFeatures(before.Schemas.CurrentID), NTZFeature)
 	for _, feature := range s.DeltaFeatures(s.Schemas.CurrentID) {
 		if !slices.Contains(had, feature) {
-			return fault.Invalidf("this needs the Delta reader feature %s, which some readers lack, and the table's delta.features is basic: "+
-				"set it to auto to allow that", feature)
+			return fault.Invalidf("this needs the Delta reader feature %s, which some readers lack or get wrong, and the table's "+
+				"delta.features is basic: set it to auto to allow that (in the catalog, the property weir.delta.features)", feature)
 		}
 	}
 	return nil
@@ -209,5 +217,5 @@ func (r *Rewriting) AddedWithout(traits datafile.Traits, version int64) bool {
 
 // NeedsFieldIDs reports whether a compactor that goes by the names of columns could get the table's jobs wrong.
 func (t *Table) NeedsFieldIDs() bool {
-	return len(t.Schemas.Replaced) > 0 || t.Mapped() || t.Rewriting.Wanted != 0 || t.Rewriting.IntoSpec
+	return len(t.Schemas.Replaced) > 0 || t.Mapped() || t.Rewriting.IntoSpec
 }

@@ -73,7 +73,9 @@ func noteSalvage(s *tablestate.State, commit *txlog.Commit) {
 	}
 	for _, count := range salvage.Rescued {
 		s.Rescued = table.AddCount(s.Rescued, count)
+		s.Changes.RescuedValues += count.Count
 	}
+	s.Changes.EventLetters += int64(len(salvage.Letters))
 	for i, letter := range salvage.Letters {
 		// The version tells it from a letter of an earlier commit with the same id.
 		id := "event-" + strconv.FormatInt(s.Version+1, 10) + "-" + commit.ID + "-" + strconv.Itoa(i)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestExpired(t *testing.T) {
-	columns := schema.Schema{{Name: "d", Type: schema.Named("date")}, {Name: "ts", Type: schema.Named("timestamp")}}
+	columns := schema.Schema{{Name: "d", Type: schema.Named("date")}, {Name: "ts", Type: schema.Named("timestamp")}}.WithIDs([]int{1, 2})
 	for _, c := range []struct{ entry, value, end string }{
 		{"d", "2024-02-29", "2024-03-01 00:00:00"},
 		{"ts", "2024-02-29 10:00:00.250000", "2024-02-29 10:00:00.25"},

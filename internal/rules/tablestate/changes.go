@@ -40,6 +40,8 @@ type Changes struct {
 	// Transaction names the record that the new verdicts expire with. Without an ID it gets a fresh one.
 	Transaction txlog.Transaction
 	DeadLetters []txlog.DeadLetter
+	// RescuedValues and EventLetters count what did not fit of the events that have applied, and their dead letters.
+	RescuedValues, EventLetters int64
 	// Published holds the versions that a cursor has passed.
 	Published table.VersionRange
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/model/compaction"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/staging"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/replica/health"
 	"github.com/weir/weir/internal/replica/pgclock"
@@ -27,6 +28,8 @@ type DB interface {
 	Heartbeat(ctx context.Context, ref compaction.JobRef, rowsDone *int64, stall table.Seconds) (time.Time, error)
 	TablesToPlan(ctx context.Context) ([]string, error)
 	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
+	Stages(ctx context.Context, tableID string, r page.Range) (page.Of[*staging.Stage], error)
+	StagedFiles(ctx context.Context, s *staging.Stage) iter.Seq2[*datafile.Live, error]
 	FilesWithout(ctx context.Context, tableID string, traits datafile.Traits, r page.Range) (page.Of[*datafile.Live], error)
 	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*datafile.Live, error]
 	Quarantined(ctx context.Context, tableID string, r page.Range) (page.Of[*datafile.Live], error)

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/staging"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/rules/plan"
 	"github.com/weir/weir/internal/rules/tablestate"
@@ -22,6 +23,9 @@ func (s *Service) Prepare(ctx context.Context, t *table.Table, next *table.Setti
 	traits := next.TraitsSince(&t.Settings)
 	if traits == 0 {
 		return nil
+	}
+	if err := s.checkStages(ctx, t, next); err != nil {
+		return err
 	}
 	read := func(r page.Range) (page.Of[*datafile.Live], error) { return s.DB.FilesWithout(ctx, t.ID, traits, r) }
 	files := page.All(page.Range{Limit: filesPerChange}, func(f *datafile.Live) string { return f.Path }, read)
@@ -44,6 +48,26 @@ func (s *Service) Prepare(ctx context.Context, t *table.Table, next *table.Setti
 	}
 	return fault.Errorf(fault.Rewriting, "%d files are not known to have %v. Jobs to rewrite them are planned, but for those that a stage holds: "+
 		"ask again once a compactor has done them", lacking, traits)
+}
+
+// checkStages fails with fault.Rewriting while a stage has a file that could not be published with the next settings.
+func (s *Service) checkStages(ctx context.Context, t *table.Table, next *table.Settings) error {
+	read := func(r page.Range) (page.Of[*staging.Stage], error) { return s.DB.Stages(ctx, t.ID, r) }
+	for stage, err := range page.All(page.Range{Limit: table.MaxItems}, func(s *staging.Stage) string { return s.Name }, read) {
+		if err != nil {
+			return err
+		}
+		for file, err := range s.DB.StagedFiles(ctx, stage) {
+			if err != nil {
+				return err
+			}
+			lacking := next.Lacks(&file.File)
+			if lacking != 0 {
+				return fault.Errorf(fault.Rewriting, "the stage %q adds files that are not known to have %v: publish or drop it, and ask again", stage.Name, lacking)
+			}
+		}
+	}
+	return nil
 }
 
 // Rewrite is Compact for the files that may have an earlier spec or schema, whatever their size, or for those of one partition.

@@ -2,7 +2,7 @@ package stages
 
 import (
 	"context"
-	"slices"
+	"maps"
 
 	"github.com/weir/weir/internal/model/compaction"
 	"github.com/weir/weir/internal/model/datafile"
@@ -32,7 +32,7 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 	if err := s.Checker.Check(ctx, t, []*txlog.Commit{&change})[0]; err != nil {
 		return nil, err
 	}
-	if change.RemovePartitions, err = s.withOtherSpecs(ctx, t, change.RemovePartitions); err != nil {
+	if change.RemovePartitions, err = s.withOtherSpecs(ctx, t, stage, change.RemovePartitions); err != nil {
 		return nil, err
 	}
 	stage, err = s.ChangeStage(ctx, stage.ID, func(stx StageTx) error {
@@ -63,20 +63,26 @@ func (s *Service) Change(ctx context.Context, t *table.Table, name string, draft
 	return stage, err
 }
 
-// withOtherSpecs adds the table's partitions that lie within those to remove, as for a commit.
-func (s *Service) withOtherSpecs(ctx context.Context, t *table.Table, named []datafile.Partition) ([]datafile.Partition, error) {
+// withOtherSpecs adds the table's and the stage's partitions that lie within those to remove, as for a commit.
+func (s *Service) withOtherSpecs(ctx context.Context, t *table.Table, stage *staging.Stage, named []datafile.Partition) ([]datafile.Partition, error) {
 	if len(named) == 0 || !t.Respecified() {
 		return named, nil
 	}
-	var live []datafile.PartitionKey
+	live := map[datafile.PartitionKey]bool{}
+	for file, err := range s.DB.StagedFiles(ctx, stage) {
+		if err != nil {
+			return nil, err
+		}
+		live[file.Partition] = true
+	}
 	read := func(r page.Range) (page.Of[*compaction.PartitionCounts], error) { return s.DB.Partitions(ctx, t.ID, r) }
 	for counts, err := range page.All(page.Range{Limit: table.MaxItems}, func(p *compaction.PartitionCounts) string { return string(p.Key) }, read) {
 		if err != nil {
 			return nil, err
 		}
-		live = append(live, counts.Key)
+		live[counts.Key] = true
 	}
-	within, mixed := t.Within(named, slices.Values(live))
+	within, mixed := t.Within(named, maps.Keys(live))
 	if mixed != nil {
 		return nil, mixed
 	}

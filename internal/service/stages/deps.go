@@ -28,6 +28,7 @@ type DB interface {
 	UnsweptStages(ctx context.Context) ([]*staging.Stage, error)
 	SweepStage(ctx context.Context, s *staging.Stage, limit int) (more bool, err error)
 	Diff(ctx context.Context, s *staging.Stage, r page.Range) (page.Of[*staging.Staged], error)
+	StagedFiles(ctx context.Context, s *staging.Stage) iter.Seq2[*datafile.Live, error]
 	Layer(ctx context.Context, s *staging.Stage, layer int64, prefix string, r page.Range) iter.Seq2[*staging.Staged, error]
 	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
 	AllFiles(ctx context.Context, tableID string, version int64, prefix, after string, firstPage int) iter.Seq2[*datafile.Live, error]

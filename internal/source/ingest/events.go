@@ -42,10 +42,6 @@ func (s *Service) AppendEvents(ctx context.Context, t *table.Table, request Requ
 	}
 	answer := EventsReceipt{Receipt: receipt, AddedColumns: request.addedColumns}
 	answer.Rescued, answer.DeadLetters = commit.Salvage().Totals()
-	if receipt.Status == txlog.Committed {
-		s.Metrics.RescuedValues.Add(float64(answer.Rescued))
-		s.Metrics.DeadLetters.Add(float64(len(commit.Salvage().Letters)))
-	}
 	return answer, err
 }
 
@@ -71,6 +67,7 @@ func (s *Service) CreateFor(ctx context.Context, name string, request *Request) 
 	}
 	if created {
 		request.addedColumns = added
+		s.Metrics.AddedColumns.Add(float64(len(added)))
 	}
 	return t, err
 }

@@ -103,7 +103,8 @@ func (s *Service) readRows(ctx context.Context, t *table.Table, request *Request
 			asEvents.release()
 		}
 		if addErr == nil && asEvents.events.Found != nil {
-			if newer, addErr = s.addColumns(ctx, newer, request, asEvents.events.Found); addErr != nil {
+			newer, addErr = s.addColumns(ctx, newer, request, asEvents.events.Found)
+			if addErr != nil {
 				return nil, addErr
 			}
 		}
@@ -204,6 +205,9 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 	}
 	splitter := rows.NewSplitter(t)
 	splitter.Expected = expectedBytes(request) / 2
+	if options.Format == eventsFormat {
+		splitter.MaxGroups = txlog.MaxRowPartitions
+	}
 	fits := func(l limits) bool { return splitter.Bytes <= l.packedBytes && splitter.Values <= l.values }
 	emit := func(row []byte) error {
 		err := splitter.Add(row)

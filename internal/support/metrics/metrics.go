@@ -147,6 +147,8 @@ func (m *Metrics) Changed(s *tablestate.State) {
 	}
 	m.Verdicts.WithLabelValues(string(txlog.Committed)).Add(float64(committed))
 	m.Rows.Add(float64(rows))
+	m.RescuedValues.Add(float64(s.Changes.RescuedValues))
+	m.DeadLetters.Add(float64(s.Changes.EventLetters))
 	for _, kind := range s.Changes.NewJobs {
 		m.JobsPlanned.WithLabelValues(string(kind)).Inc()
 	}

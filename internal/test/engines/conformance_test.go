@@ -15,13 +15,12 @@ import (
 // causes has, for each row of the manual's table, the words by which its failures are known.
 var causes = map[string][]string{
 	"commit a file that is outside the table's location, or is no Parquet": {"lies outside the table's location", "has a size of 0 bytes"},
-	"rename, drop or replace columns":                                      {"cannot rename, drop"},
-	"change the partition spec":                                            {"partition spec cannot change"},
-	"sort by a transform":                                                  {"Weir sorts ascending"},
+	"replace a table by one with new required columns":                     {"must be nullable, since older files lack it"},
+	"go back to the id of an earlier sort order":                           {"should have expected order"},
 	"need format version 1 or 3":                                           {"format version"},
 	"register a table":                                                     {"/register"},
 	"move a table to another location":                                     {"AccessDeniedException"},
-	"count or move metadata files":                                         {"metadata.json", "write.metadata."},
+	"count or move metadata files":                                         {"metadata.json", "write.metadata.", "previous metadata locations"},
 }
 
 // TestCatalogTests holds the manual's counts to what Iceberg's own tests give.

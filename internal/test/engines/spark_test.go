@@ -44,6 +44,7 @@ func TestSpark(t *testing.T) {
 	for name, test := range map[string]func(spark){
 		"statements": spark.statements, "refusals": spark.refusals, "appenders": spark.appenders, "streams": spark.streams,
 		"deletes beside rows": spark.deletesBesideRows, "tags": spark.tags, "delta": spark.delta, "a killed stream": spark.killedStream,
+		"shapes": spark.shapes, "basic shapes": spark.basicShapes,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.t = t
@@ -104,7 +105,6 @@ func (s spark) refusals() {
 	s.want("CREATE TABLE weir.shop.kept USING iceberg AS SELECT 1L AS id", "")
 	s.want("INSERT INTO weir.shop.kept VALUES (2)", "")
 	for statement, words := range map[string]string{
-		"CREATE OR REPLACE TABLE weir.shop.kept USING iceberg AS SELECT 'a' AS other":                "cannot rename, drop",
 		"ALTER TABLE weir.shop.kept CREATE BRANCH b":                                                 "no branches",
 		"ALTER TABLE weir.shop.kept CREATE TAG v1 RETAIN 1 DAYS":                                     "until it is removed",
 		"ALTER TABLE weir.shop.kept SET TBLPROPERTIES ('history.expire.max-snapshot-age-ms' = '10')": "removedFileSeconds",

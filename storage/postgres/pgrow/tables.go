@@ -37,7 +37,6 @@ func EncodeSettings(settings table.Settings) ([]byte, error) {
 
 func decodeSettings(data []byte) (table.Settings, error) {
 	stored := storedSettings{Settings: table.DefaultSettings()} // for settings that are newer than the row
-	stored.Delta.Features = table.Basic                         // its readers did not have to know any
 	err := json.Unmarshal(data, &stored)
 	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
 	stored.Catalog = stored.StoredCatalog

@@ -45,11 +45,11 @@ func TestColumnsAreMatchedByIDAndElseByName(t *testing.T) {
 		"the same ids under other names": {file: namedColumns("old_b old_a old_list old_y old_x", 2, 1, 3, 4, 6, 5), want: [4]int64{2, 1, 4, 3}},
 		"one nested name differs":        {file: namedColumns("a b list x old_y", 1, 2, 3, 4, 5, 6), want: [4]int64{1, 2, 3, 4}},
 		"no ids":                         {file: namedColumns("b a list y x"), want: [4]int64{2, 1, 4, 3}},
-		"another table's ids":            {file: namedColumns("b a list y x", 1, 2, 3, 4, 5, 6), want: [4]int64{2, 1, 4, 3}},
+		"swapped names":                  {file: namedColumns("b a list y x", 1, 2, 3, 4, 5, 6), want: [4]int64{1, 2, 3, 4}},
 		"no ids and another name":        {file: namedColumns("a c list x y"), fault: `"c" is not in the table`},
 		"an unknown id":                  {file: namedColumns("a c list x y", 1, 9, 3, 4, 5, 6), fault: `"c" is not in the table`},
 		"an id twice":                    {file: namedColumns("a c list x y", 1, 1, 3, 4, 5, 6), fault: `"c" is not in the table`},
-		"a name among another's ids":     {file: namedColumns("b c list x y", 7, 1, 3, 4, 5, 6), fault: `"c" is not in the table`},
+		"a name with an unknown id":      {file: namedColumns("b c list x y", 7, 1, 3, 4, 5, 6), fault: `"b" is not in the table`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var data, merged bytes.Buffer

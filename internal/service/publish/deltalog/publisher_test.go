@@ -45,9 +45,9 @@ func TestAnotherReplicaFinishesAStoppedPass(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, idSchema)
 			w.publish()
+			w.Patch(name, twoColumns)
 			w.add(12)
 			w.Complete(w.Lease()).Want(http.StatusOK)
-			w.Patch(name, twoColumns)
 			w.env.Exec(`UPDATE publications SET state = jsonb_set(state::jsonb, '{tail}', '{"actions": 1000000}')::json`) // a checkpoint is due
 
 			w.endHold()

@@ -35,7 +35,7 @@ func (p *pass) apply(ctx context.Context, left []*netting.Change) error {
 		base = change.Alone.Base
 	}
 	next := draft{snapshot: p.begin(p.table, through, base.SnapshotID, change.LastAt)}
-	next.SchemaID = p.table.Schemas.IDAt(change.Last)
+	next.SchemaID = max(p.newest().SchemaID, p.table.Schemas.IDAt(max(change.First, change.Last)))
 	p.retire(&next.snapshot, func(m *iceberg.Manifest) bool { return m.Live() == 0 })
 	if err := p.mergeSmall(ctx, &next.snapshot); err != nil {
 		return err

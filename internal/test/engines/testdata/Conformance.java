@@ -18,6 +18,8 @@ public class Conformance extends CatalogTests<RESTCatalog> {
   static String uri;
   static String bucket;
   static RESTCatalog catalog;
+  // A dropped table keeps its location for a while, so each case has its own.
+  final String folder = java.util.UUID.randomUUID().toString();
 
   public static void main(String[] args) {
     uri = args[0];
@@ -68,7 +70,7 @@ public class Conformance extends CatalogTests<RESTCatalog> {
 
   @Override
   protected String baseTableLocation(TableIdentifier table) {
-    return "s3://" + bucket + "/chosen/" + table;
+    return "s3://" + bucket + "/chosen/" + folder + "/" + table;
   }
 
   @Override

@@ -157,18 +157,14 @@ def refusals(url, name):
         with raises(BadRequestError, words):
             change(catalog.load_table(name))
 
-    refused("rename", lambda t: t.update_schema().rename_column("user", "person").commit())
-    refused("drop", lambda t: t.update_schema().delete_column("user").commit())
-    refused("partition spec", lambda t: t.update_spec().add_field("id", BucketTransform(2)).commit())
     refused("branches", lambda t: t.manage_snapshots().create_branch(t.current_snapshot().snapshot_id, "audit").commit())
     refused("location", lambda t: t.transaction().set_properties({"write.data.path": t.location() + "-other"}).commit_transaction())
     refused("branches", lambda t: t.append(events([2]), branch="audit"))
     alias = {"schema.name-mapping.default": '[{"field-id": 1, "names": ["id", "key"]}]'}
-    refused("its own name", lambda t: t.transaction().set_properties(alias).commit_transaction())
+    refused("names that it has had", lambda t: t.transaction().set_properties(alias).commit_transaction())
     refused("parquet", lambda t: t.transaction().set_properties({"write.format.default": "orc"}).commit_transaction())
     refused("copy-on-write", lambda t: t.transaction().set_properties({"write.delete.mode": "merge-on-read"}).commit_transaction())
     refused("version 2", lambda _: catalog.create_table("lake.v3", EVENT, properties={"format-version": "3"}))
-    refused("Delta lacks", lambda _: catalog.create_table("lake.time", pa.schema([("at", pa.time64("us"))])))
 
     def write_elsewhere(_):
         # The keys that the catalog vends would not reach there.
