@@ -19,8 +19,8 @@ import (
 
 // lockedOut names the Delta readers that are known to lack a feature.
 var lockedOut = map[string]string{
-	table.MappingFeature:  "Polars, delta-rs and DuckDB 1.5 (which reads wrong nulls, with no error)",
-	table.WideningFeature: "Polars, delta-rs (but for its QueryBuilder) and Trino 434",
+	table.MappingFeature:  "Polars, delta-rs (but for its QueryBuilder) and DuckDB 1.5 (which reads wrong nulls, with no error)",
+	table.WideningFeature: "Polars, delta-rs and Trino 434",
 }
 
 // shapeFlags are the changes of weir alter, which apply in this order.
@@ -37,7 +37,8 @@ func alterCommand() *cobra.Command {
 		Use:   "alter TABLE [COLUMN...]",
 		Short: "Change a table's columns, partitioning or settings",
 		Long: `Drops, renames, widens and appends columns, in that order, and then changes the partitioning: all or none.
-Settings come last. A dot leads into a struct, unless a column has the whole name.
+Settings come last, so --set delta.features=auto, which a rename or widening needs, takes a run of its own.
+A dot leads into a struct, unless a column has the whole name.
 It says first which Delta readers a change locks out, and waits if compactors must rewrite files for it.
 
 ` + columnsHelp,
@@ -73,6 +74,9 @@ It says first which Delta readers a change locks out, and waits if compactors mu
 		}
 		if err == nil && sets != nil {
 			t, err = changeSettings(ctx, conn, confirm, t, sets)
+			if err != nil && changes != nil {
+				cmd.PrintErrln("The columns and partitioning were changed, but not the settings.")
+			}
 		}
 		switch {
 		case err != nil:

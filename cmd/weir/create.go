@@ -14,7 +14,8 @@ import (
 )
 
 const columnsHelp = `A column is NAME:TYPE, with ! at the end if it is never null. The types are boolean, byte, short, integer, long, float,
-double, decimal(P,S), string, binary, date, timestamp and timestamp_ntz; a nested one is given as its JSON.`
+double, decimal(P,S), string, binary, date, timestamp, timestamp_ntz, time, uuid and fixed(N);
+a nested one is given as its JSON.`
 
 const setUsage = "a setting, as in compaction.minFiles=20; may be repeated"
 

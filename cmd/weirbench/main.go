@@ -21,6 +21,7 @@ var scenarios = []scenario{
 	{"row-senders", "Rows from one sender, to many tables, and under many names", withRows(rowScripts.senders)},
 	{"row-partitions", "Rows in many partitions", withRows(rowScripts.partitions)},
 	{"row-sizes", "Large requests of rows, plain and compressed", withRows(rowScripts.sizes)},
+	{"events", "Events, against the same lines as rows", withRows(rowScripts.events)},
 	{"catalog", "Commits through the Iceberg catalog", (*bench).catalog},
 	{"latency", "Latency on an idle table", (*bench).latency},
 	{"jobs", "Leasing and completing jobs in bulk", (*bench).jobs},

@@ -113,8 +113,8 @@ func (b rowScripts) once(ctx context.Context, trials ...trial) error {
 }
 
 // lasting gives a plan so many seconds.
-func (b rowScripts) lasting(seconds time.Duration, plan load.Plan) load.Plan {
-	plan.Span = pick(b.bench, seconds*time.Second, time.Second)
+func (b rowScripts) lasting(seconds int, plan load.Plan) load.Plan {
+	plan.Span = pick(b.bench, time.Duration(seconds)*time.Second, time.Second)
 	return plan
 }
 
@@ -169,7 +169,7 @@ func (b rowScripts) partitions(ctx context.Context) ([]report.Row, error) {
 		return nil, err
 	}
 	lines.Clients = pick(b.bench, 32, 4)
-	in := func(partitions int, seconds time.Duration) func(context.Context) (sample, error) {
+	in := func(partitions, seconds int) func(context.Context) (sample, error) {
 		return b.driveLoad(rowLoad{Plan: b.lasting(seconds, lines), rowsEach: rowsPerRequest, partitions: partitions})
 	}
 	var one, hundred, thousand, beside sample

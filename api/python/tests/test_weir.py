@@ -140,3 +140,13 @@ def test_revert_takes_versions_or_times():
     table.append([{"id": 4}], id="bad-1")
     table.wait_published(table.revert(since, dt.datetime.now(dt.timezone.utc), id_prefix="bad-"))
     assert sorted(pl.read_delta(table.location)["id"]) == [1, 2]
+
+
+def test_events_are_spelt_as_rows_are_and_a_table_can_be_altered():
+    table = create(ROWS)
+    receipt = table.send_events([ROWS[0], {"id": np.int64(2), "score": float("inf"), "extra": 1}])
+    assert (receipt.rescued, receipt.added_columns) == (1, ("_rescued",))
+    table.alter({"drop": "tags"})
+    first, second = read(table).to_pylist()
+    assert (first["score"], first["_rescued"]) == (float("inf"), '{"extra":1}')
+    assert second == {name: value for name, value in ROWS[0].items() if name != "tags"} | {"_rescued": None}

@@ -91,7 +91,7 @@ def plain(value: object) -> object:
         return [plain(item) for item in value]
     if type(value).__name__ in ("NAType", "NaTType"):  # the nulls of pandas
         return None
-    if isinstance(value, datetime.date):
+    if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, Decimal | uuid.UUID):
         return str(value)

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ._http import Transport, problem_in
-from ._rows import Chunk, chunks
+from ._rows import Chunk, chunks, plain
 from ._types import Data, File, Json, Offset, Receipt, Unavailable, WeirError
 
 # An Offset or a tuple like it, a dict with source, from and to, or a list of those.
@@ -87,7 +87,7 @@ class Table:
     def send_events(self, events: Iterable[Json] | bytes, id: str | None = None) -> Receipt:
         """Appends dicts, or JSON as it is, of up to 32 MiB. What does not fit the table is rescued, and the receipt counts it."""
         id = id or uuid.uuid4().hex
-        body = events if isinstance(events, bytes) else "\n".join(json.dumps(event, default=str) for event in events).encode()
+        body = events if isinstance(events, bytes) else "\n".join(json.dumps(plain(event)) for event in events).encode()
         with outcome_of(id):
             answer = self._transport.call("POST", self.route + "/events", body, {"id": id})
         return receipt_of(answer | {"dead_letters": answer["deadLetters"], "added_columns": tuple(answer["addedColumns"])})

@@ -69,7 +69,8 @@ func (t *Table) partitionOfPath(path string, fields []transform.Field) (datafile
 	}
 	for _, field := range fields {
 		_, ok := values[field.Name]
-		if !ok && !((isTransform(field) || t.hasOwnFolder(field)) && readOwnFolder(path, field.Name, values)) {
+		ok = ok || (isTransform(field) || t.hasOwnFolder(field)) && readOwnFolder(path, field.Name, values)
+		if !ok {
 			return nil, fault.Invalidf("is missing, and the path %q has no folder %s=…", path, field.Name)
 		}
 	}

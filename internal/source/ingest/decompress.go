@@ -72,7 +72,7 @@ func (b *plainBody) Read(p []byte) (int, error) {
 	switch {
 	case b.left < 0:
 		return n, rows.ErrTooLarge
-	case err == nil || err == io.EOF: //nolint:errorlint // a reader returns it bare
+	case err == nil || err == io.EOF:
 		return n, err
 	}
 	return n, b.explain(err)

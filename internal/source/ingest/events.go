@@ -169,7 +169,8 @@ func (w *widening) add(parent *schema.Field, found schema.Schema, path string) {
 			if isRescued {
 				field = rescuedColumn
 			}
-			parent.Type.Fields, w.added, w.room = append(fields, field), append(w.added, path+field.Name), w.room-leaves
+			parent.Type.Fields = append(parent.Type.Fields, field)
+			w.added, w.room = append(w.added, path+field.Name), w.room-leaves
 		}
 	}
 }

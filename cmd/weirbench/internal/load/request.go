@@ -67,12 +67,18 @@ type Rows struct {
 	Bodies   [][]byte
 	// Tokens, if any, are dealt out among the clients.
 	Tokens []string
+	// AsEvents sends them to /events.
+	AsEvents bool
 }
 
 func (r *Rows) request(addr, table, writer string, client, turn int) net.Buffers {
 	body := r.Bodies[turn%len(r.Bodies)]
-	head := fmt.Appendf(nil, "POST /tables/%s/rows?id=%s-%d HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n",
-		table, writer, turn, addr, r.ContentType, len(body))
+	route := "rows"
+	if r.AsEvents {
+		route = "events"
+	}
+	head := fmt.Appendf(nil, "POST /tables/%s/%s?id=%s-%d HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n",
+		table, route, writer, turn, addr, r.ContentType, len(body))
 	if r.Encoding != "" {
 		head = fmt.Appendf(head, "Content-Encoding: %s\r\n", r.Encoding)
 	}

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from pyiceberg.exceptions import BadRequestError, CommitFailedException, ValidationException
 from pyiceberg.expressions import EqualTo, GreaterThan, IsNull
 from pyiceberg.table import StaticTable
-from pyiceberg.transforms import BucketTransform, IdentityTransform
+from pyiceberg.transforms import IdentityTransform
 from pyiceberg.types import ListType, LongType, MapType, StringType
 
 EVENT = pa.schema([("id", pa.int64()), ("user", pa.int64()), ("day", pa.date32())])

@@ -85,7 +85,7 @@ class Run:
                 row.pop(name, None)
 
     def widen(self):
-        for name in [name for name, kind in self.columns.items() if kind == "integer"][:1]:
+        if name := next((name for name, kind in self.columns.items() if kind == "integer"), None):
             self.alter({"widen": name, "to": "long"}, lambda update: update.update_column(name, LongType()))
             self.columns[name] = "long"
 
