@@ -3,6 +3,7 @@ package contain
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -42,6 +43,8 @@ func TestRowsThatCannotBeWrittenStayBounded(t *testing.T) {
 	c.AwaitPublished("t")
 	written := c.Table("t")
 	weirtest.Equal(t, "rows, and the unwritten", [2]int64{written.Rows, written.UnwrittenRows}, [2]int64{held.Rows, 0})
-	weirtest.Eventually(t, "no rows object is left", func() bool { return len(env.Keys(env.Stores.Own(objectkey.RowsObjects(env.Table("t").ID)))) == 0 })
+	weirtest.Eventually(t, "no rows object is left", func() bool {
+		return !slices.ContainsFunc(env.Keys(objectkey.Location{Bucket: env.Config.Bucket}), func(key string) bool { return strings.HasSuffix(key, ".rows") })
+	})
 	wantPeakBelow(t, replica, 512)
 }
