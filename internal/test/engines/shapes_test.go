@@ -1,8 +1,10 @@
 package engines
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -48,7 +50,7 @@ func (s spark) shapes() {
 
 	s.Do("POST /tables/"+name+"/compactions", `{"rewrite": true}`).Want(202)
 	weirtest.Eventually(s.t, "all files have the new spec", func() bool {
-		return !strings.Contains(weirtest.JSON(s.List(name)), `"day":`)
+		return !slices.ContainsFunc(s.List(name), func(f api.File) bool { return strings.Contains(weirtest.JSON(f.Partition), `"day":`) })
 	})
 	want("id, n, text, s.z, seen", "WHERE n > 10", "2,20,None,2,2026-01-02 3,5000000000,c,3,2026-01-02 4,40,None,None,2026-01-02")
 }

@@ -145,6 +145,13 @@ func (s *rowStorm) audit(c *weirtest.Client) counts {
 	weirtest.Equal(t, "the rows in the live files", c.IDs(rowsTable), want)
 	c.Patch(rowsTable, `{"retention": {"commitSeconds": 1}}`)
 	id := s.env.Table(rowsTable).ID
-	weirtest.Eventually(t, "no rows object is left", func() bool { return len(s.env.Keys(s.env.Stores.Own(objectkey.RowsObjects(id)))) == 0 })
+	// An orphan from while the clock was ahead waits for that time to come.
+	isDue := func(key string) bool {
+		read, _ := objectkey.ReadMarkOf(id, objectkey.TransactionBeside(key[strings.Index(key, objectkey.RowsObjects(id)):]))
+		return read.At.Before(time.Now())
+	}
+	weirtest.Eventually(t, "no rows object is left", func() bool {
+		return !slices.ContainsFunc(s.env.Keys(s.env.Stores.Own(objectkey.RowsObjects(id))), isDue)
+	})
 	return work
 }

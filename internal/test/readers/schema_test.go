@@ -50,7 +50,7 @@ func TestNullableFalseIsKeptAndEnforced(t *testing.T) {
 	l.call("want_not_nullable", l.Table("t").Location, "id")
 
 	relaxed := strings.Replace(columns, "false", "true", 1)
-	l.Do("PATCH /tables/t", `{"schema": [`+relaxed+`]}`).WantProblem(400, "invalid_request", `"id"`, "cannot change")
+	l.Do("PATCH /tables/t", `{"schema": [`+relaxed+`]}`).WantProblem(400, "invalid_request", `"id"`, "only POST alter")
 	l.Do("PATCH /tables/t", `{"schema": [`+columns+`, {"name": "n", "type": "long", "nullable": false}]}`).
 		WantProblem(400, "invalid_request", `"n" must be nullable`)
 	silent := strings.Replace(columns, `, "nullable": false`, "", 1)
