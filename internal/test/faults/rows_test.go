@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -147,7 +148,7 @@ func (s *rowStorm) audit(c *weirtest.Client) counts {
 	id := s.env.Table(rowsTable).ID
 	// An orphan from while the clock was ahead waits for that time to come.
 	isDue := func(key string) bool {
-		read, _ := objectkey.ReadMarkOf(id, objectkey.TransactionBeside(key[strings.Index(key, objectkey.RowsObjects(id)):]))
+		read, _ := objectkey.ReadMarkOf(id, objectkey.TransactionBeside(objectkey.RowsObjects(id)+path.Base(key)))
 		return read.At.Before(time.Now())
 	}
 	weirtest.Eventually(t, "no rows object is left", func() bool {
