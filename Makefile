@@ -38,8 +38,8 @@ race: stores ## Run the race detector on the commit path and on a server under l
 	CGO_ENABLED=1 go test -race -vet=off ./batching/... ./internal/replica/... ./internal/support/...
 	CGO_ENABLED=1 go test -race -vet=off ./internal/test/e2e -run '^TestManyWritersNeverConflict$$'
 
-engines: stores ## Run the tests with Spark, Flink, Kafka Connect, DuckDB and ClickHouse; needs Java 17 and Maven
-	@.ci/tools readers spark sql java
+engines: stores ## Run the tests with Spark, Flink, Kafka Connect, DuckDB, ClickHouse and syslog-ng; needs Java 17, Maven and apt
+	@.ci/tools readers spark sql java pycatalog proxy shipper
 	WEIR_TEST_ENGINES=1 go test -vet=off -timeout 20m ./internal/test/engines
 	go test -vet=off ./internal/test/readers ./internal/service/publish/deltalog -run 'PyIceberg|Polars|Vacuum'
 
@@ -68,12 +68,13 @@ build: ## Build bin/weir
 generate: ## Generate the api package from openapi.yaml
 	go generate ./...
 
+# golangci-lint's cache holds paths, so one that checkouts share can give findings in a checkout that is gone.
 lint: ## Check format, lint rules and import boundaries
 	@.ci/tools lint
 	'$(TOOLS)/lint/bin/ruff' check --no-cache --config .ci/ruff.toml .
 	'$(TOOLS)/lint/bin/ruff' format --no-cache --config .ci/ruff.toml --check .
 	'$(TOOLS)/lint/bin/mypy' --config-file .ci/mypy.ini
-	'$(TOOLS)/lint/bin/golangci-lint' run ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/.tools/lint-cache' '$(TOOLS)/lint/bin/golangci-lint' run ./...
 
 check: static test ## Lint, vet, check go.mod and generated code, and test
 

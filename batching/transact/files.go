@@ -159,17 +159,16 @@ func withPatience(ctx context.Context, put func(failures int) error) error {
 // encode describes the files, and leaves each with its bytes in place of its rows.
 func (w *FileWriter) encode(ctx context.Context, t *table.Table, files []*RowFile, key string) ([]datafile.File, error) {
 	adds := make([]datafile.File, len(files))
-	writers := map[*table.Table]write.RowWriter{}
+	stored, writers := map[*table.Table]*table.Table{}, map[*table.Table]write.RowWriter{}
 	for _, file := range files {
-		file.Under = cmp.Or(file.Under, t)
-		_, known := writers[file.Under]
-		if !known {
-			writers[file.Under] = write.NewRowWriter(file.Under.Schema, t.Compaction.Codec)
+		if stored[file.Under] == nil {
+			stored[file.Under] = cmp.Or(file.Under, t).Stored()
+			writers[file.Under] = write.NewRowWriter(stored[file.Under].Schema, t.Compaction.Codec)
 		}
 	}
 	err := eachInTurn(ctx, len(files), runtime.GOMAXPROCS(0), w.encoders, func(ctx context.Context, i int) error {
 		var data pieces
-		file := files[i]
+		file, under := files[i], stored[files[i].Under]
 		info, err := writers[file.Under].Write(ctx, &data, file.Parts)
 		if err != nil {
 			return cmp.Or(ctx.Err(), fmt.Errorf("writing rows as Parquet: %w", err))
@@ -178,7 +177,7 @@ func (w *FileWriter) encode(ctx context.Context, t *table.Table, files []*RowFil
 		adds[i] = datafile.File{
 			Path: t.Folder(file.Partition) + objectkey.RowFile(t.ID, uniqueName(key, file.data)), Size: info.Size, Rows: info.Rows,
 			Partition: file.Partition.Key(), Traits: datafile.AllTraits, Lineage: file.Lineage,
-			Stats: datafile.FitStats(info.StatsFor(t, file.Under.Schema, file.Under.ColumnValues(file.Partition))),
+			Stats: datafile.FitStats(info.StatsFor(t, under.Schema, under.ColumnValues(file.Partition))),
 		}
 		if info.Unbounded != "" {
 			w.health.Unbounded(t, adds[i].Path, info.Unbounded)

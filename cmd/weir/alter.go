@@ -19,7 +19,7 @@ import (
 
 // lockedOut names the Delta readers that are known to lack a feature.
 var lockedOut = map[string]string{
-	table.MappingFeature:  "Polars, delta-rs (but for its QueryBuilder) and DuckDB 1.5 (which reads wrong nulls, with no error)",
+	table.MappingFeature:  "Polars, delta-rs (but for its QueryBuilder) and DuckDB 1.5 (which reads wrong nulls, with no error, from files that engines or weir put add)",
 	table.WideningFeature: "Polars, delta-rs and Trino 434",
 }
 

@@ -49,7 +49,7 @@ in use. It reads the stores directly, with the flags or variables of weir serve.
 		if report.FaultCount > 0 {
 			return fmt.Errorf("version %d is not sound (faults: %d); weir rebuild restores rows and counts, and weir remove takes out bad files", report.Version, report.FaultCount)
 		}
-		cmd.Printf("%s is sound: version %d, %d files\n", name, report.Version, report.Files)
+		cmd.Printf("%s is sound: version %d, %s\n", name, report.Version, counted(report.Files, "file"))
 		return nil
 	})
 }
@@ -65,7 +65,7 @@ and quarantines lifted. Servers may keep running: the table's commits wait in it
 	return onStores(cmd, func(stores repair.Stores, name string) error {
 		t, err := repair.Rebuild(cmd.Context(), stores, name, cmd.ErrOrStderr())
 		if err == nil {
-			cmd.Printf("rebuilt %s: version %d, %d files\n", name, t.Version, t.Files)
+			cmd.Printf("rebuilt %s: version %d, %s\n", name, t.Version, counted(t.Files, "file"))
 		}
 		return err
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/load"
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 	"github.com/weir/weir/cmd/weirbench/internal/rig"
+	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/support/loop"
 )
@@ -54,6 +55,38 @@ func (b *bench) huge(ctx context.Context) (rows []report.Row, err error) {
 		return server.CheckFiles(ctx, 0, events)
 	})
 	return rows, err
+}
+
+// rename turns on column mapping, which has to look at every file.
+func (b *bench) rename(ctx context.Context) (rows []report.Row, err error) {
+	err = b.rig.WithServer(ctx, func(server *rig.Server) error {
+		if err := b.seed(ctx, server, publishedTable, b.million()); err != nil {
+			return err
+		}
+		// The files are only names, so this stands for a check that has found ids in each.
+		if err := server.ExecSQL(ctx, fmt.Sprint("UPDATE live_files SET traits = ", int(datafile.AllTraits))); err != nil {
+			return err
+		}
+		if err := awaitPublished(ctx, server); err != nil {
+			return err
+		}
+		start := time.Now()
+		held, err := longestCommitDuring(ctx, server, renameColumn)
+		work := fmt.Sprintf("Renaming a column of %s files, and publishing that: %.1f s", report.Count(b.million()), time.Since(start).Seconds())
+		rows = append(rows, report.Row{Work: work, Target: "commits wait under 1 s", Measured: report.Millis(held.Seconds()), Met: held < time.Second})
+		return err
+	})
+	return rows, err
+}
+
+func renameColumn(ctx context.Context, server *rig.Server) error {
+	if _, err := server.Do(ctx, http.MethodPatch, "/tables/"+events, `{"verifyFiles": true, "delta": {"features": "auto"}}`); err != nil {
+		return err
+	}
+	if _, err := server.Do(ctx, http.MethodPost, "/tables/"+events+"/alter", `{"changes": [{"rename": "n", "to": "count"}]}`); err != nil {
+		return err
+	}
+	return awaitPublished(ctx, server)
 }
 
 // longestCommitDuring sends one small commit after another while work runs.

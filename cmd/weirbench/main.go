@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{"overload", "A flood of large bodies", (*bench).overload},
 	{"listing", "Listing after a mass removal", (*bench).listing},
 	{"huge", "Work on a million files at once", (*bench).huge},
+	{"rename", "Renaming a column of a million files", (*bench).rename},
 	{"delta-open", "Opening a long Delta log", (*bench).deltaOpen},
 	{"stages", "Stages under tombstones", (*bench).stages},
 }

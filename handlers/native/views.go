@@ -186,6 +186,7 @@ func viewJobs(t *table.Table, all []*compaction.Job) []api.Job {
 func viewLease(t *table.Table, job *compaction.Job) api.Job {
 	view := viewJob(t, job)
 	view.Token = job.Token
+	t = t.Stored()
 	view.Schema = viewSchema(t.Schema)
 	view.SortBy = append([]string{}, t.SortBy...) // shown even if it is empty
 	view.FieldIDs = t.Schema.IDs()

@@ -134,7 +134,7 @@ type Delta struct {
 	// PartitionTimestamps is how a partition's value of the type timestamp is encoded.
 	PartitionTimestamps string `json:"partitionTimestamps"`
 	// Features is Basic, or Auto for a table that may come to need column mapping or type widening. That is for its owner to
-	// allow, since DuckDB 1.5 reads nulls from a mapped table without any error.
+	// allow, since DuckDB 1.5 can read nulls from a mapped table without any error.
 	Features string `json:"features,omitzero"`
 }
 

@@ -32,10 +32,15 @@ func (s *Settings) SetSchema(columns schema.Schema, version int64) {
 	}
 	s.Specs = specs
 	s.UseSpec(s.SpecID)
+	s.followSortBy(before)
+}
+
+// followSortBy gives the columns to sort by the names that they now have.
+func (s *Settings) followSortBy(before schema.Schema) {
 	sortBy := []string{}
 	for _, name := range s.SortBy {
 		old, _ := before.Column(name)
-		column, stays := columns.ColumnByID(old.ID)
+		column, stays := s.Schema.ColumnByID(old.ID)
 		if stays {
 			sortBy = append(sortBy, column.Name)
 		}

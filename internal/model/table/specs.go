@@ -207,6 +207,17 @@ func (t *Table) Under(columns schema.Schema, specID int) *Table {
 	return &view
 }
 
+// Stored returns the table with the names that its columns have in the files that Weir writes. Delta asks for the physical ones, and
+// some of its readers go by those, though the table has them go by ids.
+func (t *Table) Stored() *Table {
+	if len(t.Schemas.PhysicalNames) == 0 {
+		return t
+	}
+	view := t.Under(t.Schemas.Physical(t.Schema), t.SpecID)
+	view.followSortBy(t.Schema)
+	return view
+}
+
 // Knows reports whether the table has had a schema and a spec.
 func (s *Settings) Knows(schemaID, specID int) bool {
 	return schemaID <= s.Schemas.CurrentID && specID < max(1, len(s.Specs))

@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/transform"
 	"github.com/weir/weir/internal/model/txlog"
@@ -97,7 +98,14 @@ func checkContent(ctx context.Context, t *table.Table, file datafile.File, input
 // none, the error is about the current one.
 func findShape(t *table.Table, file datafile.File, partition datafile.Partition, info parquet.Info) (*table.Table, error) {
 	var misfit error
-	for _, columns := range slices.Backward(t.Schemas.Shapes(t.Schema)) {
+	var shapes []schema.Schema
+	for _, columns := range t.Schemas.Shapes(t.Schema) {
+		if len(t.Schemas.PhysicalNames) > 0 {
+			shapes = append(shapes, t.Schemas.Physical(columns)) // as compactors name them
+		}
+		shapes = append(shapes, columns)
+	}
+	for _, columns := range slices.Backward(shapes) {
 		if t.Mapped() {
 			columns = info.WithStoredNames(columns)
 		}

@@ -98,21 +98,34 @@ func (s *Service) readRows(ctx context.Context, t *table.Table, request *Request
 	// A column may have been added through another replica a moment ago.
 	newer := cmp.Or(s.newerSchema(ctx, t), t)
 	if newer.Ingest.UnknownFields == table.Add && options.Format == rows.JSON {
-		asEvents, addErr := s.decodeInTurn(ctx, newer, request, rows.Options{Format: eventsFormat})
-		if addErr == nil {
-			asEvents.release()
-		}
-		if addErr == nil && asEvents.events.Found != nil {
-			newer, addErr = s.addColumns(ctx, newer, request, asEvents.events.Found)
-			if addErr != nil {
-				return nil, addErr
-			}
+		var addErr error
+		if newer, addErr = s.addColumnsOfRows(ctx, newer, request, options); addErr != nil {
+			return nil, addErr
 		}
 	}
 	if newer == t {
 		return nil, err
 	}
 	return s.decodeInTurn(ctx, newer, request, options)
+}
+
+// addColumnsOfRows adds the new fields of a request, but only if all its rows then fit.
+func (s *Service) addColumnsOfRows(ctx context.Context, t *table.Table, request *Request, options rows.Options) (*table.Table, error) {
+	asEvents, err := s.decodeInTurn(ctx, t, request, rows.Options{Format: eventsFormat})
+	if err != nil {
+		return nil, err
+	}
+	asEvents.release()
+	columns, added := withFields(&t.Settings, asEvents.events.Found)
+	if added == nil {
+		return t, nil
+	}
+	trial, err := s.decodeInTurn(ctx, t.Under(columns, t.SpecID), request, options)
+	if err != nil {
+		return nil, err
+	}
+	trial.release()
+	return s.addColumns(ctx, t, request, asEvents.events.Found)
 }
 
 func (s *Service) newerSchema(ctx context.Context, t *table.Table) *table.Table {

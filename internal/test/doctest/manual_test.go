@@ -70,3 +70,13 @@ func TestIcebergPage(t *testing.T) {
 	t.Parallel()
 	weirtest.WantWords(t, runPage(t, "docs/iceberg.md"), "[1, 2]")
 }
+
+func TestAlterPage(t *testing.T) {
+	t.Parallel()
+	weirtest.WantWords(t, runPage(t, "docs/alter.md"), "columnMapping", `"user_id"`)
+}
+
+func TestEventsPage(t *testing.T) {
+	t.Parallel()
+	weirtest.WantWords(t, runPage(t, "docs/events.md"), `"rescued":1`, `"addedColumns":["host","_rescued"]`)
+}

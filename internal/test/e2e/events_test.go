@@ -91,3 +91,11 @@ func TestEventsInTooManyPartitionsAreDeadLetters(t *testing.T) {
 	equal(t, "dead letters", *got.DeadLetters, 2)
 	equal(t, "rows", weir.Table("t").Rows, 1000)
 }
+
+func TestRefusedRowsAddNoColumn(t *testing.T) {
+	_, weir := start(t, growingTable)
+	weir.Do("POST /tables/t/rows", `{"id": 1, "new": 1} {"id": "x"}`).WantProblem(400, "invalid_row", `"x"`)
+	equal(t, "columns", len(weir.Table("t").Schema), 1)
+	weir.Append("t", "", `{"id": 1, "new": 1}`)
+	equal(t, "columns", len(weir.Table("t").Schema), 2)
+}

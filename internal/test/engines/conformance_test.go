@@ -3,7 +3,9 @@ package engines
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -60,4 +62,39 @@ func causeOf(t *testing.T, name, why string) string {
 	}
 	t.Errorf("%s fails for a cause that the manual does not have: %.500s", name, why)
 	return ""
+}
+
+var pytestResult = regexp.MustCompile(`(?m)^tests/\S+::(\w+)\S* (PASSED|FAILED|ERROR|SKIPPED)`)
+
+// TestPyIcebergsCatalogTests holds the manual's count, and its list of the others, to what PyIceberg's own tests give.
+func TestPyIcebergsCatalogTests(t *testing.T) {
+	l := newLake(t)
+	python := weirtest.Tool(t, "pycatalog", "python")
+	// -k leaves out the catalogs that would be looked for at other addresses.
+	pytest := exec.CommandContext(t.Context(), python, "-m", "pytest", "tests/integration/test_catalog.py", "-k", "rest_test_catalog",
+		"-v", "--tb=line", "-p", "no:cacheprovider", "--disable-warnings")
+	pytest.Dir = filepath.Join(filepath.Dir(python), "..")
+	const catalog = "PYICEBERG_CATALOG__WEIR__"
+	pytest.Env = append(noKeys(l.env), "PYICEBERG_TEST_CATALOG=weir", catalog+"URI="+l.url+"/iceberg", catalog+"TOKEN=TOKEN",
+		catalog+"S3__ENDPOINT="+l.env.Config.S3.Endpoint, catalog+"S3__REGION="+l.env.Config.S3.Region)
+	output, _ := pytest.CombinedOutput() // some are meant to fail
+	t.Logf("%s", output)
+	statuses := map[string]string{}
+	for _, result := range pytestResult.FindAllStringSubmatch(string(output), -1) {
+		if statuses[result[1]] == "" || result[2] != "PASSED" {
+			statuses[result[1]] = result[2]
+		}
+	}
+	page, err := os.ReadFile(filepath.Join(weirtest.Root(), "docs", "iceberg.md"))
+	weirtest.Must(t, err)
+	passed := 0
+	for name, status := range statuses {
+		if status == "PASSED" {
+			passed++
+		} else if !strings.Contains(string(page), "`"+strings.TrimPrefix(name, "test_")+"`") {
+			t.Errorf("the manual does not say why %s has %s", name, status)
+		}
+	}
+	count := fmt.Sprintf("%d of its %d", passed, len(statuses))
+	weirtest.Equal(t, "the manual says that "+count+" pass", strings.Contains(string(page), count), true)
 }

@@ -41,12 +41,17 @@ func newLake(t *testing.T) lake {
 	return l
 }
 
-// snippet returns the code under a heading of the manual, for this server and its store.
 func (l lake) snippet(heading string) string {
 	l.env.T.Helper()
-	page, err := os.ReadFile(filepath.Join(weirtest.Root(), "docs", "engines.md"))
+	return l.snippetIn("engines.md", "## "+heading)
+}
+
+// snippetIn returns the code under a heading of the manual, for this server and its store.
+func (l lake) snippetIn(name, heading string) string {
+	l.env.T.Helper()
+	page, err := os.ReadFile(filepath.Join(weirtest.Root(), "docs", name))
 	weirtest.Must(l.env.T, err)
-	_, section, found := strings.Cut(string(page), "\n## "+heading+"\n")
+	_, section, found := strings.Cut(string(page), "\n"+heading+"\n")
 	weirtest.Equal(l.env.T, "the manual has "+heading, found, true)
 	_, code, _ := strings.Cut(strings.Split(section, "```")[1], "\n")
 	s3 := l.env.Config.S3
@@ -73,9 +78,13 @@ func (l lake) java(jars, program string, args ...string) localstack.Command {
 			"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
 			"-cp", filepath.Join(filepath.Dir(java), "..", jars, "*"), source,
 		}, args...),
-		// These keys open nothing, so the catalog's must. They keep the credential chain from looking further.
-		Env: []string{"AWS_ACCESS_KEY_ID=none", "AWS_SECRET_ACCESS_KEY=none", "AWS_REGION=" + l.env.Config.S3.Region, "AWS_EC2_METADATA_DISABLED=true"},
+		Env: noKeys(l.env),
 	}
+}
+
+// noKeys open nothing, so the catalog's must. They keep the credential chain from looking further.
+func noKeys(env *weirtest.Env) []string {
+	return []string{"AWS_ACCESS_KEY_ID=none", "AWS_SECRET_ACCESS_KEY=none", "AWS_REGION=" + env.Config.S3.Region, "AWS_EC2_METADATA_DISABLED=true"}
 }
 
 // wantNoOrphans waits until clean-up has left only live files in the folders where an engine has written.

@@ -15,12 +15,15 @@ func (s spark) shapes() {
 	location := s.env.Table(name).Location.String()
 	duck := s.engine("duckdb")
 	duck(s.snippet("DuckDB"))
+	duck(s.snippet("DuckDB on Delta"))
 	change := func(clauses ...string) {
 		s.t.Helper()
 		for _, clause := range clauses {
 			s.want("ALTER TABLE "+table+" "+clause, "")
 		}
 	}
+	// DuckDB 1.5 reads Delta by those, and not by ids.
+	hasPhysicalNames := true
 	want := func(columns, rest, rows string) {
 		s.t.Helper()
 		s.AwaitPublished(name)
@@ -29,6 +32,9 @@ func (s spark) shapes() {
 		s.want(query(table), rows)
 		s.want(query("delta.`"+location+"`"), rows)
 		weirtest.Equal(s.t, "DuckDB's rows", duck(query(table)), rows)
+		if hasPhysicalNames {
+			weirtest.Equal(s.t, "DuckDB's rows in Delta", duck(query("delta_scan('"+location+"')")), rows)
+		}
 	}
 	s.want("INSERT INTO "+table+" VALUES (1, 10, 'a', named_struct('x', 1, 'y', 'p'), DATE '2026-01-01')", "")
 	s.Append(name, "", `{"id": 2, "n": 20, "note": "b", "s": {"x": 2, "y": "q"}, "day": "2026-01-02"}`)
@@ -46,12 +52,14 @@ func (s spark) shapes() {
 	change("ADD PARTITION FIELD bucket(2, id)", "REPLACE PARTITION FIELD bucket(2, id) WITH bucket(4, id)", "DROP PARTITION FIELD day")
 	change("WRITE ORDERED BY n DESC")
 	s.want("INSERT INTO "+table+" (id, n, seen) VALUES (4, 40, DATE '2026-01-02')", "")
+	hasPhysicalNames = false
 	want("id, seen", "WHERE seen = DATE '2026-01-02'", "2,2026-01-02 3,2026-01-02 4,2026-01-02")
 
 	s.Do("POST /tables/"+name+"/compactions", `{"rewrite": true}`).Want(202)
 	weirtest.Eventually(s.t, "all files have the new spec", func() bool {
 		return !slices.ContainsFunc(s.List(name), func(f api.File) bool { return strings.Contains(weirtest.JSON(f.Partition), `"day":`) })
 	})
+	hasPhysicalNames = true
 	want("id, n, text, s.z, seen", "WHERE n > 10", "2,20,None,2,2026-01-02 3,5000000000,c,3,2026-01-02 4,40,None,None,2026-01-02")
 }
 

@@ -6,7 +6,10 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -76,22 +79,40 @@ func TestFlink(t *testing.T) {
 }
 
 func TestKafkaConnect(t *testing.T) {
-	const rows = 2000
+	const name = "shop.orders"
 	l, commits := newShakyLake(t)
 	stop := l.Compactor()
-	connector := proctest.WriteFile(t, "connector.properties", l.snippet("Kafka Connect"))
+	connector, signals := proctest.WriteFile(t, "connector.properties", l.snippet("Kafka Connect")), t.TempDir()
 	rest := proctest.FreeAddr(t)
-	command := l.java("connect", "Connect.java", connector, fmt.Sprint(rows), proctest.FreeAddr(t), proctest.FreeAddr(t), rest)
+	command := l.java("connect", "Connect.java", connector, signals, proctest.FreeAddr(t), proctest.FreeAddr(t), rest)
 	command.Addr = rest
 	connect := proctest.Run(t, "connect", command)
 	// The sink's task fails with a lost answer, whatever the catalog.
 	worker := l.env.Client(connect.URL(), "")
 	restartFailed := func() { worker.Do("POST /connectors/orders/restart?includeTasks=true&onlyFailed=true", "") }
-	weirtest.Eventually(t, "the sink creates its table", func() bool { return l.Do("GET /tables/shop.orders", "").Status == http.StatusOK })
-	l.Patch("shop.orders", eager)
-	weirtest.Eventually(t, "all rows have landed", func() bool {
-		restartFailed()
-		return l.Table("shop.orders").Rows >= rows
+	await := func(what string, done func() bool) {
+		t.Helper()
+		weirtest.Eventually(t, what, func() bool {
+			restartFailed()
+			return done()
+		})
+	}
+	signal := func(word string) { weirtest.Must(t, os.WriteFile(filepath.Join(signals, word), nil, 0o600)) }
+
+	await("the sink creates its table", func() bool { return l.Do("GET /tables/"+name, "").Status == http.StatusOK })
+	l.Patch(name, eager)
+	l.Patch(name, `{"delta": {"features": "auto"}}`)
+	await("the first rows land", func() bool { return l.Table(name).Rows > 0 })
+	signal("evolve")
+	await("the stream has met every fault", func() bool {
+		return commits.Load() >= 2*cutEvery && strings.Contains(weirtest.JSON(l.Table(name).Schema), "zip") && len(l.Jobs(name, "finished")) > 0
+	})
+	signal("stop")
+	var rows int64
+	await("all rows have landed", func() bool {
+		sent, _ := os.ReadFile(filepath.Join(signals, "sent")) // until it is there, it holds no number
+		_, err := fmt.Sscan(string(sent), &rows)
+		return err == nil && l.Table(name).Rows >= rows
 	})
 	// A second copy would come with the rounds after a last restart.
 	for range 8 {
@@ -99,6 +120,9 @@ func TestKafkaConnect(t *testing.T) {
 		time.Sleep(time.Second)
 	}
 	weirtest.Must(t, connect.Kill())
-	l.wantOnce("shop.orders", rows, commits, stop)
-	weirtest.WantWords(t, weirtest.JSON(l.Table("shop.orders").Schema), "Note")
+	l.wantOnce(name, rows, commits, stop)
+	duck := l.engine("duckdb")
+	duck(l.snippet("DuckDB"))
+	weirtest.Equal(t, "the two shapes", duck(`SELECT DISTINCT n, kind, Note, "to".city, "to".zip FROM weir.shop.orders ORDER BY n`),
+		"1,a,None,Oslo,None 5000000000,None,late,Oslo,0150")
 }

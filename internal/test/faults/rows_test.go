@@ -27,19 +27,24 @@ type rowRequest struct {
 	letter
 	body string
 	ids  []int64
+	// isEvents is set if the body has values that only /events takes.
+	isEvents bool
 }
 
-// rowStorm is writers of rows on a table of their own. They race for the offsets of one source.
+// rowStorm is writers of rows and events on a table of their own, whose shape keeps changing. They race for the offsets of one source.
 type rowStorm struct {
 	env             *weirtest.Env
 	conn            *api.Conn
 	lastRow, offset atomic.Int64
 	crew
 	requests [rowWriters][]*rowRequest
+	// alterations counts those that have been answered.
+	alterations int
 }
 
 func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowStorm {
 	c.Create(rowsTable, `{"schema": [{"name": "id", "type": "long"}, {"name": "text", "type": "string"}], "partitionBy": ["bucket(2, id)"],
+		"ingest": {"unknownFields": "add"}, "delta": {"features": "auto"},
 		"retention": {"removedFileSeconds": 2}, "compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}}`)
 	s := &rowStorm{env: env, conn: connectOnce(env.T, c.URL)}
 	for writer := range rowWriters {
@@ -54,7 +59,34 @@ func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowSto
 			s.settle(ctx, dice, s.requests[writer][len(sent)])
 		})
 	}
+	s.start(env.T, rand.New(rand.NewPCG(seed, 99)), 4*time.Second, s.alter)
 	return s
+}
+
+// alter adds a column, renames it and drops it, in turn. Were any of that applied twice, it would be refused.
+func (s *rowStorm) alter(ctx context.Context) {
+	n := s.alterations / 3
+	changes := []string{
+		fmt.Sprintf(`{"add": {"name": "added%d", "type": "long"}}, {"partitionBy": ["bucket(%d, id)"]}`, n, 2+(n+1)%2),
+		fmt.Sprintf(`{"rename": "added%d", "to": "renamed%[1]d"}`, n),
+		fmt.Sprintf(`{"drop": "renamed%d"}`, n),
+	}
+	body := fmt.Sprintf(`{"id": "alter-%d", "changes": [%s]}`, s.alterations, changes[s.alterations%3])
+	for {
+		limited, cancel := context.WithTimeout(ctx, requestTimeout)
+		reply, err := s.conn.AlterTableWithBodyWithResponse(limited, rowsTable, "application/json", strings.NewReader(body))
+		cancel()
+		switch {
+		case err == nil && reply.StatusCode() == http.StatusOK:
+			s.alterations++
+			return
+		case err == nil && reply.StatusCode() < http.StatusInternalServerError:
+			s.env.T.Errorf("rows: %s got %s", body, reply.Body)
+			return
+		case !loop.Sleep(ctx, resendPause):
+			return
+		}
+	}
 }
 
 func (s *rowStorm) compose(dice *rand.Rand) *rowRequest {
@@ -62,12 +94,17 @@ func (s *rowStorm) compose(dice *rand.Rand) *rowRequest {
 	if dice.IntN(20) == 0 {
 		text = strings.Repeat("a", 1<<20) // too large for the stream
 	}
+	extra := ""
+	r.isEvents = dice.IntN(3) == 0
+	if r.isEvents {
+		extra = fmt.Sprintf(`, "new%d": %s`, dice.IntN(8), []string{"1", "true", `{"a": 1}`}[dice.IntN(3)])
+	}
 	for range 1 + dice.IntN(3) {
 		r.ids = append(r.ids, s.lastRow.Add(1))
-		r.body += fmt.Sprintf(`{"id": %d, "text": %q}`, r.ids[len(r.ids)-1], text)
+		r.body += fmt.Sprintf(`{"id": %d, "text": %q%s}`+"\n", r.ids[len(r.ids)-1], text, extra)
 	}
 	r.ID = fmt.Sprint("rows-", r.ids[0])
-	if from := s.offset.Load(); dice.IntN(2) == 0 {
+	if from := s.offset.Load(); !r.isEvents && dice.IntN(2) == 0 {
 		r.Offsets = []api.OffsetMove{{Source: "shared", From: from, To: from + 1}}
 	}
 	return r
@@ -80,9 +117,8 @@ func (s *rowStorm) settle(ctx context.Context, dice *rand.Rand, r *rowRequest) {
 	}
 	for {
 		limited, cancel := context.WithTimeout(ctx, requestTimeout)
-		receipt, err := api.Value(s.conn.SendRowsWithBodyWithResponse(limited, rowsTable, &params, api.FormatJSON, strings.NewReader(r.body)))
+		a := s.send(limited, r, &params)
 		cancel()
-		a := answerOf(receipt, err)
 		r.answers = append(r.answers, a)
 		if a.outcome == committed && params.To != nil {
 			s.offset.CompareAndSwap(*params.From, *params.To)
@@ -91,6 +127,14 @@ func (s *rowStorm) settle(ctx context.Context, dice *rand.Rand, r *rowRequest) {
 			return
 		}
 	}
+}
+
+func (s *rowStorm) send(ctx context.Context, r *rowRequest, params *api.SendRowsParams) answer {
+	if !r.isEvents {
+		return answerOf(api.Value(s.conn.SendRowsWithBodyWithResponse(ctx, rowsTable, params, api.FormatJSON, strings.NewReader(r.body))))
+	}
+	same := api.SendEventsParams{ID: params.ID, Wait: params.Wait}
+	return answerOf(api.Value(s.conn.SendEventsWithBodyWithResponse(ctx, rowsTable, &same, api.FormatJSON, strings.NewReader(r.body))))
 }
 
 // killBeforeWrite kills every replica while rows are committed and unwritten, so that none has them in memory.
@@ -123,7 +167,7 @@ func (s *rowStorm) audit(c *weirtest.Client) counts {
 	t.Helper()
 	drain(s.env, c, rowsTable)
 	var want []int64
-	work, moves := counts{}, map[int64]bool{}
+	work, moves := counts{"alterations": s.alterations}, map[int64]bool{}
 	for _, r := range slices.Concat(s.requests[:]...) {
 		verdicts := slices.Compact(slices.DeleteFunc(slices.Clone(r.answers), func(a answer) bool { return !a.isFinal() }))
 		if len(verdicts) > 1 || len(verdicts) == 1 && verdicts[0].outcome != committed && verdicts[0].outcome != "offset_conflict" {
@@ -135,6 +179,9 @@ func (s *rowStorm) audit(c *weirtest.Client) counts {
 		}
 		want = append(want, r.ids...)
 		work["row requests"]++
+		if r.isEvents {
+			work["requests of events"]++
+		}
 		for _, move := range r.Offsets {
 			if moves[move.From] {
 				t.Errorf("rows: two requests moved the source from %d", move.From)

@@ -164,7 +164,8 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	for _, kind := range []string{
 		"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions",
-		"stages published", "stages dropped", "presigned files", "row requests", "catalog commits", "snapshots read", "tags", "undos", "entries in shared objects",
+		"stages published", "stages dropped", "presigned files", "row requests", "requests of events", "alterations",
+		"catalog commits", "snapshots read", "tags", "undos", "entries in shared objects",
 	} {
 		if r.work[kind] == 0 {
 			t.Errorf("the storm proves little, as it saw no %s", kind)

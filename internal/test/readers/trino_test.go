@@ -34,6 +34,7 @@ func TestTrino(t *testing.T) {
 	trino := trinotest.Start(catalog.env, catalog.URL)
 	trinoWritesThroughTheCatalog(catalog, trino)
 	trinoAgreesOnAppends(catalog, trino)
+	trinoReadsChangedTablesOrFails(catalog, trino)
 	for name, test := range map[string]func(*lake, *trinotest.Server){
 		"flights": trinoReadsFlights, "column types": trinoReadsColumnTypes, "partition types": trinoReadsPartitionTypes, "quirks": trinoReadsQuirks,
 		"rows": trinoReadsRows,

@@ -2,10 +2,13 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/dev/localstack"
@@ -112,4 +115,14 @@ func Send(request *http.Request) ([]byte, error) {
 		err = fmt.Errorf("%s %s: %s: %.300s", request.Method, request.URL.Path, reply.Status, body)
 	}
 	return body, err
+}
+
+// ExecSQL runs a statement in the server's database.
+func (s *Server) ExecSQL(ctx context.Context, statement string) error {
+	conn, err := pgx.Connect(ctx, s.Site.PostgresURL)
+	if err != nil {
+		return err
+	}
+	_, err = conn.Exec(ctx, statement)
+	return errors.Join(err, conn.Close(ctx))
 }

@@ -11,8 +11,9 @@ import org.apache.kafka.common.serialization.StringSerializer;
 import org.apache.kafka.connect.cli.ConnectStandalone;
 
 /**
- * Runs a broker, a worker of Kafka Connect, and a slow producer of orders. Its arguments are the connector's file, the number of
- * orders, and the addresses of the broker, its controller and the worker.
+ * Runs a broker, a worker of Kafka Connect, and a slow producer of orders. Its arguments are the connector's file, a folder, and the
+ * addresses of the broker, its controller and the worker. The orders change shape once the folder has the file "evolve". They end once
+ * it has "stop", and it then gets their number in "sent".
  */
 public class Connect {
   public static void main(String[] args) throws Exception {
@@ -32,21 +33,33 @@ public class Connect {
         plugin.discovery=service_load
         key.converter=org.apache.kafka.connect.storage.StringConverter
         value.converter=org.apache.kafka.connect.json.JsonConverter
-        value.converter.schemas.enable=false
         """.formatted(broker, args[4]));
     System.setProperty("sun.java.command", "org.apache.kafka.connect.cli.ConnectStandalone " + worker + " " + args[0]);
     new Thread(() -> ConnectStandalone.main(new String[] {worker, args[0]})).start();
 
-    int orders = Integer.parseInt(args[1]);
+    var signals = Path.of(args[1]);
+    int id = 0;
     try (var producer = new KafkaProducer<>(client, new StringSerializer(), new StringSerializer())) {
-      for (int id = 0; id < orders; id++) {
-        // The second half has a new field.
-        var note = id < orders / 2 ? "" : ", \"Note\": \"late\"";
-        producer.send(new ProducerRecord<>("orders", id % 2, "", "{\"id\": " + id + note + "}"));
+      for (; !Files.exists(signals.resolve("stop")); id++) {
+        var order = Files.exists(signals.resolve("evolve")) ? EVOLVED : FIRST;
+        producer.send(new ProducerRecord<>("orders", id % 2, "", order.formatted(id)));
         Thread.sleep(15);
       }
     }
+    Files.move(Path.of(write("sent", String.valueOf(id))), signals.resolve("sent"));
   }
+
+  static final String FIRST = """
+      {"schema": {"type": "struct", "fields": [{"field": "id", "type": "int64"}, {"field": "n", "type": "int32"}, {"field": "kind", "type": "string"},
+        {"field": "to", "type": "struct", "fields": [{"field": "city", "type": "string"}]}]},
+       "payload": {"id": %d, "n": 1, "kind": "a", "to": {"city": "Oslo"}}}""";
+
+  // One column is wider, one is optional, and two are new.
+  static final String EVOLVED = """
+      {"schema": {"type": "struct", "fields": [{"field": "id", "type": "int64"}, {"field": "n", "type": "int64"},
+        {"field": "kind", "type": "string", "optional": true}, {"field": "Note", "type": "string"},
+        {"field": "to", "type": "struct", "fields": [{"field": "city", "type": "string"}, {"field": "zip", "type": "string"}]}]},
+       "payload": {"id": %d, "n": 5000000000, "kind": null, "Note": "late", "to": {"city": "Oslo", "zip": "0150"}}}""";
 
   static void startBroker(String broker, String controller) throws Exception {
     var file = write("broker.properties", """
