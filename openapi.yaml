@@ -1120,7 +1120,7 @@ components:
       type: object
       properties:
         partitionTimestamps: {type: string, description: "How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`)."}
-        features: {type: string, description: "`auto` allows a change that needs column mapping or type widening of Delta's readers (`basic`)."}
+        features: {type: string, description: "Which reader features the table may come to need: any (`auto`), any but column mapping (`unmapped`), or none (`basic`). By default `unmapped`."}
     IcebergSettings:
       type: object
       properties:
@@ -1171,6 +1171,12 @@ components:
           x-go-type-skip-optional-pointer: true
           x-go-name: FieldIDs
         lastFieldId: {type: integer, x-go-type-skip-optional-pointer: true, x-go-name: LastFieldID, description: The highest that any field has had.}
+        physicalNames:
+          type: object
+          additionalProperties: {type: string}
+          description: "By field id, the name that a field has in the files that Weir writes, where that is not its own."
+          x-go-type: map[int]string
+          x-go-type-skip-optional-pointer: true
         partitionSpecs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/PartitionSpec"}, description: "All that its files may have, oldest first, once it has changed shape."}
         deltaFeatures: {type: array, x-go-type-skip-optional-pointer: true, x-omitempty: false, items: {type: string}, description: The features that Delta's readers need for it.}
         rescued:
@@ -1570,10 +1576,11 @@ components:
       x-go-type: "[]string"
     PartitionSpec:
       type: object
-      required: [partitionBy, names]
+      required: [partitionBy, names, sourceIds]
       properties:
         partitionBy: {type: array, items: {type: string}}
         names: {type: array, items: {type: string}, description: What a partition calls each of those. It stays when a column is renamed.}
+        sourceIds: {type: array, items: {type: integer}, x-go-name: SourceIDs, description: The field id of the column of each.}
     QuarantinedFile:
       allOf:
         - $ref: "#/components/schemas/File"

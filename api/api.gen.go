@@ -200,7 +200,7 @@ type DeadLetterPage struct {
 
 // DeltaSettings defines model for DeltaSettings.
 type DeltaSettings struct {
-	// Features `auto` allows a change that needs column mapping or type widening of Delta's readers (`basic`).
+	// Features Which reader features the table may come to need: any (`auto`), any but column mapping (`unmapped`), or none (`basic`). By default `unmapped`.
 	Features *string `json:"features,omitempty"`
 
 	// PartitionTimestamps How a `timestamp` partition value is spelled: `zoned` as Spark needs it, or `plain` for Trino 434 (`zoned`).
@@ -471,6 +471,9 @@ type PartitionSpec struct {
 	// Names What a partition calls each of those. It stays when a column is renamed.
 	Names       []string `json:"names"`
 	PartitionBy []string `json:"partitionBy"`
+
+	// SourceIDs The field id of the column of each.
+	SourceIDs []int `json:"sourceIds"`
 }
 
 // Problem defines model for Problem.
@@ -744,6 +747,9 @@ type Table struct {
 
 	// PartitionSpecs All that its files may have, oldest first, once it has changed shape.
 	PartitionSpecs []PartitionSpec `json:"partitionSpecs,omitempty"`
+
+	// PhysicalNames By field id, the name that a field has in the files that Weir writes, where that is not its own.
+	PhysicalNames map[int]string `json:"physicalNames,omitempty"`
 
 	// PublishedVersion The newest version that the Delta log shows.
 	PublishedVersion int64 `json:"publishedVersion"`

@@ -37,7 +37,7 @@ func alterCommand() *cobra.Command {
 		Use:   "alter TABLE [COLUMN...]",
 		Short: "Change a table's columns, partitioning or settings",
 		Long: `Drops, renames, widens and appends columns, in that order, and then changes the partitioning: all or none.
-Settings come last, so --set delta.features=auto, which a rename or widening needs, takes a run of its own.
+Settings come last, so --set delta.features=auto, which a rename needs, takes a run of its own.
 A dot leads into a struct, unless a column has the whole name.
 It says first which Delta readers a change locks out, and waits if compactors must rewrite files for it.
 

@@ -69,7 +69,8 @@ func viewTable(s throttle.Status) api.Table {
 		Iceberg:    &api.IcebergSettings{Appends: &s.Iceberg.Appends},
 		Delta:      &api.DeltaSettings{PartitionTimestamps: &s.Delta.PartitionTimestamps, Features: &s.Delta.Features},
 
-		LastFieldID: s.Schemas.LastFieldID, PartitionSpecs: viewSpecs(s.Table), DeltaFeatures: s.DeltaFeatures(s.Schemas.CurrentID), Rescued: viewRescued(s.Rescued),
+		LastFieldID: s.Schemas.LastFieldID, PhysicalNames: s.Schemas.PhysicalNames, PartitionSpecs: viewSpecs(s.Table),
+		DeltaFeatures: s.DeltaFeatures(s.Schemas.CurrentID), Rescued: viewRescued(s.Rescued),
 
 		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows + s.Unwritten.Rows, Bytes: s.Bytes,
 		UnwrittenRows: s.Unwritten.Rows, OldestUnwrittenSeconds: s.OldestUnwritten.Seconds(),
@@ -88,7 +89,10 @@ func viewSpecs(t *table.Table) (specs []api.PartitionSpec) {
 
 func viewSpec(t *table.Table, id int) api.PartitionSpec {
 	fields := t.FieldsOfSpec(id)
-	return api.PartitionSpec{PartitionBy: views(fields, transform.Field.String), Names: views(fields, func(f transform.Field) string { return f.Name })}
+	return api.PartitionSpec{
+		PartitionBy: views(fields, transform.Field.String), Names: views(fields, func(f transform.Field) string { return f.Name }),
+		SourceIDs: views(t.Specs[id].Fields, func(f table.SpecField) int { return f.SourceID }),
+	}
 }
 
 func viewRescued(counts []table.FieldCount) map[string]int64 {

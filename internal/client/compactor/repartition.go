@@ -22,7 +22,7 @@ const heldBytes = 96 << 20
 // repartition writes the job's rows as files of another spec. It does not sort them: later jobs do.
 func (a *attempt) repartition(ctx context.Context, location objectkey.Location, inputs []parquet.Input, options merge.Options) (outputs []api.File, err error) {
 	into := &table.Table{Location: location, Settings: table.Settings{Schema: options.Schema}}
-	into.Specs = []table.Spec{table.NamedSpec(into.Schema, a.job.IntoSpec.PartitionBy, a.job.IntoSpec.Names)}
+	into.Specs = []table.Spec{table.NamedSpec(into.Schema, a.job.IntoSpec.PartitionBy, a.job.IntoSpec.Names, a.job.IntoSpec.SourceIDs)}
 	into.UseSpec(0)
 	// A row whose values cannot name a partition of that spec stays in the job's.
 	moving, staying := rows.NewSplitter(into), rows.NewSplitter(&table.Table{Settings: table.Settings{Schema: into.Schema}})

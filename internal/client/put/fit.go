@@ -1,6 +1,7 @@
 package put
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -101,7 +102,7 @@ func fitFile(t *table.Table, f *file, seen spellings) error {
 		return fmt.Errorf("its path %w", err)
 	}
 	if t.Schema != nil {
-		if err := parquet.Fits(typedAs(f.found.Schema, t.Schema), t.Schema, t.PartitionColumns()); err != nil {
+		if err := cmp.Or(f.found.CheckRenames(t), parquet.Fits(typedAs(f.found.Schema, t.Schema), t.Schema, t.PartitionColumns())); err != nil {
 			return err
 		}
 	}

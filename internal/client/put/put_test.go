@@ -315,3 +315,14 @@ func TestAFileThatNeedsConvertingIsNotAdopted(t *testing.T) {
 	_, err = put.Run(t.Context(), put.Options{Client: w.conn, Objects: w.objects, Table: w.table, Paths: []string{w.bucket.Join("lake/").String()}})
 	wantError(t, err, "lake/decimals.parquet", "cannot be converted")
 }
+
+func TestAFileOfTheTableIsNotMisreadAfterItsColumnsHaveSwappedNames(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.server.Create(w.table, `{"schema": [{"name": "a", "type": "long"}, {"name": "b", "type": "long"}], "delta": {"features": "auto"}}`)
+	w.server.Do("POST /tables/"+w.table+"/alter", `{"changes": [{"rename": "a", "to": "c"}, {"rename": "b", "to": "a"}, {"rename": "c", "to": "b"}]}`).Want(200)
+	w.server.Append(w.table, "", `{"a": 1, "b": 2}`)
+	w.writeBytes("copy.parquet", w.env.Get(w.locate(w.files()[0])))
+	_, err := w.put(w.dir)
+	wantError(t, err, "by its field id")
+}

@@ -46,9 +46,9 @@ func (p *put) readTable(ctx context.Context) error {
 	if p.PartitionBy != nil && !slices.Equal(asked.PartitionFields(), p.table.PartitionFields()) {
 		return fmt.Errorf("the table %q is partitioned by %q: leave out --partition-by, or change that with weir alter", p.Table, p.table.PartitionBy)
 	}
-	p.table.Schemas.LastFieldID = found.LastFieldID
+	p.table.Schemas.LastFieldID, p.table.Schemas.PhysicalNames = found.LastFieldID, found.PhysicalNames
 	for id, spec := range found.PartitionSpecs {
-		p.table.Specs = append(p.table.Specs, table.NamedSpec(p.table.Schema, spec.PartitionBy, spec.Names))
+		p.table.Specs = append(p.table.Specs, table.NamedSpec(p.table.Schema, spec.PartitionBy, spec.Names, spec.SourceIDs))
 		if slices.Equal(spec.PartitionBy, p.table.PartitionBy) {
 			p.table.SpecID = id
 		}

@@ -93,7 +93,7 @@ func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err
 			d.Iceberg.Appends = table.Auto
 		}
 		if slices.Contains(u.Removals, featuresKey) {
-			d.Delta.Features = table.Basic
+			d.Delta.Features = table.DefaultSettings().Delta.Features
 		}
 	case "set-statistics", "remove-statistics", "set-partition-statistics", "remove-partition-statistics":
 		return applyStatistics(d, u)

@@ -3,12 +3,14 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // HasIDs reports whether any field of the file has one.
@@ -54,4 +56,19 @@ func collectIDs(ids map[pqschema.Node]int32, parent *Field, columns schema.Schem
 		ids[f.source] = int32(column.ID)
 		collectIDs(ids, f, column.Type.Fields)
 	}
+}
+
+// CheckRenames refuses to go by the names of a file that has a field's id with its physical name. Another column may have that name now.
+func (info Info) CheckRenames(t *table.Table) (err error) {
+	if len(t.Schemas.PhysicalNames) == 0 {
+		return nil
+	}
+	columns := t.Schema.ByID()
+	info.Root.Each("", func(path string, f *Field) {
+		column := columns[f.id]
+		if column != nil && column.Name != f.Name && t.Schemas.PhysicalNames[f.id] == f.Name {
+			err = fmt.Errorf("by its field id, its column %q is the one that the table now calls %q: write it again with the present names", path, column.Name)
+		}
+	})
+	return err
 }

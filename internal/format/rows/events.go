@@ -128,8 +128,39 @@ func (r *eventReader) readOne(inArray bool) (size, wasted int, err error) {
 			wasted = int(syntax.ByteOffset)
 		}
 	}
+	if inArray && r.text[0] == '{' {
+		size, read := elementBytes(r.text)
+		if size > 0 {
+			return size, 0, r.keepRaw(r.text[:size])
+		}
+		wasted = max(wasted, read)
+	}
 	line := firstLine(r.text)
 	return len(line), max(0, wasted-len(line)), r.keepRaw(bytes.TrimSuffix(line, []byte("\r")))
+}
+
+// elementBytes finds the end of an array's object that is no JSON, such as one with Python's NaN, by its braces. size is 0 if it is cut off.
+func elementBytes(text []byte) (size, read int) {
+	depth, inString := 0, false
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		switch {
+		case inString && c == '\n':
+			return 0, i
+		case inString && c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case !inString && c == '{':
+			depth++
+		case !inString && c == '}':
+			depth--
+			if depth == 0 {
+				return i + 1, i + 1
+			}
+		}
+	}
+	return 0, len(text)
 }
 
 // readObject reads an event again if one of its values cannot name a partition.

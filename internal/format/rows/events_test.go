@@ -2,10 +2,12 @@ package rows
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
 )
 
@@ -35,4 +37,22 @@ func FuzzEvents(f *testing.F) {
 			t.Fatal("nothing was kept")
 		}
 	})
+}
+
+func TestABadElementOfAnArraySpoilsNoOther(t *testing.T) {
+	columns := schema.Schema{{Name: "a", Type: schema.Named("double")}, {Name: "_rescued", Type: schema.Named("string")}}
+	for _, text := range []string{
+		`[{"a": 1}, {"a": NaN, "b": {"c": "}\""}}, {"a": 3}]`,
+		"[\n {\n  \"a\": 1\n },\n {\n  \"a\": Infinity\n },\n {\n  \"a\": 3\n }\n]",
+		"[{\"a\": 1},\n{\"a\": 2, \"cut\n{\"a\": 3}]",
+	} {
+		var firstColumns []int
+		_, err := DecodeEvents([]byte(text), columns, Options{MaxBytes: 1 << 20}, 0, func(row []byte) error {
+			firstColumns = append(firstColumns, new(packed.Reader(row)).Member())
+			return nil
+		})
+		if err != nil || !slices.Equal(firstColumns, []int{0, 1, 0}) {
+			t.Errorf("%s gave rows that start with the columns %v, and %v", text, firstColumns, err)
+		}
+	}
 }

@@ -142,7 +142,7 @@ func (d Definition) digest() (string, error) {
 	if d.Delta == DefaultSettings().Delta {
 		d.Delta = Delta{}
 	}
-	if d.Delta.Features == Basic {
+	if d.Delta.Features == Unmapped {
 		d.Delta.Features = ""
 	}
 	if d.Iceberg.Appends == Strict {

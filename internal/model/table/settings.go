@@ -133,13 +133,13 @@ type Folding struct {
 type Delta struct {
 	// PartitionTimestamps is how a partition's value of the type timestamp is encoded.
 	PartitionTimestamps string `json:"partitionTimestamps"`
-	// Features is Basic, or Auto for a table that may come to need column mapping or type widening. That is for its owner to
-	// allow, since DuckDB 1.5 can read nulls from a mapped table without any error.
+	// Features says which reader features the table may come to need: Auto for any, Unmapped or Basic.
 	Features string `json:"features,omitzero"`
 }
 
-// Basic keeps a table readable for Polars and delta-rs.
-const Basic = "basic"
+// Basic keeps a table readable for all of Delta's readers. Unmapped leaves out only column mapping, since DuckDB 1.5 can read nulls from a
+// table with that, and gives no error.
+const Basic, Unmapped = "basic", "unmapped"
 
 // Spark reads a Plain timestamp in the zone of its session, and Trino 434 cannot parse a Zoned one.
 const (
@@ -161,7 +161,7 @@ func DefaultSettings() Settings {
 		Throttle:  Throttle{SlowFiles: 5_000, StopFiles: 20_000},
 		Retention: Retention{DeleteFiles: true, RemovedFileSeconds: day, CommitSeconds: day, LogSeconds: 7 * day},
 		Folding:   Folding{FoldRemovals: 1_000},
-		Delta:     Delta{PartitionTimestamps: Zoned, Features: Basic},
+		Delta:     Delta{PartitionTimestamps: Zoned, Features: Unmapped},
 		Iceberg:   Iceberg{Appends: Auto},
 	}
 }
@@ -231,7 +231,7 @@ func (s *Settings) rangeFaults() []string {
 	oneOf("compaction.codec", string(c.Codec), string(Zstd), string(Snappy))
 	oneOf("iceberg.appends", s.Iceberg.Appends, Auto, Strict, Merge)
 	oneOf("delta.partitionTimestamps", s.Delta.PartitionTimestamps, Zoned, Plain)
-	oneOf("delta.features", s.Delta.Features, Auto, Basic)
+	oneOf("delta.features", s.Delta.Features, Auto, Unmapped, Basic)
 	within("compaction.minFiles", c.MinFiles, 2, MaxItems)
 	within("compaction.maxFiles", c.MaxFiles, 2, MaxItems)
 	notBelow("compaction.maxFiles", c.MaxFiles, "compaction.minFiles", c.MinFiles)

@@ -109,17 +109,23 @@ func (s *Settings) CheckFeaturesSince(before *Settings) error {
 	if rescued.ID != 0 && now.Name != RescuedColumn && !s.Mapped() {
 		return fault.Invalidf("%s must stay, since the next event that does not fit would bring its name back, which needs %s", RescuedColumn, MappingFeature)
 	}
-	if s.Delta.Features != Basic {
-		return nil
-	}
 	had := append(before.DeltaFeatures(before.Schemas.CurrentID), NTZFeature)
 	for _, feature := range s.DeltaFeatures(s.Schemas.CurrentID) {
-		if !slices.Contains(had, feature) {
-			return fault.Invalidf("this needs the Delta reader feature %s, which some readers lack or get wrong, and the table's "+
-				"delta.features is basic: set it to auto to allow that (in the catalog, the property weir.delta.features)", feature)
+		refusal := s.CheckFeature(feature)
+		if refusal != nil && !slices.Contains(had, feature) {
+			return refusal
 		}
 	}
 	return nil
+}
+
+// CheckFeature refuses a reader feature that the table may not gain.
+func (s *Settings) CheckFeature(feature string) *fault.Error {
+	if s.Delta.Features == Auto || s.Delta.Features == Unmapped && feature != MappingFeature {
+		return nil
+	}
+	return fault.Invalidf("this needs the Delta reader feature %s, which some readers lack or get wrong, and the table's "+
+		"delta.features is %s: set it to auto to allow that (in the catalog, the property weir.delta.features)", feature, s.Delta.Features)
 }
 
 // Lacks gives the traits that a file needs to be read rightly, and does not have.

@@ -47,10 +47,10 @@ func SpecFields(columns schema.Schema, entries []string) []SpecField {
 }
 
 // NamedSpec makes a spec from what the API shows of it.
-func NamedSpec(columns schema.Schema, entries, names []string) Spec {
+func NamedSpec(columns schema.Schema, entries, names []string, sourceIDs []int) Spec {
 	fields := SpecFields(columns, entries)
-	for i := range min(len(fields), len(names)) {
-		fields[i].Name = names[i]
+	for i := range min(len(fields), len(names), len(sourceIDs)) {
+		fields[i].Name, fields[i].SourceID = names[i], sourceIDs[i]
 	}
 	return Spec{Fields: fields}
 }

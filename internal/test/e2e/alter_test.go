@@ -40,12 +40,18 @@ func TestChangesApplyTogetherAndOnce(t *testing.T) {
 	weir.Append("t", "", `{"id": 1, "count": 1}`)
 }
 
-func TestByDefaultNoChangeNeedsMoreOfDeltasReaders(t *testing.T) {
-	_, weir := start(t, `{"schema": [{"name": "id", "type": "long"}, {"name": "n", "type": "integer"}]}`)
-	for _, changes := range []string{`{"rename": "n", "to": "m"}`, `{"widen": "n", "to": "long"}`, `{"drop": "n"}, {"add": {"name": "n", "type": "long"}}`} {
-		weir.Do("POST /tables/t/alter", `{"changes": [`+changes+`]}`).WantProblem(400, "invalid_request", "delta.features")
+func TestOnlyChangesWhoseReaderFeaturesAreAllowedApply(t *testing.T) {
+	_, weir := start(t, `{"schema": [{"name": "id", "type": "integer"}, {"name": "n", "type": "integer"}]}`)
+	alter := func(changes string) weirtest.Reply {
+		return weir.Do("POST /tables/t/alter", `{"changes": [`+changes+`]}`)
 	}
-	equal(t, "features", len(weirtest.As[api.Table](weir.Do("POST /tables/t/alter", `{"changes": [{"drop": "n"}]}`).Want(200)).DeltaFeatures), 0)
+	alter(`{"rename": "n", "to": "m"}`).WantProblem(400, "invalid_request", "delta.features is unmapped")
+	alter(`{"drop": "n"}, {"add": {"name": "n", "type": "long"}}`).WantProblem(400, "invalid_request", "delta.features is unmapped")
+	weir.Patch("t", `{"delta": {"features": "basic"}}`)
+	alter(`{"widen": "id", "to": "long"}`).WantProblem(400, "invalid_request", "delta.features is basic")
+	equal(t, "features", len(weirtest.As[api.Table](alter(`{"drop": "n"}`).Want(200)).DeltaFeatures), 0)
+	weir.Patch("t", `{"delta": {"features": "unmapped"}}`)
+	equal(t, "features", weirtest.As[api.Table](alter(`{"widen": "id", "to": "long"}`).Want(200)).DeltaFeatures, []string{"typeWidening"})
 }
 
 func TestARenameWaitsForFilesWithoutIDs(t *testing.T) {
@@ -83,4 +89,14 @@ func TestAStageRemovesItsOwnFilesOfAnEarlierSpec(t *testing.T) {
 	weir.Do("POST /tables/t/alter", `{"changes": [{"partitionBy": ["day(at)"]}]}`).Want(200)
 	weir.Do("POST "+staged+"/changes", `{"removePartitions": [{"at_day": "2026-01-01"}]}`).Want(200)
 	equal(t, "the stage's files", len(weirtest.As[api.FilePage](weir.Do("GET "+staged+"/files", "").Want(200)).Files), 0)
+}
+
+func TestFilesMoveToASpecOfAColumnWhoseFirstNameHadASpace(t *testing.T) {
+	_, weir := start(t, `{"schema": [{"name": "id", "type": "long"}, {"name": " user", "type": "long"}], "delta": {"features": "auto"}}`)
+	weir.Append("t", "", `{"id": 1, " user": 1} {"id": 2, " user": 20}`)
+	weir.Do("POST /tables/t/alter", `{"changes": [{"rename": " user", "to": "user"}, {"partitionBy": ["truncate(10, user)"]}]}`).Want(200)
+	weir.Do("POST /tables/t/compactions", `{"rewrite": true}`).Want(202)
+	defer weir.Compactor()()
+	weirtest.Eventually(t, "each row has its partition", func() bool { return weir.Table("t").Files == 2 })
+	equal(t, "rows", weir.IDs("t"), []int64{1, 2})
 }

@@ -101,7 +101,6 @@ func TestKafkaConnect(t *testing.T) {
 
 	await("the sink creates its table", func() bool { return l.Do("GET /tables/"+name, "").Status == http.StatusOK })
 	l.Patch(name, eager)
-	l.Patch(name, `{"delta": {"features": "auto"}}`)
 	await("the first rows land", func() bool { return l.Table(name).Rows > 0 })
 	signal("evolve")
 	await("the stream has met every fault", func() bool {

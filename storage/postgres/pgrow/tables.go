@@ -37,6 +37,7 @@ func EncodeSettings(settings table.Settings) ([]byte, error) {
 
 func decodeSettings(data []byte) (table.Settings, error) {
 	stored := storedSettings{Settings: table.DefaultSettings()} // for settings that are newer than the row
+	stored.Delta.Features = table.Basic
 	err := json.Unmarshal(data, &stored)
 	stored.Schema = stored.Schema.WithIDs(stored.FieldIDs)
 	stored.Catalog = stored.StoredCatalog
