@@ -68,13 +68,23 @@ func (l lake) wantOnce(name string, rows int64, commits *atomic.Int64, stopCompa
 	weirtest.Equal(t, "rows", l.IDs(name), span(0, rows))
 }
 
+// runFlink kills the job once it is done, has met every fault, and has had the time to send anything twice.
+func (l lake) runFlink(commits *atomic.Int64, done func() bool, statements ...string) {
+	t := l.env.T
+	t.Helper()
+	flink := proctest.Run(t, "flink", l.java("flink", "Flink.java", append([]string{l.snippet("Flink")}, statements...)...))
+	weirtest.Eventually(t, "the stream has landed", func() bool { return commits.Load() >= 2*cutEvery && done() })
+	time.Sleep(4 * time.Second)
+	weirtest.Must(t, flink.Kill())
+}
+
 func TestFlink(t *testing.T) {
 	const rows = 3000
 	l, commits := newShakyLake(t)
 	stop := l.Compactor()
 	l.Create("shop.orders", `{"schema": [{"name": "id", "type": "long"}]}`)
 	l.Patch("shop.orders", eager)
-	proctest.Output(t, l.java("flink", "Flink.java", l.snippet("Flink"), fmt.Sprint(rows)))
+	l.runFlink(commits, func() bool { return l.Table("shop.orders").Rows >= rows }, fmt.Sprint("INSERT INTO weir.shop.orders SELECT id FROM ids WHERE id < ", rows))
 	l.wantOnce("shop.orders", rows, commits, stop)
 }
 

@@ -1,7 +1,10 @@
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.api.TableEnvironment;
 
-/** Streams the ids below a number into shop.orders. Its arguments are the statement that makes the catalog, and that number. */
+/**
+ * Runs its arguments as statements. The last is a job that reads the stream ids, which goes on until the process is killed: if the
+ * sink's writers end on both sides of a checkpoint, Iceberg's committer can lose the last files of one of them.
+ */
 public class Flink {
   public static void main(String[] args) throws Exception {
     var config = new Configuration();
@@ -13,11 +16,11 @@ public class Flink {
       config.setString(key, "127.0.0.1");
     }
     var flink = TableEnvironment.create(config);
-    flink.executeSql(args[0]);
     flink.executeSql("""
         CREATE TEMPORARY TABLE ids (id BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '200',
-          'fields.id.kind' = 'sequence', 'fields.id.start' = '0', 'fields.id.end' = '%d')""".formatted(Long.parseLong(args[1]) - 1));
-    flink.executeSql("INSERT INTO weir.shop.orders SELECT id FROM ids").await();
-    System.exit(0);
+          'fields.id.kind' = 'sequence', 'fields.id.start' = '0', 'fields.id.end' = '200000')""");
+    for (var statement : args) {
+      flink.executeSql(statement).await();
+    }
   }
 }
