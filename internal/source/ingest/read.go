@@ -98,10 +98,11 @@ func (s *Service) readRows(ctx context.Context, t *table.Table, request *Request
 	// A column may have been added through another replica a moment ago.
 	newer := cmp.Or(s.newerSchema(ctx, t), t)
 	if newer.Ingest.UnknownFields == table.Add && options.Format == rows.JSON {
-		var addErr error
-		if newer, addErr = s.addColumnsOfRows(ctx, newer, request, options); addErr != nil {
-			return nil, addErr
+		wider, err := s.addColumnsOfRows(ctx, newer, request, options)
+		if err != nil {
+			return nil, err
 		}
+		newer = wider
 	}
 	if newer == t {
 		return nil, err
