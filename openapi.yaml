@@ -116,7 +116,7 @@ paths:
         Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
         their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
         column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-        its files. One row may have 16 MiB.
+        its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
       x-role: sender
       parameters:
         - {name: id, in: query, description: "With the same id and body, rows apply at most once. Without one, every request is new.", schema: {type: string}}
@@ -124,6 +124,7 @@ paths:
         - {name: source, in: query, description: "A stream source whose offset moves with the rows, from `from` to `to`.", schema: {type: string}}
         - {name: from, in: query, description: Where the source must stand., schema: {type: integer, format: int64}}
         - {name: to, in: query, description: Where it stands afterwards., schema: {type: integer, format: int64}}
+        - $ref: "#/components/parameters/op"
         - $ref: "#/components/parameters/delimiter"
         - $ref: "#/components/parameters/contentEncoding"
         - {name: Idempotency-Key, in: header, description: "The id, if the query has none.", schema: {type: string}}
@@ -147,6 +148,7 @@ paths:
       parameters:
         - {name: id, in: query, description: "With the same id and body, events apply at most once. Without one, every request is new.", schema: {type: string}}
         - {name: dedupe, in: query, description: "`body` makes the body's digest the id, for senders whose events are all different.", schema: {type: string}}
+        - $ref: "#/components/parameters/op"
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/contentEncoding"
         - {name: Idempotency-Key, in: header, description: "The id, if the query has none.", schema: {type: string}}
@@ -171,6 +173,7 @@ paths:
         more rows than one request holds. Files that nothing adds are deleted in the end.
       x-role: appender
       parameters:
+        - $ref: "#/components/parameters/op"
         - {name: key, in: query, description: "Spelled like an id. With the same key, body and schema, the files are the same.", schema: {type: string}}
         - $ref: "#/components/parameters/delimiter"
         - $ref: "#/components/parameters/contentEncoding"
@@ -313,6 +316,7 @@ paths:
       parameters:
         - {name: version, in: query, description: The version to list; by default the newest., schema: {type: integer, format: int64}}
         - {name: at, in: query, description: Lists the version that was newest at this time., schema: {type: string, format: date-time}}
+        - $ref: "#/components/parameters/deletionVectors"
         - $ref: "#/components/parameters/prefix"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -396,6 +400,7 @@ paths:
         - {name: group, in: query, description: The size group to serve; by default `default`., schema: {type: string}}
         - {name: table, in: query, description: Only this table's jobs., schema: {type: string}}
         - {name: fieldIds, in: query, x-go-name: FieldIDs, description: "Says that the compactor follows `hasFieldIds` and the other members for tables that have changed shape. Only such a one gets their jobs.", schema: {type: boolean}}
+        - {name: deletionVectors, in: query, description: "Says that the compactor leaves out the rows of each input's `deletionVector`. Only such a one gets the jobs of a table that has had any.", schema: {type: boolean}}
         - {name: max, in: query, description: "The most jobs to lease: 1 by default, at most 1,000.", schema: {type: integer}}
         - $ref: "#/components/parameters/wait"
       responses:
@@ -666,6 +671,7 @@ paths:
       description: The base version with the stage's changes, in byte order of path. `version` is the base version.
       x-role: reader
       parameters:
+        - $ref: "#/components/parameters/deletionVectors"
         - $ref: "#/components/parameters/prefix"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -890,6 +896,8 @@ components:
     limit: {name: limit, in: query, description: "The most items in a page: 1,000 by default, at most 10,000.", schema: {type: integer}}
     cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string}}
     prefix: {name: prefix, in: query, description: Only paths that start with this., schema: {type: string}}
+    op: {name: op, in: query, description: "In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`.", schema: {type: string}}
+    deletionVectors: {name: deletionVectors, in: query, description: "Says that the caller knows of `deletedRows`. Without it, a page with a file that has any is refused, since reading that file would give rows which are gone.", schema: {type: boolean}}
     delimiter: {name: delimiter, in: query, description: "What parts the cells of CSV: one character, or `tab`. By default the header shows it.", schema: {type: string}}
     contentEncoding: {name: Content-Encoding, in: header, description: "`gzip` or `zstd`, if the body is compressed.", schema: {type: string}}
   requestBodies:
@@ -1135,6 +1143,8 @@ components:
           items: {type: string}
           description: "Columns, or with a schema also `year(c)`, `month(c)`, `day(c)`, `hour(c)`, `bucket(N, c)` and `truncate(N, c)`."
         sortBy: {type: array, items: {type: string}, description: The columns that compactors sort by.}
+        key: {type: array, items: {type: string}, description: "The columns by which a row replaces another. It is fixed when the table is made, and makes them not nullable. None may be a float or nested."}
+        sequenceBy: {type: string, description: "A column of a keyed table, fixed like the key. A row with a lower value there never replaces one with a higher."}
         verifyFiles: {type: boolean, description: "Whether each file is held against its commit and the schema at intake, and gets the `stats` of its footer. True by default if the table has a schema."}
         batching: {$ref: "#/components/schemas/BatchingSettings"}
         ingest: {$ref: "#/components/schemas/IngestSettings"}
@@ -1155,6 +1165,8 @@ components:
         schema: {type: array, nullable: true, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/Column"}}
         partitionBy: {type: array, items: {type: string}}
         sortBy: {type: array, items: {type: string}}
+        key: {type: array, x-go-type-skip-optional-pointer: true, items: {type: string}}
+        sequenceBy: {type: string, x-go-type-skip-optional-pointer: true}
         verifyFiles: {type: boolean}
         batching: {$ref: "#/components/schemas/BatchingSettings"}
         ingest: {$ref: "#/components/schemas/IngestSettings"}
@@ -1218,6 +1230,8 @@ components:
         path: {type: string, description: "The object's key below the table's location, taken literally."}
         size: {type: integer, format: int64}
         rows: {type: integer, format: int64}
+        deletedRows: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: "How many of `rows` are deleted. Only Weir gives it."}
+        deletionVector: {type: string, x-go-type-skip-optional-pointer: true, description: "The path of the object that lists those, in Delta's format for a deletion vector."}
         partition:
           type: object
           description: "If left out, it is read from the path's `col=value` folders."
@@ -1286,6 +1300,7 @@ components:
         addedColumns: {type: array, items: {type: string}, description: "For events: the fields that this request has made columns."}
         added: {type: integer, format: int64, description: The files that an undo brings back.}
         removed: {type: integer, format: int64, description: The files that an undo takes out.}
+        changed: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: The files that an undo leaves with other deleted rows.}
         error: {$ref: "#/components/schemas/Rejection"}
     ReceiptList:
       type: object
@@ -1385,6 +1400,13 @@ components:
         undo: {$ref: "#/components/schemas/AppliedUndo"}
         added: {type: array, items: {$ref: "#/components/schemas/File"}}
         removed: {type: array, items: {type: string}}
+        changed: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/ChangedFile"}, description: "The files of which it has deleted rows, unless it is an undo."}
+    ChangedFile:
+      type: object
+      required: [path, deletedRows]
+      properties:
+        path: {type: string}
+        deletedRows: {type: integer, format: int64, description: All that the file has lost so far.}
     VersionRange:
       type: object
       description: The versions whose rows Weir has written as this commit's files.

@@ -37,7 +37,10 @@ type AppliedCommit struct {
 
 	// By The name of its token, if that has one; `weir` for an expiry, and for the files of rows.
 	By string `json:"by,omitempty"`
-	ID string `json:"id"`
+
+	// Changed The files of which it has deleted rows, unless it is an undo.
+	Changed []ChangedFile `json:"changed,omitempty"`
+	ID      string        `json:"id"`
 
 	// Job For a compaction, the job's id.
 	Job *string `json:"job,omitempty"`
@@ -81,6 +84,13 @@ type BatchingSettings struct {
 
 	// WindowMs How long a batch that is not full waits for more (0).
 	WindowMs *int64 `json:"windowMs,omitempty"`
+}
+
+// ChangedFile defines model for ChangedFile.
+type ChangedFile struct {
+	// DeletedRows All that the file has lost so far.
+	DeletedRows int64  `json:"deletedRows"`
+	Path        string `json:"path"`
 }
 
 // Column defines model for Column.
@@ -246,6 +256,12 @@ type FieldPath = []string
 
 // File defines model for File.
 type File struct {
+	// DeletedRows How many of `rows` are deleted. Only Weir gives it.
+	DeletedRows int64 `json:"deletedRows,omitempty"`
+
+	// DeletionVector The path of the object that lists those, in Delta's format for a deletion vector.
+	DeletionVector string `json:"deletionVector,omitempty"`
+
 	// Partition If left out, it is read from the path's `col=value` folders.
 	Partition Partition `json:"partition,omitempty"`
 
@@ -495,6 +511,12 @@ type QuarantinePage struct {
 
 // QuarantinedFile defines model for QuarantinedFile.
 type QuarantinedFile struct {
+	// DeletedRows How many of `rows` are deleted. Only Weir gives it.
+	DeletedRows int64 `json:"deletedRows,omitempty"`
+
+	// DeletionVector The path of the object that lists those, in Delta's format for a deletion vector.
+	DeletionVector string `json:"deletionVector,omitempty"`
+
 	// Partition If left out, it is read from the path's `col=value` folders.
 	Partition Partition `json:"partition,omitempty"`
 
@@ -515,6 +537,9 @@ type Receipt struct {
 
 	// AddedColumns For events: the fields that this request has made columns.
 	AddedColumns *[]string `json:"addedColumns,omitempty"`
+
+	// Changed The files that an undo leaves with other deleted rows.
+	Changed int64 `json:"changed,omitempty"`
 
 	// DeadLetters For events: those that could not be rows.
 	DeadLetters *int64 `json:"deadLetters,omitempty"`
@@ -730,6 +755,7 @@ type Table struct {
 	Files    int64            `json:"files"`
 	Iceberg  *IcebergSettings `json:"iceberg,omitempty"`
 	Ingest   *IngestSettings  `json:"ingest,omitempty"`
+	Key      []string         `json:"key,omitempty"`
 
 	// LastError What keeps this table's background work from going on; empty when all is well.
 	LastError string `json:"lastError"`
@@ -768,10 +794,11 @@ type Table struct {
 	Retention RetentionSettings `json:"retention"`
 
 	// Rows With the unwritten ones.
-	Rows   int64        `json:"rows"`
-	Schema []Column     `json:"schema"`
-	SortBy []string     `json:"sortBy"`
-	Stages FoldSettings `json:"stages"`
+	Rows       int64        `json:"rows"`
+	Schema     []Column     `json:"schema"`
+	SequenceBy string       `json:"sequenceBy,omitempty"`
+	SortBy     []string     `json:"sortBy"`
+	Stages     FoldSettings `json:"stages"`
 
 	// Tags The version that each Iceberg tag keeps, by the tag's name. Tags are set and removed through the catalog.
 	Tags     map[string]int64 `json:"tags,omitempty"`
@@ -813,6 +840,9 @@ type TableSettings struct {
 	Iceberg    *IcebergSettings    `json:"iceberg,omitempty"`
 	Ingest     *IngestSettings     `json:"ingest,omitempty"`
 
+	// Key The columns by which a row replaces another. It is fixed when the table is made, and makes them not nullable. None may be a float or nested.
+	Key *[]string `json:"key,omitempty"`
+
 	// Location An `s3://bucket/folder/` that overlaps no other table's.
 	Location *string `json:"location,omitempty"`
 
@@ -822,6 +852,9 @@ type TableSettings struct {
 
 	// Schema The columns, partition columns included. Without them files are opaque, and no Delta log is written.
 	Schema *[]Column `json:"schema,omitempty"`
+
+	// SequenceBy A column of a keyed table, fixed like the key. A row with a lower value there never replaces one with a higher.
+	SequenceBy *string `json:"sequenceBy,omitempty"`
 
 	// SortBy The columns that compactors sort by.
 	SortBy   *[]string         `json:"sortBy,omitempty"`
@@ -885,6 +918,9 @@ type ContentEncoding = string
 // Cursor defines model for cursor.
 type Cursor = string
 
+// DeletionVectors defines model for deletionVectors.
+type DeletionVectors = bool
+
 // Delimiter defines model for delimiter.
 type Delimiter = string
 
@@ -893,6 +929,9 @@ type JobID = string
 
 // Limit defines model for limit.
 type Limit = int
+
+// Op defines model for op.
+type Op = string
 
 // Prefix defines model for prefix.
 type Prefix = string
@@ -931,6 +970,9 @@ type LeaseJobsParams struct {
 
 	// FieldIDs Says that the compactor follows `hasFieldIds` and the other members for tables that have changed shape. Only such a one gets their jobs.
 	FieldIDs *bool `form:"fieldIds,omitempty" json:"fieldIds,omitempty"`
+
+	// DeletionVectors Says that the compactor leaves out the rows of each input's `deletionVector`. Only such a one gets the jobs of a table that has had any.
+	DeletionVectors *bool `form:"deletionVectors,omitempty" json:"deletionVectors,omitempty"`
 
 	// Max The most jobs to lease: 1 by default, at most 1,000.
 	Max *int `form:"max,omitempty" json:"max,omitempty"`
@@ -992,6 +1034,9 @@ type SendEventsParams struct {
 	// Dedupe `body` makes the body's digest the id, for senders whose events are all different.
 	Dedupe *string `form:"dedupe,omitempty" json:"dedupe,omitempty"`
 
+	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`.
+	Op *Op `form:"op,omitempty" json:"op,omitempty"`
+
 	// Wait Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).
 	Wait *Wait `form:"wait,omitempty" json:"wait,omitempty"`
 
@@ -1009,6 +1054,9 @@ type ListFilesParams struct {
 
 	// At Lists the version that was newest at this time.
 	At *time.Time `form:"at,omitempty" json:"at,omitempty"`
+
+	// DeletionVectors Says that the caller knows of `deletedRows`. Without it, a page with a file that has any is refused, since reading that file would give rows which are gone.
+	DeletionVectors *DeletionVectors `form:"deletionVectors,omitempty" json:"deletionVectors,omitempty"`
 
 	// Prefix Only paths that start with this.
 	Prefix *Prefix `form:"prefix,omitempty" json:"prefix,omitempty"`
@@ -1082,6 +1130,9 @@ type WriteRowFilesJSONBody = []map[string]any
 
 // WriteRowFilesParams defines parameters for WriteRowFiles.
 type WriteRowFilesParams struct {
+	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`.
+	Op *Op `form:"op,omitempty" json:"op,omitempty"`
+
 	// Key Spelled like an id. With the same key, body and schema, the files are the same.
 	Key *string `form:"key,omitempty" json:"key,omitempty"`
 
@@ -1111,6 +1162,9 @@ type SendRowsParams struct {
 
 	// To Where it stands afterwards.
 	To *int64 `form:"to,omitempty" json:"to,omitempty"`
+
+	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`.
+	Op *Op `form:"op,omitempty" json:"op,omitempty"`
 
 	// Delimiter What parts the cells of CSV: one character, or `tab`. By default the header shows it.
 	Delimiter *Delimiter `form:"delimiter,omitempty" json:"delimiter,omitempty"`
@@ -1142,6 +1196,9 @@ type DiffStageParams struct {
 
 // ListStageFilesParams defines parameters for ListStageFiles.
 type ListStageFilesParams struct {
+	// DeletionVectors Says that the caller knows of `deletedRows`. Without it, a page with a file that has any is refused, since reading that file would give rows which are gone.
+	DeletionVectors *DeletionVectors `form:"deletionVectors,omitempty" json:"deletionVectors,omitempty"`
+
 	// Prefix Only paths that start with this.
 	Prefix *Prefix `form:"prefix,omitempty" json:"prefix,omitempty"`
 
@@ -1710,7 +1767,7 @@ type ClientInterface interface {
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
 	// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-	// its files. One row may have 16 MiB.
+	// its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -1722,7 +1779,7 @@ type ClientInterface interface {
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
 	// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-	// its files. One row may have 16 MiB.
+	// its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -2771,7 +2828,7 @@ func (c *Client) WriteRowFiles(ctx context.Context, tableName TableName, params 
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
 // column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-// its files. One row may have 16 MiB.
+// its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
 //
 // Takes any type of body and a specified content type.
 //
@@ -2793,7 +2850,7 @@ func (c *Client) SendRowsWithBody(ctx context.Context, tableName TableName, para
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
 // column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-// its files. One row may have 16 MiB.
+// its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -3252,6 +3309,18 @@ func NewLeaseJobsRequest(server string, params *LeaseJobsParams) (*http.Request,
 		if params.FieldIDs != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "fieldIds", *params.FieldIDs, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.DeletionVectors != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "deletionVectors", *params.DeletionVectors, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -4318,6 +4387,18 @@ func NewSendEventsRequestWithBody(server string, tableName TableName, params *Se
 
 		}
 
+		if params.Op != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "op", *params.Op, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Wait != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "wait", *params.Wait, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "number", Format: "double"}); err != nil {
@@ -4422,6 +4503,18 @@ func NewListFilesRequest(server string, tableName TableName, params *ListFilesPa
 		if params.At != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "at", *params.At, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.DeletionVectors != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "deletionVectors", *params.DeletionVectors, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -5102,6 +5195,18 @@ func NewWriteRowFilesRequestWithBody(server string, tableName TableName, params 
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
 
+		if params.Op != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "op", *params.Op, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Key != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "key", *params.Key, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
@@ -5254,6 +5359,18 @@ func NewSendRowsRequestWithBody(server string, tableName TableName, params *Send
 		if params.To != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "to", *params.To, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Op != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "op", *params.Op, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -5701,6 +5818,18 @@ func NewListStageFilesRequest(server string, tableName TableName, stageName Stag
 		// styled parameters, preserving literal commas as delimiters
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
+
+		if params.DeletionVectors != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "deletionVectors", *params.DeletionVectors, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
 
 		if params.Prefix != nil {
 
@@ -6439,7 +6568,7 @@ type ClientWithResponsesInterface interface {
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
 	// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-	// its files. One row may have 16 MiB.
+	// its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -6451,7 +6580,7 @@ type ClientWithResponsesInterface interface {
 	// Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 	// their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
 	// column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-	// its files. One row may have 16 MiB.
+	// its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -9986,7 +10115,7 @@ func (c *ClientWithResponses) WriteRowFilesWithResponse(ctx context.Context, tab
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
 // column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-// its files. One row may have 16 MiB.
+// its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -10004,7 +10133,7 @@ func (c *ClientWithResponses) SendRowsWithBodyWithResponse(ctx context.Context, 
 // Appends all the rows or none, to a table that has a schema, and answers like a commit. Names match columns whatever
 // their case, and a value is converted only without loss; anything else is `invalid_row`, which names the row, the
 // column and the value, one a line for up to 20 rows. A request may have 8 MiB as sent, 64 MiB decoded, 1,000 partitions, and 500,000 columns in all
-// its files. One row may have 16 MiB.
+// its files. One row may have 16 MiB. In a keyed table a row replaces that of its key, or deletes or patches it.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //
@@ -13011,6 +13140,19 @@ func (siw *ServerInterfaceWrapper) LeaseJobs(w http.ResponseWriter, r *http.Requ
 		return
 	}
 
+	// ------------- Optional query parameter "deletionVectors" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "deletionVectors", r.URL.Query(), &params.DeletionVectors, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "deletionVectors"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "deletionVectors", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "max" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "max", r.URL.Query(), &params.Max, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
@@ -13716,6 +13858,19 @@ func (siw *ServerInterfaceWrapper) SendEvents(w http.ResponseWriter, r *http.Req
 		return
 	}
 
+	// ------------- Optional query parameter "op" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "op", r.URL.Query(), &params.Op, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "op"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "op", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "wait" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "wait", r.URL.Query(), &params.Wait, runtime.BindQueryParameterOptions{Type: "number", Format: "double"})
@@ -13820,6 +13975,19 @@ func (siw *ServerInterfaceWrapper) ListFiles(w http.ResponseWriter, r *http.Requ
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "at"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "at", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "deletionVectors" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "deletionVectors", r.URL.Query(), &params.DeletionVectors, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "deletionVectors"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "deletionVectors", Err: err})
 		}
 		return
 	}
@@ -14323,6 +14491,19 @@ func (siw *ServerInterfaceWrapper) WriteRowFiles(w http.ResponseWriter, r *http.
 	// Parameter object where we will unmarshal all parameters from the context
 	var params WriteRowFilesParams
 
+	// ------------- Optional query parameter "op" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "op", r.URL.Query(), &params.Op, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "op"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "op", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "key" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "key", r.URL.Query(), &params.Key, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -14460,6 +14641,19 @@ func (siw *ServerInterfaceWrapper) SendRows(w http.ResponseWriter, r *http.Reque
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "to"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "to", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "op" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "op", r.URL.Query(), &params.Op, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "op"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "op", Err: err})
 		}
 		return
 	}
@@ -14813,6 +15007,19 @@ func (siw *ServerInterfaceWrapper) ListStageFiles(w http.ResponseWriter, r *http
 
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ListStageFilesParams
+
+	// ------------- Optional query parameter "deletionVectors" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "deletionVectors", r.URL.Query(), &params.DeletionVectors, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "deletionVectors"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "deletionVectors", Err: err})
+		}
+		return
+	}
 
 	// ------------- Optional query parameter "prefix" -------------
 

@@ -35,13 +35,32 @@ type Rows struct {
 // AppendRows is [Conn.CommitAndWait] for rows. They apply all or none; a bad one is a *[Problem] with the code
 // invalid_row.
 func (c *Conn) AppendRows(ctx context.Context, table string, rows Rows) (Receipt, error) {
+	return c.sendRows(ctx, table, rows, nil)
+}
+
+// UpsertRows is [Conn.AppendRows] for a keyed table, where each row replaces that of its key unless its field _op says otherwise.
+func (c *Conn) UpsertRows(ctx context.Context, table string, rows Rows) (Receipt, error) {
+	return c.sendRows(ctx, table, rows, new("upsert"))
+}
+
+// DeleteRows deletes those of a keyed table that have the given rows' keys.
+func (c *Conn) DeleteRows(ctx context.Context, table string, rows Rows) (Receipt, error) {
+	return c.sendRows(ctx, table, rows, new("delete"))
+}
+
+// PatchRows is [Conn.UpsertRows], but keeps the values of the columns that a row leaves out.
+func (c *Conn) PatchRows(ctx context.Context, table string, rows Rows) (Receipt, error) {
+	return c.sendRows(ctx, table, rows, new("patch"))
+}
+
+func (c *Conn) sendRows(ctx context.Context, table string, rows Rows, op *string) (Receipt, error) {
 	if rows.ID == "" {
 		rows.ID = rand.Text()
 	}
 	if rows.Format == "" {
 		rows.Format = FormatJSON
 	}
-	params := &SendRowsParams{ID: &rows.ID}
+	params := &SendRowsParams{ID: &rows.ID, Op: op}
 	if rows.Delimiter != "" {
 		params.Delimiter = &rows.Delimiter
 	}

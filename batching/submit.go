@@ -25,6 +25,8 @@ type Submitter struct {
 	Waiters *verdicts.Waiters
 	Finder  *verdicts.Finder
 	Metrics *metrics.Metrics
+	// Resolve judges a commit past the queue, once it has found the rows that the commit deletes.
+	Resolve func(context.Context, *table.Table, txlog.Commit) (txlog.Verdict, error)
 }
 
 // Commit checks drafts, queues the sound ones in order, and waits for their verdicts until the deadline. If they are
@@ -60,7 +62,11 @@ func (s *Submitter) settle(
 ) []txlog.Receipt {
 	redisIsDown := false
 	if len(commits) > 0 {
-		refusals, judged := s.queueAndWait(ctx, t, commits, deadline)
+		send := s.queueAndWait
+		if slices.ContainsFunc(commits, func(c txlog.Commit) bool { return c.NeedsResolution(t) }) {
+			send = s.resolveEach
+		}
+		refusals, judged := send(ctx, t, commits, deadline)
 		for i, place := range places {
 			request.Commits[place].NotQueued = refusals[i]
 			request.Commits[place].Verdict = judged[i]
@@ -122,6 +128,34 @@ func (s *Submitter) queueAndWait(ctx context.Context, t *table.Table, commits []
 	case verdicts.GaveUp:
 	}
 	return refusals, wait.End()
+}
+
+// resolveEach is queueAndWait for commits that cannot be queued. It begins none after the deadline but the first.
+func (s *Submitter) resolveEach(ctx context.Context, t *table.Table, commits []txlog.Commit, deadline <-chan struct{}) ([]error, []*txlog.Verdict) {
+	refusals, judged := make([]error, len(commits)), make([]*txlog.Verdict, len(commits))
+	var outage error
+	failed := false
+	for i, commit := range commits {
+		if outage != nil || failed && commit.Follows {
+			refusals[i] = cmp.Or(outage, error(txlog.ErrSkipped))
+			continue
+		}
+		verdict, err := s.Resolve(ctx, t, commit)
+		if err != nil && !fault.Is(err, fault.TableNotFound) {
+			err = fault.Errorf(fault.Unavailable, "%s", fault.From(err).Detail)
+		}
+		if err != nil {
+			refusals[i], outage = err, err
+			continue
+		}
+		judged[i], failed = &verdict, verdict.Fails(commit.Digest)
+		select {
+		case <-deadline:
+			outage = fault.Errorf(fault.Unavailable, "the wait has ended before the commit's turn: send it again")
+		default:
+		}
+	}
+	return refusals, judged
 }
 
 // Await waits until the deadline for the verdict on an id. digest may be empty. If by is not, the commit must have come with the

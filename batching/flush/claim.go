@@ -65,7 +65,7 @@ func (c *claim) nextBatch(maxCommits int64) []txlog.Commit {
 
 // affordable cuts a batch before the commit with which it could touch too many files that its commits do not list.
 func affordable(commits []txlog.Commit, t *table.Table) []txlog.Commit {
-	commits = affordableRows(commits)
+	commits = affordableRows(t, commits)
 	var inputs, emptying int64
 	for i := range commits {
 		if commits[i].Job != nil {

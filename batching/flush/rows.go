@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir/internal/format/batch"
 	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 )
 
@@ -13,14 +14,14 @@ const maxRowFiles, maxRowChunks = 10_000, 100_000
 
 // affordableRows cuts a batch before the commit with which its rows could make too many files, and before one that needs its
 // rows written.
-func affordableRows(commits []txlog.Commit) []txlog.Commit {
+func affordableRows(t *table.Table, commits []txlog.Commit) []txlog.Commit {
 	var files, chunks int64
 	for i := range commits {
 		if commits[i].Rows != nil {
 			files += commits[i].Rows.Files
 			chunks += commits[i].Rows.Chunks
 		}
-		if i > 0 && (files > maxRowFiles || chunks > maxRowChunks || files > 0 && commits[i].NeedsRowsWritten()) {
+		if i > 0 && (files > maxRowFiles || chunks > maxRowChunks || files > 0 && commits[i].NeedsRowsWritten(t)) {
 			return commits[:i]
 		}
 	}

@@ -112,9 +112,9 @@ func putTimeout(sizeBytes, failures int) time.Duration {
 
 // Commit judges a batch and appends it to the log, in one Postgres transaction. With plan, that plans jobs too.
 func (o *Operation) Commit(ctx context.Context, tableID string, written Written, plan bool) (receipts []txlog.Receipt, err error) {
-	err = o.untilAdmitted(ctx, tableID, func(ctx context.Context) error {
+	err = o.UntilAdmitted(ctx, tableID, func(ctx context.Context) error {
 		return change(ctx, o.Gate, tableID, written, func(tx Tx) error {
-			receipts, err = judgeWritten(tx.State(), written)
+			receipts, err = Judge(tx.State(), written)
 			if err != nil || !plan {
 				return err
 			}
@@ -145,7 +145,8 @@ func change[T any](ctx context.Context, gate tablegate.Changer[T], tableID strin
 	return err
 }
 
-func judgeWritten(state *tablestate.State, written Written) ([]txlog.Receipt, error) {
+// Judge decides a batch in a change that has loaded what judge.NeedOf names. It must run within UntilAdmitted.
+func Judge(state *tablestate.State, written Written) ([]txlog.Receipt, error) {
 	read, _ := objectkey.ReadMarkOf(state.ID, written.Entry.Object) // only objects that Write has named get here
 	return judgeRead(state, written, read)
 }

@@ -20,7 +20,7 @@ var errPartRejected = errors.New("a part was rejected")
 type DirectTx interface {
 	State() *tablestate.State
 	AllowPause(ctx context.Context, pause time.Duration) error
-	ApplyPart(ctx context.Context, part txlog.Part) (rejection *fault.Error, err error)
+	ApplyPart(ctx context.Context, of *txlog.Change, part txlog.Part) (rejection *fault.Error, err error)
 }
 
 // Direct commits past the queue and the throttle, for a service that adds to the same transaction, which it sees as a T.
@@ -34,13 +34,13 @@ type Parts[T any] = func(context.Context, T) iter.Seq2[txlog.Part, error]
 
 // Commit writes and commits one commit of any size. then adds to the change in which it was judged; its error undoes all.
 func (d Direct[T]) Commit(ctx context.Context, t *table.Table, commit txlog.Commit, then func(T, txlog.Receipt) error) error {
-	return d.untilAdmitted(ctx, t.ID, func(ctx context.Context) error {
+	return d.UntilAdmitted(ctx, t.ID, func(ctx context.Context) error {
 		written, err := d.Write(ctx, t.ID, t.MarkRead(d.Clock.Now()), []txlog.Commit{commit}, 0)
 		if err != nil {
 			return err
 		}
 		return change(ctx, d.Gate, t.ID, written, func(tx T) error {
-			receipts, err := judgeWritten(tx.State(), written)
+			receipts, err := Judge(tx.State(), written)
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ type First = func(*tablestate.State) error
 func (o *Operation) WriteFirst(ctx context.Context, t *table.Table, commit txlog.Commit) (First, error) {
 	written, err := o.Write(ctx, t.ID, t.MarkRead(o.Clock.Now()), []txlog.Commit{commit}, 0)
 	return func(state *tablestate.State) error {
-		receipts, err := judgeWritten(state, written)
+		receipts, err := Judge(state, written)
 		if err == nil && receipts[0].Failed() {
 			return receipts[0].Error
 		}
@@ -76,7 +76,7 @@ func (d Direct[T]) CommitInParts(ctx context.Context, t *table.Table, commit txl
 		if tx.State().Changes.Entry == nil {
 			return nil // the id had its verdict
 		}
-		rejection, err = applyParts(ctx, tx, parts)
+		rejection, err = applyParts(ctx, tx, &commit.Change, parts)
 		if rejection != nil {
 			return errPartRejected
 		}
@@ -96,7 +96,7 @@ func (d Direct[T]) CommitInParts(ctx context.Context, t *table.Table, commit txl
 	return err
 }
 
-func applyParts[T DirectTx](ctx context.Context, tx T, parts Parts[T]) (*fault.Error, error) {
+func applyParts[T DirectTx](ctx context.Context, tx T, of *txlog.Change, parts Parts[T]) (*fault.Error, error) {
 	if err := tx.AllowPause(ctx, time.Minute); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func applyParts[T DirectTx](ctx context.Context, tx T, parts Parts[T]) (*fault.E
 		if err != nil {
 			return nil, err
 		}
-		rejection, err := tx.ApplyPart(ctx, part)
+		rejection, err := tx.ApplyPart(ctx, of, part)
 		if rejection != nil || err != nil {
 			return rejection, err
 		}

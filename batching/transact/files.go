@@ -95,8 +95,7 @@ func (w *FileWriter) Commit(ctx context.Context, t *table.Table, write txlog.Wri
 	if err != nil {
 		return false, err
 	}
-	commit := txlog.NewCommit("write-"+ident.FreshID(), txlog.Change{Add: adds, Write: &write})
-	commit.By = ident.OwnName
+	commit := txlog.WriteCommit(write, adds)
 	written, err := w.writeObject(ctx, t, commit)
 	if err != nil {
 		return false, err
@@ -117,7 +116,7 @@ func (w *FileWriter) Commit(ctx context.Context, t *table.Table, write txlog.Wri
 
 func (w *FileWriter) commit(ctx context.Context, t *table.Table, written Written, plan bool, then func(*tablestate.State)) (done bool, err error) {
 	err = change(ctx, w.operation.Gate, t.ID, written, func(tx Tx) error {
-		receipts, err := judgeWritten(tx.State(), written)
+		receipts, err := Judge(tx.State(), written)
 		if err != nil {
 			return err
 		}

@@ -99,8 +99,8 @@ func (o *Operation) putWithRows(ctx context.Context, key string, object, rows []
 	return nil
 }
 
-// untilAdmitted repeats a try at a batch for as long as judge.AdmitBatch puts that off.
-func (o *Operation) untilAdmitted(ctx context.Context, tableID string, try func(context.Context) error) error {
+// UntilAdmitted repeats a try at a batch for as long as judge.AdmitBatch puts that off.
+func (o *Operation) UntilAdmitted(ctx context.Context, tableID string, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	for {

@@ -198,7 +198,7 @@ func (o *Operation) refuseBadFiles(ctx context.Context, t *table.Table, r *reque
 func (o *Operation) commitRequest(ctx context.Context, t *table.Table, r request, written Written) (result Result, err error) {
 	written.Entry.ID = r.id
 	// A large commit goes on after its caller has given up, so that the caller's next try finds it done.
-	err = o.untilAdmitted(context.WithoutCancel(ctx), t.ID, func(ctx context.Context) error {
+	err = o.UntilAdmitted(context.WithoutCancel(ctx), t.ID, func(ctx context.Context) error {
 		return change(ctx, o.Gate, t.ID, written, func(tx Tx) error {
 			result, err = judgeOnce(ctx, tx, r, written)
 			return err
@@ -229,7 +229,7 @@ func judgeOnce(ctx context.Context, tx Tx, r request, written Written) (Result, 
 	if earlier != nil {
 		return Result{}, errRepeat
 	}
-	receipts, err := judgeWritten(tx.State(), written)
+	receipts, err := Judge(tx.State(), written)
 	if err != nil {
 		return Result{}, err
 	}

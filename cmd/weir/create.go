@@ -20,21 +20,25 @@ a nested one is given as its JSON.`
 const setUsage = "a setting, as in compaction.minFiles=20; may be repeated"
 
 func createCommand() *cobra.Command {
-	var partitionBy, sets []string
+	var partitionBy, key, sets []string
+	var sequenceBy string
 	cmd := &cobra.Command{
-		Use:     "create TABLE [COLUMN...]",
-		Short:   "Create a table",
-		Long:    columnsHelp,
-		Example: `  weir create clicks at:timestamp page:string --partition-by 'day(at)' --set ingest.unknownFields=ignore`,
+		Use:   "create TABLE [COLUMN...]",
+		Short: "Create a table",
+		Long:  columnsHelp,
+		Example: `  weir create clicks at:timestamp page:string --partition-by 'day(at)' --set ingest.unknownFields=ignore
+  weir create users id:long mail:string lsn:long --key id --sequence-by lsn`,
 	}
 	cmd.Flags().StringArrayVar(&partitionBy, "partition-by", nil, partitionByUsage)
+	cmd.Flags().StringArrayVar(&key, "key", nil, "the columns by which a row replaces another, with commas between")
+	cmd.Flags().StringVar(&sequenceBy, "sequence-by", "", "a column by which a row never replaces a newer one")
 	cmd.Flags().StringArrayVar(&sets, "set", nil, setUsage)
 	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
 		columns, err := parseColumns(args[1:])
 		if err != nil {
 			return err
 		}
-		settings := settingTree{"partitionBy": leaf(splitList(partitionBy))}
+		settings := settingTree{"partitionBy": leaf(splitList(partitionBy)), "key": leaf(splitList(key)), "sequenceBy": leaf(sequenceBy)}
 		if columns != nil {
 			settings["schema"] = leaf(columns)
 		}

@@ -12,7 +12,9 @@ import (
 
 var fileColumns = columns[api.File]{
 	[]string{"ROWS", "SIZE", "PATH"},
-	func(f api.File) []string { return []string{humanize.Comma(f.Rows), formatBytes(f.Size), f.Path} },
+	func(f api.File) []string {
+		return []string{humanize.Comma(f.Rows - f.DeletedRows), formatBytes(f.Size), f.Path}
+	},
 }
 
 func filesCommand() *cobra.Command {
@@ -27,7 +29,7 @@ func filesCommand() *cobra.Command {
   weir files events --at-version 42 --json`,
 	}
 	onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
-		params := &api.ListFilesParams{Prefix: &listing.prefix}
+		params := &api.ListFilesParams{Prefix: &listing.prefix, DeletionVectors: new(!listing.urls)}
 		if cmd.Flags().Changed("at-version") {
 			params.Version = &at
 		}

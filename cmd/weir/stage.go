@@ -110,7 +110,7 @@ func stageFilesCommand() *cobra.Command {
   weir stage files events backfill --prefix day=2026-01-01/ --urls > audit.txt`,
 	}, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
 		return listing.print(ctx, conn, out, args[0], paged(func(cursor *string) ([]api.File, *string, error) {
-			params := &api.ListStageFilesParams{Prefix: &listing.prefix, Cursor: cursor}
+			params := &api.ListStageFilesParams{Prefix: &listing.prefix, Cursor: cursor, DeletionVectors: new(!listing.urls)}
 			page, err := api.Value(conn.ListStageFilesWithResponse(ctx, args[0], args[1], params))
 			return page.Files, page.NextCursor, err
 		}))

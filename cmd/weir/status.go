@@ -47,6 +47,11 @@ func describeStatus(t api.Table) [][]string {
 		{"Queue", fmt.Sprintf("%s, the oldest for %.0f s", counted(t.Queued, "commit"), t.OldestQueuedSeconds)},
 		{"Admission", fmt.Sprintf("%s, with a backlog of %s", t.Admission, counted(t.Backlog, "small file"))},
 	}
+	if t.SequenceBy != "" {
+		lines = append(lines, []string{"Key", strings.Join(t.Key, ", ") + ", in sequence by " + t.SequenceBy})
+	} else if t.Key != nil {
+		lines = append(lines, []string{"Key", strings.Join(t.Key, ", ")})
+	}
 	if t.UnwrittenRows > 0 {
 		lines = append(lines, []string{"Unwritten", fmt.Sprintf("%s, the oldest for %.1f s", counted(t.UnwrittenRows, "row"), t.OldestUnwrittenSeconds)})
 	}

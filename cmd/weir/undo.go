@@ -35,7 +35,7 @@ func (u *undoer) run(out *printer, send func(id string, dryRun bool) (api.Receip
 		if err != nil {
 			return err
 		}
-		sentence := fmt.Sprintf("Would remove %s and bring back %s.", counted(*plan.Removed, "file"), counted(*plan.Added, "file"))
+		sentence := fmt.Sprintf("Would remove %s and bring back %s%s.", counted(*plan.Removed, "file"), counted(*plan.Added, "file"), changedIn(plan))
 		if u.dryRun {
 			return printOne(out, plan, sentence)
 		}
@@ -47,7 +47,15 @@ func (u *undoer) run(out *printer, send func(id string, dryRun bool) (api.Receip
 	if err != nil {
 		return err
 	}
-	return printOne(out, done, fmt.Sprintf("Removed %s and brought back %s, in version %d.", counted(*done.Removed, "file"), counted(*done.Added, "file"), done.Version))
+	return printOne(out, done, fmt.Sprintf("Removed %s and brought back %s%s, in version %d.",
+		counted(*done.Removed, "file"), counted(*done.Added, "file"), changedIn(done), done.Version))
+}
+
+func changedIn(undo api.Receipt) string {
+	if undo.Changed == 0 {
+		return ""
+	}
+	return ", with other rows deleted in " + counted(undo.Changed, "more file")
 }
 
 func restoreCommand() *cobra.Command {

@@ -89,7 +89,7 @@ func sendLeases(c *web.Call, grants []jobs.Grant) error {
 // poll checks the parameters of a request for jobs, and fills in their defaults.
 func (a *API) poll(c *web.Call, params api.LeaseJobsParams) (jobs.Poll, error) {
 	poll := jobs.Poll{Worker: or(params.Worker, ""), Group: cmp.Or(or(params.Group, ""), table.DefaultGroup), Max: int64(or(params.Max, 1))}
-	poll.ByID = or(params.FieldIDs, false)
+	poll.Abilities = table.Abilities{FieldIDs: or(params.FieldIDs, false), Vectors: or(params.DeletionVectors, false)}
 	poll.May = func(name string) bool { return c.Access.On(name)&auth.Compactor != 0 }
 	if poll.Max < 1 || poll.Max > jobs.MaxLeased {
 		return poll, fault.Invalidf("max must be from 1 to %d", jobs.MaxLeased)

@@ -125,6 +125,9 @@ func viewApplied(commit txlog.Applied, parts iter.Seq2[txlog.Part, error]) appli
 			FromVersion: s.FromVersion, ToVersion: s.ToVersion, FromTime: s.FromTime, ToTime: s.ToTime, IDPrefix: s.IDPrefix, By: s.By,
 		}}
 	}
+	for _, deletion := range commit.Deletions {
+		view.Changed = append(view.Changed, api.ChangedFile{Path: deletion.File.Path, DeletedRows: deletion.File.Vector.Rows})
+	}
 	if commit.Overflow.Added > 0 {
 		view.Added.parts = parts
 		view.Added.pick = func(p txlog.Part) []api.File { return views(p.Added, viewFile) }

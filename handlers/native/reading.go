@@ -2,6 +2,7 @@ package native
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
@@ -43,7 +44,7 @@ func (a *API) ListFiles(w http.ResponseWriter, r *http.Request, name api.TableNa
 		if err != nil {
 			return err
 		}
-		return replyFiles(c, at.Version, files, at)
+		return replyFiles(c, t, at.Version, files, at, or(params.DeletionVectors, false))
 	})
 }
 
@@ -60,8 +61,13 @@ func (a *API) versionToList(c *web.Call, t *table.Table, params api.ListFilesPar
 	return a.Read.VersionWithRows(c.Ctx, t, min(version, t.Version))
 }
 
-func replyFiles(c *web.Call, version int64, files page.Of[*datafile.Live], at cursor) error {
-	return reply(c, http.StatusOK, api.FilePage{Version: version, Files: views(files.Items, viewLive), NextCursor: nextCursor(files, at, livePath)})
+func replyFiles(c *web.Call, t *table.Table, version int64, files page.Of[*datafile.Live], at cursor, knowsVectors bool) error {
+	if !knowsVectors && slices.ContainsFunc(files.Items, func(f *datafile.Live) bool { return f.Vector.Rows > 0 }) {
+		return fault.Invalidf("some files have deleted rows, which reading them by their paths would bring back: read the table as Delta or Iceberg, " +
+			"compact it first, or say deletionVectors=true and leave those rows out")
+	}
+	view := func(f *datafile.Live) api.File { return viewLive(t, f) }
+	return reply(c, http.StatusOK, api.FilePage{Version: version, Files: views(files.Items, view), NextCursor: nextCursor(files, at, livePath)})
 }
 
 // ListPartitions implements GET /tables/{table}/partitions.

@@ -23,9 +23,10 @@ func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableNam
 		if err != nil {
 			return err
 		}
-		if err := checkRowsQuery(r.URL.RawQuery, "id", "source", "from", "to", "wait", "delimiter"); err != nil {
+		if err := checkRowsQuery(r.URL.RawQuery, "id", "source", "from", "to", "wait", "delimiter", "op"); err != nil {
 			return err
 		}
+		request.Op = or(params.Op, "")
 		if request.ID, err = commitID(or(params.ID, ""), params.IdempotencyKey); err != nil {
 			return err
 		}
@@ -56,11 +57,11 @@ func (a *API) SendEvents(w http.ResponseWriter, r *http.Request, name api.TableN
 			return err
 		}
 		request.ID, err = commitID(or(params.ID, ""), params.IdempotencyKey)
-		request.Dedupe = params.Dedupe != nil
+		request.Dedupe, request.Op = params.Dedupe != nil, or(params.Op, "")
 		if request.Dedupe && (*params.Dedupe != "body" || request.ID != "") {
 			err = fault.Invalidf("dedupe must be body, and comes without an id")
 		}
-		if err := cmp.Or(err, checkRowsQuery(r.URL.RawQuery, "id", "dedupe", "wait")); err != nil {
+		if err := cmp.Or(err, checkRowsQuery(r.URL.RawQuery, "id", "dedupe", "wait", "op")); err != nil {
 			return err
 		}
 		// Without a wait there would be nothing but errors to answer.
@@ -91,7 +92,7 @@ func (a *API) WriteRowFiles(w http.ResponseWriter, r *http.Request, name api.Tab
 		if err != nil {
 			return err
 		}
-		request.ID = or(params.Key, "")
+		request.ID, request.Op = or(params.Key, ""), or(params.Op, "")
 		files, err := a.Rows.WriteFiles(c.Ctx, t, request)
 		if err != nil {
 			return err

@@ -105,7 +105,7 @@ func (a *API) ListStageFiles(w http.ResponseWriter, r *http.Request, tableName a
 		if err != nil {
 			return err
 		}
-		return replyFiles(c, stage.Base, files, at)
+		return replyFiles(c, t, stage.Base, files, at, or(params.DeletionVectors, false))
 	})
 }
 

@@ -46,7 +46,7 @@ func (a *API) undo(c *web.Call, t *table.Table, request undo.Request) error {
 	}
 	receipt := viewReceipt(result.Receipt)
 	receipt.Added = &result.Added
-	receipt.Removed = &result.Removed
+	receipt.Removed, receipt.Changed = &result.Removed, result.Changed
 	return reply(c, http.StatusOK, receipt)
 }
 

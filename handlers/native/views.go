@@ -57,9 +57,14 @@ func viewSchema(columns schema.Schema) []api.Column {
 }
 
 func viewTable(s throttle.Status) api.Table {
+	rows := s.Rows
+	if !s.Keyed() { // there, an unwritten row may replace or delete another
+		rows += s.Unwritten.Rows
+	}
 	return api.Table{
 		Name: s.Name, Location: s.Location.String(), TransactionPrefix: objectkey.Transactions(s.ID),
 		Schema: viewSchema(s.Schema), FieldIDs: s.Schema.IDs(), PartitionBy: s.PartitionBy, SortBy: s.SortBy, VerifyFiles: s.VerifyFiles,
+		Key: s.Key, SequenceBy: s.SequenceBy,
 		Batching:   api.BatchingSettings{MaxCommits: &s.Batching.MaxCommits, WindowMs: &s.Batching.WindowMs},
 		Ingest:     &api.IngestSettings{WindowMs: &s.Ingest.WindowMs, UnknownFields: &s.Ingest.UnknownFields},
 		Compaction: viewCompaction(s.Compaction),
@@ -70,9 +75,9 @@ func viewTable(s throttle.Status) api.Table {
 		Delta:      &api.DeltaSettings{PartitionTimestamps: &s.Delta.PartitionTimestamps, Features: &s.Delta.Features},
 
 		LastFieldID: s.Schemas.LastFieldID, PhysicalNames: s.Schemas.PhysicalNames, PartitionSpecs: viewSpecs(s.Table),
-		DeltaFeatures: s.DeltaFeatures(s.Schemas.CurrentID), Rescued: viewRescued(s.Rescued),
+		DeltaFeatures: s.FeaturesAt(s.Schemas.CurrentID, s.Version), Rescued: viewRescued(s.Rescued),
 
-		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: s.Rows + s.Unwritten.Rows, Bytes: s.Bytes,
+		Version: s.Version, Commits: s.Commits, Files: s.Files, Rows: rows, Bytes: s.Bytes,
 		UnwrittenRows: s.Unwritten.Rows, OldestUnwrittenSeconds: s.OldestUnwritten.Seconds(),
 		Queued: s.Queued, OldestQueuedSeconds: s.OldestQueued.Seconds(), Backlog: s.Backlog, Admission: string(s.Gate),
 		Quarantined: &s.Quarantined, QueuedJobs: viewQueuedJobs(s.QueuedJobs), ParkedJobs: s.ParkedJobs, PublishedVersion: s.Cursors[table.DeltaCursor], LastError: s.LastError(),
@@ -151,15 +156,22 @@ func viewPartition(key datafile.PartitionKey) api.Partition { return api.Partiti
 
 // viewFile leaves out a partition that has no values, which viewLive shows.
 func viewFile(f datafile.File) api.File {
-	view := api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Stats: []byte(f.Stats)}
+	view := api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, DeletedRows: f.Vector.Rows, Stats: []byte(f.Stats)}
 	if f.Partition != datafile.Unpartitioned {
 		view.Partition = viewPartition(f.Partition)
 	}
 	return view
 }
 
-func viewLive(f *datafile.Live) api.File {
-	return api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Stats: []byte(f.Stats)}
+func viewLive(t *table.Table, f *datafile.Live) api.File {
+	return withVector(t, f.Vector, api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Stats: []byte(f.Stats)})
+}
+
+func withVector(t *table.Table, vector datafile.Vector, view api.File) api.File {
+	if vector.Rows > 0 {
+		view.DeletedRows, view.DeletionVector = vector.Rows, objectkey.Vector(t.ID, vector.ID)
+	}
+	return view
 }
 
 func viewQuarantined(f *datafile.Live) api.QuarantinedFile {
@@ -177,7 +189,9 @@ func viewJob(t *table.Table, job *compaction.Job) api.Job {
 		ID: job.ID, Table: t.Name, Partition: viewPartition(job.Partition), Kind: string(job.Kind), Group: job.Group, State: string(job.State),
 		Attempt: job.Attempt, LeaseSeconds: int64(cmp.Or(job.LeaseSeconds, t.Compaction.LeaseSeconds)),
 		Location: t.Location.String(), OutputPrefix: compaction.OutputPrefix(t, job),
-		Inputs:    views(job.Inputs, func(in datafile.File) api.File { return api.File{Path: in.Path, Size: in.Size, Rows: in.Rows} }),
+		Inputs: views(job.Inputs, func(in datafile.File) api.File {
+			return withVector(t, in.Vector, api.File{Path: in.Path, Size: in.Size, Rows: in.Rows})
+		}),
 		CreatedAt: job.CreatedAt, RetryAt: optionalTime(job.RetryAt), RowsDone: optional(job.RowsDone), Attempts: views(job.Attempts, viewAttempt),
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/weir/weir/internal/service/checkpoint"
 	"github.com/weir/weir/internal/service/cleanup"
 	"github.com/weir/weir/internal/service/clockstep"
+	"github.com/weir/weir/internal/service/deletes"
 	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/jobs"
@@ -124,9 +125,13 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		Checker: s.checker, Metrics: s.Metrics,
 	}
 	s.files = transact.NewFileWriter(s.Transactions, stores.Objects, s.health)
+	deleter := deletes.New(deletes.Deps{
+		DB: stores.DB, Objects: stores.Objects, Operation: s.Transactions, Gate: tablegate.ChangerFor(s.gate, deletesTx),
+		Cache: s.cache, Gauges: s.Gauges, Clock: s.clock, Metrics: s.Metrics, Log: c.Log,
+	})
 	s.writer = rowwriter.New(rowwriter.Deps{
 		DB: stores.DB, Locks: stores.Redis, Bucket: stores.own(), Files: s.files, Recent: &s.Transactions.RecentRows, Gauges: s.Gauges, Replica: s.replica,
-		Hook: c.Hook, Solo: s.solo, Cache: s.cache, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		Deletes: deleter, Hook: c.Hook, Solo: s.solo, Cache: s.cache, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Transactions.WriteAllRows = s.writer.WriteAll
 	workers := flush.New(c.Workers, flush.Deps{
@@ -138,7 +143,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		Stream: stores.Redis, Bound: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes}, Flusher: workers,
 		Gauges: s.Gauges, Finder: finder, Metrics: s.Metrics, Log: c.Log, Hook: c.Hook,
 	})
-	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics}
+	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics, Resolve: deleter.Commit}
 	s.Rows = ingest.New(ingest.Deps{DB: stores.DB, Solo: s.solo, Commits: s.Commits, Files: s.files, Gauges: s.Gauges, Cache: s.cache, Metrics: s.Metrics})
 
 	s.cache.OnUpdate(s.Gauges.TableUpdated) // first, since the next three use a table's gauge
@@ -154,7 +159,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		}
 		return all
 	})
-	s.inBackground(waiters.Run, workers.Run, in.Run, s.writer.Run)
+	s.inBackground(waiters.Run, workers.Run, in.Run, s.writer.Run, deleter.Run)
 }
 
 func (s *Services) wirePublishers() {

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/replica/tablegate"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/service/cleanup"
+	"github.com/weir/weir/internal/service/deletes"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/repair"
@@ -23,6 +24,8 @@ import (
 // Each service names what it needs of a transaction. These hand it Postgres's, and have the compiler check that it fits.
 
 func commitTx(tx *pgtx.Tx) transact.Tx { return tx }
+
+func deletesTx(tx *pgtx.Tx) deletes.Tx { return tx }
 
 func jobsTx(tx *pgtx.Tx) jobs.Tx { return tx }
 

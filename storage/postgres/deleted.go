@@ -165,7 +165,7 @@ func (db *DB) Purge(ctx context.Context, tableID string, limit int) (more bool, 
 	for _, rows := range [][2]string{
 		{"live_files", "key"}, {"removed_files", "key"}, {"revived_files", "key"}, {"verdicts", "key"}, {"transactions", "key"},
 		{"partitions", "key"}, {"offsets", "key"}, {"leftovers", "key"}, {"dead_letters", "key"}, {"jobs", "id"}, {"log", "table_id"},
-		{"log_parts", "table_id"}, {"stage_changes", "key"}, {"stage_requests", "key"},
+		{"log_parts", "table_id"}, {"stage_changes", "key"}, {"stage_requests", "key"}, {"vectors", "key"}, {"deleted_keys", "table_id"},
 	} {
 		deleted, err := db.exec(ctx, "purging a table", fmt.Sprintf(
 			`DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(SELECT ctid FROM %[1]s WHERE %[2]s >= $1 AND %[2]s < $2 LIMIT $3))`, rows[0], rows[1]),

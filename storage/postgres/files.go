@@ -19,37 +19,46 @@ import (
 
 // Files lists the files of a version in byte order of path.
 func (db *DB) Files(ctx context.Context, tableID string, query table.FileQuery) (files page.Of[*datafile.Live], err error) {
-	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
-	err = pgx.BeginTxFunc(ctx, db.pool, options, func(tx pgx.Tx) error {
-		newest, err := checkListable(ctx, tx, tableID, query)
+	err = db.inOneSnapshot(ctx, func(tx pgx.Tx) error {
+		t, err := checkListable(ctx, tx, tableID, query)
 		if err != nil {
 			return err
 		}
-		after := tableID + query.After
-		from := tableID + query.Prefix
-		to := pgrow.PrefixEnd(tableID + query.Prefix)
-		files, err = pgrow.ReadPage(ctx, "listing files", tx, query.Limit, pgrow.ScanLive, `
-			SELECT `+pgrow.LiveColumns+` FROM live_files
-			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 ORDER BY key LIMIT $5`,
-			after, from, to, query.Version, query.Limit+1)
-		if err != nil || query.Version == newest {
+		if files, err = listFiles(ctx, tx, t, query); err != nil || !t.HasVectors() {
 			return err
 		}
-		if files.More {
-			to = tableID + files.Items[len(files.Items)-1].Path
-		}
-		source, err := removedSince(ctx, tx, tableID, query.Version)
-		if err != nil {
-			return err
-		}
-		removed, err := pgrow.ReadPage(ctx, "listing files", tx, query.Limit, pgrow.ScanLive, `
-			SELECT `+pgrow.RemovedColumns+` FROM `+source+`
-			WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 AND removed_version > $4 ORDER BY key LIMIT $5`,
-			after, from, to, query.Version, query.Limit+1)
-		files = mergeFiles(files, removed, query.Limit)
-		return err
+		return pgrow.AddVectors(ctx, tx, tableID, query.Version, files.Items)
 	})
 	return files, pgpool.Explain("listing files", err)
+}
+
+func (db *DB) inOneSnapshot(ctx context.Context, read func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, db.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, read)
+}
+
+func listFiles(ctx context.Context, tx pgx.Tx, t *table.Table, query table.FileQuery) (page.Of[*datafile.Live], error) {
+	after := t.ID + query.After
+	from := t.ID + query.Prefix
+	to := pgrow.PrefixEnd(t.ID + query.Prefix)
+	files, err := pgrow.ReadPage(ctx, "listing files", tx, query.Limit, pgrow.ScanLive, `
+		SELECT `+pgrow.LiveColumns+` FROM live_files
+		WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 ORDER BY key LIMIT $5`,
+		after, from, to, query.Version, query.Limit+1)
+	if err != nil || query.Version == t.Version {
+		return files, err
+	}
+	if files.More {
+		to = t.ID + files.Items[len(files.Items)-1].Path
+	}
+	source, err := removedSince(ctx, tx, t.ID, query.Version)
+	if err != nil {
+		return files, err
+	}
+	removed, err := pgrow.ReadPage(ctx, "listing files", tx, query.Limit, pgrow.ScanLive, `
+		SELECT `+pgrow.RemovedColumns+` FROM `+source+`
+		WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 AND removed_version > $4 ORDER BY key LIMIT $5`,
+		after, from, to, query.Version, query.Limit+1)
+	return mergeFiles(files, removed, query.Limit), err
 }
 
 // AllFiles yields the files of a pinned version that come after a path. A first page of firstPage files keeps a short
@@ -60,16 +69,16 @@ func (db *DB) AllFiles(ctx context.Context, tableID string, version int64, prefi
 	})
 }
 
-// checkListable returns the table's newest version.
-func checkListable(ctx context.Context, tx pgx.Tx, tableID string, query table.FileQuery) (int64, error) {
+// checkListable returns the table.
+func checkListable(ctx context.Context, tx pgx.Tx, tableID string, query table.FileQuery) (*table.Table, error) {
 	var now, supersededAt time.Time
 	t, err := pgrow.ScanTableAnd(tx.QueryRow(ctx, `
 		SELECT `+pgrow.TableColumns+`, now(), (SELECT committed_at FROM log WHERE table_id = $1 AND log.version = $2)
 		FROM tables WHERE id = $1 AND (deleted_at IS NULL OR released)`, tableID, query.Version+1), &now, pgrow.TimeOrZero{Into: &supersededAt})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return t.Version, retention.CheckListable(t, query.Version, now.Sub(supersededAt), query.Pinned)
+	return t, retention.CheckListable(t, query.Version, now.Sub(supersededAt), query.Pinned)
 }
 
 // removedSince chooses where to look for the files removed after a version. While they are few, reading just those is

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -30,16 +31,16 @@ func (db *DB) Log(ctx context.Context, tableID string, after, through int64, lim
 
 // LogPart reads one part of a commit. If its entry has been trimmed, the error is fault.VersionExpired.
 func (db *DB) LogPart(ctx context.Context, tableID string, version int64, position, number int) (part txlog.Part, err error) {
-	var added []byte
-	err = db.pool.QueryRow(ctx, `SELECT removed, added FROM log_parts WHERE table_id = $1 AND version = $2 AND position = $3 AND part = $4`,
-		tableID, version, position, number).Scan(&part.Removed, &added)
+	var added, deletions []byte
+	err = db.pool.QueryRow(ctx, `SELECT removed, added, coalesce(deletions, 'null') FROM log_parts WHERE table_id = $1 AND version = $2 AND position = $3 AND part = $4`,
+		tableID, version, position, number).Scan(&part.Removed, &added, &deletions)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return part, errTrimmed(version)
 	}
 	if err != nil || added == nil {
 		return part, pgpool.Explain("reading a part of the log", err)
 	}
-	err = json.Unmarshal(added, &part.Added)
+	err = errors.Join(json.Unmarshal(added, &part.Added), json.Unmarshal(deletions, &part.Deletions))
 	return part, err
 }
 
@@ -61,7 +62,10 @@ func (db *DB) NetChange(ctx context.Context, tableID string, version int64) (cha
 		SELECT `+pgrow.LiveColumns+` FROM live_files WHERE key > $1 AND key < $2 AND added_version = $3
 		UNION ALL SELECT `+pgrow.RemovedColumns+` FROM past_files WHERE key > $1 AND key < $2 AND added_version = $3 AND removed_version > $3
 		ORDER BY key`, tableID, pgrow.PrefixEnd(tableID), version)
-	if err != nil {
+	if err := cmp.Or(err, pgrow.AddVectors(ctx, db.pool, tableID, version, added)); err != nil {
+		return change, err
+	}
+	if change.Deletions, err = pgrow.Deletions(ctx, db.pool, tableID, pgrow.PrefixEnd(tableID), version-1, version); err != nil {
 		return change, err
 	}
 	change.Added = pgrow.Column(added, func(f *datafile.Live) datafile.File { return f.File })

@@ -48,6 +48,21 @@ class Table:
 
         Give an `id` or `offsets` to make that hold across restarts of your own program too.
         """
+        return self._send(data, id, offsets, None)
+
+    def upsert(self, data: Data, id: str | None = None, offsets: Offsets = None) -> Receipt:
+        """Is `append` for a keyed table, where each row replaces that of its key unless its field `_op` says otherwise."""
+        return self._send(data, id, offsets, "upsert")
+
+    def delete(self, keys: Data, id: str | None = None, offsets: Offsets = None) -> Receipt:
+        """Deletes a keyed table's rows. Each of `keys` needs the key's columns, and the sequence if the table has one."""
+        return self._send(keys, id, offsets, "delete")
+
+    def patch(self, data: Data, id: str | None = None, offsets: Offsets = None) -> Receipt:
+        """Is `upsert`, but keeps the values of the columns that a row leaves out."""
+        return self._send(data, id, offsets, "patch")
+
+    def _send(self, data: Data, id: str | None, offsets: Offsets, op: str | None) -> Receipt:
         id, moves = id or uuid.uuid4().hex, moves_of(offsets)
         pieces = chunks(data)
         first = list(itertools.islice(pieces, 2))
@@ -56,7 +71,7 @@ class Table:
         with outcome_of(id):
             if len(first) == 1 and len(moves) <= 1 and len(body := first[0].body()) <= MAX_BODY_BYTES:
                 try:
-                    query = {"id": id, **(moves[0] if moves else {})}
+                    query = {"id": id, "op": op, **(moves[0] if moves else {})}
                     return receipt_of(self._transport.settle(self.route + "/rows", body, query, first[0].content_type))
                 except WeirError as error:
                     if error.code != "too_large":
@@ -65,23 +80,23 @@ class Table:
             files: list[Json] = []
             rows = 0
             for chunk in itertools.chain(first, pieces):
-                files += self._write_files(chunk, id, rows)
+                files += self._write_files(chunk, id, op, rows)
                 rows += len(chunk)
             receipt = self._transport.settle(self.route + "/commits", {"id": id, "add": files, "offsets": moves})
         return receipt_of({**receipt, "rows": rows})
 
-    def _write_files(self, chunk: Chunk, id: str, rows_before: int) -> list[Json]:
+    def _write_files(self, chunk: Chunk, id: str, op: str | None, rows_before: int) -> list[Json]:
         key = hashlib.sha256(f"{id} {rows_before}".encode()).hexdigest()
         try:
             if len(body := chunk.body()) <= MAX_BODY_BYTES or len(chunk) == 1:
-                return list(self._transport.call("POST", self.route + "/row-files", body, {"key": key}, chunk.content_type)["files"])
+                return list(self._transport.call("POST", self.route + "/row-files", body, {"key": key, "op": op}, chunk.content_type)["files"])
         except WeirError as error:
             if error.code != "too_large" or len(chunk) == 1:
                 detail = re.sub(r"(?m)^row (\d+)", lambda row: f"row {int(row[1]) + rows_before}", error.detail)
                 raise WeirError(error.status, error.code, detail) from None
         half = len(chunk) // 2
-        return self._write_files(chunk.part(0, half), id, rows_before) + self._write_files(
-            chunk.part(half, len(chunk)), id, rows_before + half
+        return self._write_files(chunk.part(0, half), id, op, rows_before) + self._write_files(
+            chunk.part(half, len(chunk)), id, op, rows_before + half
         )
 
     def send_events(self, events: Iterable[Json] | bytes, id: str | None = None) -> Receipt:

@@ -97,7 +97,7 @@ func (w *worker) run(ctx context.Context) error {
 func (w *worker) turn(ctx context.Context) error {
 	asked := time.Now()
 	page, err := api.Value(w.Client.LeaseJobsWithResponse(ctx, &api.LeaseJobsParams{
-		Worker: &w.Worker, Group: unlessEmpty(w.Group), Table: unlessEmpty(w.Table), FieldIDs: new(true),
+		Worker: &w.Worker, Group: unlessEmpty(w.Group), Table: unlessEmpty(w.Table), FieldIDs: new(true), DeletionVectors: new(true),
 	}))
 	if err != nil {
 		return fmt.Errorf("asking for a job: %w", err)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/parquet/merge"
+	"github.com/weir/weir/internal/format/vector"
 	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/support/loop"
@@ -44,6 +45,21 @@ func (a *attempt) inputs(location objectkey.Location, columns schema.Schema) []p
 		}
 	}
 	return inputs
+}
+
+// readVectors has the inputs skip their deleted rows.
+func (a *attempt) readVectors(ctx context.Context, location objectkey.Location, inputs []parquet.Input) error {
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(concurrentChecks)
+	for i, file := range a.job.Inputs {
+		if file.DeletedRows > 0 {
+			reads.Go(func() (err error) {
+				inputs[i].Skip, err = vector.ReadAt(ctx, a.Objects, location.Join(file.DeletionVector), file.DeletedRows)
+				return err
+			})
+		}
+	}
+	return reads.Wait()
 }
 
 // cachingReader caches a read of the whole object, because requests are most of the cost of merging small files.

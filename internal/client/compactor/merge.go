@@ -34,6 +34,9 @@ func (a *attempt) merge(ctx context.Context) ([]api.File, error) {
 	if err := a.survey(ctx, location, inputs, options.Survey); err != nil {
 		return nil, err
 	}
+	if err := a.readVectors(ctx, location, inputs); err != nil {
+		return nil, err
+	}
 	if a.job.IntoSpec != nil {
 		return a.repartition(ctx, location, inputs, options)
 	}

@@ -51,11 +51,11 @@ func (p *put) readHistory(ctx context.Context, files []*file) (h *resume.History
 }
 
 func (p *put) readVersions(ctx context.Context, h *resume.History, files []*file) error {
-	head, err := api.Value(p.Client.ListFilesWithResponse(ctx, p.Table, &api.ListFilesParams{Limit: new(1)}))
+	head, err := api.Value(p.Client.ListFilesWithResponse(ctx, p.Table, &api.ListFilesParams{Limit: new(1), DeletionVectors: new(true)}))
 	if err != nil {
 		return err
 	}
-	params := &api.ListFilesParams{Version: &head.Version, Limit: new(table.MaxItems)}
+	params := &api.ListFilesParams{Version: &head.Version, Limit: new(table.MaxItems), DeletionVectors: new(true)}
 	if p.goesByPaths(files) {
 		params.Prefix = new(commonFolder(files))
 	}

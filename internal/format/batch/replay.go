@@ -28,7 +28,7 @@ func Replay(e *txlog.Entry, object []byte) ([]txlog.Applied, error) {
 			continue
 		}
 		next := txlog.Applied{
-			ID: commit.ID, By: commit.By, Added: commit.Add, Removed: commit.Remove, Emptied: commit.RemovePartitions, Offsets: commit.Offsets,
+			ID: commit.ID, By: commit.By, Added: commit.Add, Removed: commit.Remove, Emptied: commit.RemovePartitions, Offsets: commit.Offsets, Deletions: commit.Deletions(),
 			Base: commit.Base, Undo: commit.Undo, Schema: commit.Schema, Spec: commit.Spec, Write: commit.Write, Rows: commit.RowCount(), Packed: commit.PackedBytes() > 0,
 			SharesFiles: commit.Rows != nil && commit.Rows.Fate == "written", Position: position,
 		}

@@ -84,12 +84,14 @@ type add struct {
 	ModificationTime int64              `json:"modificationTime"`
 	DataChange       bool               `json:"dataChange"`
 	Stats            string             `json:"stats"`
+	Vector           *deletionVector    `json:"deletionVector,omitzero"`
 }
 
 type remove struct {
-	Path              string `json:"path"`
-	DeletionTimestamp int64  `json:"deletionTimestamp"`
-	DataChange        bool   `json:"dataChange"`
+	Path              string          `json:"path"`
+	DeletionTimestamp int64           `json:"deletionTimestamp"`
+	DataChange        bool            `json:"dataChange"`
+	Vector            *deletionVector `json:"deletionVector,omitzero"`
 }
 
 // escapePath makes a relative URI. Unlike net/url it also escapes "+", which some readers take for a space, and ":",

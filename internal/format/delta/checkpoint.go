@@ -45,12 +45,16 @@ func textList(name string) schema.Node {
 
 // checkpointSchema has a column for removals because some readers expect one. It stays empty: tombstones serve only
 // VACUUM, and Weir cleans up by its own records.
-func checkpointSchema() *schema.GroupNode {
+func checkpointSchema(hasVectors bool) *schema.GroupNode {
 	long := func(name string) schema.Node { return schema.NewInt64Node(name, required, -1) }
 	dataChange := func() schema.Node { return schema.NewBooleanNode("dataChange", required, -1) }
+	add := []schema.Node{text("path", required), textMap("partitionValues"), long("size"), long("modificationTime"), dataChange(), text("stats", required)}
+	if hasVectors {
+		add = append(add, group("deletionVector", optional, text("storageType", required), text("pathOrInlineDv", required),
+			schema.NewInt32Node("offset", required, -1), schema.NewInt32Node("sizeInBytes", required, -1), long("cardinality")))
+	}
 	return group("checkpoint", required,
-		group("add", optional,
-			text("path", required), textMap("partitionValues"), long("size"), long("modificationTime"), dataChange(), text("stats", required)),
+		group("add", optional, add...),
 		group("remove", optional, text("path", required), long("deletionTimestamp"), dataChange()),
 		group("metaData", optional,
 			text("id", required), text("name", required), group("format", required, text("provider", required), textMap("options")),
@@ -79,7 +83,7 @@ func (e *Encoder) NewCheckpoint(w io.Writer) (*Checkpoint, error) {
 		return nil, err
 	}
 	properties := pq.NewWriterProperties(pq.WithCompression(parquet.Compression(e.step.Codec)), pq.WithDictionaryDefault(false), pq.WithStats(false))
-	out, err := file.NewParquetWriterWithError(w, checkpointSchema(), file.WithWriterProps(properties))
+	out, err := file.NewParquetWriterWithError(w, checkpointSchema(e.hasVectors()), file.WithWriterProps(properties))
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +138,9 @@ func (c *Checkpoint) Add(live *datafile.Live) error {
 	r.long(a.ModificationTime)
 	r.boolean(a.DataChange)
 	r.text(a.Stats)
+	if c.encoder.hasVectors() {
+		r.vector(a.Vector)
+	}
 	c.buffered += rowBytes + len(a.Path) + len(a.Stats)
 	return nil
 }

@@ -31,10 +31,11 @@ const (
 	ThirdRules
 )
 
-// Netting says how the rules group commits into versions. A Spark stream that is told to skip changes skips a whole version.
-func (r Rules) Netting() netting.Options {
+// Netting says how the rules group commits into versions. A Spark stream that is told to skip changes skips a whole version. In a
+// keyed table no append may go ahead of a removal, which may be of the same key.
+func (r Rules) Netting(t *table.Table) netting.Options {
 	const maxRuns = 8
-	return netting.Options{MixAppends: r == FirstRules, MaxRuns: maxRuns}
+	return netting.Options{MixAppends: r == FirstRules || t.Keyed(), MaxRuns: maxRuns}
 }
 
 // Step describes one publish step, which writes one or more Delta versions. Their bytes depend only on it, the
@@ -69,6 +70,9 @@ type Encoder struct {
 	stats         statsFilter
 	// Unbounded, if set, is told of a file whose bounds are left out because of a column.
 	Unbounded func(path, column string)
+	// VectorsBefore returns those that some paths had before the step. vectors has those that the step has given since.
+	VectorsBefore func(paths []string) (map[string]datafile.Vector, error)
+	vectors       map[string]datafile.Vector
 	// Files of one partition come together, so its values are decoded once.
 	lastKey    datafile.PartitionKey
 	lastValues datafile.Partition
@@ -77,8 +81,8 @@ type Encoder struct {
 
 // NewEncoder makes an encoder.
 func NewEncoder(t *table.Table, step Step) *Encoder {
-	e := &Encoder{table: t, step: step, columns: t.SchemaAt(step.SchemaID), features: t.DeltaFeatures(step.SchemaID), common: t.CommonFields(step.Through)}
-	e.physical, e.specs = t.Schemas.Physical(e.columns), t.AllSpecs()
+	e := &Encoder{table: t, step: step, columns: t.SchemaAt(step.SchemaID), features: t.FeaturesAt(step.SchemaID, step.Through), common: t.CommonFields(step.Through)}
+	e.physical, e.specs, e.vectors = t.Schemas.Physical(e.columns), t.AllSpecs(), map[string]datafile.Vector{}
 	for _, field := range e.common {
 		column, _ := e.physical.ColumnByID(field.SourceID)
 		e.partitionKeys = append(e.partitionKeys, column.Name)
@@ -134,6 +138,9 @@ func (e *Encoder) metaData() (*metaData, error) {
 	if slices.Contains(e.features, table.WideningFeature) {
 		m.Configuration["delta.enableTypeWidening"] = new("true")
 	}
+	if e.hasVectors() {
+		m.Configuration["delta.enableDeletionVectors"] = new("true")
+	}
 	return m, err
 }
 
@@ -146,7 +153,7 @@ func (e *Encoder) add(file *datafile.File, version int64, dataChange bool) *add 
 	}
 	return &add{
 		Path: escapePath(file.Path), PartitionValues: e.lastValues, Size: file.Size,
-		ModificationTime: e.step.At.UnixMilli(), DataChange: dataChange, Stats: stats,
+		ModificationTime: e.step.At.UnixMilli(), DataChange: dataChange, Stats: stats, Vector: e.describe(file.Vector),
 	}
 }
 
@@ -217,11 +224,16 @@ func (e *Encoder) WriteChange(w io.Writer, change *netting.Change, parts func(*t
 		operation = "OPTIMIZE"
 	}
 	out := e.begin(w, operation)
-	for _, path := range change.Removed {
-		out.write(action{Remove: e.remove(path, !change.Compaction)})
+	removed, changed := slices.Clip(change.Removed), change.Changed()
+	for _, file := range changed {
+		removed = append(removed, file.Path)
 	}
-	for _, file := range change.Added() {
+	e.removeAll(out, removed, !change.Compaction)
+	for _, file := range slices.Concat(changed, change.Added()) {
 		out.write(action{Add: e.add(file, e.step.Through, !change.Compaction)})
+		if e.hasVectors() {
+			e.vectors[file.Path] = file.Vector
+		}
 	}
 	for _, commit := range change.Large {
 		for part, err := range parts(commit) {
@@ -235,16 +247,14 @@ func (e *Encoder) WriteChange(w io.Writer, change *netting.Change, parts func(*t
 }
 
 func (e *Encoder) writePart(out *lines, part txlog.Part) {
-	for _, path := range part.Removed {
-		out.write(action{Remove: e.remove(path, true)})
+	removed, added := slices.Clip(part.Removed), slices.Clip(part.Added)
+	for _, deletion := range part.Deletions {
+		removed, added = append(removed, deletion.File.Path), append(added, deletion.File)
 	}
-	for i := range part.Added {
-		out.write(action{Add: e.add(&part.Added[i], e.step.Through, true)})
+	e.removeAll(out, removed, true)
+	for i := range added {
+		out.write(action{Add: e.add(&added[i], e.step.Through, true)})
 	}
-}
-
-func (e *Encoder) remove(path string, dataChange bool) *remove {
-	return &remove{Path: escapePath(path), DeletionTimestamp: e.step.At.UnixMilli(), DataChange: dataChange}
 }
 
 // lines writes a version's actions, and keeps the first error for the end.

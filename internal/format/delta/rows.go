@@ -102,3 +102,19 @@ func (r *row) textList(items []string) {
 		l.level(levelValue, i).text(item)
 	}
 }
+
+// vector writes a struct that may be null, whose fields are as deep as a map's keys.
+func (r *row) vector(v *deletionVector) {
+	const fields = 5
+	if v == nil {
+		for range fields {
+			r.next().level(levelAction, 0)
+		}
+		return
+	}
+	field := func() *leaf { return r.next().level(levelEntry, 0) }
+	field().text(v.StorageType)
+	field().text(v.Path)
+	offset, size, rows := field(), field(), field()
+	offset.integers, size.integers, rows.longs = append(offset.integers, v.Offset), append(size.integers, v.Bytes), append(rows.longs, v.Rows)
+}

@@ -71,6 +71,9 @@ func (f statsFilter) apply(file *datafile.File, version int64, constants datafil
 			return err == nil && nulls >= 0 && nulls <= file.Rows
 		})
 	}
+	if file.Vector.ID != "" {
+		out = append(out, `,"tightBounds":false`...)
+	}
 	return string(append(out, '}')), unbounded
 }
 

@@ -23,9 +23,6 @@ const (
 	maxEntries       = 1_000_000
 )
 
-var errDeleteFiles = fault.Invalidf("the commit has delete files, which Weir does not keep: rewrite the data files instead " +
-	"(write.delete.mode, write.update.mode and write.merge.mode as copy-on-write), or delete whole partitions")
-
 // Getter reads the object at a path below the table's location. One over maxBytes is a fault.TooLarge.
 type Getter func(path string, maxBytes int64) ([]byte, error)
 
@@ -37,6 +34,7 @@ type changeReader struct {
 	manifests          []string
 	added              []datafile.File
 	removed            []string
+	deletes            []datafile.DeleteFile
 }
 
 // Parent is the snapshot that a request builds on.
@@ -57,7 +55,13 @@ func (c *Codec) ReadChange(r *Commit, parent Parent, get Getter) (txlog.Change, 
 			return txlog.Change{}, err
 		}
 	}
-	change := txlog.Change{Base: &txlog.Base{Version: parent.Version, Manifests: reader.manifests}}
+	if len(r.snapshots) > 1 && slices.ContainsFunc(reader.deletes, func(f datafile.DeleteFile) bool { return f.EqualityIDs != nil }) {
+		return txlog.Change{}, fault.Invalidf("a snapshot with equality deletes must come alone")
+	}
+	change := txlog.Change{Base: &txlog.Base{Version: parent.Version, Manifests: reader.manifests}, DeleteFiles: reader.deletes}
+	for _, file := range reader.deletes {
+		change.Base.Manifests = append(change.Base.Manifests, file.Path)
+	}
 	removed := map[string]bool{}
 	for _, path := range reader.removed {
 		removed[path] = true
@@ -113,13 +117,12 @@ func (r *changeReader) readSnapshot(snapshot wireSnapshot) (files int64, err err
 		return 0, unreadable(snapshot.List, err)
 	}
 	for _, manifest := range list {
-		switch {
-		case manifest.Version() > formatVersion:
+		if manifest.Version() > formatVersion {
 			return 0, errVersion
-		case manifest.ManifestContent() != ice.ManifestContentData:
-			return 0, errDeleteFiles
 		}
-		files += int64(manifest.AddedDataFiles()) + int64(manifest.ExistingDataFiles())
+		if manifest.ManifestContent() == ice.ManifestContentData {
+			files += int64(manifest.AddedDataFiles()) + int64(manifest.ExistingDataFiles())
+		}
 		switch {
 		case manifest.SnapshotID() != snapshot.ID:
 		case manifest.AddedDataFiles() != 0 || manifest.DeletedDataFiles() != 0:
@@ -173,17 +176,24 @@ func (r *changeReader) readManifest(manifest ice.ManifestFile) (err error) {
 
 func (r *changeReader) take(entry ice.ManifestEntry) error {
 	r.entries++
-	if r.entries > maxEntries || max(len(r.added), len(r.removed)) > table.MaxItems {
+	if r.entries > maxEntries || max(len(r.added), len(r.removed), len(r.deletes)) > table.MaxItems {
 		return fault.Invalidf("the commit adds or removes more than %d files, or its manifests have more than %d entries: "+
 			"split it, or remove whole partitions through Weir's own API", table.MaxItems, maxEntries)
 	}
-	switch entry.Status() {
-	case ice.EntryStatusADDED:
+	isData := entry.DataFile().ContentType() == ice.EntryContentData
+	switch {
+	case !isData && entry.Status() == ice.EntryStatusADDED:
+		file, err := r.deleteFile(entry.DataFile())
+		r.deletes = append(r.deletes, file)
+		return err
+	case !isData:
+		// A client drops delete files only with their data files, or for others that have the same rows.
+	case entry.Status() == ice.EntryStatusADDED:
 		file, err := r.file(entry.DataFile())
 		file.Stats = r.stats(entry.DataFile())
 		r.added = append(r.added, file)
 		return err
-	case ice.EntryStatusDELETED:
+	case entry.Status() == ice.EntryStatusDELETED:
 		path, err := PathOf(r.table, entry.DataFile().FilePath())
 		r.removed = append(r.removed, path)
 		return err

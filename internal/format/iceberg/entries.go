@@ -10,7 +10,9 @@ import (
 
 // Entry is a file in one of Weir's manifests.
 type Entry struct {
+	// Path is that of the data file, also if the entry is that of its Deletes.
 	Path       string
+	Deletes    bool
 	Rows, Size int64
 	SpecID     int
 	status     ice.ManifestEntryStatus
@@ -37,7 +39,7 @@ func (e Entry) Existing() Entry {
 
 // Deleted gives the entry as the snapshot that removes it has it: without bounds, which would outlive the rows.
 func (c *Codec) Deleted(e Entry) (Entry, error) {
-	builder, err := ice.NewDataFileBuilder(c.specs[e.SpecID].spec, ice.EntryContentData, e.data.FilePath(), ice.ParquetFile, e.data.Partition(), nil, nil, e.Rows, e.Size)
+	builder, err := ice.NewDataFileBuilder(c.specs[e.SpecID].spec, e.data.ContentType(), e.data.FilePath(), ice.ParquetFile, e.data.Partition(), nil, nil, e.Rows, e.Size)
 	if err != nil {
 		return e, err
 	}

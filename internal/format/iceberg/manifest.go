@@ -12,8 +12,10 @@ import (
 // Manifest is the record of one that Weir has written: all that a manifest list says of it, and where its files lie.
 type Manifest struct {
 	// Name is that in Folder.
-	Name        string             `json:"name"`
-	SpecID      int                `json:"specId,omitzero"`
+	Name   string `json:"name"`
+	SpecID int    `json:"specId,omitzero"`
+	// Deletes is set if its files are position deletes.
+	Deletes     bool               `json:"deletes,omitzero"`
 	Bytes       int64              `json:"bytes"`
 	SnapshotID  int64              `json:"snapshotId"`
 	Sequence    int64              `json:"sequence"`
@@ -38,14 +40,21 @@ type Count struct {
 // Live counts the files that the manifest keeps in the table.
 func (m *Manifest) Live() int { return int(m.Added.Files + m.Existing.Files) }
 
-// WriteManifest encodes some entries of one spec for a snapshot. The record that it returns lacks the name and the versions.
+func (m *Manifest) content() ice.ManifestContent {
+	if m.Deletes {
+		return ice.ManifestContentDeletes
+	}
+	return ice.ManifestContentData
+}
+
+// WriteManifest encodes some entries of one spec and kind for a snapshot. The record that it returns lacks the name and the versions.
 func (c *Codec) WriteManifest(entries []Entry, by *Snapshot) ([]byte, Manifest, error) {
 	var out bytes.Buffer
-	w, err := ice.NewManifestWriter(formatVersion, &out, c.specs[entries[0].SpecID].spec, c.schema, by.ID)
+	record := Manifest{SpecID: entries[0].SpecID, Deletes: entries[0].Deletes, SnapshotID: by.ID, Sequence: by.Sequence, MinSequence: by.Sequence}
+	w, err := ice.NewManifestWriter(formatVersion, &out, c.specs[record.SpecID].spec, c.schema, by.ID, ice.WithManifestWriterContent(record.content()))
 	if err != nil {
 		return nil, Manifest{}, err
 	}
-	record := Manifest{SpecID: entries[0].SpecID, SnapshotID: by.ID, Sequence: by.Sequence, MinSequence: by.Sequence}
 	for _, e := range entries {
 		write := w.Add
 		switch e.status {
@@ -59,7 +68,7 @@ func (c *Codec) WriteManifest(entries []Entry, by *Snapshot) ([]byte, Manifest, 
 			return nil, Manifest{}, err
 		}
 	}
-	file, err := w.ToManifestFile("", 0)
+	file, err := w.ToManifestFile("", 0, ice.WithManifestFileContent(record.content()))
 	if err != nil {
 		return nil, Manifest{}, err
 	}
@@ -76,7 +85,7 @@ func (c *Codec) WriteManifest(entries []Entry, by *Snapshot) ([]byte, Manifest, 
 func (c *Codec) manifestFile(m *Manifest) ice.ManifestFile {
 	return ice.NewManifestFile(formatVersion, url(c.table, Folder+m.Name), m.Bytes, int32(m.SpecID), m.SnapshotID).SequenceNum(m.Sequence, m.MinSequence).
 		AddedFiles(m.Added.Files).AddedRows(m.Added.Rows).ExistingFiles(m.Existing.Files).ExistingRows(m.Existing.Rows).
-		DeletedFiles(m.Deleted.Files).DeletedRows(m.Deleted.Rows).Partitions(m.Partitions).Build()
+		DeletedFiles(m.Deleted.Files).DeletedRows(m.Deleted.Rows).Partitions(m.Partitions).Content(m.content()).Build()
 }
 
 // ReadManifest returns the live entries of one that Weir has written.
@@ -86,8 +95,12 @@ func (c *Codec) ReadManifest(m *Manifest, data []byte) ([]Entry, error) {
 	location := c.table.Location.String()
 	for i, e := range read {
 		file := e.DataFile()
+		path := file.FilePath()
+		if m.Deletes {
+			path = string(file.LowerBoundValues()[pathFieldID])
+		}
 		entries[i] = Entry{
-			Path: strings.TrimPrefix(file.FilePath(), location), Rows: file.Count(), Size: file.FileSizeBytes(), SpecID: m.SpecID,
+			Path: strings.TrimPrefix(path, location), Deletes: m.Deletes, Rows: file.Count(), Size: file.FileSizeBytes(), SpecID: m.SpecID,
 			status: e.Status(), snapshotID: e.SnapshotID(), sequence: e.SequenceNum(), data: file,
 		}
 	}

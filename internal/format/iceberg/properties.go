@@ -19,6 +19,8 @@ import (
 const (
 	appendsKey     = "weir.appends"
 	featuresKey    = "weir.delta.features"
+	keyKey         = "weir.key"
+	sequenceKey    = "weir.sequence-by"
 	gcKey          = "gc.enabled"
 	retriesKey     = "commit.retry.num-retries"
 	nameMappingKey = "schema.name-mapping.default"
@@ -46,6 +48,12 @@ func propertiesOf(t *table.Table, staged bool) (map[string]string, error) {
 	mapping, err := json.Marshal(nameMapping(t.Schemas.Physical(t.Schemas.AllFields(t.Schema)), false))
 	properties[nameMappingKey] = string(mapping)
 	properties[appendsKey], properties[featuresKey] = t.Iceberg.Appends, t.Delta.Features
+	if t.Keyed() {
+		properties[keyKey] = strings.Join(t.Key, ",")
+	}
+	if t.SequenceBy != "" {
+		properties[sequenceKey] = t.SequenceBy
+	}
 	return properties, err
 }
 
@@ -87,10 +95,15 @@ func setProperty(s *table.Settings, key, value string) error {
 		if !strings.EqualFold(value, "parquet") {
 			return fault.Invalidf("write.format.default is %.20q, but Weir takes only parquet", value)
 		}
-	case "write.delete.mode", "write.update.mode", "write.merge.mode":
-		if !strings.EqualFold(value, "copy-on-write") {
-			return fault.Invalidf("%s is %.20q, but Weir keeps no delete files: use copy-on-write", key, value)
+	case keyKey:
+		s.Key = strings.Split(value, ",")
+		for i, name := range s.Key {
+			s.Key[i] = strings.TrimSpace(name)
 		}
+		return nil
+	case sequenceKey:
+		s.SequenceBy = value
+		return nil
 	}
 	s.Catalog.Properties[key] = value
 	return nil

@@ -28,7 +28,11 @@ var (
 func schemaOf(t *table.Table, id int) *ice.Schema {
 	columns := t.SchemaAt(id)
 	fields := columns.ByID()
-	identifiers := slices.DeleteFunc(append([]int{}, t.Catalog.IdentifierIDs...), func(id int) bool { return fields[id] == nil || !fields[id].Required })
+	identifiers := t.Catalog.IdentifierIDs
+	if t.Keyed() && len(identifiers) == 0 {
+		identifiers, _ = t.KeyIDs()
+	}
+	identifiers = slices.DeleteFunc(append([]int{}, identifiers...), func(id int) bool { return fields[id] == nil || !fields[id].Required })
 	return ice.NewSchemaWithIdentifiers(id, identifiers, fieldsOf(columns, t.Catalog.Docs)...)
 }
 

@@ -53,6 +53,8 @@ func (c *Commit) describe(change *txlog.Change) error {
 	maps.DeleteFunc(base.Summary, func(key, _ string) bool { return startsWithAny(key, counting) })
 	base.Sink = sinkOf(base.Summary)
 	base.Blind = base.Operation == Append && len(change.Remove) == 0 && (c.RetriesAppends || txlog.IsStreaming(base.Summary))
+	// Flink's upserts delete by value, and by position only in their own files.
+	base.Blind = base.Blind && len(change.DeleteFiles) == 0 || len(change.Remove) == 0 && base.Summary[txlog.FlinkJobKey] != "" && len(change.DeleteFiles) > 0
 	return checkTexts("the snapshot's summary", base.Summary, maxSummaryBytes)
 }
 

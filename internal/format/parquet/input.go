@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/weir/weir/internal/model/schema"
 )
 
@@ -25,6 +27,8 @@ type Input struct {
 	HasDropped bool
 	// Types, if set, are the columns that tell which of its fields are a time, uuid or fixed.
 	Types schema.Schema
+	// Skip, if set, has the positions of the rows that are left out.
+	Skip *roaring64.Bitmap
 }
 
 // BadInputError says that a file is missing, damaged or incompatible, so that trying again cannot help.

@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // Format names a way to write rows.
@@ -46,6 +47,9 @@ type Options struct {
 	MaxBytes int
 	// MoreProblems is how many bad rows are reported after the first.
 	MoreProblems int
+	// Keyed, if set, is the table. Each row then comes as a packed.Change, and Op is that of one without the field _op.
+	Keyed *table.Settings
+	Op    packed.Op
 	// Advice says how the user can change the way in which rows are read.
 	Advice Advice
 }
@@ -100,10 +104,17 @@ type decoder struct {
 	arrowWork
 }
 
+func newDecoder(columns schema.Schema, options Options, emit func(row []byte) error) *decoder {
+	if options.Keyed != nil {
+		return newChangeDecoder(columns, options, emit)
+	}
+	return &decoder{Options: options, root: newMember(packed.Layout(columns)), emit: emit}
+}
+
 // Decode gives emit each row of the input, packed for the columns. A row is valid only during the call, which may
 // refuse it with a *Problem. Faults of the input are a *fault.Error or ErrTooLarge; the reader's own errors pass through.
 func Decode(input io.Reader, columns schema.Schema, options Options, emit func(row []byte) error) error {
-	d := &decoder{Options: options, root: newMember(packed.Layout(columns)), emit: emit}
+	d := newDecoder(columns, options, emit)
 	d.input = &rowLimit{Reader: input, limit: options.MaxBytes}
 	read := d.readJSON
 	switch options.Format {

@@ -55,7 +55,7 @@ type eventReader struct {
 // cannot be a row becomes a letter. It looks for the types of up to room new fields.
 func DecodeEvents(text []byte, columns schema.Schema, options Options, room int, emit func(row []byte) error) (Events, error) {
 	options.JSONAsText = true
-	d := &decoder{Options: options, root: newMember(packed.Layout(columns)), emit: emit}
+	d := newDecoder(columns, options, emit)
 	r := &eventReader{decoder: d, column: d.root.find(table.RescuedColumn), finder: finder{room: room}}
 	d.events, r.dec = r, jsontext.NewDecoder(&r.buffer)
 	if err := r.readAll(bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {

@@ -3,6 +3,7 @@ package rows
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/table"
@@ -14,6 +15,9 @@ var errDamaged = errors.New("the rows are damaged, or do not match the schema")
 
 // Runs copies the splitter's rows into the form in which a commit has them.
 func (s *Splitter) Runs() packed.Runs {
+	if s.Changes != nil {
+		return packed.Runs{}.Append(s.Rows, s.Changes)
+	}
 	runs := make(packed.Runs, 0, s.Bytes+2*binary.MaxVarintLen32*len(s.groups))
 	for _, g := range s.groups {
 		for _, part := range g.Parts {
@@ -43,17 +47,13 @@ func CheckRuns(t *table.Table, sent *txlog.Rows) (cost *rowcost.Cost, err error)
 		}
 	}()
 	s, count := NewSplitter(t.ForRows(sent.SchemaID, sent.SpecID)), sent.Count
+	take := s.takeRun
+	if t.Keyed() {
+		take = s.takeChanges
+	}
 	for rows, run := range sent.Runs.All() {
-		g, err := s.GroupOf(run)
-		if err != nil {
+		if err := take(rows, run); err != nil {
 			return nil, err
-		}
-		g.Parts = append(g.Parts, Part{Rows: rows, Data: run})
-		for range rows {
-			run.Value(s.layout)
-		}
-		if len(run) > 0 {
-			return nil, errDamaged
 		}
 		count -= rows
 	}
@@ -61,4 +61,38 @@ func CheckRuns(t *table.Table, sent *txlog.Rows) (cost *rowcost.Cost, err error)
 		return nil, errDamaged
 	}
 	return s.Cost()
+}
+
+// takeRun puts rows of one partition into their group, without copying them.
+func (s *Splitter) takeRun(rows int64, run packed.Reader) error {
+	g, err := s.GroupOf(run)
+	if err != nil {
+		return err
+	}
+	g.Parts = append(g.Parts, Part{Rows: rows, Data: run})
+	for range rows {
+		run.Value(s.layout)
+	}
+	if len(run) > 0 {
+		return errDamaged
+	}
+	return nil
+}
+
+func (s *Splitter) takeChanges(changes int64, run packed.Reader) error {
+	for range changes {
+		change := run.Change()
+		if change.Op > packed.Patch || slices.ContainsFunc(change.Cleared, func(position int) bool { return position >= len(s.layout.Fields) }) {
+			return errDamaged
+		}
+		if change.Op == packed.Delete {
+			change.Row.Value(s.layout)
+		} else if err := s.takeRun(1, change.Row); err != nil {
+			return err
+		}
+	}
+	if len(run) > 0 {
+		return errDamaged
+	}
+	return nil
 }

@@ -26,6 +26,8 @@ type Splitter struct {
 	Expected int
 	// MaxGroups, if set, makes a row that needs one more group a *Problem.
 	MaxGroups int
+	// Changes has those of a keyed table, in order.
+	Changes packed.Reader
 
 	table   *table.Table
 	layout  *packed.Field

@@ -25,6 +25,8 @@ type File struct {
 	Traits Traits
 	// Lineage is set only in the log, where Weir adds a file that holds the rows of earlier commits.
 	Lineage Lineage
+	// Vector lists the deleted rows, which Rows counts too. Only Weir sets it.
+	Vector Vector
 }
 
 // Live is a file with its place in a table.
@@ -32,6 +34,8 @@ type Live struct {
 	File
 	AddedVersion int64
 	AddedAt      time.Time
+	// VectorVersion is the last that has changed the file's vector, if any has.
+	VectorVersion int64
 	// Job is the id of the job that locks the file, if any.
 	Job string
 	// Quarantine is why no job may take the file, if so.
@@ -72,6 +76,9 @@ func AppendJSON(data []byte, f File) []byte {
 	if len(f.Lineage) > 0 {
 		data = append(base64.StdEncoding.AppendEncode(append(data, `,"lineage":"`...), f.Lineage), '"')
 	}
+	if f.Vector.ID != "" {
+		data = strictjson.AppendOptional(data, "vector", new(f.Vector))
+	}
 	return append(data, '}')
 }
 
@@ -89,11 +96,12 @@ func (f *File) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		ETag      string         `json:"etag"`
 		Traits    Traits         `json:"traits"`
 		Lineage   []byte         `json:"lineage"`
+		Vector    Vector         `json:"vector"`
 	}
 	err := json.UnmarshalDecode(dec, &given)
 	*f = File{
 		Path: given.Path, Size: strictjson.OrMissing(given.Size), Rows: strictjson.OrMissing(given.Rows),
-		Partition: given.Partition.Key(), Stats: given.Stats, ETag: given.ETag, Traits: given.Traits, Lineage: given.Lineage,
+		Partition: given.Partition.Key(), Stats: given.Stats, ETag: given.ETag, Traits: given.Traits, Lineage: given.Lineage, Vector: given.Vector,
 	}
 	return err
 }

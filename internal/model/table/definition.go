@@ -44,6 +44,7 @@ func Define(patch Patch) (Definition, error) {
 	}
 	// Only the catalog's clients choose ids.
 	defined.Schema = defined.Schema.WithIDs(slices.DeleteFunc(defined.Schema.IDs(), func(id int) bool { return id == 0 }))
+	defined.requireKey()
 	defined.Schemas = schema.History{}.With(nil, defined.Schema, 0)
 	return defined, defined.Check()
 }
@@ -85,6 +86,9 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 	if err != nil || location != t.Location {
 		faults = append(faults, "location cannot change")
 	}
+	if !next.sameKey(&t.Settings) || (next.SequenceBy == "") != (t.SequenceBy == "") {
+		faults = append(faults, "key and sequenceBy cannot change")
+	}
 	if next.Schemas.CurrentID == t.Schemas.CurrentID && next.SpecID == t.SpecID {
 		faults = append(faults, t.extend(&next.Settings)...)
 	}
@@ -124,7 +128,7 @@ func (d Definition) with(patch Patch) (Definition, error) {
 	// A patch may write into a list's old elements, which the caller still holds.
 	d.Schema = slices.Clone(d.Schema)
 	d.PartitionBy = slices.Clone(d.PartitionBy)
-	d.SortBy = slices.Clone(d.SortBy)
+	d.SortBy, d.Key = slices.Clone(d.SortBy), slices.Clone(d.Key)
 	d.Compaction.Groups = slices.Clone(d.Compaction.Groups)
 	err := patch(&d)
 	return d, err

@@ -20,13 +20,15 @@ type Head struct {
 	Flushing
 	Unwritten Unwritten `json:"unwritten,omitzero"`
 	Rewriting Rewriting `json:"rewriting,omitzero"`
+	// VectorsFrom is the first version in which a file had a deletion vector, if any.
+	VectorsFrom int64 `json:"vectorsFrom,omitzero"`
 	// Rescued counts the values of events that did not fit their fields. The list is replaced whole, never changed in place.
 	Rescued []FieldCount `json:"rescued,omitempty"`
 	// WorkErrors holds the present error of each kind of background work.
 	WorkErrors map[string]string `json:"troubles,omitempty"`
 }
 
-// Totals count the live files, the commits that have applied, and the files that have ever been removed.
+// Totals count the live files and rows, the commits that have applied, and the files that have ever been removed.
 type Totals struct {
 	Files    int64 `json:"files"`
 	Rows     int64 `json:"rows"`

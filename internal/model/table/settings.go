@@ -40,16 +40,19 @@ type Settings struct {
 	Schema      schema.Schema `json:"schema,omitzero"`
 	PartitionBy []string      `json:"partitionBy"`
 	SortBy      []string      `json:"sortBy"`
-	VerifyFiles bool          `json:"verifyFiles"`
-	Batching    Batching      `json:"batching"`
-	Ingest      Ingest        `json:"ingest,omitzero"`
-	Compaction  Compaction    `json:"compaction"`
-	Throttle    Throttle      `json:"throttle"`
-	Retention   Retention     `json:"retention"`
-	Folding     Folding       `json:"stages"`
-	Delta       Delta         `json:"delta,omitzero"`
-	Iceberg     Iceberg       `json:"iceberg,omitzero"`
-	Catalog     Catalog       `json:"-"`
+	// Key names the columns by which a row replaces another. With SequenceBy, it does not if its value there is lower.
+	Key         []string   `json:"key,omitempty"`
+	SequenceBy  string     `json:"sequenceBy,omitzero"`
+	VerifyFiles bool       `json:"verifyFiles"`
+	Batching    Batching   `json:"batching"`
+	Ingest      Ingest     `json:"ingest,omitzero"`
+	Compaction  Compaction `json:"compaction"`
+	Throttle    Throttle   `json:"throttle"`
+	Retention   Retention  `json:"retention"`
+	Folding     Folding    `json:"stages"`
+	Delta       Delta      `json:"delta,omitzero"`
+	Iceberg     Iceberg    `json:"iceberg,omitzero"`
+	Catalog     Catalog    `json:"-"`
 
 	// Schemas numbers Schema and those before it. Specs is nil until the table has changed shape, and then has PartitionBy at SpecID.
 	Schemas schema.History `json:"-"`
@@ -187,7 +190,7 @@ func (c *Compaction) GroupFor(inputBytes int64) string {
 
 // Check reports all that is wrong with the settings in one message.
 func (s *Settings) Check() error {
-	return faultList(slices.Concat(s.rangeFaults(), s.Compaction.groupFaults(), s.columnFaults(), s.shapeFaults(), s.expiryFaults()))
+	return faultList(slices.Concat(s.rangeFaults(), s.Compaction.groupFaults(), s.columnFaults(), s.shapeFaults(), s.keyedFaults(), s.expiryFaults()))
 }
 
 func faultList(faults []string) error {

@@ -21,6 +21,7 @@ const (
 	NTZFeature      = "timestampNtz"
 	MappingFeature  = "columnMapping"
 	WideningFeature = "typeWidening"
+	VectorsFeature  = "deletionVectors"
 )
 
 // SetSchema makes columns the schema from a version on. Settings that name a column follow it.
@@ -33,6 +34,7 @@ func (s *Settings) SetSchema(columns schema.Schema, version int64) {
 	s.Specs = specs
 	s.UseSpec(s.SpecID)
 	s.followSortBy(before)
+	s.followKey(before)
 }
 
 // followSortBy gives the columns to sort by the names that they now have.
@@ -54,6 +56,9 @@ func (s *Settings) ChangeSchema(columns schema.Schema) error {
 		return nil
 	}
 	if err := faultList(slices.Concat(columns.Faults("schema"), s.Schema.ChangeFaults(columns, s.Schemas.LastFieldID))); err != nil {
+		return err
+	}
+	if err := s.checkKeyStays(columns); err != nil {
 		return err
 	}
 	for _, field := range s.allSpecFields() {
@@ -226,7 +231,15 @@ func (r *Rewriting) AddedWithout(traits datafile.Traits, version int64) bool {
 	return traits&datafile.HasIDs != 0 && r.WithoutIDs > version || traits&datafile.HasPartitionColumns != 0 && r.WithoutPartitionColumns > version
 }
 
-// NeedsFieldIDs reports whether a compactor that goes by the names of columns could get the table's jobs wrong.
-func (t *Table) NeedsFieldIDs() bool {
-	return len(t.Schemas.Replaced) > 0 || t.Mapped() || t.Rewriting.IntoSpec
+// Abilities are what a compactor says that it can do: match columns by field id, and leave out the rows of deletion vectors.
+type Abilities struct{ FieldIDs, Vectors bool }
+
+// Needs lists those without which a compactor could get the table's jobs wrong.
+func (t *Table) Needs() Abilities {
+	return Abilities{FieldIDs: len(t.Schemas.Replaced) > 0 || t.Mapped() || t.Rewriting.IntoSpec, Vectors: t.HasVectors()}
+}
+
+// Meet reports whether they have all that is needed.
+func (a Abilities) Meet(needs Abilities) bool {
+	return (a.FieldIDs || !needs.FieldIDs) && (a.Vectors || !needs.Vectors)
 }

@@ -114,6 +114,9 @@ func (t *Table) OutputMark() string { return JobOutputMark + t.ID }
 // all that a failed attempt left there.
 func (t *Table) CheckUserPath(path string) error {
 	for segment := range strings.SplitSeq(path, "/") {
+		if strings.HasSuffix(segment, t.ID) && segment == objectkey.VectorFolder(t.ID) {
+			return fault.Invalidf("%.200q lies in the folder of the table's deletion vectors", path)
+		}
 		if strings.HasPrefix(segment, JobOutputMark) && strings.HasPrefix(segment, t.OutputMark()) {
 			return fault.Invalidf("%.200q lies under an outputPrefix, which only that job's result may add", path)
 		}

@@ -30,7 +30,7 @@ type Base struct {
 	Summary    map[string]string `json:"summary,omitempty"`
 	// Sink names a writer that keeps its progress in Summary.
 	Sink string `json:"sink,omitzero"`
-	// Manifests are the paths of the writer's own, which nothing needs after the verdict.
+	// Manifests are the paths of the writer's own and of its delete files, which nothing needs after the verdict.
 	Manifests []string `json:"manifests,omitempty"`
 	// Alteration applies together with the files, or not at all.
 	Alteration table.Alteration `json:"alteration,omitzero"`

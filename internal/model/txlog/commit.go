@@ -45,6 +45,12 @@ type Change struct {
 	Schema           *SchemaChange        `json:"schema,omitzero"`
 	Spec             *SpecChange          `json:"spec,omitzero"`
 	Write            *Write               `json:"write,omitzero"`
+	// Stage is the base version of the stage that the change publishes.
+	Stage *int64 `json:"stage,omitzero"`
+	// Resolution is what Weir has added to a change that deletes rows. It is no part of the digest.
+	Resolution *Resolution `json:"resolution,omitzero"`
+	// DeleteFiles are never stored: they become the Resolution.
+	DeleteFiles []datafile.DeleteFile `json:"-"`
 }
 
 // Commit is a change under an id. normalize.Commit, NewCommit and RowsCommit make one that may be queued or judged.
@@ -64,8 +70,8 @@ type Commit struct {
 	encoded []byte
 }
 
-// Removes reports whether a user's change takes files out.
-func (c *Change) Removes() bool { return len(c.Remove)+len(c.RemovePartitions) > 0 }
+// Removes reports whether a user's change takes files or rows out.
+func (c *Change) Removes() bool { return len(c.Remove)+len(c.RemovePartitions)+len(c.DeleteFiles) > 0 }
 
 // UserFiles counts the files that the commit adds to the backlog. A job's result adds none, and rows none yet.
 func (c *Commit) UserFiles() int64 {

@@ -54,6 +54,8 @@ func (c *Change) appendJSON(data []byte) []byte {
 	data = strictjson.AppendOptional(data, "schema", c.Schema)
 	data = strictjson.AppendOptional(data, "spec", c.Spec)
 	data = strictjson.AppendOptional(data, "write", c.Write)
+	data = strictjson.AppendOptional(data, "stage", c.Stage)
+	data = strictjson.AppendOptional(data, "resolution", c.Resolution)
 	return append(data, '}')
 }
 

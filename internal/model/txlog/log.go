@@ -58,7 +58,7 @@ func (o *Outcomes) Effect(position int) *Effect {
 // Effect is what an applied commit did beyond the changes that it lists.
 type Effect struct {
 	Position int `json:"position"`
-	// Removed are the files of removed partitions, or a job's inputs.
+	// Removed are the files of removed partitions, a job's inputs, or files whose last rows were deleted.
 	Removed []string `json:"removed,omitempty"`
 	// Overflow counts the files that are in parts instead.
 	Overflow Overflow `json:"overflow,omitzero"`
@@ -74,12 +74,14 @@ type Applied struct {
 	Attempt *compaction.Attempt
 	Added   []datafile.File
 	Removed []string
-	Offsets []OffsetMove
-	Base    *Base
-	Undo    *Undo
-	Schema  *SchemaChange
-	Spec    *SpecChange
-	Write   *Write
+	// Deletions come before the removals, which may take the same files.
+	Deletions []datafile.Deletion
+	Offsets   []OffsetMove
+	Base      *Base
+	Undo      *Undo
+	Schema    *SchemaChange
+	Spec      *SpecChange
+	Write     *Write
 	// Rows is set for a commit that was sent as rows. Packed says that a later Write has its files.
 	Rows   int64
 	Packed bool
@@ -107,12 +109,17 @@ const (
 // Reshapes reports whether the commit has changed the schema or the spec.
 func (a *Applied) Reshapes() bool { return a.Schema != nil || a.Spec != nil }
 
+// Listed returns what the commit does outside its parts.
+func (a *Applied) Listed() Part {
+	return Part{Added: a.Added, Removed: a.Removed, Deletions: a.Deletions}
+}
+
 // Kind sorts the commit.
 func (a *Applied) Kind() CommitKind {
 	switch {
 	case a.Job != "":
 		return Compacting
-	case a.Undo != nil || len(a.Removed)+len(a.Emptied) > 0 || a.Overflow.Removed > 0:
+	case a.Undo != nil || len(a.Removed)+len(a.Emptied)+len(a.Deletions) > 0 || a.Overflow.Removed > 0:
 		return Changing
 	case a.Reshapes() && len(a.Added) == 0:
 		return Altering

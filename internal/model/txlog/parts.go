@@ -10,17 +10,29 @@ const MaxInlineFiles = 20_000
 type Part struct {
 	Added   []datafile.File
 	Removed []string
+	// Deletions come before the removals, which may take the same files.
+	Deletions []datafile.Deletion
 }
 
 // Overflow counts what a commit keeps in parts.
 type Overflow struct {
-	Parts   int   `json:"parts"`
-	Added   int64 `json:"added"`
-	Removed int64 `json:"removed"`
+	Parts     int   `json:"parts"`
+	Added     int64 `json:"added"`
+	Removed   int64 `json:"removed"`
+	Deletions int64 `json:"deletions,omitzero"`
 }
 
-// Files counts the added and the removed.
-func (o Overflow) Files() int64 { return o.Added + o.Removed }
+// Files counts the added, the removed, and those with other vectors.
+func (o Overflow) Files() int64 { return o.Added + o.Removed + o.Deletions }
 
 // AsCommit returns what NeedOf must be given before ApplyPart.
-func (p Part) AsCommit() Commit { return Commit{Change: Change{Add: p.Added, Remove: p.Removed}} }
+func (p Part) AsCommit() Commit {
+	commit := Commit{Change: Change{Add: p.Added, Remove: p.Removed}}
+	if p.Deletions != nil {
+		commit.Resolution = &Resolution{Deletions: p.Deletions}
+	}
+	return commit
+}
+
+// Files counts those that the part touches.
+func (p Part) Files() int { return len(p.Added) + len(p.Removed) + len(p.Deletions) }

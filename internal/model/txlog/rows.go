@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/strictjson"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // MaxRowPartitions bounds the partitions of one request's rows.
@@ -61,8 +63,10 @@ func HasPackedRows(commits []Commit) bool {
 func (c *Commit) Adds() bool { return c.UserFiles() > 0 || c.PackedBytes() > 0 }
 
 // NeedsRowsWritten reports whether the change takes out rows that it does not name. It can find them only in files.
-func (c *Change) NeedsRowsWritten() bool {
-	return len(c.RemovePartitions) > 0 || c.Undo != nil && c.Undo.Restore != nil
+func (c *Change) NeedsRowsWritten(t *table.Table) bool {
+	byValue := slices.ContainsFunc(c.DeleteFiles, func(f datafile.DeleteFile) bool { return f.EqualityIDs != nil })
+	byKey := t.Keyed() && c.Job == nil && c.Write == nil && (c.Undo != nil || c.NeedsResolution(t))
+	return len(c.RemovePartitions) > 0 || c.Undo != nil && c.Undo.Restore != nil || byValue || byKey
 }
 
 // RowsCommit makes a commit of rows. Its change has their offsets, and their files if they have any yet.
@@ -107,4 +111,11 @@ type Write struct {
 	// Rows and Bytes sum the range's StoredRows.
 	Rows  int64 `json:"rows"`
 	Bytes int64 `json:"bytes"`
+}
+
+// WriteCommit makes the commit of a write's files.
+func WriteCommit(write Write, files []datafile.File) Commit {
+	commit := NewCommit("write-"+ident.FreshID(), Change{Add: files, Write: &write})
+	commit.By = ident.OwnName
+	return commit
 }

@@ -73,7 +73,7 @@ func checkRepeat(s *tablestate.State, commit *txlog.Commit) *fault.Error {
 
 // noteChange records that a user's commit applies in a version.
 func noteChange(s *tablestate.State, commit *txlog.Commit, version int64) {
-	if len(commit.Add) > 0 || commit.Removes() {
+	if len(commit.Add)+len(commit.Deletions()) > 0 || commit.Removes() {
 		s.UserVersion = version
 		if !commit.IsBlindAppend() {
 			s.CheckedVersion = version

@@ -21,6 +21,9 @@ func NeedOf(commits []txlog.Commit) tablestate.Need {
 	for i := range commits {
 		commit := &commits[i]
 		need.Paths = append(need.Paths, commit.Remove...)
+		for _, deletion := range commit.Deletions() {
+			need.Paths = append(need.Paths, deletion.File.Path)
+		}
 		for _, file := range commit.Add {
 			need.Paths = append(need.Paths, file.Path)
 			key := file.Partition
@@ -112,13 +115,17 @@ func judgeChange(s *tablestate.State, commit *txlog.Commit, position int) (txlog
 	settings, unalterable := altered(s, commit)
 	partitions, mixed := partitionsToRemove(s, commit)
 	rejection := cmp.Or(checkRepeat(s, commit), checkDeadline(s, commit.Base), CheckBase(s.Table, commit.Base),
-		unalterable, checkOffsets(s, commit), checkWrite(s, commit.Write), mixed)
+		unalterable, checkOffsets(s, commit), checkWrite(s, commit.Write), mixed, checkResolution(s, commit))
 	if rejection != nil {
 		return txlog.Effect{}, rejection
 	}
 	for _, path := range commit.Remove {
 		if s.Live[path] == nil {
 			return txlog.Effect{}, notLive(s, path)
+		}
+		rejection = checkVectorSeen(commit, s.Live[path])
+		if rejection != nil {
+			return txlog.Effect{}, rejection
 		}
 	}
 	rejection = checkAdds(s, commit.Add)
@@ -131,7 +138,8 @@ func judgeChange(s *tablestate.State, commit *txlog.Commit, position int) (txlog
 	for _, path := range commit.Remove {
 		removeForUser(s, s.Live[path])
 	}
-	return txlog.Effect{Removed: emptyPartitions(s, partitions, position)}, nil
+	emptyFiles := deleteRows(s, commit)
+	return txlog.Effect{Removed: append(emptyFiles, emptyPartitions(s, partitions, position)...)}, nil
 }
 
 // notLive rejects the removal of a path, and says what has become of its file.
@@ -180,16 +188,20 @@ func abandoned(path string) *fault.Error {
 // removeForUser removes a file, and cancels the job that locks it, if any.
 func removeForUser(s *tablestate.State, file *datafile.Live) {
 	s.Changes.FreeFilesChanged = true
-	if file.Job != "" && s.Changes.ToCancel[file.Job] == "" {
-		reason := fmt.Sprintf("its input %q was removed", file.Path)
-		job := s.Jobs[file.Job]
-		if job != nil {
-			lifecycle.Cancel(s, job, reason)
-		} else {
-			s.Changes.ToCancel[file.Job] = reason
-		}
-	}
+	cancelJobOf(s, file, "was removed")
 	s.Remove(file, tablestate.RemovedByUser)
+}
+
+func cancelJobOf(s *tablestate.State, file *datafile.Live, why string) {
+	if file.Job == "" || s.Changes.ToCancel[file.Job] != "" {
+		return
+	}
+	reason, job := fmt.Sprintf("its input %q %s", file.Path, why), s.Jobs[file.Job]
+	if job != nil {
+		lifecycle.Cancel(s, job, reason)
+	} else {
+		s.Changes.ToCancel[file.Job] = reason
+	}
 }
 
 // judgeResult checks a job's result and, if it passes, does all of it but the adds.
@@ -198,9 +210,14 @@ func judgeResult(s *tablestate.State, commit *txlog.Commit, _ int) (txlog.Effect
 	if job == nil || !job.LeasedWith(commit.Job.Token) {
 		return txlog.Effect{}, compaction.LostLease(commit.Job.ID)
 	}
-	rejection := checkOutputs(s, job, commit.Add)
+	rejection := cmp.Or(checkOutputs(s, job, commit.Add), checkResolution(s, commit))
 	if rejection != nil {
 		lifecycle.EndAttempt(s, job, compaction.AttemptRejected, rejection.Detail)
+		return txlog.Effect{}, rejection
+	}
+	rejection = checkCarried(s, job, commit)
+	if rejection != nil {
+		lifecycle.EndAttempt(s, job, compaction.AttemptInterrupted, rejection.Detail)
 		return txlog.Effect{}, rejection
 	}
 	attempt := lifecycle.CloseAttempt(s, job, compaction.AttemptCommitted, "")
@@ -217,7 +234,7 @@ func judgeResult(s *tablestate.State, commit *txlog.Commit, _ int) (txlog.Effect
 func checkOutputs(s *tablestate.State, job *compaction.Job, outputs []datafile.File) *fault.Error {
 	var rowsIn, rowsOut int64
 	for _, input := range job.Inputs {
-		rowsIn += input.Rows
+		rowsIn += input.LiveRows()
 	}
 	prefix := compaction.OutputPrefix(s.Table, job)
 	for i, output := range outputs {

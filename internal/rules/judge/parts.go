@@ -34,8 +34,9 @@ func emptyPartitions(s *tablestate.State, partitions []datafile.Partition, posit
 
 // ApplyPart adds a part to the version that Batch has just made of one commit, and returns the part's number. After a
 // rejection the state must not be saved.
-func ApplyPart(s *tablestate.State, part txlog.Part) (number int, rejection *fault.Error) {
+func ApplyPart(s *tablestate.State, of *txlog.Change, part txlog.Part) (number int, rejection *fault.Error) {
 	commit, backlog := part.AsCommit(), s.Backlog
+	commit.Undo, commit.Stage = of.Undo, of.Stage
 	_, rejection = judgeChange(s, &commit, 0)
 	if rejection != nil {
 		return 0, rejection
@@ -54,5 +55,6 @@ func ApplyPart(s *tablestate.State, part txlog.Part) (number int, rejection *fau
 	overflow.Parts++
 	overflow.Added += int64(len(part.Added))
 	overflow.Removed += int64(len(part.Removed))
+	overflow.Deletions += int64(len(part.Deletions))
 	return overflow.Parts - 1, nil
 }

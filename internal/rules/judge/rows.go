@@ -28,7 +28,7 @@ func ResumeRows(s *tablestate.State) { s.Unwritten.PausedUntil = time.Time{} }
 func AdmitBatch(s *tablestate.State, commits []txlog.Commit) error {
 	last := -1
 	for i := range commits {
-		if commits[i].NeedsRowsWritten() {
+		if commits[i].NeedsRowsWritten(s.Table) {
 			last = i
 		}
 	}

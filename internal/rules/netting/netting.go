@@ -2,12 +2,14 @@
 // snapshots. It is pure.
 //
 // Commits are grouped into segments: users' commits, and then the compactions that came among them. A user's commit may go
-// ahead of earlier compactions, since those change no rows, unless it removes one of their outputs; then it starts the next
+// ahead of earlier compactions, since those change no rows, unless it removes one of their outputs or deletes rows of one; then it starts the next
 // segment. Only an undo adds a path that was removed, and it has parts, so its version must be netted by itself.
 package netting
 
 import (
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/model/datafile"
@@ -35,6 +37,8 @@ type Change struct {
 	// added has nil for a file that a later commit of the change has removed, and position finds the others.
 	added    []*datafile.File
 	position map[string]int
+	// changed has the files from before the change that stay, with other vectors.
+	changed map[string]*datafile.File
 }
 
 // Added lists the files that the change adds, in the order of their commits.
@@ -42,9 +46,14 @@ func (c *Change) Added() []*datafile.File {
 	return slices.DeleteFunc(slices.Clone(c.added), func(file *datafile.File) bool { return file == nil })
 }
 
-// Files counts those that the change adds or removes.
+// Changed lists the files from before the change that it gives other vectors, in order of path.
+func (c *Change) Changed() []*datafile.File {
+	return slices.SortedFunc(maps.Values(c.changed), func(a, b *datafile.File) int { return strings.Compare(a.Path, b.Path) })
+}
+
+// Files counts those that the change adds, changes or removes.
 func (c *Change) Files() int {
-	files := len(c.position) + len(c.Removed)
+	files := len(c.position) + len(c.changed) + len(c.Removed)
 	for _, commit := range c.Large {
 		files += int(commit.Overflow.Files())
 	}
@@ -56,10 +65,14 @@ func (c *Change) adds(path string) bool {
 	return ok
 }
 
+func (c *Change) isTouchedBy(commit *txlog.Applied) bool {
+	return slices.ContainsFunc(commit.Removed, c.adds) || slices.ContainsFunc(commit.Deletions, func(d datafile.Deletion) bool { return c.adds(d.File.Path) })
+}
+
 func (c *Change) apply(commit *txlog.Applied, entry *txlog.Entry) {
 	if c.position == nil {
 		c.position, c.First, c.FirstAt = map[string]int{}, entry.Version, entry.CommittedAt
-		c.RowsFrom = entry.Version
+		c.RowsFrom, c.changed = entry.Version, map[string]*datafile.File{}
 	}
 	if commit.Write != nil {
 		c.RowsFrom = min(c.RowsFrom, commit.Write.First)
@@ -71,6 +84,14 @@ func (c *Change) apply(commit *txlog.Applied, entry *txlog.Entry) {
 	if commit.Overflow.Parts > 0 {
 		c.Large = append(c.Large, commit)
 	}
+	for i := range commit.Deletions {
+		file := &commit.Deletions[i].File
+		if c.adds(file.Path) {
+			c.added[c.position[file.Path]] = file
+		} else {
+			c.changed[file.Path] = file
+		}
+	}
 	c.Removed = slices.Grow(c.Removed, len(commit.Removed))
 	for _, path := range commit.Removed {
 		if c.adds(path) {
@@ -78,6 +99,7 @@ func (c *Change) apply(commit *txlog.Applied, entry *txlog.Entry) {
 			delete(c.position, path)
 		} else {
 			c.Removed = append(c.Removed, path)
+			delete(c.changed, path)
 		}
 	}
 	for i := range commit.Added {
@@ -117,11 +139,11 @@ func (l *Log) Add(commit *txlog.Applied, entry *txlog.Entry) {
 	compaction := commit.Job != "" && len(commit.Added) > 0
 	n := len(l.segments)
 	isLate := n > 0 && l.MaxSpan > 0 && entry.CommittedAt.Sub(l.segments[n-1].since) >= l.MaxSpan
-	if n == 0 || isLate || !compaction && slices.ContainsFunc(commit.Removed, l.segments[n-1].compactions.adds) {
+	if n == 0 || isLate || !compaction && l.segments[n-1].compactions.isTouchedBy(commit) {
 		l.segments = append(l.segments, &segment{since: entry.CommittedAt, compactions: Change{Compaction: true}})
 	}
 	last := l.segments[len(l.segments)-1]
-	removes := len(commit.Removed) > 0 || commit.Overflow.Removed > 0
+	removes := len(commit.Removed)+len(commit.Deletions) > 0 || commit.Overflow.Removed+commit.Overflow.Deletions > 0
 	switch {
 	case compaction:
 		last.compactions.apply(commit, entry)

@@ -88,6 +88,8 @@ func (r Request) Change(c *txlog.Change) error {
 	switch {
 	case c.Write != nil:
 		return fault.Invalidf(`unknown field "write"`)
+	case c.Resolution != nil || c.Stage != nil:
+		return fault.Invalidf(`unknown field "resolution" or "stage"`)
 	case c.Job != nil && others > 0:
 		return fault.Invalidf("a job's result may only have add: its inputs are removed for it")
 	case c.Job == nil && c.Base == nil && len(c.Add)+others == 0:
@@ -151,8 +153,8 @@ func (r Request) file(file *datafile.File, job *compaction.JobRef) (err error) {
 	if err := checkPath(file.Path); err != nil {
 		return fmt.Errorf("path %w", err)
 	}
-	if file.Lineage != nil {
-		return errors.New("lineage is not a field of a file")
+	if file.Lineage != nil || file.Vector != (datafile.Vector{}) {
+		return errors.New("lineage and vector are not fields that a commit can give")
 	}
 	if err := checkCounts(file, job != nil); err != nil {
 		return err

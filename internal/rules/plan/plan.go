@@ -131,7 +131,7 @@ func Rewrite(s *tablestate.State, paths []string) (jobs []*compaction.Job) {
 	byPartition := map[datafile.PartitionKey][]*datafile.Live{}
 	for _, path := range paths {
 		file := s.Live[path]
-		if file != nil && file.Job == "" && file.Quarantine == "" && file.AddedVersion > s.CountsOf(file.Partition).HeldThrough {
+		if isFree(s, file) {
 			byPartition[file.Partition] = append(byPartition[file.Partition], file)
 		}
 	}
@@ -143,4 +143,22 @@ func Rewrite(s *tablestate.State, paths []string) (jobs []*compaction.Job) {
 		}
 	}
 	return jobs
+}
+
+// Below minDeletedRows, a file is left to the jobs that merge it with others.
+const minDeletedRows = 10_000
+
+// Reclaim plans a job for each file that the change has left a third deleted.
+func Reclaim(s *tablestate.State) {
+	for _, file := range s.Changes.Vectors {
+		_, paused := PausedUntil(s, file.Partition)
+		isWorth := file.Vector.Rows >= max(minDeletedRows, file.Rows/3)
+		if isWorth && s.Compaction.Enabled && !paused && isFree(s, s.Live[file.Path]) {
+			lifecycle.AddJob(s, table.System, []*datafile.Live{file})
+		}
+	}
+}
+
+func isFree(s *tablestate.State, file *datafile.Live) bool {
+	return file != nil && file.Job == "" && file.Quarantine == "" && file.AddedVersion > s.CountsOf(file.Partition).HeldThrough
 }

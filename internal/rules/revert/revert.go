@@ -6,10 +6,8 @@
 package revert
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
-	"maps"
 	"math"
 	"slices"
 
@@ -41,6 +39,12 @@ type taint struct {
 	remover string
 }
 
+// undeletion leads from a file's last vector back to the one that it had before the chosen commits.
+type undeletion struct {
+	datafile.Deletion
+	live bool
+}
+
 // Trace is what the log has shown so far. Times in it count commits.
 type Trace struct {
 	selector txlog.Selector
@@ -54,6 +58,9 @@ type Trace struct {
 	// taken has the files that chosen commits have removed, and emptied the partitions that others have since, with the times.
 	taken   map[string]int
 	emptied map[datafile.PartitionKey]int
+	// undeleted has the untainted files that chosen commits have deleted rows of. OldestVersion is the first whose vectors those get back.
+	undeleted     map[string]*undeletion
+	OldestVersion int64
 	// chosen counts the chosen commits, of which undo names one that was an undo itself.
 	chosen int
 	undo   string
@@ -68,6 +75,7 @@ type Trace struct {
 func New(selector txlog.Selector, settings *table.Settings) *Trace {
 	return &Trace{
 		selector: selector, settings: settings, lossy: settings.Compaction.AllowRowChange,
+		undeleted: map[string]*undeletion{}, OldestVersion: math.MaxInt64,
 		tainted: map[string]*taint{}, taken: map[string]int{}, emptied: map[datafile.PartitionKey]int{}, packed: map[datafile.CommitRef]bool{},
 	}
 }
@@ -105,7 +113,7 @@ func (t *Trace) Follow(version int64, commit *txlog.Applied, parts iter.Seq2[txl
 	case commit.Job != "":
 		follow = t.followCompaction
 	case t.selector.Picks(version, commit):
-		follow = t.followChosen
+		follow = func(part txlog.Part) { t.followChosen(version, part) }
 		t.chosen++
 		if commit.Packed {
 			t.packed[datafile.CommitRef{Version: version, Position: commit.Position}] = true
@@ -121,7 +129,7 @@ func (t *Trace) Follow(version int64, commit *txlog.Applied, parts iter.Seq2[txl
 		return nil
 	case commit.Undo != nil && t.bringsBack():
 		t.refuse(nameOf(version, commit), "is an undo, which may have brought back the same rows")
-	case len(t.taken) > 0:
+	case len(t.taken)+len(t.undeleted) > 0:
 		for _, partition := range commit.Emptied {
 			t.emptied[partition.Key()] = t.now
 		}
@@ -131,7 +139,7 @@ func (t *Trace) Follow(version int64, commit *txlog.Applied, parts iter.Seq2[txl
 			return err
 		}
 		follow(part)
-		if t.paths+len(t.tainted)+len(t.taken)+len(t.emptied)+len(t.packed)/commitsPerPath > MaxPaths {
+		if t.paths+len(t.tainted)+len(t.taken)+len(t.undeleted)+len(t.emptied)+len(t.packed)/commitsPerPath > MaxPaths {
 			t.Refusal = fault.Errorf(fault.TooLarge, "the revert touches more than %d files: restore an earlier version or, if the commits only append, revert fewer at a time", MaxPaths)
 		}
 	}
@@ -139,14 +147,23 @@ func (t *Trace) Follow(version int64, commit *txlog.Applied, parts iter.Seq2[txl
 }
 
 // bringsBack reports whether the revert does more than take rows out.
-func (t *Trace) bringsBack() bool { return len(t.taken) > 0 || t.undo != "" }
+func (t *Trace) bringsBack() bool { return len(t.taken)+len(t.undeleted) > 0 || t.undo != "" }
 
-func (t *Trace) followChosen(part txlog.Part) {
-	for _, path := range part.Removed {
-		file := t.tainted[path]
-		if file != nil {
-			file.live = false
+func (t *Trace) followChosen(version int64, part txlog.Part) {
+	for _, deletion := range part.Deletions {
+		file := deletion.File
+		if t.tainted[file.Path] != nil {
+			continue
 		}
+		if t.undeleted[file.Path] == nil {
+			deletion.File.Vector = deletion.Was
+			t.undeleted[file.Path], t.OldestVersion = &undeletion{deletion, true}, min(t.OldestVersion, version-1)
+		}
+		t.undeleted[file.Path].Was = file.Vector
+	}
+	for _, path := range part.Removed {
+		t.leave(path)
+		file := t.tainted[path]
 		if file == nil || file.mixed {
 			t.taken[path] = t.now
 		}
@@ -157,7 +174,7 @@ func (t *Trace) followChosen(part txlog.Part) {
 }
 
 func (t *Trace) followCompaction(part txlog.Part) {
-	if !slices.ContainsFunc(part.Removed, func(path string) bool { return t.tainted[path] != nil }) {
+	if !slices.ContainsFunc(part.Removed, func(path string) bool { return t.tainted[path] != nil || t.undeleted[path] != nil }) {
 		return
 	}
 	if t.lossy && t.Refusal == nil {
@@ -166,8 +183,10 @@ func (t *Trace) followCompaction(part txlog.Part) {
 	}
 	m := merge{inputs: part.Removed}
 	for _, path := range part.Removed {
-		if t.tainted[path] != nil {
-			t.tainted[path].live = false
+		t.leave(path)
+		// Without outputs there is no merge to undo, and the rows that come back are in the inputs alone.
+		if len(part.Added) == 0 && (t.undeleted[path] != nil || t.tainted[path] != nil && t.tainted[path].mixed) {
+			t.taken[path] = t.now
 		}
 	}
 	for _, file := range part.Added {
@@ -176,6 +195,16 @@ func (t *Trace) followCompaction(part txlog.Part) {
 	}
 	t.merges = append(t.merges, m)
 	t.paths += len(m.inputs)
+}
+
+// leave notes that a file is live no more.
+func (t *Trace) leave(path string) {
+	if t.tainted[path] != nil {
+		t.tainted[path].live = false
+	}
+	if t.undeleted[path] != nil {
+		t.undeleted[path].live = false
+	}
 }
 
 func (t *Trace) followOther(version int64, commit *txlog.Applied) func(txlog.Part) {
@@ -189,8 +218,17 @@ func (t *Trace) followOther(version int64, commit *txlog.Applied) func(txlog.Par
 		return named[key] || t.settings.Respecified() && slices.ContainsFunc(commit.Emptied, holds)
 	}
 	return func(part txlog.Part) {
+		for _, deletion := range part.Deletions {
+			if t.tainted[deletion.File.Path] != nil || t.undeleted[deletion.File.Path] != nil {
+				t.refuse(nameOf(version, commit), fmt.Sprintf("has changed which rows of %q are deleted, and the revert needs that file as it was", deletion.File.Path))
+			}
+		}
 		name := ""
 		for _, path := range part.Removed {
+			if t.undeleted[path] != nil && (rewrites || !emptied(t.undeleted[path].File.Partition)) {
+				t.refuse(nameOf(version, commit), fmt.Sprintf("has removed %q, of which rows would come back", path))
+			}
+			t.leave(path)
 			file := t.tainted[path]
 			if file == nil {
 				continue
@@ -198,7 +236,6 @@ func (t *Trace) followOther(version int64, commit *txlog.Applied) func(txlog.Par
 			if name == "" {
 				name = nameOf(version, commit)
 			}
-			file.live = false
 			file.remover = name
 			if rewrites {
 				t.refuse(name, fmt.Sprintf("has replaced %q, and its own files may hold the rows to revert", path))
@@ -232,88 +269,3 @@ func (t *Trace) followLineage(file datafile.File) {
 
 // Takes reports whether a commit of packed rows is among the chosen.
 func (t *Trace) Takes(commit datafile.CommitRef) bool { return t.packed[commit] }
-
-// Plan is the commit that reverts.
-type Plan struct {
-	// Paths has all that it touches, in order.
-	Paths []string
-	// Shared are the files whose other commits' rows must be added in new ones.
-	Shared []datafile.File
-	// back has the paths that it adds again, with the times at which their rows left the table.
-	back  map[string]int
-	trace *Trace
-}
-
-// Removes reports whether the plan removes one of its paths.
-func (p Plan) Removes(path string) bool { return p.back[path] == 0 }
-
-// Wants reports whether a file that the plan does not remove comes back. It does not if its partition has been emptied since.
-func (p Plan) Wants(file *datafile.Live) (bool, *fault.Error) {
-	return p.trace.comesBack(file.Path, file.Partition, p.back[file.Path])
-}
-
-// comesBack refuses a file of which a partition of another spec may have taken only some rows.
-func (t *Trace) comesBack(path string, partition datafile.PartitionKey, since int) (back bool, refusal *fault.Error) {
-	if t.emptied[partition] >= since || !t.settings.Respecified() {
-		return t.emptied[partition] < since, nil
-	}
-	values := partition.Values()
-	for emptied, at := range t.emptied {
-		if at < since {
-			continue
-		}
-		switch t.settings.Overlap(values, emptied.Values()) {
-		case table.All:
-			return false, nil
-		case table.Some:
-			refusal = fault.Errorf(fault.CannotRevert, "%q would come back, but may have rows of the partition %s, which has been removed since", path, emptied)
-		}
-	}
-	return refusal == nil, refusal
-}
-
-// Plan gives the commit that reverts the log so far. It may set Refusal.
-func (t *Trace) Plan() Plan {
-	plan := Plan{back: maps.Clone(t.taken), trace: t}
-	for path, file := range t.tainted {
-		if file.live {
-			plan.Paths = append(plan.Paths, path)
-			plan.back[path] = stillLive
-		}
-	}
-	for _, m := range slices.Backward(t.merges) {
-		t.unmerge(m, plan.back)
-	}
-	for path, since := range plan.back {
-		file := t.tainted[path]
-		if file == nil || file.shared == nil {
-			continue
-		}
-		back, refusal := t.comesBack(path, file.partition, since)
-		t.Refusal = cmp.Or(t.Refusal, refusal)
-		if back {
-			plan.Shared = append(plan.Shared, *file.shared)
-		}
-	}
-	maps.DeleteFunc(plan.back, func(path string, _ int) bool { return t.tainted[path] != nil })
-	plan.Paths = slices.AppendSeq(plan.Paths, maps.Keys(plan.back))
-	slices.Sort(plan.Paths)
-	return plan
-}
-
-// unmerge adds a compaction's inputs to the files whose rows count, if its outputs are among those.
-func (t *Trace) unmerge(m merge, counted map[string]int) {
-	if !slices.ContainsFunc(m.outputs, func(path string) bool { return counted[path] > 0 }) {
-		return
-	}
-	since := stillLive
-	for _, path := range m.outputs {
-		if counted[path] == 0 {
-			t.refuse(cmp.Or(t.tainted[path].remover, "a commit"), fmt.Sprintf("has removed %q, one of several files that a compaction made of rows to revert", path))
-		}
-		since = min(since, counted[path])
-	}
-	for _, path := range m.inputs {
-		counted[path] = since
-	}
-}

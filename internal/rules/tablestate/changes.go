@@ -13,12 +13,15 @@ type Changes struct {
 	Added    []*datafile.Live
 	Removed  []string
 	Relocked map[string]*datafile.Live
-	Verdicts []string
-	Offsets  map[string]txlog.Offset
-	NewJobs  map[string]table.JobKind
-	Jobs     map[string]*compaction.Job
-	Counts   map[datafile.PartitionKey]*compaction.PartitionCounts
-	Entry    *txlog.Entry
+	// Vectors holds the files whose deletion vectors changed, some perhaps removed since.
+	Vectors     []*datafile.Live
+	DeletedKeys []txlog.DeletedKey
+	Verdicts    []string
+	Offsets     map[string]txlog.Offset
+	NewJobs     map[string]table.JobKind
+	Jobs        map[string]*compaction.Job
+	Counts      map[datafile.PartitionKey]*compaction.PartitionCounts
+	Entry       *txlog.Entry
 	// Undo is set if the entry is that of an undo.
 	Undo *txlog.UndoRecord
 	// Write is set if the entry has turned rows into files.

@@ -22,10 +22,10 @@ func (s *State) CountsOf(key datafile.PartitionKey) *compaction.PartitionCounts 
 func (s *State) count(file *datafile.Live, sign int64) {
 	counts := s.CountsOf(file.Partition)
 	s.Files += sign
-	s.Rows += sign * file.Rows
+	s.Rows += sign * file.LiveRows()
 	s.Bytes += sign * file.Size
 	counts.Files += sign
-	counts.Rows += sign * file.Rows
+	counts.Rows += sign * file.LiveRows()
 	counts.Bytes += sign * file.Size
 	if !s.awaitsCompaction(file, counts) {
 		return

@@ -1,6 +1,7 @@
 package tablestate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weir/weir/internal/model/compaction"
@@ -57,6 +58,23 @@ func (s *State) Add(file *datafile.File, version int64) {
 	}
 	s.Rewriting.NoteAdded(file.Traits, version)
 	s.count(live, 1)
+	if file.Vector.ID != "" {
+		s.noteVector(live, version)
+	}
+}
+
+// SetVector gives a live file another deletion vector, or none, from a version on.
+func (s *State) SetVector(file *datafile.Live, vector datafile.Vector, version int64) {
+	deleted := vector.Rows - file.Vector.Rows
+	s.Rows -= deleted
+	s.CountsOf(file.Partition).Rows -= deleted
+	file.Vector = vector
+	s.noteVector(file, version)
+}
+
+func (s *State) noteVector(file *datafile.Live, version int64) {
+	file.VectorVersion, s.VectorsFrom = version, cmp.Or(s.VectorsFrom, version)
+	s.Changes.Vectors = append(s.Changes.Vectors, file)
 }
 
 // Remove takes a live file out, and remembers why.

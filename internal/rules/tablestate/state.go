@@ -127,6 +127,7 @@ func (s *State) ForgetSaved() {
 	s.contents = nil
 	s.Changes.Added = nil
 	s.Changes.Removed = nil
+	s.Changes.Vectors = nil
 	s.Changes.DeadPrefixes = nil
 	clear(s.Changes.Relocked)
 	clear(s.Changes.Jobs)

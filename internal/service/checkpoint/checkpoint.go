@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// Version 2 has added ETags and traits.
+	// Version 2 has added ETags, traits and vectors.
 	formatVersion  = 2
 	maxObjectBytes = 256 << 20
 	cachedObjects  = 16
@@ -62,6 +62,7 @@ type chunkFile struct {
 	Stats        jsontext.Value  `json:"stats,omitzero"`
 	ETag         string          `json:"etag,omitzero"`
 	Traits       datafile.Traits `json:"traits,omitzero"`
+	Vector       datafile.Vector `json:"vector,omitzero"`
 	AddedVersion int64           `json:"addedVersion"`
 }
 
@@ -145,7 +146,7 @@ func (s *Store) chunk(ctx context.Context, chunk Chunk) ([]*datafile.Live, error
 	files := make([]*datafile.Live, len(object.Files))
 	for i, f := range object.Files {
 		files[i] = &datafile.Live{
-			File:         datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: datafile.PartitionKey(f.Partition), Stats: f.Stats, ETag: f.ETag, Traits: f.Traits},
+			File:         datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: datafile.PartitionKey(f.Partition), Stats: f.Stats, ETag: f.ETag, Traits: f.Traits, Vector: f.Vector},
 			AddedVersion: f.AddedVersion,
 		}
 	}

@@ -50,7 +50,7 @@ func (r *Replay) read(ctx context.Context) (layers []Changes, err error) {
 			return nil, err
 		}
 		for _, commit := range version.Commits {
-			apply(net, txlog.Part{Added: commit.Added, Removed: commit.Removed}, version.Version)
+			apply(net, commit.Listed(), version.Version)
 			r.covered.Removals += int64(len(commit.Removed)) + commit.Overflow.Removed
 			if commit.Overflow.Parts > 0 {
 				layers = append(layers, inOrder(net), r.partChanges(ctx, version.Version, &commit))
@@ -86,6 +86,9 @@ func (r *Replay) partChanges(ctx context.Context, version int64, commit *txlog.A
 
 // apply notes each path's file, or nil for one that is removed.
 func apply(net map[string]*datafile.Live, part txlog.Part, version int64) {
+	for _, deletion := range part.Deletions {
+		net[deletion.File.Path] = &datafile.Live{File: deletion.File, AddedVersion: deletion.AddedVersion}
+	}
 	for _, path := range part.Removed {
 		net[path] = nil
 	}

@@ -120,7 +120,7 @@ func (w *writer) add(ctx context.Context, files Files) error {
 		if err != nil {
 			return err
 		}
-		w.pending = append(w.pending, chunkFile{file.Path, file.Size, file.Rows, jsontext.Value(file.Partition), file.Stats, file.ETag, file.Traits, file.AddedVersion})
+		w.pending = append(w.pending, chunkFile{file.Path, file.Size, file.Rows, jsontext.Value(file.Partition), file.Stats, file.ETag, file.Traits, file.Vector, file.AddedVersion})
 		w.pendingBytes += len(file.Path) + len(file.Partition) + len(file.Stats)
 	}
 	return nil

@@ -61,6 +61,9 @@ type visit struct {
 	// orphansAfter is the key after which deleteOrphans lists next, and orphansAt is when it last listed.
 	orphansAfter string
 	orphansAt    time.Time
+	// vectorsAfter and vectorsAt are the same for its deletion vectors.
+	vectorsAfter string
+	vectorsAt    time.Time
 	clients      clientListing
 	// swept is the checkpoint record for which no unneeded objects are left.
 	swept table.Checkpoints
@@ -142,6 +145,7 @@ func (s *Service) turn(ctx context.Context, tableID string) (again bool) {
 	for _, step := range []func(context.Context) (more bool, err error){
 		p.expirePartitions, p.condemnFiles, p.cleanOrphans, p.deleteFiles, p.forgetPaths,
 		p.trimLog, p.sweepCheckpoints, p.forgetVerdicts, p.deleteOrphans, p.deleteRowsObjects, p.findClientFiles, p.forgetHistory,
+		p.forgetDeletes, p.deleteVectors,
 	} {
 		p.t = s.Cache.Get(tableID)
 		if p.t == nil || ctx.Err() != nil {

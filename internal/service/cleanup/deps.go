@@ -45,6 +45,9 @@ type fileRecords interface {
 	ForgetGone(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
 	ForgetKept(ctx context.Context, t *table.Table, before time.Time, limit int) (int64, error)
 	Orphans(ctx context.Context, tableID string, before time.Time, paths bool, limit int) ([]postgres.Orphan, error)
+	ForgetVectors(ctx context.Context, t *table.Table, limit int) (int64, error)
+	ForgetDeletedKeys(ctx context.Context, tableID string, before time.Time, limit int) (int64, error)
+	KeptVectors(ctx context.Context, ids []string) ([]string, error)
 	ForgetRevived(ctx context.Context, t *table.Table, limit int) (int64, error)
 	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
 	RecordRowFiles(ctx context.Context, tableID string, paths []string) error

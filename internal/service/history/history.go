@@ -136,13 +136,13 @@ func (r *Reader) readOrSalvage(ctx context.Context, tableID string, entry txlog.
 		return version, err
 	}
 	change, err := r.Salvage(ctx, tableID, entry, err)
-	version = Version{Entry: entry, Bytes: bytesPerOverflowFile * (len(change.Added) + len(change.Removed))}
+	version = Version{Entry: entry, Bytes: bytesPerOverflowFile * change.Files()}
 	for _, effect := range entry.Outcomes.Effects {
 		if effect.Overflow.Parts > 0 {
 			version.Commits = append(version.Commits, txlog.Applied{Position: effect.Position, Overflow: effect.Overflow})
 		}
 	}
-	version.Commits = append(version.Commits, txlog.Applied{Added: change.Added, Removed: change.Removed})
+	version.Commits = append(version.Commits, txlog.Applied{Added: change.Added, Removed: change.Removed, Deletions: change.Deletions})
 	return version, err
 }
 

@@ -28,7 +28,7 @@ type filter struct{ group, tableID string }
 type jobQueue struct {
 	filter
 	tableName  string
-	needsIDs   bool
+	needs      table.Abilities
 	queued     table.KindCounts
 	reserved   int64
 	lastServed int64
@@ -45,14 +45,14 @@ type poller struct {
 	filter
 	// may, if set, says which tables the poller may serve.
 	may     func(tableName string) bool
-	byID    bool
+	can     table.Abilities
 	max     int64
 	matched chan reservation
 	place   *list.Element
 }
 
 func (p *poller) takes(q *jobQueue) bool {
-	return (p.tableID == "" || p.tableID == q.tableID) && (p.byID || !q.needsIDs) && (p.may == nil || p.may(q.tableName))
+	return (p.tableID == "" || p.tableID == q.tableID) && p.can.Meet(q.needs) && (p.may == nil || p.may(q.tableName))
 }
 
 func newBoard() *board {
@@ -105,7 +105,7 @@ func (b *board) tableUpdated(u table.Update) {
 			b.queues[group][u.New.ID] = q
 		}
 		q.queued = queued
-		q.tableName, q.needsIDs = u.New.Name, u.New.NeedsFieldIDs()
+		q.tableName, q.needs = u.New.Name, u.New.Needs()
 		b.wake(q)
 	}
 }

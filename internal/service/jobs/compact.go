@@ -40,12 +40,23 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition datafil
 			return nil, 0, fault.Invalidf("partition %v", err)
 		}
 		err = s.compact(ctx, t.ID, []datafile.PartitionKey{partition.Key()}, all.add)
-		return all.shown, all.planned, err
+	} else {
+		err = s.compactAll(ctx, t, all.add)
 	}
+	if err == nil && t.HasVectors() {
+		// A file with deleted rows is worth a job even if it is large, or alone.
+		err = s.rewrite(ctx, t, s.DB.AllFiles(ctx, t.ID, t.Version, "", "", filesPerChange), func(f *datafile.Live) bool {
+			return f.Vector.Rows > 0 && (partition == nil || f.Partition == partition.Key())
+		}, func(*table.Rewriting) {}, all.add)
+	}
+	return all.shown, all.planned, err
+}
+
+func (s *Service) compactAll(ctx context.Context, t *table.Table, planned func([]*compaction.Job)) error {
 	for r := (page.Range{Limit: maxPartitions}); ; {
 		found, err := s.DB.Partitions(ctx, t.ID, r)
 		if err != nil {
-			return nil, 0, err
+			return err
 		}
 		var keys []datafile.PartitionKey
 		for _, counts := range found.Items {
@@ -54,9 +65,9 @@ func (s *Service) Compact(ctx context.Context, t *table.Table, partition datafil
 				keys = append(keys, counts.Key)
 			}
 		}
-		err = s.compact(ctx, t.ID, keys, all.add)
+		err = s.compact(ctx, t.ID, keys, planned)
 		if err != nil || !found.More {
-			return all.shown, all.planned, err
+			return err
 		}
 	}
 }

@@ -18,8 +18,7 @@ const MaxLeased = 1000
 type Poll struct {
 	Worker, Group, TableID string
 	Max                    int64
-	// ByID says that the compactor matches columns by field id.
-	ByID bool
+	table.Abilities
 	// May says which tables the compactor may serve.
 	May func(tableName string) bool
 }
@@ -33,7 +32,7 @@ type Grant struct {
 // Lease waits for jobs until the deadline, and leases them. If ctx ends meanwhile, it undoes the leases and returns
 // none.
 func (s *Service) Lease(ctx context.Context, poll Poll, deadline <-chan struct{}) ([]Grant, error) {
-	p := &poller{filter: filter{poll.Group, poll.TableID}, may: poll.May, byID: poll.ByID, max: poll.Max, matched: make(chan reservation, 1)}
+	p := &poller{filter: filter{poll.Group, poll.TableID}, may: poll.May, can: poll.Abilities, max: poll.Max, matched: make(chan reservation, 1)}
 	select {
 	case <-deadline:
 		// A poll that will not wait must see a job that another replica has only just planned.
@@ -95,7 +94,7 @@ func (s *Service) grant(ctx context.Context, r reservation, poll Poll) (Grant, e
 	defer cancel()
 	var jobs []*compaction.Job
 	state, err := s.Gate.Change(ctx, r.from.tableID, tablestate.Need{}, func(tx Tx) (err error) {
-		if tx.State().NeedsFieldIDs() && !poll.ByID {
+		if !poll.Meet(tx.State().Needs()) {
 			return nil
 		}
 		limit := min(r.jobs, maxInputs/tx.State().Compaction.MaxFiles)

@@ -82,7 +82,7 @@ func (s *Service) Rewrite(ctx context.Context, t *table.Table, partition datafil
 		if partition != nil {
 			return f.Partition == partition.Key()
 		}
-		return t.SpecOf(f.Partition.Values()) != t.SpecID || len(t.Schemas.Replaced) > 0
+		return t.SpecOf(f.Partition.Values()) != t.SpecID || len(t.Schemas.Replaced) > 0 || f.Vector.Rows > 0
 	}, func(r *table.Rewriting) { r.IntoSpec = t.Respecified() }, all.add)
 	return all.shown, all.planned, err
 }

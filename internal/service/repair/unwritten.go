@@ -89,7 +89,7 @@ func rowsOfWrite(ctx context.Context, stores Stores, t *table.Table, key string,
 		return nil, err
 	}
 	commits, err := batch.Decode(object)
-	if err != nil || len(commits) != 1 || commits[0].Write == nil || commits[0].Write.First > first || commits[0].Write.Last < first {
+	if err != nil || t.Keyed() || len(commits) != 1 || commits[0].Write == nil || commits[0].Write.First > first || commits[0].Write.Last < first {
 		return nil, nil //nolint:nilerr // clients can store anything in this folder
 	}
 	found := map[int64]versionRows{}

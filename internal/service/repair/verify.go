@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/format/vector"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
@@ -162,9 +163,9 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 			row, rowErr, _ = nextRow()
 		}
 		v.report.Files++
-		rows += file.Rows
+		rows += file.LiveRows()
 		size += file.Size
-		stats.Go(func() error { return v.checkObject(ctx, file, committedAt) })
+		stats.Go(func() error { return errors.Join(v.checkObject(ctx, file, committedAt), v.checkVector(ctx, file)) })
 	}
 	reportExtraRows(nil)
 	if v.report.Files != v.t.Files || rows != v.t.Rows || size != v.t.Bytes {
@@ -174,7 +175,7 @@ func (v *verification) checkFiles(ctx context.Context) (err error) {
 }
 
 func sameFile(a, b *datafile.Live) bool {
-	return a.Equal(b.File) && a.AddedVersion == b.AddedVersion && a.ETag == b.ETag && a.Traits == b.Traits
+	return a.Equal(b.File) && a.AddedVersion == b.AddedVersion && a.ETag == b.ETag && a.Traits == b.Traits && a.Vector == b.Vector
 }
 
 func (v *verification) checkObject(ctx context.Context, file *datafile.Live, committedAt time.Time) error {
@@ -195,6 +196,15 @@ func (v *verification) checkObject(ctx context.Context, file *datafile.Live, com
 		return v.checkFooter(ctx, file)
 	}
 	return nil
+}
+
+func (v *verification) checkVector(ctx context.Context, file *datafile.Live) error {
+	_, err := vector.Read(ctx, v.stores.Objects, v.t, file.Vector)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, vector.ErrDamaged) {
+		v.addFault("the deletion vector of %q cannot be read: %v", file.Path, err)
+		return nil
+	}
+	return err
 }
 
 func (v *verification) checkFooter(ctx context.Context, file *datafile.Live) error {

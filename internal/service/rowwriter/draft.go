@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/rowcost"
+	"github.com/weir/weir/internal/rules/upsert"
 )
 
 // A write takes no more versions once it has so many files, or columns in all of them, or as many values as one request may.
@@ -30,6 +31,9 @@ type draft struct {
 	all    []*file
 	chunks int
 	values int64
+	// changes has those of a keyed table, and into the file for each that is an upsert.
+	changes []upsert.Row
+	into    []*file
 }
 
 type shape struct {
@@ -54,6 +58,9 @@ func (d *draft) memoryFor(entries []txlog.Entry) int64 {
 		size += entries[i].Outcomes.Rows.Bytes
 		files += entries[i].Outcomes.Rows.Count
 	}
+	if d.table.Keyed() {
+		size += changeBytes * min(files, maxChanges)
+	}
 	if len(d.table.PartitionBy) == 0 {
 		files = 1
 	}
@@ -63,7 +70,7 @@ func (d *draft) memoryFor(entries []txlog.Entry) int64 {
 }
 
 func (d *draft) full() bool {
-	return len(d.all) >= maxFiles || d.chunks >= maxChunks || d.values >= rowcost.MaxRowValues
+	return len(d.all) >= maxFiles || d.chunks >= maxChunks || d.values >= rowcost.MaxRowValues || len(d.changes) >= maxChanges
 }
 
 // add takes the rows of the next entry that has any.
@@ -76,6 +83,12 @@ func (d *draft) add(entry *txlog.Entry, commits []batch.CommitRows) error {
 	for _, commit := range commits {
 		packedFor := d.shapeOf(commit)
 		for count, run := range commit.Runs.All() {
+			if d.table.Keyed() {
+				if err := d.addChanges(packedFor, run); err != nil {
+					return fmt.Errorf("finding the partition of rows of version %d: %w", entry.Version, err)
+				}
+				continue
+			}
 			group, err := packedFor.GroupOf(run)
 			if err != nil {
 				return fmt.Errorf("finding the partition of rows of version %d: %w", entry.Version, err)
@@ -115,10 +128,12 @@ func (d *draft) fileFor(packedFor shape, group *rows.Group, run packed.Reader) *
 }
 
 func (d *draft) files() []*transact.RowFile {
-	files := make([]*transact.RowFile, len(d.all))
-	for i, f := range d.all {
-		f.Lineage = f.lineage.Lineage
-		files[i] = &f.RowFile
+	var files []*transact.RowFile
+	for _, f := range d.all {
+		if len(f.Parts) > 0 {
+			f.Lineage = f.lineage.Lineage
+			files = append(files, &f.RowFile)
+		}
 	}
 	return files
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/weir/weir/internal/replica/health"
 	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/replica/tablecache"
+	"github.com/weir/weir/internal/service/deletes"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
 	"github.com/weir/weir/internal/support/solo"
@@ -74,12 +75,13 @@ type Bucket interface {
 
 // Deps are what the service works with.
 type Deps struct {
-	DB     DB
-	Locks  Locks
-	Bucket Bucket
-	Files  *transact.FileWriter
-	Recent *transact.RecentRows
-	Gauges *pressure.Gauges
+	DB      DB
+	Locks   Locks
+	Bucket  Bucket
+	Files   *transact.FileWriter
+	Deletes *deletes.Service
+	Recent  *transact.RecentRows
+	Gauges  *pressure.Gauges
 	// Replica is this process's name in locks.
 	Replica string
 	Hook    loop.Hook

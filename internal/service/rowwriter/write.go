@@ -61,11 +61,14 @@ func (s *Service) writeRange(ctx context.Context, t *table.Table, limit int, rea
 		default:
 			d.write.Last = t.Version
 		}
-		files := d.files()
-		done, err := s.Files.Commit(ctx, t, d.write, files, func(state *tablestate.State) {
-			u := &state.Unwritten
-			rest := throttle.Rest(len(files), time.Since(start), int(s.waiting.Load()))
-			u.Last = table.PastWrite{At: state.Now, Files: len(files), RestUntil: state.Now.Add(rest), Scattered: len(left) > 0}
+		commit := s.commitPlain
+		if t.Keyed() {
+			commit = s.commitKeyed
+		}
+		done, err := commit(ctx, d, func(state *tablestate.State) {
+			u, files := &state.Unwritten, len(state.Changes.Added)+len(state.Changes.Vectors)
+			rest := throttle.Rest(files, time.Since(start), int(s.waiting.Load()))
+			u.Last = table.PastWrite{At: state.Now, Files: len(state.Changes.Added), RestUntil: state.Now.Add(rest), Scattered: len(left) > 0}
 			if u.From > 0 {
 				u.Since = readAt
 			}
@@ -75,6 +78,10 @@ func (s *Service) writeRange(ctx context.Context, t *table.Table, limit int, rea
 		}
 		return s.finish(ctx, d)
 	})
+}
+
+func (s *Service) commitPlain(ctx context.Context, d *draft, then func(*tablestate.State)) (done bool, err error) {
+	return s.Files.Commit(ctx, d.table, d.write, d.files(), then)
 }
 
 // readEntries returns the first entries that have unwritten rows, and the last that it has read.

@@ -112,6 +112,9 @@ func define(t *table.Table, name string, settings Settings) (*staging.Stage, err
 	if err := ident.CheckName("the stage's name", name); err != nil {
 		return nil, err
 	}
+	if t.Keyed() {
+		return nil, fault.Invalidf("a keyed table has no stages, since a row may replace one of any file: send rows, or commit files")
+	}
 	stage := &staging.Stage{ID: ident.NewID(), TableID: t.ID, Name: name, State: staging.StageOpen, TTL: defaultTTL, Layer: 1}
 	if settings.TTLSeconds != nil {
 		stage.TTL = *settings.TTLSeconds

@@ -78,6 +78,7 @@ func (s *Service) commitDiff(ctx context.Context, t *table.Table, stage *staging
 		return err
 	}
 	newCommit := func(change txlog.Change) txlog.Commit {
+		change.Stage = &stage.Base
 		commit := txlog.NewCommit(stage.PublishID(), change)
 		commit.By = by
 		return commit

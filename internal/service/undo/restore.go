@@ -38,6 +38,8 @@ func (s *Service) prepareRestore(ctx context.Context, t *table.Table, request Re
 	// Beyond retention, only a tag can keep a version, and that has the files of a snapshot.
 	case restore.FilesOnly || version < t.OldestVersion:
 		err = s.noteUnwritten(ctx, t, record)
+	case t.Keyed():
+		version, err = writtenIn, s.checkWrittenAlone(ctx, t, version, writtenIn)
 	default:
 		unwritten, err = s.filesOfUnwritten(ctx, t, version, writtenIn, request.DryRun)
 	}
@@ -46,7 +48,18 @@ func (s *Service) prepareRestore(ctx context.Context, t *table.Table, request Re
 			return failing(fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds, and its files may be gone; "+
 				"the oldest that can be restored is %d", version, tx.State().OldestVersion))
 		}
-		return adding(tx.Restoring(ctx, version), unwritten)
+		if t.SequenceBy != "" {
+			tx.RestoreDeletedKeys(version)
+		}
+		files, err := tx.LiveFiles(ctx, datafile.PathsOf(unwritten))
+		if err != nil {
+			return failing(err)
+		}
+		live := map[string]*datafile.Live{}
+		for _, file := range files {
+			live[file.Path] = file
+		}
+		return adding(tx.Restoring(ctx, version), unwritten, live)
 	}, err
 }
 

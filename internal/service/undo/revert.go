@@ -41,6 +41,9 @@ func (s *Service) prepareRevert(ctx context.Context, t *table.Table, request Req
 	if t, err = s.Read.Written(ctx, t); err != nil {
 		return nil, err
 	}
+	if t.Keyed() {
+		return s.prepareKeyedRevert(ctx, t, selector)
+	}
 	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, &t.Settings), through: selector.FromVersion - 1}
 	r.rewriter = s.newRewriter(t, request.DryRun, func(commit datafile.CommitRef) bool { return !r.trace.Takes(commit) })
 	for round := 0; t != nil && (round == 0 || t.Version-r.through > closeVersions) && round < maxRounds; round++ {
@@ -106,7 +109,7 @@ func (r *reverter) follow(ctx context.Context, through int64) error {
 
 func (r *reverter) filesOf(ctx context.Context, version int64, commit *txlog.Applied) iter.Seq2[txlog.Part, error] {
 	return func(yield func(txlog.Part, error) bool) {
-		if yield(txlog.Part{Added: commit.Added, Removed: commit.Removed}, nil) {
+		if yield(commit.Listed(), nil) {
 			r.history.Parts(ctx, r.tableID, version, commit)(yield)
 		}
 	}
@@ -120,6 +123,9 @@ func (r *reverter) plan(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error]
 	if r.trace.Refusal != nil {
 		return failing(r.trace.Refusal)
 	}
+	if r.trace.OldestVersion < tx.State().OldestVersion {
+		return failing(fault.Errorf(fault.VersionExpired, "the deletes of version %d are beyond retention.removedFileSeconds", r.trace.OldestVersion+1))
+	}
 	rewritten, err := r.rewriter.rewrite(ctx, plan.Shared)
 	if err != nil {
 		return failing(err)
@@ -130,15 +136,19 @@ func (r *reverter) plan(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error]
 				return
 			}
 		}
-	}, rewritten)
+	}, rewritten, nil)
 }
 
 func partOf(ctx context.Context, tx Tx, plan revert.Plan, paths []string) (part txlog.Part, err error) {
 	var back []string
 	for _, path := range paths {
-		if plan.Removes(path) {
+		deletion, undeletes := plan.Undeletes(path)
+		switch {
+		case undeletes:
+			part.Deletions = append(part.Deletions, deletion)
+		case plan.Removes(path):
 			part.Removed = append(part.Removed, path)
-		} else {
+		default:
 			back = append(back, path)
 		}
 	}
@@ -155,6 +165,7 @@ func partOf(ctx context.Context, tx Tx, plan revert.Plan, paths []string) (part 
 			return part, refusal
 		}
 		if wanted {
+			files[i].Vector = plan.VectorOf(files[i])
 			part.Added = append(part.Added, files[i].File)
 		}
 	}

@@ -108,22 +108,27 @@ func (r *rewriter) keptRows(ctx context.Context, file datafile.File) (*transact.
 }
 
 // adding makes the parts of an undo add more files, and leave those in place that they would remove. Parts are in order of path.
-func adding(parts iter.Seq2[txlog.Part, error], files []datafile.File) iter.Seq2[txlog.Part, error] {
+// Those that are left in place get all their rows back: live has their rows of the table.
+func adding(parts iter.Seq2[txlog.Part, error], files []datafile.File, live map[string]*datafile.Live) iter.Seq2[txlog.Part, error] {
 	byPath := func(a, b datafile.File) int { return strings.Compare(a.Path, b.Path) }
 	return func(yield func(txlog.Part, error) bool) {
 		rest := slices.SortedFunc(slices.Values(files), byPath)
 		for part, err := range parts {
 			last := slices.Max(slices.Concat(part.Removed, datafile.PathsOf(part.Added), []string{""}))
+			for _, deletion := range part.Deletions {
+				last = max(last, deletion.File.Path)
+			}
 			for ; len(rest) > 0 && rest[0].Path <= last; rest = rest[1:] {
 				at, isLive := slices.BinarySearch(part.Removed, rest[0].Path)
 				if isLive {
 					part.Removed = slices.Delete(part.Removed, at, at+1)
+					part.Deletions = append(part.Deletions, undeleting(live[rest[0].Path])...)
 				} else {
 					part.Added = append(part.Added, rest[0])
 				}
 			}
 			slices.SortFunc(part.Added, byPath)
-			if (err != nil || len(part.Added)+len(part.Removed) > 0) && !yield(part, err) {
+			if (err != nil || part.Files() > 0) && !yield(part, err) {
 				return
 			}
 		}
@@ -133,4 +138,13 @@ func adding(parts iter.Seq2[txlog.Part, error], files []datafile.File) iter.Seq2
 			}
 		}
 	}
+}
+
+func undeleting(file *datafile.Live) []datafile.Deletion {
+	if file == nil || file.Vector.Rows == 0 {
+		return nil
+	}
+	deletion := datafile.Deletion{File: file.File, AddedVersion: file.AddedVersion, Was: file.Vector}
+	deletion.File.Vector = datafile.Vector{}
+	return []datafile.Deletion{deletion}
 }

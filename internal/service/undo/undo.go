@@ -46,6 +46,8 @@ type Tx interface {
 	transact.DirectTx
 	Restoring(ctx context.Context, version int64) iter.Seq2[txlog.Part, error]
 	Revivable(ctx context.Context, paths []string) ([]*datafile.Live, error)
+	LiveFiles(ctx context.Context, paths []string) ([]*datafile.Live, error)
+	RestoreDeletedKeys(version int64)
 	Revive(ctx context.Context, files []datafile.File) error
 }
 
@@ -87,7 +89,8 @@ type Request struct {
 // Result is a receipt with the counts of files.
 type Result struct {
 	txlog.Receipt
-	Added, Removed int64
+	// Changed counts the files that stay, with other deleted rows.
+	Added, Removed, Changed int64
 }
 
 // Undo commits an undo, or only counts its files. A resend gets the first answer.
@@ -171,6 +174,7 @@ func (s *Service) count(ctx context.Context, t *table.Table, commit txlog.Commit
 			}
 			result.Added += int64(len(part.Added))
 			result.Removed += int64(len(part.Removed))
+			result.Changed += int64(len(part.Deletions))
 		}
 		return errCounted
 	})
@@ -195,6 +199,6 @@ func (s *Service) result(ctx context.Context, t *table.Table, receipt txlog.Rece
 	}
 	files := entries[0].Outcomes.Effect(0).Overflow
 	result.Added = files.Added
-	result.Removed = files.Removed
+	result.Removed, result.Changed = files.Removed, files.Deletions
 	return result, nil
 }

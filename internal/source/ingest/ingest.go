@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/replica/tablecache"
@@ -69,8 +70,11 @@ type Request struct {
 	Keep func(sizeBytes int64) error
 	// Dedupe makes the digest of the body its id.
 	Dedupe bool
+	// Op, if set, is for the rows of a keyed table that have no _op.
+	Op string
 
 	events       bool
+	op           packed.Op
 	addedColumns []string
 }
 
@@ -153,6 +157,11 @@ func (s *Service) writeFiles(ctx context.Context, rows *decoded, key string) ([]
 	if admission.Gate == throttle.GateStopped {
 		return nil, admission.Refusal(rows.table)
 	}
+	if rows.table.Keyed() {
+		if err := rows.collapse(); err != nil {
+			return nil, err
+		}
+	}
 	var files []*transact.RowFile
 	for _, group := range rows.splitter.Groups() {
 		files = append(files, &transact.RowFile{Partition: group.Partition, Parts: group.Data()})
@@ -163,6 +172,9 @@ func (s *Service) writeFiles(ctx context.Context, rows *decoded, key string) ([]
 func (s *Service) check(t *table.Table, request *Request) error {
 	if t.Schema == nil {
 		return fault.Invalidf("the table %q has no schema, and so takes only files: create one with a schema for rows", t.Name)
+	}
+	if err := request.readOp(t); err != nil {
+		return err
 	}
 	if request.ID != "" {
 		if err := ident.CheckID("id", request.ID); err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/rowcost"
@@ -210,10 +211,10 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 		return nil, err
 	}
 	defer body.close()
-	digest := newDigest(options, request.Offsets)
+	digest := newDigest(options, request)
 	input := io.TeeReader(body, digest)
 	options.IgnoreUnknown = t.Ingest.UnknownFields == table.Ignore
-	options.MaxBytes = within.bufferBytes
+	options.MaxBytes, options.Op = within.bufferBytes, request.op
 	if options.Format == rows.CSV {
 		options.MaxBytes = min(options.MaxBytes, maxRowTextBytes)
 	}
@@ -223,8 +224,12 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 		splitter.MaxGroups = txlog.MaxRowPartitions
 	}
 	fits := func(l limits) bool { return splitter.Bytes <= l.packedBytes && splitter.Values <= l.values }
+	add := splitter.Add
+	if t.Keyed() {
+		options.Keyed, add = &t.Settings, splitter.AddChange
+	}
 	emit := func(row []byte) error {
-		err := splitter.Add(row)
+		err := add(row)
 		switch {
 		case len(splitter.Groups()) > txlog.MaxRowPartitions:
 			return errPartitions
@@ -271,11 +276,14 @@ func noRows(format rows.Format) error {
 
 // newDigest goes by the body and not by the packed rows, so that no change to the table comes between a request and its
 // resend. It is stored, so it must not change. BLAKE2 takes half the time of SHA-256 where that has no hardware.
-func newDigest(options rows.Options, offsets []txlog.OffsetMove) hash.Hash {
+func newDigest(options rows.Options, request *Request) hash.Hash {
 	digest, _ := blake2b.New256(nil) // only a key can be at fault
 	head := fmt.Appendf(nil, "%s %d", options.Format, options.Delimiter)
-	for _, move := range offsets {
+	for _, move := range request.Offsets {
 		head = fmt.Appendf(head, " %q %d %d", move.Source, move.From, move.To)
+	}
+	if request.op != packed.Upsert {
+		head = fmt.Appendf(head, " %s", packed.OpNames[request.op])
 	}
 	digest.Write(append(head, '\n'))
 	return digest

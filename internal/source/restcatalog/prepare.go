@@ -138,8 +138,11 @@ func (s *Service) leaveOutCommitted(ctx context.Context, a *attempt) error {
 		_, found := slices.BinarySearch(committed, f.Path)
 		return found
 	})
-	if len(a.change.Add) == 0 && !a.change.Removes() && !a.commit.HasSettings() {
+	if len(a.change.Add) == 0 && len(a.change.Remove) == 0 && !a.commit.HasSettings() {
 		return judge.ErrRepeat
+	}
+	if len(a.change.DeleteFiles) > 0 {
+		return fault.Invalidf("the commit has delete files, and some data files that the table has had: its deletes might take those rows")
 	}
 	return nil
 }
@@ -208,6 +211,9 @@ func (s *Service) createWithFiles(ctx context.Context, a *attempt, t *table.Tabl
 	id, err := s.commitID(ctx, t, a.commit)
 	if err != nil {
 		return err
+	}
+	if a.change.NeedsResolution(t) {
+		return fault.Invalidf("a table cannot be created with delete files, nor a keyed one with rows: create it, and then insert")
 	}
 	if err := s.prepareShape(ctx, a, t, t); err != nil {
 		return err

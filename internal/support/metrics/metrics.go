@@ -51,6 +51,9 @@ type Metrics struct {
 	Flush, RowWrite               Work
 	Publish, Checkpoint, Cleanup  Work
 	Fold, Iceberg, FileCheck      Work
+	Resolve                       Work
+	DeletedRows                   prometheus.Counter
+	KeyIndexBytes                 prometheus.Gauge
 }
 
 // Work measures the runs of one kind of background work.
@@ -129,6 +132,9 @@ func New() *Metrics {
 		Iceberg:            work("iceberg", "writing a table's Iceberg metadata"),
 		Fold:               work("fold", "folding a stage"),
 		FileCheck:          work("file_check", "checking a file at intake"),
+		Resolve:            work("delete", "finding the rows that a commit deletes, and committing it"),
+		DeletedRows:        counter("weir_deleted_rows_total", "Rows put into deletion vectors: deleted, or replaced by key."),
+		KeyIndexBytes:      auto.NewGauge(prometheus.GaugeOpts{Name: "weir_key_index_bytes", Help: "Size of the key indexes that this replica holds, mostly in its temporary folder."}),
 	}
 }
 

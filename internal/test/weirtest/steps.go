@@ -110,7 +110,7 @@ func Adding(id string) string { return JSON(api.Commit{ID: id, Add: Files(id, 1)
 // List returns all live files of a table.
 func (c *Client) List(name string) (files []api.File) {
 	c.env.T.Helper()
-	for file, err := range c.Conn.Files(c.env.T.Context(), name, &api.ListFilesParams{Limit: new(10_000)}) {
+	for file, err := range c.Conn.Files(c.env.T.Context(), name, &api.ListFilesParams{Limit: new(10_000), DeletionVectors: new(true)}) {
 		Must(c.env.T, err)
 		files = append(files, file)
 	}

@@ -18,6 +18,7 @@ import (
 // The columns that scanLive reads. A change never needs a stored file's stats or ETag.
 const (
 	LockColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, NULL::bytea, '', traits`
+	IndexColumns   = `key, partition, size, rows, added_version, added_at, job_id, quarantine, NULL::bytea, etag, traits`
 	LiveColumns    = `key, partition, size, rows, added_version, added_at, job_id, quarantine, stats, etag, traits`
 	RemovedColumns = `key, partition, size, rows, added_version, NULL::timestamptz, '', '', stats, etag, traits`
 )
@@ -61,7 +62,7 @@ func ScanJob(row pgx.CollectableRow) (*compaction.Job, error) {
 // EncodeInputs leaves out all of a job's inputs that the job's row or their own rows have.
 func EncodeInputs(j *compaction.Job) ([]byte, error) {
 	return json.Marshal(Column(j.Inputs, func(f datafile.File) datafile.File {
-		return datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Traits: f.Traits}
+		return datafile.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Traits: f.Traits, Vector: f.Vector}
 	}))
 }
 

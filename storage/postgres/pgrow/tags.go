@@ -13,8 +13,13 @@ import (
 // IsTagged is the condition that a tag keeps the file of a row called r, in this life or an earlier one. The parameter n takes
 // TagRanges.
 func IsTagged(n int) string {
-	overlaps := fmt.Sprintf(`int8range(2 * least(added_version, removed_version), 2 * removed_version, '[]') && (SELECT $%d::text::int8multirange)`, n)
+	overlaps := OverlapsTag(n)
 	return `(` + overlaps + ` OR (SELECT true FROM revived_files v WHERE v.key = r.key AND ` + overlaps + ` LIMIT 1) IS NOT NULL)`
+}
+
+// OverlapsTag is IsTagged for the versions of one row alone.
+func OverlapsTag(n int) string {
+	return fmt.Sprintf(`int8range(2 * least(added_version, removed_version), 2 * removed_version, '[]') && (SELECT $%d::text::int8multirange)`, n)
 }
 
 // TagRanges gives the versions that a table's tags keep.

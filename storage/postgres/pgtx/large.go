@@ -1,6 +1,7 @@
 package pgtx
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -28,7 +29,8 @@ const removedPerPart = 5000
 
 // moveEmptied moves the files that the table $1 held before the version $2 in the partitions $3, and names them "gone".
 const moveEmptied = `
-	WITH gone AS (DELETE FROM live_files WHERE partition = ANY($3) AND added_version < $2 RETURNING *), moved AS (
+	WITH gone AS (DELETE FROM live_files WHERE partition = ANY($3) AND added_version < $2 RETURNING *), ended AS (
+		UPDATE vectors SET removed_version = $2 WHERE removed_version IS NULL AND key IN (SELECT key FROM gone)), moved AS (
 		INSERT INTO removed_files (key, table_id, partition, size, rows, added_version, removed_version, stats, etag, traits)
 		SELECT key, $1, partition, size, rows, added_version, $2, stats, etag, traits FROM gone)`
 
@@ -133,21 +135,22 @@ func (tx *Tx) queueRemovalInParts(batch *pgx.Batch, emptied tablestate.Emptied) 
 
 // ApplyPart adds a part to the version that the change has just made of one commit. A rejection is returned apart from
 // other errors, and must end the change.
-func (tx *Tx) ApplyPart(ctx context.Context, part txlog.Part) (rejection *fault.Error, err error) {
+func (tx *Tx) ApplyPart(ctx context.Context, of *txlog.Change, part txlog.Part) (rejection *fault.Error, err error) {
 	need := judge.NeedOf([]txlog.Commit{part.AsCommit()})
 	need.CommitIDs = nil
-	if err := tx.load(ctx, &pgx.Batch{}, tx.state.ID, need); err != nil {
+	if err := tx.Load(ctx, need); err != nil {
 		return nil, err
 	}
-	number, rejection := judge.ApplyPart(tx.state, part)
+	number, rejection := judge.ApplyPart(tx.state, of, part)
 	if rejection != nil {
 		return rejection, nil
 	}
 	added, err := json.Marshal(part.Added, json.Deterministic(true))
-	if err != nil {
+	deletions, deletionsErr := json.Marshal(part.Deletions, json.Deterministic(true))
+	if err := cmp.Or(err, deletionsErr); err != nil {
 		return nil, fmt.Errorf("encoding a part: %w", err)
 	}
-	tx.writes.Queue(`INSERT INTO log_parts VALUES ($1, $2, 0, $3, coalesce($4::text[], '{}'), $5)`,
-		tx.state.ID, tx.state.Version, number, part.Removed, added)
+	tx.writes.Queue(`INSERT INTO log_parts VALUES ($1, $2, 0, $3, coalesce($4::text[], '{}'), $5, $6)`,
+		tx.state.ID, tx.state.Version, number, part.Removed, added, deletions)
 	return nil, tx.flush(ctx)
 }

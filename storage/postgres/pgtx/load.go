@@ -66,6 +66,9 @@ func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need t
 	if err := tx.allowPauseFor(ctx, int64(len(tx.state.Live)+len(need.Paths))); err != nil {
 		return err
 	}
+	if err := tx.loadVectors(ctx, maps.Values(tx.state.Live)); err != nil {
+		return err
+	}
 	if need.OtherSpecs && tx.state.Respecified() {
 		_, err := tx.AllPartitions(ctx, nil)
 		if err != nil {
@@ -73,6 +76,11 @@ func (tx *Tx) load(ctx context.Context, batch *pgx.Batch, tableID string, need t
 		}
 	}
 	return tx.loadReferredPartitions(ctx)
+}
+
+// Load adds what need names to the state.
+func (tx *Tx) Load(ctx context.Context, need tablestate.Need) error {
+	return tx.load(ctx, &pgx.Batch{}, tx.state.ID, need)
 }
 
 // allowPauseFor gives a change the time to work on so many files.

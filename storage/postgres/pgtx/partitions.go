@@ -121,6 +121,7 @@ func (tx *Tx) storedFree(ctx context.Context, partitionCounts []*compaction.Part
 		pgrow.Column(partitionCounts, func(p *compaction.PartitionCounts) int64 { return p.HeldThrough }),
 		pgrow.Column(partitionCounts, wanted),
 		tx.state.Compaction.SmallBytes())
+	err = cmp.Or(err, tx.loadVectors(ctx, slices.Values(files)))
 	for _, file := range files {
 		free[file.Partition] = append(free[file.Partition], tx.state.LoadFile(file))
 	}

@@ -87,6 +87,7 @@ func (w writes) queueAll() error {
 		w.saveOrphans(s)
 		w.saveUndo(s)
 		w.saveWrite(s)
+		w.saveDeletedKeys(s)
 	}
 	w.saveFiles()
 	w.saveVerdicts()
@@ -129,6 +130,7 @@ func (w writes) saveFiles() {
 	w.insertFiles(gathered(w, func(s *tablestate.State) []*datafile.Live { return slices.Collect(maps.Values(s.Changes.Relocked)) }),
 		`ON CONFLICT (key) DO UPDATE SET job_id = excluded.job_id, quarantine = excluded.quarantine`)
 	for _, s := range w.states {
+		w.saveVectors(s)
 		byReplaced := map[bool][]string{}
 		for _, path := range s.Changes.Removed {
 			replaced := s.Removed[path] == tablestate.RemovedByJob

@@ -1,10 +1,12 @@
 package pgtx
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
 	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/storage/postgres/pgpool"
@@ -28,6 +30,9 @@ func (tx *Tx) Restoring(ctx context.Context, version int64) iter.Seq2[txlog.Part
 					AND (SELECT true FROM live_files l WHERE l.key = p.key) IS NULL ORDER BY key LIMIT $4)
 				ORDER BY key LIMIT $4`, after, pgrow.PrefixEnd(id), version, filesPerUndoPart+1)
 			var part txlog.Part
+			if err == nil && tx.state.HasVectors() {
+				part.Deletions, err = tx.restoreVectors(ctx, version, after, files)
+			}
 			for _, file := range files.Items {
 				after = id + file.Path
 				if file.AddedAt.IsZero() {
@@ -36,7 +41,7 @@ func (tx *Tx) Restoring(ctx context.Context, version int64) iter.Seq2[txlog.Part
 					part.Removed = append(part.Removed, file.Path)
 				}
 			}
-			if (err != nil || len(files.Items) > 0) && !yield(part, err) {
+			if (err != nil || part.Files() > 0) && !yield(part, err) {
 				return
 			}
 			more = files.More && err == nil
@@ -44,10 +49,22 @@ func (tx *Tx) Restoring(ctx context.Context, version int64) iter.Seq2[txlog.Part
 	}
 }
 
+// restoreVectors gives a page of files their vectors of a version, and returns those of the files between them that stay.
+func (tx *Tx) restoreVectors(ctx context.Context, version int64, after string, files page.Of[*datafile.Live]) ([]datafile.Deletion, error) {
+	id := tx.state.ID
+	last := pgrow.PrefixEnd(id)
+	if files.More {
+		last = id + files.Items[len(files.Items)-1].Path
+	}
+	deletions, err := pgrow.Deletions(ctx, tx.conn, after, last, tx.state.StoredVersion(), version)
+	return deletions, cmp.Or(err, pgrow.AddVectors(ctx, tx.conn, id, version, files.Items))
+}
+
 // Revivable returns those of the removed paths that clean-up has not condemned, in order.
 func (tx *Tx) Revivable(ctx context.Context, paths []string) ([]*datafile.Live, error) {
-	return pgpool.Collect(ctx, "loading removed files", tx.conn, pgrow.ScanLive, `
+	files, err := pgpool.Collect(ctx, "loading removed files", tx.conn, pgrow.ScanLive, `
 		SELECT `+pgrow.RemovedColumns+` FROM removed_files WHERE key = ANY($1) AND removed_version > $2 ORDER BY key`, pgrow.Keys(tx.state.ID, paths), tx.state.OldestVersion)
+	return files, cmp.Or(err, pgrow.AddLastVectors(ctx, tx.conn, tx.state.ID, files))
 }
 
 // Revive lets the change add removed files again, and takes them out of clean-up's reach. It passes over those that

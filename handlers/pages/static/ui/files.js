@@ -12,8 +12,8 @@ export const filesPanel = () =>
     none: "No files.",
     async read(table, cursor) {
       /** @type {{files: DataFile[], nextCursor?: string}} */
-      const { files, nextCursor } = await readPage(table, "files", cursor);
-      const rows = files.map((file) => [el("code", {}, file.path), count(file.rows), bytes(file.size)]);
+      const { files, nextCursor } = await readPage(table, "files", cursor, { deletionVectors: "true" });
+      const rows = files.map((file) => [el("code", {}, file.path), count(file.rows - (file.deletedRows ?? 0)), bytes(file.size)]);
       return { rows, nextCursor, total: table.files };
     },
   });

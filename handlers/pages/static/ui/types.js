@@ -35,7 +35,7 @@
 /** @typedef {{id: string, reason: string, at: string, body: string}} DeadLetter */
 /** @typedef {Record<string, string | null>} Partition */
 /** @typedef {{partition: Partition, files: number, rows: number, bytes: number}} PartitionCounts */
-/** @typedef {{path: string, size: number, rows: number}} DataFile */
+/** @typedef {{path: string, size: number, rows: number, deletedRows?: number}} DataFile */
 /** @typedef {{id: string, by?: string, job?: string, attempt?: Attempt, added: DataFile[], removed: string[]}} Commit */
 /** @typedef {{version: number, committedAt: string, commits: Commit[]}} LogEntry */
 /** @typedef {{attempt: number, worker: string, startedAt: string, endedAt?: string, outcome?: string, reason?: string}} Attempt */

@@ -37,6 +37,9 @@ type Reader struct {
 	maxRowBytes int
 	nextGroup   int
 	rowsLeft    int64 // in the current row group
+	// position is that of the next row in the file. unfiltered takes a batch that has rows to skip.
+	position   uint64
+	unfiltered *parquet.Batch
 }
 
 // NewReader reads f as batches of out's leaves. Columns of the partition get its values.
@@ -102,6 +105,42 @@ func variesInSize(f *parquet.Field) bool {
 
 // Read fills b with the next rows. At the end of the file it leaves b.rows at zero.
 func (r *Reader) Read(b *parquet.Batch) error {
+	skip := r.File.Input.Skip
+	if skip == nil {
+		return r.readAll(b)
+	}
+	if r.unfiltered == nil {
+		r.unfiltered = &parquet.Batch{}
+		for _, c := range b.Columns {
+			r.unfiltered.Columns = append(r.unfiltered.Columns, parquet.NewColumn(c.Leaf))
+		}
+	}
+	var kept []parquet.RowRef
+	for len(kept) == 0 {
+		if err := r.readAll(r.unfiltered); err != nil || r.unfiltered.Rows == 0 {
+			b.Rows = 0
+			return err
+		}
+		first := r.position - uint64(r.unfiltered.Rows)
+		for row := range r.unfiltered.Rows {
+			if !skip.Contains(first + uint64(row)) {
+				kept = append(kept, parquet.RowRef{Row: int32(row)})
+			}
+		}
+	}
+	for _, c := range r.unfiltered.Columns {
+		c.Index()
+	}
+	return b.Gather([]*parquet.Batch{r.unfiltered}, kept)
+}
+
+// skipsAll reports whether none of the next rows is wanted.
+func (r *Reader) skipsAll(rows int64) bool {
+	skip := r.File.Input.Skip
+	return skip != nil && skip.Contains(r.position) && skip.Rank(r.position+uint64(rows)-1)-skip.Rank(r.position) == uint64(rows)-1
+}
+
+func (r *Reader) readAll(b *parquet.Batch) error {
 	b.Rows = 0
 	err := parquet.Guarded(r.advance)
 	if err != nil || r.rowsLeft == 0 {
@@ -115,6 +154,7 @@ func (r *Reader) Read(b *parquet.Batch) error {
 		return r.File.Blame(err)
 	}
 	r.rowsLeft -= int64(rows)
+	r.position += uint64(rows)
 	if err := r.eachColumn(rows, func(i int) error { return r.columns[i].take(b.Columns[i], rows, r.rowsLeft == 0) }); err != nil {
 		return err
 	}
@@ -166,7 +206,8 @@ func (r *Reader) advance() error {
 	groups := r.File.Footer.MetaData().RowGroups
 	for ; r.rowsLeft == 0 && r.nextGroup < len(groups); r.nextGroup++ {
 		r.rowsLeft = groups[r.nextGroup].NumRows
-		if r.rowsLeft == 0 {
+		if r.rowsLeft == 0 || r.skipsAll(r.rowsLeft) {
+			r.position, r.rowsLeft = r.position+uint64(r.rowsLeft), 0
 			continue
 		}
 		if err := r.File.fetchGroup(r.nextGroup); err != nil {

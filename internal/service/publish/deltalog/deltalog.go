@@ -34,6 +34,7 @@ const (
 
 // DB is what the format asks of Postgres.
 type DB interface {
+	Vectors(ctx context.Context, tableID string, version int64, paths []string) (map[string]datafile.Vector, error)
 	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*datafile.Live], error)
 }
 

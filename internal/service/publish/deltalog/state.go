@@ -169,6 +169,8 @@ func (s *state) schemaOperation(t *table.Table, id int, rules delta.Rules) strin
 		return delta.AddColumns
 	case s.Published.Rules < rules && s.Published.Rules.HasInvariants(t.SchemaAt(id)) != rules.HasInvariants(t.SchemaAt(id)):
 		return delta.UpgradeProtocol
+	case s.Pending != nil && s.Published.Through < t.VectorsFrom && t.VectorsFrom <= s.Pending.Through:
+		return delta.UpgradeProtocol
 	}
 	return ""
 }

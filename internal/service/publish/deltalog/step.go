@@ -46,7 +46,7 @@ func (l *deltaLog) NextStep(ctx context.Context) (publish.Step, error) {
 
 // readLog reads the range of the pending step, or as much as a new one may take. last is zero if that is nothing.
 func (l *deltaLog) readLog(ctx context.Context, rules delta.Rules) (netted *netting.Log, last txlog.Entry, err error) {
-	netted = &netting.Log{Options: rules.Netting()}
+	netted = &netting.Log{Options: rules.Netting(l.pass.Table)}
 	through := min(l.pass.Table.Version, l.Published.Through+maxStepEntries)
 	if l.Pending != nil {
 		through = l.Pending.Through
@@ -88,6 +88,9 @@ func (l *deltaLog) writeVersions(ctx context.Context, netted *netting.Log) error
 	encoder := l.encoder(*l.Pending)
 	encoder.Unbounded = func(path, column string) {
 		l.Health.Unbounded(l.pass.Table, path, fmt.Sprintf("its stats lack a bound of the column %q, or give one of another type", column))
+	}
+	encoder.VectorsBefore = func(paths []string) (map[string]datafile.Vector, error) {
+		return l.DB.Vectors(ctx, l.pass.Table.ID, l.Published.Through, paths)
 	}
 	var versions []func(io.Writer) error
 	operation := l.schemaOperation(l.pass.Table, l.Pending.SchemaID, l.Pending.Rules)

@@ -50,7 +50,7 @@ func (p *pass) remove(ctx context.Context, next *draft, all []string) error {
 	// A path that an undo has brought back has another version by now, so what is not found by that is sought everywhere.
 	for _, byVersion := range []bool{true, false} {
 		for _, m := range slices.Clone(p.Manifests) {
-			if m.Live() == 0 || !mayHold(&m, paths, addedIn, byVersion) {
+			if m.Live() == 0 || m.Deletes || !mayHold(&m, paths, addedIn, byVersion) {
 				continue
 			}
 			taken, err := p.takeOut(ctx, &next.snapshot, m, paths)
@@ -63,6 +63,11 @@ func (p *pass) remove(ctx context.Context, next *draft, all []string) error {
 	if len(paths) > 0 {
 		return errStartAfresh
 	}
+	return p.writeDeleted(ctx, next, deleted)
+}
+
+// writeDeleted records entries of one kind as removed.
+func (p *pass) writeDeleted(ctx context.Context, next *draft, deleted []iceberg.Entry) (err error) {
 	for i := range deleted {
 		next.removed.add(deleted[i])
 		if deleted[i], err = p.codec.Deleted(deleted[i]); err != nil {
@@ -104,9 +109,9 @@ func (p *pass) takeOut(ctx context.Context, next *snapshot, m iceberg.Manifest, 
 	return taken, p.write(ctx, next, kept, versions{m.FirstVersion, m.LastVersion})
 }
 
-// mergeSmall merges the smallest manifests, so that an entry is rewritten only a few times.
-func (p *pass) mergeSmall(ctx context.Context, next *snapshot) error {
-	small := slices.DeleteFunc(slices.Clone(p.Manifests), func(m iceberg.Manifest) bool { return m.Live() == 0 || m.Live() > maxEntries/2 })
+// mergeSmall merges the smallest manifests of a kind, so that an entry is rewritten only a few times.
+func (p *pass) mergeSmall(ctx context.Context, next *snapshot, deletes bool) error {
+	small := slices.DeleteFunc(slices.Clone(p.Manifests), func(m iceberg.Manifest) bool { return m.Deletes != deletes || m.Live() == 0 || m.Live() > maxEntries/2 })
 	if len(small) < maxSmall {
 		return nil
 	}
@@ -150,7 +155,7 @@ func (p *pass) entriesOf(ctx context.Context, m *iceberg.Manifest) ([]iceberg.En
 	return p.codec.ReadManifest(m, data)
 }
 
-// write adds manifests with the entries to the next snapshot.
+// write adds manifests with entries of one kind to the next snapshot.
 func (p *pass) write(ctx context.Context, next *snapshot, all []iceberg.Entry, span versions) error {
 	// A manifest has one spec.
 	slices.SortStableFunc(all, func(a, b iceberg.Entry) int { return a.SpecID - b.SpecID })

@@ -20,6 +20,8 @@ const maxRemovedByName = txlog.MaxInlineFiles
 type draft struct {
 	snapshot
 	added, removed totals
+	// bringsBack is set if an undo has changed vectors, which may have given files rows back.
+	bringsBack bool
 }
 
 // apply adds the snapshot for the first of the changes that are left.
@@ -37,7 +39,7 @@ func (p *pass) apply(ctx context.Context, left []*netting.Change) error {
 	next := draft{snapshot: p.begin(p.table, through, base.SnapshotID, change.LastAt)}
 	next.SchemaID = max(p.newest().SchemaID, p.table.Schemas.IDAt(max(change.First, change.Last)))
 	p.retire(&next.snapshot, func(m *iceberg.Manifest) bool { return m.Live() == 0 })
-	if err := p.mergeSmall(ctx, &next.snapshot); err != nil {
+	if err := cmp.Or(p.mergeSmall(ctx, &next.snapshot, false), p.mergeSmall(ctx, &next.snapshot, true)); err != nil {
 		return err
 	}
 	if err := p.applyFiles(ctx, &next, change); err != nil {
@@ -62,20 +64,34 @@ func (p *pass) applyFiles(ctx context.Context, next *draft, change *netting.Chan
 			if err != nil {
 				return err
 			}
-			added := make([]*datafile.File, len(part.Added))
-			for i := range added {
-				added[i] = &part.Added[i]
+			next.bringsBack = next.bringsBack || len(part.Deletions) > 0
+			var added, changed []*datafile.File
+			for i := range part.Added {
+				added = append(added, &part.Added[i])
 			}
-			if err := p.replace(ctx, next, part.Removed, added, span); err != nil {
+			for i := range part.Deletions {
+				changed = append(changed, &part.Deletions[i].File)
+			}
+			if err := p.replace(ctx, next, part.Removed, added, changed, span); err != nil {
 				return err
 			}
 		}
 	}
-	return p.replace(ctx, next, change.Removed, change.Added(), span)
+	return p.replace(ctx, next, change.Removed, change.Added(), change.Changed(), span)
 }
 
-func (p *pass) replace(ctx context.Context, next *draft, removed []string, added []*datafile.File, span versions) error {
+func (p *pass) replace(ctx context.Context, next *draft, removed []string, added, changed []*datafile.File, span versions) error {
 	if err := p.remove(ctx, next, removed); err != nil {
+		return err
+	}
+	outdated := slices.Clip(removed)
+	for _, file := range changed {
+		outdated = append(outdated, file.Path)
+	}
+	if err := p.removeDeletes(ctx, next, outdated); err != nil {
+		return err
+	}
+	if err := p.addDeletes(ctx, &next.snapshot, &next.added, slices.Concat(added, changed)); err != nil {
 		return err
 	}
 	entries := make([]iceberg.Entry, len(added))
@@ -94,13 +110,13 @@ func (p *pass) replace(ctx context.Context, next *draft, removed []string, added
 // operation is the client's, unless the files contradict it. Incremental readers go by it.
 func (d *draft) operation(compaction bool, clients string) string {
 	switch {
-	case compaction, clients == iceberg.Replace && d.added.rows == d.removed.rows:
+	case compaction, clients == iceberg.Replace && d.added.rows-d.added.deletedRows == d.removed.rows-d.removed.deletedRows:
 		return iceberg.Replace
-	case clients == iceberg.Overwrite:
-		return clients
-	case d.added.files == 0 && (d.removed.files > 0 || clients == iceberg.Delete):
+	case clients == iceberg.Overwrite, d.bringsBack:
+		return iceberg.Overwrite
+	case d.added.files == 0 && (d.removed.files+d.added.deleteFiles > 0 || clients == iceberg.Delete):
 		return iceberg.Delete
-	case d.removed.files == 0:
+	case d.removed.files+d.added.deleteFiles == 0:
 		return iceberg.Append
 	}
 	return iceberg.Overwrite
@@ -118,6 +134,7 @@ func (p *pass) rebuild(ctx context.Context, first int64, firstAt time.Time, hasP
 	p.retire(&next, func(*iceberg.Manifest) bool { return true })
 	var added totals
 	var entries []iceberg.Entry
+	var withVectors []*datafile.File
 	span := versions{first: p.Through}
 	for live, err := range p.DB.AllFiles(ctx, p.table.ID, p.Through, "", "", maxEntries) {
 		if err != nil {
@@ -129,6 +146,9 @@ func (p *pass) rebuild(ctx context.Context, first int64, firstAt time.Time, hasP
 		}
 		entries = append(entries, entry)
 		added.add(entry)
+		if live.Vector.Rows > 0 {
+			live.Stats, withVectors = nil, append(withVectors, &live.File)
+		}
 		span = versions{min(span.first, live.AddedVersion), max(span.last, live.AddedVersion)}
 		if len(entries) == maxEntries {
 			if err := p.write(ctx, &next, entries, span); err != nil {
@@ -137,14 +157,14 @@ func (p *pass) rebuild(ctx context.Context, first int64, firstAt time.Time, hasP
 			entries, span = nil, versions{first: p.Through}
 		}
 	}
-	if err := p.write(ctx, &next, entries, span); err != nil {
+	if err := cmp.Or(p.write(ctx, &next, entries, span), p.addDeletes(ctx, &next, &added, withVectors)); err != nil {
 		return err
 	}
 	operation := iceberg.Overwrite
 	if before.ID == 0 {
 		operation = iceberg.Append
 	}
-	next.summarize(operation, added, totals{before.Files, before.Rows, before.Bytes}, nil)
+	next.summarize(operation, added, totals{before.Files, before.Rows, before.Bytes, before.DeleteFiles, before.DeletedRows}, nil)
 	err := p.writeList(ctx, &next)
 	p.add(next, first, firstAt)
 	return err

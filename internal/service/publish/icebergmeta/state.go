@@ -44,6 +44,9 @@ type snapshot struct {
 	Files int64 `json:"files"`
 	Rows  int64 `json:"rows"`
 	Bytes int64 `json:"bytes"`
+	// DeleteFiles counts those of position deletes, and DeletedRows their rows, which Rows has too.
+	DeleteFiles int64 `json:"deleteFiles,omitzero"`
+	DeletedRows int64 `json:"deletedRows,omitzero"`
 	// Through is the last version whose changes to rows it has whole. Exact is set if it has none of a later one.
 	Through int64 `json:"through"`
 	Exact   bool  `json:"exact,omitzero"`
@@ -122,7 +125,10 @@ func (s *state) begin(t *table.Table, through, clientID int64, committedAt time.
 		id = iceberg.SnapshotID(through, s.Sequence)
 	}
 	next := iceberg.Snapshot{ID: id, Parent: last.ID, Sequence: s.Sequence, At: at, SchemaID: t.Schemas.IDAt(through)}
-	return snapshot{Snapshot: next, Through: through, Exact: true, Newest: s.Through, Files: last.Files, Rows: last.Rows, Bytes: last.Bytes}
+	return snapshot{
+		Snapshot: next, Through: through, Exact: true, Newest: s.Through,
+		Files: last.Files, Rows: last.Rows, Bytes: last.Bytes, DeleteFiles: last.DeleteFiles, DeletedRows: last.DeletedRows,
+	}
 }
 
 // find returns one of the recent snapshots, or nil.
@@ -224,12 +230,17 @@ func plain(snapshots []snapshot) (all []iceberg.Snapshot) {
 }
 
 // totals count files.
-type totals struct{ files, rows, bytes int64 }
+type totals struct{ files, rows, bytes, deleteFiles, deletedRows int64 }
 
 func (t *totals) add(entry iceberg.Entry) {
-	t.files++
-	t.rows += entry.Rows
 	t.bytes += entry.Size
+	if entry.Deletes {
+		t.deleteFiles++
+		t.deletedRows += entry.Rows
+	} else {
+		t.files++
+		t.rows += entry.Rows
+	}
 }
 
 // summarize applies a change to the snapshot's counts, and describes it.
@@ -237,16 +248,20 @@ func (s *snapshot) summarize(operation string, added, removed totals, own map[st
 	s.Files += added.files - removed.files
 	s.Rows += added.rows - removed.rows
 	s.Bytes += added.bytes - removed.bytes
+	s.DeleteFiles += added.deleteFiles - removed.deleteFiles
+	s.DeletedRows += added.deletedRows - removed.deletedRows
 	s.Summary = map[string]string{"operation": operation}
 	for key, count := range map[string]int64{
 		"total-data-files": s.Files, "total-records": s.Rows, "total-files-size": s.Bytes,
-		"total-delete-files": 0, "total-position-deletes": 0, "total-equality-deletes": 0,
+		"total-delete-files": s.DeleteFiles, "total-position-deletes": s.DeletedRows, "total-equality-deletes": 0,
 	} {
 		s.Summary[key] = fmt.Sprint(count)
 	}
 	for key, count := range map[string]int64{
 		"added-data-files": added.files, "added-records": added.rows, "added-files-size": added.bytes,
 		"deleted-data-files": removed.files, "deleted-records": removed.rows, "removed-files-size": removed.bytes,
+		"added-delete-files": added.deleteFiles, "added-position-delete-files": added.deleteFiles, "added-position-deletes": added.deletedRows,
+		"removed-delete-files": removed.deleteFiles, "removed-position-delete-files": removed.deleteFiles, "removed-position-deletes": removed.deletedRows,
 	} {
 		if count > 0 {
 			s.Summary[key] = fmt.Sprint(count)

@@ -1,0 +1,190 @@
+package deletes
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/weir/weir/internal/format/keyindex"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
+	"github.com/weir/weir/internal/rules/upsert"
+)
+
+// keysAtOnce bounds the memory in which the keys of added files are looked up.
+const keysAtOnce = 100_000
+
+// Stored returns what a keyed table has of the keys that some changes name. Those that are patched come with their rows.
+func (s *Service) Stored(ctx context.Context, t *table.Table, changes []upsert.Row) (map[string]upsert.Stored, error) {
+	isPatched := map[string]bool{}
+	for _, change := range changes {
+		if change.Op == packed.Patch || t.SequenceBy != "" {
+			isPatched[change.Key] = isPatched[change.Key] || change.Op == packed.Patch
+		}
+	}
+	if len(isPatched) == 0 {
+		return nil, nil
+	}
+	c, err := s.caches.lock(ctx, t.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer c.unlock()
+	r, keys := newResolver(s, c, t, &txlog.Commit{}), slices.Collect(maps.Keys(isPatched))
+	files, err := r.indexAll(ctx, keyOf(t))
+	if err != nil {
+		return nil, err
+	}
+	stored, wanted := map[string]upsert.Stored{}, map[*datafile.Live][]uint64{}
+	r.eachLive(files, hashed(keys), func(key int, at place) {
+		stored[keys[key]] = upsert.Stored{Sequence: string(at.Sequence)}
+		if isPatched[keys[key]] {
+			wanted[at.file] = append(wanted[at.file], at.Position)
+		}
+	})
+	return stored, cmp.Or(r.readRows(ctx, wanted, stored), r.addDeletedKeys(ctx, keys, stored))
+}
+
+// readRows gives the stored keys the rows at some positions.
+func (r *resolver) readRows(ctx context.Context, wanted map[*datafile.Live][]uint64, stored map[string]upsert.Stored) error {
+	by := keyOf(r.table)
+	keys := packed.NewKey(r.table.Schema, by.ids, by.sequenceID)
+	for file, positions := range wanted {
+		others := roaring64.BitmapOf(positions...)
+		others.Flip(0, uint64(file.Rows))
+		err := r.scan(ctx, &file.File, r.table.Schema, others, func(row []byte) error {
+			key, sequence := keys.Of(row)
+			stored[string(key)] = upsert.Stored{Sequence: string(sequence), Row: bytes.Clone(row)}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addDeletedKeys adds the deletes that the table remembers of those keys that have no row.
+func (r *resolver) addDeletedKeys(ctx context.Context, keys []string, stored map[string]upsert.Stored) error {
+	if r.table.SequenceBy == "" {
+		return nil
+	}
+	missing := map[[sha256.Size]byte]string{}
+	var digests [][]byte
+	for _, key := range keys {
+		_, hasRow := stored[key]
+		if !hasRow {
+			digest := sha256.Sum256([]byte(key))
+			missing[digest], digests = key, append(digests, digest[:])
+		}
+	}
+	if len(digests) == 0 {
+		return nil
+	}
+	sequences, err := r.DB.DeletedKeys(ctx, r.table.ID, digests)
+	for digest, sequence := range sequences {
+		stored[missing[digest]] = upsert.Stored{Sequence: string(sequence)}
+	}
+	return err
+}
+
+// CommitWrite commits the files of a keyed table's write, and deletes the rows that its changes replace. then adds to that change.
+func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.Commit, winners []upsert.Row, then func(*tablestate.State)) (txlog.Verdict, error) {
+	keys := make([]keyindex.Key, len(winners))
+	var remembered []txlog.DeletedKey
+	for i, winner := range winners {
+		keys[i] = keyindex.NewKey([]byte(winner.Key))
+		if winner.Op == packed.Delete && t.SequenceBy != "" {
+			remembered = append(remembered, txlog.DeletedKey{Digest: sha256.Sum256([]byte(winner.Key)), Sequence: []byte(winner.Sequence)})
+		}
+	}
+	return s.commit(ctx, t.ID, commit, func(ctx context.Context, r *resolver) error {
+		r.resolution.DeletedKeys = remembered
+		files, err := r.indexAll(ctx, keyOf(r.table))
+		if err == nil {
+			r.eachLive(files, keys, func(_ int, at place) { r.mark(at.file.Path, at.Position) })
+		}
+		return err
+	}, then)
+}
+
+// upsertFiles has each row of the commit's files replace the row of its key, or be deleted itself if that is newer. Later files and
+// later rows win ties.
+func (r *resolver) upsertFiles(ctx context.Context) error {
+	live, err := r.indexAll(ctx, keyOf(r.table))
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(r.commit.Add, func(f datafile.File) bool { return r.live[f.Path] != nil }) {
+		return nil // the judge rejects it
+	}
+	added, err := r.index(ctx, r.added(), keyOf(r.table))
+	if err != nil {
+		return err
+	}
+	for _, file := range added {
+		var rows []keyindex.Row
+		for row := range file.All() {
+			rows = r.appendWinner(rows, file, row)
+			if len(rows) == keysAtOnce || int64(row.Position) == file.Rows-1 {
+				if err := r.upsertRows(ctx, live, file, rows); err != nil {
+					return err
+				}
+				rows = rows[:0]
+			}
+		}
+		live = append(live, file)
+	}
+	return nil
+}
+
+// appendWinner deletes all of a file's rows of one key but the one that stays, if any. It does so only for the last of them.
+func (r *resolver) appendWinner(winners []keyindex.Row, file indexed, last keyindex.Row) []keyindex.Row {
+	at, isFirst := len(winners), true
+	for row := range file.Find(keyindex.NewKey(last.Key)) {
+		switch {
+		case isFirst && row.Position != last.Position:
+			return winners
+		case r.deleted(file.Path).Contains(row.Position):
+		case len(winners) == at:
+			winners = append(winners, row)
+		case bytes.Compare(row.Sequence, winners[at].Sequence) > 0:
+			r.mark(file.Path, winners[at].Position)
+			winners[at] = row
+		default:
+			r.mark(file.Path, row.Position)
+		}
+		isFirst = false
+	}
+	return winners
+}
+
+// upsertRows holds rows of a file, each of another key, against the earlier files.
+func (r *resolver) upsertRows(ctx context.Context, earlier []indexed, file indexed, rows []keyindex.Row) error {
+	keys := make([]string, len(rows))
+	for i, row := range rows {
+		keys[i] = string(row.Key)
+	}
+	stored := map[string]upsert.Stored{}
+	r.eachLive(earlier, hashed(keys), func(key int, other place) {
+		stored[keys[key]] = upsert.Stored{Sequence: string(other.Sequence)}
+		if bytes.Compare(rows[key].Sequence, other.Sequence) >= 0 {
+			r.mark(other.file.Path, other.Position)
+		}
+	})
+	err := r.addDeletedKeys(ctx, keys, stored)
+	for i, row := range rows {
+		if string(row.Sequence) < stored[keys[i]].Sequence {
+			r.mark(file.Path, row.Position)
+		}
+	}
+	return err
+}

@@ -1,0 +1,113 @@
+package rowwriter
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weir/weir/internal/format/batch"
+	"github.com/weir/weir/internal/format/rows"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/strictjson"
+	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/tablestate"
+	"github.com/weir/weir/internal/rules/upsert"
+)
+
+// A keyed table's write takes no more versions once it has maxChanges. Each takes about changeBytes beside its row.
+const maxChanges, changeBytes = 200_000, 300
+
+// addChanges counts each upsert in the file that it would go to.
+func (d *draft) addChanges(packedFor shape, run packed.Reader) error {
+	d.changes = upsert.Read(d.changes, &d.table.Settings, packedFor.table.Schema, run)
+	for _, change := range d.changes[len(d.into):] {
+		var into *file
+		if change.Op == packed.Upsert {
+			group, err := packedFor.GroupOf(change.Row)
+			if err != nil {
+				return err
+			}
+			into = d.fileFor(packedFor, group, change.Row)
+			d.values += int64(into.columns.Leaves)
+		}
+		d.into = append(d.into, into)
+	}
+	return nil
+}
+
+// collapse gives the files the rows that stay. A patch that makes no row which the table could take becomes a dead letter.
+func (d *draft) collapse(stored map[string]upsert.Stored) (winners []upsert.Row, letters []txlog.DeadLetter) {
+	present := d.shapeOf(batch.CommitRows{SchemaID: d.table.Schemas.CurrentID, SpecID: d.table.SpecID})
+	accepts := func(patch upsert.Row, made packed.Reader) bool {
+		err := checkPatched(present, made)
+		if err != nil {
+			letters = append(letters, patchLetter(patch, err))
+		}
+		return err == nil
+	}
+	for _, at := range (upsert.Table{Stored: stored, Layout: present.Layout(), Accepts: accepts}).Collapse(d.changes) {
+		winner, into := d.changes[at], d.into[at]
+		winners = append(winners, winner)
+		if winner.Op == packed.Delete {
+			continue
+		}
+		if into == nil {
+			group, _ := present.GroupOf(winner.Row) // checkPatched has found it
+			into = d.fileFor(present, group, winner.Row)
+		}
+		into.Parts = append(into.Parts, winner.Row)
+	}
+	return winners, letters
+}
+
+func checkPatched(present shape, row packed.Reader) error {
+	layout := present.Layout()
+	for position, value := range layout.Members(row) {
+		if value == nil && layout.Fields[position].Required {
+			return fmt.Errorf("its key has no row, and it lacks the column %q, which is not nullable", layout.Fields[position].Name)
+		}
+	}
+	if _, err := layout.Measure(row, 1); err != nil {
+		return err
+	}
+	_, err := present.GroupOf(row)
+	return err
+}
+
+// patchLetter has the patch as it could be sent again.
+func patchLetter(patch upsert.Row, cause error) txlog.DeadLetter {
+	body := rows.AppendJSON(nil, &patch.Row, patch.Layout)
+	body = body[:len(body)-1]
+	for _, position := range patch.Cleared {
+		body = append(strictjson.AppendText(append(body, ','), patch.Layout.Fields[position].Name), ":null"...)
+	}
+	return txlog.DeadLetter{ID: "patch-" + ident.FreshID(), Reason: "a patch could not be applied: " + cause.Error(), Body: string(body) + `,"_op":"patch"}`}
+}
+
+// commitKeyed is transact.FileWriter.Commit for a keyed table.
+func (s *Service) commitKeyed(ctx context.Context, d *draft, then func(*tablestate.State)) (done bool, err error) {
+	stored, err := s.Deletes.Stored(ctx, d.table, d.changes)
+	if err != nil {
+		return false, fmt.Errorf("looking up keys: %w", err)
+	}
+	winners, letters := d.collapse(stored)
+	var adds []datafile.File
+	if len(d.files()) > 0 {
+		if adds, err = s.Files.Store(ctx, d.table, "", d.files()); err != nil {
+			return false, err
+		}
+	}
+	verdict, err := s.Deletes.CommitWrite(ctx, d.table, txlog.WriteCommit(d.write, adds), winners, func(state *tablestate.State) {
+		for _, letter := range letters {
+			letter.At = state.Now
+			state.Changes.DeadLetters = append(state.Changes.DeadLetters, letter)
+		}
+		then(state)
+	})
+	if err == nil && verdict.Rejection != nil && verdict.Rejection.Code != fault.StaleBase {
+		err = verdict.Rejection
+	}
+	return verdict.Rejection == nil, err
+}
