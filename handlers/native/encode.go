@@ -20,16 +20,20 @@ var replyOptions = json.JoinOptions(
 )
 
 type fileMembers struct {
-	Path      string         `json:"path"`
-	Size      int64          `json:"size"`
-	Rows      int64          `json:"rows"`
-	Partition api.Partition  `json:"partition,omitzero"`
-	Stats     jsontext.Value `json:"stats,omitzero"`
-	Reason    string         `json:"reason,omitzero"`
+	Path           string         `json:"path"`
+	Size           int64          `json:"size"`
+	Rows           int64          `json:"rows"`
+	Partition      api.Partition  `json:"partition,omitzero"`
+	Stats          jsontext.Value `json:"stats,omitzero"`
+	DeletedRows    int64          `json:"deletedRows,omitzero"`
+	DeletionVector string         `json:"deletionVector,omitzero"`
+	Reason         string         `json:"reason,omitzero"`
 }
 
 func encodeFile(enc *jsontext.Encoder, f *api.File) error {
-	return json.MarshalEncode(enc, &fileMembers{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: f.Partition, Stats: jsontext.Value(f.Stats)})
+	return json.MarshalEncode(enc, &fileMembers{
+		Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: f.Partition, Stats: jsontext.Value(f.Stats), DeletedRows: f.DeletedRows, DeletionVector: f.DeletionVector,
+	})
 }
 
 func encodeQuarantinedFile(enc *jsontext.Encoder, f *api.QuarantinedFile) error {

@@ -44,7 +44,7 @@ func TestSpark(t *testing.T) {
 	for name, test := range map[string]func(spark){
 		"statements": spark.statements, "refusals": spark.refusals, "appenders": spark.appenders, "streams": spark.streams,
 		"deletes beside rows": spark.deletesBesideRows, "tags": spark.tags, "delta": spark.delta, "a killed stream": spark.killedStream,
-		"shapes": spark.shapes, "basic shapes": spark.basicShapes,
+		"shapes": spark.shapes, "basic shapes": spark.basicShapes, "merge-on-read": spark.mergeOnRead, "keyed": spark.keyed,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.t = t

@@ -163,7 +163,6 @@ def refusals(url, name):
     alias = {"schema.name-mapping.default": '[{"field-id": 1, "names": ["id", "key"]}]'}
     refused("names that it has had", lambda t: t.transaction().set_properties(alias).commit_transaction())
     refused("parquet", lambda t: t.transaction().set_properties({"write.format.default": "orc"}).commit_transaction())
-    refused("copy-on-write", lambda t: t.transaction().set_properties({"write.delete.mode": "merge-on-read"}).commit_transaction())
     refused("version 2", lambda _: catalog.create_table("lake.v3", EVENT, properties={"format-version": "3"}))
 
     def write_elsewhere(_):
