@@ -55,7 +55,7 @@ demo: stores ## Commit from many writers and watch compaction keep up
 	go run ./cmd/weirbench demo
 
 bench: stores ## Run the benchmarks
-	@.ci/tools --optional readers duckdb
+	@.ci/tools --optional readers duckdb peers java
 	go run ./cmd/weirbench all
 
 soak: stores ## Run the fault tests over 20 seeds

@@ -5,6 +5,12 @@ import _ "embed"
 //go:embed python/rows.py
 var rowsScript string
 
+//go:embed python/upserts.py
+var upsertsScript string
+
+//go:embed java/Upserts.java
+var flinkProgram string
+
 // Each of these runs after commonScript, and uses its names.
 var (
 	//go:embed python/common.py

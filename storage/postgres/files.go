@@ -24,7 +24,8 @@ func (db *DB) Files(ctx context.Context, tableID string, query table.FileQuery) 
 		if err != nil {
 			return err
 		}
-		if files, err = listFiles(ctx, tx, t, query); err != nil || !t.HasVectors() {
+		files, err = listFiles(ctx, tx, t, query)
+		if err != nil || !t.HasVectors() {
 			return err
 		}
 		return pgrow.AddVectors(ctx, tx, tableID, query.Version, files.Items)

@@ -89,7 +89,9 @@ class Table:
         key = hashlib.sha256(f"{id} {rows_before}".encode()).hexdigest()
         try:
             if len(body := chunk.body()) <= MAX_BODY_BYTES or len(chunk) == 1:
-                return list(self._transport.call("POST", self.route + "/row-files", body, {"key": key, "op": op}, chunk.content_type)["files"])
+                return list(
+                    self._transport.call("POST", self.route + "/row-files", body, {"key": key, "op": op}, chunk.content_type)["files"]
+                )
         except WeirError as error:
             if error.code != "too_large" or len(chunk) == 1:
                 detail = re.sub(r"(?m)^row (\d+)", lambda row: f"row {int(row[1]) + rows_before}", error.detail)

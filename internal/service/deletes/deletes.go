@@ -109,7 +109,8 @@ func (s *Service) Commit(ctx context.Context, t *table.Table, commit txlog.Commi
 		if commit.Job != nil {
 			return r.carryOver(ctx, commit.Job)
 		}
-		if err := engine.apply(ctx, r); err != nil || !r.table.Keyed() || len(commit.Add) == 0 {
+		err := engine.apply(ctx, r)
+		if err != nil || !r.table.Keyed() || len(commit.Add) == 0 {
 			return err
 		}
 		return r.upsertFiles(ctx)

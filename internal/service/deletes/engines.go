@@ -48,7 +48,8 @@ func (e *engineDeletes) apply(ctx context.Context, r *resolver) error {
 		}
 		e.isRead = true
 	}
-	if err := r.deletePositions(ctx, e.positions); err != nil || len(e.values) == 0 {
+	err := r.deletePositions(ctx, e.positions)
+	if err != nil || len(e.values) == 0 {
 		return err
 	}
 	// Equality deletes leave the commit's own files alone.

@@ -117,7 +117,8 @@ func (r *Reader) Read(b *parquet.Batch) error {
 	}
 	var kept []parquet.RowRef
 	for len(kept) == 0 {
-		if err := r.readAll(r.unfiltered); err != nil || r.unfiltered.Rows == 0 {
+		err := r.readAll(r.unfiltered)
+		if err != nil || r.unfiltered.Rows == 0 {
 			b.Rows = 0
 			return err
 		}
