@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -94,15 +95,23 @@ func (k keyedSite) planAll(ctx context.Context) error {
 	return err
 }
 
-// flatOut has one sender wait for each answer. Its time ends once Delta's readers see the last rows.
-func (b *bench) flatOut(ctx context.Context, k keyedSite) (rate float64, err error) {
-	start, sent := time.Now(), 0
-	err = k.Profile(ctx, b.label, b.upsertSpan(), func() (err error) {
-		for ; err == nil && time.Since(start) < b.upsertSpan(); sent += upsertRows {
-			_, err = k.upsert(ctx)
+// flatOut has each sender wait for each answer. Its time ends once Delta's readers see the last rows.
+func (b *bench) flatOut(ctx context.Context, k keyedSite, senders int) (rate float64, err error) {
+	var sent atomic.Int64
+	start := time.Now()
+	err = k.Profile(ctx, b.label, b.upsertSpan(), func() error {
+		var all errgroup.Group
+		for range senders {
+			own := keyedSite{k.Server, k.rows, rand.New(rand.NewPCG(k.dice.Uint64(), 0))}
+			all.Go(func() (err error) {
+				for ; err == nil && time.Since(start) < b.upsertSpan(); sent.Add(upsertRows) {
+					_, err = own.upsert(ctx)
+				}
+				return err
+			})
 		}
-		err = cmp.Or(err, awaitPublished(ctx, k.Server))
-		rate = float64(sent) / time.Since(start).Seconds()
+		err := cmp.Or(all.Wait(), awaitPublished(ctx, k.Server))
+		rate = float64(sent.Load()) / time.Since(start).Seconds()
 		return err
 	})
 	return rate, err
@@ -122,10 +131,10 @@ func (k keyedSite) scan(ctx context.Context) (seconds float64, err error) {
 	return times.Seconds, err
 }
 
-func (b *bench) weirUpserts(rows int, after func(context.Context, keyedSite) (float64, error)) func(context.Context) (sample, error) {
+func (b *bench) weirUpserts(rows, senders int, after func(context.Context, keyedSite) (float64, error)) func(context.Context) (sample, error) {
 	return func(ctx context.Context) (s sample, err error) {
 		err = b.withKeyedTable(ctx, rows, func(k keyedSite) (err error) {
-			if s.rate, err = b.flatOut(ctx, k); err != nil {
+			if s.rate, err = b.flatOut(ctx, k, senders); err != nil {
 				return err
 			}
 			s.peakBytes = rig.PeakBytes(k.Process)
@@ -165,8 +174,8 @@ func (b *bench) upserts(ctx context.Context) ([]report.Row, error) {
 		{"DuckLake's merge", "peers", "ducklake", 2}, {"Paimon's Python writer", "peers", "paimon", 2},
 		{"Flink's upsert sink, as one stream to a local folder", "java", "flink", 2},
 	}
-	var weir sample
-	trials := []trial{{"weir", &weir, b.weirUpserts(b.keyedRows(), scanAfter)}}
+	var weir, eight sample
+	trials := []trial{{"weir", &weir, b.weirUpserts(b.keyedRows(), 1, scanAfter)}, {"weir-8", &eight, b.weirUpserts(b.keyedRows(), 8, scanAfter)}}
 	for _, peer := range peers {
 		trials = append(trials, trial{peer.name, new(sample), b.peerUpserts(peer.toolSet, peer.name)})
 	}
@@ -176,9 +185,9 @@ func (b *bench) upserts(ctx context.Context) ([]report.Row, error) {
 	describe := func(s sample) string {
 		return fmt.Sprintf("%s rows/s, then a scan in %s", report.Number(s.rate), report.Millis(s.seconds))
 	}
-	rows := []report.Row{{Work: "Weir, on " + report.Count(b.keyedRows()) + " rows", Measured: describe(weir)}}
+	rows := []report.Row{{Work: "Weir, on " + report.Count(b.keyedRows()) + " rows, with one sender", Measured: describe(weir)}, {Work: "With eight", Measured: describe(eight)}}
 	for i, peer := range peers {
-		theirs := *trials[i+1].into
+		theirs := *trials[i+2].into
 		rows = append(rows, report.AtLeast("Against "+peer.label, describe(theirs), weir.rate/theirs.rate, peer.factor, "its rate"))
 	}
 	return rows, nil
@@ -204,7 +213,7 @@ func takeOver(ctx context.Context, k keyedSite) (seconds float64, err error) {
 func (b *bench) largeUpserts(ctx context.Context) ([]report.Row, error) {
 	const maxPeakBytes, maxTakeoverSeconds = 1 << 30, 10
 	var small, large sample
-	err := b.compare(ctx, trial{"small", &small, b.weirUpserts(b.keyedRows(), takeOver)}, trial{"large", &large, b.weirUpserts(10*b.keyedRows(), takeOver)})
+	err := b.compare(ctx, trial{"small", &small, b.weirUpserts(b.keyedRows(), 1, takeOver)}, trial{"large", &large, b.weirUpserts(10*b.keyedRows(), 1, takeOver)})
 	rows := report.Count(10*b.keyedRows()) + " rows"
 	return []report.Row{
 		report.AtLeast("On "+rows, report.Number(large.rate)+" rows/s", large.rate/small.rate, 0.5, "the rate on a tenth"),
@@ -259,7 +268,7 @@ func (k keyedSite) steadily(ctx context.Context, rate float64, span time.Duratio
 func (b *bench) longUpserts(ctx context.Context) (rows []report.Row, err error) {
 	const maxLagSeconds = 2
 	err = b.withKeyedTable(ctx, b.keyedRows(), func(k keyedSite) error {
-		rate, err := b.flatOut(ctx, k)
+		rate, err := b.flatOut(ctx, k, 1)
 		if err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ public class Upserts {
     config.setString("execution.runtime-mode", mode);
     config.setString("execution.checkpointing.interval", "1s");
     config.setString("parallelism.default", "1");
+    config.setString("restart-strategy.type", "none");
     for (var key : new String[] {"rest.address", "rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host", "taskmanager.host"}) {
       config.setString(key, "127.0.0.1");
     }

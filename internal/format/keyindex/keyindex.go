@@ -23,6 +23,7 @@ const (
 	offsetBits             = 8 * offsetBytes
 	// Up to heapBytes of entries stay in memory.
 	heapBytes = 128 << 10
+	blockKeys = 64
 )
 
 var seed = maphash.MakeSeed()
@@ -42,11 +43,13 @@ type Row struct {
 	Key, Sequence []byte
 }
 
-// Index has a file's rows, deleted ones too.
+// Index has a file's rows, deleted ones too. Only one goroutine may use it at a time.
 type Index struct {
 	entries, slots []byte
 	// mapped has both, if they lie in a file.
 	mapped []byte
+	// fetched keeps the compiler from dropping the reads of prefetch.
+	fetched byte
 }
 
 // Build makes an index of the rows that scan gives to add, in the order of the file.
@@ -61,15 +64,41 @@ func Build(scan func(add func(key, sequence []byte) error) error) (index *Index,
 	if index, err = b.finish(slotBytes * (b.rows + b.rows/2 + 1)); err != nil {
 		return nil, fmt.Errorf("storing a key index in the temporary folder: %w", err)
 	}
+	var keys [blockKeys]Key
+	var offsets [blockKeys]int
 	for offset := 1; offset < len(index.entries); {
-		row, next := index.rowAt(offset)
-		hash := maphash.Bytes(seed, row.Key)
-		slot := index.slotOf(row.Key, hash)
-		copy(index.entries[offset:], slot[:offsetBytes])
-		binary.LittleEndian.PutUint64(slot, hash<<offsetBits|uint64(offset))
-		offset = next
+		n := 0
+		for ; n < blockKeys && offset < len(index.entries); n++ {
+			row, next := index.rowAt(offset)
+			keys[n], offsets[n], offset = NewKey(row.Key), offset, next
+		}
+		index.prefetch(keys[:n])
+		for i, key := range keys[:n] {
+			index.insert(key, offsets[i])
+		}
 	}
 	return index, nil
+}
+
+func (x *Index) insert(key Key, offset int) {
+	slot := x.slotOf(key)
+	if offsetIn(slot) != 0 {
+		copy(x.entries[offset:], slot[:offsetBytes])
+	}
+	binary.LittleEndian.PutUint64(slot, key.hash<<offsetBits|uint64(offset))
+}
+
+// prefetch reads the keys' first slots with no branch in between, so that the processor waits for all of them at once.
+func (x *Index) prefetch(keys []Key) {
+	for _, key := range keys {
+		x.fetched += x.slots[x.home(key)]
+	}
+}
+
+// home goes by a hash's high bits, and a slot keeps its low ones.
+func (x *Index) home(key Key) int {
+	first, _ := bits.Mul64(key.hash, uint64(len(x.slots)/slotBytes))
+	return int(first) * slotBytes
 }
 
 type builder struct {
@@ -132,10 +161,9 @@ func (b *builder) close() {
 	}
 }
 
-// slotOf returns that of a key, or the empty one that it would take. The search starts by a hash's high bits, and a slot keeps its low ones.
-func (x *Index) slotOf(key []byte, hash uint64) []byte {
-	first, _ := bits.Mul64(hash, uint64(len(x.slots)/slotBytes))
-	for at := int(first) * slotBytes; ; at += slotBytes {
+// slotOf returns that of a key, or the empty one that it would take.
+func (x *Index) slotOf(key Key) []byte {
+	for at := x.home(key); ; at += slotBytes {
 		if at == len(x.slots) {
 			at = 0
 		}
@@ -144,9 +172,9 @@ func (x *Index) slotOf(key []byte, hash uint64) []byte {
 		if value == 0 {
 			return slot
 		}
-		if value>>offsetBits == hash<<offsetBits>>offsetBits {
+		if value>>offsetBits == key.hash<<offsetBits>>offsetBits {
 			row, _ := x.rowAt(offsetIn(slot))
-			if bytes.Equal(row.Key, key) {
+			if bytes.Equal(row.Key, key.bytes) {
 				return slot
 			}
 		}
@@ -165,11 +193,23 @@ func (x *Index) rowAt(offset int) (row Row, next int) {
 // Find yields the rows that have a key, the last first.
 func (x *Index) Find(key Key) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
-		for offset := offsetIn(x.slotOf(key.bytes, key.hash)); offset != 0; offset = offsetIn(x.entries[offset:]) {
+		for offset := offsetIn(x.slotOf(key)); offset != 0; offset = offsetIn(x.entries[offset:]) {
 			row, _ := x.rowAt(offset)
 			if !yield(row) {
 				return
 			}
+		}
+	}
+}
+
+// FindEach visits the rows that have any of the keys, with their keys' places in the list.
+func (x *Index) FindEach(keys []Key, visit func(key int, row Row)) {
+	for i, key := range keys {
+		if i%blockKeys == 0 {
+			x.prefetch(keys[i:min(i+blockKeys, len(keys))])
+		}
+		for row := range x.Find(key) {
+			visit(i, row)
 		}
 	}
 }

@@ -152,13 +152,11 @@ type place struct {
 // at a time, so that its index stays in the processor's cache.
 func (r *resolver) eachLive(files []indexed, keys []keyindex.Key, visit func(key int, at place)) {
 	for _, file := range files {
-		for i, key := range keys {
-			for row := range file.Find(key) {
-				if !r.deleted(file.Path).Contains(row.Position) {
-					visit(i, place{file.Live, row})
-				}
+		file.FindEach(keys, func(key int, row keyindex.Row) {
+			if !r.deleted(file.Path).Contains(row.Position) {
+				visit(key, place{file.Live, row})
 			}
-		}
+		})
 	}
 }
 

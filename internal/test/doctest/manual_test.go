@@ -80,3 +80,8 @@ func TestEventsPage(t *testing.T) {
 	t.Parallel()
 	weirtest.WantWords(t, runPage(t, "docs/events.md"), `"rescued":1`, `"addedColumns":["host","_rescued"]`)
 }
+
+func TestKeysPage(t *testing.T) {
+	t.Parallel()
+	weirtest.WantWords(t, runPage(t, "docs/keys.md"), "[{'id': 1, 'mail': 'ann@example.com', 'plan': 'pro', 'lsn': 12}]")
+}

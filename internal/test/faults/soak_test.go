@@ -116,6 +116,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	drills := newDrills(env, site, book, tables)
 	writers := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
 	rows := startRowWriters(env, client, seed)
+	keyed := startKeyedWriters(env, client, seed)
 	catalog := startCatalogClients(env, client, seed)
 	crowd := startCrowd(env, client, seed)
 	undos := startUndos(env, client, seed)
@@ -144,6 +145,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	writers.finish(t)
 	rows.finish(t)
+	keyed.finish(t)
 	catalog.finish(t)
 	undos.finish(t)
 	crowd.finish(t)
@@ -153,6 +155,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 		r.work.add(audit(env, client, book, created.Name).work())
 	}
 	r.work.add(rows.audit(client))
+	r.work.add(keyed.audit(client))
 	r.work.add(catalog.audit(client))
 	r.work.add(undos.audit(client))
 	r.work.add(crowd.audit(client))
@@ -164,7 +167,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	for _, kind := range []string{
 		"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions",
-		"stages published", "stages dropped", "presigned files", "row requests", "requests of events", "alterations",
+		"stages published", "stages dropped", "presigned files", "row requests", "requests of events", "alterations", "keyed requests", "keyed compactions",
 		"catalog commits", "snapshots read", "tags", "undos", "entries in shared objects",
 	} {
 		if r.work[kind] == 0 {

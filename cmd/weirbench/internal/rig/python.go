@@ -51,7 +51,11 @@ func RunFlink[T any](ctx context.Context, site *Site, program string, args ...st
 	if err := os.WriteFile(filepath.Join(folder, "Main.java"), []byte(program), 0o600); err != nil {
 		return result, err
 	}
-	options := []string{"-Djava.io.tmpdir=" + folder, "--add-opens=java.base/java.util=ALL-UNNAMED", "-cp", filepath.Join(filepath.Dir(java), "..", "flink", "*"), "Main.java"}
+	options := []string{
+		"-Djava.io.tmpdir=" + folder, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.nio=ALL-UNNAMED",
+		"-cp", filepath.Join(filepath.Dir(java), "..", "flink", "*"), "Main.java",
+	}
 	return runFor[T](ctx, site, folder, java, append(options, args...))
 }
 

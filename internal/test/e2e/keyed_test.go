@@ -1,0 +1,157 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/service/repair"
+	"github.com/weir/weir/internal/test/weirtest"
+)
+
+const keyedTable = `{"schema": [{"name": "id", "type": "long"}, {"name": "n", "type": "long"}], "key": ["id"]}`
+
+func upsertIDs(weir *weirtest.Replica, n int, ids ...int) api.Receipt {
+	body := ""
+	for _, id := range ids {
+		body += fmt.Sprintf(`{"id": %d, "n": %d}`, id, n)
+	}
+	sent := weir.Append("t", "", body)
+	weir.List("t")
+	return sent
+}
+
+func TestWhatAKeyedTableCannotDoIsRefusedByName(t *testing.T) {
+	_, weir := start(t, keyedTable)
+	weir.Create("plain", `{"schema": [{"name": "id", "type": "long"}]}`)
+	const columns = `{"schema": [{"name": "id", "type": "long"}, {"name": "x", "type": "double"}], `
+	for _, c := range [][3]string{
+		{"PUT /tables/u", columns + `"key": ["x"]}`, "float"},
+		{"PUT /tables/u", columns + `"key": ["y"]}`, "not in schema"},
+		{"PUT /tables/u", columns + `"sequenceBy": "id"}`, "needs a key"},
+		{"PUT /tables/u", columns + `"key": ["id"], "sequenceBy": "x"}`, "sequenceBy must name"},
+		{"PUT /tables/u", columns + `"key": ["id"], "delta": {"features": "basic"}}`, "deletion vectors"},
+		{"PATCH /tables/t", `{"key": ["n"]}`, "cannot change"},
+		{"PATCH /tables/plain", `{"key": ["id"]}`, "cannot change"},
+		{"POST /tables/t/alter", `{"changes": [{"drop": "id"}]}`, "is the key"},
+		{"POST /tables/t/alter", `{"changes": [{"nullable": "id"}]}`, "is the key"},
+		{"PUT /tables/t/stages/s", `{}`, "no stages"},
+		{"POST /tables/t/rows?op=merge", `{"id": 1}`, "none of upsert"},
+		{"POST /tables/plain/rows?op=delete", `{"id": 1}`, "has no key"},
+		{"POST /tables/t/rows", `{"id": 1, "_op": "remove"}`, "none of upsert"},
+		{"POST /tables/t/rows", `{"n": 1}`, "not nullable"},
+		{"POST /tables/t/row-files", `{"id": 1, "_op": "delete"}`, "no deletes or patches"},
+		{"POST /tables/t/commits", `{"remove": ["a"], "resolution": {}}`, "resolution"},
+	} {
+		weirtest.WantWords(t, string(weir.Do(c[0], c[1]).Want(400).Body), c[2])
+	}
+	equal(t, "events without a key or an op", *receipt(weir.Do("POST /tables/t/events", `{"n": 1} {"id": 1, "_op": "remove"} {"id": 2}`).Want(200)).DeadLetters, 2)
+	equal(t, "rows", weir.IDs("t"), []int64{2})
+}
+
+func TestCSVPatchesOnlyItsColumnsAndAPatchWithoutARowIsKept(t *testing.T) {
+	_, weir := start(t, `{"schema": [{"name": "a", "type": "string"}, {"name": "b", "type": "date"}, {"name": "kind", "type": "string", "nullable": false},
+		{"name": "n", "type": "long"}, {"name": "note", "type": "string"}], "key": ["a", "b"]}`)
+	weir.Append("t", "", `{"a": "x", "b": "2026-01-01", "kind": "k", "n": 1, "note": "old"} {"a": "x", "b": "2026-01-02", "kind": "k", "n": 2, "note": "old"}`)
+	weir.List("t")
+	weir.Append("t", "op=patch", "B,a,n\n2026-01-01,x,\n2026-01-02,x,5\n2026-01-03,x,\n", "Content-Type: text/csv")
+	equal(t, "rows", weir.Rows("t"), []string{`{"a":"x","b":"2026-01-01","kind":"k","note":"old"}`, `{"a":"x","b":"2026-01-02","kind":"k","n":5,"note":"old"}`})
+	letters := weir.DeadLetters("t")
+	equal(t, "dead letters", len(letters), 1)
+	equal(t, "its body", letters[0].Body, `{"a":"x","b":"2026-01-03","n":null,"_op":"patch"}`)
+}
+
+func TestNoOlderProgramIsGivenAFileWithDeletedRows(t *testing.T) {
+	_, weir := start(t, keyedTable)
+	upsertIDs(weir, 1, 1, 2)
+	weir.Do("GET /tables/t/files", "").Want(200)
+	upsertIDs(weir, 2, 2)
+	weir.Do("GET /tables/t/files", "").WantProblem(400, "invalid_request", "deletionVectors=true")
+	weir.Do("POST /tables/t/compactions", "{}").Want(202)
+	equal(t, "an older compactor's jobs", len(weir.Poll("wait=0&fieldIds=true")), 0)
+	equal(t, "a newer one's", len(weir.Poll("wait=0&deletionVectors=true")), 1)
+
+	first := slices.MaxFunc(weir.List("t"), func(a, b api.File) int { return int(a.DeletedRows - b.DeletedRows) })
+	copied := weirtest.As[api.FileList](weir.Do("POST /tables/t/row-files", `{"id": 1, "n": 1} {"id": 2, "n": 1}`).Want(200)).Files
+	weirtest.WantWords(t, string(weir.Do("POST /tables/t/commits", weirtest.JSON(api.Commit{Add: copied, Remove: []string{first.Path}})).Body), "has deleted rows")
+	equal(t, "rows", weir.Rows("t"), []string{`{"id":1,"n":1}`, `{"id":2,"n":2}`})
+}
+
+func TestRowsThatAreReplacedWhileAJobRunsStayReplaced(t *testing.T) {
+	env, weir := start(t, keyedTable)
+	upsertIDs(weir, 1, 1, 2, 3)
+	upsertIDs(weir, 2, 3, 4)
+	weir.Do("POST /tables/t/compactions", "{}").Want(202)
+	// The second input loses all its rows.
+	upsertIDs(weir, 3, 1, 3, 4)
+	defer weir.Compactor()()
+	weirtest.Eventually(t, "the job has finished", func() bool { return len(weir.Jobs("t", "finished")) == 1 })
+	equal(t, "rows", weir.Rows("t"), []string{`{"id":1,"n":3}`, `{"id":2,"n":1}`, `{"id":3,"n":3}`, `{"id":4,"n":3}`})
+	equal(t, "cancelled jobs", len(weir.Jobs("t", "cancelled")), 0)
+	wantSound(env, "t")
+
+	env.Exec(`DELETE FROM vectors`)
+	_, err := repair.Rebuild(t.Context(), env.Stores.ForRepair(), "t", io.Discard)
+	weirtest.Must(t, err)
+	equal(t, "rows after a rebuild", weir.IDs("t"), []int64{1, 2, 3, 4})
+	wantSound(env, "t")
+}
+
+func TestAFileThatIsAThirdDeletedGetsAJob(t *testing.T) {
+	_, weir := start(t, keyedTable)
+	ids := make([]int, 36_000)
+	for i := range ids {
+		ids[i] = i
+	}
+	send := func(op string, ids []int) {
+		var body strings.Builder
+		for _, id := range ids {
+			fmt.Fprintf(&body, `{"id": %d}`, id)
+		}
+		weir.Append("t", "op="+op, body.String())
+		weir.List("t")
+	}
+	send("upsert", ids)
+	send("delete", ids[:11_999])
+	equal(t, "jobs before", len(weir.Jobs("t", "queued")), 0)
+	send("delete", ids[11_999:12_000])
+	defer weir.Compactor()()
+	weirtest.Eventually(t, "the file is rewritten", func() bool { return weir.List("t")[0].Rows == 24_000 })
+}
+
+func TestAKeyedTableIsNotRestoredToTheMiddleOfAWrite(t *testing.T) {
+	_, weir := start(t, keyedTable)
+	weir.Patch("t", `{"ingest": {"windowMs": 60000}}`)
+	first, second := weir.Append("t", "", `{"id": 1, "n": 1}`), weir.Append("t", "", `{"id": 1, "n": 2}`)
+	weir.List("t")
+	upsertIDs(weir, 3, 1)
+	restore := func(version int64) weirtest.Reply {
+		return weir.Do("POST /tables/t/restore", fmt.Sprintf(`{"version": %d}`, version))
+	}
+	restore(first.Version).WantProblem(409, "cannot_revert", fmt.Sprint("or to version ", second.Version))
+	restore(second.Version).Want(200)
+	equal(t, "rows", weir.Rows("t"), []string{`{"id":1,"n":2}`})
+}
+
+func TestCleanUpLeavesOnlyTheVectorsThatAreLive(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	weir := env.Start(weirtest.Brisk)
+	weir.Create("t", keyedTable)
+	upsertIDs(weir, 1, 1, 2, 3, 4)
+	for id := range 3 {
+		upsertIDs(weir, 2, 1+id)
+		weir.Do("GET /iceberg/v1/namespaces/default/tables/t", "").Want(200)
+	}
+	stored := env.Table("t")
+	folder := stored.Location.Join(objectkey.VectorFolder(stored.ID) + "/")
+	equal(t, "vectors and their copies", len(env.Keys(folder)), 6)
+	weir.Patch("t", `{"retention": {"removedFileSeconds": 1, "commitSeconds": 1}}`)
+	weirtest.Eventually(t, "one of each is left", func() bool { return len(env.Keys(folder)) == 2 })
+	equal(t, "rows", weir.IDs("t"), []int64{1, 2, 3, 4})
+	wantSound(env, "t")
+}
