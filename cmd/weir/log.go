@@ -19,9 +19,9 @@ import (
 const recentVersions = 20
 
 var logColumns = columns[api.LogEntry]{
-	[]string{"VERSION", "TIME", "COMMITS", "COMPACTIONS", "ROWS", "ADDED", "REMOVED", "FIRST COMMIT", "BY"},
+	[]string{"VERSION", "TIME", "COMMITS", "COMPACTIONS", "ROWS", "ADDED", "REMOVED", "CHANGED", "FIRST COMMIT", "BY"},
 	func(entry api.LogEntry) []string {
-		var jobs, rows, added, removed int64
+		var jobs, rows, added, removed, changed int64
 		var first string
 		names := map[string]bool{}
 		for i, commit := range entry.Commits {
@@ -36,10 +36,11 @@ var logColumns = columns[api.LogEntry]{
 			rows += commit.Rows
 			added += int64(len(commit.Added))
 			removed += int64(len(commit.Removed))
+			changed += int64(len(commit.Changed))
 		}
 		return []string{
 			strconv.FormatInt(entry.Version, 10), formatTime(entry.CommittedAt), humanize.Comma(int64(len(entry.Commits)) - jobs),
-			humanize.Comma(jobs), humanize.Comma(rows), humanize.Comma(added), humanize.Comma(removed),
+			humanize.Comma(jobs), humanize.Comma(rows), humanize.Comma(added), humanize.Comma(removed), humanize.Comma(changed),
 			first, strings.Join(slices.Sorted(maps.Keys(names)), ","),
 		}
 	},
@@ -51,7 +52,7 @@ func logCommand() *cobra.Command {
 		Use:   "log TABLE",
 		Short: "Show a table's latest versions, or follow them",
 		Long: `Prints one line for each version, oldest first: how many commits and compactions it holds, how many rows were sent as
-rows, and how many files were added and removed. --json has every commit and path.`,
+rows, and how many files were added, removed, and had rows deleted. --json has every commit and path.`,
 		Example: "  weir log events\n  weir log events --follow\n  weir log events --after 0 --json",
 	}
 	cmd.Flags().BoolVarP(&reader.follow, "follow", "f", false, "keep printing new versions until Ctrl-C")

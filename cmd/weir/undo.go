@@ -55,7 +55,7 @@ func changedIn(undo api.Receipt) string {
 	if undo.Changed == 0 {
 		return ""
 	}
-	return ", with other rows deleted in " + counted(undo.Changed, "more file")
+	return ", with the deletes undone in " + counted(undo.Changed, "more file")
 }
 
 func restoreCommand() *cobra.Command {

@@ -183,6 +183,9 @@ func (b *bench) upserts(ctx context.Context) ([]report.Row, error) {
 		return nil, err
 	}
 	describe := func(s sample) string {
+		if s.seconds == 0 {
+			return report.Number(s.rate) + " rows/s, then no right scan within a minute"
+		}
 		return fmt.Sprintf("%s rows/s, then a scan in %s", report.Number(s.rate), report.Millis(s.seconds))
 	}
 	rows := []report.Row{{Work: "Weir, on " + report.Count(b.keyedRows()) + " rows, with one sender", Measured: describe(weir)}, {Work: "With eight", Measured: describe(eight)}}

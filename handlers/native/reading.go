@@ -64,7 +64,7 @@ func (a *API) versionToList(c *web.Call, t *table.Table, params api.ListFilesPar
 func replyFiles(c *web.Call, t *table.Table, version int64, files page.Of[*datafile.Live], at cursor, knowsVectors bool) error {
 	if !knowsVectors && slices.ContainsFunc(files.Items, func(f *datafile.Live) bool { return f.Vector.Rows > 0 }) {
 		return fault.Invalidf("some files have deleted rows, which reading them by their paths would bring back: read the table as Delta or Iceberg, " +
-			"compact it first, or say deletionVectors=true and leave those rows out")
+			"or compact it first. A program that leaves those rows out can call the API with deletionVectors=true")
 	}
 	view := func(f *datafile.Live) api.File { return viewLive(t, f) }
 	return reply(c, http.StatusOK, api.FilePage{Version: version, Files: views(files.Items, view), NextCursor: nextCursor(files, at, livePath)})

@@ -30,7 +30,8 @@ DELTA_STORAGE = {
 dice = np.random.default_rng(1)
 
 # A peer loads the first rows, and returns a function that upserts more and one that scans all.
-Upsert, Scan = Callable[[pa.Table], object], Callable[[], pa.Table]
+Upsert = Callable[[pa.Table], object]
+Scan = Callable[[], pa.Table]
 
 
 def rows_for(ids: np.ndarray) -> pa.Table:

@@ -326,3 +326,15 @@ func TestAFileOfTheTableIsNotMisreadAfterItsColumnsHaveSwappedNames(t *testing.T
 	_, err := w.put(w.dir)
 	wantError(t, err, "by its field id")
 }
+
+func TestALoadWhoseRowsWereAllReplacedIsNotPutAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.server.Create(w.table, `{"schema": [{"name": "id", "type": "long"}, {"name": "n", "type": "long"}], "key": ["id"]}`)
+	w.writeBytes("export.csv", []byte("id,n\n1,1\n2,1\n"))
+	w.mustPut(w.dir)
+	w.server.Append(w.table, "", `{"id": 1, "n": 2} {"id": 2, "n": 2}`)
+	w.files()
+	weirtest.Equal(t, "skipped files", w.mustPut(w.dir).Skipped, 1)
+	weirtest.Equal(t, "rows", w.server.Rows(w.table), []string{`{"id":1,"n":2}`, `{"id":2,"n":2}`})
+}

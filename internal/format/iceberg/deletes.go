@@ -70,7 +70,10 @@ func encodePositions(objectURL string, positions *roaring64.Bitmap) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	group := w.AppendBufferedRowGroup()
+	group, err := w.AppendBufferedRowGroupChecked()
+	if err != nil {
+		return nil, err
+	}
 	pathColumn, _ := group.Column(0) // both exist
 	positionColumn, _ := group.Column(1)
 	paths, unsigned, signed := slices.Repeat([]pq.ByteArray{pq.ByteArray(objectURL)}, batchRows), make([]uint64, batchRows), make([]int64, batchRows)

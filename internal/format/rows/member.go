@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/table"
 )
 
 // member is a field, with what decoding must remember of it.
@@ -90,6 +91,9 @@ func (m *member) checkNullable() error {
 
 func (m *member) unknown(name, value string) error {
 	const shownNames = 12
+	if m.Path == "" && name == table.OpField {
+		return &Problem{Column: name, Reason: "says what to do with a key's row, but the table has no key"}
+	}
 	var names []string
 	for _, part := range m.parts[:min(len(m.parts), shownNames)] {
 		names = append(names, shown(part.Name))

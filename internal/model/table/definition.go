@@ -86,11 +86,11 @@ func (t *Table) Patched(patch Patch) (Settings, error) {
 	if err != nil || location != t.Location {
 		faults = append(faults, "location cannot change")
 	}
-	if !next.sameKey(&t.Settings) || (next.SequenceBy == "") != (t.SequenceBy == "") {
-		faults = append(faults, "key and sequenceBy cannot change")
-	}
 	if next.Schemas.CurrentID == t.Schemas.CurrentID && next.SpecID == t.SpecID {
 		faults = append(faults, t.extend(&next.Settings)...)
+	}
+	if !next.sameKey(&t.Settings) || (next.SequenceBy == "") != (t.SequenceBy == "") {
+		faults = append(faults, "key and sequenceBy cannot change")
 	}
 	if err := faultList(faults); err != nil {
 		return Settings{}, err

@@ -109,6 +109,11 @@ func (s *Service) Commit(ctx context.Context, t *table.Table, commit txlog.Commi
 		if commit.Job != nil {
 			return r.carryOver(ctx, commit.Job)
 		}
+		if r.table.SequenceBy != "" && commit.Removes() && len(commit.Add) > 0 {
+			if err := r.checkSequences(ctx); err != nil {
+				return err
+			}
+		}
 		err := engine.apply(ctx, r)
 		if err != nil || !r.table.Keyed() || len(commit.Add) == 0 {
 			return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/format/keyindex"
 	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
@@ -131,15 +132,15 @@ func (r *resolver) upsertFiles(ctx context.Context) error {
 		return err
 	}
 	for _, file := range added {
-		var rows []keyindex.Row
-		for row := range file.All() {
-			rows = r.appendWinner(rows, file, row)
-			if len(rows) == keysAtOnce || int64(row.Position) == file.Rows-1 {
-				if err := r.upsertRows(ctx, live, file, rows); err != nil {
-					return err
-				}
-				rows = rows[:0]
+		err := inBlocks(file, func(rows []keyindex.Row) error {
+			var winners []keyindex.Row
+			for _, row := range rows {
+				winners = r.appendWinner(winners, file, row)
 			}
+			return r.upsertRows(ctx, live, file, winners)
+		})
+		if err != nil {
+			return err
 		}
 		live = append(live, file)
 	}
@@ -169,22 +170,69 @@ func (r *resolver) appendWinner(winners []keyindex.Row, file indexed, last keyin
 
 // upsertRows holds rows of a file, each of another key, against the earlier files.
 func (r *resolver) upsertRows(ctx context.Context, earlier []indexed, file indexed, rows []keyindex.Row) error {
+	older, err := r.findOlder(ctx, earlier, rows, func(replaced place) { r.mark(replaced.file.Path, replaced.Position) })
+	for _, row := range older {
+		r.mark(file.Path, row.Position)
+	}
+	return err
+}
+
+// findOlder returns those of the rows whose keys have higher sequences in some files or among the remembered deletes. It visits the
+// rows that the others replace.
+func (r *resolver) findOlder(ctx context.Context, files []indexed, rows []keyindex.Row, replace func(place)) (older []keyindex.Row, err error) {
 	keys := make([]string, len(rows))
 	for i, row := range rows {
 		keys[i] = string(row.Key)
 	}
 	stored := map[string]upsert.Stored{}
-	r.eachLive(earlier, hashed(keys), func(key int, other place) {
+	r.eachLive(files, hashed(keys), func(key int, other place) {
 		stored[keys[key]] = upsert.Stored{Sequence: string(other.Sequence)}
 		if bytes.Compare(rows[key].Sequence, other.Sequence) >= 0 {
-			r.mark(other.file.Path, other.Position)
+			replace(other)
 		}
 	})
-	err := r.addDeletedKeys(ctx, keys, stored)
+	err = r.addDeletedKeys(ctx, keys, stored)
 	for i, row := range rows {
 		if string(row.Sequence) < stored[keys[i]].Sequence {
-			r.mark(file.Path, row.Position)
+			older = append(older, row)
 		}
 	}
+	return older, err
+}
+
+// checkSequences rejects an update that lowers a sequence. Dropping its row would leave only its delete.
+func (r *resolver) checkSequences(ctx context.Context) error {
+	if _, err := r.loadAll(ctx); err != nil {
+		return err
+	}
+	files := slices.Collect(maps.Values(r.live))
+	if err := r.readVectors(ctx, files); err != nil {
+		return err
+	}
+	indexes, err := r.index(ctx, append(files, r.added()...), keyOf(r.table))
+	for i := len(files); i < len(indexes) && err == nil; i++ {
+		err = inBlocks(indexes[i], func(rows []keyindex.Row) error {
+			older, err := r.findOlder(ctx, indexes[:len(files)], rows, func(place) {})
+			if err == nil && len(older) > 0 {
+				return rejection{fault.Invalidf("the commit updates %d rows to a lower %q than their keys have had, which sequenceBy forbids", len(older), r.table.SequenceBy)}
+			}
+			return err
+		})
+	}
 	return err
+}
+
+// inBlocks gives do all of a file's rows, in order.
+func inBlocks(file indexed, do func([]keyindex.Row) error) error {
+	var rows []keyindex.Row
+	for row := range file.All() {
+		rows = append(rows, row)
+		if len(rows) == keysAtOnce {
+			if err := do(rows); err != nil {
+				return err
+			}
+			rows = rows[:0]
+		}
+	}
+	return do(rows)
 }

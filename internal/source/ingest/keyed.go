@@ -30,7 +30,8 @@ func (r *Request) readOp(t *table.Table) error {
 func (d *decoded) collapse() error {
 	changes := upsert.Read(nil, &d.table.Settings, d.table.Schema, d.splitter.Changes)
 	if slices.ContainsFunc(changes, func(c upsert.Row) bool { return c.Op != packed.Upsert }) {
-		return fault.Invalidf("a file can hold no deletes or patches, so those must come in a request of rows with at most %d bytes as Weir holds them: send fewer at once",
+		return fault.Invalidf("deletes and patches must come in a request of rows with at most %d bytes as Weir holds them, which is about 100,000 integer keys: "+
+			"send them in several",
 			smallLimits.packedBytes)
 	}
 	d.splitter = rows.NewSplitter(d.table)

@@ -42,13 +42,15 @@ func TestWhatAKeyedTableCannotDoIsRefusedByName(t *testing.T) {
 		{"PUT /tables/t/stages/s", `{}`, "no stages"},
 		{"POST /tables/t/rows?op=merge", `{"id": 1}`, "none of upsert"},
 		{"POST /tables/plain/rows?op=delete", `{"id": 1}`, "has no key"},
+		{"POST /tables/plain/rows", `{"id": 1, "_op": "delete"}`, "has no key"},
 		{"POST /tables/t/rows", `{"id": 1, "_op": "remove"}`, "none of upsert"},
 		{"POST /tables/t/rows", `{"n": 1}`, "not nullable"},
-		{"POST /tables/t/row-files", `{"id": 1, "_op": "delete"}`, "no deletes or patches"},
+		{"POST /tables/t/row-files", `{"id": 1, "_op": "delete"}`, "deletes and patches must"},
 		{"POST /tables/t/commits", `{"remove": ["a"], "resolution": {}}`, "resolution"},
 	} {
 		weirtest.WantWords(t, string(weir.Do(c[0], c[1]).Want(400).Body), c[2])
 	}
+	weir.Patch("t", `{"schema": [{"name": "id", "type": "long"}, {"name": "n", "type": "long"}, {"name": "more", "type": "long"}]}`)
 	equal(t, "events without a key or an op", *receipt(weir.Do("POST /tables/t/events", `{"n": 1} {"id": 1, "_op": "remove"} {"id": 2}`).Want(200)).DeadLetters, 2)
 	equal(t, "rows", weir.IDs("t"), []int64{2})
 }
@@ -154,4 +156,16 @@ func TestCleanUpLeavesOnlyTheVectorsThatAreLive(t *testing.T) {
 	weirtest.Eventually(t, "one of each is left", func() bool { return len(env.Keys(folder)) == 2 })
 	equal(t, "rows", weir.IDs("t"), []int64{1, 2, 3, 4})
 	wantSound(env, "t")
+}
+
+func TestAReplacementCannotLowerASequence(t *testing.T) {
+	_, weir := start(t, `{"schema": [{"name": "id", "type": "long"}, {"name": "n", "type": "long"}], "key": ["id"], "sequenceBy": "n"}`)
+	upsertIDs(weir, 5, 1)
+	replace := func(row string) weirtest.Reply {
+		files := weirtest.As[api.FileList](weir.Do("POST /tables/t/row-files", row).Want(200)).Files
+		return weir.Do("POST /tables/t/commits", weirtest.JSON(api.Commit{Add: files, Remove: weirtest.Paths(weir.List("t"))}))
+	}
+	weirtest.WantWords(t, string(replace(`{"id": 1, "n": 4}`).Body), "sequenceBy forbids")
+	replace(`{"id": 1, "n": 6}`).Want(200)
+	equal(t, "rows", weir.Rows("t"), []string{`{"id":1,"n":6}`})
 }

@@ -82,6 +82,8 @@ type History struct {
 	Traces map[string]*Trace
 	// removed has every path that was removed. Only an undo adds such a path again.
 	removed map[string]bool
+	// changed has every path that has lost single rows.
+	changed map[string]bool
 	Trimmed bool
 	// usersRemoved is set if anything but compaction has removed a file.
 	usersRemoved bool
@@ -91,7 +93,7 @@ type History struct {
 
 // NewHistory starts a history for a run with files at these paths.
 func NewHistory(paths []string) *History {
-	h := &History{Wanted: map[string]bool{}, Traces: map[string]*Trace{}, removed: map[string]bool{}}
+	h := &History{Wanted: map[string]bool{}, Traces: map[string]*Trace{}, removed: map[string]bool{}, changed: map[string]bool{}}
 	for _, wanted := range paths {
 		h.Wanted[wanted] = true
 	}
@@ -111,6 +113,7 @@ func (h *History) TraceOf(stored string, version int64) *Trace {
 }
 
 func (h *History) Apply(version int64, commit api.AppliedCommit) {
+	commit.Removed = h.withoutSuperseded(commit)
 	isNew := func(file api.File) bool { return !h.removed[file.Path] }
 	h.usersRemoved = h.usersRemoved || commit.Job == nil && len(commit.Removed) > 0
 	var r *rewrite
@@ -142,6 +145,17 @@ func (h *History) Add(version int64, files []api.File) {
 			t.File, t.Live = &file, true
 		}
 	}
+}
+
+// withoutSuperseded leaves out the files that went because each of their rows was replaced or deleted. Loading those again would
+// overwrite what came later.
+func (h *History) withoutSuperseded(commit api.AppliedCommit) []string {
+	now := map[string]bool{}
+	for _, file := range commit.Changed {
+		h.changed[file.Path], now[file.Path] = true, true
+	}
+	isEmptyJob := commit.Job != nil && len(commit.Added) == 0
+	return slices.DeleteFunc(slices.Clone(commit.Removed), func(path string) bool { return now[path] || isEmptyJob && h.changed[path] })
 }
 
 // ForgottenPresence is that of rows whose files the log no longer shows. Any removal may have taken them.
