@@ -38,11 +38,13 @@ func (db *DB) KeptVectors(ctx context.Context, ids []string) ([]string, error) {
 	return pgpool.Collect(ctx, "looking up deletion vectors", db.pool, pgx.RowTo[string], `SELECT id FROM vectors WHERE id = ANY($1)`, ids)
 }
 
-// ForgetVectors deletes the rows of those that ended up to the oldest version, unless a tag keeps them, and returns how many.
+// ForgetVectors deletes the rows of those that ended up to the oldest version, unless a tag keeps them, and returns how many. A job
+// may have been planned with any vector of its inputs.
 func (db *DB) ForgetVectors(ctx context.Context, t *table.Table, limit int) (int64, error) {
 	return db.exec(ctx, "forgetting deletion vectors", `
 		DELETE FROM vectors WHERE ctid = ANY(ARRAY(
-			SELECT ctid FROM vectors WHERE table_id = $1 AND removed_version <= $2 AND NOT `+pgrow.OverlapsTag(4)+` LIMIT $3))`,
+			SELECT ctid FROM vectors WHERE table_id = $1 AND removed_version <= $2 AND NOT `+pgrow.OverlapsTag(4)+`
+				AND (SELECT true FROM live_files l WHERE l.key = vectors.key AND job_id <> '') IS NULL LIMIT $3))`,
 		t.ID, t.OldestVersion, limit, pgrow.TagRanges(t))
 }
 

@@ -338,3 +338,12 @@ func TestALoadWhoseRowsWereAllReplacedIsNotPutAgain(t *testing.T) {
 	weirtest.Equal(t, "skipped files", w.mustPut(w.dir).Skipped, 1)
 	weirtest.Equal(t, "rows", w.server.Rows(w.table), []string{`{"id":1,"n":2}`, `{"id":2,"n":2}`})
 }
+
+func TestAnInputThatMovesAKeyToAnotherPartitionIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.server.Create(w.table, `{"schema": [{"name": "id", "type": "long"}, {"name": "p", "type": "string"}], "key": ["id"], "partitionBy": ["p"]}`)
+	w.writeBytes("export.csv", []byte("id,p\n1,a\n2,b\n1,a\n2,a\n"))
+	_, err := w.put(w.dir)
+	wantError(t, err, "row 4 moves a key")
+}

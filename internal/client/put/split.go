@@ -64,7 +64,7 @@ func (p *put) split(ctx context.Context, files []*file, h *resume.History) (part
 	for _, source := range sources {
 		s := splitter{
 			put: p, target: &t, layout: layout, earlier: known, source: source,
-			rows: rows.NewSplitter(&t), partitions: map[*rows.Group]*partition{},
+			rows: rows.NewSplitter(&t), partitions: map[*rows.Group]*partition{}, keys: newKeyPartitions(&t),
 		}
 		if err := s.run(ctx, bar); err != nil {
 			return nil, err
@@ -110,6 +110,7 @@ type splitter struct {
 	loaded     *resume.Coverage
 	rows       *rows.Splitter
 	partitions map[*rows.Group]*partition
+	keys       *keyPartitions
 	// counts has the number of rows by their presence in the table.
 	counts  [resume.Present + 1]int64
 	written []*file
@@ -255,6 +256,10 @@ func (s *splitter) add(row []byte) error {
 	}
 	if len(s.rows.Groups()) > maxPartitions {
 		return fmt.Errorf("its rows are in more than %d partitions: choose coarser ones, such as day(c) or bucket(N, c)", maxPartitions)
+	}
+	if !s.keys.stays(row, group) {
+		return fmt.Errorf("its row %d moves a key to another partition, and files have no order by which it would win: "+
+			"keep only the last row of each key, or send the rows to POST rows", number+1)
 	}
 	in := s.partitions[group]
 	if in == nil {

@@ -37,7 +37,7 @@ func (c *Change) NeedsResolution(t *table.Table) bool {
 	if c.Job != nil {
 		return t.HasVectors()
 	}
-	return len(c.DeleteFiles) > 0 || t.Keyed() && c.Undo == nil && len(c.Add)+len(c.Remove) > 0
+	return len(c.DeleteFiles) > 0 || t.Keyed() && c.Undo == nil && len(c.Add) > 0
 }
 
 // Resolved returns the commit with a resolution, and with vectors for some of the files that it adds. The digest stays that of

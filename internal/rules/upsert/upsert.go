@@ -2,6 +2,7 @@
 package upsert
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -24,6 +25,8 @@ type Stored struct {
 	Sequence string
 	// Row is packed for the table's present schema. It is needed only for a key that is patched.
 	Row packed.Reader
+	// Unread is why it could not be had, if so.
+	Unread error
 }
 
 // Read appends the changes of a run that is packed for some of the table's columns.
@@ -41,10 +44,11 @@ func Read(rows []Row, s *table.Settings, columns schema.Schema, run packed.Reade
 // Table is what changes are applied to.
 type Table struct {
 	Stored map[string]Stored
-	// Layout is that of the present schema, and Accepts is asked whether the row that a patch has made can be written. Both are
-	// needed only for patches.
-	Layout  *packed.Field
-	Accepts func(patch Row, made packed.Reader) bool
+	// Layout is that of the present schema, and Check is asked whether the row that a patch has made can be written. Refuse is
+	// told of a patch that is left out. They are needed only for patches.
+	Layout *packed.Field
+	Check  func(made packed.Reader) error
+	Refuse func(patch Row, cause error)
 }
 
 // Collapse returns, in order, the places of the changes that decide their keys. A patch among those has become the upsert of a whole
@@ -64,7 +68,12 @@ func (t Table) Collapse(rows []Row) (winners []int) {
 		}
 		if row.Op == packed.Patch {
 			made := t.patched(current, *row)
-			if !t.Accepts(*row, made) {
+			cause := t.Check(made)
+			if !isChanged {
+				cause = cmp.Or(stored.Unread, cause)
+			}
+			if cause != nil {
+				t.Refuse(*row, cause)
 				continue
 			}
 			row.Change, row.Layout = packed.Change{Row: made}, t.Layout

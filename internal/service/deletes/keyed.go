@@ -2,15 +2,17 @@ package deletes
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/weir/weir/internal/format/keyindex"
+	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/packed"
@@ -22,6 +24,11 @@ import (
 
 // keysAtOnce bounds the memory in which the keys of added files are looked up.
 const keysAtOnce = 100_000
+
+const maxPatchedBytes = 64 << 20
+
+// ErrPatchedBytes comes with a whole result, in which the rows beyond the limit are unread.
+var ErrPatchedBytes = fmt.Errorf("the rows that are patched at once may have %d bytes: send fewer patches in a request", maxPatchedBytes)
 
 // Stored returns what a keyed table has of the keys that some changes name. Those that are patched come with their rows.
 func (s *Service) Stored(ctx context.Context, t *table.Table, changes []upsert.Row) (map[string]upsert.Stored, error) {
@@ -44,33 +51,47 @@ func (s *Service) Stored(ctx context.Context, t *table.Table, changes []upsert.R
 	if err != nil {
 		return nil, err
 	}
-	stored, wanted := map[string]upsert.Stored{}, map[*datafile.Live][]uint64{}
+	stored, wanted := map[string]upsert.Stored{}, map[*datafile.Live]map[uint64]string{}
 	r.eachLive(files, hashed(keys), func(key int, at place) {
 		stored[keys[key]] = upsert.Stored{Sequence: string(at.Sequence)}
 		if isPatched[keys[key]] {
-			wanted[at.file] = append(wanted[at.file], at.Position)
+			if wanted[at.file] == nil {
+				wanted[at.file] = map[uint64]string{}
+			}
+			wanted[at.file][at.Position] = keys[key]
 		}
 	})
-	return stored, cmp.Or(r.readRows(ctx, wanted, stored), r.addDeletedKeys(ctx, keys, stored))
+	if err := r.addDeletedKeys(ctx, keys, stored); err != nil {
+		return nil, err
+	}
+	return stored, r.readRows(ctx, wanted, stored)
 }
 
-// readRows gives the stored keys the rows at some positions.
-func (r *resolver) readRows(ctx context.Context, wanted map[*datafile.Live][]uint64, stored map[string]upsert.Stored) error {
-	by := keyOf(r.table)
-	keys := packed.NewKey(r.table.Schema, by.ids, by.sequenceID)
-	for file, positions := range wanted {
-		others := roaring64.BitmapOf(positions...)
+// readRows gives the stored keys their rows. wanted has the keys by file and position.
+func (r *resolver) readRows(ctx context.Context, wanted map[*datafile.Live]map[uint64]string, stored map[string]upsert.Stored) (tooMuch error) {
+	room := maxPatchedBytes
+	for file, keys := range wanted {
+		left := slices.Sorted(maps.Keys(keys))
+		others := roaring64.BitmapOf(left...)
 		others.Flip(0, uint64(file.Rows))
 		err := r.scan(ctx, &file.File, r.table.Schema, others, func(row []byte) error {
-			key, sequence := keys.Of(row)
-			stored[string(key)] = upsert.Stored{Sequence: string(sequence), Row: bytes.Clone(row)}
+			room -= len(row)
+			if room < 0 {
+				tooMuch = ErrPatchedBytes
+				return tooMuch
+			}
+			key := keys[left[0]]
+			stored[key], left = upsert.Stored{Sequence: stored[key].Sequence, Row: bytes.Clone(row)}, left[1:]
 			return nil
 		})
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrPatchedBytes) && parquet.BadInputs(err) == nil {
 			return err
 		}
+		for _, position := range left {
+			stored[keys[position]] = upsert.Stored{Sequence: stored[keys[position]].Sequence, Unread: fmt.Errorf("its row could not be read: %w", err)}
+		}
 	}
-	return nil
+	return tooMuch
 }
 
 // addDeletedKeys adds the deletes that the table remembers of those keys that have no row.
@@ -98,11 +119,15 @@ func (r *resolver) addDeletedKeys(ctx context.Context, keys []string, stored map
 }
 
 // CommitWrite commits the files of a keyed table's write, and deletes the rows that its changes replace. then adds to that change.
-func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.Commit, winners []upsert.Row, then func(*tablestate.State)) (txlog.Verdict, error) {
+func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.Commit, winners []upsert.Row, stored map[string]upsert.Stored, then func(*tablestate.State)) (txlog.Verdict, error) {
+	patched := 0
 	keys := make([]keyindex.Key, len(winners))
 	var remembered []txlog.DeletedKey
 	for i, winner := range winners {
 		keys[i] = keyindex.NewKey([]byte(winner.Key))
+		if stored[winner.Key].Row != nil {
+			patched++
+		}
 		if winner.Op == packed.Delete && t.SequenceBy != "" {
 			remembered = append(remembered, txlog.DeletedKey{Digest: sha256.Sum256([]byte(winner.Key)), Sequence: []byte(winner.Sequence)})
 		}
@@ -110,10 +135,20 @@ func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.
 	return s.commit(ctx, t.ID, commit, func(ctx context.Context, r *resolver) error {
 		r.resolution.DeletedKeys = remembered
 		files, err := r.indexAll(ctx, keyOf(r.table))
-		if err == nil {
-			r.eachLive(files, keys, func(_ int, at place) { r.mark(at.file.Path, at.Position) })
+		if err != nil {
+			return err
 		}
-		return err
+		found := 0
+		r.eachLive(files, keys, func(key int, at place) {
+			r.mark(at.file.Path, at.Position)
+			if stored[winners[key].Key].Row != nil {
+				found++
+			}
+		})
+		if found < patched {
+			return rejection{fault.Errorf(fault.StaleBase, "the file of a patched row has been removed meanwhile")}
+		}
+		return nil
 	}, then)
 }
 

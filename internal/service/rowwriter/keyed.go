@@ -2,6 +2,7 @@ package rowwriter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/weir/weir/internal/format/batch"
@@ -14,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/rules/upsert"
+	"github.com/weir/weir/internal/service/deletes"
 )
 
 // A keyed table's write takes no more versions once it has maxChanges. Each takes about changeBytes beside its row.
@@ -40,14 +42,12 @@ func (d *draft) addChanges(packedFor shape, run packed.Reader) error {
 // collapse gives the files the rows that stay. A patch that makes no row which the table could take becomes a dead letter.
 func (d *draft) collapse(stored map[string]upsert.Stored) (winners []upsert.Row, letters []txlog.DeadLetter) {
 	present := d.shapeOf(batch.CommitRows{SchemaID: d.table.Schemas.CurrentID, SpecID: d.table.SpecID})
-	accepts := func(patch upsert.Row, made packed.Reader) bool {
-		err := checkPatched(present, made)
-		if err != nil {
-			letters = append(letters, patchLetter(patch, err))
-		}
-		return err == nil
+	table := upsert.Table{
+		Stored: stored, Layout: present.Layout(),
+		Check:  func(made packed.Reader) error { return checkPatched(present, made) },
+		Refuse: func(patch upsert.Row, cause error) { letters = append(letters, patchLetter(patch, cause)) },
 	}
-	for _, at := range (upsert.Table{Stored: stored, Layout: present.Layout(), Accepts: accepts}).Collapse(d.changes) {
+	for _, at := range table.Collapse(d.changes) {
 		winner, into := d.changes[at], d.into[at]
 		winners = append(winners, winner)
 		if winner.Op == packed.Delete {
@@ -89,7 +89,8 @@ func patchLetter(patch upsert.Row, cause error) txlog.DeadLetter {
 // commitKeyed is transact.FileWriter.Commit for a keyed table.
 func (s *Service) commitKeyed(ctx context.Context, d *draft, then func(*tablestate.State)) (done bool, err error) {
 	stored, err := s.Deletes.Stored(ctx, d.table, d.changes)
-	if err != nil {
+	// After a failure the next write has one version, whose patches beyond the limit become dead letters.
+	if err != nil && (len(d.objects) > 1 || !errors.Is(err, deletes.ErrPatchedBytes)) {
 		return false, fmt.Errorf("looking up keys: %w", err)
 	}
 	winners, letters := d.collapse(stored)
@@ -99,7 +100,7 @@ func (s *Service) commitKeyed(ctx context.Context, d *draft, then func(*tablesta
 			return false, err
 		}
 	}
-	verdict, err := s.Deletes.CommitWrite(ctx, d.table, txlog.WriteCommit(d.write, adds), winners, func(state *tablestate.State) {
+	verdict, err := s.Deletes.CommitWrite(ctx, d.table, txlog.WriteCommit(d.write, adds), winners, stored, func(state *tablestate.State) {
 		for _, letter := range letters {
 			letter.At = state.Now
 			state.Changes.DeadLetters = append(state.Changes.DeadLetters, letter)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/model/objectkey"
@@ -168,4 +169,34 @@ func TestAReplacementCannotLowerASequence(t *testing.T) {
 	weirtest.WantWords(t, string(replace(`{"id": 1, "n": 4}`).Body), "sequenceBy forbids")
 	replace(`{"id": 1, "n": 6}`).Want(200)
 	equal(t, "rows", weir.Rows("t"), []string{`{"id":1,"n":6}`})
+}
+
+func TestAKeyedTableRecoversFromALostFile(t *testing.T) {
+	env, weir := start(t, keyedTable)
+	upsertIDs(weir, 1, 1, 2)
+	lost, stored := weir.List("t")[0].Path, env.Table("t")
+	weirtest.Must(t, env.Stores.Objects.Delete(t.Context(), stored.Location.Bucket, []string{stored.Location.Join(lost).Key}))
+	weir.Append("t", "", `{"id": 2, "n": 2}`)
+	weir.AwaitLastError("t", lost)
+	weir.Commit("t", api.Commit{Remove: []string{lost}})
+	weirtest.Eventually(t, "the row is written", func() bool { return weir.Table("t").UnwrittenRows == 0 })
+	equal(t, "rows", weir.Rows("t"), []string{`{"id":2,"n":2}`})
+}
+
+func TestAWaitingJobKeepsTheVectorsThatItWasPlannedWith(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	weir := env.Start(weirtest.Brisk)
+	weir.Create("t", keyedTable)
+	upsertIDs(weir, 1, 1, 2, 3)
+	upsertIDs(weir, 2, 1)
+	weir.Do("POST /tables/t/compactions", "{}").Want(202)
+	upsertIDs(weir, 3, 2)
+	version := weir.Patch("t", `{"retention": {"removedFileSeconds": 1, "commitSeconds": 1}}`).Version
+	weirtest.Eventually(t, "the first vector's versions have expired", func() bool { return env.Table("t").OldestVersion >= version })
+	time.Sleep(time.Second) // for the steps of clean-up that follow
+	equal(t, "vectors that are kept", env.Count(`SELECT count(*) FROM vectors`), 2)
+	defer weir.Compactor()()
+	weirtest.Eventually(t, "the job has finished", func() bool { return len(weir.Jobs("t", "finished")) > 0 })
+	equal(t, "rows", weir.IDs("t"), []int64{1, 2, 3})
 }
