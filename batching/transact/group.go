@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -133,13 +134,19 @@ func (g *GroupCommitter) commit(members []*Member) {
 
 func (g *GroupCommitter) write(ctx context.Context, members []*Member, generation int64) error {
 	byRetention := map[table.Seconds][]*Member{}
+	var objects [][]*Member
 	for _, member := range members {
+		// A keyed table keeps its rows objects after their write, so it shares none.
+		if member.Table.Keyed() {
+			objects = append(objects, []*Member{member})
+			continue
+		}
 		keep := member.Table.Retention.LogSeconds
 		byRetention[keep] = append(byRetention[keep], member)
 	}
 	var puts errgroup.Group
 	puts.SetLimit(concurrentPuts)
-	for _, alike := range byRetention {
+	for _, alike := range slices.AppendSeq(objects, maps.Values(byRetention)) {
 		puts.Go(func() error {
 			if len(alike) > 1 {
 				return g.writeShared(ctx, alike, generation)

@@ -44,6 +44,17 @@ def test_every_kind_of_data_gives_the_same_rows(make):
     assert sorted(file.partition["at_day"] for file in table.files()) == ["2026-01-02", "2026-01-03"]
 
 
+def test_upsert_patch_and_delete():
+    frame = pl.DataFrame({"id": [1, 2, 3], "mail": ["a", "b", "c"], "plan": ["free"] * 3})
+    table = create(frame, key=["id"])
+    table.upsert(frame)
+    table.upsert([{"id": 1, "mail": "new"}])
+    table.patch(pd.DataFrame({"id": [2], "plan": ["pro"]}))
+    table.delete(pl.DataFrame({"id": [3, 4]}))
+    table.wait_published()
+    assert pl.read_delta(table.location).sort("id").rows() == [(1, "new", None), (2, "b", "pro")]
+
+
 def test_categories_and_indexes_of_frames():
     frame = pd.DataFrame({"id": [1, 2, 3], "kind": pd.Categorical(["a", "b", "a"])}).iloc[[2, 0, 1]]
     table = create(frame)

@@ -44,6 +44,8 @@ public class Upserts {
     var config = new Configuration();
     config.setString("execution.runtime-mode", mode);
     config.setString("execution.checkpointing.interval", "1s");
+    // The source of the first rows has more state than a checkpoint in memory may hold.
+    config.setString("execution.checkpointing.dir", Path.of("checkpoints").toAbsolutePath().toUri().toString());
     config.setString("parallelism.default", "1");
     config.setString("restart-strategy.type", "none");
     for (var key : new String[] {"rest.address", "rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host", "taskmanager.host"}) {

@@ -95,6 +95,12 @@ func (c *Commit) apply(d *table.Definition, known table.Settings, u update) (err
 		if slices.Contains(u.Removals, featuresKey) {
 			d.Delta.Features = table.DefaultSettings().Delta.Features
 		}
+		if slices.Contains(u.Removals, keyKey) {
+			d.Key = nil
+		}
+		if slices.Contains(u.Removals, sequenceKey) {
+			d.SequenceBy = ""
+		}
 	case "set-statistics", "remove-statistics", "set-partition-statistics", "remove-partition-statistics":
 		return applyStatistics(d, u)
 	default:

@@ -20,7 +20,7 @@ func (p *pass) deleteRowsObjects(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	spare, err := without(ctx, keysOf(listed), p.DB.NeededRows)
+	spare, err := without(ctx, slices.DeleteFunc(keysOf(listed), p.keptForBackups), p.DB.NeededRows)
 	if err != nil || len(spare) == 0 {
 		return false, err
 	}
@@ -54,4 +54,11 @@ func (p *pass) deleteRowsObjects(ctx context.Context) (more bool, err error) {
 	}
 	err = p.Bucket.Delete(ctx, closed)
 	return next != "" && len(closed) > 0 && err == nil, p.setAside(ctx, err)
+}
+
+// keptForBackups reports whether a database that is restored could need a rows object. A keyed table's cannot be made again from its
+// files, which lack the deletes and the rows that were replaced, so they stay as long as removed files do.
+func (p *pass) keptForBackups(key string) bool {
+	read, _ := objectkey.ReadMarkOf(p.t.ID, objectkey.TransactionBeside(key))
+	return p.t.Keyed() && read.At.After(p.ago(p.t.Retention.RemovedFileSeconds))
 }

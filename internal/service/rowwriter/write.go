@@ -178,6 +178,9 @@ func (s *Service) finish(ctx context.Context, d *draft) error {
 	if err := s.Hook.Pass(Committed); err != nil {
 		return err
 	}
+	if d.table.Keyed() {
+		return nil // clean-up keeps its rows objects for backups
+	}
 	ctx, cancel := context.WithTimeout(ctx, getTimeout)
 	defer cancel()
 	// What is left after a failure, clean-up deletes.

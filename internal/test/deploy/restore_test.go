@@ -26,7 +26,10 @@ func postgresTool(t *testing.T, name string, args ...string) {
 	proctest.Output(t, localstack.Command{Path: filepath.Join(filepath.Dir(server), name), Args: args})
 }
 
-const lateIDs = `{"schema": [{"name": "id", "type": "long"}], "partitionBy": ["bucket(2, id)"], "ingest": {"windowMs": 60000}}`
+const (
+	lateIDs  = `{"schema": [{"name": "id", "type": "long"}], "partitionBy": ["bucket(2, id)"], "ingest": {"windowMs": 60000}}`
+	lateKeys = `{"schema": [{"name": "id", "type": "long"}], "key": ["id"], "ingest": {"windowMs": 60000}}`
+)
 
 // This follows the steps in docs/operations.md.
 func TestBackupAndRestore(t *testing.T) {
@@ -44,9 +47,16 @@ func TestBackupAndRestore(t *testing.T) {
 	client.Append("late", "", `[{"id": 2}, {"id": 3}, {"id": 2}]`)
 	send(client, "late", 4, 4)
 	weirtest.Equal(t, "unwritten rows at the backup", env.Table("late").Unwritten.Rows, 4)
+	client.Create("keyed", lateKeys)
+	send(client, "keyed", 1, 3)
+	client.List("keyed")
+	client.Append("keyed", "", `[{"id": 2, "_op": "delete"}, {"id": 3}, {"id": 7}]`)
+	weirtest.Equal(t, "unwritten changes at the backup", env.Table("keyed").Unwritten.Rows, 3)
 	backup := filepath.Join(t.TempDir(), "weir.dump")
 	postgresTool(t, "pg_dump", "--format=custom", "--file", backup, env.Config.PostgresURL)
 
+	client.Append("keyed", "", `[{"id": 7, "_op": "delete"}]`)
+	client.List("keyed")
 	send(client, "late", 100, 100)
 	client.List("late")
 	weirtest.Eventually(t, "the rows objects are gone", func() bool {
@@ -82,6 +92,7 @@ func TestBackupAndRestore(t *testing.T) {
 	wantInDelta(env, "t", 4, 10)
 	client.List("late")
 	wantInDelta(env, "late", 5, 12)
+	weirtest.Equal(t, "the keyed table's ids", icebergtest.NewPyIceberg(env, replica.URL(), "").IDs("default.keyed", ""), []int64{1, 3, 7})
 	weirtest.Equal(t, "ids in Iceberg", icebergtest.NewPyIceberg(env, replica.URL(), "").IDs("default.t", ""), []int64{1, 2, 3, 4})
 	proctest.Current.Output(env, "verify", "t")
 }

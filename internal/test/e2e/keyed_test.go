@@ -38,6 +38,7 @@ func TestWhatAKeyedTableCannotDoIsRefusedByName(t *testing.T) {
 		{"PUT /tables/u", columns + `"key": ["id"], "delta": {"features": "basic"}}`, "deletion vectors"},
 		{"PATCH /tables/t", `{"key": ["n"]}`, "cannot change"},
 		{"PATCH /tables/plain", `{"key": ["id"]}`, "cannot change"},
+		{"POST /iceberg/v1/namespaces/default/tables/t", `{"requirements": [], "updates": [{"action": "remove-properties", "removals": ["weir.key"]}]}`, "cannot change"},
 		{"POST /tables/t/alter", `{"changes": [{"drop": "id"}]}`, "is the key"},
 		{"POST /tables/t/alter", `{"changes": [{"nullable": "id"}]}`, "is the key"},
 		{"PUT /tables/t/stages/s", `{}`, "no stages"},
@@ -54,6 +55,17 @@ func TestWhatAKeyedTableCannotDoIsRefusedByName(t *testing.T) {
 	weir.Patch("t", `{"schema": [{"name": "id", "type": "long"}, {"name": "n", "type": "long"}, {"name": "more", "type": "long"}]}`)
 	equal(t, "events without a key or an op", *receipt(weir.Do("POST /tables/t/events", `{"n": 1} {"id": 1, "_op": "remove"} {"id": 2}`).Want(200)).DeadLetters, 2)
 	equal(t, "rows", weir.IDs("t"), []int64{2})
+}
+
+func TestTheGoClientUpsertsDeletesAndPatches(t *testing.T) {
+	_, weir := start(t, keyedTable)
+	_, err := weir.Conn.UpsertRows(t.Context(), "t", api.Rows{Data: []byte(`{"id": 1, "n": 1} {"id": 2, "n": 2}`)})
+	weirtest.Must(t, err)
+	_, err = weir.Conn.DeleteRows(t.Context(), "t", api.Rows{Data: []byte(`{"id": 2}`)})
+	weirtest.Must(t, err)
+	_, err = weir.Conn.PatchRows(t.Context(), "t", api.Rows{Data: []byte(`{"id": 1}`)})
+	weirtest.Must(t, err)
+	equal(t, "rows", weir.Rows("t"), []string{`{"id":1,"n":1}`})
 }
 
 func TestCSVPatchesOnlyItsColumnsAndAPatchWithoutARowIsKept(t *testing.T) {
@@ -153,8 +165,10 @@ func TestCleanUpLeavesOnlyTheVectorsThatAreLive(t *testing.T) {
 	stored := env.Table("t")
 	folder := stored.Location.Join(objectkey.VectorFolder(stored.ID) + "/")
 	equal(t, "vectors and their copies", len(env.Keys(folder)), 6)
+	equal(t, "rows objects, which a backup may need", len(rowsObjects(env)), 4)
 	weir.Patch("t", `{"retention": {"removedFileSeconds": 1, "commitSeconds": 1}}`)
 	weirtest.Eventually(t, "one of each is left", func() bool { return len(env.Keys(folder)) == 2 })
+	awaitNoRowsObjects(t, env, weir.Client)
 	equal(t, "rows", weir.IDs("t"), []int64{1, 2, 3, 4})
 	wantSound(env, "t")
 }

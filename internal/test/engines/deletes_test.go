@@ -95,6 +95,39 @@ func (s spark) keyed() {
 	weirtest.Equal(s.t, "ClickHouse's rows", click("SELECT count(), uniqExact(id) FROM weir.`"+name+"`"), fmt.Sprintf("%d,%[1]d", len(rows)))
 }
 
+func TestPositionDeletesThroughCompactionAndReverts(t *testing.T) {
+	l := newLake(t)
+	l.Create("t", `{"schema": [{"name": "id", "type": "long"}]}`)
+	duck := l.engine("duckdb")
+	duck(l.snippet("DuckDB"))
+	add := func(rows string) {
+		l.Append("t", "", rows)
+		l.AwaitPublished("t")
+	}
+	revert := func(version int64) weirtest.Reply {
+		return l.Do("POST /tables/t/revert", fmt.Sprintf(`{"fromVersion": %d, "toVersion": %[1]d}`, version))
+	}
+	add(`{"id": 1} {"id": 2}`)
+	add(`{"id": 3} {"id": 4}`)
+	duck("BEGIN; DELETE FROM weir.default.t WHERE id = 2")
+	l.CompactTo("t", 1)
+	duck("COMMIT")
+	first := l.Table("t").Version
+	weirtest.Equal(t, "after a delete that missed a compaction", l.IDs("t"), []int64{1, 3, 4})
+
+	add(`{"id": 5}`)
+	l.CompactTo("t", 1)
+	duck("DELETE FROM weir.default.t WHERE id = 3")
+	second := l.Table("t").Version
+	revert(first).Want(409)
+	weirtest.Equal(t, "after a refused revert", l.IDs("t"), []int64{1, 4, 5})
+
+	add(`{"id": 6}`)
+	l.CompactTo("t", 1)
+	revert(second).Want(200)
+	weirtest.Equal(t, "after the revert of a delete that was compacted", l.IDs("t"), []int64{1, 3, 4, 5, 6})
+}
+
 func TestFlinksUpsertSink(t *testing.T) {
 	const name = "shop.latest"
 	l, commits := newShakyLake(t)
