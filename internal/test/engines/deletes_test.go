@@ -38,7 +38,7 @@ func (s spark) mergeOnRead() {
 	s.want("DELETE FROM "+table+" WHERE id IN (0, 3)", "")
 	s.want("UPDATE "+table+" SET note = 'b' WHERE id IN (1, 4)", "")
 	s.want("MERGE INTO "+table+" t USING (SELECT id FROM range(6, 9)) s ON t.id = s.id WHEN MATCHED AND s.id = 6 THEN DELETE "+
-		"WHEN MATCHED THEN UPDATE SET note = 'c' WHEN NOT MATCHED THEN INSERT VALUES (s.id, 'd')", "")
+		"WHEN MATCHED THEN UPDATE SET note = 'c' WHEN NOT MATCHED THEN INSERT (id, note) VALUES (s.id, 'd')", "")
 	const changed = "1,b 2,a 4,b 5,a 7,c 8,d"
 	want(all, changed)
 	s.want("SELECT operation FROM "+table+".snapshots ORDER BY committed_at", "append delete overwrite overwrite")
