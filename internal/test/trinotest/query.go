@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,6 +34,16 @@ func (s *Server) Query(t testing.TB, sql string) string {
 
 // TryQuery is Query for a statement that may fail.
 func (s *Server) TryQuery(ctx context.Context, sql string) (string, error) {
+	// For some seconds after its start, Trino may find no node for a partitioned write, which then fails before it has begun.
+	for start := time.Now(); ; time.Sleep(time.Second) {
+		rows, err := s.run(ctx, sql)
+		if err == nil || !strings.Contains(err.Error(), "Invalid bucketCount: 0") || time.Since(start) > time.Minute {
+			return rows, err
+		}
+	}
+}
+
+func (s *Server) run(ctx context.Context, sql string) (string, error) {
 	var rows [][]jsontext.Value
 	next, err := fetch(ctx, http.MethodPost, s.URL()+"/v1/statement", sql)
 	for ; err == nil; next, err = fetch(ctx, http.MethodGet, next.NextURI, "") {

@@ -47,7 +47,7 @@ func Start(env *weirtest.Env, weirURL string) *Server {
 		_, err := s.TryQuery(t.Context(), "CREATE SCHEMA IF NOT EXISTS delta.weir")
 		return err == nil
 	})
-	// It takes statements before it counts itself as a worker, and a write then fails with "Invalid bucketCount".
+	// It takes statements before it counts itself as a worker.
 	weirtest.Eventually(t, "Trino has a worker", func() bool {
 		nodes, _ := s.TryQuery(t.Context(), "SELECT count(*) FROM system.runtime.nodes WHERE state = 'active'")
 		return nodes == "[[1]]"
