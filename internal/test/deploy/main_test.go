@@ -40,7 +40,10 @@ func wantInDelta(env *weirtest.Env, name string, rows, sum int64) {
 func doTheMainJob(env *weirtest.Env, client *weirtest.Client) {
 	env.T.Helper()
 	client.Create("t", ids)
-	send(client, "t", 1, 3)
+	for id := 1; id <= 3; id++ {
+		send(client, "t", id, id)
+		client.List("t") // else two rows could share a file, and leave too few for a job
+	}
 	weirtest.Eventually(env.T, "the files are merged", func() bool { return client.Table("t").Files == 1 })
 	wantInDelta(env, "t", 3, 6)
 }
