@@ -194,7 +194,11 @@ func TestSmallRequestsThatAFlushJoinsTakeBoundedMemory(t *testing.T) {
 		c.Patch(name, `{"ingest": {"windowMs": 60000}}`)
 		c.Append(name, "", `{"p": 1}`)
 		for range requests {
-			c.Do("POST /tables/"+name+"/rows?wait=0", rowOfNulls(8000)).Want(202)
+			// On a busy machine the verdict can be there before the answer goes.
+			reply := c.Do("POST /tables/"+name+"/rows?wait=0", rowOfNulls(8000))
+			if reply.Status != 200 {
+				reply.Want(202)
+			}
 		}
 		c.Patch(name, `{"ingest": {"windowMs": 0}}`)
 		c.Append(name, "", `{"p": 1}`)
