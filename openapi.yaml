@@ -754,6 +754,56 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Receipt"}
         default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/erasures:
+    parameters:
+      - $ref: "#/components/parameters/table"
+    post:
+      operationId: startErasure
+      tags: [undo]
+      summary: Erase rows for good
+      description: |
+        Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+        `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+      x-role: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ErasureRequest"}
+            example: {where: {clicks: [41]}, graceSeconds: 3600}
+      responses:
+        "202": {$ref: "#/components/responses/Erasure"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listErasures
+      tags: [undo]
+      summary: List erasures
+      description: Newest first. They are kept as long as the table.
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page of erasures.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ErasurePage"}
+              example: {erasures: []}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{table}/erasures/{id}:
+    parameters:
+      - $ref: "#/components/parameters/table"
+      - {name: id, in: path, required: true, description: The erasure's id., schema: {type: string}, example: 6644f1c2a9b10-9c01b2d4}
+    get:
+      operationId: getErasure
+      tags: [undo]
+      summary: Get an erasure's record
+      description: It says what has been done, and shows no erased value.
+      x-role: reader
+      responses:
+        "200": {$ref: "#/components/responses/Erasure"}
+        default: {$ref: "#/components/responses/Problem"}
   /tables/{table}/undelete:
     parameters:
       - $ref: "#/components/parameters/table"
@@ -914,12 +964,19 @@ components:
         application/vnd.apache.arrow.stream:
           schema: {type: string, format: binary}
   responses:
+    Erasure:
+      description: The erasure's record.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Erasure"}
+          example: {id: 6644f1c2a9b10-9c01b2d4, table: events, state: running, columns: [clicks], graceSeconds: 3600, rows: 0, files: 0,
+            deletedObjects: 0, deadLetters: 0, createdAt: "2026-01-01T10:00:00Z", boundsUntil: "2026-01-08T11:00:00Z", boundsGone: false}
     Problem:
       description: |
         400 `invalid_request`, `invalid_file`, `invalid_row`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
-        `commit_not_found`, `job_not_found`, `stage_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
+        `commit_not_found`, `job_not_found`, `stage_not_found`, `erasure_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
         `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`,
-        `cannot_revert`, `reverted`, `rewriting`, `mixed_partitions`, and for a commit of the catalog `stale_base` and `duplicate`;
+        `cannot_revert`, `reverted`, `erased`, `rewriting`, `mixed_partitions`, and for a commit of the catalog `stale_base` and `duplicate`;
         410 `version_expired`; 413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 501 `not_supported`;
         503 `unavailable`.
       headers:
@@ -1321,6 +1378,44 @@ components:
         id: {type: string}
         version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true}
         results: {type: array, items: {$ref: "#/components/schemas/Receipt"}}
+    ErasureRequest:
+      type: object
+      required: [where]
+      properties:
+        where:
+          type: object
+          description: "A row is erased if each of these columns has one of its values. A member of a struct is named as in `user.mail`."
+          additionalProperties: {type: array, items: {x-go-type: json.RawMessage, description: A value as rows have it.}}
+        graceSeconds: {type: integer, format: int64, description: "How long readers have before the old files go, and stages before they are dropped (3,600)."}
+    Erasure:
+      type: object
+      required: [id, table, state, columns, graceSeconds, rows, files, deletedObjects, deadLetters, createdAt, boundsGone]
+      properties:
+        id: {type: string}
+        table: {type: string}
+        by: {type: string, x-go-type-skip-optional-pointer: true, description: The name of the token that asked for it.}
+        state: {type: string, description: "`running`, `hidden` (no reader of the newest version sees the rows), `erased` (no data object holds them) or `failed`."}
+        detail: {type: string, x-go-type-skip-optional-pointer: true, description: "What it is waiting for, or why it has failed."}
+        columns: {type: array, items: {type: string}}
+        graceSeconds: {type: integer, format: int64}
+        version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: The first that is known to lack the rows.}
+        rows: {type: integer, format: int64, description: The live rows that it has taken out.}
+        files: {type: integer, format: int64, description: The live files that it has had rewritten.}
+        deletedObjects: {type: integer, format: int64}
+        deadLetters: {type: integer, format: int64, description: Those that it has deleted or cut.}
+        removedTags: {type: array, items: {type: string}, x-go-type-skip-optional-pointer: true}
+        droppedStages: {type: array, items: {type: string}, x-go-type-skip-optional-pointer: true}
+        createdAt: {type: string, format: date-time}
+        hiddenAt: {type: string, format: date-time}
+        erasedAt: {type: string, format: date-time}
+        boundsUntil: {type: string, format: date-time, description: "When the last statistics go that may quote a value. Until `boundsGone` it is an estimate, and never in the past."}
+        boundsGone: {type: boolean}
+    ErasurePage:
+      type: object
+      required: [erasures]
+      properties:
+        erasures: {type: array, items: {$ref: "#/components/schemas/Erasure"}}
+        nextCursor: {type: string}
     Restore:
       type: object
       properties:

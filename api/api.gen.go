@@ -231,6 +231,60 @@ type Difference struct {
 	Type string `json:"type"`
 }
 
+// Erasure defines model for Erasure.
+type Erasure struct {
+	BoundsGone bool `json:"boundsGone"`
+
+	// BoundsUntil When the last statistics go that may quote a value. Until `boundsGone` it is an estimate, and never in the past.
+	BoundsUntil *time.Time `json:"boundsUntil,omitempty"`
+
+	// By The name of the token that asked for it.
+	By        string    `json:"by,omitempty"`
+	Columns   []string  `json:"columns"`
+	CreatedAt time.Time `json:"createdAt"`
+
+	// DeadLetters Those that it has deleted or cut.
+	DeadLetters    int64 `json:"deadLetters"`
+	DeletedObjects int64 `json:"deletedObjects"`
+
+	// Detail What it is waiting for, or why it has failed.
+	Detail        string     `json:"detail,omitempty"`
+	DroppedStages []string   `json:"droppedStages,omitempty"`
+	ErasedAt      *time.Time `json:"erasedAt,omitempty"`
+
+	// Files The live files that it has had rewritten.
+	Files        int64      `json:"files"`
+	GraceSeconds int64      `json:"graceSeconds"`
+	HiddenAt     *time.Time `json:"hiddenAt,omitempty"`
+	ID           string     `json:"id"`
+	RemovedTags  []string   `json:"removedTags,omitempty"`
+
+	// Rows The live rows that it has taken out.
+	Rows int64 `json:"rows"`
+
+	// State `running`, `hidden` (no reader of the newest version sees the rows), `erased` (no data object holds them) or `failed`.
+	State string `json:"state"`
+	Table string `json:"table"`
+
+	// Version The first that is known to lack the rows.
+	Version int64 `json:"version,omitempty"`
+}
+
+// ErasurePage defines model for ErasurePage.
+type ErasurePage struct {
+	Erasures   []Erasure `json:"erasures"`
+	NextCursor *string   `json:"nextCursor,omitempty"`
+}
+
+// ErasureRequest defines model for ErasureRequest.
+type ErasureRequest struct {
+	// GraceSeconds How long readers have before the old files go, and stages before they are dropped (3,600).
+	GraceSeconds *int64 `json:"graceSeconds,omitempty"`
+
+	// Where A row is erased if each of these columns has one of its values. A member of a struct is named as in `user.mail`.
+	Where map[string][]json.RawMessage `json:"where"`
+}
+
 // Expiry Removes each partition some time after the span of its value has ended.
 type Expiry struct {
 	// AfterSeconds 0 turns it off.
@@ -1023,6 +1077,15 @@ type ListDeadLettersParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ListErasuresParams defines parameters for ListErasures.
+type ListErasuresParams struct {
+	// Limit The most items in a page: 1,000 by default, at most 10,000.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Cursor The `nextCursor` of the page before.
+	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
+}
+
 // SendEventsJSONBody defines body for SendEvents for application/json ContentType.
 type SendEventsJSONBody = any
 
@@ -1235,6 +1298,9 @@ type CommitJSONRequestBody = Commit
 
 // CompactJSONRequestBody defines body for Compact for application/json ContentType.
 type CompactJSONRequestBody = Compaction
+
+// StartErasureJSONRequestBody defines body for StartErasure for application/json ContentType.
+type StartErasureJSONRequestBody = ErasureRequest
 
 // SendEventsJSONRequestBody defines body for SendEvents for application/json ContentType.
 type SendEventsJSONRequestBody = SendEventsJSONBody
@@ -1621,6 +1687,40 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 	ListDeadLetters(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListErasures List erasures
+	//
+	// Newest first. They are kept as long as the table.
+	//
+	// Corresponds with GET /tables/{table}/erasures (the `ListErasures` operationId).
+	ListErasures(ctx context.Context, tableName TableName, params *ListErasuresParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// StartErasureWithBody Erase rows for good
+	//
+	// Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+	// `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /tables/{table}/erasures (the `StartErasure` operationId).
+	StartErasureWithBody(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// StartErasure Erase rows for good
+	//
+	// Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+	// `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /tables/{table}/erasures (the `StartErasure` operationId).
+	StartErasure(ctx context.Context, tableName TableName, body StartErasureJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetErasure Get an erasure's record
+	//
+	// It says what has been done, and shows no erased value.
+	//
+	// Corresponds with GET /tables/{table}/erasures/{id} (the `GetErasure` operationId).
+	GetErasure(ctx context.Context, tableName TableName, id string, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// SendEventsWithBody Append events
 	//
@@ -2513,6 +2613,80 @@ func (c *Client) CreateCredentials(ctx context.Context, tableName TableName, req
 // Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 func (c *Client) ListDeadLetters(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListDeadLettersRequest(c.Server, tableName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListErasures List erasures
+//
+// Newest first. They are kept as long as the table.
+//
+// Corresponds with GET /tables/{table}/erasures (the `ListErasures` operationId).
+func (c *Client) ListErasures(ctx context.Context, tableName TableName, params *ListErasuresParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListErasuresRequest(c.Server, tableName, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// StartErasureWithBody Erase rows for good
+//
+// Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+// `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /tables/{table}/erasures (the `StartErasure` operationId).
+func (c *Client) StartErasureWithBody(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewStartErasureRequestWithBody(c.Server, tableName, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// StartErasure Erase rows for good
+//
+// Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+// `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /tables/{table}/erasures (the `StartErasure` operationId).
+func (c *Client) StartErasure(ctx context.Context, tableName TableName, body StartErasureJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewStartErasureRequest(c.Server, tableName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetErasure Get an erasure's record
+//
+// It says what has been done, and shows no erased value.
+//
+// Corresponds with GET /tables/{table}/erasures/{id} (the `GetErasure` operationId).
+func (c *Client) GetErasure(ctx context.Context, tableName TableName, id string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetErasureRequest(c.Server, tableName, id)
 	if err != nil {
 		return nil, err
 	}
@@ -4307,6 +4481,167 @@ func NewListDeadLettersRequest(server string, tableName TableName, params *ListD
 			rawQueryFragments = append(rawQueryFragments, encoded)
 		}
 		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListErasuresRequest constructs an http.Request for the ListErasures method
+func NewListErasuresRequest(server string, tableName TableName, params *ListErasuresParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/erasures"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Cursor != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", *params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewStartErasureRequest calls the generic StartErasure builder with application/json body
+func NewStartErasureRequest(server string, tableName TableName, body StartErasureJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewStartErasureRequestWithBody(server, tableName, "application/json", bodyReader)
+}
+
+// NewStartErasureRequestWithBody constructs an http.Request for the StartErasure method, with any body, and a specified content type
+func NewStartErasureRequestWithBody(server string, tableName TableName, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/erasures"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewGetErasureRequest constructs an http.Request for the GetErasure method
+func NewGetErasureRequest(server string, tableName TableName, id string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	var pathParam1 string
+
+	pathParam1, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/erasures/" + pathParam1
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
@@ -6407,6 +6742,44 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /tables/{table}/dead-letters (the `ListDeadLetters` operationId).
 	ListDeadLettersWithResponse(ctx context.Context, tableName TableName, params *ListDeadLettersParams, reqEditors ...RequestEditorFn) (*ListDeadLettersReply, error)
 
+	// ListErasuresWithResponse List erasures
+	//
+	// Newest first. They are kept as long as the table.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /tables/{table}/erasures (the `ListErasures` operationId).
+	ListErasuresWithResponse(ctx context.Context, tableName TableName, params *ListErasuresParams, reqEditors ...RequestEditorFn) (*ListErasuresReply, error)
+
+	// StartErasureWithBodyWithResponse Erase rows for good
+	//
+	// Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+	// `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/erasures (the `StartErasure` operationId).
+	StartErasureWithBodyWithResponse(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*StartErasureReply, error)
+
+	// StartErasureWithResponse Erase rows for good
+	//
+	// Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+	// `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /tables/{table}/erasures (the `StartErasure` operationId).
+	StartErasureWithResponse(ctx context.Context, tableName TableName, body StartErasureJSONRequestBody, reqEditors ...RequestEditorFn) (*StartErasureReply, error)
+
+	// GetErasureWithResponse Get an erasure's record
+	//
+	// It says what has been done, and shows no erased value.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /tables/{table}/erasures/{id} (the `GetErasure` operationId).
+	GetErasureWithResponse(ctx context.Context, tableName TableName, id string, reqEditors ...RequestEditorFn) (*GetErasureReply, error)
+
 	// SendEventsWithBodyWithResponse Append events
 	//
 	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
@@ -8013,6 +8386,171 @@ func (r ListDeadLettersReply) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListDeadLettersReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// ListErasuresReplyDefaultHeaders the declared response headers of an HTTP default response for ListErasures
+type ListErasuresReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type ListErasuresReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ErasurePage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *ListErasuresReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListErasuresReply) GetJSON200() *ErasurePage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListErasuresReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListErasuresReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListErasuresReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListErasuresReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListErasuresReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// StartErasureReplyDefaultHeaders the declared response headers of an HTTP default response for StartErasure
+type StartErasureReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type StartErasureReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *Erasure
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *StartErasureReplyDefaultHeaders
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r StartErasureReply) GetJSON202() *Erasure {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r StartErasureReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r StartErasureReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r StartErasureReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r StartErasureReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r StartErasureReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// GetErasureReplyDefaultHeaders the declared response headers of an HTTP default response for GetErasure
+type GetErasureReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type GetErasureReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Erasure
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *GetErasureReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetErasureReply) GetJSON200() *Erasure {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetErasureReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetErasureReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetErasureReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetErasureReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetErasureReply) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -9858,6 +10396,68 @@ func (c *ClientWithResponses) ListDeadLettersWithResponse(ctx context.Context, t
 	return ParseListDeadLettersReply(rsp)
 }
 
+// ListErasuresWithResponse List erasures
+//
+// Newest first. They are kept as long as the table.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /tables/{table}/erasures (the `ListErasures` operationId).
+func (c *ClientWithResponses) ListErasuresWithResponse(ctx context.Context, tableName TableName, params *ListErasuresParams, reqEditors ...RequestEditorFn) (*ListErasuresReply, error) {
+	rsp, err := c.ListErasures(ctx, tableName, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListErasuresReply(rsp)
+}
+
+// StartErasureWithBodyWithResponse Erase rows for good
+//
+// Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+// `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/erasures (the `StartErasure` operationId).
+func (c *ClientWithResponses) StartErasureWithBodyWithResponse(ctx context.Context, tableName TableName, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*StartErasureReply, error) {
+	rsp, err := c.StartErasureWithBody(ctx, tableName, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseStartErasureReply(rsp)
+}
+
+// StartErasureWithResponse Erase rows for good
+//
+// Takes the rows that were sent before it out of the table, its past and its dead letters, beside writers. It needs a compactor and
+// `retention.deleteFiles`. Tags that keep such rows are removed, and an undo that would bring any back gets `erased`.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /tables/{table}/erasures (the `StartErasure` operationId).
+func (c *ClientWithResponses) StartErasureWithResponse(ctx context.Context, tableName TableName, body StartErasureJSONRequestBody, reqEditors ...RequestEditorFn) (*StartErasureReply, error) {
+	rsp, err := c.StartErasure(ctx, tableName, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseStartErasureReply(rsp)
+}
+
+// GetErasureWithResponse Get an erasure's record
+//
+// It says what has been done, and shows no erased value.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /tables/{table}/erasures/{id} (the `GetErasure` operationId).
+func (c *ClientWithResponses) GetErasureWithResponse(ctx context.Context, tableName TableName, id string, reqEditors ...RequestEditorFn) (*GetErasureReply, error) {
+	rsp, err := c.GetErasure(ctx, tableName, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetErasureReply(rsp)
+}
+
 // SendEventsWithBodyWithResponse Append events
 //
 // Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
@@ -11469,6 +12069,144 @@ func ParseListDeadLettersReply(rsp *http.Response) (*ListDeadLettersReply, error
 	return response, nil
 }
 
+// ParseListErasuresReply parses an HTTP response from a ListErasuresWithResponse call
+func ParseListErasuresReply(rsp *http.Response) (*ListErasuresReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListErasuresReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ErasurePage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers ListErasuresReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseStartErasureReply parses an HTTP response from a StartErasureWithResponse call
+func ParseStartErasureReply(rsp *http.Response) (*StartErasureReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &StartErasureReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest Erasure
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers StartErasureReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
+// ParseGetErasureReply parses an HTTP response from a GetErasureWithResponse call
+func ParseGetErasureReply(rsp *http.Response) (*GetErasureReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetErasureReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Erasure
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers GetErasureReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
 // ParseSendEventsReply parses an HTTP response from a SendEventsWithResponse call
 func ParseSendEventsReply(rsp *http.Response) (*SendEventsReply, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -12664,6 +13402,15 @@ type ServerInterface interface {
 	// ListDeadLetters List dead letters
 	// (GET /tables/{table}/dead-letters)
 	ListDeadLetters(w http.ResponseWriter, r *http.Request, tableName TableName, params ListDeadLettersParams)
+	// ListErasures List erasures
+	// (GET /tables/{table}/erasures)
+	ListErasures(w http.ResponseWriter, r *http.Request, tableName TableName, params ListErasuresParams)
+	// StartErasure Erase rows for good
+	// (POST /tables/{table}/erasures)
+	StartErasure(w http.ResponseWriter, r *http.Request, tableName TableName)
+	// GetErasure Get an erasure's record
+	// (GET /tables/{table}/erasures/{id})
+	GetErasure(w http.ResponseWriter, r *http.Request, tableName TableName, id string)
 	// SendEvents Append events
 	// (POST /tables/{table}/events)
 	SendEvents(w http.ResponseWriter, r *http.Request, tableName TableName, params SendEventsParams)
@@ -12876,6 +13623,24 @@ func (_ Unimplemented) CreateCredentials(w http.ResponseWriter, r *http.Request,
 // ListDeadLetters List dead letters
 // (GET /tables/{table}/dead-letters)
 func (_ Unimplemented) ListDeadLetters(w http.ResponseWriter, r *http.Request, tableName TableName, params ListDeadLettersParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListErasures List erasures
+// (GET /tables/{table}/erasures)
+func (_ Unimplemented) ListErasures(w http.ResponseWriter, r *http.Request, tableName TableName, params ListErasuresParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// StartErasure Erase rows for good
+// (POST /tables/{table}/erasures)
+func (_ Unimplemented) StartErasure(w http.ResponseWriter, r *http.Request, tableName TableName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetErasure Get an erasure's record
+// (GET /tables/{table}/erasures/{id})
+func (_ Unimplemented) GetErasure(w http.ResponseWriter, r *http.Request, tableName TableName, id string) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -13805,6 +14570,122 @@ func (siw *ServerInterfaceWrapper) ListDeadLetters(w http.ResponseWriter, r *htt
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListDeadLetters(w, r, tableName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListErasures operation middleware
+func (siw *ServerInterfaceWrapper) ListErasures(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListErasuresParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListErasures(w, r, tableName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// StartErasure operation middleware
+func (siw *ServerInterfaceWrapper) StartErasure(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.StartErasure(w, r, tableName)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetErasure operation middleware
+func (siw *ServerInterfaceWrapper) GetErasure(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "id" -------------
+	var id string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetErasure(w, r, tableName, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -15414,6 +16295,15 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/tables/{table}/revert", wrapper.RevertCommits)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/tables/{table}/erasures", wrapper.ListErasures)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/tables/{table}/erasures", wrapper.StartErasure)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/tables/{table}/erasures/{id}", wrapper.GetErasure)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/tables/{table}/undelete", wrapper.UndeleteTable)

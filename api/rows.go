@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 )
 
 // The formats that [Rows] can have.
@@ -86,4 +87,16 @@ func (c *Conn) SendEvents(ctx context.Context, table, id string, data []byte) (R
 	return c.awaitVerdict(ctx, func() (Receipt, error) {
 		return Value(c.SendEventsWithBodyWithResponse(ctx, table, params, FormatJSON, bytes.NewReader(data)))
 	})
+}
+
+// Erase starts an erasure, which then runs by itself. GetErasure tells how far it has come.
+func (c *Conn) Erase(ctx context.Context, table string, request ErasureRequest) (Erasure, error) {
+	reply, err := c.StartErasureWithResponse(ctx, table, request)
+	if err := Check(reply, err); err != nil {
+		return Erasure{}, err
+	}
+	if reply.JSON202 == nil {
+		return Erasure{}, fmt.Errorf("the reply does not come from a Weir server: %.100q", reply.Body)
+	}
+	return *reply.JSON202, nil
 }

@@ -48,6 +48,6 @@ Every flag but --yes has a variable: --postgres-url is WEIR_POSTGRES_URL.`,
 	root.AddCommand(healthCommand())
 	root.AddCommand(tablesCommand(), filesCommand(), logCommand(), jobsCommand(), compactCommand(), stageCommand(), versionCommand())
 	root.AddCommand(createCommand(), alterCommand(), statusCommand(), removeCommand(), quarantineCommand())
-	root.AddCommand(deleteCommand(), undeleteCommand(), restoreCommand(), revertCommand(), releaseCommand())
+	root.AddCommand(deleteCommand(), undeleteCommand(), restoreCommand(), revertCommand(), releaseCommand(), eraseCommand(), erasuresCommand())
 	return root
 }

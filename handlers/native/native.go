@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/service/erasure"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/service/keys"
 	"github.com/weir/weir/internal/service/read"
@@ -38,6 +39,7 @@ type Services struct {
 	Jobs         *jobs.Service
 	Stages       *stages.Service
 	Undo         *undo.Service
+	Erasures     *erasure.Service
 	Keys         *keys.Service
 }
 

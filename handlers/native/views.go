@@ -164,12 +164,12 @@ func viewFile(f datafile.File) api.File {
 }
 
 func viewLive(t *table.Table, f *datafile.Live) api.File {
-	return withVector(t, f.Vector, api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Stats: []byte(f.Stats)})
+	return withVector(f.Vector, objectkey.Vector(t.ID, f.Vector.ID), api.File{Path: f.Path, Size: f.Size, Rows: f.Rows, Partition: viewPartition(f.Partition), Stats: []byte(f.Stats)})
 }
 
-func withVector(t *table.Table, vector datafile.Vector, view api.File) api.File {
+func withVector(vector datafile.Vector, path string, view api.File) api.File {
 	if vector.Rows > 0 {
-		view.DeletedRows, view.DeletionVector = vector.Rows, objectkey.Vector(t.ID, vector.ID)
+		view.DeletedRows, view.DeletionVector = vector.Rows, path
 	}
 	return view
 }
@@ -190,7 +190,8 @@ func viewJob(t *table.Table, job *compaction.Job) api.Job {
 		Attempt: job.Attempt, LeaseSeconds: int64(cmp.Or(job.LeaseSeconds, t.Compaction.LeaseSeconds)),
 		Location: t.Location.String(), OutputPrefix: compaction.OutputPrefix(t, job),
 		Inputs: views(job.Inputs, func(in datafile.File) api.File {
-			return withVector(t, in.Vector, api.File{Path: in.Path, Size: in.Size, Rows: in.Rows})
+			leftOut, path := job.LeftOut(t.ID, &in)
+			return withVector(leftOut, path, api.File{Path: in.Path, Size: in.Size, Rows: in.Rows})
 		}),
 		CreatedAt: job.CreatedAt, RetryAt: optionalTime(job.RetryAt), RowsDone: optional(job.RowsDone), Attempts: views(job.Attempts, viewAttempt),
 	}

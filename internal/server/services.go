@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/service/cleanup"
 	"github.com/weir/weir/internal/service/clockstep"
 	"github.com/weir/weir/internal/service/deletes"
+	"github.com/weir/weir/internal/service/erasure"
 	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/jobs"
@@ -231,7 +232,12 @@ func (s *Services) wireBackground() {
 		WriteAllRows: s.Read.Writer.WriteAll,
 		Cache:        s.cache, Gate: tablegate.ChangerFor(s.gate, stagesTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
-	s.inBackground(checkpoints.Run, s.spedUp(cleaner.Run), s.Jobs.Run, s.Stages.Run)
+	s.Erasures = erasure.New(erasure.Deps{
+		DB: stores.DB, Queue: stores.Redis, Objects: stores.Objects, Bucket: stores.Bucket, Writer: s.writer, Stages: s.Stages, Iceberg: s.Iceberg,
+		Checkpoints: checkpointStore, Cache: s.cache, Gate: tablegate.ChangerFor(s.gate, erasureTx), Clock: s.clock, Metrics: s.Metrics, Log: c.Log,
+	})
+	s.cache.OnUpdate(s.Erasures.TableUpdated)
+	s.inBackground(checkpoints.Run, s.spedUp(cleaner.Run), s.Jobs.Run, s.Stages.Run, s.spedUp(s.Erasures.Run))
 }
 
 // NewPublisher puts a format into the publishers' frame.

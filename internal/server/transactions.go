@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/service/cleanup"
 	"github.com/weir/weir/internal/service/deletes"
+	"github.com/weir/weir/internal/service/erasure"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/repair"
@@ -32,6 +33,8 @@ func jobsTx(tx *pgtx.Tx) jobs.Tx { return tx }
 func stagesTx(tx *pgtx.Tx) stages.Tx { return tx }
 
 func undoTx(tx *pgtx.Tx) undo.Tx { return tx }
+
+func erasureTx(tx *pgtx.Tx) erasure.Tx { return tx }
 
 func cleanupTx(tx *pgtx.Tx) cleanup.Tx { return tx }
 

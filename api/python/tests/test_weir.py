@@ -55,6 +55,14 @@ def test_upsert_patch_and_delete():
     assert pl.read_delta(table.location).sort("id").rows() == [(1, "new", None), (2, "b", "pro")]
 
 
+def test_an_erasure_has_a_record():
+    table = create(pl.DataFrame({"id": [1], "mail": ["a"]}))
+    with pytest.raises(TypeError, match="list"):
+        table.erase({"mail": "ann"})
+    started = table.erase({"mail": ["ann"], "id": [1]}, grace_seconds=5)
+    assert table.erasure(started["id"])["columns"] == ["id", "mail"]
+
+
 def test_categories_and_indexes_of_frames():
     frame = pd.DataFrame({"id": [1, 2, 3], "kind": pd.Categorical(["a", "b", "a"])}).iloc[[2, 0, 1]]
     table = create(frame)

@@ -171,6 +171,17 @@ class Table:
         with outcome_of(id):
             return receipt_of(self._transport.call("POST", self.route + route, body | {"id": id}))
 
+    def erase(self, where: Mapping[str, Sequence[str | int | bool]], *, grace_seconds: int = 3600) -> Json:
+        """Starts to erase, for good, the rows in which each column has one of its values. Returns the erasure's record."""
+        if any(isinstance(values, str) for values in where.values()):
+            raise TypeError("where needs a list of values for each column")
+        body = {"where": {column: list(values) for column, values in where.items()}, "graceSeconds": grace_seconds}
+        return self._transport.call("POST", self.route + "/erasures", body)
+
+    def erasure(self, id: str) -> Json:
+        """Returns an erasure's record as it is now."""
+        return self._transport.call("GET", f"{self.route}/erasures/{quote(id, safe='')}")
+
     def files(self, prefix: str | None = None, version: int | None = None) -> Iterator[File]:
         """Yields the live files of one version, by default the newest."""
         for file in self._transport.pages(self.route + "/files", "files", {"prefix": prefix, "version": version}):

@@ -37,7 +37,7 @@ func Replay(e *txlog.Entry, object []byte) ([]txlog.Applied, error) {
 		}
 		if len(effects) > 0 && effects[0].Position == position {
 			next.Removed = append(next.Removed, effects[0].Removed...)
-			next.Attempt = effects[0].Attempt
+			next.Attempt, next.Erases = effects[0].Attempt, effects[0].Erases
 			next.Overflow = effects[0].Overflow
 			effects = effects[1:]
 		}

@@ -101,9 +101,14 @@ func quotedValue(t schema.Type, value packed.Value) string {
 
 // ParseJSON packs a primitive value, unless that would lose something. The JSON must be valid or empty.
 func ParseJSON(f *packed.Field, value jsontext.Value) (packed.Value, bool) {
-	var d decoder
 	plain := *f
 	plain.Type = f.Type.Plain()
-	ok := len(value) > 0 && d.jsonPrimitive(&member{Field: &plain}, value) == ""
+	return ParseAsSent(&plain, value)
+}
+
+// ParseAsSent is ParseJSON for a value as rows have it, in which a time or a UUID is its usual text.
+func ParseAsSent(f *packed.Field, value jsontext.Value) (packed.Value, bool) {
+	var d decoder
+	ok := len(value) > 0 && d.jsonPrimitive(&member{Field: f}, value) == ""
 	return d.row, ok
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/ident"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
 )
 
@@ -69,7 +70,9 @@ type Job struct {
 	// Weight orders jobs of one kind: the small files that the partition had when the job was planned.
 	Weight int64
 	Inputs []datafile.File
-	State  JobState
+	// Erasing is set if the job has one input, of which it leaves out more rows than have been deleted.
+	Erasing *Erasing
+	State   JobState
 	// Since is when the job entered its state.
 	Since     time.Time
 	CreatedAt time.Time
@@ -79,6 +82,27 @@ type Job struct {
 	Attempts []Attempt
 	RetryAt  time.Time
 	Lease
+}
+
+// Erasing is a job's part in an erasure.
+type Erasing struct {
+	ID string `json:"id"`
+	// Vector lists all rows to leave out. No version has it. Rows counts those of them that were live.
+	Vector datafile.Vector `json:"vector"`
+	Rows   int64           `json:"rows"`
+}
+
+// Path is that of its vector's object.
+func (e *Erasing) Path(tableID string) string {
+	return objectkey.ErasureFolder(tableID, e.ID) + e.Vector.ID + ".bin"
+}
+
+// LeftOut returns the vector of the rows that the job leaves out of an input, with the path of its object.
+func (j *Job) LeftOut(tableID string, input *datafile.File) (vector datafile.Vector, path string) {
+	if j.Erasing != nil {
+		return j.Erasing.Vector, j.Erasing.Path(tableID)
+	}
+	return input.Vector, objectkey.Vector(tableID, input.Vector.ID)
 }
 
 // Lease is the running attempt's hold on a job.
@@ -121,6 +145,9 @@ func OutputPrefix(t *table.Table, job *Job) string {
 func (j *Job) ChangesSpec() bool {
 	return len(j.Attempts) > 0 && j.Attempts[len(j.Attempts)-1].ChangesSpec
 }
+
+// Reclaims reports whether the planner has made the job for one file's deleted rows.
+func (j *Job) Reclaims() bool { return j.Kind == table.System && len(j.Inputs) == 1 }
 
 // Ended reports whether the job will never run again.
 func (j *Job) Ended() bool { return j.State == Finished || j.State == Cancelled }

@@ -92,8 +92,11 @@ func Transactions(tableID string) string { return Records(tableID) + "transactio
 // Checkpoints is the folder of a table's checkpoints.
 func Checkpoints(tableID string) string { return Records(tableID) + "snapshots/" }
 
+// Stages is the folder of the checkpoints of all a table's stages.
+func Stages(tableID string) string { return Records(tableID) + "stages/" }
+
 // Stage is the folder of a stage's checkpoints.
-func Stage(tableID, stageID string) string { return Records(tableID) + "stages/" + stageID + "/" }
+func Stage(tableID, stageID string) string { return Stages(tableID) + stageID + "/" }
 
 // NewTransaction gives a transaction object a name that was never used. The name records when its batch was read, which
 // the commit operation holds against the table's fence.
@@ -120,9 +123,12 @@ const Shared = ownFolder + "shared/"
 // RowsObjects is the folder in which a table's packed rows wait to become files.
 func RowsObjects(tableID string) string { return Records(tableID) + "rows/" }
 
+// Damaged is the folder of DamagedRows.
+func Damaged(tableID string) string { return Records(tableID) + "damaged/" }
+
 // DamagedRows is where a copy of a version's rows object is kept if its checksum is wrong.
 func DamagedRows(tableID string, version int64) string {
-	return Records(tableID) + "damaged/" + strconv.FormatInt(version, 10) + ".rows"
+	return Damaged(tableID) + strconv.FormatInt(version, 10) + ".rows"
 }
 
 // SharedRows is the folder of the rows objects that belong to those in Shared.

@@ -29,6 +29,9 @@ func NewVectorID(read time.Time) string {
 // Vector is the path of a vector's object.
 func Vector(tableID, id string) string { return VectorFolder(tableID) + "/" + vectorMark + id + ".bin" }
 
+// ErasureFolder has the vectors that tell an erasure's jobs which rows to leave out.
+func ErasureFolder(tableID, id string) string { return VectorFolder(tableID) + "/erasure-" + id + "/" }
+
 // NewPositionDeletes gives a path that was never used to a vector's copy for Iceberg. It is deleted with the vector.
 func NewPositionDeletes(tableID, id string) string {
 	return VectorFolder(tableID) + "/" + vectorMark + id + "-" + ident.NewID() + ".parquet"

@@ -22,6 +22,8 @@ type Head struct {
 	Rewriting Rewriting `json:"rewriting,omitzero"`
 	// VectorsFrom is the first version in which a file had a deletion vector, if any.
 	VectorsFrom int64 `json:"vectorsFrom,omitzero"`
+	// ErasedAt is when an erasure last had its rows out of the live files.
+	ErasedAt time.Time `json:"erasedAt,omitzero"`
 	// Rescued counts the values of events that did not fit their fields. The list is replaced whole, never changed in place.
 	Rescued []FieldCount `json:"rescued,omitempty"`
 	// WorkErrors holds the present error of each kind of background work.
@@ -44,20 +46,24 @@ type Pressure struct {
 	// Revived is the part of Backlog that undos have brought back. It shrinks only once the rest is gone, so that compaction
 	// first makes room for the writers.
 	Revived int64 `json:"revived,omitzero"`
+	// Reclaiming counts the files that are in a job of their own for their deleted rows. It is not part of Backlog.
+	Reclaiming int64 `json:"reclaiming,omitzero"`
 	// Stopped is set when WritersBacklog reaches stopFiles, and stays until it is a tenth lower.
 	Stopped bool `json:"stopped"`
-	// Compacted counts the files that jobs have merged away: inputs minus outputs. Its growth is the compaction rate.
+	// Compacted counts the files that jobs have merged away, which is inputs minus outputs, or reclaimed. Its growth is the compaction rate.
 	Compacted int64 `json:"compacted"`
 }
 
-// WritersBacklog is the part of the backlog that the throttle holds against writers.
-func (p *Pressure) WritersBacklog() int64 { return max(0, p.Backlog-p.Revived) }
+// WritersBacklog is what the throttle holds against writers.
+func (p *Pressure) WritersBacklog() int64 { return max(0, p.Backlog-p.Revived) + p.Reclaiming }
 
 // JobCounts spare idle pollers any query.
 type JobCounts struct {
 	// QueuedJobs counts by group and kind.
 	QueuedJobs map[string]KindCounts `json:"queuedJobs"`
 	ParkedJobs int64                 `json:"parkedJobs"`
+	// ErasingJobs counts the jobs of erasures that have not ended.
+	ErasingJobs int64 `json:"erasingJobs,omitzero"`
 	// LastJob is the number in the newest job's id.
 	LastJob int64 `json:"lastJob"`
 }

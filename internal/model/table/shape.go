@@ -236,7 +236,7 @@ type Abilities struct{ FieldIDs, Vectors bool }
 
 // Needs lists those without which a compactor could get the table's jobs wrong.
 func (t *Table) Needs() Abilities {
-	return Abilities{FieldIDs: len(t.Schemas.Replaced) > 0 || t.Mapped() || t.Rewriting.IntoSpec, Vectors: t.HasVectors()}
+	return Abilities{FieldIDs: len(t.Schemas.Replaced) > 0 || t.Mapped() || t.Rewriting.IntoSpec, Vectors: t.HasVectors() || t.ErasingJobs > 0}
 }
 
 // Meet reports whether they have all that is needed.

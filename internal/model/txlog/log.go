@@ -64,13 +64,16 @@ type Effect struct {
 	Overflow Overflow `json:"overflow,omitzero"`
 	// Attempt is the one that made a job's result.
 	Attempt *compaction.Attempt `json:"attempt,omitzero"`
+	// Erases is set if that job was an erasure's.
+	Erases bool `json:"erases,omitzero"`
 }
 
 // Applied is a commit as the log shows it.
 type Applied struct {
 	ID, By string
-	// Job and Attempt are set for a job's result.
+	// Job and Attempt are set for a job's result, and Erases if that has taken rows out.
 	Job     string
+	Erases  bool
 	Attempt *compaction.Attempt
 	Added   []datafile.File
 	Removed []string
@@ -117,7 +120,7 @@ func (a *Applied) Listed() Part {
 // Kind sorts the commit.
 func (a *Applied) Kind() CommitKind {
 	switch {
-	case a.Job != "":
+	case a.Job != "" && !a.Erases:
 		return Compacting
 	case a.Undo != nil || len(a.Removed)+len(a.Emptied)+len(a.Deletions) > 0 || a.Overflow.Removed > 0:
 		return Changing

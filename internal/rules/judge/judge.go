@@ -227,14 +227,22 @@ func judgeResult(s *tablestate.State, commit *txlog.Commit, _ int) (txlog.Effect
 		s.Remove(s.Live[input.Path], tablestate.RemovedByJob)
 		effect.Removed[i] = input.Path
 	}
+	if job.Erasing != nil {
+		// A writer that has read the rows must not write them again.
+		effect.Erases, s.UserVersion, s.CheckedVersion = true, s.Version+1, s.Version+1
+	}
 	s.Compacted += int64(max(0, len(job.Inputs)-len(commit.Add)))
+	if job.Reclaims() {
+		s.Compacted++
+	}
 	return effect, nil
 }
 
 func checkOutputs(s *tablestate.State, job *compaction.Job, outputs []datafile.File) *fault.Error {
 	var rowsIn, rowsOut int64
 	for _, input := range job.Inputs {
-		rowsIn += input.LiveRows()
+		leftOut, _ := job.LeftOut(s.ID, &input)
+		rowsIn += input.Rows - leftOut.Rows
 	}
 	prefix := compaction.OutputPrefix(s.Table, job)
 	for i, output := range outputs {

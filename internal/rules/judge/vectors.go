@@ -67,6 +67,9 @@ func deleteRows(s *tablestate.State, commit *txlog.Commit) (empty []string) {
 // checkCarried wants a job's outputs to lack as many rows as its inputs have lost since it was planned. Only a result that was
 // queued before the table's first delete can fail here.
 func checkCarried(s *tablestate.State, job *compaction.Job, commit *txlog.Commit) *fault.Error {
+	if job.Erasing != nil && commit.Resolution != nil {
+		return nil // counts cannot tell which of the lost rows it has left out anyway
+	}
 	var lost int64
 	for _, input := range job.Inputs {
 		lost += s.Live[input.Path].Vector.Rows - input.Vector.Rows

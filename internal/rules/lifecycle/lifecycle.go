@@ -22,10 +22,19 @@ const (
 
 // AddJob queues a job for free files of one partition, and locks them.
 func AddJob(s *tablestate.State, kind table.JobKind, files []*datafile.Live) *compaction.Job {
+	return addJob(s, kind, files, nil)
+}
+
+// AddErasingJob queues a job that rewrites a free file without an erasure's rows.
+func AddErasingJob(s *tablestate.State, file *datafile.Live, erasing compaction.Erasing) *compaction.Job {
+	return addJob(s, table.User, []*datafile.Live{file}, &erasing)
+}
+
+func addJob(s *tablestate.State, kind table.JobKind, files []*datafile.Live, erasing *compaction.Erasing) *compaction.Job {
 	s.LastJob = max(s.LastJob+1, s.Now.UnixMicro())
 	job := &compaction.Job{
 		ID: compaction.JobID(s.ID, s.LastJob), Partition: files[0].Partition, Kind: kind,
-		Weight: s.CountsOf(files[0].Partition).Small, CreatedAt: s.Now, Inputs: make([]datafile.File, len(files)),
+		Weight: s.CountsOf(files[0].Partition).Small, CreatedAt: s.Now, Inputs: make([]datafile.File, len(files)), Erasing: erasing,
 	}
 	for i, file := range files {
 		job.Inputs[i] = file.File
@@ -177,6 +186,13 @@ func Move(s *tablestate.State, job *compaction.Job, to compaction.JobState) {
 }
 
 func countJob(s *tablestate.State, job *compaction.Job, counts *compaction.PartitionCounts, sign int64) {
+	isOpen := job.State != "" && !job.Ended()
+	if isOpen && job.Erasing != nil {
+		s.ErasingJobs += sign
+	}
+	if isOpen && job.Reclaims() {
+		s.Reclaiming += sign
+	}
 	switch job.State {
 	case compaction.Queued:
 		counts.Waiting += sign

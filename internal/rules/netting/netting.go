@@ -136,7 +136,7 @@ type Log struct {
 // Add takes the next commit of the log, with its entry.
 func (l *Log) Add(commit *txlog.Applied, entry *txlog.Entry) {
 	// A job that leaves no output deletes rows, as a user does.
-	compaction := commit.Job != "" && len(commit.Added) > 0
+	compaction := commit.Kind() == txlog.Compacting && len(commit.Added) > 0
 	n := len(l.segments)
 	isLate := n > 0 && l.MaxSpan > 0 && entry.CommittedAt.Sub(l.segments[n-1].since) >= l.MaxSpan
 	if n == 0 || isLate || !compaction && l.segments[n-1].compactions.isTouchedBy(commit) {

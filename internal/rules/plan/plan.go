@@ -131,7 +131,7 @@ func Rewrite(s *tablestate.State, paths []string) (jobs []*compaction.Job) {
 	byPartition := map[datafile.PartitionKey][]*datafile.Live{}
 	for _, path := range paths {
 		file := s.Live[path]
-		if isFree(s, file) {
+		if s.IsFree(file) {
 			byPartition[file.Partition] = append(byPartition[file.Partition], file)
 		}
 	}
@@ -153,12 +153,8 @@ func Reclaim(s *tablestate.State) {
 	for _, file := range s.Changes.Vectors {
 		_, paused := PausedUntil(s, file.Partition)
 		isWorth := file.Vector.Rows >= max(minDeletedRows, file.Rows/3)
-		if isWorth && s.Compaction.Enabled && !paused && isFree(s, s.Live[file.Path]) {
+		if isWorth && s.Compaction.Enabled && !paused && s.IsFree(s.Live[file.Path]) {
 			lifecycle.AddJob(s, table.System, []*datafile.Live{file})
 		}
 	}
-}
-
-func isFree(s *tablestate.State, file *datafile.Live) bool {
-	return file != nil && file.Job == "" && file.Quarantine == "" && file.AddedVersion > s.CountsOf(file.Partition).HeldThrough
 }

@@ -34,6 +34,11 @@ func (s *State) TakeContents(key datafile.PartitionKey) []string {
 	return paths
 }
 
+// IsFree reports whether a job may take a file, which is nil if it is not live.
+func (s *State) IsFree(file *datafile.Live) bool {
+	return file != nil && file.Job == "" && file.Quarantine == "" && file.AddedVersion > s.CountsOf(file.Partition).HeldThrough
+}
+
 // WasRemoved reports whether a loaded path is remembered as removed.
 func (s *State) WasRemoved(path string) bool { return s.Removed[path] != 0 }
 

@@ -71,13 +71,14 @@ func (c *cache) leave() {
 	c.users--
 }
 
-func (all *caches) dropUnused(since time.Time) {
+func (all *caches) dropUnused(keepFor func(tableID string) time.Duration) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for id, c := range all.byTable {
 		if !c.turn.TryAcquire(1) {
 			continue
 		}
+		since := time.Now().Add(-keepFor(id))
 		c.keep(func(_ string, at time.Time) bool { return at.After(since) })
 		if c.users+len(c.indexes)+len(c.vectors) == 0 {
 			delete(all.byTable, id)

@@ -35,14 +35,21 @@ func (r *resolver) carryOver(ctx context.Context, ref *compaction.JobRef) error 
 	var all []lost
 	for _, input := range job.Inputs {
 		file := r.live[input.Path]
-		if file == nil || file.Vector == input.Vector {
+		leftOut, path := job.LeftOut(r.table.ID, &input)
+		if file == nil || file.Vector == leftOut {
 			continue
 		}
-		planned, err := vector.Read(ctx, r.Objects, r.table, input.Vector)
-		if err != nil {
-			return err
+		positions := r.deleted(file.Path)
+		if leftOut.Rows > 0 {
+			planned, err := vector.ReadAt(ctx, r.Objects, r.table.Location.Join(path), leftOut.Rows)
+			if err != nil {
+				return err
+			}
+			positions = roaring64.AndNot(positions, planned)
 		}
-		all = append(all, lost{file, roaring64.AndNot(r.deleted(file.Path), planned)})
+		if !positions.IsEmpty() {
+			all = append(all, lost{file, positions})
+		}
 	}
 	by := wholeRow(r.table)
 	if r.table.Keyed() {

@@ -85,11 +85,20 @@ func New(deps Deps) *Service {
 
 // Run frees what has not been used for a while, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	loop.Periodic(s.Log, "dropping unused key indexes", time.Minute, func(context.Context) error {
-		s.caches.dropUnused(time.Now().Add(-keepUnused))
+	loop.Periodic(s.Log, "dropping unused key indexes", time.Second, func(context.Context) error {
+		s.caches.dropUnused(s.keepFor)
 		return nil
 	})(ctx)
-	s.caches.dropUnused(time.Now())
+	s.caches.dropUnused(func(string) time.Duration { return 0 })
+}
+
+// keepFor is how long a table's indexes stay unused. One that has not been used since an erasure may have erased keys.
+func (s *Service) keepFor(tableID string) time.Duration {
+	t := s.Cache.Get(tableID)
+	if t == nil {
+		return 0
+	}
+	return min(keepUnused, s.Clock.Now().Sub(t.ErasedAt))
 }
 
 // Commit judges any one commit. After an error it may have applied all the same.

@@ -33,6 +33,7 @@ func (s *Service) prepareRestore(ctx context.Context, t *table.Table, request Re
 		return nil, err
 	}
 	var unwritten []datafile.File
+	rewriter := s.newRewriter(t, request.DryRun, func(commit datafile.CommitRef) bool { return commit.Version <= version })
 	switch {
 	case writtenIn == version:
 	// Beyond retention, only a tag can keep a version, and that has the files of a snapshot.
@@ -41,12 +42,15 @@ func (s *Service) prepareRestore(ctx context.Context, t *table.Table, request Re
 	case t.Keyed():
 		version, err = writtenIn, s.checkWrittenAlone(ctx, t, version, writtenIn)
 	default:
-		unwritten, err = s.filesOfUnwritten(ctx, t, version, writtenIn, request.DryRun)
+		unwritten, err = rewriter.filesOfUnwritten(ctx, version, writtenIn)
 	}
 	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
 		if version < tx.State().OldestVersion && (unwritten != nil || !tx.State().IsTagged(version)) {
 			return failing(fault.Errorf(fault.VersionExpired, "version %d is beyond retention.removedFileSeconds, and its files may be gone; "+
 				"the oldest that can be restored is %d", version, tx.State().OldestVersion))
+		}
+		if err := rewriter.checkSources(ctx, tx); err != nil {
+			return failing(err)
 		}
 		if t.SequenceBy != "" {
 			tx.RestoreDeletedKeys(version)
@@ -65,10 +69,9 @@ func (s *Service) prepareRestore(ctx context.Context, t *table.Table, request Re
 
 // filesOfUnwritten returns files with exactly the rows that a version had, but not in its files yet. Writes up to writtenIn have
 // put them in files, which may have later rows too.
-func (s *Service) filesOfUnwritten(ctx context.Context, t *table.Table, version, writtenIn int64, dryRun bool) (whole []datafile.File, err error) {
-	keeps := func(commit datafile.CommitRef) bool { return commit.Version <= version }
+func (r *rewriter) filesOfUnwritten(ctx context.Context, version, writtenIn int64) (whole []datafile.File, err error) {
 	var shared []datafile.File
-	for later, err := range s.History.ReadFiles(ctx, t.ID, version, writtenIn) {
+	for later, err := range r.History.ReadFiles(ctx, r.table.ID, version, writtenIn) {
 		if fault.Is(err, fault.VersionExpired) {
 			return nil, fault.Errorf(fault.VersionExpired, "some rows of version %d became files only later, and the log no longer says which: "+
 				"that is beyond retention.logSeconds", version)
@@ -80,7 +83,7 @@ func (s *Service) filesOfUnwritten(ctx context.Context, t *table.Table, version,
 			continue
 		}
 		for _, file := range later.Commits[0].Added {
-			switch file.Lineage.Count(keeps) {
+			switch file.Lineage.Count(r.keeps) {
 			case 0:
 			case file.Rows:
 				whole = append(whole, file)
@@ -89,7 +92,7 @@ func (s *Service) filesOfUnwritten(ctx context.Context, t *table.Table, version,
 			}
 		}
 	}
-	rewritten, err := s.newRewriter(t, dryRun, keeps).rewrite(ctx, shared)
+	rewritten, err := r.rewrite(ctx, shared)
 	return append(whole, rewritten...), err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,6 +41,9 @@ func (s *Service) newRewriter(t *table.Table, dryRun bool, keeps func(datafile.C
 
 // rewrite returns a new file for each shared one. It writes none twice, so most can be done before the head row is locked.
 func (r *rewriter) rewrite(ctx context.Context, shared []datafile.File) ([]datafile.File, error) {
+	if err := r.DB.CheckNotErased(ctx, r.table.ID, datafile.PathsOf(shared)); err != nil {
+		return nil, err
+	}
 	if r.dryRun {
 		named := make([]datafile.File, len(shared))
 		for i, file := range shared {
@@ -56,6 +60,11 @@ func (r *rewriter) rewrite(ctx context.Context, shared []datafile.File) ([]dataf
 		rewritten[i] = r.done[file.Path]
 	}
 	return rewritten, nil
+}
+
+// checkSources keeps out the copies of files in which an erasure has found its rows since they were read.
+func (r *rewriter) checkSources(ctx context.Context, tx Tx) error {
+	return tx.CheckNotErased(ctx, slices.Collect(maps.Keys(r.done)))
 }
 
 func (r *rewriter) write(ctx context.Context, shared []datafile.File) error {

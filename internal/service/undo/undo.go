@@ -39,6 +39,7 @@ var errCounted = errors.New("the undo was only counted")
 type DB interface {
 	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error)
 	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]txlog.Entry, error)
+	CheckNotErased(ctx context.Context, tableID string, paths []string) error
 }
 
 // Tx is what the service asks of a transaction.
@@ -47,6 +48,7 @@ type Tx interface {
 	Restoring(ctx context.Context, version int64) iter.Seq2[txlog.Part, error]
 	Revivable(ctx context.Context, paths []string) ([]*datafile.Live, error)
 	LiveFiles(ctx context.Context, paths []string) ([]*datafile.Live, error)
+	CheckNotErased(ctx context.Context, paths []string) error
 	RestoreDeletedKeys(version int64)
 	Revive(ctx context.Context, files []datafile.File) error
 }
@@ -123,11 +125,12 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 	if err != nil {
 		return Result{}, err
 	}
+	plan = checking(plan, refuseErased)
 	if request.DryRun {
 		return s.count(ctx, t, commit, plan)
 	}
 	var receipt txlog.Receipt
-	err = s.Commits.CommitInParts(ctx, t, commit, reviving(plan), func(tx Tx, r txlog.Receipt) error {
+	err = s.Commits.CommitInParts(ctx, t, commit, checking(plan, revive), func(tx Tx, r txlog.Receipt) error {
 		receipt = r
 		if tx.State().Changes.Entry != nil {
 			record.Version = tx.State().Version
@@ -146,13 +149,13 @@ func failing(err error) iter.Seq2[txlog.Part, error] {
 	return func(yield func(txlog.Part, error) bool) { yield(txlog.Part{}, err) }
 }
 
-// reviving makes the files of each part fit to be added.
-func reviving(plan transact.Parts[Tx]) transact.Parts[Tx] {
+// checking runs a step on each part before it is yielded.
+func checking(plan transact.Parts[Tx], step func(context.Context, Tx, txlog.Part) error) transact.Parts[Tx] {
 	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
 		return func(yield func(txlog.Part, error) bool) {
 			for part, err := range plan(ctx, tx) {
 				if err == nil {
-					err = tx.Revive(ctx, part.Added)
+					err = step(ctx, tx, part)
 				}
 				if !yield(part, err) {
 					return
@@ -161,6 +164,13 @@ func reviving(plan transact.Parts[Tx]) transact.Parts[Tx] {
 		}
 	}
 }
+
+func refuseErased(ctx context.Context, tx Tx, part txlog.Part) error {
+	return tx.CheckNotErased(ctx, datafile.PathsOf(part.Added))
+}
+
+// revive makes a part's files fit to be added.
+func revive(ctx context.Context, tx Tx, part txlog.Part) error { return tx.Revive(ctx, part.Added) }
 
 func (s *Service) count(ctx context.Context, t *table.Table, commit txlog.Commit, plan transact.Parts[Tx]) (Result, error) {
 	result := Result{Receipt: txlog.Receipt{Table: t.Name, ID: commit.ID, Digest: commit.Digest, Status: DryRun}}

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/erasing"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
@@ -40,6 +41,7 @@ type Metrics struct {
 	JobsPlanned, Attempts, Leases *prometheus.CounterVec
 	RescuedValues, AddedColumns   prometheus.Counter
 	DeadLetters, VendedKeys       prometheus.Counter
+	Erasures                      *prometheus.CounterVec
 	Undos, TransactionObjects     *prometheus.CounterVec
 	CommitURLFailures             prometheus.Counter
 	UnboundedFiles, ClientOrphans prometheus.Counter
@@ -110,6 +112,7 @@ func New() *Metrics {
 		TransactionObjects: counters("weir_transaction_objects_total", "Transaction objects written.", "shared", "true", "false"),
 		VendedKeys:         counter("weir_vended_keys_total", "Short-lived keys handed out."),
 		Undos:              counters("weir_undos_total", "Restores and reverts.", "status", string(txlog.Committed), string(txlog.Rejected)),
+		Erasures:           counters("weir_erasures_total", "Erasures that have reached a state.", "state", string(erasing.Running), string(erasing.Hidden), string(erasing.Erased), string(erasing.Failed)),
 		CommitURLFailures:  counter("weir_commit_url_failures_total", "Calls of the commit URL that failed, so that this replica committed by itself."),
 		UnboundedFiles:     counter("weir_unbounded_files_total", "Files whose bounds Weir has had to leave out."),
 		ClientOrphans:      counter("weir_catalog_orphans_total", "Objects that the catalog's clients wrote and never committed."),

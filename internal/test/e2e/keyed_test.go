@@ -214,3 +214,19 @@ func TestAWaitingJobKeepsTheVectorsThatItWasPlannedWith(t *testing.T) {
 	weirtest.Eventually(t, "the job has finished", func() bool { return len(weir.Jobs("t", "finished")) > 0 })
 	equal(t, "rows", weir.IDs("t"), []int64{1, 2, 3})
 }
+
+func TestAFileThatAwaitsAJobForItsDeletesIsInTheBacklog(t *testing.T) {
+	_, weir := start(t, keyedTable)
+	ids := make([]int, 24_000)
+	for i := range ids {
+		ids[i] = i
+	}
+	upsertIDs(weir, 1, ids...)
+	upsertIDs(weir, 2, ids[:9_000]...)
+	equal(t, "the backlog with few deletes", weir.Table("t").Backlog, 0)
+	upsertIDs(weir, 3, ids[9_000:12_000]...)
+	equal(t, "the backlog with half of a file deleted", weir.Table("t").Backlog, 1)
+	defer weir.Compactor()()
+	weirtest.Eventually(t, "the backlog is gone", func() bool { return weir.Table("t").Backlog == 0 })
+	equal(t, "rows", len(weir.IDs("t")), len(ids))
+}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/test/deltatest"
@@ -76,33 +75,4 @@ func TestAReleasedTableTakesOtherWriters(t *testing.T) {
 	l.call("append_and_delete", released.Location)
 	l.call("want_rows", released.Location, `[{"id": 2}, {"id": 3}]`)
 	weirtest.Equal(t, "rows of the last Iceberg metadata", l.pyIceberg().Run("read_static", released.IcebergMetadata), "[1, 2]")
-}
-
-func TestErasedRowsLeaveNoTrace(t *testing.T) {
-	t.Parallel()
-	const mail = "zoe@example.com"
-	l := newLake(t)
-	py := l.pyIceberg()
-	l.Create("t", idTable)
-	l.Append("t", "", `{"id": 1, "mail": "`+mail+`"} {"id": 2, "mail": "al@example.com"}`)
-	l.Append("t", "", `{"id": 3, "mail": "`+mail+`"}`)
-	py.IDs("t", "")
-	l.compact("t", 1)
-	l.Do("POST /tables/t/restore", `{"version": 2}`).Want(200)
-	traces := func() (objects string, rows int64) {
-		for _, name := range []string{"tables", "log", "log_parts", "live_files", "removed_files", "revived_files", "verdicts", "jobs", "publications"} {
-			rows += l.env.Count(`SELECT count(*) FROM `+name+` r WHERE strpos(r::text, $1) + strpos(r::text, encode($1::bytea, 'hex')) > 0`, mail)
-		}
-		return py.Run("objects_with", l.env.Config.Bucket, mail), rows
-	}
-	py.Run("erase", mail)
-	objects, rows := traces()
-	weirtest.Equal(t, "the search finds what is there", strings.Contains(objects, ".avro") && rows > 0, true)
-	l.Patch("t", `{"retention": {"removedFileSeconds": 1, "logSeconds": 1, "commitSeconds": 1}}`)
-	weirtest.Eventually(t, "no trace is left", func() bool {
-		time.Sleep(time.Second)
-		objects, rows = traces()
-		return objects == "[]" && rows == 0
-	})
-	weirtest.Equal(t, "the other's rows", py.IDs("t", ""), []int64{2})
 }

@@ -177,3 +177,24 @@ func (c *Client) Fail(job api.Job, failure api.Failure) api.Job {
 	failure.Token = job.Token
 	return As[api.Job](c.Do("POST /jobs/"+job.ID+"/fail", JSON(failure)).Want(http.StatusOK))
 }
+
+// Erase starts an erasure, and returns its id.
+func (c *Client) Erase(name, body string) string {
+	c.env.T.Helper()
+	return As[api.Erasure](c.Do("POST /tables/"+name+"/erasures", body).Want(http.StatusAccepted)).ID
+}
+
+// AwaitErasure returns its record once that has the words in its state or its detail. "bounds gone" stands for the end.
+func (c *Client) AwaitErasure(name, id, words string) (record api.Erasure) {
+	c.env.T.Helper()
+	defer func() { c.env.T.Logf("the erasure is %s: %s", record.State, record.Detail) }()
+	Eventually(c.env.T, "the erasure is at "+words, func() bool {
+		record = As[api.Erasure](c.Do("GET /tables/"+name+"/erasures/"+id, "").Want(http.StatusOK))
+		return record.State == words || strings.Contains(record.Detail, words) || record.BoundsGone && words == "bounds gone" ||
+			record.State == "failed"
+	})
+	if record.State == "failed" && words != "failed" {
+		c.env.T.Fatalf("the erasure has failed: %s", record.Detail)
+	}
+	return record
+}

@@ -37,7 +37,7 @@ func ScanLive(row pgx.CollectableRow) (*datafile.Live, error) {
 
 const (
 	JobColumns = `id, partition, rank, weight, created_at, state, since, size_group, attempt, failures, token,
-		lease_seconds, rows_done, expires_at, stalls_at, retry_at, attempts, inputs`
+		lease_seconds, rows_done, expires_at, stalls_at, retry_at, attempts, inputs, erasing`
 	LockJobs = `SELECT ` + JobColumns + ` FROM jobs WHERE id = ANY($1) FOR UPDATE`
 )
 
@@ -47,7 +47,7 @@ func ScanJob(row pgx.CollectableRow) (*compaction.Job, error) {
 	var attempts, inputs []byte
 	err := row.Scan(&j.ID, &j.Partition, &rank, &j.Weight, TimeOrZero{Into: &j.CreatedAt}, &j.State, TimeOrZero{Into: &j.Since}, &j.Group,
 		&j.Attempt, &j.Failures, &j.Token, &j.LeaseSeconds, &j.RowsDone,
-		TimeOrZero{Into: &j.ExpiresAt}, TimeOrZero{Into: &j.StallsAt}, TimeOrZero{Into: &j.RetryAt}, &attempts, &inputs)
+		TimeOrZero{Into: &j.ExpiresAt}, TimeOrZero{Into: &j.StallsAt}, TimeOrZero{Into: &j.RetryAt}, &attempts, &inputs, &j.Erasing)
 	if err != nil {
 		return nil, err
 	}

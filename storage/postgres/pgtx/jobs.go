@@ -27,7 +27,13 @@ func (w writes) saveJobs() (err error) {
 	}
 	attempts := make([][]byte, len(jobs))
 	inputs := make([][]byte, len(jobs))
+	erasing := make([]*string, len(jobs))
 	for i, j := range jobs {
+		if j.Erasing != nil {
+			encoded, _ := json.Marshal(j.Erasing) // made of ids and numbers
+			erasing[i] = new(string(encoded))
+			w.countErased(j)
+		}
 		if attempts[i], err = json.Marshal(j.Attempts); err != nil {
 			return err
 		}
@@ -43,7 +49,7 @@ func (w writes) saveJobs() (err error) {
 		INSERT INTO jobs (`+pgrow.JobColumns+`)
 		SELECT * FROM unnest($1::text[], $2::text[], $3::integer[], $4::bigint[], $5::timestamptz[], $6::text[], $7::timestamptz[],
 			$8::text[], $9::bigint[], $10::bigint[], $11::text[], $12::bigint[], $13::bigint[], $14::timestamptz[],
-			$15::timestamptz[], $16::timestamptz[], $17::bytea[], $18::bytea[])
+			$15::timestamptz[], $16::timestamptz[], $17::bytea[], $18::bytea[], $19::text[]::json[])
 		ON CONFLICT (id) DO UPDATE SET
 			state = excluded.state, since = excluded.since, size_group = excluded.size_group, attempt = excluded.attempt,
 			failures = excluded.failures, token = excluded.token, lease_seconds = excluded.lease_seconds,
@@ -65,7 +71,7 @@ func (w writes) saveJobs() (err error) {
 		pgrow.Column(jobs, func(j job) pgrow.Timestamp { return pgrow.NullTime(j.ExpiresAt) }),
 		pgrow.Column(jobs, func(j job) pgrow.Timestamp { return pgrow.NullTime(j.StallsAt) }),
 		pgrow.Column(jobs, func(j job) pgrow.Timestamp { return pgrow.NullTime(j.RetryAt) }),
-		attempts, inputs)
+		attempts, inputs, erasing)
 	return nil
 }
 

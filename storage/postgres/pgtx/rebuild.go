@@ -19,7 +19,7 @@ func (tx *Tx) ReplaceFiles(ctx context.Context, files iter.Seq2[*datafile.Live, 
 	clear(tx.state.Changes.Counts)
 	clear(tx.state.Counts)
 	clear(tx.state.QueuedJobs)
-	tx.state.ParkedJobs = 0
+	tx.state.ParkedJobs, tx.state.ErasingJobs, tx.state.Reclaiming = 0, 0, 0
 	first := tx.state.ID
 	last := pgrow.PrefixEnd(tx.state.ID)
 	tx.writes.Queue(`DELETE FROM live_files WHERE key > $1 AND key < $2`, first, last)

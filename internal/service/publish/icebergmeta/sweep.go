@@ -3,10 +3,12 @@ package icebergmeta
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/format/iceberg"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/objects"
 )
@@ -79,30 +81,13 @@ func (p *Publisher) sweepIfDue(ctx context.Context, tableID string) error {
 }
 
 func (p *pass) sweep(ctx context.Context) error {
-	tagged, err := p.taggedManifests(ctx)
-	if err != nil {
-		return err
-	}
-	// The present state counts too, in case the clock has stepped back and forth since the mark.
-	kept, err := p.withArchived(ctx, slices.Concat(p.Mark.Kept, p.objects(), tagged))
-	if err != nil {
-		return err
-	}
-	slices.Sort(kept)
-	folder, end := p.folder(), timePrefix(p.Mark.At)
 	var keys []string
-	for object, err := range p.Objects.List(ctx, folder, "") {
+	// The present state counts too, in case the clock has stepped back and forth since the mark.
+	for key, err := range p.unreferenced(ctx, p.Mark.At, p.Mark.Kept) {
 		if err != nil {
 			return err
 		}
-		name := strings.TrimPrefix(object.Key, folder.Key)
-		if name >= end {
-			break
-		}
-		_, isKept := slices.BinarySearch(kept, name)
-		if !isKept {
-			keys = append(keys, object.Key)
-		}
+		keys = append(keys, key)
 		if len(keys) == maxDeletes {
 			if err := p.delete(ctx, keys); err != nil {
 				return err
@@ -111,6 +96,55 @@ func (p *pass) sweep(ctx context.Context) error {
 		}
 	}
 	return p.delete(ctx, keys)
+}
+
+// unreferenced lists the keys of the objects from before a time to which neither the state refers, nor any of some others.
+func (p *pass) unreferenced(ctx context.Context, before time.Time, others []string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		kept, err := p.taggedManifests(ctx)
+		if err == nil {
+			kept, err = p.withArchived(ctx, slices.Concat(others, p.objects(), kept))
+		}
+		if err != nil {
+			yield("", err)
+			return
+		}
+		slices.Sort(kept)
+		folder, end := p.folder(), timePrefix(before)
+		for object, err := range p.Objects.List(ctx, folder, "") {
+			name := strings.TrimPrefix(object.Key, folder.Key)
+			_, isKept := slices.BinarySearch(kept, name)
+			if err == nil && name >= end || !isKept && !yield(object.Key, err) {
+				return
+			}
+		}
+	}
+}
+
+// Refresh publishes a table if a client has ever loaded it, and Iceberg can still show it.
+func (p *Publisher) Refresh(ctx context.Context, t *table.Table) error {
+	pass, err := p.open(ctx, t.ID)
+	if err == nil && pass.stored != nil && iceberg.CheckPartitions(t) == nil {
+		_, err = p.Publish(ctx, pass.table, 0)
+	}
+	return err
+}
+
+// KeepsPast reports whether a snapshot without a tag, or an object that has yet to be swept, may be from before a version. That
+// must have been published by the given time.
+func (p *Publisher) KeepsPast(ctx context.Context, t *table.Table, version int64, publishedBy time.Time) (bool, error) {
+	pass, err := p.open(ctx, t.ID)
+	if err != nil || pass.stored == nil {
+		return false, err
+	}
+	next := pass.oldest().Next
+	if pass.Through < version || next > 0 && next <= version {
+		return true, nil
+	}
+	for _, err := range pass.unreferenced(ctx, publishedBy, nil) {
+		return true, err
+	}
+	return false, nil
 }
 
 func (p *pass) delete(ctx context.Context, keys []string) error {

@@ -180,8 +180,22 @@ def read_static(url, metadata):
     return sorted(StaticTable.from_metadata(metadata, connect(url).properties).scan().to_arrow()["id"].to_pylist())
 
 
-def erase(url, mail):
-    connect(url).load_table("default.t").delete(EqualTo("mail", mail))
+def append_mail(url, id, mail):
+    table = connect(url).load_table("default.t")
+    table.append(pa.Table.from_pylist([{"id": int(id), "mail": mail}], pa.schema([pa.field("id", pa.int64(), False), ("mail", pa.string())])))
+
+
+def tag(url, name):
+    table = connect(url).load_table("default.t")
+    table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, name).commit()
+
+
+def last_operation(url):
+    return connect(url).load_table("default.t").current_snapshot().summary.operation.value
+
+
+def delta_ids(url, location):
+    return pl.read_delta(location, storage_options=storage)["id"].sort().to_list()
 
 
 @contextmanager

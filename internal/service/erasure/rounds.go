@@ -1,0 +1,287 @@
+package erasure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/weir/weir/internal/format/vector"
+	"github.com/weir/weir/internal/model/compaction"
+	"github.com/weir/weir/internal/model/datafile"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/page"
+	"github.com/weir/weir/internal/model/staging"
+	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/rules/lifecycle"
+	"github.com/weir/weir/internal/rules/tablestate"
+	"github.com/weir/weir/internal/support/loop"
+)
+
+const othersPause = time.Second
+
+// rounds follows the rows through the live files, while writers and compactors move them.
+type rounds struct {
+	*step
+	// through is the version whose files have been read. left has those with rows to erase that no job of this erasure has replaced.
+	through int64
+	left    []match
+	// staged tells of each staged file that has been read whether it has such rows.
+	staged map[string]bool
+	// stored saves writing a vector again while its file is not free.
+	stored map[string]storedVector
+}
+
+// storedVector has the rows to erase, and those of the vector that the file had.
+type storedVector struct {
+	compaction.Erasing
+	from datafile.Vector
+}
+
+// next reads the files that are new, and has jobs rewrite those with the rows. It reports whether that has taken out all that the
+// round's version had: else some may have moved on to other files.
+func (r *rounds) next(ctx context.Context) (done bool, err error) {
+	// Stages are looked at first, so that the files of one that is published meanwhile are in the version.
+	stages, err := r.stagesInTheWay(ctx)
+	if err != nil {
+		return false, err
+	}
+	if err := r.readNewFiles(ctx); err != nil {
+		return false, err
+	}
+	found := len(r.left)
+	jobs, err := r.plan(ctx)
+	if err != nil {
+		return false, err
+	}
+	finished, err := r.awaitJobs(ctx, jobs)
+	if err != nil {
+		return false, err
+	}
+	if len(stages) > 0 || len(r.left) > 0 && len(jobs) == 0 {
+		return false, r.waitForOthers(ctx, stages)
+	}
+	if err := r.refresh(ctx); err != nil {
+		return false, err
+	}
+	// A patch or an update copies a row, and no count proves the work of a job that may change rows.
+	mayRemain := found > 0 && (r.table.HasVectors() || r.table.Compaction.AllowRowChange)
+	return finished == found && !mayRemain, nil
+}
+
+func (r *rounds) readNewFiles(ctx context.Context) error {
+	if _, err := r.Writer.AwaitNewest(ctx, r.TableID); err != nil {
+		return err
+	}
+	if err := r.refresh(ctx); err != nil {
+		return err
+	}
+	if r.through == 0 {
+		if err := r.note(ctx, "reading the table's files"); err != nil {
+			return err
+		}
+	}
+	version, known := r.table.Version, map[string]match{}
+	for _, m := range r.left {
+		known[m.Path] = m
+	}
+	r.left = nil
+	// All is listed first, since the version may expire while its files are read.
+	var files []*datafile.Live
+	for file, err := range r.DB.AllFiles(ctx, r.TableID, version, "", "", pageFiles) {
+		if err != nil {
+			return err
+		}
+		if known[file.Path].Live != nil {
+			r.left = append(r.left, known[file.Path])
+		} else if file.AddedVersion > r.through {
+			files = append(files, &datafile.Live{File: datafile.File{Path: file.Path, Size: file.Size, Partition: file.Partition, Traits: file.Traits}})
+		}
+	}
+	matches, err := r.scan(ctx, listed(files))
+	r.through, r.left = version, append(r.left, matches...)
+	return err
+}
+
+// plan queues a job for each file that is free, or that only waits for another job.
+func (r *rounds) plan(ctx context.Context) (jobs map[string]string, err error) {
+	jobs = map[string]string{}
+	for some := range slices.Chunk(r.left, pageFiles) {
+		erasings, err := r.storeVectors(ctx, some)
+		if err != nil {
+			return nil, err
+		}
+		if len(erasings) == 0 {
+			continue
+		}
+		_, err = r.change(ctx, pathsOf(some), func(tx Tx) error { return r.addJobs(ctx, tx, erasings, jobs) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return jobs, nil
+}
+
+// storeVectors returns what the jobs of those files that are still live are to leave out, by path.
+func (r *rounds) storeVectors(ctx context.Context, matches []match) (map[string]compaction.Erasing, error) {
+	live, err := r.DB.LiveFiles(ctx, r.TableID, pathsOf(matches))
+	if err != nil {
+		return nil, err
+	}
+	erasings := map[string]compaction.Erasing{}
+	for _, file := range live {
+		m := matches[slices.IndexFunc(matches, func(m match) bool { return m.Path == file.Path })]
+		switch {
+		case m.unreadable != nil:
+			return nil, failf("%q cannot be read: %v. Put its object back or remove it, and erase again", file.Path, m.unreadable)
+		case file.Quarantine != "":
+			return nil, failf("%q has such rows, and is quarantined: release or remove it, and erase again", file.Path)
+		}
+		stored := r.stored[file.Path]
+		if stored.from == file.Vector && stored.ID != "" {
+			erasings[file.Path] = stored.Erasing
+			continue
+		}
+		deleted, err := vector.Read(ctx, r.Objects, r.table, file.Vector)
+		if err != nil {
+			return nil, err
+		}
+		leftOut, object := vector.Encode(objectkey.NewVectorID(r.Clock.Now()), roaring64.Or(deleted, m.positions))
+		erasing := compaction.Erasing{ID: r.ID, Vector: leftOut, Rows: leftOut.Rows - file.Vector.Rows}
+		if err := r.Objects.Put(ctx, r.table.Location.Join(erasing.Path(r.TableID)), object); err != nil {
+			return nil, err
+		}
+		erasings[file.Path], r.stored[file.Path] = erasing, storedVector{erasing, file.Vector}
+	}
+	return erasings, nil
+}
+
+func (r *rounds) addJobs(ctx context.Context, tx Tx, erasings map[string]compaction.Erasing, jobs map[string]string) error {
+	// The vectors would leave out rows that an undo has brought back.
+	undone, err := tx.UndoneSince(ctx, r.through)
+	if err != nil || undone {
+		return err
+	}
+	s := tx.State()
+	var need tablestate.Need
+	for _, file := range s.Live {
+		if file.Job != "" {
+			need.JobIDs = append(need.JobIDs, file.Job)
+		}
+	}
+	if err := tx.Load(ctx, need); err != nil {
+		return err
+	}
+	for path, erasing := range erasings {
+		file := s.Live[path]
+		if file == nil {
+			continue
+		}
+		// A running job is left alone: once cancelled, it might still write the rows, and at any time.
+		job := s.Jobs[file.Job]
+		if job != nil && job.Erasing == nil && job.State != compaction.Leased {
+			lifecycle.Cancel(s, job, "an erasure needs one of its inputs")
+		}
+		if s.IsFree(file) {
+			job = lifecycle.AddErasingJob(s, file, erasing)
+		}
+		if job != nil && job.Erasing != nil && job.Erasing.ID == r.ID {
+			jobs[job.ID] = path
+		}
+	}
+	return nil
+}
+
+// awaitJobs takes the files of those that finish out of left, and counts them.
+func (r *rounds) awaitJobs(ctx context.Context, jobs map[string]string) (finished int, err error) {
+	replaced := map[string]bool{}
+	for id, path := range jobs {
+		err := r.await(ctx, func() (string, error) {
+			job, err := r.DB.Job(ctx, id)
+			switch {
+			case fault.Is(err, fault.JobNotFound):
+				return "", nil
+			case err != nil:
+				return "", err
+			case job.State == compaction.Finished:
+				replaced[path] = true
+			case job.State == compaction.Parked:
+				return fmt.Sprintf("waiting for the job %s, which keeps failing", id), nil
+			case !job.Ended():
+				return "waiting for a compactor that leases with deletionVectors=true", nil
+			}
+			return "", nil
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	r.left = slices.DeleteFunc(r.left, func(m match) bool { return replaced[m.Path] })
+	return len(replaced), nil
+}
+
+// stagesInTheWay returns those that have files with the rows, or keep such files from compaction.
+func (r *rounds) stagesInTheWay(ctx context.Context) (found []*staging.Stage, err error) {
+	live, err := r.liveLeft(ctx)
+	if err != nil {
+		return nil, err
+	}
+	read := func(at page.Range) (page.Of[*staging.Stage], error) { return r.Stages.List(ctx, r.table, at) }
+	for stage, err := range page.All(page.Range{Limit: table.MaxItems}, func(s *staging.Stage) string { return s.Name }, read) {
+		if err != nil {
+			return nil, err
+		}
+		has, err := r.hasStaged(ctx, stage)
+		if err != nil {
+			return nil, err
+		}
+		if has || slices.ContainsFunc(live, func(f *datafile.Live) bool { return f.AddedVersion <= stage.Base && stage.Holds(f.Partition) }) {
+			found = append(found, stage)
+		}
+	}
+	return found, nil
+}
+
+func (r *rounds) liveLeft(ctx context.Context) ([]*datafile.Live, error) {
+	if len(r.left) == 0 {
+		return nil, nil
+	}
+	return r.DB.LiveFiles(ctx, r.TableID, pathsOf(r.left))
+}
+
+func (r *rounds) hasStaged(ctx context.Context, stage *staging.Stage) (has bool, err error) {
+	matches, err := r.scan(ctx, only(r.DB.StagedFiles(ctx, stage), func(f *datafile.Live) bool {
+		matched, isRead := r.staged[f.Path]
+		has, r.staged[f.Path] = has || matched, matched
+		return !isRead
+	}))
+	matches = slices.DeleteFunc(matches, match.isGone)
+	for _, m := range matches {
+		r.staged[m.Path] = true
+	}
+	return has || len(matches) > 0, err
+}
+
+// waitForOthers pauses for the jobs of others, and for stages. Those have the grace period to be published in.
+func (r *rounds) waitForOthers(ctx context.Context, stages []*staging.Stage) error {
+	detail := "waiting for another job"
+	for _, stage := range stages {
+		if r.Clock.Now().Sub(r.CreatedAt) < r.Grace.Duration() {
+			detail = fmt.Sprintf("waiting for the stage %q, which is dropped unless it is published within graceSeconds", stage.Name)
+			continue
+		}
+		err := r.Stages.Drop(ctx, r.table, stage.Name)
+		if err == nil {
+			r.DroppedStages = append(r.DroppedStages, stage.Name)
+		} else if !fault.Is(err, fault.StageNotFound) {
+			return err
+		}
+	}
+	err := r.note(ctx, detail)
+	loop.Sleep(ctx, othersPause)
+	return errors.Join(err, context.Cause(ctx))
+}
