@@ -32,7 +32,7 @@ several partitions is split likewise. If such an input has only grown since it w
 One that was changed in the middle is refused, and so are the same rows on standard input or from another folder, unless
 --id says which load they are.
 
-Of a Delta table, local or on S3, the live files are copied. Other folders with a log of their own are refused.
+Of a Delta table, local or on S3, the live rows are copied. Other folders with a log of their own are refused.
 
 It is safe to run again: it skips the rows that the table has, also after compaction, for as long as the table's log
 remembers them (a week by default). Rows that were removed or reverted are loaded again.

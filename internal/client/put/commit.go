@@ -72,7 +72,7 @@ func (p *put) count(batch []*file, version int64) {
 		p.result.Files++
 		p.result.Rows += f.Rows
 		p.result.Bytes += f.Size
-		if f.rewritten {
+		if f.rewritten || f.extracted {
 			p.result.Rewritten++
 		}
 	}

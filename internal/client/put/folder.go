@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,6 +24,8 @@ type folder interface {
 	// list gives up to limit names in a subfolder, and none if that is missing.
 	list(ctx context.Context, subfolder string, limit int) ([]string, error)
 	file(ctx context.Context, path string) (*file, error)
+	// below gives the path of an absolute URL that lies in the folder.
+	below(at *url.URL) (path string, inside bool)
 	// parent also gives the folder's own name, which is empty at the top.
 	parent() (parent folder, name string)
 }
@@ -48,6 +51,12 @@ func (f localFolder) file(_ context.Context, path string) (*file, error) {
 		return nil, err
 	}
 	return localFile(name, path, info), nil
+}
+
+func (f localFolder) below(at *url.URL) (string, bool) {
+	top, err := filepath.Abs(string(f))
+	path, inside := strings.CutPrefix(at.Path, filepath.ToSlash(top)+"/")
+	return path, inside && err == nil && at.Scheme == "file"
 }
 
 func (f localFolder) parent() (folder, string) {
@@ -120,6 +129,11 @@ func (f storedFolder) fileOf(path string, object objects.Info) *file {
 	return found
 }
 
+func (f storedFolder) below(at *url.URL) (string, bool) {
+	path, inside := strings.CutPrefix(at.Path, "/"+f.Key)
+	return path, inside && at.Host == f.Bucket && strings.HasPrefix(at.Scheme, "s3")
+}
+
 func (f storedFolder) parent() (folder, string) {
 	key := strings.TrimSuffix(f.Key, "/")
 	f.Key = key[:strings.LastIndexByte(key, '/')+1]
@@ -130,7 +144,8 @@ func newFile(path string, input parquet.Input) *file {
 	return &file{File: api.File{Path: path, Size: input.Size}, foundAt: path, original: input, content: input}
 }
 
-func readAll(ctx context.Context, in folder, path string) ([]byte, error) {
+// readPart gives fewer bytes than were asked for if the file ends first.
+func readPart(ctx context.Context, in folder, path string, offset, length int64) ([]byte, error) {
 	f, err := in.file(ctx, path)
 	if err != nil {
 		return nil, err
@@ -140,7 +155,7 @@ func readAll(ctx context.Context, in folder, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = source.Close() }()
-	data := make([]byte, f.Size)
-	_, err = io.ReadFull(io.NewSectionReader(source, 0, f.Size), data)
+	data := make([]byte, max(0, min(length, f.Size-offset)))
+	_, err = io.ReadFull(io.NewSectionReader(source, offset, int64(len(data))), data)
 	return data, err
 }

@@ -7,18 +7,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/weir/weir/internal/client/put/resume"
-	"github.com/weir/weir/internal/format/delta"
-	"github.com/weir/weir/internal/format/parquet"
-	"github.com/weir/weir/internal/model/datafile"
-	"github.com/weir/weir/internal/model/table"
 )
 
 // This file deals with folders that have a log of their own. Only the log says which of their files hold the rows.
 
 const (
-	deltaFormat = "a Delta table"
+	deltaFormat   = "a Delta table"
+	icebergFormat = "an Iceberg table"
 	// logNamesChecked is how many names in a folder are held against a format's sign.
 	logNamesChecked = 1000
 )
@@ -29,7 +24,7 @@ var logSigns = []struct {
 	name              *regexp.Regexp
 }{
 	{deltaFormat, "_delta_log", regexp.MustCompile(``)},
-	{"an Iceberg table", "metadata", regexp.MustCompile(`\.metadata\.json(\.gz)?$|^snap-.*\.avro$|-m\d+\.avro$`)},
+	{icebergFormat, "metadata", regexp.MustCompile(`\.metadata\.json(\.gz)?$|^snap-.*\.avro$|-m\d+\.avro$`)},
 	{"a Hudi table", ".hoodie", regexp.MustCompile(``)},
 	{"a Paimon table", "snapshot", regexp.MustCompile(`^snapshot-\d+$`)},
 	{"the output of a Spark stream, with its log in _spark_metadata", "_spark_metadata", regexp.MustCompile(``)},
@@ -106,63 +101,11 @@ func joinName(top string, segments []string) string {
 
 func hasLog(folder, format string) error {
 	advice := "export its rows to Parquet with an engine that reads it, and put those"
-	if format == deltaFormat {
+	switch format {
+	case deltaFormat:
 		advice = "put that folder, whole and by itself"
+	case icebergFormat:
+		advice = "register it in Weir's catalog, or " + advice
 	}
 	return fmt.Errorf("%s is %s, whose files may hold rows that were deleted or never committed: %s", folder, format, advice)
-}
-
-// findDelta lists the live files of a Delta table. Each gets a path that lies in the folders of its partition.
-func (p *put) findDelta(ctx context.Context, from folder) (files []*file, err error) {
-	names, err := from.list(ctx, path.Clean(delta.Folder), maxListed)
-	if err != nil {
-		return nil, err
-	}
-	p.source, err = delta.ReadSource(ctx, names, func(name string) ([]byte, error) { return readAll(ctx, from, delta.Folder+name) })
-	if err != nil {
-		return nil, fmt.Errorf("the Delta table %s cannot be put: %w", from, err)
-	}
-	for _, live := range p.source.Files {
-		f, err := from.file(ctx, live.Path)
-		if err != nil {
-			return nil, fmt.Errorf("the Delta table %s lacks one of its live files: %w", from, err)
-		}
-		f.Path = p.pathInPartition(live)
-		files = append(files, f)
-	}
-	return files, nil
-}
-
-// pathInPartition is the path under which a file of the Delta table is put.
-func (p *put) pathInPartition(f datafile.File) string {
-	_, inPath := datafile.PartitionInPath(f.Path)
-	if inPath.Key() == f.Partition {
-		return f.Path
-	}
-	layout := table.Table{Settings: table.Settings{PartitionBy: p.source.PartitionBy}}
-	return layout.Folder(f.Partition.Values()) + path.Base(f.Path)
-}
-
-// checkSourceUnchanged refuses a Delta table that has replaced or deleted files since they were put.
-func (p *put) checkSourceUnchanged(ctx context.Context) error {
-	if p.source == nil || len(p.source.Removed) == 0 || p.table.Version == 0 {
-		return nil
-	}
-	var gone []*file
-	for _, removed := range p.source.Removed {
-		// A checkpoint need not tell a removed file's partition, so its own path is tried too.
-		gone = append(gone, newFile(removed.Path, parquet.Input{}), newFile(p.pathInPartition(removed), parquet.Input{}))
-	}
-	slices.SortFunc(gone, byPath)
-	h, err := p.readHistory(ctx, gone)
-	if err != nil {
-		return err
-	}
-	copies := h.Copies(resume.LoadID{})
-	for _, f := range gone {
-		if slices.ContainsFunc(copies[f.Path], func(t *resume.Trace) bool { return t.Presence() != resume.Absent }) {
-			return fmt.Errorf("the Delta table has removed %q since it was put, so putting it again could double rows: name a new table", f.Path)
-		}
-	}
-	return nil
 }

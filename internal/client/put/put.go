@@ -87,8 +87,9 @@ type put struct {
 	// remote is the s3:// folder, if one was given. adopting is set if its files stay where they are.
 	remote   *objectkey.Location
 	adopting bool
-	// source is set if the files are those of a Delta table.
-	source *delta.Source
+	// source and its folder are set if the files are those of a Delta table.
+	source       *delta.Source
+	sourceFolder folder
 	// table is the server's if it exists, and else the one that is about to be created.
 	table  table.Table
 	exists bool
@@ -122,6 +123,8 @@ type file struct {
 	needsSplit  bool             // its rows, and not its folders, decide its partitions
 	wasSplit    bool             // it was written from another file's rows
 	offsets     []api.OffsetMove // to commit with it
+	vector      delta.SourceVector
+	extracted   bool // original is a copy of a Delta file's live rows
 	rewritten   bool
 	uploaded    bool
 	done        bool // the table has it
@@ -186,13 +189,16 @@ func (p *put) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.checkSourceUnchanged(ctx); err != nil {
+	if err := p.extract(ctx, files); err != nil {
 		return err
 	}
 	if err := p.inspect(ctx, files); err != nil {
 		return err
 	}
 	p.markSplit(files)
+	if err := p.checkSourceUnchanged(ctx, files); err != nil {
+		return err
+	}
 	if err := p.identify(ctx, files); err != nil {
 		return err
 	}

@@ -122,7 +122,7 @@ func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
 	if err != nil {
 		return err
 	}
-	s.key = resume.LoadKey{Origin: resume.KeyOf("origin " + origin), Name: resume.KeyOf("name " + s.source.foundAt)}
+	s.key = resume.LoadKey{Origin: resume.KeyOf("origin " + origin), Name: s.source.nameKey()}
 	if s.loaded, err = s.findLoaded(ctx); err != nil {
 		return err
 	}
@@ -140,6 +140,8 @@ func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
 	s.report()
 	return nil
 }
+
+func (f *file) nameKey() string { return resume.KeyOf("name " + f.foundAt) }
 
 // findLoaded compares the source with earlier loads.
 func (s *splitter) findLoaded(ctx context.Context) (*resume.Coverage, error) {

@@ -24,8 +24,7 @@ import (
 // This file reads the log of a Delta table that another program has written.
 
 var (
-	logName = regexp.MustCompile(`^(\d{20})\.(json|checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet|checkpoint\.[0-9a-f-]{36}\.(?:json|parquet))$`)
-	// readableFeatures leave the rows of a table those of its live files. The first two do so only while they are unused.
+	logName          = regexp.MustCompile(`^(\d{20})\.(json|checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet|checkpoint\.[0-9a-f-]{36}\.(?:json|parquet))$`)
 	readableFeatures = []string{"deletionVectors", "columnMapping", ntzFeature, "vacuumProtocolCheck", "typeWidening", "typeWidening-preview"}
 )
 
@@ -33,8 +32,20 @@ var (
 type Source struct {
 	Schema      schema.Schema
 	PartitionBy []string
-	// Files are the live ones, in order of path. Removed are those that the log still remembers as gone.
-	Files, Removed []datafile.File
+	// Stored is Schema with the names and ids that its fields have in the files. They differ only if it is Mapped.
+	Stored schema.Schema
+	// Mapped is set for column mapping, and ByID if that goes by field ids.
+	Mapped, ByID bool
+	// Files are the live ones, in order of path. Removed are those that the log still remembers as gone. A file that gets another
+	// deletion vector counts as removed with the one that it had.
+	Files, Removed []SourceFile
+}
+
+// SourceFile is a file of a Source. Its partition has the columns' own names.
+type SourceFile struct {
+	Path      string
+	Partition datafile.PartitionKey
+	Vector    SourceVector
 }
 
 // sourceAction has the parts of an action that say which rows a table has.
@@ -52,13 +63,15 @@ type sourceMetaData struct {
 }
 
 type sourceFile struct {
-	Path            string   `json:"path"`
-	PartitionValues textMaps `json:"partitionValues"`
-	Size            int64    `json:"size"`
-	DeletionVector  *struct {
-		StorageType string `json:"storageType"`
-	} `json:"deletionVector"`
+	Path            string       `json:"path"`
+	PartitionValues textMaps     `json:"partitionValues"`
+	Vector          SourceVector `json:"deletionVector"`
 }
+
+// fileKey tells the files of a log apart.
+type fileKey struct{ uri, vectorID string }
+
+func (f *sourceFile) key() fileKey { return fileKey{f.Path, f.Vector.ID()} }
 
 // textMaps is a map as a version encodes it, or as the list of entries that a checkpoint's row gives.
 type textMaps map[string]*string
@@ -84,17 +97,16 @@ type replay struct {
 	protocol *protocol
 	metaData *sourceMetaData
 	live     map[string]*sourceFile
-	removed  map[string]*sourceFile
+	removed  map[fileKey]*sourceFile
 }
 
-// ReadSource replays a log, given the names in its folder. It refuses a table whose rows are not just those of its
-// live files.
+// ReadSource replays a log, given the names in its folder. It refuses a table that needs a feature which Weir lacks.
 func ReadSource(ctx context.Context, names []string, read func(name string) ([]byte, error)) (*Source, error) {
 	needed, err := neededNames(names)
 	if err != nil {
 		return nil, err
 	}
-	r := &replay{live: map[string]*sourceFile{}, removed: map[string]*sourceFile{}}
+	r := &replay{live: map[string]*sourceFile{}, removed: map[fileKey]*sourceFile{}}
 	for _, name := range needed {
 		data, err := read(name)
 		if err == nil && strings.HasSuffix(name, ".parquet") {
@@ -161,39 +173,30 @@ func (r *replay) apply(lines []byte) error {
 		if a.Add != nil {
 			added = append(added, a.Add)
 		}
-		if a.Remove != nil && r.live[a.Remove.Path].sameVector(a.Remove) {
-			r.removed[a.Remove.Path] = cmp.Or(r.live[a.Remove.Path], a.Remove)
-			delete(r.live, a.Remove.Path)
+		if a.Remove != nil {
+			r.remove(a.Remove)
 		}
 	}
 	for _, file := range added {
 		r.live[file.Path] = file
-		delete(r.removed, file.Path)
+		delete(r.removed, file.key())
 	}
 	return nil
 }
 
-func (f *sourceFile) hasVector() bool {
-	return f.DeletionVector != nil && f.DeletionVector.StorageType != ""
-}
-
-// sameVector is false for a checkpoint's tombstone of a file that is live with a deletion vector, or without one.
-func (f *sourceFile) sameVector(tombstone *sourceFile) bool {
-	return f == nil || f.hasVector() == tombstone.hasVector()
+// remove leaves a path live if it has another vector, since a checkpoint lists the tombstones of its earlier ones.
+func (r *replay) remove(tombstone *sourceFile) {
+	live := r.live[tombstone.Path]
+	if live != nil && live.key() == tombstone.key() {
+		tombstone = live
+		delete(r.live, live.Path)
+	}
+	r.removed[tombstone.key()] = tombstone
 }
 
 func (r *replay) checkFeatures() error {
 	if r.protocol == nil || r.metaData == nil {
 		return errors.New("its log has no protocol or no schema")
-	}
-	mapping := r.metaData.Configuration["delta.columnMapping.mode"]
-	if mapping != nil && *mapping != "none" {
-		return errors.New("it uses column mapping (columnMapping), so its files have other column names than the table")
-	}
-	for _, file := range r.live {
-		if file.hasVector() {
-			return errors.New("it uses deletion vectors (deletionVectors), so its files hold deleted rows: run REORG TABLE … APPLY (PURGE) first")
-		}
 	}
 	for _, feature := range r.protocol.ReaderFeatures {
 		if !slices.Contains(readableFeatures, feature) {
@@ -212,32 +215,48 @@ func (r *replay) source() (*Source, error) {
 	if faults != nil {
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
-	s := &Source{Schema: columns.Fields, PartitionBy: r.metaData.PartitionColumns}
+	for _, name := range r.metaData.PartitionColumns {
+		if !columns.Fields.Has(name) {
+			return nil, fmt.Errorf("its partition column %.80q is not in its schema", name)
+		}
+	}
+	s := &Source{Schema: columns.Fields, Stored: columns.Fields, PartitionBy: r.metaData.PartitionColumns}
+	if err := s.readMapping(r.metaData); err != nil {
+		return nil, err
+	}
 	for _, uri := range slices.Sorted(maps.Keys(r.live)) {
 		path, err := url.PathUnescape(uri)
 		first, _, _ := strings.Cut(uri, "/")
-		if err != nil || first == "" || strings.HasSuffix(first, ":") || slices.Contains(strings.Split(path, "/"), "..") {
+		if err != nil || strings.HasSuffix(first, ":") || !staysInside(path) {
 			return nil, fmt.Errorf("its file %.200q does not lie in its folder, as with a shallow clone", uri)
 		}
-		s.Files = append(s.Files, datafile.File{Path: path, Size: r.live[uri].Size, Partition: s.partitionOf(r.live[uri]).Key()})
+		s.Files = append(s.Files, SourceFile{path, s.partitionOf(r.live[uri]), r.live[uri].Vector})
 	}
-	for uri, gone := range r.removed {
-		path, err := url.PathUnescape(uri)
-		if err == nil && r.live[uri] == nil {
-			s.Removed = append(s.Removed, datafile.File{Path: path, Partition: s.partitionOf(gone).Key()})
+	for key, gone := range r.removed {
+		path, err := url.PathUnescape(key.uri)
+		if err == nil {
+			s.Removed = append(s.Removed, SourceFile{path, s.partitionOf(cmp.Or(r.live[key.uri], gone)), gone.Vector})
 		}
 	}
 	return s, nil
 }
 
-func (s *Source) partitionOf(file *sourceFile) datafile.Partition {
+func staysInside(path string) bool {
+	segments := strings.Split(path, "/")
+	return segments[0] != "" && !slices.Contains(segments, "..")
+}
+
+func (s *Source) partitionOf(file *sourceFile) datafile.PartitionKey {
 	partition := datafile.Partition{}
-	for _, column := range s.PartitionBy {
-		value := file.PartitionValues[column]
+	for i, column := range s.Schema {
+		if !slices.Contains(s.PartitionBy, column.Name) {
+			continue
+		}
+		value := file.PartitionValues[s.Stored[i].Name]
 		if value != nil && *value == "" {
 			value = nil
 		}
-		partition[column] = value
+		partition[column.Name] = value
 	}
-	return partition
+	return partition.Key()
 }

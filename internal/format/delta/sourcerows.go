@@ -16,8 +16,8 @@ const checkpointBatchRows = 4096
 
 // sourceColumns are the parts of a checkpoint that sourceAction has.
 var sourceColumns = map[string][]string{
-	"add":      {"path", "partitionValues", "size", "deletionVector"},
-	"remove":   {"path", "deletionVector"},
+	"add":      {"path", "partitionValues", "deletionVector"},
+	"remove":   {"path", "partitionValues", "deletionVector"},
 	"metaData": {"schemaString", "partitionColumns", "configuration"},
 	"protocol": {"minReaderVersion", "readerFeatures"},
 }

@@ -3,6 +3,7 @@ package delta
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -29,16 +30,36 @@ func (e *Encoder) describe(v datafile.Vector) *deletionVector {
 	return &deletionVector{StorageType: "u", Path: path, Offset: vector.Offset, Bytes: int32(v.Bytes), Rows: v.Rows}
 }
 
+const (
+	z85Digits    = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+	z85UUIDBytes = 20
+)
+
 func z85(id uuid.UUID) string {
-	const digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
-	var text [20]byte
+	var text [z85UUIDBytes]byte
 	for group := range 4 {
 		n := binary.BigEndian.Uint32(id[4*group:])
 		for i := 4; i >= 0; i-- {
-			text[5*group+i], n = digits[n%85], n/85
+			text[5*group+i], n = z85Digits[n%85], n/85
 		}
 	}
 	return string(text[:])
+}
+
+// fromZ85 gives nil for text that is no Z85.
+func fromZ85(text string) (data []byte) {
+	for group := range slices.Chunk([]byte(text), 5) {
+		var n uint32
+		for _, char := range group {
+			digit := strings.IndexByte(z85Digits, char)
+			if digit < 0 || len(group) < 5 {
+				return nil
+			}
+			n = 85*n + uint32(digit)
+		}
+		data = binary.BigEndian.AppendUint32(data, n)
+	}
+	return data
 }
 
 // removeAll writes the removals of files. Readers tell a file by its path and its vector, so each must name the one that they know.

@@ -23,6 +23,8 @@ type Input struct {
 	Open func(ctx context.Context) (Source, error)
 	// Columns, if set, are the table's, whose ids the file has. Its fields are then matched to them by those.
 	Columns schema.Schema
+	// Mapping, if set, gives its fields the names that another program's table has for them.
+	Mapping *Mapping
 	// HasDropped lets the file have fields that the table has no more. They are not read.
 	HasDropped bool
 	// Types, if set, are the columns that tell which of its fields are a time, uuid or fixed.

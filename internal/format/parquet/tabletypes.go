@@ -103,7 +103,7 @@ func NameByID(parent *Field, columns schema.Schema) (renamed bool) {
 		switch {
 		case f.id == 0 || parent.IsCollection() && column == nil:
 		case column == nil:
-			f.Name, renamed = f.Name+"\x00", true
+			f.Name, renamed = f.Name+droppedMark, true
 		default:
 			renamed = NameByID(f, column.Type.Fields) || renamed || f.Name != column.Name
 			f.Name = column.Name

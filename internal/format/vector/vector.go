@@ -21,8 +21,9 @@ import (
 const (
 	formatVersion = 1
 	// Offset is where the size lies.
-	Offset     = 1
-	frameBytes = 9
+	Offset = 1
+	// FrameBytes are those of the size and the checksum.
+	FrameBytes = 8
 	magic      = 1681511377
 )
 
@@ -41,11 +42,27 @@ func Encode(id string, positions *roaring64.Bitmap) (datafile.Vector, []byte) {
 
 // Decode reads an object that Encode has made.
 func Decode(object []byte) (*roaring64.Bitmap, error) {
-	if len(object) < frameBytes+4 || object[0] != formatVersion {
+	if len(object) < Offset || object[0] != formatVersion {
 		return nil, ErrDamaged
 	}
-	data, sum := object[Offset+4:len(object)-4], object[len(object)-4:]
-	if binary.BigEndian.Uint32(sum) != crc32.ChecksumIEEE(data) || binary.LittleEndian.Uint32(data) != magic {
+	return DecodeFrame(object[Offset:])
+}
+
+// DecodeFrame reads the data between their size and their checksum. Other writers put many frames into one object.
+func DecodeFrame(frame []byte) (*roaring64.Bitmap, error) {
+	if len(frame) < FrameBytes {
+		return nil, ErrDamaged
+	}
+	data, sum := frame[4:len(frame)-4], frame[len(frame)-4:]
+	if binary.BigEndian.Uint32(sum) != crc32.ChecksumIEEE(data) {
+		return nil, ErrDamaged
+	}
+	return DecodeData(data)
+}
+
+// DecodeData reads the magic number and the bitmap.
+func DecodeData(data []byte) (*roaring64.Bitmap, error) {
+	if len(data) < 4 || binary.LittleEndian.Uint32(data) != magic {
 		return nil, ErrDamaged
 	}
 	positions := roaring64.New()

@@ -12,7 +12,7 @@ func TestAVectorComesBackOrIsFoundDamaged(t *testing.T) {
 	want := []uint64{0, 3, 4, 5, 70_000, 1 << 33}
 	v, object := Encode("id", roaring64.BitmapOf(want...))
 	got, err := Decode(object)
-	if err != nil || !slices.Equal(got.ToArray(), want) || v.Rows != 6 || v.Bytes != int64(len(object)-frameBytes) {
+	if err != nil || !slices.Equal(got.ToArray(), want) || v.Rows != 6 || v.Bytes != int64(len(object)-Offset-FrameBytes) {
 		t.Fatalf("got %v as %+v, and %v", got, v, err)
 	}
 	for i := Offset + 4; i < len(object); i++ {

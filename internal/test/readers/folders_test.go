@@ -16,7 +16,11 @@ import (
 // store copies a local folder into the bucket, and returns its URL.
 func (l *lake) store(folder string) string {
 	l.t.Helper()
-	at := objectkey.Location{Bucket: l.env.Config.Bucket, Key: "lake/" + ident.NewID() + "/"}
+	return l.storeAt(folder, objectkey.Location{Bucket: l.env.Config.Bucket, Key: "lake/" + ident.NewID() + "/"})
+}
+
+func (l *lake) storeAt(folder string, at objectkey.Location) string {
+	l.t.Helper()
 	weirtest.Must(l.t, fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -57,12 +61,48 @@ func TestAFileThatLayOutsideItsPartitionsFolderIsNotPutTwice(t *testing.T) {
 	l.wantRefusal(l.options("t", folder), "could double rows")
 }
 
+func TestADeltaTableIsCopiedWithoutTheRowsOfItsDeletionVectors(t *testing.T) {
+	t.Parallel()
+	l := newLake(t)
+	const rows = `[{"id": n, "k": "a"} for n in (1, 2, 4)]`
+	for _, storage := range []string{"u", "i", "p"} {
+		folder := l.write("write_six_rows")
+		remove := func(positions string) { l.call("delete_by_vector", folder, storage, positions, "file:"+folder+"/") }
+		l.put("before_"+storage, folder)
+		remove("[0]")
+		remove("[0, 3, 5]")
+		l.wantRefusal(l.options("before_"+storage, folder), "could double rows")
+		weirtest.Equal(t, "files that were rewritten", l.put(storage, folder).Rewritten, 1)
+		l.wantRows(storage, rows)
+		weirtest.Equal(t, "files of a second run", l.put(storage, folder).Files, 0)
+		remove("[0, 1, 2, 3, 4, 5]")
+		l.wantRefusal(l.options(storage, folder), "could double rows")
+		weirtest.Equal(t, "rows once all are deleted", l.put("none_"+storage, folder).Rows, 0)
+		remove("[6]")
+		l.wantRefusal(l.options("beyond", folder), "deletes the row 6 of 6")
+	}
+	folder, at := l.write("write_six_rows"), objectkey.Location{Bucket: l.env.Config.Bucket, Key: "old/"}
+	l.call("delete_by_vector", folder, "p", "[0, 3, 5]", strings.Replace(at.String(), "s3:", "s3a:", 1))
+	l.put("stored", l.storeAt(folder, at))
+	l.wantRows("stored", rows)
+
+	split := l.options("split", l.write("write_six_rows"))
+	split.PartitionBy = []string{"k", "bucket(2, id)"}
+	l.call("delete_by_vector", split.Paths[0], "u", "[0, 3, 5]", "")
+	_, err := put.Run(t.Context(), split)
+	weirtest.Must(t, err)
+	weirtest.Equal(t, "the rows in other partitions", l.IDs("split"), []int64{1, 2, 4})
+	l.call("delete_by_vector", split.Paths[0], "u", "[0, 1, 3, 5]", "")
+	l.wantRefusal(split, "could double rows")
+}
+
 func TestFoldersWithOtherLogsAreRefused(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	for _, c := range []struct{ kind, below, word string }{
-		{"deletion-vectors", "", "deletion vectors"},
-		{"column-mapping", "", "column mapping"},
+		{"damaged-vector", "", "the deletion vector is damaged"},
+		{"far-vector", "", "does not lie in the table's folder"},
+		{"half-mapping", "", "no physical name"},
 		{"unknown-feature", "", "catalogManaged"},
 		{"gap", "", "lacks version 1"},
 		{"nested-delta", "", "is a Delta table"},

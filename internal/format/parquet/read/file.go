@@ -169,6 +169,12 @@ func (f *File) readFooter(ctx context.Context) (err error) {
 	}
 	parquet.ApplyArrowHints(f.Root, meta.KeyValueMetadata())
 	f.Renamed = f.Input.Columns != nil && parquet.NameByID(f.Root, f.Input.Columns)
+	if f.Input.Mapping != nil {
+		f.Renamed = true
+		if err := f.Input.Mapping.Apply(f.Root); err != nil {
+			return err
+		}
+	}
 	parquet.AdoptTypes(f.Root, f.Input.Types)
 	return f.checkRowGroups()
 }

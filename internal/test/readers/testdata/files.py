@@ -7,6 +7,8 @@ import csv
 import datetime as dt
 import json
 import struct
+import uuid
+import zlib
 from decimal import Decimal
 from pathlib import Path
 from urllib.parse import quote
@@ -16,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
+from pyroaring import BitMap64
 
 NOON = dt.datetime(2024, 2, 29, 12, 0, 1)
 EARLY = dt.datetime(1969, 12, 31, 23, 59, 59, 999001)
@@ -254,6 +257,36 @@ def delete_from_delta(folder):
     DeltaTable(folder).delete("id = 5")
 
 
+def first_actions(folder):
+    first = (Path(folder) / "_delta_log" / f"{0:020}.json").read_text()
+    return {name: action for line in first.splitlines() for name, action in json.loads(line).items()}
+
+
+def z85(data):
+    digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+    groups = struct.iter_unpack(">I", data + bytes(-len(data) % 4))
+    return "".join(digits[n // 85**place % 85] for (n,) in groups for place in range(4, -1, -1))
+
+
+def write_six_rows(folder):
+    write_deltalake(folder, pa.table({"id": range(6), "k": ["a"] * 6}), partition_by=["k"])
+
+
+def delete_by_vector(folder, storage_type, positions, url):
+    """Gives the table's file its next vector, which delta-rs cannot write. The table will be read at url."""
+    deleted, log = BitMap64(json.loads(positions)), sorted((Path(folder) / "_delta_log").glob("*.json"))
+    data, name = struct.pack("<I", 1681511377) + deleted.serialize(), uuid.uuid4()
+    path = Path("ab") / f"deletion_vector_{name}.bin"
+    (folder / path).parent.mkdir(exist_ok=True)
+    (folder / path).write_bytes(b"\1other" + struct.pack(">I", len(data)) + data + struct.pack(">I", zlib.crc32(data)))
+    place = {"i": z85(data), "u": "ab" + z85(name.bytes), "p": f"{url}{path}"}[storage_type]
+    vector = {"storageType": storage_type, "pathOrInlineDv": place, "sizeInBytes": len(data), "cardinality": len(deleted)}
+    vector |= {} if storage_type == "i" else {"offset": 6}
+    before = next(action["add"] for action in map(json.loads, log[-1].read_text().splitlines()) if "add" in action)
+    change = [{"add": before | {"deletionVector": vector}}, {"remove": before}]
+    (log[0].parent / f"{len(log):020}.json").write_text("\n".join(map(json.dumps, change)))
+
+
 def write_logged(folder, kind):
     folder = Path(folder)
     markers = {
@@ -269,12 +302,13 @@ def write_logged(folder, kind):
         write_deltalake(folder / "inner", pa.table({"id": [1], "k": [1]}), partition_by=["k"])
         return
     write_deltalake(folder, pa.table({"id": [1]}))
-    first = (folder / "_delta_log" / f"{0:020}.json").read_text()
-    actions = {name: action for line in first.splitlines() for name, action in json.loads(line).items()}
+    actions = first_actions(folder)
     vector = {"storageType": "i", "pathOrInlineDv": "0", "sizeInBytes": 1, "cardinality": 1}
+    far = vector | {"storageType": "p", "pathOrInlineDv": f"file://{folder}/../a.bin"}
     change = {
-        "deletion-vectors": [{"add": actions["add"] | {"deletionVector": vector}}, {"remove": actions["add"]}],
-        "column-mapping": [{"metaData": actions["metaData"] | {"configuration": {"delta.columnMapping.mode": "name"}}}],
+        "damaged-vector": [{"add": actions["add"] | {"deletionVector": vector}}, {"remove": actions["add"]}],
+        "far-vector": [{"add": actions["add"] | {"deletionVector": far}}, {"remove": actions["add"]}],
+        "half-mapping": [{"metaData": actions["metaData"] | {"configuration": {"delta.columnMapping.mode": "name"}}}],
         "unknown-feature": [{"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": ["catalogManaged"]}}],
         "gap": [],
     }[kind]
