@@ -1,10 +1,6 @@
 package iceberg
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -16,25 +12,12 @@ import (
 	"github.com/weir/weir/internal/model/txlog"
 )
 
-// A client's manifests are untrusted, so one request may make Weir read no more than this.
-const (
-	maxManifests     = 1000
-	maxManifestBytes = 64 << 20
-	maxEntries       = 1_000_000
-)
-
-// Getter reads the object at a path below the table's location. One over maxBytes is a fault.TooLarge.
-type Getter func(path string, maxBytes int64) ([]byte, error)
-
 // changeReader sums up what a request's snapshots do.
 type changeReader struct {
-	*Codec
-	get                Getter
-	bytesRead, entries int
-	manifests          []string
-	added              []datafile.File
-	removed            []string
-	deletes            []datafile.DeleteFile
+	manifestReader
+	added   []datafile.File
+	removed []string
+	deletes []datafile.DeleteFile
 }
 
 // Parent is the snapshot that a request builds on.
@@ -47,7 +30,7 @@ type Parent struct {
 
 // ReadChange reads from a request's manifests the files that it adds and removes.
 func (c *Codec) ReadChange(r *Commit, parent Parent, get Getter) (txlog.Change, error) {
-	reader := changeReader{Codec: c, get: get}
+	reader := changeReader{manifestReader: manifestReader{Codec: c, get: get, whose: "the commit", advice: "split it"}}
 	var files int64
 	for _, snapshot := range r.snapshots {
 		var err error
@@ -79,54 +62,20 @@ func (c *Codec) ReadChange(r *Commit, parent Parent, get Getter) (txlog.Change, 
 	return change, r.describe(&change)
 }
 
-// own notes a manifest or list of the client's, and returns its path.
-func (r *changeReader) own(objectURL string) (string, error) {
-	if len(r.manifests) == maxManifests {
-		return "", fault.Invalidf("the commit has more than %d manifests of its own: split it", maxManifests)
-	}
-	path, err := PathOf(r.table, objectURL)
-	r.manifests = append(r.manifests, path)
-	return path, err
-}
-
-func (r *changeReader) read(objectURL string) ([]byte, error) {
-	path, err := r.own(objectURL)
-	if err != nil {
-		return nil, err
-	}
-	data, err := r.get(path, int64(maxManifestBytes-r.bytesRead))
-	if fault.Is(err, fault.TooLarge) {
-		return nil, fault.Invalidf("the commit's manifests have more than %d bytes: split it", maxManifestBytes)
-	}
-	r.bytesRead += len(data)
-	return data, err
-}
-
 // readSnapshot returns how many files the snapshot has in all.
 func (r *changeReader) readSnapshot(snapshot wireSnapshot) (files int64, err error) {
-	defer refusePanic(snapshot.List, &err)
-	data, err := r.read(snapshot.List)
+	list, err := r.readList(snapshot.List)
 	if err != nil {
 		return 0, err
 	}
-	if err := checkInflation(data); err != nil {
-		return 0, unreadable(snapshot.List, err)
-	}
-	list, err := ice.ReadManifestList(bytes.NewReader(data))
-	if err != nil {
-		return 0, unreadable(snapshot.List, err)
-	}
 	for _, manifest := range list {
-		if manifest.Version() > formatVersion {
-			return 0, errVersion
-		}
 		if manifest.ManifestContent() == ice.ManifestContentData {
 			files += int64(manifest.AddedDataFiles()) + int64(manifest.ExistingDataFiles())
 		}
 		switch {
 		case manifest.SnapshotID() != snapshot.ID:
 		case manifest.AddedDataFiles() != 0 || manifest.DeletedDataFiles() != 0:
-			err = r.readManifest(manifest)
+			err = r.eachEntry(manifest, r.take)
 		case strings.HasSuffix(manifest.FilePath(), ".avro"):
 			_, err = r.own(manifest.FilePath()) // it only carries files on, and must go with the others
 		}
@@ -137,48 +86,9 @@ func (r *changeReader) readSnapshot(snapshot wireSnapshot) (files int64, err err
 	return files, nil
 }
 
-func unreadable(objectURL string, cause error) error {
-	return fault.Invalidf("%.300q cannot be read as Iceberg's Avro: %.200v", objectURL, cause)
-}
-
-// refusePanic is to be deferred. The library panics on Avro whose schema is not Iceberg's.
-func refusePanic(objectURL string, err *error) {
-	cause := recover()
-	if cause != nil {
-		*err = unreadable(objectURL, fmt.Errorf("it is damaged, or has another schema: %v", cause))
-	}
-}
-
-func (r *changeReader) readManifest(manifest ice.ManifestFile) (err error) {
-	defer refusePanic(manifest.FilePath(), &err)
-	data, err := r.read(manifest.FilePath())
-	if err != nil {
-		return err
-	}
-	reader, err := ice.NewManifestReader(manifest, bytes.NewReader(data))
-	if err != nil {
-		return unreadable(manifest.FilePath(), err)
-	}
-	defer func() { _ = reader.Close() }()
-	for {
-		entry, err := reader.ReadEntry()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return unreadable(manifest.FilePath(), err)
-		}
-		if err := r.take(entry); err != nil {
-			return err
-		}
-	}
-}
-
 func (r *changeReader) take(entry ice.ManifestEntry) error {
-	r.entries++
-	if r.entries > maxEntries || max(len(r.added), len(r.removed), len(r.deletes)) > table.MaxItems {
-		return fault.Invalidf("the commit adds or removes more than %d files, or its manifests have more than %d entries: "+
-			"split it, or remove whole partitions through Weir's own API", table.MaxItems, maxEntries)
+	if max(len(r.added), len(r.removed), len(r.deletes)) > table.MaxItems {
+		return fault.Invalidf("the commit adds or removes more than %d files: split it, or remove whole partitions through Weir's own API", table.MaxItems)
 	}
 	isData := entry.DataFile().ContentType() == ice.EntryContentData
 	switch {

@@ -60,11 +60,19 @@ func NewCodec(t *table.Table) (*Codec, error) {
 	return c, nil
 }
 
+// PlainURL gives Hadoop's s3a:// and its kin as s3://.
+func PlainURL(objectURL string) string {
+	scheme, rest, _ := strings.Cut(objectURL, "://")
+	if !strings.HasPrefix(scheme, "s3") {
+		return objectURL
+	}
+	return "s3://" + rest
+}
+
 // PathOf gives the path below the table's location of an object that a client has named. It refuses any other.
 func PathOf(t *table.Table, objectURL string) (string, error) {
-	_, rest, _ := strings.Cut(objectURL, "://")
-	path, inside := strings.CutPrefix("s3://"+rest, t.Location.String())
-	if !inside || !strings.HasPrefix(objectURL, "s3") {
+	path, inside := strings.CutPrefix(PlainURL(objectURL), t.Location.String())
+	if !inside {
 		return "", fault.Invalidf("%.300q lies outside the table's location %s: write or copy it there", objectURL, t.Location)
 	}
 	if err := t.Location.CheckPath(path); err != nil {

@@ -44,18 +44,23 @@ func specsOf(t *table.Table) (specs []spec) {
 	return specs
 }
 
-// setIn makes a client's spec the table's, with the ids and names that the client has given its fields.
+// setIn makes a client's spec the table's.
 func (s spec) setIn(settings *table.Settings) error {
-	entries, names, err := s.partitionBy(settings.Schema)
-	if err != nil {
-		return err
+	fields, err := s.fieldsIn(settings.Schema)
+	if err == nil {
+		settings.SetSpec(fields, 0)
 	}
-	fields := table.SpecFields(settings.Schema, entries)
+	return err
+}
+
+// fieldsIn reads a client's spec, with the ids and names that the client has given its fields.
+func (s spec) fieldsIn(columns schema.Schema) ([]table.SpecField, error) {
+	entries, names, err := s.partitionBy(columns)
+	fields := table.SpecFields(columns, entries)
 	for i := range fields {
 		fields[i].ID, fields[i].CatalogName = s.Fields[i].FieldID, names[i]
 	}
-	settings.SetSpec(fields, 0)
-	return nil
+	return fields, err
 }
 
 var widthInBrackets = regexp.MustCompile(`^(\w+)\[(\d+)\]$`)

@@ -45,7 +45,10 @@ func Define(patch Patch) (Definition, error) {
 	// Only the catalog's clients choose ids.
 	defined.Schema = defined.Schema.WithIDs(slices.DeleteFunc(defined.Schema.IDs(), func(id int) bool { return id == 0 }))
 	defined.requireKey()
-	defined.Schemas = schema.History{}.With(nil, defined.Schema, 0)
+	// A table that is registered brings its earlier schemas.
+	if defined.Schemas.NextID() == 0 {
+		defined.Schemas = schema.History{}.With(nil, defined.Schema, 0)
+	}
 	return defined, defined.Check()
 }
 

@@ -13,8 +13,8 @@ import (
 
 // A table's shape is its schema and its partition spec. This file has the rules for changing them.
 
-// The settings keep every spec, and every schema that was replaced.
-const maxSpecs, maxReplacedFields = 100, 50_000
+// MaxSpecs is a bound since the settings keep every spec. They also keep every schema that was replaced.
+const MaxSpecs, maxReplacedFields = 100, 50_000
 
 // The reader features of Delta that a table can need.
 const (
@@ -179,8 +179,8 @@ func (s *Settings) shapeFaults() (faults []string) {
 	for _, former := range s.Schemas.Replaced {
 		replaced += len(former.FieldIDs)
 	}
-	if len(s.Specs) > maxSpecs || replaced > maxReplacedFields {
-		faults = append(faults, fmt.Sprintf("a table can have had %d partition specs, and %d fields in all schemas that were replaced", maxSpecs, maxReplacedFields))
+	if len(s.Specs) > MaxSpecs || replaced > maxReplacedFields {
+		faults = append(faults, fmt.Sprintf("a table can have had %d partition specs, and %d fields in all schemas that were replaced", MaxSpecs, maxReplacedFields))
 	}
 	for _, spec := range s.Specs {
 		for _, field := range spec.Fields {

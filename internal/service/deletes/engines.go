@@ -78,33 +78,41 @@ func (e *engineDeletes) read(ctx context.Context, r *resolver) (err error) {
 }
 
 func (e *engineDeletes) readPositions(ctx context.Context, r *resolver, file *datafile.File) error {
-	var lastURL string
+	return r.readPositions(ctx, file, func(url string) (*roaring64.Bitmap, error) {
+		path, err := iceberg.PathOf(r.table, url)
+		if err != nil || len(e.positions) == table.MaxItems {
+			return nil, rejection{fault.Invalidf("%q deletes rows of %.300q, which is none of the table's files, or of more than %d", file.Path, url, table.MaxItems)}
+		}
+		e.positions[path] = cmp.Or(e.positions[path], roaring64.New())
+		return e.positions[path], nil
+	})
+}
+
+// readPositions adds a file's position deletes to the bitmaps of their data files. It passes over those for which of gives nil.
+func (r *resolver) readPositions(ctx context.Context, file *datafile.File, of func(url string) (*roaring64.Bitmap, error)) error {
+	var lastURL *string
 	var last *roaring64.Bitmap
-	return r.scan(ctx, file, iceberg.PositionColumns, nil, func(row []byte) error {
+	return r.scan(ctx, file, iceberg.PositionColumns, nil, func(row []byte) (err error) {
 		url, position := iceberg.PositionIn(row)
-		if last == nil || string(url) != lastURL {
-			path, err := iceberg.PathOf(r.table, string(url))
-			if err != nil || len(e.positions) == table.MaxItems {
-				return rejection{fault.Invalidf("%q deletes rows of %.300q, which is none of the table's files, or of more than %d", file.Path, url, table.MaxItems)}
+		if lastURL == nil || string(url) != *lastURL {
+			lastURL = new(string(url))
+			if last, err = of(*lastURL); err != nil {
+				return err
 			}
-			e.positions[path] = cmp.Or(e.positions[path], roaring64.New())
-			lastURL, last = string(url), e.positions[path]
 		}
 		if position < 0 || position > math.MaxUint32 {
 			return rejection{fault.Invalidf("%q deletes the row %d", file.Path, position)}
 		}
-		last.Add(uint64(position))
+		if last != nil {
+			last.Add(uint64(position))
+		}
 		return nil
 	})
 }
 
 func (e *engineDeletes) readValues(ctx context.Context, r *resolver, file datafile.DeleteFile, room *int) error {
-	values := deletedValues{by: identity{ids: file.EqualityIDs}, partition: file.Partition}
-	if len(values.by.columns(r.table)) != len(file.EqualityIDs) {
-		return rejection{fault.Invalidf("%q deletes by the fields %.200v, which must be top-level columns of the table", file.Path, file.EqualityIDs)}
-	}
 	keys := map[string]bool{}
-	err := r.scanKeys(ctx, &file.File, values.by, func(key, _ []byte) error {
+	err := r.eachDeletedKey(ctx, file, func(key, _ []byte) error {
 		keys[string(key)] = true
 		*room -= len(key) + valueOverheadBytes
 		if *room < 0 {
@@ -112,9 +120,16 @@ func (e *engineDeletes) readValues(ctx context.Context, r *resolver, file datafi
 		}
 		return nil
 	})
-	values.keys = hashed(slices.Collect(maps.Keys(keys)))
-	e.values = append(e.values, values)
+	e.values = append(e.values, deletedValues{by: identity{ids: file.EqualityIDs}, partition: file.Partition, keys: hashed(slices.Collect(maps.Keys(keys)))})
 	return err
+}
+
+func (r *resolver) eachDeletedKey(ctx context.Context, file datafile.DeleteFile, visit func(key, sequence []byte) error) error {
+	by := identity{ids: file.EqualityIDs}
+	if len(by.columns(r.table)) != len(file.EqualityIDs) {
+		return rejection{fault.Invalidf("%q deletes by the fields %.200v, which must be top-level columns of the table", file.Path, file.EqualityIDs)}
+	}
+	return r.scanKeys(ctx, &file.File, by, visit)
 }
 
 func (r *resolver) deleteValues(ctx context.Context, live []*datafile.Live, values deletedValues) error {

@@ -44,8 +44,7 @@ type Inspected struct {
 // Inspect holds one file against what is said of it, and against the table. Its own faults are fault.InvalidFile. A small
 // file takes one request, whose reply also tells the object's size.
 func Inspect(ctx context.Context, store Objects, t *table.Table, file datafile.File) (found Inspected, err error) {
-	reader := store.Reader(ctx, t.Location.Join(file.Path))
-	input := parquet.Input{Name: file.Path, Size: file.Size, Types: t.Schema, Open: func(context.Context) (parquet.Source, error) { return reader, nil }}
+	reader, input := inputOf(ctx, store, t, file)
 	info, err := read.Inspect(ctx, input)
 	bad := parquet.BadInputs(err)
 	if err != nil && len(bad) == 0 {
@@ -66,6 +65,29 @@ func Inspect(ctx context.Context, store Objects, t *table.Table, file datafile.F
 	}
 	found.ETag, found.Unbounded = object.ETag, info.Unbounded
 	return found, err
+}
+
+func inputOf(ctx context.Context, store Objects, t *table.Table, file datafile.File) (*objects.Reader, parquet.Input) {
+	reader := store.Reader(ctx, t.Location.Join(file.Path))
+	return reader, parquet.Input{Name: file.Path, Size: file.Size, Types: t.Schema, Open: func(context.Context) (parquet.Source, error) { return reader, nil }}
+}
+
+// LastFitting gives the place of the last of some schemas that a file fits. It is -1 for a file that Inspect would refuse with any.
+func LastFitting(ctx context.Context, store Objects, t *table.Table, file datafile.File, schemas []schema.Schema) (int, error) {
+	_, input := inputOf(ctx, store, t, file)
+	info, err := read.Inspect(ctx, input)
+	if parquet.BadInputs(err) != nil {
+		return -1, nil
+	}
+	if err != nil {
+		return -1, fmt.Errorf("checking %q: %w", file.Path, err)
+	}
+	for at, columns := range slices.Backward(schemas) {
+		if checkColumns(t.Under(info.WithStoredNames(columns), t.SpecOf(file.Partition.Values())), file, info) == nil {
+			return at, nil
+		}
+	}
+	return -1, nil
 }
 
 func checkContent(ctx context.Context, t *table.Table, file datafile.File, input parquet.Input, info parquet.Info) (observed txlog.Observed, err error) {

@@ -135,7 +135,7 @@ func (s *Service) checkVacant(ctx context.Context, at objectkey.Location) error 
 func checkApart(ctx context.Context, others Creation, at objectkey.Location) error {
 	names, err := others.Overlapping(ctx, at)
 	if len(names) > 0 {
-		return fault.Errorf(fault.LocationInUse, "location %q overlaps that of the table %q", at, names[0])
+		return overlaps(at, names[0])
 	}
 	return err
 }
@@ -143,10 +143,8 @@ func checkApart(ctx context.Context, others Creation, at objectkey.Location) err
 // CheckEmpty refuses a location that holds any object, or is another table's.
 func (s *Service) CheckEmpty(ctx context.Context, at objectkey.Location) error {
 	taken := fault.Errorf(fault.LocationInUse, "location %q is not empty, or overlaps another table's", at)
-	for _, t := range s.Cache.All() {
-		if t.Location.Bucket == at.Bucket && (strings.HasPrefix(t.Location.Key, at.Key) || strings.HasPrefix(at.Key, t.Location.Key)) {
-			return taken
-		}
+	if s.cachedAround(at) != nil {
+		return taken
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
@@ -154,4 +152,27 @@ func (s *Service) CheckEmpty(ctx context.Context, at objectkey.Location) error {
 		return cmp.Or(err, error(taken))
 	}
 	return objectkey.CheckLocation(at, s.Bucket)
+}
+
+// CheckFree refuses a location at which Create would fail, for a caller that writes there first.
+func (s *Service) CheckFree(ctx context.Context, at objectkey.Location) error {
+	other := s.cachedAround(at)
+	if other != nil {
+		return overlaps(at, other.Name)
+	}
+	return s.checkVacant(ctx, at)
+}
+
+// cachedAround finds a table whose location lies in or around another, or returns nil.
+func (s *Service) cachedAround(at objectkey.Location) *table.Table {
+	for _, t := range s.Cache.All() {
+		if t.Location.Bucket == at.Bucket && (strings.HasPrefix(t.Location.Key, at.Key) || strings.HasPrefix(at.Key, t.Location.Key)) {
+			return t
+		}
+	}
+	return nil
+}
+
+func overlaps(at objectkey.Location, name string) error {
+	return fault.Errorf(fault.LocationInUse, "location %q overlaps that of the table %q", at, name)
 }

@@ -192,7 +192,7 @@ func (s *Service) prepareNew(ctx context.Context, a *attempt) error {
 	case err != nil:
 		return err
 	case t.Catalog.UUID != draft.Catalog.UUID:
-		return fault.About(t.Name, fault.TableExists, "the table %q exists")
+		return exists(t.Name)
 	default:
 		a.table = t
 	}
@@ -230,23 +230,32 @@ func (s *Service) createWithFiles(ctx context.Context, a *attempt, t *table.Tabl
 	return err
 }
 
-func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceberg.Commit, parent iceberg.Parent) (*txlog.Change, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+// withManifests gives read its turn, and a way to get the manifests in a table's location.
+func (s *Service) withManifests(ctx context.Context, t *table.Table, timeout time.Duration, read func(*iceberg.Codec, iceberg.Getter) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if s.reads.Acquire(ctx, 1) != nil {
-		return nil, fault.Errorf(fault.Unavailable, "this replica is busy reading other commits' manifests")
+		return fault.Errorf(fault.Unavailable, "this replica is busy reading other commits' manifests")
 	}
 	defer s.reads.Release(1)
 	codec, err := iceberg.NewCodec(t)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	change, err := codec.ReadChange(commit, parent, func(path string, maxBytes int64) ([]byte, error) {
+	return read(codec, func(path string, maxBytes int64) ([]byte, error) {
 		data, err := s.Objects.Get(ctx, t.Location.Join(path), maxBytes)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fault.Invalidf("the manifest %q does not exist", path)
 		}
 		return data, err
+	})
+}
+
+func (s *Service) readChange(ctx context.Context, t *table.Table, commit *iceberg.Commit, parent iceberg.Parent) (*txlog.Change, error) {
+	var change txlog.Change
+	err := s.withManifests(ctx, t, readTimeout, func(codec *iceberg.Codec, get iceberg.Getter) (err error) {
+		change, err = codec.ReadChange(commit, parent, get)
+		return err
 	})
 	if err == nil && len(change.Add) > 0 {
 		err = iceberg.CheckWritable(t)

@@ -21,6 +21,8 @@ import (
 	"github.com/weir/weir/internal/replica/pgclock"
 	"github.com/weir/weir/internal/replica/tablegate"
 	"github.com/weir/weir/internal/rules/tablestate"
+	"github.com/weir/weir/internal/service/deletes"
+	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/keys"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
 	"github.com/weir/weir/internal/service/read"
@@ -58,6 +60,7 @@ type Tx interface {
 
 // Objects is what the service asks of the tables' locations.
 type Objects interface {
+	filecheck.Objects
 	Get(ctx context.Context, at objectkey.Location, maxBytes int64) ([]byte, error)
 }
 
@@ -71,6 +74,7 @@ type Deps struct {
 	Read      *read.Service
 	Tables    *tables.Service
 	Commits   *batching.Submitter
+	Deletes   *deletes.Service
 	Publisher *icebergmeta.Publisher
 	Keys      *keys.Service
 	Undo      *undo.Service
@@ -186,11 +190,7 @@ func (s *Service) Create(ctx context.Context, access auth.Access, name string, r
 		}
 		return s.show(ctx, t, 0)
 	}
-	_, err = s.Read.Table(ctx, name)
-	if err == nil {
-		return Loaded{}, fault.About(name, fault.TableExists, "the table %q exists")
-	}
-	if !fault.Is(err, fault.TableNotFound) {
+	if err := s.checkNameFree(ctx, name); err != nil {
 		return Loaded{}, err
 	}
 	// The client may be given keys for the location.
@@ -199,6 +199,29 @@ func (s *Service) Create(ctx context.Context, access auth.Access, name string, r
 	}
 	metadata, err := iceberg.Metadata(t, iceberg.History{At: time.Now(), Staged: true})
 	return Loaded{Table: t, Metadata: metadata}, err
+}
+
+func (s *Service) checkNameFree(ctx context.Context, name string) error {
+	_, err := s.Read.Table(ctx, name)
+	switch {
+	case err == nil:
+		return exists(name)
+	case fault.Is(err, fault.TableNotFound):
+		return nil
+	}
+	return err
+}
+
+func exists(name string) error { return fault.About(name, fault.TableExists, "the table %q exists") }
+
+// checkNew refuses a name under which the token cannot make a table.
+func (s *Service) checkNew(ctx context.Context, access auth.Access, name string) error {
+	if err := cmp.Or(access.Check(auth.Admin, name), ident.CheckTableName(name)); err != nil {
+		return err
+	}
+	namespace, _ := ident.SplitName(name)
+	_, err := s.DB.Namespace(ctx, namespace)
+	return err
 }
 
 // definition gives the settings of a table that a commit creates.
@@ -215,11 +238,7 @@ func (s *Service) definition(commit *iceberg.Commit) table.Patch {
 
 // draft returns the table that a commit would create, without storing it.
 func (s *Service) draft(ctx context.Context, access auth.Access, name string, commit *iceberg.Commit) (*table.Table, error) {
-	if err := cmp.Or(access.Check(auth.Admin, name), ident.CheckTableName(name)); err != nil {
-		return nil, err
-	}
-	namespace, _ := ident.SplitName(name)
-	if _, err := s.DB.Namespace(ctx, namespace); err != nil {
+	if err := s.checkNew(ctx, access, name); err != nil {
 		return nil, err
 	}
 	definition, err := table.Define(s.definition(commit))
