@@ -71,6 +71,7 @@ type wiring struct {
 	finisher *publish.Finisher
 	files    *transact.FileWriter
 	writer   *rowwriter.Service
+	deleter  *deletes.Service
 }
 
 // NewServices wires a replica. remote and tracer may be nil.
@@ -125,13 +126,13 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		Checker: s.checker, Metrics: s.Metrics,
 	}
 	s.files = transact.NewFileWriter(s.Transactions, stores.Objects, s.health)
-	deleter := deletes.New(deletes.Deps{
+	s.deleter = deletes.New(deletes.Deps{
 		DB: stores.DB, Objects: stores.Objects, Operation: s.Transactions, Gate: tablegate.ChangerFor(s.gate, deletesTx),
 		Cache: s.cache, Gauges: s.Gauges, Clock: s.clock, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.writer = rowwriter.New(rowwriter.Deps{
 		DB: stores.DB, Locks: stores.Redis, Bucket: stores.own(), Files: s.files, Recent: &s.Transactions.RecentRows, Gauges: s.Gauges, Replica: s.replica,
-		Deletes: deleter, Hook: c.Hook, Solo: s.solo, Cache: s.cache, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
+		Deletes: s.deleter, Hook: c.Hook, Solo: s.solo, Cache: s.cache, Gate: s.gate, Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})
 	s.Transactions.WriteAllRows = s.writer.WriteAll
 	workers := flush.New(c.Workers, flush.Deps{
@@ -143,7 +144,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		Stream: stores.Redis, Bound: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes}, Flusher: workers,
 		Gauges: s.Gauges, Finder: finder, Metrics: s.Metrics, Log: c.Log, Hook: c.Hook,
 	})
-	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics, Resolve: deleter.Commit}
+	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics, Resolve: s.deleter.Commit}
 	s.Rows = ingest.New(ingest.Deps{DB: stores.DB, Solo: s.solo, Commits: s.Commits, Files: s.files, Gauges: s.Gauges, Cache: s.cache, Metrics: s.Metrics})
 
 	s.cache.OnUpdate(s.Gauges.TableUpdated) // first, since the next three use a table's gauge
@@ -159,7 +160,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		}
 		return all
 	})
-	s.inBackground(waiters.Run, workers.Run, in.Run, s.writer.Run, deleter.Run)
+	s.inBackground(waiters.Run, workers.Run, in.Run, s.writer.Run, s.deleter.Run)
 }
 
 func (s *Services) wirePublishers() {
@@ -200,7 +201,7 @@ func (s *Services) wireRequests() {
 	s.Rows.Tables = s.Tables
 	s.Catalog = restcatalog.New(restcatalog.Deps{
 		DB: stores.DB, Objects: stores.Objects, Bucket: stores.Bucket, StoreEndpoint: stores.Objects.PublicEndpoint(), StoreRegion: stores.Objects.Region(),
-		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Publisher: s.Iceberg, Keys: s.Keys, Undo: s.Undo, Clock: s.clock,
+		Read: s.Read, Tables: s.Tables, Commits: s.Commits, Deletes: s.deleter, Publisher: s.Iceberg, Keys: s.Keys, Undo: s.Undo, Clock: s.clock,
 		Gate: tablegate.ChangerFor(s.gate, catalogTx),
 	})
 	s.Uploads = &uploads.Service{DB: stores.DB, Objects: stores.Objects, Life: s.config.UploadLife}
