@@ -57,6 +57,7 @@ func Mount(router chi.Router, front *web.Front, catalog *restcatalog.Service) {
 		{http.MethodPost, namespacePath + "/properties", auth.Admin, a.alterNamespace},
 		{http.MethodGet, namespacePath + "/tables", auth.Reader, a.listTables},
 		{http.MethodPost, namespacePath + "/tables", auth.Admin, a.createTable},
+		{http.MethodPost, namespacePath + "/register", auth.Admin, a.registerTable},
 		{http.MethodGet, tablePath, auth.Reader, a.loadTable},
 		{http.MethodHead, tablePath, auth.Reader, a.tableExists},
 		{http.MethodPost, tablePath, auth.Appender, a.commit},
@@ -106,7 +107,7 @@ func refuseRoute(c *web.Call) error {
 		sendError(c, http.StatusNotFound, "NoSuchViewException", "Weir has no views")
 		return nil
 	}
-	return fault.Invalidf("Weir's catalog does not have this route: it has no views, no registering of tables (use weir put), " +
+	return fault.Invalidf("Weir's catalog does not have this route: it has no views, " +
 		"no transactions across tables and no OAuth (give a token). GET /iceberg/v1/config lists its endpoints")
 }
 

@@ -65,6 +65,18 @@ func (a *api) createTable(c *web.Call) error {
 	return a.replyTable(c, loaded)
 }
 
+func (a *api) registerTable(c *web.Call) error {
+	var request restcatalog.Registration
+	if err := decode(c, &request); err != nil {
+		return err
+	}
+	loaded, err := a.catalog.Register(c.Ctx, c.Access, namespaceName(c)+"."+strings.ToLower(request.Name), request)
+	if err != nil {
+		return err
+	}
+	return a.replyTable(c, loaded)
+}
+
 func (a *api) loadTable(c *web.Call) error {
 	loaded, err := a.catalog.Load(c.Ctx, tableName(c), c.Request.URL.Query().Get("snapshots") != "refs")
 	if err != nil {

@@ -20,7 +20,6 @@ var causes = map[string][]string{
 	"replace a table by one with new required columns":                     {"must be nullable, since older files lack it"},
 	"go back to the id of an earlier sort order":                           {"should have expected order"},
 	"need format version 1 or 3":                                           {"format version"},
-	"register a table":                                                     {"/register"},
 	"move a table to another location":                                     {"AccessDeniedException"},
 	"count or move metadata files":                                         {"metadata.json", "write.metadata.", "previous metadata locations"},
 }

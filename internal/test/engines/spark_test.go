@@ -45,6 +45,7 @@ func TestSpark(t *testing.T) {
 		"statements": spark.statements, "refusals": spark.refusals, "appenders": spark.appenders, "streams": spark.streams,
 		"deletes beside rows": spark.deletesBesideRows, "tags": spark.tags, "delta": spark.delta, "a killed stream": spark.killedStream,
 		"shapes": spark.shapes, "basic shapes": spark.basicShapes, "merge-on-read": spark.mergeOnRead, "keyed": spark.keyed,
+		"put": spark.putDelta, "register": spark.register,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.t = t

@@ -78,5 +78,21 @@ def remove_orphans(name):
     return str(action.olderThan(1 << 50).usePrefixListing(True).execute().orphanFileLocations())
 
 
+def delete_by_value(name, value):
+    """Commits an equality delete on the first column, which Spark's SQL never writes. The table must have no partitions."""
+    iceberg = session()._jvm.org.apache.iceberg
+    table = iceberg.spark.Spark3Util.loadIcebergTable(session()._jsparkSession, name)
+    columns = table.schema().select([table.schema().columns()[0].name()])
+    ids = session().sparkContext._gateway.new_array(session()._jvm.int, 1)
+    ids[0] = columns.columns()[0].fieldId()
+    out = iceberg.encryption.EncryptedFiles.plainAsEncryptedOutput(table.io().newOutputFile(f"{table.location()}/data/not-{value}.parquet"))
+    builder = iceberg.data.GenericFileWriterFactory.Builder(table).equalityFieldIds(ids).equalityDeleteRowSchema(columns)
+    writer, row = builder.build().newEqualityDeleteWriter(out, table.spec(), None), iceberg.data.GenericRecord.create(columns)
+    row.set(0, int(value))
+    writer.write(row)
+    writer.close()
+    table.newRowDelta().addDeletes(writer.toDeleteFile()).commit()
+
+
 def java_pid():
     return session()._jvm.java.lang.ProcessHandle.current().pid()
