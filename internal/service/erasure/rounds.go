@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/model/staging"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/rules/lifecycle"
+	"github.com/weir/weir/internal/rules/plan"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/support/loop"
 )
@@ -30,6 +31,8 @@ type rounds struct {
 	// through is the version whose files have been read. left has those with rows to erase that no job of this erasure has replaced.
 	through int64
 	left    []match
+	// missed is set if the last round has come too late for a file.
+	missed bool
 	// staged tells of each staged file that has been read whether it has such rows.
 	staged map[string]bool
 	// stored saves writing a vector again while its file is not free.
@@ -50,11 +53,14 @@ func (r *rounds) next(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if err := r.pauseCompaction(ctx); err != nil {
+		return false, err
+	}
 	if err := r.readNewFiles(ctx); err != nil {
 		return false, err
 	}
 	found := len(r.left)
-	jobs, err := r.plan(ctx)
+	jobs, err := r.planJobs(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -62,6 +68,7 @@ func (r *rounds) next(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	r.missed = finished < found && len(stages) == 0
 	if len(stages) > 0 || len(r.left) > 0 && len(jobs) == 0 {
 		return false, r.waitForOthers(ctx, stages)
 	}
@@ -71,6 +78,18 @@ func (r *rounds) next(ctx context.Context) (done bool, err error) {
 	// A patch or an update copies a row, and no count proves the work of a job that may change rows.
 	mayRemain := found > 0 && (r.table.HasVectors() || r.table.Compaction.AllowRowChange)
 	return finished == found && !mayRemain, nil
+}
+
+// pauseCompaction keeps new jobs from moving the rows on again, once one has.
+func (r *rounds) pauseCompaction(ctx context.Context) error {
+	if !r.missed {
+		return nil
+	}
+	_, err := r.Gate.Decide(ctx, r.TableID, tablestate.Need{}, func(s *tablestate.State) error {
+		plan.Pause(s, nil)
+		return nil
+	})
+	return err
 }
 
 func (r *rounds) readNewFiles(ctx context.Context) error {
@@ -107,8 +126,8 @@ func (r *rounds) readNewFiles(ctx context.Context) error {
 	return err
 }
 
-// plan queues a job for each file that is free, or that only waits for another job.
-func (r *rounds) plan(ctx context.Context) (jobs map[string]string, err error) {
+// planJobs queues a job for each file that is free, or that only waits for another job.
+func (r *rounds) planJobs(ctx context.Context) (jobs map[string]string, err error) {
 	jobs = map[string]string{}
 	for some := range slices.Chunk(r.left, pageFiles) {
 		erasings, err := r.storeVectors(ctx, some)

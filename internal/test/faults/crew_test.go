@@ -3,6 +3,9 @@ package faults
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -36,7 +39,19 @@ func (c *crew) start(t testing.TB, dice *rand.Rand, longestPause time.Duration, 
 func (c *crew) finish(t testing.TB) {
 	t.Helper()
 	c.finishing.Store(true)
+	defer func() {
+		if c.working.Load() > 0 {
+			t.Log(stuckClients())
+		}
+	}()
 	weirtest.Eventually(t, "every request has its answer", func() bool { return c.working.Load() == 0 })
+}
+
+// stuckClients shows where the clients of all crews are.
+func stuckClients() string {
+	stacks := make([]byte, 8<<20)
+	all := strings.Split(string(stacks[:runtime.Stack(stacks, true)]), "\n\n")
+	return strings.Join(slices.DeleteFunc(all, func(stack string) bool { return !strings.Contains(stack, "(*crew).start") }), "\n\n")
 }
 
 // connectOnce makes a client that never resends, since the checker must see every answer.

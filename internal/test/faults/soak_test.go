@@ -113,6 +113,13 @@ func storm(t *testing.T, seed uint64, faults int) report {
 		// This one splits requests over batches, and is throttled as soon as compaction falters.
 		createTable(client, "tight", `, "batching": {"maxCommits": 2}, "throttle": {"slowFiles": 8, "stopFiles": 16}`),
 	}
+	defer func() {
+		for _, created := range tables {
+			if t.Failed() {
+				t.Logf("the head of %s: %s", created.Name, weirtest.JSON(env.Table(created.Name).Head))
+			}
+		}
+	}()
 	drills := newDrills(env, site, book, tables)
 	writers := startWriters(env, site.url, book, seed, writersPerStorm, tables...)
 	rows := startRowWriters(env, client, seed)
