@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -40,13 +41,16 @@ type rowStorm struct {
 	requests [rowWriters][]*rowRequest
 	// alterations counts those that have been answered.
 	alterations int
+	// erasable is a row that has been committed, and erased has those whose erasures have been accepted.
+	erasable atomic.Int64
+	erased   map[int64]string
 }
 
 func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowStorm {
 	c.Create(rowsTable, `{"schema": [{"name": "id", "type": "long"}, {"name": "text", "type": "string"}], "partitionBy": ["bucket(2, id)"],
 		"ingest": {"unknownFields": "add"}, "delta": {"features": "auto"},
 		"retention": {"removedFileSeconds": 2}, "compaction": {"ratio": 1, "minFiles": 4, "leaseSeconds": 2, "maxAttempts": 100}}`)
-	s := &rowStorm{env: env, conn: connectOnce(env.T, c.URL)}
+	s := &rowStorm{env: env, conn: connectOnce(env.T, c.URL), erased: map[int64]string{}}
 	for writer := range rowWriters {
 		dice := rand.New(rand.NewPCG(seed, uint64(100+writer)))
 		s.start(env.T, dice, 200*time.Millisecond, func(ctx context.Context) {
@@ -60,7 +64,24 @@ func startRowWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *rowSto
 		})
 	}
 	s.start(env.T, rand.New(rand.NewPCG(seed, 99)), 4*time.Second, s.alter)
+	s.start(env.T, rand.New(rand.NewPCG(seed, 98)), 15*time.Second, s.erase)
 	return s
+}
+
+func (s *rowStorm) erase(ctx context.Context) {
+	id := s.erasable.Swap(0)
+	if id == 0 {
+		return
+	}
+	request := api.ErasureRequest{Where: map[string][]json.RawMessage{"id": {fmt.Append(nil, id)}}, GraceSeconds: new(int64(0))}
+	err := insist(ctx, func(ctx context.Context) error {
+		record, err := s.conn.Erase(ctx, rowsTable, request)
+		s.erased[id] = record.ID
+		return err
+	})
+	if err != nil && ctx.Err() == nil {
+		s.env.T.Errorf("rows: erasing: %v", err)
+	}
 }
 
 // alter adds a column, renames it and drops it, in turn. Were any of that applied twice, it would be refused.
@@ -120,6 +141,9 @@ func (s *rowStorm) settle(ctx context.Context, dice *rand.Rand, r *rowRequest) {
 		a := s.send(limited, r, &params)
 		cancel()
 		r.answers = append(r.answers, a)
+		if a.outcome == committed {
+			s.erasable.Store(r.ids[0])
+		}
 		if a.outcome == committed && params.To != nil {
 			s.offset.CompareAndSwap(*params.From, *params.To)
 		}
@@ -165,9 +189,14 @@ func (s *rowStorm) killBeforeWrite(site *site) (kills int) {
 func (s *rowStorm) audit(c *weirtest.Client) counts {
 	t := s.env.T
 	t.Helper()
+	for _, id := range s.erased {
+		weirtest.Eventually(t, "the rows of an erasure are hidden", func() bool {
+			return weirtest.As[api.Erasure](c.Do("GET /tables/"+rowsTable+"/erasures/"+id, "")).HiddenAt != nil
+		})
+	}
 	drain(s.env, c, rowsTable)
 	var want []int64
-	work, moves := counts{"alterations": s.alterations}, map[int64]bool{}
+	work, moves := counts{"alterations": s.alterations, "erasures": len(s.erased)}, map[int64]bool{}
 	for _, r := range slices.Concat(s.requests[:]...) {
 		verdicts := slices.Compact(slices.DeleteFunc(slices.Clone(r.answers), func(a answer) bool { return !a.isFinal() }))
 		if len(verdicts) > 1 || len(verdicts) == 1 && verdicts[0].outcome != committed && verdicts[0].outcome != "offset_conflict" {
@@ -189,6 +218,7 @@ func (s *rowStorm) audit(c *weirtest.Client) counts {
 			moves[move.From] = true
 		}
 	}
+	want = slices.DeleteFunc(want, func(id int64) bool { return s.erased[id] != "" })
 	slices.Sort(want)
 	weirtest.Equal(t, "the rows in the live files", c.IDs(rowsTable), want)
 	c.Patch(rowsTable, `{"retention": {"commitSeconds": 1}}`)
