@@ -38,7 +38,7 @@ race: stores ## Run the race detector on the commit path and on a server under l
 	CGO_ENABLED=1 go test -race -vet=off ./batching/... ./internal/replica/... ./internal/support/...
 	CGO_ENABLED=1 go test -race -vet=off ./internal/test/e2e -run '^TestManyWritersNeverConflict$$'
 
-engines: stores ## Run the tests with Spark, Flink, Kafka Connect, DuckDB, ClickHouse and syslog-ng; needs Java 17, Maven and apt
+engines: stores ## Run the tests with Spark, Flink, Kafka Connect, Debezium, DuckDB, ClickHouse and syslog-ng; needs Java 17, Maven and apt
 	@.ci/tools readers spark sql java pycatalog proxy shipper
 	WEIR_TEST_ENGINES=1 go test -vet=off -timeout 20m ./internal/test/engines
 	go test -vet=off ./internal/test/readers ./internal/service/publish/deltalog -run 'PyIceberg|Polars|Vacuum'

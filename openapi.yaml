@@ -121,9 +121,9 @@ paths:
       parameters:
         - {name: id, in: query, description: "With the same id and body, rows apply at most once. Without one, every request is new.", schema: {type: string}}
         - $ref: "#/components/parameters/wait"
-        - {name: source, in: query, description: "A stream source whose offset moves with the rows, from `from` to `to`.", schema: {type: string}}
-        - {name: from, in: query, description: Where the source must stand., schema: {type: integer, format: int64}}
-        - {name: to, in: query, description: Where it stands afterwards., schema: {type: integer, format: int64}}
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/op"
         - $ref: "#/components/parameters/delimiter"
         - $ref: "#/components/parameters/contentEncoding"
@@ -143,11 +143,14 @@ paths:
       description: |
         Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
         kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-        A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+        A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
       x-role: sender
       parameters:
         - {name: id, in: query, description: "With the same id and body, events apply at most once. Without one, every request is new.", schema: {type: string}}
         - {name: dedupe, in: query, description: "`body` makes the body's digest the id, for senders whose events are all different.", schema: {type: string}}
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/op"
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/contentEncoding"
@@ -946,7 +949,10 @@ components:
     limit: {name: limit, in: query, description: "The most items in a page: 1,000 by default, at most 10,000.", schema: {type: integer}}
     cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string}}
     prefix: {name: prefix, in: query, description: Only paths that start with this., schema: {type: string}}
-    op: {name: op, in: query, description: "In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`.", schema: {type: string}}
+    source: {name: source, in: query, description: "A stream source whose offset moves with the rows, from `from` to `to`.", schema: {type: string}}
+    from: {name: from, in: query, description: Where the source must stand., schema: {type: integer, format: int64}}
+    to: {name: to, in: query, description: Where it stands afterwards., schema: {type: integer, format: int64}}
+    op: {name: op, in: query, description: "In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`. With `truncate`, which needs a `writer`, a row deletes all whose sequence is not above its own.", schema: {type: string}}
     deletionVectors: {name: deletionVectors, in: query, description: "Says that the caller knows of `deletedRows`. Without it, a page with a file that has any is refused, since reading that file would give rows which are gone.", schema: {type: boolean}}
     delimiter: {name: delimiter, in: query, description: "What parts the cells of CSV: one character, or `tab`. By default the header shows it.", schema: {type: string}}
     contentEncoding: {name: Content-Encoding, in: header, description: "`gzip` or `zstd`, if the body is compressed.", schema: {type: string}}

@@ -978,6 +978,9 @@ type DeletionVectors = bool
 // Delimiter defines model for delimiter.
 type Delimiter = string
 
+// From defines model for from.
+type From = int64
+
 // JobID defines model for job.
 type JobID = string
 
@@ -990,11 +993,17 @@ type Op = string
 // Prefix defines model for prefix.
 type Prefix = string
 
+// Source defines model for source.
+type Source = string
+
 // StageName defines model for stage.
 type StageName = string
 
 // TableName defines model for table.
 type TableName = string
+
+// To defines model for to.
+type To = int64
 
 // Wait defines model for wait.
 type Wait = float64
@@ -1097,7 +1106,16 @@ type SendEventsParams struct {
 	// Dedupe `body` makes the body's digest the id, for senders whose events are all different.
 	Dedupe *string `form:"dedupe,omitempty" json:"dedupe,omitempty"`
 
-	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`.
+	// Source A stream source whose offset moves with the rows, from `from` to `to`.
+	Source *Source `form:"source,omitempty" json:"source,omitempty"`
+
+	// From Where the source must stand.
+	From *From `form:"from,omitempty" json:"from,omitempty"`
+
+	// To Where it stands afterwards.
+	To *To `form:"to,omitempty" json:"to,omitempty"`
+
+	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`. With `truncate`, which needs a `writer`, a row deletes all whose sequence is not above its own.
 	Op *Op `form:"op,omitempty" json:"op,omitempty"`
 
 	// Wait Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).
@@ -1193,7 +1211,7 @@ type WriteRowFilesJSONBody = []map[string]any
 
 // WriteRowFilesParams defines parameters for WriteRowFiles.
 type WriteRowFilesParams struct {
-	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`.
+	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`. With `truncate`, which needs a `writer`, a row deletes all whose sequence is not above its own.
 	Op *Op `form:"op,omitempty" json:"op,omitempty"`
 
 	// Key Spelled like an id. With the same key, body and schema, the files are the same.
@@ -1218,15 +1236,15 @@ type SendRowsParams struct {
 	Wait *Wait `form:"wait,omitempty" json:"wait,omitempty"`
 
 	// Source A stream source whose offset moves with the rows, from `from` to `to`.
-	Source *string `form:"source,omitempty" json:"source,omitempty"`
+	Source *Source `form:"source,omitempty" json:"source,omitempty"`
 
 	// From Where the source must stand.
-	From *int64 `form:"from,omitempty" json:"from,omitempty"`
+	From *From `form:"from,omitempty" json:"from,omitempty"`
 
 	// To Where it stands afterwards.
-	To *int64 `form:"to,omitempty" json:"to,omitempty"`
+	To *To `form:"to,omitempty" json:"to,omitempty"`
 
-	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`.
+	// Op In a keyed table, what a row without the field `_op` does: `upsert` (the default), `delete` or `patch`. With `truncate`, which needs a `writer`, a row deletes all whose sequence is not above its own.
 	Op *Op `form:"op,omitempty" json:"op,omitempty"`
 
 	// Delimiter What parts the cells of CSV: one character, or `tab`. By default the header shows it.
@@ -1726,7 +1744,7 @@ type ClientInterface interface {
 	//
 	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
 	// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -1737,7 +1755,7 @@ type ClientInterface interface {
 	//
 	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
 	// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -2701,7 +2719,7 @@ func (c *Client) GetErasure(ctx context.Context, tableName TableName, id string,
 //
 // Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
 // kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
 //
 // Takes any type of body and a specified content type.
 //
@@ -2722,7 +2740,7 @@ func (c *Client) SendEventsWithBody(ctx context.Context, tableName TableName, pa
 //
 // Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
 // kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -4713,6 +4731,42 @@ func NewSendEventsRequestWithBody(server string, tableName TableName, params *Se
 		if params.Dedupe != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "dedupe", *params.Dedupe, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Source != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "source", *params.Source, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.From != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "from", *params.From, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.To != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "to", *params.To, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -6784,7 +6838,7 @@ type ClientWithResponsesInterface interface {
 	//
 	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
 	// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -6795,7 +6849,7 @@ type ClientWithResponsesInterface interface {
 	//
 	// Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
 	// kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+	// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -10462,7 +10516,7 @@ func (c *ClientWithResponses) GetErasureWithResponse(ctx context.Context, tableN
 //
 // Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
 // kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -10479,7 +10533,7 @@ func (c *ClientWithResponses) SendEventsWithBodyWithResponse(ctx context.Context
 //
 // Takes JSON like `rows`, up to 32 MiB as sent, but refuses no content. A value that does not fit its column is null there and
 // kept in the column `_rescued`, and so is a line that is no JSON object. An event that cannot be a row becomes a dead letter.
-// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created.
+// A time may be a number since 1970. The answer is never 202. For an `admin`, a missing table is created, unless `source` is given.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //
@@ -14735,6 +14789,45 @@ func (siw *ServerInterfaceWrapper) SendEvents(w http.ResponseWriter, r *http.Req
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "dedupe"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "dedupe", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "source" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "source", r.URL.Query(), &params.Source, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "source"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "source", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "from" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "from", r.URL.Query(), &params.From, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "from"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "from", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "to" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "to", r.URL.Query(), &params.To, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "to"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "to", Err: err})
 		}
 		return
 	}

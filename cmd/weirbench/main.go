@@ -25,6 +25,7 @@ var scenarios = []scenario{
 	{"upserts", "Upserts of 1,000 random keys, beside the peers", (*bench).upserts},
 	{"upserts-large", "Upserts on a large table, and a takeover", (*bench).largeUpserts},
 	{"upserts-long", "Upserts that go on for ten minutes", (*bench).longUpserts},
+	{"kafka", "Landing a Kafka topic, beside Iceberg's Kafka Connect sink", (*bench).kafka},
 	{"catalog", "Commits through the Iceberg catalog", (*bench).catalog},
 	{"latency", "Latency on an idle table", (*bench).latency},
 	{"jobs", "Leasing and completing jobs in bulk", (*bench).jobs},

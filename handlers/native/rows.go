@@ -30,11 +30,11 @@ func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableNam
 		if request.ID, err = commitID(or(params.ID, ""), params.IdempotencyKey); err != nil {
 			return err
 		}
-		switch {
-		case params.Source != nil && params.From != nil && params.To != nil:
-			request.Offsets = []txlog.OffsetMove{{Source: *params.Source, From: *params.From, To: *params.To}}
-		case params.Source != nil || params.From != nil || params.To != nil:
-			return fault.Invalidf("give all of source, from and to, or none")
+		if request.Offsets, err = offsetMove(params.Source, params.From, params.To); err != nil {
+			return err
+		}
+		if err := checkOp(c, name, request.Op); err != nil {
+			return err
 		}
 		deadline, err := c.CommitDeadline(or(params.Wait, defaultWaitSeconds))
 		if err != nil {
@@ -52,7 +52,7 @@ func (a *API) SendRows(w http.ResponseWriter, r *http.Request, name api.TableNam
 func (a *API) SendEvents(w http.ResponseWriter, r *http.Request, name api.TableName, params api.SendEventsParams) {
 	a.serve(w, r, auth.Sender, func(c *web.Call) error {
 		t, request, err := a.readRows(c, name, nil, ingest.MaxEventsBytes)
-		creates := fault.Is(err, fault.TableNotFound) && c.Access.Check(auth.Admin, name) == nil
+		creates := fault.Is(err, fault.TableNotFound) && params.Source == nil && c.Access.Check(auth.Admin, name) == nil
 		if err != nil && !creates {
 			return err
 		}
@@ -61,7 +61,10 @@ func (a *API) SendEvents(w http.ResponseWriter, r *http.Request, name api.TableN
 		if request.Dedupe && (*params.Dedupe != "body" || request.ID != "") {
 			err = fault.Invalidf("dedupe must be body, and comes without an id")
 		}
-		if err := cmp.Or(err, checkRowsQuery(r.URL.RawQuery, "id", "dedupe", "wait", "op")); err != nil {
+		if err := cmp.Or(err, checkRowsQuery(r.URL.RawQuery, "id", "dedupe", "source", "from", "to", "wait", "op"), checkOp(c, name, request.Op)); err != nil {
+			return err
+		}
+		if request.Offsets, err = offsetMove(params.Source, params.From, params.To); err != nil {
 			return err
 		}
 		// Without a wait there would be nothing but errors to answer.
@@ -113,6 +116,24 @@ func (a *API) readRows(c *web.Call, name string, delimiter *string, limit int64)
 		Body: body, ContentType: header.Get("Content-Type"), ContentEncoding: header.Get("Content-Encoding"),
 		Delimiter: or(delimiter, ""), Keep: c.Keep, Author: c.Access.Author(name),
 	}, err
+}
+
+func offsetMove(source *string, from, to *int64) ([]txlog.OffsetMove, error) {
+	switch {
+	case source != nil && from != nil && to != nil:
+		return []txlog.OffsetMove{{Source: *source, From: *from, To: *to}}, nil
+	case source != nil || from != nil || to != nil:
+		return nil, fault.Invalidf("give all of source, from and to, or none")
+	}
+	return nil, nil
+}
+
+// checkOp keeps truncation from the tokens that may only add.
+func checkOp(c *web.Call, name, op string) error {
+	if !ingest.Truncates(op) {
+		return nil
+	}
+	return c.Access.Check(auth.Writer, name)
 }
 
 // commitID takes the id from the request itself or from its Idempotency-Key. It is empty if neither has one.

@@ -65,6 +65,12 @@ func (db *DB) Erasures(ctx context.Context, tableID string, r page.Range) (page.
 		SELECT `+erasureColumns+` FROM erasures WHERE key > $1 AND key < $2 ORDER BY key DESC LIMIT $3`, tableID, before, r.Limit+1)
 }
 
+// RunningErasures counts those of a table whose rows are not hidden yet.
+func (db *DB) RunningErasures(ctx context.Context, tableID string) (running int, err error) {
+	err = db.pool.QueryRow(ctx, `SELECT count(*) FROM erasures WHERE table_id = $1 AND due_at IS NOT NULL AND record->>'state' = 'running'`, tableID).Scan(&running)
+	return running, pgpool.Explain("counting erasures", err)
+}
+
 // An erasure is never put off for longer than an hour, so one that seems to be dates from before a step of the clock.
 const erasureIsDue = `(due_at <= now() OR due_at > now() + interval '2 hours')`
 

@@ -35,9 +35,9 @@ type Filter struct {
 }
 
 type condition struct {
-	// path leads from a column through structs to the field.
-	path []schema.Field
-	leaf *packed.Field
+	// paths lead from a column through structs to the field, by their present names and by their first.
+	paths [][]string
+	leaf  *packed.Field
 	// values are packed.
 	values map[string]bool
 	// member finds the field's name and its value in text that need not be valid JSON.
@@ -76,8 +76,11 @@ func New(t *table.Table, where []erasing.Condition) (*Filter, error) {
 			return nil, fault.Invalidf("the column %q has been dropped", given.Column)
 		}
 		field := path[len(path)-1]
-		stored := pathTo(t.Stored().Schema, field.ID)[len(path)-1]
-		c := &condition{path: path, leaf: packed.NewField(field, ""), values: map[string]bool{}, member: memberPattern(field.Name, stored.Name)}
+		first := namesOf(pathTo(t.Stored().Schema, field.ID))
+		c := &condition{
+			paths: [][]string{namesOf(path), first}, leaf: packed.NewField(field, ""), values: map[string]bool{},
+			member: memberPattern(field.Name, first[len(first)-1]),
+		}
 		for i, text := range given.Values {
 			value, ok := rows.ParseAsSent(c.leaf, text)
 			if !ok {

@@ -28,9 +28,9 @@ func TestCut(t *testing.T) {
 	const hers, others = `{"ID": "5", "user": {"mail": "ann@x"}}`, `{"id": 5, "user": {"mail": "joann@x"}}`
 	for body, want := range map[string]string{
 		hers: "", others: others, hers + "\n" + others: others, hers[:len(hers)-3]: "",
-		"{\"id\": 5,\n\"mail\": \"ann\\u0040x\"}": "",
-		`{"id": 51, "mail": "ann@x"}`:             `{"id": 51, "mail": "ann@x"}`,
-		`{"uid": 5, "mail": "ann@x"}`:             `{"uid": 5, "mail": "ann@x"}`,
+		"{\"id\": 5,\n\"mail\": \"ann\\u0040x\"}\n" + others: others,
+		`{"id": 51, "mail": "ann@x"}`:                        `{"id": 51, "mail": "ann@x"}`,
+		`{"uid": 5, "mail": "ann@x"}`:                        `{"uid": 5, "mail": "ann@x"}`,
 	} {
 		got := f.Cut(body)
 		if got != want {

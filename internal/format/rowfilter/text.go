@@ -14,9 +14,6 @@ import (
 	"github.com/weir/weir/internal/model/schema"
 )
 
-// rawMember has, in the column of rescued values, a line that was no JSON object.
-const rawMember = "_raw"
-
 // memberPattern captures the content of a string, which a cut may have left open, or else a number or a word.
 func memberPattern(name, firstName string) *regexp.Regexp {
 	return regexp.MustCompile(`(?i)"(?:` + regexp.QuoteMeta(name) + `|` + regexp.QuoteMeta(firstName) + `)"\s*:\s*(?:"((?:[^"\\]|\\.)*)|([\w.+-]+))`)
@@ -35,13 +32,18 @@ func (c *condition) inText(text []byte) bool {
 	})
 }
 
+// rawIn returns the line that an object keeps because it was no JSON, if any.
+func rawIn(members map[string]jsontext.Value) []byte {
+	raw, _ := jsontext.AppendUnquote(nil, members[rows.RawField]) // what is no string has no line
+	return raw
+}
+
 func (c *condition) inRescued(text []byte) bool {
 	var members map[string]jsontext.Value
 	if json.Unmarshal(text, &members, jsontext.AllowDuplicateNames(true)) != nil {
 		return c.inText(text)
 	}
-	var raw string
-	return c.inMembers(members, namesOf(c.path)) || json.Unmarshal(members[rawMember], &raw) == nil && c.inText([]byte(raw))
+	return slices.ContainsFunc(c.paths, func(path []string) bool { return c.inMembers(members, path) }) || c.inText(rawIn(members))
 }
 
 // inMembers finds a value that was rescued by itself, or with a struct around it.
@@ -60,20 +62,32 @@ func (c *condition) inMembers(members map[string]jsontext.Value, path []string) 
 	return false
 }
 
-func (f *Filter) inText(text []byte) bool {
-	return !slices.ContainsFunc(f.conditions, func(c *condition) bool { return !c.inText(text) })
+func (f *Filter) inEvent(text []byte) bool {
+	var members map[string]jsontext.Value
+	_ = json.Unmarshal(text, &members, jsontext.AllowDuplicateNames(true)) // it may be broken
+	return !slices.ContainsFunc(f.conditions, func(c *condition) bool { return !c.inText(text) && !c.inText(rawIn(members)) })
 }
 
-// Cut returns a dead letter's body without the events that match. It has one event, or one a line.
+// Cut returns a dead letter's body without the events that match. Each of those is a JSON value, or else a line.
 func (f *Filter) Cut(body string) string {
-	text := []byte(body)
-	switch {
-	case !f.inText(text):
-		return body
-	case jsontext.Value(text).IsValid():
-		return ""
+	var kept [][]byte
+	cut := false
+	for rest := bytes.TrimSpace([]byte(body)); len(rest) > 0; {
+		event, err := jsontext.NewDecoder(bytes.NewBuffer(rest), jsontext.AllowDuplicateNames(true)).ReadValue()
+		if err != nil || event.Kind() != '{' {
+			event, _, _ = bytes.Cut(rest, []byte("\n"))
+		}
+		if f.inEvent(event) {
+			cut = true
+		} else {
+			kept = append(kept, event)
+		}
+		rest = bytes.TrimSpace(rest[len(event):])
 	}
-	return string(bytes.TrimSpace(bytes.Join(slices.DeleteFunc(bytes.Split(text, []byte("\n")), f.inText), []byte("\n"))))
+	if !cut {
+		return body
+	}
+	return string(bytes.Join(kept, []byte("\n")))
 }
 
 // MayBeIn reports whether packed rows have the bytes of a value for each condition, as a value or within rescued text.

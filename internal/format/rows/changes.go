@@ -23,7 +23,7 @@ type changeReader struct {
 func newChangeDecoder(columns schema.Schema, options Options, emit func(change []byte) error) *decoder {
 	lenient := append(slices.Clone(columns), schema.Field{Name: table.OpField, Type: schema.Named("string")})
 	for i, column := range columns {
-		lenient[i].Required = options.Keyed.IsKeyOrSequence(column.Name)
+		lenient[i].Required = column.Name == options.Keyed.SequenceBy || options.Op != packed.Truncate && options.Keyed.IsKeyOrSequence(column.Name)
 	}
 	r := &changeReader{decoder: &decoder{Options: options, root: newMember(packed.Layout(lenient))}, columns: columns, values: make([]packed.Reader, len(lenient))}
 	r.emit = func(row []byte) error {
@@ -54,6 +54,9 @@ func (r *changeReader) read(row packed.Reader) (packed.Change, error) {
 		if name != "" {
 			change.Op, known = ParseOp(name)
 		}
+		if (change.Op == packed.Truncate) != (r.Op == packed.Truncate) {
+			return change, &Problem{Reason: "a truncation must be a request of its own, with op=truncate"}
+		}
 		if !known {
 			// With a column to blame, an event would be rescued, and count as an upsert.
 			return change, &Problem{Reason: fmt.Sprintf("%s is %s, which is none of %s", table.OpField, quoted(name), strings.Join(packed.OpNames, ", "))}
@@ -63,7 +66,7 @@ func (r *changeReader) read(row packed.Reader) (packed.Change, error) {
 		part := r.root.parts[position]
 		isGiven := part.seenAt == r.root.visits
 		switch {
-		case change.Op == packed.Delete && !part.Required:
+		case change.Op.Removes() && !part.Required:
 			r.values[position] = nil
 		case r.values[position] != nil:
 		case column.Required && (isGiven || change.Op == packed.Upsert):
@@ -80,7 +83,7 @@ func (r *changeReader) read(row packed.Reader) (packed.Change, error) {
 // AddChange takes a change to a keyed table. Its row is in a group only so that it is checked, and counts in the cost.
 func (s *Splitter) AddChange(encoded []byte) error {
 	change := new(packed.Reader(encoded)).Change()
-	if change.Op != packed.Delete {
+	if !change.Op.Removes() {
 		if err := s.Add(change.Row); err != nil {
 			return err
 		}

@@ -18,7 +18,6 @@ import (
 
 const (
 	whiteSpace = " \t\r\n"
-	rawField   = "_raw"
 	// The events beyond maxLetters share letters of about letterBytes.
 	maxLetters, letterBytes = 1000, 1 << 20
 	maxLettersBytes         = 24 << 20
@@ -208,10 +207,10 @@ func finishValue(dec *jsontext.Decoder, depth int) error {
 // keepRaw makes a row of text that is no JSON object.
 func (r *eventReader) keepRaw(text []byte) error {
 	quoted, _ := jsontext.AppendQuote(nil, text) // it replaces what is not UTF-8
-	r.row, r.misfits = append(r.row[:0], packed.End), append(r.misfits[:0], misfit{key: rawField, field: rawField, value: quoted})
+	r.row, r.misfits = append(r.row[:0], packed.End), append(r.misfits[:0], rawMisfit(RawField, quoted))
 	if !utf8.Valid(text) {
 		exact := append(base64.StdEncoding.AppendEncode([]byte{'"'}, text), '"')
-		r.misfits = append(r.misfits, misfit{key: rawField + "Base64", value: exact})
+		r.misfits = append(r.misfits, rawMisfit(RawBase64Field, exact))
 	}
 	r.root.visits++
 	cause := r.root.checkComplete()

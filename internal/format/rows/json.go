@@ -143,6 +143,10 @@ func (d *decoder) jsonStruct(dec *jsontext.Decoder, m *member) error {
 
 func (d *decoder) jsonUnknown(dec *jsontext.Decoder, m *member, name string) error {
 	value, err := dec.ReadValue()
+	if err == nil && d.events != nil && m == d.root && (name == RawField || name == RawBase64Field || name == RawErrorField) {
+		d.events.rescue(rawMisfit(name, value))
+		return nil
+	}
 	if err != nil || d.IgnoreUnknown {
 		return err
 	}

@@ -25,6 +25,21 @@ type misfit struct {
 	name string
 }
 
+// These keep text that is no JSON object. They are always rescued, so a sender can set such text aside itself.
+const (
+	RawField       = "_raw"
+	RawBase64Field = "_rawBase64"
+	RawErrorField  = "_rawError"
+)
+
+// rawMisfit counts the text once, however many fields it has.
+func rawMisfit(name string, value []byte) misfit {
+	if name == RawBase64Field || name == RawErrorField {
+		return misfit{key: name, value: value}
+	}
+	return misfit{key: name, field: name, value: value}
+}
+
 // member is jsonMember for an event. A required member that does not fit takes its struct with it.
 func (r *eventReader) member(m, part *member) error {
 	start, depth, offset, kept := len(r.row), r.dec.StackDepth(), r.dec.InputOffset(), len(r.misfits)

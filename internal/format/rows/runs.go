@@ -85,7 +85,7 @@ func (s *Splitter) takeChanges(changes int64, run packed.Reader) error {
 		if change.Op > packed.Patch || slices.ContainsFunc(change.Cleared, func(position int) bool { return position >= len(s.layout.Fields) }) {
 			return errDamaged
 		}
-		if change.Op == packed.Delete {
+		if change.Op.Removes() {
 			change.Row.Value(s.layout)
 		} else if err := s.takeRun(1, change.Row); err != nil {
 			return err

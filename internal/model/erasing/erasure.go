@@ -36,13 +36,15 @@ type Condition struct {
 
 // Erasure is the request to erase the rows for which all conditions hold, and the record of what has been done.
 type Erasure struct {
-	FormatVersion int           `json:"formatVersion"`
-	ID            string        `json:"id"`
-	TableID       string        `json:"tableId"`
-	By            string        `json:"by,omitzero"`
-	Where         []Condition   `json:"where"`
-	Grace         table.Seconds `json:"grace"`
-	State         State         `json:"state"`
+	FormatVersion int         `json:"formatVersion"`
+	ID            string      `json:"id"`
+	TableID       string      `json:"tableId"`
+	By            string      `json:"by,omitzero"`
+	Where         []Condition `json:"where"`
+	// SchemaID is that of a schema which has the conditions' fields.
+	SchemaID int           `json:"schemaId"`
+	Grace    table.Seconds `json:"grace"`
+	State    State         `json:"state"`
 	// Detail says what it waits for, or why it has failed.
 	Detail string `json:"detail,omitzero"`
 	// Version is the first that is known to lack the rows.

@@ -10,15 +10,20 @@ import (
 // Op is what a row does to a keyed table.
 type Op byte
 
-// A Patch keeps the values of the columns that it neither has nor clears.
+// A Patch keeps the values of the columns that it neither has nor clears. A Truncate has no key: it deletes every row whose
+// sequence is not above its own.
 const (
 	Upsert Op = iota
 	Delete
 	Patch
+	Truncate
 )
 
 // OpNames has the name of each Op.
-var OpNames = []string{"upsert", "delete", "patch"}
+var OpNames = []string{"upsert", "delete", "patch", "truncate"}
+
+// Removes reports whether the op leaves no row.
+func (op Op) Removes() bool { return op == Delete || op == Truncate }
 
 // Change is a row of a keyed table. There a commit has one run, of changes in the order in which they were sent. Each is its
 // op, the number of Cleared, those, and the row with its length; all numbers are uvarints.

@@ -4,6 +4,10 @@ package txlog
 // table from a file and another goes on loading it.
 const PutSourcePrefix = "weir-put:"
 
+// ConsumeSourcePrefix starts the sources of weir consume. Any other source takes its first move from anywhere. These stand at 0 until
+// then, so that a consumer notices when its table has been replaced.
+const ConsumeSourcePrefix = "weir-consume:"
+
 // Offset is the stored position of a stream source.
 type Offset struct {
 	Source string

@@ -267,7 +267,7 @@ func checkOffsets(s *tablestate.State, commit *txlog.Commit) *fault.Error {
 		case commit.Owner.Restricted && stored.Owner != "" && stored.Owner != commit.Owner.Name:
 			return fault.Errorf(fault.Forbidden, "source %q belongs to the token named %q, and this one is %q: use another source, "+
 				"or give this token that name", move.Source, stored.Owner, commit.Owner.Name)
-		case known && stored.Offset != move.From:
+		case (known || strings.HasPrefix(move.Source, txlog.ConsumeSourcePrefix)) && stored.Offset != move.From:
 			return fault.Errorf(fault.OffsetConflict, "source %q stands at %d, not at %d", move.Source, stored.Offset, move.From)
 		}
 	}

@@ -55,10 +55,14 @@ type Table struct {
 // row in the table's Layout.
 func (t Table) Collapse(rows []Row) (winners []int) {
 	last := make(map[string]int, len(rows))
+	var truncation *Row
 	for i := range rows {
 		row := &rows[i]
 		before, isChanged := last[row.Key]
 		stored := t.Stored[row.Key]
+		if truncation != nil && stored.Sequence <= truncation.Sequence {
+			stored = Stored{Sequence: truncation.Sequence}
+		}
 		current := Row{Change: packed.Change{Row: stored.Row}, Sequence: stored.Sequence, Layout: t.Layout}
 		if isChanged {
 			current = rows[before]
@@ -77,6 +81,10 @@ func (t Table) Collapse(rows []Row) (winners []int) {
 				continue
 			}
 			row.Change, row.Layout = packed.Change{Row: made}, t.Layout
+		}
+		if row.Op == packed.Truncate {
+			truncation = row
+			maps.DeleteFunc(last, func(_ string, at int) bool { return rows[at].Sequence <= row.Sequence })
 		}
 		last[row.Key] = i
 	}

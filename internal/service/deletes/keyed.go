@@ -94,13 +94,16 @@ func (r *resolver) readRows(ctx context.Context, wanted map[*datafile.Live]map[u
 	return tooMuch
 }
 
+// truncated is the digest under which a truncation is remembered. It counts as the delete of every key.
+var truncated [sha256.Size]byte
+
 // addDeletedKeys adds the deletes that the table remembers of those keys that have no row.
 func (r *resolver) addDeletedKeys(ctx context.Context, keys []string, stored map[string]upsert.Stored) error {
 	if r.table.SequenceBy == "" {
 		return nil
 	}
 	missing := map[[sha256.Size]byte]string{}
-	var digests [][]byte
+	digests := [][]byte{truncated[:]}
 	for _, key := range keys {
 		_, hasRow := stored[key]
 		if !hasRow {
@@ -108,12 +111,15 @@ func (r *resolver) addDeletedKeys(ctx context.Context, keys []string, stored map
 			missing[digest], digests = key, append(digests, digest[:])
 		}
 	}
-	if len(digests) == 0 {
+	if len(missing) == 0 {
 		return nil
 	}
 	sequences, err := r.DB.DeletedKeys(ctx, r.table.ID, digests)
-	for digest, sequence := range sequences {
-		stored[missing[digest]] = upsert.Stored{Sequence: string(sequence)}
+	for digest, key := range missing {
+		sequence := max(string(sequences[digest]), string(sequences[truncated]))
+		if sequence != "" {
+			stored[key] = upsert.Stored{Sequence: sequence}
+		}
 	}
 	return err
 }
@@ -123,13 +129,22 @@ func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.
 	patched := 0
 	keys := make([]keyindex.Key, len(winners))
 	var remembered []txlog.DeletedKey
+	var truncation *upsert.Row
 	for i, winner := range winners {
 		keys[i] = keyindex.NewKey([]byte(winner.Key))
 		if stored[winner.Key].Row != nil {
 			patched++
 		}
-		if winner.Op == packed.Delete && t.SequenceBy != "" {
-			remembered = append(remembered, txlog.DeletedKey{Digest: sha256.Sum256([]byte(winner.Key)), Sequence: []byte(winner.Sequence)})
+		digest := truncated
+		switch winner.Op {
+		case packed.Truncate:
+			truncation = &winners[i]
+		case packed.Delete:
+			digest = sha256.Sum256([]byte(winner.Key))
+		case packed.Upsert, packed.Patch:
+		}
+		if winner.Op.Removes() && t.SequenceBy != "" {
+			remembered = append(remembered, txlog.DeletedKey{Digest: digest, Sequence: []byte(winner.Sequence)})
 		}
 	}
 	return s.commit(ctx, t.ID, commit, func(ctx context.Context, r *resolver) error {
@@ -148,8 +163,22 @@ func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.
 		if found < patched {
 			return rejection{fault.Errorf(fault.StaleBase, "the file of a patched row has been removed meanwhile")}
 		}
+		if truncation != nil {
+			r.markThrough(files, truncation.Sequence)
+		}
 		return nil
 	}, then)
+}
+
+// markThrough deletes every row whose sequence is not above the given one.
+func (r *resolver) markThrough(files []indexed, sequence string) {
+	for _, file := range files {
+		for row := range file.All() {
+			if string(row.Sequence) <= sequence {
+				r.mark(file.Path, row.Position)
+			}
+		}
+	}
 }
 
 // upsertFiles has each row of the commit's files replace the row of its key, or be deleted itself if that is newer. Later files and

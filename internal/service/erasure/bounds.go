@@ -23,8 +23,8 @@ func (p *step) watchBounds(ctx context.Context) (pause time.Duration, err error)
 		name string
 		has  func(context.Context) (bool, error)
 	}{
-		{"the log", p.inLog}, {"the rows of removed files", p.inRemovedFiles}, {"checkpoints", p.inCheckpoints},
-		{"the Delta log", p.inDeltaLog}, {"Iceberg's metadata", p.inIceberg}, {"the manifests of the catalog's clients", p.inClientManifests},
+		{"the log, which has copies of dead letters too", p.inLog}, {"the rows of removed files", p.inRemovedFiles}, {"checkpoints", p.inCheckpoints},
+		{"the Delta log", p.inDeltaLog}, {"Iceberg's metadata", p.inIceberg}, {"engines' manifests; those from before the table was registered are yours to delete", p.inClientManifests},
 		{"objects that tables share", func(ctx context.Context) (bool, error) { return p.hasOld(ctx, p.own(objectkey.Shared), anyKey) }},
 	} {
 		has, err := place.has(ctx)

@@ -51,6 +51,7 @@ type records interface {
 	CreateErasure(ctx context.Context, e *erasing.Erasure) error
 	Erasure(ctx context.Context, key string) (*erasing.Erasure, error)
 	Erasures(ctx context.Context, tableID string, r page.Range) (page.Of[*erasing.Erasure], error)
+	RunningErasures(ctx context.Context, tableID string) (int, error)
 	DueErasures(ctx context.Context, limit int) ([]string, error)
 	LeaseErasure(ctx context.Context, key, lease string, life time.Duration) (*erasing.Erasure, error)
 	SaveErasure(ctx context.Context, key, lease string, e *erasing.Erasure, dueIn *time.Duration) (held bool, err error)

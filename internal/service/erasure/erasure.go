@@ -29,9 +29,11 @@ import (
 const (
 	defaultGrace, maxGrace table.Seconds = 60 * 60, 30 * 24 * 60 * 60
 	// Most of a step is waiting, so there are many more workers than files that are read at once.
-	workers, concurrentScans = 64, 8
-	leaseLife                = 10 * time.Second
-	retryPause, maxPause     = 5 * time.Second, time.Hour
+	workers, concurrentScans = 1024, 8
+	// maxRunning keeps one table from taking all workers.
+	maxRunning           = 16
+	leaseLife            = 10 * time.Second
+	retryPause, maxPause = 5 * time.Second, time.Hour
 	// pageFiles is how many files are read, planned or deleted together.
 	pageFiles = 500
 )
@@ -94,10 +96,17 @@ func (s *Service) Start(ctx context.Context, t *table.Table, request Request) (*
 	if err != nil {
 		return nil, err
 	}
+	running, err := s.DB.RunningErasures(ctx, t.ID)
+	if err != nil {
+		return nil, err
+	}
+	if running >= maxRunning {
+		return nil, &fault.Error{Code: fault.Throttled, RetryAfter: retryPause, Detail: fmt.Sprintf("the table has %d erasures running: wait, or give one more values", running)}
+	}
 	now := s.Clock.Now()
 	e := &erasing.Erasure{
 		FormatVersion: erasing.FormatVersion, ID: erasing.NewID(now), TableID: t.ID, By: request.By, Where: where, Grace: grace,
-		State: erasing.Running, CreatedAt: now,
+		SchemaID: t.Schemas.CurrentID, State: erasing.Running, CreatedAt: now,
 	}
 	if err := s.DB.CreateErasure(ctx, e); err != nil {
 		return nil, err
@@ -239,7 +248,15 @@ func (p *step) refresh(ctx context.Context) (err error) {
 	if p.State == erasing.Erased {
 		return nil
 	}
-	if p.filter, err = rowfilter.New(p.table, p.Where); err != nil {
+	p.filter, err = rowfilter.New(p.table, p.Where)
+	switch {
+	case err == nil:
+		p.SchemaID = p.table.Schemas.CurrentID
+	// A column has been dropped. That matters only while compaction could take it out of rows that are still to be found.
+	case p.State == erasing.Hidden:
+		p.filter, err = rowfilter.New(p.table.Under(p.table.SchemaAt(p.SchemaID), p.table.SpecID), p.Where)
+	}
+	if err != nil {
 		return failure{err}
 	}
 	return nil

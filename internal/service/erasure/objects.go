@@ -203,7 +203,7 @@ func (p *step) deleteUncommitted(ctx context.Context, some []objects.Info) error
 		if slices.Contains(recorded, path) || p.isInOwnPlace(path) {
 			own = append(own, path)
 		} else {
-			foreign = failf("%q has such rows, but was never the table's, so Weir does not delete it: do that, and erase again", path)
+			foreign = failf("%q has such rows, but was never the table's, so Weir does not delete it: do that, and erase again", shown(path))
 		}
 	}
 	return cmp.Or(p.abandon(ctx, own), foreign)
@@ -226,6 +226,9 @@ func (p *step) abandon(ctx context.Context, paths []string) error {
 		tx.Abandon(paths)
 		return nil
 	})
+	if err == nil {
+		err = p.dropStagesWith(ctx, paths)
+	}
 	if err != nil {
 		return err
 	}

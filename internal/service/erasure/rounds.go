@@ -2,10 +2,8 @@ package erasure
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -14,16 +12,10 @@ import (
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/objectkey"
-	"github.com/weir/weir/internal/model/page"
-	"github.com/weir/weir/internal/model/staging"
-	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/rules/lifecycle"
 	"github.com/weir/weir/internal/rules/plan"
 	"github.com/weir/weir/internal/rules/tablestate"
-	"github.com/weir/weir/internal/support/loop"
 )
-
-const othersPause = time.Second
 
 // rounds follows the rows through the live files, while writers and compactors move them.
 type rounds struct {
@@ -156,9 +148,9 @@ func (r *rounds) storeVectors(ctx context.Context, matches []match) (map[string]
 		m := matches[slices.IndexFunc(matches, func(m match) bool { return m.Path == file.Path })]
 		switch {
 		case m.unreadable != nil:
-			return nil, failf("%q cannot be read: %v. Put its object back or remove it, and erase again", file.Path, m.unreadable)
+			return nil, failf("%q cannot be read: %v. Put its object back or remove it, and erase again", shown(file.Path), m.unreadable)
 		case file.Quarantine != "":
-			return nil, failf("%q has such rows, and is quarantined: release or remove it, and erase again", file.Path)
+			return nil, failf("%q has such rows, and is quarantined: release or remove it, and erase again", shown(file.Path))
 		}
 		stored := r.stored[file.Path]
 		if stored.from == file.Vector && stored.ID != "" {
@@ -241,66 +233,4 @@ func (r *rounds) awaitJobs(ctx context.Context, jobs map[string]string) (finishe
 	}
 	r.left = slices.DeleteFunc(r.left, func(m match) bool { return replaced[m.Path] })
 	return len(replaced), nil
-}
-
-// stagesInTheWay returns those that have files with the rows, or keep such files from compaction.
-func (r *rounds) stagesInTheWay(ctx context.Context) (found []*staging.Stage, err error) {
-	live, err := r.liveLeft(ctx)
-	if err != nil {
-		return nil, err
-	}
-	read := func(at page.Range) (page.Of[*staging.Stage], error) { return r.Stages.List(ctx, r.table, at) }
-	for stage, err := range page.All(page.Range{Limit: table.MaxItems}, func(s *staging.Stage) string { return s.Name }, read) {
-		if err != nil {
-			return nil, err
-		}
-		has, err := r.hasStaged(ctx, stage)
-		if err != nil {
-			return nil, err
-		}
-		if has || slices.ContainsFunc(live, func(f *datafile.Live) bool { return f.AddedVersion <= stage.Base && stage.Holds(f.Partition) }) {
-			found = append(found, stage)
-		}
-	}
-	return found, nil
-}
-
-func (r *rounds) liveLeft(ctx context.Context) ([]*datafile.Live, error) {
-	if len(r.left) == 0 {
-		return nil, nil
-	}
-	return r.DB.LiveFiles(ctx, r.TableID, pathsOf(r.left))
-}
-
-func (r *rounds) hasStaged(ctx context.Context, stage *staging.Stage) (has bool, err error) {
-	matches, err := r.scan(ctx, only(r.DB.StagedFiles(ctx, stage), func(f *datafile.Live) bool {
-		matched, isRead := r.staged[f.Path]
-		has, r.staged[f.Path] = has || matched, matched
-		return !isRead
-	}))
-	matches = slices.DeleteFunc(matches, match.isGone)
-	for _, m := range matches {
-		r.staged[m.Path] = true
-	}
-	return has || len(matches) > 0, err
-}
-
-// waitForOthers pauses for the jobs of others, and for stages. Those have the grace period to be published in.
-func (r *rounds) waitForOthers(ctx context.Context, stages []*staging.Stage) error {
-	detail := "waiting for another job"
-	for _, stage := range stages {
-		if r.Clock.Now().Sub(r.CreatedAt) < r.Grace.Duration() {
-			detail = fmt.Sprintf("waiting for the stage %q, which is dropped unless it is published within graceSeconds", stage.Name)
-			continue
-		}
-		err := r.Stages.Drop(ctx, r.table, stage.Name)
-		if err == nil {
-			r.DroppedStages = append(r.DroppedStages, stage.Name)
-		} else if !fault.Is(err, fault.StageNotFound) {
-			return err
-		}
-	}
-	err := r.note(ctx, detail)
-	loop.Sleep(ctx, othersPause)
-	return errors.Join(err, context.Cause(ctx))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"path"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -26,6 +27,9 @@ type match struct {
 }
 
 func (m match) isGone() bool { return errors.Is(m.unreadable, fs.ErrNotExist) }
+
+// shown leaves out a file's folders, since a partition's may have an erased value.
+func shown(file string) string { return path.Base(file) }
 
 func pathsOf(matches []match) []string {
 	paths := make([]string, len(matches))

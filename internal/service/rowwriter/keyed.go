@@ -50,7 +50,7 @@ func (d *draft) collapse(stored map[string]upsert.Stored) (winners []upsert.Row,
 	for _, at := range table.Collapse(d.changes) {
 		winner, into := d.changes[at], d.into[at]
 		winners = append(winners, winner)
-		if winner.Op == packed.Delete {
+		if winner.Op.Removes() {
 			continue
 		}
 		if into == nil {

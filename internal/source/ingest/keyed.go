@@ -11,6 +11,12 @@ import (
 	"github.com/weir/weir/internal/rules/upsert"
 )
 
+// Truncates reports whether a request's op is a truncation.
+func Truncates(name string) bool {
+	op, known := rows.ParseOp(name)
+	return known && op == packed.Truncate
+}
+
 func (r *Request) readOp(t *table.Table) error {
 	if r.Op == "" {
 		return nil
@@ -30,9 +36,12 @@ func (r *Request) readOp(t *table.Table) error {
 func (d *decoded) collapse() error {
 	changes := upsert.Read(nil, &d.table.Settings, d.table.Schema, d.splitter.Changes)
 	if slices.ContainsFunc(changes, func(c upsert.Row) bool { return c.Op != packed.Upsert }) {
-		return fault.Invalidf("deletes and patches must come in a request of rows with at most %d bytes as Weir holds them, which is about 100,000 integer keys: "+
-			"send them in several",
-			smallLimits.packedBytes)
+		code := fault.TooLarge
+		if d.fitStream {
+			code = fault.InvalidRequest // files have been asked for
+		}
+		return fault.Errorf(code, "deletes and patches must come in a request of rows with at most %d bytes as Weir holds them, which is about 100,000 integer keys: "+
+			"send them in several", smallLimits.packedBytes)
 	}
 	d.splitter = rows.NewSplitter(d.table)
 	for _, winner := range (upsert.Table{}).Collapse(changes) {

@@ -220,7 +220,8 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 	}
 	splitter := rows.NewSplitter(t)
 	splitter.Expected = expectedBytes(request) / 2
-	if options.Format == eventsFormat {
+	// A sender with offsets can split its request, which is better than dead letters.
+	if options.Format == eventsFormat && request.Offsets == nil {
 		splitter.MaxGroups = txlog.MaxRowPartitions
 	}
 	fits := func(l limits) bool { return splitter.Bytes <= l.packedBytes && splitter.Values <= l.values }

@@ -185,6 +185,43 @@ func TestAnErasureReachesRescuedValuesAndDeadLetters(t *testing.T) {
 	weirtest.WantWords(t, letters[0].Body, "bo@")
 }
 
+func TestAnErasureFollowsChangesAfterItsStart(t *testing.T) {
+	env, weir := start(t, `{`+mailColumns+`, "delta": {"features": "auto"}}`)
+	defer weir.Compactor()()
+	addFile(weir, mailRow(1, "ann"), mailRow(2, "bo"))
+	staged := weirtest.As[api.FileList](weir.Do("POST /tables/t/row-files", mailRow(3, "ann")).Want(200)).Files
+	weir.Do("POST /tables/t/alter", `{"changes": [{"rename": "mail", "to": "email"}]}`).Want(200)
+	weir.Do("POST /tables/t/events", mailRow(4, "ann")).Want(200)
+	id := weir.Erase("t", `{"where": {"email": ["ann@example.com"]}, "graceSeconds": 6}`)
+	weir.AwaitErasure("t", id, "hidden")
+	equal(t, "rows, without the one that was rescued under the first name", weir.IDs("t"), []int64{2})
+	weir.Do("PUT /tables/t/stages/late", `{}`).Want(201)
+	weir.Do("POST /tables/t/stages/late/changes", weirtest.JSON(api.Commit{Add: staged})).Want(200)
+	weir.Do("POST /tables/t/alter", `{"changes": [{"drop": "email"}]}`).Want(200)
+	equal(t, "dropped stages", weir.AwaitErasure("t", id, "erased").DroppedStages, []string{"late"})
+	isData := func(key string) bool {
+		return strings.HasSuffix(key, ".parquet") && !strings.Contains(key, "_delta_log")
+	}
+	equal(t, "data objects", len(slices.DeleteFunc(env.Keys(env.Table("t").Location), func(key string) bool { return !isData(key) })), 1)
+}
+
+func TestOneTableCannotTakeAllWorkersForErasures(t *testing.T) {
+	_, weir := start(t, `{`+mailColumns+`}`)
+	addFile(weir, mailRow(1, "ann"))
+	for range 16 {
+		weir.Erase("t", eraseAnn)
+	}
+	weir.Do("POST /tables/t/erasures", eraseAnn).WantProblem(429, "throttled", "16 erasures")
+	weir.Create("u", `{`+mailColumns+`}`)
+	weir.AwaitErasure("u", weir.Erase("u", eraseAnn), "hidden")
+	defer weir.Compactor()()
+	var rows int64
+	for _, record := range weirtest.As[api.ErasurePage](weir.Do("GET /tables/t/erasures", "")).Erasures {
+		rows += weir.AwaitErasure("t", record.ID, "hidden").Rows
+	}
+	equal(t, "rows that they have counted together", rows, 1)
+}
+
 func TestAnErasureFailsWhereItCannotBeSure(t *testing.T) {
 	env, weir := start(t, `{`+mailColumns+`}`)
 	defer weir.Compactor()()
@@ -196,9 +233,9 @@ func TestAnErasureFailsWhereItCannotBeSure(t *testing.T) {
 	weirtest.WantWords(t, weir.AwaitErasure("t", weir.Erase("t", eraseAnn), "failed").Detail, "cannot be read")
 
 	env.Put(file, sound)
-	env.Put(at.Join("copy"), sound)
+	env.Put(at.Join("mail=ann/copy"), sound)
 	weirtest.WantWords(t, weir.AwaitErasure("t", weir.Erase("t", eraseAnnNow), "failed").Detail, `"copy"`, "never the table's")
-	equal(t, "somebody else's object", env.Get(at.Join("copy")), sound)
+	equal(t, "somebody else's object", env.Get(at.Join("mail=ann/copy")), sound)
 	equal(t, "rows", weir.IDs("t"), nil)
 	equal(t, "records", len(weirtest.As[api.ErasurePage](weir.Do("GET /tables/t/erasures", "")).Erasures), 2)
 	equal(t, "records with the value", env.Count(`SELECT count(*) FROM erasures WHERE strpos(record::text, 'ann@') > 0`), 0)

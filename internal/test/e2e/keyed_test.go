@@ -230,3 +230,40 @@ func TestAFileThatAwaitsAJobForItsDeletesIsInTheBacklog(t *testing.T) {
 	weirtest.Eventually(t, "the backlog is gone", func() bool { return weir.Table("t").Backlog == 0 })
 	equal(t, "rows", len(weir.IDs("t")), len(ids))
 }
+
+func TestATruncationGoesBySequence(t *testing.T) {
+	for _, window := range []int{1, 60_000} {
+		t.Run(fmt.Sprint("written every ", window), func(t *testing.T) {
+			env, weir := start(t, fmt.Sprintf(`{"schema": [{"name": "id", "type": "long"}, {"name": "n", "type": "long"}, {"name": "x", "type": "long"}],
+				"key": ["id"], "sequenceBy": "n", "ingest": {"windowMs": %d}}`, window))
+			weir.Append("t", "", `{"id": 1, "n": 1, "x": 1} {"id": 2, "n": 9} {"id": 3, "n": 5}`)
+			weir.List("t")
+			before := weir.Table("t").Version
+			for _, request := range [][2]string{
+				{"", `{"id": 4, "n": 2} {"id": 5, "n": 7}`}, {"op=truncate", `{"n": 5}`}, {"op=truncate", `{"n": 2}`},
+				{"", `{"id": 6, "n": 4} {"id": 7, "n": 5} {"id": 1, "n": 6, "_op": "patch"}`},
+			} {
+				weir.Append("t", request[0], request[1])
+				if window == 1 {
+					weir.List("t")
+				}
+			}
+			equal(t, "rows", weir.Rows("t"), []string{`{"id":1,"n":6}`, `{"id":2,"n":9}`, `{"id":5,"n":7}`, `{"id":7,"n":5}`})
+			weir.Do("POST /tables/t/restore", fmt.Sprintf(`{"version": %d}`, before)).Want(200)
+			weir.Append("t", "", `{"id": 8, "n": 1}`)
+			equal(t, "rows once it is undone", weir.IDs("t"), []int64{1, 2, 3, 8})
+			wantSound(env, "t")
+		})
+	}
+}
+
+func TestATruncationIsARequestOfAWriter(t *testing.T) {
+	_, as := startGuarded(t)
+	as("admin").Create("t", keyedTable)
+	as("sender").Append("t", "", `{"id": 1} {"id": 2}`)
+	as("sender").Do("POST /tables/t/rows", `{"id": 1, "_op": "truncate"}`).WantProblem(400, "invalid_row", "of its own")
+	as("appender").Do("POST /tables/t/events?op=truncate", `{}`).Want(403)
+	as("writer").Append("t", "op=truncate", `{}`)
+	as("sender").Append("t", "", `{"id": 3}`)
+	equal(t, "rows", as("reader").IDs("t"), []int64{3})
+}

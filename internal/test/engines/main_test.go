@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/dev/localkafka"
 	"github.com/weir/weir/internal/dev/localstack"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
@@ -61,6 +62,26 @@ func (l lake) snippetIn(name, heading string) string {
 	).Replace(code)
 }
 
+// quickStart has Java spend little on compiling and collecting.
+var quickStart = []string{"-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m", "-XX:+UseSerialGC"}
+
+func startKafka(t *testing.T) *localkafka.Kafka {
+	t.Helper()
+	kafka := &localkafka.Kafka{Java: weirtest.Tool(t, "java", "java"), Options: quickStart, Dir: t.TempDir()}
+	broker, err := kafka.Broker(t.Context())
+	weirtest.Must(t, err)
+	proctest.Run(t, "kafka", broker)
+	return kafka
+}
+
+func startConnect(env *weirtest.Env, kafka *localkafka.Kafka, connector string) *proctest.Process {
+	env.T.Helper()
+	worker, err := kafka.Worker(connector)
+	weirtest.Must(env.T, err)
+	worker.Env = noKeys(env)
+	return proctest.Run(env.T, "connect", worker)
+}
+
 // java runs a program in testdata with one of the sets of jars that .ci/java lists.
 func (l lake) java(jars, program string, args ...string) localstack.Command {
 	t := l.env.T
@@ -72,12 +93,11 @@ func (l lake) java(jars, program string, args ...string) localstack.Command {
 	folder := t.TempDir()
 	return localstack.Command{
 		Path: java, Dir: folder,
-		Args: append([]string{
-			"-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m", "-XX:+UseSerialGC",
+		Args: slices.Concat(quickStart, []string{
 			"-Djava.io.tmpdir=" + folder, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 			"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED",
 			"-cp", filepath.Join(filepath.Dir(java), "..", jars, "*"), source,
-		}, args...),
+		}, args),
 		Env: noKeys(l.env),
 	}
 }

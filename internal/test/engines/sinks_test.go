@@ -1,19 +1,22 @@
 package engines
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -88,15 +91,42 @@ func TestFlink(t *testing.T) {
 	l.wantOnce("shop.orders", rows, commits, stop)
 }
 
+// In the second, one column is wider, one is optional, and two are new.
+const (
+	firstOrder = `{"schema": {"type": "struct", "fields": [{"field": "id", "type": "int64"}, {"field": "n", "type": "int32"}, {"field": "kind", "type": "string"},
+		{"field": "to", "type": "struct", "fields": [{"field": "city", "type": "string"}]}]},
+		"payload": {"id": %d, "n": 1, "kind": "a", "to": {"city": "Oslo"}}}`
+	evolvedOrder = `{"schema": {"type": "struct", "fields": [{"field": "id", "type": "int64"}, {"field": "n", "type": "int64"},
+		{"field": "kind", "type": "string", "optional": true}, {"field": "Note", "type": "string"},
+		{"field": "to", "type": "struct", "fields": [{"field": "city", "type": "string"}, {"field": "zip", "type": "string"}]}]},
+		"payload": {"id": %d, "n": 5000000000, "kind": null, "Note": "late", "to": {"city": "Oslo", "zip": "0150"}}}`
+)
+
 func TestKafkaConnect(t *testing.T) {
 	const name = "shop.orders"
 	l, commits := newShakyLake(t)
 	stop := l.Compactor()
-	connector, signals := proctest.WriteFile(t, "connector.properties", l.snippet("Kafka Connect")), t.TempDir()
-	rest := proctest.FreeAddr(t)
-	command := l.java("connect", "Connect.java", connector, signals, proctest.FreeAddr(t), proctest.FreeAddr(t), rest)
-	command.Addr = rest
-	connect := proctest.Run(t, "connect", command)
+	kafka := startKafka(t)
+	producer, err := kafka.Producer(t.Context(), "orders", 2, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
+	weirtest.Must(t, err)
+	defer producer.Close()
+	_, err = kadm.NewClient(producer).CreateTopic(t.Context(), 1, 1, nil, "control-iceberg")
+	weirtest.Must(t, err)
+	var evolved atomic.Bool
+	var rows int64
+	stopProducer := l.env.Background(func(ctx context.Context) error {
+		for ; loop.Sleep(ctx, 15*time.Millisecond); rows++ {
+			order := firstOrder
+			if evolved.Load() {
+				order = evolvedOrder
+			}
+			if err := producer.ProduceSync(context.WithoutCancel(ctx), kgo.SliceRecord(fmt.Appendf(nil, order, rows))).FirstErr(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	connect := startConnect(l.env, kafka, l.snippet("Kafka Connect"))
 	// The sink's task fails with a lost answer, whatever the catalog.
 	worker := l.env.Client(connect.URL(), "")
 	restartFailed := func() { worker.Do("POST /connectors/orders/restart?includeTasks=true&onlyFailed=true", "") }
@@ -107,22 +137,16 @@ func TestKafkaConnect(t *testing.T) {
 			return done()
 		})
 	}
-	signal := func(word string) { weirtest.Must(t, os.WriteFile(filepath.Join(signals, word), nil, 0o600)) }
 
 	await("the sink creates its table", func() bool { return l.Do("GET /tables/"+name, "").Status == http.StatusOK })
 	l.Patch(name, eager)
 	await("the first rows land", func() bool { return l.Table(name).Rows > 0 })
-	signal("evolve")
+	evolved.Store(true)
 	await("the stream has met every fault", func() bool {
 		return commits.Load() >= 2*cutEvery && strings.Contains(weirtest.JSON(l.Table(name).Schema), "zip") && len(l.Jobs(name, "finished")) > 0
 	})
-	signal("stop")
-	var rows int64
-	await("all rows have landed", func() bool {
-		sent, _ := os.ReadFile(filepath.Join(signals, "sent")) // until it is there, it holds no number
-		_, err := fmt.Sscan(string(sent), &rows)
-		return err == nil && l.Table(name).Rows >= rows
-	})
+	stopProducer()
+	await("all rows have landed", func() bool { return l.Table(name).Rows >= rows })
 	// A second copy would come with the rounds after a last restart.
 	for range 8 {
 		restartFailed()

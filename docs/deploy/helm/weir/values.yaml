@@ -46,3 +46,18 @@ compactor:
 # One entry for each name in the tables' compaction.groups.
 groups:
   default: {}
+
+# What every consumer of a Kafka topic gets, unless it says otherwise.
+consumer:
+  replicas: 1
+  brokers: []
+  # More flags of weir consume, such as --format=debezium.
+  args: []
+  # A Secret with the key token, and sasl-password and registry if those are needed. It is also mounted at /etc/weir, for --kafka-ca.
+  secret: weir-consumer
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 512Mi}
+
+# One entry for each topic, as in clicks: {table: clicks, topic: clicks}.
+consumers: {}

@@ -1,0 +1,164 @@
+package consumer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/packed"
+)
+
+const (
+	// A request with deletes or patches may have 1 MiB.
+	maxBatchBytes, maxKeyedBatchBytes = 8 << 20, 900 << 10
+	// clippedBytes is what is kept of a record that is too large even for a dead letter.
+	clippedBytes = 1 << 20
+)
+
+// sender commits the records of one partition.
+type sender struct {
+	*session
+	partition int32
+	// next and snapshot are where the partition's sources are believed to stand.
+	next     atomic.Int64
+	snapshot int64
+}
+
+func newSender(s *session, partition int32, stored offsets) *sender {
+	p := &sender{session: s, partition: partition}
+	p.believe(stored)
+	return p
+}
+
+func (p *sender) believe(stored offsets) {
+	p.next.Store(stored[p.topic.source(p.partition)])
+	p.snapshot = stored[p.topic.snapshotSource(p.partition)]
+}
+
+// batch is one request: the events of all records before the offset to.
+type batch struct {
+	body []byte
+	to   int64
+	// records counts those that have an event.
+	records  int
+	snapshot int64
+	op       *string
+}
+
+// bounds say how to make a batch that the server has not found too large.
+type bounds struct {
+	bytes int
+	// refusals counts how often the first record has been too large by itself.
+	refusals int
+}
+
+// send takes records that start at or before the partition's offset, and have no gap but Kafka's own.
+func (p *sender) send(ctx context.Context, records []*kgo.Record) error {
+	within := bounds{bytes: maxBatchBytes}
+	if p.target.keyed() {
+		within.bytes = maxKeyedBatchBytes
+	}
+	for {
+		for len(records) > 0 && records[0].Offset < p.next.Load() {
+			records, within.refusals = records[1:], 0
+		}
+		if len(records) == 0 {
+			return nil
+		}
+		b, err := p.encode(ctx, records, within)
+		if err == nil {
+			err = p.commit(ctx, b)
+		}
+		code := fault.Code(api.ErrorCode(err))
+		switch {
+		case code == fault.OffsetConflict:
+			err = p.catchUp(ctx)
+		case code == fault.TooLarge && b.records > 1:
+			within.bytes, err = len(b.body)/2, nil
+		case code == fault.TooLarge && within.refusals < 2:
+			within.refusals, err = within.refusals+1, nil
+		}
+		if err != nil {
+			return fmt.Errorf("partition %d: %w", p.partition, err)
+		}
+	}
+}
+
+// catchUp follows another consumer, who has landed some of the records.
+func (p *sender) catchUp(ctx context.Context) error {
+	stored, err := p.readOffsets(ctx)
+	if err != nil {
+		return err
+	}
+	if stored[p.topic.source(p.partition)] < p.next.Load() {
+		return errMoved
+	}
+	p.Metrics.conflicts.Inc()
+	p.believe(stored)
+	return nil
+}
+
+// encode takes the first record, and as many more as fit. A truncation goes alone.
+func (p *sender) encode(ctx context.Context, records []*kgo.Record, within bounds) (b batch, err error) {
+	b.snapshot = p.snapshot
+	for _, record := range records {
+		e, err := p.decode(ctx, record)
+		if err != nil {
+			return b, err
+		}
+		if e.hasRow() && within.refusals > 0 {
+			e = event{fault: errTooLarge, clipped: within.refusals > 1}
+		}
+		e = p.fit(e)
+		truncates := e.hasRow() && e.fault == nil && e.Op == packed.Truncate
+		if truncates && b.records > 0 {
+			break
+		}
+		snapshot, err := e.order(b.snapshot)
+		if err := cmp.Or(err, p.target.follow(ctx, e.Row.Shape)); err != nil {
+			return b, err
+		}
+		body := p.appendEvent(b.body, &e, record)
+		if len(body) > within.bytes && b.records > 0 {
+			break
+		}
+		b.body, b.to, b.snapshot = body, record.Offset+1, snapshot
+		if e.hasRow() {
+			b.records++
+		}
+		if truncates {
+			b.op = new(packed.OpNames[packed.Truncate])
+		}
+		if truncates || within.refusals > 0 && b.records > 0 {
+			break
+		}
+	}
+	return b, nil
+}
+
+func (p *sender) commit(ctx context.Context, b batch) error {
+	if b.snapshot != p.snapshot {
+		if err := p.move(ctx, api.OffsetMove{Source: p.topic.snapshotSource(p.partition), From: p.snapshot, To: b.snapshot}); err != nil {
+			return err
+		}
+		p.snapshot = b.snapshot
+	}
+	params := api.SendEventsParams{ID: new("consume-" + rand.Text()), Source: new(p.topic.source(p.partition)), From: new(p.next.Load()), To: &b.to, Op: b.op}
+	receipt, err := api.Value(p.Client.SendEventsWithBodyWithResponse(ctx, p.Table, &params, api.FormatJSON, bytes.NewReader(b.body)))
+	if err != nil {
+		return err
+	}
+	p.next.Store(b.to)
+	p.Metrics.count(b.records, receipt)
+	if *receipt.DeadLetters > 0 {
+		p.Log.Warn("records have become dead letters", "count", *receipt.DeadLetters, "partition", p.partition, "from", *params.From, "to", b.to)
+	}
+	return nil
+}
