@@ -118,8 +118,8 @@ func startConsumer(ctx context.Context, server *rig.Server, kafka *localkafka.Ka
 	return server.Consumer(ctx, kafka, events, topic)
 }
 
-// progress is a count at a time.
-type progress struct {
+// reading is a count at a time.
+type reading struct {
 	at    time.Time
 	count int64
 }
@@ -133,14 +133,14 @@ func (b *bench) land(records int, start func(context.Context, *rig.Server) ([]*l
 				return err
 			}
 			measured, err := start(ctx, server)
-			seen := []progress{{time.Now(), 0}}
+			seen := []reading{{time.Now(), 0}}
 			err = cmp.Or(err, server.Profile(ctx, b.label, 10*time.Second, func() (err error) {
 				for err == nil && seen[len(seen)-1].count < int64(records) {
 					err = rig.Await(ctx, "more rows", 100*time.Millisecond, func() (bool, error) {
 						t, err := server.Table(ctx, events)
 						grown := t.Rows-t.UnwrittenRows > seen[len(seen)-1].count
 						if grown {
-							seen = append(seen, progress{time.Now(), t.Rows - t.UnwrittenRows})
+							seen = append(seen, reading{time.Now(), t.Rows - t.UnwrittenRows})
 						}
 						return grown, err
 					})
@@ -150,7 +150,7 @@ func (b *bench) land(records int, start func(context.Context, *rig.Server) ([]*l
 			if err != nil || seen[len(seen)-1].count != int64(records) {
 				return cmp.Or(err, fmt.Errorf("%d records have made %d rows", records, seen[len(seen)-1].count))
 			}
-			first, last := slices.IndexFunc(seen, func(p progress) bool { return p.count >= int64(records/5) }), len(seen)-2
+			first, last := slices.IndexFunc(seen, func(p reading) bool { return p.count >= int64(records/5) }), len(seen)-2
 			if first >= last {
 				first, last = 0, len(seen)-1
 			}
@@ -179,7 +179,7 @@ func (b *bench) landSteadily(ctx context.Context, server *rig.Server, kafka *loc
 		return s, err
 	}
 	ticks := warmUp + pick(b, 3000, 50)
-	sent := make(chan progress, ticks)
+	sent := make(chan reading, ticks)
 	var lags []float64
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) {
@@ -188,7 +188,7 @@ func (b *bench) landSteadily(ctx context.Context, server *rig.Server, kafka *loc
 		for i := 0; i < ticks && err == nil && loop.Sleep(ctx, time.Until(start.Add(time.Duration(i)*tick))); i++ {
 			at := time.Now()
 			err = producer.send(ctx, int(rate*tick.Seconds()))
-			sent <- progress{at, producer.sent.Load()}
+			sent <- reading{at, producer.sent.Load()}
 		}
 		s.rate = float64(producer.sent.Load()) / time.Since(start).Seconds()
 		return err

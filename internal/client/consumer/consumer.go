@@ -12,9 +12,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -98,11 +100,19 @@ func Run(ctx context.Context, options Options) error {
 		if time.Since(started) > maxPause {
 			pause = firstPause
 		}
-		c.Log.Warn("starting again from the table's offsets", "reason", err, "pause", pause)
+		c.Log.Warn("starting again from the table's offsets", "reason", explained(err), "pause", pause)
 		if !loop.Sleep(ctx, pause) {
 			return nil
 		}
 	}
+}
+
+// explained adds the usual causes of a broker's hanging up. An outage looks the same, so it is no reason to stop.
+func explained(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
+		return fmt.Errorf("%w; if this goes on, check --kafka-tls and the flags for SASL", err)
+	}
+	return err
 }
 
 func isFinal(err error) bool {

@@ -16,12 +16,13 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/consumer"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
 const topic = "orders"
 
-func TestMain(m *testing.M) { weirtest.Main(m) }
+func TestMain(m *testing.M) { proctest.Main(m) }
 
 // site is a server, and a broker with one topic that goes into the table t.
 type site struct {

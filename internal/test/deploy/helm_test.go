@@ -11,6 +11,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
@@ -68,19 +71,22 @@ func TestWeirRunsAsTheChartRendersIt(t *testing.T) {
 	stores, addr := env.Config.StoreConfig, proctest.FreeAddr(t)
 	_, port, err := net.SplitHostPort(addr)
 	weirtest.Must(t, err)
+	brokers := kafkaWithARecord(t)
 	objects, containers := render(t, `
 s3: {endpoint: "`+stores.S3.Endpoint+`", region: `+stores.S3.Region+`, bucket: `+stores.Bucket+`}
 server: {port: `+port+`, args: [--max-wait=20s]}
-groups: {large: {concurrency: 1, maxReplicas: 5}}`)
+groups: {large: {concurrency: 1, maxReplicas: 5}}
+consumer: {brokers: ["`+brokers+`"]}
+consumers: {clicks: {table: clicks, topic: clicks, args: [--metadata, --metrics-listen=127.0.0.1:0]}}`)
 	weirtest.Equal(t, "objects", objects, []string{
 		"PodDisruptionBudget/weir", "Service/weir", "Deployment/weir-compactor-default", "Deployment/weir-compactor-large",
-		"Deployment/weir", "HorizontalPodAutoscaler/weir-compactor-large",
+		"Deployment/weir-consumer-clicks", "Deployment/weir", "HorizontalPodAutoscaler/weir-compactor-large",
 	})
 	weirtest.Equal(t, "a group's own settings", containers["weir-compactor-large"].Args, []string{"compactor", "--group=large", "--concurrency=1"})
 
 	const admin, compactor = "admin-token-0123456789", "compactor-token-0123456789"
 	secret := map[string]string{
-		"postgres-url": stores.PostgresURL, "redis-url": stores.RedisURL, "compactor-token": compactor,
+		"postgres-url": stores.PostgresURL, "redis-url": stores.RedisURL, "compactor-token": compactor, "token": admin,
 		"s3-access-key": stores.S3.AccessKey, "s3-secret-key": stores.S3.SecretKey,
 	}
 	tokens := proctest.WriteFile(t, "tokens", "admin "+admin+"\ncompactor "+compactor+"\n")
@@ -102,4 +108,19 @@ groups: {large: {concurrency: 1, maxReplicas: 5}}`)
 	env.Client(url, "").Do("GET /tables", "").Want(http.StatusUnauthorized)
 	start("weir-compactor-default", "")
 	doTheMainJob(env, env.Client(url, admin))
+	start("weir-consumer-clicks", "")
+	weirtest.Eventually(t, "the record has landed", func() bool {
+		return strings.Contains(string(env.Client(url, admin).Do("GET /tables/clicks", "").Body), `"rows":1,`)
+	})
+}
+
+func kafkaWithARecord(t *testing.T) (addr string) {
+	kafka, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "clicks"))
+	weirtest.Must(t, err)
+	t.Cleanup(kafka.Close)
+	producer, err := kgo.NewClient(kgo.SeedBrokers(kafka.ListenAddrs()...), kgo.DefaultProduceTopic("clicks"))
+	weirtest.Must(t, err)
+	defer producer.Close()
+	weirtest.Must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(`{"id": 1}`)).FirstErr())
+	return kafka.ListenAddrs()[0]
 }
