@@ -32,6 +32,7 @@ const (
 connector.class=org.apache.iceberg.connect.IcebergSinkConnector
 topics=backlog
 tasks.max=%d
+value.converter=org.apache.kafka.connect.json.JsonConverter
 value.converter.schemas.enable=false
 consumer.override.max.poll.records=20000
 consumer.override.max.partition.fetch.bytes=4194304
