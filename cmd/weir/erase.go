@@ -56,8 +56,8 @@ the newest version sees the rows; their old files go after the grace period. wei
 		request := api.ErasureRequest{Where: map[string][]json.RawMessage{}, GraceSeconds: &grace}
 		for _, condition := range where {
 			column, text, found := strings.Cut(condition, "=")
-			if !found {
-				return errors.New("--where must look like COLUMN=VALUE")
+			if !found || text == "" {
+				return errors.New("--where must look like COLUMN=VALUE, with a value")
 			}
 			value, _ := json.Marshal(text) // a string always encodes
 			request.Where[column] = append(request.Where[column], value)
@@ -75,6 +75,9 @@ the newest version sees the rows; their old files go after the grace period. wei
 			return err
 		case e.State == string(erasing.Failed):
 			return fmt.Errorf("the erasure %s has failed: %s", e.ID, e.Detail)
+		case e.State != string(erasing.Running) && e.Files == 0:
+			return printOne(out, e, fmt.Sprintf("No row of %s matches. Values must be equal, in case too, and each needs its own --where. "+
+				"The erasure %s still looks through the table's past.", e.Table, e.ID))
 		case e.State == string(erasing.Running):
 			return printOne(out, e, fmt.Sprintf("Started the erasure %s.", e.ID))
 		}

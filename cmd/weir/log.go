@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 const recentVersions = 20
@@ -28,7 +29,7 @@ var logColumns = columns[api.LogEntry]{
 			if i == 0 {
 				first = commit.ID
 			}
-			if commit.Job != nil {
+			if commit.Kind == string(txlog.Compacting) {
 				jobs++
 			} else if commit.By != "" {
 				names[commit.By] = true

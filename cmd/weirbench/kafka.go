@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -57,19 +58,27 @@ func newClicks(ctx context.Context, kafka *localkafka.Kafka, topic string) (*cli
 }
 
 func (c *clicks) send(ctx context.Context, count int) error {
-	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	noteFailure := func(_ *kgo.Record, err error) {
+		if err != nil {
+			c.failed.Store(new(err))
+		}
+	}
 	for range count {
-		id := c.sent.Add(1)
-		value := start.Add(time.Duration(id)*time.Millisecond).AppendFormat(fmt.Appendf(make([]byte, 0, 160), `{"id":%d,"at":"`, id), time.RFC3339Nano)
-		value = fmt.Appendf(value, `","user":%d,"page":"/products/%d/reviews?sort=newest","country":"%s","amount":%d.%02d,"mobile":%t}`, c.dice.IntN(1_000_000),
-			c.dice.IntN(5000), []string{"DE", "US", "BR", "IN", "JP"}[c.dice.IntN(5)], c.dice.IntN(1000), c.dice.IntN(100), c.dice.IntN(5) < 3)
-		c.Produce(ctx, kgo.SliceRecord(value), func(_ *kgo.Record, err error) {
-			if err != nil {
-				c.failed.Store(new(err))
-			}
-		})
+		c.Produce(ctx, kgo.SliceRecord(c.next(c.sent.Add(1))), noteFailure)
 	}
 	return *cmp.Or(c.failed.Load(), new(error))
+}
+
+// next is written for speed, since the producer shares the cores.
+func (c *clicks) next(id int64) []byte {
+	const start = 1767225600_000
+	value := strconv.AppendInt(append(make([]byte, 0, 160), `{"id":`...), id, 10)
+	value = time.UnixMilli(start+id).UTC().AppendFormat(append(value, `,"at":"`...), time.RFC3339Nano)
+	value = strconv.AppendInt(append(value, `","user":`...), c.dice.Int64N(1_000_000), 10)
+	value = strconv.AppendInt(append(value, `,"page":"/products/`...), c.dice.Int64N(5000), 10)
+	value = append(append(value, `/reviews?sort=newest","country":"`...), []string{"DE", "US", "BR", "IN", "JP"}[c.dice.IntN(5)]...)
+	value = strconv.AppendFloat(append(value, `","amount":`...), float64(c.dice.IntN(100_000))/100, 'f', -1, 64)
+	return append(strconv.AppendBool(append(value, `,"mobile":`...), c.dice.IntN(5) < 3), '}')
 }
 
 func (b *bench) kafka(ctx context.Context) (rows []report.Row, err error) {

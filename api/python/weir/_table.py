@@ -171,11 +171,11 @@ class Table:
         with outcome_of(id):
             return receipt_of(self._transport.call("POST", self.route + route, body | {"id": id}))
 
-    def erase(self, where: Mapping[str, Sequence[str | int | bool]], *, grace_seconds: int = 3600) -> Json:
+    def erase(self, where: Mapping[str, Sequence[object]], *, grace_seconds: int = 3600) -> Json:
         """Starts to erase, for good, the rows in which each column has one of its values. Returns the erasure's record."""
-        if any(isinstance(values, str) for values in where.values()):
+        if not all(isinstance(values, list | tuple) for values in where.values()):
             raise TypeError("where needs a list of values for each column")
-        body = {"where": {column: list(values) for column, values in where.items()}, "graceSeconds": grace_seconds}
+        body = {"where": plain(where), "graceSeconds": grace_seconds}
         return self._transport.call("POST", self.route + "/erasures", body)
 
     def erasure(self, id: str) -> Json:

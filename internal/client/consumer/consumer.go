@@ -46,7 +46,10 @@ const (
 	Latest   Place = "latest"
 )
 
-const firstPause, maxPause = 250 * time.Millisecond, 10 * time.Second
+const (
+	firstPause, maxPause = 250 * time.Millisecond, 10 * time.Second
+	maxDecompressedBytes = 256 << 20
+)
 
 // Options say what to consume, and into what.
 type Options struct {
@@ -141,8 +144,8 @@ func (c *consumer) connect(more ...kgo.Opt) (*kgo.Client, error) {
 		// A partition may end in the marker of a transaction, which its offset must pass too.
 		kgo.KeepControlRecords(),
 		// These bound the memory. The wait gathers a trickle into a few commits a second.
-		kgo.FetchMaxBytes(4 << 20), kgo.FetchMaxPartitionBytes(2 << 20), kgo.MaxConcurrentFetches(4),
-		kgo.FetchMinBytes(512 << 10), kgo.FetchMaxWait(200 * time.Millisecond),
+		kgo.FetchMaxBytes(3 << 20), kgo.FetchMaxPartitionBytes(1 << 20), kgo.MaxConcurrentFetches(4), kgo.MaxDecompressBatchBytes(maxDecompressedBytes),
+		kgo.FetchMinBytes(1 << 20), kgo.FetchMaxWait(100 * time.Millisecond),
 	}, more, c.Kafka)...)
 	if err != nil {
 		return nil, stop{err}

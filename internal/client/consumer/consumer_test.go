@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -105,11 +106,21 @@ func TestLostAnswersRefusalsAndOutagesAreWaitedOut(t *testing.T) {
 		case 3:
 			server.ServeHTTP(httptest.NewRecorder(), r)
 			w.WriteHeader(http.StatusInternalServerError)
+		case 4:
+			if r.ContentLength < 200 {
+				return false
+			}
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
 		default:
 			return false
 		}
 		return true
 	}))
+	s.kafka.ControlKey(int16(kmsg.JoinGroup), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		refusal := r.ResponseKind().(*kmsg.JoinGroupResponse)
+		refusal.ErrorCode = kerr.UnknownServerError.Code
+		return refusal, nil, true
+	})
 	s.env.Background(func(ctx context.Context) error { return consumer.Run(ctx, options) })
 	for range 3 {
 		s.produce(s.orders(50, 0, 1)...)

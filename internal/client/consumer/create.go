@@ -69,8 +69,8 @@ func (c *consumer) createFor(ctx context.Context, sample []event) error {
 	if c.Format == Debezium {
 		wanted.Key = first.key.Names()
 	}
-	if wanted.Key != nil && first.Position > 0 {
-		wanted.Schema, wanted.SequenceBy = append(wanted.Schema, schema.Field{Name: positionColumn, Type: schema.Named("long")}), positionColumn
+	if wanted.Key != nil && first.Position.LastCommit > 0 {
+		wanted.Schema, wanted.SequenceBy = append(wanted.Schema, schema.Field{Name: positionColumn, Type: schema.Named("string")}), positionColumn
 	}
 	if wanted.Schema == nil {
 		wanted.Schema = schema.Schema{{Name: table.RescuedColumn, Type: schema.Named("string")}}
@@ -79,7 +79,11 @@ func (c *consumer) createFor(ctx context.Context, sample []event) error {
 	if err == nil {
 		err = api.Check(c.Client.CreateTableWithBodyWithResponse(ctx, c.Table, api.FormatJSON, bytes.NewReader(body)))
 	}
-	if err != nil && api.ErrorCode(err) != string(fault.TableExists) { // another consumer has been first
+	code := api.ErrorCode(err)
+	switch {
+	case code == string(fault.InvalidRequest):
+		return stopf("no table can be made for the topic's first record, so create it yourself: %w", err)
+	case err != nil && code != string(fault.TableExists): // another consumer has been first
 		return fmt.Errorf("creating the table: %w", err)
 	}
 	return nil

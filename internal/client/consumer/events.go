@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -23,7 +22,7 @@ import (
 )
 
 // positionColumn orders the changes from Postgres.
-const positionColumn = "_lsn"
+const positionColumn = "_position"
 
 var metadataColumns = schema.Schema{
 	{Name: "_key", Type: schema.Named("string")}, {Name: "_timestamp", Type: schema.Named("timestamp")},
@@ -126,7 +125,7 @@ func (s *session) fit(e event) event {
 		e.fault = errors.New("it changes rows, and the table has no key")
 	case !keyed:
 		e.Op = packed.Upsert
-	case e.Op == packed.Truncate && s.partitions > 1 && (e.Position == 0 || s.target.sequenceBy != positionColumn):
+	case e.Op == packed.Truncate && s.partitions > 1 && (e.Position.LastCommit == 0 || s.target.sequenceBy != positionColumn):
 		e.fault = errors.New("a truncation cannot be ordered with the changes in other partitions, unless the table's sequenceBy is " + positionColumn)
 	}
 	return e
@@ -144,15 +143,16 @@ func (s *session) keyAsRow(key records.Value) records.Value {
 }
 
 // order gives a change its sequence, and returns the position of the partition's newest snapshot. A transaction that was open during
-// a snapshot has changes from before that position, although they come after it. So none gets less, and ties go by the order of records.
+// a snapshot comes after it, although its place in the log may be before.
 func (e *event) order(snapshot int64) (int64, error) {
-	if e.Snapshot && !e.Incremental && e.Position > 0 && e.Position < snapshot {
+	at := &e.Position.LastCommit
+	if e.Snapshot && *at > 0 && *at < snapshot {
 		return 0, stopf("a snapshot has the log position %d, which is before the last one's, %d. The database has been replaced, "+
-			"so its changes cannot be ordered with the table's rows: consume a new topic into a new table", e.Position, snapshot)
+			"so its changes cannot be ordered with the table's rows: consume a new topic into a new table", *at, snapshot)
 	}
-	e.Position = max(e.Position, snapshot)
+	*at = max(*at, snapshot)
 	if e.Snapshot {
-		return e.Position, nil
+		return *at, nil
 	}
 	return snapshot, nil
 }
@@ -163,7 +163,8 @@ func (s *session) appendEvent(body []byte, e *event, record *kgo.Record) []byte 
 		return body
 	}
 	body = append(body, '{')
-	if s.Metadata {
+	// With its key, a bad record would replace a good row.
+	if s.Metadata && (e.fault == nil || !s.target.keyed()) {
 		body = appendMetadata(body, e.key, record)
 	}
 	if e.fault != nil {
@@ -173,7 +174,7 @@ func (s *session) appendEvent(body []byte, e *event, record *kgo.Record) []byte 
 		body = strictjson.AppendText(strictjson.AppendName(body, table.OpField), packed.OpNames[e.Op])
 	}
 	if s.Format == Debezium && s.target.hasPosition {
-		body = strconv.AppendInt(strictjson.AppendName(body, positionColumn), e.Position, 10)
+		body = strictjson.AppendText(strictjson.AppendName(body, positionColumn), e.Position.String())
 	}
 	if e.Inserts && e.Unavailable != nil {
 		body = appendFault(body, record, fmt.Errorf("its key has changed, and Postgres has not sent the values of %q", e.Unavailable))

@@ -1,6 +1,8 @@
 package consumer_test
 
 import (
+	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"log/slog"
@@ -101,6 +103,20 @@ func change(partition int32, op string, lsn int, row string) *kgo.Record {
 	return r
 }
 
+// after gives a change the commit that came before its own.
+func after(lastCommit int, r *kgo.Record) *kgo.Record {
+	r.Value = bytes.Replace(r.Value, []byte(`"lsn"`), fmt.Appendf(nil, `"sequence":"[\"%d\",null]","lsn"`, lastCommit), 1)
+	return r
+}
+
+func (s *site) rowsWithoutPositions() (rows []string) {
+	for _, row := range s.Rows("t") {
+		row, _, _ = strings.Cut(row, `,"_position"`)
+		rows = append(rows, row+"}")
+	}
+	return rows
+}
+
 func debezium(o *consumer.Options) { o.Format = consumer.Debezium }
 
 func TestDebeziumsChangesGoByLogPosition(t *testing.T) {
@@ -113,19 +129,36 @@ func TestDebeziumsChangesGoByLogPosition(t *testing.T) {
 		stop := s.consume(debezium)
 		s.caughtUp()
 		stop()
-		weirtest.Equal(t, what, s.Rows("t"), want)
+		weirtest.Equal(t, what, s.rowsWithoutPositions(), want)
 	}
-	step("the snapshot", []string{`{"id":1,"bio":"long","tags":[1],"_lsn":100}`, `{"id":2,"_lsn":100}`},
+	step("the snapshot", []string{`{"id":1,"bio":"long","tags":[1]}`, `{"id":2}`},
 		record(0, "not a change"), change(0, "r", 100, `{"id":1,"bio":"long","tags":[1]}`), change(0, "r", 100, `{"id":2}`))
-	step("a transaction that was open meanwhile, a delete, and a repeat from before that", []string{`{"id":1,"bio":"long","tags":[1],"_lsn":110}`, `{"id":3,"bio":"open","_lsn":100}`},
+	step("a transaction that was open meanwhile, a delete, and a repeat from before that", []string{`{"id":1,"bio":"long","tags":[1]}`, `{"id":3,"bio":"open"}`},
 		change(0, "r", 100, `{"id":3}`), change(0, "u", 90, `{"id":3,"bio":"open"}`), change(0, "u", 110, `{"id":1,`+unchanged+`}`),
 		change(0, "d", 130, `{"id":2}`), &kgo.Record{Key: []byte("{}")}, change(0, "u", 120, `{"id":2}`))
-	step("a truncation that other partitions are ahead of and behind", []string{`{"id":4,"_lsn":210}`, `{"id":6,"_lsn":220}`},
+	step("a truncation that other partitions are ahead of and behind", []string{`{"id":4}`, `{"id":6}`},
 		change(1, "c", 210, `{"id":4}`), change(0, "t", 200, `null`), change(0, "c", 220, `{"id":6}`), change(1, "c", 190, `{"id":5}`))
+	step("an insert that has waited for the delete of its key", []string{`{"id":4}`, `{"id":6,"bio":"again"}`},
+		after(230, change(0, "d", 310, `{"id":6}`)), after(320, change(0, "c", 300, `{"id":6,"bio":"again"}`)))
 	weirtest.Equal(t, "dead letters", len(s.DeadLetters("t")), 1)
 
 	s.produce(change(0, "r", 5, `{"id":1}`))
 	s.wantStop("The database has been replaced", debezium)
+}
+
+func TestTwoSnapshotsInOneFetchCanBeSentAgain(t *testing.T) {
+	s := newSite(t, 1)
+	s.produce(change(0, "r", 100, `{"id":1}`), change(0, "r", 200, `{"id":2}`))
+	var requests atomic.Int64
+	options := s.options(s.front(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) bool {
+		fails := requests.Add(1)%2 == 1
+		if fails {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		return fails
+	}), debezium)
+	s.env.Background(func(ctx context.Context) error { return consumer.Run(ctx, options) })
+	s.awaitIDs(span(1, 2))
 }
 
 func TestDebeziumInAvro(t *testing.T) {
@@ -157,7 +190,7 @@ func TestDebeziumInAvro(t *testing.T) {
 	}
 	s.consume(s.registry(consumer.Debezium, schemas...))
 	s.caughtUp()
-	weirtest.Equal(t, "rows", s.Rows("t"), []string{`{"id":1,"at":"1970-01-01 00:00:00.000001","photo":"AQ==","sum":"-0.001","_lsn":3}`})
+	weirtest.Equal(t, "rows", s.rowsWithoutPositions(), []string{`{"id":1,"at":"1970-01-01 00:00:00.000001","photo":"AQ==","sum":"-0.001"}`})
 }
 
 func TestAWrongFormatMakesNoTable(t *testing.T) {

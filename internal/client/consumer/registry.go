@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -22,6 +23,8 @@ const (
 	maxReferences = 100
 	// A registry's replica may not have a new schema yet, so one counts as missing only after so long.
 	missingPatience = 3 * time.Second
+	// It is asked for again after missingFor.
+	missingFor = time.Minute
 )
 
 // Registry reads Avro by the schemas of a schema registry.
@@ -35,6 +38,8 @@ type Registry struct {
 type registered struct {
 	avro  *records.Avro
 	fault error
+	// until is set for one that is missing.
+	until time.Time
 }
 
 // NewRegistry sends nothing yet.
@@ -62,7 +67,7 @@ func (r *Registry) read(ctx context.Context, id int, data []byte) (records.Value
 // find waits for the registry, whose outage says nothing of a record.
 func (r *Registry) find(ctx context.Context, id int) (registered, error) {
 	found, cached := r.schemas.Get(id)
-	if cached {
+	if cached && (found.until.IsZero() || time.Now().Before(found.until)) {
 		return found, nil
 	}
 	var missingSince time.Time
@@ -72,10 +77,10 @@ func (r *Registry) find(ctx context.Context, id int) (registered, error) {
 		switch {
 		case refused && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
 			return found, stopf("the schema registry has refused the request with the status %d: check its user and password", refusal.StatusCode)
-		case refused && refusal.ErrorCode == sr.ErrSchemaNotFound.Code:
+		case refused && slices.Contains([]int{sr.ErrSchemaNotFound.Code, sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code}, refusal.ErrorCode):
 			missingSince = cmp.Or(missingSince, time.Now())
 			if time.Since(missingSince) >= missingPatience {
-				found, err = registered{fault: fmt.Errorf("the registry has no schema %d", id)}, nil
+				found, err = registered{fault: fmt.Errorf("the registry has no schema %d, or lacks one that it refers to", id), until: time.Now().Add(missingFor)}, nil
 			}
 		case err != nil && ctx.Err() == nil:
 			r.log.Warn("waiting for the schema registry", "schema", id, "error", err)

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,7 +21,7 @@ const (
 	// A request with deletes or patches may have 1 MiB.
 	maxBatchBytes, maxKeyedBatchBytes = 8 << 20, 900 << 10
 	// clippedBytes is what is kept of a record that is too large even for a dead letter.
-	clippedBytes = 1 << 20
+	clippedBytes = 64 << 10
 )
 
 // sender commits the records of one partition.
@@ -29,6 +31,8 @@ type sender struct {
 	// next and snapshot are where the partition's sources are believed to stand.
 	next     atomic.Int64
 	snapshot int64
+	// start is where its records have last been asked for.
+	start atomic.Int64
 }
 
 func newSender(s *session, partition int32, stored offsets) *sender {
@@ -65,6 +69,11 @@ func (p *sender) send(ctx context.Context, records []*kgo.Record) error {
 	if p.target.keyed() {
 		within.bytes = maxKeyedBatchBytes
 	}
+	if p.next.Load() < p.start.Load() {
+		if err := p.catchUp(ctx); err != nil {
+			return err
+		}
+	}
 	for {
 		for len(records) > 0 && records[0].Offset < p.next.Load() {
 			records, within.refusals = records[1:], 0
@@ -76,13 +85,16 @@ func (p *sender) send(ctx context.Context, records []*kgo.Record) error {
 		if err == nil {
 			err = p.commit(ctx, b)
 		}
-		code := fault.Code(api.ErrorCode(err))
+		// A proxy's refusal has no code.
+		problem, refused := errors.AsType[*api.Problem](err)
+		tooLarge := refused && problem.Status == http.StatusRequestEntityTooLarge
 		switch {
-		case code == fault.OffsetConflict:
+		case api.ErrorCode(err) == string(fault.OffsetConflict):
+			p.Metrics.conflicts.Inc()
 			err = p.catchUp(ctx)
-		case code == fault.TooLarge && b.records > 1:
+		case tooLarge && b.records > 1:
 			within.bytes, err = len(b.body)/2, nil
-		case code == fault.TooLarge && within.refusals < 2:
+		case tooLarge && within.refusals < 2:
 			within.refusals, err = within.refusals+1, nil
 		}
 		if err != nil {
@@ -97,10 +109,9 @@ func (p *sender) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if stored[p.topic.source(p.partition)] < p.next.Load() {
+	if stored[p.topic.source(p.partition)] < max(p.next.Load(), p.start.Load()) {
 		return errMoved
 	}
-	p.Metrics.conflicts.Inc()
 	p.believe(stored)
 	return nil
 }
@@ -124,6 +135,10 @@ func (p *sender) encode(ctx context.Context, records []*kgo.Record, within bound
 		snapshot, err := e.order(b.snapshot)
 		if err := cmp.Or(err, p.target.follow(ctx, e.Row.Shape)); err != nil {
 			return b, err
+		}
+		// The snapshot's source moves before the batch, which must then still come out the same.
+		if snapshot != b.snapshot && b.records > 0 {
+			break
 		}
 		body := p.appendEvent(b.body, &e, record)
 		if len(body) > within.bytes && b.records > 0 {

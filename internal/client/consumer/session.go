@@ -100,6 +100,7 @@ func (s *session) assigned(ctx context.Context, starts map[string]map[int32]kgo.
 		if s.senders[partition] == nil {
 			s.senders[partition] = newSender(s, partition, stored)
 		}
+		s.senders[partition].start.Store(stored[s.topic.source(partition)])
 		s.owned[partition] = true
 	}
 	s.Log.Info("consuming", "topic", s.Topic, "table", s.Table, "partitions", slices.Sorted(maps.Keys(s.owned)))
@@ -124,7 +125,9 @@ func (s *session) consume(ctx context.Context) error {
 		}
 		byPartition := map[int32][]*kgo.Record{}
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			byPartition[p.Partition] = append(byPartition[p.Partition], p.Records...)
+			if len(p.Records) > 0 { // an error of the group comes as a partition without any
+				byPartition[p.Partition] = append(byPartition[p.Partition], p.Records...)
+			}
 		})
 		sends, sending := errgroup.WithContext(ctx)
 		sends.SetLimit(concurrentRequests)
@@ -147,7 +150,10 @@ func (s *session) check(fetches kgo.Fetches) error {
 	for _, failed := range fetches.Errors() {
 		lost, isLoss := errors.AsType[*kgo.ErrDataLoss](failed.Err)
 		_, isGroups := errors.AsType[*kgo.ErrGroupSession](failed.Err)
+		_, isHuge := errors.AsType[*kgo.ErrDecompressTooLarge](failed.Err)
 		switch {
+		case isHuge:
+			return stopf("partition %d has a batch of over %d bytes once it is decompressed: move its offset past that. %w", failed.Partition, maxDecompressedBytes, failed.Err)
 		case isLoss:
 			return stopf("Kafka has lost records that were read: %w. Move the partition's offset back to that place, or go on and skip as many", lost)
 		case isGroups && !isFinal(failed.Err):

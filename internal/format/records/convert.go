@@ -20,6 +20,8 @@ const (
 	clockLayout = "15:04:05.999999"
 	// maxScale and maxDecimalBytes are beyond any of Postgres's decimals, and keep a record from asking for endless digits.
 	maxScale, maxDecimalBytes = 1 << 17, 1 << 16
+	// maxConvertedBytes is more than a request and a row together may have. From there on, decimals are left as they are.
+	maxConvertedBytes = 32 << 20
 )
 
 // converter appends a value that is not null, or reports that it is not what its shape says.
@@ -143,7 +145,7 @@ func variableDecimal(_ *Shape, data []byte, value jsontext.Value) ([]byte, bool)
 
 // appendDecimal takes digits in two's complement.
 func appendDecimal(data, digits []byte, scale int) ([]byte, bool) {
-	if len(digits) == 0 || len(digits) > maxDecimalBytes || scale > maxScale || scale < -maxScale {
+	if len(digits) == 0 || len(digits) > maxDecimalBytes || scale > maxScale || scale < -maxScale || len(data) > maxConvertedBytes {
 		return nil, false
 	}
 	text := packed.DecimalText(packed.SignedInteger(digits), max(0, scale)) + strings.Repeat("0", max(0, -scale))

@@ -25,11 +25,18 @@ type Change struct {
 	Inserts bool
 	// Unavailable names the columns that a Patch lacks.
 	Unavailable []string
-	// Position is that in Postgres's log, or 0 for another database.
-	Position int64
-	// Snapshot is set if the row was read from the table and not from the log, and Incremental if the log went on meanwhile.
-	Snapshot, Incremental bool
+	// Position is zero unless the database is Postgres.
+	Position Position
+	// Snapshot is set if the row was read from the table while the log stood still.
+	Snapshot bool
 }
+
+// Position is a change's place in Postgres's log. Its own LSN would not do alone: an insert is logged before it waits for the
+// transaction that deletes its key. So changes go first by the commit that came before their own.
+type Position struct{ LastCommit, LSN int64 }
+
+// String sorts as positions do.
+func (p Position) String() string { return fmt.Sprintf("%016X/%016X", p.LastCommit, p.LSN) }
 
 // envelope is the part of a change that matters here.
 type envelope struct {
@@ -51,7 +58,10 @@ func ReadChange(value Value) (Change, error) {
 	}
 	c := Change{
 		Row: Value{JSON: e.After, Shape: value.Shape.member("after")}, Position: e.position(),
-		Inserts: e.Op == "c" || e.Op == "r", Snapshot: e.Op == "r", Incremental: string(e.Source.Snapshot) == `"incremental"`,
+		Inserts: e.Op == "c" || e.Op == "r", Snapshot: e.Op == "r" && string(e.Source.Snapshot) != `"incremental"`,
+	}
+	if c.Snapshot {
+		c.Position = Position{LastCommit: c.Position.LSN}
 	}
 	switch e.Op {
 	case "c", "r", "u":
@@ -69,18 +79,16 @@ func ReadChange(value Value) (Change, error) {
 	return c, nil
 }
 
-// position falls back on the last that the connector has seen, which is all that a row of an incremental snapshot has.
-func (e *envelope) position() int64 {
-	position, err := strconv.ParseInt(string(e.Source.LSN), 10, 64)
+// position takes the change's own LSN for the last commit if the connector has seen none yet.
+func (e *envelope) position() (p Position) {
 	var text string
-	var sequence []string
-	if err != nil && json.Unmarshal(e.Source.Sequence, &text) == nil && json.Unmarshal([]byte(text), &sequence) == nil {
-		for _, item := range sequence {
-			n, _ := strconv.ParseInt(item, 10, 64)
-			position = max(position, n)
-		}
+	var sequence [2]*string
+	p.LSN, _ = strconv.ParseInt(string(e.Source.LSN), 10, 64)
+	p.LastCommit = p.LSN
+	if json.Unmarshal(e.Source.Sequence, &text) == nil && json.Unmarshal([]byte(text), &sequence) == nil && sequence[0] != nil {
+		p.LastCommit, _ = strconv.ParseInt(*sequence[0], 10, 64)
 	}
-	return position
+	return p
 }
 
 // placeholders stand for a large value that has not changed, and so is not in Postgres's log. Each type has its own.

@@ -50,9 +50,9 @@ func Conditions(t *table.Table, where map[string][]jsontext.Value) (conditions [
 		return nil, fault.Invalidf("where must name from 1 to %d columns", maxConditions)
 	}
 	for _, name := range slices.Sorted(maps.Keys(where)) {
-		path := findPath(t.Schema, nil, func(path []schema.Field) bool { return strings.Join(namesOf(path), ".") == name })
+		path := findPath(t.Schema, nil, func(path []schema.Field) bool { return strings.EqualFold(strings.Join(namesOf(path), "."), name) })
 		if path == nil {
-			return nil, fault.Invalidf("where: the table has no column %.200q, outside arrays and maps", name)
+			return nil, fault.Invalidf("where: the table has no column %.200q; fields within arrays and maps cannot be named", name)
 		}
 		field := path[len(path)-1]
 		if field.Type.Nested() || field.Type.Kind == schema.Float {

@@ -51,6 +51,7 @@ func TestRescuedValues(t *testing.T) {
 		{"id", `5`, `{"_raw": "{\"id\": 55"}`, false},
 		{"user.mail", `"a"`, `{"user.mail": "a"}`, true},
 		{"user.mail", `"a"`, `{"User": {"mail": "a"}}`, true},
+		{"User.Mail", `"a"`, `{"user": [1, {"mail": ["b", "a"]}]}`, true},
 		{"user.mail", `"a"`, `{"mail": "a", "user": 1}`, false},
 		{"device", `"` + device + `"`, `{"device": "6BA7B810-9dad-11d1-80b4-00c04fd430c8"}`, true},
 	} {

@@ -46,20 +46,28 @@ func (c *condition) inRescued(text []byte) bool {
 	return slices.ContainsFunc(c.paths, func(path []string) bool { return c.inMembers(members, path) }) || c.inText(rawIn(members))
 }
 
-// inMembers finds a value that was rescued by itself, or with a struct around it.
+// inMembers finds a value that was rescued by itself, or with structs and arrays around it.
 func (c *condition) inMembers(members map[string]jsontext.Value, path []string) bool {
 	for name, value := range members {
 		for end := 1; end <= len(path); end++ {
-			if !strings.EqualFold(name, strings.Join(path[:end], ".")) {
-				continue
-			}
-			var inner map[string]jsontext.Value
-			if end == len(path) && c.has(value) || end < len(path) && json.Unmarshal(value, &inner) == nil && c.inMembers(inner, path[end:]) {
+			if strings.EqualFold(name, strings.Join(path[:end], ".")) && c.inValue(value, path[end:]) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func (c *condition) inValue(value jsontext.Value, path []string) bool {
+	var items []jsontext.Value
+	var members map[string]jsontext.Value
+	switch {
+	case value.Kind() == '[' && json.Unmarshal(value, &items, jsontext.AllowDuplicateNames(true)) == nil:
+		return slices.ContainsFunc(items, func(item jsontext.Value) bool { return c.inValue(item, path) })
+	case len(path) == 0:
+		return c.has(value)
+	}
+	return json.Unmarshal(value, &members, jsontext.AllowDuplicateNames(true)) == nil && c.inMembers(members, path)
 }
 
 func (f *Filter) inEvent(text []byte) bool {

@@ -27,6 +27,8 @@ type Stored struct {
 	Row packed.Reader
 	// Unread is why it could not be had, if so.
 	Unread error
+	// Deferred is set if there was no room for it, so that the key's changes must be looked up again.
+	Deferred bool
 }
 
 // Read appends the changes of a run that is packed for some of the table's columns.

@@ -25,10 +25,10 @@ import (
 // keysAtOnce bounds the memory in which the keys of added files are looked up.
 const keysAtOnce = 100_000
 
+// maxPatchedBytes bounds the rows that are read at once for their patches.
 const maxPatchedBytes = 64 << 20
 
-// ErrPatchedBytes comes with a whole result, in which the rows beyond the limit are unread.
-var ErrPatchedBytes = fmt.Errorf("the rows that are patched at once may have %d bytes: send fewer patches in a request", maxPatchedBytes)
+var errNoRoom = errors.New("the rows that have been read take all the room")
 
 // Stored returns what a keyed table has of the keys that some changes name. Those that are patched come with their rows.
 func (s *Service) Stored(ctx context.Context, t *table.Table, changes []upsert.Row) (map[string]upsert.Stored, error) {
@@ -67,31 +67,34 @@ func (s *Service) Stored(ctx context.Context, t *table.Table, changes []upsert.R
 	return stored, r.readRows(ctx, wanted, stored)
 }
 
-// readRows gives the stored keys their rows. wanted has the keys by file and position.
-func (r *resolver) readRows(ctx context.Context, wanted map[*datafile.Live]map[uint64]string, stored map[string]upsert.Stored) (tooMuch error) {
+// readRows gives the stored keys their rows, and defers those beyond the limit. wanted has the keys by file and position.
+func (r *resolver) readRows(ctx context.Context, wanted map[*datafile.Live]map[uint64]string, stored map[string]upsert.Stored) error {
 	room := maxPatchedBytes
 	for file, keys := range wanted {
 		left := slices.Sorted(maps.Keys(keys))
 		others := roaring64.BitmapOf(left...)
 		others.Flip(0, uint64(file.Rows))
-		err := r.scan(ctx, &file.File, r.table.Schema, others, func(row []byte) error {
-			room -= len(row)
-			if room < 0 {
-				tooMuch = ErrPatchedBytes
-				return tooMuch
-			}
-			key := keys[left[0]]
-			stored[key], left = upsert.Stored{Sequence: stored[key].Sequence, Row: bytes.Clone(row)}, left[1:]
-			return nil
-		})
-		if err != nil && !errors.Is(err, ErrPatchedBytes) && parquet.BadInputs(err) == nil {
+		err := errNoRoom
+		if room > 0 {
+			err = r.scan(ctx, &file.File, r.table.Schema, others, func(row []byte) error {
+				if room <= 0 {
+					return errNoRoom
+				}
+				key := keys[left[0]]
+				stored[key], left, room = upsert.Stored{Sequence: stored[key].Sequence, Row: bytes.Clone(row)}, left[1:], room-len(row)
+				return nil
+			})
+		}
+		deferred := errors.Is(err, errNoRoom)
+		if err != nil && !deferred && parquet.BadInputs(err) == nil {
 			return err
 		}
 		for _, position := range left {
-			stored[keys[position]] = upsert.Stored{Sequence: stored[keys[position]].Sequence, Unread: fmt.Errorf("its row could not be read: %w", err)}
+			key := keys[position]
+			stored[key] = upsert.Stored{Sequence: stored[key].Sequence, Unread: fmt.Errorf("its row could not be read: %w", err), Deferred: deferred}
 		}
 	}
-	return tooMuch
+	return nil
 }
 
 // truncated is the digest under which a truncation is remembered. It counts as the delete of every key.
@@ -124,17 +127,14 @@ func (r *resolver) addDeletedKeys(ctx context.Context, keys []string, stored map
 	return err
 }
 
-// CommitWrite commits the files of a keyed table's write, and deletes the rows that its changes replace. then adds to that change.
-func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.Commit, winners []upsert.Row, stored map[string]upsert.Stored, then func(*tablestate.State)) (txlog.Verdict, error) {
-	patched := 0
+// CommitWrite commits the files of a keyed table's write, and deletes the rows that its changes replace. patched has the keys whose
+// rows have been read. then adds to that change.
+func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.Commit, winners []upsert.Row, patched map[string]bool, then func(*tablestate.State)) (txlog.Verdict, error) {
 	keys := make([]keyindex.Key, len(winners))
 	var remembered []txlog.DeletedKey
 	var truncation *upsert.Row
 	for i, winner := range winners {
 		keys[i] = keyindex.NewKey([]byte(winner.Key))
-		if stored[winner.Key].Row != nil {
-			patched++
-		}
 		digest := truncated
 		switch winner.Op {
 		case packed.Truncate:
@@ -156,11 +156,11 @@ func (s *Service) CommitWrite(ctx context.Context, t *table.Table, commit txlog.
 		found := 0
 		r.eachLive(files, keys, func(key int, at place) {
 			r.mark(at.file.Path, at.Position)
-			if stored[winners[key].Key].Row != nil {
+			if patched[winners[key].Key] {
 				found++
 			}
 		})
-		if found < patched {
+		if found < len(patched) {
 			return rejection{fault.Errorf(fault.StaleBase, "the file of a patched row has been removed meanwhile")}
 		}
 		if truncation != nil {

@@ -88,7 +88,7 @@ func (s *Service) Start(ctx context.Context, t *table.Table, request Request) (*
 	case t.Schema == nil:
 		return nil, fault.Invalidf("the table has no schema, so Weir does not know its rows")
 	case !t.Retention.DeleteFiles:
-		return nil, fault.Invalidf("an erasure deletes files, which the table forbids: turn retention.deleteFiles on")
+		return nil, fault.Invalidf("an erasure deletes files, which the table forbids: turn retention.deleteFiles on, unless others still read files that were adopted or registered")
 	case grace < 0 || grace > maxGrace:
 		return nil, fault.Invalidf("graceSeconds must be from 0 to %d", maxGrace)
 	}

@@ -135,14 +135,10 @@ func (p *step) eachRowsObject(ctx context.Context, folder string, visit func(key
 // deleteOrphans reads every object of the table's location that no commit has added.
 func (p *step) deleteOrphans(ctx context.Context) error {
 	var some []objects.Info
-	var foreign error
+	var foreign []string
 	flush := func() error {
-		err := p.deleteUncommitted(ctx, some)
-		some = nil
-		_, isForeign := errors.AsType[failure](err)
-		if isForeign {
-			foreign, err = err, nil
-		}
+		left, err := p.deleteUncommitted(ctx, some)
+		some, foreign = nil, append(foreign, left...)
 		return err
 	}
 	for object, err := range p.Objects.List(ctx, p.table.Location, "") {
@@ -157,8 +153,12 @@ func (p *step) deleteOrphans(ctx context.Context) error {
 			return err
 		}
 	}
-	err := flush()
-	return cmp.Or(err, foreign)
+	if err := flush(); err != nil || foreign == nil {
+		return err
+	}
+	const maxNamed = 20
+	return failf("%d files in the table's location have such rows, but were never the table's, as those of a registered table's earlier snapshots. "+
+		"Weir does not delete them: do that, and erase again. They are, or start with, %q", len(foreign), foreign[:min(len(foreign), maxNamed)])
 }
 
 func (p *step) mayHaveRows(object objects.Info) bool {
@@ -173,14 +173,15 @@ func (p *step) mayHaveRows(object objects.Info) bool {
 }
 
 // deleteUncommitted takes objects whose keys are paths. One that cannot be read is left to clean-up, since no table could have it.
-func (p *step) deleteUncommitted(ctx context.Context, some []objects.Info) error {
+// It returns the names of those with such rows that are not the table's.
+func (p *step) deleteUncommitted(ctx context.Context, some []objects.Info) (foreign []string, err error) {
 	paths, modified := make([]string, len(some)), make([]time.Time, len(some))
 	for i, object := range some {
 		paths[i], modified[i] = object.Key, object.ModifiedAt
 	}
 	committed, err := p.DB.Committed(ctx, p.TableID, paths)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var files []*datafile.Live
 	for _, object := range some {
@@ -191,22 +192,21 @@ func (p *step) deleteUncommitted(ctx context.Context, some []objects.Info) error
 	matches, err := p.scan(ctx, listed(files))
 	found := pathsOf(slices.DeleteFunc(matches, func(m match) bool { return m.unreadable != nil }))
 	if err != nil || len(found) == 0 {
-		return err
+		return nil, err
 	}
 	recorded, err := p.DB.OwnObjects(ctx, p.TableID, paths, modified)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var own []string
-	var foreign error
 	for _, path := range found {
 		if slices.Contains(recorded, path) || p.isInOwnPlace(path) {
 			own = append(own, path)
 		} else {
-			foreign = failf("%q has such rows, but was never the table's, so Weir does not delete it: do that, and erase again", shown(path))
+			foreign = append(foreign, shown(path))
 		}
 	}
-	return cmp.Or(p.abandon(ctx, own), foreign)
+	return foreign, p.abandon(ctx, own)
 }
 
 func (p *step) isInOwnPlace(path string) bool {

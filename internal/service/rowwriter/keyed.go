@@ -2,7 +2,6 @@ package rowwriter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/weir/weir/internal/format/batch"
@@ -15,7 +14,6 @@ import (
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/rules/tablestate"
 	"github.com/weir/weir/internal/rules/upsert"
-	"github.com/weir/weir/internal/service/deletes"
 )
 
 // A keyed table's write takes no more versions once it has maxChanges. Each takes about changeBytes beside its row.
@@ -86,22 +84,74 @@ func patchLetter(patch upsert.Row, cause error) txlog.DeadLetter {
 	return txlog.DeadLetter{ID: "patch-" + ident.FreshID(), Reason: "a patch could not be applied: " + cause.Error(), Body: string(body) + `,"_op":"patch"}`}
 }
 
+// keyedWrite is what the passes of a write have made.
+type keyedWrite struct {
+	adds    []datafile.File
+	winners []upsert.Row
+	patched map[string]bool
+	letters []txlog.DeadLetter
+}
+
+// setAside takes out the changes of deferred keys. A truncation is for both parts.
+func (d *draft) setAside(stored map[string]upsert.Stored) (changes []upsert.Row, into []*file) {
+	kept := 0
+	for i, change := range d.changes {
+		deferred := stored[change.Key].Deferred
+		if deferred || change.Op == packed.Truncate {
+			changes, into = append(changes, change), append(into, d.into[i])
+		}
+		if !deferred {
+			d.changes[kept], d.into[kept] = change, d.into[i]
+			kept++
+		}
+	}
+	if kept == len(d.changes) {
+		return nil, nil
+	}
+	d.changes, d.into = d.changes[:kept], d.into[:kept]
+	return changes, into
+}
+
+// storePass writes the files for as many changes as the rows that they patch leave room for, and leaves the others in the draft.
+func (s *Service) storePass(ctx context.Context, d *draft, w *keyedWrite) error {
+	stored, err := s.Deletes.Stored(ctx, d.table, d.changes)
+	if err != nil {
+		return fmt.Errorf("looking up keys: %w", err)
+	}
+	changes, into := d.setAside(stored)
+	winners, letters := d.collapse(stored)
+	files := d.files()
+	if len(files) > 0 {
+		adds, err := s.Files.Store(ctx, d.table, "", files)
+		if err != nil {
+			return err
+		}
+		w.adds = append(w.adds, adds...)
+	}
+	for _, file := range files {
+		file.Parts = nil
+	}
+	for i, winner := range winners {
+		winners[i].Row = nil
+		if stored[winner.Key].Row != nil {
+			w.patched[winner.Key] = true
+		}
+	}
+	w.winners, w.letters = append(w.winners, winners...), append(w.letters, letters...)
+	d.changes, d.into = changes, into
+	return nil
+}
+
 // commitKeyed is transact.FileWriter.Commit for a keyed table.
 func (s *Service) commitKeyed(ctx context.Context, d *draft, then func(*tablestate.State)) (done bool, err error) {
-	stored, err := s.Deletes.Stored(ctx, d.table, d.changes)
-	// After a failure the next write has one version, whose patches beyond the limit become dead letters.
-	if err != nil && (len(d.objects) > 1 || !errors.Is(err, deletes.ErrPatchedBytes)) {
-		return false, fmt.Errorf("looking up keys: %w", err)
-	}
-	winners, letters := d.collapse(stored)
-	var adds []datafile.File
-	if len(d.files()) > 0 {
-		if adds, err = s.Files.Store(ctx, d.table, "", d.files()); err != nil {
+	w := keyedWrite{patched: map[string]bool{}}
+	for len(d.changes) > 0 {
+		if err := s.storePass(ctx, d, &w); err != nil {
 			return false, err
 		}
 	}
-	verdict, err := s.Deletes.CommitWrite(ctx, d.table, txlog.WriteCommit(d.write, adds), winners, stored, func(state *tablestate.State) {
-		for _, letter := range letters {
+	verdict, err := s.Deletes.CommitWrite(ctx, d.table, txlog.WriteCommit(d.write, w.adds), w.winners, w.patched, func(state *tablestate.State) {
+		for _, letter := range w.letters {
 			letter.At = state.Now
 			state.Changes.DeadLetters = append(state.Changes.DeadLetters, letter)
 		}

@@ -267,3 +267,20 @@ func TestATruncationIsARequestOfAWriter(t *testing.T) {
 	as("sender").Append("t", "", `{"id": 3}`)
 	equal(t, "rows", as("reader").IDs("t"), []int64{3})
 }
+
+func TestPatchesOfMoreRowsThanFitInMemoryAllApply(t *testing.T) {
+	_, weir := start(t, `{"schema": [{"name": "id", "type": "long"}, {"name": "n", "type": "long"}, {"name": "text", "type": "string"}], "key": ["id"]}`)
+	const rows, rowsPerRequest = 24, 2
+	text, patches := strings.Repeat("a", 7<<19), ""
+	for first := 0; first < rows; first += rowsPerRequest {
+		body := ""
+		for id := first; id < first+rowsPerRequest; id++ {
+			body += fmt.Sprintf(`{"id": %d, "text": %q}`, id, text)
+			patches += fmt.Sprintf(`{"id": %d, "n": 1}`, id)
+		}
+		weir.Append("t", "", body)
+	}
+	weir.Append("t", "op=patch", patches)
+	patched := slices.DeleteFunc(weir.Rows("t"), func(row string) bool { return !strings.HasSuffix(row, `"n":1,"text":"`+text+`"}`) })
+	equal(t, "patched rows, all rows and dead letters", []int{len(patched), int(weir.Table("t").Rows), len(weir.DeadLetters("t"))}, []int{rows, rows, 0})
+}

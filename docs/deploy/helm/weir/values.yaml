@@ -56,8 +56,8 @@ consumer:
   # A Secret with the key token, and sasl-password and registry if those are needed. It is also mounted at /etc/weir, for --kafka-ca.
   secret: weir-consumer
   resources:
-    requests: {cpu: 500m, memory: 512Mi}
-    limits: {memory: 512Mi}
+    requests: {cpu: 500m, memory: 1Gi}
+    limits: {memory: 1Gi}
 
 # One entry for each topic, as in clicks: {table: clicks, topic: clicks}.
 consumers: {}
