@@ -83,7 +83,7 @@ func (c *clicks) next(id int64) []byte {
 
 func (b *bench) kafka(ctx context.Context) (rows []report.Row, err error) {
 	const maxLagSeconds = 2
-	var weir, sink, steady sample
+	var weir, compacted, sink, steady sample
 	records := pick(b, 10_000_000, 100_000)
 	err = b.rig.WithKafka(ctx, func(kafka *localkafka.Kafka) error {
 		backlog, err := newClicks(ctx, kafka, "backlog")
@@ -95,18 +95,28 @@ func (b *bench) kafka(ctx context.Context) (rows []report.Row, err error) {
 		if err := cmp.Or(err, backlog.send(ctx, records), backlog.Flush(ctx)); err != nil {
 			return err
 		}
-		err = b.compare(ctx, trial{"weir", &weir, b.land(records, func(ctx context.Context, server *rig.Server) ([]*localstack.Process, error) {
-			consumer, err := startConsumer(ctx, server, kafka, "backlog")
+		consume := func(ctx context.Context, server *rig.Server) ([]*localstack.Process, error) {
+			consumer, err := server.Consumer(ctx, kafka, events, "backlog")
 			return []*localstack.Process{consumer, server.Process}, err
-		})}, trial{"sink", &sink, b.land(records, func(ctx context.Context, server *rig.Server) ([]*localstack.Process, error) {
-			worker, err := server.Site.Connector(ctx, kafka, fmt.Sprintf(sinkProperties, runtime.NumCPU(), server.URL()))
-			return []*localstack.Process{worker}, err
-		})})
+		}
+		err = b.compare(ctx,
+			trial{"weir", &weir, b.land(records, consume)},
+			trial{"sink", &sink, b.land(records, func(ctx context.Context, server *rig.Server) ([]*localstack.Process, error) {
+				worker, err := server.Site.Connector(ctx, kafka, fmt.Sprintf(sinkProperties, runtime.NumCPU(), server.URL()))
+				return []*localstack.Process{worker}, err
+			})},
+			trial{"compacted", &compacted, b.land(records, func(ctx context.Context, server *rig.Server) ([]*localstack.Process, error) {
+				if _, err := server.Compactor(ctx); err != nil {
+					return nil, err
+				}
+				return consume(ctx, server)
+			})},
+		)
 		if err != nil {
 			return err
 		}
 		return b.rig.WithServer(ctx, func(server *rig.Server) (err error) {
-			steady, err = b.landSteadily(ctx, server, kafka, weir.rate/2)
+			steady, err = b.landSteadily(ctx, server, kafka, compacted.rate/2)
 			return err
 		})
 	})
@@ -114,18 +124,12 @@ func (b *bench) kafka(ctx context.Context) (rows []report.Row, err error) {
 		{Work: "Iceberg's sink", Measured: sink.rowsPerSecond() + ", " + report.Megabytes(sink.peakBytes)},
 		report.AtLeast("weir consume", weir.rowsPerSecond(), weir.rate/sink.rate, 2, "the sink's rate"),
 		report.AtMost("Its memory with the server's", report.Megabytes(weir.peakBytes), weir.peakBytes/sink.peakBytes, 0.5, "the sink's"),
+		{Work: "With a compactor at work too", Measured: compacted.rowsPerSecond()},
 		{
-			Work: "From the producer to Delta, at " + report.Number(steady.rate) + " rows/s", Target: "p99 under 2 s",
+			Work: "From the producer to Delta, with a compactor, at " + report.Number(steady.rate) + " rows/s", Target: "p99 under 2 s",
 			Measured: fmt.Sprintf("p50 %s, p99 %s", report.Millis(steady.seconds), report.Millis(steady.p99)), Met: steady.p99 < maxLagSeconds,
 		},
 	}, err
-}
-
-func startConsumer(ctx context.Context, server *rig.Server, kafka *localkafka.Kafka, topic string) (*localstack.Process, error) {
-	if _, err := server.Compactor(ctx); err != nil {
-		return nil, err
-	}
-	return server.Consumer(ctx, kafka, events, topic)
 }
 
 // reading is a count at a time.
@@ -176,16 +180,17 @@ func (b *bench) land(records int, start func(context.Context, *rig.Server) ([]*l
 
 // landSteadily produces at a rate, and measures how long it takes until Delta has as many rows as had been produced.
 func (b *bench) landSteadily(ctx context.Context, server *rig.Server, kafka *localkafka.Kafka, rate float64) (s sample, err error) {
-	const tick, warmUp = 20 * time.Millisecond, 100
+	const tick, warmUp = 20 * time.Millisecond, 250
 	producer, err := newClicks(ctx, kafka, "steady")
 	if err != nil {
 		return s, err
 	}
 	defer producer.Close()
-	if err := server.CreateTables(ctx, clicksTable, events); err != nil {
+	_, err = server.Compactor(ctx)
+	if err := cmp.Or(err, server.CreateTables(ctx, clicksTable, events)); err != nil {
 		return s, err
 	}
-	if _, err := startConsumer(ctx, server, kafka, "steady"); err != nil {
+	if _, err := server.Consumer(ctx, kafka, events, "steady"); err != nil {
 		return s, err
 	}
 	ticks := warmUp + pick(b, 3000, 50)

@@ -118,7 +118,11 @@ func (p *sender) catchUp(ctx context.Context) error {
 
 // encode takes the first record, and as many more as fit. A truncation goes alone.
 func (p *sender) encode(ctx context.Context, records []*kgo.Record, within bounds) (b batch, err error) {
-	b.snapshot = p.snapshot
+	size := 0
+	for i := 0; i < len(records) && size < within.bytes; i++ {
+		size += len(records[i].Value) + 1
+	}
+	b.snapshot, b.body = p.snapshot, make([]byte, 0, size)
 	for _, record := range records {
 		e, err := p.decode(ctx, record)
 		if err != nil {

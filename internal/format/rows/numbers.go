@@ -151,7 +151,7 @@ func (m *member) notNumeric() string {
 // that the type cannot hold, and more digits than a float keeps.
 func (d *decoder) appendFloatText(m *member, text string) string {
 	value, err := strconv.ParseFloat(text, 64)
-	plain := err == nil && value != 0 && len(text) <= doubleDigits && !strings.ContainsAny(text, "xX_")
+	plain := err == nil && value != 0 && len(text) <= doubleDigits && !isGoSyntax(text)
 	if m.Type.Bits == 64 && plain {
 		d.row = packed.AppendDouble(d.row, value)
 		return ""
@@ -167,6 +167,16 @@ func (d *decoder) appendFloatText(m *member, text string) string {
 		return inexact(m)
 	}
 	return d.appendDouble(m, value)
+}
+
+// isGoSyntax finds the spellings of a number that only Go takes. It is much quicker than strings.ContainsAny on short text.
+func isGoSyntax(text string) bool {
+	for i := range len(text) {
+		if text[i] == 'x' || text[i] == 'X' || text[i] == '_' {
+			return true
+		}
+	}
+	return false
 }
 
 // keepsDigits reports whether a float of so many bits gives back the digits of n.

@@ -109,9 +109,12 @@ func (s *Splitter) Add(row []byte) error {
 	if err != nil {
 		return err
 	}
-	if len(g.Parts) == 0 || len(g.Parts[len(g.Parts)-1].Data) >= maxPartBytes {
+	switch {
+	case len(g.Parts) == 0:
 		g.Parts = append(g.Parts, Part{Data: make([]byte, 0, min(s.Expected, maxPartBytes))})
 		s.Expected = 0
+	case len(g.Parts[len(g.Parts)-1].Data)+len(row) > maxPartBytes:
+		g.Parts = append(g.Parts, Part{Data: make([]byte, 0, max(len(row), maxPartBytes))})
 	}
 	part := &g.Parts[len(g.Parts)-1]
 	part.Data = append(part.Data, row...)
