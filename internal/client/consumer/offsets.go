@@ -84,7 +84,8 @@ type ends map[Place]map[int32]int64
 
 func (c *consumer) listEnds(ctx context.Context, admin *kadm.Client) (all ends, err error) {
 	all = ends{}
-	if all[Earliest], err = c.list(ctx, admin.ListStartOffsets); err == nil {
+	all[Earliest], err = c.list(ctx, admin.ListStartOffsets)
+	if err == nil {
 		all[Latest], err = c.list(ctx, admin.ListCommittedOffsets)
 	}
 	return all, err

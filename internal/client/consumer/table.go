@@ -54,9 +54,10 @@ func (c *consumer) readTable(ctx context.Context) (found settings, err error) {
 func (c *consumer) openTable(ctx context.Context) (*target, error) {
 	found, err := c.readTable(ctx)
 	if api.ErrorCode(err) == string(fault.TableNotFound) {
-		if err = c.createTable(ctx); err == nil {
-			found, err = c.readTable(ctx)
+		if err := c.createTable(ctx); err != nil {
+			return nil, err
 		}
+		found, err = c.readTable(ctx)
 	}
 	if err != nil {
 		return nil, err

@@ -43,19 +43,22 @@ func (s *Shape) appendValue(data []byte, value jsontext.Value) []byte {
 func eachMember(object jsontext.Value, visit func(name string, value jsontext.Value)) bool {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
 	token, err := dec.ReadToken()
-	for isObject := token.Kind() == '{'; isObject && err == nil; {
-		if dec.PeekKind() == '}' {
-			return true
-		}
-		if token, err = dec.ReadToken(); err == nil {
-			name := token.String()
-			var value jsontext.Value
-			if value, err = dec.ReadValue(); err == nil {
-				visit(name, value)
-			}
-		}
+	if err != nil || token.Kind() != '{' {
+		return false
 	}
-	return false
+	for dec.PeekKind() != '}' {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return false
+		}
+		name := token.String()
+		value, err := dec.ReadValue()
+		if err != nil {
+			return false
+		}
+		visit(name, value)
+	}
+	return true
 }
 
 func appendName(data []byte, name string) []byte {

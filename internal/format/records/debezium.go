@@ -95,7 +95,7 @@ func (e *envelope) position() (p Position) {
 var placeholders = func() (all [][]byte) {
 	const text = "__debezium_unavailable_value"
 	const asUUID = "b68a35a7-17ad-35b3-af2a-ae46edb4545a"
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(text)), " ", ",")
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(text)), " ", ",")
 	for _, form := range []string{text, base64.StdEncoding.EncodeToString([]byte(text)), hex.EncodeToString([]byte(text))} {
 		all = append(all, fmt.Appendf(nil, "%q", form), fmt.Appendf(nil, "[%q]", form))
 	}

@@ -58,7 +58,8 @@ func (r JSON) shapeOf(text jsontext.Value) (*Shape, error) {
 		return shape, nil
 	}
 	var given connectSchema
-	if err := json.Unmarshal(text, &given); err != nil || given.Type == "" {
+	err := json.Unmarshal(text, &given)
+	if err != nil || given.Type == "" {
 		return nil, errors.New("it is no schema of Connect's")
 	}
 	shape = given.shape()

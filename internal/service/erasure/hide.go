@@ -32,7 +32,8 @@ func (p *step) hide(ctx context.Context) error {
 		}
 	}
 	err := p.await(ctx, func() (string, error) {
-		if err := p.refresh(ctx); err != nil || p.table.Cursors[table.DeltaCursor] >= p.Version {
+		err := p.refresh(ctx)
+		if err != nil || p.table.Cursors[table.DeltaCursor] >= p.Version {
 			return "", err
 		}
 		return "waiting for the Delta log", nil
@@ -90,11 +91,12 @@ func (p *step) change(ctx context.Context, paths []string, decide func(Tx) error
 
 // removeTags removes those that keep a marked file.
 func (p *step) removeTags(ctx context.Context) error {
-	if err := p.refresh(ctx); err != nil || len(p.table.Tags) == 0 {
+	err := p.refresh(ctx)
+	if err != nil || len(p.table.Tags) == 0 {
 		return err
 	}
 	var names []string
-	_, err := p.change(ctx, nil, func(tx Tx) (err error) {
+	_, err = p.change(ctx, nil, func(tx Tx) (err error) {
 		if names, err = tx.TagsOnErased(ctx); err != nil {
 			return err
 		}

@@ -153,7 +153,8 @@ func (p *step) deleteOrphans(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := flush(); err != nil || foreign == nil {
+	err := flush()
+	if err != nil || foreign == nil {
 		return err
 	}
 	const maxNamed = 20

@@ -182,7 +182,9 @@ def read_static(url, metadata):
 
 def append_mail(url, id, mail):
     table = connect(url).load_table("default.t")
-    table.append(pa.Table.from_pylist([{"id": int(id), "mail": mail}], pa.schema([pa.field("id", pa.int64(), False), ("mail", pa.string())])))
+    table.append(
+        pa.Table.from_pylist([{"id": int(id), "mail": mail}], pa.schema([pa.field("id", pa.int64(), False), ("mail", pa.string())]))
+    )
 
 
 def tag(url, name):
