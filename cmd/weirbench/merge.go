@@ -50,7 +50,7 @@ func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
 			work := fmt.Sprintf("%d files and %s rows, to %s", mergeFiles, report.Count(inputs.rows), codec)
 			times := report.Millis(weir.seconds) + " against " + report.Millis(duckDB.seconds)
 			rows = append(rows,
-				report.AtMost(work, times, weir.seconds/duckDB.seconds, 1, "DuckDB's time"),
+				report.AtMost(work, times, weir.seconds/duckDB.seconds, 0.8, "DuckDB's time"),
 				report.Memory("Peak compactor memory", weir.peakBytes, compactorMemory))
 		}
 		inputs, err = b.uploadInputs(ctx, objectkey.Location{Bucket: site.Bucket, Key: "tenfold/"}, 10*fileRows)
@@ -131,19 +131,5 @@ func (b *bench) mergeWithWeir(ctx context.Context, inputs mergeInputs) (s sample
 }
 
 func (b *bench) mergeWithDuckDB(ctx context.Context, site *rig.Site, python rig.Python, inputs mergeInputs) (sample, error) {
-	type outcome struct {
-		Seconds float64
-		Rows    int64
-	}
-	output := inputs.folder.Join("duckdb.parquet")
-	copied, err := rig.RunScript[outcome](ctx, site, python, commonScript+duckDBCopyScript,
-		inputs.folder.Join("input-*.parquet").String(), output.String(), string(inputs.codec))
-	if err != nil {
-		return sample{}, err
-	}
-	if copied.Rows != inputs.rows {
-		return sample{}, fmt.Errorf("copied %d rows of %d", copied.Rows, inputs.rows)
-	}
-	object, err := b.rig.Objects.Stat(ctx, output)
-	return sample{seconds: copied.Seconds, bytes: float64(object.Size)}, err
+	return b.copyWithDuckDB(ctx, site, python, inputs.folder.Join("input-*.parquet").String(), inputs.folder.Join("duckdb.parquet"), inputs.codec, inputs.rows)
 }

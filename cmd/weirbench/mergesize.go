@@ -73,7 +73,7 @@ func (b *bench) compareSizes(ctx context.Context, site *rig.Site, python rig.Pyt
 	times := report.Millis(weir.seconds) + " against " + report.Millis(duckDB.seconds)
 	return []report.Row{
 		report.AtMost(name+": size", sizes, weir.bytes/before, 1.1, "the inputs"),
-		report.AtMost(name+": time", times, weir.seconds/duckDB.seconds, 1, "DuckDB's"),
+		report.AtMost(name+": time", times, weir.seconds/duckDB.seconds, 0.8, "DuckDB's"),
 	}, nil
 }
 

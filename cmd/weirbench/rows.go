@@ -103,7 +103,7 @@ func (b rowScripts) rows(ctx context.Context) ([]report.Row, error) {
 	lag := max(jsonRows.lag, arrowRows.lag, single.lag)
 	return []report.Row{
 		{Work: fmt.Sprintf("Floor: pyarrow turns lines of %d bytes into one object", len(asJSON.Rows.Bodies[0])/rowsPerRequest), Measured: pyarrow.rowsPerSecond()},
-		report.AtLeast("JSON lines, 1,000 rows a request, 128 clients", jsonRows.rowsPerSecond()+", "+jsonRows.latencies(), jsonRows.rate/pyarrow.rate, 0.4, "the floor"),
+		report.AtLeast("JSON lines, 1,000 rows a request, 128 clients", jsonRows.rowsPerSecond()+", "+jsonRows.latencies(), jsonRows.rate/pyarrow.rate, 0.6, "the floor"),
 		report.AtLeast("The same rows as Arrow", arrowRows.rowsPerSecond()+", "+arrowRows.latencies(), arrowRows.rate/jsonRows.rate, 2, "JSON"),
 		{Work: "delta-rs, 1,000 rows a commit", Measured: deltaRS.rowsPerSecond()},
 		report.AtLeast("One row a request, 2,000 clients", single.rowsPerSecond()+" against "+report.Number(files.rate), single.rate/files.rate, 0.7, "file commits"),

@@ -11,6 +11,9 @@ var upsertsScript string
 //go:embed java/Upserts.java
 var flinkProgram string
 
+//go:embed java/Catalogs.java
+var catalogsProgram string
+
 // Each of these runs after commonScript, and uses its names.
 var (
 	//go:embed python/common.py

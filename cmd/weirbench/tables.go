@@ -35,7 +35,7 @@ func (b *bench) tables(ctx context.Context) ([]report.Row, error) {
 		work      string
 		got, base sample
 		share     float64
-	}{{"100 tables", hundred, one, 0.5}, {"100 tables, 30 ms added to every PUT", distantHundred, distantOne, 0.5}, {"1,000 tables", thousand, one, 0.35}} {
+	}{{"100 tables", hundred, one, 0.65}, {"100 tables, 30 ms added to every PUT", distantHundred, distantOne, 0.5}, {"1,000 tables", thousand, one, 0.45}} {
 		rows = append(rows,
 			report.AtLeast(c.work, c.got.throughput(), c.got.rate/c.base.rate, c.share, "one table"),
 			report.AtMost(c.work+": PUTs a second", report.Number(c.got.files)+" against "+report.Number(c.base.files), c.got.files/c.base.files, 4, "one table's"))

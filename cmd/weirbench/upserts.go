@@ -152,7 +152,7 @@ func (b *bench) peerUpserts(toolSet, peer string) func(context.Context) (sample,
 		var times upsertTimes
 		err := b.rig.WithSite(ctx, func(site *rig.Site) (err error) {
 			if peer == "flink" {
-				times, err = rig.RunFlink[upsertTimes](ctx, site, flinkProgram, strconv.Itoa(b.keyedRows()))
+				times, err = rig.RunJava[upsertTimes](ctx, site, rig.Java{Source: flinkProgram, Jars: []string{"flink"}}, strconv.Itoa(b.keyedRows()))
 				return err
 			}
 			python, err := rig.FindPython(toolSet)

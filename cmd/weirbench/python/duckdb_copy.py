@@ -1,8 +1,7 @@
-"""Times DuckDB merging the files that match one URL into the file at another."""
+"""Times a COPY statement of DuckDB's."""
 
 import duckdb
 
-inputs, output, codec = sys.argv[1:]
 db = duckdb.connect(
     config={
         "extension_directory": sys.prefix + "/duckdb/extensions",
@@ -17,5 +16,5 @@ db.execute(
     f" ENDPOINT '{ENDPOINT.removeprefix('http://')}', URL_STYLE 'path', USE_SSL false)"
 )
 start = time.perf_counter()
-[(rows,)] = db.execute(f"COPY (SELECT * FROM read_parquet('{inputs}')) TO '{output}' (FORMAT parquet, COMPRESSION {codec})").fetchall()
+[(rows,)] = db.execute(sys.argv[1]).fetchall()
 print(json.dumps({"seconds": time.perf_counter() - start, "rows": rows}))

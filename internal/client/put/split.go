@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/client/put/resume"
 	"github.com/weir/weir/internal/format/parquet"
@@ -23,7 +25,7 @@ import (
 // This file writes new Parquet files, one partition in each, from text and from Parquet that has several.
 
 const (
-	// maxHeldBytes of rows are in memory.
+	// maxHeldBytes of rows are in memory, beside those of the file that is being written.
 	maxHeldBytes  = 64 << 20
 	maxPartitions = 100_000
 )
@@ -115,6 +117,8 @@ type splitter struct {
 	counts  [resume.Present + 1]int64
 	written []*file
 	spans   []resume.Span
+	// writing is the last of those files, which is written while more rows are read.
+	writing errgroup.Group
 }
 
 func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
@@ -126,10 +130,11 @@ func (s *splitter) run(ctx context.Context, bar *progress.Bar) error {
 	if s.loaded, err = s.findLoaded(ctx); err != nil {
 		return err
 	}
-	if err := s.eachRow(ctx, s.source, bar, s.add); err != nil {
-		return err
+	err = s.eachRow(ctx, s.source, bar, s.add)
+	if err == nil {
+		err = s.writeUntil(0)
 	}
-	if err := s.writeUntil(0); err != nil {
+	if err := cmp.Or(s.writing.Wait(), err); err != nil {
 		return err
 	}
 	s.key.Parts = len(s.written)
@@ -298,14 +303,23 @@ func (s *splitter) writeUntil(heldBytes int) error {
 	return nil
 }
 
-// write makes a file of the rows that a group holds, if any. Its path is known only once all rows have been read.
+// write starts a file of the rows that a group holds, if any. Its path is known only once all rows have been read.
 func (s *splitter) write(group *rows.Group) error {
 	if group.Bytes == 0 {
 		return nil
 	}
+	if err := s.writing.Wait(); err != nil {
+		return err
+	}
 	taken := s.rows.Take(group)
+	s.spans = append(s.spans, s.partitions[group].held)
+	s.writing.Go(func() error { return s.writeFile(taken) })
+	return nil
+}
+
+func (s *splitter) writeFile(group rows.Group) error {
 	content, info, err := s.writeTemp(s.source.name(), func(w io.Writer) (parquet.Info, error) {
-		return write.Rows(w, s.target.Schema, s.target.Compaction.Codec, taken.Data())
+		return write.Rows(w, s.target.Schema, s.target.Compaction.Codec, group.Data())
 	})
 	if err != nil {
 		return fmt.Errorf("writing to the temporary folder: %w", err)
@@ -316,6 +330,5 @@ func (s *splitter) write(group *rows.Group) error {
 	f.found = info
 	f.describe(info)
 	s.written = append(s.written, f)
-	s.spans = append(s.spans, s.partitions[group].held)
 	return nil
 }

@@ -1,6 +1,7 @@
 package put
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -160,13 +161,13 @@ func (p *put) readText(ctx context.Context, f *file, bar *progress.Bar, read fun
 	extension, compression := extensions(f.Path)
 	options := rows.Options{
 		Format: f.format, Delimiter: p.delimiter, IgnoreUnknown: p.table.Ingest.UnknownFields == table.Ignore, MaxBytes: maxRowBytes,
-		Locales: f.locales, JSONAsText: true,
+		Locales: f.locales, JSONAsText: true, ReadAhead: true,
 		Advice: rows.Advice{Delimiter: "--delimiter '%s'", Format: "--format %s"},
 	}
 	if extension == ".tsv" {
 		options.Delimiter = cmp.Or(p.delimiter, '\t')
 	}
-	text, err := decompressed(interruptible{ctx, bar.Reader(io.NewSectionReader(source, 0, f.original.Size))}, compression)
+	text, err := decompressed(bufio.NewReaderSize(interruptible{ctx, bar.Reader(io.NewSectionReader(source, 0, f.original.Size))}, 1<<18), compression)
 	if err == nil {
 		defer func() { _ = text.Close() }()
 		err = read(text, options)

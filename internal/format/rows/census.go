@@ -60,8 +60,8 @@ type census struct {
 }
 
 func (c *census) add(l look, value string, at place) {
-	for i, kind := range kinds {
-		if l&kind.looks == 0 {
+	for i := range kinds {
+		if l&kinds[i].looks == 0 {
 			continue
 		}
 		seen := &c.byKind[i]
@@ -69,6 +69,7 @@ func (c *census) add(l look, value string, at place) {
 			seen.first, seen.at = strings.Clone(shown(value)), at
 		}
 		seen.count++
+		break
 	}
 	if l&kinds[numberKind].looks != 0 && (!c.notSerial || !c.hasFraction && l != looksLong) {
 		n, err := strconv.ParseFloat(strings.TrimSpace(value), 64)

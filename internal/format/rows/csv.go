@@ -2,10 +2,7 @@ package rows
 
 import (
 	"cmp"
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,7 +31,10 @@ func ParseDelimiter(text string) (rune, error) {
 	return delimiter, nil
 }
 
-func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
+func isBlank(cell string) bool {
+	startsVisibly := cell != "" && ' ' < cell[0] && cell[0] < utf8.RuneSelf
+	return !startsVisibly && strings.TrimSpace(cell) == ""
+}
 
 func hasText(cells []string) bool {
 	return slices.ContainsFunc(cells, func(cell string) bool { return !isBlank(cell) })
@@ -54,35 +54,24 @@ func (d *decoder) eachRecord(begin func(header) error, read func(cells []string)
 		return err
 	}
 	names := h.names()
-	reader := csv.NewReader(newLineGuard(below, h.delimiter, h.bareCR))
-	reader.Comma = h.delimiter
-	reader.FieldsPerRecord = -1
-	reader.TrimLeadingSpace = h.spacesCells()
-	reader.ReuseRecord = true
-	for {
-		cells, err := reader.Read()
-		syntax, isSyntax := errors.AsType[*csv.ParseError](err)
-		switch {
-		case isSyntax:
-			d.line = h.lastLine + syntax.StartLine
-			return &Problem{Reason: fmt.Sprintf("%v: put a cell that has quotes between quotes, and double its own", syntax.Err)}
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case !hasText(cells):
-			continue
+	all := d.csvRows(h, below)
+	if d.ReadAhead {
+		all = readAhead(all)
+	}
+	for r := range all {
+		d.line = r.line
+		if r.err != nil {
+			return r.err
 		}
-		line, _ := reader.FieldPos(0)
-		d.line = h.lastLine + line
-		err = checkShape(names, cells)
+		err := checkShape(names, r.cells)
 		if err == nil {
-			err = read(cells[:len(names)])
+			err = read(r.cells[:len(names)])
 		}
 		if err != nil && !d.passOver(err) {
 			return err
 		}
 	}
+	return nil
 }
 
 // checkShape allows empty cells beyond the header's, as spreadsheets leave them.

@@ -39,6 +39,8 @@ type Options struct {
 	Delimiter rune
 	// Locales names the CSV columns whose numbers or dates are in a local spelling. An Inference finds them.
 	Locales Locales
+	// ReadAhead parses CSV on another core, and so holds a few rows more in memory.
+	ReadAhead bool
 	// JSONAsText lets a string column take any JSON value, as its text.
 	JSONAsText bool
 	// IgnoreUnknown passes over fields that the table lacks.
@@ -178,7 +180,9 @@ func (d *decoder) endRow() error {
 func (d *decoder) countRow() {
 	d.row = d.row[:0]
 	d.rowNulls = 0
-	d.input.read = 0
+	if d.Format != CSV { // whose reader may be rows ahead
+		d.input.endRow()
+	}
 	d.rows++
 }
 
@@ -188,6 +192,8 @@ type rowLimit struct {
 	limit, read int
 	err         error
 }
+
+func (r *rowLimit) endRow() { r.read = 0 }
 
 func (r *rowLimit) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)

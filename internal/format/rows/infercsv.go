@@ -28,7 +28,7 @@ func (in *Inference) addCSV(d *decoder, input string) (Locales, error) {
 	err := d.eachRecord(begin, func(cells []string) error {
 		for i, cell := range cells {
 			column := &columns[i]
-			if column.guess == nil || isBlank(cell) || column.census.isSurelyText() {
+			if column.guess == nil || column.census.isSurelyText() || isBlank(cell) {
 				continue
 			}
 			l := lookOfCell(cell, d.Delimiter)

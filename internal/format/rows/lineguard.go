@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"io"
 
 	"github.com/weir/weir/internal/model/fault"
@@ -16,6 +17,8 @@ var errTooManyCells = fault.Errorf(fault.TooLarge, "a CSV row has more than %d c
 type lineGuard struct {
 	io.Reader
 	bareCR bool
+	// strict says that the CSV reader refuses a stray quote.
+	strict bool
 	// recent has the last four bytes. Under mask they equal delimiter once one has been read.
 	recent, mask, delimiter uint32
 	delimiters              int
@@ -35,7 +38,8 @@ func newLineGuard(text io.Reader, delimiter rune, bareCR bool) *lineGuard {
 
 func (g *lineGuard) Read(p []byte) (int, error) {
 	n, err := g.Reader.Read(p)
-	for i, b := range p[:n] {
+	for i := g.skipLines(p[:n]); i < n; i++ {
+		b := p[i]
 		g.recent = g.recent<<8 | uint32(b)
 		switch {
 		case b == '"' && !g.inText:
@@ -56,4 +60,18 @@ func (g *lineGuard) Read(p []byte) (int, error) {
 		}
 	}
 	return n, err
+}
+
+// skipLines gives the length of the whole rows at the start of text, if they are too short to need a look at each byte.
+func (g *lineGuard) skipLines(text []byte) int {
+	end := bytes.LastIndexByte(text, '\n') + 1
+	if !g.strict || g.bareCR || end == 0 || g.delimiters+end >= maxCells {
+		return 0
+	}
+	// In CSV that the reader takes, a line break is within a cell just if an odd number of quotes come before it.
+	if (bytes.Count(text[:end], []byte{'"'})%2 == 1) != g.inQuotes {
+		return 0
+	}
+	g.recent, g.delimiters, g.inQuotes, g.inText = 0, 0, false, false
+	return end
 }

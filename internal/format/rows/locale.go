@@ -110,13 +110,18 @@ type localeVote struct {
 
 func (v *localeVote) see(cell string, l look) {
 	v.asWritten |= l
+	if l&(ambiguous|looksFraction) == 0 { // it reads the same in all locales
+		v.under[0] |= l
+		v.under[1] |= l
+		return
+	}
 	if l&ambiguous != 0 && v.example == "" {
 		v.example = strings.Clone(cell)
 	}
 	var values [len(locales)]string
 	for i, locale := range locales {
 		switch {
-		case l&(ambiguous|looksFraction) == 0 || l == looksFraction && i == 0:
+		case l == looksFraction && i == 0:
 			values[i] = cell
 			v.under[i] |= l
 		case v.under[i]&looksText == 0:

@@ -92,38 +92,59 @@ func lookOfTime(text string) look {
 
 // lookOfCell takes for text whatever a number would not give back, such as leading zeros or a plus.
 func lookOfCell(cell string, delimiter rune) look {
-	const maxDoubleDigits = 17
 	cell = strings.TrimSpace(cell)
 	if cell == "" || len(cell) > maxScalarBytes {
 		return looksText
 	}
-	unsigned := strings.TrimPrefix(cell, "-")
-	n, isNumber := parseDecimal(cell)
-	switch {
-	case isNumber && (cell[0] == '+' || len(unsigned) > 1 && unsigned[0] == '0' && isDigits(unsigned[1:2])):
-		return looksText
-	case isNumber && delimiter == ';' && thousands.MatchString(cell):
-		return looksThousands
-	case isNumber:
-		l := lookOfNumber(cell)
-		_, err := strconv.ParseFloat(cell, 64)
-		if l == looksHuge || l == looksFraction && (err != nil || len(n.digits) > maxDoubleDigits) {
-			return looksText
-		}
+	l := lookOfNumberCell(cell, delimiter)
+	if l != 0 {
 		return l
-	case strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false"):
-		return looksBoolean
-	case slices.Contains([]string{"nan", "inf", "infinity"}, strings.ToLower(unsigned)) && !strings.EqualFold(cell, "-nan"):
-		return looksNotFinite
 	}
-	l := lookOfTime(cell)
+	l = lookOfTime(cell)
 	switch {
 	case l != looksText:
 		return l
+	case strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false"):
+		return looksBoolean
+	case slices.Contains([]string{"nan", "inf", "-inf", "infinity", "-infinity"}, strings.ToLower(cell)):
+		return looksNotFinite
 	case groupedNumber.MatchString(cell) || locales[0].number.MatchString(cell) || locales[1].number.MatchString(cell):
 		return looksGrouped
 	case localDate.MatchString(cell) || locales[0].standardTime(cell) != "":
 		return looksLocalDate
 	}
 	return looksText
+}
+
+// lookOfNumberCell gives 0 for a cell that is no number.
+func lookOfNumberCell(cell string, delimiter rune) look {
+	const maxDoubleDigits = 17
+	unsigned, _ := cutSign(cell)
+	whole, fraction, rest := cutNumber(unsigned)
+	// Nearly all numbers are so plain and short that they need no parsing.
+	isShort := rest == "" && whole != "" && len(unsigned) <= maxDoubleDigits
+	var n decimal
+	if !isShort {
+		var isNumber bool
+		n, isNumber = parseDecimal(cell)
+		if !isNumber {
+			return 0
+		}
+	}
+	switch {
+	case cell[0] == '+' || len(whole) > 1 && whole[0] == '0':
+		return looksText
+	case delimiter == ';' && len(fraction) == 3 && thousands.MatchString(cell):
+		return looksThousands
+	case isShort && whole == unsigned:
+		return looksLong
+	case isShort:
+		return looksFraction
+	}
+	l := lookOfNumber(cell)
+	_, err := strconv.ParseFloat(cell, 64)
+	if l == looksHuge || l == looksFraction && (err != nil || len(n.digits) > maxDoubleDigits) {
+		return looksText
+	}
+	return l
 }

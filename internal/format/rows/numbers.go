@@ -20,13 +20,27 @@ type decimal struct {
 	exponent int
 }
 
-func isDigits(text string) bool {
-	for i := range len(text) {
-		if text[i] < '0' || text[i] > '9' {
-			return false
-		}
+// cutDigits parts text after the digits that it starts with.
+func cutDigits(text string) (digits, rest string) {
+	i := 0
+	for i < len(text) && '0' <= text[i] && text[i] <= '9' {
+		i++
 	}
-	return true
+	return text[:i], text[i:]
+}
+
+func isDigits(text string) bool {
+	_, rest := cutDigits(text)
+	return rest == ""
+}
+
+// cutNumber gives the digits before and after the point with which text starts, and what follows them.
+func cutNumber(text string) (whole, fraction, rest string) {
+	whole, rest = cutDigits(text)
+	if rest != "" && rest[0] == '.' {
+		fraction, rest = cutDigits(rest[1:])
+	}
+	return whole, fraction, rest
 }
 
 func cutSign(text string) (rest string, negative bool) {
@@ -38,16 +52,17 @@ func cutSign(text string) (rest string, negative bool) {
 
 func parseDecimal(text string) (n decimal, ok bool) {
 	text, n.negative = cutSign(text)
-	mark := strings.IndexAny(text, "eE")
-	if mark >= 0 {
-		exponent, err := strconv.ParseInt(text[mark+1:], 10, 32)
+	whole, fraction, rest := cutNumber(text)
+	if rest != "" {
+		if rest[0] != 'e' && rest[0] != 'E' {
+			return decimal{}, false
+		}
+		exponent, err := strconv.ParseInt(rest[1:], 10, 32)
 		if err != nil {
-			return n, false
+			return decimal{}, false
 		}
 		n.exponent = int(exponent)
-		text = text[:mark]
 	}
-	whole, fraction, _ := strings.Cut(text, ".")
 	all := whole + fraction
 	trimmed := strings.TrimRight(all, "0")
 	n.exponent += len(all) - len(trimmed) - len(fraction)
@@ -55,7 +70,7 @@ func parseDecimal(text string) (n decimal, ok bool) {
 	if n.digits == "" {
 		n = decimal{}
 	}
-	return n, all != "" && isDigits(all)
+	return n, all != ""
 }
 
 // scaled writes the number times ten to the power of scale, which must be whole.

@@ -28,12 +28,12 @@ type moment struct {
 // parseMoment reads the extended forms of ISO 8601, with T or a space.
 func parseMoment(text string) (m moment, ok bool) {
 	const dateBytes, minuteBytes, nanoBytes = len(time.DateOnly), len("15:04"), len("15:04:05.999999999")
-	if len(text) < dateBytes {
+	if len(text) < dateBytes || text[len("2006")] != '-' {
 		return m, false
 	}
 	date, clock, zone := text[:dateBytes], "00:00:00", "Z"
 	if len(text) > dateBytes {
-		if !strings.ContainsRune("Tt ", rune(text[dateBytes])) {
+		if text[dateBytes] != 'T' && text[dateBytes] != 't' && text[dateBytes] != ' ' {
 			return m, false
 		}
 		m.hasClock = true

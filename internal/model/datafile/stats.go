@@ -1,9 +1,10 @@
 package datafile
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,13 +17,26 @@ import (
 const maxStatsBytes = 256 << 10
 
 // Stats are a file's column statistics, in the form that commits give them.
-type Stats struct {
-	MinValues map[string]jsontext.Value `json:"minValues,omitempty"`
-	MaxValues map[string]jsontext.Value `json:"maxValues,omitempty"`
-	NullCount map[string]jsontext.Value `json:"nullCount,omitempty"`
+type Stats = statsOf[map[string]jsontext.Value]
+
+type statsOf[ByColumn map[string]jsontext.Value | anyObject] struct {
+	MinValues ByColumn `json:"minValues,omitempty"`
+	MaxValues ByColumn `json:"maxValues,omitempty"`
+	NullCount ByColumn `json:"nullCount,omitempty"`
 	// These two let statistics from a Delta log be pasted. A file's rows say the same.
 	NumRecords  int64 `json:"numRecords,omitzero"`
 	TightBounds bool  `json:"tightBounds,omitzero"`
+}
+
+// anyObject takes any JSON object, and keeps nothing of it.
+type anyObject struct{}
+
+func (*anyObject) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	value, err := dec.ReadValue()
+	if err == nil && value.Kind() != '{' && value.Kind() != 'n' {
+		return errors.New("it must be an object")
+	}
+	return err
 }
 
 // NormalizeStats sorts keys but leaves numbers as they are written, since a rounded bound would hide rows.
@@ -34,16 +48,11 @@ func NormalizeStats(stats jsontext.Value) (jsontext.Value, error) {
 	if len(stats) > maxStatsBytes {
 		return nil, fmt.Errorf("stats has %d bytes; the limit is %d", len(stats), maxStatsBytes)
 	}
-	if err := strictjson.Decode(stats, "stats", new(Stats)); err != nil {
+	if err := strictjson.Decode(stats, "stats", new(statsOf[anyObject])); err != nil {
 		return nil, fmt.Errorf("stats is not valid: %w", err)
 	}
-	for dec := jsontext.NewDecoder(strings.NewReader(string(stats))); ; {
-		if _, err := dec.ReadToken(); err != nil {
-			break
-		}
-		if dec.StackDepth() > maxDepth {
-			return nil, fmt.Errorf("stats is nested more than %d deep", maxDepth)
-		}
+	if isDeeper(stats, maxDepth) {
+		return nil, fmt.Errorf("stats is nested more than %d deep", maxDepth)
 	}
 	if err := stats.Format(jsontext.ReorderRawObjects(true)); err != nil {
 		return nil, fmt.Errorf("stats is not valid: %w", err)
@@ -52,6 +61,18 @@ func NormalizeStats(stats jsontext.Value) (jsontext.Value, error) {
 		return nil, nil
 	}
 	return stats, nil
+}
+
+func isDeeper(value jsontext.Value, depth int) bool {
+	if bytes.Count(value, []byte("{"))+bytes.Count(value, []byte("[")) <= depth {
+		return false
+	}
+	for dec := jsontext.NewDecoder(bytes.NewReader(value)); dec.StackDepth() <= depth; {
+		if _, err := dec.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // FitStats gives a footer's statistics in canonical form, or nil if a commit cannot have them.

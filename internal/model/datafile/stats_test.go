@@ -1,16 +1,28 @@
 package datafile
 
 import (
+	"strings"
 	"testing"
-	"time"
-
-	"github.com/weir/weir/internal/model/schema"
 )
 
-func TestTimestampBoundsAreRoundedOutwards(t *testing.T) {
-	low := IntegerBound(schema.Named("timestamp_ntz"), -1500, time.Microsecond, false)
-	high := IntegerBound(schema.Named("timestamp"), 1500, time.Microsecond, true)
-	if string(low) != `"1969-12-31T23:59:59.998"` || string(high) != `"1970-01-01T00:00:00.002Z"` {
-		t.Errorf("got timestamp bounds %s and %s", low, high)
+func TestNormalizeStats(t *testing.T) {
+	deep := `{"minValues":` + strings.Repeat(`{"a":`, 200) + `1` + strings.Repeat(`}`, 201)
+	brackets := `{"minValues":{"a":"` + strings.Repeat("[", 200) + `"}}`
+	for given, want := range map[string]string{
+		`{ "nullCount": {"b": 0, "a": 1}, "maxValues": {"a": 1.50e0} }`: `{"maxValues":{"a":1.50e0},"nullCount":{"a":1,"b":0}}`,
+
+		`{"minValues": null}`: `{"minValues":null}`,
+		`{}`:                  ``,
+		brackets:              brackets,
+
+		`{"minValues": [1]}`:              `stats.minValues: it must be an object`,
+		`{"minValue": {}}`:                `unknown field "minValue"`,
+		`{"minValues": {"a": 1, "a": 2}}`: `stats is not valid`,
+		deep:                              `stats is nested more than`,
+	} {
+		got, err := NormalizeStats([]byte(given))
+		if err == nil && string(got) != want || err != nil && (want == "" || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%.80s: got %s, %v; want %s", given, got, err, want)
+		}
 	}
 }

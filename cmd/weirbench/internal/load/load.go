@@ -33,6 +33,8 @@ type Plan struct {
 	Clients int
 	// PerRequest is the number of commits in a request, of one file each. 0 means one.
 	PerRequest int
+	// Stats, if set, is the JSON of each file's statistics.
+	Stats string
 	// Rows, if set, are sent in place of files. A request of them counts as one commit.
 	Rows *Rows
 	// Offered, if set, paces all clients together to so many requests a second. One that falls behind catches up.
@@ -91,9 +93,9 @@ func (r *run) client(ctx context.Context, index int) error {
 
 	writer := fmt.Sprintf("writer%d", writers.Add(1))
 	table := r.Tables[index%len(r.Tables)]
-	requests := []*request{newRequest(r.addr, table, writer, Day(index), r.PerRequest)}
+	requests := []*request{newRequest(r.addr, table, writer, Day(index), r.PerRequest, r.Stats)}
 	for i := index + r.Clients; i < len(r.Tables); i += r.Clients {
-		requests = append(requests, newRequest(r.addr, r.Tables[i], writer, Day(index), r.PerRequest))
+		requests = append(requests, newRequest(r.addr, r.Tables[i], writer, Day(index), r.PerRequest, r.Stats))
 	}
 	for turn := index; ; turn += r.Clients {
 		if r.Offered > 0 {

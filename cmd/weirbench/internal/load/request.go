@@ -28,9 +28,12 @@ type request struct {
 	serial int
 }
 
-func newRequest(addr, table, writer, day string, commits int) *request {
-	fields := fmt.Sprintf(`"id":"%[1]s-%[2]s","add":[{"path":"day=%[3]s/%[1]s-%[2]s.parquet","size":%[4]d,"rows":%[5]d,"partition":{"day":"%[3]s"}}]`,
-		writer, serialMark, day, FileBytes, FileRows)
+func newRequest(addr, table, writer, day string, commits int, stats string) *request {
+	if stats != "" {
+		stats = `,"stats":` + stats
+	}
+	fields := fmt.Sprintf(`"id":"%[1]s-%[2]s","add":[{"path":"day=%[3]s/%[1]s-%[2]s.parquet","size":%[4]d,"rows":%[5]d,"partition":{"day":"%[3]s"}%[6]s}]`,
+		writer, serialMark, day, FileBytes, FileRows, stats)
 	path, body := "/tables/"+table+"/commits", "{"+fields+"}"
 	if commits > 1 {
 		item := `{"table":"` + table + `",` + fields + "}"

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -35,28 +34,6 @@ func FindPython(toolSet string) (Python, error) {
 // RunScript runs a script with the site's stores in its WEIR_* variables, and decodes the JSON that it prints.
 func RunScript[T any](ctx context.Context, site *Site, python Python, script string, args ...string) (T, error) {
 	return runFor[T](ctx, site, site.rig.dir, python.path, append([]string{"-I", "-c", script}, args...))
-}
-
-// RunFlink is RunScript for a Java program with Flink's jars, in a new folder.
-func RunFlink[T any](ctx context.Context, site *Site, program string, args ...string) (result T, err error) {
-	java, err := localstack.FindIn("java", "java")
-	if err != nil {
-		return result, MissingError{err}
-	}
-	folder, err := os.MkdirTemp(site.rig.dir, "flink")
-	if err != nil {
-		return result, err
-	}
-	defer os.RemoveAll(folder)
-	if err := os.WriteFile(filepath.Join(folder, "Main.java"), []byte(program), 0o600); err != nil {
-		return result, err
-	}
-	options := []string{
-		"-Djava.io.tmpdir=" + folder, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.nio=ALL-UNNAMED",
-		"-cp", filepath.Join(filepath.Dir(java), "..", "flink", "*"), "Main.java",
-	}
-	return runFor[T](ctx, site, folder, java, append(options, args...))
 }
 
 func runFor[T any](ctx context.Context, site *Site, folder, program string, args []string) (result T, err error) {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
 	"strings"
+	"syscall"
 
 	"github.com/jackc/pgx/v5"
 
@@ -51,6 +53,17 @@ func (s *Server) URL() string { return "http://" + s.Addr() }
 // Compactor starts a `weir compactor` for the server.
 func (s *Server) Compactor(ctx context.Context) (*localstack.Process, error) {
 	return s.Site.weir(ctx, localstack.Command{Args: []string{"compactor", "--url", s.URL()}})
+}
+
+// Put runs `weir put` to its end, and gives its peak memory.
+func (s *Server) Put(ctx context.Context, table, path string) (peakBytes float64, err error) {
+	cmd := exec.CommandContext(ctx, s.Site.rig.options.Weir, "put", table, path, "--url", s.URL())
+	cmd.Env = s.Site.rig.environment()
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		return 0, fmt.Errorf("weir put: %w\n%s", err, output)
+	}
+	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024, nil
 }
 
 // CreateTables makes tables with settings given as JSON.
