@@ -99,6 +99,8 @@ type sample struct {
 	rate, failures float64
 	// seconds is the typical time of one operation, and p99 that of a slow one.
 	seconds, p99 float64
+	// erase and restore are the seconds that those took.
+	erase, restore float64
 	// flush is the table's median flush, in seconds.
 	flush float64
 	// published is the share of versions that the Delta log showed when the load ended.
@@ -168,6 +170,8 @@ func summarize(samples []sample) sample {
 		failures:  load.Median(column(func(s sample) float64 { return s.failures })),
 		seconds:   load.Median(column(func(s sample) float64 { return s.seconds })),
 		p99:       load.Median(column(func(s sample) float64 { return s.p99 })),
+		erase:     load.Median(column(func(s sample) float64 { return s.erase })),
+		restore:   load.Median(column(func(s sample) float64 { return s.restore })),
 		flush:     load.Median(column(func(s sample) float64 { return s.flush })),
 		published: load.Median(column(func(s sample) float64 { return s.published })),
 		lag:       load.Median(column(func(s sample) float64 { return s.lag })),

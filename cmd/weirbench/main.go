@@ -30,6 +30,7 @@ var scenarios = []scenario{
 	{"java-commits", "Commits of Java clients, beside Iceberg's reference REST catalog", (*bench).javaCommits},
 	{"loads", "Loading a table, beside Iceberg's reference REST catalog", (*bench).loads},
 	{"put", "weir put, beside DuckDB writing Parquet to the same store", (*bench).put},
+	{"frames", "Appending, erasing and restoring from Python, beside delta-rs", (*bench).frames},
 	{"latency", "Latency on an idle table", (*bench).latency},
 	{"jobs", "Leasing and completing jobs in bulk", (*bench).jobs},
 	{"scale", "Large tables", (*bench).scale},

@@ -5,6 +5,9 @@ import _ "embed"
 //go:embed python/rows.py
 var rowsScript string
 
+//go:embed python/frames.py
+var framesScript string
+
 //go:embed python/upserts.py
 var upsertsScript string
 
