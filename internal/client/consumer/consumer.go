@@ -24,6 +24,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/format/records"
+	"github.com/weir/weir/internal/model/ident"
 	"github.com/weir/weir/internal/support/loop"
 )
 
@@ -87,6 +88,9 @@ type consumer struct {
 
 // Run works until ctx ends, and then returns nil. It waits out outages, and returns an error only for what waiting cannot cure.
 func Run(ctx context.Context, options Options) error {
+	if err := ident.CheckTableName(options.Table); err != nil {
+		return err
+	}
 	options.Group = cmp.Or(options.Group, "weir."+options.Table+"."+options.Topic)
 	options.Format, options.StartAt = cmp.Or(options.Format, JSON), cmp.Or(options.StartAt, Earliest)
 	options.Metrics, options.Log = cmp.Or(options.Metrics, NewMetrics()), cmp.Or(options.Log, slog.Default())
@@ -98,12 +102,12 @@ func Run(ctx context.Context, options Options) error {
 			return nil
 		}
 		if isFinal(err) {
-			return err
+			return explained(err)
 		}
 		if time.Since(started) > maxPause {
 			pause = firstPause
 		}
-		c.Log.Warn("starting again from the table's offsets", "reason", explained(err), "pause", pause)
+		c.Log.Warn("waiting to try again", "reason", explained(err), "pause", pause)
 		if !loop.Sleep(ctx, pause) {
 			return nil
 		}
@@ -112,6 +116,9 @@ func Run(ctx context.Context, options Options) error {
 
 // explained adds the usual causes of a broker's hanging up. An outage looks the same, so it is no reason to stop.
 func explained(err error) error {
+	if errors.Is(err, kerr.IllegalSaslState) {
+		return fmt.Errorf("%w This listener may need no SASL: try without those flags", err)
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
 		return fmt.Errorf("%w; if this goes on, check --kafka-tls and the flags for SASL", err)
 	}

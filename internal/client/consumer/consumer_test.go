@@ -226,10 +226,12 @@ func TestBadRecordsAreKept(t *testing.T) {
 		record(0, "\xff\x00"), &kgo.Record{Key: []byte("gone")}, record(0, `{ }`), record(0, `{"id": "many", "new": true}`),
 	)
 	s.Create("t", `{"schema": [{"name": "id", "type": "long"}], "ingest": {"unknownFields": "add"}}`)
+	s.produce(record(0, `{"_key": "mine"}`))
 	s.consume(func(o *consumer.Options) { o.Metadata = true })
 	s.caughtUp()
 	rows := strings.Join(s.Rows("t"), "\n")
-	weirtest.Equal(t, "rows", s.Table("t").Rows, 6)
+	weirtest.Equal(t, "rows", s.Table("t").Rows, 7)
+	weirtest.WantWords(t, rows, `{\"_key\":\"mine\"}`)
 	weirtest.WantWords(t, rows, `{"id":1,"_key":"ann","_timestamp":"20`, `"_partition":0,"_offset":0,"_rescued":"{\"_offset\":7}"`, `\\\"cut\",\"_rawError\":\"the record 1 of partition 0`,
 		"it is no object", `_rawBase64\":\"/wA=`, `"_offset":5}`, `"new":true`, `{\"id\":\"many\"}`)
 }

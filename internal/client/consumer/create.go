@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/format/records"
 	"github.com/weir/weir/internal/format/rows"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/packed"
@@ -45,7 +46,7 @@ func (c *consumer) createTable(ctx context.Context) error {
 			}
 			if e.fault != nil && sample == nil {
 				if bad == 0 {
-					c.Log.Warn("a record cannot be read", "format", c.Format, "reason", e.fault)
+					c.Log.Warn("waiting for a record that can be read", "format", c.Format, "reason", e.fault)
 				}
 				bad++
 			}
@@ -61,6 +62,10 @@ func (c *consumer) createTable(ctx context.Context) error {
 
 func (c *consumer) createFor(ctx context.Context, sample []event) error {
 	first := sample[0]
+	_, notAChange := records.ReadChange(first.Row)
+	if notAChange == nil && c.Format != Debezium && bytes.Contains(first.Row.JSON, []byte(`"source"`)) {
+		return stopf("the topic has Debezium's changes: give --format debezium, or to keep them as they are, create the table yourself")
+	}
 	wanted := settings{Schema: slices.Clone(first.Row.Shape.Columns())}
 	wanted.Ingest.UnknownFields = string(table.Add)
 	if wanted.Schema == nil {

@@ -125,7 +125,9 @@ func (s *session) fit(e event) event {
 		e.fault = errors.New("it changes rows, and the table has no key")
 	case !keyed:
 		e.Op = packed.Upsert
-	case e.Op == packed.Truncate && s.partitions > 1 && (e.Position.LastCommit == 0 || s.target.sequenceBy != positionColumn):
+	case e.Position.LastCommit == 0 && s.target.sequenceBy == positionColumn:
+		e.fault = errors.New("it has no source.lsn, by which the table's changes are ordered")
+	case e.Op == packed.Truncate && s.partitions > 1 && s.target.sequenceBy != positionColumn:
 		e.fault = errors.New("a truncation cannot be ordered with the changes in other partitions, unless the table's sequenceBy is " + positionColumn)
 	}
 	return e
@@ -170,7 +172,7 @@ func (s *session) appendEvent(body []byte, e *event, record *kgo.Record) []byte 
 	if e.fault != nil {
 		return append(appendRaw(body, e, record), "}\n"...)
 	}
-	if e.Op == packed.Delete || e.Op == packed.Patch {
+	if e.Op == packed.Delete || s.Format == Debezium && s.target.keyed() {
 		body = strictjson.AppendText(strictjson.AppendName(body, table.OpField), packed.OpNames[e.Op])
 	}
 	if s.Format == Debezium && s.target.hasPosition {
@@ -197,9 +199,10 @@ func joined(object []byte, appendOther func([]byte) []byte) []byte {
 }
 
 func appendMetadata(body []byte, key records.Value, record *kgo.Record) []byte {
-	if key.JSON != nil {
-		body = key.AppendTo(strictjson.AppendName(body, "_key"))
+	if key.JSON == nil {
+		key.JSON = []byte("null")
 	}
+	body = key.AppendTo(strictjson.AppendName(body, "_key"))
 	body = strictjson.AppendText(strictjson.AppendName(body, "_timestamp"), record.Timestamp.UTC().Format(time.RFC3339Nano))
 	return fmt.Appendf(body, `,"_partition":%d,"_offset":%d`, record.Partition, record.Offset)
 }

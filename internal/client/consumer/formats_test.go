@@ -140,7 +140,9 @@ func TestDebeziumsChangesGoByLogPosition(t *testing.T) {
 		change(1, "c", 210, `{"id":4}`), change(0, "t", 200, `null`), change(0, "c", 220, `{"id":6}`), change(1, "c", 190, `{"id":5}`))
 	step("an insert that has waited for the delete of its key", []string{`{"id":4}`, `{"id":6,"bio":"again"}`},
 		after(230, change(0, "d", 310, `{"id":6}`)), after(320, change(0, "c", 300, `{"id":6,"bio":"again"}`)))
-	weirtest.Equal(t, "dead letters", len(s.DeadLetters("t")), 1)
+	step("a column named _op, and a change without a position", []string{`{"id":4,"bio":"kept"}`, `{"id":6,"bio":"again"}`},
+		change(0, "u", 400, `{"id":4,"bio":"kept","_op":"delete"}`), change(0, "u", 0, `{"id":6}`))
+	weirtest.Equal(t, "dead letters", len(s.DeadLetters("t")), 2)
 
 	s.produce(change(0, "r", 5, `{"id":1}`))
 	s.wantStop("The database has been replaced", debezium)
@@ -198,4 +200,10 @@ func TestAWrongFormatMakesNoTable(t *testing.T) {
 	s.produce(s.orders(1000, 0)...)
 	s.wantStop("first 1000 records can be read as debezium: it is no change of Debezium's", debezium)
 	s.Do("GET /tables/t", "").Want(http.StatusNotFound)
+}
+
+func TestDebeziumsChangesNeedTheirFormat(t *testing.T) {
+	s := newSite(t, 1)
+	s.produce(change(0, "c", 1, `{"id":1}`))
+	s.wantStop("give --format debezium")
 }

@@ -102,7 +102,7 @@ func (c *consumer) place(ctx context.Context, admin *kadm.Client, t topic, befor
 	if err != nil {
 		return err
 	}
-	const advice = "Nothing was skipped. To go on without them, run once with --resume-at earliest, or latest"
+	const advice = "To go on without them, give --resume-at earliest, or latest to skip what the topic has now too"
 	at, isNew := c.ResumeAt, !stored.has(t.thisLife())
 	switch {
 	case !stored.has(t.anyLife()):

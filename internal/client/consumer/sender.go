@@ -54,6 +54,8 @@ type batch struct {
 	records  int
 	snapshot int64
 	op       *string
+	// fault is that of the first record which cannot be read.
+	fault error
 }
 
 // bounds say how to make a batch that the server has not found too large.
@@ -149,6 +151,7 @@ func (p *sender) encode(ctx context.Context, records []*kgo.Record, within bound
 			break
 		}
 		b.body, b.to, b.snapshot = body, record.Offset+1, snapshot
+		b.fault = cmp.Or(b.fault, e.fault)
 		if e.hasRow() {
 			b.records++
 		}
@@ -176,8 +179,11 @@ func (p *sender) commit(ctx context.Context, b batch) error {
 	}
 	p.next.Store(b.to)
 	p.Metrics.count(b.records, receipt)
+	if b.fault != nil {
+		p.Log.Warn("a bad record has been kept as it came", "reason", b.fault, "partition", p.partition, "from", *params.From, "to", b.to)
+	}
 	if *receipt.DeadLetters > 0 {
-		p.Log.Warn("records have become dead letters", "count", *receipt.DeadLetters, "partition", p.partition, "from", *params.From, "to", b.to)
+		p.Log.Warn("records have become dead letters: see GET /tables/"+p.Table+"/dead-letters", "count", *receipt.DeadLetters, "partition", p.partition, "from", *params.From, "to", b.to)
 	}
 	return nil
 }
