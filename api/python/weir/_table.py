@@ -6,7 +6,9 @@ import json
 import re
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from datetime import datetime
@@ -22,6 +24,7 @@ Move = tuple[str, int, int] | Mapping[str, Any]
 Offsets = Move | list[Move] | None
 
 MAX_BODY_BYTES = 8 << 20
+CHUNKS_AT_ONCE = 4
 
 
 class Table:
@@ -77,13 +80,22 @@ class Table:
                     if error.code != "too_large":
                         raise
             # The server writes each chunk as files, and one commit adds them all.
-            files: list[Json] = []
-            rows = 0
-            for chunk in itertools.chain(first, pieces):
-                files += self._write_files(chunk, id, op, rows)
-                rows += len(chunk)
+            files, rows = self._write_all(itertools.chain(first, pieces), id, op)
             receipt = self._transport.settle(self.route + "/commits", {"id": id, "add": files, "offsets": moves})
         return receipt_of({**receipt, "rows": rows})
+
+    def _write_all(self, pieces: Iterator[Chunk], id: str, op: str | None) -> tuple[list[Json], int]:
+        """Sends a few chunks at once. Their files, and the first fault, still come in the order of the rows."""
+        files: list[Json] = []
+        rows = 0
+        sent: deque[Future[list[Json]]] = deque()
+        with ThreadPoolExecutor(CHUNKS_AT_ONCE) as pool:
+            for chunk in pieces:
+                if len(sent) == CHUNKS_AT_ONCE:
+                    files += sent.popleft().result()
+                sent.append(pool.submit(self._write_files, chunk, id, op, rows))
+                rows += len(chunk)
+            return files + [file for answer in sent for file in answer.result()], rows
 
     def _write_files(self, chunk: Chunk, id: str, op: str | None, rows_before: int) -> list[Json]:
         key = hashlib.sha256(f"{id} {rows_before}".encode()).hexdigest()

@@ -220,7 +220,7 @@ func (p *step) note(ctx context.Context, detail string) error {
 
 // await asks until nothing is in the way, and shows what is.
 func (p *step) await(ctx context.Context, inTheWay func() (string, error)) error {
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	for pause := 20 * time.Millisecond; ; pause = min(pause+pause/4, time.Second) {
 		what, err := inTheWay()
 		if err != nil || what == "" {
 			return err
