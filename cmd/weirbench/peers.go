@@ -37,10 +37,10 @@ func (b *bench) peers(ctx context.Context) (rows []report.Row, err error) {
 	}
 	for i, t := range trials {
 		b.bars = append(b.bars, report.Bar{Label: labels[i], Rate: t.into.rate})
-		rows = append(rows, report.Row{Work: labels[i] + ", metadata-only appends",
+		rows = append(rows, report.Row{Work: labels[i] + ", appends",
 			Measured: fmt.Sprintf("%s commits/s, %s failed attempts/s", report.Number(t.into.rate), report.Number(t.into.failures))})
 	}
-	return append(rows, report.Row{Work: "Note", Measured: "They do other work for each commit than Weir does. " +
+	return append(rows, report.Row{Work: "Note", Measured: "PyIceberg writes a file for each, and delta-rs only metadata. " +
 		"delta-rs retries inside a call, and only a call that gives up counts as failed."}), nil
 }
 

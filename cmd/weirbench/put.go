@@ -98,10 +98,5 @@ func timePut(ctx context.Context, server *rig.Server, path string, rows int64) (
 	if err != nil {
 		return sample{}, err
 	}
-	s := sample{seconds: time.Since(start).Seconds(), peakBytes: peakBytes}
-	status, err := server.Table(ctx, events)
-	if err == nil && status.Rows != rows {
-		err = fmt.Errorf("the table has %d rows of %d", status.Rows, rows)
-	}
-	return s, err
+	return sample{seconds: time.Since(start).Seconds(), peakBytes: peakBytes}, server.CheckRows(ctx, rows, events)
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/weir/weir/internal/model/objectkey"
 )
 
+const rowsPerFile = 500
+
 // verify commits real files, which are stored beforehand, with and without their check.
 func (b *bench) verify(ctx context.Context) (rows []report.Row, err error) {
 	for _, l := range []struct {
@@ -28,31 +30,39 @@ func (b *bench) verify(ctx context.Context) (rows []report.Row, err error) {
 		{"One commit a request, 256 clients", manyClients, 1, pick(b, 3000, 300)},
 		{"100 commits a request, 8 clients", 8, 100, pick(b, 3000, 300)},
 	} {
-		run := func(verifyFiles bool) func(context.Context) (sample, error) {
+		run := func(settings string, compact bool) func(context.Context) (sample, error) {
 			return b.onServer(func(ctx context.Context, server *rig.Server) (sample, error) {
-				commits, err := b.storeFiles(ctx, server, verifyFiles, l.files)
+				commits, err := b.storeFiles(ctx, server, settings, l.files)
+				if err == nil && compact {
+					_, err = server.Compactor(ctx)
+				}
 				if err != nil {
 					return sample{}, err
 				}
 				return b.commitAll(ctx, server, commits, l.clients, l.perRequest)
 			})
 		}
-		var on, off sample
-		if err := b.compare(ctx, trial{"checked", &on, run(true)}, trial{"unchecked", &off, run(false)}); err != nil {
+		var defaults, on, off sample
+		err := b.compare(ctx,
+			trial{"defaults", &defaults, run(`"compaction": {}`, true)},
+			trial{"checked", &on, run(`"compaction": {"enabled": false}`, false)},
+			trial{"unchecked", &off, run(`"compaction": {"enabled": false}, "verifyFiles": false`, false)},
+		)
+		if err != nil {
 			return nil, err
 		}
 		measured := fmt.Sprintf("%s; %.2f × the %s without", on.throughput(), on.rate/off.rate, off.throughput())
-		rows = append(rows, report.Row{Work: l.work, Measured: measured}, on.costRow(l.work))
+		rows = append(rows, report.Row{Work: l.work, Measured: measured}, on.costRow(l.work),
+			report.Row{Work: "The same with all defaults, and a compactor", Measured: defaults.throughput()})
 	}
 	return rows, nil
 }
 
 // storeFiles makes the events table, and returns a commit for each of so many files that it has put there.
-func (b *bench) storeFiles(ctx context.Context, server *rig.Server, verifyFiles bool, files int) ([]api.TableCommit, error) {
-	const rowsPerFile, concurrentPuts = 500, 8
+func (b *bench) storeFiles(ctx context.Context, server *rig.Server, settings string, files int) ([]api.TableCommit, error) {
+	const concurrentPuts = 8
 	var data bytes.Buffer
-	settings := sampleTable(fmt.Sprintf(`"verifyFiles": %t, "compaction": {"enabled": false}`, verifyFiles))
-	if err := errors.Join(server.CreateTables(ctx, settings, events), parquetsample.Write(&data, 0, rowsPerFile)); err != nil {
+	if err := errors.Join(server.CreateTables(ctx, sampleTable(settings), events), parquetsample.Write(&data, 0, rowsPerFile)); err != nil {
 		return nil, err
 	}
 	var puts errgroup.Group
@@ -90,5 +100,5 @@ func (b *bench) commitAll(ctx context.Context, server *rig.Server, commits []api
 	}
 	result.spent = spent
 	result.Rate = float64(len(commits)) / time.Since(start).Seconds()
-	return sampleOf(result), server.CheckFiles(ctx, result.Committed, events)
+	return sampleOf(result), server.CheckRows(ctx, result.Committed*rowsPerFile, events)
 }

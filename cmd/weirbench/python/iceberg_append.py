@@ -1,14 +1,11 @@
-"""Metadata-only appends with PyIceberg and its SQL catalog, or with Weir's if a fourth argument gives its URL."""
+"""Appends of 1,000 rows with PyIceberg and its SQL catalog, or with Weir's if a fourth argument gives its URL."""
 
-import urllib.request
-
+import pyarrow as pa
 from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.exceptions import CommitFailedException
-from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.schema import Schema
-from pyiceberg.typedef import Record
 from pyiceberg.types import LongType, NestedField
 
 NAME = "bench.events"
@@ -33,28 +30,15 @@ def create() -> None:
     tables = catalog()
     tables.create_namespace("bench")
     tables.create_table(NAME, Schema(NestedField(1, "id", LongType())))
-    if len(sys.argv) > 4:
-        # The files do not exist, on either catalog.
-        patch = urllib.request.Request(f"{sys.argv[4]}/tables/{NAME}", b'{"verifyFiles": false}', method="PATCH")
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(patch).close()
 
 
 def connect() -> Append:
     table = catalog().load_table(NAME)
+    rows = pa.table({"id": range(1000)})
 
-    def append(name: str) -> bool:
-        file = DataFile.from_args(
-            content=DataFileContent.DATA,
-            file_path=f"{table.location()}/data/{name}",
-            file_format=FileFormat.PARQUET,
-            partition=Record(),
-            record_count=1_000,
-            file_size_in_bytes=100_000,
-        )
-        file.spec_id = 0
+    def append(_: str) -> bool:
         try:
-            with table.transaction() as transaction, transaction.update_snapshot().fast_append() as snapshot:
-                snapshot.append_data_file(file)
+            table.append(rows)
         except CommitFailedException:
             table.refresh()
             return False

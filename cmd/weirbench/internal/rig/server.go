@@ -102,6 +102,15 @@ func (s *Server) CheckFiles(ctx context.Context, want int64, names ...string) er
 	return err
 }
 
+// CheckRows fails unless a table has exactly so many.
+func (s *Server) CheckRows(ctx context.Context, want int64, name string) error {
+	status, err := s.Table(ctx, name)
+	if err == nil && status.Rows != want {
+		err = fmt.Errorf("the table has %d rows of %d", status.Rows, want)
+	}
+	return err
+}
+
 // Do sends a request and returns the reply's body unparsed. Any status but 2xx is an error.
 func (s *Server) Do(ctx context.Context, method, path, body string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, s.URL()+path, strings.NewReader(body))
