@@ -36,6 +36,7 @@ paths:
       description: Tables in order of name, with their settings and status.
       x-role: reader
       parameters:
+        - {name: deleted, in: query, description: "List those that can be undeleted in their place: the newest of each name.", schema: {type: boolean}}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -108,6 +109,25 @@ paths:
   /tables/{table}/rows:
     parameters:
       - $ref: "#/components/parameters/table"
+    get:
+      operationId: readRows
+      tags: [rows]
+      summary: Look at rows
+      description: |
+        The first live rows of the newest files, or the row of a key, in the JSON that `POST` takes. Nulls are left out. It reads at most
+        100 files, chosen from the last 10,000 by path, and stops at 4 MiB, so it may give fewer than `limit`. A file that cannot be read is `invalid_file`.
+      x-role: reader
+      parameters:
+        - {name: limit, in: query, description: "From 1 to 1,000; by default 20.", schema: {type: integer}}
+        - {name: key, in: query, description: "For a keyed table: a JSON value, or an array with one for each column of the key.", schema: {type: string}}
+      responses:
+        "200":
+          description: The rows.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RowPage"}
+              example: {rows: [{day: "2001-01-01", clicks: 3}]}
+        default: {$ref: "#/components/responses/Problem"}
     post:
       operationId: sendRows
       tags: [rows]
@@ -339,7 +359,10 @@ paths:
       x-role: reader
       parameters:
         - {name: after, in: query, description: The last version seen; by default 0., schema: {type: integer, format: int64}}
+        - {name: since, in: query, description: "In place of after: from the first version that was committed then or later.", schema: {type: string, format: date-time}}
         - {name: kind, in: query, description: "Only commits of this kind. An entry without any is still listed.", schema: {type: string}}
+        - {name: by, in: query, description: Only commits that came with the token of this name., schema: {type: string}}
+        - {name: idPrefix, in: query, description: Only commits whose ids start with this., x-go-name: IDPrefix, schema: {type: string}}
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -578,8 +601,11 @@ paths:
       operationId: releaseQuarantine
       tags: [jobs]
       summary: Release quarantined files
-      description: Lets all of them be planned again. The reply shows the first 1,000.
+      description: Lets them be planned again. The reply shows the first 1,000 that it has released.
       x-role: admin
+      parameters:
+        - {name: path, in: query, description: Only this file., schema: {type: string}}
+        - {name: check, in: query, description: "Only those whose footers now pass the check of `verifyFiles`.", schema: {type: boolean}}
       responses:
         "200": {$ref: "#/components/responses/QuarantinePage"}
         default: {$ref: "#/components/responses/Problem"}
@@ -982,7 +1008,7 @@ components:
         400 `invalid_request`, `invalid_file`, `invalid_row`; 401 `unauthenticated`; 403 `forbidden`; 404 `table_not_found`,
         `commit_not_found`, `job_not_found`, `stage_not_found`, `erasure_not_found`; 409 `table_exists`, `location_in_use`, `file_exists`,
         `file_not_found`, `offset_conflict`, `lease_lost`, `row_count_mismatch`, `stage_exists`, `stage_frozen`,
-        `cannot_revert`, `reverted`, `erased`, `rewriting`, `mixed_partitions`, and for a commit of the catalog `stale_base` and `duplicate`;
+        `cannot_revert`, `version_changed`, `reverted`, `erased`, `rewriting`, `mixed_partitions`, and for a commit of the catalog `stale_base` and `duplicate`;
         410 `version_expired`; 413 `too_large`; 422 `id_reused`; 429 `throttled`, `queue_full`; 501 `not_supported`;
         503 `unavailable`.
       headers:
@@ -1278,8 +1304,14 @@ components:
           additionalProperties: {type: integer, format: int64}
           description: The version that each Iceberg tag keeps, by the tag's name. Tags are set and removed through the catalog.
           x-go-type-skip-optional-pointer: true
+        keptUntil: {type: string, format: date-time, description: "For a deleted table: until when it can be undeleted."}
         publishedVersion: {type: integer, format: int64, description: The newest version that the Delta log shows.}
         lastError: {type: string, description: What keeps this table's background work from going on; empty when all is well.}
+    RowPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {type: object, additionalProperties: true, x-go-type: json.RawMessage}}
     TablePage:
       type: object
       required: [tables]
@@ -1356,7 +1388,7 @@ components:
         id: {type: string}
         digest: {type: string, description: "Identifies the body: of a commit whatever its key order and white space, and of rows byte for byte."}
         status: {type: string, description: "`committed`, `rejected`, `accepted` (queued), `refused` (no verdict; may be sent again), or `dry_run`."}
-        version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true}
+        version: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: "For a dry run, the table's."}
         rows: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: "How many, if the commit was sent as rows."}
         rescued: {type: integer, format: int64, description: "For events: the values that are kept in `_rescued`."}
         deadLetters: {type: integer, format: int64, description: "For events: those that could not be rows."}
@@ -1364,6 +1396,10 @@ components:
         added: {type: integer, format: int64, description: The files that an undo brings back.}
         removed: {type: integer, format: int64, description: The files that an undo takes out.}
         changed: {type: integer, format: int64, x-go-type-skip-optional-pointer: true, description: The files that an undo leaves with other deleted rows.}
+        commits: {type: integer, format: int64, description: "The users' commits that an undo takes out. A restore leaves it out beyond 5,000 versions, or the log's retention."}
+        writers: {type: array, x-go-type-skip-optional-pointer: true, items: {type: string}, description: The first 20 token names among those commits.}
+        rowsRemoved: {type: integer, format: int64, description: "The rows that an undo takes out. Unless its commits only append, rows that just move between files count here and in `rowsRestored`."}
+        rowsRestored: {type: integer, format: int64, description: The rows that an undo brings back.}
         error: {$ref: "#/components/schemas/Rejection"}
     ReceiptList:
       type: object
@@ -1428,7 +1464,8 @@ components:
         id: {type: string, x-go-type-skip-optional-pointer: true, description: "As for a commit. Without one, every request is new."}
         version: {type: integer, format: int64}
         at: {type: string, format: date-time, description: "In place of version: the one that was newest then."}
-        dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only counts the files.}
+        ifVersion: {type: integer, format: int64, description: "Refuse with `version_changed` if a user's commit came after this version. Give that of the dry run."}
+        dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only counts.}
     Revert:
       type: object
       properties:
@@ -1439,7 +1476,7 @@ components:
         toTime: {type: string, format: date-time, description: "In place of toVersion: the last that was committed by then."}
         idPrefix: {type: string, x-go-type-skip-optional-pointer: true, x-go-name: IDPrefix, description: Only commits whose ids start with this.}
         by: {type: string, x-go-type-skip-optional-pointer: true, description: Only commits that came with the token of this name.}
-        dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only counts the files.}
+        dryRun: {type: boolean, x-go-type-skip-optional-pointer: true, description: Only counts.}
     Release:
       type: object
       required: [location]

@@ -595,6 +595,9 @@ type Receipt struct {
 	// Changed The files that an undo leaves with other deleted rows.
 	Changed int64 `json:"changed,omitempty"`
 
+	// Commits The users' commits that an undo takes out. A restore leaves it out beyond 5,000 versions, or the log's retention.
+	Commits *int64 `json:"commits,omitempty"`
+
 	// DeadLetters For events: those that could not be rows.
 	DeadLetters *int64 `json:"deadLetters,omitempty"`
 
@@ -612,10 +615,21 @@ type Receipt struct {
 	// Rows How many, if the commit was sent as rows.
 	Rows int64 `json:"rows,omitempty"`
 
+	// RowsRemoved The rows that an undo takes out. Unless its commits only append, rows that just move between files count here and in `rowsRestored`.
+	RowsRemoved *int64 `json:"rowsRemoved,omitempty"`
+
+	// RowsRestored The rows that an undo brings back.
+	RowsRestored *int64 `json:"rowsRestored,omitempty"`
+
 	// Status `committed`, `rejected`, `accepted` (queued), `refused` (no verdict; may be sent again), or `dry_run`.
-	Status  string `json:"status"`
-	Table   string `json:"table"`
-	Version int64  `json:"version,omitempty"`
+	Status string `json:"status"`
+	Table  string `json:"table"`
+
+	// Version For a dry run, the table's.
+	Version int64 `json:"version,omitempty"`
+
+	// Writers The first 20 token names among those commits.
+	Writers []string `json:"writers,omitempty"`
 }
 
 // ReceiptList defines model for ReceiptList.
@@ -641,12 +655,15 @@ type Restore struct {
 	// At In place of version: the one that was newest then.
 	At *time.Time `json:"at,omitempty"`
 
-	// DryRun Only counts the files.
+	// DryRun Only counts.
 	DryRun bool `json:"dryRun,omitempty"`
 
 	// ID As for a commit. Without one, every request is new.
-	ID      string `json:"id,omitempty"`
-	Version *int64 `json:"version,omitempty"`
+	ID string `json:"id,omitempty"`
+
+	// IfVersion Refuse with `version_changed` if a user's commit came after this version. Give that of the dry run.
+	IfVersion *int64 `json:"ifVersion,omitempty"`
+	Version   *int64 `json:"version,omitempty"`
 }
 
 // RetentionSettings defines model for RetentionSettings.
@@ -672,7 +689,7 @@ type Revert struct {
 	// By Only commits that came with the token of this name.
 	By string `json:"by,omitempty"`
 
-	// DryRun Only counts the files.
+	// DryRun Only counts.
 	DryRun bool `json:"dryRun,omitempty"`
 
 	// FromTime In place of fromVersion: the first that was committed then or later.
@@ -692,6 +709,11 @@ type Revert struct {
 
 	// ToVersion By default the newest.
 	ToVersion int64 `json:"toVersion,omitempty"`
+}
+
+// RowPage defines model for RowPage.
+type RowPage struct {
+	Rows []json.RawMessage `json:"rows"`
 }
 
 // ShapeChange Has one member, and `to` with `rename` or `widen`.
@@ -809,7 +831,10 @@ type Table struct {
 	Files    int64            `json:"files"`
 	Iceberg  *IcebergSettings `json:"iceberg,omitempty"`
 	Ingest   *IngestSettings  `json:"ingest,omitempty"`
-	Key      []string         `json:"key,omitempty"`
+
+	// KeptUntil For a deleted table: until when it can be undeleted.
+	KeptUntil *time.Time `json:"keptUntil,omitempty"`
+	Key       []string   `json:"key,omitempty"`
 
 	// LastError What keeps this table's background work from going on; empty when all is well.
 	LastError string `json:"lastError"`
@@ -1052,6 +1077,9 @@ type CompleteJobParams struct {
 
 // ListTablesParams defines parameters for ListTables.
 type ListTablesParams struct {
+	// Deleted List those that can be undeleted in their place: the newest of each name.
+	Deleted *bool `form:"deleted,omitempty" json:"deleted,omitempty"`
+
 	// Limit The most items in a page: 1,000 by default, at most 10,000.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 
@@ -1166,8 +1194,17 @@ type ReadLogParams struct {
 	// After The last version seen; by default 0.
 	After *int64 `form:"after,omitempty" json:"after,omitempty"`
 
+	// Since In place of after: from the first version that was committed then or later.
+	Since *time.Time `form:"since,omitempty" json:"since,omitempty"`
+
 	// Kind Only commits of this kind. An entry without any is still listed.
 	Kind *string `form:"kind,omitempty" json:"kind,omitempty"`
+
+	// By Only commits that came with the token of this name.
+	By *string `form:"by,omitempty" json:"by,omitempty"`
+
+	// IDPrefix Only commits whose ids start with this.
+	IDPrefix *string `form:"idPrefix,omitempty" json:"idPrefix,omitempty"`
 
 	// Wait Seconds to wait: 20 by default, 0 for none. Cut to the server's maximum (25).
 	Wait *Wait `form:"wait,omitempty" json:"wait,omitempty"`
@@ -1197,6 +1234,15 @@ type ListPartitionsParams struct {
 	Cursor *Cursor `form:"cursor,omitempty" json:"cursor,omitempty"`
 }
 
+// ReleaseQuarantineParams defines parameters for ReleaseQuarantine.
+type ReleaseQuarantineParams struct {
+	// Path Only this file.
+	Path *string `form:"path,omitempty" json:"path,omitempty"`
+
+	// Check Only those whose footers now pass the check of `verifyFiles`.
+	Check *bool `form:"check,omitempty" json:"check,omitempty"`
+}
+
 // ListQuarantineParams defines parameters for ListQuarantine.
 type ListQuarantineParams struct {
 	// Limit The most items in a page: 1,000 by default, at most 10,000.
@@ -1222,6 +1268,15 @@ type WriteRowFilesParams struct {
 
 	// ContentEncoding `gzip` or `zstd`, if the body is compressed.
 	ContentEncoding *ContentEncoding `json:"Content-Encoding,omitempty"`
+}
+
+// ReadRowsParams defines parameters for ReadRows.
+type ReadRowsParams struct {
+	// Limit From 1 to 1,000; by default 20.
+	Limit *int `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// Key For a keyed table: a JSON value, or an array with one for each column of the key.
+	Key *string `form:"key,omitempty" json:"key,omitempty"`
 }
 
 // SendRowsJSONBody defines body for SendRows for application/json ContentType.
@@ -1801,10 +1856,10 @@ type ClientInterface interface {
 
 	// ReleaseQuarantine Release quarantined files
 	//
-	// Lets all of them be planned again. The reply shows the first 1,000.
+	// Lets them be planned again. The reply shows the first 1,000 that it has released.
 	//
 	// Corresponds with DELETE /tables/{table}/quarantine (the `ReleaseQuarantine` operationId).
-	ReleaseQuarantine(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error)
+	ReleaseQuarantine(ctx context.Context, tableName TableName, params *ReleaseQuarantineParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListQuarantine List quarantined files
 	//
@@ -1879,6 +1934,14 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
 	WriteRowFiles(ctx context.Context, tableName TableName, params *WriteRowFilesParams, body WriteRowFilesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReadRows Look at rows
+	//
+	// The first live rows of the newest files, or the row of a key, in the JSON that `POST` takes. Nulls are left out. It reads at most
+	// 100 files, chosen from the last 10,000 by path, and stops at 4 MiB, so it may give fewer than `limit`. A file that cannot be read is `invalid_file`.
+	//
+	// Corresponds with GET /tables/{table}/rows (the `ReadRows` operationId).
+	ReadRows(ctx context.Context, tableName TableName, params *ReadRowsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// SendRowsWithBody Append rows
 	//
@@ -2846,11 +2909,11 @@ func (c *Client) ListPartitions(ctx context.Context, tableName TableName, params
 
 // ReleaseQuarantine Release quarantined files
 //
-// Lets all of them be planned again. The reply shows the first 1,000.
+// Lets them be planned again. The reply shows the first 1,000 that it has released.
 //
 // Corresponds with DELETE /tables/{table}/quarantine (the `ReleaseQuarantine` operationId).
-func (c *Client) ReleaseQuarantine(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewReleaseQuarantineRequest(c.Server, tableName)
+func (c *Client) ReleaseQuarantine(ctx context.Context, tableName TableName, params *ReleaseQuarantineParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReleaseQuarantineRequest(c.Server, tableName, params)
 	if err != nil {
 		return nil, err
 	}
@@ -3005,6 +3068,24 @@ func (c *Client) WriteRowFilesWithBody(ctx context.Context, tableName TableName,
 // Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
 func (c *Client) WriteRowFiles(ctx context.Context, tableName TableName, params *WriteRowFilesParams, body WriteRowFilesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewWriteRowFilesRequest(c.Server, tableName, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReadRows Look at rows
+//
+// The first live rows of the newest files, or the row of a key, in the JSON that `POST` takes. Nulls are left out. It reads at most
+// 100 files, chosen from the last 10,000 by path, and stops at 4 MiB, so it may give fewer than `limit`. A file that cannot be read is `invalid_file`.
+//
+// Corresponds with GET /tables/{table}/rows (the `ReadRows` operationId).
+func (c *Client) ReadRows(ctx context.Context, tableName TableName, params *ReadRowsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReadRowsRequest(c.Server, tableName, params)
 	if err != nil {
 		return nil, err
 	}
@@ -3938,6 +4019,18 @@ func NewListTablesRequest(server string, params *ListTablesParams) (*http.Reques
 		// styled parameters, preserving literal commas as delimiters
 		// per the OpenAPI spec (e.g. "color=blue,black,brown").
 		var rawQueryFragments []string
+
+		if params.Deleted != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "deleted", *params.Deleted, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
 
 		if params.Limit != nil {
 
@@ -5095,9 +5188,45 @@ func NewReadLogRequest(server string, tableName TableName, params *ReadLogParams
 
 		}
 
+		if params.Since != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "since", *params.Since, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
 		if params.Kind != nil {
 
 			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "kind", *params.Kind, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.By != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "by", *params.By, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.IDPrefix != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "idPrefix", *params.IDPrefix, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
 				return nil, err
 			} else {
 				for _, qp := range strings.Split(queryFrag, "&") {
@@ -5304,7 +5433,7 @@ func NewListPartitionsRequest(server string, tableName TableName, params *ListPa
 }
 
 // NewReleaseQuarantineRequest constructs an http.Request for the ReleaseQuarantine method
-func NewReleaseQuarantineRequest(server string, tableName TableName) (*http.Request, error) {
+func NewReleaseQuarantineRequest(server string, tableName TableName, params *ReleaseQuarantineParams) (*http.Request, error) {
 	var err error
 
 	var pathParam0 string
@@ -5327,6 +5456,45 @@ func NewReleaseQuarantineRequest(server string, tableName TableName) (*http.Requ
 	queryURL, err := serverURL.Parse(operationPath)
 	if err != nil {
 		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Path != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "path", *params.Path, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Check != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "check", *params.Check, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
 	}
 
 	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
@@ -5646,6 +5814,79 @@ func NewWriteRowFilesRequestWithBody(server string, tableName TableName, params 
 			req.Header.Set("Content-Encoding", headerParam0)
 		}
 
+	}
+
+	return req, nil
+}
+
+// NewReadRowsRequest constructs an http.Request for the ReadRows method
+func NewReadRowsRequest(server string, tableName TableName, params *ReadRowsParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "table", tableName, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/tables/" + pathParam0 + "/rows"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Key != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "key", *params.Key, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
 	}
 
 	return req, nil
@@ -6905,12 +7146,12 @@ type ClientWithResponsesInterface interface {
 
 	// ReleaseQuarantineWithResponse Release quarantined files
 	//
-	// Lets all of them be planned again. The reply shows the first 1,000.
+	// Lets them be planned again. The reply shows the first 1,000 that it has released.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with DELETE /tables/{table}/quarantine (the `ReleaseQuarantine` operationId).
-	ReleaseQuarantineWithResponse(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*ReleaseQuarantineReply, error)
+	ReleaseQuarantineWithResponse(ctx context.Context, tableName TableName, params *ReleaseQuarantineParams, reqEditors ...RequestEditorFn) (*ReleaseQuarantineReply, error)
 
 	// ListQuarantineWithResponse List quarantined files
 	//
@@ -6989,6 +7230,16 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /tables/{table}/row-files (the `WriteRowFiles` operationId).
 	WriteRowFilesWithResponse(ctx context.Context, tableName TableName, params *WriteRowFilesParams, body WriteRowFilesJSONRequestBody, reqEditors ...RequestEditorFn) (*WriteRowFilesReply, error)
+
+	// ReadRowsWithResponse Look at rows
+	//
+	// The first live rows of the newest files, or the row of a key, in the JSON that `POST` takes. Nulls are left out. It reads at most
+	// 100 files, chosen from the last 10,000 by path, and stops at 4 MiB, so it may give fewer than `limit`. A file that cannot be read is `invalid_file`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /tables/{table}/rows (the `ReadRows` operationId).
+	ReadRowsWithResponse(ctx context.Context, tableName TableName, params *ReadRowsParams, reqEditors ...RequestEditorFn) (*ReadRowsReply, error)
 
 	// SendRowsWithBodyWithResponse Append rows
 	//
@@ -9271,6 +9522,61 @@ func (r WriteRowFilesReply) ContentType() string {
 	return ""
 }
 
+// ReadRowsReplyDefaultHeaders the declared response headers of an HTTP default response for ReadRows
+type ReadRowsReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type ReadRowsReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *RowPage
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *ReadRowsReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ReadRowsReply) GetJSON200() *RowPage {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ReadRowsReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ReadRowsReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ReadRowsReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ReadRowsReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ReadRowsReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // SendRowsReply202Headers the declared response headers of an HTTP 202 response for SendRows
 type SendRowsReply202Headers struct {
 	Location *string
@@ -10625,13 +10931,13 @@ func (c *ClientWithResponses) ListPartitionsWithResponse(ctx context.Context, ta
 
 // ReleaseQuarantineWithResponse Release quarantined files
 //
-// Lets all of them be planned again. The reply shows the first 1,000.
+// Lets them be planned again. The reply shows the first 1,000 that it has released.
 //
 // Returns a wrapper object for the known response body format(s).
 //
 // Corresponds with DELETE /tables/{table}/quarantine (the `ReleaseQuarantine` operationId).
-func (c *ClientWithResponses) ReleaseQuarantineWithResponse(ctx context.Context, tableName TableName, reqEditors ...RequestEditorFn) (*ReleaseQuarantineReply, error) {
-	rsp, err := c.ReleaseQuarantine(ctx, tableName, reqEditors...)
+func (c *ClientWithResponses) ReleaseQuarantineWithResponse(ctx context.Context, tableName TableName, params *ReleaseQuarantineParams, reqEditors ...RequestEditorFn) (*ReleaseQuarantineReply, error) {
+	rsp, err := c.ReleaseQuarantine(ctx, tableName, params, reqEditors...)
 	if err != nil {
 		return nil, err
 	}
@@ -10762,6 +11068,22 @@ func (c *ClientWithResponses) WriteRowFilesWithResponse(ctx context.Context, tab
 		return nil, err
 	}
 	return ParseWriteRowFilesReply(rsp)
+}
+
+// ReadRowsWithResponse Look at rows
+//
+// The first live rows of the newest files, or the row of a key, in the JSON that `POST` takes. Nulls are left out. It reads at most
+// 100 files, chosen from the last 10,000 by path, and stops at 4 MiB, so it may give fewer than `limit`. A file that cannot be read is `invalid_file`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /tables/{table}/rows (the `ReadRows` operationId).
+func (c *ClientWithResponses) ReadRowsWithResponse(ctx context.Context, tableName TableName, params *ReadRowsParams, reqEditors ...RequestEditorFn) (*ReadRowsReply, error) {
+	rsp, err := c.ReadRows(ctx, tableName, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReadRowsReply(rsp)
 }
 
 // SendRowsWithBodyWithResponse Append rows
@@ -12813,6 +13135,52 @@ func ParseWriteRowFilesReply(rsp *http.Response) (*WriteRowFilesReply, error) {
 	return response, nil
 }
 
+// ParseReadRowsReply parses an HTTP response from a ReadRowsWithResponse call
+func ParseReadRowsReply(rsp *http.Response) (*ReadRowsReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ReadRowsReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest RowPage
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers ReadRowsReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
 // ParseSendRowsReply parses an HTTP response from a SendRowsWithResponse call
 func ParseSendRowsReply(rsp *http.Response) (*SendRowsReply, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -13485,7 +13853,7 @@ type ServerInterface interface {
 	ListPartitions(w http.ResponseWriter, r *http.Request, tableName TableName, params ListPartitionsParams)
 	// ReleaseQuarantine Release quarantined files
 	// (DELETE /tables/{table}/quarantine)
-	ReleaseQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName)
+	ReleaseQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ReleaseQuarantineParams)
 	// ListQuarantine List quarantined files
 	// (GET /tables/{table}/quarantine)
 	ListQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ListQuarantineParams)
@@ -13501,6 +13869,9 @@ type ServerInterface interface {
 	// WriteRowFiles Write rows as files
 	// (POST /tables/{table}/row-files)
 	WriteRowFiles(w http.ResponseWriter, r *http.Request, tableName TableName, params WriteRowFilesParams)
+	// ReadRows Look at rows
+	// (GET /tables/{table}/rows)
+	ReadRows(w http.ResponseWriter, r *http.Request, tableName TableName, params ReadRowsParams)
 	// SendRows Append rows
 	// (POST /tables/{table}/rows)
 	SendRows(w http.ResponseWriter, r *http.Request, tableName TableName, params SendRowsParams)
@@ -13736,7 +14107,7 @@ func (_ Unimplemented) ListPartitions(w http.ResponseWriter, r *http.Request, ta
 
 // ReleaseQuarantine Release quarantined files
 // (DELETE /tables/{table}/quarantine)
-func (_ Unimplemented) ReleaseQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName) {
+func (_ Unimplemented) ReleaseQuarantine(w http.ResponseWriter, r *http.Request, tableName TableName, params ReleaseQuarantineParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -13767,6 +14138,12 @@ func (_ Unimplemented) RevertCommits(w http.ResponseWriter, r *http.Request, tab
 // WriteRowFiles Write rows as files
 // (POST /tables/{table}/row-files)
 func (_ Unimplemented) WriteRowFiles(w http.ResponseWriter, r *http.Request, tableName TableName, params WriteRowFilesParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ReadRows Look at rows
+// (GET /tables/{table}/rows)
+func (_ Unimplemented) ReadRows(w http.ResponseWriter, r *http.Request, tableName TableName, params ReadRowsParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -14231,6 +14608,19 @@ func (siw *ServerInterfaceWrapper) ListTables(w http.ResponseWriter, r *http.Req
 
 	// Parameter object where we will unmarshal all parameters from the context
 	var params ListTablesParams
+
+	// ------------- Optional query parameter "deleted" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "deleted", r.URL.Query(), &params.Deleted, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "deleted"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "deleted", Err: err})
+		}
+		return
+	}
 
 	// ------------- Optional query parameter "limit" -------------
 
@@ -15115,6 +15505,19 @@ func (siw *ServerInterfaceWrapper) ReadLog(w http.ResponseWriter, r *http.Reques
 		return
 	}
 
+	// ------------- Optional query parameter "since" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "since", r.URL.Query(), &params.Since, runtime.BindQueryParameterOptions{Type: "string", Format: "date-time"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "since"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "since", Err: err})
+		}
+		return
+	}
+
 	// ------------- Optional query parameter "kind" -------------
 
 	err = runtime.BindQueryParameterWithOptions("form", true, false, "kind", r.URL.Query(), &params.Kind, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
@@ -15124,6 +15527,32 @@ func (siw *ServerInterfaceWrapper) ReadLog(w http.ResponseWriter, r *http.Reques
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "kind"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "kind", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "by" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "by", r.URL.Query(), &params.By, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "by"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "by", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "idPrefix" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "idPrefix", r.URL.Query(), &params.IDPrefix, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "idPrefix"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "idPrefix", Err: err})
 		}
 		return
 	}
@@ -15303,8 +15732,37 @@ func (siw *ServerInterfaceWrapper) ReleaseQuarantine(w http.ResponseWriter, r *h
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ReleaseQuarantineParams
+
+	// ------------- Optional query parameter "path" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "path", r.URL.Query(), &params.Path, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "path"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "path", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "check" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "check", r.URL.Query(), &params.Check, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "check"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "check", Err: err})
+		}
+		return
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.ReleaseQuarantine(w, r, tableName)
+		siw.Handler.ReleaseQuarantine(w, r, tableName, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -15527,6 +15985,61 @@ func (siw *ServerInterfaceWrapper) WriteRowFiles(w http.ResponseWriter, r *http.
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.WriteRowFiles(w, r, tableName, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ReadRows operation middleware
+func (siw *ServerInterfaceWrapper) ReadRows(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "table" -------------
+	var tableName TableName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "table", chi.URLParam(r, "table"), &tableName, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "table", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ReadRowsParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "key" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "key", r.URL.Query(), &params.Key, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "key"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "key", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ReadRows(w, r, tableName, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -16286,6 +16799,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Put(options.BaseURL+"/tables/{table}", wrapper.CreateTable)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/tables/{table}/rows", wrapper.ReadRows)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/tables/{table}/rows", wrapper.SendRows)

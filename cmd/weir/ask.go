@@ -81,7 +81,7 @@ func completeName(ctx context.Context, client clientFlags, args []string) (names
 		}
 		return names
 	}
-	for table, err := range allTables(ctx, conn) {
+	for table, err := range listTables(ctx, conn, false) {
 		if err == nil {
 			names = append(names, table.Name)
 		}

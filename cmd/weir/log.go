@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -58,12 +59,19 @@ rows, and how many files were added, removed, and had rows deleted. --json has e
 	}
 	cmd.Flags().BoolVarP(&reader.follow, "follow", "f", false, "keep printing new versions until Ctrl-C")
 	cmd.Flags().Int64Var(&reader.after, "after", 0, "start after this version (default: the last 20 versions)")
+	cmd.Flags().StringVar(&reader.by, "by", "", "only commits that came with the token of this name")
+	cmd.Flags().StringVar(&reader.idPrefix, "id-prefix", "", "only commits whose ids start with this")
+	cmd.Flags().String("since", "", "in place of --after: a time such as 2026-01-01T10:00:00Z, or a local one as it is shown here")
+	cmd.MarkFlagsMutuallyExclusive("after", "since")
 	return onServer(cmd, func(ctx context.Context, conn *api.Conn, out *printer, args []string) error {
 		head, err := api.Value(conn.GetTableWithResponse(ctx, args[0]))
 		if err != nil {
 			return err
 		}
-		reader.skipTrimmed = !cmd.Flags().Changed("after")
+		if reader.since, err = timeFlag(cmd, "since"); err != nil {
+			return err
+		}
+		reader.skipTrimmed = !cmd.Flags().Changed("after") && reader.since == nil
 		if reader.skipTrimmed {
 			reader.after = max(0, head.Version-recentVersions)
 		} else if reader.after < 0 {
@@ -80,6 +88,9 @@ rows, and how many files were added, removed, and had rows deleted. --json has e
 type logReader struct {
 	after  int64
 	follow bool
+	// since stands for after until the first entry has come.
+	since        *time.Time
+	by, idPrefix string
 	// skipTrimmed lets the start move past versions that the log no longer has.
 	skipTrimmed bool
 }
@@ -91,7 +102,7 @@ func (r logReader) entries(ctx context.Context, conn *api.Conn, head api.Table, 
 			var page api.LogPage
 			err := idle()
 			if err == nil {
-				page, err = api.Value(conn.ReadLogWithResponse(ctx, head.Name, &api.ReadLogParams{After: &r.after}))
+				page, err = api.Value(conn.ReadLogWithResponse(ctx, head.Name, r.params()))
 			}
 			if r.skipTrimmed && r.after < head.Version && api.ErrorCode(err) == string(fault.VersionExpired) {
 				r.after++
@@ -101,13 +112,27 @@ func (r logReader) entries(ctx context.Context, conn *api.Conn, head api.Table, 
 				yield(api.LogEntry{}, err)
 				return
 			}
+			if len(page.Entries) == 0 && !r.follow {
+				return
+			}
 			for _, entry := range page.Entries {
-				r.after = entry.Version
-				r.skipTrimmed = false
-				if !yield(entry, nil) {
+				r.after, r.since, r.skipTrimmed = entry.Version, nil, false
+				isFilteredOut := len(entry.Commits) == 0 && r.by+r.idPrefix != ""
+				if !isFilteredOut && !yield(entry, nil) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func (r logReader) params() *api.ReadLogParams {
+	params := &api.ReadLogParams{Since: r.since, By: &r.by, IDPrefix: &r.idPrefix}
+	if r.since == nil {
+		params.After = &r.after
+	}
+	if !r.follow {
+		params.Wait = new(api.Wait(0))
+	}
+	return params
 }

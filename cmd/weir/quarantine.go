@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,7 @@ var quarantineColumns = columns[api.QuarantinedFile]{
 }
 
 func quarantineCommand() *cobra.Command {
-	var release, remove bool
+	var release, check, remove bool
 	cmd := &cobra.Command{
 		Use:   "quarantine TABLE",
 		Short: "List the files that a compactor could not read, and release or remove them",
@@ -27,6 +28,7 @@ or remove it and put its rows again.`,
 		Example: "  weir quarantine events\n  weir quarantine events --remove",
 	}
 	cmd.Flags().BoolVar(&release, "release", false, "let compaction try them all again")
+	cmd.Flags().BoolVar(&check, "check", false, "with --release: only those whose footers can be read now")
 	cmd.Flags().BoolVar(&remove, "remove", false, "remove them all from the table")
 	cmd.MarkFlagsMutuallyExclusive("release", "remove")
 	confirm := needsConfirmation(cmd)
@@ -37,11 +39,11 @@ or remove it and put its rows again.`,
 		})
 		switch {
 		case release:
-			page, err := api.Value(conn.ReleaseQuarantineWithResponse(ctx, args[0]))
+			page, err := api.Value(conn.ReleaseQuarantineWithResponse(ctx, args[0], &api.ReleaseQuarantineParams{Check: &check}))
 			if err != nil {
 				return err
 			}
-			return printOne(out, page, "Compaction will try them again.")
+			return printOne(out, page, fmt.Sprintf("Compaction will try %s again.", counted(len(page.Files), "file")))
 		case !remove:
 			return quarantineColumns.print(out, files, noneQuarantined)
 		}

@@ -22,33 +22,53 @@ type undoer struct {
 
 func newUndoer(cmd *cobra.Command) *undoer {
 	u := &undoer{confirm: needsConfirmation(cmd)}
-	cmd.Flags().BoolVar(&u.dryRun, "dry-run", false, "only count the files")
+	cmd.Flags().BoolVar(&u.dryRun, "dry-run", false, "only count the rows, commits and files")
 	cmd.Flags().StringVar(&u.id, "id", "", "the commit's id, with which running it again changes nothing (default: a new one)")
 	return u
 }
 
-// run shows a dry run before it asks.
-func (u *undoer) run(out *printer, send func(id string, dryRun bool) (api.Receipt, error)) error {
+// run shows a dry run before it asks. send is then given the version that the dry run saw.
+func (u *undoer) run(out *printer, send func(id string, dryRun bool, seen *int64) (api.Receipt, error)) error {
 	id := cmp.Or(u.id, "undo-"+rand.Text())
+	var seen *int64
 	if u.dryRun || u.confirm.wanted() {
-		plan, err := send(id, true)
+		plan, err := send(id, true, nil)
 		if err != nil {
 			return err
 		}
-		sentence := fmt.Sprintf("Would remove %s and bring back %s%s.", counted(*plan.Removed, "file"), counted(*plan.Added, "file"), changedIn(plan))
+		sentence := fmt.Sprintf("Would remove %s and bring back %s%s.%s", counted(*plan.Removed, "file"), counted(*plan.Added, "file"), changedIn(plan), rowsIn(plan))
 		if u.dryRun {
 			return printOne(out, plan, sentence)
 		}
 		if err := u.confirm.ask("%s Go on?", sentence); err != nil {
 			return err
 		}
+		seen = &plan.Version
 	}
-	done, err := send(id, false)
+	done, err := send(id, false, seen)
 	if err != nil {
 		return err
 	}
-	return printOne(out, done, fmt.Sprintf("Removed %s and brought back %s%s, in version %d.",
-		counted(*done.Removed, "file"), counted(*done.Added, "file"), changedIn(done), done.Version))
+	return printOne(out, done, fmt.Sprintf("Removed %s and brought back %s%s, in version %d.%s",
+		counted(*done.Removed, "file"), counted(*done.Added, "file"), changedIn(done), done.Version, rowsIn(done)))
+}
+
+// rowsIn is a sentence on the rows, commits and writers, as far as the server has counted them.
+func rowsIn(undo api.Receipt) string {
+	switch {
+	case undo.RowsRemoved == nil:
+		return ""
+	case undo.Commits != nil && *undo.Commits == 0:
+		return " No commit matches."
+	}
+	text := fmt.Sprintf(" That is %s out and %d back", counted(*undo.RowsRemoved, "row"), *undo.RowsRestored)
+	if undo.Commits != nil {
+		text += ", for " + counted(*undo.Commits, "commit")
+	}
+	if undo.Writers != nil {
+		text += " by " + printable(strings.Join(undo.Writers, ", "))
+	}
+	return text + "."
 }
 
 func changedIn(undo api.Receipt) string {
@@ -59,7 +79,7 @@ func changedIn(undo api.Receipt) string {
 }
 
 func restoreCommand() *cobra.Command {
-	var version int64
+	var version, ifVersion int64
 	cmd := &cobra.Command{
 		Use:     "restore TABLE",
 		Short:   "Make a table what it was at an earlier version or time",
@@ -68,6 +88,7 @@ func restoreCommand() *cobra.Command {
 	}
 	cmd.Flags().Int64Var(&version, "to-version", 0, "the version, as weir log shows it")
 	cmd.Flags().String("to-time", "", "a time such as 2026-01-01T10:00:00Z, or a local one as weir log shows it")
+	cmd.Flags().Int64Var(&ifVersion, "if-version", 0, "refuse if anyone has committed after this version (default: the one that it asks about)")
 	cmd.MarkFlagsOneRequired("to-version", "to-time")
 	cmd.MarkFlagsMutuallyExclusive("to-version", "to-time")
 	u := newUndoer(cmd)
@@ -80,9 +101,12 @@ func restoreCommand() *cobra.Command {
 		if at == nil {
 			request.Version = &version
 		}
-		return u.run(out, func(id string, dryRun bool) (api.Receipt, error) {
-			request.ID = id
-			request.DryRun = dryRun
+		var given *int64
+		if cmd.Flags().Changed("if-version") {
+			given = &ifVersion
+		}
+		return u.run(out, func(id string, dryRun bool, seen *int64) (api.Receipt, error) {
+			request.ID, request.DryRun, request.IfVersion = id, dryRun, cmp.Or(given, seen)
 			return api.Value(conn.RestoreTableWithResponse(ctx, args[0], request))
 		})
 	})
@@ -135,9 +159,12 @@ files come back. If that cannot be done exactly, nothing changes, and the commit
 		if request.ToTime, err = timeFlag(cmd, "to-time"); err != nil {
 			return err
 		}
-		return u.run(out, func(id string, dryRun bool) (api.Receipt, error) {
-			request.ID = id
-			request.DryRun = dryRun
+		return u.run(out, func(id string, dryRun bool, seen *int64) (api.Receipt, error) {
+			request.ID, request.DryRun = id, dryRun
+			// The range is closed, so that what is reverted is what was shown.
+			if seen != nil && request.ToVersion == 0 && request.ToTime == nil {
+				request.ToVersion = *seen
+			}
 			return api.Value(conn.RevertCommitsWithResponse(ctx, args[0], request))
 		})
 	})

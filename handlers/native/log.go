@@ -4,6 +4,8 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,7 +26,9 @@ func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName
 			return err
 		}
 		if !at.resumed {
-			at.Version = or(params.After, 0)
+			if at.Version, err = a.logStart(c, t, params); err != nil {
+				return err
+			}
 		}
 		if at.Version < 0 {
 			return fault.Invalidf("after must be 0 or more")
@@ -44,12 +48,26 @@ func (a *API) ReadLog(w http.ResponseWriter, r *http.Request, name api.TableName
 		if t.Version <= at.Version {
 			return reply(c, http.StatusOK, api.LogPage{})
 		}
-		return a.replyLog(c, t, at, kind)
+		by, idPrefix := or(params.By, ""), or(params.IDPrefix, "")
+		return a.replyLog(c, t, at, func(commit txlog.Applied) bool {
+			return kind != "" && commit.Kind() != kind || by != "" && commit.By != by || !strings.HasPrefix(commit.ID, idPrefix)
+		})
 	})
 }
 
-// replyLog keeps an entry that has no commit of the kind, so that a follower sees how far it has come.
-func (a *API) replyLog(c *web.Call, t *table.Table, at cursor, kind txlog.CommitKind) error {
+// logStart gives the version after which the log is read.
+func (a *API) logStart(c *web.Call, t *table.Table, params api.ReadLogParams) (int64, error) {
+	switch {
+	case params.Since == nil:
+		return or(params.After, 0), nil
+	case params.After != nil:
+		return 0, fault.Invalidf("give after or since, not both")
+	}
+	return a.Read.VersionAt(c.Ctx, t, params.Since.Add(-time.Microsecond))
+}
+
+// replyLog keeps an entry whose commits are all left out, so that a follower sees how far it has come.
+func (a *API) replyLog(c *web.Call, t *table.Table, at cursor, isLeftOut func(txlog.Applied) bool) error {
 	if err := c.StartPage(web.ObjectPage); err != nil {
 		return err
 	}
@@ -59,7 +77,7 @@ func (a *API) replyLog(c *web.Call, t *table.Table, at cursor, kind txlog.Commit
 	}
 	var log logPage
 	for _, version := range versions.Items {
-		version.Commits = slices.DeleteFunc(version.Commits, func(commit txlog.Applied) bool { return kind != "" && commit.Kind() != kind })
+		version.Commits = slices.DeleteFunc(version.Commits, isLeftOut)
 		log.Entries = append(log.Entries, logEntry{
 			LogEntry: viewEntry(version.Entry),
 			Commits: views(version.Commits, func(commit txlog.Applied) appliedCommit {

@@ -16,8 +16,10 @@ import (
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/service/erasure"
+	"github.com/weir/weir/internal/service/filecheck"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/service/keys"
+	"github.com/weir/weir/internal/service/preview"
 	"github.com/weir/weir/internal/service/read"
 	"github.com/weir/weir/internal/service/stages"
 	"github.com/weir/weir/internal/service/tables"
@@ -30,12 +32,14 @@ import (
 // Services are what the routes call.
 type Services struct {
 	Read         *read.Service
+	Preview      *preview.Service
 	Tables       *tables.Service
 	Uploads      *uploads.Service
 	Commits      *batching.Submitter
 	Rows         *ingest.Service
 	Transactions *transact.Operation
 	Gauges       *pressure.Gauges
+	Checker      *filecheck.Checker
 	Jobs         *jobs.Service
 	Stages       *stages.Service
 	Undo         *undo.Service

@@ -26,9 +26,15 @@ func (a *API) ListQuarantine(w http.ResponseWriter, r *http.Request, name api.Ta
 }
 
 // ReleaseQuarantine implements DELETE /tables/{table}/quarantine.
-func (a *API) ReleaseQuarantine(w http.ResponseWriter, r *http.Request, name api.TableName) {
+func (a *API) ReleaseQuarantine(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ReleaseQuarantineParams) {
 	a.serveTable(w, r, auth.Admin, name, func(c *web.Call, t *table.Table) error {
-		released, err := a.Jobs.ReleaseQuarantine(c.Ctx, t.ID)
+		released, err := a.Jobs.ReleaseQuarantine(c.Ctx, t.ID, func(file *datafile.Live) (bool, error) {
+			isNamed := or(params.Path, file.Path) == file.Path
+			if !isNamed || !or(params.Check, false) {
+				return isNamed, nil
+			}
+			return a.Checker.IsSound(c.Ctx, t, file.File)
+		})
 		if err != nil {
 			return err
 		}

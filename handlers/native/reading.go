@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
 	"github.com/weir/weir/internal/model/compaction"
@@ -68,6 +70,28 @@ func replyFiles(c *web.Call, t *table.Table, version int64, files page.Of[*dataf
 	}
 	view := func(f *datafile.Live) api.File { return viewLive(t, f) }
 	return reply(c, http.StatusOK, api.FilePage{Version: version, Files: views(files.Items, view), NextCursor: nextCursor(files, at, livePath)})
+}
+
+// ReadRows implements GET /tables/{table}/rows.
+func (a *API) ReadRows(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ReadRowsParams) {
+	const defaultRows = 20
+	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) (err error) {
+		if err := c.StartPage(web.ObjectPage); err != nil {
+			return err
+		}
+		var found struct {
+			Rows []jsontext.Value `json:"rows"`
+		}
+		if params.Key != nil {
+			found.Rows, err = a.Preview.OfKey(c.Ctx, t, *params.Key)
+		} else {
+			found.Rows, err = a.Preview.Newest(c.Ctx, t, or(params.Limit, defaultRows))
+		}
+		if err != nil {
+			return err
+		}
+		return reply(c, http.StatusOK, found)
+	})
 }
 
 // ListPartitions implements GET /tables/{table}/partitions.

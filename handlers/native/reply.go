@@ -21,7 +21,7 @@ var statuses = map[fault.Code]int{
 	fault.TableExists: 409, fault.LocationInUse: 409, fault.Skipped: 409, fault.StageExists: 409, fault.StageFrozen: 409,
 	fault.FileExists: 409, fault.FileNotFound: 409, fault.OffsetConflict: 409, fault.LeaseLost: 409, fault.RowCountMismatch: 409,
 	fault.VersionExpired: 410, fault.TooLarge: 413, fault.IDReused: 422, fault.CannotRevert: 409, fault.Reverted: 409, fault.NotSupported: 501,
-	fault.Rewriting: 409, fault.MixedPartitions: 409, fault.Erased: 409,
+	fault.Rewriting: 409, fault.MixedPartitions: 409, fault.Erased: 409, fault.VersionChanged: 409,
 	fault.Throttled: 429, fault.QueueFull: 429, fault.Unavailable: 503,
 }
 

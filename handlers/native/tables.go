@@ -51,6 +51,9 @@ func (a *API) viewTable(t *table.Table) api.Table {
 // ListTables implements GET /tables.
 func (a *API) ListTables(w http.ResponseWriter, r *http.Request, params api.ListTablesParams) {
 	a.serve(w, r, auth.Reader, func(c *web.Call) error {
+		if or(params.Deleted, false) {
+			return a.listDeleted(c, params)
+		}
 		return list[*table.Table, api.TablePage]{
 			id:   " tables",
 			read: func(r page.Range) (page.Of[*table.Table], error) { return a.Read.Tables(c.Ctx, r, c.Access.Sees) },

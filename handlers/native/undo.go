@@ -5,8 +5,10 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/handlers/web"
+	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
+	"github.com/weir/weir/internal/rules/throttle"
 	"github.com/weir/weir/internal/service/undo"
 	"github.com/weir/weir/internal/support/auth"
 )
@@ -19,7 +21,7 @@ func (a *API) RestoreTable(w http.ResponseWriter, r *http.Request, name api.Tabl
 			return err
 		}
 		asked := txlog.Undo{Restore: &txlog.Restore{Version: given.Version, At: given.At}}
-		return a.undo(c, t, undo.Request{Undo: asked, ID: given.ID, DryRun: given.DryRun})
+		return a.undo(c, t, undo.Request{Undo: asked, ID: given.ID, DryRun: given.DryRun, IfVersion: given.IfVersion})
 	})
 }
 
@@ -47,7 +49,28 @@ func (a *API) undo(c *web.Call, t *table.Table, request undo.Request) error {
 	receipt := viewReceipt(result.Receipt)
 	receipt.Added = &result.Added
 	receipt.Removed, receipt.Changed = &result.Removed, result.Changed
+	summary := result.Summary
+	if summary != nil {
+		receipt.Commits, receipt.Writers = summary.Commits, summary.Writers
+		receipt.RowsRemoved, receipt.RowsRestored = &summary.RowsRemoved, &summary.RowsRestored
+	}
 	return reply(c, http.StatusOK, receipt)
+}
+
+func (a *API) listDeleted(c *web.Call, params api.ListTablesParams) error {
+	view := func(kept table.Kept) api.Table {
+		shown := viewTable(throttle.Status{Table: kept.Table})
+		shown.KeptUntil = &kept.Until
+		return shown
+	}
+	return list[table.Kept, api.TablePage]{
+		id:   " deleted tables",
+		read: func(r page.Range) (page.Of[table.Kept], error) { return a.Read.KeptTables(c.Ctx, r, c.Access.Sees) },
+		name: func(kept table.Kept) string { return kept.Name },
+		show: func(items []table.Kept, next *string) api.TablePage {
+			return api.TablePage{Tables: views(items, view), NextCursor: next}
+		},
+	}.serve(c, params.Limit, params.Cursor)
 }
 
 // UndeleteTable implements POST /tables/{table}/undelete.

@@ -26,6 +26,7 @@ import (
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/service/jobs"
 	"github.com/weir/weir/internal/service/keys"
+	"github.com/weir/weir/internal/service/preview"
 	"github.com/weir/weir/internal/service/publish"
 	"github.com/weir/weir/internal/service/publish/deltalog"
 	"github.com/weir/weir/internal/service/publish/icebergmeta"
@@ -68,7 +69,6 @@ type wiring struct {
 	health   *health.Reporter
 	history  *history.Reader
 	solo     *solo.Lock
-	checker  *filecheck.Checker
 	finisher *publish.Finisher
 	files    *transact.FileWriter
 	writer   *rowwriter.Service
@@ -112,7 +112,7 @@ func (s *Services) wireCatalog() {
 	s.health = health.NewReporter(s.cache, s.gate, s.Metrics, log)
 	s.history = s.stores.history()
 	s.solo = solo.NewLock()
-	s.checker = filecheck.New(s.stores.Objects, s.health, s.Metrics, s.solo)
+	s.Checker = filecheck.New(s.stores.Objects, s.health, s.Metrics, s.solo)
 	steps := &clockstep.Service{DB: s.stores.DB, Cache: s.cache, Gate: s.gate, Clock: s.clock, Log: log}
 	s.inBackground(s.notifier.Run, steps.Run, func(ctx context.Context) { s.cache.Run(ctx, log) })
 }
@@ -124,7 +124,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 	s.Gauges = pressure.NewGauges(stores.Redis, s.clock)
 	s.Transactions = &transact.Operation{
 		DB: stores.DB, Bucket: stores.own(), Gate: tablegate.ChangerFor(s.gate, commitTx), Plan: planWithin, Clock: s.clock, Waiters: waiters,
-		Checker: s.checker, Metrics: s.Metrics,
+		Checker: s.Checker, Metrics: s.Metrics,
 	}
 	s.files = transact.NewFileWriter(s.Transactions, stores.Objects, s.health)
 	s.deleter = deletes.New(deletes.Deps{
@@ -145,7 +145,7 @@ func (s *Services) wireCommitPath(remote *transact.Remote, tracer *tracing.Trace
 		Stream: stores.Redis, Bound: redis.Bound{Commits: c.MaxQueuedCommits, Bytes: c.MaxQueuedBytes}, Flusher: workers,
 		Gauges: s.Gauges, Finder: finder, Metrics: s.Metrics, Log: c.Log, Hook: c.Hook,
 	})
-	s.Commits = &batching.Submitter{Checker: s.checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics, Resolve: s.deleter.Commit}
+	s.Commits = &batching.Submitter{Checker: s.Checker, Intake: in, Waiters: waiters, Finder: finder, Metrics: s.Metrics, Resolve: s.deleter.Commit}
 	s.Rows = ingest.New(ingest.Deps{DB: stores.DB, Solo: s.solo, Commits: s.Commits, Files: s.files, Gauges: s.Gauges, Cache: s.cache, Metrics: s.Metrics})
 
 	s.cache.OnUpdate(s.Gauges.TableUpdated) // first, since the next three use a table's gauge
@@ -190,6 +190,7 @@ func (s *Services) wireRequests() {
 		{Name: "objects", Ping: func(ctx context.Context) error { return stores.Objects.Ping(ctx, stores.Bucket) }},
 	}}
 	s.inBackground(func(ctx context.Context) { s.Read.WatchQuarantine(ctx, s.config.Log) })
+	s.Preview = &preview.Service{DB: stores.DB, Read: s.Read, Deletes: s.deleter}
 	s.Keys = keys.New(stores.Objects, s.Metrics)
 	s.Undo = undo.New(undo.Deps{
 		DB: stores.DB, History: s.history, Read: s.Read, Commits: direct(s, undoTx), Files: s.files, Objects: stores.Objects,
@@ -229,7 +230,7 @@ func (s *Services) wireBackground() {
 	s.gate.OnChange(s.Jobs.Changed)
 	s.Tables.PrepareFiles = s.Jobs.Prepare
 	s.Stages = stages.New(stages.Deps{
-		DB: stores.DB, ChangeStage: stores.changeStage, Bucket: stores.own(), Store: checkpointStore, Commits: direct(s, stagesTx), Checker: s.checker, Hook: c.Hook,
+		DB: stores.DB, ChangeStage: stores.changeStage, Bucket: stores.own(), Store: checkpointStore, Commits: direct(s, stagesTx), Checker: s.Checker, Hook: c.Hook,
 		WriteAllRows: s.Read.Writer.WriteAll,
 		Cache:        s.cache, Gate: tablegate.ChangerFor(s.gate, stagesTx), Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: c.Log,
 	})

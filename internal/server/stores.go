@@ -63,7 +63,7 @@ func (s Stores) ForRepair() repair.Stores {
 
 // OpenStores connects to the stores, migrates the database and creates the bucket. Close them with Stores.Close.
 func OpenStores(ctx context.Context, config StoreConfig, log *slog.Logger) (stores Stores, err error) {
-	if err := config.check(); err != nil {
+	if err := config.Check(); err != nil {
 		return stores, err
 	}
 	defer func() {

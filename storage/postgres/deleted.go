@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/objectkey"
+	"github.com/weir/weir/internal/model/page"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/storage/postgres/pgpool"
 	"github.com/weir/weir/storage/postgres/pgrow"
@@ -82,6 +83,17 @@ func (db *DB) LastDeleted(ctx context.Context, name string, released bool) (Dele
 		return DeletedTable{}, cmp.Or(err, errNotKept(name))
 	}
 	return found[0], nil
+}
+
+// KeptTables lists in order of name those that LastDeleted finds and that were not released.
+func (db *DB) KeptTables(ctx context.Context, r page.Range) (page.Of[table.Kept], error) {
+	scan := func(row pgx.CollectableRow) (kept table.Kept, err error) {
+		kept.Table, err = pgrow.ScanTableAnd(row, &kept.Until)
+		return kept, err
+	}
+	return pgrow.ReadPage(ctx, "listing deleted tables", db.pool, r.Limit, scan, `
+		SELECT DISTINCT ON (name) `+pgrow.TableColumns+`, keep_until FROM tables
+		WHERE id > '' AND name > $1 AND keep_until IS NOT NULL AND NOT released ORDER BY name, deleted_at DESC LIMIT $2`, r.After, r.Limit+1)
 }
 
 func errNotKept(name string) error {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -60,6 +61,18 @@ func listFiles(ctx context.Context, tx pgx.Tx, t *table.Table, query table.FileQ
 		WHERE key > $1 AND key >= $2 AND key < $3 AND added_version <= $4 AND removed_version > $4 ORDER BY key LIMIT $5`,
 		after, from, to, query.Version, query.Limit+1)
 	return mergeFiles(files, removed, query.Limit), err
+}
+
+// NewestFiles returns live files that are not quarantined, newest first. No index has that order, so it looks only at the last 10,000 by path.
+func (db *DB) NewestFiles(ctx context.Context, tableID string, limit int) (files []*datafile.Live, err error) {
+	const doing = "finding the newest files"
+	err = db.inOneSnapshot(ctx, func(tx pgx.Tx) error {
+		files, err = pgpool.Collect(ctx, doing, tx, pgrow.ScanLive, `
+			SELECT `+pgrow.LiveColumns+` FROM (SELECT * FROM live_files WHERE key > $1 AND key < $2 ORDER BY key DESC LIMIT 10000) last
+			WHERE quarantine = '' AND rows > 0 ORDER BY added_version DESC, key DESC LIMIT $3`, tableID, pgrow.PrefixEnd(tableID), limit)
+		return cmp.Or(err, pgrow.AddVectors(ctx, tx, tableID, pgrow.Newest, files))
+	})
+	return files, pgpool.Explain(doing, err)
 }
 
 // AllFiles yields the files of a pinned version that come after a path. A first page of firstPage files keeps a short

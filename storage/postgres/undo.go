@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/storage/postgres/pgpool"
 	"github.com/weir/weir/storage/postgres/pgrow"
 )
@@ -24,4 +25,10 @@ func (db *DB) ForgetRevived(ctx context.Context, t *table.Table, limit int) (int
 		DELETE FROM revived_files WHERE ctid = ANY(ARRAY(
 			SELECT ctid FROM revived_files r WHERE table_id = $1 AND removed_version <= $2 AND NOT `+pgrow.IsTagged(4)+` LIMIT $3))`,
 		t.ID, t.OldestVersion, limit, pgrow.TagRanges(t))
+}
+
+// UndoSummary returns that of the undo of a version, or nil if none is kept.
+func (db *DB) UndoSummary(ctx context.Context, tableID string, version int64) (summary *txlog.UndoSummary, err error) {
+	err = db.pool.QueryRow(ctx, `SELECT (SELECT record->'summary' FROM undos WHERE table_id = $1 AND version = $2)`, tableID, version).Scan(&summary)
+	return summary, pgpool.Explain("reading an undo", err)
 }

@@ -3,6 +3,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
+import json
 import re
 import time
 import uuid
@@ -155,9 +156,9 @@ class Table:
         with outcome_of(id):
             return receipt_of(self._transport.settle(self.route + "/commits", body))
 
-    def restore(self, version: int, *, id: str | None = None, dry_run: bool = False) -> Receipt:
-        """Makes the live files those of an earlier version."""
-        return self._undo("/restore", {"version": version, "dryRun": dry_run}, id)
+    def restore(self, version: int, *, id: str | None = None, dry_run: bool = False, if_version: int | None = None) -> Receipt:
+        """Makes the live files those of an earlier version. It refuses if anyone has committed after `if_version`."""
+        return self._undo("/restore", {"version": version, "dryRun": dry_run, "ifVersion": if_version}, id)
 
     def revert(
         self,
@@ -181,7 +182,9 @@ class Table:
     def _undo(self, route: str, body: Json, id: str | None) -> Receipt:
         id = id or uuid.uuid4().hex
         with outcome_of(id):
-            return receipt_of(self._transport.call("POST", self.route + route, body | {"id": id}))
+            answer = self._transport.call("POST", self.route + route, body | {"id": id})
+        rows = {"rows_removed": answer.get("rowsRemoved", 0), "rows_restored": answer.get("rowsRestored", 0)}
+        return receipt_of(answer | rows | {"writers": tuple(answer.get("writers", ()))})
 
     def erase(self, where: Mapping[str, Sequence[object]], *, grace_seconds: int = 3600) -> Json:
         """Starts to erase, for good, the rows in which each column has one of its values. Returns the erasure's record."""
@@ -193,6 +196,11 @@ class Table:
     def erasure(self, id: str) -> Json:
         """Returns an erasure's record as it is now."""
         return self._transport.call("GET", f"{self.route}/erasures/{quote(id, safe='')}")
+
+    def head(self, limit: int = 20, *, key: object = None) -> list[Json]:
+        """Returns a few rows of the newest files as JSON has them, or the row of a key. A key of several columns is a list."""
+        query = {"limit": limit, "key": None if key is None else json.dumps(plain(key))}
+        return list(self._transport.call("GET", self.route + "/rows", query=query)["rows"])
 
     def files(self, prefix: str | None = None, version: int | None = None) -> Iterator[File]:
         """Yields the live files of one version, by default the newest."""

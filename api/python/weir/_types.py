@@ -58,6 +58,10 @@ class Receipt:
     rescued: int = 0
     dead_letters: int = 0
     added_columns: tuple[str, ...] = ()
+    commits: int | None = None
+    writers: tuple[str, ...] = ()
+    rows_removed: int = 0
+    rows_restored: int = 0
 
 
 @dataclass(frozen=True)

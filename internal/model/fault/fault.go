@@ -47,6 +47,7 @@ const (
 	Rewriting        Code = "rewriting"
 	MixedPartitions  Code = "mixed_partitions"
 	CannotRevert     Code = "cannot_revert"
+	VersionChanged   Code = "version_changed"
 	Erased           Code = "erased"
 	Reverted         Code = "reverted"
 	LeaseLost        Code = "lease_lost"

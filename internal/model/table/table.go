@@ -123,3 +123,9 @@ func (t *Table) CheckUserPath(path string) error {
 	}
 	return t.Location.CheckPath(path)
 }
+
+// Kept is a deleted table that can be undeleted until a time.
+type Kept struct {
+	*Table
+	Until time.Time
+}

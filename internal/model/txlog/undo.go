@@ -55,11 +55,11 @@ func (u Undo) Check(t *table.Table) error {
 	case s.FromTime != nil && s.FromVersion != 0, s.ToTime != nil && s.ToVersion != 0:
 		return fault.Invalidf("give each end as a version or as a time, not as both")
 	case s.FromTime != nil && s.ToTime != nil && s.ToTime.Before(*s.FromTime):
-		return fault.Invalidf("toTime must not be before fromTime")
+		return fault.Invalidf("the last time to revert must not be before the first")
 	case s.FromTime == nil && (s.FromVersion < 1 || s.FromVersion > t.Version):
-		return fault.Invalidf("give fromTime, or a fromVersion from 1 to the newest version, %d", t.Version)
+		return fault.Invalidf("the first version to revert must be from 1 to the newest, %d, unless a time is given in its place", t.Version)
 	case s.ToVersion != 0 && (s.ToVersion < max(1, s.FromVersion) || s.ToVersion > t.Version):
-		return fault.Invalidf("toVersion must be from fromVersion to the newest version, %d", t.Version)
+		return fault.Invalidf("the last version to revert must be from the first to the newest, %d", t.Version)
 	}
 	return cmp.Or(ident.CheckText("idPrefix", u.Revert.IDPrefix, ident.MaxIDBytes), ident.CheckText("by", u.Revert.By, ident.MaxIDBytes))
 }

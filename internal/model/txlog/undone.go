@@ -20,6 +20,17 @@ type UndoRecord struct {
 	// A restore with FilesOnly has also taken out the rows that were sent from UnwrittenFrom on, but for the commits in WithFiles.
 	UnwrittenFrom int64    `json:"unwrittenFrom,omitzero"`
 	WithFiles     []string `json:"withFiles,omitempty"`
+	// Summary answers a resend.
+	Summary *UndoSummary `json:"summary,omitzero"`
+}
+
+// UndoSummary says what an undo does in users' terms.
+type UndoSummary struct {
+	// Commits is nil if they were not counted. Writers has the first of their token names.
+	Commits      *int64   `json:"commits,omitzero"`
+	Writers      []string `json:"writers,omitempty"`
+	RowsRemoved  int64    `json:"rowsRemoved"`
+	RowsRestored int64    `json:"rowsRestored"`
 }
 
 func (u *UndoRecord) takesOut(version int64, commit *Applied) bool {

@@ -15,11 +15,13 @@ import (
 	"github.com/weir/weir/internal/format/keyindex"
 	"github.com/weir/weir/internal/format/parquet"
 	"github.com/weir/weir/internal/format/parquet/read"
+	"github.com/weir/weir/internal/format/vector"
 	"github.com/weir/weir/internal/model/datafile"
 	"github.com/weir/weir/internal/model/fault"
 	"github.com/weir/weir/internal/model/packed"
 	"github.com/weir/weir/internal/model/schema"
 	"github.com/weir/weir/internal/model/table"
+	"github.com/weir/weir/internal/model/txlog"
 )
 
 // identity says by which top-level columns rows are found.
@@ -129,6 +131,15 @@ func (r *resolver) scan(ctx context.Context, file *datafile.File, columns schema
 		maps.DeleteFunc(constants, func(name string, _ *string) bool { return !columns.Has(name) })
 	}
 	return r.blame(read.Rows(ctx, in, columns, constants, emit))
+}
+
+// LiveRows gives emit the rows of a file that are not deleted, packed for the table's schema.
+func (s *Service) LiveRows(ctx context.Context, t *table.Table, file *datafile.File, emit func(row []byte) error) error {
+	deleted, err := vector.Read(ctx, s.Objects, t, file.Vector)
+	if err != nil {
+		return err
+	}
+	return newResolver(s, nil, t, &txlog.Commit{}).scan(ctx, file, t.Schema, deleted, emit)
 }
 
 // blame makes a file that cannot be read the commit's fault if it is the commit's own.

@@ -114,6 +114,15 @@ func (c *Checker) checkInto(ctx context.Context, t *table.Table, commit *txlog.C
 	return err
 }
 
+// IsSound reports whether a file would pass the check now.
+func (c *Checker) IsSound(ctx context.Context, t *table.Table, file datafile.File) (bool, error) {
+	_, err := c.observe(ctx, t, file)
+	if fault.Is(err, fault.InvalidFile) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func (c *Checker) observe(ctx context.Context, t *table.Table, file datafile.File) (txlog.Observed, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()

@@ -94,22 +94,29 @@ func (s *Service) Retry(ctx context.Context, id string) (*table.Table, *compacti
 	})
 }
 
-// ReleaseQuarantine lets all quarantined files be planned again. It returns the first page of them, with the reasons
+// ReleaseQuarantine lets the chosen files be planned again. It returns the first page of them, with the reasons
 // that they had.
-func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string) ([]*datafile.Live, error) {
+func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string, chosen func(*datafile.Live) (bool, error)) ([]*datafile.Live, error) {
+	const shown = 1000
 	var first []*datafile.Live
-	for r := (page.Range{Limit: 1000}); ; {
+	for r := (page.Range{Limit: shown}); ; {
 		found, err := s.DB.Quarantined(ctx, tableID, r)
 		if err != nil || len(found.Items) == 0 {
 			return first, err
 		}
 		var need tablestate.Need
 		for _, file := range found.Items {
-			need.Paths = append(need.Paths, file.Path)
 			r.After = file.Path
-		}
-		if first == nil {
-			first = found.Items
+			isChosen, err := chosen(file)
+			if err != nil {
+				return nil, err
+			}
+			if isChosen {
+				need.Paths = append(need.Paths, file.Path)
+			}
+			if isChosen && len(first) < shown {
+				first = append(first, file)
+			}
 		}
 		_, err = s.Gate.Decide(ctx, tableID, need, func(state *tablestate.State) error {
 			for _, path := range need.Paths {

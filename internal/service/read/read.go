@@ -32,6 +32,7 @@ const (
 type DB interface {
 	Ready(ctx context.Context) error
 	Tables(ctx context.Context, r page.Range) (page.Of[*table.Table], error)
+	KeptTables(ctx context.Context, r page.Range) (page.Of[table.Kept], error)
 	Files(ctx context.Context, tableID string, q table.FileQuery) (page.Of[*datafile.Live], error)
 	Partitions(ctx context.Context, tableID string, r page.Range) (page.Of[*compaction.PartitionCounts], error)
 	Offsets(ctx context.Context, tableID string, r page.Range, owner string) (page.Of[txlog.Offset], error)
@@ -80,6 +81,12 @@ func (s *Service) KnownTable(ctx context.Context, name string) (*table.Table, er
 func (s *Service) Tables(ctx context.Context, r page.Range, sees func(name string) bool) (page.Of[*table.Table], error) {
 	read := func(r page.Range) (page.Of[*table.Table], error) { return s.DB.Tables(ctx, r) }
 	return page.Filter(r, func(t *table.Table) string { return t.Name }, read, func(t *table.Table) bool { return sees(t.Name) })
+}
+
+// KeptTables is Tables for those that can be undeleted.
+func (s *Service) KeptTables(ctx context.Context, r page.Range, sees func(name string) bool) (page.Of[table.Kept], error) {
+	read := func(r page.Range) (page.Of[table.Kept], error) { return s.DB.KeptTables(ctx, r) }
+	return page.Filter(r, func(t table.Kept) string { return t.Name }, read, func(t table.Kept) bool { return sees(t.Name) })
 }
 
 // VersionAt returns the version that was newest at a time.

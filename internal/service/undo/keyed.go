@@ -36,14 +36,14 @@ func (s *Service) checkWrittenAlone(ctx context.Context, t *table.Table, version
 	return nil
 }
 
-func (s *Service) prepareKeyedRevert(ctx context.Context, t *table.Table, selector txlog.Selector) (transact.Parts[Tx], error) {
-	first, err := s.firstChosen(ctx, t.ID, selector, selector.FromVersion-1, t.Version, 0)
+func (s *Service) prepareKeyedRevert(ctx context.Context, t *table.Table, selector txlog.Selector, counts *tally) (transact.Parts[Tx], error) {
+	first, err := s.firstChosen(ctx, t.ID, selector, counts, selector.FromVersion-1, t.Version, 0)
 	if err != nil || first == 0 {
 		return func(context.Context, Tx) iter.Seq2[txlog.Part, error] { return func(func(txlog.Part, error) bool) {} }, err
 	}
 	restore, err := s.prepareRestore(ctx, t, Request{Undo: txlog.Undo{Restore: &txlog.Restore{Version: new(first - 1)}}}, &txlog.UndoRecord{})
 	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
-		if _, err := s.firstChosen(ctx, t.ID, selector, t.Version, tx.State().StoredVersion(), first); err != nil {
+		if _, err := s.firstChosen(ctx, t.ID, selector, counts, t.Version, tx.State().StoredVersion(), first); err != nil {
 			return failing(err)
 		}
 		return restore(ctx, tx)
@@ -52,12 +52,13 @@ func (s *Service) prepareKeyedRevert(ctx context.Context, t *table.Table, select
 
 // firstChosen follows some versions, and returns the first that has a chosen commit, if first is 0. It refuses any other user's
 // commit from that version on.
-func (s *Service) firstChosen(ctx context.Context, tableID string, selector txlog.Selector, after, through, first int64) (int64, error) {
+func (s *Service) firstChosen(ctx context.Context, tableID string, selector txlog.Selector, counts *tally, after, through, first int64) (int64, error) {
 	anyCommit := txlog.Selector{}
 	for version, err := range s.History.Read(ctx, tableID, after, through) {
 		if err != nil {
 			return 0, err
 		}
+		counts.see(selector, version)
 		if first == 0 && slices.ContainsFunc(version.Commits, func(c txlog.Applied) bool { return selector.Picks(version.Version, &c) }) {
 			first = version.Version
 		}

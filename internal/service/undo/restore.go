@@ -11,6 +11,53 @@ import (
 	"github.com/weir/weir/internal/model/txlog"
 )
 
+// prepareCountedRestore adds to prepareRestore what needs the log: the tally, and the request's IfVersion. Most of the log is read
+// before the head row is locked.
+func (s *Service) prepareCountedRestore(ctx context.Context, t *table.Table, request Request, record *txlog.UndoRecord, counts *tally) (transact.Parts[Tx], error) {
+	if request.IfVersion != nil {
+		if err := s.checkUnchanged(ctx, t.ID, *request.IfVersion, t.Version); err != nil {
+			return nil, err
+		}
+	}
+	plan, err := s.prepareRestore(ctx, t, request, record)
+	if err != nil {
+		return nil, err
+	}
+	through := t.Version
+	return func(ctx context.Context, tx Tx) iter.Seq2[txlog.Part, error] {
+		newest := tx.State().StoredVersion()
+		if request.IfVersion != nil {
+			if err := s.checkUnchanged(ctx, t.ID, t.Version, newest); err != nil {
+				return failing(err)
+			}
+		}
+		if err := counts.follow(ctx, s.History, t.ID, through, newest); err != nil {
+			return failing(err)
+		}
+		through = newest
+		return plan(ctx, tx)
+	}, counts.follow(ctx, s.History, t.ID, *record.RestoredTo, through)
+}
+
+// checkUnchanged refuses if a user has committed after a version. Compaction, and writing rows as files, change no rows.
+func (s *Service) checkUnchanged(ctx context.Context, tableID string, version, newest int64) error {
+	if version < 0 || version > newest {
+		return fault.Errorf(fault.VersionChanged, "the table has no version %d, so it is not the one that the dry run saw", version)
+	}
+	for later, err := range s.History.Read(ctx, tableID, version, newest) {
+		if err != nil {
+			return err
+		}
+		for _, commit := range later.Commits {
+			if (txlog.Selector{}).Picks(later.Version, &commit) {
+				return fault.Errorf(fault.VersionChanged, "the commit %q of version %d has come since the dry run, and the restore would take it out too: "+
+					"stop the writers and try again, or revert only the bad commits", commit.ID, later.Version)
+			}
+		}
+	}
+	return nil
+}
+
 // prepareRestore also notes in record which version it is about.
 func (s *Service) prepareRestore(ctx context.Context, t *table.Table, request Request, record *txlog.UndoRecord) (transact.Parts[Tx], error) {
 	restore := request.Restore

@@ -27,12 +27,14 @@ type reverter struct {
 	history  *history.Reader
 	tableID  string
 	trace    *revert.Trace
+	selector txlog.Selector
+	counts   *tally
 	through  int64
 	rewriter *rewriter
 }
 
 // prepareRevert also notes in record which versions it is about.
-func (s *Service) prepareRevert(ctx context.Context, t *table.Table, request Request, record *txlog.UndoRecord) (transact.Parts[Tx], error) {
+func (s *Service) prepareRevert(ctx context.Context, t *table.Table, request Request, record *txlog.UndoRecord, counts *tally) (transact.Parts[Tx], error) {
 	selector, err := s.inVersions(ctx, t, *request.Revert)
 	if err != nil {
 		return nil, err
@@ -42,9 +44,9 @@ func (s *Service) prepareRevert(ctx context.Context, t *table.Table, request Req
 		return nil, err
 	}
 	if t.Keyed() {
-		return s.prepareKeyedRevert(ctx, t, selector)
+		return s.prepareKeyedRevert(ctx, t, selector, counts)
 	}
-	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, &t.Settings), through: selector.FromVersion - 1}
+	r := &reverter{history: s.History, tableID: t.ID, trace: revert.New(selector, &t.Settings), selector: selector, counts: counts, through: selector.FromVersion - 1}
 	r.rewriter = s.newRewriter(t, request.DryRun, func(commit datafile.CommitRef) bool { return !r.trace.Takes(commit) })
 	for round := 0; t != nil && (round == 0 || t.Version-r.through > closeVersions) && round < maxRounds; round++ {
 		if err := r.follow(ctx, t.Version); err != nil {
@@ -102,6 +104,7 @@ func (r *reverter) follow(ctx context.Context, through int64) error {
 				return err
 			}
 		}
+		r.counts.see(r.selector, version)
 		r.through = version.Version
 	}
 	return nil

@@ -39,6 +39,7 @@ var errCounted = errors.New("the undo was only counted")
 type DB interface {
 	Verdicts(ctx context.Context, tableID string, ids []string) (map[string]txlog.Verdict, error)
 	Log(ctx context.Context, tableID string, after, through int64, limit int) ([]txlog.Entry, error)
+	UndoSummary(ctx context.Context, tableID string, version int64) (*txlog.UndoSummary, error)
 	CheckNotErased(ctx context.Context, tableID string, paths []string) error
 }
 
@@ -86,6 +87,8 @@ type Request struct {
 	txlog.Undo
 	ID, By string
 	DryRun bool
+	// IfVersion, if set, refuses a restore if a user has committed after it.
+	IfVersion *int64
 }
 
 // Result is a receipt with the counts of files.
@@ -93,6 +96,8 @@ type Result struct {
 	txlog.Receipt
 	// Changed counts the files that stay, with other deleted rows.
 	Added, Removed, Changed int64
+	// Summary is nil for an undo that has been forgotten.
+	Summary *txlog.UndoSummary
 }
 
 // Undo commits an undo, or only counts its files. A resend gets the first answer.
@@ -117,17 +122,20 @@ func (s *Service) Undo(ctx context.Context, t *table.Table, request Request) (Re
 	// A long undo goes on after its caller has given up, so that the caller's next try finds it done.
 	ctx = context.WithoutCancel(ctx)
 	record := &txlog.UndoRecord{ID: commit.ID, By: commit.By}
-	prepare := s.prepareRestore
+	prepare := s.prepareCountedRestore
 	if request.Revert != nil {
 		prepare = s.prepareRevert
 	}
-	plan, err := prepare(ctx, t, request, record)
+	var counts tally
+	plan, err := prepare(ctx, t, request, record, &counts)
 	if err != nil {
 		return Result{}, err
 	}
-	plan = checking(plan, refuseErased)
+	plan = counts.countingRows(checking(plan, refuseErased), func() { record.Summary = counts.summary(t.Keyed()) })
 	if request.DryRun {
-		return s.count(ctx, t, commit, plan)
+		result, err := s.count(ctx, t, commit, plan)
+		result.Summary = record.Summary
+		return result, err
 	}
 	var receipt txlog.Receipt
 	err = s.Commits.CommitInParts(ctx, t, commit, checking(plan, revive), func(tx Tx, r txlog.Receipt) error {
@@ -173,7 +181,7 @@ func refuseErased(ctx context.Context, tx Tx, part txlog.Part) error {
 func revive(ctx context.Context, tx Tx, part txlog.Part) error { return tx.Revive(ctx, part.Added) }
 
 func (s *Service) count(ctx context.Context, t *table.Table, commit txlog.Commit, plan transact.Parts[Tx]) (Result, error) {
-	result := Result{Receipt: txlog.Receipt{Table: t.Name, ID: commit.ID, Digest: commit.Digest, Status: DryRun}}
+	result := Result{Receipt: txlog.Receipt{Table: t.Name, ID: commit.ID, Digest: commit.Digest, Status: DryRun, Version: t.Version}}
 	_, err := s.Gate.Change(ctx, t.ID, tablestate.Need{}, func(tx Tx) error {
 		if err := tx.AllowPause(ctx, time.Minute); err != nil {
 			return err
@@ -210,5 +218,6 @@ func (s *Service) result(ctx context.Context, t *table.Table, receipt txlog.Rece
 	files := entries[0].Outcomes.Effect(0).Overflow
 	result.Added = files.Added
 	result.Removed, result.Changed = files.Removed, files.Deletions
-	return result, nil
+	result.Summary, err = s.DB.UndoSummary(ctx, t.ID, receipt.Version)
+	return result, err
 }

@@ -135,5 +135,7 @@ func testAdministration(t *testing.T, d *dev) {
 	weirtest.Equal(t, "files", client.Table("managed").Files, 0)
 	weirtest.WantWords(t, d.weir(t, "restore managed --to-version 2"), "brought back 3 files")
 	d.weir(t, "delete managed")
+	weirtest.WantWords(t, d.weir(t, "tables --deleted"), "KEPT UNTIL", "managed")
+	weirtest.WantWords(t, d.weir(t, "doctor"), "ok    Postgres keeps sessions", "ok    S3 deletes")
 	weirtest.WantWords(t, d.weir(t, "undelete managed"), "3 files")
 }

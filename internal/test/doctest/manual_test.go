@@ -63,7 +63,7 @@ func runPage(t *testing.T, page string) string {
 
 func TestRecipes(t *testing.T) {
 	t.Parallel()
-	weirtest.WantWords(t, runPage(t, "docs/recipes.md"), "Would remove 1 file", "Removed 1 file", "has taken 1 row out of 1 file", "change", "rows after leaving: 4")
+	weirtest.WantWords(t, runPage(t, "docs/recipes.md"), "That is 1 row out and 0 back, for 1 commit.", "bo@example.com", "Would remove 1 file", "Removed 1 file", "has taken 1 row out of 1 file", "change", "rows after leaving: 4")
 }
 
 func TestIcebergPage(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/dev/localstack"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/weirtest"
 )
 
@@ -23,7 +24,7 @@ writer writer-token-0123456789 name=checkout
 admin admin-token-0123456789
 `
 
-func TestMain(m *testing.M) { weirtest.Main(m) }
+func TestMain(m *testing.M) { proctest.Main(m) }
 
 func TestPagesNeedNoTokenAndAreLockedDown(t *testing.T) {
 	env := weirtest.New(t)

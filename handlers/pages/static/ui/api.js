@@ -17,8 +17,8 @@ export class Problem extends Error {
 /** @param {string} name */
 export const tablePath = (name) => `/tables/${encodeURIComponent(name)}`;
 
-/** @param {string} path @param {string} method @param {object} [body] @returns {Promise<any>} */
-export async function request(path, method = "GET", body = undefined) {
+/** @param {string} path @param {string} method @param {object} [body] @param {(text: string) => any} parse @returns {Promise<any>} */
+export async function request(path, method = "GET", body = undefined, parse = JSON.parse) {
   for (;;) {
     const sent = token();
     /** @type {number} */
@@ -36,7 +36,7 @@ export async function request(path, method = "GET", body = undefined) {
       report(late, "");
     });
     // The page is redrawn only after a reply, so holding replies back keeps it still during a click.
-    if (response.ok) return response.json().finally(clickDone);
+    if (response.ok) return response.text().then(parse).finally(clickDone);
     if (response.status !== 401) throw await problem(response);
     if (sent === token()) await askForToken(sent ? "The server does not know that token." : "This server needs a token.");
   }

@@ -3,6 +3,7 @@
 /** @import {Sample} from "./samples.js" */
 import { request } from "./api.js";
 import { sparkline } from "./chart.js";
+import { deletedTables } from "./deleted.js";
 import { el, fill } from "./dom.js";
 import { bytes, count, namespaceOf, rate, short, sum } from "./format.js";
 import { badges, canThrottle, needsAttention } from "./health.js";
@@ -15,7 +16,7 @@ import { bar, card, empty, grid, stat, subline } from "./widgets.js";
 const pageRows = 100;
 const columns = {
   Table: "text", Status: "", "Commits/s": "number wide", "Rows/s": "number wide", Trend: "wide",
-  Files: "number", Size: "number wide", Backlog: "number wide",
+  Rows: "number wide", Files: "number", Size: "number wide", Backlog: "number wide",
 };
 
 /** @typedef {Table & {samples: Sample[]}} Sampled */
@@ -59,7 +60,7 @@ export function overview() {
       outage = down;
       draw();
     });
-    return [el("h1", {}, "Tables"), stores, totals, all];
+    return [el("h1", {}, "Tables"), stores, totals, all, deletedTables(signal, () => true)];
   };
 }
 
@@ -90,7 +91,8 @@ function stats(tables, outage) {
 
 /** @param {Sampled[]} tables */
 const nothing = (tables) =>
-  tables.length ? empty("No table has such a name.") : empty("No tables yet. Make one with ", el("code", {}, "weir put TABLE FILE"), ".");
+  tables.length ? empty("No table has such a name.") : empty("No tables yet. This makes one: ",
+    el("code", {}, `curl -H "Authorization: Bearer $WEIR_TOKEN" ${origin}/tables/clicks/events -d '{"page": "/home"}'`));
 
 /** @param {Sampled} table */
 const row = (table) => [
@@ -99,6 +101,7 @@ const row = (table) => [
   rate(table.samples.at(-1)?.rate),
   rate(table.samples.at(-1)?.rowRate),
   sparkline(table.samples, "rate"),
+  count(table.rows),
   count(table.files),
   bytes(table.bytes),
   el("div", {}, count(table.backlog), canThrottle(table) && bar(table.backlog, table.throttle.stopFiles, table.admission)),

@@ -15,6 +15,8 @@ export function pager(turned) {
   function turn(pages) {
     trail = pages;
     back.disabled = forward.disabled = true;
+    // The next page is read from its top.
+    if (back.checkVisibility() && (node.parentElement?.getBoundingClientRect().top ?? 0) < 0) node.parentElement?.scrollIntoView();
     turned();
   }
   back.addEventListener("click", () => turn(trail.slice(0, -1)));

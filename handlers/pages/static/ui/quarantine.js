@@ -13,17 +13,26 @@ export const quarantinePanel = (name) =>
     title: "Quarantined files",
     columns: { Path: "path", Reason: "path", Size: "number wide", "": "number" },
     everyMs: 5000,
-    aside: action("Release all", {
-      method: "DELETE", path: `${tablePath(name)}/quarantine`, describe: () => "The files may be compacted again.",
-    }),
-    advice: empty("To mend a file, put the right object at its path and release it. " +
+    aside: release("Check all again", name, {}),
+    advice: empty("To mend a file, put the right object at its path and check it again. " +
       "Or remove it from the table, and send its rows again."),
     async read(table, cursor) {
       /** @type {{files: (DataFile & {reason: string})[], nextCursor?: string}} */
       const { files, nextCursor } = await readPage(table, "quarantine", cursor);
-      const rows = files.map((file) => [el("code", {}, file.path), file.reason, bytes(file.size), remove(name, file)]);
+      const rows = files.map((file) => [
+        el("code", {}, file.path), file.reason, bytes(file.size),
+        el("span", { class: "buttons" }, release("Check again", name, { path: file.path }), remove(name, file)),
+      ]);
       return { rows, nextCursor, total: table.quarantined };
     },
+  });
+
+/** Only a file that can be read again is released. @param {string} label @param {string} name @param {Record<string, string>} query */
+const release = (label, name, query) =>
+  action(label, {
+    method: "DELETE",
+    path: `${tablePath(name)}/quarantine?${new URLSearchParams({ ...query, check: "true" })}`,
+    describe: ({ files }) => (files.length ? `Released ${plural(files.length, "file")}.` : "Nothing was released: it still cannot be read."),
   });
 
 /** @param {string} name @param {DataFile} file */

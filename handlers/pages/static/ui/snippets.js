@@ -1,46 +1,90 @@
-// How to read or write this table from each engine.
+// How to read or write this table from each tool. Each snippet runs as it is, and takes any token from WEIR_TOKEN.
 /** @import {Panel, Table} from "./types.js" */
+import { toast } from "./action.js";
 import { el, fill } from "./dom.js";
 import { namespaceOf } from "./format.js";
 import { refreshNow } from "./poll.js";
 import { card } from "./widgets.js";
 
+/** @typedef {Record<string, (table: Table) => string>} Snippets */
+
 /** @param {Table} table */
 const inCatalog = ({ name }) => [namespaceOf(name), name.slice(name.indexOf(".") + 1)];
 
-/** @type {Record<string, (table: Table) => string>} */
-const snippets = {
-  curl: ({ name, schema }) => {
-    const row = JSON.stringify(Object.fromEntries((schema ?? []).map((column) => [column.name, null])));
-    return `# rows.json, with values for the nulls: [${row}]\n` +
-      `curl '${origin}/tables/${name}/rows?id=ID' -H "Authorization: Bearer $WEIR_TOKEN" --data-binary @rows.json`;
-  },
-  "weir put": ({ name }) => `WEIR_URL=${origin} weir put ${name} FILE    # CSV, JSON lines or Parquet`,
-  Python: ({ name }) => `import weir\n\nweir.Client("${origin}").table("${name}").append(frame)`,
-  PyIceberg: (table) =>
-    `from pyiceberg.catalog import load_catalog\n\n` +
-    `table = load_catalog(uri="${origin}/iceberg").load_table("${inCatalog(table).join(".")}")\n` +
-    "rows = table.scan().to_arrow()\ntable.append(new_rows)",
-  Polars: ({ location }) => `import polars\n\npolars.scan_delta(${JSON.stringify(location)}).head().collect()`,
-  DuckDB: ({ location }) =>
-    `import duckdb\nfrom deltalake import DeltaTable\n\nrows = DeltaTable(${JSON.stringify(location)}).to_pyarrow_dataset()\n` +
-    'duckdb.sql("SELECT count(*) FROM rows").show()',
+const curl = `curl -sS -H "Authorization: Bearer $WEIR_TOKEN"`;
+
+/** @param {Table} table */
+const withClient = ({ name }) =>
+  `# pip install ./api/python, in Weir's source\nimport weir\n\ntable = weir.Client("${origin}").table("${name}")\n`;
+
+/** @param {Table} table @param {string} [library] */
+const withCatalog = (table, library) =>
+  `# pip install 'pyiceberg[pyarrow]' ${library ?? ""}\nimport os\n\n${library ? `import ${library}\n` : ""}from pyiceberg.catalog import load_catalog\n\n` +
+  `catalog = load_catalog(uri="${origin}/iceberg", token=os.environ.get("WEIR_TOKEN", "none"))\n` +
+  `table = catalog.load_table("${inCatalog(table).join(".")}")\n`;
+
+/** @type {Snippets} */
+const reading = {
+  curl: ({ name }) => `${curl} '${origin}/tables/${name}/rows'`,
+  "weir head": ({ name }) => `weir head ${name} --url ${origin}`,
+  Python: (table) => `${withClient(table)}print(table.head())`,
+  PyIceberg: (table) => `${withCatalog(table)}print(table.scan(limit=20).to_arrow())`,
+  Polars: (table) => `${withCatalog(table, "polars")}print(polars.scan_iceberg(table).head(20).collect())`,
+  DuckDB: (table) => `${withCatalog(table, "duckdb")}duckdb.from_arrow(table.scan(limit=20).to_arrow()).show()`,
   Trino: (table) =>
-    `-- connector.name=iceberg\n-- iceberg.catalog.type=rest\n-- iceberg.rest-catalog.uri=${origin}/iceberg\n` +
-    `SELECT count(*) FROM weir."${inCatalog(table).join('"."')}";`,
+    `-- In the catalog weir: connector.name=iceberg, iceberg.catalog.type=rest, iceberg.rest-catalog.uri=${origin}/iceberg,\n` +
+    "-- and with tokens iceberg.rest-catalog.security=OAUTH2, iceberg.rest-catalog.oauth2.token=TOKEN\n" +
+    `SELECT * FROM weir."${inCatalog(table).join('"."')}" LIMIT 20;`,
   Spark: (table) =>
     "-- spark.sql.catalog.weir=org.apache.iceberg.spark.SparkCatalog\n-- spark.sql.catalog.weir.type=rest\n" +
-    `-- spark.sql.catalog.weir.uri=${origin}/iceberg\nSELECT count(*) FROM weir.\`${inCatalog(table).join("`.`")}\`;`,
+    `-- spark.sql.catalog.weir.uri=${origin}/iceberg\n-- With tokens, spark.sql.catalog.weir.token=TOKEN\n` +
+    `SELECT * FROM weir.\`${inCatalog(table).join("`.`")}\` LIMIT 20;`,
+};
+
+/** @type {Snippets} */
+const writing = {
+  curl: ({ name }) => `# Needs rows.json, with one object a line. Add ?id=NAME to make a resend safe.\n${curl} '${origin}/tables/${name}/rows' --data-binary @rows.json`,
+  "weir put": ({ name }) => `# Needs rows.json. CSV and Parquet do too.\nweir put ${name} rows.json --url ${origin}`,
+  Python: (table) => `# Needs rows.json. A frame does too.\nimport json\n\n${withClient(table)}print(table.append(map(json.loads, open("rows.json"))))`,
+};
+
+/** @type {Record<string, Snippets>} */
+const forRows = { Read: reading, Write: writing };
+
+/** A table without a schema is only a list of files. @type {Record<string, Snippets>} */
+const forFiles = {
+  Read: { "weir files": ({ name }) => `weir files ${name} --url ${origin}` },
+  Write: { "weir put": ({ name }) => `# Needs a folder of Parquet files.\nweir put ${name} ./parquet --url ${origin}` },
 };
 
 /** @returns {Panel} */
 export function snippetsPanel() {
-  const engine = el("select", { "aria-label": "Engine" }, ...Object.keys(snippets).map((name) => el("option", {}, name)));
-  engine.addEventListener("change", refreshNow);
+  const purpose = el("select", { "aria-label": "Purpose" }, el("option", {}, "Read"), el("option", {}, "Write"));
+  const tool = el("select", { "aria-label": "Tool" });
+  const copy = el("button", {}, "Copy");
+  const choices = el("div", { class: "fields" }, purpose, tool, copy);
   const code = el("code");
+  choices.addEventListener("change", refreshNow);
+  copy.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(code.textContent ?? "");
+      toast("Copied.", "");
+    } catch {
+      // Only pages on HTTPS or loopback have a clipboard.
+      getSelection()?.selectAllChildren(code);
+      toast("It is selected: copy it with the keyboard.", "");
+    }
+  });
   return {
-    node: card("Use this table", el("pre", {}, code), engine),
+    node: card("Use this table", el("pre", {}, code), choices),
     everyMs: 5000,
-    refresh: async (table) => fill(code, snippets[engine.value](table)),
+    async refresh(table) {
+      const offered = (table.schema ? forRows : forFiles)[purpose.value];
+      const chosen = tool.value in offered ? tool.value : Object.keys(offered)[0];
+      fill(tool, ...Object.keys(offered).map((name) => el("option", {}, name)));
+      tool.value = chosen;
+      code.dataset.shows = `${purpose.value} ${chosen}`;
+      fill(code, offered[chosen](table));
+    },
   };
 }

@@ -2,6 +2,8 @@
 /** @import {Table} from "./types.js" */
 import { action } from "./action.js";
 import { Problem, request, tablePath } from "./api.js";
+import { deletedTables } from "./deleted.js";
+import { detailPanels, settingsPanel } from "./details.js";
 import { el, fill } from "./dom.js";
 import { filesPanel } from "./files.js";
 import { bytes, count, duration, plural, rate } from "./format.js";
@@ -12,6 +14,7 @@ import { logPanel } from "./log.js";
 import { partitionsPanel } from "./partitions.js";
 import { poll, refreshNow } from "./poll.js";
 import { quarantinePanel } from "./quarantine.js";
+import { rowsPanel } from "./rows.js";
 import { record } from "./samples.js";
 import { schemaPanel } from "./schema.js";
 import { snippetsPanel } from "./snippets.js";
@@ -28,12 +31,13 @@ export function tablePage(signal, name) {
   const charts = trends();
   const panels = [
     quarantinePanel(name), lettersPanel(), logPanel(), partitionsPanel(), jobsPanel(),
-    filesPanel(), schemaPanel(), snippetsPanel(), undoPanel(name),
+    filesPanel(), schemaPanel(), snippetsPanel(), undoPanel(name), rowsPanel(), settingsPanel(), ...detailPanels(),
   ];
-  const [quarantine, letters, log, partitions, jobs, files, schema, snippets, undo] = panels.map((panel) => panel.node);
+  const [quarantine, letters, log, partitions, jobs, files, schema, snippets, undo, rows, ...details] = panels.map((panel) => panel.node);
   const body = el("div", { class: "stack", hidden: "" },
-    summary, charts.node, quarantine, letters, el("div", { class: "split" }, log, partitions), jobs,
-    el("div", { class: "split" }, files, schema), snippets, undo);
+    summary, charts.node, quarantine, letters, rows, el("div", { class: "split" }, log, partitions), jobs,
+    el("div", { class: "split" }, files, schema), ...details, snippets, undo);
+  const deleted = el("div", { hidden: "" }, deletedTables(signal, (found) => found === name));
 
   /** @type {Table | undefined} */
   let table;
@@ -41,6 +45,7 @@ export function tablePage(signal, name) {
     const known = table;
     table = await readTable(name);
     body.hidden = compact.hidden = !table;
+    deleted.hidden = Boolean(table);
     if (!table) return fill(heading, el("h1", {}, name), subline("There is no such table."));
     fill(heading, el("h1", {}, name, badges(table)), subline(el("code", {}, table.location)));
     fill(summary, ...notices(table), stats(table));
@@ -48,7 +53,7 @@ export function tablePage(signal, name) {
     if (!known) refreshNow();
   });
   for (const panel of panels) poll(signal, panel.everyMs, async () => table && panel.refresh(table));
-  return [el("div", { class: "title" }, heading, compact), storeNotices(signal), body];
+  return [el("div", { class: "title" }, heading, compact), storeNotices(signal), deleted, body];
 }
 
 /** @param {string} name @returns {Promise<Table | undefined>} */
@@ -71,7 +76,7 @@ function compactButton(name) {
 /** @param {Table} table */
 const stats = (table) =>
   el("div", { class: "stats" },
-    stat("Version", count(table.version), table.schema ? `Delta log at ${count(table.publishedVersion)}` : "no schema, so no Delta log"),
+    stat("Version", count(table.version), table.schema ? `published to Delta through ${count(table.publishedVersion)}` : "no schema, so no Delta log"),
     stat("Rows", count(table.rows), `${rate(record(table).at(-1)?.rowRate)} more a second`),
     stat("Size", bytes(table.bytes), `from ${plural(table.commits, "commit")}`),
     stat("Queued commits", count(table.queued), table.queued ? `oldest ${duration(table.oldestQueuedSeconds)}` : "nothing waits"));

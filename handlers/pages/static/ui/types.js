@@ -7,6 +7,15 @@
  * @property {string} transactionPrefix
  * @property {Column[] | null} schema
  * @property {string[]} partitionBy
+ * @property {string[]} [key]
+ * @property {string} [sequenceBy]
+ * @property {Record<string, number>} [tags]
+ * @property {Record<string, number>} [rescued]
+ * @property {object} ingest
+ * @property {object} batching
+ * @property {object} retention
+ * @property {object} delta
+ * @property {object} iceberg
  * @property {{enabled: boolean}} compaction
  * @property {{slowFiles: number, stopFiles: number}} throttle
  * @property {number} version
@@ -36,7 +45,14 @@
 /** @typedef {Record<string, string | null>} Partition */
 /** @typedef {{partition: Partition, files: number, rows: number, bytes: number}} PartitionCounts */
 /** @typedef {{path: string, size: number, rows: number, deletedRows?: number}} DataFile */
-/** @typedef {{id: string, by?: string, job?: string, attempt?: Attempt, added: DataFile[], removed: string[]}} Commit */
+/**
+ * @typedef {{id: string, by?: string, job?: string, attempt?: Attempt, rows?: number, rowsOf?: object, undo?: object,
+ *   added: DataFile[], removed: string[]}} Commit
+ */
+/**
+ * @typedef {{version?: number, commits?: number, writers?: string[], rowsRemoved: number, rowsRestored: number,
+ *   added: number, removed: number, changed?: number}} Undone
+ */
 /** @typedef {{version: number, committedAt: string, commits: Commit[]}} LogEntry */
 /** @typedef {{attempt: number, worker: string, startedAt: string, endedAt?: string, outcome?: string, reason?: string}} Attempt */
 

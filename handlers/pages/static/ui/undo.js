@@ -1,5 +1,5 @@
 // Reverts commits or restores a version. Nothing can be applied before its dry run has been shown.
-/** @import {Panel} from "./types.js" */
+/** @import {Panel, Undone} from "./types.js" */
 import { action } from "./action.js";
 import { request, tablePath } from "./api.js";
 import { el, fill } from "./dom.js";
@@ -8,54 +8,77 @@ import { card, empty } from "./widgets.js";
 
 /** @param {string} name @returns {Panel} */
 export function undoPanel(name) {
-  let newest = 0;
   const kind = el("select", { "aria-label": "Kind of undo" },
-    el("option", { value: "revert" }, "Revert the commits from version"), el("option", { value: "restore" }, "Restore version"));
+    el("option", { value: "revert" }, "Revert the commits from version"),
+    el("option", { value: "revert-time" }, "Revert the commits since"),
+    el("option", { value: "restore" }, "Restore version"));
   const version = el("input", { type: "number", min: 0, required: "", "aria-label": "Version" });
+  const since = el("input", { type: "datetime-local", step: 1, required: "", "aria-label": "Since" });
   const to = el("input", { type: "number", min: 1, placeholder: "to the newest", "aria-label": "To version" });
   const by = el("input", { placeholder: "by anyone", "aria-label": "Token name" });
-  const form = el("form", { class: "fields" }, kind, version, to, by, el("button", {}, "Dry run"));
+  const prefix = el("input", { placeholder: "with any id", "aria-label": "Ids that start with" });
+  /** @type {Record<string, HTMLInputElement[]>} */
+  const fields = { revert: [version, to, by, prefix], "revert-time": [since, by, prefix], restore: [version] };
+  const form = el("form", { class: "fields" }, kind, version, since, to, by, prefix, el("button", {}, "Dry run"));
   const outcome = el("div");
   let edits = 0;
 
-  // The range is closed, so that what is applied is what was shown.
-  const wanted = () => kind.value === "restore"
-    ? { version: version.valueAsNumber }
-    : { fromVersion: version.valueAsNumber, toVersion: to.valueAsNumber || newest, by: by.value.trim() || undefined };
-
-  form.addEventListener("input", () => {
+  function edited() {
     edits++;
-    to.hidden = by.hidden = kind.value === "restore";
+    // A hidden field that is not disabled would still be validated, and block the form.
+    for (const field of [version, since, to, by, prefix]) field.hidden = field.disabled = !fields[kind.value].includes(field);
     fill(outcome);
-  });
+  }
+  edited();
+  form.addEventListener("input", edited);
+
+  function wanted() {
+    if (kind.value === "restore") return { version: version.valueAsNumber };
+    const range = kind.value === "revert"
+      ? { fromVersion: version.valueAsNumber, toVersion: to.valueAsNumber || undefined }
+      : { fromTime: new Date(since.value).toISOString() };
+    return { ...range, by: by.value.trim() || undefined, idPrefix: prefix.value.trim() || undefined };
+  }
+
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    const [asked, path, body] = [edits, `${tablePath(name)}/${kind.value}`, wanted()];
-    const shown = await request(path, "POST", { ...body, dryRun: true })
-      .then((counts) => offer(path, body, counts), (error) => empty(error.message));
+    const [asked, restores, body] = [edits, kind.value === "restore", wanted()];
+    const path = `${tablePath(name)}/${restores ? "restore" : "revert"}`;
+    const shown = await request(path, "POST", { ...body, dryRun: true }).then(
+      // Either way, what is applied is no more than what was shown.
+      (plan) => offer(path, { ...body, ...(restores ? { ifVersion: plan.version ?? 0 } : { toVersion: to.disabled ? plan.version : to.valueAsNumber || plan.version }) }, plan),
+      (error) => empty(error.message));
     if (asked === edits) fill(outcome, shown);
   });
 
-  /** @param {string} path @param {{toVersion?: number}} body @param {{added: number, removed: number}} counts */
-  function offer(path, body, { added, removed }) {
-    const scope = body.toVersion ? `Up to version ${count(body.toVersion)}, this` : "Undoing everyone's later commits, this";
+  /** @param {string} path @param {object} body @param {Undone} plan */
+  function offer(path, body, plan) {
+    if (plan.commits === 0) return empty("No commit matches, so there is nothing to undo.");
     const apply = action("Apply", {
       method: "POST",
       path,
       body: { ...body, id: `undo-${Date.now()}-${Math.random().toString(36).slice(2)}` },
-      describe(receipt) {
-        fill(outcome);
-        return receipt.version ? `Undone, as version ${count(receipt.version)}.` : "The undo is queued.";
-      },
+      describe: (receipt) => `Undone, as version ${count(receipt.version)}.`,
+      ended: () => fill(outcome),
     });
-    return empty(`${scope} takes out ${plural(removed, "file")} and brings back ${count(added)}. `, added + removed > 0 && apply);
+    return empty(`${describe(plan)} `, plan.added + plan.removed + (plan.changed ?? 0) > 0 && apply);
   }
 
+  let tableId = "";
   return {
     node: card("Undo", el("div", {}, form, outcome)),
     everyMs: 1000,
     async refresh(table) {
-      newest = table.version;
+      // An offer is not for another table that has been made under the same name.
+      if (tableId && tableId !== table.transactionPrefix) edited();
+      tableId = table.transactionPrefix;
     },
   };
+}
+
+/** @param {Undone} plan */
+function describe({ commits, writers, rowsRemoved, rowsRestored, added, removed }) {
+  const whose = commits === undefined ? "everyone's later commits" : plural(commits, "commit") + (writers ? ` by ${writers.join(", ")}` : "");
+  return `This undoes ${whose}. It takes out ${plural(rowsRemoved, "row")} and brings back ${count(rowsRestored)}; ` +
+    `in files, ${count(removed)} out and ${count(added)} back.`;
 }

@@ -6,7 +6,7 @@ import { el } from "./dom.js";
 const tones = {
   open: "good", finished: "good", committed: "good",
   leased: "busy", running: "busy", compaction: "busy",
-  slow: "warn", expired: "warn", stalled: "warn",
+  undo: "warn", slow: "warn", expired: "warn", stalled: "warn",
   stopped: "bad", parked: "bad", failed: "bad", rejected: "bad", error: "bad",
 };
 
@@ -36,13 +36,14 @@ export const stat = (label, value, note) => el("div", { class: "stat" }, subline
 export const bar = (value, max, state = "") => el("progress", { value, max: max || 1, class: tones[state] ?? "" });
 
 /**
- * A table. Each heading maps to its column's classes.
- * @param {Record<string, string>} columns @param {Child[][]} rows
+ * A table. Each heading maps to its column's classes. Users' headings need a Map, since an object puts numbers first.
+ * @param {Record<string, string> | Map<string, string>} columns @param {Child[][]} rows
  */
 export function grid(columns, rows) {
-  const classes = Object.values(columns);
+  const headings = columns instanceof Map ? columns : new Map(Object.entries(columns));
+  const classes = [...headings.values()];
   /** @param {"th" | "td"} tag @param {Child[]} cells */
   const row = (tag, cells) => el("tr", {}, ...cells.map((cell, i) => el(tag, { class: classes[i] }, cell)));
   return el("div", { class: "scroll" },
-    el("table", {}, el("thead", {}, row("th", Object.keys(columns))), el("tbody", {}, ...rows.map((cells) => row("td", cells)))));
+    el("table", {}, el("thead", {}, row("th", [...headings.keys()])), el("tbody", {}, ...rows.map((cells) => row("td", cells)))));
 }

@@ -28,8 +28,8 @@ async function troubledTable() {
   await seeToast("The job is queued.");
   await press("Cancel");
   await seeToast("The job is cancelled.");
-  await press("Release all");
-  await panel("Quarantined files").waitFor({ state: "hidden" });
+  await press("Check all again");
+  await seeToast("Nothing was released");
 }
 
 // A real lastError needs a broken store, so this step edits the server's reply.
@@ -70,7 +70,7 @@ async function tokens() {
   await press("Compact now");
   await seeToast(/Your token may not do that.*admin role/);
   await press("Change token");
-  await enterToken("admin-token-0123456789");
+  await Promise.all([page.waitForEvent("load"), enterToken("admin-token-0123456789")]);
   await press("Compact now");
   await seeToast("Planned 1 job.");
   await see("Waits for a compactor", panel("Jobs"));

@@ -129,7 +129,7 @@ async function contentsAndUndo() {
   await see(/\d more a second/);
   await see("1 to 2 of 2", panel("Live files"));
   await see("checkout", panel("Recent log"));
-  await page.getByLabel("Engine").selectOption("PyIceberg");
+  await page.getByLabel("Tool").selectOption("PyIceberg");
   await see('load_table("shop.orders")');
 
   const undo = panel("Undo");
@@ -137,7 +137,7 @@ async function contentsAndUndo() {
   await undo.getByLabel("Token name").fill("checkout");
   assert.equal(await button("Apply", undo).count(), 0, "an undo is offered before its dry run");
   await press("Dry run", undo);
-  await see("takes out 1 file and brings back 0", undo);
+  await see("undoes 1 commit by checkout. It takes out 34 rows and brings back 0", undo);
   assert.equal((await get("/tables/shop.orders")).rows, 1234);
   await picture("undo");
   await press("Apply", undo);
