@@ -47,7 +47,7 @@ func (r *rewriter) rewrite(ctx context.Context, shared []datafile.File) ([]dataf
 	if r.dryRun {
 		named := make([]datafile.File, len(shared))
 		for i, file := range shared {
-			named[i].Path = file.Path + ".rewritten"
+			named[i] = datafile.File{Path: file.Path + ".rewritten", Rows: file.Lineage.Count(r.keeps)}
 		}
 		return named, nil
 	}

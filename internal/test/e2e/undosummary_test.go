@@ -109,7 +109,7 @@ func TestOnlyAMendedFileLeavesQuarantineWhenChecked(t *testing.T) {
 	send("ann", "a", 1)
 	sound := weir.List("t")[0].Path
 	weir.Add("t", "missing", 2)
-	weir.Do("POST /tables/t/compactions", "").Want(200)
+	weir.Do("POST /tables/t/compactions", "").Want(202)
 	job := weir.Lease()
 	weir.Fail(job, api.Failure{Reason: "torn", BadInputs: weirtest.Paths(weir.List("t"))})
 	release := func(query string) (paths []string) {

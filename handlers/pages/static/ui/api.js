@@ -42,6 +42,15 @@ export async function request(path, method = "GET", body = undefined, parse = JS
   }
 }
 
+/** Keeps each number as it was written, since a double would round a long or a decimal. @param {string} text */
+export const parseExactly = (text) => {
+  /** @type {any} */
+  const json = JSON;
+  /** @param {string} _ @param {unknown} value @param {{source: string}} [context] */
+  const exact = (_, value, context) => (typeof value === "number" && context ? json.rawJSON(context.source) : value);
+  return json.parse(text, exact);
+};
+
 /** @param {Response} response */
 async function problem(response) {
   // A proxy's error page is not JSON.

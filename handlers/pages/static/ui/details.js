@@ -1,5 +1,6 @@
 // The table's settings, and the lists that are usually empty and then hidden.
 /** @import {Panel} from "./types.js" */
+import { parseExactly } from "./api.js";
 import { el, fill } from "./dom.js";
 import { clock, count } from "./format.js";
 import { listPanel, readPage } from "./list.js";
@@ -40,17 +41,20 @@ const shortList = (title, list, columns, cells) =>
     columns,
     everyMs: 5000,
     async read(table, cursor) {
-      const page = await readPage(table, list, cursor);
+      const page = await readPage(table, list, cursor, {}, parseExactly);
       return { rows: page[list].map(cells), nextCursor: page.nextCursor };
     },
   });
+
+/** @param {unknown} parsed by parseExactly */
+const exactly = (parsed) => count(BigInt(JSON.stringify(parsed)));
 
 export const detailPanels = () => [
   shortList("Open stages", "stages", { Stage: "text", State: "", Expires: "" },
     (/** @type {{name: string, state: string, expiresAt: string}} */ stage) => [stage.name, badge(stage.state), clock(stage.expiresAt)]),
   shortList("Erasures", "erasures", { Started: "", Columns: "text", State: "", Rows: "number", Detail: "text" },
     (/** @type {{createdAt: string, columns: string[], state: string, rows: number, detail?: string}} */ erasure) =>
-      [clock(erasure.createdAt), erasure.columns.join(", "), badge(erasure.state), count(erasure.rows), erasure.detail]),
+      [clock(erasure.createdAt), erasure.columns.join(", "), badge(erasure.state), exactly(erasure.rows), erasure.detail]),
   shortList("Offsets", "offsets", { Source: "text", Offset: "number" },
-    (/** @type {{source: string, offset: number}} */ { source, offset }) => [source, count(offset)]),
+    (/** @type {{source: string, offset: number}} */ { source, offset }) => [source, exactly(offset)]),
 ];

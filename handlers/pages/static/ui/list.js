@@ -46,5 +46,6 @@ export function listPanel({ title, columns, everyMs, read, none, aside, advice }
 }
 
 /** Reads a page of one of a table's lists. @param {Table} table @param {string} list @param {string} cursor */
-export const readPage = (table, list, cursor, query = {}) =>
-  request(`${tablePath(table.name)}/${list}?${new URLSearchParams({ limit: String(pageRows), ...query, ...(cursor && { cursor }) })}`);
+export const readPage = (table, list, cursor, query = {}, parse = JSON.parse) =>
+  request(`${tablePath(table.name)}/${list}?${new URLSearchParams({ limit: String(pageRows), ...query, ...(cursor && { cursor }) })}`,
+    "GET", undefined, parse);

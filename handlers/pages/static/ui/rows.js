@@ -1,21 +1,12 @@
 // A few of the table's rows. Reading them has new rows written as files, so it is done only on request.
 /** @import {Panel, Table} from "./types.js" */
-import { request, tablePath } from "./api.js";
+import { parseExactly, request, tablePath } from "./api.js";
 import { el, fill } from "./dom.js";
 import { refreshNow } from "./poll.js";
 import { card, empty, grid, muted } from "./widgets.js";
 
 const maxColumns = 100;
 const maxCellLength = 200;
-
-/** Keeps each number as it was written, since a double would round a long or a decimal. @param {string} text */
-const parseExactly = (text) => {
-  /** @type {any} */
-  const json = JSON;
-  /** @param {string} _ @param {unknown} value @param {{source: string}} [context] */
-  const exact = (_, value, context) => (typeof value === "number" && context ? json.rawJSON(context.source) : value);
-  return json.parse(text, exact);
-};
 
 /** @param {unknown} value */
 function cell(value) {

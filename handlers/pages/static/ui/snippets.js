@@ -19,7 +19,7 @@ const withClient = ({ name }) =>
 
 /** @param {Table} table @param {string} [library] */
 const withCatalog = (table, library) =>
-  `# pip install 'pyiceberg[pyarrow]' ${library ?? ""}\nimport os\n\n${library ? `import ${library}\n` : ""}from pyiceberg.catalog import load_catalog\n\n` +
+  `# pip install 'pyiceberg[pyarrow]'${library ? ` ${library}` : ""}\nimport os\n\n${library ? `import ${library}\n` : ""}from pyiceberg.catalog import load_catalog\n\n` +
   `catalog = load_catalog(uri="${origin}/iceberg", token=os.environ.get("WEIR_TOKEN", "none"))\n` +
   `table = catalog.load_table("${inCatalog(table).join(".")}")\n`;
 
@@ -28,7 +28,7 @@ const reading = {
   curl: ({ name }) => `${curl} '${origin}/tables/${name}/rows'`,
   "weir head": ({ name }) => `weir head ${name} --url ${origin}`,
   Python: (table) => `${withClient(table)}print(table.head())`,
-  PyIceberg: (table) => `${withCatalog(table)}print(table.scan(limit=20).to_arrow())`,
+  PyIceberg: (table) => `${withCatalog(table)}print(table.scan(limit=20).to_arrow().to_pylist())`,
   Polars: (table) => `${withCatalog(table, "polars")}print(polars.scan_iceberg(table).head(20).collect())`,
   DuckDB: (table) => `${withCatalog(table, "duckdb")}duckdb.from_arrow(table.scan(limit=20).to_arrow()).show()`,
   Trino: (table) =>

@@ -40,13 +40,18 @@ export function undoPanel(name) {
     return { ...range, by: by.value.trim() || undefined, idPrefix: prefix.value.trim() || undefined };
   }
 
+  /** Keeps what is applied to what the dry run has shown. @param {number} seen */
+  function closing(seen) {
+    if (kind.value === "restore") return { ifVersion: seen };
+    return { toVersion: (!to.disabled && to.valueAsNumber) || seen };
+  }
+
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    const [asked, restores, body] = [edits, kind.value === "restore", wanted()];
-    const path = `${tablePath(name)}/${restores ? "restore" : "revert"}`;
+    const [asked, body] = [edits, wanted()];
+    const path = `${tablePath(name)}/${kind.value === "restore" ? "restore" : "revert"}`;
     const shown = await request(path, "POST", { ...body, dryRun: true }).then(
-      // Either way, what is applied is no more than what was shown.
-      (plan) => offer(path, { ...body, ...(restores ? { ifVersion: plan.version ?? 0 } : { toVersion: to.disabled ? plan.version : to.valueAsNumber || plan.version }) }, plan),
+      (plan) => offer(path, { ...body, ...closing(plan.version ?? 0) }, plan),
       (error) => empty(error.message));
     if (asked === edits) fill(outcome, shown);
   });

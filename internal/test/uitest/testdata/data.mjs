@@ -24,11 +24,12 @@ async function valuesStayText() {
   await page.goto(open);
   await see("/tables/clicks/events");
   await create();
-  await call("POST", "/tables/t/rows", `{"note": ${JSON.stringify(markup)}, "7": 9007199254740993}`);
+  await call("POST", "/tables/t/rows?source=s&from=0&to=9007199254740993", `{"note": ${JSON.stringify(markup)}, "7": 9007199254740993}`);
   await page.goto(`${open}/ui#/tables/t`);
   const preview = panel("Rows of the newest files");
   await see(markup, preview);
   assert.deepEqual(await preview.getByRole("cell").filter({ hasText: /^\d+$|</ }).allInnerTexts(), [markup, "9007199254740993"]);
+  await see("9,007,199,254,740,993", panel("Offsets"));
   await see("unknownFields", panel("Settings"));
 }
 
