@@ -84,7 +84,7 @@ func (c *StoreConfig) Check() error {
 
 func (c *Config) check() error {
 	const week = 7 * 24 * time.Hour
-	f := faults{c.StoreConfig.Check()}
+	f := faults{c.Check()}
 	f.unless(c.Workers >= 1, "--workers must be at least 1")
 	f.unless(c.MaxWait >= 0 && c.MaxWait <= time.Hour, "--max-wait must be from 0 to 3600 seconds")
 	f.unless(c.UploadLife >= time.Second && c.UploadLife <= week, "--upload-life must be from 1 second to 7 days")

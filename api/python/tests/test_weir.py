@@ -161,6 +161,18 @@ def test_revert_takes_versions_or_times():
     assert sorted(pl.read_delta(table.location)["id"]) == [1, 2]
 
 
+def test_a_restore_stops_for_a_commit_since_its_dry_run():
+    table = create([{"id": 1}])
+    good = table.append([{"id": 1}])
+    table.append([{"id": 2}])
+    plan = table.restore(good.version, dry_run=True)
+    assert (plan.commits, plan.rows_removed, plan.rows_restored) == (1, 1, 0)
+    table.append([{"id": 3}])
+    with pytest.raises(weir.WeirError, match="since the dry run"):
+        table.restore(good.version, if_version=plan.version)
+    assert sorted(row["id"] for row in table.head()) == [1, 2, 3]
+
+
 def test_events_are_spelt_as_rows_are_and_a_table_can_be_altered():
     table = create(ROWS)
     receipt = table.send_events([ROWS[0], {"id": np.int64(2), "score": float("inf"), "extra": 1}])

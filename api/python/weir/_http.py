@@ -70,8 +70,8 @@ class Transport:
         reply = self.send(method, url, data, {**self.headers, "Content-Type": content_type})
         if reply.status >= 300:
             raise problem_in(reply)
-        # Bounds of decimals may have more digits than a float.
-        answer: Json = json.loads(reply.data or "{}", parse_float=Decimal if path.endswith("files") else float)
+        # Decimals and their bounds may have more digits than a float.
+        answer: Json = json.loads(reply.data or "{}", parse_float=Decimal if path.endswith(("files", "rows")) else float)
         return answer
 
     def settle(self, path: str, body: Json | bytes, query: Query | None = None, content_type: str = "application/json") -> Json:

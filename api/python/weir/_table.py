@@ -3,7 +3,6 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
-import json
 import re
 import time
 import uuid
@@ -198,7 +197,7 @@ class Table:
         return self._transport.call("GET", f"{self.route}/erasures/{quote(id, safe='')}")
 
     def head(self, limit: int = 20, *, key: object = None) -> list[Json]:
-        """Returns a few rows of the newest files as JSON has them, or the row of a key. A key of several columns is a list."""
+        """Returns a few of the newest rows, or that of a key or a list of its parts. Times are text, and fractions Decimals."""
         query = {"limit": limit, "key": None if key is None else json.dumps(plain(key))}
         return list(self._transport.call("GET", self.route + "/rows", query=query)["rows"])
 

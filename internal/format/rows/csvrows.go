@@ -67,7 +67,7 @@ func readAhead(all iter.Seq[csvRow]) iter.Seq[csvRow] {
 		go fillBatches(all, empty, full)
 		defer func() {
 			close(empty)
-			for range full { //nolint:revive // This waits for the reader.
+			for range full { // until the reader has ended
 			}
 		}()
 		for batch := range full {

@@ -3,7 +3,6 @@ package rows
 import (
 	"encoding/csv"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
@@ -32,7 +31,7 @@ func TestSkippingLinesLeavesTheGuardAsItWouldBe(t *testing.T) {
 		slow, quick := newLineGuard(strings.NewReader(text.String()), ',', false), newLineGuard(strings.NewReader(text.String()), ',', false)
 		quick.strict = true
 		part := make([]byte, rapid.IntRange(1, 40).Draw(r, "bytes"))
-		for err := error(nil); err != io.EOF; {
+		for err := error(nil); err == nil; {
 			_, _ = slow.Read(part)
 			_, err = quick.Read(part)
 			if quick.delimiters != slow.delimiters || quick.inQuotes != slow.inQuotes {

@@ -114,7 +114,7 @@ func parseKey(t *table.Table, given jsontext.Value) (string, error) {
 		if !fits || values[i].Kind() == 'n' {
 			return "", fault.Invalidf("%.80s is no value of the key's column %q, whose type is %v", values[i], name, t.Schema[position].Type)
 		}
-		members[position] = packed.Reader(value)
+		members[position] = value
 	}
 	ids, _ := t.KeyIDs()
 	key, _ := packed.NewKey(t.Schema, ids, 0).Of(packed.AppendStruct(nil, members))
