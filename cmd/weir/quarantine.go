@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -38,6 +39,8 @@ or remove it and put its rows again.`,
 			return page.Files, page.NextCursor, err
 		})
 		switch {
+		case check && !release:
+			return errors.New("--check goes only with --release")
 		case release:
 			page, err := api.Value(conn.ReleaseQuarantineWithResponse(ctx, args[0], &api.ReleaseQuarantineParams{Check: &check}))
 			if err != nil {

@@ -161,8 +161,8 @@ files come back. If that cannot be done exactly, nothing changes, and the commit
 		}
 		return u.run(out, func(id string, dryRun bool, seen *int64) (api.Receipt, error) {
 			request.ID, request.DryRun = id, dryRun
-			// The range is closed, so that what is reverted is what was shown.
-			if seen != nil && request.ToVersion == 0 && request.ToTime == nil {
+			// The range is closed, so that what is reverted is what was shown. But an id must come with the same request each time.
+			if seen != nil && u.id == "" && request.ToVersion == 0 && request.ToTime == nil {
 				request.ToVersion = *seen
 			}
 			return api.Value(conn.RevertCommitsWithResponse(ctx, args[0], request))

@@ -4,6 +4,8 @@ import datetime as dt
 import http.server
 import io
 import os
+import subprocess
+import sys
 import threading
 import uuid
 from decimal import Decimal
@@ -171,6 +173,14 @@ def test_a_restore_stops_for_a_commit_since_its_dry_run():
     with pytest.raises(weir.WeirError, match="since the dry run"):
         table.restore(good.version, if_version=plan.version)
     assert sorted(row["id"] for row in table.head()) == [1, 2, 3]
+
+
+def test_rows_can_be_sent_while_the_program_exits():
+    table = create([{"id": 1}])
+    send = f"weir.Client().table({table.name!r}).append, [{{'id': 1}}], offsets=[('a', 0, 1), ('b', 0, 1)]"
+    program = f"import atexit, sys; sys.path[:] = {sys.path!r}; import weir; atexit.register({send})"
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert table.describe()["rows"] == 1
 
 
 def test_events_are_spelt_as_rows_are_and_a_table_can_be_altered():

@@ -7,11 +7,13 @@ import re
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from datetime import datetime
+from functools import partial
+from threading import Thread
 from typing import Any
 from urllib.parse import quote
 
@@ -89,13 +91,12 @@ class Table:
         files: list[Json] = []
         rows = 0
         sent: deque[Future[list[Json]]] = deque()
-        with ThreadPoolExecutor(CHUNKS_AT_ONCE) as pool:
-            for chunk in pieces:
-                if len(sent) == CHUNKS_AT_ONCE:
-                    files += sent.popleft().result()
-                sent.append(pool.submit(self._write_files, chunk, id, op, rows))
-                rows += len(chunk)
-            return files + [file for answer in sent for file in answer.result()], rows
+        for chunk in pieces:
+            if len(sent) == CHUNKS_AT_ONCE:
+                files += sent.popleft().result()
+            sent.append(in_background(partial(self._write_files, chunk, id, op, rows)))
+            rows += len(chunk)
+        return files + [file for answer in sent for file in answer.result()], rows
 
     def _write_files(self, chunk: Chunk, id: str, op: str | None, rows_before: int) -> list[Json]:
         key = hashlib.sha256(f"{id} {rows_before}".encode()).hexdigest()
@@ -219,6 +220,23 @@ class Table:
                 raise TimeoutError(f"version {wanted} is not published yet. {status['lastError']}".strip())
             time.sleep(0.1)
             status = self.describe()
+
+
+def in_background(work: Callable[[], list[Json]]) -> Future[list[Json]]:
+    """A pool would refuse work while the program exits, and make Ctrl-C wait for its retries."""
+    outcome: Future[list[Json]] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    try:
+        Thread(target=run, daemon=True).start()
+    except RuntimeError:  # some versions start no thread then
+        run()
+    return outcome
 
 
 def moves_of(offsets: Offsets) -> list[Json]:

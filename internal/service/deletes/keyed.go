@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -45,7 +46,8 @@ func (s *Service) Stored(ctx context.Context, t *table.Table, changes []upsert.R
 	if err != nil {
 		return nil, err
 	}
-	defer c.unlock()
+	unlock := sync.OnceFunc(c.unlock)
+	defer unlock()
 	r, keys := newResolver(s, c, t, &txlog.Commit{}), slices.Collect(maps.Keys(isPatched))
 	files, err := r.indexAll(ctx, keyOf(t))
 	if err != nil {
@@ -61,6 +63,7 @@ func (s *Service) Stored(ctx context.Context, t *table.Table, changes []upsert.R
 			wanted[at.file][at.Position] = keys[key]
 		}
 	})
+	unlock() // reading the rows needs no index, and must not hold up the table's writes
 	if err := r.addDeletedKeys(ctx, keys, stored); err != nil {
 		return nil, err
 	}

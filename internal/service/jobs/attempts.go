@@ -97,9 +97,10 @@ func (s *Service) Retry(ctx context.Context, id string) (*table.Table, *compacti
 // ReleaseQuarantine lets the chosen files be planned again. It returns the first page of them, with the reasons
 // that they had.
 func (s *Service) ReleaseQuarantine(ctx context.Context, tableID string, chosen func(*datafile.Live) (bool, error)) ([]*datafile.Live, error) {
-	const shown = 1000
+	// Choosing may read each file. With small pages, a request that is cut off keeps most of its work.
+	const shown, pageFiles = 1000, 50
 	var first []*datafile.Live
-	for r := (page.Range{Limit: shown}); ; {
+	for r := (page.Range{Limit: pageFiles}); ; {
 		found, err := s.DB.Quarantined(ctx, tableID, r)
 		if err != nil || len(found.Items) == 0 {
 			return first, err
