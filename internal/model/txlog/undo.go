@@ -56,8 +56,10 @@ func (u Undo) Check(t *table.Table) error {
 		return fault.Invalidf("give each end as a version or as a time, not as both")
 	case s.FromTime != nil && s.ToTime != nil && s.ToTime.Before(*s.FromTime):
 		return fault.Invalidf("the last time to revert must not be before the first")
+	case s.FromTime == nil && s.FromVersion == 0:
+		return fault.Invalidf("say where the revert starts: at a version from 1 on (fromVersion), or at a time (fromTime)")
 	case s.FromTime == nil && (s.FromVersion < 1 || s.FromVersion > t.Version):
-		return fault.Invalidf("the first version to revert must be from 1 to the newest, %d, unless a time is given in its place", t.Version)
+		return fault.Invalidf("the first version to revert must be from 1 to the newest, %d", t.Version)
 	case s.ToVersion != 0 && (s.ToVersion < max(1, s.FromVersion) || s.ToVersion > t.Version):
 		return fault.Invalidf("the last version to revert must be from the first to the newest, %d", t.Version)
 	}
