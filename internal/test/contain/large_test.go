@@ -33,7 +33,12 @@ func seed(c *weirtest.Client, route string, files int) {
 func TestWorkOnManyFilesTakesBoundedMemory(t *testing.T) {
 	const files = 80_000
 	env := newEnv(t)
-	replica, c := start(env, withSchema)
+	// By default, garbage alone may take a replica past this test's bound. With a lower limit, only what it holds can.
+	command := subject.ServeCommand(t, env.Config.StoreConfig)
+	command.Env = append(command.Env, "GOMEMLIMIT=220MiB")
+	replica := proctest.Run(t, "replica", command)
+	c := env.Client(replica.URL(), "")
+	c.Create("t", withSchema)
 	seed(c, "commits", files)
 	c.AwaitPublished("t")
 	weirtest.Must(t, errors.Join(replica.Stop(), replica.Start(t.Context())))
