@@ -30,7 +30,7 @@ type target struct {
 	altering sync.Mutex
 }
 
-func (t *target) keyed() bool { return t.key != nil }
+func (t *target) keyed() bool { return len(t.key) > 0 }
 
 // settings is the part of a table that matters here.
 type settings struct {
@@ -65,10 +65,7 @@ func (c *consumer) openTable(ctx context.Context) (*target, error) {
 	if found.Schema == nil {
 		return nil, stopf("the table %q has no schema, and so takes only files", c.Table)
 	}
-	t := &target{consumer: c, sequenceBy: found.SequenceBy, hasPosition: found.Schema.Has(positionColumn)}
-	if len(found.Key) > 0 {
-		t.key = found.Key
-	}
+	t := &target{consumer: c, key: found.Key, sequenceBy: found.SequenceBy, hasPosition: found.Schema.Has(positionColumn)}
 	const cachedShapes = 1024
 	t.followed, _ = lru.New[*records.Shape, struct{}](cachedShapes) // only a size below 1 fails
 	if c.Metadata {

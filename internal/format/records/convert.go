@@ -41,7 +41,7 @@ func (s *Shape) appendValue(data []byte, value jsontext.Value) []byte {
 
 // eachMember reports false for anything but an object.
 func eachMember(object jsontext.Value, visit func(name string, value jsontext.Value)) bool {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(object), lenient)
 	token, err := dec.ReadToken()
 	if err != nil || token.Kind() != '{' {
 		return false
@@ -61,19 +61,15 @@ func eachMember(object jsontext.Value, visit func(name string, value jsontext.Va
 	return true
 }
 
-func appendName(data []byte, name string) []byte {
-	return append(strictjson.AppendText(data, name), ':')
-}
-
 // closed ends a list whose items each have a comma after them.
-func closed(data []byte, end byte) []byte { return append(bytes.TrimSuffix(data, []byte(",")), end) }
+func closed(data []byte) []byte { return append(bytes.TrimSuffix(data, []byte(",")), ']') }
 
 func (s *Shape) appendStruct(data []byte, value jsontext.Value) ([]byte, bool) {
 	data = append(data, '{')
 	ok := eachMember(value, func(name string, member jsontext.Value) {
-		data = append(s.member(name).appendValue(appendName(data, name), member), ',')
+		data = s.member(name).appendValue(strictjson.AppendName(data, name), member)
 	})
-	return closed(data, '}'), ok
+	return append(data, '}'), ok
 }
 
 func (s *Shape) appendArray(data []byte, value jsontext.Value) ([]byte, bool) {
@@ -83,7 +79,7 @@ func (s *Shape) appendArray(data []byte, value jsontext.Value) ([]byte, bool) {
 	for _, item := range items {
 		data = append(s.parts[0].appendValue(data, item), ',')
 	}
-	return closed(data, ']'), err == nil
+	return closed(data), err == nil
 }
 
 // appendMap takes an object or pairs, and writes pairs.
@@ -101,7 +97,7 @@ func (s *Shape) appendMap(data []byte, value jsontext.Value) ([]byte, bool) {
 	for _, pair := range pairs {
 		add(pair[0], pair[1])
 	}
-	return closed(data, ']'), true
+	return closed(data), true
 }
 
 func appendTime(data []byte, at time.Time, layout string) []byte {

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weir/weir/internal/model/packed"
+	"github.com/weir/weir/internal/model/strictjson"
 )
 
 // Change is one of Debezium's.
@@ -112,10 +113,11 @@ func (c *Change) leaveOutUnavailable() {
 		if slices.ContainsFunc(placeholders, func(p []byte) bool { return bytes.Equal(value, p) }) {
 			c.Unavailable = append(c.Unavailable, name)
 		} else {
-			kept = append(append(appendName(kept, name), value...), ',')
+			kept = append(strictjson.AppendName(kept, name), value...)
 		}
 	})
-	c.Row.JSON = closed(kept, '}')
+	kept = append(kept, '}')
+	c.Row.JSON = kept
 	if c.Op == packed.Upsert && c.Unavailable != nil {
 		c.Op = packed.Patch
 	}

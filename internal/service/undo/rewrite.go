@@ -51,8 +51,8 @@ func (r *rewriter) rewrite(ctx context.Context, shared []datafile.File) ([]dataf
 		}
 		return named, nil
 	}
-	todo := slices.DeleteFunc(slices.Clone(shared), func(f datafile.File) bool { return r.done[f.Path].Path != "" })
-	if err := r.write(ctx, todo); err != nil {
+	missing := slices.DeleteFunc(slices.Clone(shared), func(f datafile.File) bool { return r.done[f.Path].Path != "" })
+	if err := r.write(ctx, missing); err != nil {
 		return nil, err
 	}
 	rewritten := make([]datafile.File, len(shared))

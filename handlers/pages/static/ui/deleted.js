@@ -12,6 +12,8 @@ export function deletedTables(signal, wanted) {
   const body = el("div");
   const node = Object.assign(card("Deleted tables", body), { hidden: true });
   poll(signal, 3000, async () => {
+    // A table's page hides the list while the table exists.
+    if (node.parentElement?.hidden) return;
     /** @type {{tables: (Table & {keptUntil: string})[]}} */
     const { tables } = await request("/tables?deleted=true&limit=1000");
     const rows = tables.filter(({ name }) => wanted(name)).map(({ name, rows, keptUntil }) => [
