@@ -78,10 +78,13 @@ func (r *reader) waitForWindow(settings table.Batching, depth redis.Depth) bool 
 
 // decodeInto adds entries to a claim. It stops before one that a newer release has written.
 func (r *reader) decodeInto(ctx context.Context, c *claim, t *table.Table, entries []redis.Entry) error {
-	for _, entry := range entries {
-		commits := r.recent.take(entry.Nonce)
-		if commits != nil {
-			c.add(entry, commits, nil)
+	known, err := r.recallOrRead(ctx, entries)
+	if err != nil {
+		return err
+	}
+	for i, entry := range entries {
+		if known[i] != nil {
+			c.add(entry, known[i], nil)
 			continue
 		}
 		commits, invalid, err := batch.ReadQueued(t, entry.Data)
@@ -108,6 +111,22 @@ func (r *reader) decodeInto(ctx context.Context, c *claim, t *table.Table, entri
 		c.add(entry, commits, invalid)
 	}
 	return nil
+}
+
+// recallOrRead returns the commits of the entries that this replica still has. It makes sure that the others have their data.
+func (r *reader) recallOrRead(ctx context.Context, entries []redis.Entry) ([][]txlog.Commit, error) {
+	known := make([][]txlog.Commit, len(entries))
+	var unread []*redis.Entry
+	for i := range entries {
+		known[i] = r.recent.take(entries[i].Nonce)
+		if known[i] == nil && entries[i].Detached {
+			unread = append(unread, &entries[i])
+		}
+	}
+	if unread == nil {
+		return known, nil
+	}
+	return known, r.Stream.ReadBodies(ctx, r.tableID, unread)
 }
 
 // skipJudged resumes an entry of many batches where an earlier claim left off, so that every claim makes progress.

@@ -53,6 +53,7 @@ const (
 type Stream interface {
 	Waiting(ctx context.Context, tableIDs []string) ([]string, error)
 	Claim(ctx context.Context, tableID, owner, after string, bound redis.Bound) ([]redis.Entry, redis.Depth, error)
+	ReadBodies(ctx context.Context, tableID string, entries []*redis.Entry) error
 	Renew(ctx context.Context, tableID, owner string, life time.Duration) error
 	ShowLife(ctx context.Context, tableID, owner string) error
 	Suspect(ctx context.Context, tableID, owner, commitID string) (crashes int, err error)

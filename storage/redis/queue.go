@@ -50,7 +50,9 @@ type Entry struct {
 	Nonce string
 	// Origins name the requests that the commits came with. None holds a space.
 	Origins []string
-	Data    []byte
+	// Data is nil in a claimed entry that is Detached, until ReadBodies.
+	Data     []byte
+	Detached bool
 }
 
 // Pending is what the queue holds under a commit id. Digest is empty if it holds nothing.
@@ -64,7 +66,7 @@ type Pending struct {
 
 func (c *Client) keys(tableID string) []string {
 	base := c.prefix + "{" + tableID + "}:"
-	return []string{base + "stream", base + "counts", base + "pending", base + "lock", base + "tokens", base + "closed"}
+	return []string{base + "stream", base + "counts", base + "pending", base + "lock", base + "tokens", base + "closed", c.bodiesKey(tableID)}
 }
 
 // run runs a script on a table's queue, and splits off the depth with which every reply starts. doing names the call in errors.
@@ -78,7 +80,11 @@ func (c *Client) runSized(ctx context.Context, doing, tableID string, small bool
 	defer cancel()
 	one := &call{script: script, keys: c.keys(tableID), args: args}
 	c.send(ctx, one, small)
-	reply, err := one.reply.StringSlice()
+	return parseReply(doing, one.reply)
+}
+
+func parseReply(doing string, result *goredis.Cmd) (Depth, []string, error) {
+	reply, err := result.StringSlice()
 	if goredis.IsOOMError(err) {
 		return Depth{}, nil, ErrOutOfMemory
 	}
@@ -117,8 +123,7 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 		ids = append(append(ids, commit.Digest...), ' ')
 	}
 	defer c.markActive(ctx, tableID)()
-	depth, reply, err := c.runSized(ctx, "appending to a queue", tableID, len(entry.Data) <= pipelinedBytes, appendScript, bound.Commits, bound.Bytes,
-		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Data)
+	depth, reply, err := c.runAppend(ctx, tableID, entry, bound.Commits, bound.Bytes, entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "))
 	switch {
 	case err != nil || len(reply) == 0:
 		return depth, err
@@ -147,9 +152,13 @@ func queueFull(detail string) error {
 func (c *Client) Claim(ctx context.Context, tableID, owner, after string, bound Bound) ([]Entry, Depth, error) {
 	depth, reply, err := c.runSized(ctx, "claiming a queue", tableID, bound.WholeQueue, claimScript,
 		owner, LockLife.Milliseconds(), bound.Commits, bound.Bytes, after, bound.WholeQueue)
-	entries := make([]Entry, 0, len(reply)/4)
-	for ; len(reply) >= 4; reply = reply[4:] {
-		entries = append(entries, Entry{ID: reply[0], Nonce: reply[1], Data: []byte(reply[2]), Origins: strings.Fields(reply[3])})
+	entries := make([]Entry, 0, len(reply)/5)
+	for ; len(reply) >= 5; reply = reply[5:] {
+		entry := Entry{ID: reply[0], Nonce: reply[1], Origins: strings.Fields(reply[3]), Detached: reply[4] != ""}
+		if !entry.Detached {
+			entry.Data = []byte(reply[2])
+		}
+		entries = append(entries, entry)
 	}
 	return entries, depth, err
 }

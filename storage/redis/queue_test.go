@@ -3,6 +3,7 @@ package redis
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -31,6 +32,8 @@ const standStill = 50 * time.Second
 //	foreign E FIELD... [id=ID]           another program writes to the stream
 //	claim OWNER [after=E] BOUND          prints the names of the entries
 //	read OWNER                           claims, and prints the entries in full
+//	bodies OWNER [gone]                  claims, and prints each entry's data in short; gone removes the entries before reading it
+//	lose-bodies                          Redis evicts the data of detached entries
 //	unlock OWNER, expire, lock           the owner frees the lock; it runs out; prints who has it
 //	remove OWNER E... [nonce=X]
 //	pending ID..., indexed               indexed prints the size of the hash of pending ids
@@ -93,7 +96,7 @@ func (w *queueWorld) Do(step *script.Step) {
 	w.tableID = step.Text("table", "t1")
 	steps := map[string]func(*script.Step){
 		"append": w.append, "foreign": w.foreign, "remove": w.remove, "drop": w.drop,
-		"claim": w.claim, "read": w.read, "unlock": w.unlock, "expire": w.expire, "lock": w.lock,
+		"claim": w.claim, "read": w.read, "bodies": w.bodies, "lose-bodies": w.loseBodies, "unlock": w.unlock, "expire": w.expire, "lock": w.lock,
 		"pending": w.pending, "indexed": w.indexed, "take": w.take, "rest": w.rest,
 		"depth": w.depth, "oldest": w.oldest, "waiting": w.waiting, "keys": w.keys,
 		"deaths": w.crashes, "die": w.die, "renew": w.renew, "suspect": w.suspect, "step-back": w.stepBack,
@@ -191,6 +194,28 @@ func (w *queueWorld) read(step *script.Step) {
 	for _, entry := range w.claimFor(step, step.Word()) {
 		step.Printf("nonce=%q data=%q origins=%q", entry.Nonce, entry.Data, entry.Origins)
 	}
+}
+
+func (w *queueWorld) bodies(step *script.Step) {
+	owner := step.Word()
+	entries := w.claimFor(step, owner)
+	if step.Flag("gone") {
+		_, err := w.client.Remove(w.ctx, w.tableID, owner, entries)
+		step.Must(err)
+	}
+	for _, entry := range entries {
+		if entry.Detached {
+			if err := w.client.ReadBodies(w.ctx, w.tableID, []*Entry{&entry}); err != nil {
+				step.Printf("%s: %v", entry.Nonce, errors.Unwrap(err))
+				continue
+			}
+		}
+		step.Printf("%s detached=%v %d bytes %.40q", entry.Nonce, entry.Detached, len(entry.Data), entry.Data)
+	}
+}
+
+func (w *queueWorld) loseBodies(step *script.Step) {
+	step.Must(w.client.redis().Del(w.ctx, w.key("bodies")).Err())
 }
 
 // claimFor prolongs the lock that it gets, so that no script depends on the speed of the machine.

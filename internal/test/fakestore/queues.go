@@ -109,6 +109,9 @@ func (q *Queues) Claim(_ context.Context, tableID, _, after string, bound redis.
 	return claimed, depth, nil
 }
 
+// ReadBodies has nothing to do, since no entry is detached.
+func (*Queues) ReadBodies(context.Context, string, []*redis.Entry) error { return nil }
+
 func (q *Queues) Remove(_ context.Context, tableID, _ string, entries []redis.Entry) (redis.Depth, error) {
 	return q.with(tableID, func(stream *queue) {
 		stream.crashes = 0

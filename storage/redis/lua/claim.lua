@@ -28,9 +28,10 @@ local function call()
   while found[1] do
     for i = 1, #found do
       local entry, at = parse(found[i]), #reply
-      taken, size = taken + math.max(1, entry.commits), size + #entry.data
+      taken, size = taken + math.max(1, entry.commits), size + entry.size
       if at > 1 and (taken > max_commits or size > max_bytes or alone) then return end
       reply[at + 1], reply[at + 2], reply[at + 3], reply[at + 4] = entry.id, entry.nonce, entry.data, entry.origins
+      reply[at + 5] = entry.detached or ''
     end
     if #found < tonumber(step) then return end
     found = redis.call('XRANGE', stream, '(' .. found[#found][1], '+', 'COUNT', step)

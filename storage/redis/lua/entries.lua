@@ -4,6 +4,7 @@ local function parse(found)
   for i = 1, #list, 2 do entry[list[i]] = list[i + 1] end
   entry.id, entry.data = found[1], entry.data or table.concat(list, ' ')
   entry.commits, entry.files = tonumber(entry.commits) or 0, tonumber(entry.files) or 0
+  entry.size = tonumber(entry.detached) or #entry.data
   return entry
 end
 

@@ -1,6 +1,6 @@
 -- The start of every script on a table's queue. Redis runs all of a script each time, function definitions included, so
 -- each is put together from only the files that it needs. The last defines call, and reply.lua runs that.
-local stream, counts, pending, lock, tokens, closed = unpack(KEYS)
+local stream, counts, pending, lock, tokens, closed, bodies = unpack(KEYS)
 -- The reply is the queue's depth, then the call's own strings.
 local reply = {''}
 

@@ -12,8 +12,9 @@ local function remove(id, nonce)
   if not entry or entry.nonce ~= nonce then return end
   redis.call('XDEL', stream, id)
   if entry.commits > 0 then
-    commits, files, bytes = commits - entry.commits, files - entry.files, bytes - #entry.data
+    commits, files, bytes = commits - entry.commits, files - entry.files, bytes - entry.size
   end
+  if entry.detached then redis.call('HDEL', bodies, nonce, nonce .. ' queued') end
   if indexed then
     for commit_id in string.gmatch(entry.ids, '(%S+) %S+') do forget(commit_id) end
   end
@@ -48,6 +49,6 @@ local function call()
     if first then return save(first.id) end
   end
   commits, files, bytes, flushers = 0, 0, 0, {}
-  redis.call('UNLINK', counts, pending)
+  redis.call('UNLINK', counts, pending, bodies)
   if redis.call('GET', lock) == ARGV[1] then redis.call('DEL', lock) end
 end
