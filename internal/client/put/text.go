@@ -28,6 +28,7 @@ const (
 	standardInput = "-"
 	parquetFormat = "parquet"
 	maxRowBytes   = 64 << 20
+	chunkBytes    = 1 << 20
 )
 
 var formatsByExtension = map[string]rows.Format{
@@ -161,7 +162,7 @@ func (p *put) readText(ctx context.Context, f *file, bar *progress.Bar, read fun
 	extension, compression := extensions(f.Path)
 	options := rows.Options{
 		Format: f.format, Delimiter: p.delimiter, IgnoreUnknown: p.table.Ingest.UnknownFields == table.Ignore, MaxBytes: maxRowBytes,
-		Locales: f.locales, JSONAsText: true, ReadAhead: true,
+		Locales: f.locales, JSONAsText: true, ChunkBytes: chunkBytes,
 		Advice: rows.Advice{Delimiter: "--delimiter '%s'", Format: "--format %s"},
 	}
 	if extension == ".tsv" {

@@ -2,7 +2,10 @@ package rows
 
 import (
 	"cmp"
+	"encoding/csv"
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,38 +43,61 @@ func hasText(cells []string) bool {
 	return slices.ContainsFunc(cells, func(cell string) bool { return !isBlank(cell) })
 }
 
-// eachRecord gives begin the header, and read each row below it that is not empty.
-func (d *decoder) eachRecord(begin func(header) error, read func(cells []string) error) error {
+// openCSV returns the header, which has no cells if the input has no text, and the rows below it.
+func (d *decoder) openCSV() (header, rowText, error) {
 	h, below, err := d.readHeader()
 	if err != nil || h.cells == nil {
-		return err
+		return header{}, rowText{}, err
 	}
 	d.Delimiter, d.line = h.delimiter, h.line
-	if err := d.checkHeader(h); err != nil {
-		return err
+	text := rowText{Reader: below}
+	if !h.bareCR {
+		text.wholeRows = wholeCSVRows
 	}
-	if err := begin(h); err != nil {
-		return err
-	}
+	return h, text, d.checkHeader(h)
+}
+
+// eachRecord gives read the cells of each row that is not empty.
+func (d *decoder) eachRecord(h header, text io.Reader, read func(cells []string) error) error {
+	guard := newLineGuard(text, h.delimiter, h.bareCR)
+	guard.strict = true
+	reader := csv.NewReader(guard)
+	reader.Comma = h.delimiter
+	reader.FieldsPerRecord = -1
+	reader.TrimLeadingSpace = h.spacesCells()
+	reader.ReuseRecord = true
 	names := h.names()
-	all := d.csvRows(h, below)
-	if d.ReadAhead {
-		all = readAhead(all)
-	}
-	for r := range all {
-		d.line = r.line
-		if r.err != nil {
-			return r.err
+	for {
+		cells, err := reader.Read()
+		if err != nil {
+			return d.endCSV(h, err)
 		}
-		err := checkShape(names, r.cells)
+		if !hasText(cells) {
+			continue
+		}
+		line, _ := reader.FieldPos(0)
+		d.line = d.lineOf(h.lastLine + line)
+		err = checkShape(names, cells)
 		if err == nil {
-			err = read(r.cells[:len(names)])
+			err = read(cells[:len(names)])
 		}
 		if err != nil && !d.passOver(err) {
 			return err
 		}
 	}
-	return nil
+}
+
+// endCSV says what is wrong, if anything, with the error that has ended the rows.
+func (d *decoder) endCSV(h header, err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	syntax, isSyntax := errors.AsType[*csv.ParseError](err)
+	if !isSyntax {
+		return err
+	}
+	d.line = d.lineOf(h.lastLine + syntax.StartLine)
+	return &Problem{Reason: fmt.Sprintf("%v: put a cell that has quotes between quotes, and double its own", syntax.Err)}
 }
 
 // checkShape allows empty cells beyond the header's, as spreadsheets leave them.
@@ -87,19 +113,25 @@ func checkShape(names, cells []string) error {
 }
 
 func (d *decoder) readCSV() error {
-	var columns []*member
-	var locales []*Locale
-	begin := func(h header) (err error) {
-		columns, err = d.match(d.root, h.names())
-		locales = make([]*Locale, len(columns))
-		for i, column := range columns {
-			if column != nil && takesLocale(column) {
-				locales[i] = d.Locales[strings.ToLower(column.Name)]
-			}
-		}
+	h, text, err := d.openCSV()
+	if err != nil || h.cells == nil {
 		return err
 	}
-	return d.eachRecord(begin, func(cells []string) error {
+	return d.decodeText(text, func(d *decoder, text io.Reader) error { return d.packCSV(h, text) })
+}
+
+func (d *decoder) packCSV(h header, text io.Reader) error {
+	columns, err := d.match(d.root, h.names())
+	if err != nil {
+		return err
+	}
+	locales := make([]*Locale, len(columns))
+	for i, column := range columns {
+		if column != nil && takesLocale(column) {
+			locales[i] = d.Locales[strings.ToLower(column.Name)]
+		}
+	}
+	return d.eachRecord(h, text, func(cells []string) error {
 		for i, cell := range cells {
 			if locales[i] != nil {
 				cell = cmp.Or(locales[i].standardize(cell), cell)

@@ -39,8 +39,8 @@ type Options struct {
 	Delimiter rune
 	// Locales names the CSV columns whose numbers or dates are in a local spelling. An Inference finds them.
 	Locales Locales
-	// ReadAhead parses CSV on another core, and so holds a few rows more in memory.
-	ReadAhead bool
+	// ChunkBytes, if set, has CSV and JSON lines parsed on all cores, in chunks of that size. It is not for Keyed.
+	ChunkBytes int
 	// JSONAsText lets a string column take any JSON value, as its text.
 	JSONAsText bool
 	// IgnoreUnknown passes over fields that the table lacks.
@@ -99,6 +99,9 @@ type decoder struct {
 	// rows counts those that are done. line is the current row's, if the format has lines.
 	rows int64
 	line int
+	// chunkedBytes and chunkedLines measure the chunks that are through.
+	chunkedBytes int64
+	chunkedLines int
 	// problems are those of the rows that have been passed over.
 	problems []string
 	// events is set if nothing may be refused.
@@ -180,9 +183,7 @@ func (d *decoder) endRow() error {
 func (d *decoder) countRow() {
 	d.row = d.row[:0]
 	d.rowNulls = 0
-	if d.Format != CSV { // whose reader may be rows ahead
-		d.input.endRow()
-	}
+	d.input.endRow()
 	d.rows++
 }
 

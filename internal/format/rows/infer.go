@@ -18,6 +18,8 @@ const (
 	maxPathBytes = 1024
 )
 
+var elementName = []byte("element")
+
 // Inference finds types for the fields of JSON and CSV that a table lacks.
 type Inference struct {
 	// Types gives those of some new columns, by name in lower case.
@@ -39,10 +41,14 @@ type guess struct {
 	settled bool
 	seen    look
 	census  census
+	// vote is that of the CSV input in hand.
+	vote localeVote
 	// example is a value that could be misread, and reading a note on those that were read in a locale.
 	example, reading string
 	parts            []*guess
 	byName           map[string]*guess
+	// first is the part that came first in the last value, and next what followed this one.
+	first, next *guess
 }
 
 // NewInference starts from a table's columns, which may be nil.
@@ -95,17 +101,21 @@ func (in *Inference) Add(name string, input io.Reader, options Options) (Locales
 		locales, err := in.addCSV(d, name)
 		return locales, d.explain(err)
 	}
-	return nil, d.explain(d.eachObject(func(dec *jsontext.Decoder) (err error) {
-		if options.IgnoreUnknown {
+	return nil, d.explain(in.addText(d, d.jsonText(), func(in *Inference, d *decoder, text io.Reader) error { return in.addJSON(d, text, name) }))
+}
+
+func (in *Inference) addJSON(d *decoder, text io.Reader, input string) error {
+	return d.eachObject(text, func(dec *jsontext.Decoder) (err error) {
+		if d.IgnoreUnknown {
 			err = dec.SkipValue()
 		} else {
-			err = in.addValue(dec, in.root, place{input: name, row: d.rows + 1})
+			err = in.addValue(dec, in.root, place{input: input, row: d.rows + 1})
 		}
 		if err == nil {
 			d.countRow()
 		}
 		return err
-	}))
+	})
 }
 
 func (in *Inference) addValue(dec *jsontext.Decoder, g *guess, at place) error {
@@ -143,19 +153,25 @@ func (in *Inference) addNested(dec *jsontext.Decoder, g *guess, kind jsontext.Ki
 	}
 	g.seen |= l
 	g.census.add(l, outline, at)
+	// Members mostly come in the same order as in the row before.
+	likely := &g.first
 	for dec.PeekKind() != end {
-		name := "element"
+		name := elementName
 		if kind == '{' {
-			token, err := dec.ReadToken()
+			key, err := dec.ReadValue()
 			if err != nil {
 				return err
 			}
-			name = token.String()
+			name = unquote(key)
 		}
-		part, err := in.part(g, name)
-		if err != nil {
-			return err
+		part := *likely
+		if part == nil || part.Name != string(name) {
+			var err error
+			if part, err = in.part(g, string(name)); err != nil {
+				return err
+			}
 		}
+		*likely, likely = part, &part.next
 		if err := in.addValue(dec, part, at); err != nil {
 			return err
 		}

@@ -18,8 +18,12 @@ import (
 // inferred is what weir put makes of an input.
 type inferred struct{ types, rows, notes string }
 
-func infer(known schema.Schema, input string) (got inferred, err error) {
-	options := Options{Format: CSV, MaxBytes: 1 << 20, Advice: advice, JSONAsText: true}
+func infer(known schema.Schema, input string) (inferred, error) {
+	return inferInChunks(known, input, 0)
+}
+
+func inferInChunks(known schema.Schema, input string, chunkBytes int) (got inferred, err error) {
+	options := Options{Format: CSV, ChunkBytes: chunkBytes, MaxBytes: 1 << 20, Advice: advice, JSONAsText: true}
 	if input[0] == '{' {
 		options.Format = JSON
 	}

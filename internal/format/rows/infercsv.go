@@ -2,33 +2,39 @@ package rows
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/model/packed"
 )
 
-// csvColumn is a column of one input.
-type csvColumn struct {
-	// guess is nil if the cells need no look.
-	*guess
-	vote localeVote
+func (in *Inference) addCSV(d *decoder, input string) (Locales, error) {
+	h, text, err := d.openCSV()
+	if err != nil || h.cells == nil {
+		return nil, err
+	}
+	if len(h.titles) > 0 {
+		in.notes = append(in.notes, fmt.Sprintf("Took line %d of %s for its header, and left out the title above it: %s.",
+			h.line, input, quoted(strings.Join(h.titles[0].names(), string(h.delimiter)))))
+	}
+	columns, err := in.csvColumns(h.names(), d.IgnoreUnknown)
+	if err != nil {
+		return nil, err
+	}
+	err = in.addText(d, text, func(in *Inference, d *decoder, text io.Reader) error { return in.addRecords(d, h, text, input) })
+	return settleLocales(columns, input), err
 }
 
-func (in *Inference) addCSV(d *decoder, input string) (Locales, error) {
-	var columns []csvColumn
-	begin := func(h header) (err error) {
-		if len(h.titles) > 0 {
-			in.notes = append(in.notes, fmt.Sprintf("Took line %d of %s for its header, and left out the title above it: %s.",
-				h.line, input, quoted(strings.Join(h.titles[0].names(), string(h.delimiter)))))
-		}
-		columns, err = in.csvColumns(h.names(), d.IgnoreUnknown)
+func (in *Inference) addRecords(d *decoder, h header, text io.Reader, input string) error {
+	columns, err := in.csvColumns(h.names(), d.IgnoreUnknown)
+	if err != nil {
 		return err
 	}
-	err := d.eachRecord(begin, func(cells []string) error {
+	return d.eachRecord(h, text, func(cells []string) error {
 		for i, cell := range cells {
-			column := &columns[i]
-			if column.guess == nil || column.census.isSurelyText() || isBlank(cell) {
+			column := columns[i]
+			if column == nil || column.census.isSurelyText() || isBlank(cell) {
 				continue
 			}
 			l := lookOfCell(cell, d.Delimiter)
@@ -38,10 +44,10 @@ func (in *Inference) addCSV(d *decoder, input string) (Locales, error) {
 		d.countRow()
 		return nil
 	})
-	return in.settleLocales(columns, input), err
 }
 
-func (in *Inference) csvColumns(names []string, ignoreUnknown bool) ([]csvColumn, error) {
+// csvColumns has nil for a column whose cells need no look.
+func (in *Inference) csvColumns(names []string, ignoreUnknown bool) ([]*guess, error) {
 	isUntypedValue := func(name string) bool {
 		_, typed := in.Types[strings.ToLower(name)]
 		return !typed && isValue(name)
@@ -50,7 +56,7 @@ func (in *Inference) csvColumns(names []string, ignoreUnknown bool) ([]csvColumn
 		return nil, &Problem{Reason: fmt.Sprintf("%s looks like values: %s. If a number or a date is a column's name, give that column's type",
 			quoted(strings.Join(names, ",")), headerAdvice)}
 	}
-	columns := make([]csvColumn, len(names))
+	columns := make([]*guess, len(names))
 	for i, name := range names {
 		if ignoreUnknown && in.root.byName[strings.ToLower(name)] == nil {
 			continue
@@ -63,22 +69,23 @@ func (in *Inference) csvColumns(names []string, ignoreUnknown bool) ([]csvColumn
 			return nil, err
 		}
 		if !column.settled || takesLocale(&member{Field: packed.NewField(column.Field, name)}) {
-			columns[i].guess = column
+			columns[i] = column
 		}
 	}
 	return columns, nil
 }
 
 // settleLocales ends an input's votes.
-func (in *Inference) settleLocales(columns []csvColumn, input string) Locales {
+func settleLocales(columns []*guess, input string) Locales {
 	chosen := Locales{}
 	for _, column := range columns {
-		if column.guess == nil {
+		if column == nil {
 			continue
 		}
 		locale, looks := column.vote.result()
 		column.seen |= looks
 		example := column.vote.example
+		column.vote = localeVote{}
 		if locale == nil {
 			if column.example == "" && example != "" {
 				column.example = quoted(example)

@@ -19,8 +19,12 @@ var jsonOptions = jsontext.AllowDuplicateNames(true)
 // maxValueTextBytes refuses a value before it is copied. It leaves room for base64 and for escapes.
 const maxValueTextBytes = 2 * packed.MaxRowBytes
 
-func (d *decoder) readJSON() error {
-	return d.eachObject(func(dec *jsontext.Decoder) error {
+func (d *decoder) jsonText() rowText { return rowText{Reader: d.text(), wholeRows: wholeJSONRows} }
+
+func (d *decoder) readJSON() error { return d.decodeText(d.jsonText(), (*decoder).packJSON) }
+
+func (d *decoder) packJSON(text io.Reader) error {
+	return d.eachObject(text, func(dec *jsontext.Decoder) error {
 		depth := dec.StackDepth()
 		err := d.jsonStruct(dec, d.root)
 		if err == nil {
@@ -33,16 +37,16 @@ func (d *decoder) readJSON() error {
 	})
 }
 
-// eachObject calls read before each object of the input, which has them one after another or in one array.
-func (d *decoder) eachObject(read func(*jsontext.Decoder) error) error {
-	dec := jsontext.NewDecoder(d.text(), jsonOptions)
+// eachObject calls read before each object of the text, which has them one after another or in one array.
+func (d *decoder) eachObject(text io.Reader, read func(*jsontext.Decoder) error) error {
+	dec := jsontext.NewDecoder(text, jsonOptions)
 	inArray := dec.PeekKind() == '['
 	if inArray {
 		_, _ = dec.ReadToken() // it has been peeked at
 	}
 	for dec.PeekKind() == '{' {
 		if err := read(dec); err != nil {
-			return explainJSON(err, nonFiniteAdvice(dec, err))
+			return explainJSON(err, d.chunkedBytes, nonFiniteAdvice(dec, err))
 		}
 	}
 	if inArray && dec.PeekKind() == ']' {
@@ -64,16 +68,16 @@ func (d *decoder) eachObject(read func(*jsontext.Decoder) error) error {
 	if err == io.EOF { //nolint:errorlint // the decoder returns it bare
 		return nil
 	}
-	return explainJSON(err, advice)
+	return explainJSON(err, d.chunkedBytes, advice)
 }
 
-// explainJSON makes a Problem of a syntax error.
-func explainJSON(err error, advice string) error {
+// explainJSON makes a Problem of a syntax error in text that starts after so many bytes.
+func explainJSON(err error, start int64, advice string) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	if !ok {
 		return err
 	}
-	return &Problem{Reason: fmt.Sprintf("it is not valid JSON at byte %d: %v%s", syntax.ByteOffset+1, syntax.Err, advice)}
+	return &Problem{Reason: fmt.Sprintf("it is not valid JSON at byte %d: %v%s", start+syntax.ByteOffset+1, syntax.Err, advice)}
 }
 
 // nonFiniteAdvice explains a syntax error at a bare NaN or Infinity, which Python's json module writes.
@@ -84,7 +88,11 @@ func nonFiniteAdvice(dec *jsontext.Decoder, err error) string {
 	}
 	unread := dec.UnreadBuffer()
 	rest := unread[min(max(syntax.ByteOffset-dec.InputOffset(), 0), int64(len(unread))):]
-	if !bytes.HasPrefix(rest, []byte("NaN")) && !bytes.HasPrefix(rest, []byte("Infinity")) {
+	// The decoder's buffer may end within the word.
+	starts := func(word string) bool {
+		return len(rest) > 0 && strings.HasPrefix(word, string(rest[:min(len(rest), len(word))]))
+	}
+	if !starts("NaN") && !starts("Infinity") {
 		return ""
 	}
 	return `. JSON has no bare NaN or Infinity: send null, or a string such as "NaN"`
@@ -299,5 +307,5 @@ func (d *decoder) appendNested(m *member, text string) (isNull bool, err error) 
 		return false, m.refuse(quoted(text), m.mismatch()+": write it as JSON")
 	}
 	isNull, err = d.jsonValue(jsontext.NewDecoder(strings.NewReader(text), jsonOptions), m)
-	return isNull, explainJSON(err, "")
+	return isNull, explainJSON(err, 0, "")
 }

@@ -2,24 +2,11 @@ package rows
 
 import (
 	"encoding/csv"
-	"fmt"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 )
-
-func TestReadingAheadChangesNoResult(t *testing.T) {
-	columns := columnsOf(`[{"name": "id", "type": "long"}, {"name": "note", "type": "string"}]`)
-	good := strings.Repeat("1,\""+strings.Repeat("a,\n\"\"", 100)+"\"\n", 4000) // many batches
-	for _, input := range []string{"", good, "x,a\n" + good, good + "x,a\n" + good, good + "1,a\"b\n" + good, good + "1\n", good + good + good} {
-		plain, plainErr := decodeAll(columns, Options{Format: CSV}, "id,note\n"+input)
-		ahead, aheadErr := decodeAll(columns, Options{Format: CSV, ReadAhead: true}, "id,note\n"+input)
-		if ahead != plain || fmt.Sprint(aheadErr) != fmt.Sprint(plainErr) {
-			t.Errorf("got %d bytes and %v; without reading ahead, %d and %v", len(ahead), aheadErr, len(plain), plainErr)
-		}
-	}
-}
 
 func TestSkippingLinesLeavesTheGuardAsItWouldBe(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
