@@ -14,7 +14,7 @@ import (
 // A commit's size does not show how much it removes, so these bound one batch.
 const maxJobInputs, maxEmptyingCommits = 100_000, 100
 
-// claim is the head of a stream, read under the table's flush lock, and how far it has been judged.
+// claim is the head of a stream, and how far it has been judged.
 type claim struct {
 	entries []redis.Entry
 	commits []txlog.Commit

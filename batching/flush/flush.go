@@ -68,7 +68,7 @@ func (f *flusher) turn(ctx context.Context) (again bool) {
 	idle := false
 	err = loop.Guard(f.Log, func() (err error) {
 		if f.claim == nil {
-			f.claim, err = f.reader.claimAfter(work, "")
+			f.claim, err = f.reader.claimFirst(work)
 			f.claimFailed = err != nil
 		}
 		idle = f.claim == nil

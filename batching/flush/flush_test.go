@@ -29,6 +29,20 @@ func TestAQueueIsFlushedInOrderInBatches(t *testing.T) {
 	})
 }
 
+func TestAnOwnEntryIsFlushedWithoutAClaimOnlyIfItIsAlone(t *testing.T) {
+	inWorld(t, func(w *world) func() {
+		events := w.Create("events", `{}`)
+		return func() {
+			w.intake(events, fakestore.Adding("a"))
+			w.want(events, 0, "a")
+			equal(w, "claims", w.Queues.Claims.Load(), 0)
+			w.Queues.Append(events.ID, fakestore.Adding("b"))
+			w.intake(events, txlog.NewCommit("removal", txlog.Change{Remove: []string{"b"}}))
+			w.want(events, 0, "a")
+		}
+	})
+}
+
 func TestAQueueThatNobodyWasToldOfIsFound(t *testing.T) {
 	inWorld(t, func(w *world) func() {
 		events := w.Create("events", `{}`)

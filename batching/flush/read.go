@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/format/batch"
 	"github.com/weir/weir/internal/model/fault"
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/model/txlog"
 	"github.com/weir/weir/internal/support/loop"
@@ -26,6 +28,8 @@ type reader struct {
 	turns     *loop.Pool
 	recent    *recent
 	windowEnd loop.Alarm
+	// sole is the last entry that this replica has queued, if the stream then held no other.
+	sole atomic.Pointer[redis.Entry]
 }
 
 // smallQueue is what a table may bring to a group commit, which is one batch at most.
@@ -38,11 +42,38 @@ func isSmall(t *table.Table, depth redis.Depth) bool {
 	return depth.Commits <= bound.Commits && depth.Bytes <= bound.Bytes
 }
 
+func (r *reader) markRead() objectkey.ReadMark { return r.gauge.Table().MarkRead(r.Clock.Now()) }
+
+func (r *reader) noteQueued(entry redis.Entry, depth redis.Depth) {
+	t := r.gauge.Table()
+	if depth.Entries != 1 || entry.ID == "" || !isSmall(t, depth) || t.Batching.WindowMs > 0 {
+		r.sole.Store(nil)
+		return
+	}
+	entry.Data = nil
+	r.sole.Store(&entry)
+}
+
+// claimFirst is claimAfter for the first entries. One that was alone in the stream is known to be the first, without asking Redis.
+func (r *reader) claimFirst(ctx context.Context) (*claim, error) {
+	entry := r.sole.Swap(nil)
+	if entry == nil {
+		return r.claimAfter(ctx, "")
+	}
+	kept := r.recent.take(entry.Nonce)
+	if kept.commits == nil {
+		return r.claimAfter(ctx, "")
+	}
+	c := &claim{read: kept.read, renewedAt: time.Now()}
+	c.add(*entry, kept.commits, nil)
+	return c, r.Hook.Pass(Claimed)
+}
+
 // claimAfter takes the table's flush lock and reads the entries after one, or with "" the first. It returns nil if there
 // is nothing to flush yet, or if another replica is at it.
 func (r *reader) claimAfter(ctx context.Context, entryID string) (*claim, error) {
 	t := r.gauge.Table()
-	c := &claim{read: t.MarkRead(r.Clock.Now()), renewedAt: time.Now(), invalid: map[int]batch.Invalid{}}
+	c := &claim{read: r.markRead(), renewedAt: time.Now(), invalid: map[int]batch.Invalid{}}
 	entries, depth, err := r.readQueue(ctx, t, entryID)
 	if err != nil {
 		return nil, err
@@ -118,7 +149,7 @@ func (r *reader) recallOrRead(ctx context.Context, entries []redis.Entry) ([][]t
 	known := make([][]txlog.Commit, len(entries))
 	var unread []*redis.Entry
 	for i := range entries {
-		known[i] = r.recent.take(entries[i].Nonce)
+		known[i] = r.recent.take(entries[i].Nonce).commits
 		if known[i] == nil && entries[i].Detached {
 			unread = append(unread, &entries[i])
 		}

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/model/objectkey"
 	"github.com/weir/weir/internal/model/txlog"
 )
 
@@ -21,31 +22,34 @@ type recent struct {
 type recentEntry struct {
 	commits []txlog.Commit
 	bytes   int
-	at      time.Time
+	// read was marked before the entry was queued.
+	read objectkey.ReadMark
+	at   time.Time
 }
 
 // keep stores an entry's commits, unless that would exceed maxRecentBytes.
-func (r *recent) keep(nonce string, commits []txlog.Commit, bytes int) {
+func (r *recent) keep(nonce string, entry recentEntry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.bytes+bytes > maxRecentBytes {
+	if r.bytes+entry.bytes > maxRecentBytes {
 		return
 	}
 	if r.entries == nil {
 		r.entries = map[string]recentEntry{}
 	}
-	r.entries[nonce] = recentEntry{commits, bytes, time.Now()}
-	r.bytes += bytes
+	entry.at = time.Now()
+	r.entries[nonce] = entry
+	r.bytes += entry.bytes
 }
 
-// take removes an entry and returns its commits, or nil if it is not kept.
-func (r *recent) take(nonce string) []txlog.Commit {
+// take removes an entry and returns it. Its commits are nil if it is not kept.
+func (r *recent) take(nonce string) recentEntry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	entry := r.entries[nonce]
 	delete(r.entries, nonce)
 	r.bytes -= entry.bytes
-	return entry.commits
+	return entry
 }
 
 // forget drops the entries that were kept before a time. Another replica has probably flushed them.

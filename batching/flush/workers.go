@@ -5,7 +5,7 @@
 // If a batch fails by its own data, it is halved until the commit at fault is found (blamer).
 //
 // A lock in Redis keeps two replicas from flushing one table, but only to save work: committing a batch twice is harmless,
-// since the second try finds the verdicts of the first.
+// since the second try finds the verdicts of the first. So an entry that this replica has put into an empty stream needs no claim.
 package flush
 
 import (
@@ -120,11 +120,23 @@ func (w *Workers) Kick(tableID string) { w.turns.Kick(tableID) }
 
 // Remember keeps the commits of an entry that is about to be queued, so that flushing it here needs no decoding.
 func (w *Workers) Remember(tableID string, entry redis.Entry, commits []txlog.Commit) {
-	w.recent.keep(entry.Nonce, commits, len(entry.Data))
 	f := w.flushers.Get(tableID)
-	if f != nil && !transact.Groupable(commits) {
+	if f == nil {
+		return
+	}
+	w.recent.keep(entry.Nonce, recentEntry{commits: commits, bytes: len(entry.Data), read: f.reader.markRead()})
+	if !transact.Groupable(commits) {
 		f.needsWorker.Store(true)
 	}
+}
+
+// Queued has the stream flushed, to which this replica has just appended an entry.
+func (w *Workers) Queued(tableID string, entry redis.Entry, depth redis.Depth) {
+	f := w.flushers.Get(tableID)
+	if f != nil {
+		f.reader.noteQueued(entry, depth)
+	}
+	w.Kick(tableID)
 }
 
 func (w *Workers) turn(ctx context.Context, tableID string) (again bool) {

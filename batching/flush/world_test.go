@@ -66,6 +66,14 @@ func (w *world) queue(t *table.Table, ids ...string) {
 	w.workers.Kick(t.ID)
 }
 
+// intake queues a commit as this replica's intake does.
+func (w *world) intake(t *table.Table, commit txlog.Commit) {
+	entry := w.Queues.Append(t.ID, commit)
+	depth, _ := w.Queues.Depth(w.t.Context(), t.ID)
+	w.workers.Remember(t.ID, entry, []txlog.Commit{commit})
+	w.workers.Queued(t.ID, entry, depth)
+}
+
 func (w *world) pass(span time.Duration) {
 	time.Sleep(span)
 	synctest.Wait()

@@ -30,15 +30,15 @@ var errShuttingDown = fault.Errorf(fault.Unavailable, "this replica is shutting 
 
 // Stream is what intake asks of Redis.
 type Stream interface {
-	Append(ctx context.Context, tableID string, entry redis.Entry, commits []txlog.Commit, bound redis.Bound) (redis.Depth, error)
+	Append(ctx context.Context, tableID string, entry *redis.Entry, commits []txlog.Commit, bound redis.Bound) (redis.Depth, error)
 	Take(ctx context.Context, tableID string, filesPerSecond float64, wants []int64) (int, error)
 }
 
 // Flusher is told of the entries that intake makes.
 type Flusher interface {
-	// Remember comes before an entry is appended, and Kick after.
+	// Remember comes before an entry is appended, and Queued after.
 	Remember(tableID string, entry redis.Entry, commits []txlog.Commit)
-	Kick(tableID string)
+	Queued(tableID string, entry redis.Entry, depth redis.Depth)
 }
 
 // Deps are what intake works with.

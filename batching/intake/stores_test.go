@@ -43,7 +43,7 @@ func newStores() *stores {
 
 var errRedisDown = fault.Outage("Redis", nil)
 
-func (s *stores) Append(ctx context.Context, tableID string, entry redis.Entry, commits []txlog.Commit, bound redis.Bound) (redis.Depth, error) {
+func (s *stores) Append(ctx context.Context, tableID string, entry *redis.Entry, commits []txlog.Commit, bound redis.Bound) (redis.Depth, error) {
 	if err := s.hang(ctx); err != nil {
 		return redis.Depth{}, err
 	}
@@ -150,7 +150,7 @@ func (s *stores) Remember(_ string, entry redis.Entry, _ []txlog.Commit) {
 	s.remembered[entry.Nonce] = true
 }
 
-func (s *stores) Kick(string) {
+func (s *stores) Queued(string, redis.Entry, redis.Depth) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unkicked = 0

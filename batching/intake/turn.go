@@ -140,7 +140,7 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}
 	}
 	in.Flusher.Remember(tableID, entry, commits)
-	depth, err := in.Stream.Append(ctx, tableID, entry, commits, bound)
+	depth, err := in.Stream.Append(ctx, tableID, &entry, commits, bound)
 	if errors.Is(err, redis.ErrOutOfMemory) {
 		in.warnOfFullRedis()
 	}
@@ -151,7 +151,7 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 	if err := in.Hook.Pass(Queued); err != nil {
 		return err
 	}
-	in.Flusher.Kick(tableID)
+	in.Flusher.Queued(tableID, entry, depth)
 	return nil
 }
 

@@ -108,9 +108,9 @@ func parseDepth(text string) (d Depth, err error) {
 	return d, nil
 }
 
-// Append queues commits as one entry, unless the queue has reached bound or Redis is full: then the error is
+// Append queues commits as one entry, whose ID it sets, unless the queue has reached bound or Redis is full: then the error is
 // fault.QueueFull. After any other error the entry may be queued all the same.
-func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commits []txlog.Commit, bound Bound) (Depth, error) {
+func (c *Client) Append(ctx context.Context, tableID string, entry *Entry, commits []txlog.Commit, bound Bound) (Depth, error) {
 	var files int64
 	ids := make([]byte, 0, 100*len(commits))
 	for i := range commits {
@@ -123,10 +123,13 @@ func (c *Client) Append(ctx context.Context, tableID string, entry Entry, commit
 		ids = append(append(ids, commit.Digest...), ' ')
 	}
 	defer c.markActive(ctx, tableID)()
-	depth, reply, err := c.runAppend(ctx, tableID, entry, bound.Commits, bound.Bytes, entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "))
+	depth, reply, err := c.runAppend(ctx, tableID, *entry, bound.Commits, bound.Bytes, entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "))
 	switch {
 	case err != nil || len(reply) == 0:
 		return depth, err
+	case reply[0] == "queued":
+		entry.ID = reply[1]
+		return depth, nil
 	case reply[0] == "closed":
 		return depth, fault.Errorf(fault.Unavailable, "the table is being released or deleted, and takes no commits")
 	}

@@ -135,15 +135,13 @@ func (w *queueWorld) append(step *script.Step) {
 		entry.Origins = append(entry.Origins, pair.Value)
 	}
 
-	_, err := w.client.Append(w.ctx, w.tableID, entry, commits, boundOf(step))
+	_, err := w.client.Append(w.ctx, w.tableID, &entry, commits, boundOf(step))
 	if fault.Is(err, fault.QueueFull) {
 		step.Printf("%s queue_full", name)
 		return
 	}
 	step.Must(err)
-	last, err := w.client.redis().XRevRangeN(w.ctx, w.key("stream"), "+", "-", 1).Result()
-	step.Must(err)
-	w.entries[name] = Entry{ID: last[0].ID, Nonce: name}
+	w.entries[name] = Entry{ID: entry.ID, Nonce: name}
 }
 
 func (w *queueWorld) foreign(step *script.Step) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/format/batch"
@@ -14,6 +15,9 @@ import (
 
 // Queues is Redis, for one replica: nobody else wants its locks.
 type Queues struct {
+	// Claims counts the calls of Claim.
+	Claims atomic.Int64
+
 	mu      sync.Mutex
 	byTable map[string]*queue
 	entries int
@@ -52,17 +56,19 @@ func (q *Queues) with(tableID string, call func(*queue)) (depth redis.Depth) {
 }
 
 // Append queues commits as one entry.
-func (q *Queues) Append(tableID string, commits ...txlog.Commit) {
-	q.AppendData(tableID, batch.EncodeEntry(commits), len(commits))
+func (q *Queues) Append(tableID string, commits ...txlog.Commit) redis.Entry {
+	return q.AppendData(tableID, batch.EncodeEntry(commits), len(commits))
 }
 
 // AppendData queues any bytes, which count as so many commits.
-func (q *Queues) AppendData(tableID string, data []byte, commits int) {
+func (q *Queues) AppendData(tableID string, data []byte, commits int) (queued redis.Entry) {
 	q.with(tableID, func(stream *queue) {
 		q.entries++
 		id := fmt.Sprintf("%09d", q.entries)
-		stream.entries = append(stream.entries, entry{redis.Entry{ID: id, Nonce: id, Data: data}, int64(commits), time.Now()})
+		queued = redis.Entry{ID: id, Nonce: id, Data: data}
+		stream.entries = append(stream.entries, entry{queued, int64(commits), time.Now()})
 	})
+	return queued
 }
 
 // SetCrashes pretends that replicas have died at a queue, some of them alone with a commit.
@@ -90,6 +96,7 @@ func (q *Queues) Waiting(ctx context.Context, tableIDs []string) ([]string, erro
 }
 
 func (q *Queues) Claim(_ context.Context, tableID, _, after string, bound redis.Bound) (claimed []redis.Entry, depth redis.Depth, err error) {
+	q.Claims.Add(1)
 	depth = q.with(tableID, func(stream *queue) {
 		var commits int64
 		for _, e := range stream.entries {

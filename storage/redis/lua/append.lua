@@ -28,6 +28,7 @@ local function call()
   local id = redis.call('XADD', stream, '*', unpack(fields))
   if detached then redis.call('HSET', bodies, nonce .. ' queued', id) end
   commits, files, bytes = commits + ARGV[4], files + ARGV[5], bytes + (detached or #ARGV[8])
+  reply[2], reply[3] = 'queued', id
   save(id)
   if commits >= INDEX_FROM then index() end
 end
