@@ -32,6 +32,8 @@ type bench struct {
 
 	// label names the work in hand, for progress and profiles.
 	label string
+	// folder is empty when a scenario starts, and removed when it ends.
+	folder string
 	// bars, rowBars and catalogBars are for the charts of commits, rows and the catalog.
 	bars, rowBars, catalogBars []report.Bar
 }
@@ -57,7 +59,7 @@ func (b *bench) measure(ctx context.Context, list ...scenario) (failures error) 
 		b.label = s.name
 		fmt.Fprintf(b.log, "\n%s...\n", s.name)
 		start := time.Now()
-		rows, err := s.run(b, ctx)
+		rows, err := b.runInFolder(ctx, s)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -72,6 +74,14 @@ func (b *bench) measure(ctx context.Context, list ...scenario) (failures error) 
 		report.Print(b.out, s.title, rows)
 	}
 	return errors.Join(failures, b.writeChart())
+}
+
+func (b *bench) runInFolder(ctx context.Context, s scenario) (_ []report.Row, err error) {
+	if b.folder, err = os.MkdirTemp("", "weirbench-"); err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(b.folder) }()
+	return s.run(b, ctx)
 }
 
 func (b *bench) writeChart() (err error) {

@@ -25,19 +25,15 @@ const (
 )
 
 func (b *bench) catalog(ctx context.Context) ([]report.Row, error) {
-	python, err := rig.FindPython("readers")
-	if err != nil {
-		return nil, err
-	}
 	writers := b.plan(pick(b, 16, 2))
 	writers.Span *= 2 // a commit takes each writer most of a second
 	var sql, weir, unbatched, light, small, large sample
-	err = b.compare(ctx,
+	err := b.compare(ctx,
 		trial{"sql", &sql, b.onServer(func(ctx context.Context, s *rig.Server) (sample, error) {
-			return raceOn(ctx, s.Site, python, icebergAppendScript, writers)
+			return raceOn(ctx, s.Site, icebergAppendScript, writers)
 		})},
 		trial{"pyiceberg", &weir, b.onServer(func(ctx context.Context, s *rig.Server) (sample, error) {
-			return raceOn(ctx, s.Site, python, icebergAppendScript, writers, s.URL())
+			return raceOn(ctx, s.Site, icebergAppendScript, writers, s.URL())
 		})},
 		b.unbatched(&unbatched),
 		trial{"light", &light, b.onServer(b.lightCrowd(pick(b, 1500, lightClients)))},

@@ -32,10 +32,6 @@ type deltaLog struct {
 }
 
 func (b *bench) deltaOpen(ctx context.Context) (rows []report.Row, err error) {
-	python, err := rig.FindPython("readers")
-	if err != nil {
-		return nil, err
-	}
 	files := pick(b, 10_000, 100)
 	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
 		logs, err := b.publishLogs(ctx, site, files, pick(b, 100, 10), files)
@@ -43,7 +39,7 @@ func (b *bench) deltaOpen(ctx context.Context) (rows []report.Row, err error) {
 			return err
 		}
 		opening := func(log deltaLog) func(context.Context) (sample, error) {
-			return func(ctx context.Context) (sample, error) { return log.timeOpening(ctx, site, python, files) }
+			return func(ctx context.Context) (sample, error) { return log.timeOpening(ctx, site, files) }
 		}
 		var short, long sample
 		if err := b.compare(ctx, trial{"short", &short, opening(logs[0])}, trial{"long", &long, opening(logs[1])}); err != nil {
@@ -62,12 +58,12 @@ func (l deltaLog) describe(files int) string {
 	return fmt.Sprintf("delta-rs opens %s files added over %s versions (%d to replay)", report.Count(files), report.Count(l.versions), l.tail)
 }
 
-func (l deltaLog) timeOpening(ctx context.Context, site *rig.Site, python rig.Python, files int) (sample, error) {
+func (l deltaLog) timeOpening(ctx context.Context, site *rig.Site, files int) (sample, error) {
 	type outcome struct {
 		Seconds        float64
 		Files, Version int
 	}
-	opened, err := rig.RunScript[outcome](ctx, site, python, commonScript+deltaOpenScript, l.Location.String())
+	opened, err := rig.RunScript[outcome](ctx, site, rig.Readers, commonScript+deltaOpenScript, l.Location.String())
 	if err == nil && (opened.Files != files || opened.Version < l.versions-1) {
 		err = fmt.Errorf("delta-rs sees %d files at version %d, after %d files in %d ticks", opened.Files, opened.Version, files, l.versions)
 	}

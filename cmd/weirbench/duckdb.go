@@ -15,13 +15,13 @@ type duckDBCopy struct {
 	Rows    int64
 }
 
-func runCopy(ctx context.Context, site *rig.Site, python rig.Python, statement string) (duckDBCopy, error) {
-	return rig.RunScript[duckDBCopy](ctx, site, python, commonScript+duckDBCopyScript, statement)
+func runCopy(ctx context.Context, site *rig.Site, statement string) (duckDBCopy, error) {
+	return rig.RunScript[duckDBCopy](ctx, site, rig.DuckDB, commonScript+duckDBCopyScript, statement)
 }
 
 // copyWithDuckDB times DuckDB writing the files that match a pattern as one Parquet object.
-func (b *bench) copyWithDuckDB(ctx context.Context, site *rig.Site, python rig.Python, inputs string, output objectkey.Location, codec table.Codec, rows int64) (sample, error) {
-	copied, err := runCopy(ctx, site, python, fmt.Sprintf("COPY (FROM '%s') TO '%s' (FORMAT parquet, COMPRESSION %s)", inputs, output, codec))
+func (b *bench) copyWithDuckDB(ctx context.Context, site *rig.Site, inputs string, output objectkey.Location, codec table.Codec, rows int64) (sample, error) {
+	copied, err := runCopy(ctx, site, fmt.Sprintf("COPY (FROM '%s') TO '%s' (FORMAT parquet, COMPRESSION %s)", inputs, output, codec))
 	if err != nil {
 		return sample{}, err
 	}

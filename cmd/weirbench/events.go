@@ -9,7 +9,7 @@ import (
 	"github.com/weir/weir/cmd/weirbench/internal/report"
 )
 
-func (b rowScripts) events(ctx context.Context) ([]report.Row, error) {
+func (b *bench) events(ctx context.Context) ([]report.Row, error) {
 	asRows, err := b.rowsPlan("json", api.FormatJSON)
 	if err != nil {
 		return nil, err

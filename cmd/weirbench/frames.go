@@ -19,10 +19,6 @@ type frameCase struct {
 }
 
 func (b *bench) frames(ctx context.Context) (rows []report.Row, err error) {
-	python, err := rig.FindPython("readers")
-	if err != nil {
-		return nil, err
-	}
 	for _, c := range []frameCase{
 		{"Four columns", "plain", 1_000_000, 0},
 		{"Ten times as many", "plain", 10_000_000, 0},
@@ -33,7 +29,7 @@ func (b *bench) frames(ctx context.Context) (rows []report.Row, err error) {
 	} {
 		c.rows = pick(b, c.rows, 100)
 		var weir, deltaRS sample
-		err := b.compare(ctx, trial{"weir", &weir, b.timeFrame(python, c, true)}, trial{"delta-rs", &deltaRS, b.timeFrame(python, c, false)})
+		err := b.compare(ctx, trial{"weir", &weir, b.timeFrame(c, true)}, trial{"delta-rs", &deltaRS, b.timeFrame(c, false)})
 		if err != nil {
 			return nil, err
 		}
@@ -48,7 +44,7 @@ func (b *bench) frames(ctx context.Context) (rows []report.Row, err error) {
 	return rows, nil
 }
 
-func (b *bench) timeFrame(python rig.Python, c frameCase, onWeir bool) func(context.Context) (sample, error) {
+func (b *bench) timeFrame(c frameCase, onWeir bool) func(context.Context) (sample, error) {
 	return func(ctx context.Context) (s sample, err error) {
 		err = b.rig.WithSite(ctx, func(site *rig.Site) error {
 			if c.putDelay > 0 {
@@ -62,7 +58,7 @@ func (b *bench) timeFrame(python rig.Python, c frameCase, onWeir bool) func(cont
 				}
 				args = append(args, more...)
 			}
-			result, err := rig.RunScript[struct{ Append, Erase, Restore, Rows float64 }](ctx, site, python, framesScript, args...)
+			result, err := rig.RunScript[struct{ Append, Erase, Restore, Rows float64 }](ctx, site, rig.Readers, framesScript, args...)
 			if err == nil && int(result.Rows) != c.rows-1 {
 				return fmt.Errorf("the table has %.0f rows, after one of %d was erased", result.Rows, c.rows)
 			}

@@ -31,10 +31,6 @@ type mergeInputs struct {
 }
 
 func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
-	python, err := rig.FindPython("duckdb")
-	if err != nil {
-		return nil, err
-	}
 	fileRows := pick(b, 30_000, 300)
 	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
 		inputs, err := b.uploadInputs(ctx, objectkey.Location{Bucket: site.Bucket, Key: "usual/"}, fileRows)
@@ -43,7 +39,7 @@ func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
 		}
 		for _, codec := range []table.Codec{table.Zstd, table.Snappy} {
 			inputs.codec = codec
-			weir, duckDB, err := b.compareMerges(ctx, site, python, inputs)
+			weir, duckDB, err := b.compareMerges(ctx, site, inputs)
 			if err != nil {
 				return err
 			}
@@ -66,10 +62,10 @@ func (b *bench) merge(ctx context.Context) (rows []report.Row, err error) {
 }
 
 // compareMerges times Weir from committing the inputs until the result is committed, and DuckDB's COPY.
-func (b *bench) compareMerges(ctx context.Context, site *rig.Site, python rig.Python, inputs mergeInputs) (weir, duckDB sample, err error) {
+func (b *bench) compareMerges(ctx context.Context, site *rig.Site, inputs mergeInputs) (weir, duckDB sample, err error) {
 	err = b.compare(ctx,
 		trial{"weir", &weir, func(ctx context.Context) (sample, error) { return b.mergeWithWeir(ctx, inputs) }},
-		trial{"duckdb", &duckDB, func(ctx context.Context) (sample, error) { return b.mergeWithDuckDB(ctx, site, python, inputs) }},
+		trial{"duckdb", &duckDB, func(ctx context.Context) (sample, error) { return b.mergeWithDuckDB(ctx, site, inputs) }},
 	)
 	return weir, duckDB, err
 }
@@ -130,6 +126,6 @@ func (b *bench) mergeWithWeir(ctx context.Context, inputs mergeInputs) (s sample
 	return s, err
 }
 
-func (b *bench) mergeWithDuckDB(ctx context.Context, site *rig.Site, python rig.Python, inputs mergeInputs) (sample, error) {
-	return b.copyWithDuckDB(ctx, site, python, inputs.folder.Join("input-*.parquet").String(), inputs.folder.Join("duckdb.parquet"), inputs.codec, inputs.rows)
+func (b *bench) mergeWithDuckDB(ctx context.Context, site *rig.Site, inputs mergeInputs) (sample, error) {
+	return b.copyWithDuckDB(ctx, site, inputs.folder.Join("input-*.parquet").String(), inputs.folder.Join("duckdb.parquet"), inputs.codec, inputs.rows)
 }

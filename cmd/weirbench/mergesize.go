@@ -18,34 +18,21 @@ import (
 
 // mergeSize merges files that other writers have encoded well, and the flights in WEIR_TEST_DATA if that is set.
 func (b *bench) mergeSize(ctx context.Context) (rows []report.Row, err error) {
-	python, err := rig.FindPython("readers")
-	if err != nil {
-		return nil, err
-	}
-	duckDB, err := rig.FindPython("duckdb")
-	if err != nil {
-		return nil, err
-	}
-	made, err := os.MkdirTemp("", "weirbench-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(made) }()
 	err = b.rig.WithSite(ctx, func(site *rig.Site) error {
-		_, err := rig.RunScript[bool](ctx, site, python, parquetsample.EncodedScript+`print("true")`, made, fmt.Sprint(pick(b, 400_000, 800)))
+		_, err := rig.RunScript[bool](ctx, site, rig.Readers, parquetsample.EncodedScript+`print("true")`, b.folder, fmt.Sprint(pick(b, 400_000, 800)))
 		if err != nil {
 			return err
 		}
 		patterns := [][2]string{}
 		for _, name := range []string{"repeated-strings", "delta-series", "zstd-polars", "zstd-pyarrow"} {
-			patterns = append(patterns, [2]string{name, filepath.Join(made, name, "*")})
+			patterns = append(patterns, [2]string{name, filepath.Join(b.folder, name, "*")})
 		}
 		data := os.Getenv("WEIR_TEST_DATA")
 		if data != "" {
 			patterns = append(patterns, [2]string{"flights", filepath.Join(data, "flights", "*", "*.parquet")})
 		}
 		for _, pattern := range patterns {
-			more, err := b.compareSizes(ctx, site, duckDB, pattern[0], pattern[1])
+			more, err := b.compareSizes(ctx, site, pattern[0], pattern[1])
 			if err != nil {
 				return fmt.Errorf("%s: %w", pattern[0], err)
 			}
@@ -56,12 +43,12 @@ func (b *bench) mergeSize(ctx context.Context) (rows []report.Row, err error) {
 	return rows, err
 }
 
-func (b *bench) compareSizes(ctx context.Context, site *rig.Site, python rig.Python, name, pattern string) ([]report.Row, error) {
+func (b *bench) compareSizes(ctx context.Context, site *rig.Site, name, pattern string) ([]report.Row, error) {
 	inputs, err := b.uploadFiles(ctx, objectkey.Location{Bucket: site.Bucket, Key: name + "/"}, pattern)
 	if err != nil {
 		return nil, err
 	}
-	weir, duckDB, err := b.compareMerges(ctx, site, python, inputs)
+	weir, duckDB, err := b.compareMerges(ctx, site, inputs)
 	if err != nil {
 		return nil, err
 	}

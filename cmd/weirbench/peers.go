@@ -22,12 +22,8 @@ func (b *bench) peers(ctx context.Context) (rows []report.Row, err error) {
 		{"PyIceberg", icebergAppendScript},
 		{"delta-rs", deltaAppendScript},
 	} {
-		python, err := rig.FindPython("readers")
-		if err != nil {
-			return nil, err
-		}
 		for _, writers := range []int{1, 8} {
-			run := func(ctx context.Context) (sample, error) { return b.race(ctx, python, peer.script, writers) }
+			run := func(ctx context.Context) (sample, error) { return b.race(ctx, peer.script, writers) }
 			trials = append(trials, trial{fmt.Sprintf("%s-%d", peer.name, writers), new(sample), run})
 			labels = append(labels, peer.name+", "+english.Plural(writers, "writer", ""))
 		}
@@ -44,16 +40,16 @@ func (b *bench) peers(ctx context.Context) (rows []report.Row, err error) {
 		"delta-rs retries inside a call, and only a call that gives up counts as failed."}), nil
 }
 
-func (b *bench) race(ctx context.Context, python rig.Python, script string, writers int) (s sample, err error) {
+func (b *bench) race(ctx context.Context, script string, writers int) (s sample, err error) {
 	err = b.rig.WithSite(ctx, func(site *rig.Site) (err error) {
-		s, err = raceOn(ctx, site, python, script, b.plan(writers))
+		s, err = raceOn(ctx, site, script, b.plan(writers))
 		return err
 	})
 	return s, err
 }
 
-func raceOn(ctx context.Context, site *rig.Site, python rig.Python, script string, plan load.Plan, more ...string) (sample, error) {
+func raceOn(ctx context.Context, site *rig.Site, script string, plan load.Plan, more ...string) (sample, error) {
 	args := []string{strconv.Itoa(plan.Clients), fmt.Sprint(plan.Warm.Seconds()), fmt.Sprint(plan.Span.Seconds())}
-	rates, err := rig.RunScript[peerRates](ctx, site, python, commonScript+script, append(args, more...)...)
+	rates, err := rig.RunScript[peerRates](ctx, site, rig.Readers, commonScript+script, append(args, more...)...)
 	return sample{rate: rates.Rate, failures: rates.Failures}, err
 }

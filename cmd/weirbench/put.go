@@ -43,18 +43,9 @@ func putInputs() []putInput {
 }
 
 func (b *bench) put(ctx context.Context) (rows []report.Row, err error) {
-	python, err := rig.FindPython("duckdb")
-	if err != nil {
-		return nil, err
-	}
-	folder, err := os.MkdirTemp("", "weirbench-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(folder) }()
 	for _, input := range putInputs() {
 		err := b.rig.WithSite(ctx, func(site *rig.Site) error {
-			row, err := b.comparePuts(ctx, site, python, input, filepath.Join(folder, input.file))
+			row, err := b.comparePuts(ctx, site, input, filepath.Join(b.folder, input.file))
 			rows = append(rows, row)
 			return err
 		})
@@ -66,8 +57,8 @@ func (b *bench) put(ctx context.Context) (rows []report.Row, err error) {
 }
 
 // comparePuts times the whole of `weir put` into a new table, and only the COPY of DuckDB.
-func (b *bench) comparePuts(ctx context.Context, site *rig.Site, python rig.Python, input putInput, path string) (report.Row, error) {
-	made, err := runCopy(ctx, site, python, fmt.Sprintf("COPY (SELECT %s FROM range(%d) AS r(i)) TO '%s'", input.columns, pick(b, input.rows, 100), path))
+func (b *bench) comparePuts(ctx context.Context, site *rig.Site, input putInput, path string) (report.Row, error) {
+	made, err := runCopy(ctx, site, fmt.Sprintf("COPY (SELECT %s FROM range(%d) AS r(i)) TO '%s'", input.columns, pick(b, input.rows, 100), path))
 	if err != nil {
 		return report.Row{}, err
 	}
@@ -85,7 +76,7 @@ func (b *bench) comparePuts(ctx context.Context, site *rig.Site, python rig.Pyth
 			return s, err
 		}},
 		trial{"duckdb", &duckDB, func(ctx context.Context) (sample, error) {
-			return b.copyWithDuckDB(ctx, site, python, path, objectkey.Location{Bucket: site.Bucket, Key: "duckdb.parquet"}, table.Zstd, made.Rows)
+			return b.copyWithDuckDB(ctx, site, path, objectkey.Location{Bucket: site.Bucket, Key: "duckdb.parquet"}, table.Zstd, made.Rows)
 		}},
 	)
 	measured := fmt.Sprintf("%s against %s, with a peak of %s", report.Millis(weir.seconds), report.Millis(duckDB.seconds), report.Megabytes(weir.peakBytes))

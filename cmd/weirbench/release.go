@@ -10,9 +10,9 @@ import (
 )
 
 // releaseScenario is no part of all, since it needs the repository's history.
-var releaseScenario = scenario{"release", "Commits and rows a second, beside the last release", withRows(rowScripts.besideRelease)}
+var releaseScenario = scenario{"release", "Commits and rows a second, beside the last release", withRows((*bench).besideRelease)}
 
-func (b rowScripts) besideRelease(ctx context.Context) ([]report.Row, error) {
+func (b *bench) besideRelease(ctx context.Context) ([]report.Row, error) {
 	releasedWeir, err := release.Last.Weir(ctx)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (b rowScripts) besideRelease(ctx context.Context) ([]report.Row, error) {
 		{name: "lone", work: "One client on an idle table", run: b.driveNew(uncompactedTable, b.plan(1))},
 		{name: "defaults", work: "With planning and publishing, 256 clients", run: b.onServer(b.withEverythingOn)},
 		{name: "rows", work: "1,000 rows a request, 128 clients", run: b.driveRows(lines, rowsPerRequest)},
-		{name: "row", work: "One row a request, 2,000 clients", run: b.driveRows(b.oneRowEach(pick(b.bench, 2000, 50), lines), 1)},
+		{name: "row", work: "One row a request, 2,000 clients", run: b.driveRows(b.oneRowEach(pick(b, 2000, 50), lines), 1)},
 	}
 	var trials []trial
 	for i := range loads {

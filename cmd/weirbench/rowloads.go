@@ -40,7 +40,7 @@ func partitionedBy(partitions int) string {
 }
 
 // withCompactor calls use with a replica that has the load's tables.
-func (b rowScripts) withCompactor(ctx context.Context, l *rowLoad, use func(*rig.Server) error) error {
+func (b *bench) withCompactor(ctx context.Context, l *rowLoad, use func(*rig.Server) error) error {
 	return b.rig.WithSite(ctx, func(site *rig.Site) error {
 		if l.putDelay > 0 {
 			site.DelayPuts(l.putDelay)
@@ -65,7 +65,7 @@ func (b rowScripts) withCompactor(ctx context.Context, l *rowLoad, use func(*rig
 	})
 }
 
-func (b rowScripts) driveLoad(l rowLoad) func(context.Context) (sample, error) {
+func (b *bench) driveLoad(l rowLoad) func(context.Context) (sample, error) {
 	return func(ctx context.Context) (s sample, err error) {
 		err = b.withCompactor(ctx, &l, func(server *rig.Server) error {
 			before, err := b.countPuts(ctx, server)
@@ -88,7 +88,7 @@ func (b rowScripts) driveLoad(l rowLoad) func(context.Context) (sample, error) {
 }
 
 // countPuts counts the objects in the site's bucket. Only rows objects have been deleted by now, and a metric counts those.
-func (b rowScripts) countPuts(ctx context.Context, server *rig.Server) (float64, error) {
+func (b *bench) countPuts(ctx context.Context, server *rig.Server) (float64, error) {
 	puts, err := server.Metric(ctx, "weir_rows_objects_total")
 	if err != nil {
 		return 0, err
@@ -105,7 +105,7 @@ func (b rowScripts) countPuts(ctx context.Context, server *rig.Server) (float64,
 }
 
 // once is compare for runs that are long enough to need no repeats.
-func (b rowScripts) once(ctx context.Context, trials ...trial) error {
+func (b *bench) once(ctx context.Context, trials ...trial) error {
 	runs := b.runs
 	defer func() { b.runs = runs }()
 	b.runs = 1
@@ -113,8 +113,8 @@ func (b rowScripts) once(ctx context.Context, trials ...trial) error {
 }
 
 // lasting gives a plan so many seconds.
-func (b rowScripts) lasting(seconds int, plan load.Plan) load.Plan {
-	plan.Span = pick(b.bench, time.Duration(seconds)*time.Second, time.Second)
+func (b *bench) lasting(seconds int, plan load.Plan) load.Plan {
+	plan.Span = pick(b, time.Duration(seconds)*time.Second, time.Second)
 	return plan
 }
 
@@ -124,12 +124,12 @@ func (s sample) describeLoad() string {
 		s.rowsPerSecond(), s.latencies(), report.Number(s.puts), s.lag, report.Count(int64(s.held)))
 }
 
-func (b rowScripts) senders(ctx context.Context) ([]report.Row, error) {
+func (b *bench) rowSenders(ctx context.Context) ([]report.Row, error) {
 	lines, err := b.rowsPlan("json", api.FormatJSON)
 	if err != nil {
 		return nil, err
 	}
-	count := pick(b.bench, 1000, 20)
+	count := pick(b, 1000, 20)
 	crowd := rowLoad{Plan: b.lasting(15, b.oneRowEach(count, lines)), rowsEach: 1}
 	named, spread := crowd, crowd
 	named.names = count
@@ -163,12 +163,12 @@ func (b rowScripts) senders(ctx context.Context) ([]report.Row, error) {
 	}, err
 }
 
-func (b rowScripts) partitions(ctx context.Context) ([]report.Row, error) {
+func (b *bench) rowPartitions(ctx context.Context) ([]report.Row, error) {
 	lines, err := b.rowsPlan("json", api.FormatJSON)
 	if err != nil {
 		return nil, err
 	}
-	lines.Clients = pick(b.bench, 32, 4)
+	lines.Clients = pick(b, 32, 4)
 	in := func(partitions, seconds int) func(context.Context) (sample, error) {
 		return b.driveLoad(rowLoad{Plan: b.lasting(seconds, lines), rowsEach: rowsPerRequest, partitions: partitions})
 	}
@@ -176,7 +176,7 @@ func (b rowScripts) partitions(ctx context.Context) ([]report.Row, error) {
 	err = b.once(ctx,
 		trial{"hundred", &hundred, in(100, 60)},
 		trial{"one", &one, in(1, 30)},
-		trial{"thousand", &thousand, in(pick(b.bench, 1000, 100), 300)},
+		trial{"thousand", &thousand, in(pick(b, 1000, 100), 300)},
 		trial{"beside", &beside, b.besideScattered(lines)},
 	)
 	return []report.Row{
@@ -194,9 +194,9 @@ func (b rowScripts) partitions(ctx context.Context) ([]report.Row, error) {
 }
 
 // besideScattered measures one sender while other tables take all the rows that they can.
-func (b rowScripts) besideScattered(lines load.Plan) func(context.Context) (sample, error) {
+func (b *bench) besideScattered(lines load.Plan) func(context.Context) (sample, error) {
 	return func(ctx context.Context) (s sample, err error) {
-		others := rowLoad{Plan: b.lasting(30, lines), partitions: pick(b.bench, 500, 20)}
+		others := rowLoad{Plan: b.lasting(30, lines), partitions: pick(b, 500, 20)}
 		others.Tables, others.Clients = tableNames(8), 8
 		err = b.withCompactor(ctx, &others, func(server *rig.Server) error {
 			if err := server.CreateTables(ctx, partitionedBy(0), events); err != nil {
@@ -217,7 +217,7 @@ func (b rowScripts) besideScattered(lines load.Plan) func(context.Context) (samp
 	}
 }
 
-func (b rowScripts) sizes(ctx context.Context) ([]report.Row, error) {
+func (b *bench) rowSizes(ctx context.Context) ([]report.Row, error) {
 	lines, err := b.rowsPlan("json", api.FormatJSON)
 	if err != nil {
 		return nil, err

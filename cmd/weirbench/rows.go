@@ -28,35 +28,20 @@ const (
 	rowsTable = `{"partitionBy": ["day(at)"], "compaction": {"enabled": false}, ` + rowColumns + `}`
 )
 
-// rowScripts runs python/rows.py on the bodies in a folder.
-type rowScripts struct {
-	*bench
-	python rig.Python
-	folder string
-}
-
-// withRows makes the bodies of a scenario's requests first.
-func withRows(run func(rowScripts, context.Context) ([]report.Row, error)) func(*bench, context.Context) ([]report.Row, error) {
-	return func(b *bench, ctx context.Context) (_ []report.Row, err error) {
-		r := rowScripts{bench: b}
-		if r.python, err = rig.FindPython("readers"); err != nil {
+// withRows first has python/rows.py write the bodies of a scenario's requests into its folder.
+func withRows(run func(*bench, context.Context) ([]report.Row, error)) func(*bench, context.Context) ([]report.Row, error) {
+	return func(b *bench, ctx context.Context) ([]report.Row, error) {
+		if _, err := b.rowsTask("make", float64(pick(b, 512, 4)))(ctx); err != nil {
 			return nil, err
 		}
-		if r.folder, err = os.MkdirTemp("", "weirbench-"); err != nil {
-			return nil, err
-		}
-		defer func() { _ = os.RemoveAll(r.folder) }()
-		if _, err := r.script("make", float64(pick(b, 512, 4)))(ctx); err != nil {
-			return nil, err
-		}
-		return run(r, ctx)
+		return run(b, ctx)
 	}
 }
 
-func (b rowScripts) script(task string, amount float64) func(context.Context) (sample, error) {
+func (b *bench) rowsTask(task string, amount float64) func(context.Context) (sample, error) {
 	return func(ctx context.Context) (s sample, err error) {
 		err = b.rig.WithSite(ctx, func(site *rig.Site) (err error) {
-			s.rate, err = rig.RunScript[float64](ctx, site, b.python, rowsScript, task, b.folder, fmt.Sprint(amount))
+			s.rate, err = rig.RunScript[float64](ctx, site, rig.Readers, rowsScript, task, b.folder, fmt.Sprint(amount))
 			return err
 		})
 		return s, err
@@ -64,13 +49,13 @@ func (b rowScripts) script(task string, amount float64) func(context.Context) (s
 }
 
 // oneRowEach is a plan whose requests have one of another plan's lines each.
-func (b rowScripts) oneRowEach(clients int, lines load.Plan) load.Plan {
+func (b *bench) oneRowEach(clients int, lines load.Plan) load.Plan {
 	plan := b.plan(clients)
 	plan.Rows = &load.Rows{ContentType: api.FormatJSON, Bodies: slices.Collect(bytes.Lines(lines.Rows.Bodies[0]))}
 	return plan
 }
 
-func (b rowScripts) rows(ctx context.Context) ([]report.Row, error) {
+func (b *bench) rows(ctx context.Context) ([]report.Row, error) {
 	asJSON, err := b.rowsPlan("json", api.FormatJSON)
 	if err != nil {
 		return nil, err
@@ -79,15 +64,15 @@ func (b rowScripts) rows(ctx context.Context) ([]report.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	crowd := b.plan(pick(b.bench, 2000, 50))
+	crowd := b.plan(pick(b, 2000, 50))
 	oneEach := b.oneRowEach(crowd.Clients, asJSON)
 
 	var pyarrow, deltaRS, jsonRows, arrowRows, single, files sample
 	err = b.compare(ctx,
-		trial{"pyarrow", &pyarrow, b.script("pyarrow", b.span().Seconds())},
+		trial{"pyarrow", &pyarrow, b.rowsTask("pyarrow", b.span().Seconds())},
 		trial{"json", &jsonRows, b.driveRows(asJSON, rowsPerRequest)},
 		trial{"arrow", &arrowRows, b.driveRows(asArrow, rowsPerRequest)},
-		trial{"delta-rs", &deltaRS, b.script("delta-rs", b.span().Seconds())},
+		trial{"delta-rs", &deltaRS, b.rowsTask("delta-rs", b.span().Seconds())},
 		trial{"single", &single, b.driveRows(oneEach, 1)},
 		trial{"files", &files, b.driveNew(uncompactedTable, crowd)},
 	)
@@ -114,8 +99,8 @@ func (b rowScripts) rows(ctx context.Context) ([]report.Row, error) {
 	}, nil
 }
 
-func (b rowScripts) rowsPlan(extension, contentType string) (load.Plan, error) {
-	plan := b.plan(pick(b.bench, 128, 4))
+func (b *bench) rowsPlan(extension, contentType string) (load.Plan, error) {
+	plan := b.plan(pick(b, 128, 4))
 	plan.Rows = &load.Rows{ContentType: contentType}
 	paths, err := filepath.Glob(filepath.Join(b.folder, "*."+extension))
 	for i := 0; err == nil && i < len(paths); i++ {

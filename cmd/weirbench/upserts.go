@@ -119,15 +119,11 @@ func (b *bench) flatOut(ctx context.Context, k keyedSite, senders int) (rate flo
 
 // scan has Polars read the table as Delta, and check that it has each key once.
 func (k keyedSite) scan(ctx context.Context) (seconds float64, err error) {
-	python, err := rig.FindPython("readers")
-	if err != nil {
-		return 0, err
-	}
 	t, err := k.Table(ctx, events)
 	if err != nil {
 		return 0, err
 	}
-	times, err := rig.RunScript[upsertTimes](ctx, k.Site, python, upsertsScript, "scan", strconv.Itoa(k.rows), t.Location)
+	times, err := rig.RunScript[upsertTimes](ctx, k.Site, rig.Readers, upsertsScript, "scan", strconv.Itoa(k.rows), t.Location)
 	return times.Seconds, err
 }
 
@@ -147,7 +143,7 @@ func (b *bench) weirUpserts(rows, senders int, after func(context.Context, keyed
 
 func scanAfter(ctx context.Context, k keyedSite) (float64, error) { return k.scan(ctx) }
 
-func (b *bench) peerUpserts(toolSet, peer string) func(context.Context) (sample, error) {
+func (b *bench) peerUpserts(python rig.Python, peer string) func(context.Context) (sample, error) {
 	return func(ctx context.Context) (sample, error) {
 		var times upsertTimes
 		err := b.rig.WithSite(ctx, func(site *rig.Site) (err error) {
@@ -155,10 +151,7 @@ func (b *bench) peerUpserts(toolSet, peer string) func(context.Context) (sample,
 				times, err = rig.RunJava[upsertTimes](ctx, site, rig.Java{Source: flinkProgram, Jars: []string{"flink"}}, strconv.Itoa(b.keyedRows()))
 				return err
 			}
-			python, err := rig.FindPython(toolSet)
-			if err == nil {
-				times, err = rig.RunScript[upsertTimes](ctx, site, python, upsertsScript, peer, strconv.Itoa(b.keyedRows()), fmt.Sprint(b.upsertSpan().Seconds()))
-			}
+			times, err = rig.RunScript[upsertTimes](ctx, site, python, upsertsScript, peer, strconv.Itoa(b.keyedRows()), fmt.Sprint(b.upsertSpan().Seconds()))
 			return err
 		})
 		return sample{rate: times.Rate, seconds: times.Seconds}, err
@@ -167,17 +160,19 @@ func (b *bench) peerUpserts(toolSet, peer string) func(context.Context) (sample,
 
 func (b *bench) upserts(ctx context.Context) ([]report.Row, error) {
 	peers := []struct {
-		label, toolSet, name string
-		factor               float64
+		label  string
+		python rig.Python
+		name   string
+		factor float64
 	}{
-		{"delta-rs's merge", "readers", "delta", 50}, {"PyIceberg's upsert", "readers", "iceberg", 50},
-		{"DuckLake's merge", "peers", "ducklake", 2}, {"Paimon's Python writer", "peers", "paimon", 2},
-		{"Flink's upsert sink, as one stream to a local folder", "java", "flink", 2},
+		{"delta-rs's merge", rig.Readers, "delta", 50}, {"PyIceberg's upsert", rig.Readers, "iceberg", 50},
+		{"DuckLake's merge", rig.Peers, "ducklake", 2}, {"Paimon's Python writer", rig.Peers, "paimon", 2},
+		{"Flink's upsert sink, as one stream to a local folder", "", "flink", 2},
 	}
 	var weir, eight sample
 	trials := []trial{{"weir", &weir, b.weirUpserts(b.keyedRows(), 1, scanAfter)}, {"weir-8", &eight, b.weirUpserts(b.keyedRows(), 8, scanAfter)}}
 	for _, peer := range peers {
-		trials = append(trials, trial{peer.name, new(sample), b.peerUpserts(peer.toolSet, peer.name)})
+		trials = append(trials, trial{peer.name, new(sample), b.peerUpserts(peer.python, peer.name)})
 	}
 	if err := b.compare(ctx, trials...); err != nil {
 		return nil, err

@@ -19,21 +19,24 @@ const scriptTimeout = 5 * time.Minute
 // MissingError says that an optional tool is not installed, and how to get it.
 type MissingError struct{ error }
 
-// Python is the interpreter of one tool set.
-type Python struct{ path string }
+// Python names the tool set whose interpreter runs a script.
+type Python string
 
-// FindPython fails with a MissingError.
-func FindPython(toolSet string) (Python, error) {
-	path, err := localstack.FindIn(toolSet, "python")
+// The tool sets of .ci/tools that have one.
+const (
+	Readers Python = "readers"
+	DuckDB  Python = "duckdb"
+	Peers   Python = "peers"
+)
+
+// RunScript runs a script with the site's stores in its WEIR_* variables, and decodes the JSON that it prints. It may fail with
+// a MissingError.
+func RunScript[T any](ctx context.Context, site *Site, python Python, script string, args ...string) (result T, err error) {
+	path, err := localstack.FindIn(string(python), "python")
 	if err != nil {
-		return Python{}, MissingError{err}
+		return result, MissingError{err}
 	}
-	return Python{path}, nil
-}
-
-// RunScript runs a script with the site's stores in its WEIR_* variables, and decodes the JSON that it prints.
-func RunScript[T any](ctx context.Context, site *Site, python Python, script string, args ...string) (T, error) {
-	return runFor[T](ctx, site, site.rig.dir, python.path, append([]string{"-I", "-c", script}, args...))
+	return runFor[T](ctx, site, site.rig.dir, path, append([]string{"-I", "-c", script}, args...))
 }
 
 func runFor[T any](ctx context.Context, site *Site, folder, program string, args []string) (result T, err error) {
