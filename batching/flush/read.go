@@ -87,7 +87,11 @@ func (r *reader) claimAfter(ctx context.Context, entryID string) (*claim, error)
 	}
 	c.crashes = depth.Crashes
 	c.commits = make([]txlog.Commit, 0, min(depth.Commits, t.Batching.MaxCommits))
-	if err := r.decodeInto(ctx, c, t, entries); err != nil {
+	err = r.decodeInto(ctx, c, t, entries)
+	if errors.Is(err, redis.ErrFlushedMeanwhile) {
+		return nil, nil
+	}
+	if err != nil {
 		return nil, err
 	}
 	if int64(len(c.commits)) > t.Batching.MaxCommits || c.crashes > 0 {

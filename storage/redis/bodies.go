@@ -12,12 +12,13 @@ import (
 
 const (
 	// placeholder is a detached entry's data in the stream. Its version stops the releases that would take it for the real data.
-	placeholder = `{"formatVersion":3}`
+	placeholder = `{"formatVersion":3,"detached":true}`
 	// lostBody is no batch, so its entry becomes a dead letter.
 	lostBody = "Redis has lost the data of this entry"
 )
 
-var errRemovedMeanwhile = errors.New("another replica has flushed an entry meanwhile")
+// ErrFlushedMeanwhile says that a claim is stale.
+var ErrFlushedMeanwhile = errors.New("another replica has flushed an entry meanwhile")
 
 func (c *Client) bodiesKey(tableID string) string { return c.prefix + "{" + tableID + "}:bodies" }
 
@@ -41,10 +42,10 @@ func (c *Client) appendDetached(ctx context.Context, tableID string, entry Entry
 	args = append(args, placeholder, len(entry.Data))
 	pipe := c.redis().Pipeline()
 	pipe.HSet(ctx, c.bodiesKey(tableID), entry.Nonce, entry.Data)
-	reply := appendScript.EvalSha(ctx, pipe, c.keys(tableID), args...)
+	reply := attachScript.EvalSha(ctx, pipe, c.keys(tableID), args...)
 	_, _ = pipe.Exec(ctx) // the script looks whether the body is there
 	if goredis.HasErrorPrefix(reply.Err(), "NOSCRIPT") {
-		return appendScript.Run(ctx, c.redis(), c.keys(tableID), args...)
+		return attachScript.Run(ctx, c.redis(), c.keys(tableID), args...)
 	}
 	return reply
 }
@@ -78,7 +79,7 @@ func (c *Client) ReadBodies(ctx context.Context, tableID string, entries []*Entr
 func (c *Client) checkQueued(ctx context.Context, tableID string, entry *Entry) error {
 	found, err := c.redis().XRange(ctx, c.keys(tableID)[0], entry.ID, entry.ID).Result()
 	if err == nil && (len(found) == 0 || found[0].Values["nonce"] != entry.Nonce) {
-		return errRemovedMeanwhile
+		return ErrFlushedMeanwhile
 	}
 	return err
 }

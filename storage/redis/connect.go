@@ -141,6 +141,8 @@ func connectCluster(url string) (*goredis.ClusterClient, error) {
 	o.PoolSize = poolSize
 	o.DialTimeout = dialTimeout
 	o.ConnMaxIdleTime = idleTimeout
+	// A replica of Redis may lack what a script has just seen on its primary.
+	o.ReadOnly, o.RouteByLatency, o.RouteRandomly = false, false, false
 	o.DialerRetries = 1
 	o.ClusterStateReloadInterval = slotsReloadInterval
 	o.ContextTimeoutEnabled = true

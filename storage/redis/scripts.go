@@ -13,6 +13,9 @@ var luaFiles embed.FS
 // A full Redis refuses the writes of appendScript. It allows those of the others, or it could never empty.
 const evenIfFull = "#!lua flags=allow-oom\n"
 
+// attachScript is appendScript for an entry whose data Redis has taken already. A refusal would leave that behind.
+var attachScript = queueScript(evenIfFull, "entries", "index", "append")
+
 var (
 	appendScript  = queueScript("", "entries", "index", "append")
 	claimScript   = queueScript(evenIfFull, "entries", "life", "claim")

@@ -176,6 +176,8 @@ func (p *put) readText(ctx context.Context, f *file, bar *progress.Bar, read fun
 	switch {
 	case errors.Is(err, rows.ErrTooLarge):
 		return fmt.Errorf("%s: a row has more than %d bytes; is a quote left open?", f.name(), maxRowBytes)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%s is cut short: %w", f.name(), err)
 	case err != nil:
 		return fmt.Errorf("%s: %w", f.name(), err)
 	}

@@ -57,8 +57,8 @@ type census struct {
 	variedText, plainText bool
 	// hasFraction is set once a number is not whole, and notSerial once one cannot be a spreadsheet's date.
 	hasFraction, notSerial bool
-	// textBefore is set if the chunks before this one have shown that the field is text.
-	textBefore bool
+	// ofChunk is set if only one chunk is counted, and textBefore if those before it have shown that the field is text.
+	ofChunk, textBefore bool
 }
 
 func (c *census) add(l look, value string, at place) {
@@ -102,7 +102,10 @@ func (c *census) isMostlyText() bool {
 // isSurelyText reports whether further values need no look.
 func (c *census) isSurelyText() bool {
 	const enough = 1000
-	return c.textBefore || c.byKind[textKind].count > enough && c.isMostlyText()
+	if c.ofChunk {
+		return c.textBefore
+	}
+	return c.byKind[textKind].count > enough && c.isMostlyText()
 }
 
 // explain gives the rest of a sentence that names the field's type, or "" if that is no surprise.

@@ -59,3 +59,16 @@ func TestARefusedRowOfAChunkIsNamed(t *testing.T) {
 		})
 	wantResult(t, input, "", err, "!row 50 (line 52): no")
 }
+
+func TestWordsAfterNumbersAreNoOddValuesInChunks(t *testing.T) {
+	var words strings.Builder
+	for n := range 20_000 {
+		fmt.Fprintf(&words, "word%d\n", n)
+	}
+	inference := NewInference(nil)
+	text := "a\n" + strings.Repeat("1\n", 8000) + words.String()
+	_, err := inference.Add("in", strings.NewReader(text), Options{Format: CSV, MaxBytes: 1 << 20, ChunkBytes: 50_000})
+	if err != nil || inference.Notes() != nil {
+		t.Fatalf("got %q and %v", inference.Notes(), err)
+	}
+}

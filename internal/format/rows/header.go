@@ -293,6 +293,8 @@ func (d *decoder) checkHeader(h header) error {
 		return &Problem{Reason: fmt.Sprintf("a quote is left open in the header %s", quoted(line))}
 	case slices.ContainsFunc(names, d.isColumn):
 		return nil
+	case strings.HasPrefix(line, "\x1f\x8b"):
+		return &Problem{Reason: "the input is compressed with gzip: decompress it, or say so by the ending .gz or by Content-Encoding"}
 	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
 		return &Problem{Reason: "the header is not UTF-8: save the file as UTF-8"}
 	}

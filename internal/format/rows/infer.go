@@ -45,8 +45,10 @@ type guess struct {
 	vote localeVote
 	// example is a value that could be misread, and reading a note on those that were read in a locale.
 	example, reading string
-	parts            []*guess
-	byName           map[string]*guess
+	// mixed names cells that no one locale reads.
+	mixed  string
+	parts  []*guess
+	byName map[string]*guess
 	// first is the part that came first in the last value, and next what followed this one.
 	first, next *guess
 }
@@ -209,6 +211,9 @@ func (g *guess) appendNotes(notes []string) []string {
 
 func (g *guess) field() (field schema.Field, err error) {
 	field = g.Field
+	if g.settled && g.mixed != "" {
+		return field, fmt.Errorf("column %q is of the type %v, and has no one spelling: %s", g.path, g.Type, g.mixed)
+	}
 	if !g.settled {
 		name, err := g.typeName()
 		field.Type = schema.Named(name)
@@ -238,6 +243,9 @@ func (g *guess) field() (field schema.Field, err error) {
 
 func (g *guess) typeName() (string, error) {
 	doubt := func(what, advice string) (string, error) {
+		if g.mixed != "" {
+			what += ", and " + g.mixed
+		}
 		return "", fmt.Errorf("column %q has values such as %s, which look like %s: %s, or keep them as text with --type %s=string",
 			g.path, g.example, what, advice, g.path)
 	}

@@ -85,7 +85,8 @@ func TestInputIsReadOnlyWhereOneReadingIsLeft(t *testing.T) {
 		"a;b\n1.250;1\n9.99;2\n":      "{a=1.25 b=1} {a=9.99 b=2}",
 		"a\n\"1,250\"\n2\n":           `!"1,250"|--type a=string`,
 		"a;b\n1.250;1\n":              "!numbers in a local spelling",
-		"a;b\n1,5;1\n2.5;2\n":         "!numbers in a local spelling",
+		"a;b\n1,5;1\n2.5;2\n":         `!numbers in a local spelling|row 1 (line 2) of in has "1,5", but row 2 (line 3) of in has "2.5"`,
+		"\x1f\x8b\x08\n":              "!compressed with gzip",
 		"a\n01/02/2026\n13/02/2026\n": "{a=2026-02-01} {a=2026-02-13}",
 		"a\n01/02/2026\n2/13/2026\n":  "{a=2026-01-02} {a=2026-02-13}",
 		"a\n2026/01/02\n3 FEB 2026\n": "{a=2026-01-02} {a=2026-02-03}",
@@ -185,5 +186,16 @@ func TestCellsAreBounded(t *testing.T) {
 	} {
 		got, err := decodeAll(nested, Options{Format: CSV}, input)
 		wantResult(t, input[:20], got, err, want)
+	}
+}
+
+func TestTheCellThatBreaksALocalSpellingIsNamed(t *testing.T) {
+	known := columnsOf(`[{"name": "a", "type": "double"}, {"name": "b", "type": "long"}]`)
+	for input, want := range map[string]string{
+		"a;b\n1,5;1\n2,5;2\nn/a;3\n": `!row 3 (line 4) of in has "n/a"`,
+		"a;b\nn/a;1\n2,5;2\n":        `!row 1 (line 2) of in has "n/a" among values such as "2,5"`,
+	} {
+		got, err := infer(known, input)
+		wantResult(t, input, got.rows, err, want)
 	}
 }

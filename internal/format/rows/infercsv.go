@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -38,8 +39,9 @@ func (in *Inference) addRecords(d *decoder, h header, text io.Reader, input stri
 				continue
 			}
 			l := lookOfCell(cell, d.Delimiter)
-			column.vote.see(cell, l)
-			column.census.add(l, cell, place{input, d.rows + 1, d.line})
+			at := place{input, d.rows + 1, d.line}
+			column.vote.see(cell, l, at)
+			column.census.add(l, cell, at)
 		}
 		d.countRow()
 		return nil
@@ -85,6 +87,7 @@ func settleLocales(columns []*guess, input string) Locales {
 		locale, looks := column.vote.result()
 		column.seen |= looks
 		example := column.vote.example
+		column.mixed = cmp.Or(column.mixed, column.vote.whyNone())
 		column.vote = localeVote{}
 		if locale == nil {
 			if column.example == "" && example != "" {

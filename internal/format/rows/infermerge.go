@@ -30,7 +30,7 @@ func (in *Inference) addText(d *decoder, text rowText, read func(*Inference, *de
 // fork gives the same fields, of which nothing has been seen.
 func (g *guess) fork() *guess {
 	fork := &guess{Field: g.Field, path: g.path, settled: g.settled, byName: map[string]*guess{}}
-	fork.census.textBefore = g.census.isSurelyText()
+	fork.census = census{ofChunk: true, textBefore: g.census.isSurelyText()}
 	for _, part := range g.parts {
 		fork.add(part.fork())
 	}
@@ -43,7 +43,7 @@ func (in *Inference) merge(g, later *guess, inInput func(place) place) error {
 		return nil
 	}
 	g.seen |= later.seen
-	g.vote.merge(later.vote)
+	g.vote.merge(&later.vote, inInput)
 	g.census.merge(&later.census, inInput)
 	for _, laterPart := range later.parts {
 		part, err := in.part(g, laterPart.Name)
@@ -57,10 +57,13 @@ func (in *Inference) merge(g, later *guess, inInput func(place) place) error {
 	return nil
 }
 
-func (v *localeVote) merge(later localeVote) {
+func (v *localeVote) merge(later *localeVote, inInput func(place) place) {
 	v.asWritten |= later.asWritten
 	for i := range v.under {
 		v.under[i] |= later.under[i]
+		if v.misfits[i].text == "" && later.misfits[i].text != "" {
+			v.misfits[i] = cellAt{later.misfits[i].text, inInput(later.misfits[i].at)}
+		}
 	}
 	v.disagree = v.disagree || later.disagree
 	v.example = cmp.Or(v.example, later.example)

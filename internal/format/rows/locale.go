@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -106,15 +107,31 @@ type localeVote struct {
 	disagree bool
 	// example is the first cell that needs a locale.
 	example string
+	// misfits has the first cell that each of the locales cannot read.
+	misfits [len(locales)]cellAt
 }
 
-func (v *localeVote) see(cell string, l look) {
+type cellAt struct {
+	text string
+	at   place
+}
+
+func (v *localeVote) see(cell string, l look, at place) {
 	v.asWritten |= l
 	if l&(ambiguous|looksFraction) == 0 { // it reads the same in all locales
 		v.under[0] |= l
 		v.under[1] |= l
-		return
+	} else {
+		v.readInLocales(cell, l)
 	}
+	for i, under := range v.under {
+		if under&looksText != 0 && v.misfits[i].text == "" {
+			v.misfits[i] = cellAt{strings.Clone(shown(cell)), at}
+		}
+	}
+}
+
+func (v *localeVote) readInLocales(cell string, l look) {
 	if l&ambiguous != 0 && v.example == "" {
 		v.example = strings.Clone(cell)
 	}
@@ -147,4 +164,18 @@ func (v *localeVote) result() (*Locale, look) {
 		return locales[0], v.under[0]
 	}
 	return locales[1], v.under[1]
+}
+
+// whyNone names the cells that keep a column in a local spelling from having one locale. It is empty if none do.
+func (v *localeVote) whyNone() string {
+	first, second := v.misfits[0], v.misfits[1]
+	switch {
+	case v.asWritten&(looksGrouped|looksLocalDate) == 0 || first.text == "" || second.text == "":
+		return ""
+	case first == second:
+		return fmt.Sprintf("%v has %q among values such as %s", first.at, first.text, quoted(v.example))
+	case first.at.row > second.at.row:
+		first, second = second, first
+	}
+	return fmt.Sprintf("%v has %q, but %v has %q", first.at, first.text, second.at, second.text)
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
@@ -92,6 +93,9 @@ func (s *Service) read(ctx context.Context, t *table.Table, request *Request) (*
 }
 
 func (s *Service) readRows(ctx context.Context, t *table.Table, request *Request, options rows.Options) (*decoded, error) {
+	if options.Format == rows.CSV && !isCompressed(request) && !bytes.ContainsAny(request.Body, "\r\n") {
+		return nil, noRows(rows.CSV)
+	}
 	d, err := s.decodeInTurn(ctx, t, request, options)
 	if !fault.Is(err, fault.InvalidRow) {
 		return d, err
