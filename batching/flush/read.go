@@ -28,7 +28,7 @@ type reader struct {
 	turns     *loop.Pool
 	recent    *recent
 	windowEnd loop.Alarm
-	// sole is the last entry that this replica has queued, if the stream then held no other.
+	// sole is the last entry that this replica has queued, if its append has claimed it.
 	sole atomic.Pointer[redis.Entry]
 }
 
@@ -44,9 +44,8 @@ func isSmall(t *table.Table, depth redis.Depth) bool {
 
 func (r *reader) markRead() objectkey.ReadMark { return r.gauge.Table().MarkRead(r.Clock.Now()) }
 
-func (r *reader) noteQueued(entry redis.Entry, depth redis.Depth) {
-	t := r.gauge.Table()
-	if depth.Entries != 1 || entry.ID == "" || !isSmall(t, depth) || t.Batching.WindowMs > 0 {
+func (r *reader) noteQueued(entry redis.Entry) {
+	if !entry.Claimed {
 		r.sole.Store(nil)
 		return
 	}
@@ -54,7 +53,7 @@ func (r *reader) noteQueued(entry redis.Entry, depth redis.Depth) {
 	r.sole.Store(&entry)
 }
 
-// claimFirst is claimAfter for the first entries. One that was alone in the stream is known to be the first, without asking Redis.
+// claimFirst is claimAfter for the first entries. One that its append has claimed needs no further call to Redis.
 func (r *reader) claimFirst(ctx context.Context) (*claim, error) {
 	entry := r.sole.Swap(nil)
 	if entry == nil {

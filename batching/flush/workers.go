@@ -5,7 +5,7 @@
 // If a batch fails by its own data, it is halved until the commit at fault is found (blamer).
 //
 // A lock in Redis keeps two replicas from flushing one table, but only to save work: committing a batch twice is harmless,
-// since the second try finds the verdicts of the first. So an entry that this replica has put into an empty stream needs no claim.
+// since the second try finds the verdicts of the first. A short entry that comes into an empty stream is claimed by its append.
 package flush
 
 import (
@@ -119,22 +119,26 @@ func (w *Workers) TableUpdated(u table.Update) { w.flushers.Follow(u) }
 func (w *Workers) Kick(tableID string) { w.turns.Kick(tableID) }
 
 // Remember keeps the commits of an entry that is about to be queued, so that flushing it here needs no decoding.
-func (w *Workers) Remember(tableID string, entry redis.Entry, commits []txlog.Commit) {
+func (w *Workers) Remember(tableID string, entry *redis.Entry, commits []txlog.Commit) {
 	f := w.flushers.Get(tableID)
 	if f == nil {
 		return
 	}
 	w.recent.keep(entry.Nonce, recentEntry{commits: commits, bytes: len(entry.Data), read: f.reader.markRead()})
+	t := f.gauge.Table()
+	if t.Batching.WindowMs == 0 && isSmall(t, redis.Depth{Commits: int64(len(commits)), Bytes: int64(len(entry.Data))}) {
+		entry.Claimant = w.deps.Replica
+	}
 	if !transact.Groupable(commits) {
 		f.needsWorker.Store(true)
 	}
 }
 
 // Queued has the stream flushed, to which this replica has just appended an entry.
-func (w *Workers) Queued(tableID string, entry redis.Entry, depth redis.Depth) {
+func (w *Workers) Queued(tableID string, entry redis.Entry) {
 	f := w.flushers.Get(tableID)
 	if f != nil {
-		f.reader.noteQueued(entry, depth)
+		f.reader.noteQueued(entry)
 	}
 	w.Kick(tableID)
 }

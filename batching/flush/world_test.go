@@ -70,8 +70,9 @@ func (w *world) queue(t *table.Table, ids ...string) {
 func (w *world) intake(t *table.Table, commit txlog.Commit) {
 	entry := w.Queues.Append(t.ID, commit)
 	depth, _ := w.Queues.Depth(w.t.Context(), t.ID)
-	w.workers.Remember(t.ID, entry, []txlog.Commit{commit})
-	w.workers.Queued(t.ID, entry, depth)
+	w.workers.Remember(t.ID, &entry, []txlog.Commit{commit})
+	entry.Claimed = entry.Claimant != "" && depth.Entries == 1
+	w.workers.Queued(t.ID, entry)
 }
 
 func (w *world) pass(span time.Duration) {

@@ -36,9 +36,9 @@ type Stream interface {
 
 // Flusher is told of the entries that intake makes.
 type Flusher interface {
-	// Remember comes before an entry is appended, and Queued after.
-	Remember(tableID string, entry redis.Entry, commits []txlog.Commit)
-	Queued(tableID string, entry redis.Entry, depth redis.Depth)
+	// Remember comes before an entry is appended, and may name its Claimant. Queued comes after.
+	Remember(tableID string, entry *redis.Entry, commits []txlog.Commit)
+	Queued(tableID string, entry redis.Entry)
 }
 
 // Deps are what intake works with.

@@ -144,13 +144,13 @@ func (s *stores) Verdicts(_ context.Context, tableID string, _ []string) (map[st
 	return s.verdicts[tableID], nil
 }
 
-func (s *stores) Remember(_ string, entry redis.Entry, _ []txlog.Commit) {
+func (s *stores) Remember(_ string, entry *redis.Entry, _ []txlog.Commit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.remembered[entry.Nonce] = true
 }
 
-func (s *stores) Queued(string, redis.Entry, redis.Depth) {
+func (s *stores) Queued(string, redis.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unkicked = 0

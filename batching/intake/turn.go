@@ -139,7 +139,7 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 	if !requests[0].adds {
 		bound = redis.Bound{Commits: bound.Commits + bound.Commits/4 + 1, Bytes: bound.Bytes + bound.Bytes/4 + 1}
 	}
-	in.Flusher.Remember(tableID, entry, commits)
+	in.Flusher.Remember(tableID, &entry, commits)
 	depth, err := in.Stream.Append(ctx, tableID, &entry, commits, bound)
 	if errors.Is(err, redis.ErrOutOfMemory) {
 		in.warnOfFullRedis()
@@ -151,7 +151,7 @@ func (in *Intake) appendEntry(ctx context.Context, tableID string, requests []*r
 	if err := in.Hook.Pass(Queued); err != nil {
 		return err
 	}
-	in.Flusher.Queued(tableID, entry, depth)
+	in.Flusher.Queued(tableID, entry)
 	return nil
 }
 

@@ -53,6 +53,9 @@ type Entry struct {
 	// Data is nil in a claimed entry that is Detached, until ReadBodies.
 	Data     []byte
 	Detached bool
+	// Claimant, if set, asks Append for the flush lock in case the queue is empty. Claimed tells that it has got it.
+	Claimant string
+	Claimed  bool
 }
 
 // Pending is what the queue holds under a commit id. Digest is empty if it holds nothing.
@@ -123,12 +126,13 @@ func (c *Client) Append(ctx context.Context, tableID string, entry *Entry, commi
 		ids = append(append(ids, commit.Digest...), ' ')
 	}
 	defer c.markActive(ctx, tableID)()
-	depth, reply, err := c.runAppend(ctx, tableID, *entry, bound.Commits, bound.Bytes, entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "))
+	depth, reply, err := c.runAppend(ctx, tableID, *entry, bound.Commits, bound.Bytes,
+		entry.Nonce, len(commits), files, ids, strings.Join(entry.Origins, " "), entry.Claimant, LockLife.Milliseconds())
 	switch {
 	case err != nil || len(reply) == 0:
 		return depth, err
-	case reply[0] == "queued":
-		entry.ID = reply[1]
+	case reply[0] == "queued" || reply[0] == "claimed":
+		entry.ID, entry.Claimed = reply[1], reply[0] == "claimed"
 		return depth, nil
 	case reply[0] == "closed":
 		return depth, fault.Errorf(fault.Unavailable, "the table is being released or deleted, and takes no commits")

@@ -27,7 +27,7 @@ const standStill = 50 * time.Second
 
 // TestQueueScripts runs these steps on a real Redis, on the table t1 unless they say table=t2. An entry's name is its nonce.
 //
-//	append E [ordered] ID... [body=X] [files=N] [bytes=N] [data=X] [origin=X] [filler=N] BOUND
+//	append E [ordered] ID... [body=X] [files=N] [bytes=N] [data=X] [origin=X] [filler=N] [claimant=OWNER] BOUND
 //	                                     filler adds that many more commits
 //	foreign E FIELD... [id=ID]           another program writes to the stream
 //	claim OWNER [after=E] BOUND          prints the names of the entries
@@ -130,7 +130,7 @@ func (w *queueWorld) append(step *script.Step) {
 	for i, id := range ids {
 		commits[i] = txlog.Commit{ID: id, Digest: body, Follows: ordered && i > 0, Change: change}
 	}
-	entry := Entry{Nonce: name, Data: []byte(step.Text("data", strings.Repeat("d", int(step.Int("bytes", 10)))))}
+	entry := Entry{Nonce: name, Claimant: step.Text("claimant", ""), Data: []byte(step.Text("data", strings.Repeat("d", int(step.Int("bytes", 10)))))}
 	for _, pair := range step.Pairs("origin") {
 		entry.Origins = append(entry.Origins, pair.Value)
 	}
@@ -141,6 +141,10 @@ func (w *queueWorld) append(step *script.Step) {
 		return
 	}
 	step.Must(err)
+	if entry.Claimed {
+		step.Printf("%s claimed", name)
+		step.Must(w.client.redis().PExpire(w.ctx, w.key("lock"), standStill).Err())
+	}
 	w.entries[name] = Entry{ID: entry.ID, Nonce: name}
 }
 

@@ -7,9 +7,9 @@ local function refusal()
   if commits >= tonumber(ARGV[1]) or bytes >= tonumber(ARGV[2]) then return 'full' end
 end
 
--- maxCommits, maxBytes, nonce, commits, files, ids, origins, data; then the size of the data if that is in bodies
+-- maxCommits, maxBytes, nonce, commits, files, ids, origins, claimant, lifeMs, data; then the size of the data if that is in bodies
 local function call()
-  local nonce, detached = ARGV[3], ARGV[9]
+  local nonce, detached = ARGV[3], ARGV[11]
   -- A call that is sent again must not make a second entry for one body.
   if detached and redis.call('HEXISTS', bodies, nonce .. ' queued') == 1 then return end
   reply[2] = refusal()
@@ -17,7 +17,7 @@ local function call()
     if detached then redis.call('HDEL', bodies, nonce) end
     return
   end
-  local fields = {'nonce', nonce, 'commits', ARGV[4], 'files', ARGV[5], 'ids', ARGV[6], 'origins', ARGV[7], 'data', ARGV[8]}
+  local fields = {'nonce', nonce, 'commits', ARGV[4], 'files', ARGV[5], 'ids', ARGV[6], 'origins', ARGV[7], 'data', ARGV[10]}
   if detached then
     if redis.call('HEXISTS', bodies, nonce) == 0 then
       reply[2] = 'no body'
@@ -27,8 +27,9 @@ local function call()
   end
   local id = redis.call('XADD', stream, '*', unpack(fields))
   if detached then redis.call('HSET', bodies, nonce .. ' queued', id) end
-  commits, files, bytes = commits + ARGV[4], files + ARGV[5], bytes + (detached or #ARGV[8])
+  commits, files, bytes = commits + ARGV[4], files + ARGV[5], bytes + (detached or #ARGV[10])
   reply[2], reply[3] = 'queued', id
+  if ARGV[8] ~= '' and redis.call('XLEN', stream) == 1 and redis.call('SET', lock, ARGV[8], 'NX', 'PX', ARGV[9]) then reply[2] = 'claimed' end
   save(id)
   if commits >= INDEX_FROM then index() end
 end
