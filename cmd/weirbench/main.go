@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,6 +53,21 @@ var scenarios = []scenario{
 	{"stages", "Stages under tombstones", (*bench).stages},
 }
 
+// scenariosNamed gives all for no names.
+func scenariosNamed(names []string) (list []scenario, err error) {
+	if len(names) == 0 {
+		return scenarios, nil
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("--only names %q, which is no benchmark", name)
+		}
+		list = append(list, scenarios[i])
+	}
+	return list, nil
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -65,6 +81,7 @@ func rootCommand() *cobra.Command {
 	var (
 		b       bench
 		options rig.Options
+		only    []string
 	)
 	root := &cobra.Command{
 		Use:   "weirbench",
@@ -77,6 +94,7 @@ file count is wrong, ends with an error. Memory is measured on Linux only.`,
 	}
 	flags := root.PersistentFlags()
 	flags.IntVar(&b.runs, "runs", 5, "interleaved runs to take the median of")
+	flags.StringSliceVar(&only, "only", nil, "with all, the benchmarks to run")
 	flags.BoolVar(&b.quick, "quick", false, "one run at tiny sizes, to see that all works; its figures mean nothing")
 	flags.StringVar(&b.chartFile, "chart", "", "write an SVG chart of the measured commit rates to this file, and those of rows and the catalog beside it")
 	flags.StringVar(&options.Weir, "weir", "", "the weir program to measure (default: build this checkout)")
@@ -99,7 +117,13 @@ file count is wrong, ends with an error. Memory is measured on Linux only.`,
 		}})
 	}
 	add("demo", "Commit real files from many writers, and watch compaction keep up", b.demo)
-	add("all", "Run every benchmark", func(ctx context.Context) error { return b.measure(ctx, scenarios...) })
+	add("all", "Run every benchmark", func(ctx context.Context) error {
+		list, err := scenariosNamed(only)
+		if err != nil {
+			return err
+		}
+		return b.measure(ctx, list...)
+	})
 	for _, s := range scenarios {
 		add(s.name, s.title, func(ctx context.Context) error { return b.measure(ctx, s) })
 	}
