@@ -942,6 +942,22 @@ paths:
               example: {stores: [{name: redis, trouble: ""}]}
         default: {$ref: "#/components/responses/Problem"}
 
+  /token:
+    get:
+      operationId: describeToken
+      tags: [operations]
+      summary: Describe the token
+      description: The name and the roles of the request's token. On a server without tokens, everybody is an admin without a name.
+      x-role: reader-or-sender
+      responses:
+        "200":
+          description: What the tokens file says of it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TokenInfo"}
+              example: {name: checkout, roles: [{role: writer, tables: ["shop.*"]}]}
+        default: {$ref: "#/components/responses/Problem"}
+
   /metrics:
     get:
       operationId: getMetrics
@@ -1147,6 +1163,18 @@ components:
       required: [stores]
       properties:
         stores: {type: array, items: {$ref: "#/components/schemas/StoreHealth"}}
+    TokenInfo:
+      type: object
+      required: [name, roles]
+      properties:
+        name: {type: string, description: Its name in the log. It may be empty.}
+        roles: {type: array, items: {$ref: "#/components/schemas/TokenRole"}}
+    TokenRole:
+      type: object
+      required: [role, tables]
+      properties:
+        role: {type: string}
+        tables: {type: array, items: {type: string}, description: The patterns of the tables that it is bound to. It is empty if it holds for all.}
 
     Column:
       type: object

@@ -953,6 +953,21 @@ type ThrottleSettings struct {
 	StopFiles *int64 `json:"stopFiles,omitempty"`
 }
 
+// TokenInfo defines model for TokenInfo.
+type TokenInfo struct {
+	// Name Its name in the log. It may be empty.
+	Name  string      `json:"name"`
+	Roles []TokenRole `json:"roles"`
+}
+
+// TokenRole defines model for TokenRole.
+type TokenRole struct {
+	Role string `json:"role"`
+
+	// Tables The patterns of the tables that it is bound to. It is empty if it holds for all.
+	Tables []string `json:"tables"`
+}
+
 // Transaction defines model for Transaction.
 type Transaction struct {
 	Commits []Commit `json:"commits,omitempty"`
@@ -2097,6 +2112,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /tables/{table}/uploads (the `CreateUploads` operationId).
 	CreateUploads(ctx context.Context, tableName TableName, body CreateUploadsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// DescribeToken Describe the token
+	//
+	// The name and the roles of the request's token. On a server without tokens, everybody is an admin without a name.
+	//
+	// Corresponds with GET /token (the `DescribeToken` operationId).
+	DescribeToken(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
 // CommitManyWithBody Commit many changes
@@ -3411,6 +3433,23 @@ func (c *Client) CreateUploadsWithBody(ctx context.Context, tableName TableName,
 // Corresponds with POST /tables/{table}/uploads (the `CreateUploads` operationId).
 func (c *Client) CreateUploads(ctx context.Context, tableName TableName, body CreateUploadsJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateUploadsRequest(c.Server, tableName, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// DescribeToken Describe the token
+//
+// The name and the roles of the request's token. On a server without tokens, everybody is an admin without a name.
+//
+// Corresponds with GET /token (the `DescribeToken` operationId).
+func (c *Client) DescribeToken(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewDescribeTokenRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -6680,6 +6719,33 @@ func NewCreateUploadsRequestWithBody(server string, tableName TableName, content
 	return req, nil
 }
 
+// NewDescribeTokenRequest constructs an http.Request for the DescribeToken method
+func NewDescribeTokenRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/token"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
 	for _, r := range c.RequestEditors {
 		if err := r(ctx, req); err != nil {
@@ -7409,6 +7475,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /tables/{table}/uploads (the `CreateUploads` operationId).
 	CreateUploadsWithResponse(ctx context.Context, tableName TableName, body CreateUploadsJSONRequestBody, reqEditors ...RequestEditorFn) (*CreateUploadsReply, error)
+
+	// DescribeTokenWithResponse Describe the token
+	//
+	// The name and the roles of the request's token. On a server without tokens, everybody is an admin without a name.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /token (the `DescribeToken` operationId).
+	DescribeTokenWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*DescribeTokenReply, error)
 }
 
 // CommitManyReplyDefaultHeaders the declared response headers of an HTTP default response for CommitMany
@@ -10251,6 +10326,61 @@ func (r CreateUploadsReply) ContentType() string {
 	return ""
 }
 
+// DescribeTokenReplyDefaultHeaders the declared response headers of an HTTP default response for DescribeToken
+type DescribeTokenReplyDefaultHeaders struct {
+	RetryAfter *int
+}
+
+type DescribeTokenReply struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *TokenInfo
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Problem
+	// HeadersDefault the parsed response headers for an HTTP default response
+	HeadersDefault *DescribeTokenReplyDefaultHeaders
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r DescribeTokenReply) GetJSON200() *TokenInfo {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r DescribeTokenReply) GetApplicationProblemJSONDefault() *Problem {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r DescribeTokenReply) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r DescribeTokenReply) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r DescribeTokenReply) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r DescribeTokenReply) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // CommitManyWithBodyWithResponse Commit many changes
 //
 // Tables go in parallel, and each table's items in order. Items fail one by one: one that gets no verdict is
@@ -11355,6 +11485,21 @@ func (c *ClientWithResponses) CreateUploadsWithResponse(ctx context.Context, tab
 		return nil, err
 	}
 	return ParseCreateUploadsReply(rsp)
+}
+
+// DescribeTokenWithResponse Describe the token
+//
+// The name and the roles of the request's token. On a server without tokens, everybody is an admin without a name.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /token (the `DescribeToken` operationId).
+func (c *ClientWithResponses) DescribeTokenWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*DescribeTokenReply, error) {
+	rsp, err := c.DescribeToken(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseDescribeTokenReply(rsp)
 }
 
 // ParseCommitManyReply parses an HTTP response from a CommitManyWithResponse call
@@ -13753,6 +13898,52 @@ func ParseCreateUploadsReply(rsp *http.Response) (*CreateUploadsReply, error) {
 	return response, nil
 }
 
+// ParseDescribeTokenReply parses an HTTP response from a DescribeTokenWithResponse call
+func ParseDescribeTokenReply(rsp *http.Response) (*DescribeTokenReply, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &DescribeTokenReply{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest TokenInfo
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Problem
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case true:
+		var headers DescribeTokenReplyDefaultHeaders
+		if values := rsp.Header.Values("Retry-After"); len(values) > 0 {
+			var value int
+			if err := runtime.BindStyledParameterWithOptions("simple", "Retry-After", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.RetryAfter = &value
+		}
+		response.HeadersDefault = &headers
+	}
+
+	return response, nil
+}
+
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
 	// CommitMany Commit many changes
@@ -13908,6 +14099,9 @@ type ServerInterface interface {
 	// CreateUploads Get upload URLs
 	// (POST /tables/{table}/uploads)
 	CreateUploads(w http.ResponseWriter, r *http.Request, tableName TableName)
+	// DescribeToken Describe the token
+	// (GET /token)
+	DescribeToken(w http.ResponseWriter, r *http.Request)
 }
 
 // Unimplemented server implementation that returns http.StatusNotImplemented for each endpoint.
@@ -14216,6 +14410,12 @@ func (_ Unimplemented) UndeleteTable(w http.ResponseWriter, r *http.Request, tab
 // CreateUploads Get upload URLs
 // (POST /tables/{table}/uploads)
 func (_ Unimplemented) CreateUploads(w http.ResponseWriter, r *http.Request, tableName TableName) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// DescribeToken Describe the token
+// (GET /token)
+func (_ Unimplemented) DescribeToken(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -16671,6 +16871,20 @@ func (siw *ServerInterfaceWrapper) CreateUploads(w http.ResponseWriter, r *http.
 	handler.ServeHTTP(w, r)
 }
 
+// DescribeToken operation middleware
+func (siw *ServerInterfaceWrapper) DescribeToken(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DescribeToken(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 type UnescapedCookieParamError struct {
 	ParamName string
 	Err       error
@@ -16934,6 +17148,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/stores", wrapper.CheckStores)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/token", wrapper.DescribeToken)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/metrics", wrapper.GetMetrics)

@@ -45,7 +45,7 @@ Every flag but --yes has a variable: --postgres-url is WEIR_POSTGRES_URL.`,
 	root.PersistentFlags().String("log-format", "text", "text or json")
 	root.PersistentFlags().String("log-level", "info", "debug, info, warn or error")
 	root.AddCommand(serveCommand(), devCommand(), compactorCommand(), putCommand(), verifyCommand(), rebuildCommand(), rewindCommand(), rejectCommand())
-	root.AddCommand(consumeCommand(), healthCommand(), doctorCommand(), headCommand())
+	root.AddCommand(consumeCommand(), healthCommand(), doctorCommand(), headCommand(), whoamiCommand())
 	root.AddCommand(tablesCommand(), filesCommand(), logCommand(), jobsCommand(), compactCommand(), stageCommand(), versionCommand())
 	root.AddCommand(createCommand(), alterCommand(), statusCommand(), removeCommand(), quarantineCommand())
 	root.AddCommand(deleteCommand(), undeleteCommand(), restoreCommand(), revertCommand(), releaseCommand(), eraseCommand(), erasuresCommand())

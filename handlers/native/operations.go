@@ -44,6 +44,17 @@ func (a *API) CheckStores(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
+// DescribeToken implements GET /token.
+func (a *API) DescribeToken(w http.ResponseWriter, r *http.Request) {
+	a.serve(w, r, auth.Known, func(c *web.Call) error {
+		info := api.TokenInfo{Name: c.Access.Name}
+		for role, tables := range c.Access.Grants() {
+			info.Roles = append(info.Roles, api.TokenRole{Role: role, Tables: tables})
+		}
+		return reply(c, http.StatusOK, info)
+	})
+}
+
 // GetMetrics implements GET /metrics.
 func (a *API) GetMetrics(w http.ResponseWriter, r *http.Request) {
 	a.serve(w, r, auth.Reader, func(c *web.Call) error {

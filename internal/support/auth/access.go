@@ -2,6 +2,7 @@ package auth
 
 import (
 	"cmp"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -21,7 +22,18 @@ type Access struct {
 }
 
 // Unlimited is the access of everybody to a server without tokens.
-var Unlimited = Access{grants: []*grant{{roles: Admin}}}
+var Unlimited = Access{grants: []*grant{{roles: Admin, role: "admin"}}}
+
+// Grants yields the role of each of the token's lines, with the tables that it is bound to.
+func (a Access) Grants() iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		for _, g := range a.grants {
+			if !yield(g.role, g.tables) {
+				return
+			}
+		}
+	}
+}
 
 func (a Access) rolesWhere(applies func(*grant) bool) (roles Roles) {
 	for _, g := range a.grants {

@@ -56,7 +56,8 @@ func (r Roles) Check(needed Roles) error {
 type grant struct {
 	hash  [sha256.Size]byte
 	roles Roles
-	name  string
+	// role is the word for roles in the file.
+	role, name string
 	// tables are globs. Nil stands for all tables.
 	tables []string
 }
@@ -121,7 +122,7 @@ func parseLine(words []string) (grant, error) {
 	case strings.ContainsFunc(words[1], func(c rune) bool { return c < '!' || c > '~' || c == '"' || c == '\'' }):
 		return grant{}, errors.New("has a token that is not printable ASCII, or has quotes")
 	}
-	g := grant{hash: sha256.Sum256([]byte(words[1])), roles: Known | roles}
+	g := grant{hash: sha256.Sum256([]byte(words[1])), roles: Known | roles, role: strings.ToLower(words[0])}
 	for _, word := range words[2:] {
 		if strings.HasPrefix(word, "#") {
 			break

@@ -68,6 +68,16 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	}
 }
 
+func TestATokenLearnsItsNameAndRoles(t *testing.T) {
+	env := weirtest.New(t)
+	guarded := env.Start(env.WithTokens("Sender secret name=shop tables=shop.*\nreader secret\nadmin other\n"))
+	describe := func(c *weirtest.Client) string {
+		return strings.TrimSpace(string(c.Do("GET /token", "").Want(200).Body))
+	}
+	equal(t, "the token", describe(env.Client(guarded.URL, "secret")), `{"name":"shop","roles":[{"role":"sender","tables":["shop.*"]},{"role":"reader","tables":[]}]}`)
+	equal(t, "anybody", describe(env.Start().Client), `{"name":"","roles":[{"role":"admin","tables":[]}]}`)
+}
+
 func TestBulkItemsNeedTheirOwnRoles(t *testing.T) {
 	var log bytes.Buffer
 	weir, as := startGuarded(t, func(c *server.Config) {

@@ -1,6 +1,7 @@
 package uitest
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -22,7 +23,10 @@ func TestSnippetsRunAsCopied(t *testing.T) {
 	env := weirtest.New(t)
 	open, guarded := env.Start(), env.Start(env.WithTokens(tokens))
 	open.Create("shop.orders", `{"schema": [{"name": "item", "type": "string"}]}`)
-	s3 := env.Config.S3
+	s3, sparkPython := env.Config.S3, ""
+	if os.Getenv("WEIR_TEST_ENGINES") == "1" {
+		sparkPython = weirtest.Tool(t, "spark", "python")
+	}
 	browse("snippets.mjs", open.URL, guarded.URL, t.TempDir(), python, proctest.Current.Path(t), filepath.Join(weirtest.Root(), "api", "python"),
-		s3.Endpoint, s3.Region, s3.AccessKey, s3.SecretKey)
+		s3.Endpoint, s3.Region, s3.AccessKey, s3.SecretKey, sparkPython)
 }

@@ -1,3 +1,5 @@
+import { authorization } from "/ui/token.js";
+
 SwaggerUIBundle({
   url: "/openapi.yaml",
   dom_id: "#explorer",
@@ -7,4 +9,6 @@ SwaggerUIBundle({
   showExtensions: true,
   // The default sends the spec's address to an outside validator.
   validatorUrl: null,
+  // What was given under Authorize wins over the tab's token.
+  requestInterceptor: (request) => Object.assign(request, { headers: { ...authorization(), ...request.headers } }),
 });

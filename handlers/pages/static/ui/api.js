@@ -1,6 +1,6 @@
 // Calls the server, and turns its problems into sentences.
 import { clickDone } from "./pointer.js";
-import { askForToken, token } from "./token.js";
+import { askForToken, authorization, token } from "./token.js";
 import { report } from "./trouble.js";
 
 const lateMs = 4000;
@@ -27,7 +27,7 @@ export async function request(path, method = "GET", body = undefined, parse = JS
       method,
       body: JSON.stringify(body),
       cache: "no-store",
-      headers: sent ? { Authorization: `Bearer ${sent}` } : {},
+      headers: authorization(),
       signal: AbortSignal.timeout(timeoutMs),
     }).catch(() => {
       throw new Problem("unreachable", "The server does not answer.");
@@ -38,7 +38,8 @@ export async function request(path, method = "GET", body = undefined, parse = JS
     // The page is redrawn only after a reply, so holding replies back keeps it still during a click.
     if (response.ok) return response.text().then(parse).finally(clickDone);
     if (response.status !== 401) throw await problem(response);
-    if (sent === token()) await askForToken(sent ? "The server does not know that token." : "This server needs a token.");
+    const why = sent ? "The server does not know that token." : "This server needs a token.";
+    if (sent === token() && !(await askForToken(why))) throw new Problem("unauthenticated", why);
   }
 }
 

@@ -1,6 +1,6 @@
 // The log, newest first.
 /** @import {Child} from "./dom.js" */
-/** @import {Commit, LogEntry} from "./types.js" */
+/** @import {Commit, LogEntry, Table} from "./types.js" */
 import { Problem, request, tablePath } from "./api.js";
 import { el } from "./dom.js";
 import { clock, count, sum } from "./format.js";
@@ -10,42 +10,74 @@ import { badge, muted, subline } from "./widgets.js";
 // One entry can hold 10,000 commits, so a busy table's pages have fewer rows.
 const filesPerRead = 2000;
 const shownNames = 20;
-// A filter looks this far back for each page.
+// A filter looks back by so many reads for each page, each of at most so many versions.
+const filteredReads = 10;
 const filteredVersions = 200;
+
+/** @typedef {{by: string, idPrefix: string}} Filter */
 
 export function logPanel() {
   const by = el("input", { type: "search", placeholder: "by anyone", "aria-label": "Only commits by" });
   const prefix = el("input", { type: "search", placeholder: "with any id", "aria-label": "Only ids that start with" });
-  const filters = el("div", { class: "fields" }, by, prefix);
+  const before = el("input", { type: "datetime-local", step: 1, title: "Only commits before", "aria-label": "Only commits before" });
+  const filters = el("div", { class: "fields" }, by, prefix, before);
   /** @type {{range: string, entries: LogEntry[]}} */
   let last = { range: "", entries: [] };
   const panel = listPanel({
     title: "Recent log",
     columns: { Version: "number", Time: "wide", By: "text", Commits: "number wide", Rows: "number", Files: "number", "First commit": "path" },
     everyMs: 2000,
-    none: "No recent commits.",
+    none: "No such commits in the log.",
     aside: filters,
     async read(table, cursor) {
-      const newest = cursor ? Number(cursor) : table.version;
+      const newest = cursor ? Number(cursor) : await lastBefore(table, before.value);
       const filter = { by: by.value.trim(), idPrefix: prefix.value.trim() };
       const isFiltered = Boolean(filter.by || filter.idPrefix);
       // A table made again under its old name has a new prefix and a new log.
       const range = JSON.stringify([table.transactionPrefix, newest, filter]);
       if (range !== last.range) {
-        const filesPerEntry = last.entries.length ? sum(last.entries, filesOf) / last.entries.length : table.commits / table.version;
-        const limit = Math.min(newest, isFiltered ? filteredVersions : pageRows, Math.max(1, Math.floor(filesPerRead / filesPerEntry)));
-        last = { range, entries: newest ? await readLog(table.name, newest - limit, limit, filter) : [] };
+        const filesPerEntry = last.entries.length && !isFiltered ? sum(last.entries, filesOf) / last.entries.length : table.commits / table.version;
+        const limit = Math.min(isFiltered ? filteredVersions : pageRows, Math.max(1, Math.floor(filesPerRead / filesPerEntry)));
+        last = { range, entries: await readBack(table.name, newest, limit, filter, isFiltered ? filteredReads : 1) };
       }
       const older = (last.entries[0]?.version ?? 1) - 1;
       const rows = last.entries.filter(({ commits }) => !isFiltered || commits.length > 0).map(cells).reverse();
-      return { rows, nextCursor: older ? String(older) : undefined, total: isFiltered ? undefined : table.version };
+      if (rows.length === 0 && older) rows.push(["", "", "", "", "", "", muted(`None back to version ${count(older + 1)}. Next looks further.`)]);
+      return { rows, nextCursor: older ? String(older) : undefined, total: isFiltered || before.value ? undefined : table.version };
     },
   });
   filters.addEventListener("input", panel.rewind);
   return panel;
 }
 
-/** @param {string} name @param {number} after @param {number} limit @param {Record<string, string>} filter @returns {Promise<LogEntry[]>} */
+/** Gives the last version before a local time, or without one the newest. @param {Table} table @param {string} time */
+async function lastBefore({ name, version }, time) {
+  if (!time) return version;
+  const query = new URLSearchParams({ since: new Date(time).toISOString(), limit: "1", wait: "0", kind: "schema" });
+  const { entries } = await request(`${tablePath(name)}/log?${query}`).catch((error) => {
+    if (!(error instanceof Problem) || error.code !== "version_expired") throw error;
+    return { entries: [{ version: 1 }] };
+  });
+  return entries?.length ? entries[0].version - 1 : version;
+}
+
+/**
+ * Reads back from a version until a page is full. The oldest entry comes first.
+ * @param {string} name @param {number} newest @param {number} limit @param {Filter} filter @param {number} reads
+ */
+async function readBack(name, newest, limit, filter, reads) {
+  /** @type {LogEntry[]} */
+  let entries = [];
+  for (; reads > 0 && newest > 0 && entries.filter(({ commits }) => commits.length > 0).length < pageRows; reads--) {
+    const after = Math.max(0, newest - limit);
+    const older = await readLog(name, after, newest - after, filter);
+    entries = [...older, ...entries];
+    newest = (older[0]?.version ?? 1) - 1;
+  }
+  return entries;
+}
+
+/** @param {string} name @param {number} after @param {number} limit @param {Filter} filter @returns {Promise<LogEntry[]>} */
 async function readLog(name, after, limit, filter) {
   try {
     return (await request(`${tablePath(name)}/log?after=${after}&limit=${limit}&wait=0&${new URLSearchParams(filter)}`)).entries ?? [];

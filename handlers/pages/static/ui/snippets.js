@@ -31,14 +31,11 @@ const reading = {
   PyIceberg: (table) => `${withCatalog(table)}print(table.scan(limit=20).to_arrow().to_pylist())`,
   Polars: (table) => `${withCatalog(table, "polars")}print(polars.scan_iceberg(table).head(20).collect())`,
   DuckDB: (table) => `${withCatalog(table, "duckdb")}duckdb.from_arrow(table.scan(limit=20).to_arrow()).show()`,
-  Trino: (table) =>
-    `-- In the catalog weir: connector.name=iceberg, iceberg.catalog.type=rest, iceberg.rest-catalog.uri=${origin}/iceberg,\n` +
-    "-- and with tokens iceberg.rest-catalog.security=OAUTH2, iceberg.rest-catalog.oauth2.token=TOKEN\n" +
-    `SELECT * FROM weir."${inCatalog(table).join('"."')}" LIMIT 20;`,
   Spark: (table) =>
-    "-- spark.sql.catalog.weir=org.apache.iceberg.spark.SparkCatalog\n-- spark.sql.catalog.weir.type=rest\n" +
-    `-- spark.sql.catalog.weir.uri=${origin}/iceberg\n-- With tokens, spark.sql.catalog.weir.token=TOKEN\n` +
-    `SELECT * FROM weir.\`${inCatalog(table).join("`.`")}\` LIMIT 20;`,
+    "# pip install pyspark, with Iceberg's Spark runtime and iceberg-aws-bundle among its jars\nimport os\n\nfrom pyspark.sql import SparkSession\n\n" +
+    'spark = SparkSession.builder.config(map={\n    "spark.sql.catalog.weir": "org.apache.iceberg.spark.SparkCatalog",\n    "spark.sql.catalog.weir.type": "rest",\n' +
+    `    "spark.sql.catalog.weir.uri": "${origin}/iceberg",\n    "spark.sql.catalog.weir.token": os.environ.get("WEIR_TOKEN", "none"),\n}).getOrCreate()\n` +
+    `spark.table("weir.\`${inCatalog(table).join("`.`")}\`").show(20)`,
 };
 
 /** @type {Snippets} */

@@ -79,4 +79,10 @@ const stats = (table) =>
     stat("Version", count(table.version), table.schema ? `published to Delta through ${count(table.publishedVersion)}` : "no schema, so no Delta log"),
     stat("Rows", count(table.rows), `${rate(record(table).at(-1)?.rowRate)} more a second`),
     stat("Size", bytes(table.bytes), `from ${plural(table.commits, "commit")}`),
-    stat("Queued commits", count(table.queued), table.queued ? `oldest ${duration(table.oldestQueuedSeconds)}` : "nothing waits"));
+    freshness(table));
+
+/** Says how long the oldest data that no file has yet has waited. @param {Table} table */
+function freshness({ queued, oldestQueuedSeconds, unwrittenRows = 0, oldestUnwrittenSeconds = 0 }) {
+  const behind = queued + unwrittenRows > 0 ? `${duration(Math.max(oldestQueuedSeconds, oldestUnwrittenSeconds))} behind` : "current";
+  return stat("Freshness", behind, `${plural(queued, "commit")} queued, ${plural(unwrittenRows, "row")} not yet in files`);
+}

@@ -4,6 +4,32 @@ import { desktop, enterToken, openTable, page, panel, phone, picture, press, scr
 
 const [open, guarded, markup] = process.argv.slice(2);
 
+// WCAG asks for 4.5 to 1. The canvas mixes each badge's tint into the colours behind it.
+function faintBadges() {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  function luminance(...layers) {
+    for (const colour of layers) Object.assign(canvas, { fillStyle: colour }).fillRect(0, 0, 1, 1);
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((n) => (n <= 10 ? n / 3294.6 : ((n / 255 + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  }
+  return ["body", ".card"].flatMap((place) => ["", "good", "warn", "bad", "busy"].flatMap((tone) => {
+    const parent = document.querySelector(place);
+    const badge = parent.appendChild(Object.assign(document.createElement("span"), { className: `badge ${tone}` }));
+    const { color, backgroundColor } = getComputedStyle(badge);
+    const [text, behind] = [luminance(color), luminance(getComputedStyle(parent).backgroundColor, backgroundColor)];
+    badge.remove();
+    const contrast = Math.max(text / behind, behind / text);
+    return contrast < 4.5 ? [`${tone} on ${place}: ${contrast}`] : [];
+  }));
+}
+
+async function fitsAPhone(name) {
+  await page.setViewportSize(phone);
+  await page.waitForFunction(() => document.documentElement.scrollWidth <= innerWidth);
+  await picture(name);
+  await page.setViewportSize(desktop);
+}
+
 async function troubledTable() {
   await page.goto(open);
   await see("1 parked");
@@ -15,14 +41,12 @@ async function troubledTable() {
   await see("day=1", panel("Fullest partitions"));
   assert.equal(await page.locator("main img").count(), 0, "a user's text became an element");
 
-  await page.emulateMedia({ colorScheme: "dark" });
-  await picture("stuck-dark");
-  await page.emulateMedia({ colorScheme: "light" });
-  await page.setViewportSize(phone);
-  await page.waitForFunction(() => document.querySelector(".plot svg").clientWidth < 360);
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "a narrow window scrolls sideways");
-  await picture("stuck-narrow");
-  await page.setViewportSize(desktop);
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    assert.deepEqual(await page.evaluate(faintBadges), [], colorScheme);
+    await picture(`stuck-${colorScheme}`);
+  }
+  await fitsAPhone("stuck-narrow");
 
   await press("Retry");
   await seeToast("The job is queued.");
@@ -54,6 +78,7 @@ async function busyTable() {
   await page.getByRole("link", { name: "Tables" }).click();
   await see("idle");
   await picture("overview");
+  await fitsAPhone("overview-narrow");
 }
 
 async function tokens() {
@@ -61,12 +86,16 @@ async function tokens() {
   await page.goto(`${guarded}/ui#/tables/idle`);
   await see("This server needs a token.");
   await picture("token");
+  await press("Cancel");
+  await see("This server needs a token. This page may be out of date");
+  await press("Sign in");
   await enterToken("wrong");
   await see("The server does not know that token.");
-  await enterToken("reader-token-0123456789");
+  await Promise.all([page.waitForEvent("load"), enterToken("writer-token-0123456789")]);
   await see(markup, panel("Recent log"));
+  await see("Signed in as checkout: writer");
+  await fitsAPhone("signed-in-narrow");
 
-  await page.reload();
   await press("Compact now");
   await seeToast(/Your token may not do that.*admin role/);
   await press("Change token");
@@ -83,8 +112,13 @@ async function explorer() {
   await see(/"?reader"?/, page.getByRole("row").filter({ hasText: "x-role" }));
   await press("Try it out");
   await press("Execute");
-  await see("this server needs a token");
+  await see("Signed in as admin");
+  await see('"idle"', page.locator(".live-responses-table"));
   await picture("docs", false);
+  await Promise.all([page.waitForEvent("load"), press("Sign out")]);
+  await press("Sign in");
+  await enterToken("reader-token-0123456789");
+  await see("Signed in as reader");
   await page.getByRole("link", { name: "Back to the dashboard" }).click();
   await see("All tables");
 }

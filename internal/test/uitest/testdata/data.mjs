@@ -43,6 +43,19 @@ async function restoreRefusesAfterAWrite() {
   assert.equal(await rows(), 1004);
 }
 
+async function restoreApplies() {
+  await send("bad-0", 7);
+  await dryRun("restore", { Version: String(await versionBefore("bad-0")) });
+  await see("takes out 7 rows", undo);
+  await press("Apply", undo);
+  await button("Apply", undo).waitFor({ state: "detached" });
+  assert.equal(await rows(), 1003);
+}
+
+async function versionBefore(id) {
+  return (await (await fetch(`${open}/tables/t/commits/${id}`)).json()).version - 1;
+}
+
 async function revertKeepsLaterCommits() {
   await dryRun("revert", { Version: "1", "Token name": "chekout" });
   await see("No commit matches", undo);
@@ -57,6 +70,11 @@ async function revertKeepsLaterCommits() {
   await log.getByLabel("Only ids that start with").fill("good");
   await see("1 to 1 of 1", log);
   await see("1,000", log);
+  await log.getByLabel("Only commits before").fill("2020-01-01T00:00");
+  await see("No such commits", log);
+  await log.getByLabel("Only commits before").fill("2999-01-01T00:00");
+  await see("1,000", log);
+  await see("not yet in files");
 }
 
 async function revertByTime() {
@@ -87,4 +105,4 @@ async function anOfferEndsWithItsTable() {
   await button("Apply", undo).waitFor({ state: "detached" });
 }
 
-await walk(valuesStayText, restoreRefusesAfterAWrite, revertKeepsLaterCommits, revertByTime, undelete, anOfferEndsWithItsTable);
+await walk(valuesStayText, restoreRefusesAfterAWrite, revertKeepsLaterCommits, revertByTime, restoreApplies, undelete, anOfferEndsWithItsTable);
