@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +28,9 @@ const (
 type keyedStorm struct {
 	env  *weirtest.Env
 	conn *api.Conn
+	weir *weirtest.Client
+	// looks counts the reads of rows that were answered.
+	looks int
 	crew
 	sequence atomic.Int64
 
@@ -39,12 +44,42 @@ func startKeyedWriters(env *weirtest.Env, c *weirtest.Client, seed uint64) *keye
 	c.Create(keyedTable, `{"schema": [{"name": "id", "type": "long"}, {"name": "seq", "type": "long"}, {"name": "part", "type": "long"}],
 		"key": ["id"], "sequenceBy": "seq", "partitionBy": ["part"],
 		"retention": {"removedFileSeconds": 2}, "compaction": {"ratio": 1, "minFiles": 3, "leaseSeconds": 2, "maxAttempts": 100}}`)
-	s := &keyedStorm{env: env, conn: connectOnce(env.T, c.URL), newest: map[int]int64{}}
+	s := &keyedStorm{env: env, weir: c, conn: connectOnce(env.T, c.URL), newest: map[int]int64{}}
 	for writer := range keyedWriters {
 		dice := rand.New(rand.NewPCG(seed, uint64(200+writer)))
 		s.start(env.T, dice, 300*time.Millisecond, func(ctx context.Context) { s.send(ctx, dice) })
 	}
+	s.start(env.T, rand.New(rand.NewPCG(seed, 199)), time.Second, s.look)
 	return s
+}
+
+// look reads the table's rows, which must have no key twice, and nothing older than what had been answered.
+func (s *keyedStorm) look(ctx context.Context) {
+	s.mu.Lock()
+	answered := maps.Clone(s.newest)
+	s.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	reply := s.weir.DoContext(ctx, "GET /tables/"+keyedTable+"/rows?limit=100", "")
+	if reply.Status != http.StatusOK {
+		return
+	}
+	s.looks++
+	seen := map[int]bool{}
+	for _, row := range weirtest.As[keyedRows](reply).Rows {
+		if seen[row.ID] || row.Seq < max(answered[row.ID], -answered[row.ID]) {
+			s.env.T.Errorf("keyed: the key %d, which was answered at %d, is in %s", row.ID, answered[row.ID], reply.Body)
+		}
+		seen[row.ID] = true
+	}
+}
+
+type keyedRows struct {
+	Rows []struct {
+		ID   int   `json:"id"`
+		Seq  int64 `json:"seq"`
+		Part int64 `json:"part"`
+	} `json:"rows"`
 }
 
 // send repeats one request until it is committed.
@@ -97,5 +132,5 @@ func (s *keyedStorm) audit(c *weirtest.Client) counts {
 	// An object that was written while the clock was behind looks newer than its commit.
 	faults := slices.DeleteFunc(report.Faults, func(fault string) bool { return strings.Contains(fault, "it was written at") })
 	weirtest.Equal(t, "what verify finds in it", strings.Join(faults, "; "), "")
-	return counts{"keyed requests": s.requests, "keyed compactions": len(c.Jobs(keyedTable, "finished"))}
+	return counts{"keyed requests": s.requests, "reads of rows": s.looks, "keyed compactions": len(c.Jobs(keyedTable, "finished"))}
 }

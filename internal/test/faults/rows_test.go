@@ -112,8 +112,11 @@ func (s *rowStorm) alter(ctx context.Context) {
 
 func (s *rowStorm) compose(dice *rand.Rand) *rowRequest {
 	r, text := &rowRequest{}, ""
-	if dice.IntN(20) == 0 {
+	switch dice.IntN(20) {
+	case 0:
 		text = strings.Repeat("a", 1<<20) // too large for the stream
+	case 1, 2, 3:
+		text = strings.Repeat("a", 40<<10) // detached from its entry
 	}
 	extra := ""
 	r.isEvents = dice.IntN(3) == 0

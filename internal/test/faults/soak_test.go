@@ -174,7 +174,7 @@ func storm(t *testing.T, seed uint64, faults int) report {
 	}
 	for _, kind := range []string{
 		"commits", "compactions", "files cleaned up", "snapshot objects", "Delta versions",
-		"stages published", "stages dropped", "presigned files", "row requests", "requests of events", "alterations", "erasures", "keyed requests", "keyed compactions",
+		"stages published", "stages dropped", "presigned files", "row requests", "requests of events", "alterations", "erasures", "keyed requests", "keyed compactions", "reads of rows",
 		"catalog commits", "snapshots read", "tags", "undos", "entries in shared objects",
 	} {
 		if r.work[kind] == 0 {

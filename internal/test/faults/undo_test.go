@@ -63,7 +63,7 @@ func (s *undoStorm) step(ctx context.Context, dice *rand.Rand, id int64) {
 	}
 	route, members, last := "/revert", fmt.Sprintf(`"fromVersion": %d, "toVersion": %[1]d`, version), earlier
 	if dice.IntN(2) == 0 {
-		route, members, last = "/restore", fmt.Sprint(`"version": `, version-1), id
+		route, members, last = "/restore", fmt.Sprintf(`"version": %d, "ifVersion": %d`, version-1, s.versions[id]), id
 	}
 	if s.settle(ctx, route, fmt.Sprintf(`{"id": "u%d", %s}`, id, members)) == 0 {
 		s.work["undos refused"]++
