@@ -29,7 +29,7 @@ LONG_SUITES := ./internal/test/e2e ./internal/test/readers ./internal/test/docte
 PACKAGES_AT_ONCE = $$(($$(getconf _NPROCESSORS_ONLN) + 2))
 
 test: stores ## Run the tests against real stores; WEIR_TEST_ALL=1 adds the slow suites
-	@.ci/tools --optional readers $(if $(WEIR_TEST_ALL),proxy faketime helm prometheus)
+	@.ci/tools --optional readers $(if $(WEIR_TEST_ALL),proxy faketime helm prometheus seaweed pooler fuzzer)
 	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
 	@[ -n "$(WEIR_TEST_ALL)" ] || echo "Skipping the slow suites: WEIR_TEST_ALL=1 make test runs them too."
 	$(if $(WEIR_TEST_ALL),,GOGC=400) go test -vet=off -timeout 20m $(if $(WEIR_TEST_ALL),./...,-p $(PACKAGES_AT_ONCE) $(LONG_SUITES) $$(go list ./... | grep -Ev '$(SLOW_SUITES)'))
@@ -41,6 +41,7 @@ race: stores ## Run the race detector on the commit path and on a server under l
 engines: stores ## Run the tests with Spark, Flink, Kafka Connect, Debezium, DuckDB, ClickHouse and syslog-ng; needs Java 17, Maven and apt
 	@.ci/tools readers spark sql java pycatalog proxy shipper
 	WEIR_TEST_ENGINES=1 go test -vet=off -timeout 20m ./internal/test/engines
+	WEIR_TEST_ENGINES=1 go test -vet=off ./internal/test/uitest -run Snippets
 	go test -vet=off ./internal/test/readers ./internal/service/publish/deltalog -run 'PyIceberg|Polars|Vacuum'
 
 trino: stores ## Run the tests that use Trino

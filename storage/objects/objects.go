@@ -39,7 +39,9 @@ type Config struct {
 	Region string
 	// Without keys, the AWS chain is asked: variables, the credentials file, then the instance's role.
 	AccessKey, SecretKey string
-	STS                  STSConfig
+	// SessionToken goes with short-lived keys.
+	SessionToken string
+	STS          STSConfig
 }
 
 // Store reads and writes objects in any bucket.
@@ -69,7 +71,7 @@ func Open(config Config) (*Store, error) {
 	transport.MaxIdleConnsPerHost = idleConnections
 	transport.IdleConnTimeout = idleTimeout
 	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second, KeepAlive: 15 * time.Second}).DialContext
-	keys := credentials.NewStaticV4(config.AccessKey, config.SecretKey, "")
+	keys := credentials.NewStaticV4(config.AccessKey, config.SecretKey, config.SessionToken)
 	if config.AccessKey == "" && config.SecretKey == "" {
 		keys = credentials.NewChainCredentials([]credentials.Provider{
 			&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}, &credentials.IAM{},

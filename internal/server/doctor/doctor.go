@@ -58,7 +58,7 @@ func Run(ctx context.Context, config server.StoreConfig, report func(Finding)) e
 	defer store.Close()
 	tryAll(ctx, "Postgres", postgresChecks(db), report)
 	tryAll(ctx, "Redis", redisChecks(queues), report)
-	tryObjects(ctx, store, config.Bucket, report)
+	tryObjects(ctx, store, config.S3, config.Bucket, report)
 	return ctx.Err()
 }
 

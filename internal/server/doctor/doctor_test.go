@@ -56,3 +56,12 @@ func TestAStoreThatIsDownFailsOnce(t *testing.T) {
 		return slices.Contains(found, "Postgres vacuums by itself") && found[len(found)-1] == "Redis answers"
 	})
 }
+
+func TestKeysThatReachTooFarAreAFailure(t *testing.T) {
+	env := weirtest.New(t)
+	config := env.Config.StoreConfig
+	config.S3.Endpoint = env.FrontS3(func(_ http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodPut && r.Header.Get("X-Amz-Security-Token") != ""
+	})
+	weirtest.Equal(t, "failures", failures(t, config), []string{"S3 gives no keys that reach further"})
+}

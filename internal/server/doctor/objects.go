@@ -24,10 +24,11 @@ type bucket struct {
 	*objects.Store
 	// folder is this run's own.
 	folder objectkey.Location
+	config objects.Config
 }
 
-func tryObjects(ctx context.Context, store *objects.Store, name string, report func(Finding)) {
-	b := bucket{store, objectkey.Location{Bucket: name, Key: "_weir/doctor/" + ident.NewID() + "/"}}
+func tryObjects(ctx context.Context, store *objects.Store, config objects.Config, name string, report func(Finding)) {
+	b := bucket{store, objectkey.Location{Bucket: name, Key: "_weir/doctor/" + ident.NewID() + "/"}, config}
 	const overwrites = "An upload could then replace a committed file. Use a store that honours If-None-Match, or let no writer use upload URLs or weir put."
 	reached := tryAll(ctx, objectStore, []check{
 		{name: "has the bucket", first: true, try: func(ctx context.Context) error { return b.Ping(ctx, name) },
@@ -42,6 +43,8 @@ func tryObjects(ctx context.Context, store *objects.Store, name string, report f
 			advice: "Those of killed compactors would stay, and be billed. Allow s3:ListBucketMultipartUploads and s3:AbortMultipartUpload."},
 		{name: "takes a signed URL once", try: b.putSigned, advice: "weir put needs that. Check --s3-public-endpoint, and that no proxy changes the host or drops If-None-Match."},
 		{name: "gives keys for one folder", optional: true, try: b.vend, advice: "Engines then need keys of their own. On Amazon, give --sts-endpoint and --sts-role."},
+		{name: "gives no keys that reach further", try: b.overreach,
+			advice: "Any reader's token would get keys to other tables. Turn the store's STS off, or give --sts-endpoint one that honours session policies."},
 	}, report)
 	if reached {
 		tryAll(context.WithoutCancel(ctx), objectStore, []check{
@@ -119,13 +122,41 @@ func send(ctx context.Context, signed objects.Presigned) (status int, err error)
 }
 
 func (b bucket) vend(ctx context.Context) error {
-	_, err := b.Vend(ctx, objects.Scope{Folder: b.folder})
-	return err
+	return b.withKeysFor(ctx, b.folder, func(vended *objects.Store) error {
+		_, err := vended.Get(ctx, b.probe(), 1000)
+		return err
+	})
+}
+
+// overreach tries keys for reading an inner folder. Getting none is safe, and has been reported.
+func (b bucket) overreach(ctx context.Context) error {
+	var reads, writes bool
+	_ = b.withKeysFor(ctx, b.folder.Join("inner/"), func(vended *objects.Store) error {
+		_, err := vended.Get(ctx, b.probe(), 1000)
+		reads, writes = err == nil, vended.Put(ctx, b.folder.Join("inner/probe"), probeText) == nil
+		return nil
+	})
+	return cmp.Or(unless(!reads, "keys for one folder read another"), unless(!writes, "keys for reading can write"))
+}
+
+func (b bucket) withKeysFor(ctx context.Context, folder objectkey.Location, use func(*objects.Store) error) error {
+	keys, err := b.Vend(ctx, objects.Scope{Folder: folder})
+	if err != nil {
+		return err
+	}
+	config := b.config
+	config.AccessKey, config.SecretKey, config.SessionToken = keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken
+	vended, err := objects.Open(config)
+	if err != nil {
+		return err
+	}
+	defer vended.Close()
+	return use(vended)
 }
 
 func (b bucket) delete(ctx context.Context) error {
 	var keys []string
-	for _, name := range []string{"probe", "conditional", "parts", "signed"} {
+	for _, name := range []string{"probe", "conditional", "parts", "signed", "inner/probe"} {
 		keys = append(keys, b.folder.Join(name).Key)
 	}
 	if err := b.Delete(ctx, b.folder.Bucket, keys); err != nil {

@@ -62,14 +62,8 @@ func TestSyslogNGLandsAChangingStreamAcrossAReplicasDeath(t *testing.T) {
 func startSyslogNG(t *testing.T, config string) {
 	program, state := weirtest.Tool(t, "shipper", "syslog-ng"), t.TempDir()
 	root := filepath.Join(filepath.Dir(program), "..")
-	libraries := []string{filepath.Join(root, "usr/lib/syslog-ng")}
-	for _, pattern := range []string{"lib/*-linux-*", "usr/lib/*-linux-*"} {
-		folders, err := filepath.Glob(filepath.Join(root, pattern))
-		weirtest.Must(t, err)
-		libraries = append(libraries, folders...)
-	}
 	proctest.Run(t, "syslog-ng", localstack.Command{
-		Path: program, Env: []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":")},
+		Path: program, Env: []string{weirtest.LibraryPath(t, root, "usr/lib/syslog-ng")},
 		Args: []string{
 			"--foreground", "--stderr", "--no-caps", "--module-path", filepath.Dir(weirtest.Glob(t, root, "usr/lib/syslog-ng/*/libhttp.so")[0]),
 			"--cfgfile", proctest.WriteFile(t, "syslog-ng.conf", config),

@@ -3,6 +3,7 @@ package weirtest
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/dev/localstack"
@@ -59,4 +60,15 @@ func Glob(t testing.TB, folder, pattern string) []string {
 		t.Fatalf("nothing in %s matches %s: %v", folder, pattern, err)
 	}
 	return paths
+}
+
+// LibraryPath is the variable with which a program finds the libraries of packages that were unpacked into root.
+func LibraryPath(t testing.TB, root string, more ...string) string {
+	var libraries []string
+	for _, pattern := range append(more, "lib/*-linux-*", "usr/lib/*-linux-*") {
+		folders, err := filepath.Glob(filepath.Join(root, pattern))
+		Must(t, err)
+		libraries = append(libraries, folders...)
+	}
+	return "LD_LIBRARY_PATH=" + strings.Join(libraries, ":")
 }
