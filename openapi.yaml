@@ -425,7 +425,7 @@ paths:
         - {name: worker, in: query, description: A name for the job's history., schema: {type: string}}
         - {name: group, in: query, description: The size group to serve; by default `default`., schema: {type: string}}
         - {name: table, in: query, description: Only this table's jobs., schema: {type: string}}
-        - {name: fieldIds, in: query, x-go-name: FieldIDs, description: "Says that the compactor follows `hasFieldIds` and the other members for tables that have changed shape. Only such a one gets their jobs.", schema: {type: boolean}}
+        - {name: fieldIds, in: query, x-go-name: FieldIDs, description: "Says that the compactor follows `hasFieldIds` and the other members for tables whose schema or partitioning has changed. Only such a one gets their jobs.", schema: {type: boolean}}
         - {name: deletionVectors, in: query, description: "Says that the compactor leaves out the rows of each input's `deletionVector`. Only such a one gets the jobs of a table that has had any.", schema: {type: boolean}}
         - {name: max, in: query, description: "The most jobs to lease: 1 by default, at most 1,000.", schema: {type: integer}}
         - $ref: "#/components/parameters/wait"
@@ -1306,7 +1306,7 @@ components:
           description: "By field id, the name that a field has in the files that Weir writes, where that is not its own."
           x-go-type: map[int]string
           x-go-type-skip-optional-pointer: true
-        partitionSpecs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/PartitionSpec"}, description: "All that its files may have, oldest first, once it has changed shape."}
+        partitionSpecs: {type: array, x-go-type-skip-optional-pointer: true, items: {$ref: "#/components/schemas/PartitionSpec"}, description: "All that its files may have, oldest first, once it has been altered."}
         deltaFeatures: {type: array, x-go-type-skip-optional-pointer: true, x-omitempty: false, items: {type: string}, description: The features that Delta's readers need for it.}
         rescued:
           type: object

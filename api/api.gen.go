@@ -850,7 +850,7 @@ type Table struct {
 	ParkedJobs             int64    `json:"parkedJobs"`
 	PartitionBy            []string `json:"partitionBy"`
 
-	// PartitionSpecs All that its files may have, oldest first, once it has changed shape.
+	// PartitionSpecs All that its files may have, oldest first, once it has been altered.
 	PartitionSpecs []PartitionSpec `json:"partitionSpecs,omitempty"`
 
 	// PhysicalNames By field id, the name that a field has in the files that Weir writes, where that is not its own.
@@ -1071,7 +1071,7 @@ type LeaseJobsParams struct {
 	// Table Only this table's jobs.
 	Table *string `form:"table,omitempty" json:"table,omitempty"`
 
-	// FieldIDs Says that the compactor follows `hasFieldIds` and the other members for tables that have changed shape. Only such a one gets their jobs.
+	// FieldIDs Says that the compactor follows `hasFieldIds` and the other members for tables whose schema or partitioning has changed. Only such a one gets their jobs.
 	FieldIDs *bool `form:"fieldIds,omitempty" json:"fieldIds,omitempty"`
 
 	// DeletionVectors Says that the compactor leaves out the rows of each input's `deletionVector`. Only such a one gets the jobs of a table that has had any.

@@ -25,7 +25,7 @@ make() { command make -n -C "$CHECKOUT" "$@" >/dev/null; }
 func TestTutorial(t *testing.T) {
 	t.Parallel()
 	output := runPage(t, "docs/tutorial.md")
-	weirtest.WantWords(t, output, "Committed 48 files", "Skipped 48 files", "several clicks: 4", "Removed 1 file", "-2400", "2500",
+	weirtest.WantWords(t, output, "timeout", "pro", "events: 4", "That is 2 rows out", "Committed 48 files", "Skipped 48 files", "-2400", "2500",
 		"Published mend as version", "visits is sound")
 }
 
@@ -36,7 +36,17 @@ func TestReadme(t *testing.T) {
 
 func TestRowsPage(t *testing.T) {
 	t.Parallel()
-	weirtest.WantWords(t, runPage(t, "docs/rows.md"), "zip string", "Skipped 2 files")
+	weirtest.WantWords(t, runPage(t, "docs/rows.md"), `"id":"export-1"`)
+}
+
+func TestPutPage(t *testing.T) {
+	t.Parallel()
+	weirtest.WantWords(t, runPage(t, "docs/put.md"), "zip string", "Skipped 2 files")
+}
+
+func TestClientsPage(t *testing.T) {
+	t.Parallel()
+	weirtest.WantWords(t, runPage(t, "docs/clients.md"), "{'feed': 1}", "/docs")
 }
 
 // runPage runs a page's shell blocks in order in one shell. The test's own server stands in for the page's.
