@@ -77,6 +77,9 @@ rows, and how many files were added, removed, and had rows deleted. --json has e
 		} else if reader.after < 0 {
 			return errors.New("--after must be 0 or more")
 		}
+		if reader.skipTrimmed && reader.after > 0 && reader.by+reader.idPrefix != "" {
+			cmd.PrintErrf("Looking from version %d on. To look further back, give --since or --after.\n", reader.after+1)
+		}
 		err = logColumns.print(out, reader.entries(ctx, conn, head, out.flush), "There are no versions to show.")
 		if reader.follow && ctx.Err() != nil {
 			return nil

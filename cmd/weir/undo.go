@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -159,11 +160,16 @@ files come back. If that cannot be done exactly, nothing changes, and the commit
 		if request.ToTime, err = timeFlag(cmd, "to-time"); err != nil {
 			return err
 		}
+		isOpen := request.ToVersion == 0 && (request.ToTime == nil || request.ToTime.After(time.Now()))
+		// An id must come with the same request each time, so its range cannot be closed for it.
+		if isOpen && u.id != "" && !u.dryRun && u.confirm.wanted() {
+			return errors.New("with --id, give --to-version too, or commits that come while it asks would be reverted unseen")
+		}
 		return u.run(out, func(id string, dryRun bool, seen *int64) (api.Receipt, error) {
 			request.ID, request.DryRun = id, dryRun
-			// The range is closed, so that what is reverted is what was shown. But an id must come with the same request each time.
-			if seen != nil && u.id == "" && request.ToVersion == 0 && request.ToTime == nil {
-				request.ToVersion = *seen
+			// What is reverted is what was shown.
+			if seen != nil && isOpen {
+				request.ToVersion, request.ToTime = *seen, nil
 			}
 			return api.Value(conn.RevertCommitsWithResponse(ctx, args[0], request))
 		})

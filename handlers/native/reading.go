@@ -76,16 +76,14 @@ func replyFiles(c *web.Call, t *table.Table, version int64, files page.Of[*dataf
 func (a *API) ReadRows(w http.ResponseWriter, r *http.Request, name api.TableName, params api.ReadRowsParams) {
 	const defaultRows = 20
 	a.serveTable(w, r, auth.Reader, name, func(c *web.Call, t *table.Table) (err error) {
-		if err := c.StartPage(web.ObjectPage); err != nil {
-			return err
-		}
+		takeTurn := func() error { return c.StartPage(web.ObjectPage) }
 		var found struct {
 			Rows []jsontext.Value `json:"rows"`
 		}
 		if params.Key != nil {
-			found.Rows, err = a.Preview.OfKey(c.Ctx, t, *params.Key)
+			found.Rows, err = a.Preview.OfKey(c.Ctx, t, *params.Key, takeTurn)
 		} else {
-			found.Rows, err = a.Preview.Newest(c.Ctx, t, or(params.Limit, defaultRows))
+			found.Rows, err = a.Preview.Newest(c.Ctx, t, or(params.Limit, defaultRows), takeTurn)
 		}
 		if err != nil {
 			return err

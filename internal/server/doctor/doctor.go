@@ -4,6 +4,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -18,6 +19,9 @@ const (
 	checkTimeout = 20 * time.Second
 	maxSkew      = 5 * time.Second
 )
+
+// errSkipped is the error of a check that has nothing to try. It makes no finding.
+var errSkipped = errors.New("skipped")
 
 // Finding is the outcome of one check.
 type Finding struct {
@@ -71,6 +75,9 @@ func tryAll(ctx context.Context, store string, checks []check, report func(Findi
 		limited, cancel := context.WithTimeout(ctx, checkTimeout)
 		err := c.try(limited)
 		cancel()
+		if errors.Is(err, errSkipped) {
+			continue
+		}
 		report(Finding{Store: store, Check: c.name, Err: err, Advice: c.advice, Optional: c.optional})
 		if err != nil && c.first {
 			return false

@@ -128,15 +128,28 @@ func (b bucket) vend(ctx context.Context) error {
 	})
 }
 
-// overreach tries keys for reading an inner folder. Getting none is safe, and has been reported.
+// overreach tries keys for reading an inner folder.
 func (b bucket) overreach(ctx context.Context) error {
-	var reads, writes bool
-	_ = b.withKeysFor(ctx, b.folder.Join("inner/"), func(vended *objects.Store) error {
-		_, err := vended.Get(ctx, b.probe(), 1000)
-		reads, writes = err == nil, vended.Put(ctx, b.folder.Join("inner/probe"), probeText) == nil
-		return nil
+	tried := false
+	err := b.withKeysFor(ctx, b.folder.Join("inner/"), func(vended *objects.Store) error {
+		tried = true
+		_, read := vended.Get(ctx, b.probe(), 1000)
+		return cmp.Or(wantRefusal(read, "keys for one folder read another"),
+			wantRefusal(vended.Put(ctx, b.folder.Join("inner/probe"), probeText), "keys for reading can write"))
 	})
-	return cmp.Or(unless(!reads, "keys for one folder read another"), unless(!writes, "keys for reading can write"))
+	if !tried {
+		return errSkipped
+	}
+	return err
+}
+
+// wantRefusal passes on any other failure, which proves nothing.
+func wantRefusal(err error, otherwise string) error {
+	_, refused := errors.AsType[*objects.Refusal](err)
+	if refused {
+		return nil
+	}
+	return cmp.Or(err, errors.New(otherwise))
 }
 
 func (b bucket) withKeysFor(ctx context.Context, folder objectkey.Location, use func(*objects.Store) error) error {

@@ -45,8 +45,17 @@ type Service struct {
 	Deletes *deletes.Service
 }
 
+// written waits for the table's rows first, so that one which is stuck keeps no turn at reading from the others.
+func (s *Service) written(ctx context.Context, t *table.Table, takeTurn func() error) (*table.Table, error) {
+	t, err := s.Read.Written(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	return t, takeTurn()
+}
+
 // Newest returns up to limit rows of the newest files, as JSON.
-func (s *Service) Newest(ctx context.Context, t *table.Table, limit int) (found []jsontext.Value, err error) {
+func (s *Service) Newest(ctx context.Context, t *table.Table, limit int, takeTurn func() error) (found []jsontext.Value, err error) {
 	if limit < 1 || limit > maxRows {
 		return nil, fault.Invalidf("limit must be from 1 to %d", maxRows)
 	}
@@ -55,7 +64,7 @@ func (s *Service) Newest(ctx context.Context, t *table.Table, limit int) (found 
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if t, err = s.Read.Written(ctx, t); err != nil {
+	if t, err = s.written(ctx, t, takeTurn); err != nil {
 		return nil, err
 	}
 	files, err := s.DB.NewestFiles(ctx, t.ID, maxFiles)
@@ -77,14 +86,14 @@ func (s *Service) Newest(ctx context.Context, t *table.Table, limit int) (found 
 }
 
 // OfKey returns the row of a key that is given as JSON, if the table has one.
-func (s *Service) OfKey(ctx context.Context, t *table.Table, given string) ([]jsontext.Value, error) {
+func (s *Service) OfKey(ctx context.Context, t *table.Table, given string, takeTurn func() error) ([]jsontext.Value, error) {
 	key, err := parseKey(t, jsontext.Value(strings.TrimSpace(given)))
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if t, err = s.Read.Written(ctx, t); err != nil {
+	if t, err = s.written(ctx, t, takeTurn); err != nil {
 		return nil, err
 	}
 	// It is for a patch that a key's row is read.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/batching/transact"
 	"github.com/weir/weir/internal/model/fault"
@@ -14,7 +15,11 @@ import (
 
 // This file counts what an undo takes out, so that a dry run can be judged by more than its files.
 
-const maxWriters, maxCountedVersions = 20, 5000
+const (
+	maxWriters, maxCountedVersions = 20, 5000
+	// maxCountingTime keeps large versions from holding a restore up.
+	maxCountingTime = 5 * time.Second
+)
 
 // tally gathers an undo's summary.
 type tally struct {
@@ -49,9 +54,10 @@ func (t *tally) follow(ctx context.Context, log *history.Reader, tableID string,
 	if t.uncounted {
 		return nil
 	}
+	start := time.Now()
 	for version, err := range log.Read(ctx, tableID, after, through) {
 		// A restore needs no log, and may be the way out of a damaged one.
-		if fault.Is(err, fault.VersionExpired) || errors.Is(err, history.ErrDamaged) {
+		if fault.Is(err, fault.VersionExpired) || errors.Is(err, history.ErrDamaged) || time.Since(start) > maxCountingTime {
 			t.uncounted = true
 			return nil
 		}

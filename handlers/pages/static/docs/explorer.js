@@ -9,6 +9,8 @@ SwaggerUIBundle({
   showExtensions: true,
   // The default sends the spec's address to an outside validator.
   validatorUrl: null,
+  // The curl command that it shows would have the token.
+  showMutatedRequest: false,
   // What was given under Authorize wins over the tab's token.
   requestInterceptor: (request) => Object.assign(request, { headers: { ...authorization(), ...request.headers } }),
 });

@@ -35,6 +35,8 @@ export async function request(path, method = "GET", body = undefined, parse = JS
       clearTimeout(late);
       report(late, "");
     });
+    // What a token has shown goes once the server no longer takes it.
+    if (response.ok || response.status === 401) document.querySelector("main")?.toggleAttribute("hidden", !response.ok);
     // The page is redrawn only after a reply, so holding replies back keeps it still during a click.
     if (response.ok) return response.text().then(parse).finally(clickDone);
     if (response.status !== 401) throw await problem(response);

@@ -13,14 +13,15 @@ const shownNames = 20;
 // A filter looks back by so many reads for each page, each of at most so many versions.
 const filteredReads = 10;
 const filteredVersions = 200;
+const searchEveryMs = 15_000;
 
 /** @typedef {{by: string, idPrefix: string}} Filter */
 
 export function logPanel() {
   const by = el("input", { type: "search", placeholder: "by anyone", "aria-label": "Only commits by" });
   const prefix = el("input", { type: "search", placeholder: "with any id", "aria-label": "Only ids that start with" });
-  const before = el("input", { type: "datetime-local", step: 1, title: "Only commits before", "aria-label": "Only commits before" });
-  const filters = el("div", { class: "fields" }, by, prefix, before);
+  const before = el("input", { type: "datetime-local", step: 1, "aria-label": "Only commits before" });
+  const filters = el("div", { class: "fields" }, by, prefix, el("label", { class: "muted" }, "before ", before));
   /** @type {{range: string, entries: LogEntry[]}} */
   let last = { range: "", entries: [] };
   const panel = listPanel({
@@ -34,7 +35,9 @@ export function logPanel() {
       const filter = { by: by.value.trim(), idPrefix: prefix.value.trim() };
       const isFiltered = Boolean(filter.by || filter.idPrefix);
       // A table made again under its old name has a new prefix and a new log.
-      const range = JSON.stringify([table.transactionPrefix, newest, filter]);
+      // A long search is not repeated for each new version.
+      const from = !cursor && isFiltered && newest > filteredVersions ? `${before.value} ${Math.floor(Date.now() / searchEveryMs)}` : newest;
+      const range = JSON.stringify([table.transactionPrefix, from, filter]);
       if (range !== last.range) {
         const filesPerEntry = last.entries.length && !isFiltered ? sum(last.entries, filesOf) / last.entries.length : table.commits / table.version;
         const limit = Math.min(isFiltered ? filteredVersions : pageRows, Math.max(1, Math.floor(filesPerRead / filesPerEntry)));
@@ -80,7 +83,10 @@ async function readBack(name, newest, limit, filter, reads) {
 /** @param {string} name @param {number} after @param {number} limit @param {Filter} filter @returns {Promise<LogEntry[]>} */
 async function readLog(name, after, limit, filter) {
   try {
-    return (await request(`${tablePath(name)}/log?after=${after}&limit=${limit}&wait=0&${new URLSearchParams(filter)}`)).entries ?? [];
+    const entries = (await request(`${tablePath(name)}/log?after=${after}&limit=${limit}&wait=0&${new URLSearchParams(filter)}`)).entries ?? [];
+    // A page of large entries is cut short.
+    const rest = entries.length > 0 && entries.length < limit;
+    return rest ? [...entries, ...(await readLog(name, after + entries.length, limit - entries.length, filter))] : entries;
   } catch (error) {
     if (!(error instanceof Problem) || error.code !== "version_expired") throw error;
     const fewer = Math.floor(limit * 0.9);

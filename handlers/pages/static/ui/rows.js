@@ -1,4 +1,4 @@
-// A few of the table's rows. Reading them has new rows written as files, so it is done only on request.
+// A few of the table's rows. Reading them has new rows written as files, so it is done once, and again only on request.
 /** @import {Panel, Table} from "./types.js" */
 import { parseExactly, request, tablePath } from "./api.js";
 import { el, fill } from "./dom.js";

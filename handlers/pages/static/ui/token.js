@@ -31,6 +31,7 @@ export async function askForToken(why) {
   }
   await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
   declined = dialog.returnValue !== "entered";
+  if (declined) showAccount();
   return !declined;
 }
 
@@ -68,7 +69,10 @@ const describe = ({ name, roles }) =>
 async function showAccount() {
   const account = byId("account");
   const reply = await fetch("/token", { headers: authorization(), cache: "no-store" }).catch(() => undefined);
-  if (!token()) return fill(account, reply?.status === 401 && button("Sign in", signIn));
+  if (!token()) return fill(account, (declined || reply?.status === 401) && button("Sign in", signIn));
   fill(account, el("span", { class: "muted" }, reply?.ok ? describe(await reply.json()) : ""), button("Change token", signIn), button("Sign out", signOut));
 }
 showAccount();
+
+// Going back may bring a page up as an earlier token has left it.
+addEventListener("pageshow", (event) => event.persisted && location.reload());

@@ -12,7 +12,7 @@ export function undoPanel(name) {
     el("option", { value: "revert" }, "Revert the commits from version"),
     el("option", { value: "revert-time" }, "Revert the commits since"),
     el("option", { value: "restore" }, "Restore version"));
-  const version = el("input", { type: "number", min: 0, required: "", "aria-label": "Version" });
+  const version = el("input", { type: "number", min: 0, required: "", placeholder: "version", "aria-label": "Version" });
   const since = el("input", { type: "datetime-local", step: 1, required: "", "aria-label": "Since" });
   const to = el("input", { type: "number", min: 1, placeholder: "to the newest", "aria-label": "To version" });
   const by = el("input", { placeholder: "by anyone", "aria-label": "Token name" });
@@ -43,13 +43,14 @@ export function undoPanel(name) {
   /** Keeps what is applied to what the dry run has shown. @param {number} seen */
   function closing(seen) {
     if (kind.value === "restore") return { ifVersion: seen };
-    return { toVersion: (!to.disabled && to.valueAsNumber) || seen };
+    return { toVersion: Math.min((!to.disabled && to.valueAsNumber) || seen, seen) };
   }
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const [asked, body] = [edits, wanted()];
     const path = `${tablePath(name)}/${kind.value === "restore" ? "restore" : "revert"}`;
+    fill(outcome, empty("Working it out…"));
     const shown = await request(path, "POST", { ...body, dryRun: true }).then(
       (plan) => offer(path, { ...body, ...closing(plan.version ?? 0) }, plan),
       (error) => empty(error.message));

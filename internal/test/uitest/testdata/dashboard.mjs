@@ -114,6 +114,7 @@ async function explorer() {
   await press("Execute");
   await see("Signed in as admin");
   await see('"idle"', page.locator(".live-responses-table"));
+  assert.equal(await page.getByText("admin-token").count(), 0, "the token is shown");
   await picture("docs", false);
   await Promise.all([page.waitForEvent("load"), press("Sign out")]);
   await press("Sign in");
