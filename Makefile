@@ -29,7 +29,7 @@ LONG_SUITES := ./internal/test/e2e ./internal/test/readers ./internal/test/docte
 PACKAGES_AT_ONCE = $$(($$(getconf _NPROCESSORS_ONLN) + 2))
 
 test: stores ## Run the tests against real stores; WEIR_TEST_ALL=1 adds the slow suites
-	@.ci/tools --optional readers $(if $(WEIR_TEST_ALL),proxy faketime helm prometheus seaweed pooler fuzzer)
+	@.ci/tools --optional readers $(if $(WEIR_TEST_ALL),proxy helm prometheus seaweed pooler fuzzer)
 	@[ "$$WEIR_TEST_TRINO" = 1 ] || echo "Skipping the tests with Trino, which takes 1.4 GB to install: make trino runs them."
 	@[ -n "$(WEIR_TEST_ALL)" ] || echo "Skipping the slow suites: WEIR_TEST_ALL=1 make test runs them too."
 	$(if $(WEIR_TEST_ALL),,GOGC=400) go test -vet=off -timeout 20m $(if $(WEIR_TEST_ALL),./...,-p $(PACKAGES_AT_ONCE) $(LONG_SUITES) $$(go list ./... | grep -Ev '$(SLOW_SUITES)'))
@@ -59,8 +59,8 @@ bench: stores ## Run the benchmarks
 	@.ci/tools --optional readers duckdb peers java
 	go run ./cmd/weirbench all
 
-soak: stores ## Run the fault tests over 20 seeds
-	@.ci/tools --optional readers proxy faketime
+soak: stores ## Run the fault tests over 20 seeds; needs a C compiler
+	@.ci/tools --optional readers proxy
 	WEIR_SOAK_SEEDS=$(or $(WEIR_SOAK_SEEDS),20) go test ./internal/test/faults -run Soak -v -timeout 2h
 
 build: ## Build bin/weir

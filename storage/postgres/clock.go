@@ -16,6 +16,7 @@ func (db *DB) ClockSteppedBack(ctx context.Context) (stepped bool, err error) {
 		RETURNING latest > clock_timestamp() + interval '5 seconds'
 			OR EXISTS (SELECT FROM cleaner WHERE only_row AND until > clock_timestamp() + interval '30 seconds')
 			OR EXISTS (SELECT FROM publications WHERE table_id > '' AND holder <> '' AND held_until > clock_timestamp() + interval '30 seconds')
+			OR EXISTS (SELECT FROM erasures WHERE due_at > clock_timestamp() + interval '30 seconds' AND record->>'state' = 'running')
 			OR EXISTS (
 				SELECT FROM jobs WHERE state = 'leased' AND least(expires_at, stalls_at, retry_at) > now()
 				AND expires_at > clock_timestamp() + make_interval(secs => lease_seconds + 5))`).Scan(&stepped)
@@ -27,6 +28,7 @@ func (db *DB) PullBackDeadlines(ctx context.Context) error {
 	var batch pgx.Batch
 	batch.Queue(`UPDATE cleaner SET until = now() WHERE only_row AND until > now()`)
 	batch.Queue(`UPDATE publications SET held_until = now() WHERE table_id > '' AND held_until > now()`)
+	batch.Queue(`UPDATE erasures SET due_at = now() WHERE due_at > now()`)
 	batch.Queue(`UPDATE partitions SET plan_at = now() WHERE plan_at > now()`)
 	// The next report of progress sets stalls_at again.
 	batch.Queue(`

@@ -12,11 +12,13 @@ import (
 )
 
 // RecordUploads notes distinct paths for which URLs are handed out, so that clean-up finds those never committed.
+// A URL runs out by this machine's clock, which may be ahead of Postgres's.
 func (db *DB) RecordUploads(ctx context.Context, tableID string, paths []string, life time.Duration) error {
 	// Sorted, so that two requests for the same paths cannot deadlock.
 	_, err := db.exec(ctx, "recording uploads", `
-		INSERT INTO leftovers SELECT DISTINCT key, $2, false, now(), now() + $3::interval FROM unnest($1::text[]) AS key ORDER BY key
-		ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`, pgrow.Keys(tableID, paths), tableID, life)
+		INSERT INTO leftovers SELECT DISTINCT key, $2, false, now(), greatest(now(), $4::timestamptz) + $3::interval
+		FROM unnest($1::text[]) AS key ORDER BY key
+		ON CONFLICT (key) DO UPDATE SET closed_at = excluded.closed_at`, pgrow.Keys(tableID, paths), tableID, life, time.Now())
 	return err
 }
 

@@ -119,3 +119,31 @@ func TestWhatAnUnseenStepLeavesBehindIsPulledBack(t *testing.T) {
 		})
 	}
 }
+
+func TestAnErasureOutlastsAStepOfTheClock(t *testing.T) {
+	t.Parallel()
+	env, clock := weirtest.NewWithClock(t)
+	weirtest.Must(t, clock.Set(time.Hour))
+	first, c := proctest.Current.Serve(env, "first")
+	c.Create("t", `{"schema": [{"name": "id", "type": "long"}]}`)
+	c.Append("t", "id=a", `{"id": 1} {"id": 2}`)
+	id := c.Erase("t", `{"where": {"id": [1]}}`)
+	c.AwaitErasure("t", id, "waiting for a compactor")
+	weirtest.Must(t, first.Kill())
+
+	weirtest.Must(t, clock.Set(0))
+	_, c = proctest.Current.Serve(env.Migrate(), "second")
+	c.Compactor()
+	c.AwaitErasure("t", id, "hidden")
+	weirtest.Equal(t, "ids", c.IDs("t"), []int64{2})
+}
+
+func TestAnUploadLastsAsLongAsItsURLWhilePostgresIsBehind(t *testing.T) {
+	t.Parallel()
+	env, clock := weirtest.NewWithClock(t)
+	weirtest.Must(t, clock.Set(-twoDays))
+	_, c := proctest.Current.Serve(env, "replica")
+	c.Create("t", `{}`)
+	c.Do("POST /tables/t/uploads", `{"paths": ["a.parquet"]}`).Want(http.StatusOK)
+	weirtest.Equal(t, "uploads that are open", env.Count(`SELECT count(*) FROM leftovers WHERE closed_at > $1`, time.Now()), 1)
+}

@@ -174,15 +174,18 @@ func (s *rowStorm) killBeforeWrite(site *site) (kills int) {
 		weirtest.Eventually(t, "the window is set", func() bool { return c.Do("PATCH /tables/"+rowsTable, body).Status == http.StatusOK })
 	}
 	setWindow(60_000)
-	weirtest.Eventually(t, "rows are unwritten", func() bool { return s.env.Table(rowsTable).Unwritten.Rows >= 10 })
-	for _, replica := range site.replicas {
-		weirtest.Must(t, replica.Kill())
-	}
-	if s.env.Table(rowsTable).Unwritten.Rows > 0 {
-		kills++
-	}
-	for _, replica := range site.replicas {
-		weirtest.Must(t, replica.Start(t.Context()))
+	// An erasure, or a change of columns, may have the rows written just before the kill.
+	for try := 0; try < 5 && kills == 0; try++ {
+		weirtest.Eventually(t, "rows are unwritten", func() bool { return s.env.Table(rowsTable).Unwritten.Rows >= 10 })
+		for _, replica := range site.replicas {
+			weirtest.Must(t, replica.Kill())
+		}
+		if s.env.Table(rowsTable).Unwritten.Rows > 0 {
+			kills++
+		}
+		for _, replica := range site.replicas {
+			weirtest.Must(t, replica.Start(t.Context()))
+		}
 	}
 	setWindow(200)
 	return kills
