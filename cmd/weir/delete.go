@@ -28,6 +28,9 @@ Once a new table has its name, readers of the old path fail.`,
 			return err
 		}
 		question, outcome := "Delete %s, with %s?", "Deleted %s. Its files stay at %s"
+		if !purge {
+			outcome = "Deleted %s; weir undelete brings it back for as long as weir tables --deleted shows. Its files stay at %s"
+		}
 		if purge && *t.Retention.DeleteFiles {
 			question, outcome = "Delete %s and its objects for good, with %s?", "Deleted %s, with its objects at %s"
 		}

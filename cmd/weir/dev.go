@@ -31,6 +31,9 @@ from one run to the next. Without MinIO, an embedded S3 server takes its place.`
 		Example: "  weir dev\n  weir dev --listen 127.0.0.1:9090 --dir /tmp/weir",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.TokensFile != "" && token == "" && compactors > 0 {
+				return errors.New("with --tokens-file, give the compactor a compactor's or an admin's token with --token, or run none with --concurrency 0")
+			}
 			config.Log = slog.Default()
 			stack, err := localstack.Start(cmd.Context(), localstack.Options{Dir: dir, Log: config.Log})
 			if err != nil {

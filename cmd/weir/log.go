@@ -35,7 +35,7 @@ var logColumns = columns[api.LogEntry]{
 			} else if commit.By != "" {
 				names[commit.By] = true
 			}
-			rows += commit.Rows
+			rows += newRows(commit)
 			added += int64(len(commit.Added))
 			removed += int64(len(commit.Removed))
 			changed += int64(len(commit.Changed))
@@ -48,13 +48,24 @@ var logColumns = columns[api.LogEntry]{
 	},
 }
 
+// newRows leaves out those that compaction, an undo or the writing of sent rows only moves.
+func newRows(commit api.AppliedCommit) (rows int64) {
+	if commit.Rows > 0 || commit.Job != nil || commit.Undo != nil || commit.RowsOf != nil {
+		return commit.Rows
+	}
+	for _, file := range commit.Added {
+		rows += file.Rows
+	}
+	return rows
+}
+
 func logCommand() *cobra.Command {
 	var reader logReader
 	cmd := &cobra.Command{
 		Use:   "log TABLE",
 		Short: "Show a table's latest versions, or follow them",
-		Long: `Prints one line for each version, oldest first: how many commits and compactions it holds, how many rows were sent as
-rows, and how many files were added, removed, and had rows deleted. --json has every commit and path.`,
+		Long: `Prints one line for each version, oldest first: how many commits and compactions it holds, how many rows they
+brought, and how many files were added, removed, and had rows deleted. --json has every commit and path.`,
 		Example: "  weir log events\n  weir log events --follow\n  weir log events --after 0 --json",
 	}
 	cmd.Flags().BoolVarP(&reader.follow, "follow", "f", false, "keep printing new versions until Ctrl-C")

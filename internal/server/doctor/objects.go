@@ -32,7 +32,8 @@ func tryObjects(ctx context.Context, store *objects.Store, config objects.Config
 	const overwrites = "An upload could then replace a committed file. Use a store that honours If-None-Match, or let no writer use upload URLs or weir put."
 	reached := tryAll(ctx, objectStore, []check{
 		{name: "has the bucket", first: true, try: func(ctx context.Context) error { return b.Ping(ctx, name) },
-			advice: "Check --s3-endpoint, --s3-region, --s3-bucket and the keys. If the bucket is missing, create it, or start weir serve with s3:CreateBucket."},
+			advice: "Nothing else is tried. A refused signature points to --s3-secret-key or --s3-region, and no answer to --s3-endpoint. " +
+				"If the bucket is missing, create it, or start weir serve with s3:CreateBucket."},
 		{name: "stores an object", first: true, try: b.put, advice: "No commit can apply. Allow s3:PutObject."},
 		{name: "has the time of this machine", try: b.checkClock, advice: "Signatures may be refused, and clean-up misjudges objects' ages. Run NTP on both machines."},
 		{name: "reads it, whole and in part", try: b.get, advice: "Nothing can be published or compacted. Allow s3:GetObject, and let no proxy drop Range."},

@@ -40,7 +40,7 @@ func testListings(t *testing.T, d *dev) {
 	weirtest.Equal(t, "path", file.Path, "day=2/\x1b[2J\n")
 
 	weirtest.WantWords(t, d.weir(t, "tables"), "ADMISSION", "listed", "12,365")
-	weirtest.WantWords(t, d.weir(t, "log listed"), "VERSION", "\n1 ", "\n2 ", "odd")
+	weirtest.WantWords(t, d.weir(t, "log listed"), "VERSION", "\n1 ", "\n2 ", "odd", "12,345")
 	weirtest.WantWords(t, d.weir(t, "log listed --after 2"), "no versions")
 	weirtest.WantWords(t, d.weir(t, "compact listed --partition day=2"), "nothing to plan")
 	weirtest.WantWords(t, d.weir(t, "compact listed"), "queued", "user", "day=1")
@@ -49,6 +49,7 @@ func testListings(t *testing.T, d *dev) {
 	weirtest.Equal(t, "jobs", strings.Count(d.weir(t, "jobs listed --json"), "\n"), 2)
 	weirtest.Equal(t, "limited jobs", strings.Count(d.weir(t, "jobs listed --json --limit 1"), "\n"), 1)
 	weirtest.WantWords(t, d.weir(t, "__complete files li"), "listed\n")
+	weirtest.WantWords(t, d.weir(t, "whoami"), "admin of all tables")
 	weirtest.WantWords(t, d.weir(t, "version"), "weir "+proctest.Version)
 
 	client.Add("listed", "day=4/", 1001)

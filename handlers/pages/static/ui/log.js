@@ -18,7 +18,7 @@ const searchEveryMs = 15_000;
 /** @typedef {{by: string, idPrefix: string}} Filter */
 
 export function logPanel() {
-  const by = el("input", { type: "search", placeholder: "by anyone", "aria-label": "Only commits by" });
+  const by = el("input", { type: "search", placeholder: "by anyone", title: "A token's whole name", "aria-label": "Only commits by" });
   const prefix = el("input", { type: "search", placeholder: "with any id", "aria-label": "Only ids that start with" });
   const before = el("input", { type: "datetime-local", step: 1, "aria-label": "Only commits before" });
   const filters = el("div", { class: "fields" }, by, prefix, el("label", { class: "muted" }, "before ", before));

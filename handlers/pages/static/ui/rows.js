@@ -1,4 +1,4 @@
-// A few of the table's rows. Reading them has new rows written as files, so it is done once, and again only on request.
+// A few of the table's rows. Reading them has new rows written as files, so it is done once, and again only on request or after an undo.
 /** @import {Panel, Table} from "./types.js" */
 import { parseExactly, request, tablePath } from "./api.js";
 import { el, fill } from "./dom.js";
@@ -24,18 +24,20 @@ async function readRows({ name, schema }) {
   return grid(new Map(names.map((name) => [name, ""])), rows.map((row) => names.map((name) => cell(Object.hasOwn(row, name) ? row[name] : undefined))));
 }
 
-/** @returns {Panel} */
+/** @returns {Panel & {forget: () => void}} */
 export function rowsPanel() {
   const body = el("div");
   const again = el("button", {}, "Read again");
   let shown = "";
-  again.addEventListener("click", () => {
+  function forget() {
     shown = "";
     refreshNow();
-  });
+  }
+  again.addEventListener("click", forget);
   const node = card("Rows of the newest files", body, again);
   return {
     node,
+    forget,
     everyMs: 2000,
     async refresh(table) {
       node.hidden = !table.schema;

@@ -29,9 +29,10 @@ export function tablePage(signal, name) {
   const compact = compactButton(name);
   const summary = el("div", { class: "stack" });
   const charts = trends();
+  const preview = rowsPanel();
   const panels = [
     quarantinePanel(name), lettersPanel(), logPanel(), partitionsPanel(), jobsPanel(),
-    filesPanel(), schemaPanel(), snippetsPanel(), undoPanel(name), rowsPanel(), settingsPanel(), ...detailPanels(),
+    filesPanel(), schemaPanel(), snippetsPanel(), undoPanel(name, preview.forget), preview, settingsPanel(), ...detailPanels(),
   ];
   const [quarantine, letters, log, partitions, jobs, files, schema, snippets, undo, rows, ...details] = panels.map((panel) => panel.node);
   const body = el("div", { class: "stack", hidden: "" },
@@ -52,15 +53,17 @@ export function tablePage(signal, name) {
     charts.draw(table);
     if (!known) refreshNow();
   });
-  for (const panel of panels) poll(signal, panel.everyMs, async () => table && panel.refresh(table));
+  for (const panel of panels) poll(signal, panel.everyMs, async () => table && panel.refresh(table).catch(unlessDeleted));
   return [el("div", { class: "title" }, heading, compact), storeNotices(signal), deleted, body];
 }
 
 /** @param {string} name @returns {Promise<Table | undefined>} */
-const readTable = (name) =>
-  request(tablePath(name)).catch((error) => {
-    if (!(error instanceof Problem) || error.code !== "table_not_found") throw error;
-  });
+const readTable = (name) => request(tablePath(name)).catch(unlessDeleted);
+
+/** @param {unknown} error */
+function unlessDeleted(error) {
+  if (!(error instanceof Problem) || error.code !== "table_not_found") throw error;
+}
 
 /** @param {string} name */
 function compactButton(name) {

@@ -6,8 +6,8 @@ import { el, fill } from "./dom.js";
 import { count, plural } from "./format.js";
 import { card, empty } from "./widgets.js";
 
-/** @param {string} name @returns {Panel} */
-export function undoPanel(name) {
+/** @param {string} name @param {() => void} undone is called after an attempt to apply one @returns {Panel} */
+export function undoPanel(name, undone) {
   const kind = el("select", { "aria-label": "Kind of undo" },
     el("option", { value: "revert" }, "Revert the commits from version"),
     el("option", { value: "revert-time" }, "Revert the commits since"),
@@ -60,14 +60,18 @@ export function undoPanel(name) {
   /** @param {string} path @param {object} body @param {Undone} plan */
   function offer(path, body, plan) {
     if (plan.commits === 0) return empty("No commit matches, so there is nothing to undo.");
+    if (plan.added + plan.removed + (plan.changed ?? 0) === 0) return empty("That would change nothing. Those commits may be undone already.");
     const apply = action("Apply", {
       method: "POST",
       path,
       body: { ...body, id: `undo-${Date.now()}-${Math.random().toString(36).slice(2)}` },
       describe: (receipt) => `Undone, as version ${count(receipt.version)}.`,
-      ended: () => fill(outcome),
+      ended() {
+        fill(outcome);
+        undone();
+      },
     });
-    return empty(`${describe(plan)} `, plan.added + plan.removed + (plan.changed ?? 0) > 0 && apply);
+    return empty(`${describe(plan)} `, apply);
   }
 
   let tableId = "";

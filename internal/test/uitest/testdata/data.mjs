@@ -44,12 +44,16 @@ async function restoreRefusesAfterAWrite() {
 }
 
 async function restoreApplies() {
-  await send("bad-0", 7);
+  await call("POST", "/tables/t/rows?id=bad-0", '{"note": "oops"}\n'.repeat(7));
+  const preview = panel("Rows of the newest files");
+  await press("Read again", preview);
+  await see("oops", preview);
   await dryRun("restore", { Version: String(await versionBefore("bad-0")) });
   await see("takes out 7 rows", undo);
   await press("Apply", undo);
   await button("Apply", undo).waitFor({ state: "detached" });
   assert.equal(await rows(), 1003);
+  await preview.getByText("oops").first().waitFor({ state: "detached" });
 }
 
 async function versionBefore(id) {
