@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/weir/weir/api"
@@ -74,6 +75,21 @@ func unfinished(c *weirtest.Client, t api.Table) string {
 		}
 	}
 	return ""
+}
+
+// awaitCalm waits until a table has no work left, and else says which.
+func awaitCalm(t testing.TB, c *weirtest.Client, name string) {
+	t.Helper()
+	var left string
+	defer func() {
+		if left != "" {
+			t.Log(name, "is not calm:", left)
+		}
+	}()
+	weirtest.Eventually(t, name+" is calm", func() bool {
+		left = unfinished(c, c.Table(name))
+		return left == ""
+	})
 }
 
 func gather(env *weirtest.Env, c *weirtest.Client, t api.Table) *evidence {

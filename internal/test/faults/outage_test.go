@@ -196,3 +196,17 @@ func TestWarnsOfARedisThatCanLoseCommits(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorOfIcebergsMetadataEndsWithoutALoad(t *testing.T) {
+	t.Parallel()
+	env := weirtest.New(t)
+	weir := env.Start()
+	weir.Create("t", `{"schema": [{"name": "id", "type": "long"}]}`)
+	weir.Do("GET /iceberg/v1/namespaces/default/tables/t", "").Want(http.StatusOK)
+	weir.Stop()
+	env.Exec(`UPDATE tables SET revision = revision + 1, head = (head::jsonb || jsonb_build_object($1::text, $2::text::jsonb))::json`,
+		"troubles", `{"publishing as Iceberg": "down", "cleaning up Iceberg metadata": "down"}`)
+	weirtest.Equal(t, "errors", len(env.Table("t").WorkErrors), 2)
+	weir.Restart()
+	weirtest.Eventually(t, "the errors end", func() bool { return len(env.Table("t").WorkErrors) == 0 })
+}

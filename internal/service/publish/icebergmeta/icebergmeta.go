@@ -174,20 +174,26 @@ func (p *Publisher) Publish(ctx context.Context, t *table.Table, version int64) 
 	if ok && published.state.Through >= version && !published.state.behind(t, p.Clock.Earliest()) {
 		return published, nil
 	}
-	p.mu.Lock()
-	next := p.next[t.ID]
-	if next == nil {
-		next = &outcome{done: make(chan struct{})}
-		p.next[t.ID] = next
-	}
-	p.mu.Unlock()
-	p.passes.Kick(t.ID)
+	next := p.startPass(t.ID)
 	select {
 	case <-next.done:
 		return next.published, next.err
 	case <-ctx.Done():
 		return nil, fault.Errorf(fault.Unavailable, "the table's Iceberg metadata is still being written")
 	}
+}
+
+// startPass asks for one that has not begun yet.
+func (p *Publisher) startPass(tableID string) *outcome {
+	p.mu.Lock()
+	next := p.next[tableID]
+	if next == nil {
+		next = &outcome{done: make(chan struct{})}
+		p.next[tableID] = next
+	}
+	p.mu.Unlock()
+	p.passes.Kick(tableID)
+	return next
 }
 
 func (p *Publisher) turn(ctx context.Context, tableID string) (again bool) {
