@@ -173,7 +173,7 @@ func (s *Services) wirePublishers() {
 	}
 	s.Delta = s.NewPublisher(deltalog.Format{DB: s.stores.DB, Objects: s.stores.Objects, History: salvaging, Health: s.health})
 	s.Iceberg = icebergmeta.New(icebergmeta.Deps{
-		DB: s.stores.DB, Objects: s.stores.Objects, History: s.history,
+		DB: s.stores.DB, Objects: s.stores.Objects, History: s.history, Cache: s.cache,
 		Clock: s.clock, Health: s.health, Metrics: s.Metrics, Log: s.config.Log,
 	})
 	s.finisher = &publish.Finisher{DB: s.stores.DB, Publishers: []*publish.Publisher{s.Delta}, OnDemand: s.Iceberg.Finish}

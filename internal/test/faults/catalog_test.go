@@ -159,7 +159,7 @@ func (s *catalogStorm) tag(ctx context.Context, dice *rand.Rand) {
 func (s *catalogStorm) audit(c *weirtest.Client) counts {
 	t := s.env.T
 	t.Helper()
-	awaitCalm(t, c, catalogTable)
+	awaitIdle(t, c, catalogTable)
 	weirtest.Equal(t, "the catalog's broken promises", s.breaches, nil)
 	slices.Sort(s.landed)
 	weirtest.Equal(t, "the rows of the catalog's commits", c.IDs(catalogTable), s.landed)

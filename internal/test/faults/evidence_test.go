@@ -77,16 +77,16 @@ func unfinished(c *weirtest.Client, t api.Table) string {
 	return ""
 }
 
-// awaitCalm waits until a table has no work left, and else says which.
-func awaitCalm(t testing.TB, c *weirtest.Client, name string) {
+// awaitIdle waits until a table has no work left, and else says which.
+func awaitIdle(t testing.TB, c *weirtest.Client, name string) {
 	t.Helper()
 	var left string
 	defer func() {
 		if left != "" {
-			t.Log(name, "is not calm:", left)
+			t.Log(name, "is not idle:", left)
 		}
 	}()
-	weirtest.Eventually(t, name+" is calm", func() bool {
+	weirtest.Eventually(t, name+" is idle", func() bool {
 		left = unfinished(c, c.Table(name))
 		return left == ""
 	})

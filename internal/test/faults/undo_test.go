@@ -76,7 +76,7 @@ func (s *undoStorm) step(ctx context.Context, dice *rand.Rand, id int64) {
 func (s *undoStorm) audit(c *weirtest.Client) counts {
 	t := s.env.T
 	t.Helper()
-	awaitCalm(t, c, undoTable)
+	awaitIdle(t, c, undoTable)
 	weirtest.Equal(t, "the rows that no undo took", c.IDs(undoTable), slices.Sorted(maps.Keys(s.versions)))
 	return s.work
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/weir/weir/internal/model/table"
 	"github.com/weir/weir/internal/replica/health"
 	"github.com/weir/weir/internal/replica/pgclock"
+	"github.com/weir/weir/internal/replica/tablecache"
 	"github.com/weir/weir/internal/service/history"
 	"github.com/weir/weir/internal/support/loop"
 	"github.com/weir/weir/internal/support/metrics"
@@ -64,6 +65,7 @@ type Deps struct {
 	DB      DB
 	Objects Objects
 	History *history.Reader
+	Cache   *tablecache.Cache
 	Clock   *pgclock.Clock
 	Health  *health.Reporter
 	Metrics *metrics.Metrics
