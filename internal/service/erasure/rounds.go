@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -25,6 +26,8 @@ type rounds struct {
 	left    []match
 	// missed is set if the last round has come too late for a file.
 	missed bool
+	// blockingJob is another's job that was running on one of those files in the last round.
+	blockingJob string
 	// staged tells of each staged file that has been read whether it has such rows.
 	staged map[string]bool
 	// stored saves writing a vector again while its file is not free.
@@ -120,7 +123,7 @@ func (r *rounds) readNewFiles(ctx context.Context) error {
 
 // planJobs queues a job for each file that is free, or that only waits for another job.
 func (r *rounds) planJobs(ctx context.Context) (jobs map[string]string, err error) {
-	jobs = map[string]string{}
+	jobs, r.blockingJob = map[string]string{}, ""
 	for some := range slices.Chunk(r.left, pageFiles) {
 		erasings, err := r.storeVectors(ctx, some)
 		if err != nil {
@@ -202,9 +205,26 @@ func (r *rounds) addJobs(ctx context.Context, tx Tx, erasings map[string]compact
 		}
 		if job != nil && job.Erasing != nil && job.Erasing.ID == r.ID {
 			jobs[job.ID] = path
+		} else if job != nil && job.State == compaction.Leased {
+			r.blockingJob = job.ID
 		}
 	}
 	return nil
+}
+
+// awaitBlockingJob looks at that job alone, since a round lists all files. It does not wait long, since rounds keep compaction paused.
+func (r *rounds) awaitBlockingJob(ctx context.Context) error {
+	start := time.Now()
+	return r.await(ctx, func() (string, error) {
+		job, err := r.DB.Job(ctx, r.blockingJob)
+		switch {
+		case fault.Is(err, fault.JobNotFound):
+			return "", nil
+		case err != nil || job.State != compaction.Leased || time.Since(start) > othersPause:
+			return "", err
+		}
+		return waitingForJob, nil
+	})
 }
 
 // awaitJobs takes the files of those that finish out of left, and counts them.
@@ -222,6 +242,8 @@ func (r *rounds) awaitJobs(ctx context.Context, jobs map[string]string) (finishe
 				replaced[path] = true
 			case job.State == compaction.Parked:
 				return fmt.Sprintf("waiting for the job %s, which keeps failing", id), nil
+			case job.State == compaction.Leased:
+				return "a compactor is rewriting a file", nil
 			case !job.Ended():
 				return "waiting for a compactor that leases with deletionVectors=true", nil
 			}

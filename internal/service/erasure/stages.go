@@ -16,7 +16,10 @@ import (
 	"github.com/weir/weir/internal/support/loop"
 )
 
-const othersPause = time.Second
+const (
+	othersPause   = time.Second
+	waitingForJob = "waiting for another job"
+)
 
 func (p *step) allStages(ctx context.Context) iter.Seq2[*staging.Stage, error] {
 	read := func(r page.Range) (page.Of[*staging.Stage], error) { return p.Stages.List(ctx, p.table, r) }
@@ -95,7 +98,10 @@ func (r *rounds) hasStaged(ctx context.Context, stage *staging.Stage) (has bool,
 
 // waitForOthers pauses for the jobs of others, and for stages. Those have the grace period to be published in.
 func (r *rounds) waitForOthers(ctx context.Context, stages []*staging.Stage) error {
-	detail := "waiting for another job"
+	if len(stages) == 0 && r.blockingJob != "" {
+		return r.awaitBlockingJob(ctx)
+	}
+	detail := waitingForJob
 	for _, stage := range stages {
 		if r.Clock.Now().Sub(r.CreatedAt) < r.Grace.Duration() {
 			detail = fmt.Sprintf("waiting for the stage %q, which is dropped unless it is published within graceSeconds", stage.Name)

@@ -126,6 +126,34 @@ func TestAnErasureEndsBesideWritersAndCompaction(t *testing.T) {
 	}
 }
 
+func TestAnErasureWaitsForARunningJobHoweverItEnds(t *testing.T) {
+	for name, end := range map[string]func(*weirtest.Client, api.Job){
+		"failed": func(c *weirtest.Client, job api.Job) { c.Fail(job, api.Failure{}) },
+		"cancelled": func(c *weirtest.Client, job api.Job) {
+			c.Do("POST /tables/t/commits", fmt.Sprintf(`{"remove": [%q]}`, job.Inputs[1].Path)).Want(200)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env, weir := start(t, `{`+mailColumns+`}`)
+			addFile(weir, mailRow(1, "ann"), mailRow(2, "bo"))
+			addFile(weir, mailRow(3, "ann"), mailRow(2, "bo"))
+			weir.Do("POST /tables/t/compactions", "").Want(202)
+			job := weir.Poll("worker=slow&wait=25")[0]
+			id := weir.Erase("t", eraseAnn)
+			weir.AwaitErasure("t", id, "waiting for another job")
+			end(weir.Client, job)
+			weir.AwaitErasure("t", id, "waiting for a compactor")
+			job = weir.Poll("worker=slow&wait=25&deletionVectors=true")[0]
+			weir.AwaitErasure("t", id, "a compactor is rewriting")
+			weir.Fail(job, api.Failure{})
+			defer weir.Compactor()()
+			weir.AwaitErasure("t", id, "hidden")
+			equal(t, "rows", slices.Compact(weir.IDs("t")), []int64{2})
+			wantSound(env, "t")
+		})
+	}
+}
+
 func TestDeletesThatRaceAnErasureAreCarriedOver(t *testing.T) {
 	env, weir := start(t, `{`+mailColumns+`, "key": ["id"]}`)
 	addFile(weir, mailRow(1, "ann"), mailRow(2, "bo"), mailRow(3, "cy"), mailRow(4, "di"), mailRow(5, "ann"))
