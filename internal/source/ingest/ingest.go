@@ -73,6 +73,8 @@ type Request struct {
 	// Op, if set, is for the rows of a keyed table that have no _op.
 	Op string
 
+	// filesOnly means that no commit is made, so that the body needs no digest.
+	filesOnly    bool
 	events       bool
 	op           packed.Op
 	addedColumns []string
@@ -131,6 +133,7 @@ func (s *Service) prepare(ctx context.Context, t *table.Table, request *Request)
 
 // WriteFiles stores the rows as files, and leaves it to the caller to commit them.
 func (s *Service) WriteFiles(ctx context.Context, t *table.Table, request Request) (files []datafile.File, err error) {
+	request.filesOnly = true
 	err = s.Solo.Shared(ctx, func() error {
 		rows, err := s.read(ctx, t, &request)
 		if err != nil {

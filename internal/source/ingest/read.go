@@ -62,7 +62,8 @@ var (
 // decoded is a request's rows.
 type decoded struct {
 	// table is the one whose schema they are packed for.
-	table     *table.Table
+	table *table.Table
+	// digest means nothing if the request is for files only.
 	digest    string
 	splitter  *rows.Splitter
 	cost      *rowcost.Cost
@@ -215,8 +216,10 @@ func decode(t *table.Table, request *Request, options rows.Options, within limit
 		return nil, err
 	}
 	defer body.close()
-	digest := newDigest(options, request)
-	input := io.TeeReader(body, digest)
+	digest, input := newDigest(options, request), io.Reader(body)
+	if !request.filesOnly {
+		input = io.TeeReader(body, digest)
+	}
 	options.IgnoreUnknown = t.Ingest.UnknownFields == table.Ignore
 	options.MaxBytes, options.Op = within.bufferBytes, request.op
 	if options.Format == rows.CSV {
