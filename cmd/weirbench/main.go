@@ -39,7 +39,6 @@ var scenarios = []scenario{
 	{"idle", "Many idle tables", (*bench).idle},
 	{"backpressure", "Writers that outrun compaction", (*bench).backpressure},
 	{"polls", "The cost of parked polls", (*bench).polls},
-	{"amplification", "Write amplification, simulated on the planner", (*bench).amplification},
 	{"peers", "PyIceberg and delta-rs on the same stores", (*bench).peers},
 	{"merge", "Merging Parquet, beside DuckDB", (*bench).merge},
 	{"merge-size", "Merging well-encoded files to zstd, beside DuckDB", (*bench).mergeSize},

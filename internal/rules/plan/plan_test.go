@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -79,18 +80,18 @@ func TestWhileFilesStillComeAnOldRunNeedsTen(t *testing.T) {
 // simulation runs a table as the server does: the planner sees a partition only when it has been marked.
 type simulation struct {
 	*tablestate.State
-	r *rapid.T
+	r rapid.TB
 }
 
 func (s *simulation) change(decide func()) {
-	next := tablestate.New(s.Table, now)
+	next := tablestate.New(s.Table, s.Now)
 	next.Live, next.Jobs, next.Counts = s.Live, s.Jobs, s.Counts
 	s.State = next
 	decide()
 	s.Settle()
 	for _, counts := range s.Counts {
 		if s.Changes.ReplanAll && counts.Free >= 2 {
-			counts.PlanAt = now
+			counts.PlanAt = s.Now
 		}
 	}
 }
@@ -110,7 +111,7 @@ func (s *simulation) commit(change txlog.Change) {
 
 func (s *simulation) plan() {
 	for _, key := range slices.Sorted(maps.Keys(s.Counts)) {
-		if counts := s.Counts[key]; counts.PlanAt.Equal(now) {
+		if counts := s.Counts[key]; counts.PlanAt.Equal(s.Now) {
 			free := slices.DeleteFunc(slices.Collect(maps.Values(s.Live)), func(f *datafile.Live) bool {
 				return f.Partition != key || f.Job != "" || f.Size >= s.Compaction.SmallBytes()
 			})
@@ -167,4 +168,43 @@ func TestAThrottledTableHasAJobAndRecovers(t *testing.T) {
 			s.finish(s.Jobs[rapid.SampledFrom(s.openJobs()).Draw(r, "job")])
 		}
 	})
+}
+
+// compactUntil lets time pass. Jobs finish at once, which rewrites the most, as no backlog widens them.
+func (s *simulation) compactUntil(end time.Time) (rewrittenBytes int64) {
+	for {
+		if open := s.openJobs(); len(open) > 0 {
+			for _, input := range s.Jobs[open[0]].Inputs {
+				rewrittenBytes += input.Size
+			}
+			s.finish(s.Jobs[open[0]])
+			delete(s.Jobs, open[0])
+			continue
+		}
+		due := s.CountsOf(datafile.Unpartitioned).PlanAt
+		if due.IsZero() || due.After(end) {
+			s.Now = end
+			return rewrittenBytes
+		}
+		s.Now = due
+		s.plan()
+	}
+}
+
+// The pace matters, because files older than maxAgeSeconds are merged in smaller groups.
+func TestWriteAmplificationIsAtMostFour(t *testing.T) {
+	const files, fileBytes = 100_000, 100_000
+	for _, gap := range []time.Duration{time.Second, 5 * time.Minute} {
+		s := &simulation{tablestate.New(&table.Table{ID: "0123456789ab", Settings: table.DefaultSettings()}, now), t}
+		var rewrittenBytes int64
+		for i := range files {
+			s.commit(txlog.Change{Add: []datafile.File{{Path: strconv.Itoa(i), Size: fileBytes}}})
+			rewrittenBytes += s.compactUntil(s.Now.Add(gap))
+		}
+		ratio := float64(rewrittenBytes) / (files * fileBytes)
+		t.Logf("with a file every %s, bytes are rewritten %.2f times, into %d files", gap, ratio, s.Files)
+		if ratio > 4 || s.Bytes/s.Files < s.Compaction.SmallBytes() {
+			t.Error("that is too often, or too many")
+		}
+	}
 }
