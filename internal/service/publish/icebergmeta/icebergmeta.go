@@ -92,11 +92,13 @@ func (p *Published) Parent(snapshotID int64) (parent iceberg.Parent, found bool)
 // Publisher writes metadata when it is asked for, and sweeps what has expired.
 type Publisher struct {
 	Deps
-	passes, sweeps, followers *loop.Pool
-	archives                  *lru.Cache[string, iceberg.Encoded]
-	published                 *lru.Cache[string, *Published]
+	passes, sweeps, followers, retries *loop.Pool
+	archives                           *lru.Cache[string, iceberg.Encoded]
+	published                          *lru.Cache[string, *Published]
 	// entries has those of small manifests, by name.
 	entries *lru.Cache[string, []iceberg.Entry]
+	// failedTicks counts how long each failing table has been so. Only the loop that starts sweeps uses it.
+	failedTicks map[string]int
 
 	mu sync.Mutex
 	// next has the pass that is waited for and has not begun, by table id.
@@ -117,6 +119,7 @@ func New(deps Deps) *Publisher {
 	p.entries, _ = lru.New[string, []iceberg.Entry](cachedManifests)
 	p.archives, _ = lru.New[string, iceberg.Encoded](cachedArchives)
 	p.followers = loop.NewGuardedPool(2, deps.Log, p.publishIfLoaded)
+	p.retries = loop.NewGuardedPool(1, deps.Log, p.retry)
 	p.passes = loop.NewPool(workers, p.turn)
 	p.sweeps = loop.NewGuardedPool(2, deps.Log, p.maintain)
 	return p
@@ -124,7 +127,7 @@ func New(deps Deps) *Publisher {
 
 // Run works until ctx ends.
 func (p *Publisher) Run(ctx context.Context) {
-	loop.Together(ctx, p.passes.Run, p.sweeps.Run, p.followers.Run,
+	loop.Together(ctx, p.passes.Run, p.sweeps.Run, p.followers.Run, p.retries.Run,
 		loop.Periodic(p.Log, "finding Iceberg metadata to clean up", sweepInterval, p.startDueSweeps))
 }
 

@@ -42,7 +42,7 @@ func newWorld(t testing.TB) *world {
 	w.id = w.Create("events", `{"schema": [{"name": "n", "type": "long"}], "retention": {"removedFileSeconds": 100}}`).ID
 	w.publisher = New(Deps{
 		DB: w.DB, Objects: w.Objects, History: &history.Reader{DB: w.DB, Bucket: fakestore.Bucket{Objects: w.Objects}},
-		Clock: w.Clock, Health: w.Health, Metrics: w.Metrics, Log: w.Log,
+		Cache: w.Cache, Clock: w.Clock, Health: w.Health, Metrics: w.Metrics, Log: w.Log,
 	})
 	return w
 }

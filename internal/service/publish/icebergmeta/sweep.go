@@ -35,18 +35,12 @@ func (m *mark) dueIn(t *table.Table, now time.Time) time.Duration {
 }
 
 func (p *Publisher) startDueSweeps(ctx context.Context) error {
-	// Nothing else would try again, and so end a table's last error, before its next load or sweep.
-	for _, t := range p.Cache.All() {
-		if t.Failing(sweeping) {
-			p.sweeps.Kick(t.ID)
-		}
-		if t.Failing(work) {
-			p.startPass(t.ID)
-		}
-	}
+	p.startRetries()
 	ids, err := p.DB.DuePublications(ctx, publication)
 	for _, id := range ids {
-		p.sweeps.Kick(id)
+		if p.failedTicks[id] == 0 {
+			p.sweeps.Kick(id)
+		}
 	}
 	return err
 }
