@@ -16,7 +16,7 @@ func (db *DB) ClockSteppedBack(ctx context.Context) (stepped bool, err error) {
 		RETURNING latest > clock_timestamp() + interval '5 seconds'
 			OR EXISTS (SELECT FROM cleaner WHERE only_row AND until > clock_timestamp() + interval '30 seconds')
 			OR EXISTS (SELECT FROM publications WHERE table_id > '' AND holder <> '' AND held_until > clock_timestamp() + interval '30 seconds')
-			OR EXISTS (SELECT FROM erasures WHERE due_at > clock_timestamp() + interval '30 seconds' AND record->>'state' = 'running')
+			OR EXISTS (SELECT FROM erasures WHERE due_at > clock_timestamp() + interval '30 seconds' AND state = 'running')
 			OR EXISTS (
 				SELECT FROM jobs WHERE state = 'leased' AND least(expires_at, stalls_at, retry_at) > now()
 				AND expires_at > clock_timestamp() + make_interval(secs => lease_seconds + 5))`).Scan(&stepped)

@@ -67,7 +67,7 @@ func (db *DB) Erasures(ctx context.Context, tableID string, r page.Range) (page.
 
 // RunningErasures counts those of a table whose rows are not hidden yet.
 func (db *DB) RunningErasures(ctx context.Context, tableID string) (running int, err error) {
-	err = db.pool.QueryRow(ctx, `SELECT count(*) FROM erasures WHERE table_id = $1 AND due_at IS NOT NULL AND record->>'state' = 'running'`, tableID).Scan(&running)
+	err = db.pool.QueryRow(ctx, `SELECT count(*) FROM erasures WHERE table_id = $1 AND due_at IS NOT NULL AND state = 'running'`, tableID).Scan(&running)
 	return running, pgpool.Explain("counting erasures", err)
 }
 
@@ -87,23 +87,24 @@ func (db *DB) LeaseErasure(ctx context.Context, key, lease string, life time.Dur
 // SaveErasure stores its record, if one is given, and when it is next due, or with nil that it never is. It does neither if another
 // has taken the lease.
 func (db *DB) SaveErasure(ctx context.Context, key, lease string, e *erasing.Erasure, dueIn *time.Duration) (held bool, err error) {
-	var record *string
+	var record, state *string
 	if e != nil {
 		encoded, err := json.Marshal(e)
 		if err != nil {
 			return false, err
 		}
-		record = new(string(encoded))
+		record, state = new(string(encoded)), new(string(e.State))
 	}
 	saved, err := db.exec(ctx, "saving an erasure", `
-		UPDATE erasures SET record = coalesce($3::text::json, record), due_at = now() + $4::interval WHERE key = $1 AND lease = $2`, key, lease, record, dueIn)
+		UPDATE erasures SET record = coalesce($3::text::json, record), state = coalesce($4, state), due_at = now() + $5::interval
+		WHERE key = $1 AND lease = $2`, key, lease, record, state, dueIn)
 	return saved > 0, err
 }
 
 // WakeErasures makes those of a table due that only wait for its retention.
 func (db *DB) WakeErasures(ctx context.Context, tableID string) error {
 	_, err := db.exec(ctx, "waking erasures", `
-		UPDATE erasures SET due_at = now() WHERE table_id = $1 AND due_at IS NOT NULL AND record->>'state' <> 'running'`, tableID)
+		UPDATE erasures SET due_at = now() WHERE table_id = $1 AND due_at IS NOT NULL AND state <> 'running'`, tableID)
 	return err
 }
 

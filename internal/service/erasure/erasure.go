@@ -208,6 +208,15 @@ func (p *step) whileLeased(ctx context.Context, work func(context.Context) (time
 	return pause, err
 }
 
+// age starts anew if the clock has stepped back past the erasure's start.
+func (p *step) age() time.Duration {
+	now := p.Clock.Now()
+	if p.CreatedAt.After(now) {
+		p.CreatedAt = now
+	}
+	return now.Sub(p.CreatedAt)
+}
+
 // note shows what the step is at, and saves what it has done.
 func (p *step) note(ctx context.Context, detail string) error {
 	p.Detail = detail

@@ -49,7 +49,7 @@ func (p *step) hide(ctx context.Context) error {
 func (p *step) awaitQueue(ctx context.Context) error {
 	return p.await(ctx, func() (string, error) {
 		depth, err := p.Queue.Depth(ctx, p.TableID)
-		if depth.Entries > 0 && depth.Oldest >= p.Clock.Now().Sub(p.CreatedAt) {
+		if depth.Entries > 0 && depth.Oldest >= p.age() {
 			return "waiting for queued commits", err
 		}
 		return "", err

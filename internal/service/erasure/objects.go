@@ -27,8 +27,11 @@ const clockSlack = 2 * time.Second
 
 // deleteObjects deletes all that still hold the rows, once the grace period is over.
 func (p *step) deleteObjects(ctx context.Context) (pause time.Duration, err error) {
-	pause = p.HiddenAt.Add(max(p.Grace.Duration(), 2*clockSlack)).Sub(p.Clock.Earliest())
+	// HiddenAt stays after a step of the clock, since objects may be dated up to it.
+	graceEnd := p.HiddenAt.Add(max(p.Grace.Duration(), 2*clockSlack))
+	pause = graceEnd.Sub(p.Clock.Earliest())
 	if pause > 0 {
+		p.Detail = "waiting until " + graceEnd.UTC().Format(time.RFC3339) + " to delete the old files"
 		return pause, nil
 	}
 	if !p.table.Retention.DeleteFiles {

@@ -3,6 +3,7 @@ package erasure
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -230,7 +231,8 @@ func (r *rounds) awaitBlockingJob(ctx context.Context) error {
 // awaitJobs takes the files of those that finish out of left, and counts them.
 func (r *rounds) awaitJobs(ctx context.Context, jobs map[string]string) (finished int, err error) {
 	replaced := map[string]bool{}
-	for id, path := range jobs {
+	// Compactors take them in this order too, so the detail tells of the one that is under way.
+	for _, id := range slices.Sorted(maps.Keys(jobs)) {
 		err := r.await(ctx, func() (string, error) {
 			job, err := r.DB.Job(ctx, id)
 			switch {
@@ -239,7 +241,7 @@ func (r *rounds) awaitJobs(ctx context.Context, jobs map[string]string) (finishe
 			case err != nil:
 				return "", err
 			case job.State == compaction.Finished:
-				replaced[path] = true
+				replaced[jobs[id]] = true
 			case job.State == compaction.Parked:
 				return fmt.Sprintf("waiting for the job %s, which keeps failing", id), nil
 			case job.State == compaction.Leased:

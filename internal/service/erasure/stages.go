@@ -103,7 +103,7 @@ func (r *rounds) waitForOthers(ctx context.Context, stages []*staging.Stage) err
 	}
 	detail := waitingForJob
 	for _, stage := range stages {
-		if r.Clock.Now().Sub(r.CreatedAt) < r.Grace.Duration() {
+		if r.age() < r.Grace.Duration() {
 			detail = fmt.Sprintf("waiting for the stage %q, which is dropped unless it is published within graceSeconds", stage.Name)
 			continue
 		}

@@ -143,9 +143,11 @@ func TestAnErasureWaitsForARunningJobHoweverItEnds(t *testing.T) {
 			weir.AwaitErasure("t", id, "waiting for another job")
 			end(weir.Client, job)
 			weir.AwaitErasure("t", id, "waiting for a compactor")
-			job = weir.Poll("worker=slow&wait=25&deletionVectors=true")[0]
+			jobs := weir.Poll("worker=slow&wait=25&deletionVectors=true&max=2")
 			weir.AwaitErasure("t", id, "a compactor is rewriting")
-			weir.Fail(job, api.Failure{})
+			for _, job := range jobs {
+				weir.Fail(job, api.Failure{})
+			}
 			defer weir.Compactor()()
 			weir.AwaitErasure("t", id, "hidden")
 			equal(t, "rows", slices.Compact(weir.IDs("t")), []int64{2})

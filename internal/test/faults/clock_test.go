@@ -127,8 +127,9 @@ func TestAnErasureOutlastsAStepOfTheClock(t *testing.T) {
 	first, c := proctest.Current.Serve(env, "first")
 	c.Create("t", `{"schema": [{"name": "id", "type": "long"}]}`)
 	c.Append("t", "id=a", `{"id": 1} {"id": 2}`)
-	id := c.Erase("t", `{"where": {"id": [1]}}`)
-	c.AwaitErasure("t", id, "waiting for a compactor")
+	c.Do("PUT /tables/t/stages/s", `{}`).Want(http.StatusCreated)
+	id := c.Erase("t", `{"where": {"id": [1]}, "graceSeconds": 5}`)
+	c.AwaitErasure("t", id, "waiting for the stage")
 	weirtest.Must(t, first.Kill())
 
 	weirtest.Must(t, clock.Set(0))
