@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -49,9 +50,9 @@ func rowColumns(schema []api.Column) (c columns[json.RawMessage]) {
 		_ = json.Unmarshal(row, &values) // a row is an object
 		for _, column := range schema {
 			text := string(values[column.Name])
-			_ = json.Unmarshal(values[column.Name], &text) // any value but a string stays as it is written
-			if text == "" && values[column.Name] != nil {
-				text = `""`
+			_ = json.Unmarshal(values[column.Name], &text)               // any value but a string stays as it is written
+			if text == "-" || text == "" && values[column.Name] != nil { // either would look like a null
+				text = strconv.Quote(text)
 			}
 			if len(text) > maxCellBytes {
 				text = ident.Clip(text, maxCellBytes) + "…"

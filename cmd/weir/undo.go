@@ -69,6 +69,9 @@ func rowsIn(undo api.Receipt) string {
 	if undo.Writers != nil {
 		text += " by " + printable(strings.Join(undo.Writers, ", "))
 	}
+	if *undo.RowsRemoved > 0 && *undo.RowsRestored > 0 {
+		text += ". Rows that only move between files count on both sides"
+	}
 	return text + "."
 }
 

@@ -111,7 +111,7 @@ func parseKey(t *table.Table, given jsontext.Value) (string, error) {
 	case !t.Keyed():
 		return "", fault.Invalidf("the table has no key")
 	case !given.IsValid() || given.Kind() == '[' && json.Unmarshal(given, &values) != nil:
-		return "", fault.Invalidf(`key must be JSON, such as 7, "ann" or [7, "ann"]`)
+		return "", fault.Invalidf(`key must be JSON, such as 7, "ann" or [7, "ann"]; a string needs its double quotes`)
 	case len(values) != len(t.Key):
 		return "", fault.Invalidf("key needs a value for each of the columns %q", t.Key)
 	}

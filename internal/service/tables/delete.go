@@ -116,6 +116,9 @@ func (s *Service) Undelete(ctx context.Context, name string) (*table.Table, erro
 		}
 		return s.Objects.Delete(ctx, deleted.Location.Bucket, closing)
 	})
+	if fault.Is(err, fault.TableExists) {
+		return nil, fault.Errorf(fault.TableExists, "another table has the name %q now: first rename that one through the catalog, or purge it if nobody needs it", name)
+	}
 	if err != nil {
 		return nil, err
 	}

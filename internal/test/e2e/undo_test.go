@@ -52,7 +52,7 @@ func TestUndeleteBringsAllBack(t *testing.T) {
 	weir.Do("DELETE /tables/t", "").Want(204)
 	other.Do("GET /tables/t", "").Want(404)
 	weir.Create("t", "{}")
-	weir.Do("POST /tables/t/undelete", "").WantProblem(409, "table_exists")
+	weir.Do("POST /tables/t/undelete", "").WantProblem(409, "table_exists", "rename")
 	weir.Do("DELETE /tables/t?purge=true", "").Want(204)
 
 	back := weirtest.As[api.Table](weir.Do("POST /tables/t/undelete", "").Want(200))

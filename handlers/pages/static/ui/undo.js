@@ -89,6 +89,7 @@ export function undoPanel(name, undone) {
 /** @param {Undone} plan */
 function describe({ commits, writers, rowsRemoved, rowsRestored, added, removed }) {
   const whose = commits === undefined ? "everyone's later commits" : plural(commits, "commit") + (writers ? ` by ${writers.join(", ")}` : "");
+  const moved = rowsRemoved && rowsRestored ? " Rows that only move between files count on both sides." : "";
   return `This undoes ${whose}. It takes out ${plural(rowsRemoved, "row")} and brings back ${count(rowsRestored)}; ` +
-    `in files, ${count(removed)} out and ${count(added)} back.`;
+    `in files, ${count(removed)} out and ${count(added)} back.${moved}`;
 }
