@@ -213,43 +213,48 @@ func (r *rounds) addJobs(ctx context.Context, tx Tx, erasings map[string]compact
 	return nil
 }
 
-// awaitBlockingJob looks at that job alone, since a round lists all files. It does not wait long, since rounds keep compaction paused.
-func (r *rounds) awaitBlockingJob(ctx context.Context) error {
-	start := time.Now()
+// awaitJob is await for what a job's state tells. One that is gone is in nobody's way.
+func (r *rounds) awaitJob(ctx context.Context, id string, inTheWay func(*compaction.Job) string) error {
 	return r.await(ctx, func() (string, error) {
-		job, err := r.DB.Job(ctx, r.blockingJob)
+		job, err := r.DB.Job(ctx, id)
 		switch {
 		case fault.Is(err, fault.JobNotFound):
 			return "", nil
-		case err != nil || job.State != compaction.Leased || time.Since(start) > othersPause:
+		case err != nil:
 			return "", err
 		}
-		return waitingForJob, nil
+		return inTheWay(job), nil
+	})
+}
+
+// awaitBlockingJob looks at that job alone, since a round lists all files. It does not wait long, since rounds keep compaction paused.
+func (r *rounds) awaitBlockingJob(ctx context.Context) error {
+	start := time.Now()
+	return r.awaitJob(ctx, r.blockingJob, func(job *compaction.Job) string {
+		if job.State != compaction.Leased || time.Since(start) > othersPause {
+			return ""
+		}
+		return waitingForJob
 	})
 }
 
 // awaitJobs takes the files of those that finish out of left, and counts them.
 func (r *rounds) awaitJobs(ctx context.Context, jobs map[string]string) (finished int, err error) {
 	replaced := map[string]bool{}
-	// Compactors take them in this order too, so the detail tells of the one that is under way.
+	// Compactors take a partition's jobs in this order too, so the detail mostly tells of one that is under way.
 	for _, id := range slices.Sorted(maps.Keys(jobs)) {
-		err := r.await(ctx, func() (string, error) {
-			job, err := r.DB.Job(ctx, id)
+		err := r.awaitJob(ctx, id, func(job *compaction.Job) string {
 			switch {
-			case fault.Is(err, fault.JobNotFound):
-				return "", nil
-			case err != nil:
-				return "", err
 			case job.State == compaction.Finished:
 				replaced[jobs[id]] = true
 			case job.State == compaction.Parked:
-				return fmt.Sprintf("waiting for the job %s, which keeps failing", id), nil
+				return fmt.Sprintf("waiting for the job %s, which keeps failing", id)
 			case job.State == compaction.Leased:
-				return "a compactor is rewriting a file", nil
+				return "a compactor is rewriting a file"
 			case !job.Ended():
-				return "waiting for a compactor that leases with deletionVectors=true", nil
+				return "waiting for a compactor that leases with deletionVectors=true"
 			}
-			return "", nil
+			return ""
 		})
 		if err != nil {
 			return 0, err
