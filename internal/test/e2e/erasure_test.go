@@ -150,7 +150,7 @@ func TestAnErasureWaitsForARunningJobHoweverItEnds(t *testing.T) {
 			}
 			defer weir.Compactor()()
 			weir.AwaitErasure("t", id, "hidden")
-			equal(t, "rows", slices.Compact(weir.IDs("t")), []int64{2})
+			equal(t, "rows", weir.IDs("t"), map[string][]int64{"failed": {2, 2}, "cancelled": {2}}[name])
 			wantSound(env, "t")
 		})
 	}

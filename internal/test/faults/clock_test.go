@@ -122,21 +122,30 @@ func TestWhatAnUnseenStepLeavesBehindIsPulledBack(t *testing.T) {
 
 func TestAnErasureOutlastsAStepOfTheClock(t *testing.T) {
 	t.Parallel()
-	env, clock := weirtest.NewWithClock(t)
-	weirtest.Must(t, clock.Set(time.Hour))
-	first, c := proctest.Current.Serve(env, "first")
-	c.Create("t", `{"schema": [{"name": "id", "type": "long"}]}`)
-	c.Append("t", "id=a", `{"id": 1} {"id": 2}`)
-	c.Do("PUT /tables/t/stages/s", `{}`).Want(http.StatusCreated)
-	id := c.Erase("t", `{"where": {"id": [1]}, "graceSeconds": 5}`)
-	c.AwaitErasure("t", id, "waiting for the stage")
-	weirtest.Must(t, first.Kill())
+	for _, waitsFor := range []string{"a compactor", "the stage"} {
+		t.Run(waitsFor, func(t *testing.T) {
+			t.Parallel()
+			env, clock := weirtest.NewWithClock(t)
+			weirtest.Must(t, clock.Set(time.Hour))
+			first, c := proctest.Current.Serve(env, "first")
+			c.Create("t", `{"schema": [{"name": "id", "type": "long"}]}`)
+			c.Append("t", "id=a", `{"id": 1} {"id": 2}`)
+			request := `{"where": {"id": [1]}}`
+			if waitsFor == "the stage" {
+				c.Do("PUT /tables/t/stages/s", `{}`).Want(http.StatusCreated)
+				request = `{"where": {"id": [1]}, "graceSeconds": 5}`
+			}
+			id := c.Erase("t", request)
+			c.AwaitErasure("t", id, "waiting for "+waitsFor)
+			weirtest.Must(t, first.Kill())
 
-	weirtest.Must(t, clock.Set(0))
-	_, c = proctest.Current.Serve(env.Migrate(), "second")
-	c.Compactor()
-	c.AwaitErasure("t", id, "hidden")
-	weirtest.Equal(t, "ids", c.IDs("t"), []int64{2})
+			weirtest.Must(t, clock.Set(0))
+			_, c = proctest.Current.Serve(env.Migrate(), "second")
+			c.Compactor()
+			c.AwaitErasure("t", id, "hidden")
+			weirtest.Equal(t, "ids", c.IDs("t"), []int64{2})
+		})
+	}
 }
 
 func TestAnUploadLastsAsLongAsItsURLWhilePostgresIsBehind(t *testing.T) {

@@ -95,9 +95,14 @@ async function undelete() {
   await call("DELETE", "/tables/t");
   await see("There is no such table.");
   await see("1,003", panel("Deleted tables"));
+  await assert.rejects(call("POST", "/tables/t/rows?id=good-3", '{"note": "x"}\n'.repeat(4)), /table_not_found/);
   await press("Undelete");
   await seeToast("t is back.");
   assert.equal(await rows(), 1003);
+  // The writer sends again what was refused, and what had landed before.
+  await call("POST", "/tables/t/rows?id=good-3", '{"note": "x"}\n'.repeat(4));
+  await call("POST", "/tables/t/rows?id=good-2", '{"note": "x"}\n'.repeat(2));
+  assert.equal(await rows(), 1007);
 }
 
 async function anOfferEndsWithItsTable() {
